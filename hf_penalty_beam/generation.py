@@ -1,0 +1,166 @@
+"""Our search behind `model.generate(custom_generate=...)`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from threading import Event
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import GenerationConfig, LogitsProcessorList, StoppingCriteriaList
+from transformers.generation import GenerateBeamEncoderDecoderOutput, GenerateEncoderDecoderOutput
+
+from .errors import PenaltyBeamError
+from .files import Location
+from .limits import check_beams
+from .penalties.rescoring import Evidence
+from .profile import Profile, resolve_profile
+from .search.beam import Record, beam_search
+from .search.decoder import Ensemble, Network
+from .search.networks import read_network
+from .search.rules import Rules
+from .steering import Ranked, Steering, read_source
+
+# What `generate` passes on that is either read here or needs no reading.
+_KNOWN_INPUTS = {
+    "encoder_outputs",
+    "attention_mask",
+    "use_cache",
+    "logits_to_keep",
+    "inputs_embeds",
+}
+_CACHES = ("cache", "past_key_values")
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A source batch, and what each network's encoder made of it."""
+
+    ids: Tensor
+    mask: Tensor
+    networks: Sequence[Network]
+    memories: Sequence[Tensor]
+
+
+class PenaltyBeamSearch:
+    """`model.generate(**batch, custom_generate=PenaltyBeamSearch(tokenizer))`
+
+    Without a `profile`, the one in the tokenizer's folder is used, or else the default; `"off"` is
+    stock beam search. `ensemble` lists more models, with the same vocabulary, that decode with it.
+    One instance serves any number of calls, and reads the weights anew in each.
+    """
+
+    def __init__(
+        self,
+        tokenizer: Any,
+        profile: Profile | Location | None = None,
+        *,
+        source_lang: str | None = None,
+        target_lang: str | None = None,
+        prompt: str | None = None,
+        ensemble: Sequence[Any] = (),
+    ) -> None:
+        self.tokenizer, self.ensemble = tokenizer, ensemble
+        self.profile = resolve_profile(profile, tokenizer.name_or_path)
+        self.source_options = source_lang, target_lang, prompt
+
+    def __call__(
+        self,
+        model: Any,
+        input_ids: Tensor,
+        logits_processor: LogitsProcessorList,
+        stopping_criteria: StoppingCriteriaList,
+        generation_config: GenerationConfig,
+        inputs_tensor: Tensor,
+        **model_kwargs: Any,
+    ) -> Any:
+        rules = Rules(generation_config, logits_processor, stopping_criteria, input_ids.device)
+        networks = [read_network(member) for member in (model, *self.ensemble)]
+        _refuse_other_inputs(model_kwargs)
+        # `generate` has repeated every sentence for each beam.
+        memory = model_kwargs["encoder_outputs"][0][:: rules.beams]
+        mask = model_kwargs.get("attention_mask")
+        mask = input_ids.new_ones(memory.shape[:2]) if mask is None else mask[:: rules.beams]
+        with torch.inference_mode():
+            memories = [memory, *(network.encode(inputs_tensor, mask) for network in networks[1:])]
+            encoded = Encoded(inputs_tensor, mask, networks, memories)
+            ranked, record = self.search(encoded, input_ids[:: rules.beams], rules)
+        return _output(ranked, record, generation_config, rules, input_ids.device)
+
+    def search(
+        self, encoded: Encoded, prompt: Tensor, rules: Rules, cancelled: Event | None = None
+    ) -> tuple[list[list[Ranked]], Record]:
+        """Every sentence's finished hypotheses, best first."""
+        check_beams(rules.beams)
+        profile, steering = self.profile, None
+        if profile.duplicates or profile.length or profile.rescoring or profile.qtable_weight:
+            source = read_source(profile, self.tokenizer, encoded.ids, *self.source_options)
+            steering = Steering(profile, source)
+        can_watch = all(network.shows_attention for network in encoded.networks)
+        needs_coverage = bool(profile.rescoring and profile.rescoring.coverage)
+        if needs_coverage and not can_watch:
+            raise PenaltyBeamError("`rescoring.coverage` needs attention that this model hides.")
+        watch = can_watch and steering is not None and (profile.attention or needs_coverage)
+        decoders = [
+            network.start(memory, encoded.mask, watch)
+            for network, memory in zip(encoded.networks, encoded.memories, strict=True)
+        ]
+        decoder = decoders[0] if len(decoders) == 1 else Ensemble(decoders)
+        found, record = beam_search(decoder, prompt, rules, steering, cancelled)
+        if not all(found):
+            raise PenaltyBeamError("No hypothesis finished: every token was ruled out, or is NaN.")
+        if steering is None or profile.rescoring is None:
+            return [
+                [Ranked(h, h.score, Evidence(h.total, h.length)) for h in some] for some in found
+            ], record
+        return steering.rank(found, encoded.mask, profile.rescoring, rules.length_penalty), record
+
+
+def _refuse_other_inputs(inputs: dict[str, Any]) -> None:
+    for name, value in inputs.items():
+        harmless = (
+            value is None
+            or name in _KNOWN_INPUTS
+            or (name in _CACHES and value.get_seq_length() == 0)
+            or (name == "decoder_attention_mask" and value.all())
+            or (name == "token_type_ids" and not value.any())
+            or (name in ("output_attentions", "output_hidden_states") and not value)
+        )
+        if not harmless:
+            raise PenaltyBeamError(f"PenaltyBeamSearch cannot honour `{name}`: leave it unset.")
+
+
+def _output(
+    ranked: list[list[Ranked]], record: Record, config: Any, rules: Rules, device: torch.device
+) -> Any:
+    """What stock `generate` would return for these hypotheses."""
+    rows = [
+        (sentence, some[min(rank, len(some) - 1)])
+        for sentence, some in enumerate(ranked)
+        for rank in range(config.num_return_sequences)
+    ]
+
+    def padded(lists: list[list[int]], filler: int) -> Any:
+        longest = max(map(len, lists))
+        return torch.tensor([ids + [filler] * (longest - len(ids)) for ids in lists], device=device)
+
+    # Stock beam search takes a pad id of 0 for none, and pads with the end token.
+    pad, greedy = config.pad_token_id, rules.beams == 1
+    filler = pad if pad or (greedy and pad == 0) else [*rules.eos_ids, -1][0]
+    sequences = padded([entry.hypothesis.tokens for _, entry in rows], filler)
+    if not config.return_dict_in_generate:
+        return sequences
+    steps: dict[str, Any] = {
+        "scores": tuple(record.scores) if config.output_scores else None,
+        "logits": tuple(record.logits) if config.output_logits else None,
+    }
+    if greedy:
+        return GenerateEncoderDecoderOutput(sequences=sequences, **steps)
+    lineages = [[s * rules.beams + beam for beam in entry.hypothesis.lineage] for s, entry in rows]
+    scores: Any = torch.tensor([entry.score for _, entry in rows], device=device)
+    return GenerateBeamEncoderDecoderOutput(
+        sequences=sequences,
+        sequences_scores=scores if config.output_scores else None,
+        beam_indices=padded(lineages, -1).int(),
+        **steps,
+    )

@@ -1,0 +1,13 @@
+"""Input past these limits is refused."""
+
+from .errors import PenaltyBeamError
+
+MAX_LINE_CHARACTERS = 1_000_000
+MAX_BEAMS = 256
+MAX_PROFILE_BYTES = 1 << 20
+MAX_QTABLE_BYTES = 2 << 30
+
+
+def check_beams(beams: int) -> None:
+    if not 1 <= beams <= MAX_BEAMS:
+        raise PenaltyBeamError(f"The number of beams must be from 1 to {MAX_BEAMS}, not {beams}.")

@@ -1,0 +1,14 @@
+"""Score text: against references in `scores`, and against the source alone in `faults`."""
+
+from typing import Any
+
+from .scores import Scorer, Scores, score
+
+__all__ = ["Scorer", "Scores", "load", "score"]
+
+
+def load(name: str) -> Any:
+    """An `evaluate` metric that needs no network: bleu, chrf, length_ratio, loops or short_lines."""
+    from .modules import load_module
+
+    return load_module(name)

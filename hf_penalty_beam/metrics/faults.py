@@ -1,0 +1,76 @@
+"""What looks wrong in a translation, judged from its source alone."""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import regex
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+# Words, with a character standing for a word where the script has no spaces.
+WORD = regex.compile(rf"[^\W{_UNSPACED}]+|\S")
+# `X1` is how a stand-in for code is written, and must survive as a number must.
+_NUMBER = re.compile(r"X\d+|\d+(?:[.,\u00a0\u202f ]\d{3}(?!\d))*")
+
+
+def width(text: str) -> int:
+    """UTF-8 bytes without white space: a length that does not depend on a tokenizer."""
+    return len("".join(text.split()).encode(errors="replace"))
+
+
+def log_ratio(target_width: float, source_width: float) -> float:
+    """Smoothed, so that one word more or less in a short line is no outlier."""
+    return math.log((target_width + 4) / (source_width + 4))
+
+
+def _grams(words: Sequence[str], order: int) -> Iterator[tuple[str, ...]]:
+    return zip(*(words[start:] for start in range(order)), strict=False)
+
+
+def _repeats(words: Sequence[str], order: int) -> int:
+    return max(0, len(words) - order + 1) - len(set(_grams(words, order)))
+
+
+def _numbers(text: str) -> Counter[str]:
+    """Numbers without their thousands separators, which languages write differently."""
+    found = _NUMBER.findall(unicodedata.normalize("NFKC", text))
+    return Counter(re.sub(r"\W", "", number) for number in found)
+
+
+class Original:
+    """A source text, against which translations are checked."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.width = width(text)
+        self.numbers = _numbers(text)
+        # Two source words can become four characters.
+        self.allowed_repeats = 2 * _repeats(WORD.findall(text.lower()), 2)
+
+    def extra_repeats(self, output: str) -> int:
+        """Repeated 4-grams that the source's own repeats do not account for."""
+        return max(0, _repeats(WORD.findall(output.lower()), 4) - self.allowed_repeats)
+
+    def lost_numbers(self, output: str) -> int:
+        return (self.numbers - _numbers(output)).total() if self.numbers else 0
+
+    def looks_untranslated(self, output: str) -> bool:
+        """Whether most of the source's words came back as they were."""
+        prose = re.sub(r"[A-Za-z]+(?:[._]\w+)+", " ", self.text.lower())
+        words = [word for word in WORD.findall(prose) if word.isalpha()]
+        returned = set(WORD.findall(output.lower()))
+        return 10 * sum(word in returned for word in words) > 8 * len(words)
+
+
+def repeated_spans(output: str) -> list[tuple[int, int]]:
+    """The character ranges that repeat an earlier 4-gram, for marking on a page."""
+    words = list(WORD.finditer(output))
+    seen: set[tuple[str, ...]] = set()
+    spans = []
+    for place, gram in enumerate(_grams([word[0].lower() for word in words], 4)):
+        if gram in seen:
+            spans.append((words[place].start(), words[place + 3].end()))
+        seen.add(gram)
+    return spans

@@ -1,0 +1,97 @@
+"""What the penalties need to know of each token, as tables that a tensor of ids can index."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import torch
+from torch import Tensor
+from transformers import MarianTokenizer, NllbTokenizer
+
+from ..metrics.faults import width
+
+_BYTE_TOKEN = re.compile(r"<0x[0-9A-F]{2}>")
+
+
+def language_tokens(tokenizer: Any) -> dict[str, int]:
+    """The id of each language token, by the code that the tokenizer knows it by."""
+    if isinstance(tokenizer, MarianTokenizer):
+        tokens = {token[2:-2]: token for token in tokenizer.supported_language_codes}
+    elif isinstance(tokenizer, NllbTokenizer):
+        added = tokenizer.get_added_vocab()
+        tokens = {token: token for token in added if re.fullmatch("[a-z]{3}_[A-Z][a-z]{3}", token)}
+    else:
+        return dict(getattr(tokenizer, "lang_code_to_id", {}))
+    return {code: tokenizer.convert_tokens_to_ids(token) for code, token in tokens.items()}
+
+
+class TokenTable:
+    """Text, width and digits by id. Special tokens, and ids past the end, have none of them."""
+
+    def __init__(self, tokenizer: Any, ids: dict[str, int], hidden: set[int]) -> None:
+        self.texts = [""] * (max(ids.values()) + 2)
+        uses_pieces = any(token.startswith("▁") for token in ids)
+        for token, index in ids.items():
+            if index in hidden:
+                continue
+            if index == tokenizer.unk_token_id or _BYTE_TOKEN.fullmatch(token):
+                self.texts[index] = "?"
+            elif uses_pieces:
+                self.texts[index] = token.replace("▁", " ")
+            else:  # A part of a character decodes as U+FFFD, but is one byte wide.
+                text = tokenizer.convert_tokens_to_string([token])
+                self.texts[index] = text.replace("\ufffd", "?")
+        rows = [(bool(text), width(text), sum(map(str.isdigit, text))) for text in self.texts]
+        self._tables = {torch.device("cpu"): torch.tensor(rows, dtype=torch.float32).T.contiguous()}
+
+    def _look_up(self, column: int, ids: Tensor) -> Tensor:
+        if ids.device not in self._tables:
+            self._tables[ids.device] = self._tables[torch.device("cpu")].to(ids.device)
+        return self._tables[ids.device][column].take(ids.clamp_max(len(self.texts) - 1))
+
+    def is_text(self, ids: Tensor) -> Tensor:
+        return self._look_up(0, ids) > 0
+
+    def widths(self, ids: Tensor) -> Tensor:
+        return self._look_up(1, ids)
+
+    def digits(self, ids: Tensor) -> Tensor:
+        return self._look_up(2, ids)
+
+    def join(self, ids: Iterable[int]) -> str:
+        """A quick decoding, good for counting but not for showing."""
+        last = len(self.texts) - 1
+        return "".join([self.texts[index if index < last else last] for index in ids])
+
+
+class Vocabulary:
+    def __init__(self, tokenizer: Any) -> None:
+        self.size = len(tokenizer)
+        eos = tokenizer.eos_token_id
+        self.eos: int = tokenizer.sep_token_id if eos is None else eos  # BERT ends with [SEP].
+        self.languages = language_tokens(tokenizer)
+        hidden = {*tokenizer.all_special_ids, *self.languages.values()} - {tokenizer.unk_token_id}
+        self._target_ids = tokenizer.get_vocab()
+        self.source = self.target = TokenTable(tokenizer, self._target_ids, hidden)
+        if isinstance(tokenizer, MarianTokenizer) and tokenizer.separate_vocabs:
+            self._target_ids = tokenizer.target_encoder
+            self.target = TokenTable(tokenizer, self._target_ids, hidden)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for two tokenizers only if every target id means the same token in both."""
+        return hashlib.sha256(json.dumps(sorted(self._target_ids.items())).encode()).hexdigest()
+
+
+_known: WeakKeyDictionary[Any, Vocabulary] = WeakKeyDictionary()
+
+
+def vocabulary_of(tokenizer: Any) -> Vocabulary:
+    """Built once for each tokenizer, and again if tokens have been added to it."""
+    if tokenizer not in _known or _known[tokenizer].size != len(tokenizer):
+        _known[tokenizer] = Vocabulary(tokenizer)
+    return _known[tokenizer]

@@ -1,0 +1,1 @@
+"""The beam loop and the decoder steps that feed it."""

@@ -1,0 +1,79 @@
+"""What the beam loop asks of a model. Shapes: S sentences, B beams, N source tokens, V tokens."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+
+class Survivors:
+    """The sentences that go on, ordered so that only as many move as have finished."""
+
+    def __init__(self, done: list[bool], device: torch.device) -> None:
+        self.count = done.count(False)
+        holes = [place for place in range(self.count) if done[place]]
+        movers = [place for place in range(self.count, len(done)) if not done[place]]
+        self.moves = list(zip(holes, movers, strict=True))
+        order = list(range(self.count))
+        for hole, mover in self.moves:
+            order[hole] = mover
+        self.order = torch.tensor(order, dtype=torch.long, device=device)
+
+    def compact(self, cache: Tensor, used: int | None = None) -> Tensor:
+        """Drop finished sentences from (S, heads, slots, ...), in place, moving `used` slots."""
+        for hole, mover in self.moves:
+            cache[hole, :, :used] = cache[mover, :, :used]
+        return cache[: self.count]
+
+
+class Decoder(Protocol):
+    """The decoding state of one batch."""
+
+    def step(self, tokens: Tensor) -> tuple[Tensor, Tensor | None]:
+        """Read tokens (S, B); give logits (S, B, V) and, if watched, attention (S, B, N)."""
+
+    def follow(self, parents: Tensor) -> None:
+        """Make beam `b` of sentence `s` continue what was beam `parents[s, b]`."""
+
+    def keep(self, survivors: Survivors) -> None:
+        """Forget the sentences that have finished."""
+
+
+class Network(Protocol):
+    """A model's weights, ready to decode any number of batches."""
+
+    @property
+    def shows_attention(self) -> bool: ...
+
+    def encode(self, ids: Tensor, mask: Tensor) -> Tensor:
+        """The encoder's output (S, N, width)."""
+
+    def start(self, memory: Tensor, mask: Tensor, watch: bool) -> Decoder:
+        """Begin decoding against the encoder's output. `watch` asks for attention."""
+
+
+class Ensemble:
+    """Several decoders as one: the geometric mean of their distributions."""
+
+    def __init__(self, members: Sequence[Decoder]) -> None:
+        self.members = members
+
+    def step(self, tokens: Tensor) -> tuple[Tensor, Tensor | None]:
+        steps = [member.step(tokens) for member in self.members]
+        logits = torch.stack([logits for logits, _ in steps]).mean(0)
+        attentions = [attention for _, attention in steps if attention is not None]
+        return logits, torch.stack(attentions).mean(0) if attentions else None
+
+    def follow(self, parents: Tensor) -> None:
+        for member in self.members:
+            member.follow(parents)
+
+    def keep(self, survivors: Survivors) -> None:
+        for member in self.members:
+            member.keep(survivors)
+
+
+def of_beams(state: Tensor, beams: Tensor) -> Tensor:
+    """Rows `beams` (S, K) of each sentence's `state` (S, B, length)."""
+    return state.gather(1, beams[..., None].expand(-1, -1, state.shape[2]))

@@ -1,0 +1,1 @@
+"""Text in, text out: prompts, sentences, batches, devices and files."""

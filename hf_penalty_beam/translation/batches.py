@@ -1,0 +1,71 @@
+"""Group sentences by length, and keep every core or the GPU busy with the groups."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from threading import Barrier, Event
+from typing import TypeVar
+
+import torch
+
+Result = TypeVar("Result")
+Work = Callable[[list[int], Event], list[Result]]
+
+# More threads than this mostly wait for Python's lock.
+_MOST_WORKERS = 4
+
+
+def by_length(lengths: Sequence[int], tokens: int, sentences: int) -> list[list[int]]:
+    """Indices in batches of at most `tokens` with padding and `sentences`, the longest first."""
+    batches: list[list[int]] = []
+    for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
+        if batches and len(batches[-1]) < min(sentences, tokens // lengths[batches[-1][0]]):
+            batches[-1].append(index)
+        else:
+            batches.append([index])
+    return batches
+
+
+def run_batches(
+    batches: list[list[int]], work: Work[Result], parallel: bool
+) -> Iterator[tuple[list[int], list[Result]]]:
+    """Each batch with its results, as they finish.
+
+    A decoder step is many small operations, which cores share badly. So with `parallel`, each
+    worker takes whole batches and a share of torch's threads.
+    """
+    threads, cancelled = torch.get_num_threads(), Event()
+    workers = min(threads, len(batches), _MOST_WORKERS) if parallel else 1
+    if workers < 2:
+        size = max(map(len, batches), default=1)
+        for batch in batches:
+            while batch:
+                try:
+                    results = work(batch[:size], cancelled)
+                except torch.OutOfMemoryError:
+                    if min(size, len(batch)) == 1:
+                        raise
+                    size = min(size, len(batch)) // 2
+                    continue
+                yield batch[:size], results
+                batch = batch[size:]
+        return
+
+    ready = Barrier(workers)
+
+    def take_share() -> None:
+        torch.get_num_threads()  # A thread's first call would undo the setting.
+        torch.set_num_threads(threads // workers)
+        ready.wait()
+
+    with ThreadPoolExecutor(workers) as pool:
+        try:
+            for started in [pool.submit(take_share) for _ in range(workers)]:
+                started.result()
+            torch.set_num_threads(threads)  # The workers also set the default for new threads.
+            jobs = {pool.submit(work, batch, cancelled): batch for batch in batches}
+            for job in as_completed(jobs):
+                yield jobs[job], job.result()
+        finally:
+            cancelled.set()
+            ready.abort()
+            pool.shutdown(cancel_futures=True)

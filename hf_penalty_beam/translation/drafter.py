@@ -1,0 +1,129 @@
+"""The path of text through the model: cut it up, search, and turn hypotheses back into text."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+
+from ..languages import is_unspaced
+from ..metrics.faults import WORD
+from ..penalties.coverage import attention_lacking
+from ..penalties.rescoring import Evidence
+from ..penalties.vocabulary import vocabulary_of
+from ..profile import Profile
+from ..steering import Ranked
+from .drafts import Candidate, Draft, Piece
+from .engine import Engine
+from .pieces import Cutter, halves
+from .prompts import Prompting
+from .punctuation import flattens_punctuation, restore_punctuation
+from .stand_ins import Masked
+
+_UNREAD = 0.8  # The share of a step's attention that a word lacks before it is reported.
+
+
+class Drafter:
+    def __init__(self, prompting: Prompting, profile: Profile, repair: bool) -> None:
+        self.prompting, self.profile = prompting, profile
+        self.cutter = Cutter(prompting, profile)
+        self.unspaced = is_unspaced(prompting.target_lang)
+        self.repair = repair and flattens_punctuation(prompting.tokenizer, prompting.target_lang)
+
+    def draft(
+        self,
+        engine: Engine,
+        texts: Sequence[str],
+        candidates: int,
+        progress: Callable[[float], None] | None,
+    ) -> list[Draft]:
+        plans = [self.cutter.cut(text) for text in texts]
+        distinct = list(dict.fromkeys(p for plan in plans for p in plan if isinstance(p, Masked)))
+
+        def done(count: int) -> None:
+            if progress:
+                progress(len(texts) * count / len(distinct))
+
+        found = dict(zip(distinct, self._pieces(engine, distinct, candidates, done), strict=True))
+        if progress and not distinct:
+            progress(len(texts))
+        return [
+            Draft(
+                text,
+                [part if isinstance(part, str) else found[part] for part in plan],
+                self.unspaced,
+            )
+            for text, plan in zip(texts, plans, strict=True)
+        ]
+
+    def _pieces(
+        self, engine: Engine, masked: list[Masked], candidates: int, done: Callable[[int], None]
+    ) -> list[Piece]:
+        if not masked:
+            return []
+        sources = self.prompting.encode([one.text for one in masked])
+        limit, pieces = engine.max_length, []
+        for one, ids, ranked in zip(masked, sources, engine.run(sources, done), strict=True):
+            piece = self._piece(one, ids, ranked, candidates, limit)
+            # A short source that fills the window has looped; a long one needs more room.
+            needs_room = "cut" in piece.candidates[0].flags and 8 * len(ids) > limit
+            if needs_room and self.profile.split_sentences:
+                piece = self._in_halves(engine, one) or piece
+            pieces.append(piece)
+        return pieces
+
+    def _piece(
+        self, masked: Masked, ids: list[int], ranked: list[Ranked], wanted: int, limit: int
+    ) -> Piece:
+        sound: list[Candidate] = []
+        flawed: list[Candidate] = []
+        for entry in ranked:
+            output = self.prompting.decode(entry.hypothesis.tokens)
+            cut = ("cut",) * (len(entry.hypothesis.tokens) >= limit)
+            candidate = self._candidate(masked, output, entry.score, entry.evidence, cut)
+            (flawed if candidate.flags and self.profile.protect else sound).append(candidate)
+            if len(sound) == wanted:
+                break
+        unread = self._unread(ids, ranked[0].hypothesis.coverage) if wanted > 1 else ()
+        return Piece(sound or flawed[:wanted], unread)
+
+    def _candidate(
+        self, masked: Masked, output: str, score: float, evidence: Evidence, flags: tuple[str, ...]
+    ) -> Candidate:
+        output = " ".join(output.splitlines())  # One line in gives one line out.
+        if not output and self.profile.protect:
+            output, flags = masked.text, (*flags, "untranslated")
+        if not masked.is_intact(output):
+            flags = (*flags, "placeholders")
+        if self.repair:
+            output = restore_punctuation(output)
+        return Candidate(masked.restore(output), score, evidence, flags)
+
+    def _in_halves(self, engine: Engine, masked: Masked) -> Piece | None:
+        parts = halves(masked)
+        if not parts:
+            return None
+        two = iter(
+            self._pieces(engine, [p for p in parts if isinstance(p, Masked)], 1, lambda _: None)
+        )
+        draft = Draft("", [p if isinstance(p, str) else next(two) for p in parts], self.unspaced)
+        first, second = draft.best
+        evidence = Evidence(
+            first.evidence.total + second.evidence.total,
+            first.evidence.length + second.evidence.length,
+        )
+        score = (first.score + second.score) / 2
+        return Piece(
+            [self._candidate(masked, draft.text(), score, evidence, first.flags + second.flags)]
+        )
+
+    def _unread(self, ids: list[int], coverage: list[float]) -> tuple[str, ...]:
+        """The source words of which every token lacks attention."""
+        if not coverage:
+            return ()
+        table = vocabulary_of(self.prompting.tokenizer).source
+        is_text = table.is_text(torch.tensor(ids))
+        lacking = attention_lacking(torch.tensor(coverage[: len(ids)]), is_text).tolist()
+        by_character = [
+            lack for token, lack in zip(ids, lacking, strict=True) for _ in table.join([token])
+        ]
+        words = [w for w in WORD.finditer(table.join(ids)) if w[0].isalnum()]
+        return tuple(w[0] for w in words if min(by_character[w.start() : w.end()]) > _UNREAD)
