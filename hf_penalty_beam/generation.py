@@ -93,7 +93,7 @@ class PenaltyBeamSearch:
         """Every sentence's finished hypotheses, best first."""
         check_beams(rules.beams)
         profile, steering = self.profile, None
-        if profile.duplicates or profile.length or profile.rescoring or profile.qtable_weight:
+        if profile.steers or profile.rescoring:
             source = read_source(profile, self.tokenizer, encoded.ids, *self.source_options)
             steering = Steering(profile, source)
         can_watch = all(network.shows_attention for network in encoded.networks)

@@ -57,13 +57,13 @@ class _BoundProcessor(_PenaltyProcessor):
                 "`generate`. Call `penalty_processors(tokenizer, input_ids)` again for each call."
             )
         self.length = length
-        if length == 2 and self.language_ids and not self.in_place:
-            if not torch.isin(input_ids, input_ids.new_tensor(self.language_ids)).any():
-                warnings.warn(
-                    "This model has several target languages, and was given no language token. "
-                    "Pass `forced_bos_token_id` to `generate`.",
-                    stacklevel=2,
-                )
+        asks = length == 2 and self.language_ids and not self.in_place
+        if asks and not torch.isin(input_ids, input_ids.new_tensor(self.language_ids)).any():
+            warnings.warn(
+                "This model has several target languages, and was given no language token. "
+                "Pass `forced_bos_token_id` to `generate`.",
+                stacklevel=2,
+            )
         if scores.device != self.source.ids.device:
             self.source = self.source.to(scores.device)
             self.charge = self._bind(self.source)

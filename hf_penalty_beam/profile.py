@@ -57,6 +57,19 @@ class Profile:
     def replace(self, **changes: Any) -> "Profile":
         return dataclasses.replace(self, **changes)
 
+    @property
+    def steers(self) -> bool:
+        """Whether it changes any step of a search."""
+        return bool(self.duplicates or self.length or (self.qtable and self.qtable_weight))
+
+    def speaking_like(self, own: "Profile") -> "Profile":
+        """With the languages and prompt of a model's `own` profile, unless it names some itself."""
+        if self.source_lang or self.target_lang or self.prompt is not None:
+            return self
+        return self.replace(
+            source_lang=own.source_lang, target_lang=own.target_lang, prompt=own.prompt
+        )
+
     def to_dict(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, **_adapter().dump_python(self, mode="json")}
 
@@ -114,9 +127,11 @@ def resolve_profile(profile: Profile | Location | None, model_name: str) -> Prof
 
 
 def stored_profile(model_name: str) -> Profile | None:
-    """The profile in a model's folder or Hub repository, if it has one."""
+    """The profile in a model's folder, run or Hub repository, if it has one."""
     if not model_name or Path(model_name).is_dir():
         path = Path(model_name, PROFILE_NAME)
+        if not path.is_file() and Path(model_name).name.startswith("checkpoint-"):
+            path = path.parent.with_name(PROFILE_NAME)  # The run's.
         return _read(path) if model_name and path.is_file() else None
     return _download(model_name)
 

@@ -88,12 +88,10 @@ def _aligned(source_path: Location, target_path: Location) -> Texts:
 
 def _table(path: Location, table: Iterable[Row], columns: Columns) -> Texts:
     rows = iter(table)
-    for number, first in rows:
-        if any(map(str.strip, first)):
-            break
-        yield "", ""
-    else:
+    number, first = next((row for row in rows if any(map(str.strip, row[1]))), (0, []))
+    if not first:
         return
+    yield from [("", "")] * (number - 1)
     # Spreadsheets add empty columns on either side.
     filled = [place for place, cell in enumerate(first) if cell.strip()]
     left = 0 if columns.chosen or len(filled) < 2 else filled[0]

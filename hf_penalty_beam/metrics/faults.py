@@ -25,12 +25,12 @@ def log_ratio(target_width: float, source_width: float) -> float:
     return math.log((target_width + 4) / (source_width + 4))
 
 
-def _grams(words: Sequence[str], order: int) -> Iterator[tuple[str, ...]]:
+def grams(words: Sequence[str], order: int) -> Iterator[tuple[str, ...]]:
     return zip(*(words[start:] for start in range(order)), strict=False)
 
 
 def _repeats(words: Sequence[str], order: int) -> int:
-    return max(0, len(words) - order + 1) - len(set(_grams(words, order)))
+    return max(0, len(words) - order + 1) - len(set(grams(words, order)))
 
 
 def _numbers(text: str) -> Counter[str]:
@@ -69,7 +69,7 @@ def repeated_spans(output: str) -> list[tuple[int, int]]:
     words = list(WORD.finditer(output))
     seen: set[tuple[str, ...]] = set()
     spans = []
-    for place, gram in enumerate(_grams([word[0].lower() for word in words], 4)):
+    for place, gram in enumerate(grams([word[0].lower() for word in words], 4)):
         if gram in seen:
             spans.append((words[place].start(), words[place + 3].end()))
         seen.add(gram)

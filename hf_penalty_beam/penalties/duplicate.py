@@ -24,9 +24,9 @@ class SourceAwareDuplicates:
     Digits are free until the output has more of them than the source. Costs O(tokens) for a row.
     """
 
-    weight: Weight = 0.7
+    weight: Weight = 1.0
     free: Weight = 6.0
-    allowance: Weight = 1.0
+    allowance: Weight = 0.75
     form: Literal["source-aware"] = "source-aware"
 
     def bind(self, source: Source, growth: Tensor) -> Charge:

@@ -6,33 +6,34 @@ from pydantic.dataclasses import dataclass
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from ..settings import STRICT, Weight
+from ..settings import STRICT, LogRatio, Weight
 from .coverage import omission
 from .prefixes import Charge, Prefixes
 from .prior import LengthPrior
 from .source import Source
 
-_SOFTNESS = 0.1
+_SOFTNESS = 0.05
 
 
 @dataclass(frozen=True, config=STRICT)
 class SourceAwareLength:
-    """`weight · log sigmoid((r - low) / 0.1) · omission`, added to the end token alone.
+    """`weight · log sigmoid((r - low) / 0.05) · omission`, added to the end token alone.
 
     `r = ln((output width + 4) / (source width + 4))`, and
-    `low = mean - sqrt((caution · spread)² + 3 / source width)`: short sources vary more, and forcing
+    `low = mean + stretch - hypot(caution · spread, 6 / source width)`: short sources vary more, and forcing
     them to the mean pads them. `omission` waives the charge for a concise translation that has
     attended to all of its source; a logits processor sees no attention, and takes 1.
     """
 
-    weight: Weight = 3.0
-    caution: Weight = 0.0
+    weight: Weight = 1.6
+    caution: Weight = 0.4
+    stretch: LogRatio = 0.0
     form: Literal["source-aware"] = "source-aware"
 
     def bind(self, source: Source, prior: LengthPrior | None) -> Charge:
         rows = zip(source.priors(prior), source.width.tolist(), strict=True)
         low = source.width.new_tensor([entry.floor(width, self.caution) for entry, width in rows])
-        enough = (source.width + 4).log() + low
+        enough = (source.width + 4).log() + low + self.stretch
         vocabulary = source.vocabulary
 
         def charge(prefixes: Prefixes, scores: Tensor) -> None:

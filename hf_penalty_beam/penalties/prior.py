@@ -14,22 +14,22 @@ from pydantic.dataclasses import dataclass
 from ..errors import PenaltyBeamError
 from ..languages import best_match
 from ..metrics.faults import log_ratio, width
-from ..settings import STRICT
+from ..settings import STRICT, LogRatio
 
 _MIN_SPREAD = 0.05
-_SHORT = 3
+_LEEWAY = 6  # Bytes: about one word.
 
 
 @dataclass(frozen=True, config=STRICT)
 class LengthPrior:
     """The centre and the spread of `ln((target width + 4) / (source width + 4))`."""
 
-    mean: Annotated[float, Field(ge=-5, le=5)]
+    mean: LogRatio
     spread: Annotated[float, Field(ge=0, le=5)]
 
     def floor(self, source_width: float, caution: float) -> float:
         """The ratio below which a translation is in doubt. Short sources vary more."""
-        return self.mean - math.sqrt((caution * self.spread) ** 2 + _SHORT / max(1, source_width))
+        return self.mean - math.hypot(caution * self.spread, _LEEWAY / max(1, source_width))
 
     @classmethod
     def fit(cls, pairs: Iterable[tuple[str, str]]) -> "LengthPrior":

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -75,7 +76,7 @@ class QTable:
     def score(self, tokens: Sequence[int]) -> float:
         """`Σ Q(y[t-1], y[t])` over a sentence's ids, from the start token to the end token."""
         total = 0.0
-        for state, action in zip(tokens, tokens[1:], strict=False):
+        for state, action in pairwise(tokens):
             if state < len(self.starts) - 1:
                 row = slice(int(self.starts[state]), int(self.starts[state + 1]))
                 total += float(self.values[row][self.actions[row] == action].sum())

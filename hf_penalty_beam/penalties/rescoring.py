@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 from pydantic.dataclasses import dataclass
 
-from ..settings import STRICT, Weight
+from ..settings import STRICT, LogRatio, Weight
 
 
 class Evidence(NamedTuple):
@@ -23,14 +23,15 @@ class Evidence(NamedTuple):
 
 @dataclass(frozen=True, config=STRICT)
 class Rescoring:
-    """`total / length^α + coverage·C - shortfall·max(0, -ratio)·omission - repeats·R - numbers·L`.
+    """`total / length^α + coverage·C - shortfall·S·omission - repeats·R - numbers·L`.
 
-    `α` is `length_penalty`; None leaves it to the generation config.
+    `S = max(0, stretch - ratio)`. `α` is `length_penalty`; None leaves it to the generation config.
     """
 
     coverage: Weight = 0.0
-    shortfall: Weight = 0.5
-    repeats: Weight = 0.05
+    shortfall: Weight = 1.0
+    stretch: LogRatio = 0.0
+    repeats: Weight = 0.1
     numbers: Weight = 0.3
     length_penalty: Annotated[float, Field(ge=-5, le=5)] | None = None
 
@@ -39,7 +40,7 @@ class Rescoring:
         return (
             evidence.total / evidence.length**exponent
             + self.coverage * evidence.coverage
-            - self.shortfall * np.maximum(0, -evidence.ratio) * evidence.omission
+            - self.shortfall * np.maximum(0, self.stretch - evidence.ratio) * evidence.omission
             - self.repeats * evidence.repeats
             - self.numbers * evidence.lost
         )

@@ -1,10 +1,27 @@
-"""The weights with which `auto` reranking chooses among several checkpoints' hypotheses."""
+"""Rank the pooled hypotheses of several checkpoints."""
 
+from typing import Annotated, Any
+
+from pydantic import Field
 from pydantic.dataclasses import dataclass
 
 from ..settings import STRICT, Weight
+from .rescoring import Evidence, Rescoring
 
 
 @dataclass(frozen=True, config=STRICT)
 class Selection:
-    agreement: Weight = 1.0
+    """`rescored + agreement · (overlap with the other hypotheses) - age · (checkpoints since)`.
+
+    `rescored` is `Rescoring`'s score with this `shortfall`. In the overlap, each checkpoint's vote
+    counts `decay` times the next one's, since a run that is still learning ends with its best.
+    """
+
+    agreement: Weight = 3.0
+    decay: Annotated[float, Field(gt=0, le=1)] = 0.75
+    age: Weight = 0.015
+    shortfall: Weight = 1.0
+
+    def score(self, evidence: Evidence, overlap: Any, age: Any) -> Any:
+        rescored = Rescoring(shortfall=self.shortfall).score(evidence, 1.0)
+        return rescored + self.agreement * overlap - self.age * age

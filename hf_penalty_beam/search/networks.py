@@ -36,7 +36,8 @@ def _is_stock(model: nn.Module) -> bool:
         and all(
             type(module).__module__.startswith(_STOCK_CODE)
             and not module.training
-            and "forward" not in vars(module)
+            # Accelerate wraps the model's `forward` only to turn mixed precision on.
+            and ("forward" not in vars(module) or "_original_forward" in vars(module))
             and not (module._forward_hooks or module._forward_pre_hooks)
             for module in model.modules()
         )

@@ -1,4 +1,4 @@
-"""A line's translation with its alternatives, and the finished result."""
+"""A line's translation with its alternatives."""
 
 import math
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from ..metrics.faults import Original, log_ratio, width
 from ..metrics.scores import LOOP_GRAMS
 from ..penalties.prior import LengthPrior
 from ..penalties.rescoring import Evidence
+from .result import Translation
 
 
 @dataclass(frozen=True)
@@ -24,20 +25,6 @@ class Piece:
 
     candidates: list[Candidate]
     unread: tuple[str, ...] = ()  # Source words that the best one's attention passed over.
-
-
-@dataclass(frozen=True)
-class Translation:
-    """`score` is the mean over the line's pieces, or None if our search scored none.
-
-    `flags` say why a person should check it: looped, short, untranslated, numbers (one is missing),
-    placeholders (one was put back by guess) or cut (it reached the model's window).
-    """
-
-    source: str
-    text: str
-    score: float | None
-    flags: tuple[str, ...]
 
 
 @dataclass(frozen=True)

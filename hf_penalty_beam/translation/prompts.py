@@ -41,6 +41,7 @@ class Prompting:
         self.tokenizer, self.language_token = tokenizer, ""
         self.prompt = prompt if prompt is not None else profile.prompt
         self.generation: dict[str, int] = {}  # Arguments that `generate` needs.
+        self.start: int = model.generation_config.decoder_start_token_id
         self.window: int = getattr(model.config, "max_position_embeddings", _DEFAULT_WINDOW)
 
         codes = vocabulary_of(tokenizer).languages
@@ -64,11 +65,25 @@ class Prompting:
     def encode_targets(self, texts: Sequence[str]) -> list[list[int]]:
         return self.tokenizer(text_target=list(texts), verbose=False).input_ids
 
+    def route(self, target_ids: list[int]) -> list[int]:
+        """A target's ids as the decoder would write them, from its start token to the end token."""
+        end = self.tokenizer.eos_token_id
+        last = target_ids.index(end) if end in target_ids else len(target_ids)
+        return [self.generation.get("decoder_start_token_id", self.start), *target_ids[:last], end]
+
     def decode(self, ids: Sequence[int]) -> str:
         table = vocabulary_of(self.tokenizer).target
         unknown = self.tokenizer.unk_token_id
         text_ids = [token for token in ids if token != unknown and table.join([token])]
         return self.tokenizer.decode(text_ids).strip()
+
+    def make_default(self, model: Any) -> None:
+        """Let plain `generate` on a model that is trained for this pair need no more arguments."""
+        model.generation_config.update(**self.generation)
+        if isinstance(self.tokenizer, MarianTokenizer) and not self.language_token:
+            languages = {"source_lang": self.source_lang, "target_lang": self.target_lang}
+            self.tokenizer.source_lang, self.tokenizer.target_lang = languages.values()
+            self.tokenizer.init_kwargs.update(languages)
 
     def _set_language_tokens(self, model: Any, codes: dict[str, int]) -> None:
         config = model.generation_config

@@ -18,10 +18,11 @@ from ..search.decoder import Network
 from ..search.networks import read_network
 from ..steering import fitted_prior
 from .drafter import Drafter
-from .drafts import Draft, Translation
+from .drafts import Draft
 from .engine import Engine
 from .loading import DEFAULT_MODEL, evaluating, load_model, load_tokenizer
 from .prompts import Prompting
+from .result import Translation
 
 logger = logging.getLogger(__name__)
 
@@ -61,8 +62,7 @@ class Translator:
         self.batch_tokens, self.generation = batch_tokens, generation or {}
         own = stored_profile(tokenizer.name_or_path) or Profile()
         self.profile = BUILT_IN["off"] if plain else resolve_profile(profile or own, "")
-        # A profile that names no languages, such as `paper`, leaves them to the model's own.
-        speaks = self.profile if self.profile.target_lang or self.profile.prompt else own
+        speaks = self.profile.speaking_like(own)
         self.prompting = Prompting(model, tokenizer, speaks, source_lang, target_lang, prompt)
         if self.profile.qtable:
             self.profile.qtable.check(vocabulary_of(tokenizer))
@@ -110,6 +110,23 @@ class Translator:
             return fitted or LengthPrior.for_languages(*self.languages)
         except PenaltyBeamError:
             return None
+
+    def signature(self) -> dict[str, Any]:
+        """What its translations depend on, as JSON. The weights are told by a checksum."""
+        sample = (weight.detach().flatten()[:64] for weight in self.model.parameters())
+        return {
+            "weights": f"{sum(float(part.double().sum()) for part in sample):.6g}",
+            "profile": self.profile.to_dict(),
+            "languages": list(self.languages),
+            "prompt": self.prompting.prompt,
+            "search": [
+                self.beams,
+                self.plain,
+                self.int8,
+                len(self.ensemble),
+                repr(self.generation),
+            ],
+        }
 
     @overload
     def translate(self, texts: str, progress: Progress | None = None) -> str: ...  # type: ignore[overload-overlap]
@@ -170,13 +187,13 @@ class Translator:
         )
 
 
-def chunks(texts: Iterable[str]) -> Iterator[list[str]]:
+def chunks(texts: Iterable[str], lines: int = _CHUNK_LINES) -> Iterator[list[str]]:
     """Runs of texts that are long enough to batch well and short enough to bound memory."""
     chunk, characters = [], 0
     for text in texts:
         chunk.append(text)
         characters += len(text) if isinstance(text, str) else 0
-        if len(chunk) == _CHUNK_LINES or characters >= _CHUNK_CHARACTERS:
+        if len(chunk) == lines or characters >= _CHUNK_CHARACTERS:
             yield chunk
             chunk, characters = [], 0
     if chunk:

@@ -1,0 +1,231 @@
+"""Each subcommand: read its input, call the library, print.
+
+Input is read and checked before torch is imported, so a bad file is refused at once.
+"""
+
+import dataclasses
+import json
+import logging
+import os
+from argparse import Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..errors import PenaltyBeamError
+from ..files import check_writable, read_lines, write_text
+
+if TYPE_CHECKING:
+    from ..corpus import Corpus, Pair
+    from ..translation.translator import Translator
+
+logger = logging.getLogger(__name__)
+
+
+def is_first_process() -> bool:
+    return os.environ.get("RANK", "0") == "0"
+
+
+def _search_options(options: Namespace) -> dict[str, Any]:
+    from ..translation.processes import join_processes
+
+    names = ("profile", "source_lang", "target_lang", "prompt", "beams", "dtype", "int8")
+    own_device = join_processes()
+    return {
+        "device": options.device or own_device,
+        **{name: getattr(options, name) for name in names},
+    }
+
+
+def _translator(options: Namespace, **more: Any) -> "Translator":
+    from ..reranking.checkpoints import model_folder
+    from ..translation.loading import DEFAULT_MODEL
+    from ..translation.translator import Translator
+
+    model = model_folder(options.model or DEFAULT_MODEL)
+    return Translator.from_pretrained(model, **_search_options(options), **more)
+
+
+def _pairs(
+    corpus: "Corpus", options: Namespace, translator: "Translator | None" = None
+) -> list["Pair"]:
+    from ..corpus import read_pairs
+
+    asked = getattr(options, "source_lang", None), options.target_lang
+    source_lang, target_lang = translator.languages if translator else asked
+    return read_pairs(corpus, source_lang, target_lang, options.columns)
+
+
+def _references(path: str, options: Namespace) -> list[str]:
+    from ..corpus import is_corpus_file
+
+    if is_corpus_file(path):
+        return [pair.target for pair in _pairs(path, options)]
+    return list(read_lines(path))
+
+
+def _check_outputs(*paths: str | None) -> None:
+    for path in filter(None, paths):
+        check_writable(path)
+
+
+def translate(options: Namespace) -> None:
+    from tqdm import tqdm
+
+    from ..documents import open_document
+
+    _check_outputs(options.output)
+    document = open_document(options.file, options.column, options.into, options.jsonl)
+    # A pipe can be read only once.
+    is_pipe = (
+        options.file == "-" or Path(options.file).is_fifo() or Path(options.file).is_char_device()
+    )
+    total = None if is_pipe else sum(1 for _ in document.texts())
+
+    from ..documents.journal import journal_path
+    from ..documents.run import translate_document
+
+    translator = _translator(options, plain=options.plain)
+    with tqdm(
+        total=total, unit="line", unit_scale=True, delay=1, disable=not is_first_process()
+    ) as bar:
+
+        def progress(lines: float) -> None:
+            bar.update(lines if total is None else min(lines, total - bar.n))
+
+        try:
+            translate_document(
+                translator, document, options.output, resume=options.resume, progress=progress
+            )
+        except KeyboardInterrupt:
+            if options.output and journal_path(options.output).exists():
+                logger.info("\nTo continue, run the same command with --resume.")
+            raise
+    logger.info("Translated %d line(s).", round(bar.n) if total is None else total)
+
+
+def score(options: Namespace) -> None:
+    from .. import metrics
+
+    scores = metrics.score(
+        list(read_lines(options.hyp)), _references(options.ref, options), options.target_lang
+    )
+    signatures = f"BLEU: {scores.bleu_signature}\nchrF: {scores.chrf_signature}"
+    print(json.dumps(dataclasses.asdict(scores)) if options.json else f"{scores}\n{signatures}")
+
+
+def train(options: Namespace) -> None:
+    if options.from_scratch and options.model:
+        raise PenaltyBeamError("--from-scratch makes a new model, so it takes no --model.")
+    from ..penalties.source import tokenizer_languages
+    from ..training import finetune
+    from ..translation.loading import DEFAULT_MODEL, load_tokenizer
+
+    model = None if options.from_scratch else options.model or DEFAULT_MODEL
+    said = tokenizer_languages(load_tokenizer(model)) if model else (None, None)
+    options.source_lang = options.source_lang or said[0]
+    options.target_lang = options.target_lang or said[1]
+    names = [field.name for field in dataclasses.fields(finetune.Recipe)]
+    names += ["source_lang", "target_lang", "prompt", "resume"]
+    given = {name: value for name in names if (value := getattr(options, name, None)) is not None}
+    pairs, dev = _pairs(options.corpus, options), _pairs(options.dev, options)
+    finetune.train(pairs, dev, options.output, model, **given)
+
+
+def rerank(options: Namespace) -> None:
+    from tqdm import tqdm
+
+    from ..corpus import is_corpus_file
+
+    _check_outputs(options.output)
+    references = _references(options.ref, options) if options.ref else None
+    if is_corpus_file(options.file):
+        pairs = _pairs(options.file, options)
+        sources = [pair.source for pair in pairs]
+        references = references or [pair.target for pair in pairs]
+    else:
+        sources = list(read_lines(options.file))
+
+    from ..reranking.rerank import rerank
+
+    with tqdm(total=100, unit="%", unit_scale=True, delay=1, disable=not is_first_process()) as bar:
+        result = rerank(
+            options.run,
+            sources,
+            references,
+            last=options.last,
+            method=options.method,
+            plain=options.plain,
+            save_average=options.save_average,
+            progress=lambda share: bar.update(min(100 * share, 100 - bar.n)),
+            **_search_options(options),
+        )
+    if is_first_process():
+        write_text(options.output, "".join(f"{text}\n" for text in result.translations))
+    for name, scores in result.scores.items():
+        logger.info("%-9s %s", name, scores)
+
+
+def qtable(options: Namespace) -> None:
+    from ..tuning.qlearning import learn_qtable
+
+    translator = _translator(options)
+    result = learn_qtable(
+        translator,
+        _pairs(options.corpus, options, translator),
+        form=options.form,
+        gamma=options.gamma,
+        seed=options.seed,
+        progress=is_first_process(),
+    )
+    if is_first_process():
+        logger.info("Wrote %s.", result.profile.save_pretrained(options.output))
+
+
+def tune(options: Namespace) -> None:
+    from ..reranking.checkpoints import is_run
+    from ..tuning.tune import tune
+
+    translator = _translator(options)
+    result = tune(
+        translator,
+        _pairs(options.corpus, options, translator),
+        run=options.run or (options.model if options.model and is_run(options.model) else None),
+        budget=options.budget,
+        seed=options.seed,
+        progress=True,
+    )
+    print(result)
+    logger.info("Wrote %s.", result.profile.save_pretrained(options.output))
+
+
+def compare(options: Namespace) -> None:
+    from ..corpus import is_corpus_file
+    from ..tuning.compare import compare
+    from ..tuning.page import render
+
+    _check_outputs(options.output, options.json)
+    translator, (first, *others) = _translator(options), options.corpus
+    if others or is_corpus_file(first) or not Path(first).is_file():
+        pairs = _pairs(options.corpus, options, translator)
+        sources, references = [pair.source for pair in pairs], [pair.target for pair in pairs]
+    else:
+        sources, references = list(read_lines(first)), None
+    sizes = options.beam_sizes if options.output or options.json else ()
+    result = compare(translator, sources, references, beam_sizes=sizes, progress=True)
+    print(result)
+    if options.json:
+        write_text(options.json, json.dumps(result.to_dict(), indent=2) + "\n")
+    if options.output:
+        write_text(options.output, render(result))
+
+
+def export(options: Namespace) -> None:
+    from ..hub import export, push
+
+    if options.public and not options.push:
+        raise PenaltyBeamError("--public goes with --push.")
+    translator = _translator(options)
+    test = _pairs(options.test, options, translator) if options.test else None
+    logger.info("Wrote %s.", export(translator, options.output, test))
+    if options.push:
+        logger.info("Uploaded to %s.", push(options.output, options.push, public=options.public))

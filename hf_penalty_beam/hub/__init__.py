@@ -1,0 +1,63 @@
+"""Write a model with its penalties as a Hub repository, and upload it."""
+
+import json
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+
+from huggingface_hub import HfApi
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError
+
+from ..corpus import Pair
+from ..errors import PenaltyBeamError
+from ..files import Location, new_folder
+from ..translation.translator import Translator
+from .card import model_card
+
+
+def export(translator: Translator, folder: Location, test: Sequence[Pair] | None = None) -> Path:
+    """Save the weights, tokenizer, profile, Q-table, search code and a card, into a new folder.
+
+    Each part is written afresh and none is copied from a run, so no training text or optimiser
+    state comes along. The card has scores if there are `test` pairs to measure them on.
+    """
+    source_lang, target_lang = translator.languages
+    prompting = translator.prompting
+    profile = translator.profile.replace(
+        source_lang=source_lang, target_lang=target_lang, prompt=prompting.prompt
+    )
+    with new_folder(folder) as draft:
+        for part in (translator.model, prompting.tokenizer, profile):
+            part.save_pretrained(draft)
+        _forget_paths(draft)
+        (draft / "custom_generate").mkdir()
+        for name in ("custom_generate/generate.py", "custom_generate/requirements.txt"):
+            (draft / name).write_bytes((files(__package__) / name).read_bytes())
+        (draft / "README.md").write_text(model_card(translator, test), encoding="utf-8")
+    return Path(folder)
+
+
+def _forget_paths(folder: Path) -> None:
+    """Some tokenizers save the local paths that they were loaded from."""
+    file = folder / "tokenizer_config.json"
+    config = json.loads(file.read_bytes())
+    kept = {
+        k: v for k, v in config.items() if k != "name_or_path" and not k.endswith(("_file", "_spm"))
+    }
+    file.write_text(json.dumps(kept, indent=2), encoding="utf-8")
+
+
+def push(folder: Location, repository: str, *, public: bool = False) -> str:
+    """Upload a folder that `export` wrote, and return its address."""
+    api = HfApi()
+    try:
+        address = api.create_repo(repository, private=not public, exist_ok=True)
+        # A repository that exists keeps its visibility.
+        if not public and not api.model_info(address.repo_id).private:
+            raise PenaltyBeamError(
+                f"{repository} exists and is public. Pass --public to upload there."
+            )
+        api.upload_folder(repo_id=address.repo_id, folder_path=str(folder))
+    except (HfHubHTTPError, HFValidationError) as error:
+        raise PenaltyBeamError(f"{folder} is written, but the upload failed: {error}") from error
+    return str(address)

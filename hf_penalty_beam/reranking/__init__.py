@@ -1,0 +1,1 @@
+"""Choose among the hypotheses of several checkpoints, or merge the checkpoints."""

@@ -1,0 +1,95 @@
+"""Translate with the last checkpoints of a run."""
+
+import gc
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..errors import PenaltyBeamError
+from ..files import Location, new_folder
+from ..metrics import Scorer
+from ..profile import BUILT_IN, Profile, resolve_profile, stored_profile
+from ..translation.drafts import Draft
+from ..translation.loading import load_model, load_tokenizer
+from ..translation.processes import is_main_process, share
+from ..translation.translator import Progress, Translator, chunks
+from .checkpoints import average, last_checkpoints
+from .choice import CANDIDATES, CHOOSING_METHODS, Reranking, check_method, choose, with_evidence
+from .store import write_drafts
+
+MERGING_METHODS = ("average", "ensemble")
+
+
+def rerank(
+    run: Location,
+    sources: Sequence[str],
+    references: Sequence[str] | None = None,
+    *,
+    last: int = 7,
+    method: str = "auto",
+    plain: bool = False,
+    profile: Profile | Location | None = None,
+    save_average: Location | None = None,
+    device: str | None = None,
+    dtype: str = "float32",
+    progress: Callable[[float], None] | None = None,
+    **options: Any,
+) -> Reranking:
+    """Translate `sources` with the `last` checkpoints in `run`, and give one translation for each.
+
+    `plain` searches with no penalties or splitting. `progress` hears each further share of the work,
+    and `options` go to `Translator`. Only `ensemble` holds several models in memory.
+    """
+    check_method(method, CHOOSING_METHODS + MERGING_METHODS, references is not None)
+    if references is not None and len(references) != len(sources):
+        raise PenaltyBeamError(f"There are {len(sources)} lines and {len(references)} references.")
+    if save_average and method != "average":
+        raise PenaltyBeamError("Only the method `average` has a model to save.")
+    if plain and profile is not None:
+        raise PenaltyBeamError("Plain search takes no profile.")
+    folders = last_checkpoints(run, 1 if method == "last" else last)
+    has_tokenizer = (folders[-1] / "tokenizer_config.json").exists()
+    tokenizer = load_tokenizer(folders[-1] if has_tokenizer else run)
+    own = stored_profile(str(run)) or resolve_profile(None, str(folders[-1]))
+    chosen = own if profile is None else resolve_profile(profile, "")
+    searching = (BUILT_IN["off"] if plain else chosen).speaking_like(own)
+
+    def translator(model: Any, **more: Any) -> Translator:
+        settings = with_evidence(searching) if method == "auto" else searching
+        return Translator(model, tokenizer, settings, **options, **more)
+
+    def tell(lines: float) -> None:
+        if progress:
+            progress(lines / len(sources) / (1 if method in MERGING_METHODS else len(folders)))
+
+    if method in MERGING_METHODS:
+        if method == "average":
+            merged = translator(average(folders, device, dtype))
+        else:
+            models = [load_model(folder, device, dtype) for folder in folders]
+            merged = translator(models[-1], ensemble=models[:-1])
+        if save_average and is_main_process():
+            with new_folder(save_average) as folder:
+                for part in (merged.model, tokenizer, chosen):
+                    part.save_pretrained(folder)
+        texts = [draft.text() for draft in drafts_of(merged, sources, tell)]
+        scorer = Scorer(references, merged.languages[1]) if references else None
+        return Reranking(texts, {"reranked": scorer(texts)} if scorer else {})
+
+    with tempfile.TemporaryDirectory() as scratch:
+        files = [Path(scratch, folder.name) for folder in folders]
+        for folder, file in zip(folders, files, strict=True):
+            one = translator(load_model(folder, device, dtype))
+            write_drafts(file, drafts_of(one, sources, tell))
+            language = one.languages[1]
+            del one
+            gc.collect()  # Before the next model is loaded.
+        return choose(files, method, chosen, Scorer(references, language) if references else None)
+
+
+def drafts_of(
+    translator: Translator, sources: Sequence[str], progress: Progress | None = None
+) -> Iterator[Draft]:
+    for chunk in chunks(sources):
+        yield from share(chunk, lambda texts: translator.draft(texts, CANDIDATES, progress))

@@ -1,0 +1,1 @@
+"""Fine-tuning, the coverage loss, and the Trainer callback."""

@@ -1,0 +1,109 @@
+"""Rerank the last checkpoints while a stock Trainer runs."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import TrainerCallback
+
+from ..errors import PenaltyBeamError
+from ..files import write_text
+from ..metrics import Scorer
+from ..reranking.choice import CHOOSING_METHODS, check_method, choose, with_evidence
+from ..reranking.rerank import drafts_of
+from ..reranking.store import read_fingerprint, write_drafts
+from ..translation.processes import from_main_process, is_main_process
+from ..translation.translator import Translator
+
+
+class CheckpointRerankCallback(TrainerCallback):
+    """`trainer.add_callback(CheckpointRerankCallback(trainer, pairs))`
+
+    At each save, the model translates the sources of `pairs` once. The result is kept in
+    `output_dir/rerank/`, where it outlives the checkpoint. The `last` results are then reranked,
+    written to `rerank/translations.txt`, and scored in the Trainer's log.
+
+    `pairs` are (source, reference) texts, since references that went through a tokenizer are no
+    longer the references. `options` go to `Translator`.
+    """
+
+    def __init__(
+        self,
+        trainer: Any,
+        pairs: Sequence[tuple[str, str]],
+        last: int = 7,
+        method: str = "auto",
+        **options: Any,
+    ) -> None:
+        check_method(method, CHOOSING_METHODS, has_references=True)
+        if last < 1:
+            raise PenaltyBeamError(f"The number of checkpoints must be 1 or more, not {last}.")
+        if any(isinstance(pair, str | Mapping) or len(pair) != 2 for pair in pairs):
+            raise PenaltyBeamError(
+                "`pairs` must be (source, reference) texts, as `read_pairs` gives."
+            )
+        if trainer.processing_class is None:
+            raise PenaltyBeamError("Give the Trainer its tokenizer, as `processing_class`.")
+        if trainer.is_fsdp_enabled or trainer.is_deepspeed_enabled:
+            raise PenaltyBeamError("The callback needs whole weights: no FSDP and no DeepSpeed.")
+        self.trainer, self.last, self.method, self.options = trainer, last, method, options
+        self.sources = [source for source, _ in pairs]
+        translator = self._translator()
+        self.profile = translator.profile
+        self.scorer = Scorer([reference for _, reference in pairs], translator.languages[1])
+        settings = {**translator.signature(), "weights": None}
+        self.fingerprint = hashlib.sha256(json.dumps([self.sources, settings]).encode()).hexdigest()
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        if is_main_process():
+            for step, file in self._stored().items():
+                # These are of weights that this run will not pass through.
+                if step > state.global_step:
+                    file.unlink()
+        if state.global_step:  # A kill may have come between the save and this callback.
+            self._report(state.global_step)
+
+    def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self._report(state.global_step)
+
+    @property
+    def _folder(self) -> Path:
+        return Path(self.trainer.args.output_dir, "rerank")
+
+    def _stored(self) -> dict[int, Path]:
+        files = {
+            file.stem.removeprefix("step-"): file for file in self._folder.glob("step-*.jsonl")
+        }
+        return dict(sorted((int(step), file) for step, file in files.items() if step.isdigit()))
+
+    def _usable(self) -> dict[int, Path]:
+        stored = self._stored().items() if is_main_process() else ()
+        return {step: file for step, file in stored if read_fingerprint(file) == self.fingerprint}
+
+    def _translator(self) -> Translator:
+        translator = Translator(self.trainer.model, self.trainer.processing_class, **self.options)
+        if self.method != "auto":
+            return translator
+        return translator.variant(with_evidence(translator.profile))
+
+    def _report(self, step: int) -> None:
+        # The weights in memory are the checkpoint's, and every process has them before the file does.
+        if from_main_process(step not in self._usable()):
+            device = self.trainer.model.device
+            with torch.random.fork_rng([device] if device.type == "cuda" else []):
+                drafts = list(drafts_of(self._translator(), self.sources))
+            if is_main_process():
+                self._folder.mkdir(parents=True, exist_ok=True)
+                write_drafts(self._folder / f"step-{step}.jsonl", drafts, self.fingerprint)
+        logs: dict[str, float] = {}
+        if is_main_process():
+            files = list(self._usable().values())[-self.last :]
+            result = choose(files, self.method, self.profile, self.scorer)
+            write_text(self._folder / "translations.txt", "\n".join([*result.translations, ""]))
+            logs["eval_rerank_checkpoints"] = len(files)
+            for name, scores in result.scores.items():
+                logs |= {f"eval_{name}_bleu": scores.bleu, f"eval_{name}_chrf": scores.chrf}
+        self.trainer.log(from_main_process(logs))

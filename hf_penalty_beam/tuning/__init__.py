@@ -1,0 +1,1 @@
+"""Fit settings to a dev set, and compare systems on a test set."""

@@ -1,0 +1,90 @@
+"""Learn a Q-table from a model's own mistakes."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from tqdm import tqdm
+
+from ..corpus import Pair
+from ..metrics import Scorer, Scores
+from ..penalties.qtable import QTable
+from ..penalties.rewards import Form, Route, rewards, solve
+from ..profile import Profile
+from ..translation.processes import share
+from ..translation.translator import Translator
+from .encoding import encode_pairs
+from .holdout import split
+
+logger = logging.getLogger(__name__)
+
+_MOST_HELD_OUT = 1000
+_STRENGTHS = (0.25, 0.5, 1.0)
+
+
+@dataclass(frozen=True)
+class QLearning:
+    profile: Profile
+    held_out: dict[float, Scores]  # By weight; 0 is the search without the table.
+
+
+def learn_qtable(
+    translator: Translator,
+    pairs: Sequence[Pair],
+    *,
+    held_out: Sequence[Pair] | None = None,
+    form: Form = "contrast",
+    gamma: float | None = None,
+    seed: int = 0,
+    progress: bool = False,
+) -> QLearning:
+    """The translator's profile with a table, at the weight that is best on held-out pairs.
+
+    That weight is 0 unless BLEU rises and chrF does not fall. Without `held_out`, a fifth of
+    `pairs` is set aside, 1,000 at most. `gamma` defaults to 0 for the
+    `contrast` form and to 0.5 for the paper's.
+    """
+    gamma = (0.0 if form == "contrast" else 0.5) if gamma is None else gamma
+    prompting, end = translator.prompting, translator.tokenizer.eos_token_id
+    solve(rewards([], end + 1, form), end, gamma)  # Refuse bad settings before the long part.
+    base = translator.profile.replace(qtable=None, qtable_weight=0.0)
+    if held_out is None:
+        learning, held = split(pairs, min(_MOST_HELD_OUT, len(pairs) // 5), seed)
+    else:
+        learning, held = [Pair(*pair) for pair in pairs], [Pair(*pair) for pair in held_out]
+    lines = len(learning) + len(held) * (1 + len(_STRENGTHS))
+    with tqdm(total=lines, disable=not progress, unit="line", unit_scale=True) as bar:
+
+        def translate(profile: Profile, some: Sequence[Pair]) -> list[str]:
+            variant = translator.variant(profile)
+            return share([pair.source for pair in some], lambda t: variant.translate(t, bar.update))
+
+        outputs = translate(base, learning)
+
+        def routes() -> Iterator[tuple[Route, Route]]:
+            references = encode_pairs(prompting, learning, "qtable")
+            for output, (_, reference) in zip(outputs, references, strict=True):
+                yield (
+                    prompting.route(*prompting.encode_targets([output])),
+                    prompting.route(reference),
+                )
+
+        size = translator.model.get_output_embeddings().weight.shape[0]
+        matrix = solve(rewards(routes(), size, form), end, gamma)
+        profile = base.replace(qtable=QTable.from_matrix(matrix, translator.tokenizer))
+        # The paper's rewards are sums, which grow with the corpus; contrasts are log-ratios.
+        unit = (
+            1.0 if form == "contrast" else 4 / max(0.01, float(np.abs(matrix.data).max(initial=0)))
+        )
+        scorer = Scorer([pair.target for pair in held], prompting.target_lang)
+        scores = {
+            weight: scorer(translate(profile.replace(qtable_weight=weight), held))
+            for weight in (0.0, *(strength * unit for strength in _STRENGTHS))
+        }
+    for weight, result in scores.items():
+        logger.info("weight %-8.3g %s", weight, result)
+    harmless = [weight for weight in scores if scores[weight].chrf >= scores[0].chrf]
+    best = max(harmless, key=lambda weight: scores[weight].bleu)
+    logger.info("Chose weight %.3g on %d held-out pairs.", best, len(held))
+    return QLearning(profile.replace(qtable_weight=best), scores)

@@ -1,0 +1,85 @@
+import os
+import subprocess
+import sys
+
+# Tiny models gain nothing from threads, and the tests run in several processes.
+os.environ["OMP_NUM_THREADS"] = "1"
+os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
+
+import pytest
+import toy
+from filelock import FileLock
+from hypothesis import settings
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+from hf_penalty_beam import Translator
+from hf_penalty_beam.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def folder_of(tmp_path_factory):
+    """The folder of a tiny model, built once for all test processes."""
+    base = tmp_path_factory.getbasetemp()
+    root = base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base
+
+    def folder_of(family):
+        folder = root / f"model-{family}"
+        with FileLock(f"{folder}.lock"):
+            if not folder.exists():
+                folder.mkdir()
+                toy.train_translator(folder) if family == "trained" else toy.build(family, folder)
+        return folder
+
+    return folder_of
+
+
+@pytest.fixture(scope="session")
+def load(folder_of):
+    def load(family):
+        folder = folder_of(family)
+        return AutoModelForSeq2SeqLM.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
+
+    return load
+
+
+@pytest.fixture(scope="session")
+def trained(folder_of):
+    return folder_of("trained")
+
+
+@pytest.fixture(scope="session")
+def translator(trained):
+    return Translator.from_pretrained(trained, device="cpu")
+
+
+@pytest.fixture
+def cli(capfd):
+    """Run the command in this process, and give its status, output and errors."""
+
+    def cli(*arguments):
+        capfd.readouterr()
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capfd.readouterr()
+
+    return cli
+
+
+@pytest.fixture(scope="session")
+def python():
+    """Run Python in new processes, and give its output. It must succeed."""
+
+    def python(*arguments, processes=1, **options):
+        launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+        launcher = [*launcher, f"--nproc-per-node={processes}"] if processes > 1 else []
+        command = [sys.executable, *launcher, *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=280, **options)
+        assert done.returncode == 0, done.stderr[-4000:]
+        return done.stdout
+
+    return python
