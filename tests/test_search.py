@@ -180,11 +180,12 @@ def test_block_top_k_is_exact(vocabulary):
 @pytest.mark.parametrize(("kind", "error"), [(FloatLinear, 1e-5), (Int8Linear, 0.03)])
 def test_projections(kind, error, rows):
     torch.manual_seed(0)
-    weight, bias, x = torch.randn(701, 256), torch.randn(701), torch.randn(rows, 256)
+    weight, bias, x = torch.randn(2701, 256), torch.randn(2701), torch.randn(rows, 256)
     x[0] *= 100
     expected = x @ weight.T + bias
     missed = (kind(weight, bias)(x) - expected).norm(dim=1) / expected.norm(dim=1)
     assert missed.max() < error
+    assert torch.allclose(kind(weight, bias)(x, torch.empty(rows, 2701)), kind(weight, bias)(x), atol=0.01)
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])

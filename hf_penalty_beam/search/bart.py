@@ -18,6 +18,7 @@ def read(model: Any, make: MakeLinear) -> LeanNetwork:
         encoder=_stack(model.get_encoder(), kind, make, decodes=False),
         decoder=_stack(model.get_decoder(), kind, make, decodes=True),
         output=make(model.lm_head.weight, bias if bias is not None and bias.any() else None),
+        vocabulary=len(model.lm_head.weight),
         dtype=model.dtype,
     )
 

@@ -66,6 +66,8 @@ def beam_search(
 
         # Score every next token.
         logits, attention = decoder.step(tokens[..., -1])
+        if rules.keeps_rows:  # Outside code may hold on to them.
+            logits = logits.clone()
         if rules.records:
             record.logits.append(logits.flatten(0, 1).clone())
         scores = rules.apply(tokens, logits, renormalize)

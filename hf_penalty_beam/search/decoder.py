@@ -31,7 +31,10 @@ class Decoder(Protocol):
     """The decoding state of one batch."""
 
     def step(self, tokens: Tensor) -> tuple[Tensor, Tensor | None]:
-        """Read tokens (S, B); give logits (S, B, V) and, if watched, attention (S, B, N)."""
+        """Read tokens (S, B); give logits (S, B, V) and, if watched, attention (S, B, N).
+
+        The next step may overwrite the logits.
+        """
 
     def follow(self, parents: Tensor) -> None:
         """Make beam `b` of sentence `s` continue what was beam `parents[s, b]`."""

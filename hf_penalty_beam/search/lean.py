@@ -13,7 +13,10 @@ from torch import Tensor
 from torch.nn.functional import pad, scaled_dot_product_attention
 
 from .decoder import Survivors, of_beams
-from .linear import Transform
+from .linear import Linear, Transform
+
+# On a CPU the encoder reads this many tokens at a time, so that they stay in the cache.
+_ENCODER_TOKENS = 640
 
 
 @dataclass(frozen=True)
@@ -72,11 +75,16 @@ def _padding_bias(mask: Tensor, dtype: torch.dtype) -> Tensor:
 class LeanNetwork:
     encoder: Stack
     decoder: Stack
-    output: Transform
+    output: Linear
+    vocabulary: int
     dtype: torch.dtype
     shows_attention = True
 
     def encode(self, ids: Tensor, mask: Tensor) -> Tensor:
+        size = max(1, _ENCODER_TOKENS // ids.shape[1]) if ids.is_cpu else len(ids)
+        return torch.cat(list(map(self._encode, ids.split(size), mask.split(size))))
+
+    def _encode(self, ids: Tensor, mask: Tensor) -> Tensor:
         stack, (sentences, length) = self.encoder, ids.shape
         bias = _padding_bias(mask, self.dtype)
         if stack.position_bias:
@@ -98,6 +106,8 @@ class LeanDecoder:
     def __init__(self, network: LeanNetwork, memory: Tensor, mask: Tensor, watch: bool) -> None:
         self.stack, self.output, self.watch = network.decoder, network.output, watch
         self.position = 0
+        # Reused, since a fresh table costs a page fault for every thousand scores.
+        self.logits = memory.new_empty(0, network.vocabulary)
         self.padding = _padding_bias(mask, memory.dtype)
         # Keys and values are stacked along the heads: (S, 2 * heads, slots, head width).
         self.sources = [
@@ -141,7 +151,9 @@ class LeanDecoder:
 
             x = stack.feed_forward(layer, x)
         self.position += 1
-        logits = self.output(stack.final_norm(x) if stack.final_norm else x)
+        if len(self.logits) < len(x):
+            self.logits = self.logits.new_empty(len(x), self.logits.shape[1])
+        logits = self.output(stack.final_norm(x) if stack.final_norm else x, self.logits[: len(x)])
         return logits.float().view(sentences, beams, -1), attention
 
     def follow(self, parents: Tensor) -> None:

@@ -9,7 +9,7 @@ from ..errors import PenaltyBeamError
 from . import bart, t5
 from .decoder import Network
 from .general import GeneralNetwork
-from .linear import FloatLinear, Int8Linear
+from .linear import FloatLinear, quantised
 
 _READERS = {kind: family.read for family in (bart, t5) for kind in family.MODEL_TYPES}
 _STOCK_CODE = ("torch.nn.modules.", "transformers.models.", "transformers.activations")
@@ -21,7 +21,7 @@ def read_network(model: Any, int8: bool = False) -> Network:
         raise PenaltyBeamError(f"{type(model).__name__} is not an encoder-decoder model.")
     if model.config.model_type in _READERS and _is_stock(model):
         with torch.no_grad():
-            return _READERS[model.config.model_type](model, Int8Linear if int8 else FloatLinear)
+            return _READERS[model.config.model_type](model, quantised if int8 else FloatLinear)
     if int8:
         raise PenaltyBeamError(f"int8 needs an unmodified model of type {', '.join(_READERS)}.")
     return GeneralNetwork(model)

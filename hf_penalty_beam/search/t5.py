@@ -20,7 +20,8 @@ def read(model: Any, make: MakeLinear) -> LeanNetwork:
     return LeanNetwork(
         encoder=_stack(model.get_encoder(), config, make, decodes=False),
         decoder=_stack(model.get_decoder(), config, make, decodes=True),
-        output=lambda x: project(x * scale),
+        output=lambda x, out=None: project(x * scale, out),
+        vocabulary=len(model.lm_head.weight),
         dtype=model.lm_head.weight.dtype,
     )
 

@@ -21,9 +21,10 @@ from .batches import by_length, run_batches
 from .prompts import Prompting
 
 # Source tokens times beams in a batch, and rows in a step.
-_CPU_BATCH, _CPU_ROWS = 12_000, 384
+_CPU_BATCH, _CPU_ROWS = 14_000, 512
 _GPU_BATCH, _GPU_ROWS = 160_000, 4096
 _STOCK_ROWS = 128
+_CPU_SCORES = 1 << 23  # A larger table of scores falls out of the cache.
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,9 @@ class Engine:
         on_cpu = self.model.device.type == "cpu"
         tokens, rows = (_CPU_BATCH, _CPU_ROWS) if on_cpu else (_GPU_BATCH, _GPU_ROWS)
         lean = bool(self.networks) and all(isinstance(n, LeanNetwork) for n in self.networks)
+        if on_cpu:  # Few sentences are still cut into a batch or two for each core.
+            share = max(64, len(sources) * self.beams // 4 + self.beams)
+            rows = min(rows, share, max(128, _CPU_SCORES // len(self.prompting.tokenizer)))
         batches = by_length(
             [len(ids) for ids in sources],
             self.batch_tokens or tokens // self.beams,
