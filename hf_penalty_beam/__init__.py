@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from .processors import QTableLogitsProcessor as QTableLogitsProcessor
     from .processors import penalty_processors as penalty_processors
     from .profile import Profile as Profile
+    from .remote import hub_generate as hub_generate
     from .reranking.rerank import rerank as rerank
     from .training.callback import CheckpointRerankCallback as CheckpointRerankCallback
     from .training.finetune import train as train
@@ -53,6 +54,7 @@ _HOMES = {
     "Translator": "translation.translator",
     "compare": "tuning.compare",
     "export": "hub",
+    "hub_generate": "remote",
     "learn_qtable": "tuning.qlearning",
     "penalty_processors": "processors",
     "read_pairs": "corpus",

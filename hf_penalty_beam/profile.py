@@ -44,9 +44,7 @@ class Profile:
     qtable: Annotated[Any, Field(exclude=True)] = None
     qtable_weight: Weight = 0.0
     renormalize: bool = True  # In our own search, after the penalties.
-    attention: bool = (
-        True  # Let our own search waive charges that its attention shows to be unfair.
-    )
+    attention: bool = True  # Let our own search waive charges that attention shows to be unfair.
     split_sentences: bool = True
     protect: bool = True  # Carry placeholders, code, tags and unknown text around the model.
     protect_identifiers: bool = True  # Also `os.path`, `snake_case` and `CamelCase`.

@@ -15,7 +15,9 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 from hf_penalty_beam import Translator
 from hf_penalty_beam.cli import main
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=100
+)
 settings.load_profile("seeded")
 
 

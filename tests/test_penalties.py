@@ -81,9 +81,11 @@ def test_a_repeat_that_looks_at_new_source_is_free(tokenizer):
     paid = []
     for attention in ([0.8, 0.2, 0, 0], [0.2, 0.8, 0, 0], [0, 1.0, 0, 0]):
         now, scores = torch.tensor([[attention]]), torch.zeros(1, 1, len(tokenizer))
-        charge(Prefixes(tokens, torch.tensor([0]), Trace(now, now, torch.zeros_like(tokens))), scores)
+        charge(
+            Prefixes(tokens, torch.tensor([0]), Trace(now, now, torch.zeros_like(tokens))), scores
+        )
         paid.append(scores.sum().item())
-    assert paid == [-2, -0.5, 0]
+    assert paid == [-1, -0.25, 0]
 
 
 def equation_5(y, delta, epsilon):
@@ -112,14 +114,19 @@ def test_length_formulas_by_hand(tokenizer, dtype):
         return charges(LengthRatioLogitsProcessor, tokenizer, "ABCD" * 5, "JKLMN", formula, dtype)
 
     ended = 1 / (1 + math.exp(-5.0875 * 5 / 20 + 6.7187))
-    assert length(PaperLength())[:2].tolist() == pytest.approx([-0.2 * (1 - ended), -0.2 * ended], rel=0.01)
-    low = -math.hypot(0.5 * 0.1, 6 / 20)
+    assert length(PaperLength())[:2].tolist() == pytest.approx(
+        [-0.2 * (1 - ended), -0.2 * ended], rel=0.01
+    )
+    low = -math.hypot(0.5 * 0.1, 5 / 14)
     expected = -2 * math.log1p(math.exp(-(math.log(9 / 24) - low) / 0.05))
     ours = length(SourceAwareLength(weight=2, caution=0.5))
     assert ours[0].item() == pytest.approx(expected, rel=0.01)
     assert not ours[1:].any()
     for formula in (SourceAwareDuplicates(free=1), PaperDuplicates()):
-        assert charges(DuplicatePenaltyLogitsProcessor, tokenizer, "A", "JKJ", formula, dtype).min() < 0
+        assert (
+            charges(DuplicatePenaltyLogitsProcessor, tokenizer, "A", "JKJ", formula, dtype).min()
+            < 0
+        )
 
 
 def test_coverage_omission_and_rescoring_by_hand():
@@ -128,8 +135,10 @@ def test_coverage_omission_and_rescoring_by_hand():
     widths = torch.tensor([5.0, 5.0, 0.0])
     assert omission(torch.tensor([0.4, 0.4, 1.2]), widths) == 0  # Parked on the end token.
     assert omission(torch.tensor([2.0, 0.0, 0.0]), widths) == 1
-    evidence = Evidence(total=-8, length=4, coverage=-3, omission=0.5, ratio=-0.2, repeats=2, lost=1)
-    weights = Rescoring(coverage=0.1, shortfall=2, repeats=0.05, numbers=0.3)
+    evidence = Evidence(
+        total=-8, length=4, coverage=-3, omission=0.5, ratio=-0.2, repeats=2, lost=1
+    )
+    weights = Rescoring(coverage=0.1, shortfall=2, stretch=0, repeats=0.05, numbers=0.3)
     assert weights.score(evidence, 0.5) == pytest.approx(-4 - 0.3 - 0.2 - 0.1 - 0.3)
 
 
@@ -162,7 +171,9 @@ def test_the_papers_regression_recovers_its_curve(tokenizer):
 )
 def test_prompts_padding_and_language_tokens_are_not_text(load, family, prefix, pair):
     _, tokenizer = load(family)
-    source = Source(tokenizer, tokenizer([prefix + "cat.", prefix + "big dog."], padding=True).input_ids)
+    source = Source(
+        tokenizer, tokenizer([prefix + "cat.", prefix + "big dog."], padding=True).input_ids
+    )
     assert source.width.tolist() == [4, 7]
     assert source.languages == [pair] * 2
 
@@ -218,7 +229,9 @@ def test_good_translations_are_left_alone(load):
     batch = tokenizer(sources, padding=True, return_tensors="pt")
     processors = penalty_processors(tokenizer, batch["input_ids"])
     ours, stock = (
-        tokenizer.batch_decode(model.generate(**batch, logits_processor=p, max_length=30), skip_special_tokens=True)
+        tokenizer.batch_decode(
+            model.generate(**batch, logits_processor=p, max_length=30), skip_special_tokens=True
+        )
         for p in (processors, None)
     )
     right = [line for line, text in enumerate(stock) if text == references[line]]

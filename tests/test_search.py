@@ -136,7 +136,9 @@ def test_penalties_agree_between_lean_and_general_steps(load, family):
     assert isinstance(read_network(model), GeneralNetwork)
     general = model.generate(**batch, **options, return_dict_in_generate=True)
     assert lean.sequences.tolist() == general.sequences.tolist()
-    torch.testing.assert_close(lean.sequences_scores, general.sequences_scores, atol=1e-3, rtol=1e-3)
+    torch.testing.assert_close(
+        lean.sequences_scores, general.sequences_scores, atol=1e-3, rtol=1e-3
+    )
     assert model.generate(**batch, **options).tolist() == lean.sequences.tolist()
 
 
@@ -146,7 +148,11 @@ def test_penalties_agree_between_lean_and_general_steps(load, family):
 )
 def test_one_formula_serves_both_searches(load, family, profile):
     model, tokenizer = load(family)
-    batch = {**tokenizer(SOURCES, padding=True, return_tensors="pt"), "max_length": 24, "num_beams": 4}
+    batch = {
+        **tokenizer(SOURCES, padding=True, return_tensors="pt"),
+        "max_length": 24,
+        "num_beams": 4,
+    }
     search = PenaltyBeamSearch(tokenizer, profile, **LANGUAGES)
     charged = processors(tokenizer, batch["input_ids"], profile, **LANGUAGES)
     ours = model.generate(**batch, custom_generate=search).tolist()
@@ -161,7 +167,9 @@ def test_an_ensemble_averages_log_probabilities(load):
     batch = tokenizer(SOURCES[1], return_tensors="pt")
     search = PenaltyBeamSearch(tokenizer, "off", ensemble=[other])
     ids = model.generate(**batch, num_beams=1, max_length=9, custom_generate=search)
-    logits = sum(m(**batch, decoder_input_ids=ids[:, :-1]).logits.log_softmax(-1) for m in (model, other))
+    logits = sum(
+        m(**batch, decoder_input_ids=ids[:, :-1]).logits.log_softmax(-1) for m in (model, other)
+    )
     assert logits[0, :, :-1].argmax(-1)[:-1].tolist() == ids[0, 1:-1].tolist()
 
 
@@ -185,7 +193,9 @@ def test_projections(kind, error, rows):
     expected = x @ weight.T + bias
     missed = (kind(weight, bias)(x) - expected).norm(dim=1) / expected.norm(dim=1)
     assert missed.max() < error
-    assert torch.allclose(kind(weight, bias)(x, torch.empty(rows, 2701)), kind(weight, bias)(x), atol=0.01)
+    assert torch.allclose(
+        kind(weight, bias)(x, torch.empty(rows, 2701)), kind(weight, bias)(x), atol=0.01
+    )
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
@@ -195,4 +205,6 @@ def test_half_precision(load, family, dtype):
     batch = tokenizer(SOURCES[0], return_tensors="pt")
     search = PenaltyBeamSearch(tokenizer, **LANGUAGES)
     full = model.generate(**batch, max_length=4, custom_generate=search)
-    assert model.to(dtype).generate(**batch, max_length=4, custom_generate=search)[0, 1] == full[0, 1]
+    assert (
+        model.to(dtype).generate(**batch, max_length=4, custom_generate=search)[0, 1] == full[0, 1]
+    )

@@ -124,7 +124,9 @@ def _lean_towards_ending(model, tokenizer):
     batch = tokenizer(SOURCES, padding=True, return_tensors="pt")
     prefix = torch.randint(4, len(tokenizer) - 1, (len(SOURCES), 12))
     states = []
-    with model.lm_head.register_forward_hook(lambda _, inputs, out: states.append((inputs[0], out))):
+    with model.lm_head.register_forward_hook(
+        lambda _, inputs, out: states.append((inputs[0], out))
+    ):
         model(**batch, decoder_input_ids=prefix)
     hidden, logits = states[0]
     mean = hidden.mean((0, 1))

@@ -17,14 +17,16 @@ THREADS = torch.get_num_threads()
 
 
 class Contenders:
-    def __init__(self, folder: str, scratch: Path, length: int | None, **options: Any) -> None:
+    def __init__(
+        self, folder: str, scratch: Path, length: int | None, sizes: Sequence[int], **options: Any
+    ) -> None:
         """`length` fixes the number of output tokens."""
         self.folder, self.scratch, self.length, self.options = folder, scratch, length, options
         self.limits = {"min_length": length + 1, "max_length": length + 1} if length else {}
         self.translator = Translator.from_pretrained(folder, generation=self.limits, **options)
         self.model, self.prompting = self.translator.model, self.translator.prompting
         self.on_cpu = self.model.device.type == "cpu"
-        self.sizes = (8, 16, 32, 64, 128) if self.on_cpu else (128, 256, 512)
+        self.sizes = sizes
         # A line that is split would be written at the fixed length several times.
         self.default = Profile(split_sentences=not length)
 
@@ -45,7 +47,9 @@ class Contenders:
                     some = order[start : start + size]
                     batch = tokenizer.pad({"input_ids": [sources[line] for line in some]})
                     batch = batch.convert_to_tensors("pt").to(self.model.device)
-                    output = self.model.generate(**batch, num_beams=self.translator.beams, **options)
+                    output = self.model.generate(
+                        **batch, num_beams=self.translator.beams, **options
+                    )
                     for line, ids in zip(some, output.tolist(), strict=True):
                         texts[line] = prompting.decode(ids)
                 return texts

@@ -1,6 +1,6 @@
 """Save random weights of opus-mt-en-zh's shape, with another Marian model's tokenizer enlarged.
 
-    python examples/benchmarks/opus_shape.py MARIAN_MODEL FOLDER
+python examples/benchmarks/opus_shape.py MARIAN_MODEL FOLDER
 """
 
 import json
@@ -34,7 +34,9 @@ def save(marian: str, folder: Path) -> None:
     sides = {f"{side}_{k}": v for side in ("encoder", "decoder") for k, v in shape.items()}
     rest = {"d_model": 512, "max_position_embeddings": 512, "activation_function": "swish"}
     torch.manual_seed(0)
-    model = MarianMTModel(MarianConfig(vocab_size=SIZE, scale_embedding=True, **ids, **sides, **rest))
+    model = MarianMTModel(
+        MarianConfig(vocab_size=SIZE, scale_embedding=True, **ids, **sides, **rest)
+    )
     model.model.shared.weight.data[SIZE - 1] = 0
     model.generation_config = GenerationConfig(
         **ids,

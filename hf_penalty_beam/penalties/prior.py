@@ -17,7 +17,6 @@ from ..metrics.faults import log_ratio, width
 from ..settings import STRICT, LogRatio
 
 _MIN_SPREAD = 0.05
-_LEEWAY = 6  # Bytes: about one word.
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -29,7 +28,8 @@ class LengthPrior:
 
     def floor(self, source_width: float, caution: float) -> float:
         """The ratio below which a translation is in doubt. Short sources vary more."""
-        return self.mean - math.hypot(caution * self.spread, _LEEWAY / max(1, source_width))
+        leeway = 5 / max(1, source_width - 6)  # About one word, and all of a one-word source.
+        return self.mean - math.hypot(caution * self.spread, leeway)
 
     @classmethod
     def fit(cls, pairs: Iterable[tuple[str, str]]) -> "LengthPrior":

@@ -30,7 +30,7 @@ class Rescoring:
 
     coverage: Weight = 0.0
     shortfall: Weight = 1.0
-    stretch: LogRatio = 0.0
+    stretch: LogRatio = -0.1
     repeats: Weight = 0.1
     numbers: Weight = 0.3
     length_penalty: Annotated[float, Field(ge=-5, le=5)] | None = None

@@ -23,5 +23,5 @@ class Selection:
     shortfall: Weight = 1.0
 
     def score(self, evidence: Evidence, overlap: Any, age: Any) -> Any:
-        rescored = Rescoring(shortfall=self.shortfall).score(evidence, 1.0)
+        rescored = Rescoring(shortfall=self.shortfall, stretch=0).score(evidence, 1.0)
         return rescored + self.agreement * overlap - self.age * age

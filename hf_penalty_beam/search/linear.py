@@ -90,7 +90,9 @@ class Int8Linear:
 
 def quantised(weight: Tensor, bias: Tensor | None) -> Linear:
     """int8, except where the weight is so small that float is faster."""
-    if not (weight.is_cpu and weight.dtype == torch.float32 and torch.backends.mkldnn.is_available()):
+    if not (
+        weight.is_cpu and weight.dtype == torch.float32 and torch.backends.mkldnn.is_available()
+    ):
         raise PenaltyBeamError("int8 needs float32 weights on the CPU, and torch with oneDNN.")
     return (Int8Linear if weight.numel() > _SMALL_WEIGHT else FloatLinear)(weight, bias)
 

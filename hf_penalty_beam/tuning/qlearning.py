@@ -20,7 +20,7 @@ from .holdout import split
 logger = logging.getLogger(__name__)
 
 _MOST_HELD_OUT = 1000
-_STRENGTHS = (0.25, 0.5, 1.0)
+_STRENGTHS = (0.25, 0.5, 1.0, 1.5)
 
 
 @dataclass(frozen=True)

@@ -31,10 +31,16 @@ from .holdout import merit, p_value, split
 Ranges = dict[str, tuple[float, float]]
 Values = dict[str, float]
 
-_SEARCH: Ranges = {"duplicates": (0, 1.5), "length": (0, 3), "stretch": (-0.2, 0.2)}
+_SEARCH: Ranges = {
+    "duplicates": (0, 3),
+    "allowance": (0.5, 1.2),
+    "length": (0, 3),
+    "stretch": (-0.2, 0.2),
+}
 _FINISH: Ranges = {
     "coverage": (0, 0.03),
     "shortfall": (0, 2),
+    "stretch": (-0.2, 0.2),
     "repeats": (0, 0.2),
     "length_penalty": (0.6, 1.6),
 }
@@ -95,12 +101,15 @@ def tune(
         return start.replace(
             prior=fitted,
             duplicates=_changed(
-                start.duplicates, SourceAwareDuplicates, weight=values["duplicates"]
+                start.duplicates,
+                SourceAwareDuplicates,
+                weight=values["duplicates"],
+                allowance=values["allowance"],
             ),
             length=_changed(
                 start.length, SourceAwareLength, weight=values["length"], stretch=values["stretch"]
             ),
-            rescoring=replace(start.rescoring or Rescoring(), stretch=values["stretch"]),
+            rescoring=start.rescoring or Rescoring(),
             qtable_weight=values.get("qtable", 0.0),
         )
 
@@ -121,6 +130,7 @@ def tune(
     ranges = dict(_SEARCH)
     first = {
         "duplicates": _changed(start.duplicates, SourceAwareDuplicates).weight,
+        "allowance": _changed(start.duplicates, SourceAwareDuplicates).allowance,
         "length": _changed(start.length, SourceAwareLength).weight,
         # Under the fitted prior, this asks for the lengths that the starting profile asks for.
         "stretch": (expected or fitted).mean

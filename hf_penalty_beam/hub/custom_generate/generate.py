@@ -1,34 +1,5 @@
-"""Penalised beam search, for `model.generate(..., custom_generate=..., trust_remote_code=True)`."""
+"""Penalised beam search, for `model.generate(..., trust_remote_code=True)`."""
 
-from functools import cache
-from typing import Any
+from hf_penalty_beam import hub_generate
 
-from transformers import AutoTokenizer, GenerationMixin
-
-from hf_penalty_beam import PenaltyBeamError, PenaltyBeamSearch
-
-
-@cache
-def _tokenizer_of(name: str) -> Any:
-    return AutoTokenizer.from_pretrained(name)
-
-
-def generate(
-    model: Any,
-    *args: Any,
-    tokenizer: Any = None,
-    profile: Any = None,
-    source_lang: str | None = None,
-    target_lang: str | None = None,
-    **kwargs: Any,
-) -> Any:
-    """The tokenizer and the profile come from the model's own folder unless they are given."""
-    for name in ("streamer", "assistant_model", "synced_gpus"):
-        if kwargs.get(name):
-            raise PenaltyBeamError(f"PenaltyBeamSearch cannot honour `{name}`: leave it unset.")
-    tokenizer = _tokenizer_of(model.name_or_path) if tokenizer is None else tokenizer
-    search = PenaltyBeamSearch(tokenizer, profile, source_lang=source_lang, target_lang=target_lang)
-    kwargs.pop("trust_remote_code", None)
-    kwargs["custom_generate"] = search
-    # On a model that was loaded with remote code, `model.generate` is this very function.
-    return GenerationMixin.generate(model, *args, **kwargs)
+generate = hub_generate

@@ -1,0 +1,110 @@
+"""Models, files and scores for `results.py`. Whatever is decoded is kept, so a run can resume."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from hf_penalty_beam import Profile, Translator, penalty_processors, read_pairs, tune
+from hf_penalty_beam.files import write_text
+from hf_penalty_beam.metrics import Scorer
+from hf_penalty_beam.metrics.faults import Original
+from hf_penalty_beam.reranking.checkpoints import last_checkpoints, model_folder
+from hf_penalty_beam.reranking.choice import choose, with_evidence
+from hf_penalty_beam.reranking.rerank import drafts_of
+from hf_penalty_beam.reranking.store import write_drafts
+from hf_penalty_beam.tuning.compare import repaired
+from hf_penalty_beam.tuning.significance import bootstrap
+
+OFF = Profile.from_pretrained("off")
+SCORES = ["BLEU", "chrF", "length", "loops", "short"]
+
+
+def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(map(str, cells))} |" for cells in lines)
+
+
+class Bench:
+    """One model on one file."""
+
+    def __init__(self, name: str, model: str, file: Path, work: Path, language: str) -> None:
+        self.name, self.model, self.file, self.work = f"{name}, {file.stem}", model, file, work
+        self.language, self.pairs = language, read_pairs(file)
+        self.sources = [source for source, _ in self.pairs]
+        self.scorer = Scorer([target for _, target in self.pairs], language)
+
+    @cached_property
+    def translator(self) -> Translator:
+        return Translator.from_pretrained(model_folder(self.model), target_lang=self.language)
+
+    def path(self, *key: object) -> Path:
+        text = json.dumps([self.name, *key])
+        return self.work / f"{hashlib.sha256(text.encode()).hexdigest()[:16]}.json"
+
+    def kept(self, make: Callable[[], list[str]], *key: object) -> list[str]:
+        if not self.path(*key).exists():
+            write_text(self.path(*key), json.dumps(make()))
+        return json.loads(self.path(*key).read_bytes())
+
+    def run(self, profile: Profile | None = None, **options: object) -> list[str]:
+        system = self.translator.variant(profile, **options)
+        return self.kept(lambda: repaired(system, system(self.sources)), system.signature())
+
+    def processors(self) -> list[str]:
+        """Stock `generate` with the one added line."""
+        plain = self.translator.variant(plain=True)
+        prompting, found = plain.prompting, {}
+
+        def make() -> list[str]:
+            lines = sorted(self.sources, key=len)
+            for some in (lines[start : start + 32] for start in range(0, len(lines), 32)):
+                batch = plain.tokenizer.pad(
+                    {"input_ids": prompting.encode(some)}, return_tensors="pt"
+                )
+                output = plain.model.generate(
+                    **batch.to(plain.model.device),
+                    logits_processor=penalty_processors(plain.tokenizer, batch["input_ids"]),
+                    num_beams=4,
+                    max_length=prompting.window,
+                )
+                found.update(zip(some, map(prompting.decode, output.tolist()), strict=True))
+            return repaired(plain, [found[source] for source in self.sources])
+
+        return self.kept(make, "processors", self.translator.signature())
+
+    def tuned(self) -> tuple[Profile, bool]:
+        """The profile that `tune` gives for this file, and whether it left the defaults."""
+        path = self.path("tuned", self.translator.signature())
+        if not path.exists():
+            tune(self.translator, self.pairs).profile.save_pretrained(path)
+        profile = Profile.from_pretrained(path)
+        return profile, profile.rescoring != Profile().rescoring
+
+    def reranked(self, profile: Profile, last: int, method: str) -> list[str]:
+        """`rerank`, with each checkpoint decoded once for all methods and all K."""
+        files = []
+        for folder in last_checkpoints(self.model, last):
+            files.append(self.path(folder.name, profile.to_dict()))
+            if not files[-1].exists():
+                one = Translator.from_pretrained(folder, with_evidence(profile))
+                write_drafts(files[-1], drafts_of(one, self.sources))
+        return self.kept(
+            lambda: choose(files, method, profile, self.scorer).translations,
+            *(method, [file.name for file in files]),
+        )
+
+    def cells(self, texts: Sequence[str]) -> list[str]:
+        s = self.scorer(texts)
+        rates = [f"{s.loops:.1%}", f"{s.short_lines:.1%}"]
+        return [f"{s.bleu:.2f}", f"{s.chrf:.2f}", f"{s.length_ratio:.3f}", *rates]
+
+    def bleu(self, texts: Sequence[str]) -> float:
+        return self.scorer(texts).bleu
+
+    def p_value(self, baseline: Sequence[str], texts: Sequence[str]) -> str:
+        return f"{bootstrap({'a': baseline, 'b': texts}, self.scorer)['b']['bleu'].p_value:.3f}"
+
+    def numbers_lost(self, texts: Sequence[str]) -> int:
+        return sum(Original(s).lost_numbers(t) for s, t in zip(self.sources, texts, strict=True))

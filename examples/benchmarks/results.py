@@ -1,0 +1,246 @@
+"""Rebuild docs/results.md. It takes about an hour on two cores.
+
+    python examples/benchmarks/results.py RUN DATA -o docs/results.md [--work FOLDER]
+
+RUN holds an English-Chinese model's last seven `checkpoint-N`. DATA holds `pydocs`, `django`,
+`tatoeba` and `news-de` as `NAME.{train,dev,test}.tsv`. `--only defaults` prints one section.
+"""
+
+import argparse
+import random
+import tempfile
+from dataclasses import replace
+from functools import cache
+from itertools import product
+from pathlib import Path
+
+import published
+from lab import OFF, SCORES, Bench, table
+
+from hf_penalty_beam import (
+    PaperDuplicates,
+    PaperLength,
+    Profile,
+    Rescoring,
+    learn_qtable,
+    read_pairs,
+    rerank,
+    train,
+)
+from hf_penalty_beam.files import write_text
+from hf_penalty_beam.penalties.rewards import FORMS
+from hf_penalty_beam.reranking.checkpoints import model_folder
+
+INTRODUCTION = """# Results
+
+`python examples/benchmarks/results.py RUN DATA -o docs/results.md` writes this page.
+[Speed](speed.md) has its own. Settings were chosen on dev files. Beams are 4 unless stated.
+
+- **Testbed**: an English-Chinese Marian model of 6.1M parameters, trained on `pydocs` and `tatoeba`,
+  with its last seven checkpoints. It loops and stops early as larger models do. It is not shipped.
+- **t5-small**: `google-t5/t5-small`, into German. It seldom fails, so it shows whether a method harms.
+- **Text**: the Chinese manuals of Python (`pydocs`, 1,500 test lines) and Django (`django`, 1,000), by
+  their volunteer translators; everyday sentences from tatoeba.org (1,000); and news from NTREX-128
+  (Federmann, Kocmi and Xin, 2022; `news-de`, 1,000).
+- **Measures**: see [methods](methods.md#measures). p is sacrebleu's paired bootstrap on BLEU."""
+
+
+@cache
+def bench(corpus: str, part: str = "test") -> Bench:
+    file = options.data / f"{corpus}.{part}.tsv"
+    if corpus == "news-de":
+        return Bench("t5-small", options.t5, file, options.work, "de")
+    return Bench("testbed", options.run, file, options.work, "zh")
+
+
+def defaults() -> str:
+    rows = []
+    for one in map(bench, ("pydocs", "django", "tatoeba", "news-de")):
+        systems = {"`--plain`": one.run(plain=True), "default": one.run()}
+        if one.file.stem in ("pydocs.test", "tatoeba.test"):
+            systems["the processors alone"] = one.processors()
+        for name, texts in systems.items():
+            rows.append([one.name, name, *one.cells(texts), one.numbers_lost(texts)])
+    header = ["model, file", "search", *SCORES, "numbers lost"]
+    return f"## Default settings, nothing fitted\n\n{table(header, rows)}"
+
+
+def tuning() -> str:
+    dev, test = bench("pydocs", "dev"), bench("pydocs")
+    split = OFF.replace(split_sentences=True)
+    recipes = [{"length_penalty": value} for value in (1.0, 1.5, 2.0, 3.0)]
+    recipes += [{"length_penalty": 2.0, "no_repeat_ngram_size": size} for size in (4, 6)]
+    recipes += [{"length_penalty": 2.0, "repetition_penalty": 1.1}]
+    best = max(recipes, key=lambda recipe: dev.bleu(dev.run(split, generation=recipe)))
+    stock, (profile, _) = test.run(split, generation=best), dev.tuned()
+    systems = {
+        "the best stock recipe": stock,
+        "default": test.run(),
+        "tuned": test.run(profile),
+        "tuned, with 7 checkpoints": test.reranked(profile, 7, "auto"),
+    }
+    rows = [
+        [n, *test.cells(t), "" if t is stock else test.p_value(stock, t)]
+        for n, t in systems.items()
+    ]
+    others = []
+    for corpus in ("pydocs", "tatoeba", "news-de"):
+        one, (profile, changed) = bench(corpus), bench(corpus, "dev").tuned()
+        others.append(
+            [one.name, "new weights" if changed else "the defaults", *one.cells(one.run(profile))]
+        )
+    return (
+        f"## Tuned\n\nOn pydocs.test. The stock recipe is the best of {len(recipes)} on pydocs.dev: "
+        f"sentence splitting with {', '.join(f'`{k}={v}`' for k, v in best.items())}.\n\n"
+        f"{table(['search', *SCORES, 'p against that recipe'], rows)}\n\n"
+        f"`tune` on each corpus's own dev file:\n\n{table(['model, file', '`tune` kept', *SCORES], others)}"
+    )
+
+
+def ablation() -> str:
+    one, full = bench("pydocs"), Profile()
+    changes = {
+        "nothing": {},
+        "the duplicate penalty": {"duplicates": None},
+        "the length penalty": {"length": None},
+        "rescoring": {"rescoring": None},
+        "attention": {"attention": False},
+        "sentence splitting": {"split_sentences": False},
+        "stand-ins": {"protect": False},
+    }
+    rows = [
+        [name, *one.cells(one.run(replace(full, **change)))] for name, change in changes.items()
+    ]
+    covered = replace(full, rescoring=Rescoring(coverage=0.01))
+    rows.append(["nothing, and coverage at 0.01", *one.cells(one.run(covered))])
+    harm = bench("tatoeba")
+    blind = harm.bleu(harm.run(replace(full, attention=False))) - harm.bleu(harm.run())
+    return (
+        f"## Ablation\n\nThe defaults on pydocs.test.\n\n{table(['left out', *SCORES], rows)}\n\n"
+        f"Attention is there to spare good output. Without it, BLEU on tatoeba.test moves by {blind:+.2f}."
+    )
+
+
+def beams() -> str:
+    one = bench("pydocs")
+    rows = [
+        [size, *one.cells(one.run(OFF, beams=size))[:2], *one.cells(one.run(beams=size))]
+        for size in (4, 8, 16, 32)
+    ]
+    header = ["beams", "plain BLEU", "plain chrF", *SCORES]
+    return f"## Beam size\n\nPlain search and the defaults on pydocs.test.\n\n{table(header, rows)}"
+
+
+def sweeps() -> str:
+    one = bench("pydocs", "dev")
+    curve = PaperLength.fit(
+        read_pairs(options.data / "pydocs.train.tsv")[::10], one.translator.tokenizer
+    )
+    tables = []
+    for symbol, figures, profile in [
+        ("ε", published.EPSILON, lambda value: OFF.replace(duplicates=PaperDuplicates(value))),
+        ("θ", published.THETA, lambda value: OFF.replace(length=replace(curve, theta=value))),
+    ]:
+        here = [f"{one.bleu(one.run(profile(value) if value else OFF)):.2f}" for value in figures]
+        theirs = [f"{bleu:.2f}" for bleu in figures.values()]
+        tables.append(table([symbol, *figures], [["published", *theirs], ["here", *here]]))
+    return (
+        "## Lin et al.'s sweeps\n\nBLEU on pydocs.dev, beside theirs on CASIA (ε) and NiuTrans (θ). "
+        f"The length curve is refitted: a = {curve.a:.2f}, b = {curve.b:.2f}.\n\n"
+        + "\n\n".join(tables)
+    )
+
+
+def checkpoints() -> str:
+    one = bench("pydocs")
+    rows = [["last", 1, *one.cells(one.reranked(OFF, 1, "last"))]]
+    for method, last in [
+        *product(["distinct", "auto"], [3, 5, 7]),
+        ("consensus", 7),
+        ("oracle", 7),
+    ]:
+        rows.append([method, last, *one.cells(one.reranked(OFF, last, method))])
+    for method in ("average", "ensemble"):
+
+        def merged(method: str = method) -> list[str]:
+            return rerank(one.model, one.sources, method=method, last=3, plain=True).translations
+
+        rows.append([method, 3, *one.cells(one.kept(merged, method))])
+    rows.append(
+        ["auto, with the default penalties", 7, *one.cells(one.reranked(Profile(), 7, "auto"))]
+    )
+    return f"## Checkpoint reranking\n\n`rerank --plain` on pydocs.test.\n\n{table(['method', 'K', *SCORES], rows)}"
+
+
+def fine_tuning() -> str:
+    test, rows = bench("django"), []
+    pairs, dev = (read_pairs(options.data / f"django.{part}.tsv") for part in ("train", "dev"))
+    for coverage, (their_last, gains) in published.RERANKING.items():
+        run = options.work / f"run-{coverage}"
+        if not (run / "config.json").exists():
+            recipe = {
+                "max_steps": 350,
+                "coverage": coverage,
+                "rerank": False,
+                "resume": run.exists(),
+            }
+            train(pairs, dev, run, model_folder(options.run), **recipe)
+        one = Bench(run.name, str(run), test.file, options.work, "zh")
+        last = one.bleu(one.reranked(OFF, 1, "last"))
+        for count, (theirs, their_oracle) in gains.items():
+            ours = [
+                one.bleu(one.reranked(OFF, count, m)) - last for m in ("distinct", "oracle", "auto")
+            ]
+            cells = [f"{ours[0]:+.2f} ({theirs:+.2f})", f"{ours[1]:+.2f} ({their_oracle:+.2f})"]
+            rows.append([coverage, count, f"{last:.2f} ({their_last})", *cells, f"{ours[2]:+.2f}"])
+    return (
+        "## Pandramish and Sharma's tables\n\nThe testbed, fine-tuned on django.train for 350 steps with "
+        "a checkpoint every 35, and searched without penalties. BLEU on django.test, which was "
+        f"{test.bleu(test.run(plain=True)):.2f} before. Their figures are in brackets.\n\n"
+        + table(["coverage loss", "K", "last", "distinct", "oracle", "auto"], rows)
+    )
+
+
+def qtables() -> str:
+    rows = []
+    for corpus, forms in (("django", FORMS), ("pydocs", FORMS[:1])):
+        one, held = bench(corpus), bench(corpus, "dev").pairs
+        pairs = random.Random(0).sample(read_pairs(options.data / f"{corpus}.train.tsv"), 6000)
+        rows.append([one.name, "none", "", *one.cells(one.run()), ""])
+        for form in forms:
+            path = one.path(form, one.translator.signature())
+            if not path.exists():
+                learn_qtable(
+                    one.translator, pairs, held_out=held, form=form
+                ).profile.save_pretrained(path)
+            profile = Profile.from_pretrained(path)
+            texts = one.kept(lambda p=profile, o=one: o.translator.variant(p)(o.sources), path.name)
+            weight = f"{profile.qtable_weight:.2g}"
+            rows.append([one.name, form, weight, *one.cells(texts), one.p_value(one.run(), texts)])
+    return (
+        "## The Q-table\n\nOn top of the defaults, from 6,000 training pairs, with the weight chosen on "
+        "the dev file. The testbed was trained on pydocs's pairs, and has not seen django's.\n\n"
+        + table(["model, file", "form", "weight", *SCORES, "p"], rows)
+    )
+
+
+SECTIONS = [defaults, tuning, ablation, beams, checkpoints, fine_tuning, qtables, sweeps]
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("run")
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--output", "-o")
+    parser.add_argument("--t5", default="google-t5/t5-small")
+    parser.add_argument(
+        "--work", type=Path, help="keeps what was decoded; empty it when the code changes"
+    )
+    parser.add_argument("--only", nargs="+", choices=[section.__name__ for section in SECTIONS])
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        options.work = options.work or Path(scratch)
+        options.work.mkdir(exist_ok=True)
+        parts = [s() for s in SECTIONS if s.__name__ in (options.only or [s.__name__])]
+    write_text(options.output, "\n\n".join([INTRODUCTION] * (not options.only) + parts) + "\n")

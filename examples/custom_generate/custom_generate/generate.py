@@ -1,0 +1,5 @@
+"""Penalised beam search, for `model.generate(..., trust_remote_code=True)`."""
+
+from hf_penalty_beam import hub_generate
+
+generate = hub_generate

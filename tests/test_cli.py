@@ -1,0 +1,86 @@
+"""The command: its output, and one line for each fault."""
+
+import json
+import resource
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+
+def test_translates_standard_input(python, trained):
+    command = ["-m", "hf_penalty_beam", "translate", "--model", trained]
+    assert python(*command, input="cat.\n\ndog.\n") == "小猫。\n\n小狗。\n"
+
+
+def test_score(cli, tmp_path):
+    (tmp_path / "hyp").write_text("a b c d e\n")
+    (tmp_path / "ref.tsv").write_text("x\ta b c d e\n")
+    status, out, _ = cli(
+        "score", "--hyp", tmp_path / "hyp", "--ref", tmp_path / "ref.tsv", "--json"
+    )
+    assert (status, round(json.loads(out)["bleu"])) == (0, 100)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "cause"),
+    [
+        ("猫猫".encode("gbk"), [], "line 1: not UTF-8"),
+        ("cat".encode("utf-16"), [], "not UTF-8"),
+        (b"cat.\n" + b"a" * 1_000_001, [], "line 2: longer than 1,000,000"),
+        (b"cat.", ["--model", "./no/such/model"], "no/such/model"),
+        (b"cat.", ["--model", "damaged"], "Cannot load the model damaged"),
+        (b"cat.", ["--beams", "0"], "--beams"),
+        (b"cat.", ["--beams", "1000"], "256"),
+        (b"cat.", ["--profile", "./none.json"], "No profile"),
+        (b"cat.", ["--profile", "in.txt"], "not a profile"),
+        (b"cat.", ["--profile", "paper", "--plain"], "no profile"),
+        (b"cat.", ["--to", "de"], "not into de"),
+        (b"cat.", ["--device", "abacus"], "abacus"),
+        (b"cat.", ["--column", "a"], "--column"),
+        (b"cat.", ["-o", "no/out"], "folder does not exist"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_fault_is_one_line_and_spares_the_output(
+    cli, trained, tmp_path, monkeypatch, content, options, cause
+):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(trained / "checkpoint-90", "damaged")
+    Path("damaged/model.safetensors").write_bytes(b"\0" * 99)
+    Path("in.txt").write_bytes(content)
+    Path("out").write_text("earlier")
+    status, out, err = cli("translate", "in.txt", "-o", "out", "--model", trained, *options)
+    assert status != 0
+    assert (out, err.count("\n")) == ("", 1)
+    assert cause in err
+    assert Path("out").read_text() == "earlier"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["damaged", "in.txt", "out"]
+
+
+def test_a_full_disk_spares_the_output(trained, tmp_path):
+    (tmp_path / "in.txt").write_text("cat sees dog.\n" * 2000)
+    (tmp_path / "out").write_text("earlier")
+    done = subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "hf_penalty_beam",
+            "translate",
+            "in.txt",
+            "-o",
+            "out",
+            "-m",
+            trained,
+        ],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000)),
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 1
+    assert "too large" in done.stderr
+    assert "Traceback" not in done.stderr
+    assert (tmp_path / "out").read_text() == "earlier"

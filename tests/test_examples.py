@@ -1,0 +1,107 @@
+"""Every example, and every snippet of the README and the tutorial, on a tiny model."""
+
+import json
+import os
+import re
+import runpy
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import toy
+
+ROOT = Path(__file__).parents[1]
+EXAMPLES = ROOT / "examples"
+OPUS = "Helsinki-NLP/opus-mt-en-zh"
+
+
+@pytest.fixture
+def corpus(tmp_path):
+    sizes = {"train": 40, "dev": 15, "test": 12}
+    return [toy.write_tsv(tmp_path / f"{name}.tsv", toy.pairs(n, n)) for name, n in sizes.items()]
+
+
+@pytest.fixture
+def example(monkeypatch, capfd):
+    def example(name, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        monkeypatch.syspath_prepend((EXAMPLES / name).parent)
+        runpy.run_path(str(EXAMPLES / name), run_name="__main__")
+        return capfd.readouterr().out
+
+    return example
+
+
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/tutorial.md", "examples/custom_generate/README.md"]
+)
+def test_snippets(page, trained, corpus, cli, tmp_path, monkeypatch):
+    # A folder with the default model's name takes the Hub's place.
+    shutil.copytree(trained / "checkpoint-700", tmp_path / OPUS)
+    shutil.copytree(EXAMPLES / "custom_generate", tmp_path / "examples/custom_generate")
+    monkeypatch.chdir(tmp_path)
+    Path("english.txt").write_text("cat sees dog.\n")
+    Path("chinese.txt").write_text("小猫看见小狗。\n", encoding="utf-8")
+    Path("products.csv").write_text("id,description\n1,cat.\n")
+    Path("messages.po").write_text('msgid "cat."\nmsgstr ""\n')
+    blocks = re.findall(r"```(python|sh)\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+    assert blocks
+    names = {}
+    for language, code in blocks:
+        if language == "python":
+            exec(code, names)
+        for line in re.findall("^penalty-beam (.*)", code, re.MULTILINE):
+            status, _, err = cli(*shlex.split(line, comments=True))
+            assert status == 0, err
+
+
+def test_logits_processor(example, folder_of):
+    assert len(example("logits_processor.py", folder_of("opus")).splitlines()) == 2
+
+
+def test_callback(example, trained, corpus, tmp_path):
+    assert "eval_reranked_bleu" in example("callback.py", trained, *corpus[:2], tmp_path / "run")
+
+
+def test_the_demo_says_when_it_falls_back(example, folder_of, tmp_path, monkeypatch):
+    shutil.copytree(folder_of("t5"), tmp_path / "google-t5/t5-small")
+    (tmp_path / OPUS).mkdir(parents=True)
+    monkeypatch.chdir(tmp_path)
+    out = example("demo.py")
+    assert "t5-small" in out.splitlines()[0]
+    assert out.count("penalised") >= 3
+
+
+def test_launch(trained, corpus, tmp_path):
+    (tmp_path / "in").write_text("cat.\n")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    options = ["--model", trained, "--max-steps", "1", "--save-steps", "1"]
+    command = [EXAMPLES / "launch.sh", *corpus[:2], tmp_path / "in", tmp_path / "run", *options]
+    subprocess.run(command, check=True, env=os.environ | {"PATH": path})
+    assert (tmp_path / "run/translated.txt").read_text("utf-8") == "小猫。\n"
+
+
+def test_the_chain_learns_the_toy_task(example, trained, corpus, tmp_path):
+    toy.write_tsv(corpus[0], toy.pairs(3000))
+    toy.write_tsv(corpus[2], toy.pairs(60, seed=3))
+    options = ["--model", trained / "checkpoint-90", "--max-steps", 400, "--learning-rate", 3e-3]
+    example("chain.py", *corpus, "-o", tmp_path / "run", *options, "--qtable-pairs", 200)
+    before, *after = json.loads((tmp_path / "run/scores.json").read_text()).values()
+    assert before["bleu"] < 70 < 85 < min(scores["bleu"] for scores in after)
+
+
+@pytest.mark.slow
+def test_benchmarks(example, trained, corpus, tmp_path):
+    out = example("benchmarks/speed.py", trained, corpus[2], "--sizes", 4, 8)
+    assert re.search(r"penalties off.*100\.0%", out)
+    example("benchmarks/opus_shape.py", trained, tmp_path / "opus")
+    assert "GFLOP/s" in example("benchmarks/costs.py", "step", tmp_path / "opus", corpus[2])
+    assert "peak memory" in example("benchmarks/costs.py", "scale", trained, corpus[2])
+    assert "2,000 pairs" in example("benchmarks/costs.py", "qtable", 2000)
+    for name in ("pydocs", "tatoeba"):
+        shutil.copy(corpus[2], tmp_path / f"{name}.test.tsv")
+    out = example("benchmarks/results.py", trained, tmp_path, "--only", "ablation", "checkpoints")
+    assert "| oracle | 7 |" in out

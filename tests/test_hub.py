@@ -1,0 +1,119 @@
+"""`export`, and its upload to a stand-in for the Hub."""
+
+import base64
+import json
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+import toy
+import transformers as hf
+from huggingface_hub import ModelCard
+from scipy import sparse
+
+from hf_penalty_beam import PenaltyBeamSearch, Profile, QTable, SourceAwareLength, Translator, score
+
+FILES = {"README.md", "model.safetensors", "penalty_profile.json", "custom_generate/generate.py"}
+
+
+@pytest.fixture
+def run(trained, translator, tmp_path):
+    """A run with things that must not be published, and a profile that changes every line."""
+    shutil.copytree(trained, tmp_path / "run")
+    for name in ("optimizer.pt", "train.tsv", "checkpoint-700/optimizer.pt"):
+        (tmp_path / "run" / name).write_text("secret")
+    size = len(translator.tokenizer)
+    table = QTable.from_matrix(sparse.eye_array(size, format="csr") * -1, translator.tokenizer)
+    length = SourceAwareLength(weight=20, stretch=0.8)
+    Profile(length=length, attention=False, qtable=table, qtable_weight=1).save_pretrained(
+        tmp_path / "run"
+    )
+    return tmp_path / "run"
+
+
+def test_an_exported_folder_gives_our_search(run, cli, tmp_path):
+    out, pairs = tmp_path / "out", toy.pairs(10)
+    assert cli("export", run, "-o", out, "--test", toy.write_tsv(tmp_path / "t.tsv", pairs))[0] == 0
+    for file in filter(os.path.isfile, out.rglob("*")):
+        assert b"secret" not in file.read_bytes()
+        assert bytes(tmp_path) not in file.read_bytes()
+    sources, references = zip(*pairs, strict=True)
+    card = ModelCard.load(out / "README.md")
+    assert card.data.language == ["en", "zh"]
+    assert f"{score(Translator.from_pretrained(out)(sources), references).chrf:.2f}" in card.text
+
+    model, tokenizer = (
+        hf.AutoModelForSeq2SeqLM.from_pretrained(out),
+        hf.AutoTokenizer.from_pretrained(out),
+    )
+    batch = {**tokenizer(sources, padding=True, return_tensors="pt"), "max_length": 30}
+    ours = model.generate(**batch, custom_generate=PenaltyBeamSearch(tokenizer, run)).tolist()
+    assert ours != model.generate(**batch).tolist()
+    assert (
+        ours == model.generate(**batch, custom_generate=str(out), trust_remote_code=True).tolist()
+    )
+    trusting = hf.AutoModelForSeq2SeqLM.from_pretrained(str(out), trust_remote_code=True)
+    assert ours == trusting.generate(**batch).tolist()
+    assert ours == trusting.generate(**batch, trust_remote_code=True).tolist()
+    assert "exists already" in cli("export", run, "-o", out)[2]
+
+
+class Hub(BaseHTTPRequestHandler):
+    def answer(self):
+        body, hub = self.rfile.read(int(self.headers.get("Content-Length", 0))), self.server
+        address, reply = f"http://127.0.0.1:{hub.server_port}/me/model", {}
+        if self.path.endswith("/repos/create"):
+            request = json.loads(body)
+            private = bool(request.get("private")) or request.get("visibility") == "private"
+            hub.private = private if hub.private is None else hub.private
+            reply = {"url": address}
+        elif "/preupload/" in self.path:
+            mode = {"uploadMode": "regular", "shouldIgnore": False}
+            reply = {
+                "files": [{"path": file["path"], **mode} for file in json.loads(body)["files"]]
+            }
+        elif "/commit/" in self.path:
+            files = [
+                row["value"] for row in map(json.loads, body.splitlines()) if row["key"] == "file"
+            ]
+            hub.files |= {file["path"]: base64.b64decode(file["content"]) for file in files}
+            reply = {"commitUrl": f"{address}/commit/{'a' * 40}", "commitOid": "a" * 40}
+        elif self.path.startswith("/api/models/"):
+            reply = {"id": "me/model", "private": hub.private}
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(json.dumps(reply).encode())
+
+    do_GET = do_POST = answer
+
+
+@pytest.mark.parametrize(("exists_as_private", "uploads"), [(None, True), (False, False)])
+def test_an_upload_is_private(run, tmp_path, exists_as_private, uploads):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
+        hub.private, hub.files = exists_as_private, {}
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        settings = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_TOKEN": "stand-in"}
+        settings |= {"HF_HUB_DISABLE_XET": "1", "HF_HUB_OFFLINE": "0", "NO_PROXY": "127.0.0.1"}
+        command = [
+            "-m",
+            "hf_penalty_beam",
+            "export",
+            run,
+            "-o",
+            tmp_path / "out",
+            "--push",
+            "me/model",
+        ]
+        done = subprocess.run(
+            [sys.executable, *command], env=os.environ | settings, capture_output=True, text=True
+        )
+        hub.shutdown()
+    assert (done.returncode == 0, hub.private, set(hub.files) >= FILES) == (uploads,) * 3, (
+        done.stderr
+    )
+    assert not any(b"secret" in content for content in hub.files.values())
+    assert uploads or "is public" in done.stderr

@@ -1,0 +1,20 @@
+"""t5-small from the Hub."""
+
+import pytest
+
+from hf_penalty_beam import Translator
+
+pytestmark = pytest.mark.slow
+
+
+def test_omissions_are_cured_and_honest_repeats_are_kept():
+    translator = Translator.from_pretrained("google-t5/t5-small", target_lang="de")
+    plain = translator.variant(plain=True)
+    dropped = "Is it ready? No, not yet. Please wait a minute."
+    assert plain(dropped) == "Ist es fertig?"
+    assert all(word in translator(dropped) for word in ("fertig", "Nein", "warte"))
+    honest = [
+        "He is tired, she is tired, and I am tired.",
+        "The code is 7766 and the room is 1188.",
+    ]
+    assert translator(honest) == plain(honest)

@@ -1,0 +1,67 @@
+"""`tune` and `compare`."""
+
+import json
+
+import pytest
+import sacrebleu
+import toy
+
+from hf_penalty_beam import Profile, SourceAwareLength, Translator, tune
+from hf_penalty_beam.tuning.holdout import split
+
+PAIRS = toy.pairs(90, seed=8)
+
+
+def test_no_source_is_on_both_sides():
+    learning, held = split(PAIRS * 2, 60, seed=0)
+    assert len(learning) + len(held) == 180
+    assert not set(learning) & set(held)
+
+
+def test_tuning_mends_harmful_weights_and_is_seeded(translator):
+    harmful = translator.variant(
+        Profile(length=SourceAwareLength(weight=30, stretch=0.6), attention=False)
+    )
+    first, second = (tune(harmful, PAIRS, seed=3) for _ in range(2))
+    assert first.accepted
+    assert first.after.bleu > first.before.bleu + 10
+    assert first.profile == first.candidate == second.profile
+
+
+def test_defaults_stay_when_there_is_nothing_to_gain(translator, trained, cli, tmp_path):
+    sources = [source for source, _ in PAIRS]
+    dev = toy.write_tsv(tmp_path / "dev.tsv", zip(sources, translator(sources), strict=True))
+    status, out, _ = cli("tune", dev, "--model", trained, "-o", tmp_path / "p.json", "--budget", 0)
+    assert status == 0
+    assert "after 1 decoding" in out
+    assert "within noise" in out
+    assert Translator.from_pretrained(trained, tmp_path / "p.json")(sources) == translator(sources)
+
+
+def test_compare(trained, cli, tmp_path):
+    hostile = ("cat <script>alert(1)</script> dog.", "<img src=x onerror=alert(1)>")
+    weak, pairs = trained / "checkpoint-90", [*PAIRS[:20], hostile]
+    test, page, figures = (
+        toy.write_tsv(tmp_path / "test.tsv", pairs),
+        tmp_path / "a.html",
+        tmp_path / "a.json",
+    )
+    status, out, _ = cli(
+        "compare", test, "-m", weak, "-o", page, "--json", figures, "--beam-sizes", 1, 4
+    )
+    assert status == 0
+    assert "published penalties" in out
+    sources, references = zip(*pairs, strict=True)
+    expected = sacrebleu.corpus_chrf(Translator.from_pretrained(weak)(sources), [references]).score
+    ours = json.loads(figures.read_text())["systems"]["ours"]
+    assert ours["chrf"] == pytest.approx(expected)
+    assert 0 < ours["intervals"]["bleu"]["half_width"] < 50
+    html = page.read_text("utf-8")
+    assert html.count("<img") == 3
+    assert "<script" not in html
+    assert "&lt;img src=x" in html
+
+    (tmp_path / "lines.txt").write_text("\n".join(sources))
+    status, out, _ = cli("compare", tmp_path / "lines.txt", "-m", weak, "-o", page)
+    assert "flagged looped" in out
+    assert "<article>" in page.read_text("utf-8")
