@@ -27,7 +27,7 @@ def test_score(cli, tmp_path):
 @pytest.mark.parametrize(
     ("content", "options", "cause"),
     [
-        ("猫猫".encode("gbk"), [], "line 1: not UTF-8"),
+        ("你好".encode("gbk"), [], "line 1: not UTF-8"),
         ("cat".encode("utf-16"), [], "not UTF-8"),
         (b"cat.\n" + b"a" * 1_000_001, [], "line 2: longer than 1,000,000"),
         (b"cat.", ["--model", "./no/such/model"], "no/such/model"),

@@ -114,7 +114,7 @@ def test_a_table_keeps_its_style_and_its_other_cells(translate):
     ]
 
 
-@pytest.mark.parametrize("cell", ["=A1", "+A1", "-1+A1", "@SUM(1)", " =A1", "\t1", "＝A1"])
+@pytest.mark.parametrize("cell", ["=A1", "+A1", "-1+A1", "@SUM(1)", " =A1", "\tA", "＝A1"])
 def test_no_translation_is_a_formula(cell):
     assert as_text(cell) == f"'{cell}"
 

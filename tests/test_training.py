@@ -95,8 +95,10 @@ def test_the_callback_outlives_rotation_and_a_kill_and_leaves_the_weights(weak, 
     )
     assert not (killed / "rerank/step-6.jsonl").exists()
     trainer_script.run(weak, killed, **SAVING, rerank=True, resume=True)
-    assert reports(killed)[-1] == last
-    assert (killed / "rerank/translations.txt").read_text("utf-8") == written
+    assert reports(killed)[-1]["eval_rerank_checkpoints"] == 3
+    for step in (2, 4, 6):
+        ours, theirs = (out / f"rerank/step-{step}.jsonl" for out in (killed, whole))
+        assert ours.read_bytes() == theirs.read_bytes()
 
 
 def test_the_callback_on_two_ranks(weak, python, tmp_path):

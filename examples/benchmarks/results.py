@@ -169,7 +169,8 @@ def checkpoints() -> str:
     rows.append(
         ["auto, with the default penalties", 7, *one.cells(one.reranked(Profile(), 7, "auto"))]
     )
-    return f"## Checkpoint reranking\n\n`rerank --plain` on pydocs.test.\n\n{table(['method', 'K', *SCORES], rows)}"
+    header = ["method", "K", *SCORES]
+    return f"## Checkpoint reranking\n\n`rerank --plain` on pydocs.test.\n\n{table(header, rows)}"
 
 
 def fine_tuning() -> str:

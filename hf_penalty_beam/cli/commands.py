@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import PenaltyBeamError
 from ..files import check_writable, read_lines, write_text
+from ..progress import progress_bar
 
 if TYPE_CHECKING:
     from ..corpus import Corpus, Pair
@@ -69,8 +70,6 @@ def _check_outputs(*paths: str | None) -> None:
 
 
 def translate(options: Namespace) -> None:
-    from tqdm import tqdm
-
     from ..documents import open_document
 
     _check_outputs(options.output)
@@ -85,13 +84,7 @@ def translate(options: Namespace) -> None:
     from ..documents.run import translate_document
 
     translator = _translator(options, plain=options.plain)
-    with tqdm(
-        total=total, unit="line", unit_scale=True, delay=1, disable=not is_first_process()
-    ) as bar:
-
-        def progress(lines: float) -> None:
-            bar.update(lines if total is None else min(lines, total - bar.n))
-
+    with progress_bar(total, "line", is_first_process()) as progress:
         try:
             translate_document(
                 translator, document, options.output, resume=options.resume, progress=progress
@@ -100,7 +93,6 @@ def translate(options: Namespace) -> None:
             if options.output and journal_path(options.output).exists():
                 logger.info("\nTo continue, run the same command with --resume.")
             raise
-    logger.info("Translated %d line(s).", round(bar.n) if total is None else total)
 
 
 def score(options: Namespace) -> None:
@@ -132,8 +124,6 @@ def train(options: Namespace) -> None:
 
 
 def rerank(options: Namespace) -> None:
-    from tqdm import tqdm
-
     from ..corpus import is_corpus_file
 
     _check_outputs(options.output)
@@ -147,7 +137,7 @@ def rerank(options: Namespace) -> None:
 
     from ..reranking.rerank import rerank
 
-    with tqdm(total=100, unit="%", unit_scale=True, delay=1, disable=not is_first_process()) as bar:
+    with progress_bar(100, "%", is_first_process()) as advance:
         result = rerank(
             options.run,
             sources,
@@ -156,7 +146,7 @@ def rerank(options: Namespace) -> None:
             method=options.method,
             plain=options.plain,
             save_average=options.save_average,
-            progress=lambda share: bar.update(min(100 * share, 100 - bar.n)),
+            progress=lambda share: advance(100 * share),
             **_search_options(options),
         )
     if is_first_process():

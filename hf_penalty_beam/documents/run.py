@@ -10,9 +10,10 @@ from pathlib import Path
 
 from ..errors import PenaltyBeamError
 from ..files import Location, writing
+from ..progress import Progress
 from ..translation.processes import from_main_process, is_main_process, process_count, share
 from ..translation.result import Translation
-from ..translation.translator import Progress, Translator, chunks
+from ..translation.translator import Translator, chunks
 from . import Document
 from .journal import journal
 from .lines import Lines
@@ -43,6 +44,7 @@ def translate_document(
     size = (_CPU_CHUNK if translator.model.device.type == "cpu" else _GPU_CHUNK) * process_count()
     size = 1 if piped and sys.stdin.isatty() else size
     flags: Counter[str] = Counter()
+    sizes: list[int] = []
 
     def work(texts: Sequence[str]) -> list[Translation]:
         return list(
@@ -58,6 +60,7 @@ def translate_document(
                     kept.record(results)
             elif progress:
                 progress(len(chunk))
+            sizes.append(len(chunk))
             flags.update(flag for result in results for flag in result.flags)
             yield from results
 
@@ -67,7 +70,5 @@ def translate_document(
             kept = stack.enter_context(journal(output, translator.signature(), resume))
         out = stack.enter_context(writing(output if is_main_process() else os.devnull))
         document.write(translate, out, translator.prompting.target_lang)
-    if flags and is_main_process():
-        logger.info(
-            "Worth checking: %s.", ", ".join(f"{n} {flag}" for flag, n in flags.most_common())
-        )
+    flagged = ", ".join(f"{count} {flag}" for flag, count in flags.most_common())
+    logger.info("Translated %d line(s). Worth checking: %s.", sum(sizes), flagged or "none")

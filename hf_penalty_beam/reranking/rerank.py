@@ -2,7 +2,7 @@
 
 import gc
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +10,11 @@ from ..errors import PenaltyBeamError
 from ..files import Location, new_folder
 from ..metrics import Scorer
 from ..profile import BUILT_IN, Profile, resolve_profile, stored_profile
+from ..progress import Progress
 from ..translation.drafts import Draft
 from ..translation.loading import load_model, load_tokenizer
 from ..translation.processes import is_main_process, share
-from ..translation.translator import Progress, Translator, chunks
+from ..translation.translator import Translator, chunks
 from .checkpoints import average, last_checkpoints
 from .choice import CANDIDATES, CHOOSING_METHODS, Reranking, check_method, choose, with_evidence
 from .store import write_drafts
@@ -33,7 +34,7 @@ def rerank(
     save_average: Location | None = None,
     device: str | None = None,
     dtype: str = "float32",
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
     **options: Any,
 ) -> Reranking:
     """Translate `sources` with the `last` checkpoints in `run`, and give one translation for each.

@@ -17,6 +17,7 @@ from ..reranking.rerank import drafts_of
 from ..reranking.store import read_fingerprint, write_drafts
 from ..translation.processes import from_main_process, is_main_process
 from ..translation.translator import Translator
+from .positions import positions_as_saved
 
 
 class CheckpointRerankCallback(TrainerCallback):
@@ -92,8 +93,9 @@ class CheckpointRerankCallback(TrainerCallback):
     def _report(self, step: int) -> None:
         # The weights in memory are the checkpoint's, and every process has them before the file does.
         if from_main_process(step not in self._usable()):
-            device = self.trainer.model.device
-            with torch.random.fork_rng([device] if device.type == "cuda" else []):
+            model = self.trainer.model
+            gpus = [model.device] if model.device.type == "cuda" else []
+            with torch.random.fork_rng(gpus), positions_as_saved(model):
                 drafts = list(drafts_of(self._translator(), self.sources))
             if is_main_process():
                 self._folder.mkdir(parents=True, exist_ok=True)

@@ -31,6 +31,7 @@ from ..tuning.encoding import encode_pairs
 from ..tuning.qlearning import learn_qtable
 from .callback import CheckpointRerankCallback
 from .loss import CoverageLossMixin
+from .positions import freeze_positions
 from .scratch import save_new_model
 
 logger = logging.getLogger(__name__)
@@ -83,6 +84,7 @@ def train(
                     save_new_model(folder, pairs, source_lang, target_lang)
 
     network, tokenizer = load_model(model, "cpu"), load_tokenizer(model)
+    freeze_positions(network)
     inherited = stored_profile(str(model)) or Profile()
     prompting = Prompting(network, tokenizer, inherited, source_lang, target_lang, prompt, True)
     prompting.make_default(network)

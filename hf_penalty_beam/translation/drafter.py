@@ -10,6 +10,7 @@ from ..penalties.coverage import attention_lacking
 from ..penalties.rescoring import Evidence
 from ..penalties.vocabulary import vocabulary_of
 from ..profile import Profile
+from ..progress import Progress
 from ..steering import Ranked
 from .drafts import Candidate, Draft, Piece
 from .engine import Engine
@@ -33,7 +34,7 @@ class Drafter:
         engine: Engine,
         texts: Sequence[str],
         candidates: int,
-        progress: Callable[[float], None] | None,
+        progress: Progress | None,
     ) -> list[Draft]:
         plans = [self.cutter.cut(text) for text in texts]
         distinct = list(dict.fromkeys(p for plan in plans for p in plan if isinstance(p, Masked)))

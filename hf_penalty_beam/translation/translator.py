@@ -2,7 +2,7 @@
 
 import copy
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from threading import RLock
 from typing import Any, overload
@@ -14,6 +14,7 @@ from ..limits import MAX_LINE_CHARACTERS, check_beams
 from ..penalties.prior import LengthPrior
 from ..penalties.vocabulary import vocabulary_of
 from ..profile import BUILT_IN, Profile, resolve_profile, stored_profile
+from ..progress import Progress
 from ..search.decoder import Network
 from ..search.networks import read_network
 from ..steering import fitted_prior
@@ -26,7 +27,6 @@ from .result import Translation
 
 logger = logging.getLogger(__name__)
 
-Progress = Callable[[float], None]  # Hears how many more lines are done.
 _CHUNK_LINES, _CHUNK_CHARACTERS = 2048, 200_000
 
 

@@ -7,12 +7,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from ..errors import PenaltyBeamError
 from ..metrics import Scorer, Scores
 from ..penalties.prior import LengthPrior
 from ..profile import BUILT_IN
+from ..progress import progress_bar
 from ..translation.drafts import find_flags
 from ..translation.punctuation import flattens_punctuation, restore_punctuation
 from ..translation.translator import Translator
@@ -119,11 +118,7 @@ def compare(
     total = len(sources) * len(all_systems) + 2 * len(few) * len(beam_sizes)
     outputs, speeds = {}, {}
     by_beam: dict[str, dict[int, Scores]] = {}
-    with tqdm(total=total, unit="line", unit_scale=True, disable=not progress) as bar:
-
-        def advance(lines: float) -> None:
-            bar.update(min(lines, total - bar.n))
-
+    with progress_bar(total, "line", progress) as advance:
         for name, system in all_systems.items():
             began = time.perf_counter()
             outputs[name] = repaired(system, system.translate(sources, advance))

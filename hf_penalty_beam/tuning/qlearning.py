@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from tqdm import tqdm
 
 from ..corpus import Pair
 from ..metrics import Scorer, Scores
 from ..penalties.qtable import QTable
 from ..penalties.rewards import Form, Route, rewards, solve
 from ..profile import Profile
+from ..progress import progress_bar
 from ..translation.processes import share
 from ..translation.translator import Translator
 from .encoding import encode_pairs
@@ -54,11 +54,11 @@ def learn_qtable(
     else:
         learning, held = [Pair(*pair) for pair in pairs], [Pair(*pair) for pair in held_out]
     lines = len(learning) + len(held) * (1 + len(_STRENGTHS))
-    with tqdm(total=lines, disable=not progress, unit="line", unit_scale=True) as bar:
+    with progress_bar(lines, "line", progress) as advance:
 
         def translate(profile: Profile, some: Sequence[Pair]) -> list[str]:
             variant = translator.variant(profile)
-            return share([pair.source for pair in some], lambda t: variant.translate(t, bar.update))
+            return share([pair.source for pair in some], lambda t: variant.translate(t, advance))
 
         outputs = translate(base, learning)
 
