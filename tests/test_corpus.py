@@ -26,6 +26,7 @@ FILES = {
     "languages.tsv": "English\tChinese\n" + TSV,
     "turned.tsv": "id\tzh\ten\n" + "".join(f"1\t{t}\t{s}\n" for s, t in PAIRS),
     "spare-column.tsv": TSV.replace("\n", "\t\n"),
+    "title.csv": "My glossary,\n,\nen,zh\n" + CSV,
     "bare.csv": CSV,
     "header.csv": "en,zh\n" + CSV,
     "semicolons.csv": 'sep=;\nen;zh\n"""Hi,"" he said.";“嗨”\nNA;null\na\u2028b;"甲;乙"\n;\n',
@@ -99,6 +100,12 @@ def test_faults_are_named(tmp_path, name, content, cause):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(PenaltyBeamError, match=cause):
         read_pairs(tmp_path / name)
+
+
+def test_a_spreadsheets_quotes_in_a_tsv_are_pointed_out(tmp_path, caplog):
+    (tmp_path / "a.tsv").write_text('"en"\t"de"\n"Say ""no""."\tNein\n')
+    assert read_pairs(tmp_path / "a.tsv") == [('"Say ""no""."', "Nein")]
+    assert "line 2: quotes" in caplog.text
 
 
 def test_what_is_left_out_is_counted(tmp_path, caplog):

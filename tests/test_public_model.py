@@ -13,6 +13,8 @@ def test_omissions_are_cured_and_honest_repeats_are_kept():
     dropped = "Is it ready? No, not yet. Please wait a minute."
     assert plain(dropped) == "Ist es fertig?"
     assert all(word in translator(dropped) for word in ("fertig", "Nein", "warte"))
+    beeps = "Beep beep beep beep"
+    assert translator(beeps).count("eep") == 4 < plain(beeps).count("eep")
     honest = [
         "He is tired, she is tired, and I am tired.",
         "The code is 7766 and the room is 1188.",

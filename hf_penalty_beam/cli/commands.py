@@ -202,7 +202,7 @@ def compare(options: Namespace) -> None:
         sources, references = list(read_lines(first)), None
     sizes = options.beam_sizes if options.output or options.json else ()
     result = compare(translator, sources, references, beam_sizes=sizes, progress=True)
-    print(result)
+    write_text(None, f"{result}\n")
     if options.json:
         write_text(options.json, json.dumps(result.to_dict(), indent=2) + "\n")
     if options.output:

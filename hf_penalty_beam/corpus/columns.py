@@ -15,7 +15,7 @@ _NATIVE = {"中文": "zh", "英文": "en", "deutsch": "de", "français": "fr", "
 
 def _plain(name: str) -> str:
     """`Source text` and `en_sentence` as `source` and `en`."""
-    name = re.sub(r"(?i)[ _](text|sentence)$|^(text|sentence)[ _]", "", name.strip())
+    name = re.sub(r"(?i)[ _](text|sentence)$|^(text|sentence)[ _]", "", name.strip().strip('"'))
     return _NATIVE.get(name.lower(), name)
 
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ logger = logging.getLogger(__name__)
 Corpus = Location | Sequence[Location]
 Texts = Iterator[tuple[str, str]]
 _SUFFIXES = (".tsv", ".csv", ".jsonl", ".ndjson", ".json", ".parquet", ".po", ".tmx")
+_TITLE_ROWS = 10
 
 
 class Pair(NamedTuple):
@@ -86,14 +87,22 @@ def _aligned(source_path: Location, target_path: Location) -> Texts:
     return zip(*sides, strict=False)
 
 
+def _filled(cells: list[str]) -> list[int]:
+    return [place for place, cell in enumerate(cells) if cell.strip()]
+
+
 def _table(path: Location, table: Iterable[Row], columns: Columns) -> Texts:
     rows = iter(table)
-    number, first = next((row for row in rows if any(map(str.strip, row[1]))), (0, []))
+    top = list(islice(dropwhile(lambda row: not _filled(row[1]), rows), _TITLE_ROWS))
+    # Rows of one cell above a header are a title.
+    start = next((place for place, row in enumerate(top) if len(_filled(row[1])) > 1), 0)
+    rows = chain(top[start if top and columns.is_header(top[start][1]) else 0 :], rows)
+    number, first = next(rows, (0, []))
     if not first:
         return
     yield from [("", "")] * (number - 1)
     # Spreadsheets add empty columns on either side.
-    filled = [place for place, cell in enumerate(first) if cell.strip()]
+    filled = _filled(first)
     left = 0 if columns.chosen or len(filled) < 2 else filled[0]
     right = min(len(first), max(2, filled[-1] + 1))
     has_header = columns.is_header(first)
@@ -102,7 +111,7 @@ def _table(path: Location, table: Iterable[Row], columns: Columns) -> Texts:
     if has_header:
         logger.info("%s: read columns %r and %r.", path, first[source], first[target])
     for line, cells in chain([] if has_header else [(number, first)], rows):
-        if not any(map(str.strip, cells)):
+        if not _filled(cells):
             yield "", ""
         elif (
             len(cells) < right

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -13,12 +14,25 @@ from ..errors import PenaltyBeamError
 from ..files import Location, raw_lines, read_lines
 from ..limits import MAX_LINE_CHARACTERS
 
+logger = logging.getLogger(__name__)
+
 Row = tuple[int, list[str]]
+_EXCEL_QUOTED = re.compile(r'"[^"]*(?:""[^"]*)+"')
 
 
 def tsv_rows(path: Location) -> Iterator[Row]:
     """Quotes are text, so a row is a line."""
-    return ((number, line.split("\t")) for number, line in enumerate(read_lines(path), 1))
+    warned = False
+    for number, line in enumerate(read_lines(path), 1):
+        if not warned and '""' in line and any(map(_EXCEL_QUOTED.fullmatch, line.split("\t"))):
+            warned = True
+            logger.warning(
+                "%s, line %d: quotes in a TSV are read as text. If a spreadsheet added these, "
+                "save the file as CSV.",
+                path,
+                number,
+            )
+        yield number, line.split("\t")
 
 
 class CsvFile:

@@ -113,10 +113,12 @@ class Translator:
 
     def signature(self) -> dict[str, Any]:
         """What its translations depend on, as JSON. The weights are told by a checksum."""
+        table = self.profile.qtable
         sample = (weight.detach().flatten()[:64] for weight in self.model.parameters())
         return {
             "weights": f"{sum(float(part.double().sum()) for part in sample):.6g}",
             "profile": self.profile.to_dict(),
+            **({"qtable": float(table.values.double().sum())} if table else {}),
             "languages": list(self.languages),
             "prompt": self.prompting.prompt,
             "search": [
