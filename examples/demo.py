@@ -1,6 +1,5 @@
 """Translate a few lines, with stock `generate` beside penalised search."""
 
-
 from transformers.utils import logging
 
 from hf_penalty_beam import PenaltyBeamError, Translator

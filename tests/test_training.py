@@ -129,6 +129,10 @@ def test_train_resumes_after_a_torn_save(weak, cli, files, tmp_path):
     )
     finished = hf.AutoModelForSeq2SeqLM.from_pretrained(run).state_dict()
     finished = {name: value.clone() for name, value in finished.items()}
+    assert cli("export", run, "-o", tmp_path / "hub")[0] == 0
+    sources, references = zip(*toy.pairs(12, seed=1), strict=True)
+    measured = score(Translator.from_pretrained(run)(sources), references)
+    assert f"| {measured.chrf:.2f} |" in (tmp_path / "hub/README.md").read_text("utf-8")
     assert "--resume" in cli(*command)[2]
 
     for name in ("config.json", "model.safetensors", "checkpoint-6/trainer_state.json"):

@@ -87,7 +87,11 @@ def tuning() -> str:
     for corpus in ("pydocs", "tatoeba", "news-de"):
         one, (profile, changed) = bench(corpus), bench(corpus, "dev").tuned()
         others.append(
-            [one.name, "new weights" if changed else "the defaults", *one.cells(one.run(profile))]
+            [
+                one.name,
+                "new weights" if changed else "the defaults",
+                *one.cells(one.run(profile if changed else None)),
+            ]
         )
     return (
         f"## Tuned\n\nOn pydocs.test. The stock recipe is the best of {len(recipes)} on pydocs.dev: "
@@ -123,12 +127,9 @@ def ablation() -> str:
 
 def beams() -> str:
     one = bench("pydocs")
-    rows = [
-        [size, *one.cells(one.run(OFF, beams=size))[:2], *one.cells(one.run(beams=size))]
-        for size in (4, 8, 16, 32)
-    ]
-    header = ["beams", "plain BLEU", "plain chrF", *SCORES]
-    return f"## Beam size\n\nPlain search and the defaults on pydocs.test.\n\n{table(header, rows)}"
+    rows = [[size, *one.cells(one.run(beams=size))] for size in (4, 8, 16, 32)]
+    header = ["beams", *SCORES]
+    return f"## Beam size\n\nThe defaults on pydocs.test.\n\n{table(header, rows)}"
 
 
 def sweeps() -> str:
@@ -206,7 +207,7 @@ def qtables() -> str:
     rows = []
     for corpus, forms in (("django", FORMS), ("pydocs", FORMS[:1])):
         one, held = bench(corpus), bench(corpus, "dev").pairs
-        pairs = random.Random(0).sample(read_pairs(options.data / f"{corpus}.train.tsv"), 6000)
+        pairs = random.Random(0).sample(read_pairs(options.data / f"{corpus}.train.tsv"), 4000)
         rows.append([one.name, "none", "", *one.cells(one.run()), ""])
         for form in forms:
             path = one.path(form, one.translator.signature())
@@ -219,7 +220,7 @@ def qtables() -> str:
             weight = f"{profile.qtable_weight:.2g}"
             rows.append([one.name, form, weight, *one.cells(texts), one.p_value(one.run(), texts)])
     return (
-        "## The Q-table\n\nOn top of the defaults, from 6,000 training pairs, with the weight chosen on "
+        "## The Q-table\n\nOn top of the defaults, from 4,000 training pairs, with the weight chosen on "
         "the dev file. The testbed was trained on pydocs's pairs, and has not seen django's.\n\n"
         + table(["model, file", "form", "weight", *SCORES, "p"], rows)
     )

@@ -19,7 +19,7 @@ def export(translator: Translator, folder: Location, test: Sequence[Pair] | None
     """Save the weights, tokenizer, profile, Q-table, search code and a card, into a new folder.
 
     Each part is written afresh and none is copied from a run, so no training text or optimiser
-    state comes along. The card has scores if there are `test` pairs to measure them on.
+    state comes along. The card's scores are measured on `test`, or else are those that `train` recorded.
     """
     source_lang, target_lang = translator.languages
     prompting = translator.prompting

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from huggingface_hub import ModelCardData
+from pydantic import TypeAdapter, ValidationError
 
 from ..corpus import Pair
+from ..errors import PenaltyBeamError
 from ..languages import parse_language
-from ..metrics import Scorer
+from ..metrics.scores import DEV_SCORES, Scorer, Scores
 from ..translation.translator import Translator
 from ..tuning.compare import repaired
 
@@ -57,22 +59,31 @@ def model_card(translator: Translator, test: Sequence[Pair] | None) -> str:
         metadata=metadata.to_yaml(),
         example=prompting.language_token + (prompting.prompt or "") + "Your text.",
         arguments="".join(f", {name}={value}" for name, value in arguments.items()),
-        scores=_scores(translator, test)
-        if test
-        else "None were measured. Export with `--test FILE`.",
+        scores=_scores(translator, test),
     )
 
 
-def _scores(translator: Translator, test: Sequence[Pair]) -> str:
-    scorer = Scorer([target for _, target in test], translator.languages[1])
+def _scores(translator: Translator, test: Sequence[Pair] | None) -> str:
+    recorded = Path(translator.tokenizer.name_or_path, DEV_SCORES)
+    if test:
+        sources, references = zip(*test, strict=True)
+        scorer = Scorer(references, translator.languages[1])
+        systems = {"stock": translator.variant(plain=True), "`penalty-beam`": translator}
+        rows = {name: scorer(repaired(one, one(sources))) for name, one in systems.items()}
+        method = f"On {len(test):,} lines with {translator.beams} beams."
+    elif recorded.is_file():
+        try:
+            rows = {"`penalty-beam`": TypeAdapter(Scores).validate_json(recorded.read_bytes())}
+        except ValidationError as error:
+            raise PenaltyBeamError(f"{recorded} is damaged. Remove it, or pass --test.") from error
+        method = "On the dev set when training ended, with the default penalties and 4 beams."
+    else:
+        return "None were measured. Export with `--test FILE`."
     lines = ["| search | BLEU | chrF | length | loops | short lines |", "|---" * 6 + "|"]
-    for name, system in (("stock", translator.variant(plain=True)), ("`penalty-beam`", translator)):
-        s = scorer(repaired(system, system.translate([source for source, _ in test])))
+    for name, s in rows.items():
         lines.append(
             f"| {name} | {s.bleu:.2f} | {s.chrf:.2f} | {s.length_ratio:.3f} "
             f"| {s.loops:.1%} | {s.short_lines:.1%} |"
         )
-    method = f"On {len(test):,} lines with {translator.beams} beams."
-    return "\n".join(
-        [*lines, "", f"{method} BLEU `{s.bleu_signature}`, chrF `{s.chrf_signature}`."]
-    )
+    signatures = f"BLEU `{s.bleu_signature}`, chrF `{s.chrf_signature}`."
+    return "\n".join([*lines, "", f"{method} {signatures}"])

@@ -12,6 +12,7 @@ from sacrebleu.metrics import BLEU, CHRF
 from ..errors import PenaltyBeamError
 from ..languages import is_chinese, parse_language
 
+DEV_SCORES = "dev_scores.json"  # In a run's folder: the `Scores` of its last checkpoint.
 LOOP_GRAMS = 4
 _BLEU_COLUMNS = 10  # Two lengths, then matches and totals for four orders.
 

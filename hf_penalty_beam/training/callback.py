@@ -11,7 +11,7 @@ from transformers import TrainerCallback
 
 from ..errors import PenaltyBeamError
 from ..files import write_text
-from ..metrics import Scorer
+from ..metrics import Scorer, Scores
 from ..reranking.choice import CHOOSING_METHODS, check_method, choose, with_evidence
 from ..reranking.rerank import drafts_of
 from ..reranking.store import read_fingerprint, write_drafts
@@ -54,6 +54,7 @@ class CheckpointRerankCallback(TrainerCallback):
         self.sources = [source for source, _ in pairs]
         translator = self._translator()
         self.profile = translator.profile
+        self.scores: dict[str, Scores] = {}  # The latest, on the main process.
         self.scorer = Scorer([reference for _, reference in pairs], translator.languages[1])
         settings = {**translator.signature(), "weights": None}
         self.fingerprint = hashlib.sha256(json.dumps([self.sources, settings]).encode()).hexdigest()
@@ -105,6 +106,7 @@ class CheckpointRerankCallback(TrainerCallback):
             files = list(self._usable().values())[-self.last :]
             result = choose(files, self.method, self.profile, self.scorer)
             write_text(self._folder / "translations.txt", "\n".join([*result.translations, ""]))
+            self.scores = result.scores
             logs["eval_rerank_checkpoints"] = len(files)
             for name, scores in result.scores.items():
                 logs |= {f"eval_{name}_bleu": scores.bleu, f"eval_{name}_chrf": scores.chrf}

@@ -5,7 +5,7 @@ import logging
 import shutil
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from transformers import (
 from ..corpus import Pair
 from ..errors import PenaltyBeamError
 from ..files import Location, new_folder
+from ..metrics.scores import DEV_SCORES
 from ..penalties.prior import LengthPrior
 from ..profile import Profile, stored_profile
 from ..reranking.checkpoints import checkpoint_folders
@@ -106,8 +107,13 @@ def train(
         data_collator=DataCollatorForSeq2Seq(prompting.tokenizer, model=network),
         coverage=settings.coverage,
     )
-    if settings.rerank:
-        trainer.add_callback(CheckpointRerankCallback(trainer, dev, settings.keep, profile=profile))
+    reranker = (
+        CheckpointRerankCallback(trainer, dev, settings.keep, profile=profile)
+        if settings.rerank
+        else None
+    )
+    if reranker:
+        trainer.add_callback(reranker)
     if arguments.should_save:  # Now, so that the checkpoints of an unfinished run can use it.
         profile.save_pretrained(run)
     trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
@@ -115,6 +121,8 @@ def train(
         with tempfile.TemporaryDirectory(dir=run) as draft:
             network.save_pretrained(draft)
             prompting.tokenizer.save_pretrained(draft)
+            if reranker and reranker.scores:
+                Path(draft, DEV_SCORES).write_text(json.dumps(asdict(reranker.scores["last"])))
             # Without its config the folder does not load, so that file comes last.
             for file in sorted(Path(draft).iterdir(), key=lambda file: file.name == "config.json"):
                 file.replace(run / file.name)
