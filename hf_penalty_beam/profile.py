@@ -46,6 +46,7 @@ class Profile:
     renormalize: bool = True  # In our own search, after the penalties.
     attention: bool = True  # Let our own search waive charges that attention shows to be unfair.
     split_sentences: bool = True
+    split_clauses: bool = True  # Try again, in two halves, where a part was left out.
     protect: bool = True  # Carry placeholders, code, tags and unknown text around the model.
     protect_identifiers: bool = True  # Also `os.path`, `snake_case` and `CamelCase`.
     source_lang: str | None = None
@@ -107,6 +108,7 @@ _OFF = Profile(
     renormalize=False,
     attention=False,
     split_sentences=False,
+    split_clauses=False,
     protect=False,
     protect_identifiers=False,
 )

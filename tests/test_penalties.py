@@ -85,7 +85,7 @@ def test_a_repeat_that_looks_at_new_source_is_free(tokenizer):
             Prefixes(tokens, torch.tensor([0]), Trace(now, now, torch.zeros_like(tokens))), scores
         )
         paid.append(scores.sum().item())
-    assert paid == [-1, -0.25, 0]
+    assert paid == [-2, -0.5, 0]
 
 
 def equation_5(y, delta, epsilon):

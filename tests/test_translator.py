@@ -138,6 +138,16 @@ def test_every_sentence_is_translated(translator):
     assert long.count("小猫") >= 30  # One window holds 21.
 
 
+def test_a_dropped_clause_is_translated_apart(translator):
+    # The toy model has seen six words at most, so it stops early.
+    source = "big red bird eats blue fish, house likes tree sees dog cat."
+    halves = translator(["big red bird eats blue fish.", "house likes tree sees dog cat."])
+    whole = halves[0].replace("。", "，") + halves[1]
+    weak = Profile(length=None)
+    assert len(translator.variant(weak.replace(split_clauses=False))(source)) < len(whole)
+    assert translator.variant(weak)(source) == whole
+
+
 def test_reaching_the_window_is_never_silent(load, caplog):
     translator = Translator(*load("marian"), generation={"min_length": 64})
     assert "cut" in next(translator.stream("cat.")).flags

@@ -72,7 +72,8 @@ def tuning() -> str:
     recipes += [{"length_penalty": 2.0, "no_repeat_ngram_size": size} for size in (4, 6)]
     recipes += [{"length_penalty": 2.0, "repetition_penalty": 1.1}]
     best = max(recipes, key=lambda recipe: dev.bleu(dev.run(split, generation=recipe)))
-    stock, (profile, _) = test.run(split, generation=best), dev.tuned()
+    stock, (profile, changed) = test.run(split, generation=best), dev.tuned()
+    profile = profile if changed else Profile()
     systems = {
         "the best stock recipe": stock,
         "default": test.run(),
@@ -110,6 +111,7 @@ def ablation() -> str:
         "rescoring": {"rescoring": None},
         "attention": {"attention": False},
         "sentence splitting": {"split_sentences": False},
+        "second tries": {"split_clauses": False},
         "stand-ins": {"protect": False},
     }
     rows = [
@@ -207,7 +209,7 @@ def qtables() -> str:
     rows = []
     for corpus, forms in (("django", FORMS), ("pydocs", FORMS[:1])):
         one, held = bench(corpus), bench(corpus, "dev").pairs
-        pairs = random.Random(0).sample(read_pairs(options.data / f"{corpus}.train.tsv"), 4000)
+        pairs = random.Random(0).sample(read_pairs(options.data / f"{corpus}.train.tsv"), 3000)
         rows.append([one.name, "none", "", *one.cells(one.run()), ""])
         for form in forms:
             path = one.path(form, one.translator.signature())
@@ -220,7 +222,7 @@ def qtables() -> str:
             weight = f"{profile.qtable_weight:.2g}"
             rows.append([one.name, form, weight, *one.cells(texts), one.p_value(one.run(), texts)])
     return (
-        "## The Q-table\n\nOn top of the defaults, from 4,000 training pairs, with the weight chosen on "
+        "## The Q-table\n\nOn top of the defaults, from 3,000 training pairs, with the weight chosen on "
         "the dev file. The testbed was trained on pydocs's pairs, and has not seen django's.\n\n"
         + table(["model, file", "form", "weight", *SCORES, "p"], rows)
     )

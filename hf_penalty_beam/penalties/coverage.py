@@ -4,7 +4,7 @@ from torch import Tensor
 
 FLOOR = 1e-4
 # A full translation leaves about this share of its source unattended; from the second on, it omits.
-_CONCISE, _OMITTING = 0.15, 0.25
+_CONCISE, _OMITTING = 0.14, 0.23
 
 
 def coverage_penalty(coverage: Tensor, source_mask: Tensor) -> Tensor:

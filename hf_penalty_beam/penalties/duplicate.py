@@ -19,12 +19,12 @@ class SourceAwareDuplicates:
     """`-weight · max(0, w - max(free, allowance · s)) · a` for a token that extends a repeat.
 
     `w` is the width of that repeat. `s` is the width of the widest stretch that the source repeats
-    as often, times the expected length ratio. A logits processor takes `a = 1`. Our own search, which
-    can also rescore, takes from 0 to ½ by how much the decoder looks where it looked the earlier time.
+    as often, times the expected length ratio. `a` is how much the decoder now looks where it looked
+    the earlier time, from 0 to 1; a logits processor sees no attention, and takes 1.
     Digits are free until the output has more of them than the source. Costs O(tokens) for a row.
     """
 
-    weight: Weight = 1.4
+    weight: Weight = 1.1
     free: Weight = 6.0
     allowance: Weight = 1.0
     form: Literal["source-aware"] = "source-aware"
@@ -53,7 +53,7 @@ class SourceAwareDuplicates:
             if prefixes.trace is not None:
                 attention = prefixes.trace.attention
                 again = attention.gather(2, prefixes.trace.focus)
-                excess *= again / (2 * attention.amax(2, keepdim=True))
+                excess *= again / attention.amax(2, keepdim=True)
             # A token may extend several repeats, and pays for the dearest.
             charged = scores.gather(2, tokens) - self.weight * excess
             scores.scatter_reduce_(2, tokens, charged.to(scores.dtype), "amin")

@@ -1,6 +1,7 @@
 """The path of text through the model: cut it up, search, and turn hypotheses back into text."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import torch
 
@@ -14,7 +15,8 @@ from ..progress import Progress
 from ..steering import Ranked
 from .drafts import Candidate, Draft, Piece
 from .engine import Engine
-from .pieces import Cutter, halves
+from .halves import halve, improves, joint_evidence, looks_short
+from .pieces import Cutter
 from .prompts import Prompting
 from .punctuation import flattens_punctuation, restore_punctuation
 from .stand_ins import Masked
@@ -61,14 +63,30 @@ class Drafter:
         if not masked:
             return []
         sources = self.prompting.encode([one.text for one in masked])
-        limit, pieces = engine.max_length, []
+        limit, pieces, retries = engine.max_length, [], {}
         for one, ids, ranked in zip(masked, sources, engine.run(sources, done), strict=True):
-            piece = self._piece(one, ids, ranked, candidates, limit)
+            pieces.append(self._piece(one, ids, ranked, candidates, limit))
+            best = pieces[-1].candidates[0]
             # A short source that fills the window has looped; a long one needs more room.
-            needs_room = "cut" in piece.candidates[0].flags and 8 * len(ids) > limit
-            if needs_room and self.profile.split_sentences:
-                piece = self._in_halves(engine, one) or piece
-            pieces.append(piece)
+            needs_room = (
+                self.profile.split_sentences and "cut" in best.flags and 8 * len(ids) > limit
+            )
+            if needs_room or (self.profile.split_clauses and looks_short(best)):
+                retries[len(pieces) - 1] = halve(one.text, anywhere=needs_room)
+
+        found = {place: halves for place, halves in retries.items() if halves}
+        texts = [Masked(text) for halves in found.values() for text in (halves.left, halves.right)]
+        translated = (
+            piece.candidates[0] for piece in self._pieces(engine, texts, 1, lambda _: None)
+        )
+        for place, halves in found.items():
+            old, first, second = pieces[place].candidates[0], next(translated), next(translated)
+            joined = halves.join(first.text, second.text, self.unspaced)
+            flags, score = first.flags + second.flags, (first.score + second.score) / 2
+            new = self._candidate(masked[place], joined, score, old.evidence, flags)
+            if improves(new, old, masked[place].restore(masked[place].text)):
+                evidence = joint_evidence(first, second, new, old)
+                pieces[place] = Piece([replace(new, evidence=evidence)])
         return pieces
 
     def _piece(
@@ -97,24 +115,6 @@ class Drafter:
         if self.repair:
             output = restore_punctuation(output)
         return Candidate(masked.restore(output), score, evidence, flags)
-
-    def _in_halves(self, engine: Engine, masked: Masked) -> Piece | None:
-        parts = halves(masked)
-        if not parts:
-            return None
-        two = iter(
-            self._pieces(engine, [p for p in parts if isinstance(p, Masked)], 1, lambda _: None)
-        )
-        draft = Draft("", [p if isinstance(p, str) else next(two) for p in parts], self.unspaced)
-        first, second = draft.best
-        evidence = Evidence(
-            first.evidence.total + second.evidence.total,
-            first.evidence.length + second.evidence.length,
-        )
-        score = (first.score + second.score) / 2
-        return Piece(
-            [self._candidate(masked, draft.text(), score, evidence, first.flags + second.flags)]
-        )
 
     def _unread(self, ids: list[int], coverage: list[float]) -> tuple[str, ...]:
         """The source words of which every token lacks attention."""

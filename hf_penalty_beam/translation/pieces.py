@@ -93,7 +93,7 @@ class Cutter:
         yield text[start:first]
         if self._fits(piece.text):
             yield piece
-        elif middle := _middle(outline, first, last, spans):
+        elif middle := find_middle(outline, first, last, spans):
             yield from self._sentence(
                 text, outline, first, middle, [s for s in spans if s[0] < middle]
             )
@@ -112,14 +112,6 @@ class Cutter:
         return len(self.prompting.encode([text])[0]) <= self.longest
 
 
-def halves(piece: Masked) -> list[Part]:
-    """A piece in two, for when its translation would not fit the window. Stand-ins stay in."""
-    names = [match.span() for match in re.finditer(r"X\d+", piece.text)]
-    middle = _middle(piece.text, 0, len(piece.text), names) or len(piece.text)
-    left, right = piece.text[:middle], piece.text[middle:]
-    return [Masked(left.rstrip()), left[len(left.rstrip()) :], Masked(right)] if right else []
-
-
 def _core(text: str, start: int, end: int, spans: list[Span]) -> tuple[int, int, list[Span]]:
     """The range, and the spans, that are left without white space and decoration at the ends."""
     while True:
@@ -133,7 +125,7 @@ def _core(text: str, start: int, end: int, spans: list[Span]) -> tuple[int, int,
             return start, end, spans
 
 
-def _middle(outline: str, start: int, end: int, spans: list[Span]) -> int | None:
+def find_middle(outline: str, start: int, end: int, spans: list[Span]) -> int | None:
     """The strongest break in the middle part of a range, or else its centre."""
     centre, margin = (start + end) // 2, (end - start) // 6
     for pattern in _CUTS:

@@ -9,6 +9,7 @@ import regex
 from .spans import POSITIONAL, TAG, Span
 
 _STAND_IN = re.compile(r"( ?)X(\d+)( ?)")
+_WIDE_MARKS = tuple("，。、；：！？（）")  # These hold their own space.
 _ORDERED = regex.compile(f"{POSITIONAL}|{TAG}")
 _BOUNDARY = regex.compile(r"(?<=\s)|(?<=[\p{Han}\p{P}])(?=\p{Han})|^|(?=\p{P}*$)")
 
@@ -45,6 +46,9 @@ class Masked:
         def span(match: re.Match[str]) -> str:
             kept = self.kept[int(match[2]) - 1]
             left, right = match[1] * (not kept.joined_left), match[3] * (not kept.joined_right)
+            before, after = match.string[: match.start()], match.string[match.end() :]
+            left *= not before.endswith(_WIDE_MARKS)
+            right *= not after.startswith(_WIDE_MARKS)
             return left + kept.text + right
 
         return _STAND_IN.sub(span, output).strip(" ")
