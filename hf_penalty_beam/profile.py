@@ -46,7 +46,7 @@ class Profile:
     renormalize: bool = True  # In our own search, after the penalties.
     attention: bool = True  # Let our own search waive charges that attention shows to be unfair.
     split_sentences: bool = True
-    split_clauses: bool = True  # Try again, in two halves, where a part was left out.
+    split_clauses: bool = True  # Try again, in two halves, where rescoring finds a line short.
     protect: bool = True  # Carry placeholders, code, tags and unknown text around the model.
     protect_identifiers: bool = True  # Also `os.path`, `snake_case` and `CamelCase`.
     source_lang: str | None = None

@@ -108,7 +108,7 @@ def ablation() -> str:
         "nothing": {},
         "the duplicate penalty": {"duplicates": None},
         "the length penalty": {"length": None},
-        "rescoring": {"rescoring": None},
+        "rescoring, and so second tries": {"rescoring": None},
         "attention": {"attention": False},
         "sentence splitting": {"split_sentences": False},
         "second tries": {"split_clauses": False},

@@ -12,6 +12,7 @@ from ..metrics import Scorer, Scores
 
 _FEWEST_PAIRS = 10
 _RESAMPLES = 1000
+_SIGNIFICANCE = 0.05
 
 
 def split(pairs: Sequence[Pair], count: int, seed: int) -> tuple[list[Pair], list[Pair]]:
@@ -33,7 +34,7 @@ def merit(scores: Scores) -> float:
     return (scores.bleu + scores.chrf) / 2 - 10 * (scores.loops + scores.short_lines)
 
 
-def p_value(scorer: Scorer, new: NDArray[np.int64], old: NDArray[np.int64], seed: int) -> float:
+def _p_value(scorer: Scorer, new: NDArray[np.int64], old: NDArray[np.int64], seed: int) -> float:
     """The share of paired resamples of the lines in which `new` has no more merit than `old`."""
     lines = len(new)
     draws = np.random.default_rng(seed).multinomial(lines, np.full(lines, 1 / lines), _RESAMPLES)
@@ -43,3 +44,13 @@ def p_value(scorer: Scorer, new: NDArray[np.int64], old: NDArray[np.int64], seed
             for ours, theirs in zip(draws @ new, draws @ old, strict=True)
         ])
     )  # fmt: skip
+
+
+def judge_gain(
+    scorer: Scorer, new: NDArray[np.int64], old: NDArray[np.int64], seed: int
+) -> tuple[bool, float]:
+    """Whether `new` is better beyond noise, and worse in neither BLEU nor chrF; and the p-value."""
+    after, before = scorer.from_counts(new.sum(0)), scorer.from_counts(old.sum(0))
+    chance = _p_value(scorer, new, old, seed)
+    harmless = after.bleu >= before.bleu and after.chrf >= before.chrf
+    return chance < _SIGNIFICANCE and harmless, chance

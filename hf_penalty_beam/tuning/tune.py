@@ -5,12 +5,11 @@ hypotheses are tried by the hundred on each decoding's cached n-best lists.
 """
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import optuna
 from tqdm import tqdm
 
 from ..corpus import Pair
@@ -22,14 +21,11 @@ from ..penalties.prior import LengthPrior
 from ..penalties.rescoring import Evidence, Rescoring
 from ..profile import Profile
 from ..reranking.checkpoints import last_checkpoints
-from ..reranking.choice import CANDIDATES, pools, with_evidence
 from ..translation.drafts import Draft
-from ..translation.loading import load_model
 from ..translation.translator import Translator
-from .holdout import merit, p_value, split
-
-Ranges = dict[str, tuple[float, float]]
-Values = dict[str, float]
+from .holdout import judge_gain, merit, split
+from .optimiser import CHEAP_TRIALS, Ranges, Values, maximise
+from .selection import tune_selection
 
 _SEARCH: Ranges = {
     "duplicates": (0, 3),
@@ -44,17 +40,13 @@ _FINISH: Ranges = {
     "repeats": (0, 0.2),
     "length_penalty": (0.6, 1.6),
 }
-_SELECTION: Ranges = {"agreement": (0, 8), "decay": (0.3, 1), "age": (0, 0.1), "shortfall": (0, 3)}
-_DECODINGS, _RANKINGS = 10, 60
+_DECODINGS = 10
 _CHECKPOINTS = 5
-_SIGNIFICANCE = 0.05
 
 
 @dataclass(frozen=True)
 class Tuning:
-    profile: (
-        Profile  # `candidate` if its gain was real, and otherwise the one that tuning began with.
-    )
+    profile: Profile  # `candidate` if its gain was real, or else the one that tuning began with.
     candidate: Profile
     accepted: bool
     before: Scores  # On the held-out lines.
@@ -140,7 +132,7 @@ def tune(
     if start.qtable:
         ranges["qtable"], first["qtable"] = (0, 2 * start.qtable_weight or 1), start.qtable_weight
     with shown:
-        _maximise(decode_and_rank, ranges, first, _DECODINGS, seed, is_late)
+        maximise(decode_and_rank, ranges, first, _DECODINGS, seed, is_late)
     candidate = max(tried, key=lambda entry: entry[0])[1]
 
     judge = Scorer([pair.target for pair in held], target_lang)
@@ -148,49 +140,16 @@ def tune(
         judge.table(translator.variant(profile).translate([pair.source for pair in held]))
         for profile in (candidate, start)
     )
-    accepted, chance = _judge(judge, new, old, seed)
+    accepted, chance = judge_gain(judge, new, old, seed)
     profile = candidate if accepted else start
     if folders:
-        profile = _tune_selection(translator, profile, folders, dev, held, seed)
+        profile = tune_selection(translator, profile, folders, dev, held, seed)
     before, after = (judge.from_counts(table.sum(0)) for table in (old, new))
     return Tuning(profile, candidate, accepted, before, after, chance, len(tried))
 
 
 def _changed(current: Any, kind: Any, **changes: float) -> Any:
     return replace(current if isinstance(current, kind) else kind(), **changes)
-
-
-def _judge(scorer: Scorer, new: Any, old: Any, seed: int) -> tuple[bool, float]:
-    after, before = scorer.from_counts(new.sum(0)), scorer.from_counts(old.sum(0))
-    chance = p_value(scorer, new, old, seed)
-    return (
-        chance < _SIGNIFICANCE and after.bleu >= before.bleu and after.chrf >= before.chrf,
-        chance,
-    )
-
-
-def _maximise(
-    objective: Callable[[Values], float],
-    ranges: Ranges,
-    first: Values,
-    trials: int,
-    seed: int,
-    is_late: Callable[[], bool] = lambda: False,
-) -> Values:
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=max(3, trials // 6))
-    study = optuna.create_study(direction="maximize", sampler=sampler)
-    optuna.logging.set_verbosity(verbosity)
-    study.enqueue_trial({name: float(np.clip(first[name], *ranges[name])) for name in ranges})
-    for _ in range(trials):
-        trial = study.ask()
-        study.tell(
-            trial, objective({name: trial.suggest_float(name, *ranges[name]) for name in ranges})
-        )
-        if is_late():
-            break
-    return study.best_params
 
 
 def _tune_finish(
@@ -213,43 +172,5 @@ def _tune_finish(
     if not evidence.coverage.any():  # The model hides its attention.
         del ranges["coverage"]
     first = {name: 1.0 if getattr(base, name) is None else getattr(base, name) for name in ranges}
-    best = _maximise(objective, ranges, first, _RANKINGS, seed)
+    best = maximise(objective, ranges, first, CHEAP_TRIALS, seed)
     return objective(best), profile.replace(rescoring=_changed(base, Rescoring, **best))
-
-
-def _tune_selection(
-    translator: Translator,
-    profile: Profile,
-    folders: Sequence[Location],
-    dev: list[Pair],
-    held: list[Pair],
-    seed: int,
-) -> Profile:
-    sources, device = [pair.source for pair in dev + held], str(translator.model.device)
-    by_checkpoint = [
-        Translator(
-            load_model(folder, device),
-            translator.tokenizer,
-            with_evidence(profile),
-            beams=translator.beams,
-        ).draft(sources, CANDIDATES)
-        for folder in folders
-    ]
-    lines = [(drafts[-1], pools(drafts)) for drafts in zip(*by_checkpoint, strict=True)]
-    scorer, judge = (Scorer([p.target for p in some], profile.target_lang) for some in (dev, held))
-
-    def selected(values: Values, part: slice) -> list[str]:
-        selection = replace(profile.selection, **values)
-        return [
-            draft.text([pool.choose(selection) for pool in some]) for draft, some in lines[part]
-        ]
-
-    first = {name: getattr(profile.selection, name) for name in _SELECTION}
-    tuning, judging = slice(len(dev)), slice(len(dev), None)
-    best = _maximise(
-        lambda v: merit(scorer(selected(v, tuning))), _SELECTION, first, _RANKINGS, seed
-    )
-    new, old = (judge.table(selected(values, judging)) for values in (best, first))
-    if not _judge(judge, new, old, seed)[0]:
-        return profile
-    return profile.replace(selection=replace(profile.selection, **best))
