@@ -48,7 +48,7 @@ class Profile:
     split_sentences: bool = True
     split_clauses: bool = True  # Try again, in two halves, where rescoring finds a line short.
     protect: bool = True  # Carry placeholders, code, tags and unknown text around the model.
-    protect_identifiers: bool = True  # Also `os.path`, `snake_case` and `CamelCase`.
+    protect_identifiers: bool = True  # Also `os.path`, `snake_case`, `CamelCase` and 15114.
     source_lang: str | None = None
     target_lang: str | None = None
     prompt: str | None = None

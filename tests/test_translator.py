@@ -95,7 +95,7 @@ def test_nothing_to_translate_comes_back_unchanged(translator, line):
     [
         "%s", "%(name)s", "%1$d", "%.2f", "{count}", "{}", "{0:>8}", "{{ user }}", "${HOME}", "`a = b`",
         "https://example.org/a?b=1&c=2", "me@example.org", '<a href="x.html">', "<br/>", "&amp;",
-        "😀😀", "👩‍👩‍👧", "🇨🇳", "北京", "naïve", "os.path.join", "snake_case", "X1",
+        "😀😀", "👩‍👩‍👧", "🇨🇳", "北京", "naïve", "os.path.join", "snake_case", "X1", "1188",
     ],
 )  # fmt: skip
 def test_kept_text_arrives_exactly_once(folder_of, family, kept):

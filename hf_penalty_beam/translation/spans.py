@@ -33,6 +33,8 @@ _IDENTIFIER = "|".join([
     r"(?<!\w)(?!(?:Mc|Mac|De|Di|Le|La|Van)[A-Z][a-z]+\b)(?=\w{5})\w*?[a-z][A-Z]\w*",
     r"(?<!\w)[A-Za-z]{3,}\d{3,}\w*",
     r"(?<![\d.])\d{1,3}\.\d{1,2}(?:\.\d{1,3})+(?!\w)",  # A version.
+    # Models miscount long runs of digits. Years stay, since a translation may need to know one.
+    r"(?<![\w.,])(?!(?:1[5-9]|20)\d\d(?!\d))\d{4,}(?!\w|[.,]\d)",
 ]).replace(r"\w", "[A-Za-z0-9_]")  # fmt: skip
 VERBATIM = regex.compile(_VERBATIM)
 _VERBATIM_OR_IDENTIFIER = regex.compile(f"{_VERBATIM}|(?:{_IDENTIFIER})(?!\\p{{Latin}})")
