@@ -6,7 +6,7 @@ from dataclasses import replace
 import torch
 
 from ..languages import is_unspaced
-from ..metrics.faults import WORD
+from ..metrics.faults import WORD, width
 from ..penalties.coverage import attention_lacking
 from ..penalties.rescoring import Evidence
 from ..penalties.vocabulary import vocabulary_of
@@ -117,7 +117,7 @@ class Drafter:
         return Candidate(masked.restore(output), score, evidence, flags)
 
     def _unread(self, ids: list[int], coverage: list[float]) -> tuple[str, ...]:
-        """The source words of which every token lacks attention."""
+        """The source words of which every token lacks attention. Short ones such as `the` always do."""
         if not coverage:
             return ()
         table = vocabulary_of(self.prompting.tokenizer).source
@@ -126,5 +126,5 @@ class Drafter:
         by_character = [
             lack for token, lack in zip(ids, lacking, strict=True) for _ in table.join([token])
         ]
-        words = [w for w in WORD.finditer(table.join(ids)) if w[0].isalnum()]
+        words = [w for w in WORD.finditer(table.join(ids)) if w[0].isalnum() and width(w[0]) > 3]
         return tuple(w[0] for w in words if min(by_character[w.start() : w.end()]) > _UNREAD)

@@ -54,6 +54,7 @@ def _ratios(axes: Any, comparison: Comparison) -> None:
             np.exp(-(((x - centre) / prior.spread) ** 2) / 2) / prior.spread / np.sqrt(2 * np.pi)
         )
         axes.plot(x, curve, "k--", linewidth=1, label=label)
+    axes.locator_params("x", nbins=5)
     axes.set(xlabel="ln(output width / source width)", ylabel="density")
 
 
@@ -72,4 +73,4 @@ def _by_beam(axes: Any, comparison: Comparison) -> None:
     for name, sizes in comparison.by_beam.items():
         bleu = [scores.bleu for scores in sizes.values()]
         axes.plot([str(beams) for beams in sizes], bleu, "o-", color=_COLOURS[name], label=name)
-    axes.set(xlabel="beams (on the first 300 lines)", ylabel="BLEU")
+    axes.set(xlabel="beams (on 300 lines at most)", ylabel="BLEU")
