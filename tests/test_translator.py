@@ -143,7 +143,7 @@ def test_a_dropped_clause_is_translated_apart(translator):
     source = "big red bird eats blue fish, house likes tree sees dog cat."
     halves = translator(["big red bird eats blue fish.", "house likes tree sees dog cat."])
     whole = halves[0].replace("。", "，") + halves[1]
-    weak = Profile(length=None)
+    weak = Profile(length=None, prior=LengthPrior.fit(toy.pairs(99)))
     assert len(translator.variant(weak.replace(split_clauses=False))(source)) < len(whole)
     assert translator.variant(weak)(source) == whole
 

@@ -29,15 +29,22 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
 class Bench:
     """One model on one file."""
 
-    def __init__(self, name: str, model: str, file: Path, work: Path, language: str) -> None:
+    def __init__(
+        self, name: str, model: str, file: Path, work: Path, language: str, lines: int | None = None
+    ) -> None:
         self.name, self.model, self.file, self.work = f"{name}, {file.stem}", model, file, work
-        self.language, self.pairs = language, read_pairs(file)
+        self.language, self.pairs = language, read_pairs(file)[:lines]
         self.sources = [source for source, _ in self.pairs]
         self.scorer = Scorer([target for _, target in self.pairs], language)
 
     @cached_property
     def translator(self) -> Translator:
         return Translator.from_pretrained(model_folder(self.model), target_lang=self.language)
+
+    def first(self, count: int) -> "Bench":
+        return Bench(
+            f"{self.name}, {count}", self.model, self.file, self.work, self.language, count
+        )
 
     def path(self, *key: object) -> Path:
         text = json.dumps([self.name, *key])
