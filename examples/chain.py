@@ -10,6 +10,7 @@ On a CPU, with a small model: add `--model FOLDER --max-steps 350 --qtable-pairs
 import argparse
 import json
 import logging
+import random
 from dataclasses import asdict
 from pathlib import Path
 
@@ -48,7 +49,8 @@ tuned = Translator.from_pretrained(run, device=device)
 outputs["fine-tuned"] = share(sources, tuned.translate)
 outputs["reranked"] = rerank(run, sources, device=device).translations
 
-profile = learn_qtable(tuned, pairs[-options.qtable_pairs :], held_out=dev).profile
+sample = random.Random(0).sample(pairs, min(options.qtable_pairs, len(pairs)))
+profile = learn_qtable(tuned, sample, held_out=dev).profile
 outputs["fine-tuned, with the Q-table"] = share(sources, tuned.variant(profile).translate)
 
 if is_main_process():

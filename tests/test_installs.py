@@ -54,7 +54,7 @@ def test_a_wheel_with_the_newest_transformers(trained, tmp_path):
 def test_a_git_url_with_the_oldest_transformers(trained, tmp_path):
     oldest = re.search(r'"transformers>=([\d.]+)', (ROOT / "pyproject.toml").read_text())[1]
     programs = environment(
-        tmp_path, f"hf-penalty-beam[dev] @ git+{ROOT.as_uri()}", f"transformers=={oldest}"
+        tmp_path, f"hf-penalty-beam[dev] @ git+file://localhost{ROOT}", f"transformers=={oldest}"
     )
     assert (
         run(programs / "penalty-beam", "translate", "-m", trained, input="cat.", cwd=tmp_path)

@@ -131,7 +131,7 @@ def beams() -> str:
     one = bench("pydocs").first(600)
     rows = [[size, *one.cells(one.run(beams=size))] for size in (4, 8, 16, 32)]
     header = ["beams", *SCORES]
-    return f"## Beam size\n\nThe defaults on the first 600 lines of pydocs.test.\n\n{table(header, rows)}"
+    return f"## Beam size\n\nThe defaults on 600 lines of pydocs.test.\n\n{table(header, rows)}"
 
 
 def sweeps() -> str:
@@ -148,7 +148,8 @@ def sweeps() -> str:
         theirs = [f"{bleu:.2f}" for bleu in figures.values()]
         tables.append(table([symbol, *figures], [["published", *theirs], ["here", *here]]))
     return (
-        "## Lin et al.'s sweeps\n\nBLEU on 500 lines of pydocs.dev, beside theirs on CASIA (ε) and NiuTrans (θ). "
+        "## Lin et al.'s sweeps\n\nBLEU on half of pydocs.dev, beside "
+        "theirs on CASIA (ε) and NiuTrans (θ). "
         f"The length curve is refitted: a = {curve.a:.2f}, b = {curve.b:.2f}.\n\n"
         + "\n\n".join(tables)
     )

@@ -15,7 +15,7 @@ from ..progress import progress_bar
 from ..translation.processes import share
 from ..translation.translator import Translator
 from .encoding import encode_pairs
-from .holdout import split
+from .holdout import judge_gain, split
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ def learn_qtable(
 ) -> QLearning:
     """The translator's profile with a table, at the weight that is best on held-out pairs.
 
-    That weight is 0 unless BLEU rises and chrF does not fall. Without `held_out`, a fifth of
+    That weight is 0 unless the gain is beyond noise. Without `held_out`, a fifth of
     `pairs` is set aside, 1,000 at most. `gamma` defaults to 0 for the
     `contrast` form and to 0.5 for the paper's.
     """
@@ -78,13 +78,14 @@ def learn_qtable(
             1.0 if form == "contrast" else 4 / max(0.01, float(np.abs(matrix.data).max(initial=0)))
         )
         scorer = Scorer([pair.target for pair in held], prompting.target_lang)
-        scores = {
-            weight: scorer(translate(profile.replace(qtable_weight=weight), held))
+        counts = {
+            weight: scorer.table(translate(profile.replace(qtable_weight=weight), held))
             for weight in (0.0, *(strength * unit for strength in _STRENGTHS))
         }
+    scores = {weight: scorer.from_counts(table.sum(0)) for weight, table in counts.items()}
     for weight, result in scores.items():
         logger.info("weight %-8.3g %s", weight, result)
-    harmless = [weight for weight in scores if scores[weight].chrf >= scores[0].chrf]
-    best = max(harmless, key=lambda weight: scores[weight].bleu)
+    helpful = [w for w, table in counts.items() if judge_gain(scorer, table, counts[0], seed)[0]]
+    best = max(helpful, key=lambda weight: scores[weight].bleu, default=0.0)
     logger.info("Chose weight %.3g on %d held-out pairs.", best, len(held))
     return QLearning(profile.replace(qtable_weight=best), scores)
