@@ -5,6 +5,7 @@ import os
 import sys
 from pathlib import Path
 
+import torch
 import toy
 import transformers as hf
 from safetensors.torch import save_model
@@ -53,3 +54,5 @@ def run(
 
 if __name__ == "__main__":
     run(*sys.argv[1:3], **json.loads(sys.argv[3]))
+    if torch.distributed.is_initialized():
+        torch.distributed.destroy_process_group()

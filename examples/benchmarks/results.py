@@ -34,7 +34,8 @@ from hf_penalty_beam.reranking.checkpoints import model_folder
 INTRODUCTION = """# Results
 
 `python examples/benchmarks/results.py RUN DATA -o docs/results.md` writes this page.
-[Speed](speed.md) has its own. Settings were chosen on dev files. Beams are 4 unless stated.
+[Speed](speed.md) has its own. Settings were chosen on dev files; the design was revised
+after it had missed its goal on pydocs.test, so that file is not untouched. Beams are 4 unless stated.
 
 - **Testbed**: an English-Chinese Marian model of 6.1M parameters, trained on `pydocs` and `tatoeba`,
   with its last seven checkpoints. It loops and stops early as larger models do. It is not shipped.
@@ -207,25 +208,23 @@ def fine_tuning() -> str:
 
 
 def qtables() -> str:
-    rows = []
-    for corpus, forms in (("django", FORMS), ("pydocs", FORMS[:1])):
-        one, held = bench(corpus), bench(corpus, "dev").pairs
-        pairs = random.Random(0).sample(read_pairs(options.data / f"{corpus}.train.tsv"), 3000)
-        rows.append([one.name, "none", "", *one.cells(one.run()), ""])
-        for form in forms:
-            path = one.path(form, one.translator.signature())
-            if not path.exists():
-                learn_qtable(
-                    one.translator, pairs, held_out=held, form=form
-                ).profile.save_pretrained(path)
-            profile = Profile.from_pretrained(path)
-            texts = one.kept(lambda p=profile, o=one: o.translator.variant(p)(o.sources), path.name)
-            weight = f"{profile.qtable_weight:.2g}"
-            rows.append([one.name, form, weight, *one.cells(texts), one.p_value(one.run(), texts)])
+    one, held = bench("django"), bench("django", "dev").pairs
+    pairs = random.Random(0).sample(read_pairs(options.data / "django.train.tsv"), 3000)
+    rows = [["none", "", *one.cells(one.run()), ""]]
+    for form in FORMS:
+        path = one.path(form, one.translator.signature())
+        if not path.exists():
+            learn_qtable(one.translator, pairs, held_out=held, form=form).profile.save_pretrained(
+                path
+            )
+        profile = Profile.from_pretrained(path)
+        texts = one.run(profile if profile.qtable_weight else None)
+        weight = f"{profile.qtable_weight:.2g}"
+        rows.append([form, weight, *one.cells(texts), one.p_value(one.run(), texts)])
     return (
-        "## The Q-table\n\nOn top of the defaults, from 3,000 training pairs, with the weight chosen on "
-        "the dev file. The testbed was trained on pydocs's pairs, and has not seen django's.\n\n"
-        + table(["model, file", "form", "weight", *SCORES, "p"], rows)
+        "## The Q-table\n\nOn top of the defaults, on django.test. The table is learned from 3,000 "
+        "pairs of django.train, which the testbed has not seen, and its weight is chosen on django.dev.\n\n"
+        + table(["form", "weight", *SCORES, "p"], rows)
     )
 
 

@@ -26,6 +26,7 @@ from ..penalties.prior import LengthPrior
 from ..profile import Profile, stored_profile
 from ..reranking.checkpoints import checkpoint_folders
 from ..translation.loading import DEFAULT_MODEL, load_model, load_tokenizer
+from ..translation.processes import leave_processes_at_exit
 from ..translation.prompts import Prompting
 from ..translation.translator import Translator
 from ..tuning.encoding import encode_pairs
@@ -75,6 +76,7 @@ def train(
     pairs, dev = [Pair(*pair) for pair in pairs], [Pair(*pair) for pair in dev]
     checkpoint = _resume_point(run, resume)
     arguments = _arguments(run, settings)
+    leave_processes_at_exit()
     set_seed(settings.seed)
     if model is None:
         model = run / "untrained"

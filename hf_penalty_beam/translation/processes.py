@@ -1,5 +1,6 @@
 """Share work among the processes of `accelerate launch` or `torchrun`."""
 
+import atexit
 import os
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -16,7 +17,17 @@ def join_processes() -> str | None:
         return None
     from accelerate import PartialState
 
+    leave_processes_at_exit()
     return str(PartialState(cpu=not torch.cuda.is_available()).device)
+
+
+def leave_processes_at_exit() -> None:
+    """A group that is still open when Python shuts down may abort a process that had succeeded."""
+
+    @atexit.register
+    def leave() -> None:
+        if torch.distributed.is_initialized():
+            torch.distributed.destroy_process_group()
 
 
 def process_count() -> int:
