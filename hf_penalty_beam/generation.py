@@ -102,7 +102,7 @@ class PenaltyBeamSearch:
             raise PenaltyBeamError("`rescoring.coverage` needs attention that this model hides.")
         watch = can_watch and steering is not None and (profile.attention or needs_coverage)
         decoders = [
-            network.start(memory, encoded.mask, watch)
+            network.start(memory, encoded.mask, watch, rules.exact_logits)
             for network, memory in zip(encoded.networks, encoded.memories, strict=True)
         ]
         decoder = decoders[0] if len(decoders) == 1 else Ensemble(decoders)

@@ -5,8 +5,10 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from .lean import Attention, Layer, LeanNetwork, Stack
+from .lean import LeanNetwork
 from .linear import MakeLinear, Transform, fuse
+from .output import OutputLayer
+from .stack import Attention, Layer, Stack
 
 MODEL_TYPES = ("marian", "bart", "mbart", "m2m_100")
 
@@ -17,8 +19,7 @@ def read(model: Any, make: MakeLinear) -> LeanNetwork:
     return LeanNetwork(
         encoder=_stack(model.get_encoder(), kind, make, decodes=False),
         decoder=_stack(model.get_decoder(), kind, make, decodes=True),
-        output=make(model.lm_head.weight, bias if bias is not None and bias.any() else None),
-        vocabulary=len(model.lm_head.weight),
+        output=OutputLayer(model.lm_head.weight, bias if bias is not None and bias.any() else None),
         dtype=model.dtype,
     )
 

@@ -17,7 +17,7 @@ from ..penalties.prefixes import Prefixes, Trace
 from .decoder import Decoder, Survivors, of_beams
 from .finished import Finished, Hypothesis
 from .rules import Rules
-from .top_k import top_candidates
+from .top_k import log_sums, top_candidates
 
 
 class Guide(Protocol):
@@ -47,7 +47,6 @@ def beam_search(
     """Extend `prompt` (S, length). Returns each sentence's finished hypotheses, best first."""
     (count, start), device, beams = prompt.shape, prompt.device, rules.beams
     renormalize = rules.renormalize or (guide is not None and guide.renormalize)
-    candidates = max(2, 1 + len(rules.eos)) * beams
     finished, record = Finished(count, rules, device), Record()
 
     # All beams begin alike, so one row stands for them unless outside code counts rows.
@@ -70,20 +69,22 @@ def beam_search(
             logits = logits.clone()
         if rules.records:
             record.logits.append(logits.flatten(0, 1).clone())
-        scores = rules.apply(tokens, logits, renormalize)
+        scores, excess = rules.apply(tokens, logits, renormalize)
         trace = None
         if attention is not None:
             coverage = coverage + attention
             trace = Trace(attention, coverage, focus)
         if guide is not None:
             guide.charge(Prefixes(tokens, sentences, trace), scores)
-        if renormalize:
-            torch.log_softmax(scores, -1, out=scores)
         if rules.records:
+            scores = scores.log_softmax(-1) if renormalize else scores
             record.scores.append(scores.flatten(0, 1))
+        elif renormalize:
+            excess = log_sums(scores)
 
-        # Take enough candidates that B go on even if every beam ends here.
-        best, parents, words = top_candidates(scores, totals, candidates)
+        # Take the best candidates of all beams, and set aside those that end.
+        totals = totals if excess is None else totals - excess
+        best, parents, words = top_candidates(scores, totals, rules.candidates)
         tokens = torch.cat([of_beams(tokens, parents), words[..., None]], 2)
         if rules.traces_beams:
             lineage = torch.cat([of_beams(lineage, parents), parents[..., None]], 2)

@@ -52,8 +52,11 @@ class Network(Protocol):
     def encode(self, ids: Tensor, mask: Tensor) -> Tensor:
         """The encoder's output (S, N, width)."""
 
-    def start(self, memory: Tensor, mask: Tensor, watch: bool) -> Decoder:
-        """Begin decoding against the encoder's output. `watch` asks for attention."""
+    def start(self, memory: Tensor, mask: Tensor, watch: bool, exact: int | None) -> Decoder:
+        """Begin decoding against the encoder's output. `watch` asks for attention.
+
+        All but the `exact` highest logits of a row may be estimates. With None, none may.
+        """
 
 
 class Ensemble:

@@ -20,7 +20,9 @@ class GeneralNetwork:
     def encode(self, ids: Tensor, mask: Tensor) -> Tensor:
         return self.model.get_encoder()(input_ids=ids, attention_mask=mask)[0]
 
-    def start(self, memory: Tensor, mask: Tensor, watch: bool) -> "GeneralDecoder":
+    def start(
+        self, memory: Tensor, mask: Tensor, watch: bool, exact: int | None
+    ) -> "GeneralDecoder":
         return GeneralDecoder(self.model, memory, mask, watch)
 
 

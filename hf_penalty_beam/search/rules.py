@@ -8,6 +8,7 @@ import transformers as hf
 from torch import Tensor
 
 from ..errors import PenaltyBeamError
+from .top_k import log_sums
 
 # Each with the values that mean "off".
 _UNSUPPORTED: dict[str, tuple[Any, ...]] = {
@@ -38,6 +39,13 @@ _ROW_BY_ROW = (
     hf.SuppressTokensAtBeginLogitsProcessor,
     hf.SuppressTokensLogitsProcessor,
 )
+# These may rule out all the likely tokens, or raise an unlikely one.
+_FAR_REACHING = (
+    hf.ExponentialDecayLengthPenalty,
+    hf.SequenceBiasLogitsProcessor,
+    hf.SuppressTokensAtBeginLogitsProcessor,
+)
+_SPARE_LOGITS = 24  # For tokens that rise when others are banned or charged.
 
 
 class Rules:
@@ -72,6 +80,8 @@ class Rules:
                 self.max_length = min(self.max_length, criterion.max_length)
             elif type(criterion) is hf.EosTokenCriteria:
                 self.eos = criterion.eos_token_id.to(device).flatten()
+        # Enough that B go on even if every beam ends at this step.
+        self.candidates = max(2, 1 + len(self.eos)) * self.beams
         # Other code counts on row `s * beams + b` being beam `b` of sentence `s` to the end.
         self.keeps_rows = (
             self.records
@@ -109,21 +119,33 @@ class Rules:
                 return None
         return tokens
 
-    def apply(self, tokens: Tensor, logits: Tensor, renormalize: bool) -> Tensor:
-        """Scores (S, B, V) after the processors, in place where it can be done.
+    @property
+    def exact_logits(self) -> int | None:
+        """How many of a row's highest logits can decide the search, or None if any can."""
+        if self.keeps_rows or any(type(p) in _FAR_REACHING for p in self.processors):
+            return None
+        banned = self.banned(2) or []
+        return (
+            None if len(banned) > _SPARE_LOGITS else self.candidates + len(banned) + _SPARE_LOGITS
+        )
 
-        If the caller will `renormalize`, rows may be off by a constant, which saves a softmax.
+    def apply(
+        self, tokens: Tensor, logits: Tensor, renormalize: bool
+    ) -> tuple[Tensor, Tensor | None]:
+        """Scores (S, B, V) after the processors, and what each row (S, B) is still too high by.
+
+        Work is done in place, and rows are normalised only for code that reads them.
         """
         banned = self.banned(tokens.shape[2])
         greedy = self.beams == 1  # Greedy search gives processors raw logits.
-        if not greedy and (banned is None or not renormalize):
-            torch.log_softmax(logits, -1, out=logits)
-        if banned is None:
-            rows: Any = tokens.flatten(0, 1), logits.flatten(0, 1)
-            return self.processors(*rows).contiguous().view_as(logits)
+        if banned is None or self.records:
+            scores = logits if greedy else torch.log_softmax(logits, -1, out=logits)
+            rows: Any = tokens.flatten(0, 1), scores.flatten(0, 1)
+            return self.processors(*rows).contiguous().view_as(logits), None
+        excess = None if greedy or renormalize else log_sums(logits)
         if len(banned) > 4:
             logits[..., banned] = -math.inf
         else:  # An index list would be copied to the device, and waited for.
             for token in banned:
                 logits[..., token] = -math.inf
-        return logits
+        return logits, excess

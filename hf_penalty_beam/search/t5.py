@@ -6,22 +6,23 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .lean import Attention, Layer, LeanNetwork, Stack
+from .lean import LeanNetwork
 from .linear import MakeLinear, Transform, fuse
+from .output import OutputLayer
+from .stack import Attention, Layer, Stack
 
 MODEL_TYPES = ("t5", "mt5")
 
 
 def read(model: Any, make: MakeLinear) -> LeanNetwork:
-    config, project = model.config, fuse(make, model.lm_head)
+    config = model.config
     scale = (
         config.d_model**-0.5 if config.model_type == "t5" and config.scale_decoder_outputs else 1
     )
     return LeanNetwork(
         encoder=_stack(model.get_encoder(), config, make, decodes=False),
         decoder=_stack(model.get_decoder(), config, make, decodes=True),
-        output=lambda x, out=None: project(x * scale, out),
-        vocabulary=len(model.lm_head.weight),
+        output=OutputLayer(model.lm_head.weight, None, scale),
         dtype=model.lm_head.weight.dtype,
     )
 

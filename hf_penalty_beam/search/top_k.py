@@ -1,11 +1,21 @@
-"""An exact top-k over all beams that reads the score table once."""
+"""An exact top-k over all beams, and the softmax's sums, without rewriting the score table."""
 
 import math
 
 import torch
 from torch import Tensor
 
+from .kernels import logits
+from .kernels.compiling import suits_kernels
+
 _BLOCK = 64
+
+
+def log_sums(scores: Tensor) -> Tensor:
+    """`log Σ exp` over the last dimension of (S, B, V)."""
+    if not suits_kernels(scores):
+        return scores.logsumexp(2)
+    return torch.from_numpy(logits.log_sums(scores.flatten(0, 1).numpy())).view(scores.shape[:2])
 
 
 def top_candidates(scores: Tensor, totals: Tensor, k: int) -> tuple[Tensor, Tensor, Tensor]:

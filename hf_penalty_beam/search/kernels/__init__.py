@@ -1,0 +1,1 @@
+"""The CPU loops that torch has no fast form of. Numba compiles them on first use."""

@@ -1,0 +1,79 @@
+"""Keys and values for torch's own attention, on any device.
+
+The beams of a sentence share one cache that is appended to and never reordered. Each beam has a
+mask of the slots that its ancestors wrote, so following a beam moves only that mask.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad, scaled_dot_product_attention
+
+from .decoder import Survivors, of_beams
+from .stack import Stack, merge_heads, padding_bias
+
+
+class MaskedCache:
+    def __init__(self, stack: Stack, memory: Tensor, mask: Tensor) -> None:
+        self.stack, self.padding = stack, padding_bias(mask, memory.dtype)
+        # Keys and values are stacked along the heads: (S, 2 * heads, slots, head width).
+        self.sources = [
+            layer.project_memory(memory.flatten(0, 1))
+            .view(*memory.shape[:2], 2 * stack.heads, -1)
+            .transpose(1, 2)
+            .contiguous()
+            for layer in stack.layers
+            if layer.project_memory
+        ]
+        self.caches = [source[:, :, :0] for source in self.sources]
+        self.ancestry = memory.new_zeros(len(memory), 1, 0)  # (S, B, slots): 0, or -inf if unseen.
+        self.written_at = mask.new_zeros(0, dtype=torch.long)  # Each slot's position.
+
+    def advance(self, beams: int, position: int) -> None:
+        """Give each beam a new slot."""
+        used = self.ancestry.shape[2]
+        if used + beams > self.caches[0].shape[2]:
+            room = max(2 * used, beams * (self.padding.shape[-1] + 8))
+            for index, cache in enumerate(self.caches):
+                self.caches[index] = cache.new_empty(*cache.shape[:2], room, cache.shape[3])
+                self.caches[index][:, :, :used] = cache[:, :, :used]
+        self.ancestry = pad(self.ancestry.expand(-1, beams, -1), (0, beams), value=-math.inf)
+        self.ancestry.diagonal(used, 1, 2).zero_()
+        self.bias = self.ancestry[:, None]
+        if self.stack.position_bias:
+            self.written_at = pad(self.written_at, (0, beams), value=position)
+            by_position = self.stack.position_bias(1, position + 1, position)
+            self.bias = self.bias + by_position[..., self.written_at]
+
+    def attend_own(self, layer: int, projected: Tensor) -> Tensor:
+        heads, cache, (sentences, beams, slots) = (
+            self.stack.heads,
+            self.caches[layer],
+            self.ancestry.shape,
+        )
+        projected = projected.view(sentences, beams, 3 * heads, -1).transpose(1, 2)
+        cache[:, :, slots - beams : slots] = projected[:, heads:]
+        q, (k, v) = projected[:, :heads], cache[:, :, :slots].chunk(2, 1)
+        return merge_heads(scaled_dot_product_attention(q, k, v, self.bias, scale=self.stack.scale))
+
+    def attend_source(
+        self, layer: int, queries: Tensor, watch: bool
+    ) -> tuple[Tensor, Tensor | None]:
+        (q,), scale = self.stack.split(queries, len(self.padding), 1), self.stack.scale
+        k, v = self.sources[layer].chunk(2, 1)
+        if not watch:
+            return merge_heads(
+                scaled_dot_product_attention(q, k, v, self.padding, scale=scale)
+            ), None
+        weights = torch.add(self.padding, q @ k.mT, alpha=scale).softmax(-1)
+        return merge_heads(weights @ v), weights.mean(1, dtype=torch.float32)
+
+    def follow(self, parents: Tensor) -> None:
+        self.ancestry = of_beams(self.ancestry, parents)
+
+    def keep(self, survivors: Survivors) -> None:
+        self.caches = [survivors.compact(cache, self.ancestry.shape[2]) for cache in self.caches]
+        self.sources = [survivors.compact(source) for source in self.sources]
+        self.padding = self.padding[survivors.order]
+        self.ancestry = self.ancestry[survivors.order]
