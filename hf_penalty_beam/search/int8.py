@@ -5,14 +5,11 @@ import torch
 from torch import Tensor
 
 from .kernels.levels import from_levels, input_levels, weight_levels
+from .onednn import integer_product
 
 # A wide result is made this many columns at a time, which stay in the cache.
-_TILE = 2048
+_TILE = 4096
 _SAMPLE = 512  # Rows from which the columns are measured.
-
-
-def can_quantise(weight: Tensor) -> bool:
-    return weight.is_cpu and weight.dtype == torch.float32 and torch.backends.mkldnn.is_available()
 
 
 class Int8Linear:
@@ -34,29 +31,13 @@ class Int8Linear:
         for at in range(0, len(rows), _TILE):
             part = rows[at : at + _TILE]
             levels, scales, sums = weight_levels(part, self.centre, self.spread)
-            packed = torch.ops.onednn.qlinear_prepack(torch.from_numpy(levels), [128, inputs])
-            operand = packed, torch.from_numpy(scales), torch.zeros(len(part), dtype=torch.long)
-            self.tiles.append((at, operand, sums, offsets[at : at + _TILE]))
+            multiply = integer_product(torch.from_numpy(levels), torch.from_numpy(scales))
+            self.tiles.append((at, multiply, sums, offsets[at : at + _TILE]))
 
     def __call__(self, x: Tensor, out: Tensor | None = None) -> Tensor:
         levels, leasts, steps = input_levels(x.contiguous().numpy(), self.spread)
-        if out is None and len(self.tiles) > 1:
-            out = x.new_empty(len(x), self.features)
-        for at, operand, sums, bias in self.tiles:
-            product = torch.ops.onednn.qlinear_pointwise.default(
-                torch.from_numpy(levels),
-                1.0,
-                0,
-                *operand,
-                None,
-                1.0,
-                0,
-                torch.float32,
-                "none",
-                [],
-                "",
-            )
-            out = torch.empty_like(product) if out is None else out
-            from_levels(product.numpy(), leasts, steps, sums, bias, out.numpy(), at)
-        assert out is not None
-        return out
+        result = np.empty((len(leasts), self.features), np.float32) if out is None else out.numpy()
+        for at, multiply, sums, bias in self.tiles:
+            product = multiply(torch.from_numpy(levels)).numpy()
+            from_levels(product, leasts, steps, sums, bias, result, at)
+        return torch.from_numpy(result)

@@ -9,7 +9,8 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from .int8 import Int8Linear, can_quantise
+from . import onednn
+from .int8 import Int8Linear
 from .kernels.compiling import scratch, suits_kernels
 from .kernels.logits import correct_best
 from .linear import FloatLinear
@@ -26,7 +27,7 @@ class OutputLayer:
         )
         self.can_estimate = (
             len(weight) > _SMALL_VOCABULARY
-            and can_quantise(weight)
+            and onednn.is_available(weight)
             and weight.is_contiguous()
             and torch.backends.cpu.get_cpu_capability().startswith("AVX")
         )
@@ -44,7 +45,7 @@ class OutputLayer:
         """Logits but for a constant in each row. The `exact` highest of each row are exact; with None, all are."""
         x = x if self.scale == 1 else x * self.scale
         if exact is None or not (self.can_estimate and suits_kernels(x)):
-            return self.linear(x, table)
+            return self.linear(x)
         self.estimate(x, table)
         shifts = x @ torch.from_numpy(self.estimate.centre)
         correct_best(*(part.numpy() for part in (table, x, self.weight, self.bias, shifts)), exact)

@@ -11,7 +11,9 @@ _WEIGHT_LEVELS = np.float32(63)
 
 
 @kernel
-def weight_levels(weight: Floats, centre: Floats, spread: Floats) -> tuple[NDArray[np.int8], Floats, Floats]:
+def weight_levels(
+    weight: Floats, centre: Floats, spread: Floats
+) -> tuple[NDArray[np.int8], Floats, Floats]:
     """Each `(row - centre) / spread` as `levels * scale`: the levels, the scales, and the sums."""
     levels, values = np.empty(weight.shape, np.int8), np.empty(len(centre), np.float32)
     scales, sums = np.empty(len(weight), np.float32), np.empty(len(weight), np.float32)
@@ -31,7 +33,10 @@ def weight_levels(weight: Floats, centre: Floats, spread: Floats) -> tuple[NDArr
 @kernel
 def input_levels(x: Floats, spread: Floats) -> tuple[NDArray[np.uint8], Floats, Floats]:
     """Each `row * spread` as `least + levels * step`: the levels, the least values and the steps."""
-    levels, values = np.empty(x.shape, np.uint8), np.empty(len(spread), np.float32)
+    # oneDNN compiles a product for each number of rows, so large numbers are rounded up.
+    unit = 1 << max(0, int(np.log2(len(x))) - 4)
+    levels = np.zeros((-(-len(x) // unit) * unit, x.shape[1]), np.uint8)
+    values = np.empty(len(spread), np.float32)
     leasts, steps = np.empty(len(x), np.float32), np.empty(len(x), np.float32)
     for row in range(len(x)):
         for column in range(len(values)):
@@ -49,7 +54,7 @@ def from_levels(
     product: Floats, leasts: Floats, steps: Floats, sums: Floats, bias: Floats, out: Floats, at: int
 ) -> None:
     """Turn a product of input levels into that of the inputs, in the columns of `out` from `at`."""
-    for row in range(len(product)):
+    for row in range(len(leasts)):
         least, step, target = leasts[row], steps[row], out[row, at:]
         for column in range(product.shape[1]):
             target[column] = product[row, column] * step + least * sums[column] + bias[column]
