@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .penalties.qtable import QTable as QTable
     from .penalties.rescoring import Rescoring as Rescoring
     from .penalties.selection import Selection as Selection
+    from .penalties.survival import Survival as Survival
     from .processors import DuplicatePenaltyLogitsProcessor as DuplicatePenaltyLogitsProcessor
     from .processors import LengthRatioLogitsProcessor as LengthRatioLogitsProcessor
     from .processors import QTableLogitsProcessor as QTableLogitsProcessor
@@ -51,6 +52,7 @@ _HOMES = {
     "Selection": "penalties.selection",
     "SourceAwareDuplicates": "penalties.duplicate",
     "SourceAwareLength": "penalties.length",
+    "Survival": "penalties.survival",
     "Translator": "translation.translator",
     "compare": "tuning.compare",
     "export": "hub",

@@ -100,7 +100,12 @@ class PenaltyBeamSearch:
         needs_coverage = bool(profile.rescoring and profile.rescoring.coverage)
         if needs_coverage and not can_watch:
             raise PenaltyBeamError("`rescoring.coverage` needs attention that this model hides.")
-        watch = can_watch and steering is not None and (profile.attention or needs_coverage)
+        reads_source = bool(profile.qtable and profile.qtable_weight and profile.qtable.source)
+        watch = (
+            can_watch
+            and steering is not None
+            and (profile.attention or needs_coverage or reads_source)
+        )
         decoders = [
             network.start(memory, encoded.mask, watch, rules.exact_logits)
             for network, memory in zip(encoded.networks, encoded.memories, strict=True)

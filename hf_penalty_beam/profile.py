@@ -1,7 +1,6 @@
 """A set of settings that can be saved beside a model."""
 
 import dataclasses
-import hashlib
 import json
 from functools import cache
 from pathlib import Path
@@ -23,10 +22,13 @@ from .penalties.prior import LengthPrior
 from .penalties.qtable import QTable
 from .penalties.rescoring import Rescoring
 from .penalties.selection import Selection
+from .penalties.survival import Survival
 from .settings import STRICT, Weight
 
 PROFILE_NAME = "penalty_profile.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# What a profile of each earlier format meant where it was silent.
+_EARLIER = {1: {"survival": None, "split_clauses": True}}
 
 Duplicates = Annotated[SourceAwareDuplicates | PaperDuplicates, Field(discriminator="form")]
 Length = Annotated[SourceAwareLength | PaperLength, Field(discriminator="form")]
@@ -46,12 +48,13 @@ class Profile:
     renormalize: bool = True  # In our own search, after the penalties.
     attention: bool = True  # Let our own search waive charges that attention shows to be unfair.
     split_sentences: bool = True
-    split_clauses: bool = True  # Try again, in two halves, where rescoring finds a line short.
+    split_clauses: bool = False  # Try again, in two halves, where rescoring finds a line short.
     protect: bool = True  # Carry placeholders, code, tags and unknown text around the model.
     protect_identifiers: bool = True  # Also `os.path`, `snake_case`, `CamelCase` and 15114.
     source_lang: str | None = None
     target_lang: str | None = None
     prompt: str | None = None
+    survival: Survival | None = Survival()  # In our own search, if a penalty steers it.
 
     def replace(self, **changes: Any) -> "Profile":
         return dataclasses.replace(self, **changes)
@@ -79,10 +82,7 @@ class Profile:
         stored = self.to_dict()
         if self.qtable is not None:
             # Named by content, so that a profile never points at a table that another save wrote.
-            digest = hashlib.sha256(self.qtable.vocabulary.encode())
-            for part in (self.qtable.starts, self.qtable.actions, self.qtable.values):
-                digest.update(part.numpy().tobytes())
-            stored["qtable"] = f"qtable-{digest.hexdigest()[:12]}.safetensors"
+            stored["qtable"] = f"qtable-{self.qtable.digest()}.safetensors"
             self.qtable.save(path.with_name(stored["qtable"]))
         write_text(path, json.dumps(stored, indent=2) + "\n")
         return path
@@ -108,7 +108,7 @@ _OFF = Profile(
     renormalize=False,
     attention=False,
     split_sentences=False,
-    split_clauses=False,
+    survival=None,
     protect=False,
     protect_identifiers=False,
 )
@@ -162,7 +162,7 @@ def _read(path: Path, repository: str | None = None) -> Profile:
     except (json.JSONDecodeError, RecursionError) as error:
         raise PenaltyBeamError(f"{path} is not a profile: broken JSON ({error}).") from error
     version = stored.pop("format_version", None) if isinstance(stored, dict) else None
-    if version != FORMAT_VERSION:
+    if version not in (*_EARLIER, FORMAT_VERSION):
         newer = isinstance(version, int) and version > FORMAT_VERSION
         cause = "needs a newer hf-penalty-beam" if newer else "has no valid format_version"
         raise PenaltyBeamError(f"{path} {cause}.")
@@ -175,7 +175,7 @@ def _read(path: Path, repository: str | None = None) -> Profile:
         _check_size(table, MAX_QTABLE_BYTES)
         stored["qtable"] = QTable.load(table)
     try:
-        return _adapter().validate_python(stored)
+        return _adapter().validate_python(_EARLIER.get(version, {}) | stored)
     except ValidationError as error:
         first = error.errors()[0]
         setting = ".".join(map(str, first["loc"]))

@@ -67,20 +67,29 @@ class Steering:
     def __init__(self, profile: Profile, source: Source) -> None:
         self.profile, self.source = profile, source
         self.prior = fitted_prior(profile, source.languages)
+        self.renormalize = profile.renormalize and profile.steers
+        growth = expected_growth(source, self.prior)
         self.charges: list[Charge] = []
         if profile.duplicates:
-            self.charges.append(
-                profile.duplicates.bind(source, expected_growth(source, self.prior))
-            )
+            self.charges.append(profile.duplicates.bind(source, growth))
         if profile.length:
             self.charges.append(profile.length.bind(source, self.prior))
+        self.learned: Charge | None = None
         if profile.qtable and profile.qtable_weight:
-            self.charges.append(
-                profile.qtable.bind(source.vocabulary, profile.qtable_weight, source.ids.device)
+            self.learned = profile.qtable.bind(
+                source.vocabulary,
+                profile.qtable_weight,
+                source.ids.device,
+                source,
+                self.renormalize,
             )
-        self.renormalize = profile.renormalize and bool(self.charges)
+        self.standing = None
+        if profile.survival and profile.steers:
+            self.standing = profile.survival.bind(source, growth)
 
     def charge(self, prefixes: Prefixes, scores: Tensor) -> None:
+        if self.learned:
+            self.learned(prefixes, scores)
         if not self.profile.attention:
             prefixes = Prefixes(prefixes.tokens, prefixes.sentences)
         for charge in self.charges:

@@ -28,7 +28,7 @@ class Contenders:
         self.on_cpu = self.model.device.type == "cpu"
         self.sizes = sizes
         # A line that is split would be written at the fixed length several times.
-        self.default = Profile(split_sentences=not length, split_clauses=not length)
+        self.default = Profile(split_sentences=not length)
 
     def generate(self, profile: Profile | None = None) -> Settings:
         """Stock `generate`, or with a profile, our `custom_generate`."""

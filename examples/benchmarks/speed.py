@@ -58,7 +58,6 @@ def main() -> None:
             "`custom_generate`": field.generate(field.default),
             "CTranslate2": field.ctranslate2(options.dtype),
             "`Translator`, penalties off": field.ours(OFF),
-            "`Translator`, no second tries": field.ours(field.default.replace(split_clauses=False)),
             "`Translator`": field.ours(field.default),
         }
         if field.on_cpu:

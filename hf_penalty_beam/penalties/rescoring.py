@@ -23,7 +23,7 @@ class Evidence(NamedTuple):
 
 @dataclass(frozen=True, config=STRICT)
 class Rescoring:
-    """`total / length^α + coverage·C - shortfall·S·omission - repeats·R - numbers·L`.
+    """`total / length^α + coverage·C - shortfall·S·omission - repeats·R - numbers·L + fullness·ratio`.
 
     `S = max(0, stretch - ratio)`. `α` is `length_penalty`; None leaves it to the generation config.
     """
@@ -34,6 +34,7 @@ class Rescoring:
     repeats: Weight = 0.1
     numbers: Weight = 0.3
     length_penalty: Annotated[float, Field(ge=-5, le=5)] | None = None
+    fullness: Annotated[float, Field(ge=-5, le=5)] = 0.0
 
     def score(self, evidence: Evidence, length_penalty: float) -> Any:
         exponent = length_penalty if self.length_penalty is None else self.length_penalty
@@ -43,4 +44,5 @@ class Rescoring:
             - self.shortfall * np.maximum(0, self.stretch - evidence.ratio) * evidence.omission
             - self.repeats * evidence.repeats
             - self.numbers * evidence.lost
+            + self.fullness * evidence.ratio
         )

@@ -5,7 +5,7 @@ A route is a sentence's ids from the decoder's start token to the end token.
 
 from collections.abc import Iterable, Sequence
 from itertools import chain, islice
-from typing import Any, Literal, get_args
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,13 +14,9 @@ from scipy import sparse
 from ..errors import PenaltyBeamError
 
 Route = Sequence[int]
-Form = Literal["contrast", "published", "inverse"]
-FORMS: tuple[Form, ...] = get_args(Form)
 
 _CHUNK = 50_000
 _HASH_BITS = 46  # The rest of 64 bits tell the sentence.
-# Counts that each side is given in advance, so that a rare pair of tokens teaches little.
-_PSEUDO_COUNT = 5.0
 
 
 class _Routes:
@@ -72,30 +68,20 @@ def sentence_bleu(outputs: _Routes, references: _Routes) -> NDArray[np.float64]:
     return np.exp(brevity + logs / np.maximum(1, orders)) * matched
 
 
-def rewards(pairs: Iterable[tuple[Route, Route]], size: int, form: Form) -> Any:
+def rewards(pairs: Iterable[tuple[Route, Route]], size: int, form: str) -> Any:
     """The reward of each (state, action), from (output, reference) routes, as a CSR array.
 
     - `published`: each step of a reference earns `BLEU / length`, and each of the output loses it.
     - `inverse`: the same with `1 - BLEU`, so that the worst outputs teach most.
-    - `contrast`: `ln((times in references + 5) / (times in outputs + 5))`.
     """
-    if form not in FORMS:
-        raise PenaltyBeamError(f"No Q-table form {form!r}. Choose from {', '.join(FORMS)}.")
     remaining = iter(pairs)
     gained, lost = (sparse.csr_array((size, size), dtype=np.float32) for _ in range(2))
     while chunk := list(islice(remaining, _CHUNK)):
         outputs, references = (_Routes(side) for side in zip(*chunk, strict=True))
-        if form == "contrast":
-            gained += references.transitions(np.ones(len(chunk)), size)
-            lost += outputs.transitions(np.ones(len(chunk)), size)
-        else:
-            score = sentence_bleu(outputs, references)
-            score = score if form == "published" else 1 - score
-            gained += references.transitions(score / references.steps, size)
-            lost += outputs.transitions(score / outputs.steps, size)
-    if form == "contrast":
-        for side in (gained, lost):
-            np.log1p(side.data / _PSEUDO_COUNT, out=side.data)
+        score = sentence_bleu(outputs, references)
+        score = score if form == "published" else 1 - score
+        gained += references.transitions(score / references.steps, size)
+        lost += outputs.transitions(score / outputs.steps, size)
     # A step whose rewards cancel was still seen, and leads somewhere: keep its entry.
     gained.data *= 1 + np.finfo(np.float32).eps
     return gained - lost

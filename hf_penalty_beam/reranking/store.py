@@ -1,7 +1,8 @@
 """One checkpoint's drafts on disk, as JSON Lines: a header, then a line for each source."""
 
+import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,24 @@ def write_drafts(path: Path, drafts: Iterable[Draft], fingerprint: str = "") -> 
 
 def _stored(candidate: Candidate) -> dict[str, Any]:
     return {**asdict(candidate), "evidence": candidate.evidence._asdict()}
+
+
+def fingerprints(sources: Sequence[str], signature: dict[str, Any]) -> list[str]:
+    """That of these sources and settings, and then those that they had under profile format 1."""
+    profile = signature["profile"]
+    rescoring = profile["rescoring"] and {
+        k: v for k, v in profile["rescoring"].items() if k != "fullness"
+    }
+    earlier = {k: v for k, v in profile.items() if k != "survival"} | {
+        "format_version": 1,
+        "rescoring": rescoring,
+    }
+    return [
+        hashlib.sha256(
+            json.dumps([sources, signature | {"weights": None, "profile": one}]).encode()
+        ).hexdigest()
+        for one in (profile, earlier, earlier | {"split_clauses": True})
+    ]
 
 
 def read_fingerprint(path: Path) -> str:

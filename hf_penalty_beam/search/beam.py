@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from ..penalties.prefixes import Prefixes, Trace
+from ..penalties.survival import Standing
 from .decoder import Decoder, Survivors, of_beams
 from .finished import Finished, Hypothesis
 from .rules import Rules
@@ -25,6 +26,10 @@ class Guide(Protocol):
 
     @property
     def renormalize(self) -> bool: ...
+
+    @property
+    def standing(self) -> Standing | None:
+        """What to rank candidates by, if not by their totals."""
 
     def charge(self, prefixes: Prefixes, scores: Tensor) -> None: ...
 
@@ -47,6 +52,8 @@ def beam_search(
     """Extend `prompt` (S, length). Returns each sentence's finished hypotheses, best first."""
     (count, start), device, beams = prompt.shape, prompt.device, rules.beams
     renormalize = rules.renormalize or (guide is not None and guide.renormalize)
+    standing = guide.standing if guide is not None and beams > 1 else None
+    candidates = rules.candidates + (beams if standing else 0)
     finished, record = Finished(count, rules, device), Record()
 
     # All beams begin alike, so one row stands for them unless outside code counts rows.
@@ -84,18 +91,26 @@ def beam_search(
 
         # Take the best candidates of all beams, and set aside those that end.
         totals = totals if excess is None else totals - excess
-        best, parents, words = top_candidates(scores, totals, rules.candidates)
+        best, parents, words = top_candidates(scores, totals, candidates)
         tokens = torch.cat([of_beams(tokens, parents), words[..., None]], 2)
+        ranks = best
+        if standing:
+            ranks, order = standing(Prefixes(tokens, sentences), best).sort(
+                descending=True, stable=True
+            )
+            best, parents = best.gather(1, order), parents.gather(1, order)
+            tokens = of_beams(tokens, order)
         if rules.traces_beams:
             lineage = torch.cat([of_beams(lineage, parents), parents[..., None]], 2)
-        ends = (words[..., None] == rules.eos).any(2) | (length == rules.max_length)
+        ends = (tokens[..., -1:] == rules.eos).any(2) | (length == rules.max_length)
         if rules.criteria:
             ends |= rules.criteria(tokens.flatten(0, 1), record.scores or None).view_as(ends)
         finished.add(sentences, ends, best, length - start, tokens, parents, coverage, lineage)
 
         # The best B that did not end go on.
-        totals, chosen = best.masked_fill(ends, -math.inf).topk(beams)
-        done = finished.settle(totals[:, 0], length - start, rules.max_length - start)
+        chosen = ranks.masked_fill(ends, -math.inf).topk(beams).indices
+        totals = best.masked_fill(ends, -math.inf).gather(1, chosen)
+        done = finished.settle(totals.amax(1), length - start, rules.max_length - start)
         if all(done):
             break
         tokens, parents = of_beams(tokens, chosen), parents.gather(1, chosen)

@@ -20,7 +20,7 @@ class Int8Linear:
     """
 
     def __init__(self, weight: Tensor, bias: Tensor | None, centred: bool = False) -> None:
-        (self.features, inputs), self.tiles = weight.shape, []
+        self.features, self.tiles = len(weight), []
         rows = weight.contiguous().numpy(force=True)
         offsets = np.zeros(len(rows), np.float32) if bias is None else bias.numpy(force=True)
         sample = rows[:: max(1, len(rows) // _SAMPLE)]

@@ -42,7 +42,7 @@ class OutputLayer:
         return self.weight.new_empty(rows, len(self.weight))
 
     def __call__(self, x: Tensor, table: Tensor, exact: int | None) -> Tensor:
-        """Logits but for a constant in each row. The `exact` highest of each row are exact; with None, all are."""
+        """Logits, or with `exact`, estimates in `table` of which a row's highest differ exactly."""
         x = x if self.scale == 1 else x * self.scale
         if exact is None or not (self.can_estimate and suits_kernels(x)):
             return self.linear(x)

@@ -1,7 +1,5 @@
 """Rerank the last checkpoints while a stock Trainer runs."""
 
-import hashlib
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,7 +12,7 @@ from ..files import write_text
 from ..metrics import Scorer, Scores
 from ..reranking.choice import CHOOSING_METHODS, check_method, choose, with_evidence
 from ..reranking.rerank import drafts_of
-from ..reranking.store import read_fingerprint, write_drafts
+from ..reranking.store import fingerprints, read_fingerprint, write_drafts
 from ..translation.processes import from_main_process, is_main_process
 from ..translation.translator import Translator
 from .positions import positions_as_saved
@@ -56,8 +54,7 @@ class CheckpointRerankCallback(TrainerCallback):
         self.profile = translator.profile
         self.scores: dict[str, Scores] = {}  # The latest, on the main process.
         self.scorer = Scorer([reference for _, reference in pairs], translator.languages[1])
-        settings = {**translator.signature(), "weights": None}
-        self.fingerprint = hashlib.sha256(json.dumps([self.sources, settings]).encode()).hexdigest()
+        self.fingerprints = fingerprints(self.sources, translator.signature())
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         if is_main_process():
@@ -83,7 +80,7 @@ class CheckpointRerankCallback(TrainerCallback):
 
     def _usable(self) -> dict[int, Path]:
         stored = self._stored().items() if is_main_process() else ()
-        return {step: file for step, file in stored if read_fingerprint(file) == self.fingerprint}
+        return {step: file for step, file in stored if read_fingerprint(file) in self.fingerprints}
 
     def _translator(self) -> Translator:
         translator = Translator(self.trainer.model, self.trainer.processing_class, **self.options)
@@ -100,7 +97,7 @@ class CheckpointRerankCallback(TrainerCallback):
                 drafts = list(drafts_of(self._translator(), self.sources))
             if is_main_process():
                 self._folder.mkdir(parents=True, exist_ok=True)
-                write_drafts(self._folder / f"step-{step}.jsonl", drafts, self.fingerprint)
+                write_drafts(self._folder / f"step-{step}.jsonl", drafts, self.fingerprints[0])
         logs: dict[str, float] = {}
         if is_main_process():
             files = list(self._usable().values())[-self.last :]

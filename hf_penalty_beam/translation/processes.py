@@ -3,6 +3,7 @@
 import atexit
 import os
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import TypeVar
 
 import torch
@@ -21,6 +22,7 @@ def join_processes() -> str | None:
     return str(PartialState(cpu=not torch.cuda.is_available()).device)
 
 
+@cache
 def leave_processes_at_exit() -> None:
     """A group that is still open when Python shuts down may abort a process that had succeeded."""
 

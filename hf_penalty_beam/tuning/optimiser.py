@@ -1,6 +1,6 @@
-"""Maximise a function of a few weights, with Optuna."""
+"""Maximise a noisy function of a few weights, with Optuna."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import optuna
@@ -8,7 +8,9 @@ import optuna
 Ranges = dict[str, tuple[float, float]]
 Values = dict[str, float]
 
-CHEAP_TRIALS = 60  # For weights that are tried on cached hypotheses.
+CHEAP_TRIALS = 100  # For weights that are tried on cached hypotheses.
+# The cost of moving a weight across its whole range. Without it, those that do nothing follow noise.
+_INERTIA = 0.2
 
 
 def maximise(
@@ -17,19 +19,26 @@ def maximise(
     first: Values,
     trials: int,
     seed: int,
+    guesses: Sequence[Values] = (),
     is_late: Callable[[], bool] = lambda: False,
 ) -> Values:
+    """Tries `first`, then each of `guesses` as a change to the best so far, and then searches."""
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=max(3, trials // 6))
     study = optuna.create_study(direction="maximize", sampler=sampler)
     optuna.logging.set_verbosity(verbosity)
-    study.enqueue_trial({name: float(np.clip(first[name], *ranges[name])) for name in ranges})
-    for _ in range(trials):
+    first = {name: float(np.clip(first[name], *ranges[name])) for name in ranges}
+    study.enqueue_trial(first)
+    for number in range(trials):
+        if 0 < number <= len(guesses):
+            study.enqueue_trial(study.best_params | guesses[number - 1])
         trial = study.ask()
-        study.tell(
-            trial, objective({name: trial.suggest_float(name, *ranges[name]) for name in ranges})
+        values = {name: trial.suggest_float(name, *ranges[name]) for name in ranges}
+        moved = sum(
+            ((values[n] - first[n]) / (high - low)) ** 2 for n, (low, high) in ranges.items()
         )
+        study.tell(trial, objective(values) - _INERTIA * moved)
         if is_late():
             break
     return study.best_params

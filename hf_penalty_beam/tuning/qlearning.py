@@ -1,23 +1,30 @@
 """Learn a Q-table from a model's own mistakes."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 import numpy as np
 
 from ..corpus import Pair
+from ..errors import PenaltyBeamError
 from ..metrics import Scorer, Scores
+from ..penalties.contrast import Steps, contrasts
 from ..penalties.qtable import QTable
-from ..penalties.rewards import Form, Route, rewards, solve
+from ..penalties.rewards import rewards, solve
 from ..profile import Profile
 from ..progress import progress_bar
 from ..translation.processes import share
 from ..translation.translator import Translator
 from .encoding import encode_pairs
+from .expectation import reference_steps
 from .holdout import judge_gain, split
 
 logger = logging.getLogger(__name__)
+
+Form = Literal["contrast", "published", "inverse"]
+FORMS: tuple[Form, ...] = get_args(Form)
 
 _MOST_HELD_OUT = 1000
 _STRENGTHS = (0.25, 0.5, 1.0, 1.5)
@@ -47,7 +54,9 @@ def learn_qtable(
     """
     gamma = (0.0 if form == "contrast" else 0.5) if gamma is None else gamma
     prompting, end = translator.prompting, translator.tokenizer.eos_token_id
-    solve(rewards([], end + 1, form), end, gamma)  # Refuse bad settings before the long part.
+    if form not in FORMS:
+        raise PenaltyBeamError(f"No Q-table form {form!r}. Choose from {', '.join(FORMS)}.")
+    solve(rewards([], end + 1, form), end, gamma)  # Refuse a bad gamma before the long part.
     base = translator.profile.replace(qtable=None, qtable_weight=0.0)
     if held_out is None:
         learning, held = split(pairs, min(_MOST_HELD_OUT, len(pairs) // 5), seed)
@@ -60,23 +69,20 @@ def learn_qtable(
             variant = translator.variant(profile)
             return share([pair.source for pair in some], lambda t: variant.translate(t, advance))
 
-        outputs = translate(base, learning)
-
-        def routes() -> Iterator[tuple[Route, Route]]:
-            references = encode_pairs(prompting, learning, "qtable")
-            for output, (_, reference) in zip(outputs, references, strict=True):
-                yield (
-                    prompting.route(*prompting.encode_targets([output])),
-                    prompting.route(reference),
-                )
-
-        size = translator.model.get_output_embeddings().weight.shape[0]
-        matrix = solve(rewards(routes(), size, form), end, gamma)
-        profile = base.replace(qtable=QTable.from_matrix(matrix, translator.tokenizer))
-        # The paper's rewards are sums, which grow with the corpus; contrasts are log-ratios.
-        unit = (
-            1.0 if form == "contrast" else 4 / max(0.01, float(np.abs(matrix.data).max(initial=0)))
-        )
+        encoded = encode_pairs(prompting, learning, "qtable")
+        if form == "contrast":
+            steps = reference_steps(translator.model, prompting, encoded, advance)
+            table, unit = contrast_table(translator, steps, gamma), 1.0
+        else:
+            routes = (
+                (prompting.route(*prompting.encode_targets([output])), prompting.route(reference))
+                for output, (_, reference) in zip(translate(base, learning), encoded, strict=True)
+            )
+            matrix = solve(rewards(routes, _size(translator), form), end, gamma)
+            table = QTable.from_matrix(matrix, translator.tokenizer)
+            # The paper's rewards are sums, which grow with the corpus.
+            unit = 4 / max(0.01, float(np.abs(matrix.data).max(initial=0)))
+        profile = base.replace(qtable=table)
         scorer = Scorer([pair.target for pair in held], prompting.target_lang)
         counts = {
             weight: scorer.table(translate(profile.replace(qtable_weight=weight), held))
@@ -85,7 +91,20 @@ def learn_qtable(
     scores = {weight: scorer.from_counts(table.sum(0)) for weight, table in counts.items()}
     for weight, result in scores.items():
         logger.info("weight %-8.3g %s", weight, result)
-    helpful = [w for w, table in counts.items() if judge_gain(scorer, table, counts[0], seed)[0]]
+    helpful = [
+        w for w, table in counts.items() if w and judge_gain(scorer, table, counts[0], seed)[0]
+    ]
     best = max(helpful, key=lambda weight: scores[weight].bleu, default=0.0)
     logger.info("Chose weight %.3g on %d held-out pairs.", best, len(held))
     return QLearning(profile.replace(qtable_weight=best), scores)
+
+
+def contrast_table(translator: Translator, steps: Iterable[Steps], gamma: float = 0.0) -> QTable:
+    previous, attended = contrasts(steps, _size(translator))
+    matrix = solve(previous, translator.tokenizer.eos_token_id, gamma)
+    return QTable.from_matrix(matrix, translator.tokenizer, attended)
+
+
+def _size(translator: Translator) -> int:
+    """Enough for every id of the source and of the target."""
+    return max(len(translator.tokenizer), len(translator.model.get_output_embeddings().weight))

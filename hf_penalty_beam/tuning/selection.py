@@ -6,8 +6,11 @@ from dataclasses import replace
 from ..corpus import Pair
 from ..files import Location
 from ..metrics import Scorer
+from ..penalties.selection import Selection
 from ..profile import Profile
-from ..reranking.choice import CANDIDATES, pools, with_evidence
+from ..reranking.choice import pools, with_evidence
+from ..reranking.rerank import drafts_of
+from ..translation.drafts import Draft
 from ..translation.loading import load_model
 from ..translation.translator import Translator
 from .holdout import judge_gain, merit
@@ -23,18 +26,15 @@ def tune_selection(
     dev: list[Pair],
     held: list[Pair],
     seed: int,
-) -> Profile:
+) -> Selection:
     sources, device = [pair.source for pair in dev + held], str(translator.model.device)
-    by_checkpoint = [
-        Translator(
-            load_model(folder, device),
-            translator.tokenizer,
-            with_evidence(profile),
-            beams=translator.beams,
-        ).draft(sources, CANDIDATES)
-        for folder in folders
-    ]
-    lines = [(drafts[-1], pools(drafts)) for drafts in zip(*by_checkpoint, strict=True)]
+
+    def drafts(folder: Location) -> list[Draft]:
+        model, settings = load_model(folder, device), with_evidence(profile)
+        one = Translator(model, translator.tokenizer, settings, beams=translator.beams)
+        return list(drafts_of(one, sources))
+
+    lines = [(some[-1], pools(some)) for some in zip(*map(drafts, folders), strict=True)]
     scorer, judge = (Scorer([p.target for p in some], profile.target_lang) for some in (dev, held))
 
     def selected(values: Values, part: slice) -> list[str]:
@@ -49,6 +49,5 @@ def tune_selection(
         lambda v: merit(scorer(selected(v, tuning))), _SELECTION, first, CHEAP_TRIALS, seed
     )
     new, old = (judge.table(selected(values, judging)) for values in (best, first))
-    if not judge_gain(judge, new, old, seed)[0]:
-        return profile
-    return profile.replace(selection=replace(profile.selection, **best))
+    is_real = judge_gain(judge, new, old, seed)[0]
+    return replace(profile.selection, **best) if is_real else profile.selection

@@ -9,38 +9,41 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-from tqdm import tqdm
-
 from ..corpus import Pair
 from ..files import Location
 from ..metrics import Scorer, Scores
 from ..penalties.duplicate import SourceAwareDuplicates
 from ..penalties.length import SourceAwareLength
 from ..penalties.prior import LengthPrior
-from ..penalties.rescoring import Evidence, Rescoring
+from ..penalties.rescoring import Rescoring
+from ..penalties.survival import Survival
 from ..profile import Profile
+from ..progress import progress_bar
 from ..reranking.checkpoints import last_checkpoints
-from ..translation.drafts import Draft
 from ..translation.translator import Translator
-from .holdout import judge_gain, merit, split
-from .optimiser import CHEAP_TRIALS, Ranges, Values, maximise
+from .finish import tune_finish
+from .folds import FoldedTables
+from .holdout import judge_gain, split
+from .optimiser import Ranges, Values, maximise
 from .selection import tune_selection
 
-_SEARCH: Ranges = {
+_RANGES: Ranges = {
     "duplicates": (0, 3),
     "allowance": (0.5, 1.2),
     "length": (0, 3),
     "stretch": (-0.2, 0.2),
+    "progress": (0, 0.3),
+    "split_clauses": (0, 1),  # On from a half.
 }
-_FINISH: Ranges = {
-    "coverage": (0, 0.03),
-    "shortfall": (0, 2),
-    "stretch": (-0.2, 0.2),
-    "repeats": (0, 0.2),
-    "length_penalty": (0.6, 1.6),
-}
-_DECODINGS = 10
+_GUESSES: list[Values] = [
+    {"qtable": 0},
+    {"progress": 0.15},
+    {"progress": 0.2},
+    {"split_clauses": 0.5},
+]
+# A dev set has few topics. At a higher weight, its table gains more on those and loses on others.
+_LEARNED_WEIGHT = 0.6
+_DECODINGS = 12
 _CHECKPOINTS = 5
 
 
@@ -56,6 +59,8 @@ class Tuning:
 
     def __str__(self) -> str:
         verdict = "The tuned weights are kept" if self.accepted else "The starting weights are kept"
+        if self.accepted and self.profile.qtable_weight:
+            verdict += f", with a Q-table at {self.profile.qtable_weight:.2g}"
         return (
             f"On held-out lines, after {self.decodings} decoding(s):\n"
             f"  start  {self.before}\n  tuned  {self.after}\n"
@@ -75,65 +80,48 @@ def tune(
 ) -> Tuning:
     """Tune on two thirds of `pairs` for about `budget` seconds, and judge on the rest.
 
-    A Q-table in the translator's profile has its weight tuned, and with a `run`, so has the reranker.
-    The same `seed` gives the same result, unless the budget ends the search sooner.
+    A Q-table is learned from `pairs`, unless the translator's profile has one. With a `run`, the
+    reranker is tuned too. The same `seed` gives the same result, unless the budget ends the search.
     """
     began = time.monotonic()
     dev, held = split(pairs, len(pairs) // 3, seed)
     source_lang, target_lang = translator.languages
-    known = translator.profile.replace(source_lang=source_lang, target_lang=target_lang)
-    fitted, expected = LengthPrior.fit(dev), translator.prior
-    start = known.replace(prior=expected or fitted, prompt=translator.prompting.prompt)
+    fitted = LengthPrior.fit(dev)
+    start = translator.profile.replace(
+        source_lang=source_lang,
+        target_lang=target_lang,
+        prior=translator.prior or fitted,
+        prompt=translator.prompting.prompt,
+    )
     folders = last_checkpoints(run, _CHECKPOINTS) if run else []
-    sources, scorer = [p.source for p in dev], Scorer([p.target for p in dev], target_lang)
-    # The final checks and the reranker need this many decodings' worth of time.
-    reserve = 1 + 2 * len(folders)
-
-    def search(values: Values) -> Profile:
-        return start.replace(
-            prior=fitted,
-            duplicates=_changed(
-                start.duplicates,
-                SourceAwareDuplicates,
-                weight=values["duplicates"],
-                allowance=values["allowance"],
-            ),
-            length=_changed(
-                start.length, SourceAwareLength, weight=values["length"], stretch=values["stretch"]
-            ),
-            rescoring=start.rescoring or Rescoring(),
-            qtable_weight=values.get("qtable", 0.0),
-        )
-
-    tried: list[tuple[float, Profile]] = []
-    shown = tqdm(total=_DECODINGS, unit="decoding", disable=not progress)
+    scorer = Scorer([pair.target for pair in dev], target_lang)
+    learned = None if start.qtable else FoldedTables(translator, dev, held)
+    tried: list[tuple[Values, Profile]] = []
 
     def decode_and_rank(values: Values) -> float:
-        profile = search(values)
-        drafts = translator.variant(profile).draft(sources, 4 * translator.beams)
-        tried.append(_tune_finish(profile, drafts, scorer, seed))
-        shown.update()
-        return tried[-1][0]
+        profile, wanted = _with(start, values).replace(prior=fitted), 4 * translator.beams
+        if learned and profile.qtable_weight:
+            drafts = learned.draft(profile, wanted)
+            profile = profile.replace(qtable=learned.of_dev)
+        else:
+            drafts = translator.variant(profile).draft([pair.source for pair in dev], wanted)
+        result, rescoring = tune_finish(_own(start.rescoring, Rescoring), drafts, scorer, seed)
+        tried.append((values, profile.replace(rescoring=rescoring)))
+        advance(1)
+        return result
 
     def is_late() -> bool:
         spent = time.monotonic() - began
-        return spent + spent / len(tried) * (1 + reserve) > budget
+        reserve = 2 + 2 * len(folders)  # In decodings: the next one, the judging and the reranker.
+        return spent + spent / len(tried) * reserve > budget
 
-    ranges = dict(_SEARCH)
-    first = {
-        "duplicates": _changed(start.duplicates, SourceAwareDuplicates).weight,
-        "allowance": _changed(start.duplicates, SourceAwareDuplicates).allowance,
-        "length": _changed(start.length, SourceAwareLength).weight,
-        # Under the fitted prior, this asks for the lengths that the starting profile asks for.
-        "stretch": (expected or fitted).mean
-        - fitted.mean
-        + _changed(start.length, SourceAwareLength).stretch,
-    }
-    if start.qtable:
-        ranges["qtable"], first["qtable"] = (0, 2 * start.qtable_weight or 1), start.qtable_weight
-    with shown:
-        maximise(decode_and_rank, ranges, first, _DECODINGS, seed, is_late)
-    candidate = max(tried, key=lambda entry: entry[0])[1]
+    first = _values(start) | ({"qtable": _LEARNED_WEIGHT} if learned else {})
+    # Under the fitted prior, this asks for the lengths that the starting profile asks for.
+    first["stretch"] += (start.prior or fitted).mean - fitted.mean
+    ranges = _RANGES | {"qtable": (0, _LEARNED_WEIGHT if learned else 2 * first["qtable"] or 1)}
+    with progress_bar(_DECODINGS, "decoding", progress) as advance:
+        best = maximise(decode_and_rank, ranges, first, _DECODINGS, seed, _GUESSES, is_late)
+    candidate = next(profile for values, profile in tried if values == best)
 
     judge = Scorer([pair.target for pair in held], target_lang)
     new, old = (
@@ -141,36 +129,43 @@ def tune(
         for profile in (candidate, start)
     )
     accepted, chance = judge_gain(judge, new, old, seed)
+    if learned and candidate.qtable:
+        candidate = candidate.replace(qtable=learned.of_all)
     profile = candidate if accepted else start
     if folders:
-        profile = tune_selection(translator, profile, folders, dev, held, seed)
+        blind = profile.replace(qtable=start.qtable)  # A learned table has seen these lines.
+        selection = tune_selection(translator, blind, folders, dev, held, seed)
+        profile = profile.replace(selection=selection)
     before, after = (judge.from_counts(table.sum(0)) for table in (old, new))
     return Tuning(profile, candidate, accepted, before, after, chance, len(tried))
 
 
-def _changed(current: Any, kind: Any, **changes: float) -> Any:
-    return replace(current if isinstance(current, kind) else kind(), **changes)
+def _own(current: Any, kind: Any) -> Any:
+    return current if isinstance(current, kind) else kind()
 
 
-def _tune_finish(
-    profile: Profile, drafts: list[Draft], scorer: Scorer, seed: int
-) -> tuple[float, Profile]:
-    lists = [piece.candidates for draft in drafts for piece in draft.pieces]
-    size = max(map(len, lists), default=1)
-    padded = [[some[min(rank, len(some) - 1)].evidence for rank in range(size)] for some in lists]
-    evidence = Evidence(
-        *np.array(padded, float).reshape(-1, size, len(Evidence._fields)).transpose(2, 0, 1)
+def _values(profile: Profile) -> Values:
+    duplicates = _own(profile.duplicates, SourceAwareDuplicates)
+    length = _own(profile.length, SourceAwareLength)
+    return {
+        "duplicates": duplicates.weight,
+        "allowance": duplicates.allowance,
+        "length": length.weight,
+        "stretch": length.stretch,
+        "progress": _own(profile.survival, Survival).progress,
+        "split_clauses": profile.split_clauses,
+        "qtable": profile.qtable_weight,
+    }
+
+
+def _with(profile: Profile, values: Values) -> Profile:
+    duplicates = _own(profile.duplicates, SourceAwareDuplicates)
+    length = _own(profile.length, SourceAwareLength)
+    return profile.replace(
+        duplicates=replace(duplicates, weight=values["duplicates"], allowance=values["allowance"]),
+        length=replace(length, weight=values["length"], stretch=values["stretch"]),
+        survival=replace(_own(profile.survival, Survival), progress=values["progress"]),
+        rescoring=_own(profile.rescoring, Rescoring),
+        split_clauses=values["split_clauses"] >= 0.5,
+        qtable_weight=values["qtable"],
     )
-    base = profile.rescoring or Rescoring()
-
-    def objective(values: Values) -> float:
-        ranks = _changed(base, Rescoring, **values).score(evidence, 1.0).argmax(1)
-        chosen = (some[rank] for some, rank in zip(lists, ranks, strict=True))
-        return merit(scorer([draft.text([next(chosen) for _ in draft.pieces]) for draft in drafts]))
-
-    ranges = dict(_FINISH)
-    if not evidence.coverage.any():  # The model hides its attention.
-        del ranges["coverage"]
-    first = {name: 1.0 if getattr(base, name) is None else getattr(base, name) for name in ranges}
-    best = maximise(objective, ranges, first, CHEAP_TRIALS, seed)
-    return objective(best), profile.replace(rescoring=_changed(base, Rescoring, **best))

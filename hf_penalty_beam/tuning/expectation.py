@@ -1,0 +1,88 @@
+"""What a model expects at each token of a reference, when it is shown the ones before."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from ..penalties.contrast import Steps
+from ..penalties.qtable import attended_tokens
+from ..penalties.source import Source
+from ..progress import Progress
+from ..search.attention import CrossAttention, can_record
+from ..search.top_k import log_sums, top_candidates
+from ..translation.batches import by_length
+from ..translation.loading import evaluating
+from ..translation.prompts import Prompting
+
+logger = logging.getLogger(__name__)
+
+_CHUNK = 2000
+_GUESSES = 8
+_SCORES = 1 << 24  # In one batch's table of logits.
+_FEWEST_TOKENS = 512
+
+
+def reference_steps(
+    model: Any, prompting: Prompting, pairs: Iterable[tuple[list[int], list[int]]], done: Progress
+) -> Iterator[Steps]:
+    """The steps of (source ids, target ids) pairs, a chunk at a time."""
+    tokens = max(_FEWEST_TOKENS, _SCORES // len(prompting.tokenizer))
+    remaining, first, too_long = iter(pairs), 0, 0
+    while chunk := list(islice(remaining, _CHUNK)):
+        routes = {
+            first + place: (source, prompting.route(target))
+            for place, (source, target) in enumerate(chunk)
+            if max(len(source), len(target)) <= prompting.window
+        }
+        first, too_long = first + len(chunk), too_long + len(chunk) - len(routes)
+        done(len(chunk) - len(routes))
+        numbers, parts = list(routes), []
+        for batch in by_length([max(map(len, pair)) for pair in routes.values()], tokens, tokens):
+            with evaluating(model), torch.inference_mode():
+                parts.append(
+                    _steps(model, prompting, {numbers[i]: routes[numbers[i]] for i in batch})
+                )
+            done(len(batch))
+        if parts:
+            yield Steps(*map(np.concatenate, zip(*parts, strict=True)))
+    if too_long:
+        logger.warning("Left out %d pair(s) that are longer than the model's window.", too_long)
+
+
+def _steps(
+    model: Any, prompting: Prompting, pairs: dict[int, tuple[list[int], list[int]]]
+) -> Steps:
+    def padded(rows: Iterable[list[int]]) -> tuple[Tensor, Tensor]:
+        ids = pad_sequence(list(map(torch.tensor, rows)), True, -1).to(model.device)
+        return ids.masked_fill(ids < 0, prompting.tokenizer.pad_token_id), ids >= 0
+
+    (source, mask), (route, written) = map(padded, zip(*pairs.values(), strict=True))
+    attention = CrossAttention(model) if can_record(model) else None
+    with attention.recording() if attention else nullcontext():
+        output = model(source, mask.long(), decoder_input_ids=route[:, :-1], use_cache=False)
+    attended = torch.full_like(route[:, 1:], -1)
+    if attention:
+        is_text = Source(prompting.tokenizer, source, prompt=prompting.prompt).is_text
+        attended = attended_tokens(attention.weights(mask), source, is_text)
+
+    steps = written[:, 1:]
+    logits, taken = output.logits[steps].float()[:, None], route[:, 1:][steps]
+    sums = log_sums(logits)
+    own = logits[:, 0].gather(1, taken[:, None]) - sums
+    logits[:, 0].scatter_(1, taken[:, None], -torch.inf)
+    others, _, guesses = top_candidates(logits, -sums, _GUESSES)
+    parts = (
+        source.new_tensor(list(pairs))[:, None].expand_as(steps)[steps],
+        route[:, :-1][steps],
+        attended[steps],
+        torch.cat([taken[:, None], guesses], 1),
+        torch.cat([own, others], 1).exp(),
+    )
+    return Steps(*(part.cpu().numpy() for part in parts))

@@ -1,0 +1,45 @@
+"""Choose the weights that rank finished hypotheses, on cached n-best lists."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..metrics import Scorer
+from ..penalties.rescoring import Evidence, Rescoring
+from ..translation.drafts import Draft
+from .holdout import merit
+from .optimiser import CHEAP_TRIALS, Ranges, Values, maximise
+
+_RANGES: Ranges = {
+    "coverage": (0, 0.03),
+    "shortfall": (0, 2),
+    "stretch": (-0.3, 0.2),
+    "repeats": (0, 0.3),
+    "length_penalty": (0.6, 1.6),
+    "fullness": (-0.5, 1.5),
+}
+_GUESSES = [{"fullness": value} for value in (0.2, 0.4, 0.6, 0.8, -0.2)]
+
+
+def tune_finish(
+    start: Rescoring, drafts: list[Draft], scorer: Scorer, seed: int
+) -> tuple[float, Rescoring]:
+    """The best ranking's merit, and its weights."""
+    lists = [piece.candidates for draft in drafts for piece in draft.pieces]
+    size = max(map(len, lists), default=1)
+    padded = [[some[min(rank, len(some) - 1)].evidence for rank in range(size)] for some in lists]
+    evidence = Evidence(
+        *np.array(padded, float).reshape(-1, size, len(Evidence._fields)).transpose(2, 0, 1)
+    )
+
+    def objective(values: Values) -> float:
+        ranks = replace(start, **values).score(evidence, 1.0).argmax(1)
+        chosen = (some[rank] for some, rank in zip(lists, ranks, strict=True))
+        return merit(scorer([draft.text([next(chosen) for _ in draft.pieces]) for draft in drafts]))
+
+    ranges = dict(_RANGES)
+    if not evidence.coverage.any():  # The model hides its attention.
+        del ranges["coverage"]
+    first = {name: 1.0 if getattr(start, name) is None else getattr(start, name) for name in ranges}
+    best = maximise(objective, ranges, first, CHEAP_TRIALS, seed, _GUESSES)
+    return objective(best), replace(start, **best)

@@ -1,0 +1,44 @@
+"""Q-tables learned from a dev set, such that no line is translated with a table that has seen it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..corpus import Pair
+from ..penalties.qtable import QTable
+from ..profile import Profile
+from ..translation.drafts import Draft
+from ..translation.translator import Translator
+from .encoding import encode_pairs
+from .expectation import reference_steps
+from .qlearning import contrast_table
+
+_FOLDS = 3
+
+
+class FoldedTables:
+    def __init__(self, translator: Translator, dev: Sequence[Pair], held: Sequence[Pair]) -> None:
+        self.translator, self.sources = translator, [pair.source for pair in dev]
+        numbers = {source: number for number, source in enumerate(dict.fromkeys(self.sources))}
+        self.folds = [numbers[source] % _FOLDS for source in self.sources]
+        encoded = encode_pairs(translator.prompting, [*dev, *held], "tune")
+        chunks = list(
+            reference_steps(translator.model, translator.prompting, encoded, lambda _: None)
+        )
+        fold_of = np.array([*self.folds, *[-1] * len(held)])
+
+        def table(*left_out: int) -> QTable:
+            kept = (steps.select(~np.isin(fold_of[steps.pair], left_out)) for steps in chunks)
+            return contrast_table(translator, kept)
+
+        self.of_all, self.of_dev = table(), table(-1)
+        self.by_fold = [table(-1, fold) for fold in range(_FOLDS)]
+
+    def draft(self, profile: Profile, candidates: int) -> list[Draft]:
+        """The dev lines' drafts under `profile`, each with the table of the other folds."""
+        found = []
+        for fold, table in enumerate(self.by_fold):
+            own = [source for source, f in zip(self.sources, self.folds, strict=True) if f == fold]
+            variant = self.translator.variant(profile.replace(qtable=table))
+            found.append(iter(variant.draft(own, candidates)))
+        return [next(found[fold]) for fold in self.folds]
