@@ -1,5 +1,6 @@
 """Our search behind `model.generate(custom_generate=...)`."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from threading import Event
@@ -15,9 +16,10 @@ from .files import Location
 from .limits import check_beams
 from .penalties.rescoring import Evidence
 from .profile import Profile, resolve_profile
+from .search.batches import for_cores, run_batches
 from .search.beam import Record, beam_search
 from .search.decoder import Ensemble, Network
-from .search.networks import read_network
+from .search.networks import read_network, suits_workers
 from .search.rules import Rules
 from .steering import Ranked, Steering, read_source
 
@@ -40,6 +42,10 @@ class Encoded:
     mask: Tensor
     networks: Sequence[Network]
     memories: Sequence[Tensor]
+
+    def select(self, rows: list[int]) -> "Encoded":
+        memories = [memory[rows] for memory in self.memories]
+        return Encoded(self.ids[rows], self.mask[rows], self.networks, memories)
 
 
 class PenaltyBeamSearch:
@@ -84,8 +90,26 @@ class PenaltyBeamSearch:
         with torch.inference_mode():
             memories = [memory, *(network.encode(inputs_tensor, mask) for network in networks[1:])]
             encoded = Encoded(inputs_tensor, mask, networks, memories)
-            ranked, record = self.search(encoded, input_ids[:: rules.beams], rules)
+            search = (
+                self._search_on_cores
+                if suits_workers(networks, mask.device) and not rules.keeps_rows
+                else self.search
+            )
+            ranked, record = search(encoded, input_ids[:: rules.beams], rules)
         return _output(ranked, record, generation_config, rules, input_ids.device)
+
+    def _search_on_cores(
+        self, encoded: Encoded, prompt: Tensor, rules: Rules
+    ) -> tuple[list[list[Ranked]], Record]:
+        def work(rows: list[int], cancelled: Event) -> list[list[Ranked]]:
+            own = copy.deepcopy(rules)  # Some processors prepare themselves in their first call.
+            with torch.inference_mode():
+                return self.search(encoded.select(rows), prompt[rows], own, cancelled)[0]
+
+        found: dict[int, list[Ranked]] = {}
+        for rows, results in run_batches(for_cores(len(prompt)), work, parallel=True):
+            found.update(zip(rows, results, strict=True))
+        return [found[row] for row in range(len(prompt))], Record()
 
     def search(
         self, encoded: Encoded, prompt: Tensor, rules: Rules, cancelled: Event | None = None

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_penalty_beam import LengthPrior, PenaltyBeamError, Profile, Translator
-from hf_penalty_beam.translation.batches import by_length, run_batches
+from hf_penalty_beam.search.batches import by_length, run_batches
 from hf_penalty_beam.translation.drafts import find_flags
 from hf_penalty_beam.translation.pieces import Cutter
 from hf_penalty_beam.translation.punctuation import restore_punctuation

@@ -29,22 +29,15 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
 class Bench:
     """One model on one file."""
 
-    def __init__(
-        self, name: str, model: str, file: Path, work: Path, language: str, lines: int | None = None
-    ) -> None:
+    def __init__(self, name: str, model: str, file: Path, work: Path, language: str) -> None:
         self.name, self.model, self.file, self.work = f"{name}, {file.stem}", model, file, work
-        self.language, self.pairs = language, read_pairs(file)[:lines]
+        self.language, self.pairs = language, read_pairs(file)
         self.sources = [source for source, _ in self.pairs]
         self.scorer = Scorer([target for _, target in self.pairs], language)
 
     @cached_property
     def translator(self) -> Translator:
         return Translator.from_pretrained(model_folder(self.model), target_lang=self.language)
-
-    def first(self, count: int) -> "Bench":
-        return Bench(
-            f"{self.name}, {count}", self.model, self.file, self.work, self.language, count
-        )
 
     def path(self, *key: object) -> Path:
         text = json.dumps([self.name, *key])
@@ -89,13 +82,13 @@ class Bench:
         profile = Profile.from_pretrained(path)
         return profile, profile.rescoring != Profile().rescoring
 
-    def reranked(self, profile: Profile, last: int, method: str) -> list[str]:
+    def reranked(self, profile: Profile, last: int, method: str, beams: int = 4) -> list[str]:
         """`rerank`, with each checkpoint decoded once for all methods and all K."""
         files = []
         for folder in last_checkpoints(self.model, last):
-            files.append(self.path(folder.name, profile.to_dict()))
+            files.append(self.path(folder.name, beams, profile.to_dict()))
             if not files[-1].exists():
-                one = Translator.from_pretrained(folder, with_evidence(profile))
+                one = Translator.from_pretrained(folder, with_evidence(profile), beams=beams)
                 write_drafts(files[-1], drafts_of(one, self.sources))
         return self.kept(
             lambda: choose(files, method, profile, self.scorer).translations,

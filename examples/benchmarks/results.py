@@ -22,13 +22,13 @@ from hf_penalty_beam import (
     PaperLength,
     Profile,
     Rescoring,
+    Survival,
     learn_qtable,
     read_pairs,
     rerank,
     train,
 )
 from hf_penalty_beam.files import write_text
-from hf_penalty_beam.penalties.rewards import FORMS
 from hf_penalty_beam.reranking.checkpoints import model_folder
 
 INTRODUCTION = """# Results
@@ -79,7 +79,9 @@ def tuning() -> str:
         "the best stock recipe": stock,
         "default": test.run(),
         "tuned": test.run(profile),
+        "tuned, less its Q-table": test.run(profile.replace(qtable_weight=0.0)),
         "tuned, with 7 checkpoints": test.reranked(profile, 7, "auto"),
+        "the same with 8 beams": test.reranked(profile, 7, "auto", beams=8),
     }
     rows = [
         [n, *test.cells(t), "" if t is stock else test.p_value(stock, t)]
@@ -104,39 +106,43 @@ def tuning() -> str:
 
 
 def ablation() -> str:
-    one, full = bench("pydocs"), Profile()
+    first, *others = map(bench, ("pydocs", "django", "tatoeba"))
     changes = {
-        "nothing": {},
-        "the duplicate penalty": {"duplicates": None},
-        "the length penalty": {"length": None},
-        "rescoring, and so second tries": {"rescoring": None},
-        "attention": {"attention": False},
-        "sentence splitting": {"split_sentences": False},
-        "second tries": {"split_clauses": False},
-        "stand-ins": {"protect": False},
+        "the defaults": {},
+        "no duplicate penalty": {"duplicates": None},
+        "no length penalty": {"length": None},
+        "no credit for progress": {"survival": Survival(progress=0)},
+        "no charge for twins": {"survival": Survival(twins=0)},
+        "no rescoring": {"rescoring": None},
+        "no attention": {"attention": False},
+        "no sentence splitting": {"split_sentences": False},
+        "no stand-ins": {"protect": False},
+        "with second tries": {"split_clauses": True},
+        "with coverage at 0.01": {"rescoring": Rescoring(coverage=0.01)},
     }
-    rows = [
-        [name, *one.cells(one.run(replace(full, **change)))] for name, change in changes.items()
-    ]
-    covered = replace(full, rescoring=Rescoring(coverage=0.01))
-    rows.append(["nothing, and coverage at 0.01", *one.cells(one.run(covered))])
-    harm = bench("tatoeba")
-    blind = harm.bleu(harm.run(replace(full, attention=False))) - harm.bleu(harm.run())
+    rows = []
+    for name, change in changes.items():
+        profile = Profile(**change)
+        more = [" / ".join(one.cells(one.run(profile))[:2]) for one in others]
+        rows.append([name, *first.cells(first.run(profile)), *more])
+    header = ["search", *SCORES, "django", "tatoeba"]
+    t5 = bench("news-de")
+    blind = " / ".join(t5.cells(t5.run(Profile(attention=False)))[:2])
     return (
-        f"## Ablation\n\nThe defaults on pydocs.test.\n\n{table(['left out', *SCORES], rows)}\n\n"
-        f"Attention is there to spare good output. Without it, BLEU on tatoeba.test moves by {blind:+.2f}."
+        "## Ablation\n\nThe testbed on pydocs.test, and then BLEU / chrF on two more test files.\n\n"
+        f"{table(header, rows)}\n\nWith no attention, t5-small scores {blind} on news-de.test."
     )
 
 
 def beams() -> str:
-    one = bench("pydocs").first(600)
+    one = bench("pydocs")
     rows = [[size, *one.cells(one.run(beams=size))] for size in (4, 8, 16, 32)]
     header = ["beams", *SCORES]
-    return f"## Beam size\n\nThe defaults on 600 lines of pydocs.test.\n\n{table(header, rows)}"
+    return f"## Beam size\n\nThe defaults on pydocs.test.\n\n{table(header, rows)}"
 
 
 def sweeps() -> str:
-    one = bench("pydocs", "dev").first(500)
+    one = bench("pydocs", "dev")
     curve = PaperLength.fit(
         read_pairs(options.data / "pydocs.train.tsv")[::10], one.translator.tokenizer
     )
@@ -149,7 +155,7 @@ def sweeps() -> str:
         theirs = [f"{bleu:.2f}" for bleu in figures.values()]
         tables.append(table([symbol, *figures], [["published", *theirs], ["here", *here]]))
     return (
-        "## Lin et al.'s sweeps\n\nBLEU on half of pydocs.dev, beside "
+        "## Lin et al.'s sweeps\n\nBLEU on pydocs.dev, beside "
         "theirs on CASIA (ε) and NiuTrans (θ). "
         f"The length curve is refitted: a = {curve.a:.2f}, b = {curve.b:.2f}.\n\n"
         + "\n\n".join(tables)
@@ -209,22 +215,36 @@ def fine_tuning() -> str:
 
 def qtables() -> str:
     one, held = bench("django"), bench("django", "dev").pairs
-    pairs = random.Random(0).sample(read_pairs(options.data / "django.train.tsv"), 3000)
-    rows = [["none", "", *one.cells(one.run()), ""]]
-    for form in FORMS:
-        path = one.path(form, one.translator.signature())
-        if not path.exists():
-            learn_qtable(one.translator, pairs, held_out=held, form=form).profile.save_pretrained(
-                path
-            )
-        profile = Profile.from_pretrained(path)
+    everything = read_pairs(options.data / "django.train.tsv")
+    few = random.Random(0).sample(everything, 3000)
+    rows = [["none", "", "", *one.cells(one.run()), ""]]
+
+    def add(name: str, pairs: list, profile: Profile) -> None:
         texts = one.run(profile if profile.qtable_weight else None)
-        weight = f"{profile.qtable_weight:.2g}"
-        rows.append([form, weight, *one.cells(texts), one.p_value(one.run(), texts)])
+        sizes = [f"{len(pairs):,}", f"{profile.qtable_weight:.2g}"]
+        rows.append([name, *sizes, *one.cells(texts), one.p_value(one.run(), texts)])
+
+    for form, pairs in [
+        ("published", few),
+        ("inverse", few),
+        ("contrast", few),
+        ("contrast", everything),
+    ]:
+        path = one.path(form, len(pairs), one.translator.signature())
+        if not path.exists():
+            learned = learn_qtable(one.translator, pairs, held_out=held, form=form)
+            learned.profile.save_pretrained(path)
+        profile = Profile.from_pretrained(path)
+        add(form, pairs, profile)
+    add(
+        "the same, less its source states",
+        pairs,
+        profile.replace(qtable=replace(profile.qtable, source=None)),
+    )
     return (
-        "## The Q-table\n\nOn top of the defaults, on django.test. The table is learned from 3,000 "
-        "pairs of django.train, which the testbed has not seen, and its weight is chosen on django.dev.\n\n"
-        + table(["form", "weight", *SCORES, "p"], rows)
+        "## The Q-table\n\nOn top of the defaults, on django.test. The table is learned from "
+        "django.train, which the testbed has not seen, and its weight is chosen on django.dev.\n\n"
+        + table(["form", "pairs", "weight", *SCORES, "p"], rows)
     )
 
 

@@ -1,44 +1,46 @@
-"""Projections, in the fastest form that the device and their size allow."""
+"""Projections, in the fastest form that the device and the number of rows allow."""
 
 from collections.abc import Callable
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ..errors import PenaltyBeamError
-from . import onednn
-from .int8 import Int8Linear
-from .onednn import Transform
+from .int8 import Int8Linear, can_quantise
+from .kernels import tiles
+from .kernels.compiling import Floats
 
+Transform = Callable[[Tensor], Tensor]  # Of (rows, features).
 MakeLinear = Callable[[Tensor, Tensor | None], Transform]
 
-# Below this size oneDNN's fixed cost outweighs its gain.
-_SMALL_WEIGHT, _SMALL_FOR_INT8 = 150_000, 50_000
-# With few rows a product is bound by reading its weights, and packed ones read twice as fast.
-_FEW_ROWS = 48
+_SMALL_WEIGHT = 50_000
 
 
 class FloatLinear:
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         self.weight, self.bias = weight.detach(), None if bias is None else bias.detach()
-        self.packable = onednn.is_available(weight) and weight.numel() > _SMALL_WEIGHT
+        self.packable, self.outputs = weight.is_cpu and weight.dtype == torch.float32, len(weight)
 
     @cached_property
-    def packed(self) -> Transform:
-        return onednn.float_product(self.weight, self.bias, _FEW_ROWS)
+    def packed(self) -> tuple[Floats, Floats]:
+        bias = self.weight.new_zeros(self.outputs) if self.bias is None else self.bias
+        return tiles.pack(self.weight.contiguous().numpy()), bias.contiguous().numpy()[None]
 
     def __call__(self, x: Tensor) -> Tensor:
-        if self.packable and x.shape[0] <= _FEW_ROWS:
-            return self.packed(x)
-        return nn.functional.linear(x, self.weight, self.bias)
+        if not (self.packable and tiles.suits_tiles(x.shape[0], self.outputs)):
+            return nn.functional.linear(x, self.weight, self.bias)
+        (panels, bias), out = self.packed, np.empty((x.shape[0], self.outputs), np.float32)
+        tiles.multiply(x.contiguous().numpy(), panels, bias, bias, out)
+        return torch.from_numpy(out)
 
 
 def quantised(weight: Tensor, bias: Tensor | None) -> Transform:
     """int8, except where the weight is so small that float is faster."""
-    if not onednn.is_available(weight):
+    if not can_quantise(weight):
         raise PenaltyBeamError("int8 needs float32 weights on the CPU, and torch with oneDNN.")
-    return (Int8Linear if weight.numel() > _SMALL_FOR_INT8 else FloatLinear)(weight, bias)
+    return (Int8Linear if weight.numel() > _SMALL_WEIGHT else FloatLinear)(weight, bias)
 
 
 def fuse(make: MakeLinear, *layers: nn.Linear) -> Transform:

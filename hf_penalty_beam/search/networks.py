@@ -1,5 +1,6 @@
 """Choose between a lean step and the general one."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -9,6 +10,7 @@ from ..errors import PenaltyBeamError
 from . import bart, t5
 from .decoder import Network
 from .general import GeneralNetwork
+from .lean import LeanNetwork
 from .linear import FloatLinear, quantised
 
 _READERS = {kind: family.read for family in (bart, t5) for kind in family.MODEL_TYPES}
@@ -25,6 +27,12 @@ def read_network(model: Any, int8: bool = False) -> Network:
     if int8:
         raise PenaltyBeamError(f"int8 needs an unmodified model of type {', '.join(_READERS)}.")
     return GeneralNetwork(model)
+
+
+def suits_workers(networks: Sequence[Network], device: torch.device) -> bool:
+    """Whether batches may run on several threads: a model's own `forward` is not safe to share."""
+    lean = all(isinstance(network, LeanNetwork) for network in networks)
+    return device.type == "cpu" and bool(networks) and lean
 
 
 def _is_stock(model: nn.Module) -> bool:

@@ -9,8 +9,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from . import onednn
-from .int8 import Int8Linear
+from .int8 import Int8Linear, can_quantise
 from .kernels.compiling import scratch, suits_kernels
 from .kernels.logits import correct_best
 from .linear import FloatLinear
@@ -27,7 +26,7 @@ class OutputLayer:
         )
         self.can_estimate = (
             len(weight) > _SMALL_VOCABULARY
-            and onednn.is_available(weight)
+            and can_quantise(weight)
             and weight.is_contiguous()
             and torch.backends.cpu.get_cpu_capability().startswith("AVX")
         )

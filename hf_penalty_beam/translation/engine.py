@@ -12,12 +12,12 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from ..generation import Encoded, PenaltyBeamSearch
 from ..penalties.rescoring import Evidence
+from ..search.batches import by_length, run_batches
 from ..search.decoder import Network
 from ..search.finished import Hypothesis
-from ..search.lean import LeanNetwork
+from ..search.networks import suits_workers
 from ..search.rules import Rules
 from ..steering import Ranked
-from .batches import by_length, run_batches
 from .prompts import Prompting
 
 # Source tokens times beams in a batch, and rows in a step.
@@ -65,7 +65,6 @@ class Engine:
         """Each source's hypotheses, best first. `done` hears how many sources each batch had."""
         on_cpu = self.model.device.type == "cpu"
         tokens, rows = (_CPU_BATCH, _CPU_ROWS) if on_cpu else (_GPU_BATCH, _GPU_ROWS)
-        lean = bool(self.networks) and all(isinstance(n, LeanNetwork) for n in self.networks)
         if on_cpu:  # Few sentences are still cut into a batch or two for each core.
             share = max(64, len(sources) * self.beams // 4 + self.beams)
             rows = min(rows, share, max(128, _CPU_SCORES // len(self.prompting.tokenizer)))
@@ -83,7 +82,9 @@ class Engine:
                 return self._ours(self.search, ids, mask, cancelled)
 
         found: list[list[Ranked]] = [[] for _ in sources]
-        for batch, results in run_batches(batches, work, parallel=on_cpu and lean):
+        for batch, results in run_batches(
+            batches, work, suits_workers(self.networks, self.model.device)
+        ):
             for index, result in zip(batch, results, strict=True):
                 found[index] = result
             done(len(batch))

@@ -16,8 +16,8 @@ from ..penalties.qtable import attended_tokens
 from ..penalties.source import Source
 from ..progress import Progress
 from ..search.attention import CrossAttention, can_record
+from ..search.batches import by_length
 from ..search.top_k import log_sums, top_candidates
-from ..translation.batches import by_length
 from ..translation.loading import evaluating
 from ..translation.prompts import Prompting
 

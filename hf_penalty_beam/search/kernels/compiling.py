@@ -16,7 +16,7 @@ LOWEST_KEY, HIGHEST_KEY = -(2**31), 2**31 - 1
 # A kernel runs on one thread. With more than this many, torch's own operations catch up.
 _MOST_THREADS = 4
 _LOG2_E, _LN_2 = np.float32(math.log2(math.e)), np.float32(math.log(2))
-_LOWEST_POWER = np.float32(-80)
+_LOWEST_POWER = np.float32(-60)  # Lower ones would make subnormal products, which are slow.
 _TAYLOR = tuple(np.float32(1 / math.factorial(power)) for power in range(7))
 
 

@@ -12,6 +12,7 @@ Work = Callable[[list[int], Event], list[Result]]
 
 # More threads than this mostly wait for Python's lock.
 _MOST_WORKERS = 4
+_FEWEST_SENTENCES = 4
 
 
 def by_length(lengths: Sequence[int], tokens: int, sentences: int) -> list[list[int]]:
@@ -23,6 +24,12 @@ def by_length(lengths: Sequence[int], tokens: int, sentences: int) -> list[list[
         else:
             batches.append([index])
     return batches
+
+
+def for_cores(sentences: int) -> list[list[int]]:
+    """One batch's indices, dealt out among as many workers as it can keep busy."""
+    workers = max(1, min(torch.get_num_threads(), _MOST_WORKERS, sentences // _FEWEST_SENTENCES))
+    return [list(range(first, sentences, workers)) for first in range(workers)]
 
 
 def run_batches(
