@@ -130,8 +130,9 @@ class PenaltyBeamSearch:
             and steering is not None
             and (profile.attention or needs_coverage or reads_source)
         )
+        exact = rules.exact_logits if len(encoded.networks) == 1 else None
         decoders = [
-            network.start(memory, encoded.mask, watch, rules.exact_logits)
+            network.start(memory, encoded.mask, watch, exact)
             for network, memory in zip(encoded.networks, encoded.memories, strict=True)
         ]
         decoder = decoders[0] if len(decoders) == 1 else Ensemble(decoders)

@@ -7,6 +7,7 @@ os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
 
 import pytest
+import torch
 import toy
 from filelock import FileLock
 from hypothesis import settings
@@ -55,6 +56,13 @@ def trained(folder_of):
 @pytest.fixture(scope="session")
 def translator(trained):
     return Translator.from_pretrained(trained, device="cpu")
+
+
+@pytest.fixture
+def set_threads():
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)
 
 
 @pytest.fixture

@@ -19,6 +19,7 @@ from hf_penalty_beam import (
     Rescoring,
     SourceAwareDuplicates,
     SourceAwareLength,
+    Survival,
     penalty_processors,
 )
 from hf_penalty_beam.penalties.coverage import coverage_penalty, omission
@@ -237,3 +238,24 @@ def test_good_translations_are_left_alone(load):
     right = [line for line, text in enumerate(stock) if text == references[line]]
     assert len(right) > 20
     assert [ours[line] for line in right] == [references[line] for line in right]
+
+
+def test_survival_by_hand(tokenizer):
+    source = Source(tokenizer, ids(tokenizer, "abcde"))
+    rows = [ids(tokenizer, text, start=True)[0] for text in ("xyabc", "zzabc", "xyabd", "xyabe")]
+    tokens = torch.stack(rows)[None]
+    tokens[0, 2, 1:3] = tokenizer.pad_token_id  # It has said two bytes less.
+    totals = torch.tensor([[-2.0, -1.0, -1.0, -3.0]])
+
+    def standing(growth):
+        bound = Survival(progress=0.1, twins=0.7).bind(source, torch.tensor([growth]))
+        return bound(Prefixes(tokens, torch.tensor([0])), totals)[0].tolist()
+
+    assert standing(1.0) == pytest.approx([-2 + 0.5 - 0.7, -1 + 0.5, -1 + 0.3, -3 + 0.5])
+    assert standing(8 / 9)[1:3] == pytest.approx([-1 + 0.4, -1 + 0.3])  # Four bytes are expected.
+    tokens[..., -1] = tokenizer.eos_token_id  # Finished twins stay, for rescoring to choose from.
+    assert standing(1.0)[0] == pytest.approx(-2 + 0.4)
+
+
+def test_fullness_rewards_the_length_ratio():
+    assert Rescoring(fullness=0.5).score(Evidence(-6.0, 3, ratio=0.2), 1.0) == pytest.approx(-1.9)

@@ -16,7 +16,7 @@ from hf_penalty_beam import (
     Translator,
     penalty_processors,
 )
-from hf_penalty_beam.reranking.store import read_drafts
+from hf_penalty_beam.reranking.store import fingerprints, read_drafts
 
 STORED = Path(__file__).with_name("stored")
 
@@ -36,7 +36,7 @@ def test_a_profile_in_the_models_folder_is_the_default(trained, tmp_path):
     [
         ('{"format_version": 1, "length": {', "broken JSON"),
         ("[]", "format_version"),
-        ('{"format_version": 2}', "newer"),
+        ('{"format_version": 3}', "newer"),
         ('{"format_version": 1, "lenght": null}', "lenght"),
         ('{"format_version": 1, "qtable_weight": NaN}', "qtable_weight"),
         ('{"format_version": 1, "qtable": "../a"}', "beside"),
@@ -50,11 +50,38 @@ def test_a_damaged_profile_is_refused(tmp_path, text, cause):
         Profile.from_pretrained(tmp_path / "a.json")
 
 
-def test_format_1_opens_whole():
-    written = json.loads((STORED / "1/penalty_profile.json").read_text())
-    profile = Profile.from_pretrained(STORED / "1")
-    del written["qtable"]
-    assert written.items() <= profile.to_dict().items()
+def holds(found, written):
+    if isinstance(written, dict):
+        return all(holds(found[name], value) for name, value in written.items())
+    return found == written
+
+
+@pytest.mark.parametrize("version", ["1", "2"])
+def test_every_format_opens_whole(version):
+    written = json.loads((STORED / version / "penalty_profile.json").read_text())
+    profile = Profile.from_pretrained(STORED / version)
+    del written["qtable"], written["format_version"]
+    assert holds(profile.to_dict(), written)
     assert profile.qtable.score([2, 1, 0]) == 1.5 - 0.25
+    if version == "1":  # It searches as it did.
+        assert (profile.survival, profile.split_clauses, profile.qtable.source) == (
+            None,
+            True,
+            None,
+        )
+        assert profile.rescoring.fullness == 0
+    else:
+        assert profile.qtable.source.score([2, 1]) == 3.0
+
+
+def test_reranking_state_of_format_1_opens_whole():
     (draft,) = read_drafts(STORED / "1/step-10.jsonl")
     assert (draft.text(), draft.pieces[0].candidates[1].evidence.total) == ("🎉 小猫。", -6.0)
+
+
+@pytest.mark.parametrize("name", ["default", "off", "paper"])
+def test_a_resumed_run_knows_state_that_was_stored_under_profile_format_1(translator, name):
+    stored = json.loads((STORED / "1/fingerprints.json").read_text())[name]
+    signature = translator.variant(Profile.from_pretrained(name)).signature()
+    assert stored in fingerprints(["cat."], signature)
+    assert stored not in fingerprints(["dog."], signature)

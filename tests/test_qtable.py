@@ -17,7 +17,11 @@ from hf_penalty_beam import (
     Translator,
     learn_qtable,
 )
+from hf_penalty_beam.penalties.contrast import Steps, contrasts
 from hf_penalty_beam.penalties.rewards import rewards, solve
+from hf_penalty_beam.penalties.source import Source
+from hf_penalty_beam.tuning.encoding import encode_pairs
+from hf_penalty_beam.tuning.expectation import reference_steps
 
 START, END = 7, 0
 
@@ -45,8 +49,51 @@ def test_rewards_against_a_loop_over_sacrebleu(form):
 
 
 def test_contrast_by_hand():
-    found = rewards([([7, 1, 0], [7, 2, 0])] * 5, 8, "contrast").toarray()
-    assert (found[7, 2], found[7, 1], found[7, 3]) == pytest.approx((math.log(2), -math.log(2), 0))
+    # Twice the reference takes 2 after 7, while the model, reading 4, gives it 0.25 and gives 1 0.7.
+    actions, probabilities = np.array([[2, 1, 3]] * 2), np.float32([[0.25, 0.7, 0.001]] * 2)
+    steps = Steps(np.arange(2), np.array([7, 7]), np.array([4, -1]), actions, probabilities)
+    previous, attended = contrasts([steps], 8)
+    assert dict(previous.todok()) == pytest.approx(
+        {(7, 2): 0.4 * math.log(2.5 / 1), (7, 1): 0.4 * math.log(0.5 / 1.9)}
+    )
+    assert dict(attended.todok()) == pytest.approx(
+        {(4, 2): 0.7 * math.log(1.5 / 0.75), (4, 1): 0.7 * math.log(0.5 / 1.2)}
+    )
+
+
+@pytest.mark.parametrize("family", ["trained", "t5", "mbart50"])
+def test_expectations_against_one_pair_at_a_time(load, family, caplog):
+    model, tokenizer = load(family)
+    model.set_attn_implementation("eager")
+    prompting = Translator(model, tokenizer, source_lang="en", target_lang="zh").prompting
+    pairs = list(encode_pairs(prompting, [*toy.pairs(6), toy.Pair("cat " * 600, "小猫")], ""))
+    (steps,) = reference_steps(model, prompting, pairs, lambda _: None)
+    assert "Left out 1 pair" in caplog.text
+    for number, (source, target) in enumerate(pairs[:-1]):
+        own, route = steps.select(steps.pair == number), prompting.route(target)
+        ids = torch.tensor([source])
+        with torch.no_grad():
+            output = model(
+                ids, decoder_input_ids=torch.tensor([route[:-1]]), output_attentions=True
+            )
+        assert (own.previous.tolist(), own.actions[:, 0].tolist()) == (route[:-1], route[1:])
+        expected = output.logits[0].softmax(-1).gather(1, torch.from_numpy(own.actions))
+        assert own.probabilities == pytest.approx(expected.numpy(), abs=1e-3)
+        attention = (
+            output.cross_attentions[-1][0].mean(0) * Source(prompting.tokenizer, ids).is_text
+        )
+        assert own.attended.tolist() == ids[0, attention.argmax(1)].tolist()
+
+
+def test_a_source_state_acts_only_where_its_token_is_read(translator):
+    tokenizer = translator.tokenizer
+    size, (cat, _) = len(tokenizer), tokenizer("cat").input_ids
+    tree = [t for t in tokenizer(text_target="树木").input_ids if "树" in tokenizer.decode(t)]
+    rewarded = sparse.csr_array(([30.0], ([cat], tree)), shape=(size, size))
+    table = QTable.from_matrix(rewarded * 0, tokenizer, rewarded)
+    steered = translator.variant(Profile(qtable=table, qtable_weight=1.0, attention=False))
+    assert "树" in steered("dog sees cat.")
+    assert steered("dog sees bird.") == translator("dog sees bird.")
 
 
 def test_the_solver_against_epsilon_greedy_episodes():
@@ -84,6 +131,14 @@ def test_the_weight_is_zero_unless_the_table_helps(translator):
     sources = [source for source, _ in toy.pairs(120)]
     perfect = list(zip(sources, translator(sources), strict=True))
     assert learn_qtable(translator, perfect).profile.qtable_weight == 0
+
+
+@pytest.mark.parametrize("form", ["published", "inverse"])
+def test_the_papers_forms_learn_from_outputs(trained, form):
+    weak = Translator.from_pretrained(trained / "checkpoint-90")
+    table = learn_qtable(weak, toy.pairs(60), form=form).profile.qtable
+    assert table.source is None
+    assert table.values.min() < 0 < table.values.max()
 
 
 def test_a_table_mends_a_weak_model(trained, cli, tmp_path):

@@ -7,11 +7,17 @@ import torch
 import transformers as hf
 from toy import SOURCES
 
-from hf_penalty_beam import PenaltyBeamError, PenaltyBeamSearch, Profile, Rescoring
+from hf_penalty_beam import (
+    PenaltyBeamError,
+    PenaltyBeamSearch,
+    Profile,
+    Rescoring,
+    Survival,
+    Translator,
+)
 from hf_penalty_beam import penalty_processors as processors
 from hf_penalty_beam.search.general import GeneralNetwork
 from hf_penalty_beam.search.lean import LeanNetwork
-from hf_penalty_beam.search.linear import FloatLinear, Int8Linear
 from hf_penalty_beam.search.networks import read_network
 from hf_penalty_beam.search.top_k import top_candidates
 
@@ -144,7 +150,7 @@ def test_penalties_agree_between_lean_and_general_steps(load, family):
 
 @pytest.mark.parametrize("family", ["marian", "t5"])
 @pytest.mark.parametrize(
-    "profile", ["paper", Profile(attention=False, rescoring=None, renormalize=False)]
+    "profile", ["paper", Profile(attention=False, rescoring=None, renormalize=False, survival=None)]
 )
 def test_one_formula_serves_both_searches(load, family, profile):
     model, tokenizer = load(family)
@@ -184,18 +190,43 @@ def test_block_top_k_is_exact(vocabulary):
     assert (beams * vocabulary + tokens).tolist() == expected.indices.tolist()
 
 
-@pytest.mark.parametrize("rows", [1, 7, 300])
-@pytest.mark.parametrize(("kind", "error"), [(FloatLinear, 1e-5), (Int8Linear, 0.03)])
-def test_projections(kind, error, rows):
+@pytest.mark.parametrize("threads", [2, 5])
+@pytest.mark.parametrize("family", ["trained", "t5", "mbart"])
+def test_same_ids_on_any_number_of_threads(load, set_threads, family, threads):
+    """With two, a batch is shared among workers. With five, attention is torch's, as on a GPU."""
+    model, tokenizer = load(family)
+    sources = SOURCES * 2 if threads == 2 else SOURCES[:3]
+    batch = tokenizer(sources, padding=True, padding_side="left", return_tensors="pt")
+    options = {**batch, "num_beams": 4, "max_length": 12}
+    searches = [PenaltyBeamSearch(tokenizer, name, **LANGUAGES) for name in ("off", "default")]
+    expected = [model.generate(**options, custom_generate=one) for one in (None, searches[1])]
+    set_threads(threads)
+    found = [model.generate(**options, custom_generate=search) for search in searches]
+    assert [ids.tolist() for ids in found] == [ids.tolist() for ids in expected]
+    assert torch.get_num_threads() == threads
+
+
+@pytest.mark.parametrize("family", ["trained", "t5"])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"num_beams": 1}, {"min_length": 9}, {"suppress_tokens": list(range(3, 4900))}],
+    ids=lambda options: "+".join(options),
+)
+def test_same_ids_with_a_vocabulary_that_is_estimated(load, family, options):
+    model, tokenizer = load(family)
     torch.manual_seed(0)
-    weight, bias, x = torch.randn(2701, 256), torch.randn(2701), torch.randn(rows, 256)
-    x[0] *= 100
-    expected = x @ weight.T + bias
-    missed = (kind(weight, bias)(x) - expected).norm(dim=1) / expected.norm(dim=1)
-    assert missed.max() < error
-    assert torch.allclose(
-        kind(weight, bias)(x, torch.empty(rows, 2701)), kind(weight, bias)(x), atol=0.01
-    )
+    model.resize_token_embeddings(5003, mean_resizing=False)
+    ours, stock = both(model, tokenizer, **options)
+    assert ours.tolist() == stock.tolist()
+
+
+def test_a_greedy_score_is_a_mean_log_probability(load):
+    model, tokenizer = load("t5")
+    options = {"prompt": "", "beams": 1, "generation": {"max_length": 6}}
+    (result,) = Translator(model, tokenizer, "off", **options).stream("cat.")
+    batch = tokenizer("cat.", return_tensors="pt")
+    labels = model.generate(**batch, max_length=6)[:, 1:]
+    assert result.score == pytest.approx(-model(**batch, labels=labels).loss.item(), abs=1e-3)
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
@@ -208,3 +239,22 @@ def test_half_precision(load, family, dtype):
     assert (
         model.to(dtype).generate(**batch, max_length=4, custom_generate=search)[0, 1] == full[0, 1]
     )
+
+
+def test_survival_changes_what_is_found_and_not_its_score(load):
+    model, tokenizer = load("marian")
+    batch = tokenizer(SOURCES, padding=True, return_tensors="pt")
+    asked = {"return_dict_in_generate": True, "output_scores": True, "max_length": 16}
+    found = []
+    for survival in (None, Survival(progress=2.0)):
+        profile = Profile(rescoring=None, survival=survival)
+        output = model.generate(
+            **batch, **asked, custom_generate=PenaltyBeamSearch(tokenizer, profile)
+        )
+        steps = model.compute_transition_scores(
+            output.sequences, output.scores, output.beam_indices
+        )
+        means = steps.sum(1) / (output.beam_indices >= 0).sum(1)
+        torch.testing.assert_close(output.sequences_scores, means, atol=1e-4, rtol=0)
+        found.append("".join(tokenizer.batch_decode(output.sequences, skip_special_tokens=True)))
+    assert len(found[1].encode()) > len(found[0].encode())

@@ -144,8 +144,8 @@ def test_a_dropped_clause_is_translated_apart(translator):
     halves = translator(["big red bird eats blue fish.", "house likes tree sees dog cat."])
     whole = halves[0].replace("。", "，") + halves[1]
     weak = Profile(length=None, prior=LengthPrior.fit(toy.pairs(99)))
-    assert len(translator.variant(weak.replace(split_clauses=False))(source)) < len(whole)
-    assert translator.variant(weak)(source) == whole
+    assert len(translator.variant(weak)(source)) < len(whole)
+    assert translator.variant(weak.replace(split_clauses=True))(source) == whole
 
 
 def test_reaching_the_window_is_never_silent(load, caplog):

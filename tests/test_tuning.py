@@ -6,7 +6,8 @@ import pytest
 import sacrebleu
 import toy
 
-from hf_penalty_beam import Profile, SourceAwareLength, Translator, tune
+from hf_penalty_beam import Profile, SourceAwareLength, Translator, score, tune
+from hf_penalty_beam.tuning.folds import FoldedTables
 from hf_penalty_beam.tuning.holdout import split
 
 PAIRS = toy.pairs(90, seed=8)
@@ -26,6 +27,24 @@ def test_tuning_mends_harmful_weights_and_is_seeded(translator):
     assert first.accepted
     assert first.after.bleu > first.before.bleu + 1
     assert first.profile == first.candidate == second.profile
+
+
+def test_tuning_learns_a_table_that_mends_a_weak_model(trained):
+    weak = Translator.from_pretrained(trained / "checkpoint-90")
+    result = tune(weak, toy.pairs(600, seed=8), budget=0)
+    assert "with a Q-table" in str(result)
+    sources, references = zip(*toy.pairs(200, seed=9), strict=True)
+    without, full = (
+        weak.variant(p)(sources) for p in (result.profile.replace(qtable=None), result.profile)
+    )
+    assert score(full, references).chrf > score(without, references).chrf + 1
+
+
+def test_no_line_is_tuned_with_a_table_that_has_seen_it(translator):
+    dev = [*toy.pairs(5), *[toy.Pair("dog.", "树木。")] * 40]
+    tables, profile = FoldedTables(translator, dev, []), Profile(qtable_weight=5.0)
+    assert "树" in translator.variant(profile.replace(qtable=tables.of_dev))("dog.")
+    assert tables.draft(profile, 1)[-1].text() == "小狗。"
 
 
 def test_defaults_stay_when_there_is_nothing_to_gain(translator, trained, cli, tmp_path):

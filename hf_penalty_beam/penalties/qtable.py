@@ -62,6 +62,12 @@ class QTable:
             digest.update(tensor.numpy().tobytes())
         return digest.hexdigest()[:12]
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, QTable) and self.digest() == other.digest()
+
+    def __hash__(self) -> int:
+        return hash(self.digest())
+
     def save(self, path: Location) -> None:
         metadata = {"format_version": _FORMAT_VERSIONS[-1], "vocabulary": self.vocabulary}
         with replacing(path) as draft:

@@ -86,7 +86,7 @@ def beam_search(
         if rules.records:
             scores = scores.log_softmax(-1) if renormalize else scores
             record.scores.append(scores.flatten(0, 1))
-        elif renormalize:
+        elif renormalize or beams == 1:  # Greedy search has raw logits.
             excess = log_sums(scores)
 
         # Take the best candidates of all beams, and set aside those that end.

@@ -28,12 +28,16 @@ class FloatLinear:
         bias = self.weight.new_zeros(self.outputs) if self.bias is None else self.bias
         return tiles.pack(self.weight.contiguous().numpy()), bias.contiguous().numpy()[None]
 
-    def __call__(self, x: Tensor) -> Tensor:
-        if not (self.packable and tiles.suits_tiles(x.shape[0], self.outputs)):
-            return nn.functional.linear(x, self.weight, self.bias)
-        (panels, bias), out = self.packed, np.empty((x.shape[0], self.outputs), np.float32)
-        tiles.multiply(x.contiguous().numpy(), panels, bias, bias, out)
-        return torch.from_numpy(out)
+    def __call__(self, x: Tensor, out: Tensor | None = None) -> Tensor:
+        rows = x.shape[0]
+        if self.packable and tiles.suits_tiles(rows, self.outputs):
+            result = np.empty((rows, self.outputs), np.float32) if out is None else out.numpy()
+            panels, bias = self.packed
+            tiles.multiply(x.contiguous().numpy(), panels, bias, bias, result)
+            return torch.from_numpy(result)
+        if self.bias is None:
+            return torch.mm(x, self.weight.T, out=out)
+        return torch.addmm(self.bias, x, self.weight.T, out=out)
 
 
 def quantised(weight: Tensor, bias: Tensor | None) -> Transform:

@@ -39,11 +39,11 @@ _ROW_BY_ROW = (
     hf.SuppressTokensAtBeginLogitsProcessor,
     hf.SuppressTokensLogitsProcessor,
 )
-# These may rule out all the likely tokens, or raise an unlikely one.
-_FAR_REACHING = (
-    hf.ExponentialDecayLengthPenalty,
-    hf.SequenceBiasLogitsProcessor,
-    hf.SuppressTokensAtBeginLogitsProcessor,
+_ON_ONE_TOKEN = (
+    hf.ForcedBOSTokenLogitsProcessor,
+    hf.ForcedEOSTokenLogitsProcessor,
+    hf.MinLengthLogitsProcessor,
+    hf.MinNewTokensLengthLogitsProcessor,
 )
 _SPARE_LOGITS = 24  # For tokens that rise when others are banned or charged.
 
@@ -122,12 +122,17 @@ class Rules:
     @property
     def exact_logits(self) -> int | None:
         """How many of a row's highest logits can decide the search, or None if any can."""
-        if self.keeps_rows or any(type(p) in _FAR_REACHING for p in self.processors):
+        banned = 0
+        for processor in self.processors:
+            if type(processor) is hf.NoBadWordsLogitsProcessor:
+                banned += len(processor.bad_word_ids)
+            elif type(processor) is hf.SuppressTokensLogitsProcessor:
+                banned += len(processor.suppress_tokens)
+            elif type(processor) not in _ON_ONE_TOKEN:
+                return None
+        if self.keeps_rows or banned > _SPARE_LOGITS:
             return None
-        banned = self.banned(2) or []
-        return (
-            None if len(banned) > _SPARE_LOGITS else self.candidates + len(banned) + _SPARE_LOGITS
-        )
+        return self.candidates + banned + _SPARE_LOGITS
 
     def apply(
         self, tokens: Tensor, logits: Tensor, renormalize: bool

@@ -33,11 +33,6 @@ def kernel(function: Callable[..., Any]) -> Any:
         return numba.njit(**options)(function)
 
 
-def scratch(*shape: int) -> Tensor:
-    """NumPy asks the system for huge pages, which spares a large table most of its page faults."""
-    return torch.from_numpy(np.empty(shape, np.float32))
-
-
 @kernel
 def exp(x: Any) -> Any:
     """For `x` ≤ 0, to float32's precision. The C library's takes one number at a time."""
