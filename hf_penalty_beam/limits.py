@@ -11,3 +11,8 @@ MAX_QTABLE_BYTES = 2 << 30
 def check_beams(beams: int) -> None:
     if not 1 <= beams <= MAX_BEAMS:
         raise PenaltyBeamError(f"The number of beams must be from 1 to {MAX_BEAMS}, not {beams}.")
+
+
+def check_checkpoints(count: int) -> None:
+    if count < 1:
+        raise PenaltyBeamError(f"The number of checkpoints must be 1 or more, not {count}.")

@@ -101,7 +101,6 @@ def test_benchmarks(example, trained, corpus, tmp_path):
     assert "GFLOP/s" in example("benchmarks/costs.py", "step", tmp_path / "opus", corpus[2])
     assert "peak memory" in example("benchmarks/costs.py", "scale", trained, corpus[2])
     assert "2,000 pairs" in example("benchmarks/costs.py", "qtable", 2000)
-    for name in ("pydocs", "tatoeba"):
-        shutil.copy(corpus[2], tmp_path / f"{name}.test.tsv")
-    out = example("benchmarks/results.py", trained, tmp_path, "--only", "ablation", "checkpoints")
+    shutil.copy(corpus[2], tmp_path / "pydocs.test.tsv")
+    out = example("benchmarks/results.py", trained, tmp_path, "--only", "beams", "checkpoints")
     assert "| oracle | 7 |" in out

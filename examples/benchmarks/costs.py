@@ -51,7 +51,7 @@ def step(folder: str, pairs: str) -> None:
 
     torch.set_num_threads(1)  # As in each of a Translator's workers.
     network, mask = read_network(model), batch["attention_mask"]
-    decoder = network.start(network.encode(batch["input_ids"], mask), mask, watch=True)
+    decoder = network.start(network.encode(batch["input_ids"], mask), mask, watch=True, exact=None)
     tokens = torch.ones(len(mask), BEAMS, dtype=torch.long)
     took = seconds(lambda: [decoder.step(tokens) for _ in range(STEPS)])
     shape = model.config

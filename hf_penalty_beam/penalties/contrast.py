@@ -28,7 +28,7 @@ class Steps(NamedTuple):
     probabilities: NDArray[np.float32]  # Of `actions`.
 
     def select(self, rows: NDArray[np.bool_]) -> "Steps":
-        return Steps(*(column[rows] for column in self))
+        return Steps._make(column[rows] for column in self)
 
 
 class _Counts:

@@ -11,6 +11,7 @@ import torch
 
 from ..errors import PenaltyBeamError
 from ..files import Location
+from ..limits import check_checkpoints
 from ..translation.loading import load_model
 
 logger = logging.getLogger(__name__)
@@ -28,8 +29,7 @@ def checkpoint_folders(run: Location) -> list[Path]:
 
 def last_checkpoints(run: Location, count: int) -> list[Path]:
     """The last `count` that hold weights, oldest first. A damaged one is an error, found now."""
-    if count < 1:
-        raise PenaltyBeamError(f"The number of checkpoints must be 1 or more, not {count}.")
+    check_checkpoints(count)
     found: list[Path] = []
     for folder in reversed(checkpoint_folders(run)):
         weights = list(folder.glob("*.safetensors"))

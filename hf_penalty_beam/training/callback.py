@@ -9,6 +9,7 @@ from transformers import TrainerCallback
 
 from ..errors import PenaltyBeamError
 from ..files import write_text
+from ..limits import check_checkpoints
 from ..metrics import Scorer, Scores
 from ..reranking.choice import CHOOSING_METHODS, check_method, choose, with_evidence
 from ..reranking.rerank import drafts_of
@@ -38,8 +39,7 @@ class CheckpointRerankCallback(TrainerCallback):
         **options: Any,
     ) -> None:
         check_method(method, CHOOSING_METHODS, has_references=True)
-        if last < 1:
-            raise PenaltyBeamError(f"The number of checkpoints must be 1 or more, not {last}.")
+        check_checkpoints(last)
         if any(isinstance(pair, str | Mapping) or len(pair) != 2 for pair in pairs):
             raise PenaltyBeamError(
                 "`pairs` must be (source, reference) texts, as `read_pairs` gives."
@@ -90,17 +90,19 @@ class CheckpointRerankCallback(TrainerCallback):
 
     def _report(self, step: int) -> None:
         # The weights in memory are the checkpoint's, and every process has them before the file does.
-        if from_main_process(step not in self._usable()):
+        usable = self._usable()
+        if from_main_process(step not in usable):
             model = self.trainer.model
             gpus = [model.device] if model.device.type == "cuda" else []
             with torch.random.fork_rng(gpus), positions_as_saved(model):
                 drafts = list(drafts_of(self._translator(), self.sources))
             if is_main_process():
                 self._folder.mkdir(parents=True, exist_ok=True)
-                write_drafts(self._folder / f"step-{step}.jsonl", drafts, self.fingerprints[0])
+                usable[step] = self._folder / f"step-{step}.jsonl"
+                write_drafts(usable[step], drafts, self.fingerprints[0])
         logs: dict[str, float] = {}
         if is_main_process():
-            files = list(self._usable().values())[-self.last :]
+            files = [file for _, file in sorted(usable.items())][-self.last :]
             result = choose(files, self.method, self.profile, self.scorer)
             write_text(self._folder / "translations.txt", "\n".join([*result.translations, ""]))
             self.scores = result.scores

@@ -15,7 +15,7 @@ from ..progress import Progress
 from ..steering import Ranked
 from .drafts import Candidate, Draft, Piece
 from .engine import Engine
-from .halves import halve, improves, joint_evidence, looks_short
+from .halves import Halves, halve, improves, joint_evidence, looks_short
 from .pieces import Cutter
 from .prompts import Prompting
 from .punctuation import flattens_punctuation, restore_punctuation
@@ -66,28 +66,34 @@ class Drafter:
         limit, pieces, retries = engine.max_length, [], {}
         for one, ids, ranked in zip(masked, sources, engine.run(sources, done), strict=True):
             pieces.append(self._piece(one, ids, ranked, candidates, limit))
-            best = pieces[-1].candidates[0]
-            # A short source that fills the window has looped; a long one needs more room.
-            needs_room = (
-                self.profile.split_sentences and "cut" in best.flags and 8 * len(ids) > limit
+            if halves := self._halves(one, pieces[-1].candidates[0], 8 * len(ids) > limit):
+                retries[len(pieces) - 1] = halves
+        texts = [
+            Masked(text) for halves in retries.values() for text in (halves.left, halves.right)
+        ]
+        again = (piece.candidates[0] for piece in self._pieces(engine, texts, 1, lambda _: None))
+        for place, halves in retries.items():
+            pieces[place] = self._better(
+                masked[place], pieces[place], halves, next(again), next(again)
             )
-            if needs_room or (self.profile.split_clauses and looks_short(best)):
-                retries[len(pieces) - 1] = halve(one.text, anywhere=needs_room)
-
-        found = {place: halves for place, halves in retries.items() if halves}
-        texts = [Masked(text) for halves in found.values() for text in (halves.left, halves.right)]
-        translated = (
-            piece.candidates[0] for piece in self._pieces(engine, texts, 1, lambda _: None)
-        )
-        for place, halves in found.items():
-            old, first, second = pieces[place].candidates[0], next(translated), next(translated)
-            joined = halves.join(first.text, second.text, self.unspaced)
-            flags, score = first.flags + second.flags, (first.score + second.score) / 2
-            new = self._candidate(masked[place], joined, score, old.evidence, flags)
-            if improves(new, old, masked[place].restore(masked[place].text)):
-                evidence = joint_evidence(first, second, new, old)
-                pieces[place] = Piece([replace(new, evidence=evidence)])
         return pieces
+
+    def _halves(self, masked: Masked, best: Candidate, is_long: bool) -> Halves | None:
+        # A short source that fills the window has looped; a long one needs more room.
+        needs_room = self.profile.split_sentences and "cut" in best.flags and is_long
+        if needs_room or (self.profile.split_clauses and looks_short(best)):
+            return halve(masked.text, anywhere=needs_room)
+        return None
+
+    def _better(
+        self, masked: Masked, whole: Piece, halves: Halves, first: Candidate, second: Candidate
+    ) -> Piece:
+        old, joined = whole.candidates[0], halves.join(first.text, second.text, self.unspaced)
+        flags, score = first.flags + second.flags, (first.score + second.score) / 2
+        new = self._candidate(masked, joined, score, old.evidence, flags)
+        if not improves(new, old, masked.restore(masked.text)):
+            return whole
+        return Piece([replace(new, evidence=joint_evidence(first, second, new, old))])
 
     def _piece(
         self, masked: Masked, ids: list[int], ranked: list[Ranked], wanted: int, limit: int

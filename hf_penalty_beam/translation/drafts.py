@@ -46,11 +46,7 @@ class Draft:
         choices = iter(self.best if chosen is None else chosen)
         texts = [part if isinstance(part, str) else next(choices).text for part in self.parts]
         for place in range(1, len(texts) - 1):
-            if (
-                self.unspaced
-                and not texts[place].strip(" ")
-                and not texts[place - 1][-1:].isascii()
-            ):
+            if not texts[place].strip(" ") and not takes_space(texts[place - 1], self.unspaced):
                 texts[place] = ""
         return "".join(texts)
 
@@ -62,6 +58,11 @@ class Draft:
         score = sum(candidate.score for candidate in best) / len(best)
         known = None if math.isnan(score) else score
         return Translation(self.source, text, known, tuple(dict.fromkeys(flags)))
+
+
+def takes_space(text: str, unspaced: bool) -> bool:
+    """Whether a space follows `text`: in a language without them, only after ASCII."""
+    return not unspaced or text[-1:].isascii()
 
 
 def find_flags(source: str, text: str, prior: LengthPrior | None) -> list[str]:

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from ..metrics.faults import Original, log_ratio, width
 from ..penalties.rescoring import Evidence
-from .drafts import Candidate
+from .drafts import Candidate, takes_space
 from .pieces import find_middle
+from .punctuation import WIDE
 
 _CLAUSE_END = re.compile(r"[,;:] |[，；：]")
 _SHORTEST_CLAUSE = 20  # Characters. Models invent text for less.
-_WIDE = {",": "，", ";": "；", ":": "："}
+_NARROW = {wide: mark for mark, wide in WIDE.items()}
 _SHORT, _LONG = -0.05, 0.3  # Log ratios, against the lowest that the prior expects.
 _WORD = 6  # Bytes.
 
@@ -23,8 +24,8 @@ class Halves:
 
     def join(self, first: str, second: str, unspaced: bool) -> str:
         if self.mark:
-            first = first.rstrip(".。") + (_WIDE[self.mark] if unspaced else self.mark)
-        return first + " " * (not unspaced or first[-1:].isascii()) + second
+            first = first.rstrip(".。") + (WIDE[self.mark] if unspaced else self.mark)
+        return first + " " * takes_space(first, unspaced) + second
 
 
 def looks_short(candidate: Candidate) -> bool:
@@ -35,7 +36,7 @@ def halve(text: str, anywhere: bool) -> Halves | None:
     """Cut at the clause end that is nearest the centre, or failing that, `anywhere`."""
     ends = _CLAUSE_END.finditer(text, _SHORTEST_CLAUSE, max(0, len(text) - _SHORTEST_CLAUSE))
     if end := min(ends, key=lambda match: abs(2 * match.start() - len(text)), default=None):
-        narrow = {wide: mark for mark, wide in _WIDE.items()}.get(end[0])
+        narrow = _NARROW.get(end[0])
         left = text[: end.start()] + ("。" if narrow else ".")
         return Halves(left, text[end.end() :], narrow or end[0][0])
     stand_ins = [match.span() for match in re.finditer(r"X\d+", text)]

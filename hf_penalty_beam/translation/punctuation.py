@@ -7,7 +7,7 @@ import regex
 from ..languages import is_chinese
 from .spans import VERBATIM
 
-_WIDE = dict(zip(",;:!?()", "，；：！？（）", strict=True))
+WIDE = dict(zip(",;:!?()", "，；：！？（）", strict=True))
 _HAN = regex.compile(r"\p{Han}")
 _CHINESE = r"[\p{Han}”“）（》《」「]"
 _BRACKETS = regex.compile(r" *\(([^()]*)\) *")
@@ -40,5 +40,5 @@ def restore_punctuation(text: str) -> str:
         return f"（{match[1]}）" if in_chinese and not is_code else match[0]
 
     text = _BRACKETS.sub(brackets, text)
-    text = _MARK.sub(lambda match: "".join(_WIDE[mark] for mark in match[0].strip()), text)
+    text = _MARK.sub(lambda match: "".join(WIDE[mark] for mark in match[0].strip()), text)
     return regex.sub("\ud800", lambda _: next(code), text)

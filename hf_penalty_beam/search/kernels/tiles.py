@@ -60,7 +60,7 @@ def multiply(x: Any, panels: Any, by_output: Floats, by_row: Floats, out: Floats
         for panel in range(len(panels)):
             first = min(panel * _PANEL, out.shape[1] - _PANEL)
             for row in range(start, min(len(x), start + _BLOCK), height):
-                _tile(x, panels, by_output, by_row, out, row, panel, first)
+                _tile(x, panels, by_output, by_row, out, row, panel, first)  # type: ignore[call-arg]
 
 
 @intrinsic
