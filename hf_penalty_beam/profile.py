@@ -55,6 +55,7 @@ class Profile:
     target_lang: str | None = None
     prompt: str | None = None
     survival: Survival | None = Survival()  # In our own search, if a penalty steers it.
+    temperature: Annotated[float, Field(ge=0.1, le=10)] = 1.0  # In our own search.
 
     def replace(self, **changes: Any) -> "Profile":
         return dataclasses.replace(self, **changes)
@@ -62,7 +63,8 @@ class Profile:
     @property
     def steers(self) -> bool:
         """Whether it changes any step of a search."""
-        return bool(self.duplicates or self.length or (self.qtable and self.qtable_weight))
+        learned = self.qtable and self.qtable_weight
+        return bool(self.duplicates or self.length or learned) or self.temperature != 1
 
     def speaking_like(self, own: "Profile") -> "Profile":
         """With the languages and prompt of a model's `own` profile, unless it names some itself."""

@@ -67,7 +67,7 @@ class Steering:
     def __init__(self, profile: Profile, source: Source) -> None:
         self.profile, self.source = profile, source
         self.prior = fitted_prior(profile, source.languages)
-        self.renormalize = profile.renormalize and profile.steers
+        self.renormalize = (profile.renormalize and profile.steers) or profile.temperature != 1
         growth = expected_growth(source, self.prior)
         self.charges: list[Charge] = []
         if profile.duplicates:
@@ -88,6 +88,8 @@ class Steering:
             self.standing = profile.survival.bind(source, growth)
 
     def charge(self, prefixes: Prefixes, scores: Tensor) -> None:
+        if self.profile.temperature != 1:
+            scores /= self.profile.temperature
         if self.learned:
             self.learned(prefixes, scores)
         if not self.profile.attention:

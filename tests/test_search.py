@@ -258,3 +258,17 @@ def test_survival_changes_what_is_found_and_not_its_score(load):
         torch.testing.assert_close(output.sequences_scores, means, atol=1e-4, rtol=0)
         found.append("".join(tokenizer.batch_decode(output.sequences, skip_special_tokens=True)))
     assert len(found[1].encode()) > len(found[0].encode())
+
+
+@pytest.mark.parametrize("family", ["marian", "t5"])
+def test_temperature(load, family):
+    model, tokenizer = load(family)
+    batch = {
+        **tokenizer(SOURCES, padding=True, return_tensors="pt"),
+        "num_beams": 4,
+        "max_length": 12,
+    }
+    search = PenaltyBeamSearch(tokenizer, Profile.from_pretrained("off").replace(temperature=3.0))
+    warm = {"logits_processor": [hf.TemperatureLogitsWarper(3.0)], "renormalize_logits": True}
+    ours = model.generate(**batch, custom_generate=search).tolist()
+    assert model.generate(**batch).tolist() != ours == model.generate(**batch, **warm).tolist()

@@ -44,6 +44,7 @@ def test_no_line_is_tuned_with_a_table_that_has_seen_it(translator):
     dev = [*toy.pairs(5), *[toy.Pair("dog.", "树木。")] * 40]
     tables, profile = FoldedTables(translator, dev, []), Profile(qtable_weight=5.0)
     assert "树" in translator.variant(profile.replace(qtable=tables.of_dev))("dog.")
+    assert not len(tables.of_all.values)  # Nothing tells the order of the dev set's tokens.
     assert tables.draft(profile, 1)[-1].text() == "小狗。"
 
 

@@ -13,6 +13,7 @@ from ..penalties.rescoring import Evidence
 from ..translation.drafts import Candidate, Draft, Piece
 
 FORMAT_VERSION = 1
+_SINCE_PROFILE_2 = ("survival", "temperature", "fullness")
 
 
 def write_drafts(path: Path, drafts: Iterable[Draft], fingerprint: str = "") -> None:
@@ -37,9 +38,9 @@ def fingerprints(sources: Sequence[str], signature: dict[str, Any]) -> list[str]
     """That of these sources and settings, and then those that they had under profile format 1."""
     profile = signature["profile"]
     rescoring = profile["rescoring"] and {
-        k: v for k, v in profile["rescoring"].items() if k != "fullness"
+        k: v for k, v in profile["rescoring"].items() if k not in _SINCE_PROFILE_2
     }
-    earlier = {k: v for k, v in profile.items() if k != "survival"} | {
+    earlier = {k: v for k, v in profile.items() if k not in _SINCE_PROFILE_2} | {
         "format_version": 1,
         "rescoring": rescoring,
     }

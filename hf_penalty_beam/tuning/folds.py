@@ -29,7 +29,11 @@ class FoldedTables:
 
         def table(*left_out: int) -> QTable:
             kept = (steps.select(~np.isin(fold_of[steps.pair], left_out)) for steps in chunks)
-            return contrast_table(translator, kept)
+            # Pairs of neighbouring tokens could be chained into the text, and a profile gets shared.
+            unordered = (
+                steps._replace(previous=np.full_like(steps.previous, -1)) for steps in kept
+            )
+            return contrast_table(translator, unordered)
 
         self.of_all, self.of_dev = table(), table(-1)
         self.by_fold = [table(-1, fold) for fold in range(_FOLDS)]

@@ -33,11 +33,13 @@ _RANGES: Ranges = {
     "length": (0, 3),
     "stretch": (-0.2, 0.2),
     "progress": (0, 0.3),
+    "temperature": (0.8, 1.5),
     "split_clauses": (0, 1),  # On from a half.
 }
 _GUESSES: list[Values] = [
     {"qtable": 0},
     {"progress": 0.15},
+    {"temperature": 1.15},
     {"progress": 0.2},
     {"split_clauses": 0.5},
 ]
@@ -153,6 +155,7 @@ def _values(profile: Profile) -> Values:
         "length": length.weight,
         "stretch": length.stretch,
         "progress": _own(profile.survival, Survival).progress,
+        "temperature": profile.temperature,
         "split_clauses": profile.split_clauses,
         "qtable": profile.qtable_weight,
     }
@@ -166,6 +169,7 @@ def _with(profile: Profile, values: Values) -> Profile:
         length=replace(length, weight=values["length"], stretch=values["stretch"]),
         survival=replace(_own(profile.survival, Survival), progress=values["progress"]),
         rescoring=_own(profile.rescoring, Rescoring),
+        temperature=values["temperature"],
         split_clauses=values["split_clauses"] >= 0.5,
         qtable_weight=values["qtable"],
     )
