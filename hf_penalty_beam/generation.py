@@ -90,11 +90,8 @@ class PenaltyBeamSearch:
         with torch.inference_mode():
             memories = [memory, *(network.encode(inputs_tensor, mask) for network in networks[1:])]
             encoded = Encoded(inputs_tensor, mask, networks, memories)
-            search = (
-                self._search_on_cores
-                if suits_workers(networks, mask.device) and not rules.keeps_rows
-                else self.search
-            )
+            shared = suits_workers(networks, mask.device) and not rules.keeps_rows
+            search = self._search_on_cores if shared else self.search
             ranked, record = search(encoded, input_ids[:: rules.beams], rules)
         return _output(ranked, record, generation_config, rules, input_ids.device)
 

@@ -35,7 +35,7 @@ INTRODUCTION = """# Results
 
 `python examples/benchmarks/results.py RUN DATA -o docs/results.md` writes this page.
 [Speed](speed.md) has its own. Settings were chosen on dev files; the design was revised
-after it had missed its goal on pydocs.test, so that file is not untouched. Beams are 4 unless stated.
+after it had missed its goals on pydocs.test, so that file is not untouched. Beams are 4 unless stated.
 
 - **Testbed**: an English-Chinese Marian model of 6.1M parameters, trained on `pydocs` and `tatoeba`,
   with its last seven checkpoints. It loops and stops early as larger models do. It is not shipped.

@@ -62,6 +62,7 @@ def main() -> None:
         }
         if field.on_cpu:
             systems["CTranslate2 int8"] = field.ctranslate2("int8")
+            systems["`Translator` int8, penalties off"] = field.ours(OFF, int8=True)
             systems["`Translator` int8"] = field.ours(field.default, int8=True)
         print(
             "| system | setting | seconds | against stock | lines as stock's | BLEU |\n"

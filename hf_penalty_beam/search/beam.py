@@ -95,9 +95,8 @@ def beam_search(
         tokens = torch.cat([of_beams(tokens, parents), words[..., None]], 2)
         ranks = best
         if standing:
-            ranks, order = standing(Prefixes(tokens, sentences), best).sort(
-                descending=True, stable=True
-            )
+            ranks = standing(Prefixes(tokens, sentences), best)
+            ranks, order = ranks.sort(descending=True, stable=True)
             best, parents = best.gather(1, order), parents.gather(1, order)
             tokens = of_beams(tokens, order)
         if rules.traces_beams:

@@ -120,6 +120,7 @@ def compare(
     by_beam: dict[str, dict[int, Scores]] = {}
     with progress_bar(total, "line", progress) as advance:
         for name, system in all_systems.items():
+            system.translate(sources[:1])  # The first use loads kernels and packs weights.
             began = time.perf_counter()
             outputs[name] = repaired(system, system.translate(sources, advance))
             speeds[name] = len(sources) / (time.perf_counter() - began)
