@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +11,7 @@ from hf_penalty_beam import Profile, Translator, penalty_processors, read_pairs,
 from hf_penalty_beam.files import write_text
 from hf_penalty_beam.metrics import Scorer
 from hf_penalty_beam.metrics.faults import Original
+from hf_penalty_beam.metrics.scores import loops
 from hf_penalty_beam.reranking.checkpoints import last_checkpoints, model_folder
 from hf_penalty_beam.reranking.choice import choose, with_evidence
 from hf_penalty_beam.reranking.rerank import drafts_of
@@ -105,6 +107,18 @@ class Bench:
 
     def p_value(self, baseline: Sequence[str], texts: Sequence[str]) -> str:
         return f"{bootstrap({'a': baseline, 'b': texts}, self.scorer)['b']['bleu'].p_value:.3f}"
+
+    def loops_within_a_sentence(self, texts: Sequence[str]) -> list[bool]:
+        """For each Chinese line that loops, whether one of its sentences does so alone."""
+
+        def looped(text: str, reference: str) -> bool:
+            return loops(*(self.scorer.bleu.tokenizer(one).split() for one in (text, reference)))
+
+        return [
+            any(looped(sentence, reference) for sentence in re.split("[。！？]", text))
+            for text, (_, reference) in zip(texts, self.pairs, strict=True)
+            if looped(text, reference)
+        ]
 
     def numbers_lost(self, texts: Sequence[str]) -> int:
         return sum(Original(s).lost_numbers(t) for s, t in zip(self.sources, texts, strict=True))

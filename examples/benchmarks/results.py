@@ -79,7 +79,6 @@ def tuning() -> str:
         "the best stock recipe": stock,
         "default": test.run(),
         "tuned": test.run(profile),
-        "tuned, less its Q-table": test.run(profile.replace(qtable_weight=0.0)),
         "tuned, with 7 checkpoints": test.reranked(profile, 7, "auto"),
         "the same with 8 beams": test.reranked(profile, 7, "auto", beams=8),
     }
@@ -87,20 +86,23 @@ def tuning() -> str:
         [n, *test.cells(t), "" if t is stock else test.p_value(stock, t)]
         for n, t in systems.items()
     ]
+    looping = test.loops_within_a_sentence(systems["tuned"])
     others = []
-    for corpus in ("pydocs", "tatoeba", "news-de"):
+    for corpus in ("pydocs", "django", "tatoeba", "news-de"):
         one, (profile, changed) = bench(corpus), bench(corpus, "dev").tuned()
-        others.append(
-            [
-                one.name,
-                "new weights" if changed else "the defaults",
-                *one.cells(one.run(profile if changed else None)),
-            ]
-        )
+        kept = {"the defaults": None}
+        if changed:
+            kept = {
+                "new weights": profile,
+                "the same, less the Q-table": profile.replace(qtable_weight=0.0),
+            }
+        others += [[one.name, name, *one.cells(one.run(some))] for name, some in kept.items()]
     return (
         f"## Tuned\n\nOn pydocs.test. The stock recipe is the best of {len(recipes)} on pydocs.dev: "
         f"sentence splitting with {', '.join(f'`{k}={v}`' for k, v in best.items())}.\n\n"
         f"{table(['search', *SCORES, 'p against that recipe'], rows)}\n\n"
+        f"Of the tuned search's {len(looping)} lines that count as loops, {sum(looping)} loop within one sentence. "
+        "In the rest, the repeats add up only over several.\n\n"
         f"`tune` on each corpus's own dev file:\n\n{table(['model, file', '`tune` kept', *SCORES], others)}"
     )
 
@@ -177,9 +179,9 @@ def checkpoints() -> str:
             return rerank(one.model, one.sources, method=method, last=3, plain=True).translations
 
         rows.append([method, 3, *one.cells(one.kept(merged, method))])
-    rows.append(
-        ["auto, with the default penalties", 7, *one.cells(one.reranked(Profile(), 7, "auto"))]
-    )
+    for size in (4, 16):
+        texts = one.reranked(Profile(), 7, "auto", size)
+        rows.append([f"auto, with the default penalties and {size} beams", 7, *one.cells(texts)])
     header = ["method", "K", *SCORES]
     return f"## Checkpoint reranking\n\n`rerank --plain` on pydocs.test.\n\n{table(header, rows)}"
 
