@@ -51,15 +51,19 @@ def step(folder: str, pairs: str) -> None:
 
     torch.set_num_threads(1)  # As in each of a Translator's workers.
     network, mask = read_network(model), batch["attention_mask"]
-    decoder = network.start(network.encode(batch["input_ids"], mask), mask, watch=True, exact=None)
-    tokens = torch.ones(len(mask), BEAMS, dtype=torch.long)
-    took = seconds(lambda: [decoder.step(tokens) for _ in range(STEPS)])
-    shape = model.config
+    memory, tokens = network.encode(batch["input_ids"], mask), mask.new_ones(len(mask), BEAMS)
+    shape, square = model.config, torch.randn(1024, 1024)
     layer = shape.d_model * (6 * shape.d_model + 2 * shape.decoder_ffn_dim)
     weights = shape.decoder_layers * layer + shape.d_model * shape.vocab_size
-    rate, square = 2 * weights * tokens.numel() * STEPS / took, torch.randn(1024, 1024)
     peak = 2 * 1024**3 / min(seconds(lambda: square @ square) for _ in range(20))
-    print(f"Our step: {rate / 1e9:.0f} GFLOP/s a core, {rate / peak:.0%} of a square product's.")
+    for name, exact in (("all in float32", None), ("with estimated logits", 32)):
+        decoder = network.start(memory, mask, watch=True, exact=exact)
+        decoder.step(tokens)  # It packs the weights.
+        took = seconds(lambda decoder=decoder: [decoder.step(tokens) for _ in range(STEPS)])
+        rate = 2 * weights * tokens.numel() * STEPS / took
+        print(
+            f"Our step, {name}: {rate / 1e9:.0f} GFLOP/s a core, {rate / peak:.0%} of a square product's."
+        )
 
 
 def scale(model: str, pairs: str) -> None:

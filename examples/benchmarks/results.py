@@ -101,8 +101,8 @@ def tuning() -> str:
         f"## Tuned\n\nOn pydocs.test. The stock recipe is the best of {len(recipes)} on pydocs.dev: "
         f"sentence splitting with {', '.join(f'`{k}={v}`' for k, v in best.items())}.\n\n"
         f"{table(['search', *SCORES, 'p against that recipe'], rows)}\n\n"
-        f"Of the tuned search's {len(looping)} lines that count as loops, {sum(looping)} loop within one sentence. "
-        "In the rest, the repeats add up only over several.\n\n"
+        f"Of the tuned search's {len(looping)} lines that count as loops, {sum(looping)} loop within "
+        "one sentence. In the rest, the repeats add up only over several.\n\n"
         f"`tune` on each corpus's own dev file:\n\n{table(['model, file', '`tune` kept', *SCORES], others)}"
     )
 
