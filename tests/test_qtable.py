@@ -62,9 +62,9 @@ def test_contrast_by_hand():
 
 
 @pytest.mark.parametrize("family", ["trained", "t5", "mbart50"])
-def test_expectations_against_one_pair_at_a_time(load, family, caplog):
+def test_expectations_against_one_pair_at_a_time(load, folder_of, family, caplog):
     model, tokenizer = load(family)
-    model.set_attn_implementation("eager")
+    eager = type(model).from_pretrained(folder_of(family), attn_implementation="eager")
     prompting = Translator(model, tokenizer, source_lang="en", target_lang="zh").prompting
     pairs = list(encode_pairs(prompting, [*toy.pairs(6), toy.Pair("cat " * 600, "小猫")], ""))
     (steps,) = reference_steps(model, prompting, pairs, lambda _: None)
@@ -73,7 +73,7 @@ def test_expectations_against_one_pair_at_a_time(load, family, caplog):
         own, route = steps.select(steps.pair == number), prompting.route(target)
         ids = torch.tensor([source])
         with torch.no_grad():
-            output = model(
+            output = eager(
                 ids, decoder_input_ids=torch.tensor([route[:-1]]), output_attentions=True
             )
         assert (own.previous.tolist(), own.actions[:, 0].tolist()) == (route[:-1], route[1:])
