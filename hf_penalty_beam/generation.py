@@ -128,6 +128,10 @@ class PenaltyBeamSearch:
             and (profile.attention or needs_coverage or reads_source)
         )
         exact = rules.exact_logits if len(encoded.networks) == 1 else None
+        if (
+            exact and not profile.steers
+        ):  # It must match stock, so the softmax's sum must be closer.
+            exact += len(self.tokenizer) // 128
         decoders = [
             network.start(memory, encoded.mask, watch, exact)
             for network, memory in zip(encoded.networks, encoded.memories, strict=True)
