@@ -32,6 +32,8 @@ _KNOWN_INPUTS = {
     "inputs_embeds",
 }
 _CACHES = ("cache", "past_key_values")
+# With the penalties off the search must match stock, so the softmax's sum must be closer.
+_TOKENS_PER_EXACT_LOGIT = 128
 
 
 @dataclass(frozen=True)
@@ -128,10 +130,8 @@ class PenaltyBeamSearch:
             and (profile.attention or needs_coverage or reads_source)
         )
         exact = rules.exact_logits if len(encoded.networks) == 1 else None
-        if (
-            exact and not profile.steers
-        ):  # It must match stock, so the softmax's sum must be closer.
-            exact += len(self.tokenizer) // 128
+        if exact and not profile.steers:
+            exact += len(self.tokenizer) // _TOKENS_PER_EXACT_LOGIT
         decoders = [
             network.start(memory, encoded.mask, watch, exact)
             for network, memory in zip(encoded.networks, encoded.memories, strict=True)

@@ -47,11 +47,8 @@ class MaskedCache:
             self.bias = self.bias + by_position[..., self.written_at]
 
     def attend_own(self, layer: int, projected: Tensor) -> Tensor:
-        heads, cache, (sentences, beams, slots) = (
-            self.stack.heads,
-            self.caches[layer],
-            self.ancestry.shape,
-        )
+        heads, cache = self.stack.heads, self.caches[layer]
+        sentences, beams, slots = self.ancestry.shape
         projected = projected.view(sentences, beams, 3 * heads, -1).transpose(1, 2)
         cache[:, :, slots - beams : slots] = projected[:, heads:]
         q, (k, v) = projected[:, :heads], cache[:, :, :slots].chunk(2, 1)
@@ -63,9 +60,8 @@ class MaskedCache:
         (q,), scale = self.stack.split(queries, len(self.padding), 1), self.stack.scale
         k, v = self.sources[layer].chunk(2, 1)
         if not watch:
-            return merge_heads(
-                scaled_dot_product_attention(q, k, v, self.padding, scale=scale)
-            ), None
+            mixed = scaled_dot_product_attention(q, k, v, self.padding, scale=scale)
+            return merge_heads(mixed), None
         weights = torch.add(self.padding, q @ k.mT, alpha=scale).softmax(-1)
         return merge_heads(weights @ v), weights.mean(1, dtype=torch.float32)
 

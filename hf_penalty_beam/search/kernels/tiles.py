@@ -20,7 +20,7 @@ from .vectors import FLOATS, INTEGERS, LANES, Vectors
 _PANEL, _HALVES = 2 * LANES, (0, LANES)
 _FLOAT_HEIGHT, _INTEGER_HEIGHT = 6, 4  # As many rows as the registers hold.
 _BLOCK = 240  # Rows that stay in the cache while the panels pass.
-# Up to this many rows for each thread, one thread here is faster than all of them in a library.
+# While rows times threads is at most this, one thread here beats all of them in a library.
 _FEW_ROWS = 32
 
 
