@@ -6,6 +6,7 @@ from threading import Barrier, Event
 from typing import TypeVar
 
 import torch
+from torch import Tensor
 
 Result = TypeVar("Result")
 Work = Callable[[list[int], Event], list[Result]]
@@ -26,10 +27,32 @@ def by_length(lengths: Sequence[int], tokens: int, sentences: int) -> list[list[
     return batches
 
 
+def padded(rows: Sequence[list[int]], filler: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """Ids of one length, and their attention mask."""
+    longest = max(map(len, rows))
+    ids = torch.tensor([row + [filler] * (longest - len(row)) for row in rows])
+    mask = torch.arange(longest) < torch.tensor([len(row) for row in rows])[:, None]
+    return ids.to(device), mask.long().to(device)
+
+
 def for_cores(sentences: int) -> list[list[int]]:
     """One batch's indices, dealt out among as many workers as it can keep busy."""
     workers = max(1, min(torch.get_num_threads(), _MOST_WORKERS, sentences // _FEWEST_SENTENCES))
     return [list(range(first, sentences, workers)) for first in range(workers)]
+
+
+def run_in_order(
+    batches: list[list[int]],
+    work: Work[Result],
+    parallel: bool,
+    done: Callable[[int], None] = lambda _: None,
+) -> list[Result]:
+    """The results in the order of their indices. `done` hears how many each batch had."""
+    found: dict[int, Result] = {}
+    for batch, results in run_batches(batches, work, parallel):
+        found.update(zip(batch, results, strict=True))
+        done(len(batch))
+    return [found[index] for index in sorted(found)]
 
 
 def run_batches(

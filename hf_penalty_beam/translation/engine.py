@@ -12,7 +12,7 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from ..generation import Encoded, PenaltyBeamSearch
 from ..penalties.rescoring import Evidence
-from ..search.batches import by_length, run_batches
+from ..search.batches import by_length, padded, run_in_order
 from ..search.decoder import Network
 from ..search.finished import Hypothesis
 from ..search.networks import suits_workers
@@ -75,26 +75,14 @@ class Engine:
         )
 
         def work(batch: list[int], cancelled: Event) -> list[list[Ranked]]:
-            ids, mask = self._pad([sources[index] for index in batch])
+            filler = self.prompting.tokenizer.pad_token_id
+            ids, mask = padded([sources[index] for index in batch], filler, self.model.device)
             with torch.inference_mode():
                 if self.search is None:
                     return self._stock(ids, mask)
                 return self._ours(self.search, ids, mask, cancelled)
 
-        found: list[list[Ranked]] = [[] for _ in sources]
-        for batch, results in run_batches(
-            batches, work, suits_workers(self.networks, self.model.device)
-        ):
-            for index, result in zip(batch, results, strict=True):
-                found[index] = result
-            done(len(batch))
-        return found
-
-    def _pad(self, rows: list[list[int]]) -> tuple[Tensor, Tensor]:
-        longest, pad = max(map(len, rows)), self.prompting.tokenizer.pad_token_id
-        ids = torch.tensor([row + [pad] * (longest - len(row)) for row in rows])
-        mask = torch.arange(longest) < torch.tensor([len(row) for row in rows])[:, None]
-        return ids.to(self.model.device), mask.long().to(self.model.device)
+        return run_in_order(batches, work, suits_workers(self.networks, self.model.device), done)
 
     def _ours(
         self, search: PenaltyBeamSearch, ids: Tensor, mask: Tensor, cancelled: Event
