@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .hub import export as export
     from .metrics import score as score
     from .penalties.duplicate import SourceAwareDuplicates as SourceAwareDuplicates
+    from .penalties.echoes import Echoes as Echoes
     from .penalties.length import SourceAwareLength as SourceAwareLength
     from .penalties.paper_duplicate import PaperDuplicates as PaperDuplicates
     from .penalties.paper_length import PaperLength as PaperLength
@@ -39,6 +40,7 @@ _HOMES = {
     "CheckpointRerankCallback": "training.callback",
     "CoverageLossMixin": "training.loss",
     "DuplicatePenaltyLogitsProcessor": "processors",
+    "Echoes": "penalties.echoes",
     "LengthPrior": "penalties.prior",
     "LengthRatioLogitsProcessor": "processors",
     "PaperDuplicates": "penalties.paper_duplicate",

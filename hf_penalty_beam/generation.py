@@ -16,7 +16,7 @@ from .files import Location
 from .limits import check_beams
 from .penalties.rescoring import Evidence
 from .profile import Profile, resolve_profile
-from .search.batches import for_cores, run_batches
+from .search.batches import for_cores, run_in_order
 from .search.beam import Record, beam_search
 from .search.decoder import Ensemble, Network
 from .search.networks import read_network, suits_workers
@@ -105,10 +105,7 @@ class PenaltyBeamSearch:
             with torch.inference_mode():
                 return self.search(encoded.select(rows), prompt[rows], own, cancelled)[0]
 
-        found: dict[int, list[Ranked]] = {}
-        for rows, results in run_batches(for_cores(len(prompt)), work, parallel=True):
-            found.update(zip(rows, results, strict=True))
-        return [found[row] for row in range(len(prompt))], Record()
+        return run_in_order(for_cores(len(prompt)), work, parallel=True), Record()
 
     def search(
         self, encoded: Encoded, prompt: Tensor, rules: Rules, cancelled: Event | None = None
@@ -123,7 +120,9 @@ class PenaltyBeamSearch:
         needs_coverage = bool(profile.rescoring and profile.rescoring.coverage)
         if needs_coverage and not can_watch:
             raise PenaltyBeamError("`rescoring.coverage` needs attention that this model hides.")
-        reads_source = bool(profile.qtable and profile.qtable_weight and profile.qtable.source)
+        reads_source = bool(
+            profile.qtable and profile.qtable_weight and profile.qtable.reads_source
+        )
         watch = (
             can_watch
             and steering is not None

@@ -113,19 +113,14 @@ class LengthRatioLogitsProcessor(_BoundProcessor):
 
 
 class QTableLogitsProcessor(_PenaltyProcessor):
-    """Adds `weight · Q(previous token, ·)`, less the row's maximum. It serves any batch."""
+    """Adds `weight · Q(what was just written, ·)`, less the row's maximum. It serves any batch."""
 
     def __init__(self, tokenizer: Any, table: QTable, weight: float = 1.0) -> None:
-        self.vocabulary, self.table, self.weight = vocabulary_of(tokenizer), table, weight
-        table.check(self.vocabulary)
-        self.charges: dict[torch.device, Charge] = {}
+        self.vocabulary, self.table = vocabulary_of(tokenizer), table
+        self.charge = table.bind(self.vocabulary, weight)
 
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Any:
-        if scores.device not in self.charges:
-            self.charges[scores.device] = self.table.bind(
-                self.vocabulary, self.weight, scores.device
-            )
-        return self._apply(self.charges[scores.device], len(input_ids), input_ids, scores)
+        return self._apply(self.charge, len(input_ids), input_ids, scores)
 
     def score(self, tokens: Tensor | list[int]) -> float:
         """The table's score for one sentence's ids, as `generate` returns them."""

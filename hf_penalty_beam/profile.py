@@ -15,6 +15,7 @@ from .errors import PenaltyBeamError
 from .files import Location, read_lines, write_text
 from .limits import MAX_PROFILE_BYTES, MAX_QTABLE_BYTES
 from .penalties.duplicate import SourceAwareDuplicates
+from .penalties.echoes import Echoes
 from .penalties.length import SourceAwareLength
 from .penalties.paper_duplicate import PaperDuplicates
 from .penalties.paper_length import PaperLength
@@ -26,9 +27,9 @@ from .penalties.survival import Survival
 from .settings import STRICT, Weight
 
 PROFILE_NAME = "penalty_profile.json"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # What a profile of each earlier format meant where it was silent.
-_EARLIER = {1: {"survival": None, "split_clauses": True}}
+_EARLIER = {1: {"echoes": None, "survival": None, "split_clauses": True}, 2: {"echoes": None}}
 
 Duplicates = Annotated[SourceAwareDuplicates | PaperDuplicates, Field(discriminator="form")]
 Length = Annotated[SourceAwareLength | PaperLength, Field(discriminator="form")]
@@ -56,6 +57,7 @@ class Profile:
     prompt: str | None = None
     survival: Survival | None = Survival()  # In our own search, if a penalty steers it.
     temperature: Annotated[float, Field(ge=0.1, le=10)] = 1.0  # In our own search.
+    echoes: Echoes | None = Echoes()  # In `Translator`.
 
     def replace(self, **changes: Any) -> "Profile":
         return dataclasses.replace(self, **changes)
@@ -111,6 +113,7 @@ _OFF = Profile(
     attention=False,
     split_sentences=False,
     survival=None,
+    echoes=None,
     protect=False,
     protect_identifiers=False,
 )

@@ -77,11 +77,7 @@ class Steering:
         self.learned: Charge | None = None
         if profile.qtable and profile.qtable_weight:
             self.learned = profile.qtable.bind(
-                source.vocabulary,
-                profile.qtable_weight,
-                source.ids.device,
-                source,
-                self.renormalize,
+                source.vocabulary, profile.qtable_weight, source, self.renormalize
             )
         self.standing = None
         if profile.survival and profile.steers:

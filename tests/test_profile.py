@@ -19,6 +19,10 @@ from hf_penalty_beam import (
 from hf_penalty_beam.reranking.store import fingerprints, read_drafts
 
 STORED = Path(__file__).with_name("stored")
+# What each stored Q-table holds. The numbers are spelt out, since they are the format.
+ENTRIES = {"1": {(1, 0): -0.25, (2, 1): 1.5}}
+ENTRIES["2"] = ENTRIES["1"] | {((2 << 42) + 1, 0): -0.5, ((2 << 42) + 2, 1): 3.0}
+ENTRIES["3"] = ENTRIES["2"] | {((kind << 42) + (3 << 21) + 2, 1): kind / 4 for kind in (1, 3, 4)}
 
 
 def test_a_profile_in_the_models_folder_is_the_default(trained, tmp_path):
@@ -36,7 +40,7 @@ def test_a_profile_in_the_models_folder_is_the_default(trained, tmp_path):
     [
         ('{"format_version": 1, "length": {', "broken JSON"),
         ("[]", "format_version"),
-        ('{"format_version": 3}', "newer"),
+        ('{"format_version": 4}', "newer"),
         ('{"format_version": 1, "lenght": null}', "lenght"),
         ('{"format_version": 1, "qtable_weight": NaN}', "qtable_weight"),
         ('{"format_version": 1, "qtable": "../a"}', "beside"),
@@ -56,22 +60,28 @@ def holds(found, written):
     return found == written
 
 
-@pytest.mark.parametrize("version", ["1", "2"])
+@pytest.mark.parametrize("version", ENTRIES)
 def test_every_format_opens_whole(version):
     written = json.loads((STORED / version / "penalty_profile.json").read_text())
     profile = Profile.from_pretrained(STORED / version)
     del written["qtable"], written["format_version"]
     assert holds(profile.to_dict(), written)
-    assert profile.qtable.score([2, 1, 0]) == 1.5 - 0.25
-    if version == "1":  # It searches as it did.
-        assert (profile.survival, profile.split_clauses, profile.qtable.source) == (
+    table = profile.qtable
+    found = zip(
+        table.states.repeat_interleave(table.starts.diff()),
+        table.actions,
+        table.values,
+        strict=True,
+    )
+    assert {(int(s), int(a)): float(value) for s, a, value in found} == ENTRIES[version]
+    # It searches as it did.
+    assert (profile.echoes is None) == (version != "3")
+    if version == "1":
+        assert (profile.survival, profile.split_clauses, profile.rescoring.fullness) == (
             None,
             True,
-            None,
+            0,
         )
-        assert profile.rescoring.fullness == 0
-    else:
-        assert profile.qtable.source.score([2, 1]) == 3.0
 
 
 def test_reranking_state_of_format_1_opens_whole():
@@ -80,8 +90,11 @@ def test_reranking_state_of_format_1_opens_whole():
 
 
 @pytest.mark.parametrize("name", ["default", "off", "paper"])
-def test_a_resumed_run_knows_state_that_was_stored_under_profile_format_1(translator, name):
-    stored = json.loads((STORED / "1/fingerprints.json").read_text())[name]
+@pytest.mark.parametrize("version", ["1", "2"])
+def test_a_resumed_run_knows_state_that_was_stored_under_an_earlier_format(
+    translator, name, version
+):
+    stored = json.loads((STORED / version / "fingerprints.json").read_text())[name]
     signature = translator.variant(Profile.from_pretrained(name)).signature()
     assert stored in fingerprints(["cat."], signature)
     assert stored not in fingerprints(["dog."], signature)

@@ -1,6 +1,7 @@
 import math
 import random
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -17,9 +18,11 @@ from hf_penalty_beam import (
     Translator,
     learn_qtable,
 )
+from hf_penalty_beam.penalties import contrast
 from hf_penalty_beam.penalties.contrast import Steps, contrasts
 from hf_penalty_beam.penalties.rewards import rewards, solve
 from hf_penalty_beam.penalties.source import Source
+from hf_penalty_beam.penalties.states import Kind, state, written_states
 from hf_penalty_beam.tuning.encoding import encode_pairs
 from hf_penalty_beam.tuning.expectation import reference_steps
 
@@ -48,17 +51,45 @@ def test_rewards_against_a_loop_over_sacrebleu(form):
     assert rewards(routes(200), 8, form).toarray() == pytest.approx(expected, abs=1e-4)
 
 
-def test_contrast_by_hand():
-    # Twice the reference takes 2 after 7, while the model, reading 4, gives it 0.25 and gives 1 0.7.
-    actions, probabilities = np.array([[2, 1, 3]] * 2), np.float32([[0.25, 0.7, 0.001]] * 2)
-    steps = Steps(np.arange(2), np.array([7, 7]), np.array([4, -1]), actions, probabilities)
-    previous, attended = contrasts([steps], 8)
-    assert dict(previous.todok()) == pytest.approx(
-        {(7, 2): 0.4 * math.log(2.5 / 1), (7, 1): 0.4 * math.log(0.5 / 1.9)}
+def steps_after(previous, taken, guessed=1, probabilities=(0.25, 0.7)):
+    """References take each of `taken` after the token `previous`."""
+    states = written_states(torch.tensor(previous)[:, None])[:, 0].numpy()
+    actions = np.array([[action, guessed] for action in taken])
+    return Steps(np.arange(len(taken)), states, actions, np.float32([probabilities] * len(taken)))
+
+
+def as_dict(entries):
+    return {(state, action): value for state, action, value in zip(*entries, strict=True)}
+
+
+@pytest.mark.parametrize("chunks", [1, 10])
+def test_the_corrected_model_expects_what_references_take(chunks):
+    # References take 2 in four steps of five, where the model gives it 0.25 and gives 1 0.7.
+    often, seldom = (
+        steps_after([7] * 400, [2] * 400),
+        steps_after([7] * 100, [1] * 100, 2, (0.7, 0.25)),
     )
-    assert dict(attended.todok()) == pytest.approx(
-        {(4, 2): 0.7 * math.log(1.5 / 0.75), (4, 1): 0.7 * math.log(0.5 / 1.2)}
-    )
+    steps = Steps(*map(np.concatenate, zip(often, seldom, strict=True)))
+    part = np.arange(500) % chunks
+    learned = [as_dict(kind) for kind in contrasts(steps.select(part == n) for n in range(chunks))]
+    after_seven, after_two = state(Kind.PREVIOUS, 7), state(Kind.PREVIOUS_TWO, 7, 7)
+    one, two = (learned[0][after_seven, a] + learned[1].get((after_two, a), 0) for a in (1, 2))
+    odds = 0.7 * math.exp(one), 0.25 * math.exp(two), 0.05
+    assert odds[1] / sum(odds) == pytest.approx(0.8, abs=0.05)
+    assert not any(learned[2:])
+
+
+def test_what_came_up_once_is_not_kept():
+    previous, _ = contrasts([steps_after([7, 7, 7, 5], [2, 2, 3, 4])], list(Kind)[:2])
+    assert set(as_dict(previous)) == {(7, 1), (7, 2)}
+
+
+def test_memory_is_bounded_by_forgetting_the_weakest(monkeypatch):
+    monkeypatch.setattr(contrast, "_MOST_WEIGHTS", 20)
+    previous = [7] * 30 + [*range(10, 60)] * 2
+    (entries,) = contrasts([steps_after(previous, [2] * 130)], [Kind.PREVIOUS])
+    assert {(7, 1), (7, 2)} <= set(as_dict(entries))
+    assert len(entries[0]) <= 10
 
 
 @pytest.mark.parametrize("family", ["trained", "t5", "mbart50"])
@@ -76,24 +107,75 @@ def test_expectations_against_one_pair_at_a_time(load, folder_of, family, caplog
             output = eager(
                 ids, decoder_input_ids=torch.tensor([route[:-1]]), output_attentions=True
             )
-        assert (own.previous.tolist(), own.actions[:, 0].tolist()) == (route[:-1], route[1:])
+        assert own.actions[:, 0].tolist() == route[1:]
         expected = output.logits[0].softmax(-1).gather(1, torch.from_numpy(own.actions))
         assert own.probabilities == pytest.approx(expected.numpy(), abs=1e-3)
-        attention = (
-            output.cross_attentions[-1][0].mean(0) * Source(prompting.tokenizer, ids).is_text
-        )
-        assert own.attended.tolist() == ids[0, attention.argmax(1)].tolist()
+        text = Source(prompting.tokenizer, ids).is_text[0].nonzero()[:, 0].tolist()
+        for step, weights in enumerate(output.cross_attentions[-1][0].mean(0).tolist()):
+            most, second = sorted(text, key=lambda place: -weights[place])[:2]
+            before, following = (source[p] if p in text else 0 for p in (most - 1, most + 1))
+            assert own.states[step].tolist() == [
+                state(Kind.PREVIOUS, route[step]),
+                state(Kind.PREVIOUS_TWO, route[step], route[max(0, step - 1)]),
+                state(Kind.READ, source[most]),
+                state(Kind.READ_AND_NEXT, source[most], following),
+                state(Kind.READ_AND_BEFORE, source[most], before),
+                state(Kind.READ_SECOND, source[second]),
+            ]
+
+
+def table_of(tokenizer, entries):
+    states, actions, values = map(np.array, zip(*sorted(entries), strict=True))
+    return QTable.from_entries([(states, actions, values)], tokenizer)
 
 
 def test_a_source_state_acts_only_where_its_token_is_read(translator):
     tokenizer = translator.tokenizer
-    size, (cat, _) = len(tokenizer), tokenizer("cat").input_ids
-    tree = [t for t in tokenizer(text_target="树木").input_ids if "树" in tokenizer.decode(t)]
-    rewarded = sparse.csr_array(([30.0], ([cat], tree)), shape=(size, size))
-    table = QTable.from_matrix(rewarded * 0, tokenizer, rewarded)
+    cat, _ = tokenizer("cat").input_ids
+    (tree,) = (t for t in tokenizer(text_target="树木").input_ids if "树" in tokenizer.decode(t))
+    table = table_of(tokenizer, [(state(Kind.READ, cat), tree, 30.0)])
     steered = translator.variant(Profile(qtable=table, qtable_weight=1.0, attention=False))
     assert "树" in steered("dog sees cat.")
     assert steered("dog sees bird.") == translator("dog sees bird.")
+
+
+def test_the_states_of_what_was_written_add_up(load):
+    tokenizer = load("marian")[1]
+    table = table_of(
+        tokenizer,
+        [
+            (state(Kind.PREVIOUS, 5), 6, -1.0),
+            (state(Kind.PREVIOUS_TWO, 5, 9), 6, -2.0),
+            (state(Kind.READ, 5), 6, 8.0),
+        ],
+    )
+    processor = QTableLogitsProcessor(tokenizer, table)
+    scores = processor(torch.tensor([[9, 5], [8, 5], [5, 9]]), torch.zeros(3, len(tokenizer)))
+    assert scores[:, 6].tolist() == [-3, -1, 0]
+    assert (processor.score([9, 5, 6]), processor.score([9])) == (-3, 0)
+
+
+@pytest.mark.parametrize(
+    ("part", "values"),
+    [
+        ("states", [2, 1]),
+        ("starts", [0, 3, 2]),
+        ("starts", [0, 2]),
+        ("actions", [-1, 1]),
+        ("values", [math.nan, 1]),
+    ],
+)
+def test_a_damaged_table_is_refused(load, tmp_path, part, values):
+    table = table_of(load("marian")[1], [(1, 1, 1.0), (2, 1, 1.0)])
+    replace(table, **{part: getattr(table, part).new_tensor(values)}).save(tmp_path / "q")
+    with pytest.raises(PenaltyBeamError, match="damaged"):
+        QTable.load(tmp_path / "q")
+
+
+def test_a_token_past_the_models_last_is_refused(translator):
+    table = table_of(translator.tokenizer, [(1, len(translator.tokenizer), 1.0)])
+    with pytest.raises(PenaltyBeamError, match="that the model lacks"):
+        translator.variant(Profile(qtable=table, qtable_weight=1.0))("cat.")
 
 
 def test_the_solver_against_epsilon_greedy_episodes():
@@ -137,7 +219,7 @@ def test_the_weight_is_zero_unless_the_table_helps(translator):
 def test_the_papers_forms_learn_from_outputs(trained, form):
     weak = Translator.from_pretrained(trained / "checkpoint-90")
     table = learn_qtable(weak, toy.pairs(60), form=form).profile.qtable
-    assert table.source is None
+    assert not table.reads_source
     assert table.values.min() < 0 < table.values.max()
 
 

@@ -6,7 +6,8 @@ import pytest
 import sacrebleu
 import toy
 
-from hf_penalty_beam import Profile, SourceAwareLength, Translator, score, tune
+from hf_penalty_beam import PenaltyBeamError, Profile, SourceAwareLength, Translator, score, tune
+from hf_penalty_beam.penalties.states import Kind, kind_of
 from hf_penalty_beam.tuning.folds import FoldedTables
 from hf_penalty_beam.tuning.holdout import split
 
@@ -40,11 +41,29 @@ def test_tuning_learns_a_table_that_mends_a_weak_model(trained):
     assert score(full, references).chrf > score(without, references).chrf + 1
 
 
+def test_tuning_learns_its_table_from_training_pairs(trained, cli, tmp_path):
+    weak, dev = trained / "checkpoint-90", toy.pairs(300, seed=8)
+    files = [
+        toy.write_tsv(tmp_path / name, pairs)
+        for name, pairs in (("dev.tsv", dev), ("train.tsv", toy.pairs(900)))
+    ]
+    status, out, _ = cli(
+        "tune", files[0], "--train", files[1], "-m", weak, "-o", tmp_path / "p.json", "--budget", 0
+    )
+    assert status == 0
+    assert "with a Q-table" in out
+    table = Profile.from_pretrained(tmp_path / "p.json").qtable
+    assert set(kind_of(table.states).tolist()) == set(Kind)
+    with pytest.raises(PenaltyBeamError, match="no source that the dev pairs lack"):
+        tune(Translator.from_pretrained(weak), dev, train=dev)
+
+
 def test_no_line_is_tuned_with_a_table_that_has_seen_it(translator):
     dev = [*toy.pairs(5), *[toy.Pair("dog.", "树木。")] * 40]
     tables, profile = FoldedTables(translator, dev, []), Profile(qtable_weight=5.0)
     assert "树" in translator.variant(profile.replace(qtable=tables.of_dev))("dog.")
-    assert not len(tables.of_all.values)  # Nothing tells the order of the dev set's tokens.
+    # Nothing tells the order of the dev set's tokens.
+    assert set(kind_of(tables.of_all.states).tolist()) == {Kind.READ, Kind.READ_SECOND}
     assert tables.draft(profile, 1)[-1].text() == "小狗。"
 
 

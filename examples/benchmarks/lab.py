@@ -76,19 +76,20 @@ class Bench:
 
         return self.kept(make, "processors", self.translator.signature())
 
-    def tuned(self) -> tuple[Profile, bool]:
-        """The profile that `tune` gives for this file, and whether it left the defaults."""
-        path = self.path("tuned", self.translator.signature())
+    def tuned(self, train: Path | None = None, run: str | None = None) -> Profile | None:
+        """The profile that `tune` gives for this file, or None if it kept the defaults."""
+        path = self.path("tuned", train and train.name, bool(run), self.translator.signature())
         if not path.exists():
-            tune(self.translator, self.pairs).profile.save_pretrained(path)
+            pairs = read_pairs(train) if train else None
+            tune(self.translator, self.pairs, train=pairs, run=run).profile.save_pretrained(path)
         profile = Profile.from_pretrained(path)
-        return profile, profile.rescoring != Profile().rescoring
+        return None if profile.rescoring == Profile().rescoring else profile
 
     def reranked(self, profile: Profile, last: int, method: str, beams: int = 4) -> list[str]:
         """`rerank`, with each checkpoint decoded once for all methods and all K."""
-        files = []
+        files, table = [], profile.qtable and profile.qtable.digest()
         for folder in last_checkpoints(self.model, last):
-            files.append(self.path(folder.name, beams, profile.to_dict()))
+            files.append(self.path(folder.name, beams, profile.to_dict(), table))
             if not files[-1].exists():
                 one = Translator.from_pretrained(folder, with_evidence(profile), beams=beams)
                 write_drafts(files[-1], drafts_of(one, self.sources))

@@ -18,9 +18,11 @@ import published
 from lab import OFF, SCORES, Bench, table
 
 from hf_penalty_beam import (
+    Echoes,
     PaperDuplicates,
     PaperLength,
     Profile,
+    QTable,
     Rescoring,
     Survival,
     learn_qtable,
@@ -29,6 +31,7 @@ from hf_penalty_beam import (
     train,
 )
 from hf_penalty_beam.files import write_text
+from hf_penalty_beam.penalties.states import Kind, kind_of
 from hf_penalty_beam.reranking.checkpoints import model_folder
 
 INTRODUCTION = """# Results
@@ -73,35 +76,43 @@ def tuning() -> str:
     recipes += [{"length_penalty": 2.0, "no_repeat_ngram_size": size} for size in (4, 6)]
     recipes += [{"length_penalty": 2.0, "repetition_penalty": 1.1}]
     best = max(recipes, key=lambda recipe: dev.bleu(dev.run(split, generation=recipe)))
-    stock, (profile, changed) = test.run(split, generation=best), dev.tuned()
-    profile = profile if changed else Profile()
+    stock, alone = test.run(split, generation=best), dev.tuned() or Profile()
+    trained = dev.tuned(options.data / "pydocs.train.tsv", options.run) or Profile()
     systems = {
         "the best stock recipe": stock,
         "default": test.run(),
-        "tuned": test.run(profile),
-        "tuned, with 7 checkpoints": test.reranked(profile, 7, "auto"),
-        "the same with 8 beams": test.reranked(profile, 7, "auto", beams=8),
+        "`tune`": test.run(alone),
+        "`tune --train`": test.run(trained),
+        "`tune`, with 7 checkpoints and 8 beams": test.reranked(alone, 7, "auto", beams=8),
+        "`tune --train`, with 7 checkpoints": test.reranked(trained, 7, "auto"),
+        "the same with 8 beams": test.reranked(trained, 7, "auto", beams=8),
     }
     rows = [
         [n, *test.cells(t), "" if t is stock else test.p_value(stock, t)]
         for n, t in systems.items()
     ]
-    looping = test.loops_within_a_sentence(systems["tuned"])
+    looping = test.loops_within_a_sentence(systems["`tune --train`"])
     others = []
     for corpus in ("pydocs", "django", "tatoeba", "news-de"):
-        one, (profile, changed) = bench(corpus), bench(corpus, "dev").tuned()
+        one, dev = bench(corpus), bench(corpus, "dev")
         kept = {"the defaults": None}
-        if changed:
+        if profile := dev.tuned():
             kept = {
                 "new weights": profile,
                 "the same, less the Q-table": profile.replace(qtable_weight=0.0),
             }
+        if corpus == "tatoeba":
+            profile = dev.tuned(options.data / "tatoeba.train.tsv")
+            kept[f"with `--train`: {'new weights' if profile else 'the defaults'}"] = profile
         others += [[one.name, name, *one.cells(one.run(some))] for name, some in kept.items()]
     return (
         f"## Tuned\n\nOn pydocs.test. The stock recipe is the best of {len(recipes)} on pydocs.dev: "
-        f"sentence splitting with {', '.join(f'`{k}={v}`' for k, v in best.items())}.\n\n"
+        f"sentence splitting with {', '.join(f'`{k}={v}`' for k, v in best.items())}. `tune` reads "
+        "pydocs.dev alone. With `--train`, it learns its Q-table from pydocs.train, which the testbed was "
+        "trained on; the stock recipe has no use for that file. A tuned profile searches again, with "
+        "three times the beams, on the few lines that [look looped](methods.md#echoes).\n\n"
         f"{table(['search', *SCORES, 'p against that recipe'], rows)}\n\n"
-        f"Of the tuned search's {len(looping)} lines that count as loops, {sum(looping)} loop within "
+        f"Of the {len(looping)} lines of `tune --train` that count as loops, {sum(looping)} loop within "
         "one sentence. In the rest, the repeats add up only over several.\n\n"
         f"`tune` on each corpus's own dev file:\n\n{table(['model, file', '`tune` kept', *SCORES], others)}"
     )
@@ -116,6 +127,8 @@ def ablation() -> str:
         "no credit for progress": {"survival": Survival(progress=0)},
         "no charge for twins": {"survival": Survival(twins=0)},
         "no rescoring": {"rescoring": None},
+        "no charge for echoes": {"echoes": None},
+        "with a second search for echoes": {"echoes": Echoes(search_again=True)},
         "no attention": {"attention": False},
         "no sentence splitting": {"split_sentences": False},
         "no stand-ins": {"protect": False},
@@ -215,6 +228,13 @@ def fine_tuning() -> str:
     )
 
 
+def without_source_states(whole: QTable) -> QTable:
+    rows = int((kind_of(whole.states) < Kind.READ).sum())
+    starts = whole.starts[: rows + 1]
+    entries = whole.actions[: starts[-1]], whole.values[: starts[-1]]
+    return QTable(whole.states[:rows], starts, *entries, whole.vocabulary)
+
+
 def qtables() -> str:
     one, held = bench("django"), bench("django", "dev").pairs
     everything = read_pairs(options.data / "django.train.tsv")
@@ -238,11 +258,8 @@ def qtables() -> str:
             learned.profile.save_pretrained(path)
         profile = Profile.from_pretrained(path)
         add(form, pairs, profile)
-    add(
-        "the same, less its source states",
-        pairs,
-        profile.replace(qtable=replace(profile.qtable, source=None)),
-    )
+    blind = profile.replace(qtable=without_source_states(profile.qtable))
+    add("the same, less its source states", pairs, blind)
     return (
         "## The Q-table\n\nOn top of the defaults, on django.test. The table is learned from "
         "django.train, which the testbed has not seen, and its weight is chosen on django.dev.\n\n"

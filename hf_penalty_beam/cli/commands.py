@@ -179,6 +179,7 @@ def tune(options: Namespace) -> None:
     result = tune(
         translator,
         _pairs(options.corpus, options, translator),
+        train=_pairs(options.train, options, translator) if options.train else None,
         run=options.run or (options.model if options.model and is_run(options.model) else None),
         budget=options.budget,
         seed=options.seed,

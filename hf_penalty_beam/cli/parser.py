@@ -139,6 +139,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--output", "-o", required=True, metavar="PROFILE", help="a .json file or a folder")
     _add_model(add)
     _add_search(add)
+    add("--train", metavar="PAIRS", help="learn the Q-table from this corpus, and not from DEV")
     add("--run", metavar="RUN", help="tune the reranker too (the model's folder, if it is a run)")
     add("--budget", type=_AMOUNT, default=240, metavar="SECONDS", help="(240)")
     add("--seed", type=_number(int, 0), default=0, metavar="N")

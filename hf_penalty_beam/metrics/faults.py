@@ -29,7 +29,7 @@ def grams(words: Sequence[str], order: int) -> Iterator[tuple[str, ...]]:
     return zip(*(words[start:] for start in range(order)), strict=False)
 
 
-def _repeats(words: Sequence[str], order: int) -> int:
+def repeats(words: Sequence[str], order: int) -> int:
     return max(0, len(words) - order + 1) - len(set(grams(words, order)))
 
 
@@ -47,11 +47,11 @@ class Original:
         self.width = width(text)
         self.numbers = _numbers(text)
         # Two source words can become four characters.
-        self.allowed_repeats = 2 * _repeats(WORD.findall(text.lower()), 2)
+        self.allowed_repeats = 2 * repeats(WORD.findall(text.lower()), 2)
 
     def extra_repeats(self, output: str) -> int:
         """Repeated 4-grams that the source's own repeats do not account for."""
-        return max(0, _repeats(WORD.findall(output.lower()), 4) - self.allowed_repeats)
+        return max(0, repeats(WORD.findall(output.lower()), 4) - self.allowed_repeats)
 
     def lost_numbers(self, output: str) -> int:
         return (self.numbers - _numbers(output)).total() if self.numbers else 0

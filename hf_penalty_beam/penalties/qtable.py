@@ -1,64 +1,82 @@
-"""The Q-table of Lin et al. (2020): the worth of each token, given a state that is one token."""
+"""The Q-table of Lin et al. (2020): the worth of each token in each state."""
 
 import hashlib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import safetensors
 import safetensors.torch
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from ..errors import PenaltyBeamError
 from ..files import Location, replacing
 from .prefixes import Charge, Prefixes
 from .source import Source
+from .states import Kind, Reading, kind_of, state, written_states
 from .vocabulary import Vocabulary, vocabulary_of
 
-_FORMAT_VERSIONS = ("1", "2")  # The second adds the `source_` tensors.
-_PARTS = ("starts", "actions", "values")
+FORMAT_VERSION = "3"
+# The earlier formats had a row for every token, in a matrix for each of these kinds.
+_EARLIER = {"1": {"": Kind.PREVIOUS}, "2": {"": Kind.PREVIOUS, "source_": Kind.READ}}
+_PARTS = ("states", "starts", "actions", "values")
+
+# States in ascending order, and an action and a value for each.
+Entries = tuple[NDArray[np.int64], NDArray[Any], NDArray[Any]]
 
 
-def attended_tokens(attention: Tensor, ids: Tensor, is_text: Tensor) -> Tensor:
-    """The token of the text in `ids` (S, N) that each row of `attention` (S, rows, N) is most on."""
-    return ids.gather(1, (attention * is_text[:, None]).argmax(2))
+def matrix_entries(matrix: Any) -> Entries:
+    """Those of a `scipy.sparse` CSR array whose rows are previous tokens."""
+    rows = np.repeat(np.arange(matrix.shape[0], dtype=np.int64), np.diff(matrix.indptr))
+    return state(Kind.PREVIOUS, rows), matrix.indices, matrix.data
 
 
 @dataclass(frozen=True, eq=False)
 class QTable:
-    """A sparse matrix by rows: state `s` has the entries `starts[s]:starts[s + 1]`. The rest are 0.
+    """A sparse matrix by rows: `states[i]` has the entries `starts[i]:starts[i + 1]`. The rest are 0."""
 
-    Its state is the previous token. That of `source` is the source token that the decoder attends to.
-    """
-
+    states: Tensor  # Ascending. `states.py` says what they stand for.
     starts: Tensor
     actions: Tensor
     values: Tensor
     vocabulary: str  # The fingerprint of the tokenizer whose ids these are.
-    source: "QTable | None" = None
+    _copies: dict[torch.device, list[Tensor]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def from_matrix(cls, matrix: Any, tokenizer: Any, source: Any = None) -> "QTable":
-        """From square `scipy.sparse` CSR arrays."""
-        return cls(
-            torch.from_numpy(matrix.indptr.astype(np.int64)),
-            torch.from_numpy(matrix.indices.astype(np.int32)),
-            torch.from_numpy(matrix.data.astype(np.float32)),
-            vocabulary_of(tokenizer).fingerprint,
-            cls.from_matrix(source, tokenizer) if source is not None and source.nnz else None,
+    def from_entries(cls, parts: Sequence[Entries], tokenizer: Any) -> "QTable":
+        """From the entries of each kind of state in turn."""
+        states, actions, values = (
+            torch.from_numpy(np.concatenate(p)) for p in zip(*parts, strict=True)
         )
+        distinct, sizes = states.unique_consecutive(return_counts=True)
+        starts = torch.nn.functional.pad(sizes.cumsum(0), (1, 0))
+        fingerprint = vocabulary_of(tokenizer).fingerprint
+        return cls(distinct, starts, actions.int(), values.float(), fingerprint)
 
+    @classmethod
+    def from_matrix(cls, matrix: Any, tokenizer: Any) -> "QTable":
+        """From a `scipy.sparse` CSR array with the previous token as the state."""
+        return cls.from_entries([matrix_entries(matrix)], tokenizer)
+
+    @property
     def _tensors(self) -> dict[str, Tensor]:
-        own = dict(zip(_PARTS, (self.starts, self.actions, self.values), strict=True))
-        more = self.source._tensors() if self.source else {}
-        return own | {f"source_{name}": tensor for name, tensor in more.items()}
+        return {name: getattr(self, name) for name in _PARTS}
+
+    @cached_property
+    def reads_source(self) -> bool:
+        return bool((kind_of(self.states[-1:]) >= Kind.READ).any())
+
+    @cached_property
+    def _highest_action(self) -> int:
+        return int(self.actions.numpy().max(initial=0))
 
     def digest(self) -> str:
         digest = hashlib.sha256(self.vocabulary.encode())
-        for tensor in self._tensors().values():
+        for tensor in self._tensors.values():
             digest.update(tensor.numpy().tobytes())
         return digest.hexdigest()[:12]
 
@@ -69,40 +87,30 @@ class QTable:
         return hash(self.digest())
 
     def save(self, path: Location) -> None:
-        metadata = {"format_version": _FORMAT_VERSIONS[-1], "vocabulary": self.vocabulary}
+        metadata = {"format_version": FORMAT_VERSION, "vocabulary": self.vocabulary}
         with replacing(path) as draft:
-            draft.write_bytes(safetensors.torch.save(self._tensors(), metadata))
+            draft.write_bytes(safetensors.torch.save(self._tensors, metadata))
 
     @classmethod
     def load(cls, path: Location) -> "QTable":
         try:
             with safetensors.safe_open(path, "pt") as file:
-                metadata, table = file.metadata() or {}, None
-                vocabulary = metadata.get("vocabulary", "")
-                for prefix in ("source_", "") if len(file.keys()) > len(_PARTS) else ("",):
-                    starts, actions, values = (file.get_tensor(prefix + name) for name in _PARTS)
-                    table = cls(starts, actions, values, vocabulary, table)
+                metadata = file.metadata() or {}
+                version = metadata.get("format_version")
+                if version not in (*_EARLIER, FORMAT_VERSION):
+                    raise PenaltyBeamError(f"{path} is not a Q-table that this release can read.")
+                if version == FORMAT_VERSION:
+                    parts = [[file.get_tensor(name) for name in _PARTS]]
+                else:
+                    parts = _earlier_parts(file, _EARLIER[version])
         except safetensors.SafetensorError as error:
             raise PenaltyBeamError(f"{path} is not a whole Q-table: {error}") from error
-        if metadata.get("format_version") not in _FORMAT_VERSIONS:
-            raise PenaltyBeamError(f"{path} is not a Q-table that this release can read.")
-        if table is None or not table._is_sound():
+        if not all(_is_sound(*part) for part in parts):
             raise PenaltyBeamError(f"{path} is damaged: its entries do not fit together.")
-        return table
-
-    def _is_sound(self) -> bool:
-        starts, actions, values = self.starts, self.actions, self.values
-        return bool(
-            (starts.dtype, actions.dtype, values.dtype) == (torch.int64, torch.int32, torch.float32)
-            and starts.ndim == actions.ndim == values.ndim == 1
-            and len(starts) > 1
-            and starts[0] == 0
-            and starts[-1] == len(actions) == len(values)
-            and (starts.diff() >= 0).all()
-            and ((actions >= 0) & (actions < len(starts) - 1)).all()
-            and values.isfinite().all()
-            and (self.source is None or self.source._is_sound())
-        )
+        states, _, actions, values = map(torch.cat, zip(*parts, strict=True))
+        sizes = torch.cat([starts.diff() for _, starts, _, _ in parts])
+        starts = torch.nn.functional.pad(sizes[sizes > 0].cumsum(0), (1, 0))
+        return cls(states[sizes > 0], starts, actions, values, metadata.get("vocabulary", ""))
 
     def check(self, vocabulary: Vocabulary) -> None:
         if vocabulary.fingerprint != self.vocabulary:
@@ -111,56 +119,86 @@ class QTable:
             )
 
     def score(self, tokens: Sequence[int]) -> float:
-        """`Σ Q(y[t-1], y[t])` over a sentence's ids, from the start token to the end token."""
-        total = 0.0
-        for state, action in pairwise(tokens):
-            if state < len(self.starts) - 1:
-                row = slice(int(self.starts[state]), int(self.starts[state + 1]))
-                total += float(self.values[row][self.actions[row] == action].sum())
-        return total
+        """`Σ Q(state, next token)` over a sentence's ids, from the start token to the end token.
+
+        It knows no source, so only the states of what was written count.
+        """
+        ids = torch.tensor(tokens, dtype=torch.long)
+        states = written_states(ids[:-1])
+        owners, actions, values, _ = self._look_up(states.flatten())
+        return float(values[actions == ids[1:][owners // states.shape[1]]].double().sum())
 
     def bind(
         self,
         vocabulary: Vocabulary,
         weight: float,
-        device: torch.device,
         batch: Source | None = None,
         normalised: bool = False,
     ) -> Charge:
         """Adds `weight · (Q(state, ·) - max Q(state, ·))` for each state, so that no score rises.
 
-        The source's state needs the `batch` and attention. Rows that will be `normalised` keep their maximum.
+        The source's states need the `batch` and attention. Rows that will be `normalised` keep their maximum.
         """
         self.check(vocabulary)
-        after = self._adder(weight, device, normalised)
-        reading = self.source._adder(weight, device, normalised) if self.source and batch else None
+        reading = Reading(batch.ids, batch.is_text) if batch and self.reads_source else None
 
         def charge(prefixes: Prefixes, scores: Tensor) -> None:
-            after(prefixes.tokens[..., -1], scores)
-            if reading and batch and prefixes.trace is not None:
-                ids, is_text = batch.ids[prefixes.sentences], batch.is_text[prefixes.sentences]
-                reading(attended_tokens(prefixes.trace.attention, ids, is_text), scores)
+            size = scores.shape[-1]
+            if self._highest_action >= size:
+                raise PenaltyBeamError("This Q-table has tokens that the model lacks.")
+            states = written_states(prefixes.tokens[..., -2:])[..., -1, :]
+            if reading and prefixes.trace is not None:
+                states = torch.cat(
+                    [states, reading(prefixes.trace.attention, prefixes.sentences)], 2
+                )
+            owners, actions, values, sizes = self._look_up(states.flatten())
+            amounts = (weight * values).to(scores.dtype)
+            scores.view(-1).index_add_(0, owners // states.shape[2] * size + actions, amounts)
+            if not normalised:
+                # Unseen actions are worth 0, and count towards the maximum if the row has any.
+                floor = torch.where(sizes < size, 0.0, -torch.inf).to(scores.dtype)
+                most = floor.scatter_reduce(0, owners, amounts, "amax")
+                scores -= most.view_as(states).sum(2, keepdim=True)
 
         return charge
 
-    def _adder(
-        self, weight: float, device: torch.device, normalised: bool
-    ) -> Callable[[Tensor, Tensor], None]:
-        starts, actions, values = (t.to(device) for t in (self.starts, self.actions, self.values))
-        sizes = torch.nn.functional.pad(starts.diff(), (0, 1))  # An empty row for ids past the end.
+    def _look_up(self, wanted: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Each entry's place in `wanted`, action and value; and how many entries each state has."""
+        if wanted.device not in self._copies:
+            # A last, empty row stands for the states that lie past the end.
+            ends = [self.states.new_tensor([-1]), self.starts[-1:]]
+            rows = [torch.cat(pair) for pair in zip((self.states, self.starts), ends, strict=True)]
+            tensors = [*rows, self.actions, self.values]
+            self._copies[wanted.device] = [tensor.to(wanted.device) for tensor in tensors]
+        states, starts, actions, values = self._copies[wanted.device]
+        places = torch.searchsorted(states[:-1], wanted)
+        sizes = (starts[places + 1] - starts[places]) * (states[places] == wanted)
+        owners = torch.repeat_interleave(sizes)
+        entries = (starts[places] - sizes.cumsum(0) + sizes).index_select(0, owners)
+        entries += torch.arange(len(owners), device=wanted.device)
+        return owners, actions.index_select(0, entries), values.index_select(0, entries), sizes
 
-        def add(states: Tensor, scores: Tensor) -> None:
-            states = states.flatten().clamp_max(len(sizes) - 1)
-            counts, table = sizes[states], scores.view(len(states), -1)
-            rows = torch.repeat_interleave(counts)
-            entries = (starts[states] - counts.cumsum(0) + counts).index_select(0, rows)
-            entries += torch.arange(len(rows), device=device)
-            amounts = weight * values.index_select(0, entries)
-            places = rows * table.shape[1] + actions.index_select(0, entries)
-            table.view(-1).scatter_add_(0, places, amounts.to(table.dtype))
-            if not normalised:
-                # Unseen actions are worth 0, and count towards the maximum if the row has any.
-                floor = torch.where(counts < len(sizes) - 1, 0.0, -torch.inf)
-                table -= floor.scatter_reduce(0, rows, amounts, "amax")[:, None].to(table.dtype)
 
-        return add
+def _earlier_parts(file: Any, kinds: dict[str, Kind]) -> list[list[Tensor]]:
+    parts = []
+    for prefix, kind in kinds.items():
+        if not prefix or any(name.startswith(prefix) for name in file.keys()):  # noqa: SIM118
+            starts, actions, values = (file.get_tensor(prefix + name) for name in _PARTS[1:])
+            states = state(kind, torch.arange(max(0, starts.numel() - 1)))
+            parts.append([states, starts, actions, values])
+    return parts
+
+
+def _is_sound(states: Tensor, starts: Tensor, actions: Tensor, values: Tensor) -> bool:
+    return bool(
+        [tensor.dtype for tensor in (states, starts, actions, values)]
+        == [torch.int64, torch.int64, torch.int32, torch.float32]
+        and states.ndim == starts.ndim == actions.ndim == values.ndim == 1
+        and len(starts) == len(states) + 1
+        and starts[0] == 0
+        and starts[-1] == len(actions) == len(values)
+        and (starts.diff() >= 0).all()
+        and (states.diff() > 0).all()
+        and (actions >= 0).all()
+        and values.isfinite().all()
+    )

@@ -87,13 +87,16 @@ def rewards(pairs: Iterable[tuple[Route, Route]], size: int, form: str) -> Any:
     return gained - lost
 
 
+def check_gamma(gamma: float) -> None:
+    if not 0 <= gamma < 1:
+        raise PenaltyBeamError(f"gamma must be at least 0 and below 1, not {gamma}.")
+
+
 def solve(reward: Any, end: int, gamma: float) -> Any:
     """The fixed point of `Q(s, a) = R(s, a) + γ · max Q(a, ·)`, by value iteration.
 
     The token `end` is terminal, and an action with no entry is worth 0.
     """
-    if not 0 <= gamma < 1:
-        raise PenaltyBeamError(f"gamma must be at least 0 and below 1, not {gamma}.")
     size, sizes = reward.shape[0], np.diff(reward.indptr)
     filled = np.flatnonzero(sizes)
     floor = np.where(sizes < size, 0, -np.inf).astype(np.float32)

@@ -47,7 +47,8 @@ def choose(
         if scorer is not None:
             chosen["oracle"].append(_best(texts, [scorer.sentence_bleu(line, t) for t in texts]))
         if method == "auto":
-            text = drafts[-1].text([pool.choose(profile.selection) for pool in pools(drafts)])
+            ranked = (pool.ranked(profile.selection) for pool in pools(drafts))
+            text = drafts[-1].with_candidates(ranked).without_echoes(profile.echoes).text()
         elif method == "distinct":
             text = _best(texts, [distinctness(text) for text in texts])
         elif method == "consensus":

@@ -1,8 +1,10 @@
 """`auto`: choose from the pooled n-best lists of all checkpoints, a sentence at a time."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..penalties.rescoring import Evidence
 from ..penalties.selection import Selection
@@ -28,7 +30,16 @@ class Pool:
         odds = np.exp(_SHARPNESS * np.maximum(-20, likelihood - likelihood.max()))
         self.votes = odds / np.bincount(self.ages, odds)[self.ages]
 
-    def choose(self, selection: Selection) -> Candidate:
+    def _scores(self, selection: Selection) -> NDArray[np.float64]:
         votes = self.votes * selection.decay**self.ages
         scores = selection.score(self.evidence, self.overlaps @ votes / votes.sum(), self.ages)
-        return self.candidates[np.argmax(scores - 1e3 * self.flawed)]
+        return scores - 1e3 * self.flawed
+
+    def choose(self, selection: Selection) -> Candidate:
+        return self.candidates[np.argmax(self._scores(selection))]
+
+    def ranked(self, selection: Selection) -> list[Candidate]:
+        """With their scores in the pool, best first."""
+        scores = self._scores(selection)
+        order = np.argsort(-scores, kind="stable")
+        return [replace(self.candidates[place], score=scores[place]) for place in order]

@@ -86,7 +86,8 @@ def rerank(
             language = one.languages[1]
             del one
             gc.collect()  # Before the next model is loaded.
-        return choose(files, method, chosen, Scorer(references, language) if references else None)
+        scorer = Scorer(references, language) if references else None
+        return choose(files, method, searching.replace(selection=chosen.selection), scorer)
 
 
 def drafts_of(

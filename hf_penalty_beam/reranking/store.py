@@ -13,7 +13,7 @@ from ..penalties.rescoring import Evidence
 from ..translation.drafts import Candidate, Draft, Piece
 
 FORMAT_VERSION = 1
-_SINCE_PROFILE_2 = ("survival", "temperature", "fullness")
+_ADDED_AFTER = {2: ("echoes",), 1: ("survival", "temperature", "fullness")}  # By profile format.
 
 
 def write_drafts(path: Path, drafts: Iterable[Draft], fingerprint: str = "") -> None:
@@ -35,21 +35,22 @@ def _stored(candidate: Candidate) -> dict[str, Any]:
 
 
 def fingerprints(sources: Sequence[str], signature: dict[str, Any]) -> list[str]:
-    """That of these sources and settings, and then those that they had under profile format 1."""
-    profile = signature["profile"]
-    rescoring = profile["rescoring"] and {
-        k: v for k, v in profile["rescoring"].items() if k not in _SINCE_PROFILE_2
-    }
-    earlier = {k: v for k, v in profile.items() if k not in _SINCE_PROFILE_2} | {
-        "format_version": 1,
-        "rescoring": rescoring,
-    }
+    """That of these sources and settings, and then those that they had under earlier profile formats."""
+    profiles = [signature["profile"]]
+    for version, names in _ADDED_AFTER.items():
+        profiles.append(_without(profiles[-1], names) | {"format_version": version})
     return [
         hashlib.sha256(
             json.dumps([sources, signature | {"weights": None, "profile": one}]).encode()
         ).hexdigest()
-        for one in (profile, earlier, earlier | {"split_clauses": True})
+        for one in (*profiles, profiles[-1] | {"split_clauses": True})
     ]
+
+
+def _without(settings: Any, names: Sequence[str]) -> Any:
+    if not isinstance(settings, dict):
+        return settings
+    return {name: _without(value, names) for name, value in settings.items() if name not in names}
 
 
 def read_fingerprint(path: Path) -> str:

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 import torch
 
 from ..languages import is_unspaced
+from ..limits import MAX_BEAMS
 from ..metrics.faults import WORD, width
 from ..penalties.coverage import attention_lacking
 from ..penalties.rescoring import Evidence
@@ -16,12 +18,20 @@ from ..steering import Ranked
 from .drafts import Candidate, Draft, Piece
 from .engine import Engine
 from .halves import Halves, halve, improves, joint_evidence, looks_short
-from .pieces import Cutter
+from .pieces import Cutter, Part
 from .prompts import Prompting
 from .punctuation import flattens_punctuation, restore_punctuation
 from .stand_ins import Masked
 
 _UNREAD = 0.8  # The share of a step's attention that a word lacks before it is reported.
+_LOOPED = range(2, 11)  # Echoes. With more, a line is long or repetitive, and stays so.
+
+# A sentence with up to so many candidates. Turning them into text is slow, and one mostly serves.
+Found = Callable[[int], Piece]
+
+
+def _alone(candidate: Candidate, wanted: int) -> Piece:
+    return Piece([candidate])
 
 
 class Drafter:
@@ -38,6 +48,19 @@ class Drafter:
         candidates: int,
         progress: Progress | None,
     ) -> list[Draft]:
+        drafts, echoes = self._draft(engine, texts, candidates, progress), self.profile.echoes
+        if echoes and echoes.search_again:
+            looped = [n for n, one in enumerate(drafts) if one.count_echoes(echoes) in _LOOPED]
+            wider = replace(engine, beams=min(3 * engine.beams, MAX_BEAMS))
+            again = self._draft(wider, [texts[n] for n in looped], candidates, None)
+            for place, draft in zip(looped, again, strict=True):
+                if draft.count_echoes(echoes) < drafts[place].count_echoes(echoes):
+                    drafts[place] = draft
+        return drafts
+
+    def _draft(
+        self, engine: Engine, texts: Sequence[str], candidates: int, progress: Progress | None
+    ) -> list[Draft]:
         plans = [self.cutter.cut(text) for text in texts]
         distinct = list(dict.fromkeys(p for plan in plans for p in plan if isinstance(p, Masked)))
 
@@ -45,38 +68,43 @@ class Drafter:
             if progress:
                 progress(len(texts) * count / len(distinct))
 
-        found = dict(zip(distinct, self._pieces(engine, distinct, candidates, done), strict=True))
+        found = dict(zip(distinct, self._search(engine, distinct, done), strict=True))
         if progress and not distinct:
             progress(len(texts))
-        return [
-            Draft(
-                text,
-                [part if isinstance(part, str) else found[part] for part in plan],
-                self.unspaced,
-            )
-            for text, plan in zip(texts, plans, strict=True)
-        ]
 
-    def _pieces(
-        self, engine: Engine, masked: list[Masked], candidates: int, done: Callable[[int], None]
-    ) -> list[Piece]:
+        def draft(text: str, plan: list[Part], wanted: int) -> Draft:
+            parts = [part if isinstance(part, str) else found[part](wanted) for part in plan]
+            return Draft(text, parts, self.unspaced)
+
+        drafts, echoes = [], self.profile.echoes
+        for text, plan in zip(texts, plans, strict=True):
+            drafts.append(draft(text, plan, candidates))
+            if echoes and drafts[-1].count_echoes(echoes):
+                wide = draft(text, plan, max(candidates, 4 * engine.beams)).without_echoes(echoes)
+                drafts[-1] = wide.with_candidates(p.candidates[:candidates] for p in wide.pieces)
+        return drafts
+
+    def _search(
+        self, engine: Engine, masked: list[Masked], done: Callable[[int], None]
+    ) -> list[Found]:
         if not masked:
             return []
         sources = self.prompting.encode([one.text for one in masked])
-        limit, pieces, retries = engine.max_length, [], {}
+        limit, retries = engine.max_length, {}
+        found: list[Found] = []
         for one, ids, ranked in zip(masked, sources, engine.run(sources, done), strict=True):
-            pieces.append(self._piece(one, ids, ranked, candidates, limit))
-            if halves := self._halves(one, pieces[-1].candidates[0], 8 * len(ids) > limit):
-                retries[len(pieces) - 1] = halves
+            found.append(cache(partial(self._piece, one, ids, ranked, limit)))
+            if halves := self._halves(one, found[-1](1).candidates[0], 8 * len(ids) > limit):
+                retries[len(found) - 1] = halves
         texts = [
             Masked(text) for halves in retries.values() for text in (halves.left, halves.right)
         ]
-        again = (piece.candidates[0] for piece in self._pieces(engine, texts, 1, lambda _: None))
+        again = (piece(1).candidates[0] for piece in self._search(engine, texts, lambda _: None))
         for place, halves in retries.items():
-            pieces[place] = self._better(
-                masked[place], pieces[place], halves, next(again), next(again)
-            )
-        return pieces
+            whole = found[place](1).candidates[0]
+            if joined := self._joined(masked[place], whole, halves, next(again), next(again)):
+                found[place] = partial(_alone, joined)
+        return found
 
     def _halves(self, masked: Masked, best: Candidate, is_long: bool) -> Halves | None:
         # A short source that fills the window has looped; a long one needs more room.
@@ -85,18 +113,19 @@ class Drafter:
             return halve(masked.text, anywhere=needs_room)
         return None
 
-    def _better(
-        self, masked: Masked, whole: Piece, halves: Halves, first: Candidate, second: Candidate
-    ) -> Piece:
-        old, joined = whole.candidates[0], halves.join(first.text, second.text, self.unspaced)
+    def _joined(
+        self, masked: Masked, old: Candidate, halves: Halves, first: Candidate, second: Candidate
+    ) -> Candidate | None:
+        """The halves as one candidate, if that is better than the `old` one."""
+        joined = halves.join(first.text, second.text, self.unspaced)
         flags, score = first.flags + second.flags, (first.score + second.score) / 2
         new = self._candidate(masked, joined, score, old.evidence, flags)
         if not improves(new, old, masked.restore(masked.text)):
-            return whole
-        return Piece([replace(new, evidence=joint_evidence(first, second, new, old))])
+            return None
+        return replace(new, evidence=joint_evidence(first, second, new, old))
 
     def _piece(
-        self, masked: Masked, ids: list[int], ranked: list[Ranked], wanted: int, limit: int
+        self, masked: Masked, ids: list[int], ranked: list[Ranked], limit: int, wanted: int
     ) -> Piece:
         sound: list[Candidate] = []
         flawed: list[Candidate] = []

@@ -1,11 +1,13 @@
 """A line's translation with its alternatives."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from ..metrics.faults import Original, log_ratio, width
 from ..metrics.scores import LOOP_GRAMS
+from ..penalties.echoes import Echoes
 from ..penalties.prior import LengthPrior
 from ..penalties.rescoring import Evidence
 from .result import Translation
@@ -49,6 +51,38 @@ class Draft:
             if not texts[place].strip(" ") and not takes_space(texts[place - 1], self.unspaced):
                 texts[place] = ""
         return "".join(texts)
+
+    def count_echoes(self, echoes: Echoes) -> int:
+        return echoes.excess(self.source, list(dict.fromkeys(one.text for one in self.best)))
+
+    def without_echoes(self, echoes: Echoes | None) -> "Draft":
+        """With the candidates first that are best together. Sentences that were alike stay alike."""
+        if echoes is None or not self.count_echoes(echoes):
+            return self
+        times = Counter(one.text for one in self.best)
+        lists = {piece.candidates[0].text: piece.candidates for piece in self.pieces}
+        # A score is a mean over tokens, and a repeat costs the same in a sentence of any length.
+        options = [
+            [
+                (one.text, one.score * some[0].evidence.length)
+                for one in some[: 1 if times[text] > 1 else None]
+            ]
+            for text, some in lists.items()
+        ]
+        places = dict(zip(lists, echoes.choose(self.source, options), strict=True))
+        reordered = [list(piece.candidates) for piece in self.pieces]
+        for some in reordered:
+            some.insert(0, some.pop(places[some[0].text]))
+        return self.with_candidates(reordered)
+
+    def with_candidates(self, lists: Iterable[list[Candidate]]) -> "Draft":
+        """With one of `lists` for each piece."""
+        remaining = iter(lists)
+        parts = [
+            part if isinstance(part, str) else replace(part, candidates=next(remaining))
+            for part in self.parts
+        ]
+        return replace(self, parts=parts)
 
     def finish(self, prior: LengthPrior | None) -> Translation:
         text, best = self.text(), self.best

@@ -12,7 +12,6 @@ from ..files import Location
 from ..generation import PenaltyBeamSearch
 from ..limits import MAX_LINE_CHARACTERS, check_beams
 from ..penalties.prior import LengthPrior
-from ..penalties.qtable import QTable
 from ..penalties.vocabulary import vocabulary_of
 from ..profile import BUILT_IN, Profile, resolve_profile, stored_profile
 from ..progress import Progress
@@ -119,7 +118,7 @@ class Translator:
         return {
             "weights": f"{sum(float(part.double().sum()) for part in sample):.6g}",
             "profile": self.profile.to_dict(),
-            **({"qtable": _checksum(table)} if table else {}),
+            **({"qtable": float(table.values.double().sum())} if table else {}),
             "languages": list(self.languages),
             "prompt": self.prompting.prompt,
             "search": [
@@ -188,10 +187,6 @@ class Translator:
         return Engine(
             self.model, prompting, self.beams, search, networks, self.batch_tokens, self.generation
         )
-
-
-def _checksum(table: QTable) -> float:
-    return float(table.values.double().sum()) + (_checksum(table.source) if table.source else 0)
 
 
 def chunks(texts: Iterable[str], lines: int = _CHUNK_LINES) -> Iterator[list[str]]:

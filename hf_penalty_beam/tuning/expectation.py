@@ -8,15 +8,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from ..penalties.contrast import Steps
-from ..penalties.qtable import attended_tokens
 from ..penalties.source import Source
+from ..penalties.states import Reading, written_states
 from ..progress import Progress
 from ..search.attention import CrossAttention, can_record
-from ..search.batches import by_length
+from ..search.batches import by_length, padded
 from ..search.top_k import log_sums, top_candidates
 from ..translation.loading import evaluating
 from ..translation.prompts import Prompting
@@ -59,20 +57,22 @@ def reference_steps(
 def _steps(
     model: Any, prompting: Prompting, pairs: dict[int, tuple[list[int], list[int]]]
 ) -> Steps:
-    def padded(rows: Iterable[list[int]]) -> tuple[Tensor, Tensor]:
-        ids = pad_sequence(list(map(torch.tensor, rows)), True, -1).to(model.device)
-        return ids.masked_fill(ids < 0, prompting.tokenizer.pad_token_id), ids >= 0
-
-    (source, mask), (route, written) = map(padded, zip(*pairs.values(), strict=True))
+    (source, mask), (route, written) = (
+        padded(rows, prompting.tokenizer.pad_token_id, model.device)
+        for rows in zip(*pairs.values(), strict=True)
+    )
     attention = CrossAttention(model) if can_record(model) else None
     with attention.recording() if attention else nullcontext():
-        output = model(source, mask.long(), decoder_input_ids=route[:, :-1], use_cache=False)
-    attended = torch.full_like(route[:, 1:], -1)
+        output = model(source, mask, decoder_input_ids=route[:, :-1], use_cache=False)
+    states = written_states(route[:, :-1])
     if attention:
         is_text = Source(prompting.tokenizer, source, prompt=prompting.prompt).is_text
-        attended = attended_tokens(attention.weights(mask), source, is_text)
+        sentences = torch.arange(len(source), device=model.device)
+        states = torch.cat(
+            [states, Reading(source, is_text)(attention.weights(mask), sentences)], 2
+        )
 
-    steps = written[:, 1:]
+    steps = written[:, 1:] == 1
     logits, taken = output.logits[steps].float()[:, None], route[:, 1:][steps]
     sums = log_sums(logits)
     own = logits[:, 0].gather(1, taken[:, None]) - sums
@@ -80,8 +80,7 @@ def _steps(
     others, _, guesses = top_candidates(logits, -sums, _GUESSES)
     parts = (
         source.new_tensor(list(pairs))[:, None].expand_as(steps)[steps],
-        route[:, :-1][steps],
-        attended[steps],
+        states[steps],
         torch.cat([taken[:, None], guesses], 1),
         torch.cat([own, others], 1).exp(),
     )

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..metrics import Scorer
 from ..penalties.rescoring import Evidence, Rescoring
+from ..profile import Profile
 from ..translation.drafts import Draft
 from .holdout import merit
 from .optimiser import CHEAP_TRIALS, Ranges, Values, maximise
@@ -18,13 +19,15 @@ _RANGES: Ranges = {
     "length_penalty": (0.6, 1.6),
     "fullness": (-0.5, 1.5),
 }
-_GUESSES = [{"fullness": value} for value in (0.2, 0.4, 0.6, 0.8, -0.2)]
+_GUESSES = [{"fullness": value} for value in (0.2, 0.4, 0.6, 0.8, 1.0, -0.2)]
+_GUESSES += [{"stretch": value} for value in (0, 0.1)]
 
 
 def tune_finish(
-    start: Rescoring, drafts: list[Draft], scorer: Scorer, seed: int
+    profile: Profile, drafts: list[Draft], scorer: Scorer, seed: int
 ) -> tuple[float, Rescoring]:
     """The best ranking's merit, and its weights."""
+    start = profile.rescoring or Rescoring()
     lists = [piece.candidates for draft in drafts for piece in draft.pieces]
     size = max(map(len, lists), default=1)
     padded = [[some[min(rank, len(some) - 1)].evidence for rank in range(size)] for some in lists]
@@ -41,5 +44,15 @@ def tune_finish(
     if not evidence.coverage.any():  # The model hides its attention.
         del ranges["coverage"]
     first = {name: 1.0 if getattr(start, name) is None else getattr(start, name) for name in ranges}
-    best = maximise(objective, ranges, first, CHEAP_TRIALS, seed, _GUESSES)
-    return objective(best), replace(start, **best)
+    best = replace(start, **maximise(objective, ranges, first, CHEAP_TRIALS, seed, _GUESSES))
+    # Choosing a line's sentences together is too slow for every trial.
+    texts = [_rescored(draft, best).without_echoes(profile.echoes).text() for draft in drafts]
+    return merit(scorer(texts)), best
+
+
+def _rescored(draft: Draft, rescoring: Rescoring) -> Draft:
+    lists = (
+        [replace(one, score=rescoring.score(one.evidence, 1.0)) for one in piece.candidates]
+        for piece in draft.pieces
+    )
+    return draft.with_candidates(sorted(some, key=lambda one: -one.score) for some in lists)

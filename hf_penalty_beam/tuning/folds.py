@@ -5,15 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..corpus import Pair
+from ..penalties.contrast import contrasts
 from ..penalties.qtable import QTable
+from ..penalties.states import Kind
 from ..profile import Profile
 from ..translation.drafts import Draft
 from ..translation.translator import Translator
 from .encoding import encode_pairs
 from .expectation import reference_steps
-from .qlearning import contrast_table
 
 _FOLDS = 3
+# Pairs of neighbouring tokens could be chained into the text, and a profile gets shared.
+_KINDS = (Kind.READ, Kind.READ_SECOND)
 
 
 class FoldedTables:
@@ -29,11 +32,7 @@ class FoldedTables:
 
         def table(*left_out: int) -> QTable:
             kept = (steps.select(~np.isin(fold_of[steps.pair], left_out)) for steps in chunks)
-            # Pairs of neighbouring tokens could be chained into the text, and a profile gets shared.
-            unordered = (
-                steps._replace(previous=np.full_like(steps.previous, -1)) for steps in kept
-            )
-            return contrast_table(translator, unordered)
+            return QTable.from_entries(contrasts(kept, _KINDS), translator.tokenizer)
 
         self.of_all, self.of_dev = table(), table(-1)
         self.by_fold = [table(-1, fold) for fold in range(_FOLDS)]

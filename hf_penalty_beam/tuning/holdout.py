@@ -31,7 +31,7 @@ def split(pairs: Sequence[Pair], count: int, seed: int) -> tuple[list[Pair], lis
 
 def merit(scores: Scores) -> float:
     """What is maximised. BLEU alone can be bought by padding, which chrF and the loops then show."""
-    return (scores.bleu + scores.chrf) / 2 - 10 * (scores.loops + scores.short_lines)
+    return (scores.bleu + scores.chrf) / 2 - 20 * (scores.loops + scores.short_lines)
 
 
 def _p_value(scorer: Scorer, new: NDArray[np.int64], old: NDArray[np.int64], seed: int) -> float:

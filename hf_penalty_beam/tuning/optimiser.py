@@ -9,8 +9,9 @@ Ranges = dict[str, tuple[float, float]]
 Values = dict[str, float]
 
 CHEAP_TRIALS = 100  # For weights that are tried on cached hypotheses.
-# The cost of moving a weight across its whole range. Without it, those that do nothing follow noise.
-_INERTIA = 0.2
+# The cost of moving a weight across its whole range. It is about the noise of one decoding, which
+# the weights that do little would otherwise follow.
+_INERTIA = 0.25
 
 
 def maximise(
@@ -35,9 +36,7 @@ def maximise(
             study.enqueue_trial(study.best_params | guesses[number - 1])
         trial = study.ask()
         values = {name: trial.suggest_float(name, *ranges[name]) for name in ranges}
-        moved = sum(
-            ((values[n] - first[n]) / (high - low)) ** 2 for n, (low, high) in ranges.items()
-        )
+        moved = sum(abs(values[n] - first[n]) / (high - low) for n, (low, high) in ranges.items())
         study.tell(trial, objective(values) - _INERTIA * moved)
         if is_late():
             break

@@ -1,20 +1,21 @@
 """Learn a Q-table from a model's own mistakes."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
 import numpy as np
+from scipy import sparse
 
 from ..corpus import Pair
 from ..errors import PenaltyBeamError
 from ..metrics import Scorer, Scores
-from ..penalties.contrast import Steps, contrasts
-from ..penalties.qtable import QTable
-from ..penalties.rewards import rewards, solve
+from ..penalties.contrast import contrasts
+from ..penalties.qtable import QTable, matrix_entries
+from ..penalties.rewards import check_gamma, rewards, solve
 from ..profile import Profile
-from ..progress import progress_bar
+from ..progress import Progress, progress_bar
 from ..translation.processes import share
 from ..translation.translator import Translator
 from .encoding import encode_pairs
@@ -27,7 +28,7 @@ Form = Literal["contrast", "published", "inverse"]
 FORMS: tuple[Form, ...] = get_args(Form)
 
 _MOST_HELD_OUT = 1000
-_STRENGTHS = (0.25, 0.5, 1.0, 1.5)
+_STRENGTHS = (0.25, 0.5, 0.8, 1.1)
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def learn_qtable(
     prompting, end = translator.prompting, translator.tokenizer.eos_token_id
     if form not in FORMS:
         raise PenaltyBeamError(f"No Q-table form {form!r}. Choose from {', '.join(FORMS)}.")
-    solve(rewards([], end + 1, form), end, gamma)  # Refuse a bad gamma before the long part.
+    check_gamma(gamma)
     base = translator.profile.replace(qtable=None, qtable_weight=0.0)
     if held_out is None:
         learning, held = split(pairs, min(_MOST_HELD_OUT, len(pairs) // 5), seed)
@@ -69,11 +70,10 @@ def learn_qtable(
             variant = translator.variant(profile)
             return share([pair.source for pair in some], lambda t: variant.translate(t, advance))
 
-        encoded = encode_pairs(prompting, learning, "qtable")
         if form == "contrast":
-            steps = reference_steps(translator.model, prompting, encoded, advance)
-            table, unit = contrast_table(translator, steps, gamma), 1.0
+            table, unit = contrast_table(translator, learning, advance, gamma), 1.0
         else:
+            encoded = encode_pairs(prompting, learning, "qtable")
             routes = (
                 (prompting.route(*prompting.encode_targets([output])), prompting.route(reference))
                 for output, (_, reference) in zip(translate(base, learning), encoded, strict=True)
@@ -81,7 +81,7 @@ def learn_qtable(
             matrix = solve(rewards(routes, _size(translator), form), end, gamma)
             table = QTable.from_matrix(matrix, translator.tokenizer)
             # The paper's rewards are sums, which grow with the corpus.
-            unit = 4 / max(0.01, float(np.abs(matrix.data).max(initial=0)))
+            unit = 5 / max(0.01, float(np.abs(matrix.data).max(initial=0)))
         profile = base.replace(qtable=table)
         scorer = Scorer([pair.target for pair in held], prompting.target_lang)
         counts = {
@@ -99,10 +99,16 @@ def learn_qtable(
     return QLearning(profile.replace(qtable_weight=best), scores)
 
 
-def contrast_table(translator: Translator, steps: Iterable[Steps], gamma: float = 0.0) -> QTable:
-    previous, attended = contrasts(steps, _size(translator))
-    matrix = solve(previous, translator.tokenizer.eos_token_id, gamma)
-    return QTable.from_matrix(matrix, translator.tokenizer, attended)
+def contrast_table(
+    translator: Translator, pairs: Sequence[Pair], done: Progress, gamma: float = 0.0
+) -> QTable:
+    """Only the previous token is a state that an action leads to, so only it is discounted."""
+    encoded = encode_pairs(translator.prompting, pairs, "qtable")
+    steps = reference_steps(translator.model, translator.prompting, encoded, done)
+    (previous, actions, values), *others = contrasts(steps)
+    reward = sparse.csr_array((values, (previous, actions)), shape=(_size(translator),) * 2)
+    matrix = solve(reward, translator.tokenizer.eos_token_id, gamma)
+    return QTable.from_entries([matrix_entries(matrix), *others], translator.tokenizer)
 
 
 def _size(translator: Translator) -> int:

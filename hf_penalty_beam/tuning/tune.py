@@ -10,11 +10,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..corpus import Pair
+from ..errors import PenaltyBeamError
 from ..files import Location
 from ..metrics import Scorer, Scores
 from ..penalties.duplicate import SourceAwareDuplicates
+from ..penalties.echoes import Echoes
 from ..penalties.length import SourceAwareLength
 from ..penalties.prior import LengthPrior
+from ..penalties.qtable import QTable
 from ..penalties.rescoring import Rescoring
 from ..penalties.survival import Survival
 from ..profile import Profile
@@ -25,6 +28,7 @@ from .finish import tune_finish
 from .folds import FoldedTables
 from .holdout import judge_gain, split
 from .optimiser import Ranges, Values, maximise
+from .qlearning import contrast_table
 from .selection import tune_selection
 
 _RANGES: Ranges = {
@@ -32,19 +36,13 @@ _RANGES: Ranges = {
     "allowance": (0.5, 1.2),
     "length": (0, 3),
     "stretch": (-0.2, 0.2),
-    "progress": (0, 0.3),
-    "temperature": (0.8, 1.5),
+    "progress": (0, 0.2),
     "split_clauses": (0, 1),  # On from a half.
 }
-_GUESSES: list[Values] = [
-    {"qtable": 0},
-    {"progress": 0.15},
-    {"temperature": 1.15},
-    {"progress": 0.2},
-    {"split_clauses": 0.5},
-]
-# A dev set has few topics. At a higher weight, its table gains more on those and loses on others.
-_LEARNED_WEIGHT = 0.6
+_GUESSES: list[Values] = [{"progress": 0.15}, {"duplicates": 1.6}, {"split_clauses": 0.5}]
+# A new table starts here. One from the dev set goes no higher: it would gain more on the dev set's
+# few topics, and lose on others.
+_TABLE_WEIGHT = 0.5
 _DECODINGS = 12
 _CHECKPOINTS = 5
 
@@ -75,6 +73,7 @@ def tune(
     translator: Translator,
     pairs: Sequence[Pair],
     *,
+    train: Sequence[Pair] | None = None,
     run: Location | None = None,
     budget: float = 240,
     seed: int = 0,
@@ -82,11 +81,17 @@ def tune(
 ) -> Tuning:
     """Tune on two thirds of `pairs` for about `budget` seconds, and judge on the rest.
 
-    A Q-table is learned from `pairs`, unless the translator's profile has one. With a `run`, the
-    reranker is tuned too. The same `seed` gives the same result, unless the budget ends the search.
+    The Q-table is learned from `train`, before the budget starts; or else it is the profile's own;
+    or else it is learned from `pairs`. With a `run`, the reranker is tuned too. The same `seed`
+    gives the same result, unless the budget ends the search.
     """
-    began = time.monotonic()
     dev, held = split(pairs, len(pairs) // 3, seed)
+    table = (
+        translator.profile.qtable
+        if train is None
+        else _learn_apart(translator, train, pairs, progress)
+    )
+    began = time.monotonic()
     source_lang, target_lang = translator.languages
     fitted = LengthPrior.fit(dev)
     start = translator.profile.replace(
@@ -97,17 +102,20 @@ def tune(
     )
     folders = last_checkpoints(run, _CHECKPOINTS) if run else []
     scorer = Scorer([pair.target for pair in dev], target_lang)
-    learned = None if start.qtable else FoldedTables(translator, dev, held)
+    learned = None if table else FoldedTables(translator, dev, held)
     tried: list[tuple[Values, Profile]] = []
 
     def decode_and_rank(values: Values) -> float:
-        profile, wanted = _with(start, values).replace(prior=fitted), 4 * translator.beams
+        profile = _with(start, values).replace(
+            prior=fitted, qtable=table if values["qtable"] else start.qtable
+        )
+        wanted = 4 * translator.beams
         if learned and profile.qtable_weight:
             drafts = learned.draft(profile, wanted)
             profile = profile.replace(qtable=learned.of_dev)
         else:
             drafts = translator.variant(profile).draft([pair.source for pair in dev], wanted)
-        result, rescoring = tune_finish(_own(start.rescoring, Rescoring), drafts, scorer, seed)
+        result, rescoring = tune_finish(profile, drafts, scorer, seed)
         tried.append((values, profile.replace(rescoring=rescoring)))
         advance(1)
         return result
@@ -117,12 +125,18 @@ def tune(
         reserve = 2 + 2 * len(folders)  # In decodings: the next one, the judging and the reranker.
         return spent + spent / len(tried) * reserve > budget
 
-    first = _values(start) | ({"qtable": _LEARNED_WEIGHT} if learned else {})
+    is_own = table and table is start.qtable and start.qtable_weight
+    weight = start.qtable_weight if is_own else _TABLE_WEIGHT
+    first = _values(start) | {"qtable": weight}
     # Under the fitted prior, this asks for the lengths that the starting profile asks for.
     first["stretch"] += (start.prior or fitted).mean - fitted.mean
-    ranges = _RANGES | {"qtable": (0, _LEARNED_WEIGHT if learned else 2 * first["qtable"] or 1)}
+    ranges = _RANGES | {"qtable": (0, weight if learned else 2.5 * weight)}
+    guesses = [
+        *({"qtable": weight * factor} for factor in ([0] if learned else [0.6, 1.6])),
+        *_GUESSES,
+    ]
     with progress_bar(_DECODINGS, "decoding", progress) as advance:
-        best = maximise(decode_and_rank, ranges, first, _DECODINGS, seed, _GUESSES, is_late)
+        best = maximise(decode_and_rank, ranges, first, _DECODINGS, seed, guesses, is_late)
     candidate = next(profile for values, profile in tried if values == best)
 
     judge = Scorer([pair.target for pair in held], target_lang)
@@ -135,11 +149,23 @@ def tune(
         candidate = candidate.replace(qtable=learned.of_all)
     profile = candidate if accepted else start
     if folders:
-        blind = profile.replace(qtable=start.qtable)  # A learned table has seen these lines.
+        blind = profile.replace(qtable=None) if learned else profile  # It has seen these lines.
         selection = tune_selection(translator, blind, folders, dev, held, seed)
         profile = profile.replace(selection=selection)
     before, after = (judge.from_counts(table.sum(0)) for table in (old, new))
     return Tuning(profile, candidate, accepted, before, after, chance, len(tried))
+
+
+def _learn_apart(
+    translator: Translator, train: Sequence[Pair], pairs: Sequence[Pair], progress: bool
+) -> QTable:
+    """A table that has seen no source of `pairs`, so that they judge it fairly."""
+    judging = {source for source, _ in pairs}
+    apart = [Pair(*pair) for pair in train if pair[0] not in judging]
+    if not apart:
+        raise PenaltyBeamError("The training pairs have no source that the dev pairs lack.")
+    with progress_bar(len(apart), "line", progress) as advance:
+        return contrast_table(translator, apart, advance)
 
 
 def _own(current: Any, kind: Any) -> Any:
@@ -155,9 +181,7 @@ def _values(profile: Profile) -> Values:
         "length": length.weight,
         "stretch": length.stretch,
         "progress": _own(profile.survival, Survival).progress,
-        "temperature": profile.temperature,
         "split_clauses": profile.split_clauses,
-        "qtable": profile.qtable_weight,
     }
 
 
@@ -169,7 +193,7 @@ def _with(profile: Profile, values: Values) -> Profile:
         length=replace(length, weight=values["length"], stretch=values["stretch"]),
         survival=replace(_own(profile.survival, Survival), progress=values["progress"]),
         rescoring=_own(profile.rescoring, Rescoring),
-        temperature=values["temperature"],
+        echoes=replace(_own(profile.echoes, Echoes), search_again=True),
         split_clauses=values["split_clauses"] >= 0.5,
         qtable_weight=values["qtable"],
     )
