@@ -138,6 +138,19 @@ def test_every_sentence_is_translated(translator):
     assert long.count("小猫") >= 30  # One window holds 21.
 
 
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ["The character '?' is special.", "So is it."],
+        ["Type '!' and '.' first."],
+        ["Type '?'", "Then wait."],
+    ],
+)
+def test_a_quoted_mark_ends_no_sentence_unless_one_follows(translator, sentences):
+    parts = Cutter(translator.prompting, Profile()).cut(" ".join(sentences))
+    assert [part.text for part in parts if isinstance(part, Masked)] == sentences
+
+
 def test_a_dropped_clause_is_translated_apart(translator):
     # The toy model has seen six words at most, so it stops early.
     source = "big red bird eats blue fish, house likes tree sees dog cat."

@@ -84,8 +84,9 @@ def tuning() -> str:
         "`tune`": test.run(alone),
         "`tune --train`": test.run(trained),
         "`tune`, with 7 checkpoints and 8 beams": test.reranked(alone, 7, "auto", beams=8),
-        "`tune --train`, with 7 checkpoints": test.reranked(trained, 7, "auto"),
-        "the same with 8 beams": test.reranked(trained, 7, "auto", beams=8),
+        "`tune --train`, with 7 checkpoints and 8 beams": test.reranked(
+            trained, 7, "auto", beams=8
+        ),
     }
     rows = [
         [n, *test.cells(t), "" if t is stock else test.p_value(stock, t)]
@@ -192,9 +193,8 @@ def checkpoints() -> str:
             return rerank(one.model, one.sources, method=method, last=3, plain=True).translations
 
         rows.append([method, 3, *one.cells(one.kept(merged, method))])
-    for size in (4, 16):
-        texts = one.reranked(Profile(), 7, "auto", size)
-        rows.append([f"auto, with the default penalties and {size} beams", 7, *one.cells(texts)])
+    texts = one.reranked(Profile(), 7, "auto")
+    rows.append(["auto, with the default penalties", 7, *one.cells(texts)])
     header = ["method", "K", *SCORES]
     return f"## Checkpoint reranking\n\n`rerank --plain` on pydocs.test.\n\n{table(header, rows)}"
 

@@ -7,23 +7,17 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import safetensors
-import safetensors.torch
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from ..errors import PenaltyBeamError
-from ..files import Location, replacing
+from ..files import Location
 from .prefixes import Charge, Prefixes
+from .qtable_file import read_table, write_table
 from .source import Source
 from .states import Kind, Reading, kind_of, state, written_states
 from .vocabulary import Vocabulary, vocabulary_of
-
-FORMAT_VERSION = "3"
-# The earlier formats had a row for every token, in a matrix for each of these kinds.
-_EARLIER = {"1": {"": Kind.PREVIOUS}, "2": {"": Kind.PREVIOUS, "source_": Kind.READ}}
-_PARTS = ("states", "starts", "actions", "values")
 
 # States in ascending order, and an action and a value for each.
 Entries = tuple[NDArray[np.int64], NDArray[Any], NDArray[Any]]
@@ -63,8 +57,8 @@ class QTable:
         return cls.from_entries([matrix_entries(matrix)], tokenizer)
 
     @property
-    def _tensors(self) -> dict[str, Tensor]:
-        return {name: getattr(self, name) for name in _PARTS}
+    def _tensors(self) -> list[Tensor]:
+        return [self.states, self.starts, self.actions, self.values]
 
     @cached_property
     def reads_source(self) -> bool:
@@ -76,7 +70,7 @@ class QTable:
 
     def digest(self) -> str:
         digest = hashlib.sha256(self.vocabulary.encode())
-        for tensor in self._tensors.values():
+        for tensor in self._tensors:
             digest.update(tensor.numpy().tobytes())
         return digest.hexdigest()[:12]
 
@@ -87,30 +81,11 @@ class QTable:
         return hash(self.digest())
 
     def save(self, path: Location) -> None:
-        metadata = {"format_version": FORMAT_VERSION, "vocabulary": self.vocabulary}
-        with replacing(path) as draft:
-            draft.write_bytes(safetensors.torch.save(self._tensors, metadata))
+        write_table(path, self._tensors, self.vocabulary)
 
     @classmethod
     def load(cls, path: Location) -> "QTable":
-        try:
-            with safetensors.safe_open(path, "pt") as file:
-                metadata = file.metadata() or {}
-                version = metadata.get("format_version")
-                if version not in (*_EARLIER, FORMAT_VERSION):
-                    raise PenaltyBeamError(f"{path} is not a Q-table that this release can read.")
-                if version == FORMAT_VERSION:
-                    parts = [[file.get_tensor(name) for name in _PARTS]]
-                else:
-                    parts = _earlier_parts(file, _EARLIER[version])
-        except safetensors.SafetensorError as error:
-            raise PenaltyBeamError(f"{path} is not a whole Q-table: {error}") from error
-        if not all(_is_sound(*part) for part in parts):
-            raise PenaltyBeamError(f"{path} is damaged: its entries do not fit together.")
-        states, _, actions, values = map(torch.cat, zip(*parts, strict=True))
-        sizes = torch.cat([starts.diff() for _, starts, _, _ in parts])
-        starts = torch.nn.functional.pad(sizes[sizes > 0].cumsum(0), (1, 0))
-        return cls(states[sizes > 0], starts, actions, values, metadata.get("vocabulary", ""))
+        return cls(*read_table(path))
 
     def check(self, vocabulary: Vocabulary) -> None:
         if vocabulary.fingerprint != self.vocabulary:
@@ -177,28 +152,3 @@ class QTable:
         entries = (starts[places] - sizes.cumsum(0) + sizes).index_select(0, owners)
         entries += torch.arange(len(owners), device=wanted.device)
         return owners, actions.index_select(0, entries), values.index_select(0, entries), sizes
-
-
-def _earlier_parts(file: Any, kinds: dict[str, Kind]) -> list[list[Tensor]]:
-    parts = []
-    for prefix, kind in kinds.items():
-        if not prefix or any(name.startswith(prefix) for name in file.keys()):  # noqa: SIM118
-            starts, actions, values = (file.get_tensor(prefix + name) for name in _PARTS[1:])
-            states = state(kind, torch.arange(max(0, starts.numel() - 1)))
-            parts.append([states, starts, actions, values])
-    return parts
-
-
-def _is_sound(states: Tensor, starts: Tensor, actions: Tensor, values: Tensor) -> bool:
-    return bool(
-        [tensor.dtype for tensor in (states, starts, actions, values)]
-        == [torch.int64, torch.int64, torch.int32, torch.float32]
-        and states.ndim == starts.ndim == actions.ndim == values.ndim == 1
-        and len(starts) == len(states) + 1
-        and starts[0] == 0
-        and starts[-1] == len(actions) == len(values)
-        and (starts.diff() >= 0).all()
-        and (states.diff() > 0).all()
-        and (actions >= 0).all()
-        and values.isfinite().all()
-    )

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from .kernels import tiles
+from .kernels.compiling import is_cpu_float
 from .kernels.levels import from_levels, input_levels, weight_levels
 
 _SAMPLE = 512  # Rows from which the weight's columns are measured.
@@ -16,8 +17,7 @@ _PART = 4096  # oneDNN makes a wide result this many columns at a time, which st
 
 
 def can_quantise(weight: Tensor) -> bool:
-    in_floats = weight.is_cpu and weight.dtype == torch.float32
-    return in_floats and torch.backends.mkldnn.is_available()
+    return is_cpu_float(weight) and torch.backends.mkldnn.is_available()
 
 
 class Int8Linear:

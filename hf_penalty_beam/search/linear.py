@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from ..errors import PenaltyBeamError
 from .int8 import Int8Linear, can_quantise
 from .kernels import tiles
-from .kernels.compiling import Floats
+from .kernels.compiling import Floats, is_cpu_float
 
 Transform = Callable[[Tensor], Tensor]  # Of (rows, features).
 MakeLinear = Callable[[Tensor, Tensor | None], Transform]
@@ -21,7 +21,7 @@ _SMALL_WEIGHT = 50_000
 class FloatLinear:
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         self.weight, self.bias = weight.detach(), None if bias is None else bias.detach()
-        self.packable, self.outputs = weight.is_cpu and weight.dtype == torch.float32, len(weight)
+        self.packable, self.outputs = is_cpu_float(weight), len(weight)
 
     @cached_property
     def packed(self) -> tuple[Floats, Floats]:

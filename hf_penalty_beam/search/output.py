@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from .int8 import Int8Linear, can_quantise
-from .kernels.compiling import suits_kernels
+from .kernels.compiling import is_cpu_float, suits_kernels
 from .kernels.logits import correct_best
 from .linear import FloatLinear
 
@@ -34,7 +34,7 @@ class OutputLayer:
         return Int8Linear(self.weight, self.bias, centred=True)
 
     def new_table(self, rows: int) -> Tensor:
-        if self.weight.is_cpu and self.weight.dtype == torch.float32:
+        if is_cpu_float(self.weight):
             # NumPy asks the system for huge pages, which spares most page faults.
             return torch.from_numpy(np.empty((rows, len(self.weight)), np.float32))
         return self.weight.new_empty(rows, len(self.weight))

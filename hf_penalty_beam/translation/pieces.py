@@ -20,6 +20,8 @@ _SEPARATORS = re.compile("[\v\f\x1c-\x1e\x85\u2028\u2029]")
 # Emoji and tags at either end play no part in the grammar. Placeholders and names do.
 _DECORATION = regex.compile(r"(?:<[^<>]*>|[^\p{L}\p{N}%{$`<])+")
 _CUTS = [re.compile(p) for p in (r"[.!?]\s+|[。！？]", r"[;:]\s+|[；：]", r",\s+|[，、]", r"\s+")]
+# In `the character '?' is special`, the mark ends nothing.
+_QUOTED_MARK = re.compile(r"(?<=['\"‘“])[.?!](?=['\"’”] [a-z])")
 # Quality falls on longer pieces, and their translations must fit the window too.
 _SHARE_OF_WINDOW = 0.4
 # Sentence splitting takes quadratic time on some text, so it reads this much at a time.
@@ -56,7 +58,7 @@ class Cutter:
         blanked = list(text)
         for start, end in spans:
             blanked[start:end] = "X" * (end - start)
-        outline = "".join(blanked)
+        outline = _QUOTED_MARK.sub("X", "".join(blanked))
         pending, starts = spans[::-1], self._sentence_starts(outline)
         for start, end in zip(starts, [*starts[1:], len(text)], strict=True):
             own = []

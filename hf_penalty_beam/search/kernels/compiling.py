@@ -20,8 +20,12 @@ _LOWEST_POWER = np.float32(-60)  # Lower ones would make subnormal products, whi
 _TAYLOR = tuple(np.float32(1 / math.factorial(power)) for power in range(7))
 
 
+def is_cpu_float(x: Tensor) -> bool:
+    return x.is_cpu and x.dtype == torch.float32
+
+
 def suits_kernels(x: Tensor) -> bool:
-    return x.is_cpu and x.dtype == torch.float32 and torch.get_num_threads() <= _MOST_THREADS
+    return is_cpu_float(x) and torch.get_num_threads() <= _MOST_THREADS
 
 
 def kernel(function: Callable[..., Any]) -> Any:
