@@ -7,7 +7,11 @@ import sacrebleu
 import toy
 
 from hf_penalty_beam import PenaltyBeamError, Profile, SourceAwareLength, Translator, score, tune
+from hf_penalty_beam.metrics import Scorer
+from hf_penalty_beam.penalties.rescoring import Evidence
 from hf_penalty_beam.penalties.states import Kind, kind_of
+from hf_penalty_beam.translation.drafts import Candidate, Draft, Piece
+from hf_penalty_beam.tuning.finish import tune_finish
 from hf_penalty_beam.tuning.folds import FoldedTables
 from hf_penalty_beam.tuning.holdout import split
 
@@ -56,6 +60,18 @@ def test_tuning_learns_its_table_from_training_pairs(trained, cli, tmp_path):
     assert set(kind_of(table.states).tolist()) == set(Kind)
     with pytest.raises(PenaltyBeamError, match="no source that the dev pairs lack"):
         tune(Translator.from_pretrained(weak), dev, train=dev)
+
+
+@pytest.mark.parametrize(("words", "charge"), [(90, 15 * 0.09), (99, 0), (110, 0)])
+def test_the_search_pays_for_length_that_is_lacking(words, charge):
+    scorer, output = (
+        Scorer([" ".join(map(str, range(100)))], "en"),
+        " ".join(map(str, range(words))),
+    )
+    only = Draft("", [Piece([Candidate(output, -1.0, Evidence(-5.0, 5))])], False)
+    scores = scorer([output])
+    found, _ = tune_finish(Profile(), [only], scorer, seed=0)
+    assert found == pytest.approx((scores.bleu + scores.chrf) / 2 - charge)
 
 
 def test_no_line_is_tuned_with_a_table_that_has_seen_it(translator):
