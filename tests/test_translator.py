@@ -141,7 +141,7 @@ def test_every_sentence_is_translated(translator):
 @pytest.mark.parametrize(
     "sentences",
     [
-        ["The character '?' is special.", "So is it."],
+        ["A '?' is odd.", "So is it."],
         ["Type '!' and '.' first."],
         ["Type '?'", "Then wait."],
     ],
