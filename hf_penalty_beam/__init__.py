@@ -4,34 +4,36 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .base.errors import PenaltyBeamError as PenaltyBeamError
     from .corpus import read_pairs as read_pairs
-    from .errors import PenaltyBeamError as PenaltyBeamError
-    from .generation import PenaltyBeamSearch as PenaltyBeamSearch
+    from .generate.processors import (
+        DuplicatePenaltyLogitsProcessor as DuplicatePenaltyLogitsProcessor,
+    )
+    from .generate.processors import LengthRatioLogitsProcessor as LengthRatioLogitsProcessor
+    from .generate.processors import QTableLogitsProcessor as QTableLogitsProcessor
+    from .generate.processors import penalty_processors as penalty_processors
+    from .generate.remote import hub_generate as hub_generate
+    from .generate.search import PenaltyBeamSearch as PenaltyBeamSearch
     from .hub import export as export
     from .metrics import score as score
-    from .penalties.duplicate import SourceAwareDuplicates as SourceAwareDuplicates
-    from .penalties.echoes import Echoes as Echoes
-    from .penalties.length import SourceAwareLength as SourceAwareLength
-    from .penalties.paper_duplicate import PaperDuplicates as PaperDuplicates
-    from .penalties.paper_length import PaperLength as PaperLength
-    from .penalties.prior import LengthPrior as LengthPrior
-    from .penalties.qtable import QTable as QTable
-    from .penalties.rescoring import Rescoring as Rescoring
-    from .penalties.selection import Selection as Selection
-    from .penalties.survival import Survival as Survival
-    from .processors import DuplicatePenaltyLogitsProcessor as DuplicatePenaltyLogitsProcessor
-    from .processors import LengthRatioLogitsProcessor as LengthRatioLogitsProcessor
-    from .processors import QTableLogitsProcessor as QTableLogitsProcessor
-    from .processors import penalty_processors as penalty_processors
-    from .profile import Profile as Profile
-    from .remote import hub_generate as hub_generate
+    from .profile.settings import Profile as Profile
+    from .qtable.table import QTable as QTable
+    from .report.compare import compare as compare
     from .reranking.rerank import rerank as rerank
+    from .scorers.duplicate import SourceAwareDuplicates as SourceAwareDuplicates
+    from .scorers.echoes import Echoes as Echoes
+    from .scorers.length import SourceAwareLength as SourceAwareLength
+    from .scorers.paper_duplicate import PaperDuplicates as PaperDuplicates
+    from .scorers.paper_length import PaperLength as PaperLength
+    from .scorers.prior import LengthPrior as LengthPrior
+    from .scorers.rescoring import Rescoring as Rescoring
+    from .scorers.selection import Selection as Selection
+    from .scorers.survival import Survival as Survival
     from .training.callback import CheckpointRerankCallback as CheckpointRerankCallback
     from .training.finetune import train as train
     from .training.loss import CoverageLossMixin as CoverageLossMixin
     from .training.loss import translation_loss as translation_loss
-    from .translation.translator import Translator as Translator
-    from .tuning.compare import compare as compare
+    from .translate.translator import Translator as Translator
     from .tuning.qlearning import learn_qtable as learn_qtable
     from .tuning.tune import tune as tune
 
@@ -39,28 +41,28 @@ if TYPE_CHECKING:
 _HOMES = {
     "CheckpointRerankCallback": "training.callback",
     "CoverageLossMixin": "training.loss",
-    "DuplicatePenaltyLogitsProcessor": "processors",
-    "Echoes": "penalties.echoes",
-    "LengthPrior": "penalties.prior",
-    "LengthRatioLogitsProcessor": "processors",
-    "PaperDuplicates": "penalties.paper_duplicate",
-    "PaperLength": "penalties.paper_length",
-    "PenaltyBeamError": "errors",
-    "PenaltyBeamSearch": "generation",
-    "Profile": "profile",
-    "QTable": "penalties.qtable",
-    "QTableLogitsProcessor": "processors",
-    "Rescoring": "penalties.rescoring",
-    "Selection": "penalties.selection",
-    "SourceAwareDuplicates": "penalties.duplicate",
-    "SourceAwareLength": "penalties.length",
-    "Survival": "penalties.survival",
-    "Translator": "translation.translator",
-    "compare": "tuning.compare",
+    "DuplicatePenaltyLogitsProcessor": "generate.processors",
+    "Echoes": "scorers.echoes",
+    "LengthPrior": "scorers.prior",
+    "LengthRatioLogitsProcessor": "generate.processors",
+    "PaperDuplicates": "scorers.paper_duplicate",
+    "PaperLength": "scorers.paper_length",
+    "PenaltyBeamError": "base.errors",
+    "PenaltyBeamSearch": "generate.search",
+    "Profile": "profile.settings",
+    "QTable": "qtable.table",
+    "QTableLogitsProcessor": "generate.processors",
+    "Rescoring": "scorers.rescoring",
+    "Selection": "scorers.selection",
+    "SourceAwareDuplicates": "scorers.duplicate",
+    "SourceAwareLength": "scorers.length",
+    "Survival": "scorers.survival",
+    "Translator": "translate.translator",
+    "compare": "report.compare",
     "export": "hub",
-    "hub_generate": "remote",
+    "hub_generate": "generate.remote",
     "learn_qtable": "tuning.qlearning",
-    "penalty_processors": "processors",
+    "penalty_processors": "generate.processors",
     "read_pairs": "corpus",
     "rerank": "reranking.rerank",
     "score": "metrics",

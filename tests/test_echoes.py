@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_penalty_beam import Echoes, Profile, Translator, rerank
-from hf_penalty_beam.penalties.rescoring import Evidence
-from hf_penalty_beam.translation.drafts import Candidate, Draft, Piece
+from hf_penalty_beam.scorers.rescoring import Evidence
+from hf_penalty_beam.translate.drafts import Candidate, Draft, Piece
 
 FIRST, ECHO, FRESH = "a b c d e f g h.", "x b c d e f g h.", "x y z."
 

@@ -39,7 +39,7 @@ def environment(folder, *requirements):
 def test_a_wheel_with_the_newest_transformers(trained, tmp_path):
     run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT)
     (wheel,) = tmp_path.glob("*.whl")
-    assert {"hf_penalty_beam/py.typed", "hf_penalty_beam/tuning/page.html"} < set(
+    assert {"hf_penalty_beam/py.typed", "hf_penalty_beam/report/page.html"} < set(
         zipfile.ZipFile(wheel).namelist()
     )
     programs = environment(tmp_path, wheel)

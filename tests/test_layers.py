@@ -9,9 +9,9 @@ import hf_penalty_beam
 
 ROOT = Path(hf_penalty_beam.__file__).parent
 LAYERS = [
-    "errors", "limits", "files", "progress", "languages", "settings", "corpus", "metrics",
-    "penalties", "profile", "search", "steering", "processors", "generation", "remote",
-    "translation", "documents", "reranking", "tuning", "training", "hub", "cli", "__main__", "__init__",
+    "base", "corpus", "metrics", "text", "models", "runtime", "search", "scorers", "qtable", "memory",
+    "profile", "generate", "translate", "documents", "reranking", "tuning", "report", "training",
+    "hub", "serve", "cli", "__main__", "__init__",
 ]  # fmt: skip
 
 

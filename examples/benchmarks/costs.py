@@ -18,8 +18,8 @@ import numpy as np
 import torch
 
 from hf_penalty_beam import Translator, penalty_processors, read_pairs
-from hf_penalty_beam.penalties.rewards import rewards, solve
-from hf_penalty_beam.search.networks import read_network
+from hf_penalty_beam.qtable.rewards import rewards, solve
+from hf_penalty_beam.runtime.networks import read_network
 
 SENTENCES, BEAMS, STEPS = 32, 4, 32
 

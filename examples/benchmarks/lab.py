@@ -8,16 +8,16 @@ from functools import cached_property
 from pathlib import Path
 
 from hf_penalty_beam import Profile, Translator, penalty_processors, read_pairs, tune
-from hf_penalty_beam.files import write_text
+from hf_penalty_beam.base.files import write_text
 from hf_penalty_beam.metrics import Scorer
 from hf_penalty_beam.metrics.faults import Original
 from hf_penalty_beam.metrics.scores import loops
+from hf_penalty_beam.report.compare import repaired
+from hf_penalty_beam.report.significance import bootstrap
 from hf_penalty_beam.reranking.checkpoints import last_checkpoints, model_folder
 from hf_penalty_beam.reranking.choice import choose, with_evidence
 from hf_penalty_beam.reranking.rerank import drafts_of
 from hf_penalty_beam.reranking.store import write_drafts
-from hf_penalty_beam.tuning.compare import repaired
-from hf_penalty_beam.tuning.significance import bootstrap
 
 OFF = Profile.from_pretrained("off")
 SCORES = ["BLEU", "chrF", "length", "loops", "short"]

@@ -30,8 +30,8 @@ from hf_penalty_beam import (
     rerank,
     train,
 )
-from hf_penalty_beam.files import write_text
-from hf_penalty_beam.penalties.states import Kind, kind_of
+from hf_penalty_beam.base.files import write_text
+from hf_penalty_beam.qtable.states import Kind, kind_of
 from hf_penalty_beam.reranking.checkpoints import model_folder
 
 INTRODUCTION = """# Results

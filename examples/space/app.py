@@ -5,8 +5,8 @@ import argparse
 import gradio as gr
 
 from hf_penalty_beam import Translator
-from hf_penalty_beam.tuning.changes import readings
-from hf_penalty_beam.tuning.compare import repaired
+from hf_penalty_beam.report.changes import readings
+from hf_penalty_beam.report.compare import repaired
 
 LIMIT = 1000
 COLOURS = {"repeated": "red", "passed over": "yellow"}

@@ -6,7 +6,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from ..errors import PenaltyBeamError
+from ..base.errors import PenaltyBeamError
 from . import commands
 from .parser import build_parser
 

@@ -11,13 +11,13 @@ from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..errors import PenaltyBeamError
-from ..files import check_writable, read_lines, write_text
-from ..progress import progress_bar
+from ..base.errors import PenaltyBeamError
+from ..base.files import check_writable, read_lines, write_text
+from ..base.progress import progress_bar
 
 if TYPE_CHECKING:
     from ..corpus import Corpus, Pair
-    from ..translation.translator import Translator
+    from ..translate.translator import Translator
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ def is_first_process() -> bool:
 
 
 def _search_options(options: Namespace) -> dict[str, Any]:
-    from ..translation.processes import join_processes
+    from ..base.processes import join_processes
 
     names = ("profile", "source_lang", "target_lang", "prompt", "beams", "dtype", "int8")
     own_device = join_processes()
@@ -38,9 +38,9 @@ def _search_options(options: Namespace) -> dict[str, Any]:
 
 
 def _translator(options: Namespace, **more: Any) -> "Translator":
+    from ..models.loading import DEFAULT_MODEL
     from ..reranking.checkpoints import model_folder
-    from ..translation.loading import DEFAULT_MODEL
-    from ..translation.translator import Translator
+    from ..translate.translator import Translator
 
     model = model_folder(options.model or DEFAULT_MODEL)
     return Translator.from_pretrained(model, **_search_options(options), **more)
@@ -108,9 +108,9 @@ def score(options: Namespace) -> None:
 def train(options: Namespace) -> None:
     if options.from_scratch and options.model:
         raise PenaltyBeamError("--from-scratch makes a new model, so it takes no --model.")
-    from ..penalties.source import tokenizer_languages
+    from ..models.loading import DEFAULT_MODEL, load_tokenizer
+    from ..search.source import tokenizer_languages
     from ..training import finetune
-    from ..translation.loading import DEFAULT_MODEL, load_tokenizer
 
     model = None if options.from_scratch else options.model or DEFAULT_MODEL
     said = tokenizer_languages(load_tokenizer(model)) if model else (None, None)
@@ -191,8 +191,8 @@ def tune(options: Namespace) -> None:
 
 def compare(options: Namespace) -> None:
     from ..corpus import is_corpus_file
-    from ..tuning.compare import compare
-    from ..tuning.page import render
+    from ..report.compare import compare
+    from ..report.page import render
 
     _check_outputs(options.output, options.json)
     translator, (first, *others) = _translator(options), options.corpus

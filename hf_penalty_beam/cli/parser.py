@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from ..limits import MAX_BEAMS
+from ..base.limits import MAX_BEAMS
 
 _CORPUS = "a TSV, CSV, JSON Lines, Parquet, PO or TMX file, two aligned files, or a dataset's name"
 

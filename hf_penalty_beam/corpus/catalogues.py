@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 import polib
 
-from ..errors import PenaltyBeamError
-from ..files import Location, read_lines
+from ..base.errors import PenaltyBeamError
+from ..base.files import Location, read_lines
 
 _XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 # These hold the original document's formatting codes, not text.

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..errors import PenaltyBeamError
-from ..languages import best_match, parse_language
+from ..base.errors import PenaltyBeamError
+from ..base.languages import best_match, parse_language
 
 _SOURCE = {"source", "src", "input", "original", "text", "sentence", "msgid", "原文"}
 _TARGET = {"target", "tgt", "trg", "output", "translation", "translated", "reference", "ref"}

@@ -7,8 +7,8 @@ from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..errors import PenaltyBeamError
-from ..files import Location, read_lines
+from ..base.errors import PenaltyBeamError
+from ..base.files import Location, read_lines
 from .catalogues import po_pairs, read_tmx
 from .columns import Columns
 from .tables import CsvFile, Row, jsonl_rows, tsv_rows

@@ -10,9 +10,9 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from ..errors import PenaltyBeamError
-from ..files import Location, raw_lines, read_lines
-from ..limits import MAX_LINE_CHARACTERS
+from ..base.errors import PenaltyBeamError
+from ..base.files import Location, raw_lines, read_lines
+from ..base.limits import MAX_LINE_CHARACTERS
 
 logger = logging.getLogger(__name__)
 

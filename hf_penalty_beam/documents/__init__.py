@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Protocol, TextIO
 
-from ..errors import PenaltyBeamError
-from ..files import Location
-from ..translation.result import Translate
+from ..base.errors import PenaltyBeamError
+from ..base.files import Location
+from ..translate.result import Translate
 from .catalogue import Catalogue
 from .lines import Lines
 from .records import Records

@@ -9,12 +9,12 @@ import regex
 from babel import UnknownLocaleError
 from babel.messages.plurals import get_plural
 
+from ..base.errors import PenaltyBeamError
+from ..base.files import Location
+from ..base.languages import best_match, parse_language
 from ..corpus.catalogues import read_po
-from ..errors import PenaltyBeamError
-from ..files import Location
-from ..languages import best_match, parse_language
-from ..translation.result import Translate
-from ..translation.spans import VERBATIM
+from ..text.spans import VERBATIM
+from ..translate.result import Translate
 
 
 class Catalogue:

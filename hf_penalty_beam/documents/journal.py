@@ -8,9 +8,9 @@ from dataclasses import astuple
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from ..errors import PenaltyBeamError
-from ..files import Location
-from ..translation.result import Translation
+from ..base.errors import PenaltyBeamError
+from ..base.files import Location
+from ..translate.result import Translation
 
 
 def journal_path(output: Location) -> Path:

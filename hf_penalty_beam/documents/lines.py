@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TextIO
 
-from ..files import Location, read_lines
-from ..translation.result import Translate
+from ..base.files import Location, read_lines
+from ..translate.result import Translate
 
 
 @dataclass(frozen=True)

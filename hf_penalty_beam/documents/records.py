@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TextIO
 
+from ..base.errors import PenaltyBeamError
+from ..base.files import Location
 from ..corpus.tables import jsonl_rows
-from ..errors import PenaltyBeamError
-from ..files import Location
-from ..translation.result import Translate
+from ..translate.result import Translate
 from .lines import json_line
 
 

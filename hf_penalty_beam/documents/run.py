@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from ..errors import PenaltyBeamError
-from ..files import Location, writing
-from ..progress import Progress
-from ..translation.processes import from_main_process, is_main_process, process_count, share
-from ..translation.result import Translation
-from ..translation.translator import Translator, chunks
+from ..base.errors import PenaltyBeamError
+from ..base.files import Location, writing
+from ..base.processes import from_main_process, is_main_process, process_count, share
+from ..base.progress import Progress
+from ..translate.result import Translation
+from ..translate.translator import Translator, chunks
 from . import Document
 from .journal import journal
 from .lines import Lines

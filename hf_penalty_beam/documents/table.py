@@ -8,11 +8,11 @@ from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
+from ..base.errors import PenaltyBeamError
+from ..base.files import Location
 from ..corpus.columns import column
 from ..corpus.tables import CsvFile, Row, tsv_rows
-from ..errors import PenaltyBeamError
-from ..files import Location
-from ..translation.result import Translate
+from ..translate.result import Translate
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"\s*[+-]?(?:\d[\d.,]*|[.,]\d+)(?:[eE][+-]?\d+)?%?\s*")

@@ -8,10 +8,10 @@ from pathlib import Path
 from huggingface_hub import HfApi
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 
+from ..base.errors import PenaltyBeamError
+from ..base.files import Location, new_folder
 from ..corpus import Pair
-from ..errors import PenaltyBeamError
-from ..files import Location, new_folder
-from ..translation.translator import Translator
+from ..translate.translator import Translator
 from .card import model_card
 
 

@@ -6,12 +6,12 @@ from pathlib import Path
 from huggingface_hub import ModelCardData
 from pydantic import TypeAdapter, ValidationError
 
+from ..base.errors import PenaltyBeamError
+from ..base.languages import parse_language
 from ..corpus import Pair
-from ..errors import PenaltyBeamError
-from ..languages import parse_language
 from ..metrics.scores import DEV_SCORES, Scorer, Scores
-from ..translation.translator import Translator
-from ..tuning.compare import repaired
+from ..report.compare import repaired
+from ..translate.translator import Translator
 
 _BODY = """---
 {metadata}

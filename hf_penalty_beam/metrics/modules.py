@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import datasets
 import evaluate
 
-from ..errors import PenaltyBeamError
+from ..base.errors import PenaltyBeamError
 from .scores import score
 
 

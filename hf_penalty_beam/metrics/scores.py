@@ -9,8 +9,8 @@ import regex
 from numpy.typing import NDArray
 from sacrebleu.metrics import BLEU, CHRF
 
-from ..errors import PenaltyBeamError
-from ..languages import is_chinese, parse_language
+from ..base.errors import PenaltyBeamError
+from ..base.languages import is_chinese, parse_language
 
 DEV_SCORES = "dev_scores.json"  # In a run's folder: the `Scores` of its last checkpoint.
 LOOP_GRAMS = 4

@@ -9,10 +9,10 @@ from typing import Any
 import safetensors
 import torch
 
-from ..errors import PenaltyBeamError
-from ..files import Location
-from ..limits import check_checkpoints
-from ..translation.loading import load_model
+from ..base.errors import PenaltyBeamError
+from ..base.files import Location
+from ..base.limits import check_checkpoints
+from ..models.loading import load_model
 
 logger = logging.getLogger(__name__)
 

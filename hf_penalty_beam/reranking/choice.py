@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import PenaltyBeamError
+from ..base.errors import PenaltyBeamError
 from ..metrics import Scorer, Scores
-from ..penalties.rescoring import Rescoring
-from ..profile import Profile
-from ..translation.drafts import Draft
+from ..profile.settings import Profile
+from ..scorers.rescoring import Rescoring
+from ..translate.drafts import Draft
 from .consensus import chrf_consensus
 from .distinct import distinctness
 from .pool import Pool

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ..penalties.rescoring import Evidence
-from ..penalties.selection import Selection
-from ..translation.drafts import Candidate, Piece
+from ..scorers.rescoring import Evidence
+from ..scorers.selection import Selection
+from ..translate.drafts import Candidate, Piece
 from .consensus import overlaps
 
 # How sharply a checkpoint's vote favours its likelier hypotheses.

@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..errors import PenaltyBeamError
-from ..files import Location, new_folder
+from ..base.errors import PenaltyBeamError
+from ..base.files import Location, new_folder
+from ..base.processes import is_main_process, share
+from ..base.progress import Progress
 from ..metrics import Scorer
-from ..profile import BUILT_IN, Profile, resolve_profile, stored_profile
-from ..progress import Progress
-from ..translation.drafts import Draft
-from ..translation.loading import load_model, load_tokenizer
-from ..translation.processes import is_main_process, share
-from ..translation.translator import Translator, chunks
+from ..models.loading import load_model, load_tokenizer
+from ..profile.settings import BUILT_IN, Profile, resolve_profile, stored_profile
+from ..translate.drafts import Draft
+from ..translate.translator import Translator, chunks
 from .checkpoints import average, last_checkpoints
 from .choice import CANDIDATES, CHOOSING_METHODS, Reranking, check_method, choose, with_evidence
 from .store import write_drafts

@@ -7,10 +7,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ..errors import PenaltyBeamError
-from ..files import writing
-from ..penalties.rescoring import Evidence
-from ..translation.drafts import Candidate, Draft, Piece
+from ..base.errors import PenaltyBeamError
+from ..base.files import writing
+from ..scorers.rescoring import Evidence
+from ..translate.drafts import Candidate, Draft, Piece
 
 FORMAT_VERSION = 1
 _ADDED_AFTER = {2: ("echoes",), 1: ("survival", "temperature", "fullness")}  # By profile format.

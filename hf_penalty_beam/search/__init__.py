@@ -1,1 +1,1 @@
-"""The beam loop and the decoder steps that feed it."""
+"""The beam loop and its state. It knows no architecture, and not what a score means."""

@@ -13,12 +13,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from ..penalties.prefixes import Prefixes, Trace
-from ..penalties.survival import Standing
-from .decoder import Decoder, Survivors, of_beams
+from ..runtime.decoder import Decoder, Survivors, of_beams
+from ..runtime.top_k import log_sums, top_candidates
+from ..scorers.survival import Standing
 from .finished import Finished, Hypothesis
 from .rules import Rules
-from .top_k import log_sums, top_candidates
+from .scorer import Prefixes, Trace
 
 
 class Guide(Protocol):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from .decoder import Survivors
+from ..runtime.decoder import Survivors
 from .rules import Rules
 
 # Beams at or below this total are the copies of the first beam that a search starts with.

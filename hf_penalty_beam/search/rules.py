@@ -7,8 +7,8 @@ import torch
 import transformers as hf
 from torch import Tensor
 
-from ..errors import PenaltyBeamError
-from .top_k import log_sums
+from ..base.errors import PenaltyBeamError
+from ..runtime.top_k import log_sums
 
 # Each with the values that mean "off".
 _UNSUPPORTED: dict[str, tuple[Any, ...]] = {

@@ -7,15 +7,15 @@ from typing import Any
 import torch
 from transformers import TrainerCallback
 
-from ..errors import PenaltyBeamError
-from ..files import write_text
-from ..limits import check_checkpoints
+from ..base.errors import PenaltyBeamError
+from ..base.files import write_text
+from ..base.limits import check_checkpoints
+from ..base.processes import from_main_process, is_main_process
 from ..metrics import Scorer, Scores
 from ..reranking.choice import CHOOSING_METHODS, check_method, choose, with_evidence
 from ..reranking.rerank import drafts_of
 from ..reranking.store import fingerprints, read_fingerprint, write_drafts
-from ..translation.processes import from_main_process, is_main_process
-from ..translation.translator import Translator
+from ..translate.translator import Translator
 from .positions import positions_as_saved
 
 

@@ -18,17 +18,17 @@ from transformers import (
     set_seed,
 )
 
+from ..base.errors import PenaltyBeamError
+from ..base.files import Location, new_folder
+from ..base.processes import leave_processes_at_exit
 from ..corpus import Pair
-from ..errors import PenaltyBeamError
-from ..files import Location, new_folder
 from ..metrics.scores import DEV_SCORES
-from ..penalties.prior import LengthPrior
-from ..profile import Profile, stored_profile
+from ..models.loading import DEFAULT_MODEL, load_model, load_tokenizer
+from ..models.prompts import Prompting
+from ..profile.settings import Profile, stored_profile
 from ..reranking.checkpoints import checkpoint_folders
-from ..translation.loading import DEFAULT_MODEL, load_model, load_tokenizer
-from ..translation.processes import leave_processes_at_exit
-from ..translation.prompts import Prompting
-from ..translation.translator import Translator
+from ..scorers.prior import LengthPrior
+from ..translate.translator import Translator
 from ..tuning.encoding import encode_pairs
 from ..tuning.qlearning import learn_qtable
 from .callback import CheckpointRerankCallback

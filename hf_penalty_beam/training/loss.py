@@ -8,9 +8,9 @@ import torch
 from accelerate.utils import extract_model_from_parallel
 from torch import Tensor
 
-from ..errors import PenaltyBeamError
-from ..penalties.coverage import coverage_penalty
-from ..search.attention import CrossAttention, can_record
+from ..base.errors import PenaltyBeamError
+from ..models.attention import CrossAttention, can_record
+from ..scorers.coverage import coverage_penalty
 
 IGNORED = -100
 

@@ -1,1 +1,1 @@
-"""Fit settings to a dev set, and compare systems on a test set."""
+"""Fit settings to a dev set."""

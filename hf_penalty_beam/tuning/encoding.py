@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from ..corpus import Pair
-from ..translation.prompts import Prompting
+from ..models.prompts import Prompting
 
 logger = logging.getLogger(__name__)
 

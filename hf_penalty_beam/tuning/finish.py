@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..metrics import Scorer, Scores
-from ..penalties.rescoring import Evidence, Rescoring
-from ..profile import Profile
-from ..translation.drafts import Draft
+from ..profile.settings import Profile
+from ..scorers.rescoring import Evidence, Rescoring
+from ..translate.drafts import Draft
 from .holdout import merit
 from .optimiser import CHEAP_TRIALS, Ranges, Values, maximise
 

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..corpus import Pair
-from ..penalties.contrast import contrasts
-from ..penalties.qtable import QTable
-from ..penalties.states import Kind
-from ..profile import Profile
-from ..translation.drafts import Draft
-from ..translation.translator import Translator
+from ..profile.settings import Profile
+from ..qtable.contrast import contrasts
+from ..qtable.expectation import reference_steps
+from ..qtable.states import Kind
+from ..qtable.table import QTable
+from ..translate.drafts import Draft
+from ..translate.translator import Translator
 from .encoding import encode_pairs
-from .expectation import reference_steps
 
 _FOLDS = 3
 # Pairs of neighbouring tokens could be chained into the text, and a profile gets shared.

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from ..base.errors import PenaltyBeamError
 from ..corpus import Pair
-from ..errors import PenaltyBeamError
 from ..metrics import Scorer, Scores
 
 _FEWEST_PAIRS = 10

@@ -8,18 +8,18 @@ from typing import Literal, get_args
 import numpy as np
 from scipy import sparse
 
+from ..base.errors import PenaltyBeamError
+from ..base.processes import share
+from ..base.progress import Progress, progress_bar
 from ..corpus import Pair
-from ..errors import PenaltyBeamError
 from ..metrics import Scorer, Scores
-from ..penalties.contrast import contrasts
-from ..penalties.qtable import QTable, matrix_entries
-from ..penalties.rewards import check_gamma, rewards, solve
-from ..profile import Profile
-from ..progress import Progress, progress_bar
-from ..translation.processes import share
-from ..translation.translator import Translator
+from ..profile.settings import Profile
+from ..qtable.contrast import contrasts
+from ..qtable.expectation import reference_steps
+from ..qtable.rewards import check_gamma, rewards, solve
+from ..qtable.table import QTable, matrix_entries
+from ..translate.translator import Translator
 from .encoding import encode_pairs
-from .expectation import reference_steps
 from .holdout import judge_gain, split
 
 logger = logging.getLogger(__name__)

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ..base.files import Location
 from ..corpus import Pair
-from ..files import Location
 from ..metrics import Scorer
-from ..penalties.selection import Selection
-from ..profile import Profile
+from ..models.loading import load_model
+from ..profile.settings import Profile
 from ..reranking.choice import pools, with_evidence
 from ..reranking.rerank import drafts_of
-from ..translation.drafts import Draft
-from ..translation.loading import load_model
-from ..translation.translator import Translator
+from ..scorers.selection import Selection
+from ..translate.drafts import Draft
+from ..translate.translator import Translator
 from .holdout import judge_gain, merit
 from .optimiser import CHEAP_TRIALS, Ranges, Values, maximise
 

@@ -9,21 +9,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ..base.errors import PenaltyBeamError
+from ..base.files import Location
+from ..base.progress import progress_bar
 from ..corpus import Pair
-from ..errors import PenaltyBeamError
-from ..files import Location
 from ..metrics import Scorer, Scores
-from ..penalties.duplicate import SourceAwareDuplicates
-from ..penalties.echoes import Echoes
-from ..penalties.length import SourceAwareLength
-from ..penalties.prior import LengthPrior
-from ..penalties.qtable import QTable
-from ..penalties.rescoring import Rescoring
-from ..penalties.survival import Survival
-from ..profile import Profile
-from ..progress import progress_bar
+from ..profile.settings import Profile
+from ..qtable.table import QTable
 from ..reranking.checkpoints import last_checkpoints
-from ..translation.translator import Translator
+from ..scorers.duplicate import SourceAwareDuplicates
+from ..scorers.echoes import Echoes
+from ..scorers.length import SourceAwareLength
+from ..scorers.prior import LengthPrior
+from ..scorers.rescoring import Rescoring
+from ..scorers.survival import Survival
+from ..translate.translator import Translator
 from .finish import tune_finish
 from .folds import FoldedTables
 from .holdout import judge_gain, split

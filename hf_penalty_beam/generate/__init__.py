@@ -1,0 +1,1 @@
+"""The ways into `model.generate`: logits processors, the custom search and Hub code."""

@@ -1,0 +1,1 @@
+"""One adapter for each family of models: loading, prompts, languages and vocabulary."""

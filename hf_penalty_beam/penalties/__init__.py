@@ -1,1 +1,0 @@
-"""One formula per file, each with the statistic that it is fitted from."""

@@ -1,0 +1,1 @@
+"""Settings on disk, and their migrations."""

@@ -1,0 +1,1 @@
+"""The Q-table, whole: learn, store and score."""

@@ -1,0 +1,1 @@
+"""Decoder steps and their caches, with kernels for the CPU."""

@@ -1,0 +1,52 @@
+"""Choose between a lean step and the general one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import nn
+
+from ..base.errors import PenaltyBeamError
+from . import bart, t5
+from .decoder import Network
+from .general import GeneralNetwork
+from .lean import LeanNetwork
+from .linear import FloatLinear, quantised
+
+_READERS = {kind: family.read for family in (bart, t5) for kind in family.MODEL_TYPES}
+_STOCK_CODE = ("torch.nn.modules.", "transformers.models.", "transformers.activations")
+
+
+def read_network(model: Any, int8: bool = False) -> Network:
+    """The model's weights as they are now. Read them again after they change."""
+    if not model.config.is_encoder_decoder:
+        raise PenaltyBeamError(f"{type(model).__name__} is not an encoder-decoder model.")
+    if model.config.model_type in _READERS and _is_stock(model):
+        with torch.no_grad():
+            return _READERS[model.config.model_type](model, quantised if int8 else FloatLinear)
+    if int8:
+        raise PenaltyBeamError(f"int8 needs an unmodified model of type {', '.join(_READERS)}.")
+    return GeneralNetwork(model)
+
+
+def suits_workers(networks: Sequence[Network], device: torch.device) -> bool:
+    """Whether batches may run on several threads: a model's own `forward` is not safe to share."""
+    lean = all(isinstance(network, LeanNetwork) for network in networks)
+    return device.type == "cpu" and bool(networks) and lean
+
+
+def _is_stock(model: nn.Module) -> bool:
+    """Whether the weights tell all: no adapter, hook, dropout, quantisation or offloading."""
+    weights = list(model.parameters())
+    return (
+        not torch.is_autocast_enabled(weights[0].device.type)
+        and all(type(w) is nn.Parameter and w.device == weights[0].device for w in weights)
+        and all(
+            type(module).__module__.startswith(_STOCK_CODE)
+            and not module.training
+            # Accelerate wraps the model's `forward` only to turn mixed precision on.
+            and ("forward" not in vars(module) or "_original_forward" in vars(module))
+            and not (module._forward_hooks or module._forward_pre_hooks)
+            for module in model.modules()
+        )
+    )

@@ -1,0 +1,1 @@
+"""Text without a model: inline syntax, sentences, placeholders and punctuation."""

@@ -1,0 +1,55 @@
+"""What a document asks to have translated: a text, with its inline codes as offsets."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+# placeholder: stands for a word, such as a variable or a piece of code. It may move.
+# ordered: a placeholder that takes its value by position, so it keeps its order among its like.
+# open, close: a pair around words. Pairs nest as brackets do.
+# break: stays where it is, and the text on each side of it is translated apart.
+Kind = Literal["placeholder", "ordered", "open", "close", "break"]
+
+
+class Code(NamedTuple):
+    """A range of a message that is no prose. It comes back once, exactly as it is written."""
+
+    start: int
+    end: int
+    kind: Kind = "placeholder"
+
+
+@dataclass(frozen=True)
+class Message:
+    """`codes` do not overlap, and in a source they are in order. None is empty.
+
+    In a translation, `codes[i]` is where the source's `codes[i]` has gone. Variables, addresses and
+    the like are found in any message. With `markup`, so are tags, entities, emphasis, list markers
+    and accelerators; a document that has parsed those itself turns it off.
+    """
+
+    text: str
+    codes: tuple[Code, ...] = ()
+    markup: bool = True
+
+    @classmethod
+    def join(cls, parts: Iterable[str | tuple[str, Kind]], markup: bool = False) -> "Message":
+        """From prose, and from codes as (text, kind)."""
+        texts, codes, at = [], [], 0
+        for part in parts:
+            texts.append(part if isinstance(part, str) else part[0])
+            if not isinstance(part, str):
+                codes.append(Code(at, at + len(part[0]), part[1]))
+            at += len(texts[-1])
+        return cls("".join(texts), tuple(codes), markup)
+
+    def parts(self) -> Iterator[str | int]:
+        """Its prose, and the index of each code, in the order in which they are read."""
+        at = 0
+        for index, code in sorted(enumerate(self.codes), key=lambda item: item[1][:2]):
+            if at < code.start:
+                yield self.text[at : code.start]
+            yield index
+            at = code.end
+        if at < len(self.text):
+            yield self.text[at:]

@@ -1,0 +1,1 @@
+"""`Translator`: messages in, segments searched in batches, translations out."""

@@ -1,1 +1,0 @@
-"""Text in, text out: prompts, sentences, batches, devices and files."""

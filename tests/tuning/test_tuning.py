@@ -1,0 +1,122 @@
+"""`tune` and `compare`."""
+
+import json
+
+import pytest
+import sacrebleu
+import toy
+
+from hf_penalty_beam import PenaltyBeamError, Profile, SourceAwareLength, Translator, score, tune
+from hf_penalty_beam.metrics import Scorer
+from hf_penalty_beam.qtable.states import Kind, kind_of
+from hf_penalty_beam.scorers.rescoring import Evidence
+from hf_penalty_beam.translate.drafts import Candidate, Draft, Piece
+from hf_penalty_beam.tuning.finish import tune_finish
+from hf_penalty_beam.tuning.folds import FoldedTables
+from hf_penalty_beam.tuning.holdout import split
+
+PAIRS = toy.pairs(90, seed=8)
+
+
+def test_no_source_is_on_both_sides():
+    learning, held = split(PAIRS * 2, 60, seed=0)
+    assert len(learning) + len(held) == 180
+    assert not set(learning) & set(held)
+
+
+def test_tuning_mends_harmful_weights_and_is_seeded(translator):
+    harmful = translator.variant(
+        Profile(length=SourceAwareLength(weight=30, stretch=0.6), attention=False)
+    )
+    first, second = (tune(harmful, PAIRS, seed=3) for _ in range(2))
+    assert first.accepted
+    assert first.after.bleu > first.before.bleu + 1
+    assert first.profile == first.candidate == second.profile
+
+
+def test_tuning_learns_a_table_that_mends_a_weak_model(trained):
+    weak = Translator.from_pretrained(trained / "checkpoint-90")
+    result = tune(weak, toy.pairs(600, seed=8), budget=0)
+    assert "with a Q-table" in str(result)
+    sources, references = zip(*toy.pairs(200, seed=9), strict=True)
+    without, full = (
+        weak.variant(p)(sources) for p in (result.profile.replace(qtable=None), result.profile)
+    )
+    assert score(full, references).chrf > score(without, references).chrf + 1
+
+
+def test_tuning_learns_its_table_from_training_pairs(trained, cli, tmp_path):
+    weak, dev = trained / "checkpoint-90", toy.pairs(300, seed=8)
+    files = [
+        toy.write_tsv(tmp_path / name, pairs)
+        for name, pairs in (("dev.tsv", dev), ("train.tsv", toy.pairs(900)))
+    ]
+    status, out, _ = cli(
+        "tune", files[0], "--train", files[1], "-m", weak, "-o", tmp_path / "p.json", "--budget", 0
+    )
+    assert status == 0
+    assert "with a Q-table" in out
+    table = Profile.from_pretrained(tmp_path / "p.json").qtable
+    assert set(kind_of(table.states).tolist()) == set(Kind)
+    with pytest.raises(PenaltyBeamError, match="no source that the dev pairs lack"):
+        tune(Translator.from_pretrained(weak), dev, train=dev)
+
+
+@pytest.mark.parametrize(("words", "charge"), [(90, 15 * 0.09), (99, 0), (110, 0)])
+def test_the_search_pays_for_length_that_is_lacking(words, charge):
+    scorer, output = (
+        Scorer([" ".join(map(str, range(100)))], "en"),
+        " ".join(map(str, range(words))),
+    )
+    only = Draft("", [Piece([Candidate(output, -1.0, Evidence(-5.0, 5))])], False)
+    scores = scorer([output])
+    found, _ = tune_finish(Profile(), [only], scorer, seed=0)
+    assert found == pytest.approx((scores.bleu + scores.chrf) / 2 - charge)
+
+
+def test_no_line_is_tuned_with_a_table_that_has_seen_it(translator):
+    dev = [*toy.pairs(5), *[toy.Pair("dog.", "树木。")] * 40]
+    tables, profile = FoldedTables(translator, dev, []), Profile(qtable_weight=5.0)
+    assert "树" in translator.variant(profile.replace(qtable=tables.of_dev))("dog.")
+    # Nothing tells the order of the dev set's tokens.
+    assert set(kind_of(tables.of_all.states).tolist()) == {Kind.READ, Kind.READ_SECOND}
+    assert tables.draft(profile, 1)[-1].text() == "小狗。"
+
+
+def test_defaults_stay_when_there_is_nothing_to_gain(translator, trained, cli, tmp_path):
+    sources = [source for source, _ in PAIRS]
+    dev = toy.write_tsv(tmp_path / "dev.tsv", zip(sources, translator(sources), strict=True))
+    status, out, _ = cli("tune", dev, "--model", trained, "-o", tmp_path / "p.json", "--budget", 0)
+    assert status == 0
+    assert "after 1 decoding" in out
+    assert "within noise" in out
+    assert Translator.from_pretrained(trained, tmp_path / "p.json")(sources) == translator(sources)
+
+
+def test_compare(trained, cli, tmp_path):
+    hostile = ("cat <script>alert(1)</script> dog.", "<img src=x onerror=alert(1)>")
+    weak, pairs = trained / "checkpoint-90", [*PAIRS[:20], hostile]
+    test, page, figures = (
+        toy.write_tsv(tmp_path / "test.tsv", pairs),
+        tmp_path / "a.html",
+        tmp_path / "a.json",
+    )
+    status, out, _ = cli(
+        "compare", test, "-m", weak, "-o", page, "--json", figures, "--beam-sizes", 1, 4
+    )
+    assert status == 0
+    assert "published penalties" in out
+    sources, references = zip(*pairs, strict=True)
+    expected = sacrebleu.corpus_chrf(Translator.from_pretrained(weak)(sources), [references]).score
+    ours = json.loads(figures.read_text())["systems"]["ours"]
+    assert ours["chrf"] == pytest.approx(expected)
+    assert 0 < ours["intervals"]["bleu"]["half_width"] < 50
+    html = page.read_text("utf-8")
+    assert html.count("<img") == 3
+    assert "<script" not in html
+    assert "&lt;img src=x" in html
+
+    (tmp_path / "lines.txt").write_text("\n".join(sources))
+    status, out, _ = cli("compare", tmp_path / "lines.txt", "-m", weak, "-o", page)
+    assert "flagged looped" in out
+    assert "<article>" in page.read_text("utf-8")
