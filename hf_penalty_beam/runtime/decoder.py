@@ -1,7 +1,7 @@
 """What the beam loop asks of a model. Shapes: S sentences, B beams, N source tokens, V tokens."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
@@ -27,13 +27,22 @@ class Survivors:
         return cache[: self.count]
 
 
+class Prediction(NamedTuple):
+    logits: Tensor  # (S, B, V). The next step may overwrite them.
+    attention: Tensor | None  # (S, B, N), if it is watched: the last layer's, averaged over heads.
+    states: Tensor | None = None  # (S, B, width): what the output layer read, if that shows.
+
+
 class Decoder(Protocol):
     """The decoding state of one batch."""
 
-    def step(self, tokens: Tensor) -> tuple[Tensor, Tensor | None]:
-        """Read tokens (S, B); give logits (S, B, V) and, if watched, attention (S, B, N).
+    def step(self, tokens: Tensor) -> Prediction:
+        """Read the latest tokens (S, B)."""
 
-        The next step may overwrite the logits.
+    def refine(self, scores: Tensor) -> None:
+        """Correct each row's highest `scores` (S, B, V) for the error in their estimated logits.
+
+        It comes after the scorers, so a token that they raised gets its exact logit too.
         """
 
     def follow(self, parents: Tensor) -> None:
@@ -55,7 +64,7 @@ class Network(Protocol):
     def start(self, memory: Tensor, mask: Tensor, watch: bool, exact: int | None) -> Decoder:
         """Begin decoding against the encoder's output. `watch` asks for attention.
 
-        All but the `exact` highest logits of a row may be estimates. With None, none may.
+        Logits may be estimates, of which `refine` corrects `exact` in a row. With None, none may.
         """
 
 
@@ -65,11 +74,15 @@ class Ensemble:
     def __init__(self, members: Sequence[Decoder]) -> None:
         self.members = members
 
-    def step(self, tokens: Tensor) -> tuple[Tensor, Tensor | None]:
+    def step(self, tokens: Tensor) -> Prediction:
         steps = [member.step(tokens) for member in self.members]
-        logits = torch.stack([logits for logits, _ in steps]).mean(0)
-        attentions = [attention for _, attention in steps if attention is not None]
-        return logits, torch.stack(attentions).mean(0) if attentions else None
+        logits = torch.stack([step.logits for step in steps]).mean(0)
+        attentions = [step.attention for step in steps if step.attention is not None]
+        attention = torch.stack(attentions).mean(0) if attentions else None
+        return Prediction(logits, attention, steps[0].states)
+
+    def refine(self, scores: Tensor) -> None:
+        """Members estimate nothing."""
 
     def follow(self, parents: Tensor) -> None:
         for member in self.members:

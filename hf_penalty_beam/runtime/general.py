@@ -9,7 +9,7 @@ from torch import Tensor
 from transformers.modeling_outputs import BaseModelOutput
 
 from ..models.attention import CrossAttention, can_record
-from .decoder import Survivors
+from .decoder import Prediction, Survivors
 
 
 class GeneralNetwork:
@@ -34,7 +34,7 @@ class GeneralDecoder:
         self.beams = 1
         self.cache: Any = None
 
-    def step(self, tokens: Tensor) -> tuple[Tensor, Tensor | None]:
+    def step(self, tokens: Tensor) -> Prediction:
         if tokens.shape[1] != self.beams:
             self.follow(torch.zeros_like(tokens))
         self.prefix = torch.cat([self.prefix, tokens.reshape(-1, 1)], 1)
@@ -53,8 +53,11 @@ class GeneralDecoder:
         self.cache = output.get(cache_name)
         logits = output.logits[:, -1].float().contiguous().view(*tokens.shape, -1)
         if self.attention is None:
-            return logits, None
-        return logits, self.attention.weights(self.mask)[:, -1].view(*tokens.shape, -1)
+            return Prediction(logits, None)
+        return Prediction(logits, self.attention.weights(self.mask)[:, -1].view(*tokens.shape, -1))
+
+    def refine(self, scores: Tensor) -> None:
+        """Nothing is estimated."""
 
     def follow(self, parents: Tensor) -> None:
         sentences = torch.arange(len(parents), device=parents.device)

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
 from .cpu.compiling import suits_kernels
-from .decoder import Survivors
+from .decoder import Prediction, Survivors
 from .masked_cache import MaskedCache
 from .output import OutputLayer
 from .pooled_cache import PooledCache
@@ -64,7 +64,7 @@ class LeanDecoder:
         self.cache = kind(self.stack, memory, mask)
         self.logits = self.output.new_table(0)
 
-    def step(self, tokens: Tensor) -> tuple[Tensor, Tensor | None]:
+    def step(self, tokens: Tensor) -> Prediction:
         stack, cache, attention = self.stack, self.cache, None
         cache.advance(tokens.shape[1], self.position)
         x = stack.embed(tokens.reshape(-1, 1), self.position)[:, 0]
@@ -86,8 +86,13 @@ class LeanDecoder:
         if len(self.logits) < len(x):  # It is reused, since a fresh table costs page faults.
             self.logits = self.output.new_table(len(x))
         x = stack.final_norm(x) if stack.final_norm else x
-        logits = self.output(x, self.logits[: len(x)], self.exact)
-        return logits.float().view(*tokens.shape, -1), attention
+        logits, self.states = self.output(x, self.logits[: len(x)], self.exact is not None), x
+        shape = *tokens.shape, -1
+        return Prediction(logits.float().view(shape), attention, x.view(shape))
+
+    def refine(self, scores: Tensor) -> None:
+        if self.exact is not None:
+            self.output.refine(self.states, scores.flatten(0, 1), self.exact)
 
     def follow(self, parents: Tensor) -> None:
         self.cache.follow(parents)

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from .cpu.compiling import is_cpu_float, suits_kernels
+from .cpu.levels import input_levels
 from .cpu.logits import correct_best
 from .int8 import Int8Linear, can_quantise
 from .linear import FloatLinear
@@ -39,12 +40,19 @@ class OutputLayer:
             return torch.from_numpy(np.empty((rows, len(self.weight)), np.float32))
         return self.weight.new_empty(rows, len(self.weight))
 
-    def __call__(self, x: Tensor, table: Tensor, exact: int | None) -> Tensor:
-        """Fill `table` with logits. Given `exact`, each row may be off by a constant."""
+    def __call__(self, x: Tensor, table: Tensor, estimated: bool) -> Tensor:
+        """Fill `table` with logits. If they are `estimated`, each row may be off by a constant."""
         x = x if self.scale == 1 else x * self.scale
-        if exact is None or not (self.can_estimate and suits_kernels(x)):
-            return self.linear(x, table)
-        self.estimate(x, table)
-        shifts = x @ torch.from_numpy(self.estimate.centre)
-        correct_best(*(part.numpy() for part in (table, x, self.weight, self.bias, shifts)), exact)
-        return table
+        if estimated and self.can_estimate and suits_kernels(x):
+            return self.estimate(x, table)
+        return self.linear(x, table)
+
+    def refine(self, x: Tensor, scores: Tensor, count: int) -> None:
+        """Add `logit - estimate` to the `count` highest `scores` of each row."""
+        if self.can_estimate and suits_kernels(x):
+            inputs, rounded = (x * self.scale).numpy(), self.estimate
+            levels, by_row = input_levels(inputs, rounded.spread)
+            exact = inputs, self.weight.numpy(), inputs @ rounded.centre
+            correct_best(
+                scores.numpy(), count, *exact, levels, by_row, rounded.levels, rounded.by_output
+            )

@@ -71,7 +71,7 @@ def beam_search(
             raise CancelledError
 
         # Score every next token.
-        logits, attention = decoder.step(tokens[..., -1])
+        logits, attention, _ = decoder.step(tokens[..., -1])
         if rules.keeps_rows:  # Outside code may hold on to them.
             logits = logits.clone()
         if rules.records:
@@ -83,6 +83,7 @@ def beam_search(
             trace = Trace(attention, coverage, focus)
         if guide is not None:
             guide.charge(Prefixes(tokens, sentences, trace), scores)
+        decoder.refine(scores)
         if rules.records:
             scores = scores.log_softmax(-1) if renormalize else scores
             record.scores.append(scores.flatten(0, 1))

@@ -89,12 +89,25 @@ def test_the_highest_logits_are_exact(count):
     weight[:, 0] *= 100
     x[:, 0] /= 100
     layer, expected = OutputLayer(weight, bias), (x @ weight.T + bias).log_softmax(1)
-    found = layer(x, layer.new_table(9), count).log_softmax(1)
+    table = layer(x, layer.new_table(9), True)
+    layer.refine(x, table, count)
+    found = table.log_softmax(1)
     missed = (found - expected).gather(1, expected.topk(max(1, count // 2)).indices)
     assert missed.diff().abs().sum(1).max() < 1e-5 * count
     assert missed.abs().max() < (0.1 if count == 1 else 0.01)
     assert ((found - expected).std() > 1e-3) == (layer.can_estimate and count < 600)
-    assert np.allclose(layer(x, layer.new_table(9), None).log_softmax(1), expected, atol=1e-4)
+    assert np.allclose(layer(x, layer.new_table(9), False).log_softmax(1), expected, atol=1e-4)
+
+
+def test_a_raised_token_gets_its_exact_logit():
+    weight, x = torch.randn(5003, 64), torch.randn(3, 64)
+    layer, expected = OutputLayer(weight, None), x @ weight.T
+    table, rows = layer(x, layer.new_table(3), True), torch.arange(3)
+    lowest, highest = expected.argmin(1), expected.argmax(1)
+    table[rows, lowest] += 100
+    layer.refine(x, table, 8)
+    gap = expected[rows, lowest] + 100 - expected[rows, highest]
+    torch.testing.assert_close(table[rows, lowest] - table[rows, highest], gap, atol=1e-4, rtol=0)
 
 
 def test_kernels_run_where_no_cache_can_be_written(python):

@@ -36,9 +36,17 @@ def _reached_by(keys: NDArray[np.int32], count: int) -> int:
 
 @kernel
 def correct_best(
-    logits: Floats, x: Floats, weight: Floats, bias: Floats, shifts: Floats, count: int
+    logits: Floats,
+    count: int,
+    x: Floats,
+    weight: Floats,
+    shifts: Floats,
+    x_levels: NDArray[np.uint8],
+    by_row: Floats,
+    levels: NDArray[np.int8],
+    by_output: Floats,
 ) -> None:
-    """Replace each row's `count` highest estimates, and a few more, with `x · weight + bias - shift`."""
+    """Add `x · weight - shift`, less its estimate, to each row's `count` highest and a few more."""
     size = logits.shape[1]
     groups = -(-size // _GROUP)  # Group `g` has the tokens `g`, `g + groups`, and so on.
     peaks = np.empty(groups, np.int32)
@@ -54,7 +62,12 @@ def correct_best(
                 continue
             for token in range(group, size, groups):
                 if sort_key(logits[row, token]) >= least:
-                    product = np.float32(0)
+                    product, rounded = np.float32(0), np.int32(0)
                     for feature in range(x.shape[1]):
                         product += x[row, feature] * weight[token, feature]
-                    logits[row, token] = product + bias[token] - shifts[row]
+                    for feature in range(x.shape[1]):
+                        both = np.int32(x_levels[row, feature]) * np.int32(levels[token, feature])
+                        rounded = np.int32(rounded + both)
+                    estimate = np.float32(rounded) * by_output[2, token] * by_row[1, row]
+                    estimate += by_row[0, row] * by_output[1, token]
+                    logits[row, token] += product - shifts[row] - estimate
