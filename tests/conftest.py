@@ -1,6 +1,8 @@
+import hashlib
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 # Tiny models gain nothing from threads, and the tests run in several processes.
 os.environ["OMP_NUM_THREADS"] = "1"
@@ -9,11 +11,13 @@ os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
 import pytest
 import torch
 import toy
+import transformers
 from filelock import FileLock
 from hypothesis import settings
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from hf_penalty_beam import Translator
+from hf_penalty_beam.base.files import new_folder
 from hf_penalty_beam.cli import main
 
 settings.register_profile(
@@ -23,17 +27,17 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
-def folder_of(tmp_path_factory):
-    """The folder of a tiny model, built once for all test processes."""
-    base = tmp_path_factory.getbasetemp()
-    root = base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base
+def folder_of(pytestconfig):
+    """The folder of a tiny model. It is kept in pytest's cache, for every process and later runs."""
+    recipe = Path(toy.__file__).read_text("utf-8") + transformers.__version__
+    root = pytestconfig.cache.mkdir(f"models-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}")
 
     def folder_of(family):
         folder = root / f"model-{family}"
         with FileLock(f"{folder}.lock"):
             if not folder.exists():
-                folder.mkdir()
-                toy.train_translator(folder) if family == "trained" else toy.build(family, folder)
+                with new_folder(folder) as new:
+                    toy.train_translator(new) if family == "trained" else toy.build(family, new)
         return folder
 
     return folder_of

@@ -9,8 +9,8 @@ import hf_penalty_beam
 
 ROOT = Path(hf_penalty_beam.__file__).parent
 LAYERS = [
-    "base", "corpus", "metrics", "text", "models", "runtime", "search", "scorers", "qtable", "memory",
-    "profile", "generate", "translate", "documents", "reranking", "tuning", "report", "training",
+    "base", "corpus", "metrics", "text", "documents", "models", "runtime", "search", "scorers", "qtable", "memory",
+    "profile", "generate", "translate", "files", "reranking", "tuning", "report", "training",
     "hub", "serve", "cli", "__main__", "__init__",
 ]  # fmt: skip
 

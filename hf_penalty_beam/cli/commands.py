@@ -80,8 +80,8 @@ def translate(options: Namespace) -> None:
     )
     total = None if is_pipe else sum(1 for _ in document.texts())
 
-    from ..documents.journal import journal_path
-    from ..documents.run import translate_document
+    from ..files.journal import journal_path
+    from ..files.run import translate_document
 
     translator = _translator(options, plain=options.plain)
     with progress_bar(total, "line", is_first_process()) as progress:

@@ -6,7 +6,7 @@ from typing import Protocol, TextIO
 
 from ..base.errors import PenaltyBeamError
 from ..base.files import Location
-from ..translate.result import Translate
+from ..text.translation import Translate
 from .catalogue import Catalogue
 from .lines import Lines
 from .records import Records

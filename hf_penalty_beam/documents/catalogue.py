@@ -14,7 +14,7 @@ from ..base.files import Location
 from ..base.languages import best_match, parse_language
 from ..corpus.catalogues import read_po
 from ..text.spans import VERBATIM
-from ..translate.result import Translate
+from ..text.translation import Translate
 
 
 class Catalogue:

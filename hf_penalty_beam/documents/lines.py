@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TextIO
 
 from ..base.files import Location, read_lines
-from ..translate.result import Translate
+from ..text.translation import Translate
 
 
 @dataclass(frozen=True)

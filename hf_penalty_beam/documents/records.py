@@ -7,7 +7,7 @@ from typing import TextIO
 from ..base.errors import PenaltyBeamError
 from ..base.files import Location
 from ..corpus.tables import jsonl_rows
-from ..translate.result import Translate
+from ..text.translation import Translate
 from .lines import json_line
 
 

@@ -12,7 +12,7 @@ from ..base.errors import PenaltyBeamError
 from ..base.files import Location
 from ..corpus.columns import column
 from ..corpus.tables import CsvFile, Row, tsv_rows
-from ..translate.result import Translate
+from ..text.translation import Translate
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"\s*[+-]?(?:\d[\d.,]*|[.,]\d+)(?:[eE][+-]?\d+)?%?\s*")

@@ -1,7 +1,7 @@
 """What a document asks to have translated: a text, with its inline codes as offsets."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 # placeholder: stands for a word, such as a variable or a piece of code. It may move.
@@ -31,9 +31,12 @@ class Message:
     text: str
     codes: tuple[Code, ...] = ()
     markup: bool = True
+    place: str = field(default="", compare=False)  # Such as `line 12`, for a reviewer.
 
     @classmethod
-    def join(cls, parts: Iterable[str | tuple[str, Kind]], markup: bool = False) -> "Message":
+    def join(
+        cls, parts: Iterable[str | tuple[str, Kind]], markup: bool = False, place: str = ""
+    ) -> "Message":
         """From prose, and from codes as (text, kind)."""
         texts, codes, at = [], [], 0
         for part in parts:
@@ -41,7 +44,7 @@ class Message:
             if not isinstance(part, str):
                 codes.append(Code(at, at + len(part[0]), part[1]))
             at += len(texts[-1])
-        return cls("".join(texts), tuple(codes), markup)
+        return cls("".join(texts), tuple(codes), markup, place)
 
     def parts(self) -> Iterator[str | int]:
         """Its prose, and the index of each code, in the order in which they are read."""

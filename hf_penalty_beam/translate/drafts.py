@@ -10,7 +10,7 @@ from ..metrics.scores import LOOP_GRAMS
 from ..scorers.echoes import Echoes
 from ..scorers.prior import LengthPrior
 from ..scorers.rescoring import Evidence
-from .result import Translation
+from ..text.translation import Translation
 
 
 @dataclass(frozen=True)

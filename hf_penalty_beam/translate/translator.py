@@ -20,10 +20,10 @@ from ..profile.settings import BUILT_IN, Profile, resolve_profile, stored_profil
 from ..runtime.decoder import Network
 from ..runtime.networks import read_network
 from ..scorers.prior import LengthPrior
+from ..text.translation import Translation
 from .drafter import Drafter
 from .drafts import Draft
 from .engine import Engine
-from .result import Translation
 
 logger = logging.getLogger(__name__)
 

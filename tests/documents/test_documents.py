@@ -11,8 +11,8 @@ import toy
 
 from hf_penalty_beam import PenaltyBeamError
 from hf_penalty_beam.documents import open_document
-from hf_penalty_beam.documents.run import translate_document
 from hf_penalty_beam.documents.table import as_text
+from hf_penalty_beam.files.run import translate_document
 
 PO = r"""# A translator's note.
 msgid ""

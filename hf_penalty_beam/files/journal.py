@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 
 from ..base.errors import PenaltyBeamError
 from ..base.files import Location
-from ..translate.result import Translation
+from ..text.translation import Translation
 
 
 def journal_path(output: Location) -> Path:

@@ -12,11 +12,11 @@ from ..base.errors import PenaltyBeamError
 from ..base.files import Location, writing
 from ..base.processes import from_main_process, is_main_process, process_count, share
 from ..base.progress import Progress
-from ..translate.result import Translation
+from ..documents import Document
+from ..documents.lines import Lines
+from ..text.translation import Translation
 from ..translate.translator import Translator, chunks
-from . import Document
 from .journal import journal
-from .lines import Lines
 
 logger = logging.getLogger(__name__)
 

@@ -1,0 +1,1 @@
+"""Translate a file: open it by its format, resume, share it among processes, list what to review."""
