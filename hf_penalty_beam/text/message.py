@@ -1,5 +1,6 @@
 """What a document asks to have translated: a text, with its inline codes as offsets."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -56,3 +57,18 @@ class Message:
             at = code.end
         if at < len(self.text):
             yield self.text[at:]
+
+    def slice(self, start: int, end: int) -> "Message":
+        """A range of a source, which cuts no code in two."""
+        inside = self.codes[bisect_left(self.codes, (start,)) : bisect_left(self.codes, (end,))]
+        codes = tuple(Code(left - start, right - start, kind) for left, right, kind in inside)
+        return Message(self.text[start:end], codes, self.markup, self.place)
+
+
+def concatenate(parts: Iterable[Message]) -> Message:
+    texts, codes, at = [], [], 0
+    for part in parts:
+        codes += [Code(start + at, end + at, kind) for start, end, kind in part.codes]
+        texts.append(part.text)
+        at += len(part.text)
+    return Message("".join(texts), tuple(codes))
