@@ -1,0 +1,56 @@
+"""An HTML page, or a fragment of one."""
+
+import re
+from collections.abc import Iterator
+
+from ..base.languages import parse_language
+from .pages.elements import Elements
+from .pages.markup import attribute_passages, text_passages
+from .pages.passages import Edit, Page, splice
+from .pages.pieces import Piece, View, names
+from .pages.tags import read_html
+
+_RIGHT_TO_LEFT = names("Arab Hebr Thaa Syrc Nkoo Adlm Rohg")
+_ENCODING = re.compile(r"""(?:charset|encoding)\s*=\s*["']?\s*([\w.:-]+)""", re.I)
+
+
+class Html(Page):
+    def __init__(self, text: str, name: str) -> None:
+        view, pieces = View(text), Elements(name).read(read_html(text))
+        super().__init__(text, [*text_passages(view, pieces), *attribute_passages(view, pieces)])
+
+    def _declare(self, text: str, language: str | None) -> str:
+        edits: list[Edit] = []
+        for tag in read_html(text):
+            if tag.name == "html" and tag.kind == "open" and language:
+                edits += _language_edits(text, tag, language)
+            elif _declares_encoding(text, tag):
+                found = _ENCODING.search(text, tag.start, tag.end)
+                if found and found[1].lower() != "utf-8":
+                    edits.append(Edit(*found.span(1), "utf-8"))
+        return splice(text, 0, len(text), sorted(edits))
+
+
+def _declares_encoding(text: str, tag: Piece) -> bool:
+    if tag.name == "meta":
+        return "charset" in tag.attributes or "http-equiv" in tag.attributes
+    return tag.start == 0 and text.startswith("<?xml")
+
+
+def _language_edits(text: str, tag: Piece, language: str) -> Iterator[Edit]:
+    known = parse_language(language)
+    if known is None:
+        return
+    subtags = [s.title() if len(s) == 4 else s.upper() for s in re.split("[-_]", language)[1:]]
+    values = {"lang": "-".join([known.code, *subtags])}
+    if "xml:lang" in tag.attributes:
+        values["xml:lang"] = values["lang"]
+    if known.script in _RIGHT_TO_LEFT or "dir" in tag.attributes:
+        values["dir"] = "rtl" if known.script in _RIGHT_TO_LEFT else "ltr"
+    for name, value in values.items():
+        if name not in tag.attributes:
+            yield Edit(tag.start + len("<html"), tag.start + len("<html"), f' {name}="{value}"')
+        elif tag.attributes[name].value != value:
+            start, end, _ = tag.attributes[name]
+            is_bare = text[start - len(name) : end].lower() == name
+            yield Edit(start, end, "=" * is_bare + f'"{value}"')

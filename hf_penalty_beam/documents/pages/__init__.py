@@ -1,0 +1,1 @@
+"""What Markdown and HTML share: source → pieces → runs of prose → passages, spliced back in."""

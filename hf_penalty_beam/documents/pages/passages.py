@@ -1,0 +1,151 @@
+"""Ask for each run as a message, and splice the translations into the source."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TextIO
+
+from ...corpus import Pair
+from ...text.message import Kind, Message
+from ...text.translation import Translation
+from .pieces import SPACES, Piece, View
+from .runs import Run
+
+LINE_END = re.compile(r"\r\n?|\n")
+_LONGEST_LABEL = 200  # A code may hold a whole image.
+
+Parts = list[str | Piece]
+Copy = Callable[[Piece], str]  # A code as the file has it, with its own passages translated.
+
+
+class Edit(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A run, and how to write it again. It may lie inside a code of another, as a title does."""
+
+    view: View
+    run: Run
+    write: Callable[["Passage", Parts, Copy], str | None]
+
+    def span(self) -> tuple[int, int]:
+        before, body, after, _ = self.run
+        return self.view.locate((before or body)[0].start), self.view.locate(
+            (after or body)[-1].end
+        )
+
+    def message(self, place: str = "") -> Message:
+        parts: list[str | tuple[str, Kind]] = []
+        for piece in self.run.body:
+            if piece.kind == "text" or piece.kind == "space":
+                parts.append(piece.reading)
+                continue
+            label = SPACES.sub(" ", self.view.source(piece)) or " "
+            is_long = len(label) > _LONGEST_LABEL
+            parts.append((label[:_LONGEST_LABEL] + "…" * is_long, piece.kind))
+        return Message.join(parts, place=place)
+
+    def spellings(self) -> dict[str, str]:
+        """The characters that the source always escapes, such as a no-break space, and how."""
+        texts = [(self.view.source(p), p.reading) for p in self.run.body if p.kind == "text"]
+        spelled = {read: source for source, read in texts if len(read) == 1 and read != source}
+        plain = {c for source, read in texts if len(read) > 1 or read == source for c in read}
+        return {
+            character: source + ";" * (source[0] == "&" and source[-1] != ";")
+            for character, source in spelled.items()
+            if character not in plain and not (character.isascii() and character.isalnum())
+        }
+
+    def parts(self, translation: Message) -> Parts:
+        """The translation on one line, with pieces for its codes."""
+        codes = [piece for piece in self.run.body if piece.kind not in ("text", "space")]
+        parts: Parts = [
+            SPACES.sub(" ", part) if isinstance(part, str) else codes[part]
+            for part in translation.parts()
+        ]
+        for at, strip in ((0, str.lstrip), (-1, str.rstrip)):
+            if isinstance(edge := parts[at], str):
+                parts[at] = strip(edge, " ")
+        return [*self.run.before, *_unnest_links(parts, codes), *self.run.after]
+
+
+class Page:
+    """A document of passages. All that lies outside them is copied."""
+
+    def __init__(self, text: str, passages: Iterable[Passage]) -> None:
+        self._text = text
+        self._passages = sorted(passages, key=lambda passage: _order(*passage.span()))
+
+    def messages(self) -> Iterator[Message]:
+        ends = [match.end() for match in LINE_END.finditer(self._text)]
+        for passage in self._passages:
+            line = bisect_right(ends, passage.view.locate(passage.run.body[0].start)) + 1
+            yield passage.message(f"line {line}")
+
+    def finished(self) -> Iterator[Pair]:
+        return iter(())
+
+    def write(self, results: Iterator[Translation], out: TextIO, language: str | None) -> None:
+        changed = []
+        for passage in self._passages:
+            result = next(results).message
+            if result.text.strip() and [*result.parts()] != [*passage.message().parts()]:
+                changed.append((passage, result))
+        edits: list[Edit] = []  # From the last to the first, so that inner passages are ready.
+        for passage, result in reversed(changed):
+            (start, end), inner = passage.span(), []
+            while edits and edits[-1].start < end:
+                inner.append(edits.pop())
+            text = passage.write(passage, passage.parts(result), self._copier(passage.view, inner))
+            edits += reversed(inner) if text is None else [Edit(start, end, text)]
+        text = splice(self._text, 0, len(self._text), edits[::-1])
+        out.write(self._declare(text, language) if edits else text)
+
+    def _declare(self, text: str, language: str | None) -> str:
+        """Correct what a translated page says of itself."""
+        return text
+
+    def _copier(self, view: View, edits: Sequence[Edit]) -> Copy:
+        return lambda p: splice(self._text, view.locate(p.start), view.locate(p.end), edits)
+
+
+def splice(text: str, start: int, end: int, edits: Sequence[Edit]) -> str:
+    """A range of `text`, with those of the sorted `edits` that begin in it."""
+    result = []
+    for edit in edits[bisect_left(edits, (start,)) : bisect_left(edits, (end,))]:
+        result += [text[start : edit.start], edit.text]
+        start = edit.end
+    return "".join(result) + text[start:end]
+
+
+def _order(start: int, end: int) -> tuple[int, int]:
+    return start, -end
+
+
+def _links(parts: Iterable[str | Piece]) -> Iterator[tuple[str | Piece, int]]:
+    """Each part, and how many links are open after it."""
+    depth = 0
+    for part in parts:
+        if isinstance(part, Piece) and part.name == "a":
+            depth += (part.kind == "open") - (part.kind == "close")
+        yield part, depth
+
+
+def _unnest_links(parts: Parts, codes: list[Piece]) -> Iterator[str | Piece]:
+    """A link cannot hold another, so one that has moved into a link is put after it."""
+    outside = {code for code, depth in _links(codes) if depth == 0}
+    held: Parts = []
+    for part, depth in _links(parts):
+        is_link = isinstance(part, Piece) and (part.kind, part.name) == ("placeholder", "a")
+        if depth and is_link and part in outside:
+            held.append(part)
+            continue
+        yield part
+        if not depth:
+            yield from held
+            held = []

@@ -1,0 +1,75 @@
+"""A page as a flat list of prose and markup, each piece with its place in the source."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+SPACE = " \t\n\r\f"  # A no-break space is prose.
+SPACES = re.compile(f"[{SPACE}]+")
+# Of Jinja, Liquid, Vue and the like. Each stops at the next opener, so that a search is linear.
+TEMPLATE = r"\{\{\{?[^{}]*+\}\}\}?|\{%(?:(?!\{%).)*?%\}"
+
+
+class Attribute(NamedTuple):
+    """Where a value is, with its quotes."""
+
+    start: int
+    end: int
+    value: str
+
+
+@dataclass(slots=True, eq=False)
+class Piece:
+    kind: Literal["text", "space", "open", "close", "placeholder", "break"]
+    start: int
+    end: int
+    reading: str = ""  # Prose without its escapes. For Markdown's markup, what it parses as.
+    name: str = ""  # The HTML element that it is, or stands for.
+    attributes: dict[str, Attribute] = field(default_factory=dict)
+    is_markdown: bool = False
+    is_word: bool = True  # False for a comment, an icon or an anchor, which no sentence needs.
+    label: str | None = None  # Of a link whose text is also the name of its definition.
+    translate: bool = True
+    partner: "Piece | None" = field(default=None, repr=False)
+
+
+class View(NamedTuple):
+    """The text that pieces point into, and where each of its offsets is in the file.
+
+    They differ in Markdown, where the lines of a block lose their `> ` and their indent.
+    """
+
+    text: str
+    locate: Callable[[int], int] = int
+
+    def source(self, piece: Piece) -> str:
+        return self.text[piece.start : piece.end]
+
+
+def prose(text: str, start: int) -> Iterator[Piece]:
+    """The pieces of plain `text`. White space at its ends is set apart, as it may be layout."""
+    words = text.strip(SPACE)
+    first = start + len(text) - len(text.lstrip(SPACE))
+    last, end = first + len(words), start + len(text)
+    if start < first:
+        yield Piece("space", start, first, " ")
+    if words:
+        yield Piece("text", first, last, SPACES.sub(" ", words))
+    if last < end:
+        yield Piece("space", last, end, " ")
+
+
+def escaped(character: str, start: int, end: int) -> Piece:
+    """An entity, or a character behind a backslash."""
+    if character.strip(SPACE):
+        return Piece("text", start, end, character)
+    return Piece("space", start, end, " ")
+
+
+def has_words(text: str) -> bool:
+    return any(map(str.isalpha, text))
+
+
+def names(spaced: str) -> frozenset[str]:
+    return frozenset(spaced.split())

@@ -1,0 +1,143 @@
+"""Write a translation as Markdown, in the plainest spelling that parses back to it."""
+
+import logging
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .blocks import Block
+from .emphasis import Line, Spacing, arrange, is_emphasis, marks
+from .inlines import References, parser, read_inline
+from .passages import Copy, Parts, Passage
+from .pieces import Piece
+
+logger = logging.getLogger(__name__)
+
+_BACKSLASH = r"\\(?=[!-/:-@\[-`{-~]|$)"
+_SYNTAX = r"[\\`*\[\]<~$]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|\{(?=[{%#:. ])|^[(:]|!$|#(?=\s*$)"
+_BLOCK_START = re.compile(r"[#>+=|-]|:(?=[-:])|\d{1,9}[.)](?=\s|$)")
+_AFTER_URL = re.compile(r"""[?!.,:;)'"]*+(?:\s|$)""")
+
+
+class _Style(NamedTuple):
+    escapes: str
+    spacing: Spacing = "needed"
+    alternate: bool = False
+    tags: bool = False
+
+
+_STYLES = (
+    _Style(_BACKSLASH),
+    _Style(_SYNTAX),
+    _Style(_SYNTAX, "words"),
+    _Style(_SYNTAX, "words", alternate=True),
+    _Style(_SYNTAX, "all"),
+    _Style(_SYNTAX, "all", alternate=True),
+    _Style(r"[!-/:-@\[-`{-~]", "all", tags=True),
+)
+
+
+@dataclass(frozen=True)
+class Speller:
+    """For the passages of one block. With `is_inner`, for those that lie inside its codes."""
+
+    block: Block
+    references: References
+    is_inner: bool = False
+
+    def write(self, passage: Passage, parts: Parts, copy: Copy) -> str | None:
+        line = Line([""], [])
+        for part in parts:
+            if isinstance(part, str):
+                line.texts[-1] += part
+            else:
+                line.codes.append(part)
+                line.texts.append("")
+        # An inner passage is checked alone, so nothing in it may pair with what is around it.
+        for style in _STYLES[self.is_inner :]:
+            arranged = arrange(line, style.spacing)
+            draft = list(self._draft(passage, arranged, style))
+            wanted = _bare("".join(_readings(arranged)))
+            text = "".join(p if isinstance(p, str) else passage.view.source(p) for p in draft)
+            if self._reading(text) == wanted:
+                return "".join(p if isinstance(p, str) else copy(p) for p in draft)
+        logger.warning("Left as it was, to keep its Markdown whole: %.60s", passage.message().text)
+        return None
+
+    def write_description(self, passage: Passage, parts: Parts, copy: Copy) -> str | None:
+        """Of an image, which may end with the bracket of a label."""
+        last = parts[-1]
+        if isinstance(last, str) or last.kind != "break" or not last.label:
+            return self.write(passage, parts, copy)
+        text = self.write(passage, parts[:-1], copy)
+        return text and f"{text}][{last.label}]"
+
+    def write_title(self, passage: Passage, parts: Parts, copy: Copy) -> str:
+        quote = passage.view.text[passage.run.body[-1].end]
+        special = re.escape("()" if quote == ")" else quote) + "|" * (self.block.kind == "cell")
+        return re.sub(rf"[\\`{special}]|&(?=#?\w+;)", r"\\\g<0>", "".join(map(str, parts)))
+
+    def _draft(self, passage: Passage, line: Line, style: _Style) -> Iterator[str | Piece]:
+        spellings = passage.spellings()
+        if self.block.kind == "cell":
+            spellings.setdefault("|", "\\|")
+        elif self.block.kind == "underlined":
+            spellings["|"] = "&#124;"  # Even `\|` over `---` would make a table.
+        special = re.compile("|".join([style.escapes, *map(re.escape, spellings)]))
+        chosen = marks(line, passage.view.text, style.alternate)
+        starts_line, previous = self.block.starts_line and not self.is_inner, ""
+        for text, code in zip(line.texts, [*line.codes, None], strict=True):
+            source = passage.view.source(code) if code else ""
+            text = text.lstrip(" ") if starts_line else text
+            text = special.sub(lambda m: spellings.get(m[0], "\\" + m[0]), text)
+            # GitHub reads a bare address from one space to the next.
+            if previous.startswith("http") and not _AFTER_URL.match(text):
+                text = " " + text
+            if source.startswith("http") and text[-1:].strip(" ("):
+                text += " "
+            yield self._at_line_start(text) if starts_line else text
+            if code is None:
+                break
+            if (
+                starts_line
+                and not text
+                and style.spacing != "needed"
+                and code.kind == "placeholder"
+            ):
+                yield "&#32;"  # Or a comment there would begin a block of HTML.
+            if is_emphasis(code):
+                yield f"<{'/' * (code.kind == 'close')}{code.name}>" if style.tags else chosen[code]
+            else:
+                yield f"][{code.label}]" if code.label else code
+            starts_line = source.rstrip(" \t").endswith("\n")
+            previous = source if code.kind == "placeholder" else ""
+
+    def _at_line_start(self, text: str) -> str:
+        if match := _BLOCK_START.match(text):
+            return f"{match[0][:-1]}\\{text[match.end() - 1 :]}"
+        return "\\" * (self.block.follows_definition and text.startswith(('"', "'", "("))) + text
+
+    def _reading(self, text: str) -> str | None:
+        """What `text` parses as, if it stays one block of its kind."""
+        if not self.is_inner:
+            frame = "{}" if self.block.starts_line else "# {} #"
+            frame = {"heading": "# {}", "underlined": "{}\n---"}.get(self.block.kind, frame)
+            tokens = parser().parse(frame.format(text))
+            if (
+                len(tokens) != 3
+                or tokens[1].content != text
+                or (tokens[0].tag == "p") != (frame == "{}")
+            ):
+                return None
+        return _bare("".join(piece.reading for piece in read_inline(text, self.references).pieces))
+
+
+def _readings(line: Line) -> Iterator[str]:
+    yield line.texts[0]
+    for code, text in zip(line.codes, line.texts[1:], strict=True):
+        yield code.reading + text
+
+
+def _bare(text: str) -> str:
+    return "".join(text.split())
