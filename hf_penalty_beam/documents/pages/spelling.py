@@ -87,9 +87,11 @@ class Speller:
         special = re.compile("|".join([style.escapes, *map(re.escape, spellings)]))
         chosen = marks(line, passage.view.text, style.alternate)
         starts_line, previous = self.block.starts_line and not self.is_inner, ""
+        line.texts[0] = line.texts[0].lstrip(" ")
         for text, code in zip(line.texts, [*line.codes, None], strict=True):
             source = passage.view.source(code) if code else ""
             text = text.lstrip(" ") if starts_line else text
+            text = text.rstrip(" ") if code is None or source[:1].isspace() else text
             text = special.sub(lambda m: spellings.get(m[0], "\\" + m[0]), text)
             # GitHub reads a bare address from one space to the next.
             if previous.startswith("http") and not _AFTER_URL.match(text):
