@@ -1,0 +1,7 @@
+"""Subtitles: a sentence is translated whole, and shared out again over its lines and cues."""
+
+from .ass import Ass
+from .srt import Srt
+from .webvtt import WebVtt
+
+__all__ = ["Ass", "Srt", "WebVtt"]
