@@ -1,6 +1,7 @@
-"""Read UTF-8 lines, and write files and folders atomically."""
+"""Read lines, and write files and folders atomically."""
 
-import re
+import glob
+import os
 import secrets
 import shutil
 import sys
@@ -11,46 +12,54 @@ from pathlib import Path
 from typing import TextIO
 
 from .errors import PenaltyBeamError
-from .limits import MAX_LINE_CHARACTERS
+from .reading import TextFile
 
 Location = str | PathLike[str]
 
-# Undecodable bytes arrive as surrogates. NULs are the high bytes of UTF-16.
-_NOT_UTF8 = re.compile("[\0\udc80-\udcff]")
 
-
-def raw_lines(path: Location) -> Iterator[str]:
-    """The lines of a file, or of standard input for `-`, with their line ends and without a BOM."""
-    piped = str(path) == "-"
-    name = "standard input" if piped else path
-    with open(
-        sys.stdin.fileno() if piped else path,
-        encoding="utf-8-sig",
-        errors="surrogateescape",
-        newline="",
-        closefd=not piped,
-    ) as file:
-        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS + 2), ""), 1):
-            if _NOT_UTF8.search(line):
-                raise PenaltyBeamError(f"{name}, line {number}: not UTF-8 text. Save it as UTF-8.")
-            if len(line.rstrip("\r\n")) > MAX_LINE_CHARACTERS:
-                raise PenaltyBeamError(
-                    f"{name}, line {number}: longer than {MAX_LINE_CHARACTERS:,} characters."
-                )
-            yield line
-
-
-def read_lines(path: Location) -> Iterator[str]:
+def read_lines(path: Location, encoding: str | None = None) -> Iterator[str]:
+    """The lines of a file, or of standard input for `-`, without their ends."""
     # Files that were joined with `cat` have a BOM where each began.
-    return (line.rstrip("\r\n").removeprefix("\ufeff") for line in raw_lines(path))
+    return (line.rstrip("\r\n").removeprefix("\ufeff") for line in TextFile(path, encoding))
+
+
+def is_stream(path: Location | None) -> bool:
+    """Whether this is standard output, a pipe or a device, and so cannot be replaced."""
+    if path is None or str(path) == "-":
+        return True
+    return Path(path).exists() and not (Path(path).is_file() or Path(path).is_dir())
 
 
 def check_writable(path: Location) -> None:
     """Fail now, and not after an hour's work, if a file cannot go at `path`."""
-    if Path(path).is_dir():
+    if is_stream(path):
+        return
+    final = Path(os.path.realpath(path))
+    if final.is_dir() or str(path).endswith(("/", os.sep)):
         raise PenaltyBeamError(f"Cannot write {path}: it is a folder.")
-    if not Path(path).absolute().parent.is_dir():
+    if not final.parent.is_dir():
         raise PenaltyBeamError(f"Cannot write {path}: its folder does not exist.")
+    if not all(os.access(part, os.W_OK) for part in (final, final.parent) if part.exists()):
+        raise PenaltyBeamError(f"Cannot write {path}: you lack the permission.")
+
+
+def check_folder(path: Location, new: bool = False) -> None:
+    """Fail now if there can be no folder to write in at `path`. A `new` one must hold nothing."""
+    final = Path(os.path.realpath(path))
+    if new and final.exists() and (not final.is_dir() or any(final.iterdir())):
+        raise PenaltyBeamError(f"{path} exists already. Name a new or an empty folder.")
+    nearest = next(folder for folder in (final, *final.parents) if folder.exists())
+    if not nearest.is_dir():
+        raise PenaltyBeamError(f"Cannot write {path}: {nearest} is not a folder.")
+    if not os.access(nearest, os.W_OK):
+        raise PenaltyBeamError(f"Cannot write {path}: you lack the permission.")
+
+
+def remove_drafts(path: Location) -> None:
+    """Remove what killed runs left of `path`. The caller must be the only one that writes it."""
+    final = Path(path).resolve()
+    for draft in final.parent.glob(f".{glob.escape(final.name)}.{'[0-9a-f]' * 8}.tmp"):
+        shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
 
 
 def _beside(path: Path) -> Path:
@@ -61,7 +70,7 @@ def _beside(path: Path) -> Path:
 def replacing(path: Location) -> Iterator[Path]:
     """A path to write to, which takes the place of `path` only if the block succeeds."""
     check_writable(path)
-    if Path(path).exists() and not Path(path).is_file():  # A pipe or a device.
+    if is_stream(path):
         yield Path(path)
         return
     final = Path(path).resolve()
@@ -77,14 +86,14 @@ def replacing(path: Location) -> Iterator[Path]:
 
 
 @contextmanager
-def writing(path: Location | None) -> Iterator[TextIO]:
-    """A UTF-8 file that appears whole or not at all. None and `-` are standard output."""
+def writing(path: Location | None, encoding: str = "utf-8") -> Iterator[TextIO]:
+    """A file that appears whole or not at all. None and `-` are standard output."""
     if path is None or str(path) == "-":
         sys.stdout.flush()
-        with open(sys.stdout.fileno(), "w", 1, "utf-8", newline="", closefd=False) as file:
+        with open(sys.stdout.fileno(), "w", 1, encoding, newline="", closefd=False) as file:
             yield file
     else:
-        with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        with replacing(path) as draft, draft.open("w", encoding=encoding, newline="") as file:
             yield file
 
 
@@ -96,9 +105,8 @@ def write_text(path: Location | None, text: str) -> None:
 @contextmanager
 def new_folder(path: Location) -> Iterator[Path]:
     """A folder to fill, which appears at `path` only if the block succeeds."""
+    check_folder(path, new=True)
     final = Path(path).resolve()
-    if final.exists() and (not final.is_dir() or any(final.iterdir())):
-        raise PenaltyBeamError(f"{path} exists already. Name a new or an empty folder.")
     draft = _beside(final)
     draft.mkdir(parents=True)
     try:

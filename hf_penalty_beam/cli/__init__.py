@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from ..base.errors import PenaltyBeamError
 from . import commands
+from .outputs import guarded_outputs, is_first_process
 from .parser import build_parser
 
 _EXTRAS = {"accelerate": "train", "datasets": "train", "pyarrow": "train"}
@@ -21,11 +22,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     handler, logger = logging.StreamHandler(), logging.getLogger("hf_penalty_beam")
     logger.addHandler(handler)
-    logger.setLevel(logging.INFO if commands.is_first_process() else logging.ERROR)
+    logger.setLevel(logging.INFO if is_first_process() else logging.ERROR)
     # A job that is stopped cleans up as one that is interrupted does.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        getattr(commands, options.command)(options)
+        with guarded_outputs(options):
+            getattr(commands, options.command)(options)
     except KeyboardInterrupt:
         return _fail("interrupted.", 130)
     except BrokenPipeError:  # The reader, such as `head`, has had enough.

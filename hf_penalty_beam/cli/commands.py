@@ -8,22 +8,21 @@ import json
 import logging
 import os
 from argparse import Namespace
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..base.errors import PenaltyBeamError
-from ..base.files import check_writable, read_lines, write_text
+from ..base.files import read_lines, write_text
 from ..base.progress import progress_bar
+from .outputs import is_first_process
 
 if TYPE_CHECKING:
     from ..corpus import Corpus, Pair
+    from ..files.job import Job
     from ..translate.translator import Translator
 
 logger = logging.getLogger(__name__)
-
-
-def is_first_process() -> bool:
-    return os.environ.get("RANK", "0") == "0"
 
 
 def _search_options(options: Namespace) -> dict[str, Any]:
@@ -53,7 +52,7 @@ def _pairs(
 
     asked = getattr(options, "source_lang", None), options.target_lang
     source_lang, target_lang = translator.languages if translator else asked
-    return read_pairs(corpus, source_lang, target_lang, options.columns)
+    return read_pairs(corpus, source_lang, target_lang, options.columns, options.encoding)
 
 
 def _references(path: str, options: Namespace) -> list[str]:
@@ -61,46 +60,52 @@ def _references(path: str, options: Namespace) -> list[str]:
 
     if is_corpus_file(path):
         return [pair.target for pair in _pairs(path, options)]
-    return list(read_lines(path))
-
-
-def _check_outputs(*paths: str | None) -> None:
-    for path in filter(None, paths):
-        check_writable(path)
+    return list(read_lines(path, options.encoding))
 
 
 def translate(options: Namespace) -> None:
-    from ..documents import open_document
-
-    _check_outputs(options.output)
-    document = open_document(options.file, options.column, options.into, options.jsonl)
-    # A pipe can be read only once.
-    is_pipe = (
-        options.file == "-" or Path(options.file).is_fifo() or Path(options.file).is_char_device()
-    )
-    total = None if is_pipe else sum(1 for _ in document.texts())
-
+    from ..files.job import Job
     from ..files.journal import journal_path
-    from ..files.run import translate_document
 
-    translator = _translator(options, plain=options.plain)
-    with progress_bar(total, "line", is_first_process()) as progress:
+    if options.file == "-" and int(os.environ.get("WORLD_SIZE", "1")) > 1:
+        raise PenaltyBeamError("Several processes cannot share standard input. Name a file.")
+    names = ("format", "encoding", "column", "into", "resume", "review", "jsonl")
+    job = Job(options.file, options.output, **{name: getattr(options, name) for name in names})
+    with job.claimed() if is_first_process() else nullcontext():
+        from ..files.run import run
+
+        translator = _translator_for(job, options)
+        job.settle(*translator.languages)
         try:
-            translate_document(
-                translator, document, options.output, resume=options.resume, progress=progress
-            )
+            with progress_bar(job.total, "message", is_first_process()) as progress:
+                summary = run(translator, job, progress)
         except KeyboardInterrupt:
             if options.output and journal_path(options.output).exists():
-                logger.info("\nTo continue, run the same command with --resume.")
+                logger.info("To continue, run the same command with --resume.")
             raise
+    logger.info("%s", summary)
+
+
+def _translator_for(job: "Job", options: Namespace) -> "Translator":
+    """Without --to, the model is asked for the language that the file declares."""
+    from ..corpus.locales import variety
+
+    declared, source = variety(job.language), variety(options.source_lang or "en")
+    # A catalogue that declares the source language is a template.
+    if options.target_lang or not declared or (source and declared.language == source.language):
+        return _translator(options, plain=options.plain)
+    options.target_lang = declared.code
+    try:
+        return _translator(options, plain=options.plain)
+    except PenaltyBeamError as error:
+        raise PenaltyBeamError(f"{job.file.name} is for {job.language}. {error}") from error
 
 
 def score(options: Namespace) -> None:
     from .. import metrics
 
-    scores = metrics.score(
-        list(read_lines(options.hyp)), _references(options.ref, options), options.target_lang
-    )
+    outputs = list(read_lines(options.hyp, options.encoding))
+    scores = metrics.score(outputs, _references(options.ref, options), options.target_lang)
     signatures = f"BLEU: {scores.bleu_signature}\nchrF: {scores.chrf_signature}"
     print(json.dumps(dataclasses.asdict(scores)) if options.json else f"{scores}\n{signatures}")
 
@@ -126,14 +131,13 @@ def train(options: Namespace) -> None:
 def rerank(options: Namespace) -> None:
     from ..corpus import is_corpus_file
 
-    _check_outputs(options.output)
     references = _references(options.ref, options) if options.ref else None
     if is_corpus_file(options.file):
         pairs = _pairs(options.file, options)
         sources = [pair.source for pair in pairs]
         references = references or [pair.target for pair in pairs]
     else:
-        sources = list(read_lines(options.file))
+        sources = list(read_lines(options.file, options.encoding))
 
     from ..reranking.rerank import rerank
 
@@ -194,13 +198,12 @@ def compare(options: Namespace) -> None:
     from ..report.compare import compare
     from ..report.page import render
 
-    _check_outputs(options.output, options.json)
     translator, (first, *others) = _translator(options), options.corpus
     if others or is_corpus_file(first) or not Path(first).is_file():
         pairs = _pairs(options.corpus, options, translator)
         sources, references = [pair.source for pair in pairs], [pair.target for pair in pairs]
     else:
-        sources, references = list(read_lines(first)), None
+        sources, references = list(read_lines(first, options.encoding)), None
     sizes = options.beam_sizes if options.output or options.json else ()
     result = compare(translator, sources, references, beam_sizes=sizes, progress=True)
     write_text(None, f"{result}\n")

@@ -6,8 +6,11 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from ..base.limits import MAX_BEAMS
+from ..documents import FORMATS
 
-_CORPUS = "a TSV, CSV, JSON Lines, Parquet, PO or TMX file, two aligned files, or a dataset's name"
+_CORPUS = (
+    "a TSV, CSV, JSON Lines, Parquet, PO, TMX or XLIFF file, two aligned files, or a dataset's name"
+)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -49,7 +52,12 @@ def _add_search(add: Callable[..., Any]) -> None:
     add("--int8", action="store_true", help="quantise the weights, on the CPU")
 
 
+def _add_encoding(add: Callable[..., Any]) -> None:
+    add("--encoding", metavar="E", help="of files that declare none, such as gb18030 (UTF-8)")
+
+
 def _add_corpus(add: Callable[..., Any], name: str | None) -> None:
+    _add_encoding(add)
     if name:
         add("corpus", nargs="+", metavar=name, help=_CORPUS)
     add(
@@ -67,13 +75,16 @@ def build_parser() -> argparse.ArgumentParser:
     def command(name: str, summary: str) -> Callable[..., Any]:
         return commands.add_parser(name, help=summary, description=summary).add_argument
 
-    add = command("translate", "translate lines, a PO file, or a column of a table")
-    add("file", nargs="?", default="-", metavar="FILE", help="UTF-8 (standard input)")
+    add = command("translate", "translate text, a document, messages, subtitles or a table")
+    add("file", nargs="?", default="-", metavar="FILE", help="(standard input)")
     add("--output", "-o", metavar="OUT", help="(standard output)")
     _add_model(add)
     _add_search(add)
+    add("--format", choices=FORMATS, metavar="F", help=f"{', '.join(FORMATS)} (by suffix)")
+    _add_encoding(add)
+    add("--review", metavar="FILE", help="list the translations, worst first, in a .csv or .html")
     add("--plain", action="store_true", help="stock generate on whole lines")
-    add("--jsonl", action="store_true", help="write each line with its score and flags")
+    add("--jsonl", action="store_true", help="write each line with its score, flags and risk")
     add("--column", metavar="C", help="the column or field to translate, by name or number")
     add("--into", default="translation", metavar="C", help="the column to write (translation)")
     add("--resume", action="store_true", help="continue an interrupted run into OUT")

@@ -3,32 +3,25 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..base.errors import PenaltyBeamError
-from ..base.languages import best_match, parse_language
+from .locales import Variety, closest, labelled, variety
 
-_SOURCE = {"source", "src", "input", "original", "text", "sentence", "msgid", "原文"}
-_TARGET = {"target", "tgt", "trg", "output", "translation", "translated", "reference", "ref"}
-_TARGET |= {"msgstr", "译文"}
-_NATIVE = {"中文": "zh", "英文": "en", "deutsch": "de", "français": "fr", "español": "es"}
-
-
-def _plain(name: str) -> str:
-    """`Source text` and `en_sentence` as `source` and `en`."""
-    name = re.sub(r"(?i)[ _](text|sentence)$|^(text|sentence)[ _]", "", name.strip().strip('"'))
-    return _NATIVE.get(name.lower(), name)
-
-
-def _names_language(name: str) -> bool:
-    # Three letters spell too many words, and `It` and `Es` are a translation, not two codes.
-    code = re.split("[-_]", name)[0]
-    is_word = len(code) <= 3 and (code.istitle() or (len(name) == 3 and not _is_alias(name)))
-    return not is_word and parse_language(name) is not None
+_WORDS = {
+    "source": "source src input original text sentence msgid 原文 源文 源文本 源语言",
+    "target": "target tgt trg output translation translated reference ref msgstr "
+    "译文 譯文 翻译 目标文本 目标语言",
+    "other": "id key no no. nr # index number context comment comments note notes 编号 序号 备注",
+}
+_ROLES = {word: role for role, words in _WORDS.items() for word in words.split()}
+_ROLE = "|".join(f"{_WORDS['source']} {_WORDS['target']}".split())
+_LONGEST_HEADING = 60
 
 
-def _is_alias(code: str) -> bool:
-    language = parse_language(code)
-    return language is not None and len(language.code) == 2
+class _Heading(NamedTuple):
+    role: str | None = None
+    variety: Variety | None = None
 
 
 @dataclass(frozen=True)
@@ -39,13 +32,28 @@ class Columns:
     source_lang: str | None = None
     target_lang: str | None = None
 
+    def _heading(self, cell: str) -> _Heading:
+        """Also of `Source text`, `en_sentence` and `Target (zh-CN)`."""
+        name, asked = cell.strip().strip('"*:：'), (self.source_lang, self.target_lang)
+        if len(name) > _LONGEST_HEADING:
+            return _Heading()
+        name = re.sub(r"(?i)[ _](text|sentence)$|^(text|sentence)[ _]", "", " ".join(name.split()))
+        if role := _ROLES.get(name.lower()):
+            # `id` and `no` are languages only where those are asked for.
+            found = labelled(name)
+            is_asked = found and found.language in [v.language for v in map(variety, asked) if v]
+            return _Heading(None, found) if is_asked else _Heading(role)
+        both = re.fullmatch(rf"(?i)(?P<role>{_ROLE})(?: text)?[ _:(（-]+(?P<rest>.+?)[)）]?", name)
+        both = both or re.fullmatch(rf"(?i)(?P<rest>.+?)[ _(（-]+(?P<role>{_ROLE})[)）]?", name)
+        if both and (found := labelled(both["rest"], asked)):
+            return _Heading(_ROLES[both["role"].lower()], found)
+        return _Heading(None, labelled(name, asked))
+
     def is_header(self, cells: Sequence[str]) -> bool:
-        if self.chosen and not all(name.isdigit() for name in self.chosen):
-            return True
-        names = [_plain(cell) for cell in cells]
-        roles = {name.lower() in _SOURCE for name in names if name.lower() in _SOURCE | _TARGET}
-        languages = {parse_language(name) for name in names if _names_language(name)}
-        return len(roles) + len(languages) >= 2
+        """It has the chosen names, or it names two different things: `German, 德语` is a pair."""
+        if names := {plain(name) for name in self.chosen or () if not name.isdigit()}:
+            return names <= set(map(plain, cells))
+        return len(set(map(self._heading, cells)) - {_Heading()}) >= 2
 
     def find(self, names: Sequence[str], where: str) -> tuple[int, int]:
         """The places of the source and the target among `names`, which are empty without a header."""
@@ -53,36 +61,57 @@ class Columns:
             if len(self.chosen) != 2:
                 raise PenaltyBeamError("--columns takes two names or numbers: SOURCE,TARGET.")
             return column(self.chosen[0], names, where), column(self.chosen[1], names, where)
-        plain = [_plain(name) for name in names]
-        source = _named(plain, self.source_lang, _SOURCE)
-        target = _named(plain, self.target_lang, _TARGET)
-        if source is not None and target is not None and source != target:
-            return source, target
-        if len(names) == 2:
-            return (1, 0) if source == 1 or target == 0 else (0, 1)
+        headings = [self._heading(name) for name in names]
+        source = _named(headings, self.source_lang, "source")
+        target = _named(headings, self.target_lang, "target")
+        rest = [
+            i for i, h in enumerate(headings) if h.role != "other" and i not in (source, target)
+        ]
+        if len(rest) == (source is None) + (target is None):
+            source = rest.pop(0) if source is None else source
+            target = rest.pop(0) if target is None else target
         found = f"columns {', '.join(names)}" if any(names) else f"{len(names)} column(s)"
-        raise PenaltyBeamError(
-            f"{where}: found {found}, and need a source and a target. "
-            "Name them with --columns SOURCE,TARGET, and remove any title above the table."
-        )
+        if (
+            source is None
+            or target is None
+            or source == target
+            or _contradicts(headings[source], self.source_lang, is_source=True)
+            or _contradicts(headings[target], self.target_lang, is_source=False)
+        ):
+            raise PenaltyBeamError(
+                f"{where}: found {found}, and need one for {self.source_lang or 'the source'} and "
+                f"one for {self.target_lang or 'the target'}. Name them with --columns SOURCE,TARGET."
+            )
+        return source, target
 
 
-def _named(names: list[str], language: str | None, roles: set[str]) -> int | None:
-    match = best_match(language, filter(_names_language, names)) if language else None
-    if match:
-        return names.index(match)
-    places = [place for place, name in enumerate(names) if name.lower() in roles]
+def _named(headings: list[_Heading], language: str | None, role: str) -> int | None:
+    wanted = variety(language)
+    places = closest(wanted, [h.variety for h in headings], role == "source") if wanted else []
+    if len(places) != 1:
+        among = places or range(len(headings))
+        places = [place for place in among if headings[place].role == role]
     return places[0] if len(places) == 1 else None
+
+
+def _contradicts(heading: _Heading, language: str | None, is_source: bool) -> bool:
+    wanted = variety(language)
+    return bool(wanted and heading.variety and not closest(wanted, [heading.variety], is_source))
+
+
+def plain(name: str) -> str:
+    """Case and spacing do not tell columns apart."""
+    return " ".join(name.split()).casefold()
 
 
 def column(wanted: str, names: Sequence[str], where: str) -> int:
     """The place of the column with this name, or with this number from 1."""
-    places = [i for i, name in enumerate(names) if name.strip().lower() == wanted.strip().lower()]
+    places = [i for i, name in enumerate(names) if plain(name) == plain(wanted)]
     if len(places) > 1:
         raise PenaltyBeamError(f"{where}: {len(places)} columns are named {wanted!r}.")
     if places:
         return places[0]
-    if wanted.isdigit() and 1 <= int(wanted) <= len(names):
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
         return int(wanted) - 1
     found = ", ".join(repr(name[:40]) for name in names)
     raise PenaltyBeamError(f"{where}: no column {wanted!r}. The columns are {found}.")

@@ -1,24 +1,28 @@
 """The one reader of parallel text that every command uses."""
 
 import logging
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..base.errors import PenaltyBeamError
 from ..base.files import Location, read_lines
-from .catalogues import po_pairs, read_tmx
-from .columns import Columns
-from .tables import CsvFile, Row, jsonl_rows, tsv_rows
+from ..base.reading import XML_DECLARATION, TextFile
+from .columns import Columns, plain
+from .locales import check_target
+from .po import PO_DECLARATION, PoFile
+from .records import jsonl_rows, text_field
+from .signatures import check_not_binary
+from .tables import Row, Rows
+from .tmx import tmx_pairs
 
 logger = logging.getLogger(__name__)
 
 Corpus = Location | Sequence[Location]
 Texts = Iterator[tuple[str, str]]
 _SUFFIXES = (".tsv", ".csv", ".jsonl", ".ndjson", ".json", ".parquet", ".po", ".tmx")
-_TITLE_ROWS = 10
+_DECLARATIONS = {".po": PO_DECLARATION, ".tmx": XML_DECLARATION}
 
 
 class Pair(NamedTuple):
@@ -35,18 +39,19 @@ def read_pairs(
     source_lang: str | None = None,
     target_lang: str | None = None,
     columns: Sequence[str] | None = None,
+    encoding: str | None = None,
 ) -> list[Pair]:
     """Read one file, two aligned files, or a `datasets` name as `NAME[:CONFIG[:SPLIT]]`.
 
     The languages choose among columns that are named after languages; `columns` names them outright.
-    Pairs with an empty side are left out, and their number is logged.
+    `encoding` is for files that declare none. Pairs with an empty side are left out and counted.
     """
     paths = [corpus] if isinstance(corpus, str) or not isinstance(corpus, Sequence) else corpus
     name = " and ".join(map(str, paths))
     if len(paths) == 1:
-        texts = _read(paths[0], Columns(columns, source_lang, target_lang))
+        texts = _read(paths[0], Columns(columns, source_lang, target_lang), encoding)
     elif len(paths) == 2:
-        texts = _aligned(paths[0], paths[1])
+        texts = _aligned(paths[0], paths[1], encoding)
     else:
         raise PenaltyBeamError(f"A corpus is one file or two aligned files, not {len(paths)}.")
     found = [Pair(source.strip(), target.strip()) for source, target in texts]
@@ -59,25 +64,29 @@ def read_pairs(
     return pairs
 
 
-def _read(path: Location, columns: Columns) -> Texts:
-    suffix = Path(path).suffix.lower()
-    if not Path(path).is_file() and suffix not in (*_SUFFIXES, ".txt"):
-        return _records(path, "row", enumerate(_dataset(str(path)), 1), columns)
-    if suffix == ".csv":
-        return _table(path, CsvFile(path), columns)
-    if suffix in (".jsonl", ".ndjson", ".json"):
-        return _records(path, "line", ((n, row) for n, _, row in jsonl_rows(path)), columns)
+def _read(path: Location, columns: Columns, encoding: str | None) -> Texts:
+    suffix, name = Path(path).suffix.lower(), str(path)
+    is_file = name == "-" or (Path(path).exists() and not Path(path).is_dir())
+    if not is_file and suffix not in (*_SUFFIXES, ".txt"):
+        return _records(path, "row", enumerate(_dataset(name), 1), columns)
     if suffix == ".parquet":
         return _records(path, "row", enumerate(_parquet(path), 1), columns)
+    file = TextFile(path, encoding, _DECLARATIONS.get(suffix))
+    check_not_binary(file)
+    file.keep()
+    if suffix in (".jsonl", ".ndjson", ".json"):
+        return _records(path, "line", ((n, row) for n, _, row in jsonl_rows(file, name)), columns)
     if suffix == ".po":
-        return po_pairs(path)
+        catalogue = PoFile(file.text(), name)
+        check_target(name, catalogue.language, columns.target_lang)
+        return catalogue.pairs()
     if suffix == ".tmx":
-        return _memory(path, columns)
-    return _table(path, tsv_rows(path), columns)
+        return tmx_pairs(file, columns)
+    return _table(Rows(file, name, tabs=suffix != ".csv"), columns)
 
 
-def _aligned(source_path: Location, target_path: Location) -> Texts:
-    sides = [list(read_lines(path)) for path in (source_path, target_path)]
+def _aligned(source_path: Location, target_path: Location, encoding: str | None) -> Texts:
+    sides = [list(read_lines(path, encoding)) for path in (source_path, target_path)]
     shorter = min(map(len, sides))
     if any(line.strip() for side in sides for line in side[shorter:]):
         raise PenaltyBeamError(
@@ -87,42 +96,63 @@ def _aligned(source_path: Location, target_path: Location) -> Texts:
     return zip(*sides, strict=False)
 
 
-def _filled(cells: list[str]) -> list[int]:
-    return [place for place, cell in enumerate(cells) if cell.strip()]
-
-
-def _table(path: Location, table: Iterable[Row], columns: Columns) -> Texts:
-    rows = iter(table)
-    top = list(islice(dropwhile(lambda row: not _filled(row[1]), rows), _TITLE_ROWS))
-    # Rows of one cell above a header are a title.
-    start = next((place for place, row in enumerate(top) if len(_filled(row[1])) > 1), 0)
-    rows = chain(top[start if top and columns.is_header(top[start][1]) else 0 :], rows)
-    number, first = next(rows, (0, []))
-    if not first:
+def _table(rows: Rows, columns: Columns) -> Texts:
+    top, header = rows.top(), rows.header(columns.is_header)
+    if not top:
         return
-    yield from [("", "")] * (number - 1)
+    first = header or top[0]
+    is_named = header or any(not name.isdigit() for name in columns.chosen or ())
     # Spreadsheets add empty columns on either side.
-    filled = _filled(first)
-    left = 0 if columns.chosen or len(filled) < 2 else filled[0]
-    right = min(len(first), max(2, filled[-1] + 1))
-    has_header = columns.is_header(first)
-    names = first[left:right] if has_header else [""] * (right - left)
-    source, target = (left + place for place in columns.find(names, f"{path}, line {number}"))
-    if has_header:
-        logger.info("%s: read columns %r and %r.", path, first[source], first[target])
-    for line, cells in chain([] if has_header else [(number, first)], rows):
-        if not _filled(cells):
+    used = (
+        first.filled
+        if header
+        else sorted({i for row in top for i in row.filled[:1]} | set(first.filled))
+    )
+    left = 0 if columns.chosen or len(used) < 2 else used[0]
+    right = min(len(first.cells), max(2, used[-1] + 1))
+    names = first.cells[left:right] if is_named else [""] * (right - left)
+    source, target = (left + i for i in columns.find(names, f"{rows.name}, line {first.line}"))
+    if header:
+        logger.info(
+            "%s: read columns %r and %r, below line %d.",
+            rows.name, header.cells[source], header.cells[target], header.line,
+        )  # fmt: skip
+    elif not columns.chosen:
+        _check_both_are_text(rows.name, top, source, target)
+    headings = list(map(plain, header.cells)) if header else None
+    for row in rows:
+        cells = row.cells
+        # Tables that were joined repeat their header.
+        if header and (row.line <= header.line or list(map(plain, cells)) == headings):
+            continue
+        if not row.filled:
             yield "", ""
-        elif (
-            len(cells) < right
-            or any(map(str.strip, cells[len(first) :]))
-            or (not columns.chosen and any(map(str.strip, cells[right:])))
+        elif len(cells) < right or row.filled[-1] >= (
+            len(first.cells) if columns.chosen else right
         ):
             raise PenaltyBeamError(
-                f"{path}, line {line}: {len(cells)} column(s), where line {number} has {right}."
+                f"{rows.name}, line {row.line}: {len(cells)} column(s), "
+                f"where line {first.line} has {right}."
             )
         else:
             yield cells[source], cells[target]
+
+
+def _check_both_are_text(name: str, top: list[Row], *places: int) -> None:
+    """Numbered lines are no pairs. The first row may be a header that we do not know."""
+    numeric = [
+        place
+        for place in places
+        if all(
+            re.fullmatch(r"\s*\d+\s*", "".join(row.cells[place : place + 1]))
+            for row in top[1:] or top
+        )
+    ]
+    if len(numeric) == 1:
+        raise PenaltyBeamError(
+            f"{name}: column {numeric[0] + 1} holds numbers, so it is no source or target. "
+            "If it is, pass --columns SOURCE,TARGET."
+        )
 
 
 def _records(
@@ -137,21 +167,7 @@ def _records(
         if isinstance(record.get("translation"), Mapping):
             record = record["translation"]
         keys = keys or [list(record)[place] for place in columns.find(list(record), where)]
-        for key in keys:
-            if not isinstance(record.get(key, 0), str | None):
-                raise PenaltyBeamError(f"{where}: {key!r} is missing or is not text.")
-        yield record[keys[0]] or "", record[keys[1]] or ""
-
-
-def _memory(path: Location, columns: Columns) -> Texts:
-    declared, units = read_tmx(path)
-    if not units:
-        return
-    languages = list(dict.fromkeys(language for unit in units for language in unit))
-    columns = replace(columns, source_lang=columns.source_lang or declared)
-    source, target = (languages[place] for place in columns.find(languages, str(path)))
-    for unit in units:
-        yield unit.get(source, ""), unit.get(target, "")
+        yield text_field(record, keys[0], where), text_field(record, keys[1], where)
 
 
 def _parquet(path: Location) -> Iterator[dict[str, Any]]:

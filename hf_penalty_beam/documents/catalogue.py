@@ -4,77 +4,164 @@ import re
 from collections.abc import Iterator
 from typing import TextIO
 
-import polib
-import regex
 from babel import UnknownLocaleError
 from babel.messages.plurals import get_plural
 
 from ..base.errors import PenaltyBeamError
-from ..base.files import Location
-from ..base.languages import best_match, parse_language
-from ..corpus.catalogues import read_po
-from ..text.spans import VERBATIM
-from ..text.translation import Translate
+from ..corpus import Pair
+from ..corpus.locales import variety
+from ..corpus.po import Entry, Part, Plurals, PoFile, spell
+from ..text.message import Message
+from ..text.translation import Translation
+from .directives import FormatString
+from .reasons import reasons
+
+_COMMENT = "# penalty-beam: "
 
 
 class Catalogue:
-    """Entries with no translation get one, marked fuzzy. All others stay as they are."""
+    """Entries with no translation get one, marked fuzzy. All other text stays as it is written."""
 
-    def __init__(self, path: Location) -> None:
-        self.path, self.po = path, read_po(path)
-        self.open = [
-            entry
-            for entry in self.po
-            if entry.msgid
-            and not (entry.obsolete or entry.msgstr or any(entry.msgstr_plural.values()))
-        ]
+    def __init__(self, text: str, name: str) -> None:
+        self.text, self.name, self.po = text, name, PoFile(text, name)
+        self.language = self.po.language
+        self.line_end = next(iter(re.findall(r"\r\n?|\n", text[: 1 << 16])), "\n")
+        self.plurals = Plurals.read(self.po.fields.get("plural-forms", ""), name)
+        self.is_source = False
 
-    def texts(self) -> Iterator[str]:
-        for entry in self.open:
-            yield from filter(None, (entry.msgid, entry.msgid_plural))
+    def settle(self, source_lang: str | None, target_lang: str | None) -> None:
+        """A catalogue in the source language is a template: every entry is to be translated."""
+        declared, source, target = map(variety, (self.language, source_lang, target_lang))
+        if declared and target and declared.language != target.language:
+            self.is_source = source is not None and source.language == declared.language
+        if self.is_source or not self.plurals:
+            self.plurals = Plurals.read(_usual_rule(target_lang), self.name)
+        self._check(target_lang)
 
-    def write(self, translate: Translate, out: TextIO, language: str | None) -> None:
-        forms = self._complete_header(language)
-        results = translate(self.texts())
-        for entry in self.open:
-            text = _formattable(entry, entry.msgid, next(results).text)
-            if entry.msgid_plural:
-                plural = _formattable(entry, entry.msgid_plural, next(results).text)
-                # A language with one form uses it for every count, so it takes the plural.
-                entry.msgstr_plural = dict(
-                    enumerate([text] * (forms > 1) + [plural] * max(1, forms - 1))
-                )
-            else:
-                entry.msgstr = text
-            if not entry.fuzzy:
-                entry.flags.insert(0, "fuzzy")
-        out.write(str(self.po))
-
-    def _complete_header(self, language: str | None) -> int:
-        """Fill in what a template leaves open, and return the number of plural forms."""
-        header, parsed = self.po.metadata, parse_language(language) if language else None
-        declared = header.get("Language", "")
-        if parsed and parse_language(declared) and not best_match(declared, [parsed.code]):
+    def _check(self, language: str | None) -> None:
+        declared, target = variety(self.language), variety(language)
+        if declared and target and declared.language != target.language and not self.is_source:
+            cure = f" If it is the source catalogue, pass --from {self.language}."
             raise PenaltyBeamError(
-                f"{self.path} is for {declared}, and the model writes {language}."
+                f"{self.name} is for {self.language}, and the model writes {language}."
+                + cure * (declared.language.code != target.language.code)
             )
-        header["Content-Type"] = "text/plain; charset=UTF-8"
-        if parsed and not declared:
-            header["Language"] = f"zh_{parsed.script}" if parsed.code == "zh" else parsed.code
-        if found := re.search(r"nplurals\s*=\s*(\d{1,2})\b", header.get("Plural-Forms", "")):
-            return int(found[1])
-        try:
-            plural = get_plural(parsed.code if parsed else "en")
-        except UnknownLocaleError:
-            plural = get_plural("en")
-        header["Plural-Forms"] = plural.plural_forms
-        return plural.num_plurals
+
+    def _open(self) -> Iterator[tuple[Entry, list[FormatString]]]:
+        """Each entry to fill, with its sources. A singular that no form can use is left out."""
+        for entry in self.po.entries:
+            texts, forms = entry.sources, [part.value for part in entry.forms]
+            if not texts[0].strip() or (any(forms) and not self.is_source):
+                continue
+            if all(forms):  # A source catalogue's msgids may be keys, or an earlier wording.
+                texts = [forms[0], forms[-1]][: len(texts)]
+            sources = [FormatString(text, entry.flags, f"line {entry.line}") for text in texts]
+            is_used = len(sources) == 1 or _uses_singular(sources, self.plurals)
+            yield entry, sources if is_used else sources[1:]
+
+    def messages(self) -> Iterator[Message]:
+        return (source.message for _, sources in self._open() for source in sources)
+
+    def finished(self) -> Iterator[Pair]:
+        pairs = () if self.is_source else self.po.pairs()
+        return (Pair(*pair) for pair in pairs if all(pair))
+
+    def write(self, results: Iterator[Translation], out: TextIO, language: str | None) -> None:
+        self._check(language)
+        rule = self.plurals or Plurals.read(_usual_rule(language), self.name)
+        assert rule
+        edits = []
+        for entry, sources in self._open():
+            edits += self._fill(entry, sources, [next(results) for _ in sources], rule)
+        at = 0
+        for text, start, end in sorted(
+            edits and self._header(language) + edits, key=lambda e: e[1:]
+        ):
+            out.write(self.text[at:start] + text)
+            at = end
+        out.write(self.text[at:])
+
+    def _fill(
+        self, entry: Entry, sources: list[FormatString], results: list[Translation], rule: Plurals
+    ) -> list[Part]:
+        """Edits, each the new text of a range."""
+        written = [_written(*each, entry) for each in zip(sources, results, strict=True)]
+        texts = [text or "" for text in written] if all(written) else [""]
+        forms = {"msgstr": texts[0]}
+        if len(entry.sources) > 1:
+            forms = {f"msgstr[{form}]": texts[-1] for form in range(rule.forms)}
+            if len(sources) > 1 and _uses_singular(sources, rule):
+                forms[f"msgstr[{rule.one}]"] = texts[0]
+        lines = (spell(keyword, text, self.line_end) for keyword, text in forms.items())
+        edits = [Part(self.line_end.join(lines), entry.forms[0].start, entry.forms[-1].end)]
+        note = reasons(flag for result in results for flag in result.flags)
+        if not all(written):
+            note = "Left empty, since the translation broke its format string."
+        return edits + self._comments(entry, note, is_fuzzy=all(written))
+
+    def _comments(self, entry: Entry, note: str, is_fuzzy: bool) -> list[Part]:
+        # Gettext's order: translators' comments, references, flags, earlier msgids, the entry.
+        parts = [*entry.comments, next(iter(entry.parts.values()))]
+        edits = [
+            Part("", part.start, after.start)
+            for part, after in zip(entry.comments, parts[1:], strict=True)
+            if part.value.startswith(_COMMENT)
+        ]
+        start = next(p.start for p in parts if p is parts[-1] or re.match("#[.:,|]", p.value))
+        edits += [Part(_COMMENT + note + self.line_end, start, start)] if note else []
+        if is_fuzzy and "fuzzy" not in entry.flags:
+            if flags := [part for part in entry.comments if part.value.startswith("#,")]:
+                edits.append(Part(" fuzzy,", flags[-1].start + 2, flags[-1].start + 2))
+            else:
+                start = next(p.start for p in parts if p is parts[-1] or p.value.startswith("#|"))
+                edits.append(Part("#, fuzzy" + self.line_end, start, start))
+        return edits
+
+    def _header(self, language: str | None) -> list[Part]:
+        """Fill in what a template leaves open."""
+        fields, target, new = self.po.fields, variety(language), {}
+        if target and (self.is_source or not variety(self.language)):
+            new["Language"] = target.code
+        if not re.search(r"charset=(?!CHARSET)\w", fields.get("content-type", "")):
+            new["Content-Type"] = "text/plain; charset=UTF-8"
+        is_needed = "plural-forms" in fields or any(len(e.sources) > 1 for e in self.po.entries)
+        if is_needed and (self.is_source or not Plurals.read(fields.get("plural-forms", ""), "")):
+            new["Plural-Forms"] = _usual_rule(language)
+        value = self.po.header.forms[0].value if self.po.header else ""
+        for key, text in new.items():
+            value, count = re.subn(f"(?im)^{key}:.*", f"{key}: {text}", value)
+            value = value if count else f"{value.rstrip()}\n{key}: {text}\n".lstrip()
+        header = spell("msgstr", value, self.line_end)
+        if self.po.header:
+            return [self.po.header.forms[0]._replace(value=header)] if new else []
+        return [Part(self.line_end.join(['msgid ""', header, "", ""]), 0, 0)]
 
 
-def _formattable(entry: polib.POEntry, source: str, text: str) -> str:
-    """In a printf string, a percent sign that the model wrote itself must be doubled."""
-    if not {"c-format", "python-format"} & set(entry.flags):
-        return text
-    kept = sorted((m[0] for m in VERBATIM.finditer(source) if "%" in m[0]), key=len, reverse=True)
-    pattern = "|".join([*map(regex.escape, kept), "%"])
-    return regex.sub(pattern, lambda match: "%%" if match[0] == "%" else match[0], text)
+def _usual_rule(language: str | None) -> str:
+    target = variety(language)
+    try:
+        return get_plural(target.code if target else "en").plural_forms
+    except UnknownLocaleError:
+        return _usual_rule(target.language.code if target and "_" in target.code else None)
+
+
+def _uses_singular(sources: list[FormatString], rule: Plurals | None) -> bool:
+    """Russian's form for 1 also serves 21, so it takes `%d file` and never `One file`."""
+    singular, plural = sources
+    if not singular.can_stand_for(plural) or (rule and rule.one == rule.many):
+        return False
+    has_count = bool(singular.directives) and sorted(singular.directives) == sorted(
+        plural.directives
+    )
+    return not rule or rule.one_is_alone or has_count
+
+
+def _written(source: FormatString, result: Translation, entry: Entry) -> str | None:
+    """Gettext wants a line break at either end exactly where the msgid has one."""
+    # A translator that knows no codes leaves the directives to be found again.
+    found = result.message if result.codes else source.found_in(result.text)
+    text, msgid = source.written(found), entry.sources[0]
+    if text is None or not text.strip():
+        return None
+    before, after = (len(msgid) - len(strip(msgid, "\n")) for strip in (str.lstrip, str.rstrip))
+    return "\n" * before + text.strip("\n") + "\n" * after

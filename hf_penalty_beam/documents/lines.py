@@ -1,32 +1,52 @@
 """One line in, one line out."""
 
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import tee
 from typing import TextIO
 
-from ..base.files import Location, read_lines
-from ..text.translation import Translate
+from ..corpus import Pair
+from ..text.message import Message
+from ..text.translation import Translation
 
 
-@dataclass(frozen=True)
 class Lines:
-    path: Location
-    jsonl: bool
+    """`lines` have their ends. An iterator, such as a pipe, allows one call of each method."""
 
-    def texts(self) -> Iterator[str]:
-        return read_lines(self.path)
+    def __init__(self, lines: Iterable[str]) -> None:
+        copies: Sequence[Iterable[str]] = tee(lines) if isinstance(lines, Iterator) else [lines] * 2
+        self._to_read, self._to_write = copies
 
-    def write(self, translate: Translate, out: TextIO, language: str | None) -> None:
-        for number, result in enumerate(translate(self.texts()), 1):
-            record = {
-                "line": number,
-                "source": result.source,
-                "translation": result.text,
-                "score": result.score,
-                "flags": result.flags,
-            }
-            out.write((json_line(record) if self.jsonl else result.text) + "\n")
+    def messages(self) -> Iterator[Message]:
+        for number, line in enumerate(self._to_read, 1):
+            yield Message(_split(line)[1], place=f"line {number}")
+
+    def finished(self) -> Iterator[Pair]:
+        return iter(())
+
+    def write(self, results: Iterator[Translation], out: TextIO, language: str | None) -> None:
+        for number, (result, line) in enumerate(zip(results, self._to_write, strict=True), 1):
+            out.write(self._line(number, line, result))
+
+    def _line(self, number: int, line: str, result: Translation) -> str:
+        mark, _, end = _split(line)
+        return mark + re.sub("[\r\n]+", " ", result.text) + end
+
+
+class ScoredLines(Lines):
+    """Writes each line as JSON, with what is known of its translation."""
+
+    def _line(self, number: int, line: str, result: Translation) -> str:
+        record = {"line": number, "source": result.source, "translation": result.text}
+        record |= {"score": result.score, "flags": result.flags, "risk": result.risk}
+        return json_line(record) + "\n"
+
+
+def _split(line: str) -> tuple[str, str, str]:
+    """The BOM that `cat` leaves where a file began, the text, and the line end."""
+    text, mark = line.rstrip("\r\n"), "\ufeff" * line.startswith("\ufeff")
+    return mark, text[len(mark) :], line[len(text) :]
 
 
 def json_line(value: object) -> str:

@@ -1,18 +1,15 @@
 """A column of a CSV or TSV file."""
 
-import codecs
-import csv
 import re
-from collections.abc import Iterator
-from itertools import islice
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 from typing import TextIO
 
 from ..base.errors import PenaltyBeamError
-from ..base.files import Location
-from ..corpus.columns import column
-from ..corpus.tables import CsvFile, Row, tsv_rows
-from ..text.translation import Translate
+from ..corpus import Pair
+from ..corpus.columns import column, plain
+from ..corpus.tables import Row, Rows
+from ..text.message import Message
+from ..text.translation import Translation
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"\s*[+-]?(?:\d[\d.,]*|[.,]\d+)(?:[eE][+-]?\d+)?%?\s*")
@@ -29,50 +26,58 @@ class Table:
     A column that is given by number, and not by name, means that the table has no header.
     """
 
-    def __init__(self, path: Location, name: str, into: str) -> None:
-        self.path, self.into = path, into
-        self.csv = CsvFile(path) if Path(path).suffix.lower() == ".csv" else None
-        rows = enumerate(self._rows())
-        filled = ((index, row) for index, row in rows if any(map(str.strip, row[1])))
-        index, (line, first) = next(filled, (0, (1, [])))
-        self.source, self.width = column(name, first, f"{path}, line {line}"), len(first)
-        self.header = index if not name.isdigit() or name in first else None
-        self.start = index + (self.header is not None)
-        exists = self.header is not None and into.lower() in (
-            cell.strip().lower() for cell in first
-        )
-        self.target = column(into, first, f"{path}, line {line}") if exists else self.width
+    def __init__(self, lines: Iterable[str], name: str, source: str, into: str, tabs: bool) -> None:
+        self.rows, self.into = Rows(lines, name, tabs), into
+        top = self.rows.top()
+        self.header = self.rows.header(lambda cells: plain(source) in map(plain, cells))
+        if source.isdecimal() and self.header and self.header.line != top[0].line:
+            self.header = None  # The number is only some row's value.
+        first = self.header or max(top, key=lambda row: len(row.cells), default=Row(1, [], ""))
+        where, self.width = f"{name}, line {first.line}", len(first.cells)
+        names = first.cells if self.header or not source.isdecimal() else [""] * self.width
+        self.source = column(source, names, where)
+        exists = plain(into) in map(plain, names) or (into.isdecimal() and int(into) <= self.width)
+        self.target = column(into, names, where) if exists else self.width
         if self.target == self.source:
             raise PenaltyBeamError("Name another column for the translations, with --into.")
 
-    def _rows(self) -> Iterator[Row]:
-        return iter(self.csv) if self.csv else tsv_rows(self.path)
+    def _pair(self, row: Row) -> Pair:
+        """Empty for the header, and for a title above it."""
+        if self.header and row.line <= self.header.line:
+            return Pair("", "")
+        if any(map(str.strip, row.cells[self.width :])):
+            raise PenaltyBeamError(
+                f"{self.rows.name}, line {row.line}: {len(row.cells)} columns, "
+                f"where the table has {self.width}."
+            )
+        cells = row.cells + [""] * (self.width + 1 - len(row.cells))
+        return Pair(cells[self.source], cells[self.target])
 
-    def _padded(self, cells: list[str]) -> list[str]:
-        return (cells + [""] * (self.width + 1))[: max(self.width, self.target + 1)]
+    def messages(self) -> Iterator[Message]:
+        for row in self.rows:
+            source, target = self._pair(row)
+            if source.strip() and not target.strip():
+                yield Message(source, place=f"line {row.line}")
 
-    def texts(self) -> Iterator[str]:
-        for line, cells in islice(self._rows(), self.start, None):
-            if any(cells[self.width :]):
-                raise PenaltyBeamError(
-                    f"{self.path}, line {line}: {len(cells)} columns, where the first row has {self.width}."
-                )
-            cells = self._padded(cells)
-            yield "" if cells[self.target].strip() else cells[self.source]
+    def finished(self) -> Iterator[Pair]:
+        return (pair for pair in map(self._pair, self.rows) if all(map(str.strip, pair)))
 
-    def write(self, translate: Translate, out: TextIO, language: str | None) -> None:
-        with open(self.path, "rb") as file:  # Excel needs the BOM to read the file as UTF-8.
-            out.write("\ufeff" * (file.read(3) == codecs.BOM_UTF8))
-        out.write(self.csv.preamble if self.csv else "")
-        results = translate(self.texts())
-        for index, (_, cells) in enumerate(self._rows()):
-            text = next(results).text if index >= self.start else ""
-            if any(cells):
-                cells = self._padded(cells)
-                if not cells[self.target].strip():
-                    cells[self.target] = as_text(self.into if index == self.header else text)
-            if self.csv:
-                style = {"delimiter": self.csv.delimiter, "lineterminator": self.csv.line_end}
-                csv.writer(out, **style).writerow(cells)  # type: ignore[arg-type]
+    def write(self, results: Iterator[Translation], out: TextIO, language: str | None) -> None:
+        out.write(self.rows.preamble)
+        is_new, first_line = self.target == self.width, self.header.line if self.header else 0
+        for row in self.rows:
+            source, target = self._pair(row)
+            if source.strip() and not target.strip():
+                out.write(self._with(row, next(results).text))
+            elif is_new and row.filled and row.line >= first_line:
+                out.write(self._with(row, self.into if row.line == first_line else ""))
             else:
-                out.write("\t".join(cells) + "\n")
+                out.write(row.text)
+
+    def _with(self, row: Row, text: str) -> str:
+        """The row with `text` in the target's cell, and every other cell as it was written."""
+        cells = self.rows.written(row)
+        end = row.text[len(self.rows.delimiter.join(cells)) :]
+        cells += [""] * (self.target + 1 - len(cells))
+        cells[self.target] = self.rows.quote(as_text(text))
+        return self.rows.delimiter.join(cells) + end

@@ -1,66 +1,78 @@
 """Translations kept beside an unfinished output file, so that a run can be resumed."""
 
+import hashlib
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import astuple
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
+
+from pydantic import TypeAdapter
 
 from ..base.errors import PenaltyBeamError
 from ..base.files import Location
+from ..text.message import Message
 from ..text.translation import Translation
+
+_TRANSLATION = TypeAdapter(Translation)
+_KEY_BYTES = 32
 
 
 def journal_path(output: Location) -> Path:
     return Path(f"{output}.partial")
 
 
+def _key(message: Message) -> bytes:
+    spelled = json.dumps([message.text, message.codes, message.markup]).encode()
+    return hashlib.sha256(spelled).hexdigest()[:_KEY_BYTES].encode()
+
+
 class Journal:
-    """JSON Lines: the settings, then a line for each chunk. A torn last line is dropped."""
+    """A line of settings, then a line for each message: its hash, and its translation as JSON.
 
-    def __init__(self, file: BinaryIO) -> None:
-        self.file = file
+    It only grows, and is looked up by message, so it still serves after the input has been corrected.
+    """
 
-    def recall(self, texts: list[str]) -> list[Translation] | None:
-        """The next chunk, if it is of these texts. If not, all that follows is forgotten."""
-        start, line = self.file.tell(), self.file.readline()
-        try:
-            found = [
-                Translation(source, text, score, tuple(flags))
-                for source, text, score, flags in json.loads(line)
-            ]
-        except (ValueError, TypeError):
-            found = []
-        if line.endswith(b"\n") and [result.source for result in found] == texts:
-            return found
-        self.file.seek(start)
-        self.file.truncate()
-        return None
+    def __init__(self, output: Location, settings: dict[str, Any]) -> None:
+        self.path = journal_path(output)
+        self.header = json.dumps({"journal": 2, **settings}).encode() + b"\n"
+        self.offsets: dict[bytes, int] = {}
+        if self.path.exists() and self.path.stat().st_size:
+            self._index()
 
-    def record(self, results: list[Translation]) -> None:
-        self.file.write(json.dumps([astuple(result) for result in results]).encode() + b"\n")
-        self.file.flush()
-        os.fsync(self.file.fileno())
+    def _index(self) -> None:
+        with self.path.open("r+b") as file:
+            if file.readline(len(self.header)) != self.header:
+                raise PenaltyBeamError(
+                    f"{self.path} is from another model, other settings or an older release. "
+                    "Resume with those, or delete it to start again."
+                )
+            at = len(self.header)
+            for line in file:
+                if line.endswith(b"\n"):
+                    self.offsets[line[:_KEY_BYTES]] = at
+                    at += len(line)
+            file.truncate(at)  # The last write may have been torn.
 
+    def recall(self, message: Message) -> Translation | None:
+        if not self.offsets or (at := self.offsets.get(_key(message))) is None:
+            return None
+        with self.path.open("rb") as file:
+            file.seek(at + _KEY_BYTES)
+            try:
+                return _TRANSLATION.validate_python(json.loads(file.readline()))
+            except ValueError:
+                return None
 
-@contextmanager
-def journal(output: Location, settings: dict[str, Any], resume: bool) -> Iterator[Journal]:
-    """Removed if the block succeeds, or if it fails before anything was recorded."""
-    path, header = journal_path(output), json.dumps(settings).encode() + b"\n"
-    resuming = resume and path.exists()
-    # It holds the text, so it is no more readable than a private output file would be.
-    with open(path, "r+b" if resuming else "w+b", opener=lambda p, f: os.open(p, f, 0o600)) as file:
-        if resuming and file.readline() != header:
-            raise PenaltyBeamError(
-                f"{path} is from another model or other settings. Use those, or leave out --resume."
-            )
-        try:
-            file.write(b"" if resuming else header)
-            yield Journal(file)
-        except BaseException:
-            if path.stat().st_size <= len(header):
-                path.unlink()
-            raise
-    path.unlink()
+    def record(self, messages: Sequence[Message], results: Sequence[Translation]) -> None:
+        # It holds the text, so it is no more readable than a private output file would be.
+        with open(self.path, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            file.write(b"" if file.tell() else self.header)
+            for message, result in zip(messages, results, strict=True):
+                fields = json.dumps(_TRANSLATION.dump_python(result)).encode()
+                file.write(_key(message) + b" " + fields + b"\n")
+            file.flush()
+            os.fsync(file.fileno())
+
+    def remove(self) -> None:
+        self.path.unlink(missing_ok=True)

@@ -1,74 +1,96 @@
-"""Translate a document: in chunks, resumably, and shared among processes."""
+"""Translate a file: in chunks, resumably, and shared among processes."""
 
-import logging
-import os
-import sys
-from collections import Counter
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
-from pathlib import Path
+from contextlib import nullcontext
 
 from ..base.errors import PenaltyBeamError
-from ..base.files import Location, writing
+from ..base.files import Location, is_stream
 from ..base.processes import from_main_process, is_main_process, process_count, share
 from ..base.progress import Progress
-from ..documents import Document
-from ..documents.lines import Lines
+from ..text.message import Message
 from ..text.translation import Translation
-from ..translate.translator import Translator, chunks
-from .journal import journal
+from ..translate.translator import Translator
+from .job import Job
+from .journal import Journal
+from .review import Summary, write_review
 
-logger = logging.getLogger(__name__)
-
-# The work that an interruption can lose.
-_CPU_CHUNK, _GPU_CHUNK = 512, 8192
+# The work that an interruption can lose, in messages. Long messages make a chunk end sooner.
+_CPU_CHUNK, _GPU_CHUNK, _CHARACTERS_EACH = 512, 8192, 400
 
 
-def translate_document(
+def translate_file(
     translator: Translator,
-    document: Document,
+    source: Location,
     output: Location | None = None,
     *,
+    format: str | None = None,
+    encoding: str | None = None,
+    column: str | None = None,
+    into: str = "translation",
     resume: bool = False,
+    review: Location | None = None,
+    jsonl: bool = False,
     progress: Progress | None = None,
-) -> None:
-    """Write to `output`, which changes only once all is translated, or else to standard output."""
-    piped = isinstance(document, Lines) and str(document.path) == "-"
-    if piped and process_count() > 1:
+) -> Summary:
+    """Translate `source` into `output`, which changes only once all is translated.
+
+    `-` is standard input, and None is standard output. `format` is told by the suffix unless given.
+    `encoding` is for a file that declares none. Of a table or JSON Lines, `column` is translated
+    `into` another. `resume` goes on from an interrupted run. `review` is a .csv or .html file that
+    lists the translations, worst first. `jsonl` writes plain lines with their scores and flags.
+    """
+    job = Job(source, output, format, encoding, column, into, resume, review, jsonl)
+    job.settle(*translator.languages)
+    with job.claimed() if is_main_process() else nullcontext():
+        return run(translator, job, progress)
+
+
+def run(translator: Translator, job: Job, progress: Progress | None = None) -> Summary:
+    """The job is settled, and the main process has claimed it."""
+    if job.file.is_pipe and process_count() > 1:
         raise PenaltyBeamError("Several processes cannot share standard input. Name a file.")
-    to_file = str(output or "-") != "-" and (
-        Path(output or "").is_file() or not Path(output or "").exists()
-    )
-    if resume and not to_file:
-        raise PenaltyBeamError("--resume needs an output file: pass -o.")
+    is_kept = is_main_process() and not is_stream(job.output)
+    journal = Journal(str(job.output), translator.signature()) if is_kept else None
     size = (_CPU_CHUNK if translator.model.device.type == "cpu" else _GPU_CHUNK) * process_count()
-    size = 1 if piped and sys.stdin.isatty() else size
-    flags: Counter[str] = Counter()
-    sizes: list[int] = []
+    summary = Summary(keeps_all=job.review is not None)
 
-    def work(texts: Sequence[str]) -> list[Translation]:
-        return list(
-            translator.stream(texts, progress and (lambda n: progress(n * process_count())))
-        )
+    def work(messages: Sequence[Message]) -> list[Translation]:
+        heard = progress and (lambda count: progress(count * process_count()))
+        return list(translator.stream([message.text for message in messages], heard))
 
-    def translate(texts: Iterable[str]) -> Iterator[Translation]:
-        for chunk in chunks(texts, size):
-            results = from_main_process(kept.recall(chunk) if kept else None)
-            if results is None:
-                results = share(chunk, work)
-                if kept:
-                    kept.record(results)
-            elif progress:
-                progress(len(chunk))
-            sizes.append(len(chunk))
-            flags.update(flag for result in results for flag in result.flags)
-            yield from results
+    def results() -> Iterator[Translation]:
+        for chunk in _chunks(job.document.messages(), 1 if job.file.is_terminal else size):
+            known = from_main_process([journal and journal.recall(message) for message in chunk])
+            missing = [message for message, old in zip(chunk, known, strict=True) if not old]
+            if progress and len(missing) < len(chunk):
+                progress(len(chunk) - len(missing))
+            made = share(missing, work) if missing else []
+            if journal and made:
+                journal.record(missing, made)
+            new = iter(made)
+            done = [old or next(new) for old in known]
+            summary.add(chunk, done)
+            yield from done
 
-    with ExitStack() as stack:
-        kept = None
-        if output and to_file and is_main_process():
-            kept = stack.enter_context(journal(output, translator.signature(), resume))
-        out = stack.enter_context(writing(output if is_main_process() else os.devnull))
-        document.write(translate, out, translator.prompting.target_lang)
-    flagged = ", ".join(f"{count} {flag}" for flag, count in flags.most_common())
-    logger.info("Translated %d line(s). Worth checking: %s.", sum(sizes), flagged or "none")
+    if not is_main_process():
+        deque(results(), maxlen=0)
+        return summary
+    job.write(results(), translator.languages[1])
+    if job.review is not None:
+        write_review(job.review, summary, job.file.name, translator.languages)
+    if journal:
+        journal.remove()
+    return summary
+
+
+def _chunks(messages: Iterable[Message], size: int) -> Iterator[list[Message]]:
+    chunk, characters = [], 0
+    for message in messages:
+        chunk.append(message)
+        characters += len(message.text)
+        if len(chunk) == size or characters >= size * _CHARACTERS_EACH:
+            yield chunk
+            chunk, characters = [], 0
+    if chunk:
+        yield chunk

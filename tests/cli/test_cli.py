@@ -28,7 +28,10 @@ def test_score(cli, tmp_path):
     ("content", "options", "cause"),
     [
         ("你好".encode("gbk"), [], "line 1: not UTF-8"),
-        ("cat".encode("utf-16"), [], "not UTF-8"),
+        ("cat".encode("utf-16-le"), [], "--encoding"),
+        (b"cat.", ["--encoding", "rot13"], "no encoding"),
+        (b"%PDF-1.7", [], "a PDF file"),
+        (b"cat.", ["--review", "list.pdf"], ".csv or an .html"),
         (b"cat.\n" + b"a" * 1_000_001, [], "line 2: longer than 1,000,000"),
         (b"cat.", ["--model", "./no/such/model"], "no/such/model"),
         (b"cat.", ["--model", "damaged"], "Cannot load the model damaged"),
@@ -39,7 +42,7 @@ def test_score(cli, tmp_path):
         (b"cat.", ["--profile", "paper", "--plain"], "no profile"),
         (b"cat.", ["--to", "de"], "not into de"),
         (b"cat.", ["--device", "abacus"], "abacus"),
-        (b"cat.", ["--column", "a"], "--column"),
+        (b"cat.", ["--column", "a"], "no column 'a'"),
         (b"cat.", ["-o", "no/out"], "folder does not exist"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -84,3 +87,62 @@ def test_a_full_disk_spares_the_output(trained, tmp_path):
     assert "too large" in done.stderr
     assert "Traceback" not in done.stderr
     assert (tmp_path / "out").read_text() == "earlier"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "translate b.txt -o b.txt",
+        "translate b.txt -o link.txt",
+        "translate b.txt -o hard.txt",
+        "translate p.csv --column 1 --review p.csv",
+        "translate b.txt --profile p.json -o p.json",
+        "translate b.txt -m model -o model/config.json",
+        "translate b.partial -o b --resume",
+        "qtable p.csv -o p.csv",
+        "qtable p.csv --profile model -o model",
+        "tune dev.csv --train p.csv -o p.csv",
+        "compare p.csv --json p.csv",
+        "rerank model dev.csv --ref b.txt -o ./model/../b.txt",
+        "train p.csv --dev dev.csv -o p.csv",
+        "export model -o p.csv --test p.csv",
+    ],
+)
+def test_an_output_that_is_an_input_is_refused(cli, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    Path("model").mkdir()
+    names = "b.txt b.partial p.csv dev.csv p.json model/config.json model/penalty_profile.json"
+    for name in names.split():
+        Path(name).write_text("a,b\n")
+    Path("link.txt").symlink_to("b.txt")
+    Path("hard.txt").hardlink_to("b.txt")
+    status, _, err = cli(*command.split())
+    assert (status, "would destroy the input" in err) == (1, True)
+    assert {path.read_text() for path in tmp_path.rglob("*") if path.is_file()} == {"a,b\n"}
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("compare p.csv -o x.html --json x.html", "Two outputs"),
+        ("qtable p.csv -o p.csv/deep/p.json", "p.csv is not a folder"),
+        ("train p.csv --dev p.csv -o p.csv/run", "p.csv is not a folder"),
+        ("export absent -o .", "exists already"),
+        ("rerank absent p.csv --save-average .", "exists already"),
+        ("translate p.csv --column 1 -o new/", "it is a folder"),
+    ],
+)
+def test_a_bad_output_is_found_before_the_model_is_looked_for(
+    cli, tmp_path, monkeypatch, command, cause
+):
+    monkeypatch.chdir(tmp_path)
+    Path("p.csv").write_text("a,b\n")
+    model = [] if "absent" in command else ["--model", "./absent"]
+    assert cause in cli(*command.split(), *model)[2]
+
+
+def test_the_model_is_asked_for_a_catalogues_language(cli, trained, tmp_path):
+    for language in ("de",):
+        (tmp_path / "a.po").write_text(f'msgid ""\nmsgstr "Language: {language}\\n"\n')
+        status, out, err = cli("translate", tmp_path / "a.po", "--model", trained)
+        assert (status, out, f"is for {language}" in err) == (1, "", True)

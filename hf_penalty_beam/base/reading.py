@@ -1,0 +1,147 @@
+"""A text file, in the encoding that it declares or that the user names. Nothing is guessed."""
+
+import codecs
+import io
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import TextIO
+
+from .errors import PenaltyBeamError
+from .limits import MAX_DOCUMENT_BYTES, MAX_LINE_CHARACTERS
+
+HEAD = 1 << 16  # How far into a file its encoding may be declared.
+XML_DECLARATION = re.compile(r"""\A<\?xml[^>]{0,99}?\sencoding\s*=\s*["']([\w.:-]+)""")
+# UTF-32's begins with UTF-16's, so it is tried first.
+_BOMS = {
+    "\ufeff".encode(name): name
+    for name in ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
+}
+# Undecodable bytes arrive as surrogates. NULs are the high bytes of UTF-16.
+_UNDECODED = re.compile("[\0\ud800-\udfff]")
+
+
+def codec(name: str) -> str | None:
+    """Python's name for a text encoding."""
+    try:
+        "".encode(name)
+    except (LookupError, ValueError):
+        return None
+    return codecs.lookup(name).name.removesuffix("-sig")
+
+
+class TextFile:
+    """Iterating gives the lines, with their ends and without a BOM. `-` is standard input.
+
+    A BOM tells the encoding; or else `declaration`, a pattern whose group is the encoding's name; or
+    else `encoding`, which is UTF-8 by default. A pipe can be read only once, unless it is `keep`t.
+    """
+
+    def __init__(
+        self,
+        path: str | PathLike[str],
+        encoding: str | None = None,
+        declaration: re.Pattern[str] | None = None,
+    ) -> None:
+        self.path, self.name = path, "standard input" if str(path) == "-" else str(path)
+        if encoding and not codec(encoding):
+            raise PenaltyBeamError(f"There is no encoding {encoding!r}. Try one such as gb18030.")
+        self._kept: bytes | None = None
+        self._pipe: io.BufferedReader | None = None
+        if str(path) == "-" or not Path(path).is_file():
+            self._pipe = open(os.dup(sys.stdin.fileno()) if str(path) == "-" else path, "rb")  # noqa: SIM115
+        self.is_pipe = self._pipe is not None
+        self.is_terminal = self._pipe is not None and self._pipe.isatty()
+        if declaration:
+            self.keep()
+        self.head = self._head()
+        marked = next((name for bom, name in _BOMS.items() if self.head.startswith(bom)), None)
+        self.bom = marked is not None
+        self.declared = marked or self._declared(declaration, encoding)
+        self.encoding = self.declared or codec(encoding or "utf-8") or "utf-8"
+
+    def _head(self) -> bytes:
+        if self._pipe:
+            return b"" if self.is_terminal else self._pipe.peek(HEAD)
+        if self._kept is not None:
+            return self._kept[:HEAD]
+        with open(self.path, "rb") as file:
+            return file.read(HEAD)
+
+    def _declared(self, declaration: re.Pattern[str] | None, named: str | None) -> str | None:
+        found = declaration.search(self.head.decode("latin-1")) if declaration else None
+        name = codec(found[1]) if found else None
+        if found and not name and not named:
+            raise PenaltyBeamError(
+                f"{self.name} declares the unknown encoding {found[1]!r}. "
+                "Name the right one with --encoding."
+            )
+        # A declaration that could be read a byte at a time is not written in UTF-16.
+        return None if name and name.startswith(("utf-16", "utf-32")) else name
+
+    def keep(self) -> None:
+        """Hold a pipe's bytes, so that it can be read again."""
+        if self._pipe:
+            with self._pipe as pipe:
+                self._kept, self._pipe = pipe.read(MAX_DOCUMENT_BYTES + 1), None
+            self._check_size()
+
+    def _check_size(self) -> None:
+        size = os.path.getsize(self.path) if self._kept is None else len(self._kept)
+        if size > MAX_DOCUMENT_BYTES:
+            raise PenaltyBeamError(
+                f"{self.name} is larger than {MAX_DOCUMENT_BYTES >> 20} MiB, "
+                "the limit for a document that is read whole. Split it."
+            )
+
+    @contextmanager
+    def _open(self) -> Iterator[TextIO]:
+        kept = None if self._kept is None else io.BytesIO(self._kept)
+        with self._pipe or kept or open(self.path, "rb") as binary:
+            binary.read(len("\ufeff".encode(self.encoding)) if self.bom else 0)
+            try:
+                with io.TextIOWrapper(binary, self.encoding, "surrogateescape", "") as file:
+                    yield file
+            except UnicodeError as error:
+                raise self._undecodable("") from error
+
+    def _undecodable(self, where: str) -> PenaltyBeamError:
+        cure = (
+            "It declares that encoding, so correct the file."
+            if self.declared
+            else "Name its encoding with --encoding, such as gb18030 or cp1252."
+        )
+        return PenaltyBeamError(f"{self.name}{where}: not {self.encoding.upper()} text. {cure}")
+
+    def __iter__(self) -> Iterator[str]:
+        with self._open() as file:
+            for number, line in enumerate(
+                iter(lambda: file.readline(MAX_LINE_CHARACTERS + 2), ""), 1
+            ):
+                if _UNDECODED.search(line):
+                    raise self._undecodable(f", line {number}")
+                if len(line.rstrip("\r\n")) > MAX_LINE_CHARACTERS:
+                    raise PenaltyBeamError(
+                        f"{self.name}, line {number}: longer than {MAX_LINE_CHARACTERS:,} characters."
+                    )
+                yield line
+
+    def blocks(self) -> Iterator[str]:
+        """The text in pieces, for a format whose lines may have any length."""
+        line = 1
+        with self._open() as file:
+            while block := file.read(HEAD):
+                if found := _UNDECODED.search(block):
+                    line += block.count("\n", 0, found.start())
+                    raise self._undecodable(f", line {line}")
+                line += block.count("\n")
+                yield block
+
+    def text(self) -> str:
+        self.keep()
+        self._check_size()
+        return "".join(self.blocks())

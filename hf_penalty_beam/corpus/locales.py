@@ -1,0 +1,112 @@
+"""The language that a column or a file is labelled with, down to its region."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from babel import Locale, localedata
+
+from ..base.errors import PenaltyBeamError
+from ..base.languages import Language, parse_language
+
+# Names in these are always understood, as are those in the languages that are asked for.
+_NAMED_IN = ("en", "zh", "zh_Hant", "de", "fr", "es", "pt", "it", "ru", "ja", "ko")
+_OTHER_NAMES = {"汉语": "zh", "漢語": "zh", "华语": "zh", "普通话": "zh", "mandarin": "zh"}
+_OTHER_QUALIFIERS = {"prc": "CN", "uk": "GB", "usa": "US", "简": "Hans", "繁": "Hant"}
+_GETTEXT_SCRIPTS = {"latin": "_Latn", "cyrillic": "_Cyrl"}
+
+
+class Variety(NamedTuple):
+    language: Language
+    region: str | None
+
+    @property
+    def code(self) -> str:
+        """As gettext writes it, with a script only where it is not the usual one."""
+        short = "_".join(filter(None, (self.language.code, self.region)))
+        if parse_language(short) == self.language and short != "zh":
+            return short
+        return "_".join(filter(None, (*self.language, self.region)))
+
+
+def variety(code: str | None) -> Variety | None:
+    """Of a code such as `pt-BR` or gettext's `sr_RS.UTF-8@latin`, or of an English name."""
+    code, _, modifier = (code or "").strip().partition("@")
+    first, *rest = re.split("[-_]", code.partition(".")[0])
+    script = _GETTEXT_SCRIPTS.get(modifier.lower(), "")
+    language = parse_language("_".join([first + script, *rest])) if first else None
+    regions = [part.upper() for part in rest if len(part) < 4 and part != "XX"]
+    return Variety(language, next(iter(regions), None)) if language else None
+
+
+@cache
+def _names(locale: str) -> tuple[dict[str, str], dict[str, str]]:
+    """What languages are called in `locale`, and what scripts and regions are."""
+    data = Locale.parse(locale)
+    # Rarer languages' names are too often common words: Even, Bench, Mono.
+    names = {
+        name.casefold(): code
+        for code, name in data.languages.items()
+        if len(code.partition("_")[0]) == 2 or code in ("yue", "fil")
+    }
+    names |= {f"{name[:-1]}文": code for name, code in names.items() if name[-1] in "语語"}
+    qualifiers = {
+        name.casefold(): code for code, name in (*data.scripts.items(), *data.territories.items())
+    }
+    return names | _OTHER_NAMES, qualifiers | _OTHER_QUALIFIERS
+
+
+def _is_code(label: str) -> bool:
+    # Three letters spell too many words, and `It` and `Es` are a translation, not two codes.
+    if not re.fullmatch(r"([a-z]{2,3}|[A-Z]{2,3}|[A-Z][a-z](?=[-_]))([-_]\w{2,4})*", label):
+        return False
+    found = variety(label)
+    return found is not None and (len(label) != 3 or len(found.language.code) == 2)
+
+
+def labelled(label: str, asked: Iterable[str | None] = ()) -> Variety | None:
+    """Of a heading, which may also be `Chinese (Simplified)`, `Deutsch` or `英语`."""
+    if _is_code(label):
+        return variety(label)
+    parts = filter(None, map(str.strip, re.split(r"[()（）\[\],]| - ", label)))
+    name, *notes = list(parts) or [""]
+    # In `English (en-GB)` the note is a code, but in `Portuguese (BR)` it is a region.
+    codes = [note for note in notes if _is_code(note) and not note.isupper()]
+    own = [found.language.code for found in map(variety, asked) if found]
+    for locale in filter(localedata.exists, (*_NAMED_IN, *own)):
+        names, qualifiers = _names(locale)
+        head, _, last = name.rpartition(" ")
+        # `Chinese Simplified` and `English US` are written without brackets too.
+        for base, extra in ((name, []), (head, [last])):
+            if code := names.get(base.casefold()):
+                more = [
+                    qualifiers.get(n.casefold(), n if re.fullmatch("[A-Z]{2}", n) else "")
+                    for n in notes + extra
+                ]
+                if not extra or more[-1]:
+                    return variety(codes[0] if codes else "_".join(filter(None, [code, *more])))
+    return None
+
+
+def fits(wanted: Variety, offered: Variety) -> bool:
+    """One language in one script, and no two regions."""
+    regions = {wanted.region, offered.region} - {None}
+    return wanted.language == offered.language and len(regions) < 2
+
+
+def closest(wanted: Variety, offered: Sequence[Variety | None], is_source: bool) -> list[int]:
+    """The places in `offered` that suit best. A source may be of any region, and a target may not."""
+    ranks = {
+        place: (found.region != wanted.region, found.region is not None)
+        for place, found in enumerate(offered)
+        if found and (found.language == wanted.language if is_source else fits(wanted, found))
+    }
+    return [place for place, rank in ranks.items() if rank == min(ranks.values())]
+
+
+def check_target(name: str, declared: str | None, wanted: str | None) -> None:
+    """Refuse a file whose translations are in another language than is wanted."""
+    held, asked = variety(declared), variety(wanted)
+    if held and asked and not fits(asked, held):
+        raise PenaltyBeamError(f"{name} holds translations into {declared}, not into {wanted}.")

@@ -1,0 +1,21 @@
+"""Why a translation is flagged, in words for the person who checks it."""
+
+from collections.abc import Iterable
+
+_REASONS = {
+    "looped": "It repeats itself more than the source does.",
+    "short": "It is much shorter than expected.",
+    "untranslated": "It is mostly the source's own words.",
+    "numbers": "A number differs from the source's.",
+    "placeholders": "A placeholder may be in the wrong place.",
+    "cut": "It was cut off at the model's length limit.",
+    "terms": "A glossary term is not used.",
+    "invented": "It may have text that the source lacks.",
+    "dropped": "A sentence may be missing.",
+    "markup": "A tag or other markup may be in the wrong place.",
+}
+
+
+def reasons(flags: Iterable[str]) -> str:
+    """A sentence for each flag. One that has none is given by its name."""
+    return " ".join(_REASONS.get(flag, f"Flagged: {flag}.") for flag in dict.fromkeys(flags))

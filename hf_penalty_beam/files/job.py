@@ -1,0 +1,102 @@
+"""A file to translate and where it goes, read and checked before any model is loaded."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from ..base.errors import PenaltyBeamError
+from ..base.files import Location, check_writable, is_stream, writing
+from ..base.outputs import check_distinct, claiming
+from ..base.reading import TextFile
+from ..corpus.signatures import check_not_binary
+from ..documents import formats
+from ..documents.catalogue import Catalogue
+from ..documents.lines import ScoredLines
+from ..text.translation import Translation
+from .journal import journal_path
+from .review import check_review_name
+from .saving import saving
+
+
+@dataclass
+class Job:
+    """The arguments are those of `translate_file`."""
+
+    source: Location
+    output: Location | None = None
+    format: str | None = None
+    encoding: str | None = None
+    column: str | None = None
+    into: str = "translation"
+    resume: bool = False
+    review: Location | None = None
+    jsonl: bool = False
+
+    def __post_init__(self) -> None:
+        kind = formats.format_of(str(self.source), self.format, self.column)
+        if self.jsonl and kind != "text":
+            raise PenaltyBeamError("--jsonl is for lines of text. Other files keep their format.")
+        self.traits = formats.FORMATS[kind]
+        self._check_outputs()
+        self.file = file = TextFile(self.source, self.encoding, self.traits.declaration)
+        check_not_binary(file)
+        if kind != "text":
+            file.keep()
+        elif self.format is None:
+            formats.check_is_prose(file.head.decode(file.encoding, "ignore"), file.name)
+        self.is_streamed = kind == "text" and file.is_pipe
+        lines = iter(file) if self.is_streamed else file
+        self.document = (
+            ScoredLines(lines)
+            if self.jsonl
+            else formats.read(kind, file.name, file.text, lines, self.column, self.into)
+        )
+        self.total = self._count()
+
+    def _count(self) -> int | None:
+        """Reading every message also finds a fault on the last line before any work is done."""
+        return None if self.is_streamed else sum(1 for _ in self.document.messages())
+
+    def _check_outputs(self) -> None:
+        if self.resume and is_stream(self.output):
+            raise PenaltyBeamError("--resume needs an output file: pass -o.")
+        if self.review is not None:
+            check_review_name(self.review)
+        for path in (self.output, self.review):
+            if path is not None:
+                check_writable(path)
+        journal = None if is_stream(self.output) else journal_path(str(self.output))
+        check_distinct([self.output or "-", journal, self.review], [])
+        may_be_source = self.traits.fills and not is_stream(self.output)
+        others = [journal, self.review, None if may_be_source else self.output or "-"]
+        check_distinct(others, [self.source])
+
+    @property
+    def language(self) -> str | None:
+        """The language that the file says its translations are in."""
+        return self.document.language if isinstance(self.document, Catalogue) else None
+
+    def settle(self, source_lang: str | None, target_lang: str | None) -> None:
+        """Tell the document which languages the model has."""
+        if isinstance(self.document, Catalogue):
+            self.document.settle(source_lang, target_lang)
+            if self.document.is_source:  # It is then rewritten, and not filled.
+                check_distinct([self.output], [self.source])
+            self.total = self._count()
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keep other runs from the outputs, and this run from an earlier one's unfinished work."""
+        with claiming(self.output), claiming(self.review):
+            journal = journal_path(str(self.output))
+            if not (self.resume or is_stream(self.output)) and journal.exists():
+                raise PenaltyBeamError(
+                    f"{journal} holds the work of an interrupted run. "
+                    "Pass --resume to go on from there, or delete it to start again."
+                )
+            yield
+
+    def write(self, results: Iterator[Translation], language: str | None) -> None:
+        opened = writing(self.output) if self.jsonl else saving(self.output, self.file, self.traits)
+        with opened as out:
+            self.document.write(results, out, language)
