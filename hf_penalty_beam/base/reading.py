@@ -5,17 +5,16 @@ import io
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 from .errors import PenaltyBeamError
 from .limits import MAX_DOCUMENT_BYTES, MAX_LINE_CHARACTERS
 
 HEAD = 1 << 16  # How far into a file its encoding may be declared.
-XML_DECLARATION = re.compile(r"""\A<\?xml[^>]{0,99}?\sencoding\s*=\s*["']([\w.:-]+)""")
 # UTF-32's begins with UTF-16's, so it is tried first.
 _BOMS = {
     "\ufeff".encode(name): name
@@ -23,6 +22,16 @@ _BOMS = {
 }
 # Undecodable bytes arrive as surrogates. NULs are the high bytes of UTF-16.
 _UNDECODED = re.compile("[\0\ud800-\udfff]")
+
+
+class Declaration(NamedTuple):
+    """Where a format names its encoding: in the pattern's group. Some names mean another codec."""
+
+    pattern: re.Pattern[str]
+    meanings: Mapping[str, str] = {}
+
+
+XML_DECLARATION = Declaration(re.compile(r"""\A<\?xml[^>]{0,99}?\sencoding\s*=\s*["']([\w.:-]+)"""))
 
 
 def codec(name: str) -> str | None:
@@ -37,15 +46,15 @@ def codec(name: str) -> str | None:
 class TextFile:
     """Iterating gives the lines, with their ends and without a BOM. `-` is standard input.
 
-    A BOM tells the encoding; or else `declaration`, a pattern whose group is the encoding's name; or
-    else `encoding`, which is UTF-8 by default. A pipe can be read only once, unless it is `keep`t.
+    A BOM tells the encoding; or else the format's `declaration`; or else `encoding`, which is UTF-8
+    by default. A pipe can be read only once, unless `keep` has been called.
     """
 
     def __init__(
         self,
         path: str | PathLike[str],
         encoding: str | None = None,
-        declaration: re.Pattern[str] | None = None,
+        declaration: Declaration | None = None,
     ) -> None:
         self.path, self.name = path, "standard input" if str(path) == "-" else str(path)
         if encoding and not codec(encoding):
@@ -61,7 +70,7 @@ class TextFile:
         self.head = self._head()
         marked = next((name for bom, name in _BOMS.items() if self.head.startswith(bom)), None)
         self.bom = marked is not None
-        self.declared = marked or self._declared(declaration, encoding)
+        self.declared = marked or (self._declared(declaration, encoding) if declaration else None)
         self.encoding = self.declared or codec(encoding or "utf-8") or "utf-8"
 
     def _head(self) -> bytes:
@@ -72,8 +81,8 @@ class TextFile:
         with open(self.path, "rb") as file:
             return file.read(HEAD)
 
-    def _declared(self, declaration: re.Pattern[str] | None, named: str | None) -> str | None:
-        found = declaration.search(self.head.decode("latin-1")) if declaration else None
+    def _declared(self, declaration: Declaration, named: str | None) -> str | None:
+        found = declaration.pattern.search(self.head.decode("latin-1"))
         name = codec(found[1]) if found else None
         if found and not name and not named:
             raise PenaltyBeamError(
@@ -81,7 +90,9 @@ class TextFile:
                 "Name the right one with --encoding."
             )
         # A declaration that could be read a byte at a time is not written in UTF-16.
-        return None if name and name.startswith(("utf-16", "utf-32")) else name
+        if not name or name.startswith(("utf-16", "utf-32")):
+            return None
+        return declaration.meanings.get(name, name)
 
     def keep(self) -> None:
         """Hold a pipe's bytes, so that it can be read again."""

@@ -16,13 +16,15 @@ from .records import jsonl_rows, text_field
 from .signatures import check_not_binary
 from .tables import Row, Rows
 from .tmx import tmx_pairs
+from .xliff import xliff_pairs
 
 logger = logging.getLogger(__name__)
 
 Corpus = Location | Sequence[Location]
 Texts = Iterator[tuple[str, str]]
-_SUFFIXES = (".tsv", ".csv", ".jsonl", ".ndjson", ".json", ".parquet", ".po", ".tmx")
-_DECLARATIONS = {".po": PO_DECLARATION, ".tmx": XML_DECLARATION}
+_XLIFF = (".xlf", ".xliff")
+_SUFFIXES = (".tsv", ".csv", ".jsonl", ".ndjson", ".json", ".parquet", ".po", ".tmx", *_XLIFF)
+_DECLARATIONS = {".po": PO_DECLARATION, **dict.fromkeys((".tmx", *_XLIFF), XML_DECLARATION)}
 
 
 class Pair(NamedTuple):
@@ -80,6 +82,8 @@ def _read(path: Location, columns: Columns, encoding: str | None) -> Texts:
         catalogue = PoFile(file.text(), name)
         check_target(name, catalogue.language, columns.target_lang)
         return catalogue.pairs()
+    if suffix in _XLIFF:
+        return iter(xliff_pairs(file.text(), name, columns.source_lang, columns.target_lang))
     if suffix == ".tmx":
         return tmx_pairs(file, columns)
     return _table(Rows(file, name, tabs=suffix != ".csv"), columns)

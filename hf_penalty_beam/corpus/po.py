@@ -7,10 +7,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..base.errors import PenaltyBeamError
+from ..base.reading import Declaration
 
 # A template has `charset=CHARSET`, which declares nothing.
-PO_DECLARATION = re.compile(
-    r'(?m)(?:^[ \t]*"|^msgstr "|\\n)Content-Type:[^\n]{0,40}?charset=(?!CHARSET\b)([\w.:-]+)'
+PO_DECLARATION = Declaration(
+    re.compile(
+        r'(?m)(?:^[ \t]*"|^msgstr "|\\n)Content-Type:[^\n]{0,40}?charset=(?!CHARSET\b)([\w.:-]+)'
+    )
 )
 _STRING = r'"(?:[^"\\\r\n]++|\\.)*+"'
 _TOKEN = re.compile(

@@ -9,15 +9,19 @@ from pathlib import PurePath
 
 from ..base.errors import PenaltyBeamError
 from ..base.limits import MAX_DOCUMENT_BYTES
-from ..base.reading import XML_DECLARATION
+from ..base.reading import XML_DECLARATION, Declaration
 from ..corpus.po import PO_DECLARATION
 from .document import Document
 from .lines import Lines
 from .records import Records
 from .table import Table
 
-_HTML_DECLARATION = re.compile(
-    r"""(?i)(?:\A<\?xml[^>]{0,99}?\sencoding|<meta\s[^<>]{0,200}?\bcharset)\s*=\s*["']?([\w.:-]+)"""
+_HTML_DECLARATION = Declaration(
+    re.compile(
+        r"""(?i)(?:\A<\?xml[^>]{0,99}?\sencoding|<meta\s[^<>]{0,200}?\bcharset)\s*=\s*["']?([\w.:-]+)"""
+    ),
+    # The HTML standard has browsers read these as the larger sets that Windows made of them.
+    {"ascii": "cp1252", "iso8859-1": "cp1252", "gb2312": "gb18030", "shift_jis": "cp932"},
 )
 
 
@@ -25,7 +29,7 @@ _HTML_DECLARATION = re.compile(
 class Format:
     suffixes: str
     reader: str = ""  # As `module.Class`, for a document that is read whole. Imported when needed.
-    declaration: re.Pattern[str] | None = None  # Where it names its encoding.
+    declaration: Declaration | None = None  # Where it names its encoding.
     fills: bool = False  # It gains translations and loses nothing, so it may be written in place.
     needs_bom: bool = False  # Programs take it for the system's encoding unless it has one.
 
@@ -38,7 +42,7 @@ FORMATS = {
     "json": Format(".json .arb", "json_messages.JsonMessages"),
     "srt": Format(".srt", "subtitles.Srt", needs_bom=True),
     "vtt": Format(".vtt", "subtitles.WebVtt"),
-    "ass": Format(".ass .ssa", "ass.Ass", needs_bom=True),
+    "ass": Format(".ass .ssa", "subtitles.Ass", needs_bom=True),
     "po": Format(".po .pot", "catalogue.Catalogue", PO_DECLARATION, fills=True),
     "csv": Format(".csv", fills=True, needs_bom=True),
     "tsv": Format(".tsv .tab", fills=True, needs_bom=True),

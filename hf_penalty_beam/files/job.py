@@ -12,6 +12,7 @@ from ..corpus.signatures import check_not_binary
 from ..documents import formats
 from ..documents.catalogue import Catalogue
 from ..documents.lines import ScoredLines
+from ..documents.xliff import Xliff
 from ..text.translation import Translation
 from .journal import journal_path
 from .review import check_review_name
@@ -74,6 +75,9 @@ class Job:
     @property
     def language(self) -> str | None:
         """The language that the file says its translations are in."""
+        if isinstance(self.document, Xliff):
+            file = self.document.file
+            return next((file.languages(unit)[1] for unit in file.units()), None)
         return self.document.language if isinstance(self.document, Catalogue) else None
 
     def settle(self, source_lang: str | None, target_lang: str | None) -> None:

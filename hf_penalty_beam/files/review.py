@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..base.errors import PenaltyBeamError
 from ..base.files import Location, write_text, writing
-from ..corpus.locales import variety
+from ..documents.language_tag import language_tag
 from ..documents.reasons import reasons
 from ..documents.table import as_text
 from ..text.message import Message
@@ -95,9 +95,7 @@ def write_review(
     from jinja2 import Template
 
     page = Template(files(__package__).joinpath("review.html").read_text("utf-8"), autoescape=True)
-    source, target = (
-        found.code.replace("_", "-") if found else "" for found in map(variety, languages)
-    )
+    source, target = (language_tag(language) or "" for language in languages)
     write_text(
         path, page.render(summary=summary, name=Path(name).name, source=source, target=target)
     )

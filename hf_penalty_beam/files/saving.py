@@ -27,7 +27,7 @@ def saving(path: Location | None, source: TextFile, format: Format) -> Iterator[
     held = io.StringIO(newline="")
     yield held
     text = held.getvalue()
-    declared = format.declaration.search(text, 0, HEAD) if format.declaration else None
+    declared = format.declaration.pattern.search(text, 0, HEAD) if format.declaration else None
     if not is_unicode and (
         (declared and codec(declared[1]) == "utf-8") or not _holds(encoding, text)
     ):

@@ -8,15 +8,24 @@ from pathlib import Path
 import pytest
 from rewriting import rewritten
 
-from hf_penalty_beam import PenaltyBeamError
+from hf_penalty_beam import PenaltyBeamError, read_pairs
 from hf_penalty_beam.base.limits import MAX_DOCUMENT_BYTES
 from hf_penalty_beam.base.outputs import claiming
 from hf_penalty_beam.files.job import Job
 
 PO = 'msgid ""\nmsgstr "Content-Type: text/plain; charset={}\\n"\n\n{}msgid "café"\nmsgstr "{}"\n'
+XLIFF = """<xliff version="1.2"><file source-language="en" target-language="zh-CN"><body>
+<trans-unit id="1"><source>Café</source><target>咖啡</target></trans-unit></body></file></xliff>"""
 SAMPLES = {
     "a.txt": "Café\n\n two \n",
     "a.po": PO.format("UTF-8", "", "x"),
+    "a.md": "# Café\n\n- One *two*\n  three.\n",
+    "a.html": '<meta charset="utf-8">\n<p title="Café">One <b>two</b></p>\n',
+    "a.json": '{\n "a": "Café {n}"\n}\n',
+    "a.xlf": XLIFF + "\n",
+    "a.srt": "1\n00:00:01,000 --> 00:00:02,000\nCafé\nnoir.\n",
+    "a.vtt": "WEBVTT\n\n00:01.000 --> 00:02.000\nCafé.\n",
+    "a.ass": "[Script Info]\n[Events]\nFormat: Start, End, Text\nDialogue: 0:00:01.00,0:00:02.00,Café.\n",
 }
 
 
@@ -42,6 +51,20 @@ def test_an_encoding_stays_if_it_can_hold_the_translation_and_else_becomes_utf8(
     (tmp_path / "a.csv").write_bytes(b"caf\xe9\n")
     table = rewritten(tmp_path / "a.csv", out, lambda _: "猫", encoding="cp1252", column="1")
     assert table.decode() == "\ufeffcafé,猫\n"
+
+
+def test_a_page_is_read_as_a_browser_reads_it(tmp_path):
+    content = '<meta charset="iso-8859-1"><p>a</p><pre>“é”</pre>'.encode("cp1252")
+    (tmp_path / "a.html").write_bytes(content)
+    assert rewritten(tmp_path / "a.html", tmp_path / "out") == content
+    out = rewritten(tmp_path / "a.html", tmp_path / "out", lambda _: "猫").decode()
+    assert out.lower() == '<meta charset="utf-8"><p>猫</p><pre>“é”</pre>'
+
+
+def test_xliff_declares_its_encoding_and_its_language(tmp_path):
+    (tmp_path / "a.xlf").write_bytes(f'<?xml version="1.0" encoding="GBK"?>{XLIFF}'.encode("gbk"))
+    assert read_pairs(tmp_path / "a.xlf", "en", "zh") == [("Café", "咖啡")]
+    assert Job(tmp_path / "a.xlf").language == "zh-CN"
 
 
 def test_excels_unicode_text_is_a_table(tmp_path):
