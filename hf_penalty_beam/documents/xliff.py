@@ -56,9 +56,9 @@ class Xliff:
             return False
         if not target or is_blank(target):
             return True
-        # Some tools begin a target as a copy of its source.
+        # Some tools begin a target as a copy of its source, or of its codes.
         first, second = (self.file.data[slice(*side.inside)] for side in (source, target))
-        return state in NOT_BEGUN and first == second
+        return state in NOT_BEGUN and (first == second or not target.text().strip())
 
     def messages(self) -> Iterator[Message]:
         for unit, gaps in self.gaps.items():
@@ -94,7 +94,7 @@ class Xliff:
                         f"{self.name} is for {declared}, and the model writes {language}."
                     )
             if tag and file.get(attribute) in ("", "und") and any(map(self.gaps.get, units)):
-                edits.change(file, {attribute: self.file.languages(units[0])[1] or tag})
+                edits.change(file, {attribute: tag})
 
     def _translated(self, gap: Gap, results: Iterator[Translation], flags: list[str]) -> str:
         """The content of a target. Subflows come first, since they are copied with their codes."""
@@ -121,15 +121,15 @@ class Xliff:
     def _fill_1(self, edits: Edits, unit: Element, targets: dict[Segment, str], note: str) -> None:
         source, target = unit.child("seg-source") or unit.child("source"), unit.child("target")
         assert source
-        if target and any(each.target not in (None, target) for each in targets):
+        if (first := next(iter(targets)).source).name == "source":
+            _put_target(edits, first, target, "".join(targets.values()), _REVIEW_1, after=source)
+        elif target and not is_blank(target):
             edits.change(target, _REVIEW_1)
             for segment, xml in targets.items():
                 if segment.target:
                     edits.change(segment.target, {}, xml)
                 else:
                     edits.insert(target.closing.start, _with_content(edits, segment.source, xml))
-        elif (first := next(iter(targets)).source).name == "source":
-            _put_target(edits, first, target, "".join(targets.values()), _REVIEW_1, after=source)
         else:
             copy = Edits(edits.data)
             for segment, xml in targets.items():

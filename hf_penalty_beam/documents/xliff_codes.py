@@ -81,7 +81,7 @@ class Content:
             label = (is_protected and element.text().strip()) or placeholder_label(element)
             codes = [part for part in inside if isinstance(part, Inline)]
             is_fixed = is_fixed or any(code.is_fixed for code in codes)
-            is_ordered = is_fixed or any(code.kind == "ordered" for code in codes)
+            is_ordered = is_fixed or any(code.kind in ("ordered", "break") for code in codes)
             whole = Range(element.opening.start, element.closing.end)
             return [Inline(label, "ordered" if is_ordered else "placeholder", whole, is_fixed)]
         first = Inline(f"<{name}>", "open", element.opening, is_fixed)

@@ -1,7 +1,7 @@
 """Change an XML file in place, in its own layout."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, insort
 from xml.sax.saxutils import quoteattr
 
 from ..corpus.elements import Element, Range
@@ -21,7 +21,6 @@ class Edits:
 
     def edited(self, where: Range) -> str:
         """With the changes that begin in it. Those at one place come in the order they were made."""
-        self.changes.sort(key=lambda change: change[0])
         texts, at = [], where.start
         for index in range(bisect_left(self.changes, ((at,),)), len(self.changes)):
             changed, text = self.changes[index]
@@ -47,19 +46,21 @@ class Edits:
         return found[0].decode() if found else ""
 
     def insert(self, at: int, xml: str) -> None:
-        self.changes.append((Range(at, at), xml))
+        self._replace(Range(at, at), xml)
 
     def change(self, element: Element, attributes: dict[str, str], xml: str | None = None) -> None:
         """Set attributes and, with `xml`, the content."""
         tag = with_attributes(self.original(element.opening), attributes)
         if xml is None:
-            self.changes.append((element.opening, tag))
+            self._replace(element.opening, tag)
             return
         if tag.endswith("/>"):
             tag = f"{tag[:-2].rstrip()}>"
         closing = self.original(element.closing) or f"</{_NAME.findall(tag)[0]}>"
-        whole = Range(element.opening.start, element.closing.end)
-        self.changes.append((whole, tag + xml + closing))
+        self._replace(Range(element.opening.start, element.closing.end), tag + xml + closing)
+
+    def _replace(self, where: Range, xml: str) -> None:
+        insort(self.changes, (where, xml), key=lambda change: change[0])
 
 
 def with_attributes(tag: str, attributes: dict[str, str]) -> str:

@@ -69,6 +69,7 @@ def texts(document):
         (["♪ la la ♪", "♪ di da ♪", "♪♪", "42"], ["la la", "di da", "42"]),
         (["-5 is <b>too\ncold</b> here."], ["-5 is <b>too cold</b> here."]),
         (["我不知道\n为什么。他走了。"], ["我不知道为什么。", "他走了。"]),
+        (["Well — I know--", "Stop."], ["Well — I know--", "Stop."]),
         (list("abcdefg"), ["a b c", "d e f", "g"]),
     ],
 )  # fmt: skip
@@ -76,6 +77,11 @@ def test_sentences_are_gathered(cues, expected):
     document = Srt(srt(*cues), "a.srt")
     assert texts(document) == expected
     assert translated(document, same) == srt(*cues)
+
+
+def test_chinese_sentences_on_one_line_have_no_space_between():
+    answers = saying(["好。"], ["走吧。"])
+    assert translated(Srt(srt("Good. Go."), "a.srt"), answers) == srt("好。走吧。")
 
 
 def test_a_long_pause_ends_a_sentence():

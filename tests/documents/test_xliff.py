@@ -163,6 +163,8 @@ def test_segments_marked_in_a_seg_source():
     begun = unit_1(f"{sources}<target>{marks.format('x', '')}</target>")
     assert targets(run(begun)) == [marks.format("x", "B")]
     assert list(Xliff(begun, "a.xlf").finished()) == [("a", "x")]
+    first, second = re.findall("<mrk.*?</mrk>", marks.format("x", "B"))
+    assert targets(run(unit_1(f"{sources}<target>{first}</target>"))) == [first + second]
 
 
 def test_version_2_gets_its_language_state_and_note():

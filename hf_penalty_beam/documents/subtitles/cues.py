@@ -14,7 +14,7 @@ CLOCK = r"(?:\d{1,4}:)?\d{1,2}:\d{1,2}(?:[.,:]\d{1,6})?"
 WORD = r"\s|\.+|\w+|."
 _CLOSERS = r"""[\p{Pe}\p{Pi}\p{Pf}"']*"""
 _STOP = regex.compile(rf"(?:[\p{{Sentence_Terminal}}…—]|--){_CLOSERS}$")
-_SOUND = r"\[[^\[\]]*\]|\([^()]*\)|（[^（）]*）"
+_SOUND = r"(?:\[[^\[\]]*\]|\([^()]*\)|（[^（）]*）):?"
 # A dash, `>>` or a note, or else a name in capitals. `-5` is a number.
 _OPENER = regex.compile(r"(?:[-‐–—]++(?!\d)|>>+|[♪♫♬]+|#(?=\s))\s*")
 _NAME = regex.compile(r"\p{Lu}[\p{Lu}\d .'#-]{0,30}(?: ?\([^()]{1,30}\))?:(?:\s+(?=.*?\p{Ll})|$)")
@@ -119,8 +119,9 @@ def _sentences(line: list[Token]) -> Iterator[list[Token]]:
         before = text[max(begun, at - 60) : at]
         is_cut = token.kind == "voice" and bool(before.strip())
         if before and (token.text == " " or (token.text.isalnum() and before[-1] in "。！？")):
-            is_sound = at - begun <= 60 and regex.fullmatch(rf"\W*?(?:{_SOUND}):?", before)
-            is_cut = bool(is_sound) or ends_sentence(before, text[at : at + 40])
+            is_sound = at - begun <= 60 and regex.fullmatch(rf"\W*?{_SOUND}", before)
+            is_aside = before.endswith(("—", "--"))  # Only at a line's end does a dash break off.
+            is_cut = bool(is_sound) or (not is_aside and ends_sentence(before, text[at : at + 40]))
         if is_cut:
             yield line[start:index]
             start, begun = index, at

@@ -48,9 +48,11 @@ class Subtitles(ABC):
             result = next(results)
             if (result.text, result.codes) != (passage.message.text, passage.message.codes):
                 changes += self._changes(passage, result.message)
-        at = 0
+        at, written = 0, ""
         for start, end, text in sorted(changes):
-            out.write(self.text[at:start] + text)
+            if start == at and written.endswith(("。", "！", "？")):  # These hold their own space.
+                text = text.lstrip(" ")
+            out.write(written := self.text[at:start] + text)
             at = end
         out.write(self.text[at:])
 
