@@ -65,7 +65,7 @@ def texts(document):
         (["Ask Mr.", "Smith. I said no. Go."], ["Ask Mr. Smith.", "I said no.", "Go."]),
         (["I think...", "...we can.", "Well...", "Go."], ["I think we can.", "Well...", "Go."]),
         (["If you", "JOHN: Stop\nit."], ["If you", "Stop it."]),
-        (["[door slams]\nwho is", "(sighs) It's me."], ["[door slams]", "who is", "(sighs)", "It's me."]),
+        (["[door slams]\nwho is", "(sighs) It's me."], ["door slams", "who is", "sighs", "It's me."]),
         (["♪ la la ♪", "♪ di da ♪", "♪♪", "42"], ["la la", "di da", "42"]),
         (["-5 is <b>too\ncold</b> here."], ["-5 is <b>too cold</b> here."]),
         (["我不知道\n为什么。他走了。"], ["我不知道为什么。", "他走了。"]),

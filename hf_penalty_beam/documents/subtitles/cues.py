@@ -15,6 +15,7 @@ WORD = r"\s|\.+|\w+|."
 _CLOSERS = r"""[\p{Pe}\p{Pi}\p{Pf}"']*"""
 _STOP = regex.compile(rf"(?:[\p{{Sentence_Terminal}}…—]|--){_CLOSERS}$")
 _SOUND = r"(?:\[[^\[\]]*\]|\([^()]*\)|（[^（）]*）):?"
+_BRACKETS = set("[]()（）")
 # A dash, `>>` or a note, or else a name in capitals. `-5` is a number.
 _OPENER = regex.compile(r"(?:[-‐–—]++(?!\d)|>>+|[♪♫♬]+|#(?=\s))\s*")
 _NAME = regex.compile(r"\p{Lu}[\p{Lu}\d .'#-]{0,30}(?: ?\([^()]{1,30}\))?:(?:\s+(?=.*?\p{Ll})|$)")
@@ -80,7 +81,7 @@ def ends_sentence(before: str, after: str) -> bool:
 
 
 def fragments(cue: Cue) -> Iterator[Fragment]:
-    """Dashes, speakers' names and notes of music are in none, so they stay where they are."""
+    """Dashes, speakers' names, notes of music and a sound's brackets are in none, so they stay."""
     speaker, newline, begins_turn = cue.speaker, None, False
     for is_newline, line in groupby(cue.tokens, lambda token: token.kind == "newline"):
         if is_newline:
@@ -95,7 +96,9 @@ def fragments(cue: Cue) -> Iterator[Fragment]:
             is_sung = bool(notes) and not _text(tokens[notes[0] :]).strip("♪♫♬ ")
             tokens = tokens[: notes[0]] if is_sung else tokens
             if any(map(str.isalnum, text := _text(tokens).strip())):
-                is_sound = bool(regex.fullmatch(_SOUND, text))
+                if is_sound := bool(regex.fullmatch(_SOUND, text)):
+                    ends = [at for at, token in enumerate(tokens) if token.text in _BRACKETS]
+                    tokens = tokens[ends[0] + 1 : ends[-1]]
                 begins_turn = begins_turn or is_sound or bool(_NEW_TURN.match(text))
                 yield Fragment(cue, tokens, speaker, begins_turn, is_sound or is_sung, newline)
                 begins_turn = False
