@@ -50,7 +50,7 @@ def claiming(path: Location | None) -> Iterator[None]:
         return
     final = Path(path).resolve()
     # The output's own folder may not exist yet, and the folder above a run may be someone else's.
-    home = next(folder for folder in final.parents if folder.is_dir())
+    home = next((folder for folder in final.parents if folder.is_dir()), final)
     home = home if os.access(home, os.W_OK) else final
     name = home / f".{'.'.join(final.relative_to(home).parts) or 'penalty-beam'}.lock"
     lock = FileLock(name, blocking=False, is_singleton=True)

@@ -102,7 +102,8 @@ def closest(wanted: Variety, offered: Sequence[Variety | None], is_source: bool)
         for place, found in enumerate(offered)
         if found and (found.language == wanted.language if is_source else fits(wanted, found))
     }
-    return [place for place, rank in ranks.items() if rank == min(ranks.values())]
+    best = min(ranks.values(), default=None)
+    return [place for place, rank in ranks.items() if rank == best]
 
 
 def check_target(name: str, declared: str | None, wanted: str | None) -> None:

@@ -103,9 +103,10 @@ def _text(segment: ElementTree.Element) -> str:
     opened, closed = (
         {code.get("i") for code in segment.iterfind(f".//{{*}}{tag}")} for tag in ("bpt", "ept")
     )
+    paired = opened & closed
     for code in segment.iter():
         if _tag(code) == "it" or (
-            _tag(code) in ("bpt", "ept") and code.get("i") not in opened & closed
+            _tag(code) in ("bpt", "ept") and code.get("i") not in paired
         ):
             code.text = None
         elif _tag(code) == "ph" and not code.text and not len(code):

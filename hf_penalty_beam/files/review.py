@@ -72,7 +72,8 @@ class Summary:
         worst = [finding for finding in self.findings if finding.flags][:_NAMED]
         lines = [f"  {finding.place}: {finding.reason}" for finding in worst]
         if self.flagged > len(worst):
-            lines.append(f"  and {self.flagged - len(worst):,} more. --review FILE lists them all.")
+            lister = "The review" if self.keeps_all else "--review FILE"
+            lines.append(f"  and {self.flagged - len(worst):,} more. {lister} lists them all.")
         return "\n".join([f"{start} {counts}.", *lines])
 
 
