@@ -21,13 +21,13 @@ if TYPE_CHECKING:
     from .report.compare import compare as compare
     from .reranking.rerank import rerank as rerank
     from .scorers.duplicate import SourceAwareDuplicates as SourceAwareDuplicates
-    from .scorers.echoes import Echoes as Echoes
     from .scorers.length import SourceAwareLength as SourceAwareLength
     from .scorers.paper_duplicate import PaperDuplicates as PaperDuplicates
     from .scorers.paper_length import PaperLength as PaperLength
     from .scorers.prior import LengthPrior as LengthPrior
     from .scorers.rescoring import Rescoring as Rescoring
     from .scorers.selection import Selection as Selection
+    from .scorers.source import Scorer as Scorer
     from .scorers.survival import Survival as Survival
     from .training.callback import CheckpointRerankCallback as CheckpointRerankCallback
     from .training.finetune import train as train
@@ -42,7 +42,6 @@ _HOMES = {
     "CheckpointRerankCallback": "training.callback",
     "CoverageLossMixin": "training.loss",
     "DuplicatePenaltyLogitsProcessor": "generate.processors",
-    "Echoes": "scorers.echoes",
     "LengthPrior": "scorers.prior",
     "LengthRatioLogitsProcessor": "generate.processors",
     "PaperDuplicates": "scorers.paper_duplicate",
@@ -53,6 +52,7 @@ _HOMES = {
     "QTable": "qtable.table",
     "QTableLogitsProcessor": "generate.processors",
     "Rescoring": "scorers.rescoring",
+    "Scorer": "scorers.source",
     "Selection": "scorers.selection",
     "SourceAwareDuplicates": "scorers.duplicate",
     "SourceAwareLength": "scorers.length",

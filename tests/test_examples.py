@@ -13,6 +13,8 @@ from pathlib import Path
 import pytest
 import toy
 
+from hf_penalty_beam import Translator, penalty_processors, score
+
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "examples"
 OPUS = "Helsinki-NLP/opus-mt-en-zh"
@@ -58,12 +60,34 @@ def test_snippets(page, trained, corpus, cli, tmp_path, monkeypatch):
             assert status == 0, err
 
 
-def test_logits_processor(example, folder_of):
-    assert len(example("logits_processor.py", folder_of("opus")).splitlines()) == 2
+def test_logits_processor(example, folder_of, load):
+    model, tokenizer = load("opus")
+    texts = [">>cmn_Hans<< Is it ready? No, not yet. Please wait a minute.", ">>cmn_Hans<< Goodbye"]
+    batch = tokenizer(texts, padding=True, return_tensors="pt")
+    ours, stock = (
+        tokenizer.batch_decode(
+            model.generate(**batch, logits_processor=some, max_length=60), skip_special_tokens=True
+        )
+        for some in (penalty_processors(tokenizer, batch.input_ids), None)
+    )
+    assert example("logits_processor.py", folder_of("opus")).splitlines() == ours != stock
+
+
+def test_scorer(example, trained):
+    """One class, three ways in."""
+    lines = example("scorer.py", trained, "cat sees dog cat.", "小猫").splitlines()
+    assert [line.count("小猫") for line in lines] == [2, 1, 1, 1]
 
 
 def test_callback(example, trained, corpus, tmp_path):
-    assert "eval_reranked_bleu" in example("callback.py", trained, *corpus[:2], tmp_path / "run")
+    out = example("callback.py", trained, *corpus[:2], tmp_path / "run")
+    sources, references = zip(*toy.pairs(15, 15), strict=True)
+    (saved,) = (tmp_path / "run").glob("checkpoint-*")
+    logged = float(re.findall(r"'eval_last_chrf': '?([\d.]+)", out)[-1])
+    assert logged == pytest.approx(
+        score(Translator.from_pretrained(saved)(sources), references).chrf, abs=0.05
+    )
+    assert out.count("eval_reranked_bleu") == 3
 
 
 def test_the_demo_says_when_it_falls_back(example, folder_of, tmp_path, monkeypatch):
@@ -72,7 +96,11 @@ def test_the_demo_says_when_it_falls_back(example, folder_of, tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     out = example("demo.py")
     assert "t5-small" in out.splitlines()[0]
-    assert out.count("penalised") >= 3
+    translator = Translator.from_pretrained("google-t5/t5-small", target_lang="de")
+    sources = re.findall("^source +(.*)", out, re.MULTILINE)
+    assert len(sources) >= 3
+    for source in sources:
+        assert f"penalised  {translator(source)[:90]}" in out
 
 
 def test_launch(trained, corpus, tmp_path):

@@ -9,9 +9,9 @@ import hf_penalty_beam
 
 ROOT = Path(hf_penalty_beam.__file__).parent
 LAYERS = [
-    "base", "corpus", "metrics", "text", "documents", "models", "runtime", "search", "scorers", "qtable", "memory",
-    "profile", "generate", "translate", "files", "reranking", "tuning", "report", "training",
-    "hub", "serve", "cli", "__main__", "__init__",
+    "base", "corpus", "metrics", "text", "documents", "models", "runtime", "search",
+    "scorers", "qtable", "memory", "profile", "generate", "translate", "files",
+    "reranking", "tuning", "report", "training", "hub", "serve", "cli", "__main__", "__init__",
 ]  # fmt: skip
 
 
@@ -24,6 +24,11 @@ def test_imports_point_down():
                 assert LAYERS.index(imported) <= LAYERS.index(parts[0]), (
                     f"{file} imports {imported}"
                 )
+
+
+def test_the_search_imports_no_scorer():
+    assert LAYERS.index("search") < LAYERS.index("scorers")
+    assert {path.stem for path in ROOT.glob("*.py")} == {"__init__", "__main__"}
 
 
 @pytest.mark.parametrize(

@@ -9,15 +9,15 @@ from pathlib import Path
 
 from hf_penalty_beam import Profile, Translator, penalty_processors, read_pairs, tune
 from hf_penalty_beam.base.files import write_text
-from hf_penalty_beam.metrics import Scorer
-from hf_penalty_beam.metrics.faults import Original
+from hf_penalty_beam.metrics import Grader
 from hf_penalty_beam.metrics.scores import loops
 from hf_penalty_beam.report.compare import repaired
 from hf_penalty_beam.report.significance import bootstrap
 from hf_penalty_beam.reranking.checkpoints import last_checkpoints, model_folder
-from hf_penalty_beam.reranking.choice import choose, with_evidence
-from hf_penalty_beam.reranking.rerank import drafts_of
-from hf_penalty_beam.reranking.store import write_drafts
+from hf_penalty_beam.reranking.choice import choose, with_features
+from hf_penalty_beam.reranking.rerank import nbest_of
+from hf_penalty_beam.reranking.store import write_nbest
+from hf_penalty_beam.text.numbers import lost_numbers
 
 OFF = Profile.from_pretrained("off")
 SCORES = ["BLEU", "chrF", "length", "loops", "short"]
@@ -35,7 +35,7 @@ class Bench:
         self.name, self.model, self.file, self.work = f"{name}, {file.stem}", model, file, work
         self.language, self.pairs = language, read_pairs(file)
         self.sources = [source for source, _ in self.pairs]
-        self.scorer = Scorer([target for _, target in self.pairs], language)
+        self.grader = Grader([target for _, target in self.pairs], language)
 
     @cached_property
     def translator(self) -> Translator:
@@ -91,29 +91,29 @@ class Bench:
         for folder in last_checkpoints(self.model, last):
             files.append(self.path(folder.name, beams, profile.to_dict(), table))
             if not files[-1].exists():
-                one = Translator.from_pretrained(folder, with_evidence(profile), beams=beams)
-                write_drafts(files[-1], drafts_of(one, self.sources))
+                one = Translator.from_pretrained(folder, with_features(profile), beams=beams)
+                write_nbest(files[-1], nbest_of(one, self.sources))
         return self.kept(
-            lambda: choose(files, method, profile, self.scorer).translations,
+            lambda: choose(files, method, profile, self.grader).translations,
             *(method, [file.name for file in files]),
         )
 
     def cells(self, texts: Sequence[str]) -> list[str]:
-        s = self.scorer(texts)
+        s = self.grader(texts)
         rates = [f"{s.loops:.1%}", f"{s.short_lines:.1%}"]
         return [f"{s.bleu:.2f}", f"{s.chrf:.2f}", f"{s.length_ratio:.3f}", *rates]
 
     def bleu(self, texts: Sequence[str]) -> float:
-        return self.scorer(texts).bleu
+        return self.grader(texts).bleu
 
     def p_value(self, baseline: Sequence[str], texts: Sequence[str]) -> str:
-        return f"{bootstrap({'a': baseline, 'b': texts}, self.scorer)['b']['bleu'].p_value:.3f}"
+        return f"{bootstrap({'a': baseline, 'b': texts}, self.grader)['b']['bleu'].p_value:.3f}"
 
     def loops_within_a_sentence(self, texts: Sequence[str]) -> list[bool]:
         """For each Chinese line that loops, whether one of its sentences does so alone."""
 
         def looped(text: str, reference: str) -> bool:
-            return loops(*(self.scorer.bleu.tokenizer(one).split() for one in (text, reference)))
+            return loops(*(self.grader.bleu.tokenizer(one).split() for one in (text, reference)))
 
         return [
             any(looped(sentence, reference) for sentence in re.split("[。！？]", text))
@@ -122,4 +122,4 @@ class Bench:
         ]
 
     def numbers_lost(self, texts: Sequence[str]) -> int:
-        return sum(Original(s).lost_numbers(t) for s, t in zip(self.sources, texts, strict=True))
+        return sum(lost_numbers(s, t) for s, t in zip(self.sources, texts, strict=True))

@@ -18,7 +18,6 @@ import published
 from lab import OFF, SCORES, Bench, table
 
 from hf_penalty_beam import (
-    Echoes,
     PaperDuplicates,
     PaperLength,
     Profile,
@@ -128,8 +127,7 @@ def ablation() -> str:
         "no credit for progress": {"survival": Survival(progress=0)},
         "no charge for twins": {"survival": Survival(twins=0)},
         "no rescoring": {"rescoring": None},
-        "no charge for echoes": {"echoes": None},
-        "with a second search for echoes": {"echoes": Echoes(search_again=True)},
+        "no retry of looped segments": {"retry_factor": 1},
         "no attention": {"attention": False},
         "no sentence splitting": {"split_sentences": False},
         "no stand-ins": {"protect": False},

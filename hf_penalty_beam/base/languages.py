@@ -22,12 +22,19 @@ def _names() -> dict[str, str]:
 @cache
 def parse_language(name: str) -> Language | None:
     """The language of a code or of an English name, with its usual script unless one is given."""
-    code, *rest = re.split("[-_]", _names().get(name.strip().lower(), name.strip()))
+    name = name.strip()
+    is_code = len(name) <= 3 and not name.istitle() and name.lower() in Locale("en").languages
+    code, *rest = re.split(
+        "[-_]", name if is_code else _names().get(name.lower(), name)
+    )  # Ga is one too.
     aliases, likely = get_global("language_aliases"), get_global("likely_subtags")
     code, *implied = aliases.get(code.lower(), code.lower()).split("_")
     code = {"nb": "no"}.get(code, code)
-    if code == "und" or not all(
-        re.fullmatch(r"[A-Za-z]{2}|[A-Za-z]{4}|\d{3}", part) for part in rest
+    # Marian names groups of languages as `mul`, or as `en_el_es`.
+    if (
+        code in ("und", "mul")
+        or not re.fullmatch(r"([A-Za-z]{4})?([A-Za-z]{2}|\d{3})?", "".join(rest))
+        or (len(rest) > 1 and len(rest[0]) != 4)
     ):
         return None
     if code not in likely and code not in Locale("en").languages:
@@ -40,8 +47,9 @@ def parse_language(name: str) -> Language | None:
 def best_match(wanted: str, offered: Iterable[str]) -> str | None:
     """The spelling in `offered` of the language `wanted`: in its script, where there is a choice."""
     offered, language = list(offered), parse_language(wanted)
-    if wanted in offered:
-        return wanted
+    for name in offered:
+        if name.lower().replace("-", "_") == wanted.lower().replace("-", "_"):
+            return name
     known = {name: parsed for name in offered if (parsed := parse_language(name))}
     same = [name for name, parsed in known.items() if language and parsed.code == language.code]
     # A code that names the script is the surer one: opus-mt has `cmn`, `cmn_Hans` and `cmn_Hant`.
@@ -50,6 +58,18 @@ def best_match(wanted: str, offered: Iterable[str]) -> str | None:
         key=lambda name: (known[name] != language, known[name].script not in name, len(name), name),
         default=None,
     )
+
+
+def is_written_as(asked: str, offered: str | None) -> bool:
+    """False if `asked` names a script or a region, and `offered` is written in another script."""
+    ours, theirs = parse_language(asked), parse_language(offered or "")
+    if ours is None or theirs is None or ours.script == theirs.script:
+        return True
+    return not re.search("[-_ ]", asked.strip())
+
+
+def ask_for(side: str) -> str:
+    return f"Pass `{side}_lang` ({'--from' if side == 'source' else '--to'} on the command line)"
 
 
 def is_chinese(name: str | None) -> bool:

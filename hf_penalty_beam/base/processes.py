@@ -3,8 +3,7 @@
 import atexit
 import os
 from collections.abc import Callable, Sequence
-from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 
@@ -12,46 +11,41 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def join_processes() -> str | None:
-    """Join the launcher's process group, if there is one, and return this process's device."""
-    if int(os.environ.get("WORLD_SIZE", "1")) == 1:
-        return None
+def _state() -> Any:
     from accelerate import PartialState
 
-    leave_processes_at_exit()
-    return str(PartialState(cpu=not torch.cuda.is_available()).device)
+    return PartialState(cpu=not torch.cuda.is_available())
 
 
-@cache
-def leave_processes_at_exit() -> None:
+@atexit.register
+def _leave() -> None:
     """A group that is still open when Python shuts down may abort a process that had succeeded."""
+    if torch.distributed.is_initialized():
+        torch.distributed.destroy_process_group()
 
-    @atexit.register
-    def leave() -> None:
-        if torch.distributed.is_initialized():
-            torch.distributed.destroy_process_group()
+
+def join_processes() -> str | None:
+    """Join the launcher's process group, if there is one, and return this process's device."""
+    return str(_state().device) if int(os.environ.get("WORLD_SIZE", "1")) > 1 else None
 
 
 def process_count() -> int:
-    return torch.distributed.get_world_size() if torch.distributed.is_initialized() else 1
+    return _state().num_processes if torch.distributed.is_initialized() else 1
 
 
 def is_main_process() -> bool:
-    return process_count() == 1 or torch.distributed.get_rank() == 0
+    return process_count() == 1 or _state().is_main_process
 
 
 def from_main_process(value: Item) -> Item:
-    box = [value]
-    if process_count() > 1:
-        torch.distributed.broadcast_object_list(box)
-    return box[0]
+    return share([value] * process_count(), list)[0]
 
 
 def share(items: Sequence[Item], work: Callable[[Sequence[Item]], list[Result]]) -> list[Result]:
-    """`work(items)`, with each process doing every n-th item. All get all results, in order."""
-    count = process_count()
-    if count == 1:
+    """`work(items)`, with each process doing a part. All get all results, in order."""
+    if process_count() == 1:
         return work(items)
-    shares: list[list[Result]] = [[] for _ in range(count)]
-    torch.distributed.all_gather_object(shares, work(items[torch.distributed.get_rank() :: count]))
-    return [shares[place % count][place // count] for place in range(len(items))]
+    from accelerate.utils import gather_object
+
+    with _state().split_between_processes(list(items)) as own:
+        return gather_object(work(own))

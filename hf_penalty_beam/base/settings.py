@@ -1,9 +1,35 @@
 """How settings are declared: frozen, validated, and saved as JSON."""
 
-from typing import Annotated
+from functools import wraps
+from typing import Annotated, Any, TypeVar, dataclass_transform
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, ValidationError
+from pydantic.dataclasses import dataclass
 
-STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
+from .errors import PenaltyBeamError
+
 Weight = Annotated[float, Field(ge=0, le=1000)]
 LogRatio = Annotated[float, Field(ge=-5, le=5)]
+Kind = TypeVar("Kind")
+
+
+def explain(error: ValidationError) -> str:
+    first = error.errors()[0]
+    return f"`{'.'.join(map(str, first['loc']))}`: {first['msg']}."
+
+
+@dataclass_transform(frozen_default=True)
+def settings(cls: type[Kind]) -> type[Kind]:
+    """A frozen dataclass that refuses a bad field with a `PenaltyBeamError`."""
+    made: Any = dataclass(cls, frozen=True, config=ConfigDict(extra="forbid", allow_inf_nan=False))
+    validate = made.__init__
+
+    @wraps(validate)
+    def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
+        try:
+            validate(self, *args, **kwargs)
+        except ValidationError as error:
+            raise PenaltyBeamError(f"{cls.__name__}: {explain(error)}") from None
+
+    made.__init__ = __init__
+    return made

@@ -113,12 +113,12 @@ def score(options: Namespace) -> None:
 def train(options: Namespace) -> None:
     if options.from_scratch and options.model:
         raise PenaltyBeamError("--from-scratch makes a new model, so it takes no --model.")
+    from ..models import family_of
     from ..models.loading import DEFAULT_MODEL, load_tokenizer
-    from ..search.source import tokenizer_languages
     from ..training import finetune
 
     model = None if options.from_scratch else options.model or DEFAULT_MODEL
-    said = tokenizer_languages(load_tokenizer(model)) if model else (None, None)
+    said = family_of(load_tokenizer(model)).languages() if model else (None, None)
     options.source_lang = options.source_lang or said[0]
     options.target_lang = options.target_lang or said[1]
     names = [field.name for field in dataclasses.fields(finetune.Recipe)]

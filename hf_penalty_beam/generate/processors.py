@@ -1,126 +1,117 @@
-"""The penalties as logits processors, for stock `generate`."""
+"""Scorers as logits processors, for stock `generate`."""
 
 import warnings
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import LogitsProcessor, LogitsProcessorList, MarianTokenizer
+from transformers import LogitsProcessor, LogitsProcessorList
 
 from ..base.errors import PenaltyBeamError
-from ..base.files import Location
+from ..models import family_of
+from ..models.family import Languages
 from ..models.vocabulary import vocabulary_of
-from ..profile.settings import Profile, resolve_profile
+from ..profile.settings import OFF, Profile, ProfileLike, resolve_profile
 from ..qtable.table import QTable
 from ..scorers.duplicate import SourceAwareDuplicates
 from ..scorers.length import SourceAwareLength
-from ..scorers.paper_duplicate import PaperDuplicates
-from ..scorers.paper_length import PaperLength
 from ..scorers.prior import LengthPrior
-from ..search.scorer import Charge, Prefixes
-from ..search.source import Source
-from .steering import expected_growth, fitted_prior, read_source
+from ..scorers.source import Scorer, Source
+from ..search.state import Beams
+from .reading import read_source
+from .steering import Steering
 
 
-class _PenaltyProcessor(LogitsProcessor):
+class SteeringLogitsProcessor(LogitsProcessor):
+    """It knows one batch's source, and so serves one call of `generate`."""
+
     supports_continuous_batching = False
-    # Set where an earlier processor has made a copy of the scores that nothing else holds.
-    in_place = False
 
-    def _apply(self, charge: Charge, sentences: int, input_ids: Tensor, scores: Tensor) -> Any:
-        if not self.in_place:
-            scores = scores.clone(memory_format=torch.contiguous_format)
-        tokens = input_ids.to(scores.device).reshape(sentences, -1, input_ids.shape[1])
-        prefixes = Prefixes(tokens, torch.arange(sentences, device=scores.device))
-        charge(prefixes, scores.view(*tokens.shape[:2], -1))
-        return scores
-
-
-class _BoundProcessor(_PenaltyProcessor):
-    """A processor that knows one batch's source, and so serves one call of `generate`."""
-
-    def __init__(self, tokenizer: Any, source: Source) -> None:
-        self.source, self.length = source, 0
-        self.charge = self._bind(source)
-        # NLLB, M2M100 and mBART name the target language in the decoder's first two tokens.
-        marian = isinstance(tokenizer, MarianTokenizer)
-        self.language_ids = [] if marian else list(source.vocabulary.languages.values())
-
-    def _bind(self, source: Source) -> Charge:
-        raise NotImplementedError
+    def __init__(self, tokenizer: Any, source: Source, steering: Steering) -> None:
+        self.source, self.steering, self.charges = source, steering, steering.charges(source)
+        self.beams: Beams | None = None
+        expects_token = family_of(tokenizer).decoder_names_language
+        self.language_ids = list(source.vocabulary.languages.values()) * expects_token
 
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Any:
-        sentences, (rows, length) = len(self.source.ids), input_ids.shape
-        if length <= self.length or rows % sentences:
+        sentences, (rows, length), before = len(self.source.ids), input_ids.shape, self.beams
+        if rows % sentences or (before and length <= before.tokens.shape[2]):
             raise PenaltyBeamError(
                 f"This {type(self).__name__} is bound to one batch of {sentences} and one call of "
                 "`generate`. Call `penalty_processors(tokenizer, input_ids)` again for each call."
             )
-        self.length = length
-        asks = length == 2 and self.language_ids and not self.in_place
-        if asks and not torch.isin(input_ids, input_ids.new_tensor(self.language_ids)).any():
+        asks = length == 2 and self.language_ids
+        if asks and set(input_ids.flatten().tolist()).isdisjoint(self.language_ids):
             warnings.warn(
                 "This model has several target languages, and was given no language token. "
                 "Pass `forced_bos_token_id` to `generate`.",
                 stacklevel=2,
             )
         if scores.device != self.source.ids.device:
-            self.source = self.source.to(scores.device)
-            self.charge = self._bind(self.source)
-        return self._apply(self.charge, sentences, input_ids, scores)
+            self.source = replace(self.source, ids=self.source.ids.to(scores.device))
+            self.charges = self.steering.charges(self.source)
+        # `generate` goes on to write in its own ids.
+        tokens = input_ids.to(scores.device, copy=True).reshape(sentences, -1, length)
+        if before and before.carried:  # It does not say how it has reordered the beams.
+            prefixes = tokens[:, :, None, : before.tokens.shape[2]]
+            before.follow((prefixes == before.tokens[:, None]).all(3).byte().argmax(2))
+        self.beams = before or Beams(tokens, torch.arange(sentences, device=scores.device), length)
+        self.beams.tokens = tokens
+        scores = scores.clone(memory_format=torch.contiguous_format)
+        for charge in self.charges:
+            charge(self.beams, scores.view(*tokens.shape[:2], -1))
+        return scores
 
 
-class DuplicatePenaltyLogitsProcessor(_BoundProcessor):
+class _OneScorer(SteeringLogitsProcessor):
+    default: Scorer
+
+    def __init__(
+        self,
+        tokenizer: Any,
+        input_ids: Tensor,
+        formula: Scorer | None = None,
+        *,
+        prior: LengthPrior | None = None,
+        source_lang: str | None = None,
+        target_lang: str | None = None,
+        prompt: str | None = None,
+    ) -> None:
+        self.formula, asked = formula or self.default, Languages(source_lang, target_lang)
+        source = read_source(tokenizer, input_ids, Profile(prior=prior), asked, prompt)
+        super().__init__(tokenizer, source, Steering(OFF, scorers=[self.formula]))
+
+
+class DuplicatePenaltyLogitsProcessor(_OneScorer):
     """Charges repeats that the source does not have. `formula=PaperDuplicates()` is Lin et al.'s."""
 
-    def __init__(
-        self,
-        tokenizer: Any,
-        input_ids: Tensor | Source,
-        formula: SourceAwareDuplicates | PaperDuplicates | None = None,
-        *,
-        prior: LengthPrior | None = None,
-        source_lang: str | None = None,
-        target_lang: str | None = None,
-        prompt: str | None = None,
-    ) -> None:
-        self.formula, self.prior = formula or SourceAwareDuplicates(), prior
-        super().__init__(tokenizer, _source(tokenizer, input_ids, source_lang, target_lang, prompt))
-
-    def _bind(self, source: Source) -> Charge:
-        return self.formula.bind(source, expected_growth(source, self.prior))
+    default = SourceAwareDuplicates()
 
 
-class LengthRatioLogitsProcessor(_BoundProcessor):
+class LengthRatioLogitsProcessor(_OneScorer):
     """Charges an end that comes too early for the source. `formula=PaperLength()` is Lin et al.'s."""
 
-    def __init__(
-        self,
-        tokenizer: Any,
-        input_ids: Tensor | Source,
-        formula: SourceAwareLength | PaperLength | None = None,
-        *,
-        prior: LengthPrior | None = None,
-        source_lang: str | None = None,
-        target_lang: str | None = None,
-        prompt: str | None = None,
-    ) -> None:
-        self.formula, self.prior = formula or SourceAwareLength(), prior
-        super().__init__(tokenizer, _source(tokenizer, input_ids, source_lang, target_lang, prompt))
-
-    def _bind(self, source: Source) -> Charge:
-        return self.formula.bind(source, self.prior)
+    default = SourceAwareLength()
 
 
-class QTableLogitsProcessor(_PenaltyProcessor):
+class QTableLogitsProcessor(LogitsProcessor):
     """Adds `weight · Q(what was just written, ·)`, less the row's maximum. It serves any batch."""
 
+    supports_continuous_batching = False
+
     def __init__(self, tokenizer: Any, table: QTable, weight: float = 1.0) -> None:
-        self.vocabulary, self.table = vocabulary_of(tokenizer), table
-        self.charge = table.bind(self.vocabulary, weight)
+        self.vocabulary, self.table, self.weight = vocabulary_of(tokenizer), table, weight
+        table.check(self.vocabulary)
 
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Any:
-        return self._apply(self.charge, len(input_ids), input_ids, scores)
+        scores, tokens = (
+            scores.clone(memory_format=torch.contiguous_format),
+            input_ids.to(scores.device),
+        )
+        self.table.charge(self.weight, None, Beams(tokens[None], tokens.new_zeros(1)), scores[None])
+        return scores
 
     def score(self, tokens: Tensor | list[int]) -> float:
         """The table's score for one sentence's ids, as `generate` returns them."""
@@ -130,35 +121,21 @@ class QTableLogitsProcessor(_PenaltyProcessor):
         return self.table.score(ids)
 
 
-def _source(tokenizer: Any, input_ids: Tensor | Source, *options: str | None) -> Source:
-    return input_ids if isinstance(input_ids, Source) else Source(tokenizer, input_ids, *options)
-
-
 def penalty_processors(
     tokenizer: Any,
     input_ids: Tensor,
-    profile: Profile | Location | None = None,
+    profile: ProfileLike = None,
     *,
     source_lang: str | None = None,
     target_lang: str | None = None,
     prompt: str | None = None,
+    scorers: Sequence[Scorer] = (),
 ) -> LogitsProcessorList:
-    """The processors of a profile, for one call of `generate` on `input_ids`.
+    """A profile's penalties, and your own `scorers`, for one call of `generate` on `input_ids`.
 
     Without a `profile`, the one in the tokenizer's folder is used, or else the default.
     """
-    profile = resolve_profile(profile, tokenizer.name_or_path)
-    source = read_source(profile, tokenizer, input_ids, source_lang, target_lang, prompt)
-    prior = fitted_prior(profile, source.languages)
-    found: list[_PenaltyProcessor] = []
-    if profile.duplicates:
-        found.append(
-            DuplicatePenaltyLogitsProcessor(tokenizer, source, profile.duplicates, prior=prior)
-        )
-    if profile.length:
-        found.append(LengthRatioLogitsProcessor(tokenizer, source, profile.length, prior=prior))
-    if profile.qtable and profile.qtable_weight:
-        found.append(QTableLogitsProcessor(tokenizer, profile.qtable, profile.qtable_weight))
-    for processor in found[1:]:
-        processor.in_place = True
-    return LogitsProcessorList(found)
+    profile = resolve_profile(profile, tokenizer)
+    source = read_source(tokenizer, input_ids, profile, Languages(source_lang, target_lang), prompt)
+    processor = SteeringLogitsProcessor(tokenizer, source, Steering(profile, scorers=scorers))
+    return LogitsProcessorList([processor] if processor.charges else [])

@@ -5,7 +5,7 @@ from typing import Any
 
 from transformers import AutoTokenizer, GenerationMixin
 
-from ..base.errors import PenaltyBeamError
+from ..base.errors import refuse
 from .search import PenaltyBeamSearch
 
 
@@ -25,8 +25,8 @@ def hub_generate(
 ) -> Any:
     """All of `generate`, with our search. The tokenizer and profile default to the model's own."""
     for name in ("streamer", "assistant_model", "synced_gpus"):
-        if kwargs.get(name):
-            raise PenaltyBeamError(f"PenaltyBeamSearch cannot honour `{name}`: leave it unset.")
+        if kwargs.get(name) not in (None, False):
+            refuse(name)
     tokenizer = _tokenizer_of(model.name_or_path) if tokenizer is None else tokenizer
     search = PenaltyBeamSearch(tokenizer, profile, source_lang=source_lang, target_lang=target_lang)
     kwargs.pop("trust_remote_code", None)

@@ -1,132 +1,112 @@
-"""A profile applied to one batch: its charges at each step, and its ranking at the finish."""
+"""A profile and a user's scorers, applied to one batch. Every way into the search comes through here."""
 
-import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from functools import partial
+from threading import Event
 
-import torch
 from torch import Tensor
 
 from ..base.errors import PenaltyBeamError
 from ..base.languages import parse_language
-from ..metrics.faults import Original, log_ratio, width
+from ..base.limits import check_beams
+from ..models.family import Languages
 from ..profile.settings import Profile
-from ..scorers.coverage import coverage_penalty, omission
+from ..runtime.decoder import Ensemble, Network
 from ..scorers.prior import LengthPrior
-from ..scorers.rescoring import Evidence, Rescoring
-from ..search.finished import Hypothesis
-from ..search.scorer import Charge, Prefixes
-from ..search.source import Source
+from ..scorers.source import Scorer, Source
+from ..search.beam import Search
+from ..search.hypothesis import Hypothesis
+from ..search.rules import Rules
+from ..search.state import Beams, Charge, Guide
+
+# With the penalties off the search must match stock, so the softmax's sum must be closer.
+_TOKENS_PER_EXACT_LOGIT = 128
 
 
-class Ranked(NamedTuple):
-    hypothesis: Hypothesis
-    score: float
-    evidence: Evidence
-
-
-def read_source(
-    profile: Profile,
-    tokenizer: Any,
-    input_ids: Tensor,
-    source_lang: str | None,
-    target_lang: str | None,
-    prompt: str | None,
-) -> Source:
-    """The profile's languages stand in where neither the caller nor the tokenizer names one."""
-    source = Source(tokenizer, input_ids, source_lang, target_lang, prompt or profile.prompt)
-    source.languages = [
-        (source or profile.source_lang, target or profile.target_lang)
-        for source, target in source.languages
-    ]
-    return source
-
-
-def fitted_prior(
-    profile: Profile, pairs: Sequence[tuple[str | None, str | None]]
-) -> LengthPrior | None:
+def fitted_prior(profile: Profile, pairs: Sequence[Languages]) -> LengthPrior | None:
     """The profile's prior, unless it was fitted for other languages than these."""
-    own = (profile.source_lang, profile.target_lang)
     for pair in set(pairs):
-        for fitted, asked in zip(own, pair, strict=True):
+        for fitted, asked in zip(profile.languages, pair, strict=True):
             languages = {parse_language(name) for name in (fitted, asked) if name}
             if len({language.code for language in languages if language}) > 1:
                 return None
     return profile.prior
 
 
-def expected_growth(source: Source, prior: LengthPrior | None) -> Tensor:
-    """Target bytes for each source byte (S,). The duplicate penalty can do without languages."""
-    try:
-        return source.width.new_tensor([math.exp(entry.mean) for entry in source.priors(prior)])
-    except PenaltyBeamError:
-        return torch.ones_like(source.width)
+def _unwatched(charge: Charge, beams: Beams, scores: Tensor) -> None:
+    charge(replace(beams, attention=None), scores)
 
 
+def _temper(temperature: float, beams: Beams, scores: Tensor) -> None:
+    scores /= temperature
+
+
+@dataclass(frozen=True)
 class Steering:
-    def __init__(self, profile: Profile, source: Source) -> None:
-        self.profile, self.source = profile, source
-        self.prior = fitted_prior(profile, source.languages)
-        self.renormalize = (profile.renormalize and profile.steers) or profile.temperature != 1
-        growth = expected_growth(source, self.prior)
-        self.charges: list[Charge] = []
-        if profile.duplicates:
-            self.charges.append(profile.duplicates.bind(source, growth))
-        if profile.length:
-            self.charges.append(profile.length.bind(source, self.prior))
-        self.learned: Charge | None = None
+    profile: Profile
+    networks: Sequence[Network] = ()  # Several decode as an ensemble.
+    scorers: Sequence[Scorer] = ()
+
+    def __post_init__(self) -> None:
+        if not all(isinstance(scorer, Scorer) for scorer in self.scorers):
+            raise PenaltyBeamError("Each of `scorers` needs a method `bind(source)`.")
+
+    def charges(self, source: Source) -> list[Charge]:
+        profile = self.profile
+        charges = [part.bind(source) for part in (profile.duplicates, profile.length) if part]
+        if not profile.attention:
+            charges = [partial(_unwatched, charge) for charge in charges]
         if profile.qtable and profile.qtable_weight:
-            self.learned = profile.qtable.bind(
-                source.vocabulary, profile.qtable_weight, source, self.renormalize
-            )
-        self.standing = None
-        if profile.survival and profile.steers:
-            self.standing = profile.survival.bind(source, growth)
+            charges.insert(0, profile.qtable.bind(source, profile.qtable_weight))
+        return charges + [scorer.bind(source) for scorer in self.scorers]
 
-    def charge(self, prefixes: Prefixes, scores: Tensor) -> None:
-        if self.profile.temperature != 1:
-            scores /= self.profile.temperature
-        if self.learned:
-            self.learned(prefixes, scores)
-        if not self.profile.attention:
-            prefixes = Prefixes(prefixes.tokens, prefixes.sentences)
-        for charge in self.charges:
-            charge(prefixes, scores)
-
-    def rank(
+    def search(
         self,
-        found: list[list[Hypothesis]],
+        source: Source,
         mask: Tensor,
-        rescoring: Rescoring,
-        length_penalty: float,
-    ) -> list[list[Ranked]]:
-        """Each sentence's hypotheses, best first."""
-        source, attended = self.source, iter(self._attended(found, mask))
-        lists = []
-        for text, prior, some in zip(source.texts, source.priors(self.prior), found, strict=True):
-            original, ranked = Original(text), []
-            for hypothesis in some:
-                output = source.vocabulary.target.join(hypothesis.tokens)
-                coverage, omitted = next(attended)
-                evidence = Evidence(
-                    total=hypothesis.total,
-                    length=hypothesis.length,
-                    coverage=coverage,
-                    omission=omitted if self.profile.attention else 1.0,
-                    ratio=log_ratio(width(output), original.width) - prior.floor(original.width, 0),
-                    repeats=original.extra_repeats(output),
-                    lost=original.lost_numbers(output),
-                )
-                score = float(rescoring.score(evidence, length_penalty))
-                ranked.append(Ranked(hypothesis, score, evidence))
-            lists.append(sorted(ranked, key=lambda entry: -entry.score))
-        return lists
+        memories: Sequence[Tensor],
+        prompt: Tensor,
+        rules: Rules,
+        aligned: bool = False,
+        cancelled: Event | None = None,
+    ) -> tuple[list[list[Hypothesis]], Search]:
+        """Each sentence's hypotheses, best first. `memories` are what each network's encoder gave."""
+        check_beams(rules.beams)
+        profile, rescoring, guide = self.profile, self.profile.rescoring, self._guide(source)
+        shown = all(network.shows_attention for network in self.networks)
+        if rescoring and rescoring.coverage and not shown:
+            raise PenaltyBeamError("`rescoring.coverage` needs attention that this model hides.")
+        watch = shown and bool(guide.charges or rescoring or aligned)
+        exact = rules.exact_logits if len(self.networks) == 1 and profile.temperature == 1 else None
+        if exact and not guide.charges:
+            exact += source.vocabulary.size // _TOKENS_PER_EXACT_LOGIT
+        elif not (guide.renormalize or rules.renormalize):
+            exact = (
+                None  # A row's sum is then needed before the scorers, which may raise any token.
+            )
+        decoders = [
+            network.start(memory, mask, watch, exact)
+            for network, memory in zip(self.networks, memories, strict=True)
+        ]
+        search = Search(
+            decoders[0] if len(decoders) == 1 else Ensemble(decoders), prompt, rules, guide
+        )
+        search.run(cancelled)
+        found = search.finished.hypotheses(aligned)
+        if not all(found):
+            raise PenaltyBeamError("No hypothesis finished: every token was ruled out, or is NaN.")
+        if rescoring:
+            rescoring.rank(found, source, mask, rules.length_penalty, profile.attention)
+        return found, search
 
-    def _attended(self, found: list[list[Hypothesis]], mask: Tensor) -> list[list[float]]:
-        """The coverage penalty and the omission of every hypothesis in turn."""
-        rows = [row for row, some in enumerate(found) for _ in some]
-        coverage = self.source.widths.new_tensor([h.coverage for some in found for h in some])
-        if not coverage.numel():
-            return [[0.0, 1.0]] * len(rows)
-        both = coverage_penalty(coverage, mask[rows]), omission(coverage, self.source.widths[rows])
-        return torch.stack(both, 1).tolist()
+    def _guide(self, source: Source) -> Guide:
+        profile, charges = self.profile, self.charges(source)
+        if is_tempered := profile.temperature != 1:
+            charges.insert(0, partial(_temper, profile.temperature))
+        return Guide(
+            tuple(charges),
+            renormalize=is_tempered or (profile.renormalize and bool(charges)),
+            standing=profile.survival.bind(source) if profile.survival and profile.steers else None,
+            pruning=profile.pruning if profile.steers else None,
+        )

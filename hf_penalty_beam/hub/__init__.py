@@ -6,7 +6,6 @@ from importlib.resources import files
 from pathlib import Path
 
 from huggingface_hub import HfApi
-from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 
 from ..base.errors import PenaltyBeamError
 from ..base.files import Location, new_folder
@@ -58,6 +57,10 @@ def push(folder: Location, repository: str, *, public: bool = False) -> str:
                 f"{repository} exists and is public. Pass --public to upload there."
             )
         api.upload_folder(repo_id=address.repo_id, folder_path=str(folder))
-    except (HfHubHTTPError, HFValidationError) as error:
+    except PenaltyBeamError:
+        raise
+    except (
+        Exception
+    ) as error:  # The Hub's HTTP client, whose errors come through, varies by release.
         raise PenaltyBeamError(f"{folder} is written, but the upload failed: {error}") from error
     return str(address)

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from ..base.errors import PenaltyBeamError
 from ..base.languages import parse_language
 from ..corpus import Pair
-from ..metrics.scores import DEV_SCORES, Scorer, Scores
+from ..metrics.scores import DEV_SCORES, Grader, Scores
 from ..report.compare import repaired
 from ..translate.translator import Translator
 
@@ -57,7 +57,7 @@ def model_card(translator: Translator, test: Sequence[Pair] | None) -> str:
     }
     return _BODY.format(
         metadata=metadata.to_yaml(),
-        example=prompting.language_token + (prompting.prompt or "") + "Your text.",
+        example=prompting.prefix + "Your text.",
         arguments="".join(f", {name}={value}" for name, value in arguments.items()),
         scores=_scores(translator, test),
     )
@@ -67,9 +67,9 @@ def _scores(translator: Translator, test: Sequence[Pair] | None) -> str:
     recorded = Path(translator.tokenizer.name_or_path, DEV_SCORES)
     if test:
         sources, references = zip(*test, strict=True)
-        scorer = Scorer(references, translator.languages[1])
+        grader = Grader(references, translator.languages[1])
         systems = {"stock": translator.variant(plain=True), "`penalty-beam`": translator}
-        rows = {name: scorer(repaired(one, one(sources))) for name, one in systems.items()}
+        rows = {name: grader(repaired(one, one(sources))) for name, one in systems.items()}
         method = f"On {len(test):,} lines with {translator.beams} beams."
     elif recorded.is_file():
         try:

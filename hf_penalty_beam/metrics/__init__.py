@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from .scores import Scorer, Scores, score
+from .scores import Grader, Scores, score
 
-__all__ = ["Scorer", "Scores", "load", "score"]
+__all__ = ["Grader", "Scores", "load", "score"]
 
 
 def load(name: str) -> Any:

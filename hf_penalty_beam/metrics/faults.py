@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -11,8 +10,7 @@ import regex
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 # Words, with a character standing for a word where the script has no spaces.
 WORD = regex.compile(rf"[^\W{_UNSPACED}]+|\S")
-# `X1` is how a stand-in for code is written, and must survive as a number must.
-_NUMBER = re.compile(r"X\d+|\d+(?:[.,\u00a0\u202f ]\d{3}(?!\d))*")
+LOOP_GRAMS = 4  # A line with this many repeats of its own has looped.
 
 
 def width(text: str) -> int:
@@ -29,14 +27,11 @@ def grams(words: Sequence[str], order: int) -> Iterator[tuple[str, ...]]:
     return zip(*(words[start:] for start in range(order)), strict=False)
 
 
-def repeats(words: Sequence[str], order: int) -> int:
-    return max(0, len(words) - order + 1) - len(set(grams(words, order)))
-
-
-def _numbers(text: str) -> Counter[str]:
-    """Numbers without their thousands separators, which languages write differently."""
-    found = _NUMBER.findall(unicodedata.normalize("NFKC", text))
-    return Counter(re.sub(r"\W", "", number) for number in found)
+def repeats(words: Sequence[str], order: int = 4) -> Counter[tuple[str, ...]]:
+    """A repeat is an n-gram that has come before. This counts those of each n-gram."""
+    found = list(grams(words, order))
+    distinct = set(found)
+    return Counter() if len(distinct) == len(found) else Counter(found) - Counter(distinct)
 
 
 class Original:
@@ -45,16 +40,12 @@ class Original:
     def __init__(self, text: str) -> None:
         self.text = text
         self.width = width(text)
-        self.numbers = _numbers(text)
         # Two source words can become four characters.
-        self.allowed_repeats = 2 * repeats(WORD.findall(text.lower()), 2)
+        self.allowed_repeats = 2 * repeats(WORD.findall(text.lower()), 2).total()
 
     def extra_repeats(self, output: str) -> int:
         """Repeated 4-grams that the source's own repeats do not account for."""
-        return max(0, repeats(WORD.findall(output.lower()), 4) - self.allowed_repeats)
-
-    def lost_numbers(self, output: str) -> int:
-        return (self.numbers - _numbers(output)).total() if self.numbers else 0
+        return max(0, repeats(WORD.findall(output.lower())).total() - self.allowed_repeats)
 
     def looks_untranslated(self, output: str) -> bool:
         """Whether most of the source's words came back as they were."""
@@ -67,10 +58,10 @@ class Original:
 def repeated_spans(output: str) -> list[tuple[int, int]]:
     """The character ranges that repeat an earlier 4-gram, for marking on a page."""
     words = list(WORD.finditer(output))
-    seen: set[tuple[str, ...]] = set()
-    spans = []
-    for place, gram in enumerate(grams([word[0].lower() for word in words], 4)):
-        if gram in seen:
-            spans.append((words[place].start(), words[place + 3].end()))
-        seen.add(gram)
-    return spans
+    found = list(grams([word[0].lower() for word in words], 4))
+    first = {gram: place for place, gram in reversed(list(enumerate(found)))}
+    return [
+        (words[at].start(), words[at + 3].end())
+        for at, gram in enumerate(found)
+        if first[gram] < at
+    ]

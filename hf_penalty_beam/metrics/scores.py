@@ -1,19 +1,19 @@
 """BLEU, chrF, the length ratio, and the shares of lines that loop or are short."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import regex
 from numpy.typing import NDArray
 from sacrebleu.metrics import BLEU, CHRF
+from sacrebleu.metrics.helpers import extract_all_char_ngrams
 
 from ..base.errors import PenaltyBeamError
 from ..base.languages import is_chinese, parse_language
+from .faults import LOOP_GRAMS, repeats
 
 DEV_SCORES = "dev_scores.json"  # In a run's folder: the `Scores` of its last checkpoint.
-LOOP_GRAMS = 4
 _BLEU_COLUMNS = 10  # Two lengths, then matches and totals for four orders.
 
 
@@ -34,14 +34,30 @@ class Scores:
         )
 
 
-def four_grams(tokens: Sequence[str]) -> Counter[tuple[str, ...]]:
-    return Counter(zip(tokens, tokens[1:], tokens[2:], tokens[3:], strict=False))
-
-
 def loops(output: Sequence[str], reference: Sequence[str]) -> bool:
-    allowed = four_grams(reference)
-    extra = (count - max(1, allowed[gram]) for gram, count in four_grams(output).items())
-    return sum(count for count in extra if count > 0) >= LOOP_GRAMS
+    return (repeats(output) - repeats(reference)).total() >= LOOP_GRAMS
+
+
+def _chrf_counts(output: str, reference: str) -> Iterator[int]:
+    """For each order: the output's character n-grams, the reference's, and those that match."""
+    both = (extract_all_char_ngrams(text, CHRF.CHAR_ORDER) for text in (output, reference))
+    for ours, theirs in zip(*both, strict=True):
+        yield from (ours.total() if theirs else 0, theirs.total(), (ours & theirs).total())
+
+
+def _chrf(counts: list[int]) -> float:
+    """sacrebleu's formula, which it offers for texts alone."""
+    orders = [row for row in zip(counts[::3], counts[1::3], counts[2::3], strict=True) if row[0]]
+    precision, recall = (
+        sum(row[2] / row[side] for row in orders) / max(1, len(orders)) for side in (0, 1)
+    )
+    return 100 * (5 * precision * recall / (4 * precision + recall)) if precision else 0.0
+
+
+def _bleu(counts: list[int], effective_order: bool = False) -> float:
+    return BLEU.compute_bleu(
+        counts[2:6], counts[6:10], counts[0], counts[1], "exp", effective_order=effective_order
+    ).score
 
 
 def is_short(output: Sequence[str], reference: Sequence[str]) -> bool:
@@ -66,7 +82,7 @@ def tokenizer_name(texts: Sequence[str], language: str | None = None) -> str:
     return "char" if 5 * other > han else "zh"
 
 
-class Scorer:
+class Grader:
     """Scores many systems against the same references, counting each distinct line only once."""
 
     def __init__(self, references: Sequence[str], language: str | None = None) -> None:
@@ -75,7 +91,8 @@ class Scorer:
         self.references = references
         self.bleu = BLEU(tokenize=tokenizer_name(references, language), force=True)
         self.chrf = CHRF()
-        self._smoothed = BLEU(effective_order=True)
+        for metric in (self.bleu, self.chrf):  # A signature needs one use, to count the references.
+            metric.corpus_score([""], [[""]])
         self._counted: dict[tuple[int, str], list[int]] = {}
 
     def counts(self, line: int, output: str) -> list[int]:
@@ -83,9 +100,10 @@ class Scorer:
         if (line, output) not in self._counted:
             reference = self.references[line]
             tokens = [self.bleu.tokenizer(text).split() for text in (output, reference)]
+            bleu = self.bleu.corpus_score([output], [[reference]])
             self._counted[line, output] = [
-                *self.bleu._extract_corpus_statistics([output], [[reference]])[0],
-                *self.chrf._extract_corpus_statistics([output], [[reference]])[0],
+                *(bleu.sys_len, bleu.ref_len, *bleu.counts, *bleu.totals),
+                *_chrf_counts(output, reference),
                 loops(*tokens),
                 is_short(*tokens),
                 1,
@@ -102,8 +120,8 @@ class Scorer:
     def from_counts(self, totals: NDArray[np.int64]) -> Scores:
         *counts, looped, short, lines = totals.tolist()
         return Scores(
-            bleu=self.bleu._compute_score_from_stats(counts[:_BLEU_COLUMNS]).score,
-            chrf=self.chrf._compute_score_from_stats(counts[_BLEU_COLUMNS:]).score,
+            bleu=_bleu(counts),
+            chrf=_chrf(counts[_BLEU_COLUMNS:]),
             length_ratio=counts[0] / max(1, counts[1]),
             loops=looped / lines,
             short_lines=short / lines,
@@ -112,8 +130,7 @@ class Scorer:
         )
 
     def sentence_bleu(self, line: int, output: str) -> float:
-        counts = self.counts(line, output)[:_BLEU_COLUMNS]
-        return self._smoothed._compute_score_from_stats(counts).score
+        return _bleu(self.counts(line, output), effective_order=True)
 
     def __call__(self, outputs: Sequence[str]) -> Scores:
         return self.from_counts(self.table(outputs).sum(0))
@@ -121,4 +138,4 @@ class Scorer:
 
 def score(outputs: Sequence[str], references: Sequence[str], language: str | None = None) -> Scores:
     """Without a `language`, the references' script chooses the tokenizer."""
-    return Scorer(references, language)(outputs)
+    return Grader(references, language)(outputs)

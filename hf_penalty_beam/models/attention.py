@@ -11,12 +11,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from . import t5
+
 _BART_LIKE = ("marian", "bart", "mbart", "m2m_100", "pegasus", "plbart", "blenderbot", "mvp")
-_T5_LIKE = ("t5", "mt5", "umt5", "longt5")
 
 
 def can_record(model: Any) -> bool:
-    return model.config.model_type in _BART_LIKE + _T5_LIKE
+    return model.config.model_type in _BART_LIKE + t5.MODEL_TYPES
 
 
 class CrossAttention:
@@ -24,7 +25,7 @@ class CrossAttention:
 
     def __init__(self, model: Any) -> None:
         decoder = model.get_decoder()
-        if model.config.model_type in _T5_LIKE:
+        if model.config.model_type in t5.MODEL_TYPES:
             module = decoder.block[-1].layer[1].EncDecAttention
             self.projections: dict[str, nn.Module] = {"queries": module.q, "keys": module.k}
             self.heads, self.scale = module.n_heads, 1.0

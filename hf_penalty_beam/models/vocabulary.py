@@ -1,4 +1,4 @@
-"""What the penalties need to know of each token, as tables that a tensor of ids can index."""
+"""What scorers need to know of each token, as tables that a tensor of ids can index."""
 
 import hashlib
 import json
@@ -10,23 +10,11 @@ from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
-from transformers import MarianTokenizer, NllbTokenizer
 
 from ..metrics.faults import width
+from . import family_of
 
 _BYTE_TOKEN = re.compile(r"<0x[0-9A-F]{2}>")
-
-
-def language_tokens(tokenizer: Any) -> dict[str, int]:
-    """The id of each language token, by the code that the tokenizer knows it by."""
-    if isinstance(tokenizer, MarianTokenizer):
-        tokens = {token[2:-2]: token for token in tokenizer.supported_language_codes}
-    elif isinstance(tokenizer, NllbTokenizer):
-        added = tokenizer.get_added_vocab()
-        tokens = {token: token for token in added if re.fullmatch("[a-z]{3}_[A-Z][a-z]{3}", token)}
-    else:
-        return dict(getattr(tokenizer, "lang_code_to_id", {}))
-    return {code: tokenizer.convert_tokens_to_ids(token) for code, token in tokens.items()}
 
 
 class TokenTable:
@@ -51,7 +39,7 @@ class TokenTable:
     def _look_up(self, column: int, ids: Tensor) -> Tensor:
         if ids.device not in self._tables:
             self._tables[ids.device] = self._tables[torch.device("cpu")].to(ids.device)
-        return self._tables[ids.device][column].take(ids.clamp_max(len(self.texts) - 1))
+        return self._tables[ids.device][column][ids.clamp_max(len(self.texts) - 1)]
 
     def is_text(self, ids: Tensor) -> Tensor:
         return self._look_up(0, ids) > 0
@@ -73,13 +61,15 @@ class Vocabulary:
         self.size = len(tokenizer)
         eos = tokenizer.eos_token_id
         self.eos: int = tokenizer.sep_token_id if eos is None else eos  # BERT ends with [SEP].
-        self.languages = language_tokens(tokenizer)
-        hidden = {*tokenizer.all_special_ids, *self.languages.values()} - {tokenizer.unk_token_id}
-        self._target_ids = tokenizer.get_vocab()
-        self.source = self.target = TokenTable(tokenizer, self._target_ids, hidden)
-        if isinstance(tokenizer, MarianTokenizer) and tokenizer.separate_vocabs:
-            self._target_ids = tokenizer.target_encoder
-            self.target = TokenTable(tokenizer, self._target_ids, hidden)
+        family = family_of(tokenizer)
+        self.languages, own = family.language_tokens(), family.own_target_ids()
+        special, ids = (
+            set(tokenizer.all_special_ids) - {tokenizer.unk_token_id},
+            tokenizer.get_vocab(),
+        )
+        self.source = TokenTable(tokenizer, ids, special | set(self.languages.values()))
+        self.target = TokenTable(tokenizer, own, special) if own else self.source
+        self._target_ids = own or ids
 
     @cached_property
     def fingerprint(self) -> str:

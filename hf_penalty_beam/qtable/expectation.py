@@ -15,7 +15,7 @@ from ..models.loading import evaluating
 from ..models.prompts import Prompting
 from ..runtime.batches import by_length, padded
 from ..runtime.top_k import log_sums, top_candidates
-from ..search.source import Source
+from ..scorers.source import Source
 from .contrast import Steps
 from .states import Reading, written_states
 
@@ -27,46 +27,48 @@ _SCORES = 1 << 24  # In one batch's table of logits.
 _FEWEST_TOKENS = 512
 
 
+Example = tuple[int, list[int], list[int]]  # The pair's number, its source ids and its target ids.
+
+
 def reference_steps(
-    model: Any, prompting: Prompting, pairs: Iterable[tuple[list[int], list[int]]], done: Progress
+    model: Any, prompting: Prompting, examples: Iterable[Example], done: Progress
 ) -> Iterator[Steps]:
-    """The steps of (source ids, target ids) pairs, a chunk at a time."""
+    """Their steps, a chunk at a time. `done` hears of each pair."""
     tokens = max(_FEWEST_TOKENS, _SCORES // len(prompting.tokenizer))
-    remaining, first, too_long = iter(pairs), 0, 0
+    remaining, told, too_long = iter(examples), 0, 0
     while chunk := list(islice(remaining, _CHUNK)):
-        routes = {
-            first + place: (source, prompting.route(target))
-            for place, (source, target) in enumerate(chunk)
-            if max(len(source), len(target)) <= prompting.window
-        }
-        first, too_long = first + len(chunk), too_long + len(chunk) - len(routes)
-        done(len(chunk) - len(routes))
-        numbers, parts = list(routes), []
-        for batch in by_length([max(map(len, pair)) for pair in routes.values()], tokens, tokens):
-            with evaluating(model), torch.inference_mode():
-                parts.append(
-                    _steps(model, prompting, {numbers[i]: routes[numbers[i]] for i in batch})
-                )
-            done(len(batch))
+        kept = [
+            (n, s, prompting.route(t))
+            for n, s, t in chunk
+            if max(len(s), len(t)) <= prompting.window
+        ]
+        too_long += len(chunk) - len(kept)
+        batches = by_length(
+            [max(len(source), len(route)) for _, source, route in kept], tokens, tokens
+        )
+        with evaluating(model), torch.inference_mode():
+            parts = [
+                _steps(model, prompting, [kept[index] for index in batch]) for batch in batches
+            ]
+        done(chunk[-1][0] + 1 - told)
+        told = chunk[-1][0] + 1
         if parts:
             yield Steps(*map(np.concatenate, zip(*parts, strict=True)))
     if too_long:
         logger.warning("Left out %d pair(s) that are longer than the model's window.", too_long)
 
 
-def _steps(
-    model: Any, prompting: Prompting, pairs: dict[int, tuple[list[int], list[int]]]
-) -> Steps:
+def _steps(model: Any, prompting: Prompting, examples: list[Example]) -> Steps:
+    numbers, *sides = zip(*examples, strict=True)
     (source, mask), (route, written) = (
-        padded(rows, prompting.tokenizer.pad_token_id, model.device)
-        for rows in zip(*pairs.values(), strict=True)
+        padded(rows, prompting.tokenizer.pad_token_id, model.device) for rows in sides
     )
     attention = CrossAttention(model) if can_record(model) else None
     with attention.recording() if attention else nullcontext():
         output = model(source, mask, decoder_input_ids=route[:, :-1], use_cache=False)
     states = written_states(route[:, :-1])
     if attention:
-        is_text = Source(prompting.tokenizer, source, prompt=prompting.prompt).is_text
+        is_text = Source.of(prompting, source).is_text
         sentences = torch.arange(len(source), device=model.device)
         states = torch.cat(
             [states, Reading(source, is_text)(attention.weights(mask), sentences)], 2
@@ -79,7 +81,7 @@ def _steps(
     logits[:, 0].scatter_(1, taken[:, None], -torch.inf)
     others, _, guesses = top_candidates(logits, -sums, _GUESSES)
     parts = (
-        source.new_tensor(list(pairs))[:, None].expand_as(steps)[steps],
+        source.new_tensor(numbers)[:, None].expand_as(steps)[steps],
         states[steps],
         torch.cat([taken[:, None], guesses], 1),
         torch.cat([own, others], 1).exp(),

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,8 @@ from torch import Tensor
 from ..base.errors import PenaltyBeamError
 from ..base.files import Location
 from ..models.vocabulary import Vocabulary, vocabulary_of
-from ..search.scorer import Charge, Prefixes
-from ..search.source import Source
+from ..scorers.source import Source
+from ..search.state import Beams, Charge
 from .states import Kind, Reading, kind_of, state, written_states
 from .storage import read_table, write_table
 
@@ -103,39 +103,31 @@ class QTable:
         owners, actions, values, _ = self._look_up(states.flatten())
         return float(values[actions == ids[1:][owners // states.shape[1]]].double().sum())
 
-    def bind(
-        self,
-        vocabulary: Vocabulary,
-        weight: float,
-        batch: Source | None = None,
-        normalised: bool = False,
-    ) -> Charge:
+    def bind(self, source: Source, weight: float = 1.0) -> Charge:
+        self.check(source.vocabulary)
+        return partial(
+            self.charge, weight, Reading(source.ids, source.is_text) if self.reads_source else None
+        )
+
+    def charge(self, weight: float, reading: Reading | None, beams: Beams, scores: Tensor) -> None:
         """Adds `weight · (Q(state, ·) - max Q(state, ·))` for each state, so that no score rises.
 
-        The source's states need the `batch` and attention. Rows that will be `normalised` keep their maximum.
+        The source's states need attention. Rows that will be renormalised keep their maximum.
         """
-        self.check(vocabulary)
-        reading = Reading(batch.ids, batch.is_text) if batch and self.reads_source else None
-
-        def charge(prefixes: Prefixes, scores: Tensor) -> None:
-            size = scores.shape[-1]
-            if self._highest_action >= size:
-                raise PenaltyBeamError("This Q-table has tokens that the model lacks.")
-            states = written_states(prefixes.tokens[..., -2:])[..., -1, :]
-            if reading and prefixes.trace is not None:
-                states = torch.cat(
-                    [states, reading(prefixes.trace.attention, prefixes.sentences)], 2
-                )
-            owners, actions, values, sizes = self._look_up(states.flatten())
-            amounts = (weight * values).to(scores.dtype)
-            scores.view(-1).index_add_(0, owners // states.shape[2] * size + actions, amounts)
-            if not normalised:
-                # Unseen actions are worth 0, and count towards the maximum if the row has any.
-                floor = torch.where(sizes < size, 0.0, -torch.inf).to(scores.dtype)
-                most = floor.scatter_reduce(0, owners, amounts, "amax")
-                scores -= most.view_as(states).sum(2, keepdim=True)
-
-        return charge
+        size = scores.shape[-1]
+        if self._highest_action >= size:
+            raise PenaltyBeamError("This Q-table has tokens that the model lacks.")
+        states = written_states(beams.tokens[..., -2:])[..., -1, :]
+        if reading and beams.attention is not None:
+            states = torch.cat([states, reading(beams.attention, beams.sentences)], 2)
+        owners, actions, values, sizes = self._look_up(states.flatten())
+        amounts = (weight * values).to(scores.dtype)
+        scores.view(-1).index_add_(0, owners // states.shape[2] * size + actions, amounts)
+        if not beams.renormalized:
+            # Unseen actions are worth 0, and count towards the maximum if the row has any.
+            floor = torch.where(sizes < size, 0.0, -torch.inf).to(scores.dtype)
+            most = floor.scatter_reduce(0, owners, amounts, "amax")
+            scores -= most.view_as(states).sum(2, keepdim=True)
 
     def _look_up(self, wanted: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Each entry's place in `wanted`, action and value; and how many entries each state has."""

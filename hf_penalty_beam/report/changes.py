@@ -1,17 +1,22 @@
 """The lines that the penalties changed, with their faults marked."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from ..metrics import Scorer
-from ..metrics.faults import WORD, Original, repeated_spans
-from ..profile.settings import BUILT_IN
-from ..reranking.choice import with_evidence
-from ..translate.drafts import find_flags
+import torch
+
+from ..metrics import Grader
+from ..metrics.faults import WORD, Original, repeated_spans, width
+from ..models.prompts import Prompting
+from ..models.vocabulary import vocabulary_of
+from ..reranking.choice import with_features
+from ..scorers.coverage import attention_lacking
+from ..translate.nbest import NBest, find_flags
 from ..translate.translator import Translator
 
 Marked = list[tuple[str, bool]]  # Runs of text, each with whether it is at fault.
+_UNREAD = 0.8  # The share of a step's attention that a word lacks before it is marked.
 SHOWN = 25  # Lines at each end of the ranking.
 
 
@@ -37,15 +42,11 @@ def readings(
     translator: Translator, sources: Sequence[str], outputs: Sequence[str]
 ) -> list[Reading]:
     """Mark `outputs`. The sources are searched again, to see where the attention went."""
-    unread: list[set[str]] = [set() for _ in sources]
-    if translator.prior is not None:
-        profile = (
-            BUILT_IN["off"].replace(prior=translator.prior)
-            if translator.plain
-            else translator.profile
-        )
-        drafts = translator.variant(with_evidence(profile)).draft(sources, 2)
-        unread = [{word for piece in draft.pieces for word in piece.unread} for draft in drafts]
+    watching = translator.variant(with_features(translator.profile.replace(prior=translator.prior)))
+    lines = watching.nbest(sources) if translator.prior else ()
+    unread = [set(_unread(translator.prompting, line)) for line in lines] or [
+        set() for _ in sources
+    ]
     return [
         Reading(
             _runs(source, [word.span() for word in WORD.finditer(source) if word[0] in words]),
@@ -54,6 +55,27 @@ def readings(
         )
         for source, output, words in zip(sources, outputs, unread, strict=True)
     ]
+
+
+def _unread(prompting: Prompting, line: NBest) -> Iterator[str]:
+    """The source words of which every token lacks attention. Short ones such as `the` always do."""
+    table = vocabulary_of(prompting.tokenizer).source
+    for segment, best in zip(line.segments, line.best, strict=True):
+        if best.coverage is not None:
+            (ids,) = prompting.encode([segment.text])
+            coverage, is_text = (
+                torch.from_numpy(best.coverage[: len(ids)]),
+                table.is_text(torch.tensor(ids)),
+            )
+            pairs = zip(ids, attention_lacking(coverage, is_text).tolist(), strict=True)
+            lacking = [lack for token, lack in pairs for _ in table.join([token])]
+            for word in WORD.finditer(table.join(ids)):
+                if (
+                    word[0].isalnum()
+                    and width(word[0]) > 3
+                    and min(lacking[slice(*word.span())]) > _UNREAD
+                ):
+                    yield word[0]
 
 
 def _runs(text: str, spans: Sequence[tuple[int, int]]) -> Marked:
@@ -67,13 +89,13 @@ def find_changes(
     sources: Sequence[str],
     plain: Sequence[str],
     ours: Sequence[str],
-    scorer: Scorer | None,
+    grader: Grader | None,
 ) -> list[Change]:
     """The best and the worst changes, in that order."""
 
     def worth(line: int, text: str) -> float:
-        if scorer is not None:
-            return scorer.sentence_bleu(line, text)
+        if grader is not None:
+            return grader.sentence_bleu(line, text)
         return -len(find_flags(sources[line], text, translator.prior))
 
     changed = [line for line in range(len(sources)) if plain[line] != ours[line]]
@@ -84,6 +106,6 @@ def find_changes(
     before = readings(translator.variant(plain=True), texts, [plain[line] for line in lines])
     after = readings(translator, texts, [ours[line] for line in lines])
     return [
-        Change(line + 1, gains[line], old, new, scorer.references[line] if scorer else None)
+        Change(line + 1, gains[line], old, new, grader.references[line] if grader else None)
         for line, old, new in zip(lines, before, after, strict=True)
     ]

@@ -9,11 +9,11 @@ from typing import Any
 
 from ..base.errors import PenaltyBeamError
 from ..base.progress import progress_bar
-from ..metrics import Scorer, Scores
-from ..profile.settings import BUILT_IN
+from ..metrics import Grader, Scores
+from ..profile.settings import OFF
 from ..scorers.prior import LengthPrior
 from ..text.punctuation import flattens_punctuation, restore_punctuation
-from ..translate.drafts import find_flags
+from ..translate.nbest import find_flags
 from ..translate.translator import Translator
 from .changes import Change, find_changes
 from .significance import Interval, bootstrap
@@ -36,7 +36,7 @@ class Result:
 class Comparison:
     model: str
     sources: Sequence[str]
-    scorer: Scorer | None
+    grader: Grader | None
     prior: LengthPrior | None
     results: dict[str, Result]
     by_beam: dict[str, dict[int, Scores]]  # For plain search and ours, on the first lines.
@@ -46,7 +46,7 @@ class Comparison:
         """The header, then a row for each system."""
         measured = ["BLEU", "p", "chrF", "p", "length", "loops", "short"]
         flags = ["looped", "short", "untranslated", "numbers"]
-        header = measured if self.scorer else [f"flagged {flag}" for flag in flags]
+        header = measured if self.grader else [f"flagged {flag}" for flag in flags]
         rows = [["system", *header, "changed", "lines/s"]]
         for name, result in self.results.items():
             cells = [f"{result.flags[flag] / len(self.sources):.1%}" for flag in flags]
@@ -112,9 +112,9 @@ def compare(
     if not sources or (references is not None and len(references) != len(sources)):
         raise PenaltyBeamError("A comparison needs lines, and as many references if there are any.")
     language, prior, all_systems = translator.languages[1], translator.prior, systems(translator)
-    scorer = Scorer(references, language) if references else None
+    grader = Grader(references, language) if references else None
     few = sources[:_BEAM_PLOT_LINES]
-    beam_sizes = beam_sizes if scorer else ()
+    beam_sizes = beam_sizes if grader else ()
     total = len(sources) * len(all_systems) + 2 * len(few) * len(beam_sizes)
     outputs, speeds = {}, {}
     by_beam: dict[str, dict[int, Scores]] = {}
@@ -125,14 +125,14 @@ def compare(
             outputs[name] = repaired(system, system.translate(sources, advance))
             speeds[name] = len(sources) / (time.perf_counter() - began)
         if references and beam_sizes:
-            subset = Scorer(references[: len(few)], language)
-            for name, profile in ((PLAIN, BUILT_IN["off"]), (OURS, translator.profile)):
+            subset = Grader(references[: len(few)], language)
+            for name, profile in ((PLAIN, OFF), (OURS, translator.profile)):
                 by_beam[name] = {
                     beams: subset(translator.variant(profile, beams=beams).translate(few, advance))
                     for beams in sorted(beam_sizes)
                 }
 
-    intervals = bootstrap(outputs, scorer) if scorer else {}
+    intervals = bootstrap(outputs, grader) if grader else {}
     results = {
         name: Result(
             outputs=texts,
@@ -143,17 +143,17 @@ def compare(
                 for pair in zip(sources, texts, strict=True)
                 for flag in find_flags(*pair, prior)
             ),
-            scores=scorer(texts) if scorer else None,
+            scores=grader(texts) if grader else None,
             intervals=intervals.get(name, {}),
         )
         for name, texts in outputs.items()
     }
-    changes = find_changes(translator, sources, outputs[PLAIN], outputs[OURS], scorer)
+    changes = find_changes(translator, sources, outputs[PLAIN], outputs[OURS], grader)
     model = translator.tokenizer.name_or_path
     return Comparison(
         Path(model).name if Path(model).exists() else model,
         sources,
-        scorer,
+        grader,
         prior,
         results,
         by_beam,

@@ -19,7 +19,7 @@ _GROUPS = 5
 def plots(comparison: Comparison) -> Iterator[tuple[str, bytes]]:
     """Each plot that the comparison has data for, with its title."""
     drawings = {"Length ratios": _ratios}
-    if comparison.scorer:
+    if comparison.grader:
         drawings["BLEU by source length"] = _by_length
     if comparison.by_beam:
         drawings["BLEU by beam size"] = _by_beam
@@ -36,8 +36,8 @@ def plots(comparison: Comparison) -> Iterator[tuple[str, bytes]]:
 def _ratios(axes: Any, comparison: Comparison) -> None:
     texts = {name: comparison.results[name].outputs for name in (PLAIN, OURS)}
     prior, label = comparison.prior, "prior"
-    if comparison.scorer:
-        texts["reference"] = list(comparison.scorer.references)
+    if comparison.grader:
+        texts["reference"] = list(comparison.grader.references)
         pairs = zip(comparison.sources, texts["reference"], strict=True)
         prior, label = LengthPrior.fit(pairs), "fitted"
     centre = prior.mean if prior else 0
@@ -59,12 +59,12 @@ def _ratios(axes: Any, comparison: Comparison) -> None:
 
 
 def _by_length(axes: Any, comparison: Comparison) -> None:
-    assert comparison.scorer is not None
+    assert comparison.grader is not None
     lengths = np.array([len(source) for source in comparison.sources])
     groups = np.array_split(lengths.argsort(), min(_GROUPS, len(lengths)))
     for name in (PLAIN, OURS):
-        counts = comparison.scorer.table(comparison.results[name].outputs)
-        bleu = [comparison.scorer.from_counts(counts[group].sum(0)).bleu for group in groups]
+        counts = comparison.grader.table(comparison.results[name].outputs)
+        bleu = [comparison.grader.from_counts(counts[group].sum(0)).bleu for group in groups]
         axes.plot([lengths[g].mean() for g in groups], bleu, "o-", color=_COLOURS[name], label=name)
     axes.set(xlabel="characters in the source", ylabel="BLEU")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from sacrebleu.significance import PairedTest
 
-from ..metrics import Scorer
+from ..metrics import Grader
 
 
 @dataclass(frozen=True)
@@ -16,11 +16,11 @@ class Interval:
 
 
 def bootstrap(
-    outputs: Mapping[str, Sequence[str]], scorer: Scorer
+    outputs: Mapping[str, Sequence[str]], grader: Grader
 ) -> dict[str, dict[str, Interval]]:
     """For each system, its `bleu` and `chrf` intervals from 1,000 resamples."""
-    metrics = {"bleu": scorer.bleu, "chrf": scorer.chrf}
-    test = PairedTest(list(outputs.items()), metrics, [scorer.references], "bs", n_samples=1000)
+    metrics = {"bleu": grader.bleu, "chrf": grader.chrf}
+    test = PairedTest(list(outputs.items()), metrics, [grader.references], "bs", n_samples=1000)
     _, results = test()
     columns: list[Any] = [column for name, column in results.items() if name != "System"]
     first = list(next(iter(outputs.values())))

@@ -1,6 +1,6 @@
 """The systems that `compare` runs: plain search, the stock cures, the paper's terms, and ours."""
 
-from ..profile.settings import BUILT_IN, Profile
+from ..profile.settings import BUILT_IN, OFF, Profile
 from ..translate.translator import Translator
 
 PLAIN, OURS = "plain", "ours"
@@ -8,10 +8,9 @@ PLAIN, OURS = "plain", "ours"
 
 def systems(translator: Translator) -> dict[str, Translator]:
     """The cures run in our search with the penalties off, which gives stock's lines sooner."""
-    off = BUILT_IN["off"]
-    split = off.replace(split_sentences=True)
+    split = OFF.replace(split_sentences=True)
 
-    def cure(profile: Profile = off, **generation: float) -> Translator:
+    def cure(profile: Profile = OFF, **generation: float) -> Translator:
         return translator.variant(profile, generation={**translator.generation, **generation})
 
     return {

@@ -52,7 +52,7 @@ def last_checkpoints(run: Location, count: int) -> list[Path]:
 
 
 @torch.no_grad()
-def average(checkpoints: Sequence[Path], device: str | None = None, dtype: str = "float32") -> Any:
+def average(checkpoints: Sequence[Path], device: str | None = None, dtype: Any = "float32") -> Any:
     """A model with the mean of their weights. Two models are in memory at a time."""
     model = load_model(checkpoints[-1], device)
     mean = model.state_dict()
@@ -65,7 +65,7 @@ def average(checkpoints: Sequence[Path], device: str | None = None, dtype: str =
             if mean[name].is_floating_point():
                 mean[name].lerp_(weights[name].to(mean[name].device), 1 / seen)
         del weights
-    return model.to(getattr(torch, dtype))
+    return model.to(getattr(torch, str(dtype).removeprefix("torch.")))
 
 
 def is_run(name: Location) -> bool:

@@ -1,21 +1,21 @@
-"""From each checkpoint's stored drafts to one translation for each line, and its scores."""
+"""From each checkpoint's stored n-best lists to one translation for each line, and its scores."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..base.errors import PenaltyBeamError
-from ..metrics import Scorer, Scores
+from ..metrics import Grader, Scores
 from ..profile.settings import Profile
 from ..scorers.rescoring import Rescoring
-from ..translate.drafts import Draft
+from ..translate.nbest import NBest
 from .consensus import chrf_consensus
 from .distinct import distinctness
 from .pool import Pool
-from .store import read_drafts
+from .store import read_nbest
 
 CHOOSING_METHODS = ("auto", "distinct", "consensus", "oracle", "last")
-CANDIDATES = 4  # Kept for each sentence and checkpoint.
+LIST_SIZE = 4  # Kept for each sentence and checkpoint.
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Reranking:
     scores: dict[str, Scores]  # `last`, `reranked` and `oracle`, given references.
 
 
-def with_evidence(profile: Profile) -> Profile:
+def with_features(profile: Profile) -> Profile:
     """A profile that searches the same way, but records what `auto` needs to know."""
     if profile.rescoring is not None:
         return profile
@@ -32,23 +32,25 @@ def with_evidence(profile: Profile) -> Profile:
     return profile.replace(rescoring=neutral, attention=profile.attention or not profile.steers)
 
 
-def pools(drafts: Sequence[Draft]) -> list[Pool]:
-    return [Pool(pieces) for pieces in zip(*(draft.pieces for draft in drafts), strict=True)]
+def pools(lines: Sequence[NBest]) -> list[Pool]:
+    return [Pool(lists) for lists in zip(*(line.lists for line in lines), strict=True)]
 
 
 def choose(
-    files: Sequence[Path], method: str, profile: Profile, scorer: Scorer | None = None
+    files: Sequence[Path], method: str, profile: Profile, grader: Grader | None = None
 ) -> Reranking:
-    """`files` hold the drafts of each checkpoint, oldest first. They are read a line at a time."""
+    """`files` hold the n-best lists of each checkpoint, oldest first. They are read a line at a time."""
     chosen: dict[str, list[str]] = {"last": [], "reranked": [], "oracle": []}
-    for line, drafts in enumerate(zip(*map(read_drafts, files), strict=True)):
-        texts = [draft.text() for draft in drafts]
+    weights = profile.selection.weights(profile.rescoring)
+    for number, lines in enumerate(zip(*map(read_nbest, files), strict=True)):
+        texts = [line.text() for line in lines]
         chosen["last"].append(texts[-1])
-        if scorer is not None:
-            chosen["oracle"].append(_best(texts, [scorer.sentence_bleu(line, t) for t in texts]))
+        if grader is not None:
+            chosen["oracle"].append(_best(texts, [grader.sentence_bleu(number, t) for t in texts]))
         if method == "auto":
-            ranked = (pool.ranked(profile.selection) for pool in pools(drafts))
-            text = drafts[-1].with_candidates(ranked).without_echoes(profile.echoes).text()
+            text = lines[-1].text(
+                [pool.choose(profile.selection, weights) for pool in pools(lines)]
+            )
         elif method == "distinct":
             text = _best(texts, [distinctness(text) for text in texts])
         elif method == "consensus":
@@ -56,7 +58,7 @@ def choose(
         else:
             text = chosen[method][-1]
         chosen["reranked"].append(text)
-    scores = {name: scorer(texts) for name, texts in chosen.items()} if scorer else {}
+    scores = {name: grader(texts) for name, texts in chosen.items()} if grader else {}
     return Reranking(chosen["reranked"], scores)
 
 

@@ -10,14 +10,14 @@ from ..base.errors import PenaltyBeamError
 from ..base.files import Location, new_folder
 from ..base.processes import is_main_process, share
 from ..base.progress import Progress
-from ..metrics import Scorer
+from ..metrics import Grader
 from ..models.loading import load_model, load_tokenizer
-from ..profile.settings import BUILT_IN, Profile, resolve_profile, stored_profile
-from ..translate.drafts import Draft
+from ..profile.settings import OFF, Profile, ProfileLike, resolve_profile, stored_profile
+from ..translate.nbest import NBest
 from ..translate.translator import Translator, chunks
 from .checkpoints import average, last_checkpoints
-from .choice import CANDIDATES, CHOOSING_METHODS, Reranking, check_method, choose, with_evidence
-from .store import write_drafts
+from .choice import CHOOSING_METHODS, LIST_SIZE, Reranking, check_method, choose, with_features
+from .store import write_nbest
 
 MERGING_METHODS = ("average", "ensemble")
 
@@ -30,7 +30,7 @@ def rerank(
     last: int = 7,
     method: str = "auto",
     plain: bool = False,
-    profile: Profile | Location | None = None,
+    profile: ProfileLike = None,
     save_average: Location | None = None,
     device: str | None = None,
     dtype: str = "float32",
@@ -52,12 +52,12 @@ def rerank(
     folders = last_checkpoints(run, 1 if method == "last" else last)
     has_tokenizer = (folders[-1] / "tokenizer_config.json").exists()
     tokenizer = load_tokenizer(folders[-1] if has_tokenizer else run)
-    own = stored_profile(str(run)) or resolve_profile(None, str(folders[-1]))
-    chosen = own if profile is None else resolve_profile(profile, "")
-    searching = (BUILT_IN["off"] if plain else chosen).speaking_like(own)
+    own = stored_profile(run) or stored_profile(folders[-1]) or Profile()
+    chosen = own if profile is None else resolve_profile(profile, tokenizer)
+    searching = (OFF if plain else chosen).speaking_like(own)
 
     def translator(model: Any, **more: Any) -> Translator:
-        settings = with_evidence(searching) if method == "auto" else searching
+        settings = with_features(searching) if method == "auto" else searching
         return Translator(model, tokenizer, settings, **options, **more)
 
     def tell(lines: float) -> None:
@@ -74,24 +74,24 @@ def rerank(
             with new_folder(save_average) as folder:
                 for part in (merged.model, tokenizer, chosen):
                     part.save_pretrained(folder)
-        texts = [draft.text() for draft in drafts_of(merged, sources, tell)]
-        scorer = Scorer(references, merged.languages[1]) if references else None
-        return Reranking(texts, {"reranked": scorer(texts)} if scorer else {})
+        texts = [line.text() for line in nbest_of(merged, sources, tell)]
+        grader = Grader(references, merged.languages[1]) if references else None
+        return Reranking(texts, {"reranked": grader(texts)} if grader else {})
 
     with tempfile.TemporaryDirectory() as scratch:
         files = [Path(scratch, folder.name) for folder in folders]
         for folder, file in zip(folders, files, strict=True):
             one = translator(load_model(folder, device, dtype))
-            write_drafts(file, drafts_of(one, sources, tell))
+            write_nbest(file, nbest_of(one, sources, tell))
             language = one.languages[1]
             del one
             gc.collect()  # Before the next model is loaded.
-        scorer = Scorer(references, language) if references else None
-        return choose(files, method, searching.replace(selection=chosen.selection), scorer)
+        grader = Grader(references, language) if references else None
+        return choose(files, method, chosen, grader)
 
 
-def drafts_of(
+def nbest_of(
     translator: Translator, sources: Sequence[str], progress: Progress | None = None
-) -> Iterator[Draft]:
+) -> Iterator[NBest]:
     for chunk in chunks(sources):
-        yield from share(chunk, lambda texts: translator.draft(texts, CANDIDATES, progress))
+        yield from share(chunk, lambda texts: translator.nbest(texts, LIST_SIZE, progress))

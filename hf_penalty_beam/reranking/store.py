@@ -1,88 +1,85 @@
-"""One checkpoint's drafts on disk, as JSON Lines: a header, then a line for each source."""
+"""One checkpoint's n-best lists on disk, as JSON Lines: a header, then a line for each source."""
 
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from ..base.errors import PenaltyBeamError
 from ..base.files import writing
-from ..scorers.rescoring import Evidence
-from ..translate.drafts import Candidate, Draft, Piece
+from ..profile.migrations import as_earlier
+from ..profile.settings import Profile
+from ..search.hypothesis import Features, Hypothesis
+from ..text.message import Message
+from ..translate.nbest import NBest
 
 FORMAT_VERSION = 1
-_ADDED_AFTER = {2: ("echoes",), 1: ("survival", "temperature", "fullness")}  # By profile format.
 
 
-def write_drafts(path: Path, drafts: Iterable[Draft], fingerprint: str = "") -> None:
+def write_nbest(path: Path, lines: Iterable[NBest], fingerprint: str = "") -> None:
     with writing(path) as file:
-        file.write(
-            json.dumps({"format_version": FORMAT_VERSION, "fingerprint": fingerprint}) + "\n"
-        )
-        for draft in drafts:
+        print(json.dumps({"format_version": FORMAT_VERSION, "fingerprint": fingerprint}), file=file)
+        for line in lines:
             parts = [
-                part if isinstance(part, str) else [_stored(one) for one in part.candidates]
-                for part in draft.parts
+                part.text if isinstance(part, Message) else list(map(_stored, part))
+                for part in line.parts
             ]
-            line = {"source": draft.source, "parts": parts, "unspaced": draft.unspaced}
-            file.write(json.dumps(line) + "\n")
+            print(
+                json.dumps({"source": line.source, "parts": parts, "unspaced": line.unspaced}),
+                file=file,
+            )
 
 
-def _stored(candidate: Candidate) -> dict[str, Any]:
-    return {**asdict(candidate), "evidence": candidate.evidence._asdict()}
+def _stored(one: Hypothesis) -> dict[str, Any]:
+    return {
+        "text": one.text,
+        "score": one.score,
+        "evidence": one.features._asdict(),
+        "flags": one.flags,
+    }
+
+
+def _hypothesis(text: str, score: float, evidence: dict[str, Any], flags: list[str]) -> Hypothesis:
+    return Hypothesis(score, Features(**evidence), message=Message(text), flags=tuple(flags))
 
 
 def fingerprints(sources: Sequence[str], signature: dict[str, Any]) -> list[str]:
-    """That of these sources and settings, and then those that they had under earlier profile formats."""
-    profiles = [signature["profile"]]
-    for version, names in _ADDED_AFTER.items():
-        profiles.append(_without(profiles[-1], names) | {"format_version": version})
+    """That of these sources and settings, and then those that earlier releases gave the same ones."""
+    current = signature | {"weights": None}
+    earlier = {name: value for name, value in current.items() if name != "config"}
+    profiles = as_earlier(signature["profile"], Profile().to_dict())
     return [
-        hashlib.sha256(
-            json.dumps([sources, signature | {"weights": None, "profile": one}]).encode()
-        ).hexdigest()
-        for one in (*profiles, profiles[-1] | {"split_clauses": True})
+        hashlib.sha256(json.dumps([sources, one]).encode()).hexdigest()
+        for one in (current, *(earlier | {"profile": profile} for profile in profiles))
     ]
 
 
-def _without(settings: Any, names: Sequence[str]) -> Any:
-    if not isinstance(settings, dict):
-        return settings
-    return {name: _without(value, names) for name, value in settings.items() if name not in names}
-
-
-def read_fingerprint(path: Path) -> str:
-    """Tells which sources and settings the drafts are of."""
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[str, Iterator[Any]]]:
     with path.open("rb") as file:
         try:
             header = json.loads(file.readline())
-            version, fingerprint = header["format_version"], header["fingerprint"]
+            if header["format_version"] == FORMAT_VERSION:
+                yield header["fingerprint"], map(json.loads, file)
+                return
         except (ValueError, KeyError, TypeError) as error:
             raise PenaltyBeamError(f"{path} is damaged. Remove it.") from error
-    if version != FORMAT_VERSION:
-        raise PenaltyBeamError(f"{path} needs a newer hf-penalty-beam.")
-    return fingerprint
+    raise PenaltyBeamError(f"{path} needs a newer hf-penalty-beam.")
 
 
-def read_drafts(path: Path) -> Iterator[Draft]:
-    read_fingerprint(path)
-    with path.open("rb") as file:
-        file.readline()
-        for line in file:
-            try:
-                stored = json.loads(line)
-                parts = [
-                    part if isinstance(part, str) else _piece(part) for part in stored["parts"]
-                ]
-                yield Draft(stored["source"], parts, stored["unspaced"])
-            except (ValueError, KeyError, TypeError) as error:
-                raise PenaltyBeamError(f"{path} is damaged. Remove it.") from error
+def read_fingerprint(path: Path) -> str:
+    """Tells which sources and settings the lists are of."""
+    with _opened(path) as (fingerprint, _):
+        return fingerprint
 
 
-def _piece(candidates: list[dict[str, Any]]) -> Piece:
-    return Piece([
-        Candidate(one["text"], one["score"], Evidence(**one["evidence"]), tuple(one["flags"]))
-        for one in candidates
-    ])  # fmt: skip
+def read_nbest(path: Path) -> Iterator[NBest]:
+    with _opened(path) as (_, lines):
+        for line in lines:
+            parts: list[Message | list[Hypothesis]] = [
+                Message(part) if isinstance(part, str) else [_hypothesis(**one) for one in part]
+                for part in line["parts"]
+            ]
+            yield NBest(line["source"], parts, line["unspaced"])

@@ -2,19 +2,20 @@
 
 from typing import Literal
 
-from pydantic.dataclasses import dataclass
+import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from ..base.settings import STRICT, Weight
-from ..search.scorer import Charge, Prefixes
-from ..search.source import MOST_OCCURRENCES, Source
+from ..base.settings import Weight, settings
+from ..search.state import Beams, Charge
+from .source import Source
 
 _CONTEXT = 8  # A repeat is measured over this many tokens at most.
+_MOST_OCCURRENCES = 8
 _SPARE_DIGITS = 8  # "A million" may become 1000000.
 
 
-@dataclass(frozen=True, config=STRICT)
+@settings
 class SourceAwareDuplicates:
     """`-weight · max(0, w - max(free, allowance · s)) · a` for a token that extends a repeat.
 
@@ -29,15 +30,18 @@ class SourceAwareDuplicates:
     allowance: Weight = 1.0
     form: Literal["source-aware"] = "source-aware"
 
-    def bind(self, source: Source, growth: Tensor) -> Charge:
-        """`growth` (S,) is the expected target width for each byte of the source."""
+    def bind(self, source: Source) -> Charge:
         table = source.vocabulary.target
-        free = (source.repeats * growth[:, None] * self.allowance).clamp_min(self.free)
-        digit_budget = source.digits + _SPARE_DIGITS
+        free = (_widest_repeats(source) * source.growth[:, None] * self.allowance).clamp_min(
+            self.free
+        )
+        digit_budget = (source.vocabulary.source.digits(source.ids) * source.is_text).sum(
+            1
+        ) + _SPARE_DIGITS
 
-        def charge(prefixes: Prefixes, scores: Tensor) -> None:
-            tokens, digits = prefixes.tokens, table.digits(prefixes.tokens)
-            affordable = digits.sum(2, keepdim=True) < digit_budget[prefixes.sentences, None, None]
+        def charge(beams: Beams, scores: Tensor) -> None:
+            tokens, digits = beams.tokens, table.digits(beams.tokens)
+            affordable = digits.sum(2, keepdim=True) < digit_budget[beams.sentences, None, None]
             widths = table.widths(tokens).masked_fill_((digits > 0) & affordable, 0)
 
             # For each earlier token: how far the text before it matches the text just written.
@@ -48,14 +52,33 @@ class SourceAwareDuplicates:
                 ((matches * recent[:, :, None]).sum(3) + widths) * matches[..., 0] * (widths > 0)
             )
 
-            times = (repeat > self.free).sum(2).clamp_(1, MOST_OCCURRENCES) - 1
-            excess = (repeat - free[prefixes.sentences].gather(1, times)[..., None]).clamp_min_(0)
-            if prefixes.trace is not None:
-                attention = prefixes.trace.attention
-                again = attention.gather(2, prefixes.trace.focus)
-                excess *= again / attention.amax(2, keepdim=True)
+            times = (repeat > self.free).sum(2).clamp_(1, _MOST_OCCURRENCES) - 1
+            excess = (repeat - free[beams.sentences].gather(1, times)[..., None]).clamp_min_(0)
+            if beams.attention is not None:
+                # The source position that each token looked at most.
+                focus = (
+                    beams.carried[charge] if charge in beams.carried else torch.zeros_like(tokens)
+                )
+                most, place = beams.attention.max(2, keepdim=True)
+                excess *= beams.attention.gather(2, focus) / most
+                beams.carried[charge] = torch.cat([focus, place], 2)
             # A token may extend several repeats, and pays for the dearest.
             charged = scores.gather(2, tokens) - self.weight * excess
             scores.scatter_reduce_(2, tokens, charged.to(scores.dtype), "amin")
 
         return charge
+
+
+def _widest_repeats(source: Source) -> Tensor:
+    """(S, 8): column `k` is the width of the widest stretch that occurs `k + 2` times."""
+    ids, widths = source.ids, source.widths
+    widest = widths.new_zeros(len(ids), _MOST_OCCURRENCES)
+    matches = widths[
+        :, :0
+    ]  # The width of the match that ends at this token and at each earlier one.
+    for place in range(1, ids.shape[1]):
+        same = (ids[:, :place] == ids[:, place, None]) & source.is_text[:, :place]
+        matches = (pad(matches, (1, 0)) + widths[:, place, None]) * same
+        best = pad(matches, (0, _MOST_OCCURRENCES)).topk(_MOST_OCCURRENCES).values
+        widest = torch.maximum(widest, best)
+    return widest

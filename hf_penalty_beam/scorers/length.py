@@ -1,22 +1,21 @@
 """The source-aware length penalty."""
 
+import math
 from typing import Literal
 
-from pydantic.dataclasses import dataclass
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from ..base.settings import STRICT, LogRatio, Weight
-from ..search.scorer import Charge, Prefixes
-from ..search.source import Source
+from ..base.settings import LogRatio, Weight, settings
+from ..search.state import Beams, Charge
 from .coverage import omission
-from .prior import LengthPrior
+from .source import Source
 
 _SOFTNESS = 0.05
 _SLACK = 0.07
 
 
-@dataclass(frozen=True, config=STRICT)
+@settings
 class SourceAwareLength:
     """`weight · log sigmoid((r - low) / 0.05) · omission`, added to the end token alone.
 
@@ -30,19 +29,21 @@ class SourceAwareLength:
     stretch: LogRatio = 0.0
     form: Literal["source-aware"] = "source-aware"
 
-    def bind(self, source: Source, prior: LengthPrior | None) -> Charge:
-        rows = zip(source.priors(prior), source.width.tolist(), strict=True)
-        low = source.width.new_tensor([entry.floor(width, self.caution) for entry, width in rows])
+    def bind(self, source: Source) -> Charge:
+        rows = zip(source.priors, source.width.tolist(), strict=True)
+        low = source.width.new_tensor(
+            [p.floor(width, self.caution) if p else -math.inf for p, width in rows]
+        )
         enough = (source.width + 4).log() + low + self.stretch
         vocabulary = source.vocabulary
 
-        def charge(prefixes: Prefixes, scores: Tensor) -> None:
-            written = (vocabulary.target.widths(prefixes.tokens).sum(2) + 4).log()
-            slack = 0 if prefixes.trace is None else _SLACK
-            amount = logsigmoid((written + slack - enough[prefixes.sentences, None]) / _SOFTNESS)
-            if prefixes.trace is not None:
-                widths = source.widths[prefixes.sentences, None]
-                amount *= omission(prefixes.trace.coverage, widths)
+        def charge(beams: Beams, scores: Tensor) -> None:
+            written = (vocabulary.target.widths(beams.tokens).sum(2) + 4).log()
+            slack = 0 if beams.attention is None else _SLACK
+            amount = logsigmoid((written + slack - enough[beams.sentences, None]) / _SOFTNESS)
+            if beams.attention is not None:
+                widths = source.widths[beams.sentences, None]
+                amount *= omission(beams.coverage, widths)
             scores[..., vocabulary.eos] += (self.weight * amount).to(scores.dtype)
 
         return charge

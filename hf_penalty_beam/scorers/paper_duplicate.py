@@ -4,16 +4,15 @@ from typing import Annotated, Literal
 
 import torch
 from pydantic import Field
-from pydantic.dataclasses import dataclass
 from torch import Tensor
 from torch.nn.functional import pad
 
-from ..base.settings import STRICT
-from ..search.scorer import Charge, Prefixes
-from ..search.source import Source
+from ..base.settings import settings
+from ..search.state import Beams, Charge
+from .source import Source
 
 
-@dataclass(frozen=True, config=STRICT)
+@settings
 class PaperDuplicates:
     """`d = Σ(i=1..δ) (ε/i) Σ(j=0..i) [y[c-j] == y[c-i-j]]` for the candidate `y[c]`.
 
@@ -26,7 +25,7 @@ class PaperDuplicates:
     once: bool = False
     form: Literal["paper"] = "paper"
 
-    def bind(self, source: Source, growth: Tensor) -> Charge:
+    def bind(self, source: Source) -> Charge:
         table, delta = source.vocabulary.target, self.delta
         distances = torch.arange(1, delta + 1, device=source.ids.device)[:, None]  # i
         offsets = torch.arange(delta + 1, device=source.ids.device)  # j
@@ -39,8 +38,8 @@ class PaperDuplicates:
                 (2, 3)
             )
 
-        def charge(prefixes: Prefixes, scores: Tensor) -> None:
-            tokens = prefixes.tokens.masked_fill(~table.is_text(prefixes.tokens), -1)
+        def charge(beams: Beams, scores: Tensor) -> None:
+            tokens = beams.tokens.masked_fill(~table.is_text(beams.tokens), -1)
             recent = pad(tokens, (2 * delta + 1, 0), value=-1)[..., -2 * delta - 1 :].flip(2)
             shared = term(pad(recent, (1, 0), value=-1))  # All of `d` but j = 0.
             if self.once:

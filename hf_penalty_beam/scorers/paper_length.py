@@ -5,18 +5,16 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
-from pydantic.dataclasses import dataclass
 from torch import Tensor
 
 from ..base.errors import PenaltyBeamError
-from ..base.settings import STRICT
+from ..base.settings import settings
 from ..models.vocabulary import vocabulary_of
-from ..search.scorer import Charge, Prefixes
-from ..search.source import Source
-from .prior import LengthPrior
+from ..search.state import Beams, Charge
+from .source import Source
 
 
-@dataclass(frozen=True, config=STRICT)
+@settings
 class PaperLength:
     """`-θ·F(x)` for an ordinary token and `-θ·(1 - F(x))` for the end token.
 
@@ -58,14 +56,12 @@ class PaperLength:
         )
         return cls(theta, float(a), float(b))
 
-    def bind(self, source: Source, prior: LengthPrior | None) -> Charge:
+    def bind(self, source: Source) -> Charge:
         lengths, vocabulary = source.is_text.sum(1).clamp_min(1), source.vocabulary
 
-        def charge(prefixes: Prefixes, scores: Tensor) -> None:
-            x = (
-                vocabulary.target.is_text(prefixes.tokens).sum(2)
-                / lengths[prefixes.sentences, None]
-            )
+        def charge(beams: Beams, scores: Tensor) -> None:
+            written = vocabulary.target.is_text(beams.tokens).sum(2)
+            x = written / lengths[beams.sentences, None]
             ended = torch.sigmoid(-(self.a * x + self.b))
             end_score = scores[..., vocabulary.eos] - self.theta * (1 - ended)
             scores -= (self.theta * ended[..., None]).to(scores.dtype)

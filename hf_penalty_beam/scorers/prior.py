@@ -9,17 +9,16 @@ from typing import Annotated
 
 import numpy as np
 from pydantic import Field
-from pydantic.dataclasses import dataclass
 
 from ..base.errors import PenaltyBeamError
-from ..base.languages import best_match
-from ..base.settings import STRICT, LogRatio
+from ..base.languages import ask_for, best_match, parse_language
+from ..base.settings import LogRatio, settings
 from ..metrics.faults import log_ratio, width
 
 _MIN_SPREAD = 0.05
 
 
-@dataclass(frozen=True, config=STRICT)
+@settings
 class LengthPrior:
     """The centre and the spread of `ln((target width + 4) / (source width + 4))`."""
 
@@ -41,9 +40,13 @@ class LengthPrior:
         return cls(median, max(_MIN_SPREAD, 1.4826 * float(np.median(abs(ratios - median)))))
 
     @classmethod
-    def for_languages(cls, source_lang: str | None, target_lang: str | None) -> "LengthPrior":
-        """From the shipped table of 128 languages."""
+    def for_languages(
+        cls, source_lang: str | None, target_lang: str | None
+    ) -> "LengthPrior | None":
+        """From the shipped table of 128 languages. None for a group, or for a script that it lacks."""
         source, target = _entry(source_lang, "source"), _entry(target_lang, "target")
+        if source is None or target is None:
+            return None
         return cls(target[0] - source[0], max(_MIN_SPREAD, math.hypot(source[1], target[1])))
 
 
@@ -55,14 +58,13 @@ def _table() -> dict[str, tuple[float, float]]:
 
 
 @cache
-def _entry(language: str | None, side: str) -> tuple[float, float]:
-    argument = f"`{side}_lang` ({'--from' if side == 'source' else '--to'} on the command line)"
+def _entry(language: str | None, side: str) -> tuple[float, float] | None:
     if language is None:
-        raise PenaltyBeamError(f"The tokenizer does not say the {side} language. Pass {argument}.")
-    name = best_match(language, _table())
-    if name is None:
-        raise PenaltyBeamError(
-            f"No length ratio is known for the {side} language {language!r}. Pass {argument}, "
-            "or a profile with a fitted prior, which `penalty-beam tune` writes."
-        )
-    return _table()[name]
+        raise PenaltyBeamError(f"The tokenizer does not say the {side} language. {ask_for(side)}.")
+    if name := best_match(language, _table()):
+        return _table()[name]
+    # A language that is not listed goes by its script, and errs towards a short translation.
+    parsed = parse_language(language)
+    scripts = {name: known.script for name in _table() if (known := parse_language(name))}
+    kin = [_table()[name] for name, script in scripts.items() if parsed and script == parsed.script]
+    return (max if side == "source" else min)(kin, default=None)

@@ -1,27 +1,21 @@
 """Rank finished hypotheses by what only the whole sentence shows."""
 
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import numpy as np
+import torch
 from pydantic import Field
-from pydantic.dataclasses import dataclass
+from torch import Tensor
 
-from ..base.settings import STRICT, LogRatio, Weight
-
-
-class Evidence(NamedTuple):
-    """What is known of one finished hypothesis. The fields may also be arrays, to score many."""
-
-    total: Any  # Its log-probability, less the penalties that it paid on the way.
-    length: Any  # In tokens.
-    coverage: Any = 0.0  # Wu et al.'s sum, at most 0.
-    omission: Any = 1.0  # From attention: 0 if concise, 1 if source was passed over.
-    ratio: Any = 0.0  # Its log length ratio, less the lowest that the prior expects.
-    repeats: Any = 0  # Repeated 4-grams that the source does not account for.
-    lost: Any = 0  # Numbers of the source that it lacks.
+from ..base.settings import LogRatio, Weight, settings
+from ..metrics.faults import Original, log_ratio, width
+from ..search.hypothesis import Features, Hypothesis
+from ..text.numbers import lost_numbers
+from .coverage import coverage_penalty, omission
+from .source import Source
 
 
-@dataclass(frozen=True, config=STRICT)
+@settings
 class Rescoring:
     """`total / length^α + coverage·C - shortfall·S·omission - repeats·R - numbers·L + fullness·ratio`.
 
@@ -36,13 +30,54 @@ class Rescoring:
     length_penalty: Annotated[float, Field(ge=-5, le=5)] | None = None
     fullness: Annotated[float, Field(ge=-5, le=5)] = 0.0
 
-    def score(self, evidence: Evidence, length_penalty: float) -> Any:
+    def score(self, features: Features, length_penalty: float) -> Any:
         exponent = length_penalty if self.length_penalty is None else self.length_penalty
         return (
-            evidence.total / evidence.length**exponent
-            + self.coverage * evidence.coverage
-            - self.shortfall * np.maximum(0, self.stretch - evidence.ratio) * evidence.omission
-            - self.repeats * evidence.repeats
-            - self.numbers * evidence.lost
-            + self.fullness * evidence.ratio
+            features.total / features.length**exponent
+            + self.coverage * features.coverage
+            - self.shortfall * np.maximum(0, self.stretch - features.ratio) * features.omission
+            - self.repeats * features.repeats
+            - self.numbers * features.lost
+            + self.fullness * features.ratio
         )
+
+    def rank(
+        self,
+        found: list[list[Hypothesis]],
+        source: Source,
+        mask: Tensor,
+        length_penalty: float,
+        attends: bool,
+    ) -> None:
+        """Give each sentence's hypotheses their features and scores, and sort them."""
+        attended = iter(_attended(found, source, mask))
+        for text, prior, some in zip(source.texts, source.priors, found, strict=True):
+            original = Original(text)
+            for one in some:
+                output, (coverage, omitted) = (
+                    source.vocabulary.target.join(one.tokens),
+                    next(attended),
+                )
+                ratio = log_ratio(width(output), original.width)
+                one.features = one.features._replace(
+                    coverage=coverage,
+                    omission=omitted if attends else 1.0,
+                    ratio=ratio - prior.floor(original.width, 0) if prior else 0.0,
+                    repeats=original.extra_repeats(output),
+                    lost=lost_numbers(text, output),
+                )
+                one.score = float(self.score(one.features, length_penalty))
+            some.sort(key=lambda one: -one.score)
+
+
+def _attended(found: list[list[Hypothesis]], source: Source, mask: Tensor) -> list[list[float]]:
+    """The coverage penalty and the omission of every hypothesis in turn."""
+    rows = [row for row, some in enumerate(found) for _ in some]
+    if found[0][0].coverage is None:
+        return [[0.0, 1.0]] * len(rows)
+    coverage = torch.from_numpy(np.array([one.coverage for some in found for one in some]))
+    both = (
+        coverage_penalty(coverage, mask.cpu()[rows]),
+        omission(coverage, source.widths.cpu()[rows]),
+    )
+    return torch.stack(both, 1).tolist()

@@ -1,20 +1,21 @@
 """Rank the pooled hypotheses of several checkpoints."""
 
-from typing import Annotated, Any
+from dataclasses import replace
+from typing import Annotated
 
 from pydantic import Field
-from pydantic.dataclasses import dataclass
 
-from ..base.settings import STRICT, Weight
-from .rescoring import Evidence, Rescoring
+from ..base.settings import Weight, settings
+from .rescoring import Rescoring
 
 
-@dataclass(frozen=True, config=STRICT)
+@settings
 class Selection:
     """`rescored + agreement · (overlap with the other hypotheses) - age · (checkpoints since)`.
 
-    `rescored` is `Rescoring`'s score with this `shortfall`. In the overlap, each checkpoint's vote
-    counts `decay` times the next one's, since a run that is still learning ends with its best.
+    `rescored` is the profile's `Rescoring`, with `shortfall` times its weight and 0.1 more stretch, as
+    the pool has longer hypotheses to offer. In the overlap, each checkpoint's vote counts `decay`
+    times the next one's, since a run that is still learning ends with its best.
     """
 
     agreement: Weight = 3.0
@@ -22,6 +23,6 @@ class Selection:
     age: Weight = 0.015
     shortfall: Weight = 1.0
 
-    def score(self, evidence: Evidence, overlap: Any, age: Any) -> Any:
-        rescored = Rescoring(shortfall=self.shortfall, stretch=0).score(evidence, 1.0)
-        return rescored + self.agreement * overlap - self.age * age
+    def weights(self, rescoring: Rescoring | None) -> Rescoring:
+        own = rescoring or Rescoring()
+        return replace(own, shortfall=own.shortfall * self.shortfall, stretch=own.stretch + 0.1)

@@ -1,22 +1,16 @@
 """Which candidates keep a place in the beam. It changes no score."""
 
-from collections.abc import Callable
-
 import torch
-from pydantic.dataclasses import dataclass
 from torch import Tensor
 
-from ..base.settings import STRICT, Weight
-from ..search.scorer import Prefixes
-from ..search.source import Source
-
-# From the candidates (S, K, T) and their totals (S, K), the values to rank them by.
-Standing = Callable[[Prefixes, Tensor], Tensor]
+from ..base.settings import Weight, settings
+from ..search.state import Beams, Standing
+from .source import Source
 
 _SUFFIX = 3
 
 
-@dataclass(frozen=True, config=STRICT)
+@settings
 class Survival:
     """Candidates are ranked by `total + progress · min(width, expected width) - twins · is_twin`.
 
@@ -28,11 +22,10 @@ class Survival:
     progress: Weight = 0.1
     twins: Weight = 1.0
 
-    def bind(self, source: Source, growth: Tensor) -> Standing:
-        """`growth` (S,) is the expected target width for each byte of the source."""
-        vocabulary, expected = source.vocabulary, (source.width + 4) * growth - 4
+    def bind(self, source: Source) -> Standing:
+        vocabulary, expected = source.vocabulary, (source.width + 4) * source.growth - 4
 
-        def standing(candidates: Prefixes, totals: Tensor) -> Tensor:
+        def standing(candidates: Beams, totals: Tensor) -> Tensor:
             widths = vocabulary.target.widths(candidates.tokens).sum(2)
             ranks = totals + self.progress * torch.minimum(
                 widths, expected[candidates.sentences, None]

@@ -1,82 +1,106 @@
-"""Finished hypotheses, and the rule for when a sentence has enough of them."""
+"""Finished hypotheses, and the rule for when a sentence has enough of them.
+
+Each step only notes its tensors, so nothing waits for the device. Hypotheses are traced back at the end.
+"""
 
 import math
-from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from ..runtime.decoder import Survivors
+from .hypothesis import Features, Hypothesis
 from .rules import Rules
+from .state import Beams
 
 # Beams at or below this total are the copies of the first beam that a search starts with.
 _DEAD = -1e8
 
 
-@dataclass(frozen=True)
-class Hypothesis:
-    tokens: list[int]  # From the decoder's start token on.
-    length: int  # How many of them were generated.
-    total: float  # The sum of their scores.
-    score: float  # `total / length ** length_penalty`.
-    coverage: list[float]  # The attention that each source token got, if it was watched.
-    lineage: list[int]  # The beam that each token was added to, if `generate` returns that.
-
-
 class Finished:
-    def __init__(self, sentences: int, rules: Rules, device: torch.device) -> None:
-        self.rules, self.count = rules, sentences
-        self.best_scores = torch.full((sentences, rules.beams), -math.inf, device=device)
-        self.open = torch.ones(sentences, dtype=torch.bool, device=device)
-        self.groups: list[tuple[int, tuple[Tensor, ...]]] = []
+    def __init__(self, prompt: Tensor, rules: Rules) -> None:
+        self.rules, self.prompt, device = rules, prompt, prompt.device
+        self.best_scores = torch.full((len(prompt), rules.beams), -math.inf, device=device)
+        self.open = torch.ones(len(prompt), dtype=torch.bool, device=device)
+        # Every beam of every step is a node: its parent node, last token, total and coverage.
+        self.nodes: list[list[Tensor]] = []
+        self.firsts = [0]  # The number of each step's first node.
+        self.endings: list[list[Tensor]] = []
+
+    def note(self, beams: Beams, totals: Tensor) -> None:
+        """Give each beam a node."""
+        first, count = self.firsts[-1], totals.numel()
+        own = torch.arange(first, first + count, device=totals.device).view_as(totals)
+        coverage = [] if beams.attention is None else [beams.coverage]
+        self.nodes.append(
+            [beams.carried.get("node", own), beams.tokens[..., -1], totals, *coverage]
+        )
+        self.firsts.append(first + count)
+        beams.carried["node"] = own
 
     def add(
-        self,
-        sentences: Tensor,
-        ends: Tensor,
-        totals: Tensor,
-        length: int,
-        tokens: Tensor,
-        parents: Tensor,
-        coverage: Tensor,
-        lineage: Tensor,
+        self, beams: Beams, ends: Tensor, totals: Tensor, parents: Tensor, words: Tensor
     ) -> None:
         """Keep the candidates (S, K) that end. As in stock search, only the first B may."""
-        beams = self.rules.beams
-        accepted = ends[:, :beams] & (totals[:, :beams] > _DEAD) & self.open[:, None]
-        rows, ranks = accepted.nonzero(as_tuple=True)
-        if not len(rows):
-            return
-        scores = totals[:, :beams] / length**self.rules.length_penalty
-        both = torch.cat([self.best_scores, scores.masked_fill(~accepted, -math.inf)], 1)
-        self.best_scores = both.topk(beams).values
-        nothing = tokens[rows, ranks, :0]
-        group = (
-            sentences[rows],
-            tokens[rows, ranks],
-            totals[rows, ranks],
-            scores[rows, ranks],
-            coverage[rows, parents[rows, ranks]] if coverage.shape[2] > 1 else nothing,
-            lineage[rows, ranks] if self.rules.traces_beams else nothing,
-        )
-        self.groups.append((length, group))
+        count, length = self.rules.beams, len(self.nodes)
+        totals = totals[:, :count]
+        accepted = ends[:, :count] & (totals > _DEAD) & self.open[:, None]
+        scores = torch.where(accepted, totals / length**self.rules.length_penalty, -math.inf)
+        self.best_scores = torch.cat([self.best_scores, scores], 1).topk(count).values
+        nodes = beams.carried["node"].gather(1, parents[:, :count])
+        sentences = beams.sentences[:, None].expand_as(nodes)
+        self.endings.append([scores, sentences, nodes, words[:, :count], totals])
 
-    def settle(self, best_running: Tensor, length: int, max_length: int) -> list[bool]:
+    def settle(self, best_running: Tensor) -> list[bool]:
         """Which sentences are done: those whose best open beam would not enter their best B."""
-        rules, worst = self.rules, self.best_scores[:, -1]
+        rules, worst, length = self.rules, self.best_scores[:, -1], len(self.nodes)
         if rules.early_stopping == "never" and rules.length_penalty > 0:
-            length = max_length
+            length = rules.max_length - self.prompt.shape[1]
         self.open &= best_running / length**rules.length_penalty > worst
         if rules.early_stopping is True:
             self.open &= worst.isinf()
         return (~self.open).tolist()
 
-    def keep(self, survivors: Survivors) -> None:
-        self.best_scores, self.open = self.best_scores[survivors.order], self.open[survivors.order]
+    def keep(self, order: Tensor) -> None:
+        self.best_scores, self.open = self.best_scores[order], self.open[order]
 
-    def ranked(self) -> list[list[Hypothesis]]:
-        lists: list[list[Hypothesis]] = [[] for _ in range(self.count)]
-        for length, group in self.groups:
-            for sentence, tokens, *rest in zip(*(part.tolist() for part in group), strict=True):
-                lists[sentence].append(Hypothesis(tokens, length, *rest))
-        return [sorted(found, key=lambda hypothesis: -hypothesis.score) for found in lists]
+    def hypotheses(self, aligned: bool) -> list[list[Hypothesis]]:
+        """Each sentence's, best first."""
+        lists: list[list[Hypothesis]] = [[] for _ in self.prompt]
+        if not self.endings:
+            return lists
+        (parents, tokens, totals, *coverage), endings = map(_joined, (self.nodes, self.endings))
+        scores, sentences, lasts, words, sums = (part[endings[0] > -math.inf] for part in endings)
+        lengths, paths = np.searchsorted(self.firsts, lasts, "right"), [lasts]
+        for _ in range(lengths.max(initial=1) - 1):
+            paths.append(parents[paths[-1]])  # A first node is its own parent.
+        prompts, firsts = self.prompt.tolist(), np.array(self.firsts)
+        beams, widths = self.rules.beams, np.array([step[0].shape[1] for step in self.nodes])
+        ended = (part.tolist() for part in (scores, sentences, words, sums, lengths))
+        for back, score, sentence, word, total, length in zip(
+            np.transpose(paths), *ended, strict=True
+        ):
+            path = back[length - 1 :: -1]
+            found = Hypothesis(
+                score,
+                Features(total, length),
+                [*prompts[sentence], *tokens[path[1:]].tolist(), word],
+                [*totals[path[1:]].tolist(), total],
+                (sentence * beams + (path - firsts[:length]) % widths[:length]).tolist()
+                if self.rules.traces_beams
+                else [],
+            )
+            for by_node in coverage:
+                found.coverage = by_node[path[-1]].copy()
+                found.alignment = (
+                    np.diff(by_node[path], axis=0, prepend=np.float32(0)) if aligned else None
+                )
+            lists[sentence].append(found)
+        return [sorted(some, key=lambda hypothesis: -hypothesis.score) for some in lists]
+
+
+def _joined(steps: list[list[Tensor]]) -> list[np.ndarray]:
+    columns = zip(*steps, strict=True)
+    return [
+        torch.cat([part.flatten(0, 1) for part in column]).numpy(force=True) for column in columns
+    ]

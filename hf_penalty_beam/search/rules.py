@@ -7,7 +7,7 @@ import torch
 import transformers as hf
 from torch import Tensor
 
-from ..base.errors import PenaltyBeamError
+from ..base.errors import refuse
 from ..runtime.top_k import log_sums
 
 # Each with the values that mean "off".
@@ -50,16 +50,11 @@ _SPARE_LOGITS = 24  # For tokens that rise when others are banned or charged.
 
 class Rules:
     def __init__(
-        self,
-        config: hf.GenerationConfig,
-        processors: hf.LogitsProcessorList,
-        criteria: hf.StoppingCriteriaList,
-        device: torch.device,
+        self, settings: Any, processors: list[Any], criteria: list[Any], device: torch.device
     ) -> None:
         for name, off in _UNSUPPORTED.items():
-            if getattr(config, name, None) not in off:
-                raise PenaltyBeamError(f"PenaltyBeamSearch cannot honour `{name}`: leave it unset.")
-        settings: Any = config  # `generate` has filled in every default.
+            if getattr(settings, name, None) not in off:
+                refuse(name)
         self.beams: int = settings.num_beams
         self.max_length: int = settings.max_length
         self.length_penalty: float = settings.length_penalty

@@ -11,12 +11,12 @@ from ..base.errors import PenaltyBeamError
 from ..base.files import write_text
 from ..base.limits import check_checkpoints
 from ..base.processes import from_main_process, is_main_process
-from ..metrics import Scorer, Scores
-from ..reranking.choice import CHOOSING_METHODS, check_method, choose, with_evidence
-from ..reranking.rerank import drafts_of
-from ..reranking.store import fingerprints, read_fingerprint, write_drafts
+from ..metrics import Grader, Scores
+from ..models.marian import positions_as_saved
+from ..reranking.choice import CHOOSING_METHODS, check_method, choose, with_features
+from ..reranking.rerank import nbest_of
+from ..reranking.store import fingerprints, read_fingerprint, write_nbest
 from ..translate.translator import Translator
-from .positions import positions_as_saved
 
 
 class CheckpointRerankCallback(TrainerCallback):
@@ -53,7 +53,7 @@ class CheckpointRerankCallback(TrainerCallback):
         translator = self._translator()
         self.profile = translator.profile
         self.scores: dict[str, Scores] = {}  # The latest, on the main process.
-        self.scorer = Scorer([reference for _, reference in pairs], translator.languages[1])
+        self.grader = Grader([reference for _, reference in pairs], translator.languages[1])
         self.fingerprints = fingerprints(self.sources, translator.signature())
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
@@ -86,7 +86,7 @@ class CheckpointRerankCallback(TrainerCallback):
         translator = Translator(self.trainer.model, self.trainer.processing_class, **self.options)
         if self.method != "auto":
             return translator
-        return translator.variant(with_evidence(translator.profile))
+        return translator.variant(with_features(translator.profile))
 
     def _report(self, step: int) -> None:
         # The weights in memory are the checkpoint's, and every process has them before the file does.
@@ -95,15 +95,15 @@ class CheckpointRerankCallback(TrainerCallback):
             model = self.trainer.model
             gpus = [model.device] if model.device.type == "cuda" else []
             with torch.random.fork_rng(gpus), positions_as_saved(model):
-                drafts = list(drafts_of(self._translator(), self.sources))
+                lines = list(nbest_of(self._translator(), self.sources))
             if is_main_process():
                 self._folder.mkdir(parents=True, exist_ok=True)
                 usable[step] = self._folder / f"step-{step}.jsonl"
-                write_drafts(usable[step], drafts, self.fingerprints[0])
+                write_nbest(usable[step], lines, self.fingerprints[0])
         logs: dict[str, float] = {}
         if is_main_process():
             files = [file for _, file in sorted(usable.items())][-self.last :]
-            result = choose(files, self.method, self.profile, self.scorer)
+            result = choose(files, self.method, self.profile, self.grader)
             write_text(self._folder / "translations.txt", "\n".join([*result.translations, ""]))
             self.scores = result.scores
             logs["eval_rerank_checkpoints"] = len(files)

@@ -20,21 +20,22 @@ from transformers import (
 
 from ..base.errors import PenaltyBeamError
 from ..base.files import Location, new_folder
-from ..base.processes import leave_processes_at_exit
 from ..corpus import Pair
 from ..metrics.scores import DEV_SCORES
-from ..models.loading import DEFAULT_MODEL, load_model, load_tokenizer
+from ..models import family_of
+from ..models.family import Languages
+from ..models.loading import DEFAULT_MODEL, load_model, load_tokenizer, origin_of
+from ..models.marian import position_tables
 from ..models.prompts import Prompting
+from ..models.scratch import save_new_model
 from ..profile.settings import Profile, stored_profile
 from ..reranking.checkpoints import checkpoint_folders
 from ..scorers.prior import LengthPrior
+from ..translate.examples import encode_pairs
 from ..translate.translator import Translator
-from ..tuning.encoding import encode_pairs
 from ..tuning.qlearning import learn_qtable
 from .callback import CheckpointRerankCallback
 from .loss import CoverageLossMixin
-from .positions import freeze_positions
-from .scratch import save_new_model
 
 logger = logging.getLogger(__name__)
 
@@ -76,7 +77,6 @@ def train(
     pairs, dev = [Pair(*pair) for pair in pairs], [Pair(*pair) for pair in dev]
     checkpoint = _resume_point(run, resume)
     arguments = _arguments(run, settings)
-    leave_processes_at_exit()
     set_seed(settings.seed)
     if model is None:
         model = run / "untrained"
@@ -87,10 +87,17 @@ def train(
                     save_new_model(folder, pairs, source_lang, target_lang)
 
     network, tokenizer = load_model(model, "cpu"), load_tokenizer(model)
-    freeze_positions(network)
-    inherited = stored_profile(str(model)) or Profile()
-    prompting = Prompting(network, tokenizer, inherited, source_lang, target_lang, prompt, True)
-    prompting.make_default(network)
+    for table in position_tables(
+        network
+    ):  # So that the model that is saved is the one that was trained.
+        table.requires_grad_(False)
+    inherited = stored_profile(model, **origin_of(tokenizer)) or Profile()
+    asked, prompt = (
+        Languages(source_lang, target_lang),
+        inherited.prompt if prompt is None else prompt,
+    )
+    prompting = Prompting(network, tokenizer, asked, inherited.languages, prompt, learning=True)
+    family_of(prompting.tokenizer).make_default(network, prompting.task)
     profile = Profile(
         prior=LengthPrior.fit(pairs),
         source_lang=prompting.source_lang,
@@ -166,7 +173,7 @@ def _arguments(run: Path, recipe: Recipe) -> Seq2SeqTrainingArguments:
 
 
 def _dataset(prompting: Prompting, pairs: Sequence[Pair], name: str) -> datasets.Dataset:
-    encoded = encode_pairs(prompting, pairs, name)
+    encoded = (ids for _, *ids in encode_pairs(prompting, ([pair] for pair in pairs), name))
     kept = [pair for pair in encoded if max(map(len, pair)) <= prompting.window]
     if len(kept) < len(pairs):
         logger.warning(

@@ -1,33 +1,45 @@
 """Strings in, translations out."""
 
 import copy
+import inspect
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import suppress
+from functools import partial
 from threading import RLock
 from typing import Any, overload
 
-from ..base.errors import PenaltyBeamError
+from ..base.errors import PenaltyBeamError, refuse
 from ..base.files import Location
 from ..base.limits import MAX_LINE_CHARACTERS, check_beams
 from ..base.progress import Progress
-from ..generate.search import PenaltyBeamSearch
-from ..generate.steering import fitted_prior
-from ..models.loading import DEFAULT_MODEL, evaluating, load_model, load_tokenizer
+from ..generate.steering import Steering, fitted_prior
+from ..models import loading
+from ..models.family import Languages
 from ..models.prompts import Prompting
 from ..models.vocabulary import vocabulary_of
-from ..profile.settings import BUILT_IN, Profile, resolve_profile, stored_profile
+from ..profile.settings import OFF, Profile, ProfileLike, resolve_profile, stored_profile
+from ..profile.storage import Unreachable
 from ..runtime.decoder import Network
 from ..runtime.networks import read_network
 from ..scorers.prior import LengthPrior
+from ..scorers.source import Scorer
+from ..text.message import Message
+from ..text.punctuation import flattens_punctuation
+from ..text.segments import Segmenter
 from ..text.translation import Translation
-from .drafter import Drafter
-from .drafts import Draft
-from .engine import Engine
+from .batching import Batcher
+from .nbest import NBest
+from .route import Route
 
 logger = logging.getLogger(__name__)
 
 _CHUNK_LINES, _CHUNK_CHARACTERS = 2048, 200_000
+# Quality falls on longer segments, and their translations must fit the window too.
+_SHARE_OF_WINDOW = 0.4
+# Entries of a generation config that our search does not go by.
+_UNREAD = ("_", "transformers_", "use_cache", "output_", "max_", "num_", "pad_", "bos_", "eos_")
+Text = str | Message
 
 
 class Translator:
@@ -42,7 +54,7 @@ class Translator:
         self,
         model: Any,
         tokenizer: Any,
-        profile: Profile | Location | None = None,
+        profile: ProfileLike = None,
         *,
         source_lang: str | None = None,
         target_lang: str | None = None,
@@ -53,72 +65,124 @@ class Translator:
         ensemble: Sequence[Any] = (),
         batch_tokens: int | None = None,
         generation: dict[str, Any] | None = None,
+        scorers: Sequence[Scorer] = (),
     ) -> None:
-        check_beams(beams)
-        if plain and (profile is not None or int8 or ensemble):
-            raise PenaltyBeamError("Plain search takes no profile, no int8 and no ensemble.")
+        if plain and (profile is not None or int8 or ensemble or scorers):
+            raise PenaltyBeamError(
+                "Plain search takes no profile, no int8, no ensemble and no scorers."
+            )
         self.model, self.tokenizer, self.ensemble = model, tokenizer, ensemble
-        self.beams, self.plain, self.int8 = beams, plain, int8
-        self.batch_tokens, self.generation = batch_tokens, generation or {}
-        own = stored_profile(tokenizer.name_or_path) or Profile()
-        self.profile = BUILT_IN["off"] if plain else resolve_profile(profile or own, "")
-        speaks = self.profile.speaking_like(own)
-        self.prompting = Prompting(model, tokenizer, speaks, source_lang, target_lang, prompt)
-        if self.profile.qtable:
-            self.profile.qtable.check(vocabulary_of(tokenizer))
+        self.int8, self.batch_tokens, self.scorers = int8, batch_tokens, scorers
+        self.profile = speaks = resolve_profile(profile, tokenizer)
+        if profile is not None and not speaks.names_task:
+            with suppress(
+                Unreachable
+            ):  # The user has named a profile, and needs none from the Hub.
+                speaks = resolve_profile(None, tokenizer)
+        prompt = speaks.prompt if prompt is None else prompt
+        asked = Languages(source_lang, target_lang)
+        self.prompting = Prompting(model, tokenizer, asked, speaks.languages, prompt)
         self._networks: list[Network] = []
         self._lock = RLock()
-        self._drafter = Drafter(self.prompting, self.profile, repair=not plain)
+        self._set_up(self.profile, beams, plain, generation or {})
+
+    def _set_up(
+        self, profile: Profile, beams: int, plain: bool, generation: dict[str, Any]
+    ) -> None:
+        check_beams(beams)
+        if generation.get("streamer") is not None:
+            refuse("streamer")
+        if generation.get("num_return_sequences") not in (None, 1):
+            refuse("num_return_sequences")
+        self.beams, self.plain, self.generation = beams, plain, generation
+        self.profile = profile = OFF if plain else profile
+        if profile.qtable:
+            profile.qtable.check(vocabulary_of(self.tokenizer))
+        prompting, share = self.prompting, _SHARE_OF_WINDOW if profile.split_sentences else 1
+        self.segmenter = Segmenter(
+            source_lang=prompting.source_lang,
+            target_lang=prompting.target_lang,
+            can_read=prompting.can_read,
+            fits=partial(prompting.fits, tokens=int(prompting.window * share)),
+            split_sentences=profile.split_sentences,
+            protect=profile.protect,
+            identifiers=profile.protect_identifiers,
+            restore_punctuation=not plain
+            and flattens_punctuation(prompting.tokenizer, prompting.target_lang),
+        )
 
     @classmethod
     def from_pretrained(
         cls,
-        name: Location = DEFAULT_MODEL,
-        profile: Profile | Location | None = None,
+        name: Location = loading.DEFAULT_MODEL,
+        profile: ProfileLike = None,
         *,
-        device: str | None = None,
-        dtype: str = "float32",
+        device: loading.Device = None,
+        dtype: Any = "float32",
         **options: Any,
     ) -> "Translator":
-        """Load a Hub name or a folder, onto a GPU if there is one. `options` are the constructor's."""
-        model = load_model(name, device or ("cpu" if options.get("int8") else None), dtype)
-        translator = cls(model, load_tokenizer(name), profile, **options)
+        """Load a Hub name or a folder, onto a GPU if there is one.
+
+        `options` are the constructor's, and those of Transformers' `from_pretrained`, such as `revision`.
+        """
+        own = {key: options.pop(key) for key in inspect.signature(cls).parameters if key in options}
+        origin = {key: options[key] for key in loading.HUB_ARGUMENTS if key in options}
+        device = "cpu" if device is None and own.get("int8") else device
+        model = loading.load_model(name, device, options.pop("torch_dtype", dtype), **options)
+        tokenizer = loading.load_tokenizer(
+            name, trust_remote_code=options.get("trust_remote_code"), **origin
+        )
+        with suppress(*[Unreachable] * (profile is not None)):
+            stored_profile(
+                name, **origin
+            )  # With the token. The constructor then finds it in the cache.
+        translator = cls(model, tokenizer, profile, **own)
         translator._networks = translator._read_networks()
         return translator
 
-    def variant(self, profile: Profile | None = None, **options: Any) -> "Translator":
-        """The same model and languages with another profile, `beams`, `plain` or `generation`."""
+    def variant(
+        self,
+        profile: ProfileLike = None,
+        *,
+        beams: int | None = None,
+        plain: bool | None = None,
+        generation: dict[str, Any] | None = None,
+    ) -> "Translator":
+        """The same model and languages with other settings. A `profile` ends plain search."""
+        if plain and profile is not None:
+            raise PenaltyBeamError("Plain search takes no profile.")
         other = copy.copy(self)
-        other.beams, other.plain = options.pop("beams", self.beams), options.pop("plain", False)
-        other.generation = options.pop("generation", self.generation)
-        if options:
-            raise TypeError(f"A variant cannot change {', '.join(options)}.")
-        check_beams(other.beams)
-        other.profile = BUILT_IN["off"] if other.plain else profile or self.profile
-        other._drafter = Drafter(self.prompting, other.profile, repair=not other.plain)
+        other._set_up(
+            self.profile
+            if profile is None and not self.plain
+            else resolve_profile(profile, self.tokenizer),
+            self.beams if beams is None else beams,
+            self.plain and profile is None if plain is None else plain,
+            self.generation if generation is None else generation,
+        )
         return other
 
     @property
-    def languages(self) -> tuple[str | None, str | None]:
-        return self.prompting.source_lang, self.prompting.target_lang
+    def languages(self) -> Languages:
+        return self.prompting.languages
 
     @property
     def prior(self) -> LengthPrior | None:
         """The expected length ratio: the profile's, or else the table's, if it has the languages."""
-        try:
-            fitted = fitted_prior(self.profile, [self.languages])
-            return fitted or LengthPrior.for_languages(*self.languages)
-        except PenaltyBeamError:
-            return None
+        fitted = fitted_prior(self.profile, [self.languages])
+        return fitted or (
+            LengthPrior.for_languages(*self.languages) if all(self.languages) else None
+        )
 
     def signature(self) -> dict[str, Any]:
         """What its translations depend on, as JSON. The weights are told by a checksum."""
-        table = self.profile.qtable
-        sample = (weight.detach().flatten()[:64] for weight in self.model.parameters())
+        table, config = self.profile.qtable, self.model.generation_config.to_diff_dict()
+        sample = (weight.detach().flatten()[:64].cpu() for weight in self.model.parameters())
+        code = [*self.profile.subclasses(), *(type(one).__qualname__ for one in self.scorers)]
         return {
             "weights": f"{sum(float(part.double().sum()) for part in sample):.6g}",
             "profile": self.profile.to_dict(),
-            **({"qtable": float(table.values.double().sum())} if table else {}),
+            **({"qtable": float(table.values.cpu().double().sum())} if table else {}),
             "languages": list(self.languages),
             "prompt": self.prompting.prompt,
             "search": [
@@ -128,73 +192,71 @@ class Translator:
                 len(self.ensemble),
                 repr(self.generation),
             ],
+            **({"scorers": code} if code else {}),
+            "config": {
+                name: repr(config[name]) for name in sorted(config) if not name.startswith(_UNREAD)
+            },
         }
 
     @overload
     def translate(self, texts: str, progress: Progress | None = None) -> str: ...  # type: ignore[overload-overlap]
 
     @overload
-    def translate(self, texts: Iterable[str], progress: Progress | None = None) -> list[str]: ...
+    def translate(self, texts: Iterable[Text], progress: Progress | None = None) -> list[str]: ...
 
-    def translate(self, texts: Iterable[str], progress: Progress | None = None) -> str | list[str]:
+    def translate(self, texts: Iterable[Text], progress: Progress | None = None) -> str | list[str]:
         """A string for a string, and a list for several."""
         if isinstance(texts, str):
             return self.translate([texts], progress)[0]
-        return [draft.text() for chunk in chunks(texts) for draft in self.draft(chunk, 1, progress)]
+        return [one.text() for chunk in chunks(texts) for one in self.nbest(chunk, 1, progress)]
 
     __call__ = translate
 
     def stream(
-        self, texts: Iterable[str], progress: Progress | None = None
+        self, texts: Iterable[Text], progress: Progress | None = None
     ) -> Iterator[Translation]:
         """Translations with scores and flags, in order, reading `texts` a chunk at a time."""
         prior = self.prior
         for chunk in chunks([texts] if isinstance(texts, str) else texts):
-            yield from (draft.finish(prior) for draft in self.draft(chunk, 1, progress))
+            yield from (one.translation(prior) for one in self.nbest(chunk, 1, progress))
 
-    def draft(
-        self, texts: Sequence[str], candidates: int = 1, progress: Progress | None = None
-    ) -> list[Draft]:
-        """Each text in pieces, with up to this many `candidates` for each piece."""
-        for text in texts:
-            if not isinstance(text, str):
-                raise TypeError(f"Only strings can be translated, not {type(text).__name__}.")
-            if len(text) > MAX_LINE_CHARACTERS:
+    def nbest(
+        self, texts: Sequence[Text], size: int = 1, progress: Progress | None = None
+    ) -> list[NBest]:
+        """Each text in segments, with up to `size` hypotheses for each segment."""
+        messages = [text if isinstance(text, Message) else Message(text) for text in texts]
+        for message in messages:
+            if not isinstance(message.text, str):
+                raise TypeError(
+                    f"Only strings can be translated, not {type(message.text).__name__}."
+                )
+            if len(message.text) > MAX_LINE_CHARACTERS:
                 raise PenaltyBeamError(f"A text is longer than {MAX_LINE_CHARACTERS:,} characters.")
         # Tokenizers keep state between calls, and one call already uses every core.
-        with self._lock, ExitStack() as modes:
-            for model in () if self._networks else (self.model, *self.ensemble):
-                modes.enter_context(evaluating(model))
-            drafts = self._drafter.draft(self._engine(), texts, candidates, progress)
-        if cut := sum(any("cut" in best.flags for best in draft.best) for draft in drafts):
+        with (
+            self._lock,
+            loading.evaluating(*() if self._networks else (self.model, *self.ensemble)),
+        ):
+            networks = [] if self.plain else self._networks or self._read_networks()
+            steering = Steering(self.profile, networks, self.scorers)
+            batcher = Batcher(
+                self.model, self.prompting, self.beams, steering, self.batch_tokens, self.generation
+            )
+            found = Route(self.segmenter, batcher, size)(messages, progress)
+        if cut := sum(any("cut" in best.flags for best in one.best) for one in found):
             logger.warning("%d translation(s) reached the length limit, and are cut there.", cut)
-        return drafts
+        return found
 
     def _read_networks(self) -> list[Network]:
         return [read_network(model, self.int8) for model in (self.model, *self.ensemble)]
 
-    def _engine(self) -> Engine:
-        search, networks, prompting = None, [], self.prompting
-        if not self.plain:
-            networks = self._networks or self._read_networks()
-            search = PenaltyBeamSearch(
-                prompting.tokenizer,
-                self.profile,
-                source_lang=prompting.source_lang,
-                target_lang=prompting.target_lang,
-                prompt=prompting.prompt,
-            )
-        return Engine(
-            self.model, prompting, self.beams, search, networks, self.batch_tokens, self.generation
-        )
 
-
-def chunks(texts: Iterable[str], lines: int = _CHUNK_LINES) -> Iterator[list[str]]:
+def chunks(texts: Iterable[Any], lines: int = _CHUNK_LINES) -> Iterator[list[Any]]:
     """Runs of texts that are long enough to batch well and short enough to bound memory."""
     chunk, characters = [], 0
     for text in texts:
         chunk.append(text)
-        characters += len(text) if isinstance(text, str) else 0
+        characters += len(text.text if isinstance(text, Message) else str(text))
         if len(chunk) == lines or characters >= _CHUNK_CHARACTERS:
             yield chunk
             chunk, characters = [], 0

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..metrics import Scorer, Scores
+from ..metrics import Grader, Scores
 from ..profile.settings import Profile
-from ..scorers.rescoring import Evidence, Rescoring
-from ..translate.drafts import Draft
+from ..scorers.rescoring import Rescoring
+from ..search.hypothesis import Features
+from ..translate.nbest import NBest
 from .holdout import merit
 from .optimiser import CHEAP_TRIALS, Ranges, Values, maximise
 
@@ -37,35 +38,25 @@ def _aim(scores: Scores) -> float:
 
 
 def tune_finish(
-    profile: Profile, drafts: list[Draft], scorer: Scorer, seed: int
+    profile: Profile, lines: list[NBest], grader: Grader, seed: int
 ) -> tuple[float, Rescoring]:
     """How good the best ranking is, and its weights."""
     start = profile.rescoring or Rescoring()
-    lists = [piece.candidates for draft in drafts for piece in draft.pieces]
+    lists = [some for line in lines for some in line.lists]
     size = max(map(len, lists), default=1)
-    padded = [[some[min(rank, len(some) - 1)].evidence for rank in range(size)] for some in lists]
-    evidence = Evidence(
-        *np.array(padded, float).reshape(-1, size, len(Evidence._fields)).transpose(2, 0, 1)
+    padded = [[some[min(rank, len(some) - 1)].features for rank in range(size)] for some in lists]
+    features = Features(
+        *np.array(padded, float).reshape(-1, size, len(Features._fields)).transpose(2, 0, 1)
     )
 
     def objective(values: Values) -> float:
-        ranks = replace(start, **values).score(evidence, 1.0).argmax(1)
+        ranks = replace(start, **values).score(features, 1.0).argmax(1)
         chosen = (some[rank] for some, rank in zip(lists, ranks, strict=True))
-        return _aim(scorer([draft.text([next(chosen) for _ in draft.pieces]) for draft in drafts]))
+        return _aim(grader([line.text([next(chosen) for _ in line.lists]) for line in lines]))
 
     ranges = dict(_RANGES)
-    if not evidence.coverage.any():  # The model hides its attention.
+    if not features.coverage.any():  # The model hides its attention.
         del ranges["coverage"]
     first = {name: 1.0 if getattr(start, name) is None else getattr(start, name) for name in ranges}
-    best = replace(start, **maximise(objective, ranges, first, CHEAP_TRIALS, seed, _GUESSES))
-    # Choosing a line's sentences together is too slow for every trial.
-    texts = [_rescored(draft, best).without_echoes(profile.echoes).text() for draft in drafts]
-    return _aim(scorer(texts)), best
-
-
-def _rescored(draft: Draft, rescoring: Rescoring) -> Draft:
-    lists = (
-        [replace(one, score=rescoring.score(one.evidence, 1.0)) for one in piece.candidates]
-        for piece in draft.pieces
-    )
-    return draft.with_candidates(sorted(some, key=lambda one: -one.score) for some in lists)
+    values = maximise(objective, ranges, first, CHEAP_TRIALS, seed, _GUESSES)
+    return objective(values), replace(start, **values)

@@ -10,9 +10,9 @@ from ..qtable.contrast import contrasts
 from ..qtable.expectation import reference_steps
 from ..qtable.states import Kind
 from ..qtable.table import QTable
-from ..translate.drafts import Draft
+from ..translate.examples import encode_pairs, segment_pairs
+from ..translate.nbest import NBest
 from ..translate.translator import Translator
-from .encoding import encode_pairs
 
 _FOLDS = 3
 # Pairs of neighbouring tokens could be chained into the text, and a profile gets shared.
@@ -24,7 +24,9 @@ class FoldedTables:
         self.translator, self.sources = translator, [pair.source for pair in dev]
         numbers = {source: number for number, source in enumerate(dict.fromkeys(self.sources))}
         self.folds = [numbers[source] % _FOLDS for source in self.sources]
-        encoded = encode_pairs(translator.prompting, [*dev, *held], "tune")
+        encoded = encode_pairs(
+            translator.prompting, segment_pairs(translator, [*dev, *held]), "tune"
+        )
         chunks = list(
             reference_steps(translator.model, translator.prompting, encoded, lambda _: None)
         )
@@ -37,11 +39,11 @@ class FoldedTables:
         self.of_all, self.of_dev = table(), table(-1)
         self.by_fold = [table(-1, fold) for fold in range(_FOLDS)]
 
-    def draft(self, profile: Profile, candidates: int) -> list[Draft]:
-        """The dev lines' drafts under `profile`, each with the table of the other folds."""
+    def nbest(self, profile: Profile, size: int) -> list[NBest]:
+        """The dev lines' n-best lists under `profile`, each with the table of the other folds."""
         found = []
         for fold, table in enumerate(self.by_fold):
             own = [source for source, f in zip(self.sources, self.folds, strict=True) if f == fold]
             variant = self.translator.variant(profile.replace(qtable=table))
-            found.append(iter(variant.draft(own, candidates)))
+            found.append(iter(variant.nbest(own, size)))
         return [next(found[fold]) for fold in self.folds]

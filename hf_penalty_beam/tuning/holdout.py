@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ..base.errors import PenaltyBeamError
 from ..corpus import Pair
-from ..metrics import Scorer, Scores
+from ..metrics import Grader, Scores
 
 _FEWEST_PAIRS = 10
 _RESAMPLES = 1000
@@ -34,23 +34,23 @@ def merit(scores: Scores) -> float:
     return (scores.bleu + scores.chrf) / 2 - 20 * (scores.loops + scores.short_lines)
 
 
-def _p_value(scorer: Scorer, new: NDArray[np.int64], old: NDArray[np.int64], seed: int) -> float:
+def _p_value(grader: Grader, new: NDArray[np.int64], old: NDArray[np.int64], seed: int) -> float:
     """The share of paired resamples of the lines in which `new` has no more merit than `old`."""
     lines = len(new)
     draws = np.random.default_rng(seed).multinomial(lines, np.full(lines, 1 / lines), _RESAMPLES)
     return float(
         np.mean([
-            merit(scorer.from_counts(ours)) <= merit(scorer.from_counts(theirs))
+            merit(grader.from_counts(ours)) <= merit(grader.from_counts(theirs))
             for ours, theirs in zip(draws @ new, draws @ old, strict=True)
         ])
     )  # fmt: skip
 
 
 def judge_gain(
-    scorer: Scorer, new: NDArray[np.int64], old: NDArray[np.int64], seed: int
+    grader: Grader, new: NDArray[np.int64], old: NDArray[np.int64], seed: int
 ) -> tuple[bool, float]:
     """Whether `new` is better beyond noise, and worse in neither BLEU nor chrF; and the p-value."""
-    after, before = scorer.from_counts(new.sum(0)), scorer.from_counts(old.sum(0))
-    chance = _p_value(scorer, new, old, seed)
+    after, before = grader.from_counts(new.sum(0)), grader.from_counts(old.sum(0))
+    chance = _p_value(grader, new, old, seed)
     harmless = after.bleu >= before.bleu and after.chrf >= before.chrf
     return chance < _SIGNIFICANCE and harmless, chance

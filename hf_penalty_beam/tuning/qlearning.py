@@ -12,14 +12,14 @@ from ..base.errors import PenaltyBeamError
 from ..base.processes import share
 from ..base.progress import Progress, progress_bar
 from ..corpus import Pair
-from ..metrics import Scorer, Scores
+from ..metrics import Grader, Scores
 from ..profile.settings import Profile
 from ..qtable.contrast import contrasts
 from ..qtable.expectation import reference_steps
 from ..qtable.rewards import check_gamma, rewards, solve
 from ..qtable.table import QTable, matrix_entries
+from ..translate.examples import encode_pairs, segment_pairs
 from ..translate.translator import Translator
-from .encoding import encode_pairs
 from .holdout import judge_gain, split
 
 logger = logging.getLogger(__name__)
@@ -73,26 +73,28 @@ def learn_qtable(
         if form == "contrast":
             table, unit = contrast_table(translator, learning, advance, gamma), 1.0
         else:
-            encoded = encode_pairs(prompting, learning, "qtable")
+            segments = [pair for some in segment_pairs(translator, learning) for pair in some]
+            encoded = encode_pairs(prompting, ([pair] for pair in segments), "qtable")
+            outputs = translate(base.replace(split_sentences=False, protect=False), segments)
             routes = (
                 (prompting.route(*prompting.encode_targets([output])), prompting.route(reference))
-                for output, (_, reference) in zip(translate(base, learning), encoded, strict=True)
+                for output, (*_, reference) in zip(outputs, encoded, strict=True)
             )
             matrix = solve(rewards(routes, _size(translator), form), end, gamma)
             table = QTable.from_matrix(matrix, translator.tokenizer)
             # The paper's rewards are sums, which grow with the corpus.
             unit = 5 / max(0.01, float(np.abs(matrix.data).max(initial=0)))
         profile = base.replace(qtable=table)
-        scorer = Scorer([pair.target for pair in held], prompting.target_lang)
+        grader = Grader([pair.target for pair in held], prompting.target_lang)
         counts = {
-            weight: scorer.table(translate(profile.replace(qtable_weight=weight), held))
+            weight: grader.table(translate(profile.replace(qtable_weight=weight), held))
             for weight in (0.0, *(strength * unit for strength in _STRENGTHS))
         }
-    scores = {weight: scorer.from_counts(table.sum(0)) for weight, table in counts.items()}
+    scores = {weight: grader.from_counts(table.sum(0)) for weight, table in counts.items()}
     for weight, result in scores.items():
         logger.info("weight %-8.3g %s", weight, result)
     helpful = [
-        w for w, table in counts.items() if w and judge_gain(scorer, table, counts[0], seed)[0]
+        w for w, table in counts.items() if w and judge_gain(grader, table, counts[0], seed)[0]
     ]
     best = max(helpful, key=lambda weight: scores[weight].bleu, default=0.0)
     logger.info("Chose weight %.3g on %d held-out pairs.", best, len(held))
@@ -103,7 +105,7 @@ def contrast_table(
     translator: Translator, pairs: Sequence[Pair], done: Progress, gamma: float = 0.0
 ) -> QTable:
     """Only the previous token is a state that an action leads to, so only it is discounted."""
-    encoded = encode_pairs(translator.prompting, pairs, "qtable")
+    encoded = encode_pairs(translator.prompting, segment_pairs(translator, pairs), "qtable")
     steps = reference_steps(translator.model, translator.prompting, encoded, done)
     (previous, actions, values), *others = contrasts(steps)
     reward = sparse.csr_array((values, (previous, actions)), shape=(_size(translator),) * 2)

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from ..base.files import Location
 from ..corpus import Pair
-from ..metrics import Scorer
+from ..metrics import Grader
 from ..models.loading import load_model
 from ..profile.settings import Profile
-from ..reranking.choice import pools, with_evidence
-from ..reranking.rerank import drafts_of
+from ..reranking.choice import pools, with_features
+from ..reranking.rerank import nbest_of
 from ..scorers.selection import Selection
-from ..translate.drafts import Draft
+from ..translate.nbest import NBest
 from ..translate.translator import Translator
 from .holdout import judge_gain, merit
 from .optimiser import CHEAP_TRIALS, Ranges, Values, maximise
@@ -29,24 +29,26 @@ def tune_selection(
 ) -> Selection:
     sources, device = [pair.source for pair in dev + held], str(translator.model.device)
 
-    def drafts(folder: Location) -> list[Draft]:
-        model, settings = load_model(folder, device), with_evidence(profile)
+    def lines(folder: Location) -> list[NBest]:
+        model, settings = load_model(folder, device), with_features(profile)
         one = Translator(model, translator.tokenizer, settings, beams=translator.beams)
-        return list(drafts_of(one, sources))
+        return list(nbest_of(one, sources))
 
-    lines = [(some[-1], pools(some)) for some in zip(*map(drafts, folders), strict=True)]
-    scorer, judge = (Scorer([p.target for p in some], profile.target_lang) for some in (dev, held))
+    pooled = [(some[-1], pools(some)) for some in zip(*map(lines, folders), strict=True)]
+    grader, judge = (Grader([p.target for p in some], profile.target_lang) for some in (dev, held))
 
     def selected(values: Values, part: slice) -> list[str]:
         selection = replace(profile.selection, **values)
+        weights = selection.weights(profile.rescoring)
         return [
-            draft.text([pool.choose(selection) for pool in some]) for draft, some in lines[part]
+            line.text([pool.choose(selection, weights) for pool in some])
+            for line, some in pooled[part]
         ]
 
     first = {name: getattr(profile.selection, name) for name in _SELECTION}
     tuning, judging = slice(len(dev)), slice(len(dev), None)
     best = maximise(
-        lambda v: merit(scorer(selected(v, tuning))), _SELECTION, first, CHEAP_TRIALS, seed
+        lambda v: merit(grader(selected(v, tuning))), _SELECTION, first, CHEAP_TRIALS, seed
     )
     new, old = (judge.table(selected(values, judging)) for values in (best, first))
     is_real = judge_gain(judge, new, old, seed)[0]

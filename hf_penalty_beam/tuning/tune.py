@@ -13,12 +13,11 @@ from ..base.errors import PenaltyBeamError
 from ..base.files import Location
 from ..base.progress import progress_bar
 from ..corpus import Pair
-from ..metrics import Scorer, Scores
+from ..metrics import Grader, Scores
 from ..profile.settings import Profile
 from ..qtable.table import QTable
 from ..reranking.checkpoints import last_checkpoints
 from ..scorers.duplicate import SourceAwareDuplicates
-from ..scorers.echoes import Echoes
 from ..scorers.length import SourceAwareLength
 from ..scorers.prior import LengthPrior
 from ..scorers.rescoring import Rescoring
@@ -101,7 +100,7 @@ def tune(
         prompt=translator.prompting.prompt,
     )
     folders = last_checkpoints(run, _CHECKPOINTS) if run else []
-    scorer = Scorer([pair.target for pair in dev], target_lang)
+    grader = Grader([pair.target for pair in dev], target_lang)
     learned = None if table else FoldedTables(translator, dev, held)
     tried: list[tuple[Values, Profile]] = []
 
@@ -111,11 +110,11 @@ def tune(
         )
         wanted = 4 * translator.beams
         if learned and profile.qtable_weight:
-            drafts = learned.draft(profile, wanted)
+            lines = learned.nbest(profile, wanted)
             profile = profile.replace(qtable=learned.of_dev)
         else:
-            drafts = translator.variant(profile).draft([pair.source for pair in dev], wanted)
-        result, rescoring = tune_finish(profile, drafts, scorer, seed)
+            lines = translator.variant(profile).nbest([pair.source for pair in dev], wanted)
+        result, rescoring = tune_finish(profile, lines, grader, seed)
         tried.append((values, profile.replace(rescoring=rescoring)))
         advance(1)
         return result
@@ -139,7 +138,7 @@ def tune(
         best = maximise(decode_and_rank, ranges, first, _DECODINGS, seed, guesses, is_late)
     candidate = next(profile for values, profile in tried if values == best)
 
-    judge = Scorer([pair.target for pair in held], target_lang)
+    judge = Grader([pair.target for pair in held], target_lang)
     new, old = (
         judge.table(translator.variant(profile).translate([pair.source for pair in held]))
         for profile in (candidate, start)
@@ -193,7 +192,7 @@ def _with(profile: Profile, values: Values) -> Profile:
         length=replace(length, weight=values["length"], stretch=values["stretch"]),
         survival=replace(_own(profile.survival, Survival), progress=values["progress"]),
         rescoring=_own(profile.rescoring, Rescoring),
-        echoes=replace(_own(profile.echoes, Echoes), search_again=True),
+        retry_factor=max(2, profile.retry_factor),
         split_clauses=values["split_clauses"] >= 0.5,
         qtable_weight=values["qtable"],
     )

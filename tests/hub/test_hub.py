@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import threading
@@ -117,3 +118,17 @@ def test_an_upload_is_private(run, tmp_path, exists_as_private, uploads):
     )
     assert not any(b"secret" in content for content in hub.files.values())
     assert uploads or "is public" in done.stderr
+
+
+def test_a_network_error_in_an_upload_is_one_line(tmp_path, python):
+    code = "from hf_penalty_beam.hub import *\ntry: push('.', 'me/a')\nexcept ValueError as e: print(e)"
+    with socket.socket() as closed:  # Ours, and not listening.
+        closed.bind(("127.0.0.1", 0))
+        settings = {
+            "HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}",
+            "HF_TOKEN": "none",
+        }
+        out = python(
+            "-c", code, env=os.environ | settings | {"NO_PROXY": "127.0.0.1"}, cwd=tmp_path
+        )
+    assert out.startswith(". is written, but the upload failed")

@@ -23,8 +23,8 @@ from hf_penalty_beam.qtable.contrast import Steps, contrasts
 from hf_penalty_beam.qtable.expectation import reference_steps
 from hf_penalty_beam.qtable.rewards import rewards, solve
 from hf_penalty_beam.qtable.states import Kind, state, written_states
-from hf_penalty_beam.search.source import Source
-from hf_penalty_beam.tuning.encoding import encode_pairs
+from hf_penalty_beam.scorers.source import Source
+from hf_penalty_beam.translate.examples import encode_pairs, segment_pairs
 
 START, END = 7, 0
 
@@ -97,10 +97,11 @@ def test_expectations_against_one_pair_at_a_time(load, folder_of, family, caplog
     model, tokenizer = load(family)
     eager = type(model).from_pretrained(folder_of(family), attn_implementation="eager")
     prompting = Translator(model, tokenizer, source_lang="en", target_lang="zh").prompting
-    pairs = list(encode_pairs(prompting, [*toy.pairs(6), toy.Pair("cat " * 600, "小猫")], ""))
+    groups = [[pair] for pair in (*toy.pairs(6), toy.Pair("cat " * 600, "小猫"))]
+    pairs = list(encode_pairs(prompting, groups, ""))
     (steps,) = reference_steps(model, prompting, pairs, lambda _: None)
     assert "Left out 1 pair" in caplog.text
-    for number, (source, target) in enumerate(pairs[:-1]):
+    for number, source, target in pairs[:-1]:
         own, route = steps.select(steps.pair == number), prompting.route(target)
         ids = torch.tensor([source])
         with torch.no_grad():
@@ -110,7 +111,7 @@ def test_expectations_against_one_pair_at_a_time(load, folder_of, family, caplog
         assert own.actions[:, 0].tolist() == route[1:]
         expected = output.logits[0].softmax(-1).gather(1, torch.from_numpy(own.actions))
         assert own.probabilities == pytest.approx(expected.numpy(), abs=1e-3)
-        text = Source(prompting.tokenizer, ids).is_text[0].nonzero()[:, 0].tolist()
+        text = Source.of(prompting, ids).is_text[0].nonzero()[:, 0].tolist()
         for step, weights in enumerate(output.cross_attentions[-1][0].mean(0).tolist()):
             most, second = sorted(text, key=lambda place: -weights[place])[:2]
             before, following = (source[p] if p in text else 0 for p in (most - 1, most + 1))
@@ -122,6 +123,19 @@ def test_expectations_against_one_pair_at_a_time(load, folder_of, family, caplog
                 state(Kind.READ_AND_BEFORE, source[most], before),
                 state(Kind.READ_SECOND, source[second]),
             ]
+
+
+def test_a_table_is_learned_on_what_the_search_will_see(translator):
+    pairs = [
+        ("Big cat sees `a b`. Red dog eats %s.", "巨大小猫看见 `a b`。红色小狗吃掉 %s。"),
+        ("Big cat sees `a b`. Red dog.", "巨大小猫看见 `a b`，红色小狗。"),
+        ("cat sees `a b`.", "小猫看见它。"),
+    ]
+    assert list(segment_pairs(translator, pairs)) == [
+        [("Big cat sees X1.", "巨大小猫看见 X1。"), ("Red dog eats X1.", "红色小狗吃掉 X1。")],
+        [("Big cat sees X1. Red dog.", "巨大小猫看见 X1，红色小狗。")],
+        [pairs[2]],
+    ]
 
 
 def table_of(tokenizer, entries):
@@ -170,6 +184,19 @@ def test_a_damaged_table_is_refused(load, tmp_path, part, values):
     replace(table, **{part: getattr(table, part).new_tensor(values)}).save(tmp_path / "q")
     with pytest.raises(PenaltyBeamError, match="damaged"):
         QTable.load(tmp_path / "q")
+
+
+def test_no_change_of_a_byte_gives_another_error(load, tmp_path):
+    table_of(load("marian")[1], [(1, 1, 1.0), (2, 1, 1.0)]).save(tmp_path / "q")
+    whole, refused = (tmp_path / "q").read_bytes(), 0
+    for place, byte in enumerate(whole):
+        for content in (whole[:place], whole[:place] + bytes([byte ^ 0x43]) + whole[place + 1 :]):
+            (tmp_path / "q").write_bytes(content)
+            try:
+                QTable.load(tmp_path / "q").score([1, 1, 2])
+            except PenaltyBeamError:
+                refused += 1
+    assert refused > 1.5 * len(whole)
 
 
 def test_a_token_past_the_models_last_is_refused(translator):

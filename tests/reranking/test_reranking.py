@@ -7,7 +7,7 @@ import torch
 import toy
 from safetensors.torch import load_file
 
-from hf_penalty_beam import PenaltyBeamError, Translator, rerank
+from hf_penalty_beam import PenaltyBeamError, Profile, Rescoring, Selection, Translator, rerank
 from hf_penalty_beam.reranking.checkpoints import last_checkpoints
 from hf_penalty_beam.reranking.consensus import overlaps
 from hf_penalty_beam.reranking.distinct import distinctness, words
@@ -56,6 +56,21 @@ def test_auto_outvotes_a_bad_last_checkpoint_without_references(trained, tmp_pat
     assert rerank(tmp_path, SOURCES, plain=True).translations == scored.translations
 
 
+def test_auto_goes_by_the_profiles_rescoring(trained):
+    lines = [
+        rerank(
+            trained,
+            SOURCES,
+            profile=Profile(
+                rescoring=Rescoring(fullness=fullness), selection=Selection(agreement=0)
+            ),
+        ).translations
+        for fullness in (-5, 5)
+    ]
+    terse, full = (len("".join(some)) for some in lines)
+    assert full > 1.15 * terse
+
+
 def test_the_average_is_saved(trained, cli, tmp_path):
     (tmp_path / "in").write_text("cat.\n\ndog.\n")
     options = ["--method", "average", "--save-average", tmp_path / "mean"]
@@ -77,13 +92,13 @@ def test_an_ensemble_of_one_is_that_checkpoint(trained, translator):
 def test_one_model_is_in_memory_at_a_time(trained):
     import gc
 
-    def count(_):
-        alive.append(sum(type(o).__name__ == "MarianMTModel" for o in gc.get_objects()))
+    def count():
+        return sum(type(o).__name__ == "MarianMTModel" for o in gc.get_objects())
 
-    alive = []
     gc.collect()
-    rerank(trained, ["cat."], progress=count)
-    assert alive == alive[:1] * 3
+    before, alive = count(), []
+    rerank(trained, ["cat."], progress=lambda done: done and alive.append(count()))
+    assert alive == [before + 1] * 3
 
 
 def test_a_damaged_checkpoint_is_named(trained, tmp_path):

@@ -16,16 +16,18 @@ from hf_penalty_beam import (
     PaperDuplicates,
     PaperLength,
     PenaltyBeamError,
+    Profile,
     Rescoring,
     SourceAwareDuplicates,
     SourceAwareLength,
     Survival,
     penalty_processors,
 )
+from hf_penalty_beam.generate.reading import read_source
+from hf_penalty_beam.models.family import Languages
 from hf_penalty_beam.scorers.coverage import coverage_penalty, omission
-from hf_penalty_beam.scorers.rescoring import Evidence
-from hf_penalty_beam.search.scorer import Prefixes, Trace
-from hf_penalty_beam.search.source import Source
+from hf_penalty_beam.search.hypothesis import Features
+from hf_penalty_beam.search.state import Beams
 
 EVEN = LengthPrior(0.0, 0.1)
 
@@ -40,6 +42,11 @@ def ids(tokenizer, letters, start=False):
     found = tokenizer.convert_tokens_to_ids(list(letters))
     assert tokenizer.unk_token_id not in found
     return torch.tensor([[tokenizer.pad_token_id] * start + found + [0] * (not start)])
+
+
+def source_of(tokenizer, input_ids, growth=1.0):
+    profile = Profile(prior=LengthPrior(math.log(growth), 0.1))
+    return read_source(tokenizer, input_ids, profile, Languages(), None)
 
 
 def charges(kind, tokenizer, source, prefix, formula, dtype=torch.float32):
@@ -77,14 +84,15 @@ def test_source_aware_duplicates(tokenizer, source, prefix, expected):
 
 
 def test_a_repeat_that_looks_at_new_source_is_free(tokenizer):
-    source, tokens = Source(tokenizer, ids(tokenizer, "ABC")), ids(tokenizer, "JKLMJKL", True)[None]
-    charge = SourceAwareDuplicates(weight=1, free=2).bind(source, torch.ones(1))
+    source, tokens = (
+        source_of(tokenizer, ids(tokenizer, "ABC")),
+        ids(tokenizer, "JKLMJKL", True)[None],
+    )
+    charge = SourceAwareDuplicates(weight=1, free=2).bind(source)
     paid = []
     for attention in ([0.8, 0.2, 0, 0], [0.2, 0.8, 0, 0], [0, 1.0, 0, 0]):
         now, scores = torch.tensor([[attention]]), torch.zeros(1, 1, len(tokenizer))
-        charge(
-            Prefixes(tokens, torch.tensor([0]), Trace(now, now, torch.zeros_like(tokens))), scores
-        )
+        charge(Beams(tokens, torch.tensor([0]), attention=now), scores)
         paid.append(scores.sum().item())
     assert paid == [-2, -0.5, 0]
 
@@ -136,7 +144,7 @@ def test_coverage_omission_and_rescoring_by_hand():
     widths = torch.tensor([5.0, 5.0, 0.0])
     assert omission(torch.tensor([0.4, 0.4, 1.2]), widths) == 0  # Parked on the end token.
     assert omission(torch.tensor([2.0, 0.0, 0.0]), widths) == 1
-    evidence = Evidence(
+    evidence = Features(
         total=-8, length=4, coverage=-3, omission=0.5, ratio=-0.2, repeats=2, lost=1
     )
     weights = Rescoring(coverage=0.1, shortfall=2, stretch=0, repeats=0.05, numbers=0.3)
@@ -149,8 +157,14 @@ def test_priors():
     assert (fitted.mean, fitted.spread) == pytest.approx((math.log(2), 1.4826 * math.log(2)))
     assert LengthPrior.for_languages("eng", "cmn_Hans") == LengthPrior(0.118, 0.175)
     assert LengthPrior.for_languages("German", "zh_TW").mean == pytest.approx(0.096 - 0.221)
-    with pytest.raises(PenaltyBeamError, match="target_lang"):
-        LengthPrior.for_languages("en", "ROMANCE")
+    assert (
+        LengthPrior.for_languages("en", "ROMANCE") is LengthPrior.for_languages("mul", "en") is None
+    )
+    # Asturian is not listed, so no language of its script may expect less.
+    assert (
+        LengthPrior.for_languages("en", "ast_Latn").mean
+        <= LengthPrior.for_languages("en", "es").mean
+    )
 
 
 def test_the_papers_regression_recovers_its_curve(tokenizer):
@@ -172,7 +186,7 @@ def test_the_papers_regression_recovers_its_curve(tokenizer):
 )
 def test_prompts_padding_and_language_tokens_are_not_text(load, family, prefix, pair):
     _, tokenizer = load(family)
-    source = Source(
+    source = source_of(
         tokenizer, tokenizer([prefix + "cat.", prefix + "big dog."], padding=True).input_ids
     )
     assert source.width.tolist() == [4, 7]
@@ -241,15 +255,16 @@ def test_good_translations_are_left_alone(load):
 
 
 def test_survival_by_hand(tokenizer):
-    source = Source(tokenizer, ids(tokenizer, "abcde"))
     rows = [ids(tokenizer, text, start=True)[0] for text in ("xyabc", "zzabc", "xyabd", "xyabe")]
     tokens = torch.stack(rows)[None]
     tokens[0, 2, 1:3] = tokenizer.pad_token_id  # It has said two bytes less.
     totals = torch.tensor([[-2.0, -1.0, -1.0, -3.0]])
 
     def standing(growth):
-        bound = Survival(progress=0.1, twins=0.7).bind(source, torch.tensor([growth]))
-        return bound(Prefixes(tokens, torch.tensor([0])), totals)[0].tolist()
+        bound = Survival(progress=0.1, twins=0.7).bind(
+            source_of(tokenizer, ids(tokenizer, "abcde"), growth)
+        )
+        return bound(Beams(tokens, torch.tensor([0])), totals)[0].tolist()
 
     assert standing(1.0) == pytest.approx([-2 + 0.5 - 0.7, -1 + 0.5, -1 + 0.3, -3 + 0.5])
     assert standing(8 / 9)[1:3] == pytest.approx([-1 + 0.4, -1 + 0.3])  # Four bytes are expected.
@@ -258,4 +273,4 @@ def test_survival_by_hand(tokenizer):
 
 
 def test_fullness_rewards_the_length_ratio():
-    assert Rescoring(fullness=0.5).score(Evidence(-6.0, 3, ratio=0.2), 1.0) == pytest.approx(-1.9)
+    assert Rescoring(fullness=0.5).score(Features(-6.0, 3, ratio=0.2), 1.0) == pytest.approx(-1.9)

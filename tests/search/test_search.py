@@ -72,6 +72,8 @@ class BiasByRow(hf.LogitsProcessor):
         {"encoder_repetition_penalty": 1.5},
         {"eos_token_id": [0, 1, 12]},
         {"renormalize_logits": False},
+        {"encoder_no_repeat_ngram_size": 1, "sequence_bias": [[[9], 3.0]]},
+        {"exponential_decay_length_penalty": (3, 1.5), "max_new_tokens": 9},
         {"num_beams": 9, "num_return_sequences": 3},
         {"logits_processor": [BiasByRow()]},
         {"stopping_criteria": [EndAtToken()]},
@@ -82,8 +84,17 @@ class BiasByRow(hf.LogitsProcessor):
     ids=lambda options: "+".join(options),
 )
 def test_honours_the_generation_config(load, family, options):
-    ours, stock = both(*load(family), **options)
+    model, tokenizer = load(family)
+    ours, stock = both(model, tokenizer, **options)
     assert ours.tolist() == stock.tolist()
+    # `Translator` reads the config without `generate`, and sorts its batch.
+    if not options.keys() & {"decoder_input_ids", "attention_mask", "num_return_sequences"}:
+        asked = {"prompt": "", "generation": {"max_length": 24, **options}}
+        found, expected = (
+            Translator(model, tokenizer, **how, **asked)(SOURCES)
+            for how in ({"profile": "off"}, {"plain": True})
+        )
+        assert found == expected
 
 
 @pytest.mark.parametrize("family", ["trained", "t5"])
@@ -233,12 +244,22 @@ def test_a_greedy_score_is_a_mean_log_probability(load):
 @pytest.mark.parametrize("family", ["trained", "t5"])
 def test_half_precision(load, family, dtype):
     model, tokenizer = load(family)
-    batch = tokenizer(SOURCES[0], return_tensors="pt")
-    search = PenaltyBeamSearch(tokenizer, **LANGUAGES)
-    full = model.generate(**batch, max_length=4, custom_generate=search)
-    assert (
-        model.to(dtype).generate(**batch, max_length=4, custom_generate=search)[0, 1] == full[0, 1]
+    batch = tokenizer(SOURCES, padding=True, return_tensors="pt")
+    asked = {
+        "return_dict_in_generate": True,
+        "output_logits": True,
+        "max_length": 8,
+        "num_beams": 1,
+    }
+    output = model.to(dtype).generate(
+        **batch, **asked, custom_generate=PenaltyBeamSearch(tokenizer, **LANGUAGES)
     )
+    # Every step's logits, against the model's own pass in float32 over what was written.
+    expected = model.float()(**batch, decoder_input_ids=output.sequences[:, :-1]).logits
+    running = output.sequences[:, :-1].eq(tokenizer.eos_token_id).cumsum(1) == 0
+    errors = (torch.stack(output.logits, 1) - expected).norm(dim=2) / expected.norm(dim=2)
+    assert running.sum() > 15
+    assert 0 < errors[running].median() < 20 * torch.finfo(dtype).eps
 
 
 def test_survival_changes_what_is_found_and_not_its_score(load):

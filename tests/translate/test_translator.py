@@ -1,6 +1,5 @@
 """Text in, text out."""
 
-import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,11 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_penalty_beam import LengthPrior, PenaltyBeamError, Profile, Translator
+from hf_penalty_beam.generate.steering import Steering
 from hf_penalty_beam.runtime.batches import by_length, run_batches
-from hf_penalty_beam.text.placeholders import Masked, mask
+from hf_penalty_beam.runtime.networks import read_network
+from hf_penalty_beam.text.message import Message
 from hf_penalty_beam.text.punctuation import restore_punctuation
-from hf_penalty_beam.translate.drafts import find_flags
-from hf_penalty_beam.translate.pieces import Cutter
+from hf_penalty_beam.text.segments import Segment
+from hf_penalty_beam.translate.batching import Batcher
+from hf_penalty_beam.translate.nbest import find_flags
 
 HARD = [
     line.split("\t")[1]
@@ -104,18 +106,8 @@ def test_kept_text_arrives_exactly_once(folder_of, family, kept):
         assert text.count(kept) == 1
 
 
-@given(st.lists(st.sampled_from(["X1", "X2", "X3", "X4", "X9", " ", "猫", "，"]), max_size=9))
-def test_placeholders_keep_a_working_order_whatever_the_model_writes(output):
-    sentence = "a %s b %d c <b> d </b>"
-    masked = mask(sentence, [m.span() for m in re.finditer("%.|<.*?>", sentence)])
-    found = re.findall("%.|<.*?>|X", masked.restore("".join(output)))
-    assert [item for item in found if "%" in item] == ["%s", "%d"]
-    assert [item for item in found if "%" not in item] == ["<b>", "</b>"]
-
-
-def pieces_of(translator, text):
-    parts = Cutter(translator.prompting, Profile()).cut(text)
-    return [part if isinstance(part, str) else part.restore(part.text) for part in parts], parts
+def segments_of(translator, text):
+    return [part for part in translator.segmenter.split(Message(text)) if isinstance(part, Segment)]
 
 
 @given(
@@ -124,12 +116,13 @@ def pieces_of(translator, text):
     )
 )
 def test_cutting_loses_nothing_and_every_piece_fits(translator, fragments):
-    text = " ".join(fragments)
-    texts, parts = pieces_of(translator, text)
-    assert "".join(texts) == text
-    for part in parts:
-        if isinstance(part, Masked):
+    text, done = " ".join(fragments), 0
+    for part in translator.segmenter.split(Message(text)):
+        if isinstance(part, Segment):
+            assert part.start == done
             assert len(translator.prompting.encode([part.text])[0]) <= 64
+        done = part.end if isinstance(part, Segment) else done + len(part.text)
+    assert done == len(text)
 
 
 def test_every_sentence_is_translated(translator):
@@ -147,8 +140,7 @@ def test_every_sentence_is_translated(translator):
     ],
 )
 def test_a_quoted_mark_ends_no_sentence_unless_one_follows(translator, sentences):
-    parts = Cutter(translator.prompting, Profile()).cut(" ".join(sentences))
-    assert [part.text for part in parts if isinstance(part, Masked)] == sentences
+    assert [one.text for one in segments_of(translator, " ".join(sentences))] == sentences
 
 
 def test_a_dropped_clause_is_translated_apart(translator):
@@ -257,6 +249,55 @@ def test_batches_are_limited_by_tokens_and_shrink_when_memory_runs_out():
 
     done = run_batches([[0, 1, 2, 3, 4], [5, 6, 7]], work, parallel=False)
     assert [results for _, results in done] == [[0, 1], [2, 3], [4], [5, 6], [7]]
+
+
+def test_a_variant_changes_only_what_it_names(translator):
+    plain = translator.variant(plain=True)
+    assert (plain.variant(beams=8).plain, plain.variant(beams=8).beams) == (True, 8)
+    assert translator.variant("off").profile == Profile.from_pretrained("off")
+    for steered in (plain.variant("default"), plain.variant(plain=False)):
+        assert (steered.plain, steered.profile) == (False, Profile())
+
+
+@pytest.mark.parametrize("plain", [False, True])
+@pytest.mark.parametrize("option", [{"streamer": object()}, {"num_return_sequences": 2}])
+def test_what_cannot_be_honoured_is_refused(translator, option, plain):
+    with pytest.raises(PenaltyBeamError, match=next(iter(option))):
+        translator.variant(plain=plain, generation=option)
+
+
+def test_a_looped_segment_is_searched_again_with_more_beams(load):
+    model, tokenizer = load("marian")  # It writes noise, and loops.
+    profile, limit = Profile(duplicates=None, protect=False), {"max_new_tokens": 30}
+    narrow, wide, retried = (
+        Translator(
+            model, tokenizer, profile.replace(retry_factor=factor), beams=beams, generation=limit
+        ).nbest(toy.SOURCES)
+        for beams, factor in ((2, 1), (6, 1), (2, 3))
+    )
+    expected = [
+        max(a.best + b.best, key=lambda one: (-len(one.flags), one.score)).text
+        if a.best[0].features.repeats >= 2
+        else a.text()
+        for a, b in zip(narrow, wide, strict=True)
+    ]
+    assert [one.text() for one in narrow] != expected == [one.text() for one in retried]
+
+
+def test_an_alignment_is_the_models_own_attention(load, trained):
+    model, tokenizer = load("trained")
+    eager = type(model).from_pretrained(trained, attn_implementation="eager")
+    translator = Translator(model, tokenizer)
+    steering, sources = (
+        Steering(Profile(), [read_network(model)]),
+        translator.prompting.encode(toy.SOURCES),
+    )
+    found = Batcher(model, translator.prompting, 4, steering, None, {}).search(sources, [True] * 5)
+    for ids, (*_, last) in zip(sources, found, strict=True):
+        written = torch.tensor([last.tokens[:-1]])
+        output = eager(torch.tensor([ids]), decoder_input_ids=written, output_attentions=True)
+        expected = output.cross_attentions[-1][0].mean(0).detach().numpy()
+        assert last.alignment[:, : len(ids)] == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_stream_reads_a_bounded_way_ahead(translator):

@@ -1,16 +1,14 @@
-"""`tune` and `compare`."""
-
-import json
+"""`tune`."""
 
 import pytest
-import sacrebleu
 import toy
 
 from hf_penalty_beam import PenaltyBeamError, Profile, SourceAwareLength, Translator, score, tune
-from hf_penalty_beam.metrics import Scorer
+from hf_penalty_beam.metrics import Grader
 from hf_penalty_beam.qtable.states import Kind, kind_of
-from hf_penalty_beam.scorers.rescoring import Evidence
-from hf_penalty_beam.translate.drafts import Candidate, Draft, Piece
+from hf_penalty_beam.search.hypothesis import Features, Hypothesis
+from hf_penalty_beam.text.message import Message
+from hf_penalty_beam.translate.nbest import NBest
 from hf_penalty_beam.tuning.finish import tune_finish
 from hf_penalty_beam.tuning.folds import FoldedTables
 from hf_penalty_beam.tuning.holdout import split
@@ -64,13 +62,13 @@ def test_tuning_learns_its_table_from_training_pairs(trained, cli, tmp_path):
 
 @pytest.mark.parametrize(("words", "charge"), [(90, 15 * 0.09), (99, 0), (110, 0)])
 def test_the_search_pays_for_length_that_is_lacking(words, charge):
-    scorer, output = (
-        Scorer([" ".join(map(str, range(100)))], "en"),
+    grader, output = (
+        Grader([" ".join(map(str, range(100)))], "en"),
         " ".join(map(str, range(words))),
     )
-    only = Draft("", [Piece([Candidate(output, -1.0, Evidence(-5.0, 5))])], False)
-    scores = scorer([output])
-    found, _ = tune_finish(Profile(), [only], scorer, seed=0)
+    only = NBest("", [[Hypothesis(-1.0, Features(-5.0, 5), message=Message(output))]], False)
+    scores = grader([output])
+    found, _ = tune_finish(Profile(), [only], grader, seed=0)
     assert found == pytest.approx((scores.bleu + scores.chrf) / 2 - charge)
 
 
@@ -80,7 +78,7 @@ def test_no_line_is_tuned_with_a_table_that_has_seen_it(translator):
     assert "树" in translator.variant(profile.replace(qtable=tables.of_dev))("dog.")
     # Nothing tells the order of the dev set's tokens.
     assert set(kind_of(tables.of_all.states).tolist()) == {Kind.READ, Kind.READ_SECOND}
-    assert tables.draft(profile, 1)[-1].text() == "小狗。"
+    assert tables.nbest(profile, 1)[-1].text() == "小狗。"
 
 
 def test_defaults_stay_when_there_is_nothing_to_gain(translator, trained, cli, tmp_path):
@@ -91,32 +89,3 @@ def test_defaults_stay_when_there_is_nothing_to_gain(translator, trained, cli, t
     assert "after 1 decoding" in out
     assert "within noise" in out
     assert Translator.from_pretrained(trained, tmp_path / "p.json")(sources) == translator(sources)
-
-
-def test_compare(trained, cli, tmp_path):
-    hostile = ("cat <script>alert(1)</script> dog.", "<img src=x onerror=alert(1)>")
-    weak, pairs = trained / "checkpoint-90", [*PAIRS[:20], hostile]
-    test, page, figures = (
-        toy.write_tsv(tmp_path / "test.tsv", pairs),
-        tmp_path / "a.html",
-        tmp_path / "a.json",
-    )
-    status, out, _ = cli(
-        "compare", test, "-m", weak, "-o", page, "--json", figures, "--beam-sizes", 1, 4
-    )
-    assert status == 0
-    assert "published penalties" in out
-    sources, references = zip(*pairs, strict=True)
-    expected = sacrebleu.corpus_chrf(Translator.from_pretrained(weak)(sources), [references]).score
-    ours = json.loads(figures.read_text())["systems"]["ours"]
-    assert ours["chrf"] == pytest.approx(expected)
-    assert 0 < ours["intervals"]["bleu"]["half_width"] < 50
-    html = page.read_text("utf-8")
-    assert html.count("<img") == 3
-    assert "<script" not in html
-    assert "&lt;img src=x" in html
-
-    (tmp_path / "lines.txt").write_text("\n".join(sources))
-    status, out, _ = cli("compare", tmp_path / "lines.txt", "-m", weak, "-o", page)
-    assert "flagged looped" in out
-    assert "<article>" in page.read_text("utf-8")

@@ -1,0 +1,81 @@
+"""The one protocol of scorers, and the batch of sources that they are bound to.
+
+Shapes: S sentences, N tokens.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Protocol, runtime_checkable
+
+import torch
+from torch import Tensor
+
+from ..base.errors import PenaltyBeamError
+from ..metrics.faults import width
+from ..models.family import Languages
+from ..models.prompts import Prompting
+from ..models.vocabulary import Vocabulary, vocabulary_of
+from ..search.state import Charge
+from .prior import LengthPrior
+
+
+@runtime_checkable
+class Scorer(Protocol):
+    """Changes the scores of next tokens. It serves `generate`, our search and `Translator` alike."""
+
+    def bind(self, source: "Source") -> Charge:
+        """Called once for each batch, from any thread. The result is called at each step."""
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A batch of sources. Padding, language tokens and prompts are in `ids`, and are no text."""
+
+    vocabulary: Vocabulary
+    ids: Tensor  # (S, N)
+    languages: Sequence[Languages]
+    prompt_widths: Sequence[int]
+    fitted: LengthPrior | None = None
+
+    @classmethod
+    def of(cls, prompting: Prompting, ids: Tensor, fitted: LengthPrior | None = None) -> "Source":
+        pairs, widths = [prompting.languages] * len(ids), [width(prompting.prompt or "")] * len(ids)
+        return cls(vocabulary_of(prompting.tokenizer), ids, pairs, widths, fitted)
+
+    def select(self, rows: list[int]) -> "Source":
+        languages, widths = [self.languages[n] for n in rows], [self.prompt_widths[n] for n in rows]
+        return replace(self, ids=self.ids[rows], languages=languages, prompt_widths=widths)
+
+    @cached_property
+    def is_text(self) -> Tensor:
+        widths = self.vocabulary.source.widths(self.ids)
+        past_prompt = widths.cumsum(1) - widths >= widths.new_tensor(self.prompt_widths)[:, None]
+        return self.vocabulary.source.is_text(self.ids) & past_prompt
+
+    @cached_property
+    def widths(self) -> Tensor:
+        """(S, N): each token's UTF-8 bytes, without white space."""
+        return self.vocabulary.source.widths(self.ids) * self.is_text
+
+    @cached_property
+    def width(self) -> Tensor:
+        return self.widths.sum(1)
+
+    @cached_property
+    def texts(self) -> list[str]:
+        rows = torch.where(self.is_text, self.ids, self.vocabulary.eos).tolist()
+        return [self.vocabulary.source.join(row) for row in rows]
+
+    @cached_property
+    def priors(self) -> list[LengthPrior | None]:
+        return [self.fitted or LengthPrior.for_languages(*pair) for pair in self.languages]
+
+    @cached_property
+    def growth(self) -> Tensor:
+        """(S,): the expected target width for each byte of source, or 1 if nothing tells."""
+        try:
+            return self.width.new_tensor([math.exp(p.mean) if p else 1.0 for p in self.priors])
+        except PenaltyBeamError:
+            return torch.ones_like(self.width)

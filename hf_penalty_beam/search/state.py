@@ -1,0 +1,57 @@
+"""The state of a search, as scorers see it. Shapes: S sentences, B beams, T tokens, N source tokens."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+
+@dataclass
+class Beams:
+    """The hypotheses that are about to be extended. Finished sentences may have left."""
+
+    tokens: Tensor  # (S, B, T), from the decoder's start token on.
+    sentences: Tensor  # (S,): each one's row in the source batch.
+    start: int = 1  # Where the generated tokens begin.
+    renormalized: bool = False  # Whether what is added to a whole row will be taken off again.
+    # Our own search shows these, where the model does. A logits processor sees none.
+    attention: Tensor | None = None  # (S, B, N), while the next token is chosen.
+    states: Tensor | None = None  # (S, B, width): what the output layer reads.
+    # Any tensor (S, B, ...) that is put here follows its beam to the next step.
+    carried: dict[Hashable, Tensor] = field(default_factory=dict)
+
+    @property
+    def coverage(self) -> Tensor:
+        """(S, B, N): `attention`, summed over all steps, this one included."""
+        return self.carried["coverage"]
+
+    def follow(self, parents: Tensor) -> None:
+        """Give beam `b` of sentence `s` what beam `parents[s, b]` carried."""
+        self.carried = {key: of_parents(value, parents) for key, value in self.carried.items()}
+
+    def keep(self, order: Tensor) -> None:
+        self.tokens, self.sentences = self.tokens[order], self.sentences[order]
+        self.carried = {key: value[order] for key, value in self.carried.items()}
+
+
+# A scorer that is bound to its source. It changes the next tokens' scores (S, B, V) in place.
+Charge = Callable[[Beams, Tensor], None]
+# From candidates (S, K, T) and their totals (S, K), the values to rank them by.
+Standing = Callable[[Beams, Tensor], Tensor]
+
+
+class Guide(NamedTuple):
+    """All that makes a search differ from stock's."""
+
+    charges: tuple[Charge, ...] = ()
+    renormalize: bool = False
+    standing: Standing | None = None
+    pruning: float | None = None
+
+
+def of_parents(state: Tensor, parents: Tensor) -> Tensor:
+    """Rows `parents` (S, K) of each sentence's `state` (S, B, ...)."""
+    index = parents.view(*parents.shape, *[1] * (state.ndim - 2))
+    return torch.gather(state, 1, index.expand(-1, -1, *state.shape[2:]))

@@ -1,0 +1,108 @@
+"""Search for many texts, in batches of like length: with our search, or with stock `generate`."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from threading import Event
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..generate.steering import Steering, fitted_prior
+from ..models.prompts import Prompting
+from ..runtime.batches import by_length, padded, run_in_order
+from ..runtime.networks import suits_workers
+from ..scorers.source import Source
+from ..search.config import rules_of
+from ..search.hypothesis import Features, Hypothesis
+
+# Source tokens times beams in a batch, and rows in a step.
+_CPU_BATCH, _CPU_ROWS = 14_000, 512
+_GPU_BATCH, _GPU_ROWS = 160_000, 4096
+_STOCK_ROWS = 128
+_CPU_SCORES = 1 << 23  # A larger table of scores falls out of the cache.
+
+
+@dataclass(frozen=True)
+class Batcher:
+    model: Any
+    prompting: Prompting
+    beams: int
+    steering: Steering  # Without networks, stock `generate` searches.
+    batch_tokens: int | None
+    generation: dict[str, Any]
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        positioned = hasattr(self.model.config, "max_position_embeddings")
+        suppressed = self.model.generation_config.suppress_tokens
+        unknown = self.prompting.tokenizer.unk_token_id
+        if self.steering.profile.protect and unknown is not None:
+            suppressed = [*(suppressed or []), unknown]  # It would leave a hole in a word.
+        return {
+            "num_beams": self.beams,
+            "suppress_tokens": suppressed,
+            # Relative positions set no limit, and a translation may be longer than its source.
+            "max_length": self.prompting.window * (1 if positioned else 2),
+            "max_new_tokens": None,
+            "do_sample": False,
+            "num_return_sequences": 1,
+            **self.prompting.generation,
+            **self.generation,
+            "return_dict_in_generate": False,
+        }
+
+    def search(
+        self,
+        sources: Sequence[list[int]],
+        aligned: Sequence[bool],
+        done: Callable[[int], None] = lambda _: None,
+    ) -> list[list[Hypothesis]]:
+        """Each source's hypotheses, best first. `done` hears how many sources each batch had."""
+        device, networks = self.model.device, self.steering.networks
+        tokens, rows = (_CPU_BATCH, _CPU_ROWS) if device.type == "cpu" else (_GPU_BATCH, _GPU_ROWS)
+        if device.type == "cpu":  # Few sentences are still cut into a batch or two for each core.
+            share = max(64, len(sources) * self.beams // 4 + self.beams)
+            rows = min(rows, share, max(128, _CPU_SCORES // len(self.prompting.tokenizer)))
+        batches = by_length(
+            [len(ids) for ids in sources],
+            self.batch_tokens or tokens // self.beams,
+            max(1, (rows if networks else _STOCK_ROWS) // self.beams),
+        )
+
+        @torch.inference_mode()
+        def work(batch: list[int], cancelled: Event) -> list[list[Hypothesis]]:
+            filler = self.prompting.tokenizer.pad_token_id
+            ids, mask = padded([sources[index] for index in batch], filler, device)
+            if not networks:
+                return self._stock(ids, mask)
+            return self._ours(ids, mask, any(aligned[index] for index in batch), cancelled)
+
+        return run_in_order(batches, work, suits_workers(networks, device), done)
+
+    def _ours(
+        self, ids: Tensor, mask: Tensor, aligned: bool, cancelled: Event
+    ) -> list[list[Hypothesis]]:
+        prompting, steering, count = self.prompting, self.steering, len(ids)
+        source = Source.of(prompting, ids, fitted_prior(steering.profile, [prompting.languages]))
+        rules = rules_of(self.model.generation_config, self.arguments, ids)
+        memories = [network.encode(ids, mask) for network in steering.networks]
+        prompt = ids.new_full(
+            (count, 1), self.arguments.get("decoder_start_token_id", prompting.start)
+        )
+        found, _ = steering.search(source, mask, memories, prompt, rules, aligned, cancelled)
+        for hypothesis in (one for some in found for one in some):
+            hypothesis.flags = ("cut",) * (len(hypothesis.tokens) >= rules.max_length)
+        return found
+
+    def _stock(self, ids: Tensor, mask: Tensor) -> list[list[Hypothesis]]:
+        sequences = self.model.generate(input_ids=ids, attention_mask=mask, **self.arguments)
+        eos, found = self.prompting.tokenizer.eos_token_id, []
+        for row in sequences.tolist():
+            tokens = row[: row.index(eos, 1) + 1] if eos in row[1:] else row
+            cut = ("cut",) * (len(tokens) >= self.arguments["max_length"])
+            found.append(
+                [Hypothesis(math.nan, Features(math.nan, len(tokens) - 1), tokens, flags=cut)]
+            )
+        return found

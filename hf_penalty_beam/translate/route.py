@@ -1,0 +1,131 @@
+"""The one route of a message: into segments, through the search and one retry, and back into text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ..base.languages import is_unspaced
+from ..base.limits import MAX_BEAMS
+from ..base.progress import Progress
+from ..search.hypothesis import Hypothesis
+from ..text.message import Message
+from ..text.segments import Segment, Segmenter
+from . import retry
+from .alignment import align
+from .batching import Batcher
+from .nbest import NBest
+
+# What the search gave for each text: the ids that the model read, and its hypotheses.
+Searched = dict[str, tuple[list[int], list[Hypothesis]]]
+
+
+@dataclass(frozen=True)
+class Route:
+    segmenter: Segmenter
+    batcher: Batcher
+    size: int  # Hypotheses to keep for a segment. Turning them into text is slow.
+
+    def __call__(
+        self, messages: Sequence[Message], progress: Progress | None = None
+    ) -> list[NBest]:
+        plans = [self.segmenter.split(message) for message in messages]
+        segments = [part for plan in plans for part in plan if isinstance(part, Segment)]
+        nested = [message for segment in segments for message in segment.inner]
+        translated = iter(self(nested) if nested else ())
+        inner = [[next(translated).message() for _ in segment.inner] for segment in segments]
+
+        searched = self._search(self.batcher, segments, progress, len(messages))
+        lists = [self._restore(*pair, searched) for pair in zip(segments, inner, strict=True)]
+        self._retry(segments, inner, lists, searched)
+
+        remaining, unspaced = iter(lists), is_unspaced(self.batcher.prompting.target_lang)
+        return [
+            NBest(
+                message.text,
+                [next(remaining) if isinstance(part, Segment) else part for part in plan],
+                unspaced,
+                [part for part in plan if isinstance(part, Segment)],
+            )
+            for message, plan in zip(messages, plans, strict=True)
+        ]
+
+    def _search(
+        self,
+        batcher: Batcher,
+        segments: Sequence[Segment],
+        progress: Progress | None = None,
+        lines: int = 0,
+    ) -> Searched:
+        """Each text once, however often it comes."""
+        texts = list(dict.fromkeys(segment.text for segment in segments))
+        tell = progress or (lambda _: None)
+        if not texts:
+            tell(lines)
+            return {}
+        sources, aligned = (
+            batcher.prompting.encode(texts),
+            {s.text for s in segments if s.needs_alignment},
+        )
+        found = batcher.search(
+            sources, [t in aligned for t in texts], lambda n: tell(lines * n / len(texts))
+        )
+        return dict(zip(texts, zip(sources, found, strict=True), strict=True))
+
+    def _restore(
+        self, segment: Segment, inner: list[Message], searched: Searched
+    ) -> list[Hypothesis]:
+        """The best hypotheses that have no flags or, if there are none, those that have fewest."""
+        (ids, found), prompting = searched[segment.text], self.batcher.prompting
+        protects = self.batcher.steering.profile.protect or bool(segment.placeholders)
+        sound, flawed = list[Hypothesis](), list[Hypothesis]()
+        for hypothesis in found:
+            output, flags = prompting.decode(hypothesis.tokens), hypothesis.flags
+            alignment = (
+                align(prompting, segment.text, ids, output, hypothesis)
+                if segment.needs_alignment
+                else None
+            )
+            if not output and protects:
+                output, alignment, flags = segment.text, None, (*flags, "untranslated")
+            message, more = segment.restore(output, alignment, inner)
+            restored = replace(hypothesis, message=message, flags=(*flags, *more))
+            (flawed if restored.flags and protects else sound).append(restored)
+            if len(sound) == self.size:
+                break
+        return sound or sorted(flawed, key=lambda one: len(one.flags))[: self.size]
+
+    def _retry(
+        self,
+        segments: list[Segment],
+        inner: list[list[Message]],
+        lists: list[list[Hypothesis]],
+        first: Searched,
+    ) -> None:
+        """Search once more, with more beams, for the segments whose best hypothesis looks wrong."""
+        batcher, profile, prompting = (
+            self.batcher,
+            self.batcher.steering.profile,
+            self.batcher.prompting,
+        )
+        whole, halved = [], {}
+        for place, (segment, (best, *_)) in enumerate(zip(segments, lists, strict=True)):
+            if halves := retry.halves_for(segment.text, len(first[segment.text][0]), best, profile):
+                halved[place] = halves
+            elif retry.needs_wider_search(best, profile):
+                whole.append(place)
+        parts = [Segment(0, 0, text) for one in halved.values() for text in (one.left, one.right)]
+        wider = replace(batcher, beams=min(MAX_BEAMS, batcher.beams * profile.retry_factor))
+        searched = self._search(wider, [*(segments[place] for place in whole), *parts])
+
+        for place in whole:
+            both = [*lists[place], *self._restore(segments[place], inner[place], searched)]
+            lists[place] = retry.best_of(both)[: self.size]
+        for place, halves in halved.items():
+            left, right = (
+                self._restore(Segment(0, 0, text), [], searched)[0]
+                for text in (halves.left, halves.right)
+            )
+            output = halves.join(left.text, right.text, is_unspaced(prompting.target_lang))
+            message, flags = segments[place].restore(output, None, inner[place])
+            new = retry.joined(left, right, lists[place][0], message, flags)
+            if retry.improves(new, lists[place][0]):
+                lists[place] = [new]

@@ -1,0 +1,87 @@
+"""Every language that a model has works, and one that it lacks is refused."""
+
+import json
+
+import pytest
+import toy
+import transformers as hf
+
+from hf_penalty_beam import LengthPrior, PenaltyBeamError, PenaltyBeamSearch, Profile, Translator
+from hf_penalty_beam.base.languages import parse_language
+from hf_penalty_beam.models import family_of
+
+SHORT = {"generation": {"max_length": 6}}
+
+
+def marian(load, folder, codes=(), **options):
+    model, tokenizer = load("marian")
+    tokens = tokenizer.convert_ids_to_tokens(range(len(tokenizer)))
+    tokens[3 : 3 + len(codes)] = codes
+    (folder / "vocab.json").write_text(json.dumps({token: n for n, token in enumerate(tokens)}))
+    options["target_vocab_file"] = f"{tokenizer.name_or_path}/vocab.json"
+    return model, hf.MarianTokenizer(*tokenizer.spm_files, str(folder / "vocab.json"), **options)
+
+
+@pytest.mark.parametrize("family", ["nllb", "m2m100", "mbart50"])
+def test_every_code_has_a_token_and_needs_no_listed_prior(load, family):
+    model, tokenizer = load(family)
+    codes = family_of(tokenizer).language_tokens()
+    assert len(codes) > 50
+    unlisted = [code for code in codes if LengthPrior.for_languages("en", code) is None]
+    assert len(unlisted) < len(codes) / 10
+    for code in [*unlisted[:2], *list(codes)[1:3]]:
+        if codes[code] < model.config.vocab_size and codes[code] != tokenizer.unk_token_id:
+            translator = Translator(
+                model,
+                tokenizer,
+                Profile(split_sentences=False),
+                source_lang=code,
+                target_lang=code,
+                **SHORT,
+            )
+            assert translator.nbest(["cat."])[0].best[0].tokens[1] == codes[code]
+
+
+@pytest.mark.parametrize("group", ["mul", "ROMANCE", "zls", "en_el_es_fi", "de+nl"])
+@pytest.mark.parametrize("asked", [None, "fr"])
+def test_a_marian_group(load, tmp_path, group, asked):
+    model, tokenizer = marian(load, tmp_path, source_lang=group, target_lang="en")
+    assert Translator(model, tokenizer, source_lang=asked, **SHORT)("cat.")
+    batch = tokenizer(["cat."], return_tensors="pt")
+    assert model.generate(
+        **batch, custom_generate=PenaltyBeamSearch(tokenizer), max_length=4
+    ).numel()
+
+
+def test_ga_is_irish():
+    assert [parse_language(name).code for name in ("ga", "GA", "Irish", "Ga")] == ["ga"] * 3 + [
+        "gaa"
+    ]
+
+
+def test_separate_vocabularies_keep_their_language_tokens(load, tmp_path):
+    options = {"source_lang": "en", "target_lang": "ROMANCE", "separate_vocabs": True}
+    model, tokenizer = marian(load, tmp_path, [">>pt<<", ">>pt_BR<<"], **options)
+    assert Translator(model, tokenizer, target_lang="pt-br").prompting.encode(["cat."])[0][0] == 4
+    with pytest.raises(PenaltyBeamError, match="no token for 'ROMANCE'"):
+        Translator(model, tokenizer)
+
+
+def test_madlad(load):
+    model, tokenizer = load("t5")
+    tokenizer.add_tokens(["<2zh>", "<2zh_Hant>", "<2de>"])
+    for language, token in [("Chinese", "<2zh>"), ("zh-TW", "<2zh_Hant>")]:
+        prompting = Translator(model, tokenizer, target_lang=language).prompting
+        assert prompting.encode(["cat."]) == [tokenizer(f"{token} cat.").input_ids]
+
+
+@pytest.mark.parametrize("language", ["zh_TW", "zh-Hant", "zh_HK", "Traditional Chinese"])
+def test_traditional_chinese_is_written_or_refused(load, language):
+    assert Translator(*load("opus"), target_lang=language).prompting.prefix == ">>cmn_Hant<< "
+    assert (
+        Translator(*load("nllb"), target_lang=language).prompting.tokenizer.tgt_lang == "zho_Hant"
+    )
+    for family in ("marian", "m2m100", "mbart50", "t5"):
+        with pytest.raises(PenaltyBeamError, match=language):
+            Translator(*load(family), source_lang="en", target_lang=language)
+    assert Translator(*load("marian"), target_lang="zh_CN", **SHORT)(toy.SOURCES[0])
