@@ -50,7 +50,9 @@ def _inline_passages(
     inner = replace(outer, is_inner=True)
     for run in find_runs(pieces, split=False):
         yield Passage(view, run, (inner if run.is_inner else outer).write)
-    yield from attribute_passages(view, pieces, in_markdown=True)
+    # With its lines joined, a tag that begins a paragraph might begin a block of HTML instead.
+    is_wrapped = any("\n" in attribute.value for attribute in pieces[0].attributes.values())
+    yield from attribute_passages(view, pieces[is_wrapped:], in_markdown=True)
     for owner, description in images:
         if owner.translate:
             for run in find_runs(Elements(name).read(description), split=False):

@@ -18,6 +18,7 @@ _FRONT_MATTER = re.compile(
     | \+\+\+[ \t]*\n(?s:.*?)^\+\+\+)[ \t]*$""",
     re.M | re.X,
 )
+_RULE = re.compile(r"[>\s]*+[-=|:][-=|:\s]*+")
 _CELL_END = re.compile(r"\s*(?:\||$)")
 
 
@@ -26,6 +27,7 @@ class Block(NamedTuple):
     view: View
     starts_line: bool = True  # So that a `-` or a `#` at its start would begin another block.
     follows_definition: bool = False  # So that a quotation would be read as its title.
+    precedes_rule: bool = False  # So that a `|` in it would make a table.
     title: str = ""  # Of a definition.
 
 
@@ -65,11 +67,12 @@ def _blocks(tokens: list[Token], lines: list[str], starts: list[int]) -> Iterato
                 yield Block("cell", View(cell, (starts[row] + start).__add__), starts_line)
                 continue
             view = _view(token.content, row, lines, starts)
+            precedes_rule = any(map(_RULE.fullmatch, lines[end : end + 1]))
+            block = Block("paragraph", view, True, row == after_definition, precedes_rule)
             if opener.markup.startswith("#"):
-                yield Block("heading", view, starts_line=False)
+                yield block._replace(kind="heading", starts_line=False)
             else:
-                follows = row == after_definition
-                yield Block("underlined" if opener.markup else "paragraph", view, True, follows)
+                yield block._replace(kind="underlined") if opener.markup else block
 
 
 def _view(content: str, row: int, lines: list[str], starts: list[int]) -> View:

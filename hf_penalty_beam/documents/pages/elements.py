@@ -21,6 +21,7 @@ _IN_PARAGRAPH = names(
     "title option optgroup param source track iframe link meta noscript template text desc"
     " foreignobject"
 )
+_HEADINGS = names("h1 h2 h3 h4 h5 h6")
 _CELLS = ("td", "th")
 _SECTIONS = ("thead", "tbody", "tfoot", "caption", "colgroup")
 _WALLS = ("table", "template")
@@ -123,7 +124,7 @@ class Elements:
             while not self._stack[-1].tag.is_markdown:
                 self._cut(len(self._stack) - 1)
             return self._cut(len(self._stack) - 1)[0]
-        depth = self._find((tag.name,), _WALLS)
+        depth = self._find(_HEADINGS if tag.name in _HEADINGS else (tag.name,), _WALLS)
         if depth is None:
             return None
         opener, *inside = self._cut(depth)

@@ -26,9 +26,10 @@ _EXTENSIONS = re.compile(
     | (?P<template>{TEMPLATE})
     | (?P<note>\[\^[^\s\[\]]++\](?!\() | \{{[ ]?[\#:.][^{{}}\n]*+\}} | (?<![A-Za-z0-9]):[a-z][a-z0-9_]*+:)
     | \$\$[^$]++\$\$ | (?<![A-Za-z0-9])\$(?![\s\d])[^$\n`]++(?<!\s)\$(?![A-Za-z0-9]) | \$`[^`]++`\$
-    | (?:(?<=http)|(?<=https))(?P<url>://(?:(?![<>`\[\]\\])[!-~]|\w)++)""",
+    | (?:(?<=http)|(?<=https))(?P<url>://(?=\w)(?:(?![<>`\[\]\\])[!-~]|\w)++)""",
     re.M | re.S | re.X,
 )
+_ADDRESS = re.compile(r"(?<![\w.+-])(?:www\.\w[!-;=-~]*+|[\w.+-]++@[\w-]++(?:\.[\w-]++)+)", re.A)
 
 
 class Title(NamedTuple):
@@ -135,7 +136,7 @@ def _pieces(text: str, base: int, tokens: Sequence[Token], inline: Inline) -> It
     at, stream, links = base, iter(tokens), list[tuple[Token, Piece]]()
     for token in stream:
         if token.type == "text":
-            yield from prose(text[at : at + len(token.content)], at)
+            yield from _text(text, at, at + len(token.content))
             at += len(token.content)
             continue
         end = base + token.meta["end"] if "end" in token.meta else at + len(token.markup)
@@ -177,14 +178,26 @@ def _pieces(text: str, base: int, tokens: Sequence[Token], inline: Inline) -> It
         at = piece.end
 
 
+def _text(text: str, start: int, end: int) -> Iterator[Piece]:
+    """GitHub makes links of bare addresses."""
+    for match in _ADDRESS.finditer(text, start, end):
+        yield from prose(text[start : match.start()], start)
+        start = match.start() + _url_length(match[0])
+        address = text[match.start() : start]
+        yield Piece("placeholder", match.start(), start, address, "a", is_address=True)
+    yield from prose(text[start:end], start)
+
+
 def _extension_piece(text: str, at: int, token: Token) -> Piece:
     end = at + len(token.content)
     if token.info == "template" and (match := _TEMPLATE.match(text, at)):
         return template(match)
     if token.info == "line":
         return Piece("break", at, end)
-    is_link = token.info == "url" or token.content.startswith("[^")
-    return Piece("placeholder", at, end, name="a" * is_link, is_word=token.info != "note")
+    if token.info == "url":
+        return Piece("placeholder", at, end, name="a", is_address=True)
+    name = "a" if token.content.startswith("[^") else ""
+    return Piece("placeholder", at, end, name=name, is_word=token.info != "note")
 
 
 def _label(text: str, token: Token, start: int, close: Piece) -> str | None:

@@ -29,6 +29,7 @@ class Piece:
     attributes: dict[str, Attribute] = field(default_factory=dict)
     is_markdown: bool = False
     is_word: bool = True  # False for a comment, an icon or an anchor, which no sentence needs.
+    is_address: bool = False  # With no brackets around it.
     label: str | None = None  # Of a link whose text is also the name of its definition.
     translate: bool = True
     partner: "Piece | None" = field(default=None, repr=False)

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from .blocks import Block
-from .emphasis import Line, Spacing, arrange, is_emphasis, marks
 from .inlines import References, parser, read_inline
 from .passages import Copy, Parts, Passage
 from .pieces import Piece
+from .spacing import Line, Spacing, arrange, is_emphasis, marks
 
 logger = logging.getLogger(__name__)
 
 _BACKSLASH = r"\\(?=[!-/:-@\[-`{-~]|$)"
 _SYNTAX = r"[\\`*\[\]<~$]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|\{(?=[{%#:. ])|^[(:]|!$|#(?=\s*$)"
-_BLOCK_START = re.compile(r"[#>+=|-]|:(?=[-:])|\d{1,9}[.)](?=\s|$)")
-_AFTER_URL = re.compile(r"""[?!.,:;)'"]*+(?:\s|$)""")
+_BACKTICK = "&#96;"  # Behind a backslash, it could still end a code span.
+_BLOCK_START = re.compile(r"[#>+=|-]|:(?=[-:])|\[(?=[ xX]\])|\d{1,9}[.)](?=\s|$)")
 
 
 class _Style(NamedTuple):
@@ -61,7 +61,9 @@ class Speller:
             wanted = _bare("".join(_readings(arranged)))
             text = "".join(p if isinstance(p, str) else passage.view.source(p) for p in draft)
             if self._reading(text) == wanted:
-                return "".join(p if isinstance(p, str) else copy(p) for p in draft)
+                text = "".join(p if isinstance(p, str) else copy(p) for p in draft)
+                # Even a doubled backslash hides the `|` that ends a cell.
+                return text + " " * (self.block.kind == "cell" and text.endswith("\\"))
         logger.warning("Left as it was, to keep its Markdown whole: %.60s", passage.message().text)
         return None
 
@@ -76,44 +78,37 @@ class Speller:
     def write_title(self, passage: Passage, parts: Parts, copy: Copy) -> str:
         quote = passage.view.text[passage.run.body[-1].end]
         special = re.escape("()" if quote == ")" else quote) + "|" * (self.block.kind == "cell")
-        return re.sub(rf"[\\`{special}]|&(?=#?\w+;)", r"\\\g<0>", "".join(map(str, parts)))
+        text = re.sub(rf"[\\{special}]|&(?=#?\w+;)", r"\\\g<0>", "".join(map(str, parts)))
+        return text.replace("`", _BACKTICK)
 
     def _draft(self, passage: Passage, line: Line, style: _Style) -> Iterator[str | Piece]:
         spellings = passage.spellings()
         if self.block.kind == "cell":
             spellings.setdefault("|", "\\|")
-        elif self.block.kind == "underlined":
-            spellings["|"] = "&#124;"  # Even `\|` over `---` would make a table.
+        elif self.block.precedes_rule:
+            spellings["|"] = "&#124;"  # A backslash is not enough.
+        if self.is_inner:
+            spellings["`"] = _BACKTICK
         special = re.compile("|".join([style.escapes, *map(re.escape, spellings)]))
         chosen = marks(line, passage.view.text, style.alternate)
-        starts_line, previous = self.block.starts_line and not self.is_inner, ""
+        starts_line = self.block.starts_line and not self.is_inner
         line.texts[0] = line.texts[0].lstrip(" ")
         for text, code in zip(line.texts, [*line.codes, None], strict=True):
             source = passage.view.source(code) if code else ""
             text = text.lstrip(" ") if starts_line else text
             text = text.rstrip(" ") if code is None or source[:1].isspace() else text
             text = special.sub(lambda m: spellings.get(m[0], "\\" + m[0]), text)
-            # GitHub reads a bare address from one space to the next.
-            if previous.startswith("http") and not _AFTER_URL.match(text):
-                text = " " + text
-            if source.startswith("http") and text[-1:].strip(" ("):
-                text += " "
             yield self._at_line_start(text) if starts_line else text
             if code is None:
                 break
-            if (
-                starts_line
-                and not text
-                and style.spacing != "needed"
-                and code.kind == "placeholder"
-            ):
+            is_tag = code.kind == "placeholder" and source.startswith("<")
+            if starts_line and not text and is_tag and style.spacing != "needed":
                 yield "&#32;"  # Or a comment there would begin a block of HTML.
             if is_emphasis(code):
                 yield f"<{'/' * (code.kind == 'close')}{code.name}>" if style.tags else chosen[code]
             else:
                 yield f"][{code.label}]" if code.label else code
             starts_line = source.rstrip(" \t").endswith("\n")
-            previous = source if code.kind == "placeholder" else ""
 
     def _at_line_start(self, text: str) -> str:
         if match := _BLOCK_START.match(text):

@@ -1,4 +1,4 @@
-"""Set emphasis marks where CommonMark will read them as marks.
+"""Set emphasis marks and bare addresses where they will be read as such.
 
 A mark must touch its text, and may not stand between punctuation inside and a letter outside.
 Chinese, which has no spaces, often puts it there: `**警告：**不要`.
@@ -13,6 +13,7 @@ from .pieces import Piece
 Spacing = Literal["needed", "words", "all"]
 
 _LETTER = regex.compile(r"[^\s\p{P}\p{S}]")
+_AFTER_ADDRESS = regex.compile(r"""[?!.,:;)'"]*+(\s)?""")
 _MARKS = regex.compile(r"[\s\p{P}\p{S}]*")
 
 
@@ -32,7 +33,9 @@ def is_emphasis(code: Piece) -> bool:
 
 def arrange(line: Line, spacing: Spacing) -> Line:
     """Move white space and punctuation out of emphasis, or else set it apart with a space."""
-    line = _arrange_side(Line(list(line.texts), line.codes), "open", spacing)
+    line = Line(list(line.texts), line.codes)
+    _set_addresses_apart(line)
+    line = _arrange_side(line, "open", spacing)
     return _arrange_side(line.mirrored(), "close", spacing).mirrored()
 
 
@@ -82,10 +85,30 @@ def _arrange_side(line: Line, kind: str, spacing: Spacing) -> Line:
     return line
 
 
+def _set_addresses_apart(line: Line) -> None:
+    """GitHub reads an address from one space to the next, less the punctuation at its end."""
+    texts, codes = line
+    for at, code in enumerate(codes):
+        if not code.is_address:
+            continue
+        if texts[at][-1:].strip(" (") or (
+            not texts[at] and at and _takes_room(codes[at - 1], "open")
+        ):
+            texts[at] += " "
+        after = _AFTER_ADDRESS.match(texts[at + 1])
+        goes_on = at + 1 < len(codes) and _takes_room(codes[at + 1], "close")
+        if not after[1] and (after.end() < len(texts[at + 1]) or goes_on):
+            texts[at + 1] = " " + texts[at + 1]
+
+
+def _takes_room(neighbour: Piece, enclosing: str) -> bool:
+    return neighbour.kind not in (enclosing, "space", "break")
+
+
 def _set_apart(line: Line, at: int, kind: str, spacing: Spacing) -> None:
     texts, codes = line
     if texts[at]:
         touches = _LETTER.match(texts[at][-1]) or (spacing == "all" and not texts[at][-1].isspace())
     else:
-        touches = at > 0 and codes[at - 1].kind not in (kind, "space", "break")
+        touches = at > 0 and _takes_room(codes[at - 1], kind)
     texts[at] += " " * bool(touches)
