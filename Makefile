@@ -3,6 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 TORCH := torch==2.13.0
+KERNELS := $(wildcard hf_penalty_beam/runtime/cpu/*.[ch])  # Installing compiles them.
 
 .PHONY: demo test test-all check
 
@@ -29,6 +30,6 @@ $(VENV)/.torch:
 		|| $(PIP) $(TORCH)
 	touch $@
 
-$(VENV)/.all $(VENV)/.dev $(VENV)/.slow: $(VENV)/.%: $(VENV)/.torch pyproject.toml
+$(VENV)/.all $(VENV)/.dev $(VENV)/.slow: $(VENV)/.%: $(VENV)/.torch pyproject.toml $(KERNELS)
 	$(PIP) -e ".[$*]"
 	touch $@

@@ -1,34 +1,33 @@
 """Marian, BART, mBART, M2M100 and NLLB as lean networks."""
 
-from functools import partial
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from .lean import LeanNetwork
-from .linear import MakeLinear, Transform, fuse
-from .output import OutputLayer
-from .stack import Attention, Layer, Stack
+from .stack import Attention, Layer, Linear, Norm, Stack
 
 MODEL_TYPES = ("marian", "bart", "mbart", "m2m_100")
 
 
-def read(model: Any, make: MakeLinear) -> LeanNetwork:
+def read(model: Any) -> LeanNetwork:
     kind = model.config.model_type
     bias = None if kind == "m2m_100" else model.final_logits_bias[0]
     return LeanNetwork(
-        encoder=_stack(model.get_encoder(), kind, make, decodes=False),
-        decoder=_stack(model.get_decoder(), kind, make, decodes=True),
-        output=OutputLayer(model.lm_head.weight, bias if bias is not None and bias.any() else None),
-        dtype=model.dtype,
+        encoder=_stack(model.get_encoder(), kind, decodes=False),
+        decoder=_stack(model.get_decoder(), kind, decodes=True),
+        output=Linear(model.lm_head.weight, bias),
     )
 
 
-def _stack(module: Any, kind: str, make: MakeLinear, decodes: bool) -> Stack:
+def _stack(module: Any, kind: str, decodes: bool) -> Stack:
     def embed(ids: Tensor, position: int) -> Tensor:
-        x = module.embed_tokens(ids)
         if kind == "marian":
-            return x * module.embed_scale + module.embed_positions(ids.shape, position)
+            x = nn.functional.embedding(ids, module.embed_tokens.weight)
+            places = module.embed_positions.weight.narrow(0, position, ids.shape[1])
+            return torch.add(places, x, alpha=module.embed_scale)
+        x = module.embed_tokens(ids)
         if kind == "m2m_100":
             return x + module.embed_positions(ids, None, position)
         return module.layernorm_embedding(x + module.embed_positions(ids, position))
@@ -37,7 +36,7 @@ def _stack(module: Any, kind: str, make: MakeLinear, decodes: bool) -> Stack:
     attention = module.layers[0].self_attn
     return Stack(
         embed=embed,
-        layers=[_layer(layer, make, decodes) for layer in module.layers],
+        layers=[_layer(layer, decodes) for layer in module.layers],
         heads=attention.num_heads,
         scale=attention.scaling,
         norm_first=norm_first,
@@ -45,32 +44,22 @@ def _stack(module: Any, kind: str, make: MakeLinear, decodes: bool) -> Stack:
     )
 
 
-def _layer(layer: Any, make: MakeLinear, decodes: bool) -> Layer:
-    widen, narrow = fuse(make, layer.fc1), fuse(make, layer.fc2)
-    activate, own = layer.activation_fn.forward, layer.self_attn
-    common = partial(
-        Layer,
-        own=Attention(
-            norm=_norm(layer.self_attn_layer_norm),
-            project=fuse(make, own.q_proj, own.k_proj, own.v_proj),
-            output=fuse(make, own.out_proj),
-        ),
-        feed_forward_norm=_norm(layer.final_layer_norm),
-        feed_forward=lambda x: narrow(activate(widen(x))),
-    )
-    if not decodes:
-        return common()
-    cross = layer.encoder_attn
-    return common(
-        cross=Attention(
-            norm=_norm(layer.encoder_attn_layer_norm),
-            project=fuse(make, cross.q_proj),
-            output=fuse(make, cross.out_proj),
-        ),
-        project_memory=fuse(make, cross.k_proj, cross.v_proj),
+def _layer(layer: Any, decodes: bool) -> Layer:
+    return Layer(
+        own=_attention(layer.self_attn_layer_norm, layer.self_attn),
+        cross=_attention(layer.encoder_attn_layer_norm, layer.encoder_attn) if decodes else None,
+        norm=_norm(layer.final_layer_norm),
+        widen=Linear.of(layer.fc1),
+        activation=layer.activation_fn,
+        gated=None,
+        narrow=Linear.of(layer.fc2),
     )
 
 
-def _norm(norm: nn.LayerNorm) -> Transform:
-    shape, weight, bias, eps = norm.normalized_shape, norm.weight, norm.bias, norm.eps
-    return lambda x: nn.functional.layer_norm(x, shape, weight, bias, eps)
+def _attention(norm: nn.LayerNorm, module: Any) -> Attention:
+    linears = module.q_proj, module.k_proj, module.v_proj, module.out_proj
+    return Attention(_norm(norm), *map(Linear.of, linears))
+
+
+def _norm(norm: nn.LayerNorm) -> Norm:
+    return Norm(norm.weight, norm.bias, norm.eps)

@@ -14,17 +14,18 @@ class Survivors:
         self.count = done.count(False)
         holes = [place for place in range(self.count) if done[place]]
         movers = [place for place in range(self.count, len(done)) if not done[place]]
-        self.moves = list(zip(holes, movers, strict=True))
         order = list(range(self.count))
-        for hole, mover in self.moves:
+        for hole, mover in zip(holes, movers, strict=True):
             order[hole] = mover
-        self.order = torch.tensor(order, dtype=torch.long, device=device)
+        indices = torch.tensor(order + holes + movers, dtype=torch.long)
+        parts = indices.to(device, non_blocking=True).split([self.count, len(holes), len(holes)])
+        self.order, self.holes, self.movers = parts
 
     def compact(self, cache: Tensor, used: int | None = None) -> Tensor:
-        """Drop finished sentences from (S, heads, slots, ...), in place, moving `used` slots."""
-        for hole, mover in self.moves:
-            cache[hole, :, :used] = cache[mover, :, :used]
-        return cache[: self.count]
+        """Drop finished sentences from (layers, S, heads, slots, ...) in place, moving `used` slots."""
+        if len(self.holes):
+            cache[:, self.holes, :, :used] = cache[:, self.movers, :, :used]
+        return cache[:, : self.count]
 
 
 class Prediction(NamedTuple):
@@ -50,6 +51,12 @@ class Decoder(Protocol):
 
     def keep(self, survivors: Survivors) -> None:
         """Forget the sentences that have finished."""
+
+    def skip(self, idle: Tensor) -> None:
+        """The beams where `idle` (S, B) is true are given up: their predictions may be anything.
+
+        It comes after `follow` and `keep`, and holds until the next of those.
+        """
 
 
 class Network(Protocol):
@@ -91,6 +98,10 @@ class Ensemble:
     def keep(self, survivors: Survivors) -> None:
         for member in self.members:
             member.keep(survivors)
+
+    def skip(self, idle: Tensor) -> None:
+        for member in self.members:
+            member.skip(idle)
 
 
 def of_beams(state: Tensor, beams: Tensor) -> Tensor:

@@ -68,6 +68,9 @@ class GeneralDecoder:
         beams = torch.arange(self.beams, device=survivors.order.device)
         self._select(survivors.order[:, None] * self.beams + beams)
 
+    def skip(self, idle: Tensor) -> None:
+        """Torch's operations take whole tables."""
+
     def _select(self, rows: Tensor) -> None:
         rows = rows.flatten()
         self.prefix = self.prefix[rows]

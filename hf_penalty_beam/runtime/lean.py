@@ -6,12 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
-from .cpu.compiling import suits_kernels
-from .decoder import Prediction, Survivors
+from .decoder import Decoder, Prediction, Survivors
 from .masked_cache import MaskedCache
-from .output import OutputLayer
-from .pooled_cache import PooledCache
-from .stack import Stack, merge_heads, padding_bias
+from .stack import Linear, Stack, merge_heads, padding_bias
 
 # On a CPU the encoder reads this many tokens at a time, so that they stay in the cache.
 _ENCODER_TOKENS = 640
@@ -21,8 +18,8 @@ _ENCODER_TOKENS = 640
 class LeanNetwork:
     encoder: Stack
     decoder: Stack
-    output: OutputLayer
-    dtype: torch.dtype
+    output: Linear
+    output_scale: float = 1  # Of what the output layer reads.
     shows_attention = True
 
     def encode(self, ids: Tensor, mask: Tensor) -> Tensor:
@@ -38,44 +35,39 @@ class LeanNetwork:
 
     def _encode(self, ids: Tensor, mask: Tensor) -> Tensor:
         stack, (sentences, length) = self.encoder, ids.shape
-        bias = padding_bias(mask, self.dtype)
+        bias = padding_bias(mask, self.output.weight.dtype)
         if stack.position_bias:
             bias = bias + stack.position_bias(length, length, 0)
         x = stack.embed(ids, 0).flatten(0, 1)
         for layer in stack.layers:
             own = layer.own
-            q, k, v = stack.split(own.project(stack.enter(own.norm, x)), sentences, 3)
+            q, k, v = stack.split(own.query_key_value(stack.enter(own.norm, x)), sentences, 3)
             mixed = scaled_dot_product_attention(q, k, v, bias, scale=stack.scale)
             x = stack.leave(own.norm, x, own.output(merge_heads(mixed)))
             x = stack.feed_forward(layer, x)
         return (stack.final_norm(x) if stack.final_norm else x).view(sentences, length, -1)
 
-    def start(self, memory: Tensor, mask: Tensor, watch: bool, exact: int | None) -> "LeanDecoder":
-        return LeanDecoder(self, memory.to(self.dtype), mask, watch, exact)
+    def start(self, memory: Tensor, mask: Tensor, watch: bool, exact: int | None) -> Decoder:
+        return LeanDecoder(self, memory.to(self.output.weight.dtype), mask, watch)
 
 
 class LeanDecoder:
-    def __init__(
-        self, network: LeanNetwork, memory: Tensor, mask: Tensor, watch: bool, exact: int | None
-    ) -> None:
-        self.stack, self.output = network.decoder, network.output
-        self.watch, self.exact, self.position = watch, exact, 0
-        kind = PooledCache if suits_kernels(memory) else MaskedCache
-        self.cache = kind(self.stack, memory, mask)
-        self.logits = self.output.new_table(0)
+    def __init__(self, network: LeanNetwork, memory: Tensor, mask: Tensor, watch: bool) -> None:
+        self.network, self.watch, self.position = network, watch, 0
+        self.cache = MaskedCache(network.decoder, memory, mask)
 
     def step(self, tokens: Tensor) -> Prediction:
-        stack, cache, attention = self.stack, self.cache, None
+        stack, cache, attention = self.network.decoder, self.cache, None
         cache.advance(tokens.shape[1], self.position)
         x = stack.embed(tokens.reshape(-1, 1), self.position)[:, 0]
         for index, layer in enumerate(stack.layers):
             own, cross = layer.own, layer.cross
             assert cross is not None
 
-            mixed = cache.attend_own(index, own.project(stack.enter(own.norm, x)))
+            mixed = cache.attend_own(index, own.query_key_value(stack.enter(own.norm, x)))
             x = stack.leave(own.norm, x, own.output(mixed))
 
-            queries = cross.project(stack.enter(cross.norm, x))
+            queries = cross.query(stack.enter(cross.norm, x))
             watch = self.watch and layer is stack.layers[-1]
             mixed, attention = cache.attend_source(index, queries, watch)
             x = stack.leave(cross.norm, x, cross.output(mixed))
@@ -83,19 +75,19 @@ class LeanDecoder:
             x = stack.feed_forward(layer, x)
         self.position += 1
 
-        if len(self.logits) < len(x):  # It is reused, since a fresh table costs page faults.
-            self.logits = self.output.new_table(len(x))
         x = stack.final_norm(x) if stack.final_norm else x
-        logits, self.states = self.output(x, self.logits[: len(x)], self.exact is not None), x
-        shape = *tokens.shape, -1
+        scale, shape = self.network.output_scale, (*tokens.shape, -1)
+        logits = self.network.output(x if scale == 1 else x * scale)
         return Prediction(logits.float().view(shape), attention, x.view(shape))
 
     def refine(self, scores: Tensor) -> None:
-        if self.exact is not None:
-            self.output.refine(self.states, scores.flatten(0, 1), self.exact)
+        """Nothing is estimated."""
 
     def follow(self, parents: Tensor) -> None:
         self.cache.follow(parents)
 
     def keep(self, survivors: Survivors) -> None:
         self.cache.keep(survivors)
+
+    def skip(self, idle: Tensor) -> None:
+        """Torch's operations take whole tables."""

@@ -17,27 +17,26 @@ from .stack import Stack, merge_heads, padding_bias
 class MaskedCache:
     def __init__(self, stack: Stack, memory: Tensor, mask: Tensor) -> None:
         self.stack, self.padding = stack, padding_bias(mask, memory.dtype)
-        # Keys and values are stacked along the heads: (S, 2 * heads, slots, head width).
-        self.sources = [
-            layer.project_memory(memory.flatten(0, 1))
-            .view(*memory.shape[:2], 2 * stack.heads, -1)
-            .transpose(1, 2)
-            .contiguous()
-            for layer in stack.layers
-            if layer.project_memory
-        ]
-        self.caches = [source[:, :, :0] for source in self.sources]
+        # Keys and values are stacked along the heads: (layers, S, 2 * heads, slots, head width).
+        crosses = [layer.cross for layer in stack.layers if layer.cross]
+        width = len(crosses[0].key.weight) // stack.heads
+        (sentences, length), heads = mask.shape, 2 * stack.heads
+        self.sources = memory.new_empty(len(crosses), sentences, heads, length, width)
+        for index, cross in enumerate(crosses):
+            projected = cross.key_value(memory).view(sentences, length, heads, width)
+            self.sources[index] = projected.transpose(1, 2)
+        self.caches = self.sources[..., :0, :]
         self.ancestry = memory.new_zeros(len(memory), 1, 0)  # (S, B, slots): 0, or -inf if unseen.
         self.written_at = mask.new_zeros(0, dtype=torch.long)  # Each slot's position.
 
     def advance(self, beams: int, position: int) -> None:
         """Give each beam a new slot."""
         used = self.ancestry.shape[2]
-        if used + beams > self.caches[0].shape[2]:
+        if used + beams > self.caches.shape[3]:
             room = max(2 * used, beams * (self.padding.shape[-1] + 8))
-            for index, cache in enumerate(self.caches):
-                self.caches[index] = cache.new_empty(*cache.shape[:2], room, cache.shape[3])
-                self.caches[index][:, :, :used] = cache[:, :, :used]
+            old = self.caches
+            self.caches = old.new_empty(*old.shape[:3], room, old.shape[4])
+            self.caches[..., :used, :] = old[..., :used, :]
         self.ancestry = pad(self.ancestry.expand(-1, beams, -1), (0, beams), value=-math.inf)
         self.ancestry.diagonal(used, 1, 2).zero_()
         self.bias = self.ancestry[:, None]
@@ -69,7 +68,7 @@ class MaskedCache:
         self.ancestry = of_beams(self.ancestry, parents)
 
     def keep(self, survivors: Survivors) -> None:
-        self.caches = [survivors.compact(cache, self.ancestry.shape[2]) for cache in self.caches]
-        self.sources = [survivors.compact(source) for source in self.sources]
+        self.caches = survivors.compact(self.caches, self.ancestry.shape[2])
+        self.sources = survivors.compact(self.sources)
         self.padding = self.padding[survivors.order]
         self.ancestry = self.ancestry[survivors.order]

@@ -8,10 +8,12 @@ from torch import nn
 
 from ..base.errors import PenaltyBeamError
 from . import bart, t5
+from .cpu.library import kernels, suits_kernels
+from .cpu.network import CpuNetwork
+from .cpu.weights import fits_kernels
 from .decoder import Network
 from .general import GeneralNetwork
 from .lean import LeanNetwork
-from .linear import FloatLinear, quantised
 
 _READERS = {kind: family.read for family in (bart, t5) for kind in family.MODEL_TYPES}
 _STOCK_CODE = ("torch.nn.modules.", "transformers.models.", "transformers.activations")
@@ -21,12 +23,21 @@ def read_network(model: Any, int8: bool = False) -> Network:
     """The model's weights as they are now. Read them again after they change."""
     if not model.config.is_encoder_decoder:
         raise PenaltyBeamError(f"{type(model).__name__} is not an encoder-decoder model.")
-    if model.config.model_type in _READERS and _is_stock(model):
-        with torch.no_grad():
-            return _READERS[model.config.model_type](model, quantised if int8 else FloatLinear)
+    if model.config.model_type not in _READERS or not _is_stock(model):
+        if int8:
+            raise PenaltyBeamError(f"int8 needs an unmodified model of type {', '.join(_READERS)}.")
+        return GeneralNetwork(model)
+    lean = _READERS[model.config.model_type](model)
+    on_cpu = suits_kernels(lean.output.weight)
+    if on_cpu and fits_kernels(lean.encoder) and fits_kernels(lean.decoder):
+        return CpuNetwork(lean.encoder, lean.decoder, lean.output, lean.output_scale, int8)
+    if int8 and kernels() is None:
+        raise PenaltyBeamError("int8 needs the CPU kernels: install GCC or Clang, then reinstall.")
+    if int8 and on_cpu:
+        raise PenaltyBeamError("int8 has no kernels for this model's widths or activation.")
     if int8:
-        raise PenaltyBeamError(f"int8 needs an unmodified model of type {', '.join(_READERS)}.")
-    return GeneralNetwork(model)
+        raise PenaltyBeamError("int8 needs float32 weights on the CPU.")
+    return lean
 
 
 def suits_workers(networks: Sequence[Network], device: torch.device) -> bool:

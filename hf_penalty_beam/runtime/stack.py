@@ -1,28 +1,64 @@
-"""The layers of an encoder or a decoder, as plain functions of tensors."""
+"""The weights of an encoder or a decoder, and what torch does with them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from .linear import Transform
+
+class Linear(NamedTuple):
+    weight: Tensor
+    bias: Tensor | None
+
+    @staticmethod
+    def of(module: nn.Linear) -> "Linear":
+        return Linear(module.weight, module.bias)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return nn.functional.linear(x, self.weight, self.bias)
+
+
+class Norm(NamedTuple):
+    weight: Tensor
+    bias: Tensor | None  # Without one it is T5's norm, which leaves the mean in.
+    epsilon: float
+
+    def __call__(self, x: Tensor) -> Tensor:
+        if self.bias is not None:
+            return nn.functional.layer_norm(x, self.weight.shape, *self)
+        x = x.float()
+        scale = torch.linalg.vecdot(x, x).div_(x.shape[1]).add_(self.epsilon).rsqrt_()
+        return (x * scale[:, None]).to(self.weight.dtype).mul_(self.weight)
 
 
 @dataclass(frozen=True)
 class Attention:
-    norm: Transform
-    project: Transform  # Queries, keys and values; in cross-attention, queries alone.
-    output: Transform
+    norm: Norm
+    query: Linear
+    key: Linear
+    value: Linear
+    output: Linear
+
+    @cached_property
+    def query_key_value(self) -> Linear:
+        return _side_by_side(self.query, self.key, self.value)
+
+    @cached_property
+    def key_value(self) -> Linear:
+        return _side_by_side(self.key, self.value)
 
 
-@dataclass(frozen=True)
-class Layer:
+class Layer(NamedTuple):
     own: Attention
-    feed_forward_norm: Transform
-    feed_forward: Transform
-    cross: Attention | None = None
-    project_memory: Transform | None = None
+    cross: Attention | None
+    norm: Norm  # From here on, the feed-forward part.
+    widen: Linear
+    activation: nn.Module
+    gated: Linear | None  # It multiplies the activation.
+    narrow: Linear
 
 
 @dataclass(frozen=True)
@@ -34,23 +70,32 @@ class Stack:
     heads: int
     scale: float
     norm_first: bool
-    final_norm: Transform | None
+    final_norm: Norm | None
     position_bias: Callable[[int, int, int], Tensor] | None = None  # Queries, keys, first position.
 
-    def enter(self, norm: Transform, x: Tensor) -> Tensor:
+    def enter(self, norm: Norm, x: Tensor) -> Tensor:
         return norm(x) if self.norm_first else x
 
-    def leave(self, norm: Transform, x: Tensor, update: Tensor) -> Tensor:
+    def leave(self, norm: Norm, x: Tensor, update: Tensor) -> Tensor:
         return x + update if self.norm_first else norm(update.add_(x))
 
     def feed_forward(self, layer: Layer, x: Tensor) -> Tensor:
-        update = layer.feed_forward(self.enter(layer.feed_forward_norm, x))
-        return self.leave(layer.feed_forward_norm, x, update)
+        entered = self.enter(layer.norm, x)
+        wide = layer.activation.forward(layer.widen(entered))
+        wide = wide * layer.gated(entered) if layer.gated else wide
+        # In a float16 T5, the last product stays in float32.
+        return self.leave(layer.norm, x, layer.narrow(wide.to(layer.narrow.weight.dtype)))
 
     def split(self, x: Tensor, sentences: int, parts: int) -> tuple[Tensor, ...]:
         """(rows, parts * width) as `parts` views of (S, heads, rows / S, head width)."""
         x = x.view(sentences, x.shape[0] // sentences, parts, self.heads, -1)
         return x.permute(2, 0, 3, 1, 4).unbind()
+
+
+def _side_by_side(*linears: Linear) -> Linear:
+    biases = [linear.bias for linear in linears if linear.bias is not None]
+    weight = torch.cat([linear.weight for linear in linears]).detach()
+    return Linear(weight, torch.cat(biases).detach() if biases else None)
 
 
 def merge_heads(heads: Tensor) -> Tensor:

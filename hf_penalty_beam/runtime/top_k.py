@@ -5,23 +5,39 @@ import math
 import torch
 from torch import Tensor
 
-from .cpu import logits
-from .cpu.compiling import suits_kernels
+from .cpu.library import address, call, suits_kernels
 
 _BLOCK = 64
 
 
-def log_sums(scores: Tensor) -> Tensor:
-    """`log Σ exp` over the last dimension of (S, B, V)."""
+def log_sums(scores: Tensor, totals: Tensor | None = None) -> Tensor:
+    """`log Σ exp` over the last dimension of (S, B, V). It may be 0 where `totals` (S, B) is -inf."""
     if not suits_kernels(scores):
         return scores.logsumexp(2)
-    return torch.from_numpy(logits.log_sums(scores.flatten(0, 1).numpy())).view(scores.shape[:2])
+    (sentences, beams, size), scores = scores.shape, scores.contiguous()
+    totals = None if totals is None else totals.contiguous()
+    sums = scores.new_empty(sentences, beams)
+    known = None if totals is None else address(totals, sentences, beams)
+    call("log_sums", scores.data_ptr(), sentences * beams, size, known, sums.data_ptr())
+    return sums
 
 
 def top_candidates(scores: Tensor, totals: Tensor, k: int) -> tuple[Tensor, Tensor, Tensor]:
-    """The k best of `totals` (S, B) + `scores` (S, B, V): their values, beams and tokens (S, k).
+    """The k best of `totals` (S, B) + `scores` (S, B, V): their values, beams and tokens (S, k)."""
+    if not (suits_kernels(scores) and suits_kernels(totals)):
+        return _top_of_blocks(scores, totals, k)
+    (sentences, beams, _), scores, totals = scores.shape, scores.contiguous(), totals.contiguous()
+    values, found = (
+        scores.new_empty(sentences, k),
+        scores.new_empty(2, sentences, k, dtype=torch.long),
+    )
+    results = values.data_ptr(), found.data_ptr()
+    call("top_k", scores.data_ptr(), *scores.shape, address(totals, sentences, beams), k, *results)
+    return values, found[0], found[1]
 
-    `torch.topk` is slow on long rows and `amax` is fast. The k best entries lie in the k blocks
+
+def _top_of_blocks(scores: Tensor, totals: Tensor, k: int) -> tuple[Tensor, Tensor, Tensor]:
+    """`torch.topk` is slow on long rows and `amax` is fast. The k best entries lie in the k blocks
     with the highest maxima, so only those are sorted.
     """
     vocabulary = scores.shape[2]

@@ -1,120 +1,226 @@
-"""The CPU kernels against torch."""
+"""The CPU kernels against torch and the stock models, with each library that this processor runs."""
 
-import os
+import platform
+import shutil
+from ctypes import byref
 
 import numpy as np
 import pytest
 import torch
+import transformers as hf
 
-from hf_penalty_beam.runtime.cpu import tiles
-from hf_penalty_beam.runtime.cpu.attend import attend_of_width
-from hf_penalty_beam.runtime.cpu.compiling import bounds
-from hf_penalty_beam.runtime.cpu.logits import log_sums
-from hf_penalty_beam.runtime.int8 import Int8Linear
-from hf_penalty_beam.runtime.linear import FloatLinear
-from hf_penalty_beam.runtime.output import OutputLayer
+from hf_penalty_beam import PenaltyBeamError
+from hf_penalty_beam.runtime.cpu import build, library
+from hf_penalty_beam.runtime.cpu.network import CpuNetwork
+from hf_penalty_beam.runtime.cpu.output import OutputLayer
+from hf_penalty_beam.runtime.cpu.weights import Weights
+from hf_penalty_beam.runtime.decoder import Survivors
+from hf_penalty_beam.runtime.lean import LeanNetwork
+from hf_penalty_beam.runtime.networks import read_network
+from hf_penalty_beam.runtime.stack import Linear
+from hf_penalty_beam.runtime.top_k import log_sums, top_candidates
+
+pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+WIDEST = torch.backends.cpu.get_cpu_capability()
+RUNNABLE = {"AVX512": ["AVX512", "AVX2"], "AVX2": ["AVX2"]}.get(WIDEST, [])
 
 
-@pytest.fixture(autouse=True)
-def seeded():
+@pytest.fixture(
+    params=[
+        *RUNNABLE,
+        "DEFAULT",
+        *(pytest.param(lanes, marks=pytest.mark.slow) for lanes in (8, 16)),
+    ]
+)
+def instructions(request, monkeypatch, pytestconfig):
+    """A number is that many lanes on any processor, so that every layout is checked everywhere."""
+    name = str(request.param).lower()
+    path = build.library_path(name)
+    if name.isdigit():
+        path = pytestconfig.cache.mkdir("kernels") / path.name
+        if not path.exists():
+            build.compile_to(path, [f"-DLANES={name}", "-Wno-psabi"])
+    loaded = library.load(path)
+    monkeypatch.setattr(library, "kernels", lambda: loaded)
     torch.manual_seed(0)
+    with torch.no_grad():
+        yield
 
 
-# On one thread these are our own tiles, and on two, with many rows, a library's product.
-@pytest.mark.parametrize(("rows", "threads"), [(1, 1), (7, 1), (251, 1), (40, 2)])
-@pytest.mark.parametrize("shape", [(4101, 256), (16, 4), (15, 64), (33, 50)], ids=str)
-@pytest.mark.parametrize(("kind", "error"), [(FloatLinear, 1e-5), (Int8Linear, 0.025)])
-def test_projections(set_threads, kind, error, shape, rows, threads):
+def project(kind, weight, bias, x):
+    weights, guarded = Weights(), torch.full((len(x) + 2, len(weight)), 7.0)
+    linear = getattr(weights, kind)(Linear(weight, bias), *weight.shape)
+    library.call("project", byref(linear), x.data_ptr(), len(x), guarded[1].data_ptr(), None)
+    assert (guarded[[0, -1]] == 7).all()
+    return guarded[1:-1]
+
+
+@pytest.mark.parametrize(("rows", "threads"), [(1, 1), (4, 2), (7, 1), (263, 3)])
+@pytest.mark.parametrize("shape", [(1001, 256), (16, 16), (3, 64), (33, 1072)], ids=str)
+@pytest.mark.parametrize(("kind", "error"), [("floats", 1e-5), ("levels", 0.03)])
+def test_products(instructions, set_threads, kind, error, shape, rows, threads):
     set_threads(threads)
     weight, bias, x = torch.randn(shape), torch.randn(shape[0]), torch.randn(rows, shape[1])
     x[0] *= 100
-    expected, linear = x @ weight.T + bias, kind(weight, bias)
-    guarded = torch.full((rows + 2, shape[0]), 7.0)
-    for found in (linear(x), linear(x, guarded[1:-1])):
-        assert ((found - expected).norm(dim=1) / expected.norm(dim=1)).max() < error
-    assert (guarded[[0, -1]] == 7).all()
+    found, expected = project(kind, weight, bias, x), x @ weight.T + bias
+    assert ((found - expected).norm(dim=1) / x.norm(dim=1)).max() < 2 * error * shape[0] ** 0.5
+    # A row does not depend on its batch.
+    assert found[-1].tolist() == project(kind, weight, bias, x[-1:])[0].tolist()
 
 
-@pytest.mark.parametrize(("rows", "threads"), [(4, 1), (40, 2)])
-def test_int8_does_not_overflow_at_the_highest_levels(set_threads, rows, threads):
-    set_threads(threads)
-    weight, x = torch.ones(32, 2048), torch.ones(rows, 2048)
+@pytest.mark.parametrize("sign", [1, -1])
+def test_int8_does_not_overflow_at_the_highest_levels(instructions, sign):
+    weight, x = torch.full((32, 8192), sign * 1.0), torch.ones(4, 8192)
     x[:, 0] = 0
-    torch.testing.assert_close(Int8Linear(weight, None)(x), x @ weight.T)
+    torch.testing.assert_close(project("levels", weight, None, x), x @ weight.T, rtol=0.04, atol=0)
 
 
-def test_an_int8_row_does_not_depend_on_its_batch():
-    linear, x = Int8Linear(torch.randn(64, 128), None), torch.randn(9, 128)
-    x[1:] *= 50
-    assert linear(x)[0].tolist() == linear(x[:1])[0].tolist()
+def test_int8_does_not_hide_nan(instructions):
+    x = torch.randn(2, 32)
+    x[0, 5] = torch.nan
+    assert project("levels", torch.randn(9, 32), None, x).isnan().sum(1).tolist() == [9, 0]
 
 
-def test_tiles_are_used_where_the_processor_has_them():
-    assert tiles.suits_tiles(4, 16) == torch.cpu.get_capabilities().get("avx2", False)
+def small_model(kind, activation):
+    if kind == "t5":  # With a head's width that is neither the model's share nor whole vectors.
+        shape = {"d_model": 48, "d_kv": 76, "num_heads": 4, "d_ff": 80, "num_layers": 2}
+        config = hf.T5Config(vocab_size=50, feed_forward_proj=activation, **shape)
+    else:
+        shape = {"layers": 2, "attention_heads": 2, "ffn_dim": 80}
+        sides = {f"{side}_{k}": v for side in ("encoder", "decoder") for k, v in shape.items()}
+        sides |= {"d_model": 128, "init_std": 0.1, "activation_function": activation}
+        config = hf.AutoConfig.for_model(kind, vocab_size=50, pad_token_id=1, **sides)
+    model = hf.AutoModelForSeq2SeqLM.from_config(config, attn_implementation="eager").eval()
+    for weight in model.parameters():  # Biases begin at 0, and norms at 1.
+        weight.data += 0.1 * torch.randn_like(weight) * (weight.ndim == 1)
+    return model
 
 
-@pytest.mark.parametrize("queries_in_group", [1, 3])
-def test_attention(queries_in_group):
-    pool, bias, queries = (
-        torch.randn(30, 2, 4, 8),
-        torch.randn(6, 4),
-        9 * torch.randn(5 * queries_in_group, 4, 8),
-    )
-    slots = torch.randint(30, (5, 6))
-    slots[1, :2] = slots[2, 3:] = -1
-    mixed, attention = attend_of_width(8)(*(t.numpy() for t in (queries, pool, slots, bias)), 0.5)
-    slots = slots.repeat_interleave(queries_in_group, 0)
-    logits = torch.einsum("rhw,rthw->rth", queries, pool[slots, 0]) * 0.5 + bias
-    weights = logits.masked_fill(slots[..., None] < 0, -torch.inf).softmax(1)
-    expected = torch.einsum("rth,rthw->rhw", weights, pool[slots, 1]).flatten(1)
-    assert mixed == pytest.approx(expected.numpy(), abs=2e-5)
-    assert attention == pytest.approx(weights.mean(2).numpy(), abs=1e-5)
+@pytest.mark.parametrize(
+    ("kind", "activation", "threads"),
+    [
+        ("marian", "swish", 1),
+        ("bart", "gelu", 2),
+        ("mbart", "relu", 1),
+        ("t5", "gated-gelu", 3),
+        ("marian", "tanh", 1),  # No kernel has it, so this is torch's path.
+    ],
+)
+def test_steps_agree_with_the_stock_model(instructions, set_threads, kind, activation, threads):
+    """Beams are shuffled, given up and dropped at random, long enough for the pool to be reused."""
+    set_threads(threads)
+    model, ids = small_model(kind, activation), torch.randint(2, 50, (4, 9))
+    mask, prefixes = torch.ones_like(ids), torch.randint(2, 50, (4, 1, 1))
+    mask[0, 5:] = mask[1, :3] = mask[2, 4] = 0
+    network = read_network(model)
+    assert type(network) is (LeanNetwork if activation == "tanh" else CpuNetwork)
+    decoder = network.start(network.encode(ids, mask), mask, watch=True, exact=None)
+    live = torch.ones(4, 1, dtype=torch.bool)
+    for length in range(1, 71):
+        logits, attention, states = decoder.step(prefixes[..., -1])
+        if length in (1, 2, 9, 70):
+            rows = live.nonzero()[:, 0]
+            stock = model(
+                ids[rows], mask[rows], decoder_input_ids=prefixes[live], output_attentions=True
+            )
+            close = {"atol": 1e-4, "rtol": 1e-4}
+            torch.testing.assert_close(logits[live], stock.logits[:, -1], **close)
+            watched = stock.cross_attentions[-1][:, :, -1].mean(1)
+            torch.testing.assert_close(attention[live], watched, **close)
+            read = network.output(states[live] * network.output_scale)
+            torch.testing.assert_close(read, logits[live], **close)
+        parents = torch.multinomial(live.float(), 3, replacement=True)
+        prefixes = prefixes[torch.arange(len(ids))[:, None], parents]
+        prefixes = torch.cat([prefixes, torch.randint(2, 50, (len(ids), 3, 1))], 2)
+        decoder.follow(parents)
+        if length == 5:
+            survivors = Survivors([True, False, False, False], ids.device)
+            ids, mask, prefixes = (state[survivors.order] for state in (ids, mask, prefixes))
+            decoder.keep(survivors)
+        live = torch.rand(len(ids), 3).argsort(1) < torch.randint(1, 4, (len(ids), 1))
+        decoder.skip(~live)
 
 
 @pytest.mark.parametrize("size", [3, 1001])
-def test_log_sums_and_bounds(size):
+def test_log_sums(instructions, size):
     logits = torch.randn(5, size) * torch.tensor([0.01, 1, 30, 1, 1])[:, None]
     logits[1] -= 500
     logits[3, 0], logits[4, 1] = -torch.inf, torch.nan
-    expected = logits.logsumexp(1).numpy()
-    assert log_sums(logits.numpy()) == pytest.approx(expected, abs=1e-5, nan_ok=True)
-    for row in logits[:4].numpy():
-        assert bounds(row) == (row.min(), row.max())
+    expected = logits.logsumexp(1).tolist()
+    assert log_sums(logits[None])[0].tolist() == pytest.approx(expected, abs=1e-5, nan_ok=True)
 
 
-@pytest.mark.parametrize("count", [1, 32, 600])
-def test_the_highest_logits_are_exact(count):
+@pytest.mark.parametrize("size", [1, 3, 200, 2001])
+def test_top_k_is_exact_and_passes_over_beams_that_are_given_up(instructions, size):
+    scores, totals = torch.randn(6, 4, size), torch.randn(6, 4)
+    scores[0, :, -1], scores[1, 0], totals[2, 1] = 9, scores[1, 0].sort().values, -torch.inf
+    expected = (scores + totals[..., None]).flatten(1).topk(min(8, 3 * size))
+    scores[2, 1] = torch.nan
+    values, beams, tokens = top_candidates(scores, totals, 8)
+    assert values[:, : 3 * size].tolist() == expected.values.tolist()
+    assert (beams * size + tokens)[:, : 3 * size].tolist() == expected.indices.tolist()
+    assert values[:, 4 * size :].isneginf().all()
+
+
+@pytest.mark.parametrize("count", [1, 32, 1300])
+def test_the_highest_logits_are_exact(instructions, count):
     # As in real models: the rows share a direction, and one column dwarfs the others.
     weight, bias, x = torch.randn(5003, 64) + 2, torch.randn(5003), torch.randn(9, 64) / 2
     weight[:, 0] *= 100
     x[:, 0] /= 100
-    layer, expected = OutputLayer(weight, bias), (x @ weight.T + bias).log_softmax(1)
-    table = layer(x, layer.new_table(9), True)
-    layer.refine(x, table, count)
+    layer, expected = OutputLayer(Linear(weight, bias)), (x @ weight.T + bias).log_softmax(1)
+    table = torch.empty_like(expected)
+    layer.fill(table, x, None, estimated=True)
+    layer.refine(table, x, None, count)
     found = table.log_softmax(1)
     missed = (found - expected).gather(1, expected.topk(max(1, count // 2)).indices)
     assert missed.diff().abs().sum(1).max() < 1e-5 * count
     assert missed.abs().max() < (0.1 if count == 1 else 0.01)
-    assert ((found - expected).std() > 1e-3) == (layer.can_estimate and count < 600)
-    assert np.allclose(layer(x, layer.new_table(9), False).log_softmax(1), expected, atol=1e-4)
+    assert ((found - expected).std() > 1e-3) == (count < 1300)
 
 
-def test_a_raised_token_gets_its_exact_logit():
+def test_a_raised_token_gets_its_exact_logit(instructions):
     weight, x = torch.randn(5003, 64), torch.randn(3, 64)
-    layer, expected = OutputLayer(weight, None), x @ weight.T
-    table, rows = layer(x, layer.new_table(3), True), torch.arange(3)
+    layer, expected = OutputLayer(Linear(weight, None)), x @ weight.T
+    table, rows = torch.empty_like(expected), torch.arange(3)
+    layer.fill(table, x, None, estimated=True)
     lowest, highest = expected.argmin(1), expected.argmax(1)
     table[rows, lowest] += 100
-    layer.refine(x, table, 8)
+    layer.refine(table, x, None, 8)
     gap = expected[rows, lowest] + 100 - expected[rows, highest]
     torch.testing.assert_close(table[rows, lowest] - table[rows, highest], gap, atol=1e-4, rtol=0)
 
 
-def test_kernels_run_where_no_cache_can_be_written(python):
-    code = (
-        "import numpy as np; from hf_penalty_beam.runtime.cpu.compiling import bounds;"
-        "print(*bounds(np.float32([2, -1])), bounds.stats.cache_path)"
-    )
-    # This way of finding a cache serves only notebooks, so Numba finds none.
-    environment = os.environ | {"NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator"}
-    assert python("-c", code, env=environment) == "-1.0 2.0 None\n"
+@pytest.mark.parametrize(
+    ("table", "places"),
+    [
+        (torch.empty(2, 40), None),
+        (torch.empty(3, 39), None),
+        (torch.empty(40, 3).T, None),
+        (torch.empty(3, 40).half(), None),
+        (torch.empty(5, 40), np.array([0, 1, 5])),
+    ],
+)
+def test_a_table_that_does_not_fit_is_refused(table, places):
+    with pytest.raises(ValueError, match="Expected contiguous float32"):
+        OutputLayer(Linear(torch.ones(40, 16), None)).fill(table, torch.ones(3, 16), places, False)
+
+
+def test_the_widest_library_is_loaded():
+    name = WIDEST.lower() if RUNNABLE and platform.machine() == "x86_64" else "default"
+    assert library.kernels()._name == str(build.library_path(name))
+
+
+def test_without_a_compiler_torch_serves(load, monkeypatch, tmp_path, capsys):
+    monkeypatch.setenv("CC", str(tmp_path / "absent"))
+    monkeypatch.setattr(build, "FOLDER", tmp_path)
+    assert build.build() == []
+    assert "were not built" in capsys.readouterr().err
+    model, _ = load("marian")
+    try:
+        library.kernels.cache_clear()
+        assert type(read_network(model)) is LeanNetwork
+        with pytest.raises(PenaltyBeamError, match="GCC or Clang"):
+            read_network(model, int8=True)
+    finally:
+        library.kernels.cache_clear()

@@ -224,7 +224,7 @@ def test_a_borrowed_model_is_read_anew_and_left_in_training_mode(load):
 
 
 def test_int8_keeps_the_translations(trained, translator, monkeypatch):
-    monkeypatch.setattr("hf_penalty_beam.runtime.linear._SMALL_WEIGHT", 0)
+    monkeypatch.setattr("hf_penalty_beam.runtime.cpu.weights._SMALL_WEIGHT", 0)
     sources = [source for source, _ in toy.pairs(40, seed=4)]
     rounded, exact = (
         list(t.stream(sources))

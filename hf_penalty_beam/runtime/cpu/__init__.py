@@ -1,1 +1,1 @@
-"""The CPU loops that torch has no fast form of. Numba compiles them on first use."""
+"""The lean networks on a CPU in float32, as C code that is compiled when the package is installed."""

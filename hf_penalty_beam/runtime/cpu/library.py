@@ -1,0 +1,105 @@
+"""Load the compiled kernels. Their structures are mirrored here, field for field."""
+
+import ctypes
+from contextlib import suppress
+from ctypes import Structure, c_float, c_int, c_int64, c_void_p
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .build import library_path
+
+
+def _fields(kind: Any, names: str) -> list[tuple[str, Any]]:
+    return [(name, kind) for name in names.split()]
+
+
+class Linear(Structure):
+    _fields_ = _fields(c_int64, "outputs inputs") + _fields(
+        c_void_p, "weight bias centre spread scales sums levels"
+    )
+
+
+class Norm(Structure):
+    _fields_ = _fields(c_void_p, "weight bias") + _fields(c_float, "epsilon")
+
+
+class Attention(Structure):
+    _fields_ = _fields(Norm, "norm") + _fields(Linear, "query key value output")
+
+
+class Layer(Structure):
+    _fields_ = (
+        *_fields(Attention, "own cross"),
+        ("norm", Norm),
+        *_fields(Linear, "widen gated narrow"),
+        ("activation", c_int64),
+    )
+
+
+class Stack(Structure):
+    _fields_ = (
+        ("layers", ctypes.POINTER(Layer)),
+        *_fields(c_int64, "depth heads norm_first"),
+        ("scale", c_float),
+        ("last", Norm),
+    )
+
+
+class Keys(Structure):
+    _fields_ = _fields(c_void_p, "pool lists list_of bias positions watched") + _fields(
+        c_int64, "layer_stride length reach"
+    )
+
+
+# `p` is a pointer and `n` an index. Each function takes a number of threads last.
+_ARGUMENTS = {
+    "quantise": "p",
+    "project": "ppnpp",
+    "refine": "ppnppn",
+    "transform": "ppnpppp",
+    "remember": "ppnp",
+    "log_sums": "pnnpp",
+    "top_k": "pnnnpnpp",
+}
+
+
+def load(path: Path) -> Any:
+    library = ctypes.CDLL(str(path))  # Its functions release Python's lock.
+    for name, letters in _ARGUMENTS.items():
+        function = getattr(library, name)
+        function.argtypes = [*(c_void_p if one == "p" else c_int64 for one in letters), c_int]
+        function.restype = None
+    return library
+
+
+@cache
+def kernels() -> Any:
+    """The library for the widest vectors that torch uses here, or None if none was built."""
+    names = ["avx512", "avx2", "default"]
+    widest = torch.backends.cpu.get_cpu_capability().lower()
+    for name in names[names.index(widest) if widest in names else -1 :]:
+        with suppress(OSError):
+            return load(library_path(name))
+    return None
+
+
+def suits_kernels(x: Tensor) -> bool:
+    return x.is_cpu and x.dtype == torch.float32 and kernels() is not None
+
+
+def call(name: str, *arguments: Any) -> None:
+    getattr(kernels(), name)(*arguments, torch.get_num_threads())
+
+
+def address(x: Tensor, *shape: int) -> int:
+    """Where `x` lies. The kernels would read past the end of anything that this refuses."""
+    if x.shape != shape or x.dtype != torch.float32 or not (x.is_cpu and x.is_contiguous()):
+        raise ValueError(
+            f"Expected contiguous float32 of shape {shape} on the CPU, "
+            f"not {x.dtype} of shape {tuple(x.shape)} and strides {x.stride()} on {x.device}."
+        )
+    return x.data_ptr()

@@ -1,0 +1,117 @@
+// Passes over a table of scores, with `size` tokens in a row.
+#include <float.h>
+
+#include "kernels.h"
+
+#define GROUP 32
+
+// The first token from `token` on for which `score + offset > floor`, or else `size`.
+INLINE Index next_above(const float *row, Index token, Index size, float offset, float floor) {
+    for (; token + 4 * LANES <= size; token += 4 * LANES) {
+        const Floats *v = (const Floats *)(row + token);
+        Floats high = repeated(-INFINITY);
+        UNROLL for (int part = 0; part < 4; part++) high = greater(v[part], high);
+        if (any(high + offset > floor)) break;
+    }
+    while (token + LANES <= size && !any(AT(row + token) + offset > floor)) token += LANES;
+    while (token < size && !(row[token] + offset > floor)) token++;
+    return token;
+}
+
+static float log_sum(const float *row, Index size) {
+    Index whole = size / (4 * LANES) * (4 * LANES);
+    Floats high[4], sum = {0};
+    for (int part = 0; part < 4; part++) high[part] = repeated(-FLT_MAX);
+    for (Index i = 0; i < whole; i += 4 * LANES)
+        UNROLL for (int part = 0; part < 4; part++) high[part] = greater(AT(row + i + part * LANES), high[part]);
+    float peak = greatest(greater(greater(high[0], high[1]), greater(high[2], high[3]))), rest = 0;
+    for (Index i = whole; i < size; i++) peak = MAX(row[i], peak);
+    if (peak == -FLT_MAX) return NAN;  // Nothing is allowed, or nothing is a number.
+    for (Index i = 0; i < whole; i += 4 * LANES) {
+        const Floats *v = (const Floats *)(row + i);
+        sum += (exponential(v[0] - peak) + exponential(v[1] - peak))
+               + (exponential(v[2] - peak) + exponential(v[3] - peak));
+    }
+    for (Index i = whole; i < size; i++) rest += expf(row[i] - peak);
+    return peak + logf(total(sum) + rest);
+}
+
+static void sum_rows(const float *table, Index rows, Index size, const float *totals, float *sums) {
+    SHARED for (Index row = 0; row < rows; row++)
+        sums[row] = totals && totals[row] == -INFINITY ? 0 : log_sum(table + row * size, size);
+}
+
+// Each row's log Σ exp. If there are `totals`, a row whose total is -inf is passed over.
+void log_sums(const float *table, Index rows, Index size, const float *totals, float *sums, int threads) {
+    ON_THREADS(threads, sum_rows(table, rows, size, totals, sums));
+}
+
+// A score that `count` tokens exceed, and few more. As many groups of tokens have a peak above it.
+static float floor_of_best(const float *row, Index size, Index count) {
+    Index groups = (MAX(size / GROUP, 4 * count) / LANES + 1) * LANES;
+    if (groups > size) return -FLT_MAX;
+    float peaks[groups], low = FLT_MAX, high = -FLT_MAX;
+    for (Index group = 0; group < groups; group++) peaks[group] = -INFINITY;
+    for (Index start = 0; start < size; start += groups)  // Likely tokens are often neighbours.
+        for (Index group = 0; group < groups && start + group + LANES <= size; group += LANES)
+            AT(peaks + group) = greater(AT(row + start + group), AT(peaks + group));
+    _Pragma("omp simd reduction(max:high) reduction(min:low)")
+    for (Index group = 0; group < groups; group++)
+        high = MAX(peaks[group], high), low = MIN(peaks[group] > -FLT_MAX ? peaks[group] : FLT_MAX, low);
+
+    float floor = -FLT_MAX;
+    for (int halving = 0; halving < 48; halving++) {
+        float middle = low / 2 + high / 2;
+        int above = 0;
+        for (Index group = 0; group < groups; group++) above += peaks[group] > middle;
+        if (above < count) high = middle;
+        else floor = low = middle;
+        if (above >= count && above <= count + 2) break;
+    }
+    return floor;
+}
+
+static void refine_rows(const Linear *linear, const float *x, Index rows, Target table, Index count) {
+    Index size = linear->outputs, tokens[512];
+    SHARED for (Index r = 0; r < rows; r++) {
+        float *row = row_of(table, r), floor = floor_of_best(row, size, count);
+        for (Index token = 0; token < size;) {
+            Index found = 0;
+            while (found < 512 && (token = next_above(row, token, size, 0, floor)) < size)
+                tokens[found++] = token++;
+            correct(linear, x + r * linear->inputs, tokens, found, row);
+        }
+    }
+}
+
+// Correct the `count` highest scores of each row, and a few more, for the error of int8.
+void refine(const Linear *linear, const float *x, Index rows, float *table, const Index *places,
+            Index count, int threads) {
+    ON_THREADS(threads, refine_rows(linear, x, rows, (Target){table, linear->outputs, places, 0}, count));
+}
+
+static void choose_best(const float *table, Index sentences, Index beams, Index size,
+                        const float *totals, Index k, float *values, Index *found) {
+    SHARED for (Index sentence = 0; sentence < sentences; sentence++) {
+        float *best = values + sentence * k;
+        Index *parents = found + sentence * k, *tokens = parents + sentences * k;
+        for (Index rank = 0; rank < k; rank++) best[rank] = -INFINITY, parents[rank] = tokens[rank] = 0;
+        for (Index beam = 0; beam < beams; beam++) {
+            const float *row = table + (sentence * beams + beam) * size;
+            float offset = totals[sentence * beams + beam];
+            if (offset == -INFINITY) continue;
+            for (Index token = 0; (token = next_above(row, token, size, offset, best[k - 1])) < size; token++) {
+                Index rank = k - 1;
+                for (; rank && best[rank - 1] < row[token] + offset; rank--)
+                    best[rank] = best[rank - 1], parents[rank] = parents[rank - 1], tokens[rank] = tokens[rank - 1];
+                best[rank] = row[token] + offset, parents[rank] = beam, tokens[rank] = token;
+            }
+        }
+    }
+}
+
+// The k best of `totals + table` over each sentence's beams. `found` is (2, sentences, k): beams, tokens.
+void top_k(const float *table, Index sentences, Index beams, Index size, const float *totals, Index k,
+           float *values, Index *found, int threads) {
+    ON_THREADS(threads, choose_best(table, sentences, beams, size, totals, k, values, found));
+}

@@ -1,0 +1,181 @@
+"""A lean network whose encoder, and each decoder step, is one call of the kernels.
+
+Keys and values lie in a pool, whose slots never move. A beam is a list of its ancestors' slots, so
+attention reads nothing else, and following a beam or dropping a sentence moves only those lists.
+"""
+
+from ctypes import byref
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ..decoder import Decoder, Prediction, Survivors
+from ..lean import LeanNetwork
+from .library import Keys, address, call
+from .output import OutputLayer, Places
+from .weights import Layers
+
+Indices = NDArray[np.int64]
+
+_ENCODER_TOKENS = 384  # At a time, so that they stay in the cache.
+
+
+@dataclass(frozen=True)
+class CpuNetwork(LeanNetwork):
+    int8: bool = False
+
+    @cached_property
+    def encoder_layers(self) -> Layers:
+        return Layers(self.encoder, self.int8)
+
+    @cached_property
+    def decoder_layers(self) -> Layers:
+        return Layers(self.decoder, self.int8)
+
+    @cached_property
+    def output_layer(self) -> OutputLayer:
+        return OutputLayer(self.output)
+
+    def encode(self, ids: Tensor, mask: Tensor) -> Tensor:
+        layers, length = self.encoder_layers, ids.shape[1]
+        bias, shown = layers.bias_within(length), mask.bool().expand_as(ids).numpy()
+        memory = torch.zeros(*ids.shape, layers.width)
+        size = max(1, _ENCODER_TOKENS // length)
+        for first in range(0, len(ids), size):
+            some, lists = slice(first, first + size), _numbered(shown[first : first + size])
+            x = self.encoder.embed(ids[some], 0).detach()[torch.from_numpy(shown[some])]
+            sentences, positions = map(np.ascontiguousarray, shown[some].nonzero())
+            pool = torch.empty(1, len(x), 2 * layers.inner)  # Each layer overwrites it.
+            keys = _keys(pool, lists, sentences, bias, positions)
+            scratch = torch.empty(len(x), layers.scratch_width)
+            arguments = address(x, len(x), layers.width), len(x), byref(keys), None, None
+            call("transform", layers.pointer, *arguments, scratch.data_ptr())
+            memory.numpy()[some][shown[some]] = x.numpy()
+        return memory
+
+    def start(self, memory: Tensor, mask: Tensor, watch: bool, exact: int | None) -> Decoder:
+        return CpuDecoder(self, memory, mask, watch, exact)
+
+
+class CpuDecoder:
+    def __init__(
+        self, network: CpuNetwork, memory: Tensor, mask: Tensor, watch: bool, exact: int | None
+    ) -> None:
+        self.layers = layers = network.decoder_layers
+        self.output, self.output_scale = network.output_layer, network.output_scale
+        self.watch, self.exact = watch, exact
+
+        shown = mask.bool()
+        tokens = memory.detach()[shown].float()
+        self.sources = _room(layers.depth, len(tokens), 2 * layers.inner)
+        arguments = address(tokens, len(tokens), layers.width), len(tokens), self.sources.data_ptr()
+        call("remember", layers.pointer, *arguments)
+        self.source_slots = _numbered(shown.numpy())  # (S, N)
+
+        self.pool = _room(layers.depth, 0, 2 * layers.inner)
+        self.ancestry = np.zeros((len(mask), 1, 0), np.int64)  # (S, B, T)
+        self.live: Places = None
+        self.bias = layers.bias_within(0)
+        # These are reused, since fresh memory costs page faults.
+        self.table, self.scratch = _room(0, self.output.size), _room(0, layers.scratch_width)
+
+    def step(self, tokens: Tensor) -> Prediction:
+        layers, (sentences, beams), position = self.layers, tokens.shape, self.ancestry.shape[2]
+        every, live = sentences * beams, self.live
+        rows = np.arange(every) if live is None else live
+        if self.table.shape[0] < every:
+            self.table = _room(every, self.output.size)
+            self.scratch = _room(every, layers.scratch_width)
+        if self.bias is not None and position > self.bias.shape[1] // 2:
+            self.bias = layers.bias_within(max(64, 2 * position))
+
+        ancestry = np.full((len(self.source_slots), beams, position + 1), -1)
+        ancestry[..., :-1] = self.ancestry
+        self.ancestry, lists = ancestry, ancestry.reshape(every, -1)
+        lists[rows, -1] = slots = self._free_slots(lists[rows, :-1], len(rows))
+        positions, source_of = np.full(len(rows), position), rows // beams
+        own = _keys(self.pool, lists, rows, self.bias, positions)
+        source = _keys(self.sources, self.source_slots, source_of)
+        attention = torch.zeros(len(rows), source.length) if self.watch else None
+        source.watched = None if attention is None else attention.data_ptr()
+
+        ids = tokens.numpy().reshape(every, 1)[rows]
+        x = layers.stack.embed(torch.from_numpy(ids), position).detach()
+        arguments = address(x, len(rows), 1, layers.width), len(rows), byref(own), slots.ctypes.data
+        call("transform", layers.pointer, *arguments, byref(source), self.scratch.data_ptr())
+
+        x, logits = x.view(-1, layers.width), self.table[:every]
+        self.read = x if self.output_scale == 1 else x * self.output_scale
+        self.output.fill(logits, self.read, live, self.exact is not None)
+
+        def by_beam(values: Tensor) -> Tensor:
+            if live is not None:  # A beam that is not live shows a neighbour's values.
+                values = torch.from_numpy(values.numpy()[live[:-1].searchsorted(np.arange(every))])
+            return values.view(sentences, beams, -1)
+
+        attention = None if attention is None else by_beam(attention)
+        return Prediction(logits.view(sentences, beams, -1), attention, by_beam(x))
+
+    def _free_slots(self, taken: Indices, count: int) -> Indices:
+        """Most slots are soon free again, as beams have most of their ancestors in common."""
+        depth, room, width = self.pool.shape
+        free = np.ones(room + 1, bool)
+        free[taken], free[-1] = False, False
+        slots = free.nonzero()[0][:count]
+        if len(slots) == count:
+            return slots
+        pool = _room(depth, max(2 * room, 2 * self.sources.shape[1]) + 16 * count, width)
+        pool[:, :room], self.pool = self.pool, pool
+        return self._free_slots(taken, count)
+
+    def refine(self, scores: Tensor) -> None:
+        if self.exact is not None:
+            self.output.refine(scores.view(-1, scores.shape[2]), self.read, self.live, self.exact)
+
+    def follow(self, parents: Tensor) -> None:
+        self.ancestry = self.ancestry[np.arange(parents.shape[0])[:, None], parents.numpy()]
+        self.live = None
+
+    def keep(self, survivors: Survivors) -> None:
+        order = survivors.order.numpy()
+        self.ancestry, self.source_slots = self.ancestry[order], self.source_slots[order]
+        self.live = None
+
+    def skip(self, idle: Tensor) -> None:
+        live = np.flatnonzero(~idle.numpy().reshape(self.ancestry.shape[:2]))
+        self.live = live if 0 < len(live) < idle.numel() else None
+
+
+def _room(*shape: int) -> Tensor:
+    """NumPy asks the system for huge pages, which spares most page faults."""
+    size = int(np.prod(shape))
+    floats = np.zeros(size + 16, np.float32)
+    start = -floats.ctypes.data % 64 // 4  # Of a cache line.
+    return torch.from_numpy(floats[start : start + size].reshape(shape))
+
+
+def _numbered(shown: NDArray[np.bool_]) -> Indices:
+    """Each shown token's place among those that are shown, and -1 for padding."""
+    lists = np.full(shown.shape, -1)
+    lists[shown] = np.arange(shown.sum())
+    return lists
+
+
+def _keys(
+    pool: Tensor,
+    lists: Indices,
+    list_of: Indices,
+    bias: Tensor | None = None,
+    positions: Indices | None = None,
+) -> Keys:
+    """The caller holds on to the arguments while the result is in use."""
+    keys = Keys(pool.data_ptr(), lists.ctypes.data, list_of.ctypes.data)
+    keys.layer_stride, keys.length = pool.stride(0) * (pool.shape[0] > 1), lists.shape[1]
+    if bias is not None and positions is not None:
+        keys.bias, keys.reach = bias.data_ptr(), bias.shape[1] // 2
+        keys.positions = positions.ctypes.data
+    return keys

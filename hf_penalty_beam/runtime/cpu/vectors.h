@@ -1,0 +1,127 @@
+// Arithmetic on vectors of the processor's own width, in the notation that GCC and Clang share.
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__AVX2__)
+#include <immintrin.h>
+#endif
+
+#if defined(LANES)  // A test may ask for a width that the processor lacks.
+#elif defined(__AVX512BW__)
+#define LANES 16
+#elif defined(__AVX2__)
+#define LANES 8
+#else
+#define LANES 4
+#endif
+
+#define VECTOR(bytes) __attribute__((vector_size(bytes), aligned(4), may_alias))
+typedef float Floats VECTOR(4 * LANES);
+typedef float Four VECTOR(16);
+typedef int32_t Ints VECTOR(4 * LANES);
+typedef int32_t FourInts VECTOR(16);
+typedef int16_t Shorts VECTOR(4 * LANES);
+typedef int64_t Index;
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 8")
+#define AT(address) (*(Floats *)(address))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#if defined(__clang__)
+#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (FourInts){__VA_ARGS__})
+#endif
+
+// Stops the compiler from loading a vector anew for each use, or reordering the sum that it is in.
+#if defined(__AVX2__) && LANES == 8 || defined(__AVX512BW__)
+#define IN_REGISTER(vector) __asm__("" : "+v"(vector))
+#else
+#define IN_REGISTER(vector)
+#endif
+
+INLINE Floats repeated(float value) { return value - (Floats){0}; }
+
+INLINE Floats choose(Ints mask, Floats yes, Floats no) {
+    return (Floats)((mask & (Ints)yes) | (~mask & (Ints)no));
+}
+
+// `b` where either is NaN.
+INLINE Floats greater(Floats a, Floats b) {
+#if defined(__AVX2__) && LANES == 8
+    return _mm256_max_ps(a, b);
+#else
+    return choose(a > b, a, b);
+#endif
+}
+
+INLINE int any(Ints mask) {
+#if defined(__AVX2__) && LANES == 8
+    return _mm256_movemask_ps((__m256)mask);
+#else
+    int found = 0;
+    for (int lane = 0; lane < LANES; lane++) found |= mask[lane];
+    return found;
+#endif
+}
+
+INLINE float greatest(Floats v) {
+    float peak = v[0];
+    for (int lane = 1; lane < LANES; lane++) peak = MAX(v[lane], peak);
+    return peak;
+}
+
+INLINE Four folded(Floats v) {
+    union { Floats whole; Four parts[LANES / 4]; } split = {v};
+    Four sum = split.parts[0];
+    UNROLL for (int part = 1; part < LANES / 4; part++) sum += split.parts[part];
+    return sum;
+}
+
+INLINE float total(Floats v) {
+    Four sum = folded(v);
+    return (sum[0] + sum[2]) + (sum[1] + sum[3]);
+}
+
+// The totals of four vectors.
+INLINE Four totals(const Floats v[4]) {
+    Four a = folded(v[0]), b = folded(v[1]), c = folded(v[2]), d = folded(v[3]);
+    Four ab = SHUFFLE(a, b, 0, 4, 1, 5) + SHUFFLE(a, b, 2, 6, 3, 7);
+    Four cd = SHUFFLE(c, d, 0, 4, 1, 5) + SHUFFLE(c, d, 2, 6, 3, 7);
+    return SHUFFLE(ab, cd, 0, 1, 4, 5) + SHUFFLE(ab, cd, 2, 3, 6, 7);
+}
+
+// Adding this pushes a float's fraction out, and leaves the nearest integer in its lowest bits.
+#define ROUNDER 12582912.f
+#define ROUND(x) (((x) + ROUNDER) - ROUNDER)
+
+// For x up to 88, to float32's precision. Below -60 results would make slow, subnormal products.
+INLINE Floats exponential(Floats x) {
+    x = greater(repeated(-60), x);
+    Floats doublings = x * 1.44269504f + ROUNDER, r = x - (doublings - ROUNDER) * 0.693147181f;
+    Floats series = r * (r * (r * 0.00829031f + 0.04189793f) + 0.16667636f) + 0.49999150f;
+    return (r * (r * series + 0.99999970f) + 1) * (Floats)(((Ints)doublings + 127) << 23);
+}
+
+// In each 16 bits: two unsigned bytes of `x` times two signed bytes of `weights`, summed.
+INLINE Shorts byte_products(Ints x, Ints weights) {
+#if defined(__AVX512BW__) && LANES == 16
+    return (Shorts)_mm512_maddubs_epi16((__m512i)x, (__m512i)weights);
+#elif defined(__AVX2__) && LANES == 8
+    return (Shorts)_mm256_maddubs_epi16((__m256i)x, (__m256i)weights);
+#else
+    Shorts a = (Shorts)x, b = (Shorts)weights;
+    return (a & 255) * (b << 8 >> 8) + (a >> 8 & 255) * (b >> 8);
+#endif
+}
+
+// In each 32 bits: the sum of its halves.
+INLINE Ints widened(Shorts halves) {
+#if defined(__AVX2__) && LANES == 8
+    return (Ints)_mm256_madd_epi16((__m256i)halves, _mm256_set1_epi16(1));
+#else
+    return ((Ints)halves << 16 >> 16) + ((Ints)halves >> 16);
+#endif
+}

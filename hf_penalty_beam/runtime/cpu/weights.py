@@ -1,0 +1,117 @@
+"""A stack's weights as the kernels take them. Floats are read in place, and int8 is a copy."""
+
+from ctypes import byref
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..stack import Attention, Layer, Linear, Norm, Stack
+from . import library
+from .library import address, call
+
+# By the name of the module's class.
+_ACTIVATIONS = {
+    "ReLU": 0, "SiLU": 1, "SiLUActivation": 1, "GELUActivation": 2, "NewGELUActivation": 3,
+    "GELUTanh": 3,
+}  # fmt: skip
+_VECTOR, _MOST_INPUTS = 16, 8192
+_PANEL = 32
+_SAMPLE = 512  # Rows from which a weight's columns are measured.
+_SMALL_WEIGHT = 50_000  # Up to this size, float is as fast as int8.
+
+
+def fits_kernels(stack: Stack) -> bool:
+    return bool(stack.layers) and all(
+        type(layer.activation).__name__ in _ACTIVATIONS
+        and all(
+            size % _VECTOR == 0 and size <= _MOST_INPUTS
+            for size in (*layer.own.output.weight.shape, *layer.narrow.weight.shape)
+        )
+        for layer in stack.layers
+    )
+
+
+class Weights:
+    """Makes the kernels' structures, and holds on to the memory that they point into."""
+
+    def __init__(self) -> None:
+        self.held: list[Any] = []
+
+    def hold(self, x: Tensor | None, *shape: int) -> int | None:
+        if x is None:
+            return None
+        self.held.append(x := x.detach().contiguous())
+        return address(x, *shape)
+
+    def floats(self, linear: Linear, outputs: int, inputs: int) -> library.Linear:
+        weight, bias = self.hold(linear.weight, outputs, inputs), self.hold(linear.bias, outputs)
+        return library.Linear(outputs, inputs, weight, bias)
+
+    def levels(
+        self, linear: Linear, outputs: int, inputs: int, centred: bool = False
+    ) -> library.Linear:
+        """`centred` takes the weight's mean row off every row, which a softmax does not notice."""
+        made, room = self.floats(linear, outputs, inputs), -(-outputs // _PANEL) * _PANEL
+        sample = linear.weight.detach().numpy()[:: max(1, outputs // _SAMPLE)]
+        centre = sample.mean(0) * np.float32(centred)
+        # A few columns of T5 are far larger than the rest, and would take up all the levels.
+        spread = np.sqrt(np.square(sample - centre).mean(0))
+        spread += spread.mean() / 10 + 1e-12
+        by_output, levels = np.zeros((2, room), np.float32), np.empty(room * inputs + 64, np.int8)
+        self.held += centre, spread, by_output, levels
+        made.centre, made.spread = centre.ctypes.data, spread.ctypes.data
+        made.scales, made.sums = (row.ctypes.data for row in by_output)
+        made.levels = -(-levels.ctypes.data // 64) * 64  # At the start of a cache line.
+        call("quantise", byref(made))
+        return made
+
+
+class Layers(Weights):
+    def __init__(self, stack: Stack, int8: bool) -> None:
+        super().__init__()
+        self.stack, self.int8, self.depth = stack, int8, len(stack.layers)
+        self.width, self.inner = stack.layers[0].own.output.weight.shape
+        widest = max(len(one.widen.weight) * (2 if one.gated else 1) for one in stack.layers)
+        self.scratch_width = self.width + max(widest, self.inner)
+        layers = (library.Layer * self.depth)(*map(self._layer, stack.layers))
+        last = self._norm(stack.final_norm) if stack.final_norm else library.Norm()
+        self.pointer = byref(
+            library.Stack(layers, self.depth, stack.heads, stack.norm_first, stack.scale, last)
+        )
+
+    def bias_within(self, reach: int) -> Tensor | None:
+        """(heads, 2 * reach + 1): the bias for each distance from a query to a key."""
+        if self.stack.position_bias is None:
+            return None
+        with torch.no_grad():
+            return self.stack.position_bias(1, 2 * reach + 1, reach)[0, :, 0].contiguous()
+
+    def _linear(self, linear: Linear, outputs: int, inputs: int) -> library.Linear:
+        rounded = self.int8 and outputs * inputs > _SMALL_WEIGHT
+        return (self.levels if rounded else self.floats)(linear, outputs, inputs)
+
+    def _norm(self, norm: Norm) -> library.Norm:
+        weight, bias = self.hold(norm.weight, self.width), self.hold(norm.bias, self.width)
+        return library.Norm(weight, bias, norm.epsilon)
+
+    def _attention(self, attention: Attention) -> library.Attention:
+        inward = attention.query, attention.key, attention.value
+        return library.Attention(
+            self._norm(attention.norm),
+            *(self._linear(linear, self.inner, self.width) for linear in inward),
+            self._linear(attention.output, self.width, self.inner),
+        )
+
+    def _layer(self, layer: Layer) -> library.Layer:
+        wide = len(layer.widen.weight)
+        return library.Layer(
+            self._attention(layer.own),
+            self._attention(layer.cross) if layer.cross else library.Attention(),
+            self._norm(layer.norm),
+            self._linear(layer.widen, wide, self.width),
+            self._linear(layer.gated, wide, self.width) if layer.gated else library.Linear(),
+            self._linear(layer.narrow, self.width, wide),
+            _ACTIVATIONS[type(layer.activation).__name__],
+        )
