@@ -57,7 +57,7 @@ def structure(token: Token) -> tuple[object, ...]:
     inside = sorted(
         repr(structure(child))
         for child in token.children or []
-        if child.type not in ("text", "softbreak")
+        if child.type not in ("text", "text_special", "softbreak")
     )
     code = token.content if token.type in ("code_inline", "code_block", "fence") else ""
     tags = sorted(TAG.findall(token.content)) if token.type.startswith("html") else []

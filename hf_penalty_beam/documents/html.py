@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ..base.languages import parse_language
+from .language_tag import language_tag
 from .pages.elements import Elements
 from .pages.markup import attribute_passages, text_passages
 from .pages.passages import Edit, Page, splice
@@ -26,7 +27,8 @@ class Html(Page):
                 edits += _language_edits(text, tag, language)
             elif _declares_encoding(text, tag):
                 found = _ENCODING.search(text, tag.start, tag.end)
-                if found and found[1].lower() != "utf-8":
+                # A file in any UTF holds the translation, and so keeps its encoding.
+                if found and not found[1].lower().startswith("utf-"):
                     edits.append(Edit(*found.span(1), "utf-8"))
         return splice(text, 0, len(text), sorted(edits))
 
@@ -41,8 +43,8 @@ def _language_edits(text: str, tag: Piece, language: str) -> Iterator[Edit]:
     known = parse_language(language)
     if known is None:
         return
-    subtags = [s.title() if len(s) == 4 else s.upper() for s in re.split("[-_]", language)[1:]]
-    values = {"lang": "-".join([known.code, *subtags])}
+    is_tag = re.fullmatch(rf"{known.code}(-\w+)*", language)
+    values = {"lang": language if is_tag else language_tag(language) or known.code}
     if "xml:lang" in tag.attributes:
         values["xml:lang"] = values["lang"]
     if known.script in _RIGHT_TO_LEFT or "dir" in tag.attributes:

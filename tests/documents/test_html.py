@@ -91,10 +91,12 @@ def test_a_tag_takes_its_translated_title_along():
 @pytest.mark.parametrize(
     ("head", "language", "expected"),
     [
-        ("<html lang=en>", "zh_cn", '<html lang="zh-CN">'),
+        ("<html lang=en>", "zh-CN", '<html lang="zh-CN">'),
         ("<html lang=en>", None, "<html lang=en>"),
         ("<HTML id=a>", "German", '<HTML lang="de" id=a>'),
         ("<html lang xml:lang='en'>", "zho_Hans", '<html lang="zh-Hans" xml:lang="zh-Hans">'),
+        ("<html>", "fr_XX", '<html lang="fr">'),
+        ("<?xml version='1.0' encoding='UTF-16'?>", None, "<?xml version='1.0' encoding='UTF-16'?>"),
         ("<html>", "ar", '<html dir="rtl" lang="ar">'),
         ("<meta charset='latin1'>", None, "<meta charset='utf-8'>"),
         ("<meta charset=UTF-8>", None, "<meta charset=UTF-8>"),

@@ -10,26 +10,16 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from mdit_py_plugins.footnote import footnote_plugin
 
-from .pieces import SPACES, TEMPLATE, Piece, escaped, prose
-from .tags import read_tag, template
+from .extensions import extension_piece, extension_rule, mask_templates, text_pieces
+from .pieces import SPACES, Piece, escaped
+from .tags import read_tag
 
 MAX_DEPTH = 100
 
 Rule = Callable[[StateInline, bool], bool]
 References = dict[str, Any]
 
-_TEMPLATE = re.compile(TEMPLATE, re.S)
 _LINE_BREAK = re.compile(r"\\?[ ]*\n[ \t]*")
-# What GitHub and the site generators read, though CommonMark takes it for text.
-_EXTENSIONS = re.compile(
-    rf"""(?P<line>\A\[[ xX]\](?=\s) | ^(?:\[![A-Za-z]+\](?![(\[])|:::|!!![ ])[^\n]*)
-    | (?P<template>{TEMPLATE})
-    | (?P<note>\[\^[^\s\[\]]++\](?!\() | \{{[ ]?[\#:.][^{{}}\n]*+\}} | (?<![A-Za-z0-9]):[a-z][a-z0-9_]*+:)
-    | \$\$[^$]++\$\$ | (?<![A-Za-z0-9])\$(?![\s\d])[^$\n`]++(?<!\s)\$(?![A-Za-z0-9]) | \$`[^`]++`\$
-    | (?:(?<=http)|(?<=https))(?P<url>://(?=\w)(?:(?![<>`\[\]\\])[!-~]|\w)++)""",
-    re.M | re.S | re.X,
-)
-_ADDRESS = re.compile(r"(?<![\w.+-])(?:www\.\w[!-;=-~]*+|[\w.+-]++@[\w-]++(?:\.[\w-]++)+)", re.A)
 
 
 class Title(NamedTuple):
@@ -73,7 +63,7 @@ def parser() -> MarkdownIt:
     md = _Parser("commonmark", options).enable(["table", "strikethrough"])
     md.use(footnote_plugin, inline=False, move_to_end=False).disable("footnote_ref")
     md.core.ruler.disable(["inline", "text_join"])
-    md.inline.ruler.before("text", "extension", _extension)
+    md.inline.ruler.before("text", "extension", extension_rule)
     md.inline.ruler.at("backticks", _noting_end(rules_inline.backtick))
     md.inline.ruler.at("link", _noting_end(rules_inline.link))
     md.inline.ruler.at("image", _noting_end(rules_inline.image))
@@ -82,9 +72,7 @@ def parser() -> MarkdownIt:
 
 
 def read_inline(text: str, references: References) -> Inline:
-    # `[a]({{ url }})` is a link once its template is filled.
-    masked = _TEMPLATE.sub(lambda match: match[0].replace(" ", "\x01"), text)
-    tokens = parser().inline.parse(masked, parser(), {"references": references}, [])
+    tokens = parser().inline.parse(mask_templates(text), parser(), {"references": references}, [])
     inline = Inline([], [], [])
     inline.pieces.extend(_pieces(text, 0, tokens, inline))
     return inline
@@ -103,40 +91,11 @@ def _noting_end(rule: Rule) -> Rule:
     return noted
 
 
-def _extension(state: StateInline, silent: bool) -> bool:
-    if state.src[state.pos] not in "[:!{$":
-        return False
-    match = _EXTENSIONS.match(state.src, state.pos, state.posMax)
-    if not match or (silent and (match["note"] or match["line"])):
-        return False
-    start, end = match.span()
-    if match["url"]:
-        scheme = "https" if state.src[start - 1] == "s" else "http"
-        if silent or not state.pending.endswith(scheme):
-            return False
-        state.pending = state.pending.removesuffix(scheme)
-        start, end = start - len(scheme), start + _url_length(match[0])
-    if not silent:
-        token = state.push("extension", "", 0)
-        token.content, token.info = state.src[start:end], match.lastgroup or "math"
-    state.pos = end
-    return True
-
-
-def _url_length(url: str) -> int:
-    """Less the punctuation of its sentence, by GitHub's rule."""
-    end, unopened = len(url), url.count(")") - url.count("(")
-    while url[end - 1] in "?!.,:;*_~'\"" or (url[end - 1] == ")" and unopened > 0):
-        unopened -= url[end - 1] == ")"
-        end -= 1
-    return end
-
-
 def _pieces(text: str, base: int, tokens: Sequence[Token], inline: Inline) -> Iterator[Piece]:
     at, stream, links = base, iter(tokens), list[tuple[Token, Piece]]()
     for token in stream:
         if token.type == "text":
-            yield from _text(text, at, at + len(token.content))
+            yield from text_pieces(text, at, at + len(token.content))
             at += len(token.content)
             continue
         end = base + token.meta["end"] if "end" in token.meta else at + len(token.markup)
@@ -149,7 +108,7 @@ def _pieces(text: str, base: int, tokens: Sequence[Token], inline: Inline) -> It
         elif token.type == "html_inline":
             piece = read_tag(text, at, at + len(token.content))
         elif token.type == "extension":
-            piece = _extension_piece(text, at, token)
+            piece = extension_piece(text, at, token)
         elif token.markup == "autolink":
             _, close = next(stream), next(stream)
             piece.end = base + close.meta["end"]
@@ -176,28 +135,6 @@ def _pieces(text: str, base: int, tokens: Sequence[Token], inline: Inline) -> It
             piece.reading += token.content if token.type == "extension" else ""
         yield piece
         at = piece.end
-
-
-def _text(text: str, start: int, end: int) -> Iterator[Piece]:
-    """GitHub makes links of bare addresses."""
-    for match in _ADDRESS.finditer(text, start, end):
-        yield from prose(text[start : match.start()], start)
-        start = match.start() + _url_length(match[0])
-        address = text[match.start() : start]
-        yield Piece("placeholder", match.start(), start, address, "a", is_address=True)
-    yield from prose(text[start:end], start)
-
-
-def _extension_piece(text: str, at: int, token: Token) -> Piece:
-    end = at + len(token.content)
-    if token.info == "template" and (match := _TEMPLATE.match(text, at)):
-        return template(match)
-    if token.info == "line":
-        return Piece("break", at, end)
-    if token.info == "url":
-        return Piece("placeholder", at, end, name="a", is_address=True)
-    name = "a" if token.content.startswith("[^") else ""
-    return Piece("placeholder", at, end, name=name, is_word=token.info != "note")
 
 
 def _label(text: str, token: Token, start: int, close: Piece) -> str | None:

@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 _BACKSLASH = r"\\(?=[!-/:-@\[-`{-~]|$)"
 _SYNTAX = r"[\\`*\[\]<~$]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|\{(?=[{%#:. ])|^[(:]|!$|#(?=\s*$)"
 _BACKTICK = "&#96;"  # Behind a backslash, it could still end a code span.
-_BLOCK_START = re.compile(r"[#>+=|-]|:(?=[-:])|\[(?=[ xX]\])|\d{1,9}[.)](?=\s|$)")
+_BLOCK_START = re.compile(r"[#>+*=|-]|:(?=[-:])|\[(?=[ xX]\])|\d{1,9}[.)](?=\s|$)")
 
 
 class _Style(NamedTuple):
