@@ -6,14 +6,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .base.errors import PenaltyBeamError as PenaltyBeamError
     from .corpus import read_pairs as read_pairs
+    from .files.run import translate_file as translate_file
     from .generate.processors import (
         DuplicatePenaltyLogitsProcessor as DuplicatePenaltyLogitsProcessor,
     )
+    from .generate.processors import GlossaryLogitsProcessor as GlossaryLogitsProcessor
     from .generate.processors import LengthRatioLogitsProcessor as LengthRatioLogitsProcessor
     from .generate.processors import QTableLogitsProcessor as QTableLogitsProcessor
     from .generate.processors import penalty_processors as penalty_processors
     from .generate.remote import hub_generate as hub_generate
     from .generate.search import PenaltyBeamSearch as PenaltyBeamSearch
+    from .glossary.terms import Glossary as Glossary
     from .hub import export as export
     from .metrics import score as score
     from .profile.settings import Profile as Profile
@@ -42,6 +45,8 @@ _HOMES = {
     "CheckpointRerankCallback": "training.callback",
     "CoverageLossMixin": "training.loss",
     "DuplicatePenaltyLogitsProcessor": "generate.processors",
+    "Glossary": "glossary.terms",
+    "GlossaryLogitsProcessor": "generate.processors",
     "LengthPrior": "scorers.prior",
     "LengthRatioLogitsProcessor": "generate.processors",
     "PaperDuplicates": "scorers.paper_duplicate",
@@ -67,6 +72,7 @@ _HOMES = {
     "rerank": "reranking.rerank",
     "score": "metrics",
     "train": "training.finetune",
+    "translate_file": "files.run",
     "translation_loss": "training.loss",
     "tune": "tuning.tune",
 }

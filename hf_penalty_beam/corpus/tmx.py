@@ -105,9 +105,7 @@ def _text(segment: ElementTree.Element) -> str:
     )
     paired = opened & closed
     for code in segment.iter():
-        if _tag(code) == "it" or (
-            _tag(code) in ("bpt", "ept") and code.get("i") not in paired
-        ):
+        if _tag(code) == "it" or (_tag(code) in ("bpt", "ept") and code.get("i") not in paired):
             code.text = None
         elif _tag(code) == "ph" and not code.text and not len(code):
             code.text = f"{{{code.get('x', '')}}}"

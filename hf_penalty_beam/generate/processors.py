@@ -10,6 +10,8 @@ from torch import Tensor
 from transformers import LogitsProcessor, LogitsProcessorList
 
 from ..base.errors import PenaltyBeamError
+from ..glossary.scorer import term_scorers
+from ..glossary.terms import GlossaryLike, resolve_glossary
 from ..models import family_of
 from ..models.family import Languages
 from ..models.vocabulary import vocabulary_of
@@ -60,7 +62,7 @@ class SteeringLogitsProcessor(LogitsProcessor):
         self.beams = before or Beams(tokens, torch.arange(sentences, device=scores.device), length)
         self.beams.tokens = tokens
         scores = scores.clone(memory_format=torch.contiguous_format)
-        for charge in self.charges:
+        for charge in self.charges.values():
             charge(self.beams, scores.view(*tokens.shape[:2], -1))
         return scores
 
@@ -94,6 +96,27 @@ class LengthRatioLogitsProcessor(_OneScorer):
     """Charges an end that comes too early for the source. `formula=PaperLength()` is Lin et al.'s."""
 
     default = SourceAwareLength()
+
+
+class GlossaryLogitsProcessor(SteeringLogitsProcessor):
+    """Favours each term's rendering, and lets no sentence end without it. Put it after other processors.
+
+    It sees no attention, so it knows less well than our own search where a term belongs.
+    """
+
+    def __init__(
+        self,
+        tokenizer: Any,
+        input_ids: Tensor,
+        glossary: GlossaryLike,
+        *,
+        source_lang: str | None = None,
+        target_lang: str | None = None,
+        prompt: str | None = None,
+    ) -> None:
+        source = read_source(tokenizer, input_ids, OFF, Languages(source_lang, target_lang), prompt)
+        scorers = term_scorers(resolve_glossary(glossary, *source.languages[0]), source)
+        super().__init__(tokenizer, source, Steering(OFF, scorers=scorers))
 
 
 class QTableLogitsProcessor(LogitsProcessor):

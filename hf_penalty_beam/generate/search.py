@@ -11,6 +11,9 @@ from transformers import GenerationConfig, LogitsProcessorList, StoppingCriteria
 from transformers.generation import GenerateBeamEncoderDecoderOutput, GenerateEncoderDecoderOutput
 
 from ..base.errors import refuse
+from ..glossary.scorer import term_scorers
+from ..glossary.terms import GlossaryLike, resolve_glossary
+from ..models import family_of
 from ..models.family import Languages
 from ..profile.settings import ProfileLike, resolve_profile
 from ..runtime.batches import for_cores, run_in_order
@@ -29,6 +32,7 @@ _KNOWN_INPUTS = (
     "use_cache",
     "logits_to_keep",
     "inputs_embeds",
+    "labels",  # `Seq2SeqTrainer` passes them, and stock search does not read them either.
 )
 _CACHES = ("cache", "past_key_values")
 
@@ -51,10 +55,15 @@ class PenaltyBeamSearch:
         prompt: str | None = None,
         ensemble: Sequence[Any] = (),
         scorers: Sequence[Scorer] = (),
+        glossary: GlossaryLike = None,
     ) -> None:
         self.tokenizer, self.ensemble, self.scorers = tokenizer, ensemble, scorers
         self.profile = resolve_profile(profile, tokenizer)
         self.languages, self.prompt = Languages(source_lang, target_lang), prompt
+        known = self.languages.or_else(self.profile.languages).or_else(
+            family_of(tokenizer).languages()
+        )
+        self.glossary = resolve_glossary(glossary, *known)
 
     def __call__(
         self,
@@ -73,16 +82,14 @@ class PenaltyBeamSearch:
         memory = model_kwargs["encoder_outputs"][0][:: rules.beams]
         mask = model_kwargs.get("attention_mask")
         mask = input_ids.new_ones(memory.shape[:2]) if mask is None else mask[:: rules.beams]
-        steering, prompt, searches = (
-            Steering(self.profile, networks, self.scorers),
-            input_ids[:: rules.beams],
-            [],
-        )
-        is_read = self.profile.steers or self.profile.rescoring or self.scorers
-        ids = (
-            inputs_tensor if is_read or inputs_tensor.ndim == 2 else mask.long()
-        )  # Not embeddings.
+        is_read = self.profile.steers or self.profile.rescoring or self.scorers or self.glossary
+        is_embedded = inputs_tensor.ndim == 3
+        ids = mask.long() if is_embedded and not is_read else inputs_tensor
         source = read_source(self.tokenizer, ids, self.profile, self.languages, self.prompt)
+        steering = Steering(
+            self.profile, networks, [*self.scorers, *term_scorers(self.glossary, source)]
+        )
+        prompt, searches = input_ids[:: rules.beams], []
 
         @torch.inference_mode()
         def work(rows: list[int], cancelled: Event) -> list[list[Hypothesis]]:

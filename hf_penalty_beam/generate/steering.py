@@ -52,14 +52,22 @@ class Steering:
         if not all(isinstance(scorer, Scorer) for scorer in self.scorers):
             raise PenaltyBeamError("Each of `scorers` needs a method `bind(source)`.")
 
-    def charges(self, source: Source) -> list[Charge]:
-        profile = self.profile
-        charges = [part.bind(source) for part in (profile.duplicates, profile.length) if part]
-        if not profile.attention:
-            charges = [partial(_unwatched, charge) for charge in charges]
+    def charges(self, source: Source) -> dict[str, Charge]:
+        """In the order in which they act, by the name of the profile's field or the scorer's class."""
+        profile, charges = self.profile, {}
         if profile.qtable and profile.qtable_weight:
-            charges.insert(0, profile.qtable.bind(source, profile.qtable_weight))
-        return charges + [scorer.bind(source) for scorer in self.scorers]
+            charges["qtable"] = profile.qtable.bind(source, profile.qtable_weight)
+        for name, part in (("duplicates", profile.duplicates), ("length", profile.length)):
+            if part:
+                charges[name] = (
+                    part.bind(source)
+                    if profile.attention
+                    else partial(_unwatched, part.bind(source))
+                )
+        for scorer in self.scorers:
+            name = type(scorer).__name__
+            charges[f"{name} {len(charges)}" if name in charges else name] = scorer.bind(source)
+        return charges
 
     def search(
         self,
@@ -101,7 +109,7 @@ class Steering:
         return found, search
 
     def _guide(self, source: Source) -> Guide:
-        profile, charges = self.profile, self.charges(source)
+        profile, charges = self.profile, list(self.charges(source).values())
         if is_tempered := profile.temperature != 1:
             charges.insert(0, partial(_temper, profile.temperature))
         return Guide(

@@ -83,8 +83,10 @@ class Search:
         if not beams.renormalized:  # The sum of a row is then taken before anything changes it.
             self.decoder.refine(logits)
         scores, excess = rules.apply(beams.tokens, logits, beams.renormalized)
+        beams.totals = self.totals
         for charge in self.guide.charges:
             charge(beams, scores)
+        self.totals = beams.totals
         if beams.renormalized:
             self.decoder.refine(scores)
         if rules.records:

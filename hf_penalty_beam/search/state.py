@@ -19,6 +19,7 @@ class Beams:
     # Our own search shows these, where the model does. A logits processor sees none.
     attention: Tensor | None = None  # (S, B, N), while the next token is chosen.
     states: Tensor | None = None  # (S, B, width): what the output layer reads.
+    totals: Tensor | None = None  # (S, B): each one's score so far. A scorer may replace it.
     # Any tensor (S, B, ...) that is put here follows its beam to the next step.
     carried: dict[Hashable, Tensor] = field(default_factory=dict)
 

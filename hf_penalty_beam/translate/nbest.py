@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from ..metrics.faults import LOOP_GRAMS, Original, log_ratio, width
 from ..scorers.prior import LengthPrior
@@ -10,7 +11,8 @@ from ..search.hypothesis import Hypothesis
 from ..text.message import Message
 from ..text.numbers import lost_numbers
 from ..text.segments import Segment, join
-from ..text.translation import Translation
+from ..text.translation import Alternative, Translation
+from .terms import without_added
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,9 @@ class NBest:
     parts: list[Message | list[Hypothesis]]  # A message stays as it is. A list has the best first.
     unspaced: bool  # Whether the target language puts no space between sentences.
     segments: Sequence[Segment] = field(default=(), compare=False)  # One for each list.
+    own_codes: Sequence[int] | None = None  # The source's, if a glossary has added others.
+    origin: Literal["search", "memory"] = "search"
+    match: float = 0.0  # How like the source its nearest pair in a memory is, from 0 to 1.
 
     @property
     def lists(self) -> list[list[Hypothesis]]:
@@ -32,24 +37,54 @@ class NBest:
         """With one hypothesis for each segment: the best, unless others are `chosen`."""
         choices = iter(self.best if chosen is None else chosen)
         parts = [next(choices).message if isinstance(part, list) else part for part in self.parts]
-        return join(parts, self.unspaced)
+        message = join(parts, self.unspaced)
+        return message if self.own_codes is None else without_added(message, self.own_codes)
+
+    def alternatives(self, count: int) -> tuple[Alternative, ...]:
+        """The `count` best choices of a hypothesis for each segment that read differently."""
+        # A choice is its loss against the best, and the segments in which it differs from that.
+        choices: list[tuple[float, tuple[tuple[int, Hypothesis], ...]]] = [(0.0, ())]
+        for place, (first, *others) in enumerate(self.lists):
+            changed = [
+                (loss + first.score - one.score, (*some, (place, one)))
+                for loss, some in choices
+                for one in others
+            ]
+            choices = [choices[0], *sorted([*choices[1:], *changed], key=lambda choice: choice[0])][
+                : 2 * count
+            ]
+        found: dict[str, Alternative] = {}
+        for _, changes in choices:
+            chosen = list((dict(enumerate(self.best)) | dict(changes)).values())
+            message = self.message(chosen)
+            found.setdefault(
+                message.text, Alternative(message.text, _mean_score(chosen), message.codes)
+            )
+        return tuple(found.values())[:count]
 
     def text(self, chosen: Sequence[Hypothesis] | None = None) -> str:
         return self.message(chosen).text
 
     def translation(self, prior: LengthPrior | None) -> Translation:
         message, best = self.message(), self.best
-        if not best:
-            return Translation(self.source, message.text, None, (), message.codes)
-        flags = [
-            *find_flags(self.source, message.text, prior),
-            *(f for one in best for f in one.flags),
-        ]
-        score = sum(one.score for one in best) / len(best)
-        known = None if math.isnan(score) else score
-        return Translation(
-            self.source, message.text, known, tuple(dict.fromkeys(flags)), message.codes
+        flags = (
+            [*find_flags(self.source, message.text, prior), *(f for one in best for f in one.flags)]
+            if best
+            else []
         )
+        return Translation(
+            self.source,
+            message.text,
+            _mean_score(best),
+            tuple(dict.fromkeys(flags)),
+            message.codes,
+            origin=self.origin,
+        )
+
+
+def _mean_score(chosen: Sequence[Hypothesis]) -> float | None:
+    mean = sum(one.score for one in chosen) / len(chosen) if chosen else math.nan
+    return None if math.isnan(mean) else mean
 
 
 def find_flags(source: str, text: str, prior: LengthPrior | None) -> list[str]:

@@ -23,7 +23,9 @@ def halves_for(text: str, tokens: int, best: Hypothesis, profile: Profile) -> Ha
 
 
 def needs_wider_search(best: Hypothesis, profile: Profile) -> bool:
-    return profile.retry_factor > 1 and best.features.repeats >= _LOOPED
+    """That search is constrained to write each placeholder and number."""
+    is_broken = "placeholders" in best.flags or ("numbers" in best.flags and profile.protect)
+    return is_broken or (profile.retry_factor > 1 and best.features.repeats >= _LOOPED)
 
 
 def best_of(hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:
@@ -43,7 +45,13 @@ def joined(
     ratio = old.features.ratio + log_ratio(width(message.text), width(old.text))
     features = sums._replace(omission=sums.omission / 2, ratio=ratio)
     flags = tuple(dict.fromkeys([*left.flags, *right.flags, *flags]))
-    return Hypothesis((left.score + right.score) / 2, features, message=message, flags=flags)
+    return Hypothesis(
+        (left.score + right.score) / 2,
+        features,
+        [*left.tokens[:-1], *right.tokens[1:]],
+        message=message,
+        flags=flags,
+    )
 
 
 def improves(new: Hypothesis, old: Hypothesis) -> bool:

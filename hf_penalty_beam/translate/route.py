@@ -6,13 +6,18 @@ from dataclasses import dataclass, replace
 from ..base.languages import is_unspaced
 from ..base.limits import MAX_BEAMS
 from ..base.progress import Progress
+from ..models.vocabulary import vocabulary_of
+from ..scorers.required import Required
 from ..search.hypothesis import Hypothesis
 from ..text.message import Message
 from ..text.segments import Segment, Segmenter
+from ..text.translation import Explanation
 from . import retry
 from .alignment import align
 from .batching import Batcher
+from .explain import explain
 from .nbest import NBest
+from .terms import Terms
 
 # What the search gave for each text: the ids that the model read, and its hypotheses.
 Searched = dict[str, tuple[list[int], list[Hypothesis]]]
@@ -23,11 +28,13 @@ class Route:
     segmenter: Segmenter
     batcher: Batcher
     size: int  # Hypotheses to keep for a segment. Turning them into text is slow.
+    terms: Terms | None = None
 
     def __call__(
         self, messages: Sequence[Message], progress: Progress | None = None
     ) -> list[NBest]:
-        plans = [self.segmenter.split(message) for message in messages]
+        written = [self.terms.written_in(one) if self.terms else (one, None) for one in messages]
+        plans = [self.segmenter.split(message) for message, _ in written]
         segments = [part for plan in plans for part in plan if isinstance(part, Segment)]
         nested = [message for segment in segments for message in segment.inner]
         translated = iter(self(nested) if nested else ())
@@ -44,8 +51,9 @@ class Route:
                 [next(remaining) if isinstance(part, Segment) else part for part in plan],
                 unspaced,
                 [part for part in plan if isinstance(part, Segment)],
+                own_codes,
             )
-            for message, plan in zip(messages, plans, strict=True)
+            for message, plan, (_, own_codes) in zip(messages, plans, written, strict=True)
         ]
 
     def _search(
@@ -54,6 +62,7 @@ class Route:
         segments: Sequence[Segment],
         progress: Progress | None = None,
         lines: int = 0,
+        constrained: bool = False,
     ) -> Searched:
         """Each text once, however often it comes."""
         texts = list(dict.fromkeys(segment.text for segment in segments))
@@ -65,10 +74,44 @@ class Route:
             batcher.prompting.encode(texts),
             {s.text for s in segments if s.needs_alignment},
         )
+        batcher = self._requiring(
+            batcher, segments, dict(zip(texts, sources, strict=True)), constrained
+        )
         found = batcher.search(
             sources, [t in aligned for t in texts], lambda n: tell(lines * n / len(texts))
         )
         return dict(zip(texts, zip(sources, found, strict=True), strict=True))
+
+    def _requiring(
+        self,
+        batcher: Batcher,
+        segments: Sequence[Segment],
+        ids: dict[str, list[int]],
+        constrained: bool,
+    ) -> Batcher:
+        """With a constraint for the segments' terms and, if `constrained`, their placeholders and numbers."""
+        table, wanted = vocabulary_of(batcher.prompting.tokenizer).source, {}
+        for segment in (
+            {one.text: one for one in segments}.values() if constrained or self.terms else ()
+        ):
+            terms = self.terms.in_segment(segment.text) if self.terms else []
+            if phrases := [*(segment.required if constrained else ()), *terms]:
+                wanted[table.join(ids[segment.text])] = segment.text, phrases
+        if not (wanted and batcher.steering.networks):
+            return batcher
+        scorers = [
+            *batcher.steering.scorers,
+            Required(lambda spelt, _: wanted.get(spelt, ("", ()))),
+        ]
+        return replace(batcher, steering=replace(batcher.steering, scorers=scorers))
+
+    def explain(self, line: NBest) -> tuple[Explanation, ...]:
+        texts = [segment.text for segment in line.segments]
+        ids = dict(zip(texts, self.batcher.prompting.encode(texts) if texts else (), strict=True))
+        batcher = self._requiring(self.batcher, line.segments, ids, False)
+        return tuple(
+            explain(batcher, text, one.tokens) for text, one in zip(texts, line.best, strict=True)
+        )
 
     def _restore(
         self, segment: Segment, inner: list[Message], searched: Searched
@@ -114,7 +157,9 @@ class Route:
                 whole.append(place)
         parts = [Segment(0, 0, text) for one in halved.values() for text in (one.left, one.right)]
         wider = replace(batcher, beams=min(MAX_BEAMS, batcher.beams * profile.retry_factor))
-        searched = self._search(wider, [*(segments[place] for place in whole), *parts])
+        searched = self._search(
+            wider, [*(segments[place] for place in whole), *parts], constrained=True
+        )
 
         for place in whole:
             both = [*lists[place], *self._restore(segments[place], inner[place], searched)]

@@ -4,7 +4,8 @@ import copy
 import inspect
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from threading import RLock
 from typing import Any, overload
@@ -14,6 +15,7 @@ from ..base.files import Location
 from ..base.limits import MAX_LINE_CHARACTERS, check_beams
 from ..base.progress import Progress
 from ..generate.steering import Steering, fitted_prior
+from ..glossary.terms import GlossaryLike, resolve_glossary
 from ..models import loading
 from ..models.family import Languages
 from ..models.prompts import Prompting
@@ -29,8 +31,10 @@ from ..text.punctuation import flattens_punctuation
 from ..text.segments import Segmenter
 from ..text.translation import Translation
 from .batching import Batcher
+from .documents import translate_documents
 from .nbest import NBest
 from .route import Route
+from .terms import Terms
 
 logger = logging.getLogger(__name__)
 
@@ -66,10 +70,11 @@ class Translator:
         batch_tokens: int | None = None,
         generation: dict[str, Any] | None = None,
         scorers: Sequence[Scorer] = (),
+        glossary: GlossaryLike = None,
     ) -> None:
-        if plain and (profile is not None or int8 or ensemble or scorers):
+        if plain and (profile is not None or int8 or ensemble or scorers or glossary):
             raise PenaltyBeamError(
-                "Plain search takes no profile, no int8, no ensemble and no scorers."
+                "Plain search takes no profile, int8, ensemble, scorers or glossary."
             )
         self.model, self.tokenizer, self.ensemble = model, tokenizer, ensemble
         self.int8, self.batch_tokens, self.scorers = int8, batch_tokens, scorers
@@ -82,6 +87,7 @@ class Translator:
         prompt = speaks.prompt if prompt is None else prompt
         asked = Languages(source_lang, target_lang)
         self.prompting = Prompting(model, tokenizer, asked, speaks.languages, prompt)
+        self.glossary = resolve_glossary(glossary, *self.languages)
         self._networks: list[Network] = []
         self._lock = RLock()
         self._set_up(self.profile, beams, plain, generation or {})
@@ -193,45 +199,109 @@ class Translator:
                 repr(self.generation),
             ],
             **({"scorers": code} if code else {}),
+            **({"glossary": self.glossary.digest} if self.glossary else {}),
             "config": {
                 name: repr(config[name]) for name in sorted(config) if not name.startswith(_UNREAD)
             },
         }
 
     @overload
-    def translate(self, texts: str, progress: Progress | None = None) -> str: ...  # type: ignore[overload-overlap]
+    def translate(self, texts: str, progress: Progress | None = None, **options: Any) -> str: ...
 
     @overload
-    def translate(self, texts: Iterable[Text], progress: Progress | None = None) -> list[str]: ...
+    def translate(
+        self, texts: Iterable[Text], progress: Progress | None = None, **options: Any
+    ) -> list[str]: ...
 
-    def translate(self, texts: Iterable[Text], progress: Progress | None = None) -> str | list[str]:
-        """A string for a string, and a list for several."""
+    def translate(
+        self, texts: Iterable[Text], progress: Progress | None = None, **options: Any
+    ) -> str | list[str]:
+        """A string for a string, and a list for several. `options` are those of `stream`."""
         if isinstance(texts, str):
-            return self.translate([texts], progress)[0]
+            return self.translate([texts], progress, **options)[0]
+        if options:
+            return [result.text for result in self.stream(texts, progress, **options)]
         return [one.text() for chunk in chunks(texts) for one in self.nbest(chunk, 1, progress)]
 
     __call__ = translate
 
     def stream(
-        self, texts: Iterable[Text], progress: Progress | None = None
+        self,
+        texts: Iterable[Text],
+        progress: Progress | None = None,
+        *,
+        format: str | None = None,
+        glossary: GlossaryLike = None,
+        alternatives: int = 0,
+        explain: bool = False,
     ) -> Iterator[Translation]:
-        """Translations with scores and flags, in order, reading `texts` a chunk at a time."""
-        prior = self.prior
+        """Translations with scores and flags, in order, reading `texts` a chunk at a time.
+
+        With a `format`, such as `markdown` or `html`, each text is a document. `glossary` replaces the
+        translator's own. Each result has up to this many `alternatives`, and with `explain`, token scores.
+        """
+        if alternatives < 0:
+            raise PenaltyBeamError(f"`alternatives` must be 0 or more, not {alternatives}.")
+        if self.plain and (glossary or alternatives > 1 or explain):
+            raise PenaltyBeamError(
+                "Plain search takes no glossary, and gives no alternatives or explanations."
+            )
+        own = self.variant(beams=alternatives) if alternatives > self.beams else copy.copy(self)
+        own.glossary = (
+            self.glossary if glossary is None else resolve_glossary(glossary, *self.languages)
+        )
         for chunk in chunks([texts] if isinstance(texts, str) else texts):
-            yield from (one.translation(prior) for one in self.nbest(chunk, 1, progress))
+            if format in (None, "text"):
+                yield from own._results(chunk, progress, alternatives, explain)
+            else:
+                stream = partial(own.stream, alternatives=alternatives, explain=explain)
+                yield from translate_documents(chunk, str(format), self.languages.target, stream)
+                if progress:
+                    progress(len(chunk))
 
     def nbest(
         self, texts: Sequence[Text], size: int = 1, progress: Progress | None = None
     ) -> list[NBest]:
         """Each text in segments, with up to `size` hypotheses for each segment."""
-        messages = [text if isinstance(text, Message) else Message(text) for text in texts]
-        for message in messages:
-            if not isinstance(message.text, str):
-                raise TypeError(
-                    f"Only strings can be translated, not {type(message.text).__name__}."
-                )
-            if len(message.text) > MAX_LINE_CHARACTERS:
-                raise PenaltyBeamError(f"A text is longer than {MAX_LINE_CHARACTERS:,} characters.")
+        with self._route(size) as route:
+            found = route(_messages(texts), progress)
+        if cut := sum(any("cut" in best.flags for best in one.best) for one in found):
+            logger.warning("%d translation(s) reached the length limit, and are cut there.", cut)
+        return found
+
+    def _results(
+        self, texts: Sequence[Text], progress: Progress | None, alternatives: int, explain: bool
+    ) -> list[Translation]:
+        lines, prior, results = (
+            self.nbest(texts, max(1, 2 * alternatives), progress),
+            self.prior,
+            [],
+        )
+        for message, line in zip(_messages(texts), lines, strict=True):
+            result = line.translation(prior)
+            with self._lock:  # It may ask the tokenizer.
+                if (terms := self._terms()) and terms.are_missed(message, result.text):
+                    result = replace(result, flags=(*result.flags, "terms"))
+            results.append(
+                replace(result, alternatives=line.alternatives(alternatives))
+                if alternatives
+                else result
+            )
+        if not explain:
+            return results
+        with self._route(1) as route:
+            return [
+                replace(one, explanation=route.explain(line))
+                for one, line in zip(results, lines, strict=True)
+            ]
+
+    def _terms(self) -> Terms | None:
+        if self.glossary is None or self.plain:
+            return None
+        return Terms(self.glossary, self.segmenter, vocabulary_of(self.prompting.tokenizer).target)
+
+    @contextmanager
+    def _route(self, size: int) -> Iterator[Route]:
         # Tokenizers keep state between calls, and one call already uses every core.
         with (
             self._lock,
@@ -242,13 +312,20 @@ class Translator:
             batcher = Batcher(
                 self.model, self.prompting, self.beams, steering, self.batch_tokens, self.generation
             )
-            found = Route(self.segmenter, batcher, size)(messages, progress)
-        if cut := sum(any("cut" in best.flags for best in one.best) for one in found):
-            logger.warning("%d translation(s) reached the length limit, and are cut there.", cut)
-        return found
+            yield Route(self.segmenter, batcher, size, self._terms())
 
     def _read_networks(self) -> list[Network]:
         return [read_network(model, self.int8) for model in (self.model, *self.ensemble)]
+
+
+def _messages(texts: Sequence[Text]) -> list[Message]:
+    messages = [text if isinstance(text, Message) else Message(text) for text in texts]
+    for message in messages:
+        if not isinstance(message.text, str):
+            raise TypeError(f"Only strings can be translated, not {type(message.text).__name__}.")
+        if len(message.text) > MAX_LINE_CHARACTERS:
+            raise PenaltyBeamError(f"A text is longer than {MAX_LINE_CHARACTERS:,} characters.")
+    return messages
 
 
 def chunks(texts: Iterable[Any], lines: int = _CHUNK_LINES) -> Iterator[list[Any]]:

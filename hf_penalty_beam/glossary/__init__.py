@@ -1,0 +1,1 @@
+"""A team's terms: find them in a source, and check a translation for them."""

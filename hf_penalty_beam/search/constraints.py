@@ -1,0 +1,161 @@
+"""Make a search write given phrases: placeholders, numbers and terms.
+
+- A hypothesis cannot end while it lacks one, or write a placeholder twice or out of order.
+- A phrase's next token gets a share of the probability, by how much the decoder attends to its source.
+- A hypothesis that has passed a phrase's source by is charged, until it has written the phrase.
+
+Shapes: S sentences, B beams, N source tokens, P phrases, M moves.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..models.vocabulary import Vocabulary
+from ..runtime.top_k import log_sums
+from ..text.segments import Phrase
+from .phrases import Automaton, Progress
+from .state import Beams
+
+K = {
+    "share": 0.5,
+    "sharp": 2.0,
+    "go": 0.5,
+    "overdue": 2.0,
+    "late": 0.1,
+    "bonus": 1.0,
+    "parked": 0.3,
+    "blind": 2.0,
+}
+_OPEN, _BEGUN, _TOKENS = 0, 1, 2  # The columns of a plan.
+
+
+class Constraint:
+    """A bound scorer. Each sentence's `phrases` have offsets in source tokens, of which `is_text` (S, N)."""
+
+    def __init__(
+        self, phrases: Sequence[Sequence[Phrase]], is_text: Tensor, vocabulary: Vocabulary
+    ) -> None:
+        self.is_text, self.eos, self.table = is_text, vocabulary.eos, vocabulary.target
+        count, forms = (
+            max(map(len, phrases)),
+            max(len(one.forms) for some in phrases for one in some),
+        )
+        spans = np.zeros((*is_text.shape, count), np.float32)
+        for row, some in enumerate(phrases):
+            for index, phrase in enumerate(some):
+                spans[row, phrase.start : phrase.end, index] = 1
+        self.longest = 2 * is_text.sum(1) + 12
+        self.spans = torch.from_numpy(spans).to(is_text.device)
+        # States are numbered as they are first reached. State 0 has nothing left to do.
+        self.states: list[tuple[Automaton, Progress] | None] = [None]
+        self.numbers: dict[tuple[Automaton, Progress], int] = {}
+        self.following: dict[tuple[int, int], int] = {}
+        self.plans = np.full((64, count, _TOKENS + 2 * forms), -1)  # (states, P, 2 + M)
+        self.bans: dict[int, list[int]] = {}
+        self.first = [
+            self._number(Automaton(some, self.table), Progress()) if some else 0 for some in phrases
+        ]
+
+    def __call__(self, beams: Beams, scores: Tensor) -> None:
+        states = self._advance(beams)
+        owed = beams.carried.get((self, "owed"))
+        if not states.any() and owed is None:
+            return
+        plans = torch.from_numpy(self.plans[states]).to(scores.device)
+        is_open, begun, tokens = plans[..., _OPEN] > 0, plans[..., _BEGUN] > 0, plans[..., _TOKENS:]
+        table = scores.float()
+        before = log_sums(table)
+        ending = (table[..., self.eos] - before).exp()[..., None]
+
+        pull, overdue = self._attention(beams)
+        # A hypothesis that would end here, or has run on too long, must write what is left.
+        overrun = (beams.tokens.shape[2] > self.longest[beams.sentences, None, None]).float()
+        pull, overdue = (
+            torch.maximum(pull, K["late"] * ending + overrun),
+            torch.maximum(overdue, overrun),
+        )
+        pull = torch.where(
+            begun, torch.maximum(pull, beams.carried.get((self, "pull"), pull)), pull
+        )
+        share = torch.where(
+            begun, K["go"] * pull.log(), K["sharp"] * pull.log() + math.log(K["share"])
+        )
+        places = tokens.clamp_min(0).flatten(2)
+        own = table.gather(2, places).view_as(tokens).masked_fill(tokens < 0, -math.inf)
+        floor = (
+            own.log_softmax(3).nan_to_num(-math.inf, neginf=-math.inf)
+            + (before[..., None] + share)[..., None]
+        )
+        bonus = K["blind"] if beams.attention is None else K["bonus"] * pull[..., None]
+        scores.scatter_reduce_(
+            2, places, torch.logaddexp(own + bonus, floor).flatten(2).to(scores.dtype), "amax"
+        )
+
+        # At the length limit, `generate` has ruled out all but the end.
+        scores[..., self.eos].masked_fill_(own.flatten(2).isfinite().any(2), -math.inf)
+        for (sentence, beam), state in np.ndenumerate(states) if self.bans else ():
+            if state in self.bans:
+                scores[sentence, beam, self.bans[state]] = -math.inf
+
+        owes = K["overdue"] * (overdue * is_open).sum(2)
+        beams.carried |= {(self, "pull"): pull, (self, "owed"): owes}
+        if beams.totals is not None:
+            # Else normalising would hand what is ruled out to the other tokens.
+            change = log_sums(scores.float()) - before if beams.renormalized else 0
+            beams.totals = beams.totals + change - owes + (0 if owed is None else owed)
+
+    def _attention(self, beams: Beams) -> tuple[Tensor, Tensor]:
+        """(S, B, P), from 0 to 1: how much each phrase's source is read now, and has been before."""
+        spans = self.spans[beams.sentences]
+        if beams.attention is None:
+            return (spans.new_zeros(*beams.tokens.shape[:2], spans.shape[2]),) * 2
+        # Models park attention on the prompt and the end token.
+        on_text = (beams.attention * self.is_text[beams.sentences, None]).sum(2, keepdim=True)
+        now = beams.attention @ spans / on_text.clamp_min(K["parked"])
+        read = beams.carried.get((self, "read"), torch.zeros_like(now))
+        beams.carried[self, "read"] = read + now
+        return now.clamp_max(1), read.clamp_max(1)
+
+    def _advance(self, beams: Beams) -> np.ndarray:
+        """Each beam's state (S, B), after its latest token."""
+        shape, earlier = beams.tokens.shape[:2], beams.carried.get(self)
+        if earlier is None:
+            states = np.repeat([self.first[row] for row in beams.sentences.tolist()], shape[1])
+        else:
+            steps = zip(
+                *torch.stack([earlier, beams.tokens[..., -1]]).flatten(1).tolist(), strict=True
+            )
+            states = np.array(
+                [step[0] and (self.following.get(step) or self._follow(*step)) for step in steps]
+            )
+        beams.carried[self] = torch.from_numpy(states).view(shape).to(beams.tokens.device)
+        return states.reshape(shape)
+
+    def _follow(self, state: int, token: int) -> int:
+        automaton, progress = self.states[state]  # type: ignore[misc]
+        self.following[state, token] = self._number(
+            automaton, automaton.advance(progress, self.table.join([token]))
+        )
+        return self.following[state, token]
+
+    def _number(self, automaton: Automaton, progress: Progress) -> int:
+        if len(progress.met) == len(automaton.phrases) and not any(
+            one.once for one in automaton.phrases
+        ):
+            return 0
+        if (automaton, progress) not in self.numbers:
+            state = self.numbers[automaton, progress] = len(self.states)
+            self.states.append((automaton, progress))
+            if state == len(self.plans):
+                self.plans = np.concatenate([self.plans, np.full_like(self.plans, -1)])
+            moves, banned = automaton.moves(progress)
+            for plan, one in zip(self.plans[state], moves, strict=False):
+                if one is not None:
+                    plan[: _TOKENS + len(one.tokens)] = 1, one.begun, *one.tokens
+            if banned:
+                self.bans[state] = banned
+        return self.numbers[automaton, progress]

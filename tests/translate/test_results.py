@@ -1,0 +1,63 @@
+"""What a result holds on request: alternatives, explanations, and whole documents."""
+
+from itertools import product
+
+import pytest
+import torch
+
+from hf_penalty_beam import PenaltyBeamError, Profile, Translator
+
+
+def test_alternatives_are_the_best_of_all_choices(translator):
+    text = "cat sees dog.\n\nred bird eats fish."
+    (line,), (result,) = translator.nbest([text], 8), translator.stream(text, alternatives=4)
+    scores = {}
+    for chosen in product(*line.lists):
+        scores.setdefault(line.text(chosen), sum(one.score for one in chosen) / 2)
+    expected = sorted(scores, key=scores.get, reverse=True)[:4]
+    assert [one.text for one in result.alternatives] == expected
+    assert [one.score for one in result.alternatives] == pytest.approx(
+        [scores[t] for t in expected]
+    )
+    assert (result.text, len(expected)) == (expected[0], 4)
+    assert len(next(translator.stream("cat sees dog.", alternatives=7)).alternatives) > 4
+
+
+def test_an_explanation_has_the_models_probabilities_and_each_charge(load):
+    model, tokenizer = load("marian")
+    profile = Profile(rescoring=None, renormalize=False, protect=False)
+    limits = {"min_length": 30, "max_length": 40, "renormalize_logits": False}
+    translator = Translator(model, tokenizer, profile, generation=limits)
+    (result,) = translator.stream("cat sees dog.", explain=True)
+    (explained,), best = result.explanation, translator.nbest(["cat sees dog."])[0].best[0]
+    ids = torch.tensor([best.tokens])
+    logits = model(
+        **tokenizer("cat sees dog.", return_tensors="pt"), decoder_input_ids=ids[:, :-1]
+    ).logits
+    expected = logits.log_softmax(2).gather(2, ids[:, 1:, None]).flatten().tolist()
+    assert [one.log_probability for one in explained.tokens] == pytest.approx(expected, abs=1e-3)
+    paid = torch.tensor([0, *best.totals]).diff() - torch.tensor(expected)
+    charged = [sum(one.charges.values()) for one in explained.tokens]
+    assert charged[:-1] == pytest.approx(paid[:-1].tolist(), abs=1e-3)  # The last may be forced.
+    assert list(explained.tokens[0].charges) == ["duplicates", "length"]
+
+
+def test_words_are_aligned(translator):
+    (explained,) = next(translator.stream("red bird eats fish.", explain=True)).explanation
+    links = {explained.output_words[t]: explained.source_words[s] for s, t in explained.alignment}
+    expected = {"红": "red", "飞": "bird", "吃": "eats", "鲤": "fish"}
+    assert sum(links[word] == source for word, source in expected.items()) >= 3
+
+
+def test_a_string_may_be_a_document(translator):
+    texts = ["# cat.\n\n```\ncat.\n```\n", "- red\n  dog.\n"]
+    assert translator(texts, format="markdown") == [
+        "# 小猫。\n\n```\ncat.\n```\n",
+        "- 红色小狗。\n",
+    ]
+    (result,) = translator.stream("<p>cat.</p><pre>dog.</pre>", format="html", alternatives=2)
+    first, second = (one.text for one in result.alternatives)
+    assert result.text == first == "<p>小猫。</p><pre>dog.</pre>" != second
+    assert second.endswith("</p><pre>dog.</pre>")
+    with pytest.raises(PenaltyBeamError, match="no format 'docx'"):
+        translator("cat.", format="docx")
