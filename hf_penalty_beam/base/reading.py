@@ -120,21 +120,24 @@ class TextFile:
             except UnicodeError as error:
                 raise self._undecodable("") from error
 
-    def _undecodable(self, where: str) -> PenaltyBeamError:
+    def _undecodable(self, where: str, character: str = "") -> PenaltyBeamError:
+        nul = ", since it has a NUL character" * (character == "\0")
         cure = (
             "It declares that encoding, so correct the file."
             if self.declared
             else "Name its encoding with --encoding, such as gb18030 or cp1252."
         )
-        return PenaltyBeamError(f"{self.name}{where}: not {self.encoding.upper()} text. {cure}")
+        return PenaltyBeamError(
+            f"{self.name}{where}: not {self.encoding.upper()} text{nul}. {cure}"
+        )
 
     def __iter__(self) -> Iterator[str]:
         with self._open() as file:
             for number, line in enumerate(
                 iter(lambda: file.readline(MAX_LINE_CHARACTERS + 2), ""), 1
             ):
-                if _UNDECODED.search(line):
-                    raise self._undecodable(f", line {number}")
+                if found := _UNDECODED.search(line):
+                    raise self._undecodable(f", line {number}", found[0])
                 if len(line.rstrip("\r\n")) > MAX_LINE_CHARACTERS:
                     raise PenaltyBeamError(
                         f"{self.name}, line {number}: longer than {MAX_LINE_CHARACTERS:,} characters."
@@ -148,7 +151,7 @@ class TextFile:
             while block := file.read(HEAD):
                 if found := _UNDECODED.search(block):
                     line += block.count("\n", 0, found.start())
-                    raise self._undecodable(f", line {line}")
+                    raise self._undecodable(f", line {line}", found[0])
                 line += block.count("\n")
                 yield block
 

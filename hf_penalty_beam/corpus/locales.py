@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
 
+import regex
 from babel import Locale, localedata
 
 from ..base.errors import PenaltyBeamError
@@ -14,6 +15,7 @@ from ..base.languages import Language, parse_language
 _NAMED_IN = ("en", "zh", "zh_Hant", "de", "fr", "es", "pt", "it", "ru", "ja", "ko")
 _OTHER_NAMES = {"汉语": "zh", "漢語": "zh", "华语": "zh", "普通话": "zh", "mandarin": "zh"}
 _OTHER_QUALIFIERS = {"prc": "CN", "uk": "GB", "usa": "US", "简": "Hans", "繁": "Hant"}
+_NOT_LATIN = regex.compile(r"(?![\p{Latin}\p{Common}])\p{L}")
 _GETTEXT_SCRIPTS = {"latin": "_Latn", "cyrillic": "_Cyrl"}
 
 
@@ -111,3 +113,15 @@ def check_target(name: str, declared: str | None, wanted: str | None) -> None:
     held, asked = variety(declared), variety(wanted)
     if held and asked and not fits(asked, held):
         raise PenaltyBeamError(f"{name} holds translations into {declared}, not into {wanted}.")
+
+
+def are_swapped(
+    pairs: Sequence[tuple[str, str]], source_lang: str | None, target_lang: str | None
+) -> bool:
+    """Whether each side is in the other's script. It can tell where just one language's is Latin."""
+    sides = [variety(source_lang), variety(target_lang)]
+    latin = [side.language.script == "Latn" for side in sides if side]
+    if sorted(latin) != [False, True]:
+        return False
+    foreign = [sum(bool(_NOT_LATIN.search(pair[side])) for pair in pairs) for side in (0, 1)]
+    return foreign[latin.index(True)] > len(pairs) / 2 > foreign[latin.index(False)]

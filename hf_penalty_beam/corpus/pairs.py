@@ -10,7 +10,7 @@ from ..base.errors import PenaltyBeamError
 from ..base.files import Location, read_lines
 from ..base.reading import XML_DECLARATION, TextFile
 from .columns import Columns, plain
-from .locales import check_target
+from .locales import are_swapped, check_target
 from .po import PO_DECLARATION, PoFile
 from .records import jsonl_rows, text_field
 from .signatures import check_not_binary
@@ -63,6 +63,11 @@ def read_pairs(
         logger.warning("%s: left out %d of %d rows for an empty side.", name, left_out, len(found))
     if not pairs:
         raise PenaltyBeamError(f"{name}: no pair of a source and a translation was found.")
+    if not columns and are_swapped(pairs[:: 1 + len(pairs) // 200], source_lang, target_lang):
+        raise PenaltyBeamError(
+            f"{name}: by their scripts, the sources are in {target_lang} and the targets in "
+            f"{source_lang}. Swap them, or name a table's columns, as with --columns 2,1."
+        )
     return pairs
 
 

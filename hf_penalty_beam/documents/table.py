@@ -28,11 +28,12 @@ class Table:
 
     def __init__(self, lines: Iterable[str], name: str, source: str, into: str, tabs: bool) -> None:
         self.rows, self.into = Rows(lines, name, tabs), into
-        top = self.rows.top()
+        if not (top := self.rows.top()):
+            raise PenaltyBeamError(f"{name} is empty, so it has no column {source!r}.")
         self.header = self.rows.header(lambda cells: plain(source) in map(plain, cells))
         if source.isdecimal() and self.header and self.header.line != top[0].line:
             self.header = None  # The number is only some row's value.
-        first = self.header or max(top, key=lambda row: len(row.cells), default=Row(1, [], ""))
+        first = self.header or max(top, key=lambda row: len(row.cells))
         where, self.width = f"{name}, line {first.line}", len(first.cells)
         names = first.cells if self.header or not source.isdecimal() else [""] * self.width
         self.source = column(source, names, where)

@@ -195,6 +195,14 @@ def test_a_region_or_a_script_selects_its_own_column(tmp_path, suffix):
             read_pairs(path, "en", language)
 
 
+def test_swapped_sides_are_noticed_without_a_header(tmp_path):
+    (tmp_path / "a.csv").write_text("打开 PDF,Open the PDF\n谢谢,Thanks\nOK,OK\n", "utf-8")
+    with pytest.raises(PenaltyBeamError, match="--columns 2,1"):
+        read_pairs(tmp_path / "a.csv", "en", "zh")
+    assert read_pairs(tmp_path / "a.csv", "en", "zh", ["2", "1"])[1] == ("Thanks", "谢谢")
+    assert read_pairs(tmp_path / "a.csv", "zh", "en")[1] == ("谢谢", "Thanks")
+
+
 def test_id_is_a_language_where_it_is_asked_for(tmp_path):
     (tmp_path / "a.csv").write_text("id,en\nkucing,cat\n")
     assert read_pairs(tmp_path / "a.csv", "en", "id") == [("cat", "kucing")]
