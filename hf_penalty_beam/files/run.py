@@ -57,7 +57,7 @@ def run(translator: Translator, job: Job, progress: Progress | None = None) -> S
 
     def work(messages: Sequence[Message]) -> list[Translation]:
         heard = progress and (lambda count: progress(count * process_count()))
-        return list(translator.stream([message.text for message in messages], heard))
+        return list(translator.stream(messages, heard))
 
     def results() -> Iterator[Translation]:
         for chunk in _chunks(job.document.messages(), 1 if job.file.is_terminal else size):

@@ -142,7 +142,7 @@ def test_a_bad_output_is_found_before_the_model_is_looked_for(
 
 
 def test_the_model_is_asked_for_a_catalogues_language(cli, trained, tmp_path):
-    for language in ("de",):
+    for language in ("de", "zh_TW"):
         (tmp_path / "a.po").write_text(f'msgid ""\nmsgstr "Language: {language}\\n"\n')
         status, out, err = cli("translate", tmp_path / "a.po", "--model", trained)
         assert (status, out, f"is for {language}" in err) == (1, "", True)

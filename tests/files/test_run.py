@@ -85,6 +85,31 @@ def test_an_older_releases_journal_is_kept(tmp_path):
     assert '"b"' in (tmp_path / "out.partial").read_text()
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.md", "# cat.\n\n- red `a b` dog.\n"),
+        ("a.html", '<p title="cat.">red <b>dog</b>.</p>'),
+        ("a.json", '{"a": "cat.", "b": "red {n} dog."}'),
+        ("a.srt", "1\n00:00:01,000 --> 00:00:02,000\ncat.\n"),
+    ],
+)
+def test_a_document_is_written_again_from_the_journal_alone(translator, tmp_path, name, text):
+    source, out, review = tmp_path / name, tmp_path / "out", tmp_path / "review.csv"
+    source.write_text(text)
+    translate_file(translator, source, tmp_path / "whole")
+    with pytest.raises(PenaltyBeamError, match="it is a folder"):  # After all has been translated.
+        translate_file(
+            translator, source, out, review=review, progress=lambda _: review.mkdir(exist_ok=True)
+        )
+    out.unlink()
+    heard = []
+    summary = translate_file(translator, source, out, resume=True, progress=heard.append)
+    assert heard == [summary.translated]
+    assert out.read_bytes() == (tmp_path / "whole").read_bytes()
+    assert "小猫" in out.read_text("utf-8")
+
+
 def test_two_processes_share_a_file(python, trained, translator, tmp_path):
     sources = [source for source, _ in toy.pairs(31, seed=6)]
     (tmp_path / "a.txt").write_text("\n".join(sources))
