@@ -5,16 +5,16 @@ from typing import Any
 import regex
 
 from ..base.languages import is_chinese
-from .spans import VERBATIM
+from .verbatim import VERBATIM
 
 WIDE = dict(zip(",;:!?()", "，；：！？（）", strict=True))
 _HAN = regex.compile(r"\p{Han}")
 _CHINESE = r"[\p{Han}”“）（》《」「]"
-_BRACKETS = regex.compile(r" *\(([^()]*)\) *")
+_BRACKETS = regex.compile(r"(?:(?<! ) ++)?\(([^()]*+)\) *+")
 _MARK = regex.compile(
-    rf"(?<={_CHINESE}) *(?:[,;!?]+|:(?![:/])) *"  # After Chinese,
-    rf"|(?<![:<>=]) *[,;:!?] *(?={_CHINESE})"  # before it,
-    r"|(?<=\w)[!?]+$"  # or ending a Chinese sentence.
+    rf"(?<={_CHINESE}) *+(?:[,;!?]++|:(?![:/])) *+"  # After Chinese,
+    rf"|(?<![:<>=])(?:(?<! ) ++)?[,;:!?] *+(?={_CHINESE})"  # before it,
+    r"|(?<=\w)[!?]++$"  # or ending a Chinese sentence.
 )
 
 

@@ -3,17 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from . import masking
-from .message import Message, concatenate
-from .numbers import NUMBER, lost_numbers, spellings
+import regex
+
+from . import icu, masking
+from .assembly import Assembly, Written
+from .labels import mend_labels
+from .marks import BLANK, HIDDEN, Mark, Placed, overwrite
+from .message import Code, Message, concatenate
+from .numbers import lost_numbers, spellings
+from .pairs import innermost, place_pairs
+from .projection import Alignment, Words
 from .punctuation import restore_punctuation
 
-if TYPE_CHECKING:
-    import numpy as np
-
-_WIDE_MARKS = tuple("，。、；：！？（）")  # These hold their own space.
+_LINE_END = regex.compile("[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
+_SYNTAX = "<>{}[]&*_`\\"
 
 
 class Phrase(NamedTuple):
@@ -26,81 +31,123 @@ class Phrase(NamedTuple):
     after: int = -1  # The index of a phrase that must come first.
 
 
-class Alignment(NamedTuple):
-    """Cross-attention, with each token's offsets. A token that is no text has an empty range."""
+@dataclass(frozen=True)
+class Style:
+    """How a message's translation is written."""
 
-    weights: "np.ndarray"  # (target tokens, source tokens)
-    source: list[tuple[int, int]]
-    target: list[tuple[int, int]]
+    widen_punctuation: bool = False
+    has_markup: bool = False  # Then a `<` or `*` that the model adds could break it.
+    escapes: tuple[tuple[str, str], ...] = ()  # Characters, each with the source's way to write it.
 
 
-class Placeholder(NamedTuple):
-    content: Message
-    ordered: bool
-    # Whether it touched a word, from which its name had to be set apart.
-    joined_left: bool
-    joined_right: bool
+_NOTHING, _PLAIN = Message(""), Style()
 
 
 @dataclass(frozen=True)
 class Segment:
-    """A range of a message. In `text`, each of `placeholders` has become a short name."""
+    """A range of a message: `text` as the model reads it, and `source`, which `marks` refer to."""
 
     start: int
     end: int
     text: str
-    placeholders: tuple[Placeholder, ...] = ()
-    widen_punctuation: bool = False
-    needs_alignment: bool = False
-    inner: tuple[Message, ...] = ()  # Messages in its placeholders, to be translated first.
+    source: Message = _NOTHING
+    marks: tuple[Placed, ...] = ()
+    style: Style = _PLAIN
+
+    @cached_property
+    def placeholders(self) -> dict[str, Placed]:
+        """By their names in `text`."""
+        return {self.text[one.start : one.end]: one for one in self._with(*HIDDEN)}
 
     @cached_property
     def required(self) -> tuple[Phrase, ...]:
         phrases, last = list[Phrase](), -1
-        for one, match in zip(self.placeholders, masking.NAME.finditer(self.text), strict=False):
-            phrases.append(Phrase(*match.span(), (match[0],), True, last if one.ordered else -1))
-            last = len(phrases) - 1 if one.ordered else last
-        return (*phrases, *(Phrase(*m.span(), spellings(m[0])) for m in NUMBER.finditer(self.text)))
+        for name, (mark, start, end, *_) in self.placeholders.items():
+            phrases.append(Phrase(start, end, (name,), True, last if mark.ordered else -1))
+            last = len(phrases) - 1 if mark.ordered else last
+        return (*phrases, *(Phrase(*number) for number in spellings(self.text)))
+
+    @cached_property
+    def needs_alignment(self) -> bool:
+        return bool(self._with("open", "close"))
+
+    @cached_property
+    def inner(self) -> tuple[Message, ...]:
+        """The messages in its placeholders, which are translated apart."""
+        return tuple(
+            self._branch(mark, *span)[0] for mark, *_ in self.marks for span in mark.branches
+        )
 
     def restore(
         self, output: str, alignment: Alignment | None = None, inner: Sequence[Message] = ()
     ) -> tuple[Message, tuple[str, ...]]:
         """The translated part, with every code once and in a working order, and its flags."""
-        output = " ".join(output.splitlines())  # One line in gives one line out.
-        flags = ["numbers"] * bool(lost_numbers(self.text, output))
-        ordered = [one.ordered for one in self.placeholders]
-        if ordered and not masking.is_intact(output, ordered):
-            output, flags = masking.mend(output, self.text, ordered), ["placeholders", *flags]
-        if self.widen_punctuation:
-            output = restore_punctuation(output)
-        return self._fill(output.strip(" ")) if ordered else Message(output), tuple(flags)
+        text = _LINE_END.sub(" ", output)  # One line in gives one line out.
+        for sign in _SYNTAX if self.style.has_markup else ():
+            text = text if sign in self.text else text.replace(sign, "")
+        flags = ["numbers"] * bool(lost_numbers(self.text, text))
+        ordered = [one.mark.ordered for one in self.placeholders.values()]
+        if ordered and not masking.is_intact(text, ordered):
+            text, flags = masking.mend(text, self.text, ordered), ["placeholders", *flags]
+        if self.style.widen_punctuation:
+            text = restore_punctuation(text)
+        if not self.marks and not self.style.escapes:
+            return Message(text), tuple(flags)
 
-    def _fill(self, output: str) -> Message:
-        indices = {masking.name(n): n for n in range(len(self.placeholders))}
-        parts, owners, done = [], [], 0
-        for match in masking.SPACED_NAME.finditer(output):
-            one, (start, end) = self.placeholders[indices[match[2]]], match.span()
-            left = not one.joined_left and not output.endswith(_WIDE_MARKS, 0, start)
-            right = not one.joined_right and not output.startswith(_WIDE_MARKS, end)
-            before = Message(output[done:start] + match[1] * left)
-            parts += [before, one.content, Message(match[3] * right)]
-            owners += [indices[match[2]]] * len(one.content.codes)
-            done = end
-        whole = concatenate([*parts, Message(output[done:])])
-        order = sorted(range(len(owners)), key=owners.__getitem__)
-        return Message(whole.text, tuple(whole.codes[n] for n in order))
+        text, tags = text.strip(" "), list[tuple[int, Mark]]()
+        if self.needs_alignment:
+            words = Words(self.text, text, alignment, output)
+            mended = mend_labels(words, innermost(self.marks))
+            text, (tags, guessed) = mended.text, place_pairs(mended, self.marks)
+            flags += ["markup"] * (guessed or mended is not words)
+        written = self._written(inner or self.inner)
+        assembly = Assembly(text, dict(self.style.escapes))
+        assembly.add_tags([(at, written[mark.start]) for at, mark in tags])
+        assembly.add_placeholders({n: written[p.mark.start] for n, p in self.placeholders.items()})
+        assembly.add_spaces([written[p.mark.start] for p in self._with("space")], self.text)
+        for mark, *_ in self._with("key"):
+            assembly.add_access_key(self.source.text[mark.start], self.source.text[mark.end])
+        return assembly.message(), tuple(flags)
 
     def mask_target(self, reference: str) -> str | None:
-        """`reference` with this segment's placeholders, or None if it lacks one of them."""
+        """`reference` as the model should write it, or None if it lacks a placeholder."""
         blanked, found = reference, []
-        contents = [one.content.text for one in self.placeholders]
-        for index, text in sorted(enumerate(contents), key=lambda item: -len(item[1])):
-            if (at := blanked.find(text)) < 0:
+        marks = self._with(*HIDDEN, "open", "close")
+        for one in sorted(marks, key=lambda one: one.mark.start - one.mark.end):
+            content = self.source.text[one.mark.start : one.mark.end]
+            if (at := blanked.find(content)) >= 0:
+                blanked = overwrite(blanked, [(at, at + len(content), BLANK)])
+                found.append((at, at + len(content), self.text[one.start : one.end]))
+            elif one.mark.role in HIDDEN:
                 return None
-            blanked = blanked[:at] + "\0" * len(text) + blanked[at + len(text) :]
-            found.append((at, at + len(text), index))
-        for start, end, index in sorted(found, reverse=True):
+        for start, end, name in sorted(found, reverse=True):
             before, after = reference[:start], reference[end:]
             left, right = (" " * (c.isascii() and c.isalnum()) for c in (before[-1:], after[:1]))
-            reference = f"{before}{left}{masking.name(index)}{right}{after}"
+            reference = before + (name and left + name + right) + after
         return reference
+
+    def _with(self, *roles: str) -> list[Placed]:
+        return [one for one in self.marks if one.mark.role in roles]
+
+    def _written(self, inner: Sequence[Message]) -> dict[int, Written]:
+        """Each mark with its text, by where it starts."""
+        written, translations = {}, iter(inner)
+        for placed in self.marks:
+            mark, parts, done = placed.mark, [], placed.mark.start
+            for start, end in mark.branches:
+                branch, given = next(translations), self._branch(mark, start, end)[1]
+                own = Message(branch.text, tuple(branch.codes[place] for place in given))
+                parts += [self.source.slice(done, mark.start + start), own]
+                done = mark.start + end
+            content = concatenate([*parts, self.source.slice(done, mark.end)])
+            written[mark.start] = Written(placed, content)
+        return written
+
+    def _branch(self, mark: Mark, start: int, end: int) -> tuple[Message, list[int]]:
+        """A branch with a code for each `#`, and which of its codes were given."""
+        branch = self.source.slice(mark.start + start, mark.start + end)
+        prose = overwrite(branch.text, [(code.start, code.end, BLANK) for code in branch.codes])
+        counts = {Code(*match.span()) for match in icu.COUNT.finditer(prose) if mark.counted}
+        codes = sorted([*branch.codes, *counts])
+        given = [place for place, code in enumerate(codes) if code not in counts]
+        return Message(branch.text, tuple(codes), branch.markup, branch.place), given

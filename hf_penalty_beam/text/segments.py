@@ -1,25 +1,25 @@
 """Cut a message into the segments that the model translates and the parts that stay as they are."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from functools import cache
+from dataclasses import dataclass
 
 import regex
 
-from ..base.languages import is_unspaced, parse_language
-from . import masking, spans
-from .message import Code, Message
-from .segment import Alignment, Phrase, Placeholder, Segment
+from ..base.languages import parse_language
+from . import masking
+from .marks import BLANK, HIDDEN, LETTER, Mark, Placed, overwrite
+from .message import Message
+from .projection import Alignment
+from .scanner import Scanner
+from .segment import Phrase, Segment, Style
 from .sentences import Halves, find_middle, halve, join, sentence_starts
 
 __all__ = ["Alignment", "Halves", "Phrase", "Segment", "Segmenter", "halve", "join"]
 
-_LETTER = regex.compile(r"\p{L}")
-_LAYOUT = regex.compile(r"[\t\r\n]\s*")
-_SEPARATORS = dict.fromkeys(map(ord, "\v\f\x1c\x1d\x1e\x85\u2028\u2029"), " ")
-_LOOKALIKE = regex.compile(masking.LOOKALIKE)
-_ORDERED = regex.compile(f"{spans.POSITIONAL}|{spans.TAG}")
-# Emoji and tags at either end play no part in the grammar. Placeholders and names do.
-_DECORATION = regex.compile(r"(?:<[^<>]*>|[^\p{L}\p{N}%{$`<])+")
+_SENTENCE_SPACE = regex.compile(r" ++(?=\S)")
+_TRIMMED = ("decoration", "open", "close", "space")
+_JOINED_WORDS = regex.compile(r"(?<=\p{Ll}\0{2,}+)\p{Lu}")
 
 
 class Segmenter:
@@ -44,127 +44,155 @@ class Segmenter:
         self.language = language.code if language else "en"
         self.fits, self.split_sentences, self.protect = fits, split_sentences, protect
         self.restore_punctuation = restore_punctuation
-        self.pattern = spans._VERBATIM_OR_IDENTIFIER if identifiers else spans.VERBATIM
-        self.units = spans._OWN_CHARACTER if is_unspaced(source_lang) else spans._FOREIGN_RUN
-        latin = language is not None and language.script == "Latn"
-        self.can_read = cache(
-            lambda c: (
-                can_read(c)
-                and not (latin and spans._NOT_LATIN.match(c))
-                and not spans._EMOJI.match(c)
-            )
-        )
+        self.scanner = Scanner(source_lang, can_read, protect, identifiers)
 
     def split(self, message: Message) -> list[Message | Segment]:
         """Its parts in order. A `Message` stays as it is, and each `Segment` fits the model."""
         text = message.text
-        if not _LETTER.search(text):
+        if not LETTER.search(text):
             return [message]
         if not (self.split_sentences or self.protect or message.codes) and self.fits(text):
-            return [Segment(0, len(text), text, widen_punctuation=self.restore_punctuation)]
-        prose = _blank(text.translate(_SEPARATORS), message.codes, "\0")
-        breaks = [code[:2] for code in message.codes if code.kind == "break"]
-        breaks += [match.span() for match in _LAYOUT.finditer(prose)]
+            return [Segment(0, len(text), text, message, style=Style(self.restore_punctuation))]
         parts: list[Message | Segment] = []
         done = 0
-        for start, end in [*sorted(breaks), (len(text), len(text))]:
-            parts += self._block(message.slice(done, start), prose[done:start], done)
-            parts.append(message.slice(start, end))
+        for segment in _Cutter.of(self, message).segments():
+            # `join` may drop the space after a sentence, so that is a part of its own.
+            space = _SENTENCE_SPACE.match(text, done, segment.start)
+            middle = space.end() if space and not message.slice(*space.span()).codes else done
+            parts += [message.slice(done, middle), message.slice(middle, segment.start), segment]
+            done = segment.end
+        return [part for part in [*parts, message.slice(done, len(text))] if part.text]
+
+
+@dataclass(frozen=True)
+class _Cutter:
+    """The work on one message. `prose` and `outline` have the offsets of its text."""
+
+    segmenter: Segmenter
+    message: Message
+    offset: int  # Of a branch, in the whole message.
+    marks: list[Mark]
+    prose: str  # With each mark blanked.
+    outline: str  # With each placeholder as a word, so that it holds no place to cut.
+    style: Style
+
+    @classmethod
+    def of(
+        cls, segmenter: Segmenter, message: Message, offset: int = 0, counted: bool = False
+    ) -> "_Cutter":
+        marks, prose = segmenter.scanner.scan(message, counted)
+        hidden = [(m.start, m.end, "X") for m in marks if m.role in HIDDEN]
+        spaces = [(m.start, m.end, " ") for m in marks if m.role == "space"]
+        outline = overwrite(prose, hidden + spaces)
+        prose = overwrite(prose, [(start, end, BLANK) for start, end, _ in hidden])
+        written = [(mark, message.text[mark.start : mark.end]) for mark in marks]
+        escapes = {mark.reading: text for mark, text in written if mark.reading in ("'", '"')}
+        has_markup = counted or offset > 0
+        has_markup |= any(m.partner >= 0 or m.branches or t[0] in "<&" for m, t in written)
+        style = Style(segmenter.restore_punctuation, has_markup, tuple(escapes.items()))
+        return cls(segmenter, message, offset, marks, prose, outline, style)
+
+    def segments(self) -> Iterator[Segment]:
+        done, size = 0, len(self.prose)
+        for start, end in [*(m[:2] for m in self.marks if m.role == "break"), (size, size)]:
+            starts = self._sentence_starts(done, start)
+            for first, last in zip(starts, [*starts[1:], start], strict=True):
+                yield from self._sentence(first, last)
             done = end
-        return [part for part in parts if part.text]
 
-    def _find(self, block: Message, prose: str) -> list[Code]:
-        """What is hidden, in order. Ranges with only white space between them are one."""
-        found = [Code(*match.span()) for match in self.pattern.finditer(prose) if self.protect]
-        if self.protect or block.codes:
-            found += [Code(*match.span()) for match in _LOOKALIKE.finditer(prose)]
-        unknown = {
-            c
-            for c in set(prose) - {"\0"}
-            if self.protect and not (self.can_read(c) or self.can_read(spans._PLAINER.get(c, c)[0]))
-        }
-        if unknown:
-            found += [Code(*u.span()) for u in self.units.finditer(prose) if unknown & set(u[0])]
-        merged: list[Code] = []
-        for start, end, kind in sorted([*found, *block.codes]):
-            if kind != "placeholder" or _ORDERED.search(prose, start, end):
-                kind = "ordered"
-            if merged and not prose[merged[-1].end : start].strip():
-                last = merged.pop()
-                start, end, kind = last.start, max(end, last.end), min(kind, last.kind)
-            merged.append(Code(start, end, kind))
-        return merged
+    def _sentence_starts(self, start: int, end: int) -> list[int]:
+        if not self.segmenter.split_sentences:
+            return [start]
+        block = self.outline[start:end]
+        starts = sentence_starts(block.replace(BLANK, ""), self.segmenter.language)[1:]
+        if starts and BLANK in block:
+            # A cut comes before the marks that lead up to a sentence's first character.
+            seen = [at for at, character in enumerate(block) if character != BLANK]
+            starts = [self._after_closing(start + seen[at - 1] + 1) - start for at in starts]
+        return [start, *(start + at for at in starts if not self._in_mark(start + at))]
 
-    def _block(self, block: Message, prose: str, offset: int) -> Iterator[Message | Segment]:
-        hidden = self._find(block, prose)
-        # With these blanked out, nothing inside one can look like a place to cut.
-        outline = _blank(prose, hidden, "X")
+    def _index(self, at: int) -> int:
+        """Of the first mark that starts there or later."""
+        return bisect_left(self.marks, (at,))
 
-        def sentence(start: int, end: int, own: list[Code]) -> Iterator[Message | Segment]:
-            first, last, own = _core(block.text, outline, start, end, own)
-            if not _LETTER.search(
-                _blank(prose[first:last], [(c.start - first, c.end - first) for c in own], " ")
-            ):
-                yield block.slice(start, end)
-                return
-            yield block.slice(start, first)
-            segment = self._segment(block, prose, first, last, own, offset)
-            whole = [code[:2] for code in own]
-            if self.fits(segment.text) or not (middle := find_middle(outline, first, last, whole)):
-                yield segment
-            else:
-                yield from sentence(first, middle, [c for c in own if c.start < middle])
-                yield from sentence(middle, last, [c for c in own if c.start >= middle])
-            yield block.slice(last, end)
+    def _in_mark(self, at: int) -> bool:
+        index = self._index(at)
+        return index > 0 and self.marks[index - 1].end > at
 
-        pending = hidden[::-1]
-        starts = sentence_starts(outline, self.language) if self.split_sentences else [0]
-        for start, end in zip(starts, [*starts[1:], len(prose)], strict=True):
-            own = []
-            while pending and pending[-1].start < end:
-                own.append(pending.pop())
-            yield from sentence(start, end, own)
+    def _after_closing(self, at: int) -> int:
+        index = self._index(at)
+        while index < len(self.marks) and self.marks[index][:3:2] == (at, "close"):
+            at, index = self.marks[index].end, index + 1
+        return at
 
-    def _segment(
-        self, block: Message, prose: str, first: int, last: int, own: list[Code], offset: int
-    ) -> Segment:
-        text, placeholders, done = "", [], first
-        for index, (start, end, kind) in enumerate(own):
-            left = prose[done:start][-1:].isalnum()
-            right = end < last and prose[end].isalnum()
-            placeholders.append(
-                Placeholder(block.slice(start, end), kind == "ordered", left, right)
-            )
-            text += f"{prose[done:start]}{' ' * left}{masking.name(index)}{' ' * right}"
-            done = end
-        text += prose[done:last]
-        for character in spans._PLAINER.keys() & set(text):
-            if self.protect and not self.can_read(character):
-                text = text.replace(character, spans._PLAINER[character])
+    def _sentence(self, start: int, end: int) -> Iterator[Segment]:
+        first, last = self._core(start, end)
+        marks = self.marks[self._index(first) : self._index(last)]
+        if not LETTER.search(self.prose, first, last):
+            for mark in marks:
+                for left, right in mark.branches:
+                    branch = self.message.slice(mark.start + left, mark.start + right)
+                    offset = self.offset + mark.start + left
+                    yield from self.of(self.segmenter, branch, offset, mark.counted).segments()
+            return
+        segment = self._segment(first, last, marks)
+        fits, whole = self.segmenter.fits(segment.text), (mark[:2] for mark in marks)
+        if fits or not (middle := find_middle(self.outline, first, last, whole)):
+            yield segment
+        else:
+            yield from self._sentence(first, middle)
+            yield from self._sentence(middle, last)
+
+    def _core(self, start: int, end: int) -> tuple[int, int]:
+        """The range without white space, decoration, and tags that need not move, at its ends."""
+        marks, low, high = self.marks, self._index(start), self._index(end)
+        first, last, left, right = start, end, low, high
+        while True:
+            limit = marks[left].start if left < high else end
+            first = limit - len(self.prose[first:limit].lstrip())
+            if first < limit or left == high or marks[left].role not in _TRIMMED:
+                break
+            first, left = marks[left].end, left + 1
+        while True:
+            limit = marks[right - 1].end if right > left else first
+            last = limit + len(self.prose[limit:last].rstrip())
+            if last > limit or right == left or marks[right - 1].role not in _TRIMMED:
+                break
+            last, right = marks[right - 1].start, right - 1
+        # A pair around the first or the last words may have to move with them.
+        inner = range(first, last)
+        while left > low and marks[left - 1].end == first and marks[left - 1].partner in inner:
+            first, left = marks[left - 1].start, left - 1
+        while right < high and marks[right].start == last and marks[right].partner in inner:
+            last, right = marks[right].end, right + 1
+        return first, last
+
+    def _segment(self, first: int, last: int, marks: list[Mark]) -> Segment:
+        simplify, outline = self.segmenter.scanner.simplify, self.outline
+        texts, placed, size, count, done = [], [], 0, 0, first
+        for mark in marks:
+            texts.append(simplify(self.prose[done : mark.start]))
+            reading, left, right = simplify(mark.reading), False, False
+            if mark.role in HIDDEN:
+                reading, count = masking.name(count), count + 1
+                left = _nearest(outline, range(mark.start - 1, first - 1, -1)).isalnum()
+                right = _nearest(outline, range(mark.end, last)).isalnum()
+            elif mark.role == "space":
+                reading = " "
+            # Tags are all that parts the words of `<b>Name</b><b>Size</b>`.
+            apart = mark.role == "open" and bool(_JOINED_WORDS.match(outline, mark.end))
+            size += len(texts[-1]) + (left or apart)
+            texts.append(" " * (left or apart) + reading + " " * right)
+            partner = mark.partner - first if first <= mark.partner < last else -1
+            own = mark._replace(start=mark.start - first, end=mark.end - first, partner=partner)
+            placed.append(Placed(own, size, size + len(reading), left, right))
+            size, done = size + len(reading) + right, mark.end
+        text = "".join(texts) + simplify(self.prose[done:last])
+        source = self.message.slice(first, last)
         return Segment(
-            offset + first, offset + last, text, tuple(placeholders), self.restore_punctuation
+            self.offset + first, self.offset + last, text, source, tuple(placed), self.style
         )
 
 
-def _blank(
-    text: str, ranges: "list[Code] | tuple[Code, ...] | list[tuple[int, int]]", mark: str
-) -> str:
-    characters = list(text)
-    for one in ranges:
-        characters[one[0] : one[1]] = mark * (one[1] - one[0])
-    return "".join(characters)
-
-
-def _core(
-    text: str, outline: str, start: int, end: int, own: list[Code]
-) -> tuple[int, int, list[Code]]:
-    """The range, and the codes, that are left without white space and decoration at the ends."""
-    while True:
-        start = end - len(outline[start:end].lstrip())
-        end = start + len(outline[start:end].rstrip())
-        if own and own[0].start == start and _DECORATION.fullmatch(text, *own[0][:2]):
-            start, own = own[0].end, own[1:]
-        elif own and own[-1].end == end and _DECORATION.fullmatch(text, *own[-1][:2]):
-            end, own = own[-1].start, own[:-1]
-        else:
-            return start, end, own
+def _nearest(outline: str, places: range) -> str:
+    return next((outline[at] for at in places if outline[at] != BLANK), "")

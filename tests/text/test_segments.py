@@ -1,50 +1,145 @@
 """Messages are cut into segments, and come back whole whatever the model writes."""
 
+import json
+import random
+from pathlib import Path
+
+import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from segmenting import segmenter, segments, translate
 
 from hf_penalty_beam.text.message import Message
-from hf_penalty_beam.text.segments import Segment, Segmenter, join
+from hf_penalty_beam.text.segments import Alignment, Segment, join
+
+SOFTWARE = (Path(__file__).parents[1] / "inputs/software.jsonl").read_text("utf-8").splitlines()
+PROSE = [
+    "cat", "Dog", " ", " ", " sees ", ". ", "A. B", "12", "é", "😀", "\n", "\\n", "%s", "{a}", "`", "*",
+    "<i>", "</i>", "<p>", "&nbsp;", "&eacute;", "&", "X1", "http://a.b/", "{n, plural, one {# ", "}}",
+    "} other {", "Save", ", ", "[", "](u)",
+]  # fmt: skip
+OUTPUT = ["X1", "X2", "X3", "X9", " ", " ", "猫", "看见", "，", "7", "Hund", ".", "<", "\n"]
 
 
-def segmenter(**options):
-    defaults = {
-        "source_lang": "en", "target_lang": "de", "can_read": str.isascii,
-        "fits": lambda text: len(text) < 200, "split_sentences": True, "protect": True,
-        "identifiers": True, "restore_punctuation": False,
-    }  # fmt: skip
-    return Segmenter(**defaults | options)
+def random_message(draw):
+    parts, depth = [], 0
+    for number in range(draw.randint(1, 14)):
+        kind = draw.choice(
+            [None] * 8 + ["placeholder", "ordered", "open", "open", "close", "break"]
+        )
+        if kind is None or (kind == "close" and not depth):
+            parts.append(draw.choice(PROSE))
+        else:
+            parts.append((f"⟦{number}⟧", kind))
+            depth += {"open": 1, "close": -1}.get(kind, 0)
+    parts += [(f"⟦end{number}⟧", "close") for number in range(depth)]
+    return Message.join(parts, markup=draw.random() < 0.5)
 
 
-def translate(message, model=str, **options):
-    parts = segmenter(**options).split(message)
-    return join(
-        [p.restore(model(p.text))[0] if isinstance(p, Segment) else p for p in parts], False
-    )
+def random_translation(message, draw, cutter):
+    def restore(segment):
+        output = "".join(draw.choices(OUTPUT, k=draw.randint(0, 8)))
+        source, target = ([(n, n + 1) for n in range(len(t))] for t in (segment.text, output))
+        weights = np.random.default_rng(draw.randrange(99)).random((len(target), len(source))) ** 9
+        alignment = draw.choice([None, Alignment(weights, source, target)])
+        inner = [random_translation(one, draw, cutter) for one in segment.inner]
+        return segment.restore(output, alignment, inner)[0]
+
+    parts = [restore(part) if isinstance(part, Segment) else part for part in cutter.split(message)]
+    return join(parts, draw.random() < 0.5)
 
 
-@pytest.mark.parametrize("protect", [True, False])
-@given(st.lists(st.sampled_from(["X1", "X2", "X3", "X4", "X9", " ", "猫", "，", "7"]), max_size=9))
-def test_codes_keep_a_working_order_whatever_the_model_writes(protect, output):
-    source = Message.join(
-        ["a ", ("@1", "ordered"), " b ", ("@2", "ordered"), " c ", ("[", "open"), "d",
-         ("]", "close"), " e ", ("@3", "placeholder"), ("|", "break"), "f"]
-    )  # fmt: skip
-    result = translate(source, lambda _: "".join(output), protect=protect)
-    assert [result.text[a:b] for a, b, _ in result.codes] == ["@1", "@2", "[", "]", "@3", "|"]
-    first, second, opening, closing, _, last = result.codes
-    assert first < second and opening < closing and last == max(result.codes)
+def partners(codes, order):
+    opened, pairs = [], set()
+    for index in order:
+        if codes[index].kind == "open":
+            opened.append(index)
+        elif codes[index].kind == "close":
+            pairs.add((opened.pop(), index))
+    return pairs
 
 
 @pytest.mark.parametrize(
-    "line", ["Enable AVX2 with `gcc`.", "The MAX1 value is %s here.", "Use X2 and %s and X1."]
+    "options",
+    [{}, {"protect": False}, {"fits": lambda text: len(text) < 9}, {"restore_punctuation": True}],
 )
-def test_no_text_is_taken_for_a_placeholder(line):
-    assert translate(Message(line)).text == line
+def test_codes_come_back_once_and_in_a_working_order_whatever_the_model_writes(options, count=400):
+    cutter = segmenter(**options)
+    for seed in range(count):
+        draw = random.Random(seed)
+        source = random_message(draw)
+        result = random_translation(source, draw, cutter)
+        written, wanted = ([m.text[a:b] for a, b, _ in m.codes] for m in (result, source))
+        assert written == wanted and result.text.count("⟦") == len(wanted), source
+        codes, order = source.codes, [part for part in result.parts() if isinstance(part, int)]
+        assert partners(codes, order) == partners(codes, range(len(codes))), source
+        ordered = [index for index in order if codes[index].kind == "ordered"]
+        assert ordered == sorted(ordered), source
+        breaks = [index for index in order if codes[index].kind == "break"]
+        assert all(set(order[: order.index(one)]) == set(range(one)) for one in breaks), source
+
+
+@pytest.mark.parametrize("case", [*map(json.loads, SOFTWARE)], ids=lambda case: case["kind"])
+def test_a_model_that_copies_gives_the_source_back(case):
+    if "like" in case:
+        assert [one.text for one in segments(case["source"])] == [case["like"]]
+    else:
+        assert translate(case["source"]).text == case["source"]
+
+
+def test_segments_keep_their_offsets():
+    line = "<p>Open %s.  <b>Close</b> it.</p>\n"
+    assert [line[one.start : one.end] for one in segments(line)] == ["Open %s.", "<b>Close</b> it."]
+
+
+def test_with_everything_off_a_line_is_one_untouched_segment():
+    line = " One %s. <b>Two</b>\tX1 "
+    assert [one.text for one in segments(line, protect=False, split_sentences=False)] == [line]
+
+
+@pytest.mark.parametrize("protect", [True, False])
+@pytest.mark.parametrize("word", ["AVX2", "MAX1", "X1", "X2", "X²", "Ｘ1"])
+def test_no_text_is_taken_for_a_placeholder(word, protect):
+    message = Message.join([f"Use {word} with ", ("@", "placeholder"), " now."])
+    assert [one.text for one in segments(message, protect=protect)] == ["Use X1 with X2 now."]
+    assert translate(message, lambda _: "X2 mit X1").text == f"@ mit {word}"
+
+
+def test_a_lost_or_swapped_placeholder_is_mended_and_flagged():
+    [segment] = segments("Copy %s to %d for {user}.")
+    assert segment.restore("X3: X1 nach X2") == (Message("{user}: %s nach %d"), ())
+    assert segment.restore("X2 X1 X3") == (Message("%s %d {user}"), ("placeholders",))
+    assert segment.restore("X1 nach X2 X2") == (Message("%s nach %d {user}"), ("placeholders",))
+
+
+def test_required_phrases():
+    [segment] = segments("Copy %s of 1,200 for {user} to %d.")
+    first, user, last, number = segment.required
+    assert [(one.forms, one.once, one.after) for one in (first, user, last)] == [
+        (("X1",), True, -1), (("X2",), True, -1), (("X3",), True, 0),
+    ]  # fmt: skip
+    assert segment.text[number.start : number.end] == "1,200"
+    assert set(number.forms) == {"1,200", "1.200", "1 200", "1200"}
+
+
+def test_branches_in_a_sentence_are_messages_of_their_own():
+    line = "You have {n, plural, offset:1 =0 {no <b>mail</b>} other {# of {kind} mails}} today."
+    [segment] = segments(line)
+    assert segment.text == "You have X1 today."
+    assert [segments(one)[0].text for one in segment.inner] == ["no mail", "X1 of X2 mails"]
+    assert translate(line, str.upper).text == (
+        "YOU HAVE {n, plural, offset:1 =0 {NO <b>MAIL</b>} other {# OF {kind} MAILS}} TODAY."
+    )
+
+
+def test_nested_branches_are_translated_up_to_a_depth():
+    def nested(depth):
+        return "{g, select, other {" * depth + "{n, plural, other {# cats}}" + "}}" * depth
+
+    assert translate(nested(3), str.upper).text == nested(3).replace("cats", "CATS")
+    assert translate(nested(2000), str.upper).text == nested(2000)
 
 
 def test_a_reference_gets_the_segments_placeholders():
-    [segment] = segmenter().split(Message("Copy %(a)s to `b` now."))
-    assert segment.mask_target("把`b`换成%(a)s。") == "把X2换成X1。"
+    [segment] = segments("<b>Copy</b> %(a)s to `b` now.")
+    assert segment.mask_target("把`b`<b>换成</b>%(a)s。") == "把X2换成X1。"
     assert segment.mask_target("把`b`换掉。") is None

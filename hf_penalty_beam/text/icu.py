@@ -1,0 +1,44 @@
+"""Find ICU's plural and select arguments, whose branches are messages of their own."""
+
+import re
+from collections.abc import Iterator
+
+import regex
+
+from .marks import Mark
+
+MAX_DEPTH = 32  # Braces. An argument that nests deeper is copied as it is.
+COUNT = regex.compile(r"""(?<![&\w"'/=])#(?!\{)""")
+_HEAD = re.compile(r"\{\s*[\w.]+\s*,\s*(plural|selectordinal|select)\s*,(?:\s*offset\s*:\s*\d+)?")
+_SELECTOR = re.compile(r"\s*=?[\w.-]+\s*(?=\{)")
+_BRACE = re.compile(r"'[{}]'|[{}]")
+
+
+def arguments(text: str, counted: bool) -> Iterator[Mark]:
+    """`counted` says that `text` is itself in a branch of a plural."""
+    closing, done = _closing_braces(text) if "," in text else {}, 0
+    for head in _HEAD.finditer(text) if closing else ():
+        start, at, branches = head.start(), head.end(), []
+        if start < done or start not in closing:
+            continue
+        end, depth = closing[start]
+        while selector := _SELECTOR.match(text, at, end):
+            at = closing[selector.end()][0] + 1
+            branches.append((selector.end() + 1 - start, at - 1 - start))
+        if branches and not text[at:end].strip():
+            done, inner = end + 1, tuple(branches) if depth <= MAX_DEPTH else ()
+            yield Mark(start, done, branches=inner, counted=counted or head[1] != "select")
+
+
+def _closing_braces(text: str) -> dict[int, tuple[int, int]]:
+    """For each opening brace, where it closes and how deep its contents nest."""
+    closing, opened = {}, list[list[int]]()
+    for brace in _BRACE.finditer(text):
+        if brace[0] == "{":
+            opened.append([brace.start(), 1])
+        elif brace[0] == "}" and opened:
+            start, depth = opened.pop()
+            closing[start] = brace.start(), depth
+            if opened:
+                opened[-1][1] = max(opened[-1][1], depth + 1)
+    return closing

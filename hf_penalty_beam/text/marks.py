@@ -1,0 +1,152 @@
+"""The ranges of a message that are no plain prose, and how they fit together."""
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+import regex
+
+from .message import Code
+
+# placeholder: the model reads a short name in its place.
+# decoration: a placeholder that plays no part in the grammar, so it is left out at a sentence's end.
+# open, close: the model reads nothing. The pair goes around the translation of its words.
+# break: stays where it is, between segments.
+# space: the model reads a space, as for a line break in the middle of a sentence.
+# letter: the model reads the character that it spells.
+# key: the sign before a menu's access key.
+Role = Literal["placeholder", "decoration", "open", "close", "break", "space", "letter", "key"]
+HIDDEN = ("placeholder", "decoration")
+# What stands for a mark while the rest is scanned. No later mark may reach across a `WALL`.
+BLANK, WALL = "\0", "\1"
+LETTER = regex.compile(r"\p{L}")
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+# A word's characters. Not `\w`, since Chinese puts no space between its own words and a name.
+WORD = r"\p{Latin}0-9_"
+
+
+class Mark(NamedTuple):
+    start: int
+    end: int
+    role: Role = "placeholder"
+    partner: int = -1  # Where the other mark of a pair starts.
+    reading: str = ""
+    ordered: bool = False  # Whether it must keep its order among its like.
+    branches: tuple[tuple[int, int], ...] = ()  # Messages inside it, as offsets from its start.
+    counted: bool = False  # Whether `#` is a number in those.
+
+
+class Placed(NamedTuple):
+    """A mark of a segment's source, with the range of the segment's text that stands for it."""
+
+    mark: Mark
+    start: int
+    end: int
+    # Whether a placeholder touched a word, from which its name had to be set apart.
+    joined_left: bool = False
+    joined_right: bool = False
+
+
+def mark_of(match: regex.Match[str], role: Role = "placeholder", ordered: bool = False) -> Mark:
+    return Mark(match.start(), match.end(), role, ordered=ordered)
+
+
+def pair(opening: Sequence[int], closing: Sequence[int]) -> list[Mark]:
+    return [
+        Mark(opening[0], opening[1], "open", closing[0]),
+        Mark(closing[0], closing[1], "close", opening[0]),
+    ]
+
+
+def from_codes(codes: Iterable[Code]) -> list[Mark]:
+    marks, opened = [], []
+    for start, end, kind in codes:
+        if kind == "open":
+            opened.append((start, end))
+        elif kind == "close" and opened:
+            marks += pair(opened.pop(), (start, end))
+        elif kind == "break":
+            marks.append(Mark(start, end, "break"))
+        else:
+            marks.append(Mark(start, end, ordered=kind != "placeholder"))
+    return marks + [Mark(*span, ordered=True) for span in opened]
+
+
+def overwrite(text: str, ranges: Iterable[tuple[int, int, str]]) -> str:
+    """`text` with each range filled with its character, so that offsets stay as they are."""
+    parts, done = [], 0
+    for start, end, character in sorted(ranges):
+        if end > done:
+            parts += [text[done:start], character * (end - max(start, done))]
+            done = end
+    return "".join(parts) + text[done:]
+
+
+def blank(text: str, marks: Iterable[Mark]) -> str:
+    def filler(mark: Mark) -> str:
+        return WALL if mark.role == "break" else mark.reading if mark.reading.isalpha() else BLANK
+
+    return overwrite(text, [(mark.start, mark.end, filler(mark)) for mark in marks])
+
+
+def outermost(marks: Iterable[Mark]) -> list[Mark]:
+    """In order, and without those that lie in another."""
+    kept: list[Mark] = []
+    for mark in sorted(marks, key=lambda mark: (mark.start, -mark.end)):
+        if not kept or kept[-1].end <= mark.start:
+            kept.append(mark)
+            continue
+        last = kept[-1]
+        parted = mark.partner >= 0 and not last.start <= mark.partner < last.end
+        ordered = last.ordered or mark.ordered or parted
+        kept[-1] = last._replace(end=max(last.end, mark.end), ordered=ordered)
+    return kept
+
+
+def untangle(marks: list[Mark]) -> list[Mark]:
+    """Pairs become ordered placeholders if they cross, or if to move them could swap two values."""
+    opened, nested = list[int](), True
+    for mark in marks:
+        if mark.role == "open":
+            opened.append(mark.start)
+        elif mark.role == "close":
+            nested = nested and bool(opened) and opened.pop() == mark.partner
+    ordered = [mark for mark in marks if mark.ordered]
+    if nested and not opened and (len(ordered) < 2 or all(m.partner < 0 for m in ordered)):
+        return marks
+    return [m if m.partner < 0 else Mark(m.start, m.end, "decoration", ordered=True) for m in marks]
+
+
+def merge(marks: list[Mark], prose: str) -> list[Mark]:
+    """A pair around no word is one placeholder, and so are placeholders with only space between."""
+    merged: list[Mark] = []
+    opened: list[int] = []  # The places in `merged` of open pairs that have no word yet.
+    done = 0
+    for mark in marks:
+        if opened and (mark.role in ("break", "letter") or LETTER.search(prose, done, mark.start)):
+            opened.clear()
+        done = mark.end
+        if mark.role == "open":
+            opened.append(len(merged))
+        elif mark.role == "close" and opened:
+            place = opened.pop()
+            mark = _united([*merged[place:], mark], prose)
+            del merged[place:]
+        last = merged[-1] if merged else None
+        # Those with branches stay apart, or a long row of them would be copied again and again.
+        if last and all(one.role in HIDDEN and not one.branches for one in (last, mark)):
+            if not prose[last.end : mark.start].strip():
+                mark = _united([merged.pop(), mark], prose)
+        elif mark.branches:
+            opened.clear()
+        merged.append(mark)
+    return merged
+
+
+def _united(marks: list[Mark], prose: str) -> Mark:
+    gaps = (prose[left.end : right.start] for left, right in pairwise(marks))
+    matters = any(mark.role == "placeholder" for mark in marks) or any(map(str.strip, gaps))
+    ordered = any(mark.ordered for mark in marks)
+    return Mark(
+        marks[0].start, marks[-1].end, "placeholder" if matters else "decoration", ordered=ordered
+    )

@@ -1,0 +1,128 @@
+"""Find everything in a message that is no plain prose."""
+
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
+
+import regex
+
+from ..base.languages import is_unspaced, parse_language
+from . import icu, layout, markup, verbatim
+from .marks import (
+    BLANK,
+    UNSPACED,
+    WALL,
+    Mark,
+    blank,
+    from_codes,
+    mark_of,
+    merge,
+    outermost,
+    untangle,
+)
+from .masking import LOOKALIKE
+from .message import Message
+from .numbers import FRAGILE
+from .sentences import MISSING_SPACE
+
+_SEPARATORS = regex.compile("[\0\1\v\f\x1c-\x1e\x85\u2028\u2029]")
+_EMOJI = regex.compile(r"[\p{Emoji_Presentation}\ufe0f]")
+_NOT_LATIN = regex.compile(r"(?![\p{Latin}\p{Common}])\p{L}")
+# Not `\X`, which takes quadratic time on a row of flags.
+_CHARACTER = r"[^\s\0\1](?:[\p{M}\p{Emoji_Modifier}\U000e0020-\U000e007f]|\u200d[^\s\0\1]?)*+"
+_OWN_CHARACTER = rf"[^\W{UNSPACED}]++|{_CHARACTER}"
+_PLAINER = {"‘": "'", "’": "'", "“": '"', "”": '"', "„": '"', "–": "-", "—": "-", "…": "..."}
+
+Finder = Callable[[str], Iterable[Mark]]
+
+
+class Scanner:
+    def __init__(
+        self,
+        source_lang: str | None,
+        knows: Callable[[str], bool],
+        protect: bool,
+        identifiers: bool,
+    ) -> None:
+        self.knows, self.protect, self.identifiers = knows, protect, identifiers
+        # An unknown character takes its word with it, unless the source has no spaces to end words.
+        foreign = "" if is_unspaced(source_lang) else f"[{UNSPACED}]++|"
+        self.units = regex.compile(foreign + _OWN_CHARACTER)
+        language = parse_language(source_lang) if source_lang else None
+        self.latin_source = language is not None and language.script == "Latn"
+        self.can_read = cache(self._can_read)
+
+    def scan(self, message: Message, counted: bool = False) -> tuple[list[Mark], str]:
+        """Its marks in order, and its text with those blanked. `counted` makes `#` a placeholder."""
+        marks = from_codes(message.codes)
+        prose = blank(_SEPARATORS.sub(" ", message.text), marks)
+        # Each finder sees only what the earlier ones have left.
+        for signs, finder in self._finders(message, counted):
+            if not signs or any(sign in prose for sign in signs):
+                found = [m for m in finder(prose) if prose.find(WALL, m.start, m.end) < 0]
+                marks, prose = marks + found, blank(prose, found) if found else prose
+        if not marks:
+            return marks, prose
+        marks = outermost(marks)
+        for place, mark in enumerate(marks if self.protect else ()):
+            if verbatim.is_positional(message.text[mark.start : mark.end]):
+                marks[place] = mark._replace(ordered=True)
+        return merge(untangle(marks), prose), prose
+
+    def simplify(self, text: str) -> str:
+        """Typographic quotes and dashes that the tokenizer lacks, as the ASCII ones that it has."""
+        for character in _PLAINER.keys() & set(text) if self.protect else ():
+            if not self.can_read(character):
+                text = text.replace(character, _PLAINER[character])
+        return text
+
+    def _finders(self, message: Message, counted: bool) -> Iterator[tuple[str, Finder]]:
+        """Each with the signs of which a text must have one, if any."""
+        if not self.protect:
+            yield "\t\r\n", layout.breaks
+            if message.codes:
+                yield "", partial(verbatim.find, LOOKALIKE)
+            return
+        yield "`<", partial(verbatim.find, verbatim.CODE)
+        yield "{", partial(icu.arguments, counted=counted)
+        if counted:
+            yield "#", partial(verbatim.find, icu.COUNT)
+        yield "<[{", markup.tags if message.markup else markup.quoted_tags
+        yield "{", markup.overrides
+        yield "", partial(verbatim.find, verbatim.COPIED)
+        if message.markup:
+            yield "&\\", markup.entities
+            yield "", layout.list_markers
+        yield "\t\r\n\\<", layout.breaks_and_wraps
+        if message.markup:
+            yield "*_~[", markup.emphasis_and_links
+            yield "&_", markup.access_keys
+        yield "", verbatim.rules
+        if self.identifiers:
+            yield "", self._identifiers
+        for pattern in (FRAGILE, LOOKALIKE, verbatim.ODD_WORD):
+            yield "", partial(verbatim.find, pattern)
+        yield "", self._unreadable
+
+    def _identifiers(self, text: str) -> Iterator[Mark]:
+        return verbatim.find(verbatim.IDENTIFIER, MISSING_SPACE.sub(" ", text))
+
+    def _can_read(self, character: str) -> bool:
+        # A word in another script is quoted, not written: models drop it even if they can read it.
+        foreign = self.latin_source and _NOT_LATIN.match(character)
+        # Tokenizers turn `™` into `TM`, and `⁶` into `6`.
+        is_sign = unicodedata.category(character) in ("So", "No", "Nl")
+        respelt = is_sign and not unicodedata.is_normalized("NFKC", character)
+        return self.knows(character) and not (foreign or respelt or _EMOJI.match(character))
+
+    def _unreadable(self, text: str) -> Iterator[Mark]:
+        unknown = {
+            character
+            for character in set(text) - {BLANK, WALL}
+            if not (
+                self.can_read(character) or self.can_read(_PLAINER.get(character, character)[0])
+            )
+        }
+        for unit in self.units.finditer(text) if unknown else ():
+            if not unknown.isdisjoint(unit[0]):
+                yield mark_of(unit, "placeholder" if unit[0][0].isalnum() else "decoration")

@@ -1,0 +1,63 @@
+"""Time is linear in the length of a line, whatever the line."""
+
+import random
+import time
+
+import pytest
+from segmenting import translate
+
+from hf_penalty_beam.text.numbers import lost_numbers
+from hf_penalty_beam.text.punctuation import restore_punctuation
+
+PIECES = [
+    *"aAX01 \n\t.,:;!?-_*~#%$@&/\\|`'\"()[]{}<>=+猫，é²😀\u200d\u0301", "🇨🇳", "ab", "Ab", "000", "word ",
+    "<b>", "</b>", "<code>", "</code>", "<a b=", "<!--", "{{", "}}", "{%", "%}", "%s", "%(", "](", "**",
+    "&amp;", "&nbsp;", "&quot;", "&eacute;", "\\n", "http://", "C:\\", "1. ", "- ", "etc. ", ". A",
+    "{n, plural, one {", "} other {", "{n, select, a {b}}",
+]  # fmt: skip
+KNOWN = [
+    ("", "a", ""), ("a", " ", "b"), ("a %", "0", ""), ("a ", "🇨🇳", ""), ("猫", " ", "b"), ("猫", "!", " "),
+    ("", "a.", "é"), ("a ", "<b>", "c d"), ("", "<b>a</b> ", ""), ("", "a %s ", ""), ("a", " 1", ""),
+]  # fmt: skip
+FACTOR = 16
+
+
+def work(line):
+    translate(line)
+    restore_punctuation(line + "猫")
+    lost_numbers(line, line)
+
+
+def cost(line):
+    """Processor time, on which other programs have little effect."""
+    began = time.thread_time()
+    work(line)
+    return time.thread_time() - began
+
+
+def grows_too_fast(start, unit, end, size, cost=cost):
+    """Linear work grows 16 times and quadratic work 256 times. Noise must strike thrice to count."""
+    short, long = (start + unit * (n // len(unit)) + end for n in (size, FACTOR * size))
+    return all(cost(long) > 3.5 * FACTOR * cost(short) for _ in range(3))
+
+
+def shapes(count, seed):
+    draw = random.Random(seed)
+    for _ in range(count):
+        sizes = draw.randint(0, 2), draw.randint(1, 3), draw.randint(0, 2)
+        start, unit, end = ("".join(draw.choices(PIECES, k=size)) for size in sizes)
+        yield f"Go {start}", unit, end
+
+
+def test_the_check_tells_quadratic_from_linear():
+    assert grows_too_fast("", "a", "", 500, cost=lambda line: len(line) ** 2)
+    assert not grows_too_fast("", "a", "", 500, cost=len)
+
+
+def test_time_is_linear():
+    assert [one for one in [*KNOWN, *shapes(25, seed=0)] if grows_too_fast(*one, 600)] == []
+
+
+@pytest.mark.slow
+def test_time_is_linear_on_more_and_longer_lines():
+    assert [one for one in shapes(300, seed=1) if grows_too_fast(*one, 2500)] == []
