@@ -30,6 +30,11 @@ def arguments(text: str, counted: bool) -> Iterator[Mark]:
             yield Mark(start, done, branches=inner, counted=counted or head[1] != "select")
 
 
+def ends_sentence(mark: Mark, text: str) -> bool:
+    ends = (mark.start + end for _, end in mark.branches)
+    return bool(mark.branches) and all(text[end - 1] in ".!?。！？" for end in ends)
+
+
 def _closing_braces(text: str) -> dict[int, tuple[int, int]]:
     """For each opening brace, where it closes and how deep its contents nest."""
     closing, opened = {}, list[list[int]]()

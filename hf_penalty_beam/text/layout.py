@@ -6,7 +6,7 @@ import regex
 
 from .marks import BLANK, WALL, Mark, mark_of
 
-_NEWLINE = r"\r\n|[\r\n]|(?:\\r)?\\[nN]|<[bB][rR] *+/?>"
+_NEWLINE = r"\r\n|[\r\n]|(?:\\r)?\\\\?[nN]|<[bB][rR] *+/?>"
 _REAL_GAP = regex.compile(r"(?<! ) *+[\t\r\n]\s*+")
 _GAP = regex.compile(rf"(?<! )(?: *+(?:{_NEWLINE}|\t|\\[rt]))++ *+")
 _ONE_NEWLINE = regex.compile(rf" ?(?:{_NEWLINE}) *+")
@@ -16,7 +16,8 @@ _SPOKEN_OF = regex.compile(
 )
 _MARKER = (
     r"(?:#{1,6}|>++|[-*+•◦‣·–—]|\[[ xX]\]|\d{1,3}(?:\.\d{1,3}){0,5}[.)]"
-    r"|\(?(?:\d{1,3}|[A-Za-z]|[ivx]{2,4})\)|(?:[a-z]|[ivx]{2,4})\.)"
+    r"|\(?(?:\d{1,3}|[A-Za-z]|[ivx]{2,4})\)|(?:[a-z]|[ivx]{2,4})\."
+    r"|(?:[A-Z]|[IVX]{2,4})\.(?= \p{Lu}))"
 )
 # The last is a dash of dialogue.
 _LINE_MARKERS = regex.compile(

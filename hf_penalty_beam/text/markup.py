@@ -27,12 +27,17 @@ _TAG = regex.compile(
     r"|\{\\(?P<end>(?=[a-z]0\}))?(?P<name>[ibus])[01]\})"  # ASS.
 )
 _ELSE = regex.compile(r"\{[{%][-~]? *+(?:else|elif|elsif|empty|plural)\b[^{}]*+\}\}?")
+_DECLARATION = regex.compile(r"<!\[CDATA\[|\]\]>|<!(?i:doctype)[^<>]*+>")
 _OVERRIDE = regex.compile(r"\{\\[^{}]*+\}")
-_ENTITY = regex.compile(r"""&(?:[A-Za-z]\w{1,30}|#\d{1,7}|#[xX][0-9A-Fa-f]{1,6});|\\['"]""")
+_ESCAPED_TAG = regex.compile(r"&lt;/?[A-Za-z](?:[^&<>]|&(?![lg]t;))*+(?:&gt;|>)")
+_ENTITY = regex.compile(
+    r"&(?:[A-Za-z]\w{1,30}|#\d{1,7}|#[xX][0-9A-Fa-f]{1,6});"
+    r"""|\\(?:['"]|u(?P<hex>[0-9A-Fa-f]{4})|x(?P<hex>[0-9A-Fa-f]{2})|(?P<hard_space>h))"""
+)
 _QUOTES = {'"': '"', "'": "'", "“": "”", "‘": "’", "«": "»", "„": "“"}
 _DELIMITER = regex.compile(
     rf"(?:\\.|{DUNDER})(*SKIP)(*FAIL)|\*++|_++|~~++|!?\[|"
-    r"""\](?:\((?:[^()\s]|\([^()\s]*+\))*+(?: "[^"()]*+")?\)|\[[^\[\]]*+\])?|\x01++"""
+    r"""\](?:\((?:[^()\s]|\([^()\s]*+\))*+(?: "[^"()]*+"| '[^'()]*+')?\)|\[[^\[\]]*+\])?|\x01++"""
 )
 _OPENS = regex.compile(rf"(?<![{WORD}*/])(?:\*++|_++|~++)[\w\0*~\[(\"'“‘«¿¡$]")
 _CLOSES = regex.compile(rf"(?<=[^\s\1])(?:\*++|_++|~++)(?![{WORD}])")
@@ -66,6 +71,7 @@ def tags(text: str) -> Iterator[Mark]:
     for tag in single + [tag for same in opened.values() for tag in same]:
         if tag[0][0] == "<":
             yield _single(tag)
+    yield from (mark_of(match, "break") for match in _DECLARATION.finditer(text))
     yield from (mark_of(m, "break") for m in _ELSE.finditer(text) if templated)
 
 
@@ -92,14 +98,19 @@ def _is_word(tag: regex.Match[str]) -> bool:
 def _single(tag: regex.Match[str]) -> Mark:
     if tag["name"].lower() in _BLOCKS and not _is_word(tag):
         return mark_of(tag, "break")
-    hugs = tag["end"] or tag["name"] == "img" or _IN_WORD.match(tag.string, tag.end())
-    is_half = not tag[0].endswith("/>") and tag["name"] != "img"  # Of a pair in another message.
+    is_void = tag["name"].lower() in ("img", "input", "wbr")
+    hugs = tag["end"] or is_void or _IN_WORD.match(tag.string, tag.end())
+    is_half = not (is_void or tag[0].endswith("/>"))  # Of a pair in another message.
     return mark_of(tag, "decoration" if hugs else "placeholder", ordered=is_half)
 
 
 def quoted_tags(text: str) -> Iterator[Mark]:
     """In a document that has parsed its own tags, one that is left is spoken of."""
     return (mark_of(tag, ordered=True) for tag in _XML_TAG.finditer(text))
+
+
+def escaped_tags(text: str) -> Iterator[Mark]:
+    return (mark_of(tag, ordered=True) for tag in _ESCAPED_TAG.finditer(text))
 
 
 def overrides(text: str) -> Iterator[Mark]:
@@ -111,7 +122,7 @@ def entities(text: str) -> Iterator[Mark]:
     """One in a word is read as its character, and quotation marks go around their words."""
     quote: tuple[regex.Match[str], str] | None = None
     for match in _ENTITY.finditer(text):
-        (start, end), reading = match.span(), html.unescape(match[0]).lstrip("\\")
+        (start, end), reading = match.span(), _character(match)
         left, right = text[max(0, start - 1) : start].isalpha(), text[end : end + 1].isalpha()
         in_word = reading in ("'", "’") and left
         if quote and reading == quote[1] and not (in_word and right):
@@ -129,6 +140,12 @@ def entities(text: str) -> Iterator[Mark]:
             yield Mark(start, end, "decoration")
     if quote:
         yield mark_of(quote[0], "decoration")
+
+
+def _character(entity: regex.Match[str]) -> str:
+    if entity["hex"]:
+        return chr(int(entity["hex"], 16))
+    return " " if entity["hard_space"] else html.unescape(entity[0]).removeprefix("\\")
 
 
 def emphasis_and_links(text: str) -> Iterator[Mark]:

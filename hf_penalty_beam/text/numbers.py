@@ -38,7 +38,9 @@ _CURRENCIES = [
 _AMOUNT = r"\d++(?:[.,]\d++)*+"
 FRAGILE = regex.compile(
     rf"(?<![{WORD}]|\d[.,])(?:"
-    rf"[-−+]?[A-Z]{{0,2}}\p{{Sc}}[-−]?{_AMOUNT}(?:(?:[kKmM]|bn|B)\b)?(?! (?:[mb]|tr)illion)"
+    r"(?:\+\d{1,3}|\(\d{3}\)|0\d{2,4}|\d{3}(?=-\d{3}-|-\d{4}\b))(?:[ -](?:\(\d++\)|\d{2,}+))++"  # Phones.
+    rf"|{_AMOUNT}(?:\^|[eE](?=[-+]))[-+]?\d++"
+    rf"|[-−+]?[A-Z]{{0,2}}\p{{Sc}}[-−]?{_AMOUNT}(?:(?:[kKmM]|bn|B)\b)?(?! (?:[mb]|tr)illion)"
     rf"|(?<![^\s(\[=\0])(?<!\d )[-−–+±]{_AMOUNT}[%{_SMALL}]*+(?![{WORD}])"
     rf"|{_AMOUNT} ?\p{{Sc}}(?!\d)"
     rf"|(?:{_AMOUNT}(?: (?=[¼-¾⅐-⅞]))?|[A-Za-z]{{1,2}})?[{_SMALL}]++"

@@ -91,6 +91,7 @@ class Scanner:
         yield "{", markup.overrides
         yield "", partial(verbatim.find, verbatim.COPIED)
         if message.markup:
+            yield "&", markup.escaped_tags
             yield "&\\", markup.entities
             yield "", layout.list_markers
         yield "\t\r\n\\<", layout.breaks_and_wraps

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import regex
 
 from ..base.languages import parse_language
-from . import masking
+from . import icu, masking
 from .marks import BLANK, HIDDEN, LETTER, Mark, Placed, overwrite
 from .message import Message
 from .projection import Alignment
@@ -83,7 +83,9 @@ class _Cutter:
         marks, prose = segmenter.scanner.scan(message, counted)
         hidden = [(m.start, m.end, "X") for m in marks if m.role in HIDDEN]
         spaces = [(m.start, m.end, " ") for m in marks if m.role == "space"]
-        outline = overwrite(prose, hidden + spaces)
+        # An argument whose branches are sentences ends one.
+        stops = [(m.end - 1, m.end, ".") for m in marks if icu.ends_sentence(m, message.text)]
+        outline = overwrite(overwrite(prose, hidden + spaces), stops)
         prose = overwrite(prose, [(start, end, BLANK) for start, end, _ in hidden])
         written = [(mark, message.text[mark.start : mark.end]) for mark in marks]
         escapes = {mark.reading: text for mark, text in written if mark.reading in ("'", '"')}

@@ -20,12 +20,15 @@ _IN_NAME = regex.compile(r"(?<=(?<!\p{Ll}{2})\.)\S|(?<=\.)(?:X|\p{Ll}|\w++$)")
 _INNER_END = regex.compile(r"[\p{Sentence_Terminal}…;:།].")
 _OPENERS = """A An The This That These Those There Here It Its I We You He She They My Our Your His Her
 Their Please Thank Thanks Sorry But And So Then Now If When What Why How Where Who Do Does Did Don Is
-Are Can Could Would Will Let No Not Yes All Some Try See Click Press Check Use Go Come Make Take"""
+Are Can Could Would Will Let No Not Yes All Some Try See Click Press Check Use Go Come Make Take
+Nobody Nothing Everyone Everything Someone Maybe Perhaps However Also After Before Only Just Today
+Tomorrow Yesterday In On At To Have Has Was Were Should Wait Enter Choose Contact Call Ask Tell Give"""
 _OPENER = f"(?:{'|'.join(_OPENERS.split())})\\b"
 _ABBREVIATIONS = """abbr acct addr adj alt amt appt apt approx attn avg bldg cca cf ch chap def dept
 diam dia doc ea encl eq equiv esp est etc excl ext fig govt hr hrs incl intl lb lbs max mgmt min mins
 misc mo mos num opp opt org orig oz para pcs pkg pp prev pt qty ref reg req resp rev sec secs sect sq
-std tbsp tel temp tsp ver viz vol vs wk wks yr yrs e.g i.e"""
+std tbsp tel temp tsp ver viz vol vs wk wks yr yrs e.g i.e
+mon tue tues wed thu thur thurs fri jan feb apr jun jul aug sep sept oct nov dec"""
 # The splitter knows titles. Other short forms are listed, or show by having no vowel, or by a word
 # after them that would have a capital if it began a sentence.
 _AFTER_ABBREVIATION = regex.compile(

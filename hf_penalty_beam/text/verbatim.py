@@ -18,18 +18,21 @@ _CODE = [
     r"(?<!`)(?P<fence>``++)(?:[^`]|`(?!`))++(?P=fence)",
     r"`[^`'\s]++'(?![^\s.,;:!?)])|`[^`]++`",  # The first is `GNU style'.
     r"<!--(?:(?!<!--|-->).)*+-->|<(?P<sign>[%?])(?:[^<>]|(?<![%?])>)*+(?<=(?P=sign))>",
+    r"<<\w++>>|<(?:[a-z]++://|[\w.+-]++@)[^\s<>]++>",
 ]
 _VARIABLES = [
     r"\{%(?:(?!\{%|%\}).)*+%\}|\{\{\{[^{}]*+\}\}\}|\$?\{\{(?:[^{}]|\{[^{}]*+\})*+\}\}",
-    r"[$%#]?\{(?:[^{}\s]|\{[^{}\s]*+\}|(?<=[:,]) )*+\}|[$#]\{[^{}]*+\}",
+    r"[$%#@]?\{(?:[^{}\s]|\{[^{}\s]*+\}|(?<=[:,]) )*+\}|[$#]\{[^{}]*+\}",
     # Fluent, and ICU's simple arguments.
     r"\{ *+(?:[-$]?[\w.-]++|[A-Z]++\([^{}]*\)) *+\}|\{ *+\w++ *+, *+[a-z]++ *+,[^{}]*+\}",
     rf"%%|%#@\w++@|%[A-Za-z_][{WORD}.-]++%(?![%{WORD}])",
     rf"%(?:\([^()]++\)|\[\d++\]|\d++\$){_PRINTF}",
     # A percent sign straight after a digit is a unit, as in "5%off".
     rf"(?:(?<!\d)|(?=%[sd]\b))%(?:{_PRINTF}|L?\d\d?(?!\d)|[A-Za-z])[a-z_]*+",
-    rf"\$t?\([^()]++\)|\\\([\w.]++\)|\$[{WORD}]++\$|\$[A-Za-z_][{WORD}]*+|\[\[[\w.:-]++\]\]",
+    rf"\$t?\([^()]++\)|\\\([\w.]++\)|\$[{WORD}]++\$|\$[A-Za-z_][{WORD}]*+(?:/[{WORD}.-]++(?<!\.))*+",
+    r"\[\[[\w.:-]++\]\]|\[%[^\[\]%]++%\]|\[\^[\w-]++\]",
     rf"(?<![^\s(\[\"'“‘\0])(?::[A-Za-z][{WORD}]++:?|@[A-Za-z][{WORD}]*+(?:\.[{WORD}]++)*+)",
+    rf"(?<![^\s(\"'“‘\0])#[A-Za-z][{WORD}]++#?",
     r">>\w++<<|(?<= )\\(?!n)[a-z]{3,}+",
 ]
 _URL_REST = (
@@ -40,7 +43,8 @@ _HOST = rf"(?<![{WORD}.-])(?:[{WORD}-]++\.)+"
 _ADDRESSES = [
     rf"(?<![{WORD}+])(?:[A-Za-z][A-Za-z0-9+]*+://|www\.|mailto:){_URL_REST}",
     rf"(?<![{WORD}.+-])[{WORD}.+-]++@[{WORD}-]++(?:\.[{WORD}-]++)++",
-    rf"{_HOST}(?:[a-z]{{2,}}+|(?<=\d\.\d++\.)\d++)(?::\d++(?:/{_URL_REST})?|/{_URL_REST})",
+    rf"{_HOST}[a-z]{{2,}}+(?::\d++(?:/{_URL_REST})?|/{_URL_REST})",
+    rf"(?<![{WORD}.])(?:localhost(?=[:/]\w)|\d{{1,3}}(?:\.\d{{1,3}}){{3}}(?!\d))(?:[:/]{_URL_REST})?",
     rf"{_HOST}(?:com|org|net|edu|gov|io|dev|info)(?![{WORD}]|\.[{WORD}])",
 ]
 _NAME = rf"\.?(?:\*\.)?[{WORD}]++(?:[.+@-]++[{WORD}]++)*+"
@@ -81,8 +85,9 @@ IDENTIFIER = regex.compile(
 VERBATIM = regex.compile("|".join([*_CODE, TAG, r"&#?\w++;", *_VARIABLES, *_ADDRESSES]))
 # Models miscount the signs of a rule, and make nothing of a word as long as a hash.
 _RULE = regex.compile(r"([-=_*#~.+\u2500-\u259f])\1{3,}+|[^\p{L}\p{N}\s\0\1]{12,}+")
-# `__name__` is a variable, and `__Name__` is bold.
-DUNDER = rf"(?<![{WORD}])__(?!\p{{Lu}}\p{{Ll}})[{WORD}]++(?<=[^_]__)"
+# `__name__` is a variable. `__Name__` is bold, and so is a word that is no noun.
+_STRESSED = "[a-z]+(?:ly|ant|ous|ful)|not?|never|always|very|must|cannot|before|after|bold"
+DUNDER = rf"(?<![{WORD}])__(?!\p{{Lu}}\p{{Ll}}|(?:{_STRESSED})__)[{WORD}]++(?<=[^_]__)"
 ODD_WORD = regex.compile(rf"(?<![{WORD}])[{WORD}]{{64,}}+|{DUNDER}")
 
 

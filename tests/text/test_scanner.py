@@ -16,7 +16,8 @@ KEPT = [
     "my-notes.txt", "C:\\Program Files (x86)\\New App\\run.exe", "C:\\new\\table", "\\\\host\\share\\a",
     "%APPDATA%\\app", "--dry-run", "--out=a.txt", "-rf", "Ctrl+Shift+S", "os.path.join()", "snake_case",
     "__init__.py", "CamelCase", "v2.10.3-rc1", "1.2.3", "$1,249.90", "5 €", "-8", "−0.5%", "10⁶", "1½", "m²",
-    "4422", "™", "👩‍👩‍👧", "🇨🇳🇩🇪", "北京",
+    "+1 (555) 123-4567", "10^6", "1e-9", "192.168.0.1", "localhost:80/a", "$HOME/bin", "#tag", "#NAME#",
+    "<<name>>", "[%name%]", "<https://a.org>", "&lt;b&gt;", "\\u2026", "4422", "™", "👩‍👩‍👧", "🇨🇳🇩🇪", "北京",
 ]  # fmt: skip
 PROSE = [
     "Use read/write access and/or TCP/IP at 50 km/h, 24/7.", "R&D at AT&T is 5% off, or 100% sure.",
@@ -55,6 +56,8 @@ def test_prose_raises_no_alarm(line):
         ("<b>One <i>two</b> three</i> four", "One X1 two X2 three X3 four"),
         ("***Very* bad** or ~~old~~ _my_name_ text", "Very bad or old X1 text"),
         ("Say &quot;caf&eacute;&quot; or don\\'t", "Say café or don't"),
+        ("{n, plural, other {It has # parts.}} Buy it.", "It has X1 parts.|Buy it."),
+        ("<![CDATA[B. Do __not__ go\\hnow]]>", "Do not go now"),
         ("Save &As...", "Save As..."),
         ("E_xit", "Exit"),
         ("Show _hidden files", "Show hidden files"),
