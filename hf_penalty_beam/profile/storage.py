@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 PROFILE_NAME = "penalty_profile.json"
 _PATIENCE = 5  # Seconds.
+_absent: set[str] = set()  # Addresses that were asked for in vain, which the cache may not note.
 
 
 class Unreachable(PenaltyBeamError):
@@ -48,7 +49,7 @@ def find_settings(name: str, is_loaded: bool, **origin: Any) -> Stored | None:
     except HFValidationError:  # It was a folder's name.
         return None
     except OSError as error:
-        if isinstance(error, EntryNotFoundError) and isinstance(error, HfHubHTTPError):
+        if _is_no_such_file(error):
             return None
         raise Unreachable(
             f"No profile could be fetched from {name} ({str(error).splitlines()[0]}). "
@@ -71,15 +72,23 @@ def _is_absent(name: str, file: str, origin: dict[str, Any]) -> bool:
         return True
     address = hub.hf_hub_url(name, file, revision=origin.get("revision"))
     try:
-        hub.get_hf_file_metadata(address, origin.get("token"), _PATIENCE)
+        if address not in _absent:
+            hub.get_hf_file_metadata(address, origin.get("token"), _PATIENCE)
     except EntryNotFoundError:
         pass  # The download notes that in the cache.
-    except HfHubHTTPError:
-        raise
+    except HfHubHTTPError as error:
+        if not _is_no_such_file(error):
+            raise
+        _absent.add(address)
     except Exception as error:  # The Hub's HTTP client, whose errors these are, varies by release.
         logger.warning("%s has no cached profile, and the Hub is out of reach (%s).", name, error)
-        return True
-    return False
+        _absent.add(address)
+    return address in _absent
+
+
+def _is_no_such_file(error: OSError) -> bool:
+    """A mirror's 404 does not say what is missing."""
+    return isinstance(error, HfHubHTTPError) and error.response.status_code == 404
 
 
 def read_settings(path: Path, fetch: Callable[[str], Path] | None = None) -> Stored:

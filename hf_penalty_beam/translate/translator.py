@@ -139,9 +139,8 @@ class Translator:
             name, trust_remote_code=options.get("trust_remote_code"), **origin
         )
         with suppress(*[Unreachable] * (profile is not None)):
-            stored_profile(
-                name, **origin
-            )  # With the token. The constructor then finds it in the cache.
+            # With the token. The constructor, which has none, is then told from the cache.
+            stored_profile(name, **origin | loading.origin_of(tokenizer))
         translator = cls(model, tokenizer, profile, **own)
         translator._networks = translator._read_networks()
         return translator

@@ -31,6 +31,7 @@ def weight(name, **options):
     return [one.profile.qtable_weight for one in (translator, PenaltyBeamSearch(translator.tokenizer))]
 
 found = {{status: weight(f"fails/{{status}}") for status in ("401", "403", "429", "503")}}
+found["mirror"] = weight("fails/404")
 found["named"] = Translator.from_pretrained("fails/503", "paper").profile.length.form
 found["main"] = weight("me/model", token="secret")
 found["old"] = weight("me/model", token="secret", revision="old", subfolder="sub")
@@ -98,6 +99,7 @@ def test_the_profile_comes_from_where_the_model_does(trained, python, tmp_path):
     for status in ("401", "403", "429", "503"):
         assert f"No profile could be fetched from fails/{status}" in found.pop(status)
     assert found == {
+        "mirror": [0, 0],
         "named": "paper",
         "main": [1, 1],
         "old": [3, 3],
