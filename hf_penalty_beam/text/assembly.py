@@ -9,10 +9,11 @@ import regex
 from .marks import UNSPACED, Placed
 from .masking import NAME
 from .message import Message, concatenate
+from .projection import split_words
 
 _WIDE_MARKS = tuple("，。、；：！？（）")  # These hold their own space.
 _PUNCTUATION = regex.compile(r"[\p{P}\p{S}]")
-# A line should end at a space or between Chinese characters, so that the next starts with a word.
+# A line should end at a space or between Chinese words, so that the next starts with a word.
 _GAPS = [
     regex.compile(rf"(?<=\S) (?=[\p{{L}}(\"“„])|(?<=[{UNSPACED}，。、；：])(?=[{UNSPACED}])"),
     regex.compile(rf"(?<=\S) (?=\S)|(?<=[{UNSPACED}，。、；：])(?=\w)|(?<=\w)(?=[{UNSPACED}])"),
@@ -61,9 +62,10 @@ class Assembly:
     def add_spaces(self, spaces: Sequence[Written], source: str) -> None:
         """Each line break or no-break space goes beside its number, or as far along as it was."""
         text, places = self.text, list[int]()
-        for pattern in _GAPS if spaces else ():
+        ends = {end for _, end in split_words(text)} if spaces else set()
+        for pattern in _GAPS:
             if len(places) < len(spaces):
-                places = [match.start() for match in pattern.finditer(text)]
+                places = [gap.start() for gap in pattern.finditer(text) if gap.start() in ends]
         for left, one in zip(range(len(spaces) - 1, -1, -1), spaces, strict=True):
             if places:
                 wanted = _counterpart(one, source, text)

@@ -14,7 +14,7 @@ from .masking import NAME
 _SMALL = "⁰¹²³⁴-⁹⁺⁻₀-₉¼-¾⅐-⅞"
 _DIGITS = r"(?:[1-9]\d{0,2}(?:[.,'\u00a0\u202f ]\d{3}(?!\d))++|\d++)(?:[.,]\d++)?"
 _NUMBER = regex.compile(
-    rf"{NAME.pattern}(*SKIP)(*FAIL)"
+    rf"(?:{NAME.pattern}|&#?\w++;|\\u[0-9A-Fa-f]{{4}})(*SKIP)(*FAIL)"
     r"|(?P<sign>(?<![A-Za-z\d%)\]+−–-])[-−–](?<!\d %?.)|(?i:minus) |零下 ?|负 ?)?"
     rf"(?:\p{{Sc}}(?P<inner>[-−])?)?(?P<digits>{_DIGITS}[{_SMALL}]*+|[{_SMALL}]++)"
     r"(?=(?P<unit> ?(?:thousand|[mb]illion|trillion|[百千]万|[千万萬亿億]|p\.?m\b|PM\b)"
@@ -33,6 +33,11 @@ _CURRENCIES = [
         r"£|\bpounds?\b|GBP|Pfund|英镑|英鎊",
     )
 ]
+_PRICE = regex.compile(
+    r"(?:(?<=\d |\d [mb]illion )(?P<name>dollar|euro)s?\b|(?P<name>[$€])(?=\d))", regex.IGNORECASE
+)
+_IN_CHINESE = {"dollar": "美元", "$": "美元", "euro": "欧元", "€": "欧元"}
+_HAN = regex.compile(r"\p{Han}")
 # What models get wrong too often to be shown: money, signs, powers, fractions and long numbers.
 # Years stay, since a translation may need to know one.
 _AMOUNT = r"\d++(?:[.,]\d++)*+"
@@ -83,7 +88,7 @@ def _numbers(text: str) -> Iterator[regex.Match[str]]:
 
 
 def lost_numbers(source: str, output: str) -> int:
-    """How many numbers lack their value or sign in `output`. A changed currency counts as one."""
+    """How many numbers lack their value or sign in `output`. A wrong currency counts as one."""
     if not (wanted := list(_numbers(source))):
         return 0
     written, lost = Counter[str](), 0
@@ -97,11 +102,13 @@ def lost_numbers(source: str, output: str) -> int:
         else:
             lost += 1
     before, after = ({c for c in _CURRENCIES if c.search(text)} for text in (source, output))
-    return lost + bool(before - after and after - before)
+    # Only in Chinese and Japanese are all of a currency's names known, so that its absence shows.
+    dropped = not after and _PRICE.search(source) and _HAN.search(output)
+    return lost + bool(dropped or (before - after and after - before))
 
 
 def spellings(text: str) -> Iterator[tuple[int, int, tuple[str, ...]]]:
-    """Each number's range, and the ways in which a translation may write it."""
+    """The range of each number and currency, and the ways in which a translation may write it."""
     for number in _numbers(text):
         digits, readings = number["digits"], [one.lstrip("-") for one in _readings(number)]
         local = digits.translate(str.maketrans(",.", ".,"))
@@ -110,3 +117,7 @@ def spellings(text: str) -> Iterator[tuple[int, int, tuple[str, ...]]]:
             if len(readings[-1].partition(".")[0]) > power:
                 forms.append(_scaled(readings[-1], -power) + sign)
         yield number.start("digits"), number.end("digits"), tuple(dict.fromkeys(forms))
+    for price in _PRICE.finditer(text):
+        name = price["name"].lower()
+        forms = [name, name.title(), _IN_CHINESE[name]]
+        yield price.start(), price.end(), tuple(dict.fromkeys(forms))

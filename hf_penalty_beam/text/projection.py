@@ -32,7 +32,7 @@ class Alignment(NamedTuple):
     target: list[Span]
 
 
-def _split(text: str, pattern: regex.Pattern[str]) -> list[Span]:
+def split_words(text: str, pattern: regex.Pattern[str] = _PIECE) -> list[Span]:
     """A placeholder's name is a word of its own, whatever it touches."""
     spans, done = list[Span](), 0
     for start, end in [*(name.span() for name in NAME.finditer(text)), (len(text), len(text))]:
@@ -58,7 +58,7 @@ class Words:
 
     @cached_property
     def spans(self) -> list[Span]:
-        return _split(self.text, _CHARACTER if self.by_character else _PIECE)
+        return split_words(self.text, _CHARACTER if self.by_character else _PIECE)
 
     @cached_property
     def wordy(self) -> np.ndarray:
@@ -67,7 +67,7 @@ class Words:
 
     @cached_property
     def source_spans(self) -> list[Span]:
-        return _split(self.source, _WORD)
+        return split_words(self.source, _WORD)
 
     def shares(self, start: int, end: int) -> np.ndarray:
         """For each word, from 0 to 1, how much of it comes from this range of the source."""

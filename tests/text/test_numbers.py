@@ -9,6 +9,9 @@ from hf_penalty_beam.text.numbers import lost_numbers, spellings
     ("source", "output", "lost"),
     [
         ("Room 4422 costs 119 dollars", "4422 号房间要美元", 1),
+        ("It costs 30 euros", "它要30", 1),
+        ("It costs 30 euros", "它要30欧元", 0),
+        ("Don&#39;t", "不要", 0),
         ("$1,249.90", "1.249,90 $", 0),
         ("$1,249.90", "1 249,9 Dollar", 0),
         ("$1,249.90", "1.249,90 €", 1),

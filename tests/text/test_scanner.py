@@ -100,7 +100,7 @@ def test_a_parsed_document_has_only_variables_and_names_left():
         (
             "If it does not\nanswer, try again.",
             "如果它没有回答，请再试一次。",
-            "如果它没有回\n答，请再试一次。",
+            "如果它没有\n回答，请再试一次。",
         ),
         ("It is about 10&nbsp;km.", "10 km sind es etwa.", "10&nbsp;km sind es etwa."),
         ("It is _really_ good", "这真好", "这 _真_ 好"),
