@@ -11,6 +11,7 @@ MAX_DEPTH = 32  # Braces. An argument that nests deeper is copied as it is.
 COUNT = regex.compile(r"""(?<![&\w"'/=])#(?!\{)""")
 _HEAD = re.compile(r"\{\s*[\w.]+\s*,\s*(plural|selectordinal|select)\s*,(?:\s*offset\s*:\s*\d+)?")
 _SELECTOR = re.compile(r"\s*=?[\w.-]+\s*(?=\{)")
+_SPACE = re.compile(r"\s*+")
 _BRACE = re.compile(r"'[{}]'|[{}]")
 
 
@@ -25,7 +26,7 @@ def arguments(text: str, counted: bool) -> Iterator[Mark]:
         while selector := _SELECTOR.match(text, at, end):
             at = closing[selector.end()][0] + 1
             branches.append((selector.end() + 1 - start, at - 1 - start))
-        if branches and not text[at:end].strip():
+        if branches and _SPACE.fullmatch(text, at, end):
             done, inner = end + 1, tuple(branches) if depth <= MAX_DEPTH else ()
             yield Mark(start, done, branches=inner, counted=counted or head[1] != "select")
 

@@ -26,7 +26,8 @@ _LINE_MARKERS = regex.compile(
 )
 _ITEM = regex.compile(r"(?<!\S)\(?(\d\d?|[a-z])[.)] ++(?=(\p{Lu})?)")
 _TABLE_ROW = regex.compile(r"(?m)^ *+\|.*\| *+$")
-_ENDED = regex.compile(r"(?r)[.!?:…。！？：][\p{Pe}\p{Pf}\"'*_]*+")
+_STOPS = ".!?:…。！？："
+_ENDED = regex.compile(rf"(?r)[{_STOPS}][\p{{Pe}}\p{{Pf}}\"'*_]*+")
 # No English sentence ends with one of these.
 _UNFINISHED = regex.compile(
     r"(?r)(?:[,，、]|\b(?:an?|the|of|to|and|or|but|with|from|for|by|at|in|that|than|is|are|was|were"
@@ -72,7 +73,7 @@ def breaks_and_wraps(text: str) -> Iterator[Mark]:
     lines = [text[start:end] for start, end in zip(starts, ends, strict=True)]
     ends_later = False  # Whether the lines that are joined to the next one end as a sentence does.
     for gap, line, following in reversed(list(zip(gaps, lines, lines[1:], strict=False))):
-        ends_later = ends_later or bool(_ENDED.search(following))
+        ends_later = ends_later or any(stop in following for stop in _STOPS)
         wraps = bool(_ONE_NEWLINE.fullmatch(gap[0])) and _runs_on(line, following, ends_later)
         ends_later = ends_later and wraps
         yield mark_of(gap, "space" if wraps else "break")

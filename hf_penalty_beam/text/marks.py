@@ -19,6 +19,7 @@ Role = Literal["placeholder", "decoration", "open", "close", "break", "space", "
 HIDDEN = ("placeholder", "decoration")
 # What stands for a mark while the rest is scanned. No later mark may reach across a `WALL`.
 BLANK, WALL = "\0", "\1"
+_DEEPEST = 512
 LETTER = regex.compile(r"\p{L}")
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 # A word's characters. Not `\w`, since Chinese puts no space between its own words and a name.
@@ -104,11 +105,12 @@ def outermost(marks: Iterable[Mark]) -> list[Mark]:
 
 
 def untangle(marks: list[Mark]) -> list[Mark]:
-    """Pairs become ordered placeholders if they cross, or if to move them could swap two values."""
+    """Pairs become ordered placeholders if they cross, nest too deep, or could swap two values."""
     opened, nested = list[int](), True
     for mark in marks:
         if mark.role == "open":
             opened.append(mark.start)
+            nested = nested and len(opened) <= _DEEPEST
         elif mark.role == "close":
             nested = nested and bool(opened) and opened.pop() == mark.partner
     ordered = [mark for mark in marks if mark.ordered]

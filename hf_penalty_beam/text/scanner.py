@@ -1,6 +1,7 @@
 """Find everything in a message that is no plain prose."""
 
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 
@@ -59,7 +60,7 @@ class Scanner:
         # Each finder sees only what the earlier ones have left.
         for signs, finder in self._finders(message, counted):
             if not signs or any(sign in prose for sign in signs):
-                found = [m for m in finder(prose) if prose.find(WALL, m.start, m.end) < 0]
+                found = _between_walls(finder(prose), prose)
                 marks, prose = marks + found, blank(prose, found) if found else prose
         if not marks:
             return marks, prose
@@ -127,3 +128,10 @@ class Scanner:
         for unit in self.units.finditer(text) if unknown else ():
             if not unknown.isdisjoint(unit[0]):
                 yield mark_of(unit, "placeholder" if unit[0][0].isalnum() else "decoration")
+
+
+def _between_walls(marks: Iterable[Mark], prose: str) -> list[Mark]:
+    walls = [match.start() for match in regex.finditer(WALL, prose)] if WALL in prose else []
+    return [
+        mark for mark in marks if bisect_left(walls, mark.start) == bisect_left(walls, mark.end)
+    ]

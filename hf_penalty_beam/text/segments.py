@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import regex
 
-from ..base.languages import parse_language
+from ..base.languages import is_unspaced, parse_language
 from . import icu, masking
 from .marks import BLANK, HIDDEN, LETTER, Mark, Placed, overwrite
 from .message import Message
@@ -18,8 +18,9 @@ from .sentences import Halves, find_middle, halve, join, sentence_starts
 __all__ = ["Alignment", "Halves", "Phrase", "Segment", "Segmenter", "halve", "join"]
 
 _SENTENCE_SPACE = regex.compile(r" ++(?=\S)")
+_SENTENCE_END = regex.compile(r"(?<=\p{Sentence_Terminal}[\p{Pe}\p{Pf}]?)")
 _TRIMMED = ("decoration", "open", "close", "space")
-_JOINED_WORDS = regex.compile(r"(?<=\p{Ll}\0{2,}+)\p{Lu}")
+_JOINED_WORDS = regex.compile(r"(?=\p{Lu})(?<=\p{Ll}\0{2,}+)")
 
 
 class Segmenter:
@@ -44,6 +45,7 @@ class Segmenter:
         self.language = language.code if language else "en"
         self.fits, self.split_sentences, self.protect = fits, split_sentences, protect
         self.restore_punctuation = restore_punctuation
+        self.spaced = not is_unspaced(target_lang)
         self.scanner = Scanner(source_lang, can_read, protect, identifiers)
 
     def split(self, message: Message) -> list[Message | Segment]:
@@ -59,6 +61,8 @@ class Segmenter:
             # `join` may drop the space after a sentence, so that is a part of its own.
             space = _SENTENCE_SPACE.match(text, done, segment.start)
             middle = space.end() if space and not message.slice(*space.span()).codes else done
+            if self.spaced and done == segment.start and _SENTENCE_END.match(text, done):
+                parts.append(Message(" "))  # The source had none, as Chinese has none.
             parts += [message.slice(done, middle), message.slice(middle, segment.start), segment]
             done = segment.end
         return [part for part in [*parts, message.slice(done, len(text))] if part.text]

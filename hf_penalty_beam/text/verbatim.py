@@ -74,7 +74,7 @@ _IDENTIFIERS = [
     r"(?:(?:Ctrl|Alt|Shift|Cmd)\+)++\w++",
 ]
 # Most of a text is plain words, and passing over those first halves the time.
-_PLAIN = r"(?:[A-Za-z][a-z]*+,? )++(*SKIP)(*FAIL)"
+_PLAIN = r"(?<![A-Za-z])(?:[A-Za-z][a-z]*+,? )++(*SKIP)(*FAIL)"
 
 CODE = regex.compile("|".join(_CODE), regex.DOTALL)
 COPIED = regex.compile("|".join([_PLAIN, *_PATHS[2:3], *_VARIABLES, *_ADDRESSES, *_PATHS]))

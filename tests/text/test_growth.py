@@ -15,9 +15,11 @@ PIECES = [
     "&amp;", "&nbsp;", "&quot;", "&eacute;", "\\n", "http://", "C:\\", "1. ", "- ", "etc. ", ". A",
     "{n, plural, one {", "} other {", "{n, select, a {b}}",
 ]  # fmt: skip
+# Each is a start, what is repeated after it, a middle, and what is repeated after that.
 KNOWN = [
-    ("", "a", ""), ("a", " ", "b"), ("a %", "0", ""), ("a ", "🇨🇳", ""), ("猫", " ", "b"), ("猫", "!", " "),
-    ("", "a.", "é"), ("a ", "<b>", "c d"), ("", "<b>a</b> ", ""), ("", "a %s ", ""), ("a", " 1", ""),
+    ("", "a", "", ""), ("猫", " ", "b", ""), ("a %", "0", "", ""), ("a ", "🇨🇳", "", ""),
+    ("猫", "!", " ", ""), ("", "a.", "é", ""), ("a b c\nd", "_", "e", ""),
+    ("a", "<b>", "c d", "</b>"), ("", "<code>", "a", "</code>"), ("", "{n, select, a {", "b", "} c}"),
 ]  # fmt: skip
 FACTOR = 16
 
@@ -35,29 +37,30 @@ def cost(line):
     return time.thread_time() - began
 
 
-def grows_too_fast(start, unit, end, size, cost=cost):
+def grows_too_fast(start, unit, middle, last, size, cost=cost):
     """Linear work grows 16 times and quadratic work 256 times. Noise must strike thrice to count."""
-    short, long = (start + unit * (n // len(unit)) + end for n in (size, FACTOR * size))
+    count = size // len(unit + last)
+    short, long = (start + unit * n + middle + last * n for n in (count, FACTOR * count))
     return all(cost(long) > 3.5 * FACTOR * cost(short) for _ in range(3))
 
 
 def shapes(count, seed):
     draw = random.Random(seed)
     for _ in range(count):
-        sizes = draw.randint(0, 2), draw.randint(1, 3), draw.randint(0, 2)
-        start, unit, end = ("".join(draw.choices(PIECES, k=size)) for size in sizes)
-        yield f"Go {start}", unit, end
+        sizes = draw.randint(0, 2), draw.randint(1, 3), draw.randint(0, 2), draw.randint(0, 1)
+        start, *rest = ("".join(draw.choices(PIECES, k=size)) for size in sizes)
+        yield f"Go {start}", *rest
 
 
 def test_the_check_tells_quadratic_from_linear():
-    assert grows_too_fast("", "a", "", 500, cost=lambda line: len(line) ** 2)
-    assert not grows_too_fast("", "a", "", 500, cost=len)
+    assert grows_too_fast("", "a", "", "", 500, cost=lambda line: len(line) ** 2)
+    assert not grows_too_fast("", "a", "", "", 500, cost=len)
 
 
 def test_time_is_linear():
-    assert [one for one in [*KNOWN, *shapes(25, seed=0)] if grows_too_fast(*one, 600)] == []
+    assert [one for one in [*KNOWN, *shapes(12, seed=0)] if grows_too_fast(*one, 2000)] == []
 
 
 @pytest.mark.slow
 def test_time_is_linear_on_more_and_longer_lines():
-    assert [one for one in shapes(300, seed=1) if grows_too_fast(*one, 2500)] == []
+    assert [one for one in shapes(150, seed=1) if grows_too_fast(*one, 4000)] == []

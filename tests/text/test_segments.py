@@ -83,7 +83,12 @@ def test_a_model_that_copies_gives_the_source_back(case):
     if "like" in case:
         assert [one.text for one in segments(case["source"])] == [case["like"]]
     else:
-        assert translate(case["source"]).text == case["source"]
+        assert translate(case["source"]).text == case["source"].replace("d.P", "d. P")
+
+
+def test_sentences_are_parted_as_the_target_language_parts_them():
+    assert translate("好。走！", lambda _: "Ja.", source_lang="zh", can_read=bool).text == "Ja. Ja."
+    assert translate("Yes. Go!", lambda _: "好。", target_lang="zh").text == "好。好。"
 
 
 def test_segments_keep_their_offsets():
