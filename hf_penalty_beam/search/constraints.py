@@ -28,9 +28,10 @@ K = {
     "late": 0.1,
     "bonus": 1.0,
     "parked": 0.3,
+    
     "blind": 2.0,
 }
-_OPEN, _BEGUN, _TOKENS = 0, 1, 2  # The columns of a plan.
+_OPEN, _NEEDED, _BEGUN, _TOKENS = range(4)  # The columns of a plan.
 
 
 class Constraint:
@@ -44,17 +45,22 @@ class Constraint:
             max(map(len, phrases)),
             max(len(one.forms) for some in phrases for one in some),
         )
-        spans = np.zeros((*is_text.shape, count), np.float32)
+        spans, alike = (
+            np.zeros((*is_text.shape, count), np.float32),
+            np.zeros((len(phrases), count, count), np.float32),
+        )
         for row, some in enumerate(phrases):
             for index, phrase in enumerate(some):
                 spans[row, phrase.start : phrase.end, index] = 1
+                alike[row, index, : len(some)] = [phrase.forms == other.forms for other in some]
+        self.alike = torch.from_numpy(alike).to(is_text.device)
         self.longest = 2 * is_text.sum(1) + 12
         self.spans = torch.from_numpy(spans).to(is_text.device)
         # States are numbered as they are first reached. State 0 has nothing left to do.
         self.states: list[tuple[Automaton, Progress] | None] = [None]
         self.numbers: dict[tuple[Automaton, Progress], int] = {}
         self.following: dict[tuple[int, int], int] = {}
-        self.plans = np.full((64, count, _TOKENS + 2 * forms), -1)  # (states, P, 2 + M)
+        self.plans = np.full((64, count, _TOKENS + 2 * forms), -1)  # (states, P, 3 + M)
         self.bans: dict[int, list[int]] = {}
         self.first = [
             self._number(Automaton(some, self.table), Progress()) if some else 0 for some in phrases
@@ -67,15 +73,17 @@ class Constraint:
             return
         plans = torch.from_numpy(self.plans[states]).to(scores.device)
         is_open, begun, tokens = plans[..., _OPEN] > 0, plans[..., _BEGUN] > 0, plans[..., _TOKENS:]
+        needed = plans[..., _NEEDED] > 0
         table = scores.float()
         before = log_sums(table)
         ending = (table[..., self.eos] - before).exp()[..., None]
 
         pull, overdue = self._attention(beams)
+        pull = (pull @ self.alike[beams.sentences]).clamp_max(1)
         # A hypothesis that would end here, or has run on too long, must write what is left.
         overrun = (beams.tokens.shape[2] > self.longest[beams.sentences, None, None]).float()
         pull, overdue = (
-            torch.maximum(pull, K["late"] * ending + overrun),
+            torch.maximum(pull, (K["late"] * ending + overrun) * needed),
             torch.maximum(overdue, overrun),
         )
         pull = torch.where(
@@ -96,7 +104,7 @@ class Constraint:
         )
 
         # At the length limit, `generate` has ruled out all but the end.
-        scores[..., self.eos].masked_fill_(own.flatten(2).isfinite().any(2), -math.inf)
+        scores[..., self.eos].masked_fill_((own.isfinite().any(3) & needed).any(2), -math.inf)
         for (sentence, beam), state in np.ndenumerate(states) if self.bans else ():
             if state in self.bans:
                 scores[sentence, beam, self.bans[state]] = -math.inf
@@ -118,7 +126,7 @@ class Constraint:
         now = beams.attention @ spans / on_text.clamp_min(K["parked"])
         read = beams.carried.get((self, "read"), torch.zeros_like(now))
         beams.carried[self, "read"] = read + now
-        return now.clamp_max(1), read.clamp_max(1)
+        return now, read.clamp_max(1)
 
     def _advance(self, beams: Beams) -> np.ndarray:
         """Each beam's state (S, B), after its latest token."""
@@ -153,9 +161,11 @@ class Constraint:
             if state == len(self.plans):
                 self.plans = np.concatenate([self.plans, np.full_like(self.plans, -1)])
             moves, banned = automaton.moves(progress)
-            for plan, one in zip(self.plans[state], moves, strict=False):
+            for plan, one, optional in zip(
+                self.plans[state], moves, automaton.optional, strict=False
+            ):
                 if one is not None:
-                    plan[: _TOKENS + len(one.tokens)] = 1, one.begun, *one.tokens
+                    plan[: _TOKENS + len(one.tokens)] = 1, not optional, one.begun, *one.tokens
             if banned:
                 self.bans[state] = banned
         return self.numbers[automaton, progress]

@@ -8,15 +8,23 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import regex
+
 from ..models.vocabulary import TokenTable
 from ..text.segments import Phrase
 
-_SOME_DIGIT = "\u0660"  # Stands for the end of a number that is part of no phrase.
+# A letter of a script that has spaces between its words.
+_LETTER = regex.compile(
+    r"(?![\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}])\p{L}"
+)
+# These stand for the last character of a number or a word that is part of no phrase.
+_SOME_DIGIT, _SOME_LETTER = "\u0660", "\u01bb"
+_SHORT = 3  # A form of so few letters would turn up inside other words by chance.
 
 
 class Progress(NamedTuple):
     met: frozenset[int] = frozenset()
-    tail: str = ""  # The end of the text, as far as a phrase may have begun there.
+    tail: str = " "  # The end of the text, from the character before the place where a phrase may have begun.
 
 
 class Moves(NamedTuple):
@@ -44,6 +52,12 @@ class Automaton:
             for end in range(1, len(form) + 1)
         }
         self.longest = max(map(len, self.openings))
+        # A term that comes again may be left to a pronoun.
+        self.optional = [
+            not any(c.isdigit() for c in one.forms[0])
+            and any(one.forms == other.forms for other in phrases[:n])
+            for n, one in enumerate(phrases)
+        ]
         # Placeholders take their matches first, so that the 1 of X1 is no number.
         self.order = sorted(range(len(phrases)), key=lambda index: not phrases[index].once)
 
@@ -53,7 +67,7 @@ class Automaton:
             phrase = self.phrases[index]
             if index in met and not phrase.once:
                 continue
-            for match in self.patterns[index].finditer(text):
+            for match in self.patterns[index].finditer(text, 1):
                 # A number is whole only once something follows it.
                 end = match.end() + match[0][-1].isdigit()
                 keys = {(end, None), (end, phrase.forms)}
@@ -61,23 +75,28 @@ class Automaton:
                     met.add(index)
                     taken.add((end, None if phrase.once else phrase.forms))
                     break
-        for start in range(max(0, len(text) - self.longest), len(text)):
-            inside_number = start and text[start - 1 : start + 1].isdigit()
-            if text[start:].lower() in self.openings and not inside_number:
-                return Progress(frozenset(met), text[start:])
-        return Progress(frozenset(met), _SOME_DIGIT * text[-1:].isdigit())
+        for start in range(max(1, len(text) - self.longest), len(text) + 1):
+            before = _kind(text[start - 1])
+            inside_number = before == _SOME_DIGIT and text[start : start + 1].isdigit()
+            if start == len(text) or (text[start:].lower() in self.openings and not inside_number):
+                break
+        return Progress(frozenset(met), (before or " ") + text[start:])
 
     def moves(self, progress: Progress) -> tuple[list[Moves | None], list[int]]:
         """For each phrase its moves, or None if it is met; and the tokens that would spoil one."""
-        met, tail = self.advance(progress, " ").met, progress.tail.lower()
+        met, before, tail = self.advance(progress, " ").met, progress.tail[0], progress.tail[1:]
+        last = _kind(progress.tail[-1])
         found: list[Moves | None] = []
         banned: set[int] = set()
         for index, (phrase, forms) in enumerate(zip(self.phrases, self.forms, strict=True)):
-            rests = [form[len(tail) :] for form in forms if tail and form.lower().startswith(tail)]
+            # A phrase may be found inside a word, but it is never pushed into one.
+            rests = [
+                form[len(tail) :]
+                for form in forms
+                if tail and form.lower().startswith(tail.lower()) and _kind(form[0]) != before
+            ]
             is_due = index not in met and (phrase.after < 0 or phrase.after in met)
-            if (phrase.once and rests and progress.tail == forms[0][: len(tail)]) or (
-                index in met - progress.met
-            ):
+            if (phrase.once and tail and forms[0].startswith(tail)) or index in met - progress.met:
                 banned.update(self.table.numerals)  # They would make another name or number of it.
             if phrase.once and not is_due:
                 banned.update(self.table.ids.get(space + forms[0], -1) for space in ("", " "))
@@ -85,21 +104,25 @@ class Automaton:
                 found.append(None if index in met else Moves())
                 continue
             rests = [rest for rest in rests if rest]
-            after_digit = tail[-1:].isdigit()
             starts = [f" {form}" for form in forms] + [
-                f for f in forms if not (after_digit and f[0].isdigit())
+                f for f in forms if not last or _kind(f[0]) != last
             ]
             tokens = {self.table.first_token(text) for text in rests or starts}
-            tokens -= set() if rests else {self.table.ids.get(" ")}  # A space begins nothing.
+            if not rests and len(tokens) > 1:  # A space alone begins nothing.
+                tokens.discard(self.table.ids.get(" "))
             found.append(Moves(tuple(sorted(t for t in tokens if t is not None)), bool(rests)))
         allowed = {token for one in found if one and one.begun for token in one.tokens}
         return found, sorted(banned - allowed - {-1})
 
 
+def _kind(character: str) -> str:
+    return _SOME_DIGIT if character.isdigit() else _SOME_LETTER * bool(_LETTER.match(character))
+
+
 def _pattern(forms: Sequence[str], exact: bool) -> re.Pattern[str]:
-    return re.compile(
-        "|".join(
-            r"(?<!\d)" * f[0].isdigit() + re.escape(f) + r"(?!\d)" * f[-1].isdigit() for f in forms
-        ),
-        0 if exact else re.IGNORECASE,
-    )
+    def bounded(form: str) -> str:
+        is_short = len(form) <= _SHORT and _LETTER.match(form) and not exact
+        before = r"(?<!\d)" * form[0].isdigit() + f"(?<![a-z{_SOME_LETTER}])" * bool(is_short)
+        return before + re.escape(form) + r"(?!\d)" * form[-1].isdigit()
+
+    return re.compile("|".join(map(bounded, forms)), 0 if exact else re.IGNORECASE)
