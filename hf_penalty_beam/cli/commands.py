@@ -69,13 +69,24 @@ def translate(options: Namespace) -> None:
 
     if options.file == "-" and int(os.environ.get("WORLD_SIZE", "1")) > 1:
         raise PenaltyBeamError("Several processes cannot share standard input. Name a file.")
-    names = ("format", "encoding", "column", "into", "resume", "review", "jsonl")
+    names = (
+        "format",
+        "encoding",
+        "column",
+        "into",
+        "resume",
+        "review",
+        "jsonl",
+        "alternatives",
+        "explain",
+    )
     job = Job(options.file, options.output, **{name: getattr(options, name) for name in names})
     with job.claimed() if is_first_process() else nullcontext():
         from ..files.run import run
 
         translator = _translator_for(job, options)
         job.settle(*translator.languages)
+        _add_glossary(translator, options)
         try:
             with progress_bar(job.total, "message", is_first_process()) as progress:
                 summary = run(translator, job, progress)
@@ -84,6 +95,17 @@ def translate(options: Namespace) -> None:
                 logger.info("To continue, run the same command with --resume.")
             raise
     logger.info("%s", summary)
+
+
+def _add_glossary(translator: "Translator", options: Namespace) -> None:
+    from ..glossary.terms import Glossary
+
+    if options.glossary and translator.plain:
+        raise PenaltyBeamError("Plain search takes no glossary.")
+    if options.glossary:
+        translator.glossary = Glossary.from_file(
+            options.glossary, *translator.languages, options.encoding
+        )
 
 
 def _translator_for(job: "Job", options: Namespace) -> "Translator":

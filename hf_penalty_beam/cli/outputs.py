@@ -13,7 +13,7 @@ from ..base.outputs import check_distinct, claiming
 _PROFILE_NAME = "penalty_profile.json"
 _MODEL_FILES = ["*config.json", "*tokens*.json", "tokenizer*", "*vocab*", "*.spm", "*.model"]
 _MODEL_FILES += ["*.safetensors*", "*.bin", "trainer_state.json"]
-_READ = ("hyp", "ref", "corpus", "dev", "train", "test")
+_READ = ("hyp", "ref", "corpus", "dev", "train", "test", "glossary")
 
 
 def is_first_process() -> bool:

@@ -82,9 +82,18 @@ def build_parser() -> argparse.ArgumentParser:
     _add_search(add)
     add("--format", choices=FORMATS, metavar="F", help=f"{', '.join(FORMATS)} (by suffix)")
     _add_encoding(add)
+    add("--glossary", metavar="FILE", help="terms to follow, in a TSV, CSV, TMX or TBX file")
     add("--review", metavar="FILE", help="list the translations, worst first, in a .csv or .html")
     add("--plain", action="store_true", help="stock generate on whole lines")
     add("--jsonl", action="store_true", help="write each line with its score, flags and risk")
+    add(
+        "--alternatives",
+        type=_BEAMS,
+        default=0,
+        metavar="N",
+        help="write JSON Lines with the N best",
+    )
+    add("--explain", action="store_true", help="write JSON Lines with token scores and alignment")
     add("--column", metavar="C", help="the column or field to translate, by name or number")
     add("--into", default="translation", metavar="C", help="the column to write (translation)")
     add("--resume", action="store_true", help="continue an interrupted run into OUT")

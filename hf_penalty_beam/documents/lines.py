@@ -38,8 +38,21 @@ class ScoredLines(Lines):
     """Writes each line as JSON, with what is known of its translation."""
 
     def _line(self, number: int, line: str, result: Translation) -> str:
-        record = {"line": number, "source": result.source, "translation": result.text}
+        record: dict[str, object] = {
+            "line": number,
+            "source": result.source,
+            "translation": result.text,
+        }
         record |= {"score": result.score, "flags": result.flags, "risk": result.risk}
+        if result.alternatives:
+            record["alternatives"] = [
+                {"text": one.text, "score": one.score} for one in result.alternatives
+            ]
+        if result.explanation:
+            record["explanation"] = [
+                one._asdict() | {"tokens": [token._asdict() for token in one.tokens]}
+                for one in result.explanation
+            ]
         return json_line(record) + "\n"
 
 

@@ -14,6 +14,7 @@ from ..corpus.xliff import NOT_BEGUN, Segment, XliffFile, differ, is_blank
 from ..text.message import Message
 from ..text.translation import Translation
 from .language_tag import language_tag
+from .reasons import reasons
 from .xliff_codes import Content, escape_text
 from .xml_edits import Edits, with_attributes
 
@@ -77,7 +78,7 @@ class Xliff:
         for unit, gaps in self.gaps.items():
             flags: list[str] = []
             targets = {gap.segment: self._translated(gap, results, flags) for gap in gaps}
-            note = escape_text(f"Check this translation: {', '.join(dict.fromkeys(flags))}.")
+            note = escape_text(f"Check this translation. {reasons(flags)}")
             fill = self._fill_2 if self.file.is_2 else self._fill_1
             fill(edits, unit, targets, note if flags else "")
         out.write(edits.edited(Range(0, len(edits.data))))
@@ -106,7 +107,7 @@ class Xliff:
             if (result.text, result.codes) == (content.message.text, content.message.codes):
                 xml = edits.edited(content.source.inside)
             else:
-                flags += [] if content.allows(result.message) else ["order of codes"]
+                flags += [] if content.allows(result.message) else ["markup"]
                 xml = "".join(
                     escape_text(part, self.file.is_2)
                     .replace("<cp ", cp)

@@ -32,11 +32,16 @@ class Job:
     resume: bool = False
     review: Location | None = None
     jsonl: bool = False
+    alternatives: int = 0
+    explain: bool = False
 
     def __post_init__(self) -> None:
         kind = formats.format_of(str(self.source), self.format, self.column)
+        self.jsonl = self.jsonl or self.explain or self.alternatives > 0
         if self.jsonl and kind != "text":
-            raise PenaltyBeamError("--jsonl is for lines of text. Other files keep their format.")
+            raise PenaltyBeamError(
+                "--jsonl, --alternatives and --explain are for lines of text. Other files keep their format."
+            )
         self.traits = formats.FORMATS[kind]
         self._check_outputs()
         self.file = file = TextFile(self.source, self.encoding, self.traits.declaration)

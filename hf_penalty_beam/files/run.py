@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
+from typing import Any
 
 from ..base.errors import PenaltyBeamError
 from ..base.files import Location, is_stream
@@ -51,13 +52,14 @@ def run(translator: Translator, job: Job, progress: Progress | None = None) -> S
     if job.file.is_pipe and process_count() > 1:
         raise PenaltyBeamError("Several processes cannot share standard input. Name a file.")
     is_kept = is_main_process() and not is_stream(job.output)
-    journal = Journal(str(job.output), translator.signature()) if is_kept else None
+    asked: dict[str, Any] = {"alternatives": job.alternatives, "explain": job.explain}
+    journal = Journal(str(job.output), translator.signature() | asked) if is_kept else None
     size = (_CPU_CHUNK if translator.model.device.type == "cpu" else _GPU_CHUNK) * process_count()
     summary = Summary(keeps_all=job.review is not None)
 
     def work(messages: Sequence[Message]) -> list[Translation]:
         heard = progress and (lambda count: progress(count * process_count()))
-        return list(translator.stream(messages, heard))
+        return list(translator.stream(messages, heard, **asked))
 
     def results() -> Iterator[Translation]:
         for chunk in _chunks(job.document.messages(), 1 if job.file.is_terminal else size):

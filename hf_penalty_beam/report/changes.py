@@ -12,7 +12,8 @@ from ..models.prompts import Prompting
 from ..models.vocabulary import vocabulary_of
 from ..reranking.choice import with_features
 from ..scorers.coverage import attention_lacking
-from ..translate.nbest import NBest, find_flags
+from ..translate.flags import find_flags
+from ..translate.nbest import NBest
 from ..translate.translator import Translator
 
 Marked = list[tuple[str, bool]]  # Runs of text, each with whether it is at fault.

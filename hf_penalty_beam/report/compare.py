@@ -13,7 +13,7 @@ from ..metrics import Grader, Scores
 from ..profile.settings import OFF
 from ..scorers.prior import LengthPrior
 from ..text.punctuation import flattens_punctuation, restore_punctuation
-from ..translate.nbest import find_flags
+from ..translate.flags import find_flags
 from ..translate.translator import Translator
 from .changes import Change, find_changes
 from .significance import Interval, bootstrap

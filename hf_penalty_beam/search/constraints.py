@@ -28,7 +28,6 @@ K = {
     "late": 0.1,
     "bonus": 1.0,
     "parked": 0.3,
-    
     "blind": 2.0,
 }
 _OPEN, _NEEDED, _BEGUN, _TOKENS = range(4)  # The columns of a plan.

@@ -36,6 +36,7 @@ class Hypothesis:
     # `Translator` turns the tokens back into a part of the message, and says what is wrong with it.
     message: Message = field(default=Message(""))
     flags: tuple[str, ...] = ()
+    agreement: float = 1.0  # With the other hypotheses of its search, from 0 to 1.
 
     @property
     def text(self) -> str:

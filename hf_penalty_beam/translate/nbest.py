@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ..metrics.faults import LOOP_GRAMS, Original, log_ratio, width
 from ..scorers.prior import LengthPrior
 from ..search.hypothesis import Hypothesis
 from ..text.message import Message
-from ..text.numbers import lost_numbers
 from ..text.segments import Segment, join
 from ..text.translation import Alternative, Translation
+from .flags import find_flags, is_overlong
 from .terms import without_added
 
 
@@ -67,11 +66,15 @@ class NBest:
 
     def translation(self, prior: LengthPrior | None) -> Translation:
         message, best = self.message(), self.best
-        flags = (
-            [*find_flags(self.source, message.text, prior), *(f for one in best for f in one.flags)]
-            if best
-            else []
-        )
+        flags = find_flags(self.source, message.text, prior, len(best) > 1) if best else []
+        flags += [flag for one in best for flag in one.flags]
+        for segment, one in (
+            zip(self.segments, best, strict=False)
+            if len(best) > 1 and self.own_codes is None
+            else ()
+        ):
+            own = self.source[segment.start : segment.end]  # A long message would hide it.
+            flags += ["invented"] * ("looped" not in flags and is_overlong(own, one.text, prior))
         return Translation(
             self.source,
             message.text,
@@ -85,16 +88,3 @@ class NBest:
 def _mean_score(chosen: Sequence[Hypothesis]) -> float | None:
     mean = sum(one.score for one in chosen) / len(chosen) if chosen else math.nan
     return None if math.isnan(mean) else mean
-
-
-def find_flags(source: str, text: str, prior: LengthPrior | None) -> list[str]:
-    original, short = Original(source), False
-    if prior is not None:
-        short = log_ratio(width(text), original.width) < prior.floor(original.width, caution=2)
-    found = {
-        "looped": original.extra_repeats(text) >= LOOP_GRAMS,
-        "short": short,
-        "untranslated": original.looks_untranslated(text),
-        "numbers": lost_numbers(source, text) > 0,
-    }
-    return [flag for flag, present in found.items() if present]

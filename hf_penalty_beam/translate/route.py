@@ -17,6 +17,7 @@ from .alignment import align
 from .batching import Batcher
 from .explain import explain
 from .nbest import NBest
+from .risk import agreement
 from .terms import Terms
 
 # What the search gave for each text: the ids that the model read, and its hypotheses.
@@ -131,6 +132,7 @@ class Route:
                 output, alignment, flags = segment.text, None, (*flags, "untranslated")
             message, more = segment.restore(output, alignment, inner)
             restored = replace(hypothesis, message=message, flags=(*flags, *more))
+            restored.agreement = agreement(hypothesis, found[:4])
             (flawed if restored.flags and protects else sound).append(restored)
             if len(sound) == self.size:
                 break

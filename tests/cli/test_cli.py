@@ -146,3 +146,23 @@ def test_the_model_is_asked_for_a_catalogues_language(cli, trained, tmp_path):
         (tmp_path / "a.po").write_text(f'msgid ""\nmsgstr "Language: {language}\\n"\n')
         status, out, err = cli("translate", tmp_path / "a.po", "--model", trained)
         assert (status, out, f"is for {language}" in err) == (1, "", True)
+
+
+def test_a_glossary_alternatives_and_explanations(cli, trained, tmp_path):
+    (tmp_path / "in.txt").write_text("cat sees dog.\n")
+    (tmp_path / "terms.csv").write_text("en,zh\ndog,狗\ncat,貓咪\n", encoding="utf-8")
+    command = [
+        "translate",
+        tmp_path / "in.txt",
+        "-m",
+        trained,
+        "--glossary",
+        tmp_path / "terms.csv",
+    ]
+    line = json.loads(cli(*command, "--alternatives", 2, "--explain")[1])
+    first, second = line["alternatives"]
+    assert first["text"] == line["translation"] == "貓咪看见小狗。" != second["text"]
+    assert first["score"] == line["score"] > second["score"]
+    assert set(line["explanation"][0]["tokens"][0]) == {"text", "log_probability", "charges"}
+    assert cli(*command, "-o", tmp_path / "terms.csv")[0] == 1
+    assert (tmp_path / "terms.csv").read_text("utf-8").startswith("en,zh")

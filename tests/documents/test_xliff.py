@@ -53,9 +53,10 @@ def test_a_new_target_and_its_note_follow_the_files_layout(line_end):
     text = unit_1(f"{source}\n  <note>n</note>\n").replace("\n", line_end)
     expected = unit_1(
         f"{source}\n  <target {REVIEW}>x &lt;\ny</target>"
-        '\n  <note from="penalty-beam">Check this translation: too short.</note>\n  <note>n</note>\n'
+        '\n  <note from="penalty-beam">Check this translation. '
+        "It is much shorter than expected.</note>\n  <note>n</note>\n"
     )
-    assert run(text, saying(["x <\ny"], flags=("too short",))) == expected.replace("\n", line_end)
+    assert run(text, saying(["x <\ny"], flags=("short",))) == expected.replace("\n", line_end)
     [message] = Xliff(text, "a.xlf").messages()
     assert (message.text, message.place) == ("é & b", "unit u")
 
@@ -135,7 +136,7 @@ def test_codes_move_unless_the_file_forbids_it():
     ]
     fixed = run(source_2(xml.format(' canReorder="firstNo"', ' canReorder="no"')), saying(answer))
     assert re.findall(r'id="(\d)"', targets(fixed)[0]) == ["1", "2"]
-    assert "order of codes" in fixed
+    assert "markup may be in the wrong place" in fixed
 
 
 def test_characters_that_xml_cannot_hold():
@@ -171,7 +172,8 @@ def test_version_2_gets_its_language_state_and_note():
     data = '<originalData><data id="d">x</data></originalData>'
     text = unit_2(f'{data}<segment subState="a:b"><source>a</source></segment>', language="")
     assert run(text, saying(["b"], flags=("looped",)), "cmn_Hans") == unit_2(
-        '<notes><note category="penalty-beam" appliesTo="target">Check this translation: looped.'
+        '<notes><note category="penalty-beam" appliesTo="target">Check this translation. '
+        "It repeats itself more than the source does."
         f'</note></notes>{data}<segment subState="penalty-beam:needs-review" state="translated">'
         "<source>a</source><target>b</target></segment>",
         language=' trgLang="zh-Hans"',

@@ -17,7 +17,7 @@ from hf_penalty_beam.text.message import Message
 from hf_penalty_beam.text.punctuation import restore_punctuation
 from hf_penalty_beam.text.segments import Segment
 from hf_penalty_beam.translate.batching import Batcher
-from hf_penalty_beam.translate.nbest import find_flags
+from hf_penalty_beam.translate.flags import find_flags
 
 HARD = [
     line.split("\t")[1]
@@ -188,6 +188,18 @@ def test_chinese_punctuation(flat, restored):
         ("No, no, no, no!", "不，不，不，不！", []),
         ("Open the file, read the first line, and then close it again.", "打开。", ["short"]),
         ("Open the file.", "Open the file.", ["untranslated"]),
+        ("Save", "保存你对这个文件所做的全部更改。", ["invented"]),
+        ("Save", "保存文件", []),
+        (
+            "Is it ready? No, not yet. Please wait a minute.",
+            "准备好了吗？请稍等一分钟。",
+            ["dropped"],
+        ),
+        (
+            "Is it ready? No, not yet. Please wait a minute.",
+            "准备好了吗？不，还没有，请稍等一分钟。",
+            [],
+        ),
         ("It costs 1,883.", "它花费 1803。", ["numbers"]),
         ("It costs 1,883.", "它花费 1883。", []),
     ],

@@ -122,9 +122,9 @@ def _pieces(text: str, base: int, tokens: Sequence[Token], inline: Inline) -> It
         elif token.type == "image":
             piece.is_word = False
             description = list(_pieces(text, at + 2, token.children or [], inline))
-            close = Piece("break", at + 2 + len(token.content), end)
-            close.label = _label(text, token, at + 2, close)
-            inline.images.append(Image(piece, description + [close] * bool(close.label)))
+            closing = Piece("break", at + 2 + len(token.content), end)
+            closing.label = _label(text, token, at + 2, closing)
+            inline.images.append(Image(piece, description + [closing] * bool(closing.label)))
             inline.titles.extend(_title(token, piece, end))
         elif token.nesting:
             piece.kind = "open" if token.nesting > 0 else "close"
