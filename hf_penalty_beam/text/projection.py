@@ -74,9 +74,19 @@ class Words:
         return np.asarray(self._origins @ self._inside(start, end))
 
     def attention(self, start: int, end: int) -> np.ndarray:
-        """For each word, the share of its attention to words that went to this range."""
-        weights = self._weights * _wordy(self.source, self.source_spans)
-        return np.asarray(_by_row(weights) @ self._inside(start, end) * self.wordy)
+        """For each word, the share of its attention that went to this range."""
+        return np.asarray(self._attention @ self._inside(start, end) * self.wordy)
+
+    @cached_property
+    def focus(self) -> float:
+        """The share that a typical word gives to its own source word. It differs between models."""
+        return float(np.median(self._attention.max(1)[self.wordy]))
+
+    @cached_property
+    def _attention(self) -> np.ndarray:
+        # Some models rest on punctuation at every step, which says nothing of any word.
+        resting = np.median(self._weights, 0) * ~_wordy(self.source, self.source_spans)
+        return _by_row(np.maximum(self._weights - resting, 0))
 
     def _inside(self, start: int, end: int) -> np.ndarray:
         return np.array([left < end and start < right for left, right in self.source_spans])
