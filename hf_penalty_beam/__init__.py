@@ -36,6 +36,9 @@ if TYPE_CHECKING:
     from .training.finetune import train as train
     from .training.loss import CoverageLossMixin as CoverageLossMixin
     from .training.loss import translation_loss as translation_loss
+    from .training.trainer import PenaltyBeamTrainer as PenaltyBeamTrainer
+    from .translate.evaluator import TranslationEvaluator as TranslationEvaluator
+    from .translate.pipeline import pipeline as pipeline
     from .translate.translator import Translator as Translator
     from .tuning.qlearning import learn_qtable as learn_qtable
     from .tuning.tune import tune as tune
@@ -53,6 +56,7 @@ _HOMES = {
     "PaperLength": "scorers.paper_length",
     "PenaltyBeamError": "base.errors",
     "PenaltyBeamSearch": "generate.search",
+    "PenaltyBeamTrainer": "training.trainer",
     "Profile": "profile.settings",
     "QTable": "qtable.table",
     "QTableLogitsProcessor": "generate.processors",
@@ -62,12 +66,14 @@ _HOMES = {
     "SourceAwareDuplicates": "scorers.duplicate",
     "SourceAwareLength": "scorers.length",
     "Survival": "scorers.survival",
+    "TranslationEvaluator": "translate.evaluator",
     "Translator": "translate.translator",
     "compare": "report.compare",
     "export": "hub",
     "hub_generate": "generate.remote",
     "learn_qtable": "tuning.qlearning",
     "penalty_processors": "generate.processors",
+    "pipeline": "translate.pipeline",
     "read_pairs": "corpus",
     "rerank": "reranking.rerank",
     "score": "metrics",

@@ -1,5 +1,6 @@
 """Rerank the last checkpoints while a stock Trainer runs."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,13 +19,16 @@ from ..reranking.rerank import nbest_of
 from ..reranking.store import fingerprints, read_fingerprint, write_nbest
 from ..translate.translator import Translator
 
+_OUR_METRIC = re.compile(r"(eval_)?(last|reranked|oracle)_(bleu|chrf)")
+
 
 class CheckpointRerankCallback(TrainerCallback):
     """`trainer.add_callback(CheckpointRerankCallback(trainer, pairs))`
 
     At each save, the model translates the sources of `pairs` once. The result is kept in
     `output_dir/rerank/`, where it outlives the checkpoint. The `last` results are then reranked,
-    written to `rerank/translations.txt`, and scored in the Trainer's log.
+    written to `rerank/translations.txt`, and scored in the Trainer's log. If one of those scores
+    is the `metric_for_best_model`, this happens at each evaluation too.
 
     `pairs` are (source, reference) texts, since references that went through a tokenizer are no
     longer the references. `options` go to `Translator`.
@@ -55,18 +59,43 @@ class CheckpointRerankCallback(TrainerCallback):
         self.scores: dict[str, Scores] = {}  # The latest, on the main process.
         self.grader = Grader([reference for _, reference in pairs], translator.languages[1])
         self.fingerprints = fingerprints(self.sources, translator.signature())
+        self._joins_evaluations = False
+        self._logged: dict[int, dict[str, float]] = {}  # The latest scores, by their step.
+        self._unsaved: Path | None = None  # The result of weights that are in no checkpoint.
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self._joins_evaluations = bool(_OUR_METRIC.fullmatch(args.metric_for_best_model or ""))
+        self._logged = {}
         if is_main_process():
             for step, file in self._stored().items():
                 # These are of weights that this run will not pass through.
                 if step > state.global_step:
                     file.unlink()
         if state.global_step:  # A kill may have come between the save and this callback.
-            self._report(state.global_step)
+            self.on_save(args, state, control)
+
+    def on_log(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        # An evaluation logs its metrics before any callback judges them, so early stopping finds
+        # ours there even if it was added first.
+        if any(re.fullmatch("eval_.*runtime", name) for name in kwargs["logs"]):
+            self.on_evaluate(args, state, control, metrics=kwargs["logs"])
+
+    def on_evaluate(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        if self._joins_evaluations:
+            kwargs["metrics"].update(self._report(state.global_step))
 
     def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self._report(state.global_step)
+        self._unsaved = None
+
+    def on_train_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self._joins_evaluations = False  # The weights may now be those of an earlier step.
+        self._drop_unsaved()
+
+    def _drop_unsaved(self) -> None:
+        if self._unsaved:
+            self._unsaved.unlink(missing_ok=True)
+        self._unsaved = None
 
     @property
     def _folder(self) -> Path:
@@ -88,7 +117,14 @@ class CheckpointRerankCallback(TrainerCallback):
             return translator
         return translator.variant(with_features(translator.profile))
 
-    def _report(self, step: int) -> None:
+    def _report(self, step: int) -> dict[str, float]:
+        if step not in self._logged:
+            self._drop_unsaved()
+            self._logged = {step: self._rerank(step)}
+            self.trainer.log(dict(self._logged[step]))
+        return self._logged[step]
+
+    def _rerank(self, step: int) -> dict[str, float]:
         # The weights in memory are the checkpoint's, and every process has them before the file does.
         usable = self._usable()
         if from_main_process(step not in usable):
@@ -98,7 +134,7 @@ class CheckpointRerankCallback(TrainerCallback):
                 lines = list(nbest_of(self._translator(), self.sources))
             if is_main_process():
                 self._folder.mkdir(parents=True, exist_ok=True)
-                usable[step] = self._folder / f"step-{step}.jsonl"
+                usable[step] = self._unsaved = self._folder / f"step-{step}.jsonl"
                 write_nbest(usable[step], lines, self.fingerprints[0])
         logs: dict[str, float] = {}
         if is_main_process():
@@ -109,4 +145,4 @@ class CheckpointRerankCallback(TrainerCallback):
             logs["eval_rerank_checkpoints"] = len(files)
             for name, scores in result.scores.items():
                 logs |= {f"eval_{name}_bleu": scores.bleu, f"eval_{name}_chrf": scores.chrf}
-        self.trainer.log(from_main_process(logs))
+        return from_main_process(logs)

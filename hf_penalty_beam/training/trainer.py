@@ -1,0 +1,31 @@
+"""A `Seq2SeqTrainer` that generates with our search."""
+
+from typing import Any
+
+from transformers import Seq2SeqTrainer
+
+from ..base.errors import PenaltyBeamError
+from ..generate.search import PenaltyBeamSearch
+
+
+class PenaltyBeamTrainer(Seq2SeqTrainer):
+    """`evaluate`, `predict` and the evaluations inside `train` use `search`. Training is unchanged.
+
+    The default is `PenaltyBeamSearch(processing_class)`.
+    """
+
+    def __init__(self, *args: Any, search: PenaltyBeamSearch | None = None, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if not getattr(self.args, "predict_with_generate", False):
+            raise PenaltyBeamError(
+                "The search would never run. Set `predict_with_generate=True` in the arguments."
+            )
+        if search is None and self.processing_class is None:
+            raise PenaltyBeamError("Give the Trainer its tokenizer, as `processing_class`.")
+        self.search = search or PenaltyBeamSearch(self.processing_class)
+
+    def evaluate(self, *args: Any, **kwargs: Any) -> dict[str, float]:
+        return super().evaluate(*args, **{"custom_generate": self.search, **kwargs})
+
+    def predict(self, *args: Any, **kwargs: Any) -> Any:
+        return super().predict(*args, **{"custom_generate": self.search, **kwargs})
