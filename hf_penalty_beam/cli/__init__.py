@@ -13,6 +13,7 @@ from .parser import build_parser
 
 _EXTRAS = {"accelerate": "train", "datasets": "train", "pyarrow": "train"}
 _EXTRAS |= {"optuna": "tune", "matplotlib": "tune"}
+_EXTRAS |= dict.fromkeys(["fastapi", "python_multipart", "starlette", "uvicorn"], "serve")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -123,6 +123,17 @@ def _translator_for(job: "Job", options: Namespace) -> "Translator":
         raise PenaltyBeamError(f"{job.file.name} is for {job.language}. {error}") from error
 
 
+def serve(options: Namespace) -> None:
+    from .serve import run
+
+    def load() -> "Translator":
+        translator = _translator(options)
+        _add_glossary(translator, options)
+        return translator
+
+    run(options, load)
+
+
 def score(options: Namespace) -> None:
     from .. import metrics
 

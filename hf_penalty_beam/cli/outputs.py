@@ -44,7 +44,7 @@ def _inputs(given: dict, saves_profile: bool) -> Iterator[str | Path]:
 @contextmanager
 def guarded_outputs(options: Namespace) -> Iterator[None]:
     given, command = vars(options), options.command
-    if not is_first_process() or command == "score":
+    if not is_first_process() or command in ("score", "serve"):
         yield
         return
     saves_profile, saves_folder = command in ("qtable", "tune"), command in ("train", "export")

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from ..base.limits import MAX_BEAMS
 from ..documents import FORMATS
+from . import serve
 
 _CORPUS = (
     "a TSV, CSV, JSON Lines, Parquet, PO, TMX or XLIFF file, two aligned files, or a dataset's name"
@@ -97,6 +98,13 @@ def build_parser() -> argparse.ArgumentParser:
     add("--column", metavar="C", help="the column or field to translate, by name or number")
     add("--into", default="translation", metavar="C", help="the column to write (translation)")
     add("--resume", action="store_true", help="continue an interrupted run into OUT")
+
+    add = command("serve", "translate over HTTP, in LibreTranslate's protocol")
+    _add_model(add)
+    _add_search(add)
+    _add_encoding(add)
+    add("--glossary", metavar="FILE", help="terms to follow, in a TSV, CSV, TMX or TBX file")
+    serve.add_options(add, _number)
 
     add = command("score", "BLEU, chrF, length, loops and short lines")
     add("--hyp", required=True, metavar="H", help="translations, one a line")
