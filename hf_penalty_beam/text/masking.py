@@ -8,7 +8,8 @@ import regex
 NAME = re.compile(r"X\d+")
 SPACED_NAME = re.compile(rf"( ?)({NAME.pattern})( ?)")
 # A user's word that has a name in it, or will have once a tokenizer has normalised it.
-LOOKALIKE = regex.compile(r"(?<![A-Za-z0-9])[A-Za-z0-9]*?[XＸⅩ]\p{N}[A-Za-z\p{N}]*+")
+INITIALS = "XＸⅩ"
+LOOKALIKE = regex.compile(rf"(?<![A-Za-z0-9])[A-Za-z0-9]*?[{INITIALS}]\p{{N}}[A-Za-z\p{{N}}]*+")
 _BOUNDARY = regex.compile(r"(?<=\s)|(?<=[\p{Han}\p{P}])(?=\p{Han})|^|(?=\p{P}{0,9}$)")
 
 

@@ -60,6 +60,8 @@ class Message:
 
     def slice(self, start: int, end: int) -> "Message":
         """A range of a source, which cuts no code in two."""
+        if not self.codes:
+            return Message(self.text[start:end], (), self.markup, self.place)
         inside = self.codes[bisect_left(self.codes, (start,)) : bisect_left(self.codes, (end,))]
         codes = tuple(Code(left - start, right - start, kind) for left, right, kind in inside)
         return Message(self.text[start:end], codes, self.markup, self.place)

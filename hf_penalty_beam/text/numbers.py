@@ -8,11 +8,12 @@ from decimal import Decimal
 
 import regex
 
-from .marks import WORD
+from .marks import WORD, Mark, mark_of
 from .masking import NAME
 
 _SMALL = "⁰¹²³⁴-⁹⁺⁻₀-₉¼-¾⅐-⅞"
 _DIGITS = r"(?:[1-9]\d{0,2}(?:[.,'\u00a0\u202f ]\d{3}(?!\d))++|\d++)(?:[.,]\d++)?"
+_NUMERAL = regex.compile(r"\p{N}")  # Most texts have none, and this is quick to find.
 _NUMBER = regex.compile(
     rf"(?:{NAME.pattern}|&#?\w++;|\\u[0-9A-Fa-f]{{4}})(*SKIP)(*FAIL)"
     r"|(?P<sign>(?<![A-Za-z\d%)\]+−–-])[-−–](?<!\d %?.)|(?i:minus) |零下 ?|负 ?)?"
@@ -41,7 +42,7 @@ _HAN = regex.compile(r"\p{Han}")
 # What models get wrong too often to be shown: money, signs, powers, fractions and long numbers.
 # Years stay, since a translation may need to know one.
 _AMOUNT = r"\d++(?:[.,]\d++)*+"
-FRAGILE = regex.compile(
+_FRAGILE = regex.compile(
     rf"(?<![{WORD}]|\d[.,])(?:"
     r"(?:\+\d{1,3}|\(\d{3}\)|0\d{2,4}|\d{3}(?=-\d{3}-|-\d{4}\b))(?:[ -](?:\(\d++\)|\d{2,}+))++"  # Phones.
     rf"|{_AMOUNT}(?:\^|[eE](?=[-+]))[-+]?\d++"
@@ -51,6 +52,10 @@ FRAGILE = regex.compile(
     rf"|(?:{_AMOUNT}(?: (?=[¼-¾⅐-⅞]))?|[A-Za-z]{{1,2}})?[{_SMALL}]++"
     rf"|(?!(?:1[5-9]|20)\d\d(?!\d))\d{{4,}}+(?![{WORD}]|[.,]\d))"
 )
+
+
+def fragile_numbers(text: str) -> Iterator[Mark]:
+    return map(mark_of, _FRAGILE.finditer(text) if _NUMERAL.search(text) else ())
 
 
 def _value(digits: str) -> str:
@@ -81,7 +86,7 @@ def _readings(number: regex.Match[str]) -> list[str]:
 
 def _numbers(text: str) -> Iterator[regex.Match[str]]:
     """Without those that may become words, as `1st` does, or nothing, as in `9:00`."""
-    for number in _NUMBER.finditer(text):
+    for number in _NUMBER.finditer(text) if _NUMERAL.search(NAME.sub("", text)) else ():
         is_ordinal = number["unit"] in ("st", "nd", "rd", "th") and len(number[0]) == 1
         if not is_ordinal and number[0] != "00":
             yield number

@@ -7,10 +7,12 @@ from itertools import pairwise
 import numpy as np
 
 from .marks import Mark, Placed
+from .masking import NAME
 from .projection import WORDY, Words
 
 _INSIDE = 0.45  # The share of a word that must come from inside a pair.
-_COPY = 1000.0  # Outweighs any attention.
+# What a placeholder on its own side of a tag is worth, and a copy of the content, in words.
+_ANCHOR, _COPY = 20.0, 1000.0
 
 
 @dataclass
@@ -111,6 +113,8 @@ def _share_out(
         left, right = map(int, np.unravel_index(score.argmax(), score.shape))
         if score[left, right] == -np.inf:
             break
+        anchors = _anchors(words, child)
+        guessed |= anchors[first + left : first + right].sum() < (anchors > 0).sum()
         guessed |= words.alignment is None and score[left, right] < _COPY
         free[left:right], spare = False, spare - (sizes[left, right] - child.needed)
         ranges.append((child, first + left, first + right))
@@ -120,11 +124,20 @@ def _share_out(
     return list(zip(children, cuts, cuts[1:], strict=False)), True
 
 
+def _anchors(words: Words, element: _Element) -> np.ndarray:
+    """For each word: 1 if it is a placeholder from inside the element, -1 if from outside, else 0."""
+    sides = {
+        name[0]: 1 if element.start <= name.start() < element.end else -1
+        for name in NAME.finditer(words.source)
+    }
+    return np.array([sides.get(words.text[start:end], 0) for start, end in words.spans], int)
+
+
 def _scores(words: Words, element: _Element, first: int, last: int) -> np.ndarray:
     """(first word, word after the last): how well each range of words would suit an element."""
     spans, content = words.spans[first:last], words.source[element.start : element.end].strip()
     gains = words.shares(element.start, element.end)[first:last] - _INSIDE
-    sums = np.concatenate([[0], np.cumsum(gains)])
+    sums = np.concatenate([[0], np.cumsum(gains + _ANCHOR * _anchors(words, element)[first:last])])
     scores = sums[None, :] - sums[:, None]
     # A pair begins or ends with punctuation only if it did in the source.
     bare = ~words.wordy[first:last]

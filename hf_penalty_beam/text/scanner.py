@@ -21,9 +21,9 @@ from .marks import (
     outermost,
     untangle,
 )
-from .masking import LOOKALIKE
+from .masking import INITIALS, LOOKALIKE
 from .message import Message
-from .numbers import FRAGILE
+from .numbers import fragile_numbers
 from .sentences import MISSING_SPACE
 
 _SEPARATORS = regex.compile("[\0\1\v\f\x1c-\x1e\x85\u2028\u2029]")
@@ -102,8 +102,9 @@ class Scanner:
         yield "", verbatim.rules
         if self.identifiers:
             yield "", self._identifiers
-        for pattern in (FRAGILE, LOOKALIKE, verbatim.ODD_WORD):
-            yield "", partial(verbatim.find, pattern)
+        yield "", fragile_numbers
+        yield INITIALS, partial(verbatim.find, LOOKALIKE)
+        yield "", partial(verbatim.find, verbatim.ODD_WORD)
         yield "", self._unreadable
 
     def _identifiers(self, text: str) -> Iterator[Mark]:

@@ -94,7 +94,7 @@ class _Cutter:
         written = [(mark, message.text[mark.start : mark.end]) for mark in marks]
         escapes = {mark.reading: text for mark, text in written if mark.reading in ("'", '"')}
         has_markup = counted or offset > 0
-        has_markup |= any(m.partner >= 0 or m.branches or t[0] in "<&" for m, t in written)
+        has_markup |= any(m.partner >= 0 or m.branches or "<" in t or "&" in t for m, t in written)
         style = Style(segmenter.restore_punctuation, has_markup, tuple(escapes.items()))
         return cls(segmenter, message, offset, marks, prose, outline, style)
 

@@ -43,6 +43,14 @@ def test_pairs_that_compete_for_a_word_both_get_text():
     )  # fmt: skip
 
 
+def test_a_placeholder_stays_on_its_side_of_a_tag_or_the_line_is_flagged():
+    line = "<a>ask {who}</a> of {what}"
+    assert restore(line, "frag| mal| X1| zu| X2", [0, 2, 3, 2, 0]) == (
+        "<a>frag mal {who}</a> zu {what}", (),
+    )  # fmt: skip
+    assert restore("<a>{a} and {b}</a> or {c}", "X1| X3| und| X2", [0, 4, 1, 2])[1] == ("markup",)
+
+
 def test_a_dropped_label_is_copied_and_flagged():
     assert restore("Click <b>Save</b> now", "现在|点击", [2, 0])[0].count("<b>Save</b>") == 1
     assert restore("Click <b>Save</b> now", "现在|点击", [2, 0])[1] == ("markup",)

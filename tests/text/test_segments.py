@@ -3,6 +3,7 @@
 import json
 import random
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -148,3 +149,36 @@ def test_a_reference_gets_the_segments_placeholders():
     [segment] = segments("<b>Copy</b> %(a)s to `b` now.")
     assert segment.mask_target("把`b`<b>换成</b>%(a)s。") == "把X2换成X1。"
     assert segment.mask_target("把`b`换掉。") is None
+
+
+def test_xml_stays_well_formed_whatever_the_model_writes():
+    words = [
+        "cat",
+        "Dog sees",
+        " ",
+        ". A",
+        "%s",
+        " 12 ",
+        "&amp;",
+        "&#160;",
+        "*a*",
+        "<br/>",
+        "\n",
+        "😀",
+    ]
+
+    def element(draw, depth):
+        name = draw.choice(["b", "i", "a", "li", "code"])
+        parts = (
+            element(draw, depth + 1) if draw.random() < 0.5 - depth / 8 else draw.choice(words)
+            for _ in range(draw.randint(1, 4))
+        )
+        return f"<{name}>{''.join(parts)}</{name}>"
+
+    def names(line):
+        return sorted(one.tag for one in ElementTree.fromstring(line).iter())
+
+    cutter = segmenter()
+    for draw in map(random.Random, range(300)):
+        source = f"<p>{element(draw, 0)}</p>"
+        assert names(random_translation(Message(source), draw, cutter).text) == names(source)
