@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .generate.search import PenaltyBeamSearch as PenaltyBeamSearch
     from .glossary.terms import Glossary as Glossary
     from .hub import export as export
+    from .memory.memory import Memory as Memory
     from .metrics import score as score
     from .profile.settings import Profile as Profile
     from .qtable.table import QTable as QTable
@@ -52,6 +53,7 @@ _HOMES = {
     "GlossaryLogitsProcessor": "generate.processors",
     "LengthPrior": "scorers.prior",
     "LengthRatioLogitsProcessor": "generate.processors",
+    "Memory": "memory.memory",
     "PaperDuplicates": "scorers.paper_duplicate",
     "PaperLength": "scorers.paper_length",
     "PenaltyBeamError": "base.errors",

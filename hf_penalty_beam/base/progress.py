@@ -9,8 +9,12 @@ Progress = Callable[[float], None]  # Hears how much more is done.
 
 
 @contextmanager
-def progress_bar(total: int | None, unit: str, shown: bool) -> Iterator[Progress]:
-    with tqdm(total=total, unit=unit, unit_scale=True, delay=1, disable=not shown) as bar:
+def progress_bar(
+    total: int | None, unit: str, shown: bool, label: str | None = None
+) -> Iterator[Progress]:
+    with tqdm(
+        desc=label, total=total, unit=unit, unit_scale=True, delay=1, disable=not shown
+    ) as bar:
 
         def advance(amount: float) -> None:
             # Shares of a line add up to a hair over the total.

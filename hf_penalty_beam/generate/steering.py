@@ -47,6 +47,7 @@ class Steering:
     profile: Profile
     networks: Sequence[Network] = ()  # Several decode as an ensemble.
     scorers: Sequence[Scorer] = ()
+    memory: Scorer | None = None  # It acts before the penalties, so that it cannot undo them.
 
     def __post_init__(self) -> None:
         if not all(isinstance(scorer, Scorer) for scorer in self.scorers):
@@ -57,6 +58,8 @@ class Steering:
         profile, charges = self.profile, {}
         if profile.qtable and profile.qtable_weight:
             charges["qtable"] = profile.qtable.bind(source, profile.qtable_weight)
+        if self.memory:
+            charges["memory"] = self.memory.bind(source)
         for name, part in (("duplicates", profile.duplicates), ("length", profile.length)):
             if part:
                 charges[name] = (

@@ -16,13 +16,13 @@ from .states import Kind, state
 FORMAT_VERSION = "3"
 # The earlier formats had a row for every token, in a matrix for each of these kinds.
 _EARLIER = {"1": {"": Kind.PREVIOUS}, "2": {"": Kind.PREVIOUS, "source_": Kind.READ}}
-_PARTS = ("states", "starts", "actions", "values")
+PARTS = ("states", "starts", "actions", "values")
 
 
 def write_table(path: Location, tensors: Sequence[Tensor], vocabulary: str) -> None:
     metadata = {"format_version": FORMAT_VERSION, "vocabulary": vocabulary}
     with replacing(path) as draft:
-        draft.write_bytes(safetensors.torch.save(dict(zip(_PARTS, tensors, strict=True)), metadata))
+        draft.write_bytes(safetensors.torch.save(dict(zip(PARTS, tensors, strict=True)), metadata))
 
 
 def read_table(path: Location) -> tuple[Tensor, Tensor, Tensor, Tensor, str]:
@@ -32,7 +32,7 @@ def read_table(path: Location) -> tuple[Tensor, Tensor, Tensor, Tensor, str]:
             metadata = file.metadata() or {}
             version = metadata.get("format_version")
             if version == FORMAT_VERSION:
-                matrices = [[file.get_tensor(name) for name in _PARTS]]
+                matrices = [[file.get_tensor(name) for name in PARTS]]
             elif version in _EARLIER:
                 matrices = _earlier_matrices(file, _EARLIER[version])
             else:
@@ -51,7 +51,7 @@ def _earlier_matrices(file: Any, kinds: dict[str, Kind]) -> list[list[Tensor]]:
     matrices, names = [], file.keys()
     for prefix, kind in kinds.items():
         if not prefix or any(name.startswith(prefix) for name in names):
-            starts, actions, values = (file.get_tensor(prefix + name) for name in _PARTS[1:])
+            starts, actions, values = (file.get_tensor(prefix + name) for name in PARTS[1:])
             states = state(kind, torch.arange(max(0, starts.numel() - 1)))
             matrices.append([states, starts, actions, values])
     return matrices

@@ -103,13 +103,16 @@ class QTable:
         owners, actions, values, _ = self._look_up(states.flatten())
         return float(values[actions == ids[1:][owners // states.shape[1]]].double().sum())
 
-    def bind(self, source: Source, weight: float = 1.0) -> Charge:
+    def bind(self, source: Source, weight: float | Tensor = 1.0) -> Charge:
+        """`weight` may be one for each sentence."""
         self.check(source.vocabulary)
         return partial(
             self.charge, weight, Reading(source.ids, source.is_text) if self.reads_source else None
         )
 
-    def charge(self, weight: float, reading: Reading | None, beams: Beams, scores: Tensor) -> None:
+    def charge(
+        self, weight: float | Tensor, reading: Reading | None, beams: Beams, scores: Tensor
+    ) -> None:
         """Adds `weight · (Q(state, ·) - max Q(state, ·))` for each state, so that no score rises.
 
         The source's states need attention. Rows that will be renormalised keep their maximum.
@@ -121,6 +124,8 @@ class QTable:
         if reading and beams.attention is not None:
             states = torch.cat([states, reading(beams.attention, beams.sentences)], 2)
         owners, actions, values, sizes = self._look_up(states.flatten())
+        if isinstance(weight, Tensor):
+            weight = weight[beams.sentences].repeat_interleave(states[0].numel())[owners]
         amounts = (weight * values).to(scores.dtype)
         scores.view(-1).index_add_(0, owners // states.shape[2] * size + actions, amounts)
         if not beams.renormalized:

@@ -3,23 +3,29 @@
 import logging
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from ..base.languages import parse_language
+from ..base.progress import Progress
 from ..corpus import Pair
 from ..metrics.faults import log_ratio, width
 from ..models.prompts import Prompting
-from ..qtable.expectation import Example
+from ..qtable.contrast import contrasts
+from ..qtable.expectation import Example, reference_steps
+from ..qtable.table import Entries
 from ..text.message import Message
 from ..text.segments import Segment
 from ..text.sentences import sentence_starts
-from .translator import Translator
+
+if TYPE_CHECKING:
+    from .translator import Translator
 
 logger = logging.getLogger(__name__)
 
 _MISALIGNED = 0.5  # A sentence's log length ratio, against that of its whole pair.
 
 
-def segment_pairs(translator: Translator, pairs: Iterable[Pair]) -> Iterator[list[Pair]]:
+def segment_pairs(translator: "Translator", pairs: Iterable[Pair]) -> Iterator[list[Pair]]:
     """Each pair in sentences, with placeholders. One whose sentences do not match up stays whole."""
     unsplit = translator.variant(translator.profile.replace(split_sentences=False))
     parsed = parse_language(translator.languages[1] or "en")
@@ -33,7 +39,7 @@ def segment_pairs(translator: Translator, pairs: Iterable[Pair]) -> Iterator[lis
         )
 
 
-def _masked(translator: Translator, source: str, targets: list[str]) -> list[Pair]:
+def _masked(translator: "Translator", source: str, targets: list[str]) -> list[Pair]:
     segments = [
         part for part in translator.segmenter.split(Message(source)) if isinstance(part, Segment)
     ]
@@ -76,3 +82,11 @@ def encode_pairs(
         "%s: the vocabulary lacks %.2f%% of source and %.2f%% of target tokens, in %d of %d pairs.",
         *(name, *shares, lacking, count),
     )
+
+
+def contrast_entries(
+    translator: "Translator", pairs: Iterable[Pair], done: Progress, name: str
+) -> list[Entries]:
+    """Those of the default Q-table of `pairs`, for each kind of state."""
+    encoded = encode_pairs(translator.prompting, segment_pairs(translator, pairs), name)
+    return contrasts(reference_steps(translator.model, translator.prompting, encoded, done))

@@ -23,6 +23,7 @@ class NBest:
     own_codes: Sequence[int] | None = None  # The source's, if a glossary has added others.
     origin: Literal["search", "memory"] = "search"
     match: float = 0.0  # How like the source its nearest pair in a memory is, from 0 to 1.
+    flags: tuple[str, ...] = ()  # Of the whole message.
 
     @property
     def lists(self) -> list[list[Hypothesis]]:
@@ -79,7 +80,7 @@ class NBest:
             self.source,
             message.text,
             _mean_score(best),
-            tuple(dict.fromkeys(flags)),
+            tuple(dict.fromkeys([*self.flags, *flags])),
             message.codes,
             origin=self.origin,
         )

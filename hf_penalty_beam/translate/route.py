@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from ..base.languages import is_unspaced
 from ..base.limits import MAX_BEAMS
 from ..base.progress import Progress
+from ..memory.lookup import Lookup
 from ..models.vocabulary import vocabulary_of
 from ..scorers.required import Required
 from ..search.hypothesis import Hypothesis
@@ -18,6 +19,7 @@ from .batching import Batcher
 from .explain import explain
 from .nbest import NBest
 from .risk import agreement
+from .recall import recall, recalled
 from .terms import Terms
 
 # What the search gave for each text: the ids that the model read, and its hypotheses.
@@ -30,12 +32,22 @@ class Route:
     batcher: Batcher
     size: int  # Hypotheses to keep for a segment. Turning them into text is slow.
     terms: Terms | None = None
+    memory: Lookup | None = None
 
     def __call__(
         self, messages: Sequence[Message], progress: Progress | None = None
     ) -> list[NBest]:
+        if self.memory is None:
+            return self._translate(messages, progress)
+        return recall(self.memory, self.batcher.prompting, self._translate, messages, progress)
+
+    def _split(self, message: Message) -> list[Message | Segment]:
+        parts = self.segmenter.split(message)
+        return [recalled(self.memory, message, part) for part in parts] if self.memory else parts
+
+    def _translate(self, messages: Sequence[Message], progress: Progress | None) -> list[NBest]:
         written = [self.terms.written_in(one) if self.terms else (one, None) for one in messages]
-        plans = [self.segmenter.split(message) for message, _ in written]
+        plans = [self._split(message) for message, _ in written]
         segments = [part for plan in plans for part in plan if isinstance(part, Segment)]
         nested = [message for segment in segments for message in segment.inner]
         translated = iter(self(nested) if nested else ())

@@ -16,6 +16,8 @@ from ..base.limits import MAX_LINE_CHARACTERS, check_beams
 from ..base.progress import Progress
 from ..generate.steering import Steering, fitted_prior
 from ..glossary.terms import GlossaryLike, resolve_glossary
+from ..memory.memory import Memory, MemoryLike
+from ..memory.stored import stored_memory
 from ..models import loading
 from ..models.family import Languages
 from ..models.prompts import Prompting
@@ -33,6 +35,7 @@ from ..text.translation import Translation
 from .batching import Batcher
 from .documents import translate_documents
 from .nbest import NBest
+from .preparing import prepare
 from .route import Route
 from .terms import Terms
 
@@ -71,10 +74,11 @@ class Translator:
         generation: dict[str, Any] | None = None,
         scorers: Sequence[Scorer] = (),
         glossary: GlossaryLike = None,
+        memory: MemoryLike = None,
     ) -> None:
-        if plain and (profile is not None or int8 or ensemble or scorers or glossary):
+        if plain and (profile is not None or int8 or ensemble or scorers or glossary or memory):
             raise PenaltyBeamError(
-                "Plain search takes no profile, int8, ensemble, scorers or glossary."
+                "Plain search takes no profile, int8, ensemble, scorers, glossary or memory."
             )
         self.model, self.tokenizer, self.ensemble = model, tokenizer, ensemble
         self.int8, self.batch_tokens, self.scorers = int8, batch_tokens, scorers
@@ -88,6 +92,7 @@ class Translator:
         asked = Languages(source_lang, target_lang)
         self.prompting = Prompting(model, tokenizer, asked, speaks.languages, prompt)
         self.glossary = resolve_glossary(glossary, *self.languages)
+        self.memory = self._resolve_memory(memory)
         self._networks: list[Network] = []
         self._lock = RLock()
         self._set_up(self.profile, beams, plain, generation or {})
@@ -142,6 +147,8 @@ class Translator:
             # With the token. The constructor, which has none, is then told from the cache.
             stored_profile(name, **origin | loading.origin_of(tokenizer))
         translator = cls(model, tokenizer, profile, **own)
+        if own.get("memory") is None and not translator.plain:
+            translator.memory = translator._resolve_memory(stored_memory(name, tokenizer, **origin))
         translator._networks = translator._read_networks()
         return translator
 
@@ -152,6 +159,7 @@ class Translator:
         beams: int | None = None,
         plain: bool | None = None,
         generation: dict[str, Any] | None = None,
+        memory: MemoryLike = None,
     ) -> "Translator":
         """The same model and languages with other settings. A `profile` ends plain search."""
         if plain and profile is not None:
@@ -165,7 +173,16 @@ class Translator:
             self.plain and profile is None if plain is None else plain,
             self.generation if generation is None else generation,
         )
+        if memory is not None:
+            if other.plain and memory:
+                raise PenaltyBeamError("Plain search takes no memory.")
+            other.memory = other._resolve_memory(memory)
         return other
+
+    def _resolve_memory(self, memory: MemoryLike) -> Memory | None:
+        if memory is None or isinstance(memory, Memory):
+            return memory
+        return Memory(memory, *self.languages)
 
     @property
     def languages(self) -> Languages:
@@ -199,6 +216,7 @@ class Translator:
             ],
             **({"scorers": code} if code else {}),
             **({"glossary": self.glossary.digest} if self.glossary else {}),
+            **({"memory": self.memory.digest} if self.memory and not self.plain else {}),
             "config": {
                 name: repr(config[name]) for name in sorted(config) if not name.startswith(_UNREAD)
             },
@@ -231,24 +249,27 @@ class Translator:
         *,
         format: str | None = None,
         glossary: GlossaryLike = None,
+        memory: MemoryLike = None,
         alternatives: int = 0,
         explain: bool = False,
     ) -> Iterator[Translation]:
         """Translations with scores and flags, in order, reading `texts` a chunk at a time.
 
-        With a `format`, such as `markdown` or `html`, each text is a document. `glossary` replaces the
-        translator's own. Each result has up to this many `alternatives`, and with `explain`, token scores.
+        With a `format`, such as `markdown` or `html`, each text is a document. `glossary` and `memory`
+        replace the translator's own. Each result has up to this many `alternatives`, and with `explain`,
+        token scores.
         """
         if alternatives < 0:
             raise PenaltyBeamError(f"`alternatives` must be 0 or more, not {alternatives}.")
-        if self.plain and (glossary or alternatives > 1 or explain):
+        if self.plain and (glossary or memory or alternatives > 1 or explain):
             raise PenaltyBeamError(
-                "Plain search takes no glossary, and gives no alternatives or explanations."
+                "Plain search takes no glossary or memory, and gives no alternatives or explanations."
             )
         own = self.variant(beams=alternatives) if alternatives > self.beams else copy.copy(self)
         own.glossary = (
             self.glossary if glossary is None else resolve_glossary(glossary, *self.languages)
         )
+        own.memory = self.memory if memory is None else self._resolve_memory(memory)
         for chunk in chunks([texts] if isinstance(texts, str) else texts):
             if format in (None, "text"):
                 yield from own._results(chunk, progress, alternatives, explain)
@@ -307,11 +328,12 @@ class Translator:
             loading.evaluating(*() if self._networks else (self.model, *self.ensemble)),
         ):
             networks = [] if self.plain else self._networks or self._read_networks()
-            steering = Steering(self.profile, networks, self.scorers)
+            memory = prepare(self, self.memory) if self.memory and networks else None
+            steering = Steering(self.profile, networks, self.scorers, memory)
             batcher = Batcher(
                 self.model, self.prompting, self.beams, steering, self.batch_tokens, self.generation
             )
-            yield Route(self.segmenter, batcher, size, self._terms())
+            yield Route(self.segmenter, batcher, size, self._terms(), memory)
 
     def _read_networks(self) -> list[Network]:
         return [read_network(model, self.int8) for model in (self.model, *self.ensemble)]

@@ -14,11 +14,9 @@ from ..base.progress import Progress, progress_bar
 from ..corpus import Pair
 from ..metrics import Grader, Scores
 from ..profile.settings import Profile
-from ..qtable.contrast import contrasts
-from ..qtable.expectation import reference_steps
 from ..qtable.rewards import check_gamma, rewards, solve
 from ..qtable.table import QTable, matrix_entries
-from ..translate.examples import encode_pairs, segment_pairs
+from ..translate.examples import contrast_entries, encode_pairs, segment_pairs
 from ..translate.translator import Translator
 from .holdout import judge_gain, split
 
@@ -105,9 +103,7 @@ def contrast_table(
     translator: Translator, pairs: Sequence[Pair], done: Progress, gamma: float = 0.0
 ) -> QTable:
     """Only the previous token is a state that an action leads to, so only it is discounted."""
-    encoded = encode_pairs(translator.prompting, segment_pairs(translator, pairs), "qtable")
-    steps = reference_steps(translator.model, translator.prompting, encoded, done)
-    (previous, actions, values), *others = contrasts(steps)
+    (previous, actions, values), *others = contrast_entries(translator, pairs, done, "qtable")
     reward = sparse.csr_array((values, (previous, actions)), shape=(_size(translator),) * 2)
     matrix = solve(reward, translator.tokenizer.eos_token_id, gamma)
     return QTable.from_entries([matrix_entries(matrix), *others], translator.tokenizer)

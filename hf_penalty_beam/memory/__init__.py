@@ -1,0 +1,1 @@
+"""A translation memory: exact matches, and near matches that steer the search."""

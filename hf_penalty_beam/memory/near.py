@@ -1,0 +1,143 @@
+"""Find the stored segments whose sources share most with a new one.
+
+A source's terms are its tokens and each two in a row, weighted by their rarity. A look-up reads the
+lists of its rarest terms up to a fixed length, so its time hardly grows with the memory.
+"""
+
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ids = NDArray[np.int32]
+
+_POSTINGS, _CANDIDATES = 4000, 64
+_CHUNK = 50_000  # Rows whose terms are in memory at once.
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Rows(NamedTuple):
+    """Lists of ids, end to end."""
+
+    ids: Ids
+    starts: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, rows: Iterable[Sequence[int]]) -> "Rows":
+        growing = RowList()
+        for row in rows:
+            growing.append(row)
+        return growing.rows()
+
+    @property
+    def size(self) -> int:
+        return len(self.starts) - 1
+
+    def row(self, index: int) -> Ids:
+        return self.ids[self.starts[index] : self.starts[index + 1]]
+
+    def select(self, indices: NDArray[np.integer]) -> "Rows":
+        firsts = self.starts[indices]
+        sizes = self.starts[indices + 1] - firsts
+        return Rows(self.ids[_ranges(firsts, sizes)], np.append(0, sizes.cumsum()))
+
+    def terms(self, bits: int) -> NDArray[np.int64]:
+        """`hash << 32 | row` for each distinct term of each row, ascending."""
+        owners = np.repeat(np.arange(self.size), np.diff(self.starts))
+        ids = self.ids.astype(np.int64) + 2
+        before = np.where(np.diff(owners, prepend=-1) == 0, np.roll(ids, 1), 1)
+        terms = np.concatenate([ids, before << 32 | ids]).view(np.uint64)
+        hashes = (terms * _MIX >> np.uint64(64 - bits)).view(np.int64)
+        packed = np.sort(hashes << 32 | np.tile(owners, 2))
+        return packed[np.diff(packed, prepend=-1) != 0]
+
+
+class RowList:
+    """`Rows` that still grow, at four bytes an id."""
+
+    def __init__(self) -> None:
+        self.ids, self.starts = array("i"), array("q", [0])
+
+    def append(self, row: Sequence[int]) -> None:
+        self.ids.extend(row)
+        self.starts.append(len(self.ids))
+
+    def rows(self) -> Rows:
+        return Rows(np.asarray(self.ids), np.asarray(self.starts))
+
+
+@dataclass(frozen=True)
+class NearIndex:
+    sources: Rows
+    postings: Rows  # For each hash of a term, the sources that have it.
+
+    @classmethod
+    def build(cls, sources: Rows) -> "NearIndex":
+        bits = min(24, max(16, len(sources.ids).bit_length() + 1))
+
+        def chunks() -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64]]]:
+            for first in range(0, sources.size, _CHUNK):
+                some = sources.select(np.arange(first, min(first + _CHUNK, sources.size)))
+                hashes, owners = np.divmod(some.terms(bits), 1 << 32)
+                yield hashes, owners + first
+
+        # A counting sort, which needs no room beyond its result.
+        starts = np.zeros((1 << bits) + 1, np.int64)
+        for hashes, _ in chunks():
+            distinct, sizes = np.unique(hashes, return_counts=True)
+            starts[distinct + 1] += sizes
+        starts = starts.cumsum()
+        postings, ends = np.zeros(starts[-1], np.int32), starts.copy()
+        for hashes, owners in chunks():
+            distinct, sizes = np.unique(hashes, return_counts=True)
+            postings[_ranges(ends[distinct], sizes)] = owners
+            ends[distinct] += sizes
+        return cls(sources, Rows(postings, starts))
+
+    def nearest(self, source: Sequence[int], count: int) -> tuple[list[int], list[float]]:
+        """Up to `count` rows, with Dice's coefficient of their terms and those of `source`.
+
+        A term that a chosen row has counts half as much for the next, so that all parts get a match.
+        """
+        bits = self.postings.size.bit_length() - 1
+        terms = Rows.of([source]).terms(bits) >> 32
+        weights = self._weights(terms)
+        rows = self._candidates(terms, weights)
+        if not len(rows):
+            return [], []
+        theirs, owners = np.divmod(self.sources.select(rows).terms(bits), 1 << 32)
+        places = terms.searchsorted(theirs).clip(max=len(terms) - 1)
+        is_shared = terms[places] == theirs
+        shares = np.zeros((len(rows), len(terms)))
+        shares[owners[is_shared], places[is_shared]] = 1
+        scales = 2 / (weights.sum() + np.bincount(owners, self._weights(theirs), len(rows)))
+        similarities, chosen = shares @ weights * scales, []
+        for _ in range(min(count, len(rows))):
+            chosen.append(best := (shares @ weights * scales).argmax())
+            scales[best] = -1
+            weights *= 1 - shares[best] / 2
+        return rows[chosen].tolist(), similarities[chosen].clip(max=1).tolist()
+
+    def _sizes(self, terms: NDArray[np.int64]) -> NDArray[np.int64]:
+        return self.postings.starts[terms + 1] - self.postings.starts[terms]
+
+    def _weights(self, terms: NDArray[np.int64]) -> NDArray[np.float64]:
+        return np.log1p(max(1, self.sources.size) / self._sizes(terms).clip(1))
+
+    def _candidates(self, terms: NDArray[np.int64], weights: NDArray[np.float64]) -> Ids:
+        """The last first, so that they win ties."""
+        order = np.argsort(-weights, kind="stable")
+        sizes = self._sizes(terms[order])
+        sizes = sizes.clip(0, (_POSTINGS - sizes.cumsum() + sizes).clip(0))
+        found = self.postings.ids[_ranges(self.postings.starts[terms[order] + 1] - sizes, sizes)]
+        rows, which = np.unique(found, return_inverse=True)
+        lengths = self.sources.starts[rows + 1] - self.sources.starts[rows]
+        shared = np.bincount(which, np.repeat(weights[order], sizes)) / (len(terms) + 2 * lengths)
+        return rows[np.sort(np.argsort(shared, kind="stable")[-_CANDIDATES:])[::-1]]
+
+
+def _ranges(firsts: NDArray[np.int64], sizes: NDArray[np.int64]) -> NDArray[np.int64]:
+    return np.repeat(firsts - sizes.cumsum() + sizes, sizes) + np.arange(sizes.sum())
