@@ -10,6 +10,8 @@ _REASONS = {
     "placeholders": "A placeholder may be in the wrong place.",
     "cut": "It was cut off at the model's length limit.",
     "terms": "A glossary term is not used.",
+    "disputed": "The memory also has another translation of it.",
+    "context": "It is copied from an entry with another context.",
     "invented": "It may have text that the source lacks.",
     "dropped": "A sentence may be missing.",
     "markup": "A tag or other markup may be in the wrong place.",

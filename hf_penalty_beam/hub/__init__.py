@@ -10,16 +10,21 @@ from huggingface_hub import HfApi
 from ..base.errors import PenaltyBeamError
 from ..base.files import Location, new_folder
 from ..corpus import Pair
+from ..memory.stored import MEMORY_MARK, MEMORY_NAME
 from ..translate.translator import Translator
 from .card import model_card
 
 
-def export(translator: Translator, folder: Location, test: Sequence[Pair] | None = None) -> Path:
+def export(translator: Translator, folder: Location, test: Sequence[Pair] | None = None, *, memory: bool = False) -> Path:
     """Save the weights, tokenizer, profile, Q-table, search code and a card, into a new folder.
 
     Each part is written afresh and none is copied from a run, so no training text or optimiser
     state comes along. The card's scores are measured on `test`, or else are those that `train` recorded.
+    The translator's memory is private, and comes along only with `memory`.
     """
+    if memory and translator.memory is None:
+        raise PenaltyBeamError("The translator has no memory to export.")
+    translator = translator if memory else translator.variant(memory=())
     source_lang, target_lang = translator.languages
     prompting = translator.prompting
     profile = translator.profile.replace(
@@ -28,22 +33,24 @@ def export(translator: Translator, folder: Location, test: Sequence[Pair] | None
     with new_folder(folder) as draft:
         for part in (translator.model, prompting.tokenizer, profile):
             part.save_pretrained(draft)
-        _forget_paths(draft)
+        _rewrite_config(draft, {MEMORY_MARK: True} if memory else {})
+        if memory and translator.memory:
+            translator.memory.save(draft / MEMORY_NAME)
         (draft / "custom_generate").mkdir()
         for name in ("custom_generate/generate.py", "custom_generate/requirements.txt"):
             (draft / name).write_bytes((files(__package__) / name).read_bytes())
-        (draft / "README.md").write_text(model_card(translator, test), encoding="utf-8")
+        (draft / "README.md").write_text(model_card(translator, test, memory), encoding="utf-8")
     return Path(folder)
 
 
-def _forget_paths(folder: Path) -> None:
+def _rewrite_config(folder: Path, marks: dict[str, bool]) -> None:
     """Some tokenizers save the local paths that they were loaded from."""
     file = folder / "tokenizer_config.json"
     config = json.loads(file.read_bytes())
     kept = {
-        k: v for k, v in config.items() if k != "name_or_path" and not k.endswith(("_file", "_spm"))
+        k: v for k, v in config.items() if k not in ("name_or_path", MEMORY_MARK) and not k.endswith(("_file", "_spm"))
     }
-    file.write_text(json.dumps(kept, indent=2), encoding="utf-8")
+    file.write_text(json.dumps(kept | marks, indent=2), encoding="utf-8")
 
 
 def push(folder: Location, repository: str, *, public: bool = False) -> str:

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from ..base.errors import PenaltyBeamError
 from ..base.languages import parse_language
 from ..corpus import Pair
+from ..memory.stored import MEMORY_NAME
 from ..metrics.scores import DEV_SCORES, Grader, Scores
 from ..report.compare import repaired
 from ..translate.translator import Translator
@@ -32,7 +33,7 @@ output = model.generate(**batch, custom_generate=name, trust_remote_code=True{ar
 print(tokenizer.batch_decode(output, skip_special_tokens=True))
 ```
 
-`penalty-beam translate --model THIS/REPOSITORY` also splits sentences and protects code.
+`penalty-beam translate --model THIS/REPOSITORY` also splits sentences and protects code.{memory}
 
 ## Scores
 
@@ -40,7 +41,7 @@ print(tokenizer.batch_decode(output, skip_special_tokens=True))
 """
 
 
-def model_card(translator: Translator, test: Sequence[Pair] | None) -> str:
+def model_card(translator: Translator, test: Sequence[Pair] | None, has_memory: bool = False) -> str:
     prompting, origin = translator.prompting, translator.tokenizer.name_or_path
     languages = [parse_language(name) for name in translator.languages if name]
     metadata = ModelCardData(
@@ -59,6 +60,7 @@ def model_card(translator: Translator, test: Sequence[Pair] | None) -> str:
         metadata=metadata.to_yaml(),
         example=prompting.prefix + "Your text.",
         arguments="".join(f", {name}={value}" for name, value in arguments.items()),
+        memory=f"\nIt also follows the translation memory in `{MEMORY_NAME}`." * has_memory,
         scores=_scores(translator, test),
     )
 

@@ -89,8 +89,8 @@ class Memory:
 
     @property
     def digest(self) -> str:
-        parts = [_digest(some) for some in (self.finished, list(self.added.items()))]
-        return hashlib.sha256("".join([self.pairs_digest, *parts]).encode()).hexdigest()[:16]
+        """Of its pairs. A file's finished entries may be corrected before its run is resumed."""
+        return _digest([(self.pairs_digest, ""), *self.added.items()])[:16]
 
     def save(self, path: Location) -> None:
         """Write its pairs, those of `add` included, as JSON Lines."""

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 Ids = NDArray[np.int32]
 
 _POSTINGS, _CANDIDATES = 4000, 64
+_FEWEST_BITS, _MOST_BITS = 16, 23  # Of a term's hash.
 _CHUNK = 50_000  # Rows whose terms are in memory at once.
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
@@ -76,7 +77,7 @@ class NearIndex:
 
     @classmethod
     def build(cls, sources: Rows) -> "NearIndex":
-        bits = min(24, max(16, len(sources.ids).bit_length() + 1))
+        bits = min(_MOST_BITS, max(_FEWEST_BITS, len(sources.ids).bit_length() + 2))
 
         def chunks() -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64]]]:
             for first in range(0, sources.size, _CHUNK):

@@ -22,13 +22,13 @@ from .near import Ids
 from .prepared import NearMatch
 
 # A row for each length of run, the last also for longer ones. They maximise a dev set's likelihood.
-_WEIGHTS = (
+WEIGHTS = (
     # constant, similarity, tokens, bigrams, surprisal
-    (-5.5, 0.1, 2.5, 0.4, 0.72),
-    (-2.9, 1.3, 1.1, 1.5, 0.65),
-    (-2.4, 2.0, 0.3, 2.2, 0.61),
-    (-2.0, 2.6, -0.3, 2.7, 0.58),
-    (-1.3, 3.3, -1.1, 3.4, 0.54),
+    (-5.0, -0.6, 1.6, 1.1, 0.64),
+    (-2.4, 1.2, 0.8, 1.3, 0.60),
+    (-2.3, 1.6, 0.4, 1.8, 0.65),
+    (-2.0, 2.0, 0.4, 2.3, 0.56),
+    (-1.7, 2.3, 0.5, 2.8, 0.56),
 )
 _MOST_SURPRISAL = 20.0
 
@@ -60,7 +60,7 @@ class Votes:
         tables = before, owners, slots, candidates[:, : spare + 1], similarity, shared
         self.tables = [torch.from_numpy(table).to(source.ids.device) for table in tables]
         self.evenly = source.is_text / source.is_text.sum(1, keepdim=True).clamp_min(1)
-        self.weights = self.evenly.new_tensor(_WEIGHTS)
+        self.weights = self.evenly.new_tensor(WEIGHTS)
 
     def charge(self, beams: Beams, scores: Tensor) -> None:
         candidates, logs, runs, places, slots, features = self.read(beams, scores)

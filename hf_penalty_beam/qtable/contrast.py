@@ -17,7 +17,7 @@ _PRIOR_PRECISION = 1.5
 _SWEEPS = 2
 # Smaller probabilities and values would only take room and time.
 _UNLIKELY, _NEGLIGIBLE = 0.01, 0.1
-# What came up only once is not kept: it could spell out a line of the corpus.
+# What came up only once could spell out a line of the corpus, so a table to share leaves it out.
 _FEWEST_SIGHTINGS = 2
 _MOST_WEIGHTS = 4_000_000  # Of one kind, while learning.
 _WEIGHT = np.dtype([("value", "f4"), ("precision", "f4"), ("sightings", "f4")])
@@ -60,9 +60,9 @@ class _Weights:
             kept = evidence > np.partition(evidence, -_MOST_WEIGHTS // 2)[-_MOST_WEIGHTS // 2]
             self.keys, self.table = self.keys[kept], self.table[kept]
 
-    def entries(self) -> Entries:
+    def entries(self, sightings: int) -> Entries:
         values = self.table["value"]
-        kept = (np.abs(values) >= _NEGLIGIBLE) & (self.table["sightings"] >= _FEWEST_SIGHTINGS)
+        kept = (np.abs(values) >= _NEGLIGIBLE) & (self.table["sightings"] >= sightings)
         tokens, actions = np.divmod(self.keys[kept], 1 << TOKEN_BITS)
         return state(self.kind, 0) + tokens, actions, values[kept]
 
@@ -93,12 +93,12 @@ def _learn(kinds: Sequence[_Weights], steps: Steps) -> None:
             weights.table[places] = own
 
 
-def contrasts(chunks: Iterable[Steps], kinds: Sequence[Kind] = tuple(Kind)) -> list[Entries]:
-    """The entries of each of `kinds`, in ascending order."""
+def contrasts(chunks: Iterable[Steps], kinds: Sequence[Kind] = tuple(Kind), private: bool = False) -> list[Entries]:
+    """The entries of each of `kinds`, in ascending order. A `private` table keeps the rare ones too."""
     learned = [_Weights(kind) for kind in kinds]
     for steps in chunks:
         if len(steps.pair):
             _learn([one for one in learned if one.kind < steps.states.shape[1]], steps)
         for weights in learned:
             weights.forget_the_weakest()
-    return [weights.entries() for weights in learned]
+    return [weights.entries(1 if private else _FEWEST_SIGHTINGS) for weights in learned]

@@ -88,7 +88,7 @@ def _of_pairs(translator: "Translator", memory: Memory) -> tuple[Prepared, QTabl
         if learns:
             sample = [pairs[number * len(pairs) // count] for number in range(count)]
             with progress_bar(count, "pair", memory.progress, "Learning its wording") as done:
-                entries = contrast_entries(translator, sample, done, "memory")
+                entries = contrast_entries(translator, sample, done, private=True)
             table = QTable.from_entries(entries, translator.tokenizer)
             arrays |= {f"qtable.{name}": getattr(table, name).numpy() for name in PARTS}
         return arrays

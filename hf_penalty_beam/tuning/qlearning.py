@@ -56,6 +56,7 @@ def learn_qtable(
     if form not in FORMS:
         raise PenaltyBeamError(f"No Q-table form {form!r}. Choose from {', '.join(FORMS)}.")
     check_gamma(gamma)
+    translator = translator.variant(memory=())  # The profile is judged as it will be saved.
     base = translator.profile.replace(qtable=None, qtable_weight=0.0)
     if held_out is None:
         learning, held = split(pairs, min(_MOST_HELD_OUT, len(pairs) // 5), seed)
@@ -103,7 +104,7 @@ def contrast_table(
     translator: Translator, pairs: Sequence[Pair], done: Progress, gamma: float = 0.0
 ) -> QTable:
     """Only the previous token is a state that an action leads to, so only it is discounted."""
-    (previous, actions, values), *others = contrast_entries(translator, pairs, done, "qtable")
+    (previous, actions, values), *others = contrast_entries(translator, pairs, done)
     reward = sparse.csr_array((values, (previous, actions)), shape=(_size(translator),) * 2)
     matrix = solve(reward, translator.tokenizer.eos_token_id, gamma)
     return QTable.from_entries([matrix_entries(matrix), *others], translator.tokenizer)

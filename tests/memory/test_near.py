@@ -1,0 +1,122 @@
+"""Near matches: the index against a plain loop, the votes against their formula, and the search."""
+
+import math
+import random
+from collections import Counter
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import torch
+import toy
+
+from hf_penalty_beam import Memory, Profile, Translator, learn_qtable
+from hf_penalty_beam.memory import near, votes
+from hf_penalty_beam.memory.near import NearIndex, Rows
+from hf_penalty_beam.memory.prepared import NearMatch, text_ids
+from hf_penalty_beam.scorers.source import Source
+from hf_penalty_beam.search.state import Beams
+
+
+def terms(row):
+    return {*row, *pairwise([None, *row])}
+
+
+def test_the_index_finds_what_a_loop_finds(monkeypatch):
+    monkeypatch.setattr(near, "_CHUNK", 7)
+    rng = random.Random(0)
+    rows = [rng.choices(range(12), k=rng.randint(1, 7)) for _ in range(50)]
+    index, counts = NearIndex.build(Rows.of(rows)), Counter(t for row in rows for t in terms(row))
+
+    def weight(some):
+        return sum(math.log1p(len(rows) / max(1, counts[term])) for term in some)
+
+    for query in map(list, zip(*(rng.choices(range(13), k=20) for _ in range(4)), strict=True)):
+        own = terms(query)
+        dice = [2 * weight(own & t) / (weight(own) + weight(t)) for t in map(terms, rows)]
+        found, similarities = index.nearest(query, 5)
+        assert similarities[0] == pytest.approx(max(dice))
+        assert similarities == pytest.approx([dice[row] for row in found])
+        assert len(set(found)) == 5
+    assert index.nearest([99], 5) == index.nearest([], 5) == ([], [])
+
+
+def test_a_rare_term_is_found_among_more_rows_than_a_look_up_reads():
+    rows = [[1, 2, 1000 + n, 3] for n in range(3 * near._POSTINGS)]
+    assert NearIndex.build(Rows.of(rows)).nearest([1, 2, 1005, 3], 1) == ([5], [pytest.approx(1)])
+
+
+@pytest.mark.parametrize("renormalized", [True, False])
+def test_votes_follow_their_formula(translator, renormalized):
+    prompting, size = translator.prompting, len(translator.tokenizer)
+    ids = torch.tensor(prompting.encode(["cat sees dog", "big red bird"]))
+    source = Source.of(prompting, ids)
+    first, *rest = text_ids(source)[0]
+    matches = [
+        NearMatch(0.7, np.array([first]), np.array([5, 6, 7, 8, 0])),
+        NearMatch(0.2, np.array([first, *rest]), np.array([5, 7, 8, 7, 9, 0])),
+    ]
+    charge, tokens = votes.Votes(source, [matches, []]).charge, [5, 6, 7]
+    beams = Beams(ids, torch.arange(2), renormalized=renormalized)
+    beams.attention = torch.zeros(2, 1, ids.shape[1]).index_fill(2, torch.tensor(0), 1)
+    before = torch.randn(2, 1, size, generator=torch.manual_seed(0)).log_softmax(2)
+    before[..., 6] = -math.inf
+    before = before.log_softmax(2)
+    for length in (1, 2, 3):
+        beams.tokens, scores = torch.tensor(tokens[:length]).expand(2, 1, -1), before.clone()
+        charge(beams, scores)
+
+    expected, sums = before.clone(), Counter()
+    # All attention is on the first token. The first match has it, and one of its two bigrams.
+    for match, bigrams, runs in zip(matches, (0.5, 1), ([0, 0, 3, 0], [0, 1, 0, 1, 0]), strict=True):
+        for token, run in zip(match.target[1:].tolist(), runs, strict=True):
+            surprisal = min(20, -before[0, 0, token].item())
+            features = 1, match.similarity, 1, bigrams, surprisal
+            sums[token] += math.exp(np.dot(votes.WEIGHTS[run], features))
+    for token, total in sums.items():
+        expected[0, 0, token] += math.log1p(total)
+    torch.testing.assert_close(scores, expected if renormalized else expected.log_softmax(2))
+
+
+CORRECTED = "big red cat sees blue dog house.", "巨大红色飞鸟看见蓝天小狗房子。"
+SIMILAR = "big red cat sees blue dog tree."
+
+
+def test_a_correction_steers_a_similar_sentence_at_once_and_the_glossary_outranks_it(translator):
+    memory = Memory()
+    own = translator.variant(memory=memory)
+    assert own(SIMILAR) == "巨大红色小猫看见蓝天小狗树木。"
+    memory.add(*CORRECTED)
+    assert own(SIMILAR) == "巨大红色飞鸟看见蓝天小狗树木。"
+    similar, other = own.nbest([SIMILAR, "fish eats"])
+    assert (similar.origin, other.match) == ("search", 0)
+    assert 0.6 < similar.match < 1
+    assert "小猫" in own(SIMILAR, glossary={"cat": "小猫"})
+
+
+def test_the_memorys_wording_reaches_sentences_that_it_lacks(translator):
+    pairs = [(source, target.replace("小猫", "飞鸟")) for source, target in toy.pairs(300)]
+    known = {source for source, _ in pairs}
+    new = [source for source, _ in toy.pairs(80, seed=1) if "cat" in source and source not in known]
+    outputs = translator(new, memory=Memory(pairs, cache=False))
+    assert sum("小猫" in one for one in outputs) < len(new) / 4
+    assert all("小猫" in one for one in translator(new))
+
+
+def test_a_profiles_own_qtable_is_not_learned_twice(translator):
+    table = learn_qtable(translator, toy.pairs(10), held_out=toy.pairs(2)).profile.qtable
+    memory = Memory(toy.pairs(10))
+    translator.variant(Profile(qtable=table, qtable_weight=1), memory=memory)("cat likes.")
+    assert [held["pairs"][1] for held in memory.prepared.values()] == [None]
+
+
+@pytest.mark.parametrize("family", ["t5", "nllb", "mbart50"])
+def test_prompts_and_language_tokens_are_no_part_of_a_match(load, family):
+    target = "de" if family == "t5" else "zh"
+    memory = [("cat sees dog", "小猫"), ("cat " * 300, "长")]
+    own = Translator(
+        *load(family), source_lang="en", target_lang=target, generation={"max_length": 8}, memory=memory
+    )
+    same, other = own.nbest(["cat  sees dog", "7Z"])
+    assert (same.match, same.origin) == (pytest.approx(1), "search")
+    assert other.match < 0.2
