@@ -87,6 +87,7 @@ def translate(options: Namespace) -> None:
         translator = _translator_for(job, options)
         job.settle(*translator.languages)
         _add_glossary(translator, options)
+        translator = _with_memory(translator, options)
         try:
             with progress_bar(job.total, "message", is_first_process()) as progress:
                 summary = run(translator, job, progress)
@@ -106,6 +107,15 @@ def _add_glossary(translator: "Translator", options: Namespace) -> None:
         translator.glossary = Glossary.from_file(
             options.glossary, *translator.languages, options.encoding
         )
+
+
+def _with_memory(translator: "Translator", options: Namespace) -> "Translator":
+    from ..memory.memory import Memory
+
+    if options.memory is None:
+        return translator
+    pairs = _pairs(options.memory, options, translator)
+    return translator.variant(memory=Memory(pairs, progress=is_first_process()))
 
 
 def _translator_for(job: "Job", options: Namespace) -> "Translator":
@@ -251,8 +261,9 @@ def export(options: Namespace) -> None:
 
     if options.public and not options.push:
         raise PenaltyBeamError("--public goes with --push.")
-    translator = _translator(options)
+    translator = _with_memory(_translator(options), options)
     test = _pairs(options.test, options, translator) if options.test else None
-    logger.info("Wrote %s.", export(translator, options.output, test))
+    folder = export(translator, options.output, test, memory=options.memory is not None)
+    logger.info("Wrote %s.", folder)
     if options.push:
         logger.info("Uploaded to %s.", push(options.output, options.push, public=options.public))

@@ -31,6 +31,8 @@ def _inputs(given: dict, saves_profile: bool) -> Iterator[str | Path]:
     # `translate` checks its own file, which some formats allow to be filled in place.
     for name in _READ if given["command"] == "translate" else (*_READ, "file"):
         yield from given[name] if isinstance(given.get(name), list) else [given.get(name) or ""]
+    if given.get("memory") not in (None, given.get("file")):
+        yield given["memory"]
     if given.get("profile"):
         yield _profile_file(given["profile"])
     # Learning a profile for a model's folder is meant to replace the one that is there.

@@ -61,12 +61,11 @@ def _add_corpus(add: Callable[..., Any], name: str | None) -> None:
     _add_encoding(add)
     if name:
         add("corpus", nargs="+", metavar=name, help=_CORPUS)
-    add(
-        "--columns",
-        type=lambda text: text.split(","),
-        metavar="S,T",
-        help="names, or numbers from 1",
-    )
+    _add_columns(add, "names, or numbers from 1")
+
+
+def _add_columns(add: Callable[..., Any], summary: str) -> None:
+    add("--columns", type=lambda text: text.split(","), metavar="S,T", help=summary)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -84,6 +83,10 @@ def build_parser() -> argparse.ArgumentParser:
     add("--format", choices=FORMATS, metavar="F", help=f"{', '.join(FORMATS)} (by suffix)")
     _add_encoding(add)
     add("--glossary", metavar="FILE", help="terms to follow, in a TSV, CSV, TMX or TBX file")
+    add(
+        "--memory", metavar="FILE", help="past translations to follow: PO, TMX, XLIFF, a table, ..."
+    )
+    _add_columns(add, "the memory's two, by name or number")
     add("--review", metavar="FILE", help="list the translations, worst first, in a .csv or .html")
     add("--plain", action="store_true", help="stock generate on whole lines")
     add("--jsonl", action="store_true", help="write each line with its score, flags and risk")
@@ -191,6 +194,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("model", metavar="RUN_OR_MODEL")
     add("--output", "-o", required=True, metavar="DIR")
     add("--test", nargs="+", metavar="TEST", help="pairs on which to measure the card's scores")
+    add("--memory", metavar="FILE", help="include these past translations, for anyone to read")
     add("--push", metavar="REPO", help="upload it, to a private repository")
     add("--public", action="store_true", help="let the upload be public")
     _add_search(add)

@@ -44,6 +44,7 @@ class ScoredLines(Lines):
             "translation": result.text,
         }
         record |= {"score": result.score, "flags": result.flags, "risk": result.risk}
+        record["origin"] = result.origin
         if result.alternatives:
             record["alternatives"] = [
                 {"text": one.text, "score": one.score} for one in result.alternatives

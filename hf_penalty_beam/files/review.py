@@ -42,6 +42,7 @@ class Summary:
     translated: int = 0
     flagged: int = 0
     flags: Counter[str] = field(default_factory=Counter)
+    recalled: int = 0  # Exact matches of a memory.
     keeps_all: bool = field(default=False, repr=False)
     _findings: list[Finding] = field(default_factory=list, repr=False)
 
@@ -49,6 +50,7 @@ class Summary:
         for message, result in zip(messages, results, strict=True):
             if message.text.strip():
                 self.translated += 1
+                self.recalled += result.origin == "memory"
                 self.flagged += bool(result.flags)
                 self.flags.update(result.flags)
                 if result.flags or self.keeps_all:
@@ -65,7 +67,8 @@ class Summary:
         return sorted(self._findings, key=_worst_first)
 
     def __str__(self) -> str:
-        start = f"Translated {self.translated:,} message(s). Worth checking:"
+        recalled = f", {self.recalled:,} from memory" if self.recalled else ""
+        start = f"Translated {self.translated:,} message(s){recalled}. Worth checking:"
         if not self.flagged:
             return f"{start} none."
         counts = ", ".join(f"{count:,} {flag}" for flag, count in self.flags.most_common())

@@ -3,12 +3,15 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
 from ..base.errors import PenaltyBeamError
 from ..base.files import Location, is_stream
 from ..base.processes import from_main_process, is_main_process, process_count, share
 from ..base.progress import Progress
+from ..documents.catalogue import Catalogue
+from ..memory.memory import Memory
 from ..text.message import Message
 from ..text.translation import Translation
 from ..translate.translator import Translator
@@ -36,6 +39,8 @@ def translate_file(
 ) -> Summary:
     """Translate `source` into `output`, which changes only once all is translated.
 
+    Entries that are translated already serve as a memory for the others.
+
     `-` is standard input, and None is standard output. `format` is told by the suffix unless given.
     `encoding` is for a file that declares none. Of a table or JSON Lines, `column` is translated
     `into` another. `resume` goes on from an interrupted run. `review` is a .csv or .html file that
@@ -57,9 +62,22 @@ def run(translator: Translator, job: Job, progress: Progress | None = None) -> S
     size = (_CPU_CHUNK if translator.model.device.type == "cpu" else _GPU_CHUNK) * process_count()
     summary = Summary(keeps_all=job.review is not None)
 
+    finished = [] if translator.plain or job.total == 0 else list(job.document.finished())
+    if finished:
+        sources = (message.text for message in job.document.messages())
+        memory = (translator.memory or Memory()).with_finished(finished, sources)
+        translator = translator.variant(memory=memory)
+    # A catalogue repeats a source only under another `msgctxt`, where it may mean something else.
+    repeated = {pair.source for pair in finished if isinstance(job.document, Catalogue)}
+
     def work(messages: Sequence[Message]) -> list[Translation]:
         heard = progress and (lambda count: progress(count * process_count()))
-        return list(translator.stream(messages, heard, **asked))
+        return [
+            replace(one, flags=(*one.flags, "context"))
+            if one.origin == "memory" and one.source in repeated
+            else one
+            for one in translator.stream(messages, heard, **asked)
+        ]
 
     def results() -> Iterator[Translation]:
         for chunk in _chunks(job.document.messages(), 1 if job.file.is_terminal else size):

@@ -15,7 +15,13 @@ from ..translate.translator import Translator
 from .card import model_card
 
 
-def export(translator: Translator, folder: Location, test: Sequence[Pair] | None = None, *, memory: bool = False) -> Path:
+def export(
+    translator: Translator,
+    folder: Location,
+    test: Sequence[Pair] | None = None,
+    *,
+    memory: bool = False,
+) -> Path:
     """Save the weights, tokenizer, profile, Q-table, search code and a card, into a new folder.
 
     Each part is written afresh and none is copied from a run, so no training text or optimiser
@@ -48,7 +54,9 @@ def _rewrite_config(folder: Path, marks: dict[str, bool]) -> None:
     file = folder / "tokenizer_config.json"
     config = json.loads(file.read_bytes())
     kept = {
-        k: v for k, v in config.items() if k not in ("name_or_path", MEMORY_MARK) and not k.endswith(("_file", "_spm"))
+        k: v
+        for k, v in config.items()
+        if k not in ("name_or_path", MEMORY_MARK) and not k.endswith(("_file", "_spm"))
     }
     file.write_text(json.dumps(kept | marks, indent=2), encoding="utf-8")
 

@@ -41,7 +41,9 @@ print(tokenizer.batch_decode(output, skip_special_tokens=True))
 """
 
 
-def model_card(translator: Translator, test: Sequence[Pair] | None, has_memory: bool = False) -> str:
+def model_card(
+    translator: Translator, test: Sequence[Pair] | None, has_memory: bool = False
+) -> str:
     prompting, origin = translator.prompting, translator.tokenizer.name_or_path
     languages = [parse_language(name) for name in translator.languages if name]
     metadata = ModelCardData(

@@ -53,7 +53,7 @@ def _variables(text: str, start: int, end: int) -> Iterator[tuple[int, int, str]
     for match in VERBATIM.finditer(text, start, end):
         yield from ((*m.span(), _NUMBER) for m in _DIGITS.finditer(text, start, match.start()))
         tag = _TAG.fullmatch(match[0])
-        yield *match.span(), _PLACEHOLDER if not tag else _CLOSE if tag[1] else _OPEN
+        yield match.start(), match.end(), _PLACEHOLDER if not tag else _CLOSE if tag[1] else _OPEN
         start = match.end()
     yield from ((*m.span(), _NUMBER) for m in _DIGITS.finditer(text, start, end))
 

@@ -57,7 +57,7 @@ class Lookup:
         best = [matches[0].similarity if matches else 0.0 for matches in found]
         for ids, similarity in zip(source.ids.tolist(), best, strict=True):
             self._similarities[source.vocabulary.source.join(ids)] = similarity
-        charges = [Votes(source, found).charge] if any(found) else []
+        charges: list[Charge] = [Votes(source, found).charge] if any(found) else []
         if self.qtable:
             share = (source.widths.new_tensor(best) - _FOREIGN) / (_FAMILIAR - _FOREIGN)
             charges.insert(0, self.qtable.bind(source, _QTABLE_WEIGHT * share.clamp(0, 1)))

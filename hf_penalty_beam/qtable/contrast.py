@@ -93,7 +93,9 @@ def _learn(kinds: Sequence[_Weights], steps: Steps) -> None:
             weights.table[places] = own
 
 
-def contrasts(chunks: Iterable[Steps], kinds: Sequence[Kind] = tuple(Kind), private: bool = False) -> list[Entries]:
+def contrasts(
+    chunks: Iterable[Steps], kinds: Sequence[Kind] = tuple(Kind), private: bool = False
+) -> list[Entries]:
     """The entries of each of `kinds`, in ascending order. A `private` table keeps the rare ones too."""
     learned = [_Weights(kind) for kind in kinds]
     for steps in chunks:

@@ -88,5 +88,9 @@ def contrast_entries(
     translator: "Translator", pairs: Iterable[Pair], done: Progress, private: bool = False
 ) -> list[Entries]:
     """Those of the default Q-table of `pairs`, for each kind of state."""
-    encoded = encode_pairs(translator.prompting, segment_pairs(translator, pairs), "memory" if private else "qtable")
-    return contrasts(reference_steps(translator.model, translator.prompting, encoded, done), private=private)
+    encoded = encode_pairs(
+        translator.prompting, segment_pairs(translator, pairs), "memory" if private else "qtable"
+    )
+    return contrasts(
+        reference_steps(translator.model, translator.prompting, encoded, done), private=private
+    )

@@ -18,8 +18,8 @@ from .alignment import align
 from .batching import Batcher
 from .explain import explain
 from .nbest import NBest
-from .risk import agreement
 from .recall import recall, recalled
+from .risk import agreement
 from .terms import Terms
 
 # What the search gave for each text: the ids that the model read, and its hypotheses.

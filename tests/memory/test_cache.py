@@ -75,7 +75,10 @@ def test_the_entries_that_were_used_last_are_kept(tmp_path):
 
 def test_format_1_still_opens():
     arrays = read_entry(Path(__file__).parents[1] / "stored/memory-1/memory.safetensors")
-    pairs = [Pair("cat sees 7 dog. Fish eats.", "小猫看见 7 小狗。鲤鱼吃掉。"), Pair("tree.", "树木。")]
+    pairs = [
+        Pair("cat sees 7 dog. Fish eats.", "小猫看见 7 小狗。鲤鱼吃掉。"),
+        Pair("tree.", "树木。"),
+    ]
     prepared = Prepared.from_arrays(pairs, arrays)
     lookup = Lookup([prepared], None)
     assert lookup.exact(Message("cat sees 8 dog.")).message.text == "小猫看见 8 小狗。"
@@ -85,8 +88,10 @@ def test_format_1_still_opens():
 
 def test_export_leaves_the_memory_out_unless_asked(translator, tmp_path):
     memory = Memory({"cat.": "secret"})
-    memory.add("dog.", "狗\n\"狗\"")
-    holding = Translator.from_pretrained(export(translator.variant(memory=memory), tmp_path / "with", memory=True))
+    memory.add("dog.", '狗\n"狗"')
+    holding = Translator.from_pretrained(
+        export(translator.variant(memory=memory), tmp_path / "with", memory=True)
+    )
     assert holding(["cat.", "dog."]) == ["secret", '狗\n"狗"']
     without = export(holding, tmp_path / "without", [Pair("cat.", "secret")])
     for file in filter(Path.is_file, without.rglob("*")):

@@ -92,7 +92,10 @@ def test_sentences_match_on_their_own(translator):
         ("红狗在看东西。", "memory"),
         ("走。大猫在吃东西。", "memory"),
     ]
-    assert (mixed.text, mixed.origin) == ("走。" + translator("Fish likes tree.", memory=memory), "search")
+    assert (mixed.text, mixed.origin) == (
+        "走。" + translator("Fish likes tree.", memory=memory),
+        "search",
+    )
 
 
 def test_a_documents_codes_take_the_place_of_stored_placeholders(translator):
@@ -100,7 +103,9 @@ def test_a_documents_codes_take_the_place_of_stored_placeholders(translator):
     placeholder = Message.join(["cat sees ", ('<x id="9"/>', "placeholder"), "."])
     paired = Message.join(["cat ", ("<g>", "open"), "eats", ("</g>", "close"), " fish."])
     first, second = translator.variant(memory=memory).nbest([placeholder, paired])
-    assert first.message() == Message('<x id="9"/>被猫看见。', (placeholder.codes[0]._replace(start=0, end=11),))
+    assert first.message() == Message(
+        '<x id="9"/>被猫看见。', (placeholder.codes[0]._replace(start=0, end=11),)
+    )
     assert (second.origin, second.match) == ("search", pytest.approx(1))
     assert [second.text()[a:b] for a, b, _ in second.message().codes] == ["<g>", "</g>"]
 
