@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -53,26 +54,23 @@ def prepare(translator: "Translator", memory: Memory) -> Lookup | None:
     for old in list(memory.prepared)[:-_MOST_HELD]:
         memory.prepared.pop(old, None)
 
-    added = [Pair(*pair) for pair in memory.added.copy().items()]
-    if added != held.get("added", [[]])[0]:
-        cuts = held["cuts"]
-        new = [pair for pair in added if pair not in cuts]
-        cuts.update(zip(new, _cuts(translator, new), strict=True))
-        held["added"] = added, _indexed(added, map(cuts.get, added))
-    if memory.finished and memory.finished is not held.get("finished", [None])[0]:
-        near = [memory.finished[number] for number in memory.finished_near]
-        chosen = dict(zip(near, _cuts(translator, near), strict=True))
-        held["finished"] = (
-            memory.finished,
-            _indexed(memory.finished, map(chosen.get, memory.finished)),
-        )
-    if memory.pairs and "pairs" not in held:
-        held["pairs"] = _of_pairs(translator, memory)
-    layers = [
-        held[name][1] for name, some in (("added", added), ("finished", memory.finished)) if some
-    ]
-    own, table = held.get("pairs", (None, None))
-    layers += [own] if own else []
+    layers, table = [], None
+    if added := [Pair(*pair) for pair in memory.added.copy().items()]:
+        if not (layer := held.get("added")) or layer.pairs != added:
+            cuts = held["cuts"]
+            new = [pair for pair in added if pair not in cuts]
+            cuts.update(zip(new, _cuts(translator, new), strict=True))
+            layer = held["added"] = replace(_indexed(added, map(cuts.get, added)), corrects=True)
+        layers.append(layer)
+    if finished := memory.finished:
+        if not (layer := held.get("finished")) or layer.pairs is not finished:
+            near = [finished[number] for number in memory.finished_near]
+            cuts = dict(zip(near, _cuts(translator, near), strict=True))
+            layer = held["finished"] = _indexed(finished, map(cuts.get, finished))
+        layers.append(layer)
+    if memory.pairs:
+        layer, table = held["pairs"] = held.get("pairs") or _of_pairs(translator, memory)
+        layers.append(layer)
     return Lookup(layers, table) if layers else None
 
 

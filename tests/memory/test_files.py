@@ -36,7 +36,8 @@ msgstr ""
 """
 XLIFF = """<xliff version="1.2" xmlns="urn:oasis:names:tc:xliff:document:1.2">
 <file original="a" datatype="plaintext" source-language="en" target-language="zh"><body>
-<trans-unit id="1"><source>cat sees <x id="1"/>.</source><target><x id="1"/>被猫看见 &amp;</target></trans-unit>
+<trans-unit id="1"><source>cat sees <x id="1"/>.</source>
+<target><x id="1"/>被猫看见 &amp;</target></trans-unit>
 <trans-unit id="2"><source>cat sees <x id="5"/>.</source></trans-unit>
 </body></file></xliff>"""
 
