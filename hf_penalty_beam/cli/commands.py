@@ -139,7 +139,7 @@ def serve(options: Namespace) -> None:
     def load() -> "Translator":
         translator = _translator(options)
         _add_glossary(translator, options)
-        return translator
+        return _with_memory(translator, options)
 
     run(options, load)
 

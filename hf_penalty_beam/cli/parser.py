@@ -68,6 +68,14 @@ def _add_columns(add: Callable[..., Any], summary: str) -> None:
     add("--columns", type=lambda text: text.split(","), metavar="S,T", help=summary)
 
 
+def _add_glossary_and_memory(add: Callable[..., Any]) -> None:
+    add("--glossary", metavar="FILE", help="terms to follow, in a TSV, CSV, TMX or TBX file")
+    add(
+        "--memory", metavar="FILE", help="past translations to follow: PO, TMX, XLIFF, a table, ..."
+    )
+    _add_columns(add, "the memory's two, by name or number")
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="penalty-beam", description="Translate without loops or dropped text.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -82,11 +90,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_search(add)
     add("--format", choices=FORMATS, metavar="F", help=f"{', '.join(FORMATS)} (by suffix)")
     _add_encoding(add)
-    add("--glossary", metavar="FILE", help="terms to follow, in a TSV, CSV, TMX or TBX file")
-    add(
-        "--memory", metavar="FILE", help="past translations to follow: PO, TMX, XLIFF, a table, ..."
-    )
-    _add_columns(add, "the memory's two, by name or number")
+    _add_glossary_and_memory(add)
     add("--review", metavar="FILE", help="list the translations, worst first, in a .csv or .html")
     add("--plain", action="store_true", help="stock generate on whole lines")
     add("--jsonl", action="store_true", help="write each line with its score, flags and risk")
@@ -106,7 +110,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_model(add)
     _add_search(add)
     _add_encoding(add)
-    add("--glossary", metavar="FILE", help="terms to follow, in a TSV, CSV, TMX or TBX file")
+    _add_glossary_and_memory(add)
     serve.add_options(add, _number)
 
     add = command("score", "BLEU, chrF, length, loops and short lines")

@@ -134,5 +134,5 @@ class Scheduler:
             if length > self.batch_size:  # Halving the length bounds the depth.
                 self._turn(max(self.batch_size, length // 2))
 
-        more = {"alternatives": alternatives + 1} if alternatives else {}
-        return list(self.translator.stream(messages, progress=between_batches, **more))
+        count = alternatives and alternatives + 1  # The first is the translation itself.
+        return list(self.translator.stream(messages, progress=between_batches, alternatives=count))

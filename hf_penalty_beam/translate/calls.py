@@ -1,11 +1,14 @@
 """The arguments of a pipeline's call, and what they ask of a `Translator`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import torch
 
 from ..base.errors import PenaltyBeamError
+from ..glossary.terms import GlossaryLike
+from ..memory.memory import MemoryLike
 from ..models.family import Languages
 from .translator import Translator
 
@@ -13,7 +16,6 @@ Records = list[dict[str, Any]]  # One for each sequence that is returned.
 
 # We cut long text into sentences and never truncate it, and we read it in this process.
 _NEEDLESS = ("truncation", "num_workers", "return_text", "transformers_version")
-_FOR_STREAM = ("format", "glossary", "memory")
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,12 @@ class Call:
     tensors: bool
     clean_up: bool
     stop_sequence: str | None
-    stream: dict[str, Any]
+    format: str | None
+    glossary: GlossaryLike
+    memory: MemoryLike
     generation: dict[str, Any]
+    # A dataset comes in many parts, and a memory is too slow to prepare for each.
+    _variants: dict[Translator, Translator] = field(default_factory=dict)
 
     @classmethod
     def of(cls, *layers: dict[str, Any]) -> "Call":
@@ -46,7 +52,9 @@ class Call:
             given.pop("return_tensors", False),
             given.pop("clean_up_tokenization_spaces", False),
             given.pop("stop_sequence", None),
-            {name: given.pop(name) for name in _FOR_STREAM if name in given},
+            given.pop("format", None),
+            given.pop("glossary", None),
+            given.pop("memory", None),
             given,
         )
         if min(call.batch_size, call.count) < 1:
@@ -54,14 +62,17 @@ class Call:
         return call
 
     def run(self, translator: Translator, texts: list[str]) -> list[Records]:
-        translator = self._variant(translator)
+        if translator not in self._variants:
+            self._variants[translator] = self._variant(translator)
+        translator = self._variants[translator]
         return [
             [self._record(translator, text) for text in some]
             for some in self._sequences(translator, texts)
         ]
 
     def _variant(self, translator: Translator) -> Translator:
-        if not (self.generation or self.stop_sequence) and self.beams in (None, translator.beams):
+        changes = self.generation or self.stop_sequence or self.memory is not None
+        if not changes and self.beams in (None, translator.beams):
             return translator
         generation = translator.generation | self.generation
         if positions := getattr(translator.model.config, "max_position_embeddings", None):
@@ -72,21 +83,26 @@ class Call:
             stop = translator.tokenizer.encode(self.stop_sequence, add_special_tokens=False)
             generation["eos_token_id"] = stop[0]
         plain = generation.get("do_sample") or None  # Only stock `generate` samples.
-        if plain and translator.glossary:
-            raise PenaltyBeamError("Sampling cannot follow a glossary. Leave `do_sample` unset.")
-        return translator.variant(beams=self.beams, plain=plain, generation=generation)
+        if plain and (translator.glossary or translator.memory):
+            raise PenaltyBeamError(
+                "Sampling follows no glossary or memory: leave `do_sample` unset."
+            )
+        return translator.variant(
+            beams=self.beams, plain=plain, generation=generation, memory=self.memory
+        )
 
     def _sequences(self, translator: Translator, texts: list[str]) -> list[list[str]]:
         """`count` translations of each text."""
+        stream = partial(translator.stream, texts, format=self.format, glossary=self.glossary)
         if self.count == 1 or translator.generation.get("do_sample"):
-            draws = [translator.translate(texts, **self.stream) for _ in range(self.count)]
+            draws = [[one.text for one in stream()] for _ in range(self.count)]
             return [list(some) for some in zip(*draws, strict=True)]
         if self.count > translator.beams:
             raise PenaltyBeamError(
                 f"`num_return_sequences` ({self.count}) cannot be more than "
                 f"`num_beams` ({translator.beams})."
             )
-        results = translator.stream(texts, alternatives=self.count, **self.stream)
+        results = stream(alternatives=self.count)
         found = [[other.text for other in one.alternatives] or [one.text] for one in results]
         # There may be fewer sound translations, and programs rely on the count.
         return [some + some[-1:] * (self.count - len(some)) for some in found]

@@ -16,6 +16,7 @@ from transformers import AutoConfig
 
 from ..base.errors import PenaltyBeamError
 from ..base.files import Location
+from ..memory.stored import stored_memory
 from ..models import loading
 from ..models.family import Languages
 from ..profile.settings import stored_profile
@@ -65,7 +66,8 @@ def pipeline(
     origin = {key: load[key] for key in loading.HUB_ARGUMENTS if key in load}
     if isinstance(device, int) and not torch.accelerator.is_available():
         device = -1  # Programs say `device=0`, and ran on the CPU where there was no GPU.
-    if isinstance(model, str | PathLike):
+    is_named = isinstance(model, str | PathLike)
+    if is_named:
         if isinstance(config, str | PathLike):
             config = AutoConfig.from_pretrained(config, **origin)
         load |= {} if config is None else {"config": config}
@@ -79,6 +81,8 @@ def pipeline(
         tokenizer = loading.load_tokenizer(name, trust_remote_code=remote, **origin)
         with suppress(Unreachable):  # With the token. A `Translator` then finds it in the cache.
             stored_profile(name, **origin)
+    if is_named and options.get("memory") is None and not options.get("plain"):
+        options["memory"] = stored_memory(model.name_or_path, tokenizer, **origin)
     return TranslationPipeline(model, tokenizer, task, **options)
 
 

@@ -201,11 +201,14 @@ def test_a_port_that_is_taken(cli, client):
     assert "Cannot listen" in cli("serve", "--port", client.base_url.port, "-m", "unread")[2]
 
 
-def test_the_command_with_a_key_and_a_glossary_until_sigterm(trained, tmp_path, monkeypatch):
+def test_the_command_with_a_key_a_glossary_and_a_memory_until_sigterm(
+    trained, tmp_path, monkeypatch
+):
     monkeypatch.setenv(KEY_VARIABLE, "sésame")
     terms = toy.write_tsv(tmp_path / "terms.tsv", [("cat", "鲤鱼")])
     command = [sys.executable, "-m", "hf_penalty_beam", "serve", "-m", trained, "--port", "0"]
     command += ["--glossary", terms, "--max-queue", "1"]
+    command += ["--memory", toy.write_tsv(tmp_path / "memory.tsv", [("Goodbye.", "房子。")])]
     logs = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen(command, **logs) as process, ThreadPoolExecutor() as pool:
         try:
@@ -213,6 +216,7 @@ def test_the_command_with_a_key_and_a_glossary_until_sigterm(trained, tmp_path, 
             with Client(re.search(r"http://127\.0\.0\.1:\d+", ready)[0]) as client:
                 api = LibreTranslateAPI(client.url, "sésame")
                 assert "鲤鱼" in api.translate("cat sees dog.", "en", "zh")
+                assert api.translate("Goodbye.", "en", "zh") == "房子。"
                 assert client.post("/translate", params={"q": "dog", **PAIR}).status_code == 403
                 many = [source for source, _ in toy.pairs(600)]
 

@@ -11,7 +11,14 @@ import toy
 import transformers as hf
 from transformers.pipelines.pt_utils import KeyDataset
 
-from hf_penalty_beam import PenaltyBeamError, TranslationEvaluator, Translator, pipeline, score
+from hf_penalty_beam import (
+    PenaltyBeamError,
+    TranslationEvaluator,
+    Translator,
+    export,
+    pipeline,
+    score,
+)
 
 CAT, DOG = {"translation_text": "小猫。"}, {"translation_text": "小狗。"}
 SHORT = {"max_length": 12}
@@ -66,6 +73,20 @@ def test_it_is_our_search_with_formats_and_glossaries(pipe, translator, tmp_path
     assert "鲤鱼" in texts(pipe("cat sees dog.", glossary=terms))[0]
     own = pipeline("translation", pipe.model, tokenizer=pipe.tokenizer, glossary=terms)
     assert "鲤鱼" in texts(own("cat sees dog."))[0]
+
+
+def test_a_memory_for_the_pipeline_for_a_call_or_beside_the_model(pipe, trained, tmp_path):
+    pairs, house = [("cat.", "房子。")], {"translation_text": "房子。"}
+    assert pipe("cat.", memory=toy.write_tsv(tmp_path / "memory.tsv", pairs)) == [house]
+    assert pipe("cat.") == [CAT]
+    own = pipeline("translation", trained, memory=pairs)
+    assert own("cat.", num_return_sequences=2) == [house] * 2
+    with pytest.raises(PenaltyBeamError, match="do_sample"):
+        own("cat.", do_sample=True)
+    folder = export(
+        Translator.from_pretrained(trained, memory=pairs), tmp_path / "out", memory=True
+    )
+    assert pipeline("translation", folder)("cat.") == [house]
 
 
 def test_several_sequences(pipe):
