@@ -58,5 +58,10 @@ def test_the_space(page, translator):
             page.get_by_role("button", name="Translate").click()
             expect(page.locator(where)).to_contain_text(shown, timeout=30_000)
         assert page.locator("img[src=x]").count() == 0
+        page.locator("textarea").first.fill("dog sees cat.")
+        page.get_by_label("Glossary").fill("cat = 貓咪")
+        page.get_by_role("button", name="Translate").click()
+        expect(page.locator("#ours")).to_contain_text("小狗看见貓咪。", timeout=30_000)
+        expect(page.locator("#plain")).to_contain_text("小狗看见小猫。")
     finally:
         app.close()

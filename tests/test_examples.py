@@ -38,7 +38,8 @@ def example(monkeypatch, capfd):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/tutorial.md", "examples/custom_generate/README.md"]
+    "page",
+    ["README.md", "docs/tutorial.md", "docs/glossary.md", "examples/custom_generate/README.md"],
 )
 def test_snippets(page, trained, corpus, cli, tmp_path, monkeypatch):
     # A folder with the default model's name takes the Hub's place.
@@ -48,14 +49,18 @@ def test_snippets(page, trained, corpus, cli, tmp_path, monkeypatch):
     Path("english.txt").write_text("cat sees dog.\n")
     Path("chinese.txt").write_text("小猫看见小狗。\n", encoding="utf-8")
     Path("products.csv").write_text("id,description\n1,cat.\n")
-    Path("messages.po").write_text('msgid "cat."\nmsgstr ""\n')
+    for name in ("messages.po", "new.pot"):
+        Path(name).write_text('msgid "cat."\nmsgstr ""\n\nmsgid "dog."\nmsgstr ""\n')
+    Path("old.po").write_text('msgid "cat."\nmsgstr "喵。"\n', encoding="utf-8")
+    Path("terms.csv").write_text("en,zh\ndog,小狗\n", encoding="utf-8")
+    Path("guide.md").write_text("# cat.\n")
     blocks = re.findall(r"```(python|sh)\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     assert blocks
     names = {}
     for language, code in blocks:
         if language == "python":
             exec(code, names)
-        for line in re.findall("^penalty-beam (.*)", code, re.MULTILINE):
+        for line in re.findall("^ *penalty-beam (.*)", code, re.MULTILINE):
             status, _, err = cli(*shlex.split(line, comments=True))
             assert status == 0, err
 
@@ -130,5 +135,12 @@ def test_benchmarks(example, trained, corpus, tmp_path):
     assert "peak memory" in example("benchmarks/costs.py", "scale", trained, corpus[2])
     assert "2,000 pairs" in example("benchmarks/costs.py", "qtable", 2000)
     shutil.copy(corpus[2], tmp_path / "pydocs.test.tsv")
-    out = example("benchmarks/results.py", trained, tmp_path, "--only", "beams", "checkpoints")
-    assert "| oracle | 7 |" in out
+    shutil.copy(corpus[2], tmp_path / "django.test.tsv")
+    assert "| oracle | 7 |" in example(
+        "benchmarks/papers.py", trained, tmp_path, "--only", "checkpoints"
+    )
+    sources, references = zip(*toy.pairs(12, 12), strict=True)
+    bleu = score(Translator.from_pretrained(trained)(sources), references).bleu
+    assert f"| the defaults | {bleu:.2f} |" in example(
+        "benchmarks/results.py", trained, tmp_path, "--only", "ablation"
+    )

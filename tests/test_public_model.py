@@ -3,6 +3,7 @@
 import pytest
 
 from hf_penalty_beam import Translator
+from hf_penalty_beam.report.changes import readings
 
 pytestmark = pytest.mark.slow
 
@@ -20,3 +21,11 @@ def test_omissions_are_cured_and_honest_repeats_are_kept():
         "The code is 7766 and the room is 1188.",
     ]
     assert translator(honest) == plain(honest)
+
+
+def test_a_dropped_sentence_is_flagged_and_marked():
+    translator = Translator.from_pretrained("google-t5/t5-small", target_lang="de", plain=True)
+    source = "Is it ready? No, not yet. Please wait a minute."
+    (reading,) = readings(translator, [source], [translator(source)])
+    marked = "".join(run for run, is_marked in reading.source if is_marked)
+    assert (marked, "dropped" in reading.flags) == ("No,notyet.Pleasewaitaminute.", True)

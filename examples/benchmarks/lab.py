@@ -1,16 +1,21 @@
-"""Models, files and scores for `results.py`. Whatever is decoded is kept, so a run can resume."""
+"""Models, files and scores for `results.py` and `papers.py`.
 
+Whatever is decoded is kept, so a run can resume.
+"""
+
+import argparse
 import hashlib
 import json
-import re
+import sys
+import tempfile
+import time
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 
 from hf_penalty_beam import Profile, Translator, penalty_processors, read_pairs, tune
 from hf_penalty_beam.base.files import write_text
 from hf_penalty_beam.metrics import Grader
-from hf_penalty_beam.metrics.scores import loops
 from hf_penalty_beam.report.compare import repaired
 from hf_penalty_beam.report.significance import bootstrap
 from hf_penalty_beam.reranking.checkpoints import last_checkpoints, model_folder
@@ -20,12 +25,18 @@ from hf_penalty_beam.reranking.store import write_nbest
 from hf_penalty_beam.text.numbers import lost_numbers
 
 OFF = Profile.from_pretrained("off")
+options = argparse.Namespace()
 SCORES = ["BLEU", "chrF", "length", "loops", "short"]
 
 
 def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join(f"| {' | '.join(map(str, cells))} |" for cells in lines)
+
+
+@cache
+def load(model: str, language: str) -> Translator:
+    return Translator.from_pretrained(model_folder(model), target_lang=language)
 
 
 class Bench:
@@ -37,15 +48,15 @@ class Bench:
         self.sources = [source for source, _ in self.pairs]
         self.grader = Grader([target for _, target in self.pairs], language)
 
-    @cached_property
+    @property
     def translator(self) -> Translator:
-        return Translator.from_pretrained(model_folder(self.model), target_lang=self.language)
+        return load(self.model, self.language)
 
     def path(self, *key: object) -> Path:
         text = json.dumps([self.name, *key])
         return self.work / f"{hashlib.sha256(text.encode()).hexdigest()[:16]}.json"
 
-    def kept(self, make: Callable[[], list[str]], *key: object) -> list[str]:
+    def kept(self, make: Callable[[], list], *key: object) -> list:
         if not self.path(*key).exists():
             write_text(self.path(*key), json.dumps(make()))
         return json.loads(self.path(*key).read_bytes())
@@ -54,10 +65,32 @@ class Bench:
         system = self.translator.variant(profile, **options)
         return self.kept(lambda: repaired(system, system(self.sources)), system.signature())
 
-    def processors(self) -> list[str]:
-        """Stock `generate` with the one added line."""
+    def results(self) -> list[dict]:
+        """The default system's, with their scores and risks. `run()` then finds their texts."""
+        stream, signature = self.translator.stream, self.translator.signature()
+        found = self.kept(
+            lambda: [
+                {"text": r.text, "score": r.score, "risk": r.risk} for r in stream(self.sources)
+            ],
+            "results",
+            signature,
+        )
+        self.kept(lambda: [one["text"] for one in found], signature)
+        return found
+
+    def generate(self, steered: bool) -> list[str]:
+        """Stock `generate` on whole lines, with or without the one added line."""
         plain = self.translator.variant(plain=True)
         prompting, found = plain.prompting, {}
+        if self.language == "de":  # Our own search makes the same choices, in a third of the time.
+            default = Profile()
+            return self.run(
+                OFF.replace(duplicates=default.duplicates, length=default.length)
+                if steered
+                else OFF
+            )
+        if not steered:
+            return self.run(plain=True)
 
         def make() -> list[str]:
             lines = sorted(self.sources, key=len)
@@ -109,17 +142,41 @@ class Bench:
     def p_value(self, baseline: Sequence[str], texts: Sequence[str]) -> str:
         return f"{bootstrap({'a': baseline, 'b': texts}, self.grader)['b']['bleu'].p_value:.3f}"
 
-    def loops_within_a_sentence(self, texts: Sequence[str]) -> list[bool]:
-        """For each Chinese line that loops, whether one of its sentences does so alone."""
-
-        def looped(text: str, reference: str) -> bool:
-            return loops(*(self.grader.bleu.tokenizer(one).split() for one in (text, reference)))
-
-        return [
-            any(looped(sentence, reference) for sentence in re.split("[。！？]", text))
-            for text, (_, reference) in zip(texts, self.pairs, strict=True)
-            if looped(text, reference)
-        ]
-
     def numbers_lost(self, texts: Sequence[str]) -> int:
         return sum(lost_numbers(s, t) for s, t in zip(self.sources, texts, strict=True))
+
+
+@cache
+def bench(corpus: str, part: str = "test") -> Bench:
+    file = options.data / f"{corpus}.{part}.tsv"
+    if corpus.endswith("-de"):
+        return Bench("t5-small", options.t5, file, options.work, "de")
+    return Bench("testbed", options.run, file, options.work, "zh")
+
+
+def write_page(usage: str, introduction: str, sections: Sequence[Callable[[], str]]) -> None:
+    parser = argparse.ArgumentParser(
+        description=usage, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("run")
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--output", "-o")
+    parser.add_argument("--t5", default="google-t5/t5-small")
+    parser.add_argument(
+        "--work", type=Path, help="keeps what was decoded; empty it when the code changes"
+    )
+    parser.add_argument("--only", nargs="+", choices=[section.__name__ for section in sections])
+    vars(options).update(vars(parser.parse_args()))
+    parts = [] if options.only else [introduction]
+    with tempfile.TemporaryDirectory() as scratch:
+        options.work = options.work or Path(scratch)
+        options.work.mkdir(exist_ok=True)
+        bench.cache_clear()
+        for section in sections:
+            if section.__name__ in (options.only or [section.__name__]):
+                began = time.monotonic()
+                parts.append(section())
+                print(
+                    f"{parts[-1]}\n({time.monotonic() - began:.0f} s)", file=sys.stderr, flush=True
+                )
+    write_text(options.output, "\n\n".join(parts) + "\n")

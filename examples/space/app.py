@@ -1,10 +1,13 @@
 """Plain search beside penalised search, with the faults marked."""
 
 import argparse
+import html
 
 import gradio as gr
 
-from hf_penalty_beam import Translator
+from hf_penalty_beam import Glossary, PenaltyBeamError, Translator
+from hf_penalty_beam.corpus.terms import Entry
+from hf_penalty_beam.documents.reasons import reasons
 from hf_penalty_beam.report.changes import readings
 from hf_penalty_beam.report.compare import repaired
 
@@ -16,34 +19,54 @@ EXAMPLES = [
 ]
 
 
+def read_glossary(text: str) -> Glossary:
+    entries = []
+    for number, line in enumerate(text.splitlines(), 1):
+        term, _, rendering = map(str.strip, line.partition("="))
+        if line.strip() and not (term and rendering and len(text) <= LIMIT):
+            message = f"Write glossary line {number} as: term = translation ({LIMIT:,} characters in all)."
+            raise gr.Error(message, print_exception=False)
+        entries += [Entry(term, (rendering,), f"line {number}")] * bool(term)
+    try:
+        return Glossary(entries)
+    except PenaltyBeamError as error:  # The page shows an error as HTML.
+        raise gr.Error(html.escape(str(error)), print_exception=False) from error
+
+
 def build(translator: Translator) -> gr.Blocks:
-    def translate(text: str) -> list[object]:
+    def translate(text: str, terms: str) -> list[object]:
         if not text or len(text) > LIMIT:
             raise gr.Error(f"Enter from 1 to {LIMIT:,} characters.", print_exception=False)
-        shown: list[object] = []
-        for system in (translator.variant(plain=True), translator):
-            (reading,) = readings(system, [text], repaired(system, system([text])))
+        glossary, shown = read_glossary(terms or ""), list[object]()
+        for system, own in ((translator.variant(plain=True), None), (translator, glossary)):
+            (result,) = system.stream(text, glossary=own)
+            (reading,) = readings(system, [text], repaired(system, [result.text]))
             shown += [
                 [(run, "repeated" if faulty else None) for run, faulty in reading.output],
                 [(run, "passed over" if faulty else None) for run, faulty in reading.source],
-                ", ".join(reading.flags) or "none",
+                reasons(result.flags) or "Nothing looks wrong.",
             ]
         return shown
 
     with gr.Blocks(title="Plain beside penalised", analytics_enabled=False) as app:
         gr.Markdown("# Plain beside penalised")
         source = gr.Textbox(label="Text", lines=3, info=f"Up to {LIMIT:,} characters.")
+        terms = gr.Textbox(label="Glossary", lines=2, info="One on a line, as: term = translation")
         button, outputs = gr.Button("Translate", variant="primary"), []
         with gr.Row():
             for name, title in (("plain", "Stock generate"), ("ours", "Penalised search")):
                 with gr.Column():
                     outputs += [
                         gr.HighlightedText(label=title, color_map=COLOURS, elem_id=name),
-                        gr.HighlightedText(label="The source, as it was read", color_map=COLOURS),
-                        gr.Textbox(label="Flags"),
+                        gr.HighlightedText(
+                            label="The source, as it was read",
+                            color_map=COLOURS,
+                            elem_id=f"{name}-source",
+                        ),
+                        gr.Textbox(label="To check"),
                     ]
         gr.Examples(EXAMPLES, source)
-        button.click(translate, source, outputs)
+        button.click(translate, [source, terms], outputs)
     return app.queue(max_size=16)
 
 

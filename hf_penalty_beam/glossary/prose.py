@@ -1,13 +1,16 @@
-"""Which of a message's terms lie outside code."""
+"""Which of a message's terms lie outside code, and how one is written into it."""
 
 import re
 from bisect import bisect_left
 from collections.abc import Sequence
 
+import regex
+
 from ..text.message import Code, Message
 from ..text.segments import Phrase, Segment, Segmenter
 from .terms import Glossary
 
+_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
 _DIGITS_AS_LETTERS = str.maketrans("0123456789", "abcdefghij")
 
 
@@ -50,3 +53,22 @@ def replaced(
         parts += [message.text[done:start], text]
         done, at = end, at + len(text)
     return Message("".join([*parts, message.text[done:]]), tuple(codes), message.markup), added
+
+
+def without_added(message: Message, own: Sequence[int]) -> Message:
+    """Only the message's `own` codes stay codes. A term of an unspaced script loses the spaces around it."""
+    text, numbers, gaps = message.text, set(own), set()
+    for number, (start, end, _) in enumerate(message.codes):
+        for at in () if number in numbers else (start - 1, end):
+            if (
+                at > 0
+                and text[at : at + 1] == " "
+                and len(_UNSPACED.findall(text[at - 1 : at + 2])) == 2
+            ):
+                gaps.add(at)
+    ordered = sorted(gaps)
+    codes = (
+        Code(c.start - bisect_left(ordered, c.start), c.end - bisect_left(ordered, c.end), c.kind)
+        for c in map(message.codes.__getitem__, own)
+    )
+    return Message("".join(c for at, c in enumerate(text) if at not in gaps), tuple(codes))

@@ -49,7 +49,7 @@ class Original:
 
     def looks_untranslated(self, output: str) -> bool:
         """Whether most of the source's words came back as they were."""
-        prose = re.sub(r"[A-Za-z]+(?:[._]\w+)+", " ", self.text.lower())
+        prose = re.sub(r"(?<![A-Za-z])[A-Za-z]++(?:[._]\w+)+", " ", self.text.lower())
         words = [word for word in WORD.findall(prose) if word.isalpha()]
         returned = set(WORD.findall(output.lower()))
         return 10 * sum(word in returned for word in words) > 8 * len(words)

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 
+import numpy as np
 import torch
 
 from ..metrics import Grader
@@ -12,12 +13,14 @@ from ..models.prompts import Prompting
 from ..models.vocabulary import vocabulary_of
 from ..reranking.choice import with_features
 from ..scorers.coverage import attention_lacking
+from ..text.sentences import sentence_starts
 from ..translate.flags import find_flags
 from ..translate.nbest import NBest
 from ..translate.translator import Translator
 
 Marked = list[tuple[str, bool]]  # Runs of text, each with whether it is at fault.
 _UNREAD = 0.8  # The share of a step's attention that a word lacks before it is marked.
+_DROPPED = 0.45  # The same, for the mean of a sentence.
 SHOWN = 25  # Lines at each end of the ranking.
 
 
@@ -44,39 +47,51 @@ def readings(
 ) -> list[Reading]:
     """Mark `outputs`. The sources are searched again, to see where the attention went."""
     watching = translator.variant(with_features(translator.profile.replace(prior=translator.prior)))
-    lines = watching.nbest(sources) if translator.prior else ()
-    unread = [set(_unread(translator.prompting, line)) for line in lines] or [
-        set() for _ in sources
-    ]
+    lines = (
+        watching.nbest(sources) if translator.prior else [NBest(one, [], False) for one in sources]
+    )
     return [
         Reading(
-            _runs(source, [word.span() for word in WORD.finditer(source) if word[0] in words]),
-            _runs(output, repeated_spans(output) if Original(source).extra_repeats(output) else []),
-            find_flags(source, output, translator.prior),
+            _runs(line.source, list(_unread(translator.prompting, line))),
+            _runs(
+                output,
+                repeated_spans(output) if Original(line.source).extra_repeats(output) else [],
+            ),
+            find_flags(line.source, output, translator.prior, len(line.segments) > 1),
         )
-        for source, output, words in zip(sources, outputs, unread, strict=True)
+        for line, output in zip(lines, outputs, strict=True)
     ]
 
 
-def _unread(prompting: Prompting, line: NBest) -> Iterator[str]:
-    """The source words of which every token lacks attention. Short ones such as `the` always do."""
+def _unread(prompting: Prompting, line: NBest) -> Iterator[tuple[int, int]]:
+    """The source's sentences that lack most of their attention, and its words that lack nearly all."""
     table = vocabulary_of(prompting.tokenizer).source
     for segment, best in zip(line.segments, line.best, strict=True):
-        if best.coverage is not None:
-            (ids,) = prompting.encode([segment.text])
-            coverage, is_text = (
-                torch.from_numpy(best.coverage[: len(ids)]),
-                table.is_text(torch.tensor(ids)),
+        if best.coverage is None:
+            continue
+        text, (ids,), done = segment.text, prompting.encode([segment.text]), segment.start
+        offsets, lacking = (
+            table.offsets(ids, text, prompting.prompt or ""),
+            np.full(len(text), np.nan),
+        )
+        is_text = torch.tensor([start < end for start, end in offsets])
+        by_token = attention_lacking(torch.from_numpy(best.coverage[: len(ids)]), is_text).tolist()
+        for (start, end), lack in zip(offsets, by_token, strict=True):
+            lacking[start:end] = lack
+        starts = sentence_starts(text, "en")
+        for start, end in pairwise([*starts, len(text)]):
+            is_dropped = len(starts) > 1 and np.nansum(lacking[start:end]) > _DROPPED * len(
+                text[start:end].strip()
             )
-            pairs = zip(ids, attention_lacking(coverage, is_text).tolist(), strict=True)
-            lacking = [lack for token, lack in pairs for _ in table.join([token])]
-            for word in WORD.finditer(table.join(ids)):
-                if (
-                    word[0].isalnum()
-                    and width(word[0]) > 3
-                    and min(lacking[slice(*word.span())]) > _UNREAD
-                ):
-                    yield word[0]
+            for word in WORD.finditer(text, start, end):
+                at = line.source.find(
+                    word[0], done, segment.end
+                )  # A placeholder's name is not there.
+                done = done if at < 0 else at + len(word[0])
+                # Short words, such as `the`, always lack attention.
+                is_unread = width(word[0]) > 3 and lacking[slice(*word.span())].min() > _UNREAD
+                if at >= 0 and (is_dropped or is_unread):
+                    yield at, done
 
 
 def _runs(text: str, spans: Sequence[tuple[int, int]]) -> Marked:

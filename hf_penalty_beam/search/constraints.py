@@ -4,6 +4,7 @@
 - A phrase's next token gets a share of the probability, by how much the decoder attends to its source.
 - A hypothesis that has passed a phrase's source by is charged, until it has written the phrase.
 
+The share of attention that a phrase's source gets is its *pull*.
 Shapes: S sentences, B beams, N source tokens, P phrases, M moves.
 """
 
@@ -20,16 +21,18 @@ from ..text.segments import Phrase
 from .phrases import Automaton, Progress
 from .state import Beams
 
-K = {
-    "share": 0.5,
-    "sharp": 2.0,
-    "go": 0.5,
-    "overdue": 2.0,
-    "late": 0.1,
-    "bonus": 1.0,
-    "parked": 0.3,
-    "blind": 2.0,
-}
+# A phrase's first token gains `_SHARE · pull²` of probability, and each further one `√pull`.
+_SHARE = 0.5
+_LATE = 0.1  # The pull where a hypothesis would end.
+_OVERDUE = 3.0
+_BONUS, _BLIND_BONUS = (
+    1.0,
+    2.0,
+)  # For the model's own liking of a token: times the pull, or without attention.
+_LEAST_ON_TEXT = 0.3
+OUT_OF_PLACE = math.log(
+    _SHARE * _LATE**2
+)  # A step that scores below this wrote a phrase for want of a place.
 _OPEN, _NEEDED, _BEGUN, _TOKENS = range(4)  # The columns of a plan.
 
 
@@ -82,33 +85,32 @@ class Constraint:
         # A hypothesis that would end here, or has run on too long, must write what is left.
         overrun = (beams.tokens.shape[2] > self.longest[beams.sentences, None, None]).float()
         pull, overdue = (
-            torch.maximum(pull, (K["late"] * ending + overrun) * needed),
+            torch.maximum(pull, (_LATE * ending + overrun) * needed),
             torch.maximum(overdue, overrun),
         )
         pull = torch.where(
             begun, torch.maximum(pull, beams.carried.get((self, "pull"), pull)), pull
         )
-        share = torch.where(
-            begun, K["go"] * pull.log(), K["sharp"] * pull.log() + math.log(K["share"])
-        )
+        share = torch.where(begun, pull.log() / 2, 2 * pull.log() + math.log(_SHARE))
         places = tokens.clamp_min(0).flatten(2)
         own = table.gather(2, places).view_as(tokens).masked_fill(tokens < 0, -math.inf)
         floor = (
             own.log_softmax(3).nan_to_num(-math.inf, neginf=-math.inf)
             + (before[..., None] + share)[..., None]
         )
-        bonus = K["blind"] if beams.attention is None else K["bonus"] * pull[..., None]
+        bonus = _BLIND_BONUS if beams.attention is None else _BONUS * pull[..., None]
         scores.scatter_reduce_(
             2, places, torch.logaddexp(own + bonus, floor).flatten(2).to(scores.dtype), "amax"
         )
 
         # At the length limit, `generate` has ruled out all but the end.
-        scores[..., self.eos].masked_fill_((own.isfinite().any(3) & needed).any(2), -math.inf)
+        must = (own.isfinite().any(3) & needed).any(2)
+        scores[..., self.eos].masked_fill_(must, -math.inf)
         for (sentence, beam), state in np.ndenumerate(states) if self.bans else ():
             if state in self.bans:
                 scores[sentence, beam, self.bans[state]] = -math.inf
 
-        owes = K["overdue"] * (overdue * is_open).sum(2)
+        owes = _OVERDUE * (overdue * is_open).sum(2)
         beams.carried |= {(self, "pull"): pull, (self, "owed"): owes}
         if beams.totals is not None:
             # Else normalising would hand what is ruled out to the other tokens.
@@ -122,7 +124,7 @@ class Constraint:
             return (spans.new_zeros(*beams.tokens.shape[:2], spans.shape[2]),) * 2
         # Models park attention on the prompt and the end token.
         on_text = (beams.attention * self.is_text[beams.sentences, None]).sum(2, keepdim=True)
-        now = beams.attention @ spans / on_text.clamp_min(K["parked"])
+        now = beams.attention @ spans / on_text.clamp_min(_LEAST_ON_TEXT)
         read = beams.carried.get((self, "read"), torch.zeros_like(now))
         beams.carried[self, "read"] = read + now
         return now, read.clamp_max(1)

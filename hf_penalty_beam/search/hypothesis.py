@@ -1,6 +1,7 @@
 """One finished translation of a segment."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,7 +37,11 @@ class Hypothesis:
     # `Translator` turns the tokens back into a part of the message, and says what is wrong with it.
     message: Message = field(default=Message(""))
     flags: tuple[str, ...] = ()
-    agreement: float = 1.0  # With the other hypotheses of its search, from 0 to 1.
+
+    @property
+    def steps(self) -> list[float]:
+        """Each generated token's score."""
+        return [after - before for before, after in pairwise([0.0, *self.totals])]
 
     @property
     def text(self) -> str:

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from ..glossary.prose import without_added
 from ..scorers.prior import LengthPrior
 from ..search.hypothesis import Hypothesis
 from ..text.message import Message
 from ..text.segments import Segment, join
 from ..text.translation import Alternative, Translation
 from .flags import find_flags, is_overlong
-from .terms import without_added
+from .risk import risk
 
 
 @dataclass(frozen=True)
@@ -65,24 +66,22 @@ class NBest:
     def text(self, chosen: Sequence[Hypothesis] | None = None) -> str:
         return self.message(chosen).text
 
-    def translation(self, prior: LengthPrior | None) -> Translation:
+    def translation(self, prior: LengthPrior | None, more_flags: Sequence[str] = ()) -> Translation:
         message, best = self.message(), self.best
         flags = find_flags(self.source, message.text, prior, len(best) > 1) if best else []
         flags += [flag for one in best for flag in one.flags]
-        for segment, one in (
-            zip(self.segments, best, strict=False)
-            if len(best) > 1 and self.own_codes is None
-            else ()
-        ):
-            own = self.source[segment.start : segment.end]  # A long message would hide it.
-            flags += ["invented"] * ("looped" not in flags and is_overlong(own, one.text, prior))
+        if len(best) > 1 and self.own_codes is None and "looped" not in flags:
+            # The whole message's length would hide one sentence that has run on.
+            pairs = zip(self.segments, best, strict=False)
+            flags += [
+                "invented"
+                for s, one in pairs
+                if is_overlong(self.source[s.start : s.end], one.text, prior)
+            ]
+        found = tuple(dict.fromkeys([*self.flags, *flags, *more_flags]))
+        chance = risk(self.source, best, found, self.match)
         return Translation(
-            self.source,
-            message.text,
-            _mean_score(best),
-            tuple(dict.fromkeys([*self.flags, *flags])),
-            message.codes,
-            origin=self.origin,
+            self.source, message.text, _mean_score(best), found, message.codes, chance, self.origin
         )
 
 

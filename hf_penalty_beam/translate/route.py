@@ -19,7 +19,6 @@ from .batching import Batcher
 from .explain import explain
 from .nbest import NBest
 from .recall import recall, recalled
-from .risk import agreement
 from .terms import Terms
 
 # What the search gave for each text: the ids that the model read, and its hypotheses.
@@ -38,15 +37,35 @@ class Route:
         self, messages: Sequence[Message], progress: Progress | None = None
     ) -> list[NBest]:
         if self.memory is None:
-            return self._translate(messages, progress)
-        return recall(self.memory, self.batcher.prompting, self._translate, messages, progress)
+            return self._with_terms(messages, progress)
+        return recall(self.memory, self.batcher.prompting, self._with_terms, messages, progress)
+
+    def _with_terms(self, messages: Sequence[Message], progress: Progress | None) -> list[NBest]:
+        """A term for which the search found no place goes around the model, as a placeholder does."""
+        lines = self._translate(messages, [()] * len(messages), progress)
+        ranges = [self.terms.misplaced(line) if self.terms else [] for line in lines]
+        if places := [place for place, some in enumerate(ranges) if some]:
+            again = self._translate(
+                [messages[n] for n in places], [ranges[n] for n in places], None
+            )
+            for place, line in zip(places, again, strict=True):
+                lines[place] = line
+        return lines
 
     def _split(self, message: Message) -> list[Message | Segment]:
         parts = self.segmenter.split(message)
         return [recalled(self.memory, message, part) for part in parts] if self.memory else parts
 
-    def _translate(self, messages: Sequence[Message], progress: Progress | None) -> list[NBest]:
-        written = [self.terms.written_in(one) if self.terms else (one, None) for one in messages]
+    def _translate(
+        self,
+        messages: Sequence[Message],
+        hidden: Sequence[Sequence[range]],
+        progress: Progress | None,
+    ) -> list[NBest]:
+        pairs = zip(messages, hidden, strict=True)
+        written = [
+            self.terms.written_in(*pair) if self.terms else (pair[0], None) for pair in pairs
+        ]
         plans = [self._split(message) for message, _ in written]
         segments = [part for plan in plans for part in plan if isinstance(part, Segment)]
         nested = [message for segment in segments for message in segment.inner]
@@ -144,7 +163,6 @@ class Route:
                 output, alignment, flags = segment.text, None, (*flags, "untranslated")
             message, more = segment.restore(output, alignment, inner)
             restored = replace(hypothesis, message=message, flags=(*flags, *more))
-            restored.agreement = agreement(hypothesis, found[:4])
             (flawed if restored.flags and protects else sound).append(restored)
             if len(sound) == self.size:
                 break

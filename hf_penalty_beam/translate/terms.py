@@ -1,19 +1,16 @@
 """A glossary in `Translator`. The search writes most terms; the rest are carried around the model."""
 
-from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
-
-import regex
 
 from ..glossary.prose import prose_of, replaced, terms_in_prose
 from ..glossary.terms import Glossary, is_used
 from ..models.vocabulary import TokenTable
+from ..search.constraints import OUT_OF_PLACE
 from ..search.phrases import as_tokenized
-from ..text.message import Code, Message
+from ..text.message import Message
 from ..text.segments import Phrase, Segmenter
-
-_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
+from .nbest import NBest
 
 
 @dataclass(frozen=True)
@@ -28,11 +25,18 @@ class Terms:
     def _is_spelt(self, term: Phrase) -> bool:
         return any(self.table.can_spell(as_tokenized(form)) for form in term.forms)
 
-    def written_in(self, message: Message) -> tuple[Message, tuple[int, ...] | None]:
-        """With the terms that the model cannot read or spell put in as codes; and which codes are its own."""
+    def written_in(
+        self, message: Message, ranges: Sequence[range] = ()
+    ) -> tuple[Message, tuple[int, ...] | None]:
+        """With terms put in as codes, and which codes are its own.
+
+        Those are the terms that the model cannot read or spell, and all in `ranges`.
+        """
 
         def is_hidden(term: Phrase) -> bool:
             text = message.text[term.start : term.end]
+            if any(term.start in one for one in ranges):
+                return True
             is_ordinary = (
                 text.isascii() and text[1:].replace(" ", "").isalpha() and text[1:].islower()
             )
@@ -49,6 +53,15 @@ class Terms:
         own = tuple(places[code] for code in changed.codes)
         return Message(changed.text, tuple(codes), message.markup, message.place), own
 
+    def misplaced(self, line: NBest) -> list[range]:
+        """The segments in which the search found no place for a term, so that it wrote it elsewhere."""
+        whole = range(len(line.source))  # If terms were written in, the offsets have moved.
+        return [
+            range(segment.start, segment.end) if line.own_codes is None else whole
+            for segment, best in zip(line.segments, line.best, strict=True)
+            if min(best.steps, default=0) < OUT_OF_PLACE and self.in_segment(segment.text)
+        ]
+
     def are_missed(self, message: Message, translation: str) -> bool:
         if all(is_used(term, translation) for term in self.glossary.find(message.text)):
             return False
@@ -56,22 +69,3 @@ class Terms:
             is_used(term, translation)
             for term in terms_in_prose(self.glossary, self.segmenter, message)
         )
-
-
-def without_added(message: Message, own: Sequence[int]) -> Message:
-    """Only the message's `own` codes stay codes. A term of an unspaced script loses the spaces around it."""
-    text, numbers, gaps = message.text, set(own), set()
-    for number, (start, end, _) in enumerate(message.codes):
-        for at in () if number in numbers else (start - 1, end):
-            if (
-                at > 0
-                and text[at : at + 1] == " "
-                and len(_UNSPACED.findall(text[at - 1 : at + 2])) == 2
-            ):
-                gaps.add(at)
-    ordered = sorted(gaps)
-    codes = (
-        Code(c.start - bisect_left(ordered, c.start), c.end - bisect_left(ordered, c.end), c.kind)
-        for c in map(message.codes.__getitem__, own)
-    )
-    return Message("".join(c for at, c in enumerate(text) if at not in gaps), tuple(codes))

@@ -292,21 +292,15 @@ class Translator:
     def _results(
         self, texts: Sequence[Text], progress: Progress | None, alternatives: int, explain: bool
     ) -> list[Translation]:
-        lines, prior, results = (
-            self.nbest(texts, max(1, 2 * alternatives), progress),
-            self.prior,
-            [],
-        )
+        lines = self.nbest(texts, max(1, 2 * alternatives), progress)
+        prior, terms, results = self.prior, self._terms(), []
         for message, line in zip(_messages(texts), lines, strict=True):
-            result = line.translation(prior)
             with self._lock:  # It may ask the tokenizer.
-                if (terms := self._terms()) and terms.are_missed(message, result.text):
-                    result = replace(result, flags=(*result.flags, "terms"))
-            results.append(
-                replace(result, alternatives=line.alternatives(alternatives))
-                if alternatives
-                else result
-            )
+                lacks_term = terms is not None and terms.are_missed(message, line.text())
+            result = line.translation(prior, ["terms"] * lacks_term)
+            if alternatives:
+                result = replace(result, alternatives=line.alternatives(alternatives))
+            results.append(result)
         if not explain:
             return results
         with self._route(1) as route:

@@ -1,11 +1,16 @@
 """What a result holds on request: alternatives, explanations, and whole documents."""
 
 from itertools import product
+from math import exp, log
 
 import pytest
 import torch
+import toy
 
 from hf_penalty_beam import PenaltyBeamError, Profile, Translator
+from hf_penalty_beam.search.hypothesis import Features, Hypothesis
+from hf_penalty_beam.text.message import Message
+from hf_penalty_beam.translate.risk import risk
 
 
 def test_alternatives_are_the_best_of_all_choices(translator):
@@ -61,3 +66,34 @@ def test_a_string_may_be_a_document(translator):
     assert second.endswith("</p><pre>dog.</pre>")
     with pytest.raises(PenaltyBeamError, match="no format 'docx'"):
         translator("cat.", format="docx")
+
+
+def test_risk_ranks_wrong_translations_first(trained):
+    weak, pairs = Translator.from_pretrained(trained / "checkpoint-200"), toy.pairs(150, seed=30)
+    results = list(weak.stream(source for source, _ in pairs))
+    wrong, right = (
+        [
+            one.risk
+            for one, (_, target) in zip(results, pairs, strict=True)
+            if (one.text == target) == is_right
+        ]
+        for is_right in (False, True)
+    )
+    assert min(len(wrong), len(right)) > 10
+    assert 0 < min(right) <= max(wrong) < 1
+    assert sum(a > b for a, b in product(wrong, right)) > 0.65 * len(wrong) * len(right)
+
+
+def test_risk_by_hand():
+    best = [Hypothesis(0, Features(-1.9, 2), message=Message("打开 file"))]
+    odds = (
+        4.5
+        + 2.96 * log(0.05 + 0.95)
+        - 0.94 * log(6 + 2)
+        - 0.41 * log(8 + 4)
+        - 0.45 * 4 / 6
+        + 2
+        - 0.5
+    )
+    assert risk("Open file", best, ["short"], 0.5) == pytest.approx(1 / (1 + exp(-odds)))
+    assert risk("123", [], [], 0) == 0
