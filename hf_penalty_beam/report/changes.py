@@ -13,6 +13,7 @@ from ..models.prompts import Prompting
 from ..models.vocabulary import vocabulary_of
 from ..reranking.choice import with_features
 from ..scorers.coverage import attention_lacking
+from ..scorers.prior import LengthPrior
 from ..text.sentences import sentence_starts
 from ..translate.flags import find_flags
 from ..translate.nbest import NBest
@@ -52,7 +53,7 @@ def readings(
     )
     return [
         Reading(
-            _runs(line.source, list(_unread(translator.prompting, line))),
+            _runs(line.source, list(_unread(translator.prompting, translator.prior, line))),
             _runs(
                 output,
                 repeated_spans(output) if Original(line.source).extra_repeats(output) else [],
@@ -63,7 +64,9 @@ def readings(
     ]
 
 
-def _unread(prompting: Prompting, line: NBest) -> Iterator[tuple[int, int]]:
+def _unread(
+    prompting: Prompting, prior: LengthPrior | None, line: NBest
+) -> Iterator[tuple[int, int]]:
     """The source's sentences that lack most of their attention, and its words that lack nearly all."""
     table = vocabulary_of(prompting.tokenizer).source
     for segment, best in zip(line.segments, line.best, strict=True):
@@ -79,10 +82,16 @@ def _unread(prompting: Prompting, line: NBest) -> Iterator[tuple[int, int]]:
         for (start, end), lack in zip(offsets, by_token, strict=True):
             lacking[start:end] = lack
         starts = sentence_starts(text, "en")
-        for start, end in pairwise([*starts, len(text)]):
-            is_dropped = len(starts) > 1 and np.nansum(lacking[start:end]) > _DROPPED * len(
-                text[start:end].strip()
-            )
+        sentences = list(pairwise([*starts, len(text)]))
+        lacks = [
+            np.nansum(lacking[start:end]) / max(1, len(text[start:end].strip()))
+            for start, end in sentences
+        ]
+        # If the text shows that a sentence is missing, it is the one that was read least.
+        is_missing = "dropped" in find_flags(text, best.text, prior)
+        least = min(_DROPPED, max(lacks)) if is_missing else _DROPPED
+        for (start, end), lack in zip(sentences, lacks, strict=True):
+            is_dropped = len(starts) > 1 and lack >= least
             for word in WORD.finditer(text, start, end):
                 at = line.source.find(
                     word[0], done, segment.end

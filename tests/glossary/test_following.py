@@ -1,6 +1,7 @@
 """A glossary in each search. The toy model says 小猫 for `cat`, and knows no other word for it."""
 
 import pytest
+import torch
 import toy
 
 from hf_penalty_beam import GlossaryLogitsProcessor, PenaltyBeamError, PenaltyBeamSearch, Translator
@@ -64,3 +65,19 @@ def test_a_term_that_is_not_used_flags_its_line(load):
     assert "terms" in next(short.stream("cat.")).flags
     with pytest.raises(PenaltyBeamError, match="glossary"):
         short.variant(plain=True)("cat.", glossary={"cat": "猫"})
+
+
+def test_a_term_that_finds_no_place_is_swapped_in(load):
+    class NotBeforeTheStop:
+        def bind(self, source):
+            texts = source.vocabulary.target.texts
+            stops, trees = ([n for n, text in enumerate(texts) if c in text] for c in "。树")
+
+            def charge(beams, scores):
+                stopped = torch.isin(beams.tokens, torch.tensor(stops)).any(2, keepdim=True)
+                scores[..., trees] = scores[..., trees].masked_fill(~stopped, -torch.inf)
+
+            return charge
+
+    translator = Translator(*load("trained"), scorers=[NotBeforeTheStop()])
+    assert translator("big cat sees dog.", glossary={"cat": "树木"}) == "巨大树木看见小狗。"
