@@ -20,11 +20,16 @@ _CPU_BATCH, _GPU_BATCH = 5_000, 50_000
 _LEAST_COST = 50  # So that a batch of very short messages is bounded too.
 
 
+def _cost(message: Message) -> int:
+    return max(_LEAST_COST, len(message.text))
+
+
 @dataclass(eq=False)
 class _Request:
     messages: Sequence[Message]
     alternatives: int
     served: int  # The clock's reading when it came, plus the cost of what has been taken from it.
+    left: int  # The cost of the rest.
     taken: int = 0
     results: dict[int, Translation] = field(default_factory=dict)
     future: Future[list[Translation]] = field(default_factory=Future)
@@ -32,7 +37,7 @@ class _Request:
     @property
     def cost(self) -> int:
         """Of its next message."""
-        return max(_LEAST_COST, len(self.messages[self.taken].text))
+        return _cost(self.messages[self.taken])
 
 
 _Batch = dict[_Request, list[int]]  # The places of the messages that are taken from each.
@@ -57,8 +62,9 @@ class Scheduler:
         self, messages: Sequence[Message], alternatives: int = 0
     ) -> Future[list[Translation]]:
         """Cancelling the future drops the work that is left."""
+        cost = sum(map(_cost, messages))
         with self._changed:
-            request = _Request(messages, alternatives, self._clock)
+            request = _Request(messages, alternatives, self._clock, cost)
             if messages:
                 self._waiting.append(request)
                 self._changed.notify()
@@ -95,16 +101,22 @@ class Scheduler:
         batch, room = defaultdict[_Request, list[int]](list), self.batch_size
         with self._changed:
             self._waiting = [one for one in self._waiting if not one.future.done()]
-            while ready := [one for one in self._waiting if one.cost <= longest]:
+            ready = [one for one in self._waiting if one.cost <= longest]
+            while ready:
                 request = min(ready, key=due)
                 if batch and request.cost > room:
                     break
                 room, request.served = room - request.cost, due(request)
+                request.left -= request.cost
                 self._clock = max(self._clock, request.served)
                 batch[request].append(request.taken)
                 request.taken += 1
-                if request.taken == len(request.messages):
+                if not request.left:
                     self._waiting.remove(request)
+                    # Its answer is not kept waiting for a request that would not end here anyway.
+                    ready = [one for one in ready if 0 < one.left <= room]
+                elif request.cost > longest:
+                    ready.remove(request)
         return batch
 
     def _answer(self, batch: _Batch, alternatives: int) -> None:

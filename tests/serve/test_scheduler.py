@@ -41,6 +41,7 @@ def test_a_short_request_joins_the_next_batch_of_a_large_one(submit, held, trans
     assert texts(large) == translator(MANY)
     assert short.done()
     assert "house house." in held.calls[1]
+    assert len(held.calls[1]) <= 2  # The large one gets its share, and does not fill the batch.
     assert len(held.calls) > 4
 
 
