@@ -93,10 +93,10 @@ def _numbers(text: str) -> Iterator[regex.Match[str]]:
 
 
 def lost_numbers(source: str, output: str) -> int:
-    """How many numbers lack their value or sign in `output`. A wrong currency counts as one."""
+    """Counts numbers that lack their value or sign in `output`. So does a doubled one, or a wrong currency."""
     if not (wanted := list(_numbers(source))):
         return 0
-    written, lost = Counter[str](), 0
+    written, kept, lost = Counter[str](), set(), 0
     for number in _NUMBER.finditer(output):
         written.update(_readings(number))
         if ":" in source:  # German writes `9:30` as `9.30`.
@@ -104,8 +104,10 @@ def lost_numbers(source: str, output: str) -> int:
     for number in wanted:
         if value := next(filter(written.get, _readings(number)), None):
             written[value] -= 1
+            kept.add(value)
         else:
             lost += 1
+    lost += sum(written[value] > 0 for value in kept if len(value) > 2)  # Short ones may be words.
     before, after = ({c for c in _CURRENCIES if c.search(text)} for text in (source, output))
     # Only in Chinese and Japanese are all of a currency's names known, so that its absence shows.
     dropped = not after and _PRICE.search(source) and _HAN.search(output)

@@ -202,6 +202,7 @@ def test_chinese_punctuation(flat, restored):
         ),
         ("It costs 1,883.", "它花费 1803。", ["numbers"]),
         ("It costs 1,883.", "它花费 1883。", []),
+        ("It costs 1,883.", "1883 花费 1883。", ["numbers"]),
     ],
 )
 def test_flags(source, output, flags):
