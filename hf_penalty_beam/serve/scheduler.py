@@ -1,6 +1,7 @@
 """One thread translates for every request, in batches that they share fairly."""
 
 import math
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import CancelledError, Future, InvalidStateError
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 # Characters in a batch. Larger ones gain little, and make a short request wait longer.
 _CPU_BATCH, _GPU_BATCH = 5_000, 50_000
 _LEAST_COST = 50  # So that a batch of very short messages is bounded too.
+_GATHERING_SHARE, _GATHERING_SECONDS = 0.1, 0.05  # Of the last batch's time, and at most.
 
 
 def _cost(message: Message) -> int:
@@ -85,14 +87,29 @@ class Scheduler:
                 self._changed.wait_for(lambda: self._waiting or self._closed)
                 if not self._waiting:
                     return
-            self._turn()
+            began = time.monotonic()
+            answered = self._turn()
+            self._gather(answered, _GATHERING_SHARE * (time.monotonic() - began))
 
-    def _turn(self, longest: float = math.inf) -> None:
-        groups = defaultdict[int, _Batch](dict)
-        for request, places in self._take(longest).items():
+    def _gather(self, answered: int, seconds: float) -> None:
+        """Give the clients just answered a moment to ask again, or they stay apart in small batches."""
+
+        def is_full() -> bool:
+            cost = sum(one.left for one in self._waiting)
+            return len(self._waiting) >= expected or cost >= self.batch_size
+
+        with self._changed:
+            expected = len(self._waiting) + answered
+            self._changed.wait_for(is_full, min(seconds, _GATHERING_SECONDS))
+
+    def _turn(self, longest: float = math.inf) -> int:
+        """Translate one batch, and count the requests that it ends."""
+        taken, groups = self._take(longest), defaultdict[int, _Batch](dict)
+        for request, places in taken.items():
             groups[request.alternatives][request] = places
         for alternatives, batch in groups.items():
             self._answer(batch, alternatives)
+        return sum(not request.left for request in taken)
 
     def _take(self, longest: float) -> _Batch:
         def due(request: _Request) -> int:
