@@ -17,7 +17,6 @@ class NearMatch(NamedTuple):
     similarity: float
     source: Ids  # Its text alone.
     target: Ids  # From the start token to the end token.
-    is_correction: bool = False
 
 
 def text_ids(source: Source) -> list[list[int]]:
@@ -32,12 +31,11 @@ class Prepared:
     exact: ExactIndex
     near: NearIndex
     targets: Rows  # One for each of `near.sources`.
-    corrects: bool = False  # Whether the pairs are those that the user has added.
 
     def nearest(self, source: Sequence[int], count: int) -> list[NearMatch]:
         rows, similarities = self.near.nearest(source, count)
         return [
-            NearMatch(similarity, self.near.sources.row(row), self.targets.row(row), self.corrects)
+            NearMatch(similarity, self.near.sources.row(row), self.targets.row(row))
             for row, similarity in zip(rows, similarities, strict=True)
         ]
 

@@ -114,6 +114,4 @@ def _shared(ids: Ids, matches: Sequence[NearMatch]) -> np.ndarray:
     # A text's ends count as tokens.
     ends = [len(match.source) - 1 for match in matches]
     bigrams[0], bigrams[-1] = same[0, :, 0], same[-1, np.arange(len(matches)), ends]
-    # A correction is there to overrule the model, but only where the sources agree.
-    bigrams *= [1 + match.similarity * match.is_correction for match in matches]
     return np.stack([same.any(2), (bigrams[:-1] + bigrams[1:]) / 2], 1)

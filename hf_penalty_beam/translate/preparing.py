@@ -4,7 +4,6 @@ import hashlib
 import json
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from importlib.metadata import version
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -59,14 +58,14 @@ def prepare(translator: "Translator", memory: Memory) -> Lookup | None:
         if not (layer := held.get("added")) or layer.pairs != added:
             cuts = held["cuts"]
             new = [pair for pair in added if pair not in cuts]
-            cuts.update(zip(new, _cuts(translator, new), strict=True))
-            layer = held["added"] = replace(_indexed(added, map(cuts.get, added)), corrects=True)
+            cuts.update(zip(new, cut_pairs(translator, new), strict=True))
+            layer = held["added"] = index_pairs(added, map(cuts.get, added))
         layers.append(layer)
     if finished := memory.finished:
         if not (layer := held.get("finished")) or layer.pairs is not finished:
             near = [finished[number] for number in memory.finished_near]
-            cuts = dict(zip(near, _cuts(translator, near), strict=True))
-            layer = held["finished"] = _indexed(finished, map(cuts.get, finished))
+            cuts = dict(zip(near, cut_pairs(translator, near), strict=True))
+            layer = held["finished"] = index_pairs(finished, map(cuts.get, finished))
         layers.append(layer)
     if memory.pairs:
         layer, table = held["pairs"] = held.get("pairs") or _of_pairs(translator, memory)
@@ -82,7 +81,7 @@ def _of_pairs(translator: "Translator", memory: Memory) -> tuple[Prepared, QTabl
         if 0 < count < len(pairs):
             logger.info("The Q-table learns from %d of the memory's %d pairs.", count, len(pairs))
         with progress_bar(len(pairs), "pair", memory.progress, "Indexing the memory") as done:
-            arrays = _indexed(pairs, _cuts(translator, pairs, done)).to_arrays()
+            arrays = index_pairs(pairs, cut_pairs(translator, pairs, done)).to_arrays()
         if learns:
             sample = [pairs[number * len(pairs) // count] for number in range(count)]
             with progress_bar(count, "pair", memory.progress, "Learning its wording") as done:
@@ -128,7 +127,7 @@ def _key(translator: "Translator", *more: str, sampled: bool = False) -> str:
     return digest.hexdigest()[:32]
 
 
-def _indexed(pairs: Sequence[Pair], cuts: Iterable[Cut | None]) -> Prepared:
+def index_pairs(pairs: Sequence[Pair], cuts: Iterable[Cut | None]) -> Prepared:
     """A pair with no cut can only be an exact match, as a whole."""
     sources, targets = RowList(), RowList()
 
@@ -145,7 +144,7 @@ def _indexed(pairs: Sequence[Pair], cuts: Iterable[Cut | None]) -> Prepared:
     return Prepared(pairs, exact, NearIndex.build(sources.rows()), targets.rows())
 
 
-def _cuts(
+def cut_pairs(
     translator: "Translator", pairs: Sequence[Pair], done: Progress = lambda _: None
 ) -> Iterator[Cut]:
     prompting = translator.prompting
