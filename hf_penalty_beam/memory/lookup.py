@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 from torch import Tensor
 
 from ..qtable.table import QTable
@@ -15,11 +16,15 @@ from .votes import Votes
 
 _MATCHES = 16
 _QTABLE_WEIGHT = 0.8
-_FOREIGN, _FAMILIAR = 0.0, 1e-6
+# The Q-table fades out for a source that is foreign to the memory, unless it has a near match.
+_NOVELTY, _SIMILARITY = (0.08, 0.22), (0.25, 0.45)
 
 
 class Lookup:
-    """Earlier `layers` outrank later ones. It remembers what it has found, so it serves one call."""
+    """Earlier `layers` outrank later ones, and `qtable` is that of the last.
+
+    It remembers what it has found, so it serves one call.
+    """
 
     def __init__(self, layers: Sequence[Prepared], qtable: QTable | None) -> None:
         self.layers, self.qtable = layers, qtable
@@ -53,14 +58,17 @@ class Lookup:
         return self._similarities.get(spelling, 0.0)
 
     def bind(self, source: Source) -> Charge:
-        found = [self.near(ids) for ids in text_ids(source)]
+        texts = text_ids(source)
+        found = list(map(self.near, texts))
         best = [matches[0].similarity if matches else 0.0 for matches in found]
         for ids, similarity in zip(source.ids.tolist(), best, strict=True):
             self._similarities[source.vocabulary.source.join(ids)] = similarity
         charges: list[Charge] = [Votes(source, found).charge] if any(found) else []
         if self.qtable:
-            share = (source.widths.new_tensor(best) - _FOREIGN) / (_FAMILIAR - _FOREIGN)
-            charges.insert(0, self.qtable.bind(source, _QTABLE_WEIGHT * share.clamp(0, 1)))
+            novelty = list(map(self.layers[-1].near.novelty, texts))
+            shares = np.interp(novelty, _NOVELTY, (1, 0)), np.interp(best, _SIMILARITY, (0, 1))
+            weights = source.widths.new_tensor(_QTABLE_WEIGHT * np.maximum(*shares))
+            charges.insert(0, self.qtable.bind(source, weights))
 
         def charge(beams: Beams, scores: Tensor) -> None:
             for one in charges:

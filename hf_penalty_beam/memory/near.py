@@ -7,6 +7,7 @@ lists of its rarest terms up to a fixed length, so its time hardly grows with th
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -103,13 +104,12 @@ class NearIndex:
 
         A term that a chosen row has counts half as much for the next, so that all parts get a match.
         """
-        bits = self.postings.size.bit_length() - 1
-        terms = Rows.of([source]).terms(bits) >> 32
+        terms = self._terms(source)
         weights = self._weights(terms)
         rows = self._candidates(terms, weights)
         if not len(rows):
             return [], []
-        theirs, owners = np.divmod(self.sources.select(rows).terms(bits), 1 << 32)
+        theirs, owners = np.divmod(self.sources.select(rows).terms(self._bits), 1 << 32)
         places = terms.searchsorted(theirs).clip(max=len(terms) - 1)
         is_shared = terms[places] == theirs
         shares = np.zeros((len(rows), len(terms)))
@@ -121,6 +121,24 @@ class NearIndex:
             scales[best] = -1
             weights *= 1 - shares[best] / 2
         return rows[chosen].tolist(), similarities[chosen].clip(max=1).tolist()
+
+    def novelty(self, source: Sequence[int]) -> float:
+        """The share of its terms that are new, beyond the share that text like the memory's would have."""
+        sizes = self._sizes(self._terms(source))
+        return np.count_nonzero(sizes == 0) / max(1, len(sizes)) - self._usual_novelty
+
+    @cached_property
+    def _usual_novelty(self) -> float:
+        """Good and Turing's estimate: the share of the terms that came up once."""
+        singles = np.count_nonzero(np.diff(self.postings.starts) == 1)
+        return singles / max(1, len(self.postings.ids))
+
+    @property
+    def _bits(self) -> int:
+        return self.postings.size.bit_length() - 1
+
+    def _terms(self, source: Sequence[int]) -> NDArray[np.int64]:
+        return Rows.of([source]).terms(self._bits) >> 32
 
     def _sizes(self, terms: NDArray[np.int64]) -> NDArray[np.int64]:
         return self.postings.starts[terms + 1] - self.postings.starts[terms]

@@ -42,7 +42,7 @@ class Prepared:
     def to_arrays(self) -> Arrays:
         """All but the pairs' text, which the user's own file has."""
         parts: dict[str, Any] = {"exact": vars(self.exact), "targets": self.targets._asdict()}
-        parts |= {name: rows._asdict() for name, rows in vars(self.near).items()}
+        parts |= {name: getattr(self.near, name)._asdict() for name in ("sources", "postings")}
         return {
             f"{part}.{name}": np.ascontiguousarray(values)
             for part, arrays in parts.items()

@@ -128,8 +128,8 @@ def _key(translator: "Translator", *more: str, sampled: bool = False) -> str:
 
 
 def index_pairs(pairs: Sequence[Pair], cuts: Iterable[Cut | None]) -> Prepared:
-    """A pair with no cut can only be an exact match, as a whole."""
-    sources, targets = RowList(), RowList()
+    """A pair with no cut can only be an exact match, as a whole. A repeated segment counts once."""
+    sources, targets, seen = RowList(), RowList(), set()
 
     def units() -> Iterator[Unit]:
         for number, (pair, cut) in enumerate(zip(pairs, cuts, strict=True)):
@@ -137,8 +137,10 @@ def index_pairs(pairs: Sequence[Pair], cuts: Iterable[Cut | None]) -> Prepared:
             yield from ((number, *one) for one in ranges)
             yield number, 0, len(pair.source), 0, len(pair.target)
             for source, target in segments:
-                sources.append(source)
-                targets.append(target)
+                if (key := hash((*source, *target))) not in seen:
+                    seen.add(key)
+                    sources.append(source)
+                    targets.append(target)
 
     exact = ExactIndex.build(pairs, units())
     return Prepared(pairs, exact, NearIndex.build(sources.rows()), targets.rows())

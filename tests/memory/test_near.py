@@ -128,3 +128,16 @@ def test_prompts_and_language_tokens_are_no_part_of_a_match(load, family):
     same, other = own.nbest(["cat sees dog, cat sees dog", "7Z"])
     assert same.match > 0.5
     assert other.match < 0.2
+
+
+def test_novelty_is_measured_against_the_memorys_own():
+    index = NearIndex.build(Rows.of([[1, 2], [1, 2, 3], [1, 2, 4]]))
+    usual = 4 / 16  # 3, 4 and their two bigrams, of 4 + 6 + 6 terms.
+    assert index.novelty([1, 2]) == pytest.approx(-usual)
+    assert index.novelty([1, 9]) == pytest.approx(2 / 4 - usual)
+
+
+@pytest.mark.parametrize("pair", [("cat " * 300, "长"), ("%s", "%s"), ("cat", "猫狗" * 300)])
+def test_a_memory_with_nothing_to_learn_from_changes_no_search(translator, pair):
+    texts = ["cat sees dog.", pair[0].strip()]
+    assert translator(texts, memory=[pair]) == [translator(texts[0]), pair[1]]
