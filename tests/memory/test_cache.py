@@ -26,7 +26,9 @@ def entries(folder):
 
 def test_a_memory_is_prepared_once_and_again_after_damage(translator, tmp_path, monkeypatch):
     folder, learned, learn = tmp_path / "cache", [], preparing.contrast_entries
-    monkeypatch.setattr(preparing, "contrast_entries", lambda *a: learned.append(1) or learn(*a))
+    monkeypatch.setattr(
+        preparing, "contrast_entries", lambda *a, **k: learned.append(1) or learn(*a, **k)
+    )
 
     def run():
         return list(translator.stream(TEXTS, memory=Memory(PAIRS, cache=folder)))
