@@ -1,5 +1,6 @@
 """The package as users get it, in new environments outside the checkout."""
 
+import os
 import re
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import torch
 
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[1]
+KERNELS = "from hf_penalty_beam.runtime.cpu.library import kernels; print(bool(kernels()))"
 GENERATE = """
 import transformers as hf
 model = hf.AutoModelForSeq2SeqLM.from_pretrained("out", trust_remote_code=True)
@@ -42,13 +44,22 @@ def test_a_wheel_with_the_newest_transformers(trained, tmp_path):
     assert {"hf_penalty_beam/py.typed", "hf_penalty_beam/report/page.html"} < set(
         zipfile.ZipFile(wheel).namelist()
     )
+    assert "-none-any" not in wheel.name
     programs = environment(tmp_path, wheel)
+    assert run(programs / "python", "-c", KERNELS, cwd=tmp_path) == "True\n"
     assert (
         run(programs / "penalty-beam", "translate", "-m", trained, input="cat.", cwd=tmp_path)
         == "小猫。\n"
     )
     run(programs / "penalty-beam", "export", trained, "-o", "out", cwd=tmp_path)
     assert run(programs / "python", "-c", GENERATE, cwd=tmp_path) == "小猫。 True\n"
+
+
+def test_a_wheel_builds_without_a_compiler(tmp_path):
+    command = sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT
+    run(*command, env=os.environ | {"CC": str(tmp_path / "absent")})
+    (wheel,) = tmp_path.glob("*-none-any.whl")
+    assert not any(name.endswith(".so") for name in zipfile.ZipFile(wheel).namelist())
 
 
 def test_a_git_url_with_the_oldest_transformers(trained, tmp_path):
@@ -60,4 +71,5 @@ def test_a_git_url_with_the_oldest_transformers(trained, tmp_path):
         run(programs / "penalty-beam", "translate", "-m", trained, input="cat.", cwd=tmp_path)
         == "小猫。\n"
     )
+    assert run(programs / "python", "-c", KERNELS, cwd=tmp_path) == "True\n"
     run(programs / "pytest", "-q", "-n", "2", ROOT / "tests", cwd=tmp_path)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from transformers import LogitsProcessor
 
 from hf_penalty_beam import PenaltyBeamSearch, Profile, Translator
 
@@ -14,6 +15,11 @@ Run = Callable[[Sequence[str]], list[str]]
 Settings = dict[str, Run]  # One system at each batch size that is worth a try.
 OFF = Profile.from_pretrained("off")
 THREADS = torch.get_num_threads()
+
+
+class DoNothing(LogitsProcessor):
+    def __call__(self, input_ids: Any, scores: Any) -> Any:
+        return scores
 
 
 class Contenders:
@@ -30,10 +36,11 @@ class Contenders:
         # A line that is split would be written at the fixed length several times.
         self.default = Profile(split_sentences=not length)
 
-    def generate(self, profile: Profile | None = None) -> Settings:
+    def generate(self, profile: Profile | None = None, processors: Sequence[Any] = ()) -> Settings:
         """Stock `generate`, or with a profile, our `custom_generate`."""
         prompting, tokenizer = self.prompting, self.prompting.tokenizer
         options = {"max_length": prompting.window, **prompting.generation, **self.limits}
+        options["logits_processor"] = list(processors)
         if profile:
             options["custom_generate"] = PenaltyBeamSearch(
                 tokenizer, profile, target_lang=prompting.target_lang

@@ -86,9 +86,9 @@ class PenaltyBeamSearch:
         is_embedded = inputs_tensor.ndim == 3
         ids = mask.long() if is_embedded and not is_read else inputs_tensor
         source = read_source(self.tokenizer, ids, self.profile, self.languages, self.prompt)
-        steering = Steering(
-            self.profile, networks, [*self.scorers, *term_scorers(self.glossary, source)]
-        )
+        scorers = [*self.scorers, *term_scorers(self.glossary, source)]
+        prunes = generation_config.num_return_sequences == 1
+        steering = Steering(self.profile, networks, scorers, prunes=prunes)
         prompt, searches = input_ids[:: rules.beams], []
 
         @torch.inference_mode()

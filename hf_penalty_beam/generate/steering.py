@@ -48,6 +48,7 @@ class Steering:
     networks: Sequence[Network] = ()  # Several decode as an ensemble.
     scorers: Sequence[Scorer] = ()
     memory: Scorer | None = None  # It acts before the penalties, so that it cannot undo them.
+    prunes: bool = True  # If the profile does. That suits a search for the best hypothesis alone.
 
     def __post_init__(self) -> None:
         if not all(isinstance(scorer, Scorer) for scorer in self.scorers):
@@ -89,13 +90,7 @@ class Steering:
         if rescoring and rescoring.coverage and not shown:
             raise PenaltyBeamError("`rescoring.coverage` needs attention that this model hides.")
         watch = shown and bool(guide.charges or rescoring or aligned)
-        exact = rules.exact_logits if len(self.networks) == 1 and profile.temperature == 1 else None
-        if exact and not guide.charges:
-            exact += source.vocabulary.size // _TOKENS_PER_EXACT_LOGIT
-        elif not (guide.renormalize or rules.renormalize):
-            exact = (
-                None  # A row's sum is then needed before the scorers, which may raise any token.
-            )
+        exact = self._exact_logits(rules, guide, source.vocabulary.size)
         decoders = [
             network.start(memory, mask, watch, exact)
             for network, memory in zip(self.networks, memories, strict=True)
@@ -111,6 +106,16 @@ class Steering:
             rescoring.rank(found, source, mask, rules.length_penalty, profile.attention)
         return found, search
 
+    def _exact_logits(self, rules: Rules, guide: Guide, vocabulary: int) -> int | None:
+        """How many of a row's logits must be exact, or None if none may be an estimate."""
+        if len(self.networks) > 1 or self.profile.temperature != 1 or rules.records:
+            return None
+        if guide.charges:
+            # Unless rows are renormalised, their sums come before a scorer raises any token.
+            return rules.deciding_logits if guide.renormalize or rules.renormalize else None
+        spare = vocabulary // _TOKENS_PER_EXACT_LOGIT
+        return rules.deciding_logits + spare if rules.only_bans_a_few else None
+
     def _guide(self, source: Source) -> Guide:
         profile, charges = self.profile, list(self.charges(source).values())
         if is_tempered := profile.temperature != 1:
@@ -119,5 +124,5 @@ class Steering:
             tuple(charges),
             renormalize=is_tempered or (profile.renormalize and bool(charges)),
             standing=profile.survival.bind(source) if profile.survival and profile.steers else None,
-            pruning=profile.pruning if profile.steers else None,
+            pruning=profile.pruning if profile.steers and self.prunes else None,
         )

@@ -22,11 +22,13 @@ def read(model: Any) -> LeanNetwork:
 
 
 def _stack(module: Any, kind: str, decodes: bool) -> Stack:
+    if kind == "marian":  # Its modules would take as long as a layer of a small model.
+        tokens, positions = module.embed_tokens.weight, module.embed_positions.weight
+
     def embed(ids: Tensor, position: int) -> Tensor:
         if kind == "marian":
-            x = nn.functional.embedding(ids, module.embed_tokens.weight)
-            places = module.embed_positions.weight.narrow(0, position, ids.shape[1])
-            return torch.add(places, x, alpha=module.embed_scale)
+            places = positions.narrow(0, position, ids.shape[1])
+            return torch.add(places, nn.functional.embedding(ids, tokens), alpha=module.embed_scale)
         x = module.embed_tokens(ids)
         if kind == "m2m_100":
             return x + module.embed_positions(ids, None, position)

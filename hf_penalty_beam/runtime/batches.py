@@ -1,8 +1,8 @@
 """Group sentences by length, and keep every core or the GPU busy with the groups."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from threading import Barrier, Event
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from threading import Barrier, Event, local
 from typing import TypeVar
 
 import torch
@@ -14,6 +14,13 @@ Work = Callable[[list[int], Event], list[Result]]
 # More threads than this mostly wait for Python's lock.
 _MOST_WORKERS = 4
 _FEWEST_SENTENCES = 4
+_worker = local()
+
+
+def share_of_threads() -> int:
+    """The threads that the caller may use. The last workers take over those of the others."""
+    share = getattr(_worker, "share", torch.get_num_threads)
+    return share()
 
 
 def by_length(lengths: Sequence[int], tokens: int, sentences: int) -> list[list[int]]:
@@ -80,11 +87,12 @@ def run_batches(
                 batch = batch[size:]
         return
 
-    ready = Barrier(workers)
+    ready, ended = Barrier(workers), list[Future[list[Result]]]()
 
     def take_share() -> None:
         torch.get_num_threads()  # A thread's first call would undo the setting.
         torch.set_num_threads(threads // workers)
+        _worker.share = lambda: threads // min(workers, len(batches) - len(ended))
         ready.wait()
 
     with ThreadPoolExecutor(workers) as pool:
@@ -93,6 +101,8 @@ def run_batches(
                 started.result()
             torch.set_num_threads(threads)  # The workers also set the default for new threads.
             jobs = {pool.submit(work, batch, cancelled): batch for batch in batches}
+            for job in jobs:
+                job.add_done_callback(ended.append)
             for job in as_completed(jobs):
                 yield jobs[job], job.result()
         finally:

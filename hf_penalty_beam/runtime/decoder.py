@@ -43,7 +43,8 @@ class Decoder(Protocol):
     def refine(self, scores: Tensor) -> None:
         """Correct each row's highest `scores` (S, B, V) for the error in their estimated logits.
 
-        It comes after the scorers, so a token that they raised gets its exact logit too.
+        It comes after the scorers, so a token that they raised gets its exact logit too. It may
+        also come before them: no token is corrected twice.
         """
 
     def follow(self, parents: Tensor) -> None:

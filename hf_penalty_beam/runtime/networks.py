@@ -48,7 +48,9 @@ def suits_workers(networks: Sequence[Network], device: torch.device) -> bool:
 
 def _is_stock(model: nn.Module) -> bool:
     """Whether the weights tell all: no adapter, hook, dropout, quantisation or offloading."""
-    weights = list(model.parameters())
+    modules = list(model.modules())
+    # `parameters()` would walk the modules again, which a short sentence notices.
+    weights = [w for module in modules for w in module._parameters.values() if w is not None]
     return (
         not torch.is_autocast_enabled(weights[0].device.type)
         and all(type(w) is nn.Parameter and w.device == weights[0].device for w in weights)
@@ -58,6 +60,6 @@ def _is_stock(model: nn.Module) -> bool:
             # Accelerate wraps the model's `forward` only to turn mixed precision on.
             and ("forward" not in vars(module) or "_original_forward" in vars(module))
             and not (module._forward_hooks or module._forward_pre_hooks)
-            for module in model.modules()
+            for module in modules
         )
     )

@@ -40,7 +40,16 @@ class SourceAwareDuplicates:
         ) + _SPARE_DIGITS
 
         def charge(beams: Beams, scores: Tensor) -> None:
-            tokens, digits = beams.tokens, table.digits(beams.tokens)
+            tokens, attention = beams.tokens, beams.attention
+            if attention is not None:  # The source position that each token looked at most.
+                is_first = charge not in beams.carried
+                focus = torch.zeros_like(tokens) if is_first else beams.carried[charge]
+                most, place = attention.max(2, keepdim=True)
+                beams.carried[charge] = torch.cat([focus, place], 2)
+            if tokens.is_cpu and not (tokens[..., :-1] == tokens[..., -1:]).any():
+                return  # No repeat has begun. Asking another device would take longer than the rest.
+
+            digits = table.digits(tokens)
             affordable = digits.sum(2, keepdim=True) < digit_budget[beams.sentences, None, None]
             widths = table.widths(tokens).masked_fill_((digits > 0) & affordable, 0)
 
@@ -54,14 +63,8 @@ class SourceAwareDuplicates:
 
             times = (repeat > self.free).sum(2).clamp_(1, _MOST_OCCURRENCES) - 1
             excess = (repeat - free[beams.sentences].gather(1, times)[..., None]).clamp_min_(0)
-            if beams.attention is not None:
-                # The source position that each token looked at most.
-                focus = (
-                    beams.carried[charge] if charge in beams.carried else torch.zeros_like(tokens)
-                )
-                most, place = beams.attention.max(2, keepdim=True)
-                excess *= beams.attention.gather(2, focus) / most
-                beams.carried[charge] = torch.cat([focus, place], 2)
+            if attention is not None:
+                excess *= attention.gather(2, focus) / most
             # A token may extend several repeats, and pays for the dearest.
             charged = scores.gather(2, tokens) - self.weight * excess
             scores.scatter_reduce_(2, tokens, charged.to(scores.dtype), "amin")
@@ -78,6 +81,9 @@ def _widest_repeats(source: Source) -> Tensor:
     ]  # The width of the match that ends at this token and at each earlier one.
     for place in range(1, ids.shape[1]):
         same = (ids[:, :place] == ids[:, place, None]) & source.is_text[:, :place]
+        if same.is_cpu and not same.any():
+            matches = widths.new_zeros(same.shape)
+            continue
         matches = (pad(matches, (1, 0)) + widths[:, place, None]) * same
         best = pad(matches, (0, _MOST_OCCURRENCES)).topk(_MOST_OCCURRENCES).values
         widest = torch.maximum(widest, best)

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ..runtime.decoder import Decoder, Survivors
 from ..runtime.top_k import log_sums, top_candidates
-from .finished import Finished
+from .finished import DEAD, Finished
 from .rules import Rules
 from .state import Beams, Guide, of_parents
 
@@ -23,13 +23,14 @@ class Search:
     def __init__(self, decoder: Decoder, prompt: Tensor, rules: Rules, guide: Guide) -> None:
         self.decoder, self.rules, self.guide = decoder, rules, guide
         self.standing = guide.standing if rules.beams > 1 else None
+        self.pruning = guide.pruning if rules.beams > 1 else None
         # All beams begin alike, so one row stands for them unless outside code counts rows.
         tokens = prompt[:, None].expand(-1, rules.beams if rules.keeps_rows else 1, -1)
         sentences = torch.arange(len(prompt), device=prompt.device)
         self.beams = Beams(
             tokens, sentences, prompt.shape[1], rules.renormalize or guide.renormalize
         )
-        self.totals = torch.full(tokens.shape[:2], -1e9, device=prompt.device)
+        self.totals = torch.full(tokens.shape[:2], 10 * DEAD, device=prompt.device)
         self.totals[:, 0] = 0
         self.finished = Finished(prompt, rules)
         # Every step's tables (S * B, V), when `generate` was asked to return them.
@@ -53,8 +54,10 @@ class Search:
         finished.add(beams, ends, totals, parents, tokens[..., -1])
 
         # The best B that did not end go on.
-        chosen = ranks.masked_fill(ends, -math.inf).topk(rules.beams).indices
+        ranks, chosen = ranks.masked_fill(ends, -math.inf).topk(rules.beams)
         self.totals = totals.masked_fill(ends, -math.inf).gather(1, chosen)
+        if self.pruning is not None:
+            self._prune(ranks, self.pruning)
         done = finished.settle(self.totals.amax(1))
         if all(done):
             return False
@@ -67,7 +70,16 @@ class Search:
             finished.keep(survivors.order)
             beams.keep(survivors.order)
             self.totals = self.totals[survivors.order]
+        if not rules.records:
+            idle = self.totals <= DEAD
+            self.decoder.skip(idle | ~finished.open[:, None] if rules.keeps_rows else idle)
         return True
+
+    def _prune(self, ranks: Tensor, gap: float) -> None:
+        """Give up beams that are `gap` behind the best one, whether that goes on or has ended."""
+        behind = (ranks < ranks[:, :1] - gap) | (self.totals < self.finished.par() - gap)
+        # Outside code expects that every row goes on with tokens that it allows.
+        self.totals.masked_fill_(behind, 10 * DEAD if self.rules.keeps_rows else -math.inf)
 
     def _score(self) -> tuple[Tensor, Tensor]:
         """Every next token's score (S, B, V), and what to add to each row (S, B) for its totals."""
@@ -76,14 +88,13 @@ class Search:
         if beams.attention is not None:
             beams.carried["coverage"] = beams.carried.get("coverage", 0) + beams.attention
         self.finished.note(beams, self.totals)
-        if rules.keeps_rows:  # Outside code may hold on to them.
-            logits = logits.clone()
+        beams.totals = self.totals
         if rules.records:
             self.logits.append(logits.flatten(0, 1).clone())
-        if not beams.renormalized:  # The sum of a row is then taken before anything changes it.
+        banned, others = rules.plan(beams.tokens.shape[2])
+        if others or not beams.renormalized:  # Rows are read before the scorers act.
             self.decoder.refine(logits)
-        scores, excess = rules.apply(beams.tokens, logits, beams.renormalized)
-        beams.totals = self.totals
+        scores, excess = rules.apply(beams, logits, banned, others)
         for charge in self.guide.charges:
             charge(beams, scores)
         self.totals = beams.totals
@@ -93,7 +104,7 @@ class Search:
             scores = scores.log_softmax(-1) if beams.renormalized else scores
             self.scores.append(scores.flatten(0, 1))
         elif beams.renormalized or rules.beams == 1:  # Greedy search has raw logits.
-            excess = log_sums(scores)
+            excess = log_sums(scores, self.totals)
         return scores, self.totals if excess is None else self.totals - excess
 
     def _candidates(self, scores: Tensor, offsets: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:

@@ -13,8 +13,8 @@ from .hypothesis import Features, Hypothesis
 from .rules import Rules
 from .state import Beams
 
-# Beams at or below this total are the copies of the first beam that a search starts with.
-_DEAD = -1e8
+# Beams at or below this total only fill a row: the first beam's copies, and those that are pruned.
+DEAD = -1e8
 
 
 class Finished:
@@ -42,21 +42,27 @@ class Finished:
         self, beams: Beams, ends: Tensor, totals: Tensor, parents: Tensor, words: Tensor
     ) -> None:
         """Keep the candidates (S, K) that end. As in stock search, only the first B may."""
+        if ends.is_cpu and not ends.any():  # Another device would be waited for.
+            return
         count, length = self.rules.beams, len(self.nodes)
         totals = totals[:, :count]
-        accepted = ends[:, :count] & (totals > _DEAD) & self.open[:, None]
+        accepted = ends[:, :count] & (totals > DEAD) & self.open[:, None]
         scores = torch.where(accepted, totals / length**self.rules.length_penalty, -math.inf)
         self.best_scores = torch.cat([self.best_scores, scores], 1).topk(count).values
         nodes = beams.carried["node"].gather(1, parents[:, :count])
         sentences = beams.sentences[:, None].expand_as(nodes)
         self.endings.append([scores, sentences, nodes, words[:, :count], totals])
 
+    def par(self) -> Tensor:
+        """(S, 1): the total at which a beam would now have the best finished hypothesis's score."""
+        return self.best_scores[:, :1] * len(self.nodes) ** self.rules.length_penalty
+
     def settle(self, best_running: Tensor) -> list[bool]:
         """Which sentences are done: those whose best open beam would not enter their best B."""
         rules, worst, length = self.rules, self.best_scores[:, -1], len(self.nodes)
         if rules.early_stopping == "never" and rules.length_penalty > 0:
             length = rules.max_length - self.prompt.shape[1]
-        self.open &= best_running / length**rules.length_penalty > worst
+        self.open &= (best_running / length**rules.length_penalty > worst) & (best_running > DEAD)
         if rules.early_stopping is True:
             self.open &= worst.isinf()
         return (~self.open).tolist()
@@ -66,7 +72,7 @@ class Finished:
 
     def hypotheses(self, aligned: bool) -> list[list[Hypothesis]]:
         """Each sentence's, best first."""
-        lists: list[list[Hypothesis]] = [[] for _ in self.prompt]
+        lists: list[list[Hypothesis]] = [[] for _ in range(len(self.prompt))]
         if not self.endings:
             return lists
         (parents, tokens, totals, *coverage), endings = map(_joined, (self.nodes, self.endings))

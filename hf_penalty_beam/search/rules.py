@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ..base.errors import refuse
 from ..runtime.top_k import log_sums
+from .state import Beams
 
 # Each with the values that mean "off".
 _UNSUPPORTED: dict[str, tuple[Any, ...]] = {
@@ -67,7 +68,7 @@ class Rules:
         self.eos_ids: list[int] = self.eos.tolist()
 
         self.renormalize = bool(processors) and type(processors[-1]) is hf.LogitNormalization
-        self.processors = hf.LogitsProcessorList(processors[: len(processors) - self.renormalize])
+        self.processors = list(processors[: len(processors) - self.renormalize])
         built_in = (hf.MaxLengthCriteria, hf.EosTokenCriteria)
         self.criteria = hf.StoppingCriteriaList(c for c in criteria if type(c) not in built_in)
         for criterion in criteria:  # A user's own instance replaces the config's.
@@ -83,40 +84,48 @@ class Rules:
             or bool(self.criteria)
             or any(type(processor) not in _ROW_BY_ROW for processor in self.processors)
         )
+        suppressors = (p for p in processors if type(p) is hf.SuppressTokensLogitsProcessor)
+        self._suppressed = {one: one.suppress_tokens.tolist() for one in suppressors}
+        self._columns: dict[tuple[int, ...], Tensor] = {}
 
-    def banned(self, length: int) -> list[int] | None:
-        """The tokens to rule out after `length` tokens, or None if the processors do more than that.
+    def plan(self, length: int) -> tuple[list[int], list[Any]]:
+        """After `length` tokens: those that the first processors rule out, and the other processors.
 
         Stock processors copy the whole score table to set a few columns; this spares the copies.
         """
-        tokens: list[int] = []
-        for processor in self.processors:
-            if type(processor) is hf.NoBadWordsLogitsProcessor:
-                if any(len(word) > 1 for word in processor.bad_word_ids):
-                    return None
-                tokens += [
-                    token for (token,) in processor.bad_word_ids if token not in self.eos_ids
-                ]
-            elif type(processor) is hf.SuppressTokensLogitsProcessor:
-                tokens += processor.suppress_tokens.tolist()
-            elif type(processor) is hf.MinLengthLogitsProcessor:
-                tokens += self.eos_ids * (length < processor.min_length)
-            elif type(processor) is hf.MinNewTokensLengthLogitsProcessor:
-                minimum = processor.prompt_length_to_skip + processor.min_new_tokens
-                tokens += self.eos_ids * (length < minimum)
-            elif type(processor) is hf.ForcedBOSTokenLogitsProcessor:
-                if length == 1:
-                    return None
-            elif type(processor) is hf.ForcedEOSTokenLogitsProcessor:
-                if length == processor.max_length - 1:
-                    return None
-            else:
-                return None
-        return tokens
+        banned: list[int] = []
+        for place, processor in enumerate(self.processors):
+            if (tokens := self._banned_by(processor, length)) is None:
+                return banned, self.processors[place:]
+            banned += tokens
+        return banned, []
+
+    def _banned_by(self, processor: Any, length: int) -> list[int] | None:
+        """None if it does more than rule tokens out."""
+        kind = type(processor)
+        if kind is hf.NoBadWordsLogitsProcessor and set(map(len, processor.bad_word_ids)) == {1}:
+            return [token for (token,) in processor.bad_word_ids if token not in self.eos_ids]
+        if kind is hf.SuppressTokensLogitsProcessor:
+            return self._suppressed[processor]
+        if kind is hf.MinLengthLogitsProcessor:
+            return self.eos_ids * (length < processor.min_length)
+        if kind is hf.MinNewTokensLengthLogitsProcessor:
+            minimum = processor.prompt_length_to_skip + processor.min_new_tokens
+            return self.eos_ids * (length < minimum)
+        if kind is hf.ForcedBOSTokenLogitsProcessor and length != 1:
+            return []
+        if kind is hf.ForcedEOSTokenLogitsProcessor and length != processor.max_length - 1:
+            return []
+        return None
 
     @property
-    def exact_logits(self) -> int | None:
-        """How many of a row's highest logits can decide the search, or None if any can."""
+    def deciding_logits(self) -> int:
+        """How many of a row's highest scores can decide the search."""
+        return self.candidates + _SPARE_LOGITS
+
+    @property
+    def only_bans_a_few(self) -> bool:
+        """Whether the processors leave the highest logits the highest, but for a few."""
         banned = 0
         for processor in self.processors:
             if type(processor) is hf.NoBadWordsLogitsProcessor:
@@ -124,28 +133,27 @@ class Rules:
             elif type(processor) is hf.SuppressTokensLogitsProcessor:
                 banned += len(processor.suppress_tokens)
             elif type(processor) not in _ON_ONE_TOKEN:
-                return None
-        if self.keeps_rows or banned > _SPARE_LOGITS:
-            return None
-        return self.candidates + banned + _SPARE_LOGITS
+                return False
+        return not self.keeps_rows and banned <= _SPARE_LOGITS // 2
 
     def apply(
-        self, tokens: Tensor, logits: Tensor, renormalize: bool
+        self, beams: Beams, logits: Tensor, banned: list[int], others: list[Any]
     ) -> tuple[Tensor, Tensor | None]:
-        """Scores (S, B, V) after the processors, and what each row (S, B) is still too high by.
+        """Scores (S, B, V) after a `plan`, and what each row (S, B) is still too high by.
 
         Work is done in place, and rows are normalised only for code that reads them.
         """
-        banned = self.banned(tokens.shape[2])
+        scores, excess = logits, None
         greedy = self.beams == 1  # Greedy search gives processors raw logits.
-        if banned is None or self.records:
-            scores = logits if greedy else torch.log_softmax(logits, -1, out=logits)
-            rows: Any = tokens.flatten(0, 1), scores.flatten(0, 1)
-            return self.processors(*rows).contiguous().view_as(logits), None
-        excess = None if greedy or renormalize else log_sums(logits)
-        if len(banned) > 4:
-            logits[..., banned] = -math.inf
-        else:  # An index list would be copied to the device, and waited for.
-            for token in banned:
-                logits[..., token] = -math.inf
-        return logits, excess
+        if others or self.records:  # They may hold on to the table, and the decoder reuses its own.
+            scores = logits.clone() if greedy else logits.log_softmax(-1)
+        elif not (greedy or beams.renormalized):
+            excess = log_sums(logits, beams.totals)
+        if banned:
+            if (key := tuple(banned)) not in self._columns:  # A copy to the device is waited for.
+                self._columns[key] = self.eos.new_tensor(banned)
+            scores.index_fill_(2, self._columns[key], -math.inf)
+        if others:
+            rows: Any = beams.tokens.flatten(0, 1), scores.flatten(0, 1)
+            scores = hf.LogitsProcessorList(others)(*rows).float().contiguous().view_as(logits)
+        return scores, excess

@@ -188,7 +188,8 @@ class Route:
             elif retry.needs_wider_search(best, profile):
                 whole.append(place)
         parts = [Segment(0, 0, text) for one in halved.values() for text in (one.left, one.right)]
-        wider = replace(batcher, beams=min(MAX_BEAMS, batcher.beams * profile.retry_factor))
+        beams = min(MAX_BEAMS, batcher.beams * profile.retry_factor)
+        wider = replace(batcher, beams=beams, steering=replace(batcher.steering, prunes=False))
         searched = self._search(
             wider, [*(segments[place] for place in whole), *parts], constrained=True
         )

@@ -323,7 +323,7 @@ class Translator:
         ):
             networks = [] if self.plain else self._networks or self._read_networks()
             memory = prepare(self, self.memory) if self.memory and networks else None
-            steering = Steering(self.profile, networks, self.scorers, memory)
+            steering = Steering(self.profile, networks, self.scorers, memory, prunes=size == 1)
             batcher = Batcher(
                 self.model, self.prompting, self.beams, steering, self.batch_tokens, self.generation
             )

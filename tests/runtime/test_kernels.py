@@ -12,7 +12,7 @@ import transformers as hf
 from hf_penalty_beam import PenaltyBeamError
 from hf_penalty_beam.runtime.cpu import build, library
 from hf_penalty_beam.runtime.cpu.network import CpuNetwork
-from hf_penalty_beam.runtime.cpu.output import OutputLayer
+from hf_penalty_beam.runtime.cpu.output import Logits, OutputLayer
 from hf_penalty_beam.runtime.cpu.weights import Weights
 from hf_penalty_beam.runtime.decoder import Survivors
 from hf_penalty_beam.runtime.lean import LeanNetwork
@@ -93,6 +93,9 @@ def small_model(kind, activation):
     model = hf.AutoModelForSeq2SeqLM.from_config(config, attn_implementation="eager").eval()
     for weight in model.parameters():  # Biases begin at 0, and norms at 1.
         weight.data += 0.1 * torch.randn_like(weight) * (weight.ndim == 1)
+    for name, bias in model.named_parameters():
+        if name.endswith("layers.0.fc1.bias"):  # Most of a trained ReLU's outputs are zero.
+            bias.data -= 1.5
     return model
 
 
@@ -101,7 +104,7 @@ def small_model(kind, activation):
     [
         ("marian", "swish", 1),
         ("bart", "gelu", 2),
-        ("mbart", "relu", 1),
+        ("mbart", "relu", 2),
         ("t5", "gated-gelu", 3),
         ("marian", "tanh", 1),  # No kernel has it, so this is torch's path.
     ],
@@ -109,13 +112,13 @@ def small_model(kind, activation):
 def test_steps_agree_with_the_stock_model(instructions, set_threads, kind, activation, threads):
     """Beams are shuffled, given up and dropped at random, long enough for the pool to be reused."""
     set_threads(threads)
-    model, ids = small_model(kind, activation), torch.randint(2, 50, (4, 9))
-    mask, prefixes = torch.ones_like(ids), torch.randint(2, 50, (4, 1, 1))
+    model, ids = small_model(kind, activation), torch.randint(2, 50, (8, 9))
+    mask, prefixes = torch.ones_like(ids), torch.randint(2, 50, (8, 1, 1))
     mask[0, 5:] = mask[1, :3] = mask[2, 4] = 0
     network = read_network(model)
     assert type(network) is (LeanNetwork if activation == "tanh" else CpuNetwork)
     decoder = network.start(network.encode(ids, mask), mask, watch=True, exact=None)
-    live = torch.ones(4, 1, dtype=torch.bool)
+    live = torch.ones(8, 1, dtype=torch.bool)
     for length in range(1, 71):
         logits, attention, states = decoder.step(prefixes[..., -1])
         if length in (1, 2, 9, 70):
@@ -134,7 +137,7 @@ def test_steps_agree_with_the_stock_model(instructions, set_threads, kind, activ
         prefixes = torch.cat([prefixes, torch.randint(2, 50, (len(ids), 3, 1))], 2)
         decoder.follow(parents)
         if length == 5:
-            survivors = Survivors([True, False, False, False], ids.device)
+            survivors = Survivors([True, *[False] * 7], ids.device)
             ids, mask, prefixes = (state[survivors.order] for state in (ids, mask, prefixes))
             decoder.keep(survivors)
         live = torch.rand(len(ids), 3).argsort(1) < torch.randint(1, 4, (len(ids), 1))
@@ -170,8 +173,7 @@ def test_the_highest_logits_are_exact(instructions, count):
     x[:, 0] /= 100
     layer, expected = OutputLayer(Linear(weight, bias)), (x @ weight.T + bias).log_softmax(1)
     table = torch.empty_like(expected)
-    layer.fill(table, x, None, estimated=True)
-    layer.refine(table, x, None, count)
+    Logits(layer, x, table, None, count).refine(table)
     found = table.log_softmax(1)
     missed = (found - expected).gather(1, expected.topk(max(1, count // 2)).indices)
     assert missed.diff().abs().sum(1).max() < 1e-5 * count
@@ -179,14 +181,15 @@ def test_the_highest_logits_are_exact(instructions, count):
     assert ((found - expected).std() > 1e-3) == (count < 1300)
 
 
-def test_a_raised_token_gets_its_exact_logit(instructions):
+def test_a_raised_token_gets_its_exact_logit_and_none_is_corrected_twice(instructions):
     weight, x = torch.randn(5003, 64), torch.randn(3, 64)
     layer, expected = OutputLayer(Linear(weight, None)), x @ weight.T
     table, rows = torch.empty_like(expected), torch.arange(3)
-    layer.fill(table, x, None, estimated=True)
+    logits = Logits(layer, x, table, None, 8)
+    logits.refine(table)
     lowest, highest = expected.argmin(1), expected.argmax(1)
     table[rows, lowest] += 100
-    layer.refine(table, x, None, 8)
+    logits.refine(table)
     gap = expected[rows, lowest] + 100 - expected[rows, highest]
     torch.testing.assert_close(table[rows, lowest] - table[rows, highest], gap, atol=1e-4, rtol=0)
 
@@ -202,8 +205,10 @@ def test_a_raised_token_gets_its_exact_logit(instructions):
     ],
 )
 def test_a_table_that_does_not_fit_is_refused(table, places):
-    with pytest.raises(ValueError, match="Expected contiguous float32"):
-        OutputLayer(Linear(torch.ones(40, 16), None)).fill(table, torch.ones(3, 16), places, False)
+    with pytest.raises(ValueError, match=r"Expected contiguous float32|no row 5"):
+        Logits(
+            OutputLayer(Linear(torch.ones(40, 16), None)), torch.ones(3, 16), table, places, None
+        )
 
 
 def test_the_widest_library_is_loaded():

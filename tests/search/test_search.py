@@ -161,7 +161,11 @@ def test_penalties_agree_between_lean_and_general_steps(load, family):
 
 @pytest.mark.parametrize("family", ["marian", "t5"])
 @pytest.mark.parametrize(
-    "profile", ["paper", Profile(attention=False, rescoring=None, renormalize=False, survival=None)]
+    "profile",
+    [
+        "paper",
+        Profile(attention=False, rescoring=None, renormalize=False, survival=None, pruning=None),
+    ],
 )
 def test_one_formula_serves_both_searches(load, family, profile):
     model, tokenizer = load(family)

@@ -4,7 +4,7 @@
 // much as the product. Here a tile is a few rows times four outputs, as dot products in registers.
 #include "kernels.h"
 
-#if defined(__AVX512BW__) || defined(__aarch64__)
+#if LANES == 16 || defined(__aarch64__)
 #define HEIGHT 6  // As many rows as the registers hold.
 #else
 #define HEIGHT 3

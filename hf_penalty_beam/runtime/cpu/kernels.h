@@ -29,6 +29,7 @@ INLINE float *row_of(Target out, Index row) {
 
 void multiply_floats(const Linear *linear, const float *x, Index rows, Target out);
 void multiply_levels(const Linear *linear, const float *x, Index rows, Target out);
+int add_sparse_product(const Linear *linear, const float *x, Index rows, Target out, float *scratch);
 void correct(const Linear *linear, const float *x, const Index *outputs, Index count, float *row);
 
 INLINE void multiply(const Linear *linear, const float *x, Index rows, Target out) {

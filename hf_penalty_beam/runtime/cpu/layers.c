@@ -136,14 +136,15 @@ static void store(const Attention *attention, const float *x, Index rows, float 
 
 static void feed_forward(const Layer *layer, const float *x, Index rows, float *scratch, Target out) {
     Index wide = layer->widen.outputs;
-    float *gated = layer->gated.weight ? scratch + rows * wide : 0;
+    float *spare = scratch + rows * wide, *gated = layer->gated.weight ? spare : 0;
     multiply(&layer->widen, x, rows, (Target){scratch, wide, 0, 0});
     if (gated) multiply(&layer->gated, x, rows, (Target){gated, wide, 0, 0});
     SHARED for (Index i = 0; i < rows * wide; i += LANES) {
         AT(scratch + i) = activated(AT(scratch + i), layer->activation);
         if (gated) AT(scratch + i) *= AT(gated + i);
     }
-    multiply(&layer->narrow, scratch, rows, out);
+    if (layer->activation != RELU || !add_sparse_product(&layer->narrow, scratch, rows, out, spare))
+        multiply(&layer->narrow, scratch, rows, out);
 }
 
 static void run(const Stack *stack, float *x, Index rows, const Keys *own, const Index *slots,

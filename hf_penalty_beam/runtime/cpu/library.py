@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..batches import share_of_threads
 from .build import library_path
 
 
@@ -59,7 +60,7 @@ class Keys(Structure):
 _ARGUMENTS = {
     "quantise": "p",
     "project": "ppnpp",
-    "refine": "ppnppn",
+    "refine": "ppnppnp",
     "transform": "ppnpppp",
     "remember": "ppnp",
     "log_sums": "pnnpp",
@@ -92,7 +93,7 @@ def suits_kernels(x: Tensor) -> bool:
 
 
 def call(name: str, *arguments: Any) -> None:
-    getattr(kernels(), name)(*arguments, torch.get_num_threads())
+    getattr(kernels(), name)(*arguments, share_of_threads())
 
 
 def address(x: Tensor, *shape: int) -> int:

@@ -71,23 +71,29 @@ static float floor_of_best(const float *row, Index size, Index count) {
     return floor;
 }
 
-static void refine_rows(const Linear *linear, const float *x, Index rows, Target table, Index count) {
+static void refine_rows(const Linear *linear, const float *x, Index rows, Target table, Index count,
+                        uint8_t *done) {
     Index size = linear->outputs, tokens[512];
     SHARED for (Index r = 0; r < rows; r++) {
         float *row = row_of(table, r), floor = floor_of_best(row, size, count);
+        uint8_t *marks = done + r * (size / 8 + 1);
         for (Index token = 0; token < size;) {
             Index found = 0;
-            while (found < 512 && (token = next_above(row, token, size, 0, floor)) < size)
-                tokens[found++] = token++;
+            for (; found < 512 && (token = next_above(row, token, size, 0, floor)) < size; token++) {
+                if (!(marks[token / 8] >> token % 8 & 1)) tokens[found++] = token;
+                marks[token / 8] |= 1 << token % 8;
+            }
             correct(linear, x + r * linear->inputs, tokens, found, row);
         }
     }
 }
 
-// Correct the `count` highest scores of each row, and a few more, for the error of int8.
+// Correct the `count` highest scores of each row, and a few more, for the error of int8. `done` has
+// a bit for each score that has been corrected, in (rows, size / 8 + 1) bytes.
 void refine(const Linear *linear, const float *x, Index rows, float *table, const Index *places,
-            Index count, int threads) {
-    ON_THREADS(threads, refine_rows(linear, x, rows, (Target){table, linear->outputs, places, 0}, count));
+            Index count, uint8_t *done, int threads) {
+    Target scores = {table, linear->outputs, places, 0};
+    ON_THREADS(threads, refine_rows(linear, x, rows, scores, count, done));
 }
 
 static void choose_best(const float *table, Index sentences, Index beams, Index size,

@@ -16,7 +16,7 @@ from torch import Tensor
 from ..decoder import Decoder, Prediction, Survivors
 from ..lean import LeanNetwork
 from .library import Keys, address, call
-from .output import OutputLayer, Places
+from .output import Logits, OutputLayer, Places
 from .weights import Layers
 
 Indices = NDArray[np.int64]
@@ -100,8 +100,8 @@ class CpuDecoder:
         positions, source_of = np.full(len(rows), position), rows // beams
         own = _keys(self.pool, lists, rows, self.bias, positions)
         source = _keys(self.sources, self.source_slots, source_of)
-        attention = torch.zeros(len(rows), source.length) if self.watch else None
-        source.watched = None if attention is None else attention.data_ptr()
+        attention = np.zeros((len(rows), source.length), np.float32)
+        source.watched = attention.ctypes.data if self.watch else None
 
         ids = tokens.numpy().reshape(every, 1)[rows]
         x = layers.stack.embed(torch.from_numpy(ids), position).detach()
@@ -109,16 +109,16 @@ class CpuDecoder:
         call("transform", layers.pointer, *arguments, byref(source), self.scratch.data_ptr())
 
         x, logits = x.view(-1, layers.width), self.table[:every]
-        self.read = x if self.output_scale == 1 else x * self.output_scale
-        self.output.fill(logits, self.read, live, self.exact is not None)
+        read = x if self.output_scale == 1 else x * self.output_scale
+        self.logits = Logits(self.output, read, logits, live, self.exact)
 
-        def by_beam(values: Tensor) -> Tensor:
-            if live is not None:  # A beam that is not live shows a neighbour's values.
-                values = torch.from_numpy(values.numpy()[live[:-1].searchsorted(np.arange(every))])
-            return values.view(sentences, beams, -1)
-
-        attention = None if attention is None else by_beam(attention)
-        return Prediction(logits.view(sentences, beams, -1), attention, by_beam(x))
+        # A beam that is not live shows a neighbour's values.
+        shown = rows[:-1].searchsorted(np.arange(every)).reshape(sentences, beams)
+        return Prediction(
+            logits.view(sentences, beams, -1),
+            torch.from_numpy(attention[shown]) if self.watch else None,
+            torch.from_numpy(x.numpy()[shown]),
+        )
 
     def _free_slots(self, taken: Indices, count: int) -> Indices:
         """Most slots are soon free again, as beams have most of their ancestors in common."""
@@ -133,8 +133,7 @@ class CpuDecoder:
         return self._free_slots(taken, count)
 
     def refine(self, scores: Tensor) -> None:
-        if self.exact is not None:
-            self.output.refine(scores.view(-1, scores.shape[2]), self.read, self.live, self.exact)
+        self.logits.refine(scores.view(-1, scores.shape[2]))
 
     def follow(self, parents: Tensor) -> None:
         self.ancestry = self.ancestry[np.arange(parents.shape[0])[:, None], parents.numpy()]

@@ -32,22 +32,29 @@ class OutputLayer(Weights):
     def estimate(self) -> library.Linear:
         return self.levels(self.linear, self.size, self.width, centred=True)
 
-    def fill(self, table: Tensor, x: Tensor, places: Places, estimated: bool) -> None:
-        """Write logits. If they are `estimated`, each row may also be off by a constant."""
-        linear = self.estimate if estimated and self.can_estimate else self.exact
-        call("project", byref(linear), *self._checked(table, x, places))
 
-    def refine(self, scores: Tensor, x: Tensor, places: Places, count: int) -> None:
-        """Add `logit - estimate` to the `count` highest `scores` of each row."""
-        if self.can_estimate:
-            call("refine", byref(self.estimate), *self._checked(scores, x, places), count)
+class Logits:
+    """One step's logits, of which `exact` in a row can be refined. With None, none is an estimate.
 
-    def _checked(self, table: Tensor, x: Tensor, places: Places) -> tuple[int | None, ...]:
-        rows = x.shape[0] if places is None else len(places)
-        height = rows if places is None else max(table.shape[0], int(places.max(initial=0)) + 1)
-        return (
-            address(x, rows, self.width),
-            rows,
-            address(table, height, self.size),
-            None if places is None else places.ctypes.data,
-        )
+    Estimates of a row may also be off by a constant.
+    """
+
+    def __init__(
+        self, layer: OutputLayer, x: Tensor, table: Tensor, places: Places, exact: int | None
+    ) -> None:
+        self.layer, self.x, self.places, self.shape = layer, x, places, (table.shape[0], layer.size)
+        rows = table.shape[0] if places is None else len(places)
+        if places is not None and places.max() >= table.shape[0]:
+            raise ValueError(f"The table has no row {places.max()}.")
+        self.inputs = address(x, rows, layer.width), rows
+        self.where = None if places is None else places.ctypes.data
+        self.exact = exact if layer.can_estimate else None
+        self.refined = np.zeros((rows, layer.size // 8 + 1), np.uint8)  # A bit for each.
+        self.linear = byref(layer.exact if self.exact is None else layer.estimate)
+        call("project", self.linear, *self.inputs, address(table, *self.shape), self.where)
+
+    def refine(self, scores: Tensor) -> None:
+        """Add `logit - estimate` to the highest `scores` of each row, where it has not been added."""
+        if self.exact is not None:
+            table = address(scores, *self.shape), self.where
+            call("refine", self.linear, *self.inputs, *table, self.exact, self.refined.ctypes.data)

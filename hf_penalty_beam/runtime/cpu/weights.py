@@ -73,7 +73,7 @@ class Layers(Weights):
         super().__init__()
         self.stack, self.int8, self.depth = stack, int8, len(stack.layers)
         self.width, self.inner = stack.layers[0].own.output.weight.shape
-        widest = max(len(one.widen.weight) * (2 if one.gated else 1) for one in stack.layers)
+        widest = max(2 * len(one.widen.weight) for one in stack.layers)
         self.scratch_width = self.width + max(widest, self.inner)
         layers = (library.Layer * self.depth)(*map(self._layer, stack.layers))
         last = self._norm(stack.final_norm) if stack.final_norm else library.Norm()
