@@ -7,12 +7,19 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+import regex
+
 from ..corpus import Pair
 from ..text.message import Code, Message
 from ..text.verbatim import VERBATIM, is_positional
 
 # Separators stay in the prose, so `1,000` becomes `2.500` where the translator wrote `1.000`.
 _DIGITS = re.compile(r"[0-9]+")
+# Passing over plain words, and over text with no sign but those of prose, is six times as fast.
+_SIGN = re.compile(r"[^\w\s,.;:!?'\"()-]|[.:]\w")
+_VARIABLE = regex.compile(
+    rf"(?<![A-Za-z])(?:[A-Za-z][a-z]*+,? )++(*SKIP)(*FAIL)|{VERBATIM.pattern}"
+)
 _TAG = re.compile(r"<(/?)[\w:.-]+(?:\s[^<>]*)?(?<!/)>")
 # What a variable is replaced with. Only one of the same kind can take its place.
 _NUMBER, _PLACEHOLDER, _OPEN, _CLOSE = "\ufdd0\ufdd1\ufdd2\ufdd3"
@@ -50,7 +57,7 @@ def plain_key(text: str) -> str:
 
 
 def _variables(text: str, start: int, end: int) -> Iterator[tuple[int, int, str]]:
-    for match in VERBATIM.finditer(text, start, end):
+    for match in _VARIABLE.finditer(text, start, end) if _SIGN.search(text, start, end) else ():
         yield from ((*m.span(), _NUMBER) for m in _DIGITS.finditer(text, start, match.start()))
         tag = _TAG.fullmatch(match[0])
         yield match.start(), match.end(), _PLACEHOLDER if not tag else _CLOSE if tag[1] else _OPEN
