@@ -43,15 +43,15 @@ class CpuNetwork(LeanNetwork):
     def encode(self, ids: Tensor, mask: Tensor) -> Tensor:
         layers, length = self.encoder_layers, ids.shape[1]
         bias, shown = layers.bias_within(length), mask.bool().expand_as(ids).numpy()
-        memory = torch.zeros(*ids.shape, layers.width)
+        memory = ids.new_zeros(*ids.shape, layers.width, dtype=torch.float32)
         size = max(1, _ENCODER_TOKENS // length)
         for first in range(0, len(ids), size):
             some, lists = slice(first, first + size), _numbered(shown[first : first + size])
             x = self.encoder.embed(ids[some], 0).detach()[torch.from_numpy(shown[some])]
             sentences, positions = map(np.ascontiguousarray, shown[some].nonzero())
-            pool = torch.empty(1, len(x), 2 * layers.inner)  # Each layer overwrites it.
+            pool = x.new_empty(1, len(x), 2 * layers.inner)  # Each layer overwrites it.
             keys = _keys(pool, lists, sentences, bias, positions)
-            scratch = torch.empty(len(x), layers.scratch_width)
+            scratch = x.new_empty(len(x), layers.scratch_width)
             arguments = address(x, len(x), layers.width), len(x), byref(keys), None, None
             call("transform", layers.pointer, *arguments, scratch.data_ptr())
             memory.numpy()[some][shown[some]] = x.numpy()
@@ -95,7 +95,7 @@ class CpuDecoder:
 
         ancestry = np.full((len(self.source_slots), beams, position + 1), -1)
         ancestry[..., :-1] = self.ancestry
-        self.ancestry, lists = ancestry, ancestry.reshape(every, -1)
+        self.ancestry, lists = ancestry, ancestry.reshape(every, position + 1)
         lists[rows, -1] = slots = self._free_slots(lists[rows, :-1], len(rows))
         positions, source_of = np.full(len(rows), position), rows // beams
         own = _keys(self.pool, lists, rows, self.bias, positions)
