@@ -74,10 +74,8 @@ def scale(model: str, pairs: str) -> None:
             text = "".join(f"{line} {copy}\n" for copy in range(times) for line in lines)
             Path(scratch, "in").write_text(text, encoding="utf-8")
             files = [f"{scratch}/in", "-o", f"{scratch}/out", "--model", model]
-            command, began = (
-                [sys.executable, "-m", "hf_penalty_beam", "translate"],
-                time.monotonic(),
-            )
+            command = [sys.executable, "-m", "hf_penalty_beam", "translate"]
+            began = time.monotonic()
             child = subprocess.Popen([*command, *files], stderr=subprocess.DEVNULL)
             _, status, usage = os.wait4(child.pid, 0)
             if status:

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from hf_penalty_beam import Profile, Translator, penalty_processors, read_pairs, tune
 from hf_penalty_beam.base.files import write_text
+from hf_penalty_beam.generate.blind import without_attention
 from hf_penalty_beam.metrics import Grader
 from hf_penalty_beam.report.compare import repaired
 from hf_penalty_beam.report.significance import bootstrap
@@ -83,12 +84,11 @@ class Bench:
         plain = self.translator.variant(plain=True)
         prompting, found = plain.prompting, {}
         if self.language == "de":  # Our own search makes the same choices, in a third of the time.
-            default = Profile()
-            return self.run(
-                OFF.replace(duplicates=default.duplicates, length=default.length)
-                if steered
-                else OFF
+            blind = without_attention(Profile())
+            charged = OFF.replace(
+                duplicates=blind.duplicates, length=blind.length, renormalize=True
             )
+            return self.run(charged if steered else OFF)
         if not steered:
             return self.run(plain=True)
 

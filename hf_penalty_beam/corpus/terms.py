@@ -142,10 +142,8 @@ def _tbx(file: TextFile, columns: Columns) -> Iterator[Entry]:
     root, ends = parse_xml(data, file.name), [match.start() for match in re.finditer(b"\n", data)]
     if root.name not in ("martif", "tbx"):
         raise PenaltyBeamError(f"{file.name} is not TBX: its root is <{root.name}>.")
-    source, target = (
-        variety(columns.source_lang or root.get(XML_LANG)),
-        variety(columns.target_lang),
-    )
+    source = variety(columns.source_lang or root.get(XML_LANG))
+    target = variety(columns.target_lang)
     for concept in _within(root, "termEntry", "conceptEntry"):
         sections = list(_within(concept, "langSet", "langSec"))
         offered = [variety(section.get(XML_LANG)) for section in sections]

@@ -22,6 +22,7 @@ from ..scorers.length import SourceAwareLength
 from ..scorers.prior import LengthPrior
 from ..scorers.source import Scorer, Source
 from ..search.state import Beams
+from .blind import without_attention
 from .reading import read_source
 from .steering import Steering
 
@@ -60,11 +61,11 @@ class SteeringLogitsProcessor(LogitsProcessor):
             prefixes = tokens[:, :, None, : before.tokens.shape[2]]
             before.follow((prefixes == before.tokens[:, None]).all(3).byte().argmax(2))
         self.beams = before or Beams(tokens, torch.arange(sentences, device=scores.device), length)
-        self.beams.tokens = tokens
+        self.beams.tokens, self.beams.renormalized = tokens, self.steering.profile.renormalize
         scores = scores.clone(memory_format=torch.contiguous_format)
         for charge in self.charges.values():
             charge(self.beams, scores.view(*tokens.shape[:2], -1))
-        return scores
+        return torch.log_softmax(scores, 1, out=scores) if self.beams.renormalized else scores
 
 
 class _OneScorer(SteeringLogitsProcessor):
@@ -129,10 +130,8 @@ class QTableLogitsProcessor(LogitsProcessor):
         table.check(self.vocabulary)
 
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Any:
-        scores, tokens = (
-            scores.clone(memory_format=torch.contiguous_format),
-            input_ids.to(scores.device),
-        )
+        tokens = input_ids.to(scores.device)
+        scores = scores.clone(memory_format=torch.contiguous_format)
         self.table.charge(self.weight, None, Beams(tokens[None], tokens.new_zeros(1)), scores[None])
         return scores
 
@@ -160,5 +159,7 @@ def penalty_processors(
     """
     profile = resolve_profile(profile, tokenizer)
     source = read_source(tokenizer, input_ids, profile, Languages(source_lang, target_lang), prompt)
-    processor = SteeringLogitsProcessor(tokenizer, source, Steering(profile, scorers=scorers))
+    processor = SteeringLogitsProcessor(
+        tokenizer, source, Steering(without_attention(profile), scorers=scorers)
+    )
     return LogitsProcessorList([processor] if processor.charges else [])

@@ -27,10 +27,8 @@ class Prompting:
         )
         self.tokenizer, self.prompt = self.task.tokenizer, self.task.prompt
         self.source_lang, self.target_lang = self.languages = self.task.languages
-        self.prefix, self.generation = (
-            self.task.language_token + (self.prompt or ""),
-            self.task.generation,
-        )
+        self.prefix = self.task.language_token + (self.prompt or "")
+        self.generation = self.task.generation
         start = model.generation_config.decoder_start_token_id
         self.start: int = self.generation.get("decoder_start_token_id", start)
         self.window: int = getattr(model.config, "max_position_embeddings", _DEFAULT_WINDOW)

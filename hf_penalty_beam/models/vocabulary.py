@@ -98,10 +98,8 @@ class Vocabulary:
         self.eos: int = tokenizer.sep_token_id if eos is None else eos  # BERT ends with [SEP].
         family = family_of(tokenizer)
         self.languages, own = family.language_tokens(), family.own_target_ids()
-        special, ids = (
-            set(tokenizer.all_special_ids) - {tokenizer.unk_token_id},
-            tokenizer.get_vocab(),
-        )
+        special = set(tokenizer.all_special_ids) - {tokenizer.unk_token_id}
+        ids = tokenizer.get_vocab()
         self.source = TokenTable(tokenizer, ids, special | set(self.languages.values()))
         self.target = TokenTable(tokenizer, own, special) if own else self.source
         self._target_ids = own or ids

@@ -40,7 +40,7 @@ class Profile:
     prior: LengthPrior | None = None  # None takes the languages' entry in the shipped table.
     qtable: Annotated[InstanceOf[QTable] | None, Field(exclude=True)] = None
     qtable_weight: Weight = 0.0
-    renormalize: bool = True  # In our own search, after the penalties.
+    renormalize: bool = True  # After the penalties.
     attention: bool = True  # Let our own search waive charges that attention shows to be unfair.
     split_sentences: bool = True
     split_clauses: bool = False  # Retry a short segment, in two halves.

@@ -73,10 +73,8 @@ def _unread(
         if best.coverage is None:
             continue
         text, (ids,), done = segment.text, prompting.encode([segment.text]), segment.start
-        offsets, lacking = (
-            table.offsets(ids, text, prompting.prompt or ""),
-            np.full(len(text), np.nan),
-        )
+        offsets = table.offsets(ids, text, prompting.prompt or "")
+        lacking = np.full(len(text), np.nan)
         is_text = torch.tensor([start < end for start, end in offsets])
         by_token = attention_lacking(torch.from_numpy(best.coverage[: len(ids)]), is_text).tolist()
         for (start, end), lack in zip(offsets, by_token, strict=True):

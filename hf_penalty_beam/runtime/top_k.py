@@ -27,10 +27,8 @@ def top_candidates(scores: Tensor, totals: Tensor, k: int) -> tuple[Tensor, Tens
     if not (suits_kernels(scores) and suits_kernels(totals)):
         return _top_of_blocks(scores, totals, k)
     (sentences, beams, _), scores, totals = scores.shape, scores.contiguous(), totals.contiguous()
-    values, found = (
-        scores.new_empty(sentences, k),
-        scores.new_empty(2, sentences, k, dtype=torch.long),
-    )
+    values = scores.new_empty(sentences, k)
+    found = scores.new_empty(2, sentences, k, dtype=torch.long)
     results = values.data_ptr(), found.data_ptr()
     call("top_k", scores.data_ptr(), *scores.shape, address(totals, sentences, beams), k, *results)
     return values, found[0], found[1]

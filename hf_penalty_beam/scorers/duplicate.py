@@ -32,12 +32,10 @@ class SourceAwareDuplicates:
 
     def bind(self, source: Source) -> Charge:
         table = source.vocabulary.target
-        free = (_widest_repeats(source) * source.growth[:, None] * self.allowance).clamp_min(
-            self.free
-        )
-        digit_budget = (source.vocabulary.source.digits(source.ids) * source.is_text).sum(
-            1
-        ) + _SPARE_DIGITS
+        allowed = _widest_repeats(source) * source.growth[:, None] * self.allowance
+        free = allowed.clamp_min(self.free)
+        source_digits = source.vocabulary.source.digits(source.ids) * source.is_text
+        digit_budget = source_digits.sum(1) + _SPARE_DIGITS
 
         def charge(beams: Beams, scores: Tensor) -> None:
             tokens, attention = beams.tokens, beams.attention
@@ -76,9 +74,8 @@ def _widest_repeats(source: Source) -> Tensor:
     """(S, 8): column `k` is the width of the widest stretch that occurs `k + 2` times."""
     ids, widths = source.ids, source.widths
     widest = widths.new_zeros(len(ids), _MOST_OCCURRENCES)
-    matches = widths[
-        :, :0
-    ]  # The width of the match that ends at this token and at each earlier one.
+    # The width of the match that ends at this token and at each earlier one.
+    matches = widths[:, :0]
     for place in range(1, ids.shape[1]):
         same = (ids[:, :place] == ids[:, place, None]) & source.is_text[:, :place]
         if same.is_cpu and not same.any():

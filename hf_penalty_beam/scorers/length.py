@@ -21,7 +21,8 @@ class SourceAwareLength:
 
     `r = ln((output width + 4) / (source width + 4))`, and `low` is the prior's floor, plus `stretch`.
     `omission` waives the charge for a concise translation that has attended to all of its source. A
-    logits processor sees no attention, and takes 1. Our own search has more cures, and lowers `low` by 0.07.
+    logits processor sees no attention, and takes 1. Our own search also rescores by length, so it
+    lowers `low` by 0.07.
     """
 
     weight: Weight = 2.0

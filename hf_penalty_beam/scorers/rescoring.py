@@ -54,10 +54,8 @@ class Rescoring:
         for text, prior, some in zip(source.texts, source.priors, found, strict=True):
             original = Original(text)
             for one in some:
-                output, (coverage, omitted) = (
-                    source.vocabulary.target.join(one.tokens),
-                    next(attended),
-                )
+                output = source.vocabulary.target.join(one.tokens)
+                (coverage, omitted) = next(attended)
                 ratio = log_ratio(width(output), original.width)
                 one.features = one.features._replace(
                     coverage=coverage,

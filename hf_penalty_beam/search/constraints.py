@@ -25,14 +25,11 @@ from .state import Beams
 _SHARE = 0.5
 _LATE = 0.1  # The pull where a hypothesis would end.
 _OVERDUE = 3.0
-_BONUS, _BLIND_BONUS = (
-    1.0,
-    2.0,
-)  # For the model's own liking of a token: times the pull, or without attention.
+# These add to the model's own liking of a phrase's token: times the pull, or where no attention shows.
+_BONUS, _BLIND_BONUS = 1.0, 2.0
 _LEAST_ON_TEXT = 0.3
-OUT_OF_PLACE = math.log(
-    _SHARE * _LATE**2
-)  # A step that scores below this wrote a phrase for want of a place.
+# A step that scores below this wrote a phrase for want of a better place.
+OUT_OF_PLACE = math.log(_SHARE * _LATE**2)
 _OPEN, _NEEDED, _BEGUN, _TOKENS = range(4)  # The columns of a plan.
 
 
@@ -43,14 +40,10 @@ class Constraint:
         self, phrases: Sequence[Sequence[Phrase]], is_text: Tensor, vocabulary: Vocabulary
     ) -> None:
         self.is_text, self.eos, self.table = is_text, vocabulary.eos, vocabulary.target
-        count, forms = (
-            max(map(len, phrases)),
-            max(len(one.forms) for some in phrases for one in some),
-        )
-        spans, alike = (
-            np.zeros((*is_text.shape, count), np.float32),
-            np.zeros((len(phrases), count, count), np.float32),
-        )
+        count = max(map(len, phrases))
+        forms = max(len(one.forms) for some in phrases for one in some)
+        spans = np.zeros((*is_text.shape, count), np.float32)
+        alike = np.zeros((len(phrases), count, count), np.float32)
         for row, some in enumerate(phrases):
             for index, phrase in enumerate(some):
                 spans[row, phrase.start : phrase.end, index] = 1
@@ -84,10 +77,8 @@ class Constraint:
         pull = (pull @ self.alike[beams.sentences]).clamp_max(1)
         # A hypothesis that would end here, or has run on too long, must write what is left.
         overrun = (beams.tokens.shape[2] > self.longest[beams.sentences, None, None]).float()
-        pull, overdue = (
-            torch.maximum(pull, (_LATE * ending + overrun) * needed),
-            torch.maximum(overdue, overrun),
-        )
+        pull = torch.maximum(pull, (_LATE * ending + overrun) * needed)
+        overdue = torch.maximum(overdue, overrun)
         pull = torch.where(
             begun, torch.maximum(pull, beams.carried.get((self, "pull"), pull)), pull
         )

@@ -55,10 +55,8 @@ def _has(text: str, word: str) -> bool:
 
 def _copies(words: Words, name: regex.Match[str]) -> Iterator[Edit]:
     """A name in place of its translation, if the model made that up or failed to copy it."""
-    attention, tokens = (
-        words.attention(*name.span()),
-        words.alignment.source if words.alignment else [],
-    )
+    attention = words.attention(*name.span())
+    tokens = words.alignment.source if words.alignment else []
     first = last = int(attention.argmax())
     count = sum(left < name.end() and name.start() < right for left, right in tokens)
     written = words.text[slice(*words.spans[first])]

@@ -88,10 +88,8 @@ def _element(opening: regex.Match[str], closing: regex.Match[str], name: str) ->
 
 def _is_word(tag: regex.Match[str]) -> bool:
     """Whether it is spoken of, as in `the <div> element`."""
-    before, after = (
-        tag.string[max(0, tag.start() - 1) : tag.start()],
-        tag.string[tag.end() : tag.end() + 1],
-    )
+    before = tag.string[max(0, tag.start() - 1) : tag.start()]
+    after = tag.string[tag.end() : tag.end() + 1]
     return before in (" ", '"', "'", "(") and not after.isalnum() and after != "<"
 
 

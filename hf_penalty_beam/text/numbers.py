@@ -93,7 +93,10 @@ def _numbers(text: str) -> Iterator[regex.Match[str]]:
 
 
 def lost_numbers(source: str, output: str) -> int:
-    """Counts numbers that lack their value or sign in `output`. So does a doubled one, or a wrong currency."""
+    """Counts numbers that lack their value or sign in `output`.
+
+    A doubled one counts too, and so does a wrong currency.
+    """
     if not (wanted := list(_numbers(source))):
         return 0
     written, kept, lost = Counter[str](), set(), 0

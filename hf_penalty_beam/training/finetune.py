@@ -92,10 +92,8 @@ def train(
     ):  # So that the model that is saved is the one that was trained.
         table.requires_grad_(False)
     inherited = stored_profile(model, **origin_of(tokenizer)) or Profile()
-    asked, prompt = (
-        Languages(source_lang, target_lang),
-        inherited.prompt if prompt is None else prompt,
-    )
+    asked = Languages(source_lang, target_lang)
+    prompt = inherited.prompt if prompt is None else prompt
     prompting = Prompting(network, tokenizer, asked, inherited.languages, prompt, learning=True)
     family_of(prompting.tokenizer).make_default(network, prompting.task)
     profile = Profile(

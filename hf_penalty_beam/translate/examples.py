@@ -60,13 +60,11 @@ def encode_pairs(
 ) -> Iterator[Example]:
     """The ids of every pair, with its group's number. Once exhausted, logs the share of unknown tokens."""
     remaining = ((number, pair) for number, group in enumerate(groups) for pair in group)
-    unknown_id, tokens, unknown, lacking, count = (
-        prompting.tokenizer.unk_token_id,
-        [0, 0],
-        [0, 0],
-        0,
-        0,
-    )
+    unknown_id = prompting.tokenizer.unk_token_id
+    tokens = [0, 0]
+    unknown = [0, 0]
+    lacking = 0
+    count = 0
     while batch := list(islice(remaining, 1000)):
         sources = prompting.encode([pair.source for _, pair in batch])
         targets = prompting.encode_targets([pair.target for _, pair in batch])

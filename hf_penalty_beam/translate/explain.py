@@ -16,14 +16,10 @@ from .batching import Batcher
 def explain(batcher: Batcher, text: str, tokens: list[int]) -> Explanation:
     """For a segment's `text`, and the `tokens` of one of its hypotheses."""
     prompting, steering, device = batcher.prompting, batcher.steering, batcher.model.device
-    ids, route = (
-        torch.tensor(prompting.encode([text]), device=device),
-        torch.tensor([[tokens]], device=device),
-    )
-    source, mask = (
-        Source.of(prompting, ids, fitted_prior(steering.profile, [prompting.languages])),
-        torch.ones_like(ids),
-    )
+    ids = torch.tensor(prompting.encode([text]), device=device)
+    route = torch.tensor([[tokens]], device=device)
+    source = Source.of(prompting, ids, fitted_prior(steering.profile, [prompting.languages]))
+    mask = torch.ones_like(ids)
     decoder = Ensemble(
         [n.start(n.encode(ids, mask), mask, n.shows_attention, None) for n in steering.networks]
     )

@@ -15,10 +15,8 @@ def find_flags(
 ) -> list[str]:
     """If the source `was_split` into its sentences, each has a translation."""
     original = Original(source)
-    ratio, looped = (
-        log_ratio(width(text), original.width),
-        original.extra_repeats(text) >= LOOP_GRAMS,
-    )
+    ratio = log_ratio(width(text), original.width)
+    looped = original.extra_repeats(text) >= LOOP_GRAMS
     found = {
         "looped": looped,
         "short": prior and ratio < prior.floor(original.width, _SHORT),

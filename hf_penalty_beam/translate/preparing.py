@@ -94,10 +94,8 @@ def _of_pairs(translator: "Translator", memory: Memory) -> tuple[Prepared, QTabl
         arrays = work()
     else:
         arrays = cached(memory.cache, _key(translator, memory.pairs_digest), work)
-    prepared, fingerprint = (
-        Prepared.from_arrays(pairs, arrays),
-        vocabulary_of(translator.tokenizer).fingerprint,
-    )
+    prepared = Prepared.from_arrays(pairs, arrays)
+    fingerprint = vocabulary_of(translator.tokenizer).fingerprint
     if not learns:
         return prepared, None
     states, starts, actions, values = (torch.from_numpy(arrays[f"qtable.{n}"]) for n in PARTS)

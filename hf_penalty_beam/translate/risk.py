@@ -27,10 +27,8 @@ def risk(source: str, best: Sequence[Hypothesis], flags: Sequence[str], match: f
 def _evidence(source: str, best: Sequence[Hypothesis]) -> float:
     cost = -sum(one.features.total for one in best) / sum(one.features.length for one in best)
     cost = _USUAL_COST if math.isnan(cost) else max(0, cost)
-    words, known = (
-        [word for one in best for word in WORD.findall(one.text)],
-        set(WORD.findall(source)),
-    )
+    words = [word for one in best for word in WORD.findall(one.text)]
+    known = set(WORD.findall(source))
     letters = sum(map(len, words))
     copied = sum(len(word) for word in words if word in known and word.isalnum())
     return (

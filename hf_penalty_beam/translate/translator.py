@@ -37,6 +37,7 @@ from .documents import translate_documents
 from .nbest import NBest
 from .preparing import prepare
 from .route import Route
+from .searching import SegmentSearch
 from .terms import Terms
 
 logger = logging.getLogger(__name__)
@@ -327,7 +328,7 @@ class Translator:
             batcher = Batcher(
                 self.model, self.prompting, self.beams, steering, self.batch_tokens, self.generation
             )
-            yield Route(self.segmenter, batcher, size, self._terms(), memory)
+            yield Route(self.segmenter, SegmentSearch(batcher, size, self._terms()), memory)
 
     def _read_networks(self) -> list[Network]:
         return [read_network(model, self.int8) for model in (self.model, *self.ensemble)]

@@ -36,7 +36,7 @@ def test_a_profile_in_the_models_folder_is_the_default(trained, tmp_path):
     translator = Translator.from_pretrained(tmp_path / "model")
     assert translator.profile == PenaltyBeamSearch(translator.tokenizer).profile == profile
     (only,) = penalty_processors(translator.tokenizer, torch.tensor([[5, 0]]))
-    assert only.steering.profile == profile
+    assert only.steering.profile == profile.replace(attention=False)
 
 
 @pytest.mark.parametrize(

@@ -274,3 +274,15 @@ def test_survival_by_hand(tokenizer):
 
 def test_fullness_rewards_the_length_ratio():
     assert Rescoring(fullness=0.5).score(Features(-6.0, 3, ratio=0.2), 1.0) == pytest.approx(-1.9)
+
+
+@pytest.mark.parametrize("doubt", [0.1, 1e-4])
+def test_the_processors_believe_a_model_that_is_sure_of_its_end(tokenizer, doubt):
+    """The end is charged 6 at most, and normalised: it costs `ln(1 - doubt + doubt · e⁶)`."""
+    scores = torch.full((1, len(tokenizer)), -math.inf)
+    scores[0, [0, 5]] = torch.tensor([1 - doubt, doubt]).log()
+    processors = penalty_processors(tokenizer, ids(tokenizer, "ABCD" * 9), Profile(prior=EVEN))
+    after = processors(ids(tokenizer, "J", start=True), scores)
+    assert (scores - after)[0, 0].item() == pytest.approx(
+        math.log(1 - doubt + doubt * math.exp(6)), abs=1e-3
+    )

@@ -68,6 +68,15 @@ def test_a_string_may_be_a_document(translator):
         translator("cat.", format="docx")
 
 
+def test_a_flag_in_a_branch_reaches_its_message(load):
+    limited = Translator(*load("trained"), generation={"max_length": 7})
+    source = "cat {n, plural, one {dog sees big red tree house fish bird} other {cat}}."
+    (line,) = limited.nbest([source])
+    assert line.segments[0].inner
+    assert "cut" not in next(limited.stream("cat X1.")).flags
+    assert "cut" in line.translation(None).flags
+
+
 def test_risk_ranks_wrong_translations_first(trained):
     weak, pairs = Translator.from_pretrained(trained / "checkpoint-200"), toy.pairs(150, seed=30)
     results = list(weak.stream(source for source, _ in pairs))
