@@ -69,12 +69,12 @@ def test_a_string_may_be_a_document(translator):
 
 
 def test_a_flag_in_a_branch_reaches_its_message(load):
-    limited = Translator(*load("trained"), generation={"max_length": 7})
-    source = "cat {n, plural, one {dog sees big red tree house fish bird} other {cat}}."
-    (line,) = limited.nbest([source])
-    assert line.segments[0].inner
-    assert "cut" not in next(limited.stream("cat X1.")).flags
-    assert "cut" in line.translation(None).flags
+    tokenizer = load("trained")[1]
+    sevens = [index for token, index in tokenizer.get_vocab().items() if "7" in token]
+    translator = Translator(*load("trained"), generation={"suppress_tokens": sevens})
+    (line,) = translator.nbest(["cat {n, plural, one {dog 7 fish} other {cat}}."])
+    assert "7" not in line.segments[0].text
+    assert line.best[0].flags == ("numbers",)
 
 
 def test_risk_ranks_wrong_translations_first(trained):
