@@ -1,4 +1,4 @@
-"""A scorer of your own, in all three searches: `python examples/scorer.py [MODEL [TEXT WORD]]`."""
+"""A scorer of your own, in all three searches: `python examples/scorer.py [MODEL [TEXT CHARACTER]]`."""
 
 import sys
 
@@ -8,15 +8,15 @@ from hf_penalty_beam import PenaltyBeamSearch, Translator, penalty_processors
 
 
 class AtMostOnce:
-    """Makes a second use of a word cost 20 in log-probability."""
+    """Makes a second use of a character cost 20 in log-probability."""
 
-    def __init__(self, word):
-        self.word = word
+    def __init__(self, character):
+        self.character = character
 
     def bind(self, source):
         """Called once for each batch. `source` has its `ids`, `texts` and `vocabulary`."""
         texts = source.vocabulary.target.texts
-        ids = source.ids.new_tensor([n for n, text in enumerate(texts) if self.word in text])
+        ids = source.ids.new_tensor([n for n, text in enumerate(texts) if self.character in text])
 
         def charge(beams, scores):
             # `tokens` is (sentences, beams, length), and `scores` (sentences, beams, vocabulary).
@@ -27,9 +27,9 @@ class AtMostOnce:
         return charge
 
 
-defaults = ["Helsinki-NLP/opus-mt-en-zh", "Open the file and close the file.", "文件"]
-name, text, word = sys.argv[1:] + defaults[len(sys.argv) - 1 :]
-translator, scorers = Translator.from_pretrained(name, device="cpu"), [AtMostOnce(word)]
+defaults = ["Helsinki-NLP/opus-mt-en-zh", "Open the file and close the file.", "件"]
+name, text, character = sys.argv[1:] + defaults[len(sys.argv) - 1 :]
+translator, scorers = Translator.from_pretrained(name, device="cpu"), [AtMostOnce(character)]
 model, tokenizer = translator.model, translator.tokenizer
 print(translator(text))
 print(Translator(model, tokenizer, scorers=scorers)(text))

@@ -1,7 +1,5 @@
 """`python -m hf_penalty_beam`, which is what launchers take."""
 
-import sys
+from .cli import run
 
-from .cli import main
-
-sys.exit(main())
+run()

@@ -80,8 +80,8 @@ def test_logits_processor(example, folder_of, load):
 
 def test_scorer(example, trained):
     """One class, three ways in."""
-    lines = example("scorer.py", trained, "cat sees dog cat.", "小猫").splitlines()
-    assert [line.count("小猫") for line in lines] == [2, 1, 1, 1]
+    lines = example("scorer.py", trained, "cat sees dog cat.", "猫").splitlines()
+    assert [line.count("猫") for line in lines] == [2, 1, 1, 1]
 
 
 def test_callback(example, trained, corpus, tmp_path):

@@ -4,6 +4,7 @@ from .errors import PenaltyBeamError
 
 MAX_LINE_CHARACTERS = 1_000_000
 MAX_DOCUMENT_BYTES = 64 << 20  # For a file that is held whole: lines, tables and TMX are not.
+MAX_NESTING = 100  # Of XML and JSON.
 MAX_BEAMS = 256
 MAX_PROFILE_BYTES = 1 << 20
 MAX_QTABLE_BYTES = 2 << 30

@@ -1,10 +1,13 @@
 """The `penalty-beam` command. Each subcommand imports what it needs, so `--help` is instant."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from ..base.errors import PenaltyBeamError
 from . import commands
@@ -14,6 +17,14 @@ from .parser import build_parser
 _EXTRAS = {"accelerate": "train", "datasets": "train", "pyarrow": "train"}
 _EXTRAS |= {"optuna": "tune", "matplotlib": "tune"}
 _EXTRAS |= dict.fromkeys(["fastapi", "python_multipart", "starlette", "uvicorn"], "serve")
+
+
+def run() -> NoReturn:
+    """`main`, as a process of its own."""
+    # Importing torch makes a million objects that last. Sweeping them took two seconds of each run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    sys.exit(main())
 
 
 def main(argv: Sequence[str] | None = None) -> int:

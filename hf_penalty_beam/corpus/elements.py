@@ -7,8 +7,8 @@ from typing import NamedTuple, NoReturn
 from xml.parsers import expat
 
 from ..base.errors import PenaltyBeamError
+from ..base.limits import MAX_NESTING
 
-MAX_NESTING = 100
 XML_LANG = "http://www.w3.org/XML/1998/namespace lang"
 XML_SPACE = "http://www.w3.org/XML/1998/namespace space"
 _TAG = re.compile(rb"""<(?:[^>"']++|"[^"]*+"|'[^']*+')*+>""")

@@ -7,8 +7,8 @@ from pathlib import PurePath
 from typing import Any, NamedTuple, TextIO
 
 from ..base.errors import PenaltyBeamError
+from ..base.limits import MAX_NESTING
 from ..corpus import Pair
-from ..corpus.elements import MAX_NESTING
 from ..text.message import Code, Message
 from ..text.translation import Translation
 from .json_kinds import message_field, other_kind

@@ -1,7 +1,7 @@
 """Translate a file: in chunks, resumably, and shared among processes."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
@@ -14,7 +14,7 @@ from ..documents.catalogue import Catalogue
 from ..memory.memory import Memory
 from ..text.message import Message
 from ..text.translation import Translation
-from ..translate.translator import Translator
+from ..translate.translator import Translator, chunks
 from .job import Job
 from .journal import Journal
 from .review import Summary, write_review
@@ -80,7 +80,9 @@ def run(translator: Translator, job: Job, progress: Progress | None = None) -> S
         ]
 
     def results() -> Iterator[Translation]:
-        for chunk in _chunks(job.document.messages(), 1 if job.file.is_terminal else size):
+        for chunk in chunks(
+            job.document.messages(), 1 if job.file.is_terminal else size, size * _CHARACTERS_EACH
+        ):
             known = from_main_process([journal and journal.recall(message) for message in chunk])
             missing = [message for message, old in zip(chunk, known, strict=True) if not old]
             if progress and len(missing) < len(chunk):
@@ -102,15 +104,3 @@ def run(translator: Translator, job: Job, progress: Progress | None = None) -> S
     if journal:
         journal.remove()
     return summary
-
-
-def _chunks(messages: Iterable[Message], size: int) -> Iterator[list[Message]]:
-    chunk, characters = [], 0
-    for message in messages:
-        chunk.append(message)
-        characters += len(message.text)
-        if len(chunk) == size or characters >= size * _CHARACTERS_EACH:
-            yield chunk
-            chunk, characters = [], 0
-    if chunk:
-        yield chunk

@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from ..models import t5
 from .lean import LeanNetwork
 from .stack import Attention, Layer, Linear, Norm, Stack
 
-MODEL_TYPES = ("t5", "mt5")
+MODEL_TYPES = t5.PLAIN_TYPES
 
 
 def read(model: Any) -> LeanNetwork:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 import regex
-import rjieba
 
 from .marks import UNSPACED
 from .masking import NAME
@@ -32,13 +31,19 @@ class Alignment(NamedTuple):
     target: list[Span]
 
 
+def _chinese_words(text: str) -> list[str]:
+    import rjieba  # Its dictionary takes 50 MB, so it waits for Chinese.
+
+    return rjieba.cut(text, False)
+
+
 def split_words(text: str, pattern: regex.Pattern[str] = _PIECE) -> list[Span]:
     """A placeholder's name is a word of its own, whatever it touches."""
     spans, done = list[Span](), 0
     for start, end in [*(name.span() for name in NAME.finditer(text)), (len(text), len(text))]:
         for match in pattern.finditer(text, done, start):
             at = match.start()
-            for word in rjieba.cut(match[0], False) if match.lastgroup else [match[0]]:
+            for word in _chinese_words(match[0]) if match.lastgroup else [match[0]]:
                 spans.append((at, at + len(word)))
                 at += len(word)
         spans += [(start, end)] * (start < end)

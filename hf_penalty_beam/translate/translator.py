@@ -344,13 +344,15 @@ def _messages(texts: Sequence[Text]) -> list[Message]:
     return messages
 
 
-def chunks(texts: Iterable[Any], lines: int = _CHUNK_LINES) -> Iterator[list[Any]]:
+def chunks(
+    texts: Iterable[Any], lines: int = _CHUNK_LINES, most: int = _CHUNK_CHARACTERS
+) -> Iterator[list[Any]]:
     """Runs of texts that are long enough to batch well and short enough to bound memory."""
     chunk, characters = [], 0
     for text in texts:
         chunk.append(text)
         characters += len(text.text if isinstance(text, Message) else str(text))
-        if len(chunk) == lines or characters >= _CHUNK_CHARACTERS:
+        if len(chunk) == lines or characters >= most:
             yield chunk
             chunk, characters = [], 0
     if chunk:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import regex
-import rjieba
 
 Span = tuple[int, int]
 
@@ -31,6 +30,8 @@ def cuts(text: str) -> list[int]:
     found = {match.end() for each in (_SPACE, _UNSPACED, _MIXED) for match in each.finditer(text)}
     if not _KANA.search(text):
         for run in _HAN.finditer(text):
+            import rjieba  # Its dictionary takes 50 MB, so it waits for Chinese.
+
             words = rjieba.tokenize(run[0])[1:]
             found |= {run.start() + start for word, start, _ in words if word not in _PARTICLES}
     return sorted(found - {0, len(text)})
