@@ -55,7 +55,9 @@ class Columns:
             return names <= set(map(plain, cells))
         return len(set(map(self._heading, cells)) - {_Heading()}) >= 2
 
-    def find(self, names: Sequence[str], where: str) -> tuple[int, int]:
+    def find(
+        self, names: Sequence[str], where: str, how: str = "with --columns SOURCE,TARGET"
+    ) -> tuple[int, int]:
         """The places of the source and the target among `names`, which are empty without a header."""
         if self.chosen:
             if len(self.chosen) != 2:
@@ -80,7 +82,7 @@ class Columns:
         ):
             raise PenaltyBeamError(
                 f"{where}: found {found}, and need one for {self.source_lang or 'the source'} and "
-                f"one for {self.target_lang or 'the target'}. Name them with --columns SOURCE,TARGET."
+                f"one for {self.target_lang or 'the target'}. Name them {how}."
             )
         return source, target
 

@@ -13,7 +13,7 @@ from ..base.files import Location
 from ..base.reading import XML_DECLARATION, TextFile
 from .columns import Columns, plain
 from .elements import XML_LANG, Element, parse_xml
-from .locales import closest, variety
+from .locales import are_swapped, closest, variety
 from .signatures import check_not_binary
 from .tables import Rows
 from .tmx import tmx_pairs
@@ -50,6 +50,12 @@ def read_terms(
     if not entries:
         wanted = f" from {source_lang} into {target_lang}" if source_lang and target_lang else ""
         raise PenaltyBeamError(f"{file.name}: no term with a translation{wanted} was found.")
+    translated = [(e.term, e.renderings[0]) for e in entries if e.renderings != (e.term,)]
+    if are_swapped(translated[:: 1 + len(translated) // 200], source_lang, target_lang):
+        raise PenaltyBeamError(
+            f"{file.name}: by their scripts, the terms are in {target_lang} and their translations "
+            f"in {source_lang}. Swap them, or add the header row `{target_lang},{source_lang}`."
+        )
     if len(entries) < len(found):
         logger.warning(
             "%s: left out %d of %d terms for an empty side.",
@@ -102,7 +108,9 @@ def _table(rows: Rows, columns: Columns) -> Iterator[Entry]:
     source, target = (
         used[n]
         for n in columns.find(
-            names[: 2 if has_languages else None], f"{rows.name}, line {first.line}"
+            names[: 2 if has_languages else None],
+            f"{rows.name}, line {first.line}",
+            "in a header row, such as `source,target`",
         )
     )
     keep = [place for place in used if header and _KEEP.fullmatch(plain(header.cells[place]))]
