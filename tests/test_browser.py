@@ -51,7 +51,7 @@ def test_the_space(page, translator):
         assert address.startswith("http://127.0.0.1:")
         page.goto(address)
         for text, where, shown in [
-            (f"cat sees dog. {MARKUP}", "#ours", f"小猫看见小狗。{MARKUP}"),
+            (f"cat sees dog. {MARKUP}", "#ours", f"小猫看见小狗。 {MARKUP}"),
             ("a" * 1001, "body", "Enter from 1 to 1,000 characters"),
         ]:
             page.locator("textarea").first.fill(text)
