@@ -48,7 +48,7 @@ def test_a_wheel_with_the_newest_transformers(trained, tmp_path):
     programs = environment(tmp_path, wheel)
     assert run(programs / "python", "-c", KERNELS, cwd=tmp_path) == "True\n"
     assert (
-        run(programs / "penalty-beam", "translate", "-m", trained, input="cat.", cwd=tmp_path)
+        run(programs / "penalty-beam", "translate", "-m", trained, input="cat.\n", cwd=tmp_path)
         == "小猫。\n"
     )
     run(programs / "penalty-beam", "export", trained, "-o", "out", cwd=tmp_path)
@@ -68,7 +68,7 @@ def test_a_git_url_with_the_oldest_transformers(trained, tmp_path):
         tmp_path, f"hf-penalty-beam[dev] @ git+file://localhost{ROOT}", f"transformers=={oldest}"
     )
     assert (
-        run(programs / "penalty-beam", "translate", "-m", trained, input="cat.", cwd=tmp_path)
+        run(programs / "penalty-beam", "translate", "-m", trained, input="cat.\n", cwd=tmp_path)
         == "小猫。\n"
     )
     assert run(programs / "python", "-c", KERNELS, cwd=tmp_path) == "True\n"
