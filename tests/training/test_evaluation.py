@@ -90,7 +90,7 @@ def test_the_reranked_score_stops_early_and_picks_the_best_model(make, tmp_path)
     # At this rate each step does harm. Early stopping comes first among the callbacks.
     trainer = make(
         more={"callbacks": [hf.EarlyStoppingCallback(2)]},
-        **steps(load_best_model_at_end=True, learning_rate=0.01),
+        **steps(load_best_model_at_end=True, learning_rate=0.3),
     )
     trainer.add_callback(CheckpointRerankCallback(trainer, PAIRS, last=1))
     trainer.train()
