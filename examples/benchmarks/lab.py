@@ -154,7 +154,14 @@ def bench(corpus: str, part: str = "test") -> Bench:
     return Bench("testbed", options.run, file, options.work, "zh")
 
 
-def write_page(usage: str, introduction: str, sections: Sequence[Callable[[], str]]) -> None:
+def write_page(
+    usage: str,
+    introduction: str,
+    sections: Sequence[Callable[[], str]],
+    on_request: Sequence[Callable[[], str]] = (),
+) -> None:
+    on_page = [section.__name__ for section in sections]
+    sections = [*sections, *on_request]
     parser = argparse.ArgumentParser(
         description=usage, formatter_class=argparse.RawTextHelpFormatter
     )
@@ -173,7 +180,7 @@ def write_page(usage: str, introduction: str, sections: Sequence[Callable[[], st
         options.work.mkdir(exist_ok=True)
         bench.cache_clear()
         for section in sections:
-            if section.__name__ in (options.only or [section.__name__]):
+            if section.__name__ in (options.only or on_page):
                 began = time.monotonic()
                 parts.append(section())
                 print(

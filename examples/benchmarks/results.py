@@ -1,10 +1,11 @@
-"""Rebuild docs/results.md. It takes about twenty minutes on two cores.
+"""Rebuild docs/results.md. It takes about half an hour on two cores.
 
     python examples/benchmarks/results.py RUN DATA -o docs/results.md [--work FOLDER]
 
 RUN holds an English-Chinese model's last seven `checkpoint-N`. DATA holds `pydocs`, `django`, `tatoeba`,
 `news-de`, `markup-zh` and `markup-de` as `NAME.{train,dev,test}.tsv`, with `django.glossary.tsv` and
-`terms-de.test.jsonl`. `--only defaults` prints one section.
+`terms-de.test.jsonl`. `--only defaults` prints one section. `--only tuning` measures `tune` and
+reranking, which the page leaves out.
 """
 
 import random
@@ -24,6 +25,7 @@ INTRODUCTION = """# Results
 One run of `python examples/benchmarks/results.py RUN DATA -o docs/results.md` writes this page.
 [Speed](speed.md) and [the papers' experiments](papers.md) have their own. Beams are 4 unless stated.
 Settings were chosen on dev files. pydocs.test has also guided the design, so it is not untouched.
+`--only tuning` measures `tune` and reranking with our penalties, which are not on this page.
 
 - **Testbed**: an English-Chinese Marian model of 6.1M parameters, trained on `pydocs` and `tatoeba`,
   with its last seven checkpoints. It loops and stops early as larger models do. It is not shipped.
@@ -210,4 +212,6 @@ def tuning() -> str:
 
 
 if __name__ == "__main__":
-    write_page(__doc__, INTRODUCTION, [defaults, ablation, tags, glossary, review, qtables, tuning])
+    write_page(
+        __doc__, INTRODUCTION, [defaults, ablation, tags, glossary, review, qtables], [tuning]
+    )
