@@ -123,5 +123,6 @@ def are_swapped(
     latin = [side.language.script == "Latn" for side in sides if side]
     if sorted(latin) != [False, True]:
         return False
-    foreign = [sum(bool(_NOT_LATIN.search(pair[side])) for pair in pairs) for side in (0, 1)]
-    return foreign[latin.index(True)] > len(pairs) / 2 > foreign[latin.index(False)]
+    sample = pairs[:: 1 + len(pairs) // 200]
+    foreign = [sum(bool(_NOT_LATIN.search(pair[side])) for pair in sample) for side in (0, 1)]
+    return foreign[latin.index(True)] > len(sample) / 2 > foreign[latin.index(False)]

@@ -63,7 +63,7 @@ def read_pairs(
         logger.warning("%s: left out %d of %d rows for an empty side.", name, left_out, len(found))
     if not pairs:
         raise PenaltyBeamError(f"{name}: no pair of a source and a translation was found.")
-    if not columns and are_swapped(pairs[:: 1 + len(pairs) // 200], source_lang, target_lang):
+    if not columns and are_swapped(pairs, source_lang, target_lang):
         raise PenaltyBeamError(
             f"{name}: by their scripts, the sources are in {target_lang} and the targets in "
             f"{source_lang}. Swap them, or name a table's columns, as with --columns 2,1."

@@ -51,7 +51,7 @@ def read_terms(
         wanted = f" from {source_lang} into {target_lang}" if source_lang and target_lang else ""
         raise PenaltyBeamError(f"{file.name}: no term with a translation{wanted} was found.")
     translated = [(e.term, e.renderings[0]) for e in entries if e.renderings != (e.term,)]
-    if are_swapped(translated[:: 1 + len(translated) // 200], source_lang, target_lang):
+    if are_swapped(translated, source_lang, target_lang):
         raise PenaltyBeamError(
             f"{file.name}: by their scripts, the terms are in {target_lang} and their translations "
             f"in {source_lang}. Swap them, or add the header row `{target_lang},{source_lang}`."
