@@ -40,6 +40,7 @@ class TokenTable:
                 self.unspelt.update([index] * ("\ufffd" in text))
         rows = [(bool(text), width(text), sum(map(str.isdigit, text))) for text in self.texts]
         self._tables = {torch.device("cpu"): torch.tensor(rows, dtype=torch.float32).T.contiguous()}
+        _, self.host_widths, self.host_digits = self._tables[torch.device("cpu")]
 
     def _look_up(self, column: int, ids: Tensor) -> Tensor:
         if ids.device not in self._tables:

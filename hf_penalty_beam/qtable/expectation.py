@@ -79,11 +79,11 @@ def _steps(model: Any, prompting: Prompting, examples: list[Example]) -> Steps:
     sums = log_sums(logits)
     own = logits[:, 0].gather(1, taken[:, None]) - sums
     logits[:, 0].scatter_(1, taken[:, None], -torch.inf)
-    others, _, guesses = top_candidates(logits, -sums, _GUESSES)
+    others, _, guesses = map(torch.from_numpy, top_candidates(logits, -sums, _GUESSES))
     parts = (
         source.new_tensor(numbers)[:, None].expand_as(steps)[steps],
         states[steps],
-        torch.cat([taken[:, None], guesses], 1),
-        torch.cat([own, others], 1).exp(),
+        torch.cat([taken[:, None].cpu(), guesses], 1),
+        torch.cat([own.cpu(), others], 1).exp(),
     )
     return Steps(*(part.cpu().numpy() for part in parts))

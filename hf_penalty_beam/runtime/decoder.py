@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -17,9 +18,10 @@ class Survivors:
         order = list(range(self.count))
         for hole, mover in zip(holes, movers, strict=True):
             order[hole] = mover
-        indices = torch.tensor(order + holes + movers, dtype=torch.long)
-        parts = indices.to(device, non_blocking=True).split([self.count, len(holes), len(holes)])
-        self.order, self.holes, self.movers = parts
+        indices = np.array(order + holes + movers, np.int64)
+        self.places = indices[: self.count]  # `order`, on the host.
+        sent = torch.from_numpy(indices).to(device, non_blocking=True)
+        self.order, self.holes, self.movers = sent.split([self.count, len(holes), len(holes)])
 
     def compact(self, cache: Tensor, used: int | None = None) -> Tensor:
         """Drop finished sentences from (layers, S, heads, slots, ...) in place, moving `used` slots."""
@@ -53,7 +55,7 @@ class Decoder(Protocol):
     def keep(self, survivors: Survivors) -> None:
         """Forget the sentences that have finished."""
 
-    def skip(self, idle: Tensor) -> None:
+    def skip(self, idle: np.ndarray) -> None:
         """The beams where `idle` (S, B) is true are given up: their predictions may be anything.
 
         It comes after `follow` and `keep`, and holds until the next of those.
@@ -100,7 +102,7 @@ class Ensemble:
         for member in self.members:
             member.keep(survivors)
 
-    def skip(self, idle: Tensor) -> None:
+    def skip(self, idle: np.ndarray) -> None:
         for member in self.members:
             member.skip(idle)
 

@@ -4,6 +4,7 @@ import inspect
 from contextlib import nullcontext
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from transformers.modeling_outputs import BaseModelOutput
@@ -68,7 +69,7 @@ class GeneralDecoder:
         beams = torch.arange(self.beams, device=survivors.order.device)
         self._select(survivors.order[:, None] * self.beams + beams)
 
-    def skip(self, idle: Tensor) -> None:
+    def skip(self, idle: np.ndarray) -> None:
         """Torch's operations take whole tables."""
 
     def _select(self, rows: Tensor) -> None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
@@ -89,5 +90,5 @@ class LeanDecoder:
     def keep(self, survivors: Survivors) -> None:
         self.cache.keep(survivors)
 
-    def skip(self, idle: Tensor) -> None:
+    def skip(self, idle: np.ndarray) -> None:
         """Torch's operations take whole tables."""

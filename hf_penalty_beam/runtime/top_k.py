@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -22,15 +23,28 @@ def log_sums(scores: Tensor, totals: Tensor | None = None) -> Tensor:
     return sums
 
 
-def top_candidates(scores: Tensor, totals: Tensor, k: int) -> tuple[Tensor, Tensor, Tensor]:
-    """The k best of `totals` (S, B) + `scores` (S, B, V): their values, beams and tokens (S, k)."""
+def top_candidates(
+    scores: Tensor, totals: Tensor, k: int, normalise: bool = False
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The k best of `totals` (S, B) + `scores` (S, B, V): their values, beams and tokens (S, k).
+
+    `normalise` takes each row's `log_sums` off first.
+    """
     if not (suits_kernels(scores) and suits_kernels(totals)):
-        return _top_of_blocks(scores, totals, k)
-    (sentences, beams, _), scores, totals = scores.shape, scores.contiguous(), totals.contiguous()
-    values = scores.new_empty(sentences, k)
-    found = scores.new_empty(2, sentences, k, dtype=torch.long)
-    results = values.data_ptr(), found.data_ptr()
-    call("top_k", scores.data_ptr(), *scores.shape, address(totals, sentences, beams), k, *results)
+        totals = totals - log_sums(scores) if normalise else totals
+        top, *places = _top_of_blocks(scores, totals, k)
+        # In one copy, since each waits for the device.
+        parts = [top.float().view(torch.int32), *(one.int() for one in places)]
+        found = torch.stack(parts).numpy(force=True)
+        return found[0].view(np.float32), found[1].astype(np.int64), found[2].astype(np.int64)
+    (sentences, beams, size), scores, totals = (
+        scores.shape,
+        scores.contiguous(),
+        totals.contiguous(),
+    )
+    values, found = np.empty((sentences, k), np.float32), np.empty((2, sentences, k), np.int64)
+    table = scores.data_ptr(), sentences, beams, size, address(totals, sentences, beams)
+    call("top_k", *table, normalise, k, values.ctypes.data, found.ctypes.data)
     return values, found[0], found[1]
 
 

@@ -4,7 +4,7 @@ from torch import Tensor
 
 FLOOR = 1e-4
 # A full translation leaves about this share of its source unattended; from the second on, it omits.
-_CONCISE, _OMITTING = 0.14, 0.23
+CONCISE, OMITTING = 0.14, 0.23
 
 
 def coverage_penalty(coverage: Tensor, source_mask: Tensor) -> Tensor:
@@ -26,4 +26,4 @@ def omission(coverage: Tensor, widths: Tensor) -> Tensor:
     lacking = (attention_lacking(coverage, widths > 0) * widths).sum(-1) / widths.sum(-1).clamp_min(
         1
     )
-    return ((lacking - _CONCISE) / (_OMITTING - _CONCISE)).clamp(0, 1)
+    return ((lacking - CONCISE) / (OMITTING - CONCISE)).clamp(0, 1)

@@ -7,7 +7,9 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from ..base.settings import Weight, settings
+from ..runtime.cpu.library import address, call
 from ..search.state import Beams, Charge
+from .compiled import for_kernels
 from .source import Source
 
 _CONTEXT = 8  # A repeat is measured over this many tokens at most.
@@ -32,7 +34,9 @@ class SourceAwareDuplicates:
 
     def bind(self, source: Source) -> Charge:
         table = source.vocabulary.target
-        allowed = _widest_repeats(source) * source.growth[:, None] * self.allowance
+        rows = (part.tolist() for part in (source.ids, source.widths, source.is_text))
+        widest = source.widths.new_tensor(list(map(_widest_repeats, *rows)))
+        allowed = widest * source.growth[:, None] * self.allowance
         free = allowed.clamp_min(self.free)
         source_digits = source.vocabulary.source.digits(source.ids) * source.is_text
         digit_budget = source_digits.sum(1) + _SPARE_DIGITS
@@ -40,13 +44,22 @@ class SourceAwareDuplicates:
         def charge(beams: Beams, scores: Tensor) -> None:
             tokens, attention = beams.tokens, beams.attention
             if attention is not None:  # The source position that each token looked at most.
-                is_first = charge not in beams.carried
-                focus = torch.zeros_like(tokens) if is_first else beams.carried[charge]
+                focus = (
+                    beams.carried[charge] if charge in beams.carried else torch.zeros_like(tokens)
+                )
+            if step := for_kernels(source, beams, scores):
+                *rows, length = tokens.shape
+                watched: tuple[int | None, ...] = None, None, None
+                if attention is not None:
+                    later = beams.carried[charge] = tokens.new_empty(*rows, length + 1)
+                    now = address(attention, *rows, source.ids.shape[1])
+                    watched = now, address(focus, *rows, length, dtype=torch.long), later.data_ptr()
+                limits = free.data_ptr(), digit_budget.data_ptr(), _MOST_OCCURRENCES, _CONTEXT
+                return call("charge_repeats", step, *watched, *limits, self.weight, self.free)
+
+            if attention is not None:
                 most, place = attention.max(2, keepdim=True)
                 beams.carried[charge] = torch.cat([focus, place], 2)
-            if tokens.is_cpu and not (tokens[..., :-1] == tokens[..., -1:]).any():
-                return  # No repeat has begun. Asking another device would take longer than the rest.
-
             digits = table.digits(tokens)
             affordable = digits.sum(2, keepdim=True) < digit_budget[beams.sentences, None, None]
             widths = table.widths(tokens).masked_fill_((digits > 0) & affordable, 0)
@@ -70,18 +83,15 @@ class SourceAwareDuplicates:
         return charge
 
 
-def _widest_repeats(source: Source) -> Tensor:
-    """(S, 8): column `k` is the width of the widest stretch that occurs `k + 2` times."""
-    ids, widths = source.ids, source.widths
-    widest = widths.new_zeros(len(ids), _MOST_OCCURRENCES)
-    # The width of the match that ends at this token and at each earlier one.
-    matches = widths[:, :0]
-    for place in range(1, ids.shape[1]):
-        same = (ids[:, :place] == ids[:, place, None]) & source.is_text[:, :place]
-        if same.is_cpu and not same.any():
-            matches = widths.new_zeros(same.shape)
-            continue
-        matches = (pad(matches, (1, 0)) + widths[:, place, None]) * same
-        best = pad(matches, (0, _MOST_OCCURRENCES)).topk(_MOST_OCCURRENCES).values
-        widest = torch.maximum(widest, best)
+def _widest_repeats(ids: list[int], widths: list[float], is_text: list[bool]) -> list[float]:
+    """Entry `k` is the width of the widest stretch that occurs `k + 2` times."""
+    widest, places = [0.0] * _MOST_OCCURRENCES, dict[int, list[int]]()
+    matches: dict[int, float] = {}  # The width that ends alike here and at each earlier place.
+    for place, token in enumerate(ids):
+        earlier = places.setdefault(token, [])
+        matches = {at: matches.get(at - 1, 0) + widths[place] for at in earlier}
+        for rank, width in enumerate(sorted(matches.values(), reverse=True)[:_MOST_OCCURRENCES]):
+            widest[rank] = max(widest[rank], width)
+        if is_text[place]:
+            earlier.append(place)
     return widest

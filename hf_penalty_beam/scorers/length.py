@@ -1,18 +1,22 @@
 """The source-aware length penalty."""
 
 import math
+from ctypes import c_float
 from typing import Literal
 
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
 from ..base.settings import LogRatio, Weight, settings
+from ..runtime.cpu.library import address, call
 from ..search.state import Beams, Charge
-from .coverage import omission
+from .compiled import for_kernels
+from .coverage import CONCISE, FLOOR, OMITTING, omission
 from .source import Source
 
 _SOFTNESS = 0.05
 _SLACK = 0.07
+_OMISSION = (c_float * 3)(FLOOR, CONCISE, OMITTING)
 
 
 @settings
@@ -36,15 +40,20 @@ class SourceAwareLength:
             [p.floor(width, self.caution) if p else -math.inf for p, width in rows]
         )
         enough = (source.width + 4).log() + low + self.stretch
-        vocabulary = source.vocabulary
+        vocabulary, widths = source.vocabulary, source.widths.contiguous()
 
         def charge(beams: Beams, scores: Tensor) -> None:
+            coverage, slack = (None, 0) if beams.attention is None else (beams.coverage, _SLACK)
+            if step := for_kernels(source, beams, scores):
+                shape = *scores.shape[:2], widths.shape[1]
+                read = None if coverage is None else address(coverage, *shape)
+                tables = address(enough, len(widths)), address(widths, *widths.shape), _OMISSION
+                weights = self.weight, slack, _SOFTNESS
+                return call("charge_ends", step, read, *tables, vocabulary.eos, *weights)
             written = (vocabulary.target.widths(beams.tokens).sum(2) + 4).log()
-            slack = 0 if beams.attention is None else _SLACK
             amount = logsigmoid((written + slack - enough[beams.sentences, None]) / _SOFTNESS)
-            if beams.attention is not None:
-                widths = source.widths[beams.sentences, None]
-                amount *= omission(beams.coverage, widths)
+            if coverage is not None:
+                amount *= omission(coverage, widths[beams.sentences, None])
             scores[..., vocabulary.eos] += (self.weight * amount).to(scores.dtype)
 
         return charge

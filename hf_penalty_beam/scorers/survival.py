@@ -1,13 +1,12 @@
 """Which candidates keep a place in the beam. It changes no score."""
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from ..base.settings import Weight, settings
-from ..search.state import Beams, Standing
+from ..search.state import Standing
 from .source import Source
 
-_SUFFIX = 3
+_SUFFIX = 1 << np.array([42, 21, 0])  # Makes one number of three tokens.
 
 
 @settings
@@ -23,16 +22,17 @@ class Survival:
     twins: Weight = 1.0
 
     def bind(self, source: Source) -> Standing:
-        vocabulary, expected = source.vocabulary, (source.width + 4) * source.growth - 4
+        widths, eos = source.vocabulary.target.host_widths.numpy(), source.vocabulary.eos
+        expected = ((source.width + 4) * source.growth - 4).numpy(force=True)[:, None]
+        twins = np.float32(self.twins)
 
-        def standing(candidates: Beams, totals: Tensor) -> Tensor:
-            widths = vocabulary.target.widths(candidates.tokens).sum(2)
-            ranks = totals + self.progress * torch.minimum(
-                widths, expected[candidates.sentences, None]
+        def standing(tokens: np.ndarray, sentences: np.ndarray, totals: np.ndarray) -> np.ndarray:
+            written = widths.take(tokens, mode="clip").sum(2)
+            ranks = totals + self.progress * np.minimum(written, expected[sentences])
+            suffix = tokens[..., -len(_SUFFIX) :] @ _SUFFIX[-tokens.shape[2] :]
+            is_behind = (suffix[:, :, None] == suffix[:, None]) & (
+                ranks[:, :, None] < ranks[:, None]
             )
-            suffix = candidates.tokens[..., -_SUFFIX:]
-            alike = (suffix[:, :, None] == suffix[:, None]).all(3)
-            is_twin = (alike & (ranks[:, None] > ranks[..., None])).any(2)
-            return ranks - self.twins * (is_twin & (suffix[..., -1] != vocabulary.eos))
+            return ranks - twins * (is_behind.any(2) & (tokens[..., -1] != eos))
 
         return standing

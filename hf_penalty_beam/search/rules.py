@@ -64,8 +64,8 @@ class Rules:
         self.traces_beams = bool(settings.return_dict_in_generate)
         self.records = self.traces_beams and bool(settings.output_scores or settings.output_logits)
         eos = [] if settings.eos_token_id is None else settings.eos_token_id
-        self.eos = torch.as_tensor(eos, dtype=torch.long, device=device).flatten()
-        self.eos_ids: list[int] = self.eos.tolist()
+        self.eos_ids: list[int] = torch.as_tensor(eos).flatten().tolist()
+        self.end_tokens, self.device = self.eos_ids, device
 
         self.renormalize = bool(processors) and type(processors[-1]) is hf.LogitNormalization
         self.processors = list(processors[: len(processors) - self.renormalize])
@@ -75,9 +75,9 @@ class Rules:
             if type(criterion) is hf.MaxLengthCriteria:
                 self.max_length = min(self.max_length, criterion.max_length)
             elif type(criterion) is hf.EosTokenCriteria:
-                self.eos = criterion.eos_token_id.to(device).flatten()
+                self.end_tokens = criterion.eos_token_id.flatten().tolist()
         # Enough that B go on even if every beam ends at this step.
-        self.candidates = max(2, 1 + len(self.eos)) * self.beams
+        self.candidates = max(2, 1 + len(self.end_tokens)) * self.beams
         # Other code counts on row `s * beams + b` being beam `b` of sentence `s` to the end.
         self.keeps_rows = (
             self.records
@@ -151,7 +151,7 @@ class Rules:
             excess = log_sums(logits, beams.totals)
         if banned:
             if (key := tuple(banned)) not in self._columns:  # A copy to the device is waited for.
-                self._columns[key] = self.eos.new_tensor(banned)
+                self._columns[key] = torch.tensor(banned, device=self.device)
             scores.index_fill_(2, self._columns[key], -math.inf)
         if others:
             rows: Any = beams.tokens.flatten(0, 1), scores.flatten(0, 1)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -39,8 +40,8 @@ class Beams:
 
 # A scorer that is bound to its source. It changes the next tokens' scores (S, B, V) in place.
 Charge = Callable[[Beams, Tensor], None]
-# From candidates (S, K, T) and their totals (S, K), the values to rank them by.
-Standing = Callable[[Beams, Tensor], Tensor]
+# From candidates' tokens (S, K, T), sentences (S,) and totals (S, K), the values to rank them by.
+Standing = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
 class Guide(NamedTuple):

@@ -141,7 +141,7 @@ def test_steps_agree_with_the_stock_model(instructions, set_threads, kind, activ
             ids, mask, prefixes = (state[survivors.order] for state in (ids, mask, prefixes))
             decoder.keep(survivors)
         live = torch.rand(len(ids), 3).argsort(1) < torch.randint(1, 4, (len(ids), 1))
-        decoder.skip(~live)
+        decoder.skip(~live.numpy())
 
 
 @pytest.mark.parametrize("size", [3, 1001])
@@ -162,7 +162,7 @@ def test_top_k_is_exact_and_passes_over_beams_that_are_given_up(instructions, si
     values, beams, tokens = top_candidates(scores, totals, 8)
     assert values[:, : 3 * size].tolist() == expected.values.tolist()
     assert (beams * size + tokens)[:, : 3 * size].tolist() == expected.indices.tolist()
-    assert values[:, 4 * size :].isneginf().all()
+    assert np.isneginf(values[:, 4 * size :]).all()
 
 
 @pytest.mark.parametrize("count", [1, 32, 1300])
@@ -205,7 +205,7 @@ def test_a_raised_token_gets_its_exact_logit_and_none_is_corrected_twice(instruc
     ],
 )
 def test_a_table_that_does_not_fit_is_refused(table, places):
-    with pytest.raises(ValueError, match=r"Expected contiguous float32|no row 5"):
+    with pytest.raises(ValueError, match=r"Expected contiguous torch.float32|no row 5"):
         Logits(
             OutputLayer(Linear(torch.ones(40, 16), None)), torch.ones(3, 16), table, places, None
         )

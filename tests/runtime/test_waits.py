@@ -68,7 +68,7 @@ def test_a_step_waits_for_the_device_once(calls_by_step, family):
     assert NOT_ON_MPS.isdisjoint(name for calls in steps for name in calls)
     # The first step also sends the banned tokens, and the last runs the processor that forces an end.
     waits = [{name: calls[name] for name in WAITS & set(calls)} for calls in steps[1:-1]]
-    assert len(waits) > 3 and all(found == {"tolist": 1} for found in waits), waits
+    assert len(waits) > 3 and all(found == {"numpy": 1} for found in waits), waits
 
 
 def test_calls_do_not_grow_with_the_sentences_that_finish(calls_by_step):

@@ -264,7 +264,7 @@ def test_survival_by_hand(tokenizer):
         bound = Survival(progress=0.1, twins=0.7).bind(
             source_of(tokenizer, ids(tokenizer, "abcde"), growth)
         )
-        return bound(Beams(tokens, torch.tensor([0])), totals)[0].tolist()
+        return bound(tokens.numpy(), np.array([0]), totals.numpy())[0].tolist()
 
     assert standing(1.0) == pytest.approx([-2 + 0.5 - 0.7, -1 + 0.5, -1 + 0.3, -3 + 0.5])
     assert standing(8 / 9)[1:3] == pytest.approx([-1 + 0.4, -1 + 0.3])  # Four bytes are expected.

@@ -81,6 +81,8 @@ INLINE void tile(const Linear *linear, const int32_t *x, const Range *ranges, Ta
                  Index row, Index output) {
     Index words = linear->inputs / 4;
     const Ints *weights = (const Ints *)(linear->levels + output * words);
+    // A table of logits is larger than the cache, so the next panel's place is fetched meanwhile.
+    UNROLL for (int r = 0; r < height; r++) __builtin_prefetch(row_of(out, row + r) + output + PANEL, 1, 2);
     Ints sums[HEIGHT][2];
     UNROLL for (int r = 0; r < height; r++) sums[r][0] = sums[r][1] = (Ints){0};
     for (Index i = 0; i < words; i += RUN) {

@@ -56,15 +56,23 @@ class Keys(Structure):
     )
 
 
-# `p` is a pointer and `n` an index. Each function takes a number of threads last.
+class Beams(Structure):
+    _fields_ = _fields(c_void_p, "tokens sentences widths digits scores") + _fields(
+        c_int64, "rows beams length size known_tokens source_length"
+    )
+
+
+_TYPES = {"p": c_void_p, "n": c_int64, "f": c_float, "t": c_int}  # `t` is a number of threads.
 _ARGUMENTS = {
-    "quantise": "p",
-    "project": "ppnpp",
-    "refine": "ppnppnp",
-    "transform": "ppnpppp",
-    "remember": "ppnp",
-    "log_sums": "pnnpp",
-    "top_k": "pnnnpnpp",
+    "quantise": "pt",
+    "project": "ppnppt",
+    "refine": "ppnppnpt",
+    "transform": "ppnppppt",
+    "remember": "ppnpt",
+    "log_sums": "pnnppt",
+    "top_k": "pnnnpnnppt",
+    "charge_ends": "pppppnfff",
+    "charge_repeats": "ppppppnnff",
 }
 
 
@@ -72,8 +80,7 @@ def load(path: Path) -> Any:
     library = ctypes.CDLL(str(path))  # Its functions release Python's lock.
     for name, letters in _ARGUMENTS.items():
         function = getattr(library, name)
-        function.argtypes = [*(c_void_p if one == "p" else c_int64 for one in letters), c_int]
-        function.restype = None
+        function.argtypes, function.restype = [_TYPES[letter] for letter in letters], None
     return library
 
 
@@ -93,14 +100,15 @@ def suits_kernels(x: Tensor) -> bool:
 
 
 def call(name: str, *arguments: Any) -> None:
-    getattr(kernels(), name)(*arguments, share_of_threads())
+    threads = (share_of_threads(),) if _ARGUMENTS[name][-1] == "t" else ()
+    getattr(kernels(), name)(*arguments, *threads)
 
 
-def address(x: Tensor, *shape: int) -> int:
+def address(x: Tensor, *shape: int, dtype: torch.dtype = torch.float32) -> int:
     """Where `x` lies. The kernels would read past the end of anything that this refuses."""
-    if x.shape != shape or x.dtype != torch.float32 or not (x.is_cpu and x.is_contiguous()):
+    if x.shape != shape or x.dtype != dtype or not (x.is_cpu and x.is_contiguous()):
         raise ValueError(
-            f"Expected contiguous float32 of shape {shape} on the CPU, "
+            f"Expected contiguous {dtype} of shape {shape} on the CPU, "
             f"not {x.dtype} of shape {tuple(x.shape)} and strides {x.stride()} on {x.device}."
         )
     return x.data_ptr()

@@ -97,7 +97,7 @@ void refine(const Linear *linear, const float *x, Index rows, float *table, cons
 }
 
 static void choose_best(const float *table, Index sentences, Index beams, Index size,
-                        const float *totals, Index k, float *values, Index *found) {
+                        const float *totals, Index normalise, Index k, float *values, Index *found) {
     SHARED for (Index sentence = 0; sentence < sentences; sentence++) {
         float *best = values + sentence * k;
         Index *parents = found + sentence * k, *tokens = parents + sentences * k;
@@ -106,6 +106,7 @@ static void choose_best(const float *table, Index sentences, Index beams, Index 
             const float *row = table + (sentence * beams + beam) * size;
             float offset = totals[sentence * beams + beam];
             if (offset == -INFINITY) continue;
+            if (normalise) offset -= log_sum(row, size);
             for (Index token = 0; (token = next_above(row, token, size, offset, best[k - 1])) < size; token++) {
                 Index rank = k - 1;
                 for (; rank && best[rank - 1] < row[token] + offset; rank--)
@@ -117,7 +118,7 @@ static void choose_best(const float *table, Index sentences, Index beams, Index 
 }
 
 // The k best of `totals + table` over each sentence's beams. `found` is (2, sentences, k): beams, tokens.
-void top_k(const float *table, Index sentences, Index beams, Index size, const float *totals, Index k,
-           float *values, Index *found, int threads) {
-    ON_THREADS(threads, choose_best(table, sentences, beams, size, totals, k, values, found));
+void top_k(const float *table, Index sentences, Index beams, Index size, const float *totals,
+           Index normalise, Index k, float *values, Index *found, int threads) {
+    ON_THREADS(threads, choose_best(table, sentences, beams, size, totals, normalise, k, values, found));
 }

@@ -22,6 +22,7 @@ from .weights import Layers
 Indices = NDArray[np.int64]
 
 _ENCODER_TOKENS = 384  # At a time, so that they stay in the cache.
+_SPARE_SLOTS = 64  # So that a small batch need not look for free ones at every step.
 
 
 @dataclass(frozen=True)
@@ -78,59 +79,70 @@ class CpuDecoder:
 
         self.pool = _room(layers.depth, 0, 2 * layers.inner)
         self.ancestry = np.zeros((len(mask), 1, 0), np.int64)  # (S, B, T)
+        self.free = np.zeros(0, np.int64)  # Some of the slots that no beam needs.
         self.live: Places = None
-        self.bias = layers.bias_within(0)
-        # These are reused, since fresh memory costs page faults.
-        self.table, self.scratch = _room(0, self.output.size), _room(0, layers.scratch_width)
+        self.own, self.source = Keys(), _keys(self.sources, self.source_slots, self.free)
+        self._make_room(0)
+
+    def _make_room(self, rows: int) -> None:
+        """A step reuses these, since fresh memory costs page faults, and each address a call."""
+        self.table = _room(rows, self.output.size)
+        self.scratch = _room(rows, self.layers.scratch_width)
+        self.every, self.indices = np.arange(rows), np.zeros((4, rows), np.int64)
+        places = (row.ctypes.data for row in self.indices)
+        self.own.list_of, self.source.list_of, self.own.positions, self.slots = places
 
     def step(self, tokens: Tensor) -> Prediction:
-        layers, (sentences, beams), position = self.layers, tokens.shape, self.ancestry.shape[2]
-        every, live = sentences * beams, self.live
-        rows = np.arange(every) if live is None else live
-        if self.table.shape[0] < every:
-            self.table = _room(every, self.output.size)
-            self.scratch = _room(every, layers.scratch_width)
-        if self.bias is not None and position > self.bias.shape[1] // 2:
-            self.bias = layers.bias_within(max(64, 2 * position))
+        layers, own, source, live = self.layers, self.own, self.source, self.live
+        (sentences, _, position), beams = self.ancestry.shape, tokens.shape[1]
+        if len(self.every) < (every := sentences * beams):
+            self._make_room(every)
+        if position >= own.reach:
+            own.reach = max(64, 2 * position)
+            self.bias = layers.bias_within(own.reach)
+            own.bias = None if self.bias is None else self.bias.data_ptr()
 
-        ancestry = np.full((len(self.source_slots), beams, position + 1), -1)
-        ancestry[..., :-1] = self.ancestry
+        rows = self.every[:every] if live is None else live
+        count, ancestry = len(rows), np.empty((sentences, beams, position + 1), np.int64)
+        ancestry[..., :-1], ancestry[..., -1] = self.ancestry, -1
         self.ancestry, lists = ancestry, ancestry.reshape(every, position + 1)
-        lists[rows, -1] = slots = self._free_slots(lists[rows, :-1], len(rows))
-        positions, source_of = np.full(len(rows), position), rows // beams
-        own = _keys(self.pool, lists, rows, self.bias, positions)
-        source = _keys(self.sources, self.source_slots, source_of)
-        attention = np.zeros((len(rows), source.length), np.float32)
+        if len(self.free) < count:
+            self._find_free_slots(lists[rows], count)
+        slots, self.free = self.free[:count], self.free[count:]
+        lists[rows, -1], indices = slots, self.indices[:, :count]
+        indices[0], indices[1], indices[2], indices[3] = rows, rows // beams, position, slots
+        own.lists, own.length = lists.ctypes.data, position + 1
+        attention = np.zeros((count, source.length), np.float32)
         source.watched = attention.ctypes.data if self.watch else None
 
-        ids = tokens.numpy().reshape(every, 1)[rows]
-        x = layers.stack.embed(torch.from_numpy(ids), position).detach()
-        arguments = address(x, len(rows), 1, layers.width), len(rows), byref(own), slots.ctypes.data
-        call("transform", layers.pointer, *arguments, byref(source), self.scratch.data_ptr())
+        ids = tokens.numpy().reshape(every, 1)
+        x = layers.stack.embed(torch.from_numpy(ids if live is None else ids[live]), position)
+        arguments = address(x, count, 1, layers.width), count, byref(own), self.slots, byref(source)
+        call("transform", layers.pointer, *arguments, self.scratch.data_ptr())
 
-        x, logits = x.view(-1, layers.width), self.table[:every]
-        read = x if self.output_scale == 1 else x * self.output_scale
-        self.logits = Logits(self.output, read, logits, live, self.exact)
-
-        # A beam that is not live shows a neighbour's values.
-        shown = rows[:-1].searchsorted(np.arange(every)).reshape(sentences, beams)
+        states, logits = x.numpy(force=True)[:, 0], self.table[:every]
+        read = states if self.output_scale == 1 else states * self.output_scale
+        self.logits = Logits(self.output, torch.from_numpy(read), logits, live, self.exact)
+        if live is not None:  # A beam that is not live shows a neighbour's values.
+            shown = live[:-1].searchsorted(self.every[:every])
+            attention, states = attention[shown], states[shown]
         return Prediction(
             logits.view(sentences, beams, -1),
-            torch.from_numpy(attention[shown]) if self.watch else None,
-            torch.from_numpy(x.numpy()[shown]),
+            torch.from_numpy(attention.reshape(sentences, beams, -1)) if self.watch else None,
+            torch.from_numpy(states.reshape(sentences, beams, -1)),
         )
 
-    def _free_slots(self, taken: Indices, count: int) -> Indices:
+    def _find_free_slots(self, taken: Indices, count: int) -> None:
         """Most slots are soon free again, as beams have most of their ancestors in common."""
         depth, room, width = self.pool.shape
         free = np.ones(room + 1, bool)
         free[taken], free[-1] = False, False
-        slots = free.nonzero()[0][:count]
-        if len(slots) == count:
-            return slots
-        pool = _room(depth, max(2 * room, 2 * self.sources.shape[1]) + 16 * count, width)
-        pool[:, :room], self.pool = self.pool, pool
-        return self._free_slots(taken, count)
+        self.free = free.nonzero()[0][: count + _SPARE_SLOTS]
+        if len(self.free) < count:
+            pool = _room(depth, max(2 * room, 2 * self.sources.shape[1]) + 16 * count, width)
+            pool[:, :room], self.pool = self.pool, pool
+            self.own.pool, self.own.layer_stride = pool.data_ptr(), pool.stride(0)
+            self._find_free_slots(taken, count)
 
     def refine(self, scores: Tensor) -> None:
         self.logits.refine(scores.view(-1, scores.shape[2]))
@@ -140,13 +152,13 @@ class CpuDecoder:
         self.live = None
 
     def keep(self, survivors: Survivors) -> None:
-        order = survivors.order.numpy()
-        self.ancestry, self.source_slots = self.ancestry[order], self.source_slots[order]
-        self.live = None
+        self.ancestry = self.ancestry[survivors.places]
+        self.source_slots = self.source_slots[survivors.places]
+        self.source.lists, self.live = self.source_slots.ctypes.data, None
 
-    def skip(self, idle: Tensor) -> None:
-        live = np.flatnonzero(~idle.numpy().reshape(self.ancestry.shape[:2]))
-        self.live = live if 0 < len(live) < idle.numel() else None
+    def skip(self, idle: np.ndarray) -> None:
+        (live,) = (~idle).reshape(self.ancestry.shape[0] * self.ancestry.shape[1]).nonzero()
+        self.live = live if 0 < len(live) < idle.size else None
 
 
 def _room(*shape: int) -> Tensor:
