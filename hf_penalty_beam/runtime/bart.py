@@ -2,11 +2,10 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
 from .lean import LeanNetwork
-from .stack import Attention, Layer, Linear, Norm, Stack
+from .stack import Attention, Layer, Linear, Norm, Stack, SummedEmbedding
 
 MODEL_TYPES = ("marian", "bart", "mbart", "m2m_100")
 
@@ -22,13 +21,7 @@ def read(model: Any) -> LeanNetwork:
 
 
 def _stack(module: Any, kind: str, decodes: bool) -> Stack:
-    if kind == "marian":  # Its modules would take as long as a layer of a small model.
-        tokens, positions = module.embed_tokens.weight, module.embed_positions.weight
-
     def embed(ids: Tensor, position: int) -> Tensor:
-        if kind == "marian":
-            places = positions.narrow(0, position, ids.shape[1])
-            return torch.add(places, nn.functional.embedding(ids, tokens), alpha=module.embed_scale)
         x = module.embed_tokens(ids)
         if kind == "m2m_100":
             return x + module.embed_positions(ids, None, position)
@@ -37,13 +30,18 @@ def _stack(module: Any, kind: str, decodes: bool) -> Stack:
     norm_first = kind in ("mbart", "m2m_100")
     attention = module.layers[0].self_attn
     return Stack(
-        embed=embed,
+        embed=_summed(module) if kind == "marian" else embed,
         layers=[_layer(layer, decodes) for layer in module.layers],
         heads=attention.num_heads,
         scale=attention.scaling,
         norm_first=norm_first,
         final_norm=_norm(module.layer_norm) if norm_first else None,
     )
+
+
+def _summed(module: Any) -> SummedEmbedding:
+    tables = module.embed_tokens.weight, module.embed_positions.weight
+    return SummedEmbedding(*tables, module.embed_scale)
 
 
 def _layer(layer: Any, decodes: bool) -> Layer:

@@ -21,6 +21,16 @@ class Linear(NamedTuple):
         return nn.functional.linear(x, self.weight, self.bias)
 
 
+class SummedEmbedding(NamedTuple):
+    tokens: Tensor
+    positions: Tensor
+    scale: float
+
+    def __call__(self, ids: Tensor, position: int) -> Tensor:
+        places = self.positions.narrow(0, position, ids.shape[1])
+        return torch.add(places, nn.functional.embedding(ids, self.tokens), alpha=self.scale)
+
+
 class Norm(NamedTuple):
     weight: Tensor
     bias: Tensor | None  # Without one it is T5's norm, which leaves the mean in.

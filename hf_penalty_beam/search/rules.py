@@ -84,8 +84,7 @@ class Rules:
             or bool(self.criteria)
             or any(type(processor) not in _ROW_BY_ROW for processor in self.processors)
         )
-        suppressors = (p for p in processors if type(p) is hf.SuppressTokensLogitsProcessor)
-        self._suppressed = {one: one.suppress_tokens.tolist() for one in suppressors}
+        self._always_banned = [self._banned_at_any_length(one) for one in self.processors]
         self._columns: dict[tuple[int, ...], Tensor] = {}
 
     def plan(self, length: int) -> tuple[list[int], list[Any]]:
@@ -95,18 +94,22 @@ class Rules:
         """
         banned: list[int] = []
         for place, processor in enumerate(self.processors):
-            if (tokens := self._banned_by(processor, length)) is None:
+            if (tokens := self._always_banned[place] or self._banned_by(processor, length)) is None:
                 return banned, self.processors[place:]
             banned += tokens
         return banned, []
 
-    def _banned_by(self, processor: Any, length: int) -> list[int] | None:
-        """None if it does more than rule tokens out."""
+    def _banned_at_any_length(self, processor: Any) -> list[int]:
         kind = type(processor)
         if kind is hf.NoBadWordsLogitsProcessor and set(map(len, processor.bad_word_ids)) == {1}:
             return [token for (token,) in processor.bad_word_ids if token not in self.eos_ids]
-        if kind is hf.SuppressTokensLogitsProcessor:
-            return self._suppressed[processor]
+        return (
+            processor.suppress_tokens.tolist() if kind is hf.SuppressTokensLogitsProcessor else []
+        )
+
+    def _banned_by(self, processor: Any, length: int) -> list[int] | None:
+        """None if it does more than rule tokens out."""
+        kind = type(processor)
         if kind is hf.MinLengthLogitsProcessor:
             return self.eos_ids * (length < processor.min_length)
         if kind is hf.MinNewTokensLengthLogitsProcessor:

@@ -1,12 +1,14 @@
 """Load the compiled kernels. Their structures are mirrored here, field for field."""
 
 import ctypes
+import math
 from contextlib import suppress
 from ctypes import Structure, c_float, c_int, c_int64, c_void_p
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -112,3 +114,11 @@ def address(x: Tensor, *shape: int, dtype: torch.dtype = torch.float32) -> int:
             f"not {x.dtype} of shape {tuple(x.shape)} and strides {x.stride()} on {x.device}."
         )
     return x.data_ptr()
+
+
+def room(*shape: int) -> np.ndarray:
+    """Zeros, from the start of a cache line. NumPy asks for huge pages, which spares page faults."""
+    size = math.prod(shape)
+    floats = np.zeros(size + 16, np.float32)
+    start = -floats.ctypes.data % 64 // 4
+    return floats[start : start + size].reshape(shape)

@@ -8,17 +8,14 @@ from ctypes import byref
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 from torch import Tensor
 
 from ..stack import Linear
 from . import library
-from .library import address, call
+from .library import address, call, room
 from .weights import Weights
 
 _SMALL_VOCABULARY = 4000
-
-Places = NDArray[np.int64] | None  # The table's row for each row of `x`, if not the same one.
 
 
 class OutputLayer(Weights):
@@ -34,27 +31,31 @@ class OutputLayer(Weights):
 
 
 class Logits:
-    """One step's logits, of which `exact` in a row can be refined. With None, none is an estimate.
+    """Room for the logits of some `rows`, of which `exact` in a row can be refined.
 
-    Estimates of a row may also be off by a constant.
+    With None, none is an estimate. Estimates of a row may also be off by a constant.
     """
 
-    def __init__(
-        self, layer: OutputLayer, x: Tensor, table: Tensor, places: Places, exact: int | None
-    ) -> None:
-        self.layer, self.x, self.places, self.shape = layer, x, places, (table.shape[0], layer.size)
-        rows = table.shape[0] if places is None else len(places)
-        if places is not None and places.max() >= table.shape[0]:
-            raise ValueError(f"The table has no row {places.max()}.")
-        self.inputs = address(x, rows, layer.width), rows
-        self.where = None if places is None else places.ctypes.data
-        self.exact = exact if layer.can_estimate else None
-        self.refined = np.zeros((rows, layer.size // 8 + 1), np.uint8)  # A bit for each.
+    def __init__(self, layer: OutputLayer, rows: int, exact: int | None) -> None:
+        self.size, self.exact = layer.size, exact if layer.can_estimate else None
         self.linear = byref(layer.exact if self.exact is None else layer.estimate)
-        call("project", self.linear, *self.inputs, address(table, *self.shape), self.where)
+        self.table, self.x = room(rows, layer.size), room(rows, layer.width)
+        self.places = np.zeros(rows, np.int64)
+        self.refined = np.zeros((rows, layer.size // 8 + 1), np.uint8)  # A bit for each.
+        self.at = [part.ctypes.data for part in (self.table, self.x, self.places, self.refined)]
+
+    def project(self, x: np.ndarray, places: np.ndarray, rows: int) -> np.ndarray:
+        """A table of so many `rows`, with the logits of each row of `x` in one of its `places`."""
+        self.count, self.rows, table = len(places), rows, self.table[:rows]
+        if not 0 <= places[0] <= places[-1] < len(table):  # They are in order.
+            raise ValueError(f"The table has no row {places[-1]}.")
+        self.x[: self.count], self.places[: self.count], self.refined[: self.count] = x, places, 0
+        call("project", self.linear, self.at[1], self.count, self.at[0], self.at[2])
+        return table
 
     def refine(self, scores: Tensor) -> None:
-        """Add `logit - estimate` to the highest `scores` of each row, where it has not been added."""
+        """Add `logit - estimate` to the highest `scores` (S, B, V) of each row, where it has not been."""
         if self.exact is not None:
-            table = address(scores, *self.shape), self.where
-            call("refine", self.linear, *self.inputs, *table, self.exact, self.refined.ctypes.data)
+            (_, x, places, refined), sentences = self.at, scores.shape[0]
+            table = address(scores, sentences, self.rows // sentences, self.size)
+            call("refine", self.linear, x, self.count, table, places, self.exact, refined)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..stack import Attention, Layer, Linear, Norm, Stack
+from ..stack import Attention, Layer, Linear, Norm, Stack, SummedEmbedding
 from . import library
 from .library import address, call
 
@@ -74,11 +74,24 @@ class Layers(Weights):
         self.stack, self.int8, self.depth = stack, int8, len(stack.layers)
         self.width, self.inner = stack.layers[0].own.output.weight.shape
         widest = max(2 * len(one.widen.weight) for one in stack.layers)
-        self.scratch_width = self.width + max(widest, self.inner)
+        # What a row takes of a pool, and of the scratch space.
+        self.row_widths = 2 * self.inner, self.width + max(widest, self.inner)
+        self.tables = None
+        if isinstance(own := stack.embed, SummedEmbedding):
+            self.tables = own.tokens.numpy(force=True), own.positions.numpy(force=True), own.scale
         layers = (library.Layer * self.depth)(*map(self._layer, stack.layers))
         last = self._norm(stack.final_norm) if stack.final_norm else library.Norm()
         self.pointer = byref(
             library.Stack(layers, self.depth, stack.heads, stack.norm_first, stack.scale, last)
+        )
+
+    def embed(self, ids: np.ndarray, position: int) -> np.ndarray:
+        """As the stack does. Torch's calls would take a twentieth of a small model's step."""
+        if self.tables is None:
+            return self.stack.embed(torch.from_numpy(ids), position).float().numpy(force=True)
+        tokens, positions, scale = self.tables
+        return tokens.take(ids, 0) * scale + positions.take(
+            range(position, position + ids.shape[1]), 0
         )
 
     def bias_within(self, reach: int) -> Tensor | None:
