@@ -59,7 +59,7 @@ def step(folder: str, pairs: str) -> None:
     for name, exact in (("all in float32", None), ("with estimated logits", 32)):
         decoder = network.start(memory, mask, watch=True, exact=exact)
         decoder.step(tokens)  # It packs the weights.
-        took = seconds(lambda decoder=decoder: [decoder.step(tokens) for _ in range(STEPS)])
+        took = seconds(lambda decoder=decoder: [decoder.step(tokens).states for _ in range(STEPS)])
         rate = 2 * weights * tokens.numel() * STEPS / took
         print(
             f"Our step, {name}: {rate / 1e9:.0f} GFLOP/s a core, {rate / peak:.0%} of a square product's."

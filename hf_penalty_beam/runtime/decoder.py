@@ -31,7 +31,7 @@ class Survivors:
 
 
 class Prediction(NamedTuple):
-    logits: Tensor  # (S, B, V). The next step may overwrite them.
+    logits: Tensor  # (S, B, V). The caller may change them, and keep them.
     attention: Tensor | None  # (S, B, N), if it is watched: the last layer's, averaged over heads.
     states: Tensor | None = None  # (S, B, width): what the output layer read, if that shows.
 

@@ -21,7 +21,8 @@ class Linear(NamedTuple):
         return nn.functional.linear(x, self.weight, self.bias)
 
 
-class SummedEmbedding(NamedTuple):
+@dataclass(frozen=True)
+class SummedEmbedding:
     tokens: Tensor
     positions: Tensor
     scale: float

@@ -8,18 +8,32 @@ from torch import Tensor
 
 from .cpu.library import address, call, suits_kernels
 
+# Beams at or below this total only fill a row: the first beam's copies, and those that are given up.
+DEAD = -1e8
 _BLOCK = 64
 
 
 def log_sums(scores: Tensor, totals: Tensor | None = None) -> Tensor:
-    """`log Σ exp` over the last dimension of (S, B, V). It may be 0 where `totals` (S, B) is -inf."""
+    """`log Σ exp` over the last dimension of (S, B, V). It may be 0 where `totals` (S, B) are dead."""
     if not suits_kernels(scores):
         return scores.logsumexp(2)
-    (sentences, beams, size), scores = scores.shape, scores.contiguous()
+    return _log_sums(scores.contiguous(), totals, normalise=False)
+
+
+def log_softmax_(scores: Tensor, totals: Tensor | None) -> Tensor:
+    """It may overwrite `scores` (S, B, V), and give zeros where `totals` (S, B) are dead."""
+    if totals is None or not suits_kernels(scores):
+        return scores.log_softmax(2)
+    _log_sums(scores := scores.contiguous(), totals, normalise=True)
+    return scores
+
+
+def _log_sums(scores: Tensor, totals: Tensor | None, normalise: bool) -> Tensor:
+    sentences, beams, size = scores.shape
     totals = None if totals is None else totals.contiguous()
     sums = scores.new_empty(sentences, beams)
     known = None if totals is None else address(totals, sentences, beams)
-    call("log_sums", scores.data_ptr(), sentences * beams, size, known, sums.data_ptr())
+    call("log_sums", scores.data_ptr(), sentences * beams, size, known, sums.data_ptr(), normalise)
     return sums
 
 

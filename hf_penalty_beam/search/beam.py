@@ -15,8 +15,8 @@ import torch
 from torch import Tensor
 
 from ..runtime.decoder import Decoder, Survivors
-from ..runtime.top_k import top_candidates
-from .finished import DEAD, Finished
+from ..runtime.top_k import DEAD, top_candidates
+from .finished import Finished
 from .rules import Rules
 from .state import Beams, Guide
 
@@ -34,7 +34,7 @@ class Search:
         self.totals = np.full(shape, 10 * DEAD, np.float32)
         self.totals[:, 0] = 0
         self.each = np.arange(len(prompt))[:, None]
-        self.finished = Finished(*prompt.shape, rules)
+        self.finished = Finished(len(prompt), prompt.shape[1], rules)
         self.beams = Beams(
             self._sent(self.tokens),
             self._sent(self.finished.sentences),
@@ -46,6 +46,7 @@ class Search:
         self.scores: list[Tensor] = []
         for position in range(prompt.shape[1] - 1):
             decoder.step(self.beams.tokens[..., position])
+        self._skip()
 
     def run(self, cancelled: Event | None = None) -> None:
         while self.tokens.shape[2] < self.rules.max_length and self.step():
@@ -136,9 +137,13 @@ class Search:
             self.tokens, self.totals = self.tokens[survivors.places], self.totals[survivors.places]
             self.each = self.each[: survivors.count]
         beams.tokens = self._sent(self.tokens)
-        if not rules.records:
-            idle = self.totals <= DEAD
-            self.decoder.skip(idle | ~finished.open[:, None] if rules.keeps_rows else idle)
+        self._skip()
+
+    def _skip(self) -> None:
+        if not self.rules.records:
+            if self.rules.keeps_rows:
+                self.totals[~self.finished.open] = 10 * DEAD
+            self.decoder.skip(self.totals <= DEAD)
 
     def _sent(self, array: np.ndarray) -> Tensor:
         tensor = torch.from_numpy(array)

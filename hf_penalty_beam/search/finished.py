@@ -10,11 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..runtime.top_k import DEAD
 from .hypothesis import Features, Hypothesis
 from .rules import Rules
-
-# Beams at or below this total only fill a row: the first beam's copies, and those that are pruned.
-DEAD = -1e8
 
 
 class _Ending(NamedTuple):
@@ -73,7 +71,7 @@ class Finished:
         return (~self.open).tolist()
 
     def follow(self, parents: np.ndarray) -> None:
-        rows = np.arange(*self.firsts[-2:], self.totals[-1].shape[1])
+        rows = np.arange(self.firsts[-2], self.firsts[-1], self.totals[-1].shape[1])
         self.parents.append(rows[:, None] + parents)
 
     def keep(self, places: np.ndarray) -> None:
@@ -90,8 +88,8 @@ class Finished:
         paths = [np.array([ending.node for ending in self.endings])]
         for _ in self.totals[1:]:
             paths.append(parents[paths[-1]])  # A first node is its own parent.
-        by_node = self.coverage and torch.cat([step.flatten(0, 1) for step in self.coverage])
-        coverage = by_node.numpy(force=True) if isinstance(by_node, Tensor) else None
+        by_step = [step.flatten(0, 1) for step in self.coverage]
+        coverage = torch.cat(by_step).numpy(force=True) if by_step else None
         beams, widths = self.rules.beams, np.array([step.shape[1] for step in self.totals])
         for back, (sentence, node, tokens, total, score) in zip(
             np.transpose(paths), self.endings, strict=True

@@ -8,7 +8,7 @@ import transformers as hf
 from torch import Tensor
 
 from ..base.errors import refuse
-from ..runtime.top_k import log_sums
+from ..runtime.top_k import log_softmax_, log_sums
 from .state import Beams
 
 # Each with the values that mean "off".
@@ -148,8 +148,10 @@ class Rules:
         """
         scores, excess = logits, None
         greedy = self.beams == 1  # Greedy search gives processors raw logits.
-        if others or self.records:  # They may hold on to the table, and the decoder reuses its own.
-            scores = logits.clone() if greedy else logits.log_softmax(-1)
+        if others or self.records:
+            scores = (
+                logits if greedy else log_softmax_(logits, None if self.records else beams.totals)
+            )
         elif not (greedy or beams.renormalized):
             excess = log_sums(logits, beams.totals)
         if banned:

@@ -18,7 +18,7 @@ from hf_penalty_beam.runtime.decoder import Survivors
 from hf_penalty_beam.runtime.lean import LeanNetwork
 from hf_penalty_beam.runtime.networks import read_network
 from hf_penalty_beam.runtime.stack import Linear
-from hf_penalty_beam.runtime.top_k import log_sums, top_candidates
+from hf_penalty_beam.runtime.top_k import log_softmax_, log_sums, top_candidates
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 WIDEST = torch.backends.cpu.get_cpu_capability()
@@ -151,6 +151,9 @@ def test_log_sums(instructions, size):
     logits[3, 0], logits[4, 1] = -torch.inf, torch.nan
     expected = logits.logsumexp(1).tolist()
     assert log_sums(logits[None])[0].tolist() == pytest.approx(expected, abs=1e-5, nan_ok=True)
+    expected, totals = logits[:4].log_softmax(1), torch.tensor([[0, -1e9, -5, 0]])
+    expected[1] = 0
+    torch.testing.assert_close(log_softmax_(logits[None, :4], totals)[0], expected)
 
 
 @pytest.mark.parametrize("size", [1, 3, 200, 2001])
@@ -172,8 +175,9 @@ def test_the_highest_logits_are_exact(instructions, count):
     weight[:, 0] *= 100
     x[:, 0] /= 100
     layer, expected = OutputLayer(Linear(weight, bias)), (x @ weight.T + bias).log_softmax(1)
-    table = torch.empty_like(expected)
-    Logits(layer, x, table, None, count).refine(table)
+    logits = Logits(layer, 9, count)
+    logits.refine(whole := logits.project(x.numpy(), np.arange(9), 1, 9))
+    table = whole[0]
     found = table.log_softmax(1)
     missed = (found - expected).gather(1, expected.topk(max(1, count // 2)).indices)
     assert missed.diff().abs().sum(1).max() < 1e-5 * count
@@ -184,31 +188,44 @@ def test_the_highest_logits_are_exact(instructions, count):
 def test_a_raised_token_gets_its_exact_logit_and_none_is_corrected_twice(instructions):
     weight, x = torch.randn(5003, 64), torch.randn(3, 64)
     layer, expected = OutputLayer(Linear(weight, None)), x @ weight.T
-    table, rows = torch.empty_like(expected), torch.arange(3)
-    logits = Logits(layer, x, table, None, 8)
-    logits.refine(table)
+    logits, rows = Logits(layer, 3, 8), np.arange(3)
+    (table,) = logits.project(x.numpy(), rows, 1, 3)
+    logits.refine(table[None])
     lowest, highest = expected.argmin(1), expected.argmax(1)
     table[rows, lowest] += 100
-    logits.refine(table)
+    logits.refine(table[None])
     gap = expected[rows, lowest] + 100 - expected[rows, highest]
     torch.testing.assert_close(table[rows, lowest] - table[rows, highest], gap, atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize(
-    ("table", "places"),
+    "table",
     [
-        (torch.empty(2, 40), None),
-        (torch.empty(3, 39), None),
-        (torch.empty(40, 3).T, None),
-        (torch.empty(3, 40).half(), None),
-        (torch.empty(5, 40), np.array([0, 1, 5])),
+        torch.empty(1, 2, 5003),
+        torch.empty(1, 3, 5002),
+        torch.empty(1, 5003, 3).mT,
+        torch.empty(1, 3, 5003).half(),
     ],
 )
-def test_a_table_that_does_not_fit_is_refused(table, places):
-    with pytest.raises(ValueError, match=r"Expected contiguous torch.float32|no row 5"):
-        Logits(
-            OutputLayer(Linear(torch.ones(40, 16), None)), torch.ones(3, 16), table, places, None
-        )
+def test_a_table_that_does_not_fit_is_refused(table):
+    logits, x = Logits(OutputLayer(Linear(torch.ones(5003, 16), None)), 3, 8), np.ones((3, 16))
+    with pytest.raises(ValueError, match="no row 5"):
+        logits.project(x, np.array([0, 1, 5]), 1, 3)
+    logits.project(x, np.arange(3), 1, 3)
+    with pytest.raises(ValueError, match=r"Expected contiguous torch\.float32"):
+        logits.refine(table)
+
+
+def test_a_table_is_reused_unless_a_part_of_it_is_kept():
+    logits = Logits(OutputLayer(Linear(torch.ones(40, 16), None)), 2, None)
+
+    def table_of(value):
+        return logits.project(np.full((2, 16), value), np.arange(2), 1, 2)
+
+    first = table_of(1).data_ptr()
+    assert table_of(2).data_ptr() == first
+    kept = table_of(3)[0, 1, :2].detach()
+    assert table_of(4)[0, 1, :2].tolist() == [64, 64] and kept.tolist() == [48, 48]
 
 
 def test_the_widest_library_is_loaded():

@@ -53,9 +53,9 @@ def test_a_beam_is_dropped_at_the_gap(gap, outputs):
     (found,) = search.finished.hypotheses(False)
     assert [one.tokens[1] for one in found if len(one.tokens) == 3] == outputs
     assert found[0].score == pytest.approx(math.log(0.6 * 0.9) / 2)
-    assert decoder.idle[0] == [token not in outputs for token in (1, 2, 3)]
+    assert decoder.idle[1] == [token not in outputs for token in (1, 2, 3)]
     # At the second step, `1 1` is ln 11.25 = 2.4 behind `1 </s>`, which has ended.
-    assert gap is None or len(decoder.idle) == 1
+    assert gap is None or len(decoder.idle) == 2
 
 
 def test_an_nbest_list_is_not_pruned(load, translator):

@@ -71,7 +71,7 @@ _ARGUMENTS = {
     "refine": "ppnppnpt",
     "transform": "ppnppppt",
     "remember": "ppnpt",
-    "log_sums": "pnnppt",
+    "log_sums": "pnnppnt",
     "top_k": "pnnnpnnppt",
     "charge_ends": "pppppnfff",
     "charge_repeats": "ppppppnnff",

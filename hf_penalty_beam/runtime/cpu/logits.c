@@ -4,6 +4,7 @@
 #include "kernels.h"
 
 #define GROUP 32
+#define DEAD -1e8f  // As in `top_k.py`.
 
 // The first token from `token` on for which `score + offset > floor`, or else `size`.
 INLINE Index next_above(const float *row, Index token, Index size, float offset, float floor) {
@@ -36,14 +37,20 @@ static float log_sum(const float *row, Index size) {
     return peak + logf(total(sum) + rest);
 }
 
-static void sum_rows(const float *table, Index rows, Index size, const float *totals, float *sums) {
-    SHARED for (Index row = 0; row < rows; row++)
-        sums[row] = totals && totals[row] == -INFINITY ? 0 : log_sum(table + row * size, size);
+static void sum_rows(float *table, Index rows, Index size, const float *totals, float *sums, Index normalise) {
+    SHARED for (Index r = 0; r < rows; r++) {
+        float *row = table + r * size;
+        int is_dead = totals && totals[r] <= DEAD;
+        float sum = sums[r] = is_dead ? 0 : log_sum(row, size);
+        if (normalise && is_dead) memset(row, 0, size * sizeof *row);
+        else if (normalise) for (Index i = 0; i < size; i++) row[i] -= sum;
+    }
 }
 
-// Each row's log Σ exp. If there are `totals`, a row whose total is -inf is passed over.
-void log_sums(const float *table, Index rows, Index size, const float *totals, float *sums, int threads) {
-    ON_THREADS(threads, sum_rows(table, rows, size, totals, sums));
+// Each row's log Σ exp, which `normalise` also takes off. A row whose total is dead gives zeros.
+void log_sums(float *table, Index rows, Index size, const float *totals, float *sums, Index normalise,
+              int threads) {
+    ON_THREADS(threads, sum_rows(table, rows, size, totals, sums, normalise));
 }
 
 // A score that `count` tokens exceed, and few more. As many groups of tokens have a peak above it.
@@ -106,7 +113,7 @@ static void choose_best(const float *table, Index sentences, Index beams, Index 
             const float *row = table + (sentence * beams + beam) * size;
             float offset = totals[sentence * beams + beam];
             if (offset == -INFINITY) continue;
-            if (normalise) offset -= log_sum(row, size);
+            if (normalise && offset > DEAD) offset -= log_sum(row, size);
             for (Index token = 0; (token = next_above(row, token, size, offset, best[k - 1])) < size; token++) {
                 Index rank = k - 1;
                 for (; rank && best[rank - 1] < row[token] + offset; rank--)

@@ -123,12 +123,12 @@ class CpuDecoder:
         x[:] = self.layers.embed(tokens.numpy().reshape(every, 1)[rows], position)[:, 0]
         call("transform", *self.inputs, count, *self.caches)
         scale = self.network.output_scale
-        logits = self.logits.project(x if scale == 1 else x * scale, rows, every)
+        logits = self.logits.project(x if scale == 1 else x * scale, rows, sentences, beams)
 
         # A beam that is not live shows a neighbour's values.
         shown = rows[:-1].searchsorted(numbers).reshape(sentences, beams)
         return Prediction(
-            torch.from_numpy(logits.reshape(sentences, beams, -1)),
+            logits,
             torch.from_numpy(self.attention.take(shown, 0)) if self.watch else None,
             torch.from_numpy(x.take(shown, 0)),
         )

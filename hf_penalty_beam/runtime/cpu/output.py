@@ -4,10 +4,13 @@ So every logit is estimated in int8, and only the highest are computed in float3
 only towards the softmax's sum, in which they are small and their errors cancel.
 """
 
+import weakref
+from collections.abc import Callable
 from ctypes import byref
 from functools import cached_property
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from ..stack import Linear
@@ -43,19 +46,24 @@ class Logits:
         self.places = np.zeros(rows, np.int64)
         self.refined = np.zeros((rows, layer.size // 8 + 1), np.uint8)  # A bit for each.
         self.at = [part.ctypes.data for part in (self.table, self.x, self.places, self.refined)]
+        self.lent: Callable[[], np.ndarray | None] = lambda: None
 
-    def project(self, x: np.ndarray, places: np.ndarray, rows: int) -> np.ndarray:
-        """A table of so many `rows`, with the logits of each row of `x` in one of its `places`."""
-        self.count, self.rows, table = len(places), rows, self.table[:rows]
-        if not 0 <= places[0] <= places[-1] < len(table):  # They are in order.
+    def project(self, x: np.ndarray, places: np.ndarray, sentences: int, beams: int) -> Tensor:
+        """A table (S, B, V), with the logits of each row of `x` in one of its `places`, in order."""
+        if self.lent() is not None:  # Someone has kept the last table, or a view of it.
+            self.table = room(*self.table.shape)
+            self.at[0] = self.table.ctypes.data
+        self.count, self.shape = len(places), (sentences, beams, self.size)
+        table = self.table[: sentences * beams].reshape(self.shape)
+        if not 0 <= places[0] <= places[-1] < sentences * beams:
             raise ValueError(f"The table has no row {places[-1]}.")
         self.x[: self.count], self.places[: self.count], self.refined[: self.count] = x, places, 0
         call("project", self.linear, self.at[1], self.count, self.at[0], self.at[2])
-        return table
+        self.lent = weakref.ref(table)
+        return torch.from_numpy(table)
 
     def refine(self, scores: Tensor) -> None:
         """Add `logit - estimate` to the highest `scores` (S, B, V) of each row, where it has not been."""
         if self.exact is not None:
-            (_, x, places, refined), sentences = self.at, scores.shape[0]
-            table = address(scores, sentences, self.rows // sentences, self.size)
+            (_, x, places, refined), table = self.at, address(scores, *self.shape)
             call("refine", self.linear, x, self.count, table, places, self.exact, refined)

@@ -1,0 +1,46 @@
+"""The penalties' kernels against the formulas in torch, which other devices run."""
+
+import random
+
+import pytest
+import torch
+
+from hf_penalty_beam import LengthPrior, Profile, SourceAwareDuplicates, SourceAwareLength
+from hf_penalty_beam.generate.reading import read_source
+from hf_penalty_beam.models.family import Languages
+from hf_penalty_beam.runtime.cpu.library import kernels
+from hf_penalty_beam.scorers.compiled import for_kernels
+from hf_penalty_beam.search.state import Beams
+
+pytestmark = pytest.mark.skipif(kernels() is None, reason="needs the kernels")
+
+
+@pytest.mark.parametrize("watched", [True, False])
+@pytest.mark.parametrize("formula", [SourceAwareDuplicates(free=2.5), SourceAwareLength()], ids=str)
+@pytest.mark.parametrize("seed", range(4))
+def test_kernels_charge_what_torch_does(load, formula, watched, seed):
+    tokenizer, rng = load("marian")[1], random.Random(seed)
+    torch.manual_seed(seed)
+    texts = [" ".join(rng.choices(["cat", "dog", "big", "71"], k=k)) for k in (1, 9, 20)]
+    ids = tokenizer(texts, padding=True, return_tensors="pt").input_ids
+    source = read_source(tokenizer, ids, Profile(prior=LengthPrior(0.1, 0.1)), Languages(), None)
+    letters = torch.tensor([*tokenizer.convert_tokens_to_ids(list("猫J0")), tokenizer.pad_token_id])
+    tokens = letters[torch.multinomial(torch.rand(8, 4) ** 3, 40, True)].view(2, 4, 40)
+    charge, charged = formula.bind(source), 0
+    states = {
+        dtype: Beams(tokens, torch.tensor([2, 1])) for dtype in (torch.float32, torch.float64)
+    }
+    for length in range(1, 41):
+        attention = (3 * torch.randn(2, 4, ids.shape[1])).softmax(2) if watched else None
+        before, after = torch.randn(2, 4, len(tokenizer)), []
+        for dtype, beams in states.items():
+            beams.tokens, beams.attention = tokens[..., :length].contiguous(), attention
+            if watched:
+                beams.carried["coverage"] = attention + beams.carried.get("coverage", 0)
+            scores = before.to(dtype, copy=True)
+            assert (for_kernels(source, beams, scores) is None) == (dtype == torch.float64)
+            charge(beams, scores)
+            after.append(scores.float())
+        torch.testing.assert_close(*after, atol=1e-3, rtol=1e-4)
+        charged += (after[0] < before - 0.1).sum()
+    assert charged > 20
