@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .glossary.terms import Glossary as Glossary
     from .hub import export as export
     from .memory.memory import Memory as Memory
-    from .metrics import score as score
+    from .metrics.scores import score as score
     from .profile.settings import Profile as Profile
     from .qtable.table import QTable as QTable
     from .report.compare import compare as compare
@@ -78,7 +78,7 @@ _HOMES = {
     "pipeline": "translate.pipeline",
     "read_pairs": "corpus",
     "rerank": "reranking.rerank",
-    "score": "metrics",
+    "score": "metrics.scores",
     "train": "training.finetune",
     "translate_file": "files.run",
     "translation_loss": "training.loss",

@@ -37,7 +37,7 @@ def test_the_search_imports_no_scorer():
         ("import hf_penalty_beam", "datasets evaluate accelerate torch"),
         ("from hf_penalty_beam.cli import build_parser as b; b().format_help()", "torch numpy"),
         ("from hf_penalty_beam import score, read_pairs", "torch"),
-        ("from hf_penalty_beam import Translator", "datasets evaluate optuna matplotlib"),
+        ("from hf_penalty_beam import Translator", "datasets evaluate optuna matplotlib sacrebleu"),
     ],
 )
 def test_heavy_imports_wait(python, code, absent):

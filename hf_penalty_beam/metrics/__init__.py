@@ -2,10 +2,6 @@
 
 from typing import Any
 
-from .scores import Grader, Scores, score
-
-__all__ = ["Grader", "Scores", "load", "score"]
-
 
 def load(name: str) -> Any:
     """An `evaluate` metric that needs no network: bleu, chrf, length_ratio, loops or short_lines."""

@@ -7,8 +7,8 @@ from itertools import groupby, pairwise
 import numpy as np
 import torch
 
-from ..metrics import Grader
 from ..metrics.faults import WORD, Original, repeated_spans, width
+from ..metrics.scores import Grader
 from ..models.prompts import Prompting
 from ..models.vocabulary import vocabulary_of
 from ..reranking.choice import with_features

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..base.errors import PenaltyBeamError
 from ..base.progress import progress_bar
-from ..metrics import Grader, Scores
+from ..metrics.scores import Grader, Scores
 from ..profile.settings import OFF
 from ..scorers.prior import LengthPrior
 from ..text.punctuation import flattens_punctuation, restore_punctuation

@@ -6,7 +6,7 @@ from typing import Any
 
 from sacrebleu.significance import PairedTest
 
-from ..metrics import Grader
+from ..metrics.scores import Grader
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..base.errors import PenaltyBeamError
-from ..metrics import Grader, Scores
+from ..metrics.scores import Grader, Scores
 from ..profile.settings import Profile
 from ..scorers.rescoring import Rescoring
 from ..translate.nbest import NBest

@@ -10,7 +10,7 @@ from ..base.errors import PenaltyBeamError
 from ..base.files import Location, new_folder
 from ..base.processes import is_main_process, share
 from ..base.progress import Progress
-from ..metrics import Grader
+from ..metrics.scores import Grader
 from ..models.loading import load_model, load_tokenizer
 from ..profile.settings import OFF, Profile, ProfileLike, resolve_profile, stored_profile
 from ..translate.nbest import NBest

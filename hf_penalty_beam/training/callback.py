@@ -12,7 +12,7 @@ from ..base.errors import PenaltyBeamError
 from ..base.files import write_text
 from ..base.limits import check_checkpoints
 from ..base.processes import from_main_process, is_main_process
-from ..metrics import Grader, Scores
+from ..metrics.scores import Grader, Scores
 from ..models.marian import positions_as_saved
 from ..reranking.choice import CHOOSING_METHODS, check_method, choose, with_features
 from ..reranking.rerank import nbest_of

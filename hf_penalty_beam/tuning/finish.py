@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..metrics import Grader, Scores
+from ..metrics.scores import Grader, Scores
 from ..profile.settings import Profile
 from ..scorers.rescoring import Rescoring
 from ..search.hypothesis import Features

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ..base.errors import PenaltyBeamError
 from ..corpus import Pair
-from ..metrics import Grader, Scores
+from ..metrics.scores import Grader, Scores
 
 _FEWEST_PAIRS = 10
 _RESAMPLES = 1000

@@ -12,7 +12,7 @@ from ..base.errors import PenaltyBeamError
 from ..base.processes import share
 from ..base.progress import Progress, progress_bar
 from ..corpus import Pair
-from ..metrics import Grader, Scores
+from ..metrics.scores import Grader, Scores
 from ..profile.settings import Profile
 from ..qtable.rewards import check_gamma, rewards, solve
 from ..qtable.table import QTable, matrix_entries

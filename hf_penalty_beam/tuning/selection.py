@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ..base.files import Location
 from ..corpus import Pair
-from ..metrics import Grader
+from ..metrics.scores import Grader
 from ..models.loading import load_model
 from ..profile.settings import Profile
 from ..reranking.choice import pools, with_features

@@ -13,7 +13,7 @@ from ..base.errors import PenaltyBeamError
 from ..base.files import Location
 from ..base.progress import progress_bar
 from ..corpus import Pair
-from ..metrics import Grader, Scores
+from ..metrics.scores import Grader, Scores
 from ..profile.settings import Profile
 from ..qtable.table import QTable
 from ..reranking.checkpoints import last_checkpoints

@@ -4,7 +4,7 @@ import pytest
 import toy
 
 from hf_penalty_beam import PenaltyBeamError, Profile, SourceAwareLength, Translator, score, tune
-from hf_penalty_beam.metrics import Grader
+from hf_penalty_beam.metrics.scores import Grader
 from hf_penalty_beam.qtable.states import Kind, kind_of
 from hf_penalty_beam.search.hypothesis import Features, Hypothesis
 from hf_penalty_beam.text.message import Message
