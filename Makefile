@@ -1,7 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+# Python compiles the few modules that it imports sooner than pip compiles them all.
+PIP := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check
 TORCH := torch==2.13.0
 SPEED := $(BIN)/python examples/benchmarks/speed.py
 KERNELS := $(wildcard hf_penalty_beam/runtime/cpu/*.[ch])  # Installing compiles them.

@@ -95,6 +95,7 @@ def test_callback(example, trained, corpus, tmp_path):
     assert out.count("eval_reranked_bleu") == 3
 
 
+@pytest.mark.slow
 def test_the_demo_says_when_it_falls_back(example, folder_of, tmp_path, monkeypatch):
     shutil.copytree(folder_of("t5"), tmp_path / "google-t5/t5-small")
     (tmp_path / OPUS).mkdir(parents=True)
@@ -108,6 +109,7 @@ def test_the_demo_says_when_it_falls_back(example, folder_of, tmp_path, monkeypa
         assert f"penalised  {translator(source)[:90]}" in out
 
 
+@pytest.mark.slow
 def test_launch(trained, corpus, tmp_path):
     (tmp_path / "in").write_text("cat.\n")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

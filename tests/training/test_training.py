@@ -101,6 +101,7 @@ def test_the_callback_outlives_rotation_and_a_kill_and_leaves_the_weights(weak, 
         assert ours.read_bytes() == theirs.read_bytes()
 
 
+@pytest.mark.slow
 def test_the_callback_on_two_ranks(weak, python, tmp_path):
     python(
         trainer_script.__file__, weak, tmp_path, json.dumps({**SAVING, "rerank": True}), processes=2
@@ -155,6 +156,7 @@ def test_a_run_remembers_its_languages(folder_of, cli, files, tmp_path, family):
         assert (own.encode(["cat."]), own.generation) == (told.encode(["cat."]), told.generation)
 
 
+@pytest.mark.slow
 def test_from_scratch_on_two_ranks_with_a_qtable(python, files, tmp_path):
     run = tmp_path / "run"
     toy.write_tsv(files[0], toy.pairs(16))
