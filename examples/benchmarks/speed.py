@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 
 import torch
@@ -23,6 +24,7 @@ from hf_penalty_beam import read_pairs, score
 
 STOCK, CUSTOM, OURS, PEER = "stock `generate`", "`custom_generate`", "`Translator`", "CTranslate2"
 SHORT = 8  # Words.
+TURNS = 3  # For what is compared closely. The fastest counts, since noise only adds time.
 
 
 def timed(run: Run, lines: Sequence[str]) -> tuple[float, list[str]]:
@@ -58,10 +60,10 @@ def in_bulk(
 ) -> Iterator[str]:
     lines, references = zip(*pairs, strict=True)
     orders, best = {name: ranked(settings, probe) for name, settings in systems.items()}, {}
-    # The two that are compared most get a second turn: CTranslate2 at its second-best setting.
+    # CTranslate2 takes its second turn at its second-best setting.
     again = [name for name in systems if name.removesuffix(" int8") in (OURS, PEER)]
-    for name, turn in [*((name, 0) for name in systems), *((name, 1) for name in again)]:
-        setting = orders[name][turn % len(orders[name])]
+    for turn, name in [*product([0], systems), *product(range(1, TURNS), again)]:
+        setting = orders[name][turn % 2 % len(orders[name])]
         result = *timed(systems[name][setting], lines), setting
         best[name] = min(best.get(name, result), result)
 
@@ -77,19 +79,20 @@ def in_bulk(
         yield row(name, setting, f"{seconds:.1f}", *ratios, f"{same:.1%}", bleu)
 
     setting = best[CUSTOM][2]
-    without, with_one = (
-        timed(field.generate(field.default, processors)[setting], probe)[0]
-        for processors in ([], [DoNothing()])
-    )
+    runs = [field.generate(field.default, some)[setting] for some in ([], [DoNothing()])]
+    turns = [[timed(run, probe)[0] for run in runs] for _ in range(TURNS)]
+    without, with_one = map(min, zip(*turns, strict=True))
     yield f"\nA `LogitsProcessor` that does nothing adds {with_one / without - 1:.0%} to {CUSTOM}'s time."
 
 
 def alone(systems: dict[str, Settings], lines: Sequence[str], count: int) -> Iterator[str]:
-    seconds, first = {}, {name: next(iter(settings)) for name, settings in systems.items()}
-    for name in (STOCK, CUSTOM, PEER, OURS):
+    seconds: dict[str, float] = {}
+    first = {name: next(iter(settings)) for name, settings in systems.items()}
+    for name in (STOCK, CUSTOM, *(PEER, OURS) * TURNS):
         size = first[name].partition(",")[0]  # It makes no difference here, but the threads do.
         runs = [run for key, run in systems[name].items() if key.partition(",")[0] == size]
-        seconds[name] = min(one_by_one(run, lines[:count]) for run in runs)
+        fastest = min(one_by_one(run, lines[:count]) for run in runs)
+        seconds[name] = min(seconds.get(name, fastest), fastest)
     count = len(lines[:count])
     yield heading(f"{count} lines, one at a time", "ms a line", "against stock", f"against {PEER}")
     for name, own in seconds.items():
