@@ -16,6 +16,11 @@ from .retry import retry
 from .searching import SegmentSearch
 
 
+def _pausing(progress: Progress | None) -> Progress:
+    """For work that was not counted on. A server lets other requests in whenever it is told of none."""
+    return lambda _: progress(0) if progress else None
+
+
 @dataclass(frozen=True)
 class Route:
     segmenter: Segmenter
@@ -40,7 +45,8 @@ class Route:
         ranges = [terms.misplaced(line) if terms else [] for line in lines]
         if places := [place for place, some in enumerate(ranges) if some]:
             misplaced = [messages[place] for place in places], [ranges[place] for place in places]
-            for place, line in zip(places, self._translate(*misplaced, None), strict=True):
+            again = self._translate(*misplaced, _pausing(progress))
+            for place, line in zip(places, again, strict=True):
                 lines[place] = line
         return lines
 
@@ -60,9 +66,7 @@ class Route:
             if progress:
                 progress(share * len(messages))
 
-        def pause(_: float) -> None:
-            tell(0)  # Nothing is gained, but a server lets other requests in whenever it is told.
-
+        pause = _pausing(progress)
         nested = [message for segment in segments for message in segment.inner]
         translated = iter(self(nested, pause) if nested else ())
         inner = [[next(translated) for _ in segment.inner] for segment in segments]
