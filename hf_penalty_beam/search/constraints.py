@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from ..models.vocabulary import Vocabulary
-from ..runtime.top_k import log_sums
+from ..runtime.top_k import DEAD, log_sums
 from ..text.segments import Phrase
 from .phrases import Automaton, Progress
 from .state import Beams
@@ -70,8 +70,10 @@ class Constraint:
         is_open, begun, tokens = plans[..., _OPEN] > 0, plans[..., _BEGUN] > 0, plans[..., _TOKENS:]
         needed = plans[..., _NEEDED] > 0
         table = scores.float()
-        before = log_sums(table)
-        ending = (table[..., self.eos] - before).exp()[..., None]
+        # Rows with nothing left to do stay as they are, and need not be summed.
+        summed = (beams.carried[self] == 0).float() * DEAD
+        before = log_sums(table, summed)
+        ending = (table[..., self.eos] - before).clamp_max(0).exp()[..., None]
 
         pull, overdue = self._attention(beams)
         pull = (pull @ self.alike[beams.sentences]).clamp_max(1)
@@ -105,7 +107,7 @@ class Constraint:
         beams.carried |= {(self, "pull"): pull, (self, "owed"): owes}
         if beams.totals is not None:
             # Else normalising would hand what is ruled out to the other tokens.
-            change = log_sums(scores.float()) - before if beams.renormalized else 0
+            change = log_sums(scores.float(), summed) - before if beams.renormalized else 0
             beams.totals = beams.totals + change - owes + (0 if owed is None else owed)
 
     def _attention(self, beams: Beams) -> tuple[Tensor, Tensor]:
@@ -126,6 +128,7 @@ class Constraint:
         if earlier is None:
             states = np.repeat([self.first[row] for row in beams.sentences.tolist()], shape[1])
         else:
+            earlier = earlier if beams.totals is None else earlier * (beams.totals > DEAD)
             steps = zip(
                 *torch.stack([earlier, beams.tokens[..., -1]]).flatten(1).tolist(), strict=True
             )
