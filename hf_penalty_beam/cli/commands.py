@@ -145,7 +145,7 @@ def serve(options: Namespace) -> None:
 
 
 def score(options: Namespace) -> None:
-    from .. import metrics
+    from ..metrics import scores as metrics
 
     outputs = list(read_lines(options.hyp, options.encoding))
     scores = metrics.score(outputs, _references(options.ref, options), options.target_lang)

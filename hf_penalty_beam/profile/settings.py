@@ -52,7 +52,7 @@ class Profile:
     survival: Survival | None = Survival()  # In our own search, if a penalty steers it.
     temperature: Annotated[float, Field(ge=0.1, le=10)] = 1.0  # In our own search.
     retry_factor: Annotated[int, Field(ge=1, le=8)] = 2  # Above 1, looped segments are retried too.
-    pruning: Weight | None = 3.0  # Drop a beam that ranks this far below its sentence's best.
+    pruning: Weight | None = 2.5  # Drop a beam that ranks this far below its sentence's best.
 
     def replace(self, **changes: Any) -> "Profile":
         return dataclasses.replace(self, **changes)

@@ -40,7 +40,7 @@ class Logits:
     """
 
     def __init__(self, layer: OutputLayer, rows: int, exact: int | None) -> None:
-        self.size, self.exact = layer.size, exact if layer.can_estimate else None
+        self.layer, self.exact = layer, exact if layer.can_estimate else None
         self.linear = byref(layer.exact if self.exact is None else layer.estimate)
         self.table, self.x = room(rows, layer.size), room(rows, layer.width)
         self.places = np.zeros(rows, np.int64)
@@ -53,7 +53,7 @@ class Logits:
         if self.lent() is not None:  # Someone has kept the last table, or a view of it.
             self.table = room(*self.table.shape)
             self.at[0] = self.table.ctypes.data
-        self.count, self.shape = len(places), (sentences, beams, self.size)
+        self.count, self.shape = len(places), (sentences, beams, self.layer.size)
         table = self.table[: sentences * beams].reshape(self.shape)
         if not 0 <= places[0] <= places[-1] < sentences * beams:
             raise ValueError(f"The table has no row {places[-1]}.")
