@@ -79,7 +79,8 @@ class NBest:
                 if is_overlong(self.source[s.start : s.end], one.text, prior)
             ]
         found = tuple(dict.fromkeys([*self.flags, *flags, *more_flags]))
-        chance = risk(self.source, best, found, self.match)
+        marks = (one.mark for segment in self.segments for one in segment.placeholders.values())
+        chance = risk(self.source, best, found, self.match, sum(m.end - m.start for m in marks))
         return Translation(
             self.source, message.text, _mean_score(best), found, message.codes, chance, self.origin
         )

@@ -7,34 +7,39 @@ from ..metrics.faults import WORD, width
 from ..search.hypothesis import Hypothesis
 
 # Fitted to the testbed's sentence chrF on pydocs.dev and django.dev.
-_BIAS, _DOUBT, _OUTPUT, _SOURCE, _COPIED = 4.5, 2.96, -0.94, -0.41, -0.45
+_BIAS, _DOUBT, _SOURCE, _COPIED, _KEPT = 4.63, 3.19, -1.07, -0.64, -4.35
 # Too few lines there are flagged or matched to fit these. A flag alone must bring a line forward.
 _FLAG, _MATCH = 2.0, -1.0
 _USUAL_COST = 0.4  # Of a token, where stock search gave no scores.
 _UNSEARCHED = -2.0  # Log odds for a text that came from a memory.
 
 
-def risk(source: str, best: Sequence[Hypothesis], flags: Sequence[str], match: float) -> float:
-    """From the best hypothesis for each of a message's segments, and its nearest `match` in a memory."""
+def risk(
+    source: str, best: Sequence[Hypothesis], flags: Sequence[str], match: float, kept: int
+) -> float:
+    """From the best hypothesis for each of a message's segments, and its nearest `match` in a memory.
+
+    `kept` counts the characters in placeholders, which the model cannot get wrong.
+    """
     if not (best or flags):
         return 0.0
     odds = _FLAG * min(3, len(flags)) + (
-        _evidence(source, best) + _MATCH * match if best else _UNSEARCHED
+        _evidence(source, best, kept) + _MATCH * match if best else _UNSEARCHED
     )
     return 1 / (1 + math.exp(-max(-30, odds)))
 
 
-def _evidence(source: str, best: Sequence[Hypothesis]) -> float:
+def _evidence(source: str, best: Sequence[Hypothesis], kept: int) -> float:
     cost = -sum(one.features.total for one in best) / sum(one.features.length for one in best)
     cost = _USUAL_COST if math.isnan(cost) else max(0, cost)
     words = [word for one in best for word in WORD.findall(one.text)]
     known = set(WORD.findall(source))
-    letters = sum(map(len, words))
+    letters = max(1, sum(map(len, words)))
     copied = sum(len(word) for word in words if word in known and word.isalnum())
     return (
         _BIAS
         + _DOUBT * math.log(0.05 + cost)
-        + _OUTPUT * math.log(letters + 2)
         + _SOURCE * math.log(width(source) + 4)
-        + _COPIED * copied / max(1, letters)
+        + _COPIED * copied / letters
+        + _KEPT * math.sqrt(min(1, kept / letters))
     )

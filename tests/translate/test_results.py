@@ -96,13 +96,20 @@ def test_risk_ranks_wrong_translations_first(trained):
 def test_risk_by_hand():
     best = [Hypothesis(0, Features(-1.9, 2), message=Message("打开 file"))]
     odds = (
-        4.5
-        + 2.96 * log(0.05 + 0.95)
-        - 0.94 * log(6 + 2)
-        - 0.41 * log(8 + 4)
-        - 0.45 * 4 / 6
+        4.63
+        + 3.19 * log(0.05 + 0.95)
+        - 1.07 * log(8 + 4)
+        - 0.64 * 4 / 6
+        - 4.35 * 0.5**0.5
         + 2
         - 0.5
     )
-    assert risk("Open file", best, ["short"], 0.5) == pytest.approx(1 / (1 + exp(-odds)))
-    assert risk("123", [], [], 0) == 0
+    assert risk("Open file", best, ["short"], 0.5, 3) == pytest.approx(1 / (1 + exp(-odds)))
+    assert risk("123", [], [], 0, 0) == 0
+
+
+def test_what_goes_around_the_model_lowers_the_risk(translator):
+    (line,) = translator.nbest(["cat sees `dog` %s."])
+    result = line.translation(None)
+    kept, bare = (risk(line.source, line.best, result.flags, 0, count) for count in (5 + 2, 0))
+    assert result.risk == kept < bare
