@@ -19,12 +19,12 @@ def risk(
 ) -> float:
     """From the best hypothesis for each of a message's segments, and its nearest `match` in a memory.
 
-    `kept` counts the characters in placeholders, which the model cannot get wrong.
+    `kept` counts the characters in placeholders, which the model cannot get wrong. They excuse no flag.
     """
     if not (best or flags):
         return 0.0
     odds = _FLAG * min(3, len(flags)) + (
-        _evidence(source, best, kept) + _MATCH * match if best else _UNSEARCHED
+        _evidence(source, best, 0 if flags else kept) + _MATCH * match if best else _UNSEARCHED
     )
     return 1 / (1 + math.exp(-max(-30, odds)))
 

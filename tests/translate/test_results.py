@@ -82,34 +82,30 @@ def test_risk_ranks_wrong_translations_first(trained):
     results = list(weak.stream(source for source, _ in pairs))
     wrong, right = (
         [
-            one.risk
+            (one.source.count("X"), one.risk)
             for one, (_, target) in zip(results, pairs, strict=True)
             if (one.text == target) == is_right
         ]
         for is_right in (False, True)
     )
     assert min(len(wrong), len(right)) > 10
-    assert 0 < min(right) <= max(wrong) < 1
-    assert sum(a > b for a, b in product(wrong, right)) > 0.65 * len(wrong) * len(right)
+    assert all(0 < chance < 1 for _, chance in wrong + right)
+    # Placeholders lower a risk, but spare this model no mistake, so only like lines are compared.
+    alike = [a > b for (ours, a), (theirs, b) in product(wrong, right) if ours == theirs]
+    assert sum(alike) > 0.65 * len(alike) > 300
 
 
 def test_risk_by_hand():
     best = [Hypothesis(0, Features(-1.9, 2), message=Message("打开 file"))]
-    odds = (
-        4.63
-        + 3.19 * log(0.05 + 0.95)
-        - 1.07 * log(8 + 4)
-        - 0.64 * 4 / 6
-        - 4.35 * 0.5**0.5
-        + 2
-        - 0.5
-    )
-    assert risk("Open file", best, ["short"], 0.5, 3) == pytest.approx(1 / (1 + exp(-odds)))
+    odds = 4.63 + 3.19 * log(0.05 + 0.95) - 1.07 * log(8 + 4) - 0.64 * 4 / 6 - 0.5
+    for flags, more in (([], -4.35 * 0.5**0.5), (["short"], 2)):
+        expected = 1 / (1 + exp(-odds - more))
+        assert risk("Open file", best, flags, 0.5, 3) == pytest.approx(expected)
     assert risk("123", [], [], 0, 0) == 0
 
 
 def test_what_goes_around_the_model_lowers_the_risk(translator):
-    (line,) = translator.nbest(["cat sees `dog` %s."])
+    (line,) = translator.nbest(["`dog` sees %s."])
     result = line.translation(None)
     kept, bare = (risk(line.source, line.best, result.flags, 0, count) for count in (5 + 2, 0))
     assert result.risk == kept < bare
