@@ -8,6 +8,12 @@ import torch
 from torch import Tensor
 
 
+def sent(array: np.ndarray, device: torch.device) -> Tensor:
+    """On a CPU they share their memory. Only CUDA is sure to have read the array when it returns early."""
+    tensor = torch.from_numpy(array)
+    return tensor if device.type == "cpu" else tensor.to(device, non_blocking=device.type == "cuda")
+
+
 class Survivors:
     """The sentences that go on, ordered so that only as many move as have finished."""
 
@@ -20,8 +26,8 @@ class Survivors:
             order[hole] = mover
         indices = np.array(order + holes + movers, np.int64)
         self.places = indices[: self.count]  # `order`, on the host.
-        sent = torch.from_numpy(indices).to(device, non_blocking=True)
-        self.order, self.holes, self.movers = sent.split([self.count, len(holes), len(holes)])
+        parts = sent(indices, device).split([self.count, len(holes), len(holes)])
+        self.order, self.holes, self.movers = parts
 
     def compact(self, cache: Tensor, used: int | None = None) -> Tensor:
         """Drop finished sentences from (layers, S, heads, slots, ...) in place, moving `used` slots."""

@@ -44,9 +44,8 @@ class SourceAwareDuplicates:
         def charge(beams: Beams, scores: Tensor) -> None:
             tokens, attention = beams.tokens, beams.attention
             if attention is not None:  # The source position that each token looked at most.
-                focus = (
-                    beams.carried[charge] if charge in beams.carried else torch.zeros_like(tokens)
-                )
+                is_first = charge not in beams.carried
+                focus = torch.zeros_like(tokens) if is_first else beams.carried[charge]
             if step := for_kernels(source, beams, scores):
                 *rows, length = tokens.shape
                 watched: tuple[int | None, ...] = None, None, None

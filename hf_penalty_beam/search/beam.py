@@ -11,10 +11,9 @@ from concurrent.futures import CancelledError
 from threading import Event
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from ..runtime.decoder import Decoder, Survivors
+from ..runtime.decoder import Decoder, Survivors, sent
 from ..runtime.top_k import DEAD, top_candidates
 from .finished import Finished
 from .rules import Rules
@@ -36,8 +35,8 @@ class Search:
         self.each = np.arange(len(prompt))[:, None]
         self.finished = Finished(len(prompt), prompt.shape[1], rules)
         self.beams = Beams(
-            self._sent(self.tokens),
-            self._sent(self.finished.sentences),
+            sent(self.tokens, self.device),
+            sent(self.finished.sentences, self.device),
             prompt.shape[1],
             rules.renormalize or guide.renormalize,
         )
@@ -83,7 +82,7 @@ class Search:
         if beams.attention is not None:
             beams.carried["coverage"] = beams.attention + beams.carried.get("coverage", 0)
         self.finished.note(self.totals, beams.carried.get("coverage"))
-        beams.totals = self._sent(self.totals)
+        beams.totals = sent(self.totals, self.device)
         if rules.records:
             self.logits.append(logits.flatten(0, 1).clone())
         banned, others = rules.plan(self.tokens.shape[2])
@@ -113,7 +112,7 @@ class Search:
         for token in rules.end_tokens:
             ends |= tokens[..., -1] == token
         if rules.criteria:
-            met = rules.criteria(self._sent(tokens).flatten(0, 1), self.scores or None)
+            met = rules.criteria(sent(tokens, self.device).flatten(0, 1), self.scores or None)
             ends |= met.numpy(force=True).reshape(shape)
         return ends
 
@@ -125,9 +124,9 @@ class Search:
 
     def _follow(self, parents: np.ndarray, done: list[bool]) -> None:
         """Reorder all that a beam has, and drop the sentences that are `done`."""
-        rules, beams, finished, sent = self.rules, self.beams, self.finished, self._sent(parents)
-        beams.follow(sent)
-        self.decoder.follow(sent)
+        rules, beams, finished = self.rules, self.beams, self.finished
+        beams.follow(on_device := sent(parents, self.device))
+        self.decoder.follow(on_device)
         finished.follow(parents)
         if any(done) and not rules.keeps_rows:
             survivors = Survivors(done, self.device)
@@ -136,7 +135,7 @@ class Search:
             finished.keep(survivors.places)
             self.tokens, self.totals = self.tokens[survivors.places], self.totals[survivors.places]
             self.each = self.each[: survivors.count]
-        beams.tokens = self._sent(self.tokens)
+        beams.tokens = sent(self.tokens, self.device)
         self._skip()
 
     def _skip(self) -> None:
@@ -144,7 +143,3 @@ class Search:
             if self.rules.keeps_rows:
                 self.totals[~self.finished.open] = 10 * DEAD
             self.decoder.skip(self.totals <= DEAD)
-
-    def _sent(self, array: np.ndarray) -> Tensor:
-        tensor = torch.from_numpy(array)
-        return tensor if self.device.type == "cpu" else tensor.to(self.device, non_blocking=True)

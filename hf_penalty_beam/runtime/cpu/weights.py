@@ -78,7 +78,8 @@ class Layers(Weights):
         self.row_widths = 2 * self.inner, self.width + max(widest, self.inner)
         self.tables = None
         if isinstance(own := stack.embed, SummedEmbedding):
-            self.tables = own.tokens.numpy(force=True), own.positions.numpy(force=True), own.scale
+            tokens, positions = (x.float().numpy(force=True) for x in (own.tokens, own.positions))
+            self.tables = tokens, positions, own.scale
         layers = (library.Layer * self.depth)(*map(self._layer, stack.layers))
         last = self._norm(stack.final_norm) if stack.final_norm else library.Norm()
         self.pointer = byref(
