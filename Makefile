@@ -1,7 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# Python compiles the few modules that it imports sooner than pip compiles them all.
+# Python compiles the few modules that it imports sooner than pip compiles them all, if it may keep them.
+unexport PYTHONDONTWRITEBYTECODE
 PIP := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check
 TORCH := torch==2.13.0
 SPEED := $(BIN)/python examples/benchmarks/speed.py
