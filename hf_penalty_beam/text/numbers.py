@@ -26,6 +26,7 @@ _SCALES = {
     "千": 3, "万": 4, "萬": 4, "百万": 6, "千万": 7, "亿": 8, "億": 8,
 }  # fmt: skip
 _GROUP_MARK = re.compile(r"(?<=\d)[.,'\u00a0\u202f ](?=\d{3}(?!\d))")
+_BESIDE_A_DOT = re.compile(r"(?<!\d)\d++(?=\.)|(?<=\.)\d++")
 _CURRENCIES = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
@@ -103,7 +104,7 @@ def lost_numbers(source: str, output: str) -> int:
     for number in _NUMBER.finditer(output):
         written.update(_readings(number))
         if ":" in source:  # German writes `9:30` as `9.30`.
-            written.update(map(_value, re.findall(r"\d+(?=\.)|(?<=\.)\d+", number["digits"])))
+            written.update(map(_value, _BESIDE_A_DOT.findall(number["digits"])))
     for number in wanted:
         if value := next(filter(written.get, _readings(number)), None):
             written[value] -= 1
