@@ -14,6 +14,7 @@ Work = Callable[[list[int], Event], list[Result]]
 # More threads than this mostly wait for Python's lock.
 _MOST_WORKERS = 4
 _FEWEST_SENTENCES = 4
+_STEP = 4  # Apart from its rows, a step costs about as much as this many sentences do.
 _worker = local()
 
 
@@ -23,14 +24,28 @@ def share_of_threads() -> int:
     return share()
 
 
-def by_length(lengths: Sequence[int], tokens: int, sentences: int) -> list[list[int]]:
-    """Indices in batches of at most `tokens` with padding and `sentences`, the longest first."""
+def workers_for(batches: int) -> int:
+    return max(1, min(torch.get_num_threads(), _MOST_WORKERS, batches))
+
+
+def by_length(
+    lengths: Sequence[int], tokens: int, sentences: int, workers: int = 1
+) -> list[list[int]]:
+    """Indices in batches of at most `tokens` with padding and `sentences`, the longest first.
+
+    A batch also ends once it has one worker's share of the work, so that the `workers` end together.
+    """
+    order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
+    steps = sum(lengths[index] for index in order[:: len(order) // workers + 1])
+    share, work = (sum(lengths) + _STEP * steps) / workers, 0
     batches: list[list[int]] = []
-    for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
-        if batches and len(batches[-1]) < min(sentences, tokens // lengths[batches[-1][0]]):
-            batches[-1].append(index)
-        else:
-            batches.append([index])
+    for index in order:
+        fits = batches and len(batches[-1]) < min(sentences, tokens // lengths[batches[-1][0]])
+        if not (fits and work < share):
+            batches.append([])
+            work = _STEP * lengths[index]
+        batches[-1].append(index)
+        work += lengths[index]
     return batches
 
 
@@ -44,7 +59,7 @@ def padded(rows: Sequence[list[int]], filler: int, device: torch.device) -> tupl
 
 def for_cores(sentences: int) -> list[list[int]]:
     """One batch's indices, dealt out among as many workers as it can keep busy."""
-    workers = max(1, min(torch.get_num_threads(), _MOST_WORKERS, sentences // _FEWEST_SENTENCES))
+    workers = workers_for(sentences // _FEWEST_SENTENCES)
     return [list(range(first, sentences, workers)) for first in range(workers)]
 
 
@@ -71,7 +86,7 @@ def run_batches(
     worker takes whole batches and a share of torch's threads.
     """
     threads, cancelled = torch.get_num_threads(), Event()
-    workers = min(threads, len(batches), _MOST_WORKERS) if parallel else 1
+    workers = workers_for(len(batches)) if parallel else 1
     if workers < 2:
         size = max(map(len, batches), default=1)
         for batch in batches:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ..generate.steering import Steering, fitted_prior
 from ..models.prompts import Prompting
-from ..runtime.batches import by_length, padded, run_in_order
+from ..runtime.batches import by_length, padded, run_in_order, workers_for
 from ..runtime.networks import suits_workers
 from ..scorers.source import Source
 from ..search.config import rules_of
@@ -21,6 +21,7 @@ from ..search.hypothesis import Features, Hypothesis
 _CPU_BATCH, _CPU_ROWS = 14_000, 512
 _GPU_BATCH, _GPU_ROWS = 160_000, 4096
 _STOCK_ROWS = 128
+_SHARED_ROWS = 64  # Up to this many, the cores do better to share one batch.
 _CPU_SCORES = 1 << 23  # A larger table of scores falls out of the cache.
 
 
@@ -62,13 +63,14 @@ class Batcher:
         """Each source's hypotheses, best first. `done` hears how many sources each batch had."""
         device, networks = self.model.device, self.steering.networks
         tokens, rows = (_CPU_BATCH, _CPU_ROWS) if device.type == "cpu" else (_GPU_BATCH, _GPU_ROWS)
-        if device.type == "cpu":  # Few sentences are still cut into a batch or two for each core.
-            share = max(64, len(sources) * self.beams // 4 + self.beams)
-            rows = min(rows, share, max(128, _CPU_SCORES // len(self.prompting.tokenizer)))
+        if device.type == "cpu":
+            rows = min(rows, max(128, _CPU_SCORES // len(self.prompting.tokenizer)))
+        parallel = suits_workers(networks, device)
         batches = by_length(
             [len(ids) for ids in sources],
             self.batch_tokens or tokens // self.beams,
             max(1, (rows if networks else _STOCK_ROWS) // self.beams),
+            workers_for(math.ceil(len(sources) * self.beams / _SHARED_ROWS)) if parallel else 1,
         )
 
         @torch.inference_mode()
@@ -79,7 +81,7 @@ class Batcher:
                 return self._stock(ids, mask)
             return self._ours(ids, mask, any(aligned[index] for index in batch), cancelled)
 
-        return run_in_order(batches, work, suits_workers(networks, device), done)
+        return run_in_order(batches, work, parallel, done)
 
     def _ours(
         self, ids: Tensor, mask: Tensor, aligned: bool, cancelled: Event

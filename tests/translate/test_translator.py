@@ -247,6 +247,14 @@ def test_int8_keeps_the_translations(trained, translator, monkeypatch):
     assert rounded[0].score != pytest.approx(exact[0].score, abs=1e-6)
 
 
+def test_few_sentences_make_a_batch_of_like_work_for_each_worker():
+    lengths = [10] * 14 + [20] * 5  # With four for the steps, each batch has 180 of work.
+    long, short = by_length(lengths, tokens=1000, sentences=100, workers=2)
+    assert (long, short) == (list(range(14, 19)), list(range(14)))
+    assert by_length(lengths, tokens=1000, sentences=100) == [long + short]
+    assert by_length([], tokens=1000, sentences=100, workers=2) == []
+
+
 def test_batches_are_limited_by_tokens_and_shrink_when_memory_runs_out():
     assert by_length([2, 50, 2, 10, 10, 2, 2], tokens=20, sentences=3) == [
         [1],
