@@ -36,6 +36,7 @@ def by_length(
     A batch also ends once it has one worker's share of the work, so that the `workers` end together.
     """
     order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
+    # A batch takes about as many steps as its longest has tokens. Guess those from equal counts.
     steps = sum(lengths[index] for index in order[:: len(order) // workers + 1])
     share, work = (sum(lengths) + _STEP * steps) / workers, 0
     batches: list[list[int]] = []
