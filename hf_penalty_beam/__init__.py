@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from .hub import export as export
     from .memory.memory import Memory as Memory
     from .metrics.scores import score as score
+    from .pipelines.evaluator import TranslationEvaluator as TranslationEvaluator
+    from .pipelines.pipeline import pipeline as pipeline
     from .profile.settings import Profile as Profile
     from .qtable.table import QTable as QTable
     from .report.compare import compare as compare
@@ -38,8 +40,6 @@ if TYPE_CHECKING:
     from .training.loss import CoverageLossMixin as CoverageLossMixin
     from .training.loss import translation_loss as translation_loss
     from .training.trainer import PenaltyBeamTrainer as PenaltyBeamTrainer
-    from .translate.evaluator import TranslationEvaluator as TranslationEvaluator
-    from .translate.pipeline import pipeline as pipeline
     from .translate.translator import Translator as Translator
     from .tuning.qlearning import learn_qtable as learn_qtable
     from .tuning.tune import tune as tune
@@ -68,14 +68,14 @@ _HOMES = {
     "SourceAwareDuplicates": "scorers.duplicate",
     "SourceAwareLength": "scorers.length",
     "Survival": "scorers.survival",
-    "TranslationEvaluator": "translate.evaluator",
+    "TranslationEvaluator": "pipelines.evaluator",
     "Translator": "translate.translator",
     "compare": "report.compare",
     "export": "hub",
     "hub_generate": "generate.remote",
     "learn_qtable": "tuning.qlearning",
     "penalty_processors": "generate.processors",
-    "pipeline": "translate.pipeline",
+    "pipeline": "pipelines.pipeline",
     "read_pairs": "corpus",
     "rerank": "reranking.rerank",
     "score": "metrics.scores",

@@ -10,7 +10,8 @@ import hf_penalty_beam
 ROOT = Path(hf_penalty_beam.__file__).parent
 LAYERS = [
     "base", "corpus", "metrics", "text", "documents", "models", "runtime", "search",
-    "scorers", "qtable", "glossary", "memory", "profile", "generate", "translate", "files",
+    "scorers", "qtable", "glossary", "memory", "profile", "generate", "translate",
+    "pipelines", "files", "project",
     "reranking", "tuning", "report", "training", "hub", "serve", "cli", "__main__", "__init__",
 ]  # fmt: skip
 

@@ -15,10 +15,10 @@ from collections.abc import Iterator, Sequence
 from hf_penalty_beam import Memory, Translator, read_pairs
 from hf_penalty_beam.corpus import Pair
 from hf_penalty_beam.memory.lookup import Lookup
+from hf_penalty_beam.memory.preparing import Cut, cut_pairs, index_pairs
 from hf_penalty_beam.metrics.scores import Grader
 from hf_penalty_beam.report.significance import bootstrap
 from hf_penalty_beam.text.message import Message
-from hf_penalty_beam.translate.preparing import Cut, cut_pairs, index_pairs
 
 Figures = dict[str, float]
 

@@ -29,9 +29,9 @@ from ..models.marian import position_tables
 from ..models.prompts import Prompting
 from ..models.scratch import save_new_model
 from ..profile.settings import Profile, stored_profile
+from ..qtable.examples import encode_pairs
 from ..reranking.checkpoints import checkpoint_folders
 from ..scorers.prior import LengthPrior
-from ..translate.examples import encode_pairs
 from ..translate.translator import Translator
 from ..tuning.qlearning import learn_qtable
 from .callback import CheckpointRerankCallback

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from ..base.languages import is_unspaced
 from ..base.progress import Progress
+from ..generate.explain import explain
 from ..memory.lookup import Lookup
 from ..text.message import Message
 from ..text.segments import Segment, Segmenter
 from ..text.translation import Explanation
-from .explain import explain
 from .nbest import NBest
 from .recall import recall, recalled
 from .retry import retry

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..base.progress import Progress
+from ..generate.batching import Batcher
 from ..models.prompts import Prompting
 from ..models.vocabulary import vocabulary_of
 from ..scorers.required import Required
 from ..search.hypothesis import Hypothesis
 from ..text.segments import Alignment, Segment
-from .batching import Batcher
 from .nbest import NBest
 from .terms import Terms
 

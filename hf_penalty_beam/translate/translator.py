@@ -14,9 +14,12 @@ from ..base.errors import PenaltyBeamError, refuse
 from ..base.files import Location
 from ..base.limits import MAX_LINE_CHARACTERS, check_beams
 from ..base.progress import Progress
+from ..documents.driver import translate_documents
+from ..generate.batching import Batcher
 from ..generate.steering import Steering, fitted_prior
 from ..glossary.terms import GlossaryLike, resolve_glossary
 from ..memory.memory import Memory, MemoryLike
+from ..memory.preparing import prepare
 from ..memory.stored import stored_memory
 from ..models import loading
 from ..models.family import Languages
@@ -32,10 +35,7 @@ from ..text.message import Message
 from ..text.punctuation import flattens_punctuation
 from ..text.segments import Segmenter
 from ..text.translation import Translation
-from .batching import Batcher
-from .documents import translate_documents
 from .nbest import NBest
-from .preparing import prepare
 from .route import Route
 from .searching import SegmentSearch
 from .terms import Terms

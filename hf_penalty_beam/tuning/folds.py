@@ -7,10 +7,10 @@ import numpy as np
 from ..corpus import Pair
 from ..profile.settings import Profile
 from ..qtable.contrast import contrasts
+from ..qtable.examples import encode_pairs, segment_pairs
 from ..qtable.expectation import reference_steps
 from ..qtable.states import Kind
 from ..qtable.table import QTable
-from ..translate.examples import encode_pairs, segment_pairs
 from ..translate.nbest import NBest
 from ..translate.translator import Translator
 

@@ -14,9 +14,9 @@ from ..base.progress import Progress, progress_bar
 from ..corpus import Pair
 from ..metrics.scores import Grader, Scores
 from ..profile.settings import Profile
+from ..qtable.examples import contrast_entries, encode_pairs, segment_pairs
 from ..qtable.rewards import check_gamma, rewards, solve
 from ..qtable.table import QTable, matrix_entries
-from ..translate.examples import contrast_entries, encode_pairs, segment_pairs
 from ..translate.translator import Translator
 from .holdout import judge_gain, split
 

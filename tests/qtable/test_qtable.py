@@ -20,11 +20,11 @@ from hf_penalty_beam import (
 )
 from hf_penalty_beam.qtable import contrast
 from hf_penalty_beam.qtable.contrast import Steps, contrasts
+from hf_penalty_beam.qtable.examples import encode_pairs, segment_pairs
 from hf_penalty_beam.qtable.expectation import reference_steps
 from hf_penalty_beam.qtable.rewards import rewards, solve
 from hf_penalty_beam.qtable.states import Kind, state, written_states
 from hf_penalty_beam.scorers.source import Source
-from hf_penalty_beam.translate.examples import encode_pairs, segment_pairs
 
 START, END = 7, 0
 

@@ -10,13 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_penalty_beam import LengthPrior, PenaltyBeamError, Profile, Translator
+from hf_penalty_beam.generate.batching import Batcher
 from hf_penalty_beam.generate.steering import Steering
 from hf_penalty_beam.runtime.batches import by_length, run_batches
 from hf_penalty_beam.runtime.networks import read_network
 from hf_penalty_beam.text.message import Message
 from hf_penalty_beam.text.punctuation import restore_punctuation
 from hf_penalty_beam.text.segments import Segment
-from hf_penalty_beam.translate.batching import Batcher
 from hf_penalty_beam.translate.flags import find_flags
 
 HARD = [

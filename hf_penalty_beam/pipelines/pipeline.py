@@ -21,9 +21,9 @@ from ..models import loading
 from ..models.family import Languages
 from ..profile.settings import stored_profile
 from ..profile.storage import Unreachable
+from ..translate.translator import Translator, chunks
 from .calls import Call, Records
 from .directions import Direction, Directions
-from .translator import Translator, chunks
 
 _TASK = re.compile(r"translation(?:_([^_]+)_to_([^_]+))?")
 _DEFAULT_MODELS = {

@@ -6,30 +6,27 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.metadata import version
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
 from ..base.languages import parse_language
 from ..base.progress import Progress, progress_bar
 from ..corpus import Pair
-from ..memory.cache import Arrays, cached
-from ..memory.exact import ExactIndex, Unit
-from ..memory.lookup import Lookup
-from ..memory.memory import Memory
-from ..memory.near import NearIndex, RowList
-from ..memory.prepared import Prepared, text_ids
 from ..models.vocabulary import vocabulary_of
+from ..qtable.examples import contrast_entries, segment_pairs
 from ..qtable.storage import PARTS
 from ..qtable.table import QTable
 from ..runtime.batches import padded
 from ..scorers.source import Source
 from ..text.sentences import sentence_starts
 from ..text.verbatim import VERBATIM
-from .examples import contrast_entries, segment_pairs
-
-if TYPE_CHECKING:
-    from .translator import Translator
+from .cache import Arrays, cached
+from .exact import ExactIndex, Unit
+from .lookup import Lookup
+from .memory import Memory
+from .near import NearIndex, RowList
+from .prepared import Prepared, text_ids
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +43,7 @@ class Cut(NamedTuple):
     segments: list[tuple[Sequence[int], Sequence[int]]]
 
 
-def prepare(translator: "Translator", memory: Memory) -> Lookup | None:
+def prepare(translator: Any, memory: Memory) -> Lookup | None:
     """Added pairs come first, then a file's finished entries, then the rest. None if it is empty."""
     key = _key(translator, sampled=True)
     held = memory.prepared[key] = memory.prepared.pop(key, {"cuts": {}})
@@ -73,7 +70,7 @@ def prepare(translator: "Translator", memory: Memory) -> Lookup | None:
     return Lookup(layers, table) if layers else None
 
 
-def _of_pairs(translator: "Translator", memory: Memory) -> tuple[Prepared, QTable | None]:
+def _of_pairs(translator: Any, memory: Memory) -> tuple[Prepared, QTable | None]:
     pairs, learns = memory.pairs, _learns(translator)
     count = min(len(pairs), MOST_LEARNED) * learns
 
@@ -102,12 +99,12 @@ def _of_pairs(translator: "Translator", memory: Memory) -> tuple[Prepared, QTabl
     return prepared, QTable(states, starts, actions, values, fingerprint)
 
 
-def _learns(translator: "Translator") -> bool:
+def _learns(translator: Any) -> bool:
     """A profile's own Q-table may be of the same pairs, which would then count twice."""
     return not (translator.profile.qtable and translator.profile.qtable_weight)
 
 
-def _key(translator: "Translator", *more: str, sampled: bool = False) -> str:
+def _key(translator: Any, *more: str, sampled: bool = False) -> str:
     """Of all that a preparation depends on. A `sampled` key is quick enough to check at each call."""
     profile, prompting = translator.profile, translator.prompting
     vocabulary = vocabulary_of(prompting.tokenizer)
@@ -145,7 +142,7 @@ def index_pairs(pairs: Sequence[Pair], cuts: Iterable[Cut | None]) -> Prepared:
 
 
 def cut_pairs(
-    translator: "Translator", pairs: Sequence[Pair], done: Progress = lambda _: None
+    translator: Any, pairs: Sequence[Pair], done: Progress = lambda _: None
 ) -> Iterator[Cut]:
     prompting = translator.prompting
     parsed = (parse_language(name or "en") for name in translator.languages)

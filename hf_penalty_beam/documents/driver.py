@@ -6,9 +6,10 @@ from dataclasses import replace
 from itertools import islice
 from statistics import fmean
 
-from ..documents import Document, parse
 from ..text.message import Message
 from ..text.translation import Alternative, Translation
+from .document import Document
+from .formats import parse
 
 
 def translate_documents(

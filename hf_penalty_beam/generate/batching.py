@@ -9,13 +9,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..generate.steering import Steering, fitted_prior
 from ..models.prompts import Prompting
 from ..runtime.batches import by_length, padded, run_in_order, workers_for
 from ..runtime.networks import suits_workers
 from ..scorers.source import Source
 from ..search.config import rules_of
 from ..search.hypothesis import Features, Hypothesis
+from .steering import Steering, fitted_prior
 
 # Source tokens times beams in a batch, and rows in a step.
 _CPU_BATCH, _CPU_ROWS = 14_000, 512

@@ -3,29 +3,26 @@
 import logging
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import Any
 
 from ..base.languages import parse_language
 from ..base.progress import Progress
 from ..corpus import Pair
 from ..metrics.faults import log_ratio, width
 from ..models.prompts import Prompting
-from ..qtable.contrast import contrasts
-from ..qtable.expectation import Example, reference_steps
-from ..qtable.table import Entries
 from ..text.message import Message
 from ..text.segments import Segment
 from ..text.sentences import sentence_starts
-
-if TYPE_CHECKING:
-    from .translator import Translator
+from .contrast import contrasts
+from .expectation import Example, reference_steps
+from .table import Entries
 
 logger = logging.getLogger(__name__)
 
 _MISALIGNED = 0.5  # A sentence's log length ratio, against that of its whole pair.
 
 
-def segment_pairs(translator: "Translator", pairs: Iterable[Pair]) -> Iterator[list[Pair]]:
+def segment_pairs(translator: Any, pairs: Iterable[Pair]) -> Iterator[list[Pair]]:
     """Each pair in sentences, with placeholders. One whose sentences do not match up stays whole."""
     unsplit = translator.variant(translator.profile.replace(split_sentences=False))
     parsed = parse_language(translator.languages[1] or "en")
@@ -39,7 +36,7 @@ def segment_pairs(translator: "Translator", pairs: Iterable[Pair]) -> Iterator[l
         )
 
 
-def _masked(translator: "Translator", source: str, targets: list[str]) -> list[Pair]:
+def _masked(translator: Any, source: str, targets: list[str]) -> list[Pair]:
     segments = [
         part for part in translator.segmenter.split(Message(source)) if isinstance(part, Segment)
     ]
@@ -83,7 +80,7 @@ def encode_pairs(
 
 
 def contrast_entries(
-    translator: "Translator", pairs: Iterable[Pair], done: Progress, private: bool = False
+    translator: Any, pairs: Iterable[Pair], done: Progress, private: bool = False
 ) -> list[Entries]:
     """Those of the default Q-table of `pairs`, for each kind of state."""
     encoded = encode_pairs(

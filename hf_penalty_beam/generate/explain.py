@@ -3,13 +3,13 @@
 import numpy as np
 import torch
 
-from ..generate.steering import fitted_prior
 from ..metrics.faults import WORD
 from ..runtime.decoder import Ensemble
 from ..scorers.source import Source
 from ..search.state import Beams
 from ..text.translation import Explanation, TokenScore
 from .batching import Batcher
+from .steering import fitted_prior
 
 
 @torch.inference_mode()

@@ -10,7 +10,7 @@ from ..base.errors import PenaltyBeamError
 from ..glossary.terms import GlossaryLike
 from ..memory.memory import MemoryLike
 from ..models.family import Languages
-from .translator import Translator
+from ..translate.translator import Translator
 
 Records = list[dict[str, Any]]  # One for each sequence that is returned.
 

@@ -9,7 +9,7 @@ from ..base.errors import PenaltyBeamError
 from ..models import family_of
 from ..models.family import Languages
 from ..profile.settings import resolve_profile
-from .translator import Translator
+from ..translate.translator import Translator
 
 _KEPT = 8  # Each may hold a copy of the tokenizer.
 
