@@ -82,7 +82,14 @@ def _of_pairs(translator: Any, memory: Memory) -> tuple[Prepared, QTable | None]
         if learns:
             sample = [pairs[number * len(pairs) // count] for number in range(count)]
             with progress_bar(count, "pair", memory.progress, "Learning its wording") as done:
-                entries = contrast_entries(translator, sample, done, private=True)
+                entries = contrast_entries(
+                    translator.model,
+                    translator.prompting,
+                    translator.segmenter,
+                    sample,
+                    done,
+                    private=True,
+                )
             table = QTable.from_entries(entries, translator.tokenizer)
             arrays |= {f"qtable.{name}": getattr(table, name).numpy() for name in PARTS}
         return arrays
@@ -147,7 +154,9 @@ def cut_pairs(
     prompting = translator.prompting
     parsed = (parse_language(name or "en") for name in translator.languages)
     languages = [language.code if language else "en" for language in parsed]
-    remaining = zip(pairs, segment_pairs(translator, pairs), strict=True)
+    remaining = zip(
+        pairs, segment_pairs(translator.segmenter, pairs, prompting.target_lang), strict=True
+    )
     while batch := list(islice(remaining, _BATCH)):
         texts, references = zip(*(one for _, some in batch for one in some), strict=True)
         # What is past the model's window would only make the batch wide.

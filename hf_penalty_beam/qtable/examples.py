@@ -1,5 +1,6 @@
 """Pairs as the search will see them, for whatever learns from pairs."""
 
+import copy
 import logging
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -11,7 +12,7 @@ from ..corpus import Pair
 from ..metrics.faults import log_ratio, width
 from ..models.prompts import Prompting
 from ..text.message import Message
-from ..text.segments import Segment
+from ..text.segments import Segment, Segmenter
 from ..text.sentences import sentence_starts
 from .contrast import contrasts
 from .expectation import Example, reference_steps
@@ -22,24 +23,25 @@ logger = logging.getLogger(__name__)
 _MISALIGNED = 0.5  # A sentence's log length ratio, against that of its whole pair.
 
 
-def segment_pairs(translator: Any, pairs: Iterable[Pair]) -> Iterator[list[Pair]]:
+def segment_pairs(
+    segmenter: Segmenter, pairs: Iterable[Pair], target_lang: str | None
+) -> Iterator[list[Pair]]:
     """Each pair in sentences, with placeholders. One whose sentences do not match up stays whole."""
-    unsplit = translator.variant(translator.profile.replace(split_sentences=False))
-    parsed = parse_language(translator.languages[1] or "en")
+    unsplit = copy.copy(segmenter)
+    unsplit.split_sentences = False
+    parsed = parse_language(target_lang or "en")
     for source, target in pairs:
         starts = sentence_starts(target, parsed.code if parsed else "en")
         sentences = [target[a:b].strip() for a, b in zip(starts, [*starts[1:], None], strict=True)]
         yield (
-            _masked(translator, source, sentences)
+            _masked(segmenter, source, sentences)
             or _masked(unsplit, source, [target])
             or [Pair(source, target)]
         )
 
 
-def _masked(translator: Any, source: str, targets: list[str]) -> list[Pair]:
-    segments = [
-        part for part in translator.segmenter.split(Message(source)) if isinstance(part, Segment)
-    ]
+def _masked(segmenter: Segmenter, source: str, targets: list[str]) -> list[Pair]:
+    segments = [part for part in segmenter.split(Message(source)) if isinstance(part, Segment)]
     if len(segments) != len(targets):
         return []
     whole, found = log_ratio(sum(map(width, targets)), width(source)), []
@@ -80,12 +82,14 @@ def encode_pairs(
 
 
 def contrast_entries(
-    translator: Any, pairs: Iterable[Pair], done: Progress, private: bool = False
+    model: Any,
+    prompting: Prompting,
+    segmenter: Segmenter,
+    pairs: Iterable[Pair],
+    done: Progress,
+    private: bool = False,
 ) -> list[Entries]:
     """Those of the default Q-table of `pairs`, for each kind of state."""
-    encoded = encode_pairs(
-        translator.prompting, segment_pairs(translator, pairs), "memory" if private else "qtable"
-    )
-    return contrasts(
-        reference_steps(translator.model, translator.prompting, encoded, done), private=private
-    )
+    groups = segment_pairs(segmenter, pairs, prompting.target_lang)
+    encoded = encode_pairs(prompting, groups, "memory" if private else "qtable")
+    return contrasts(reference_steps(model, prompting, encoded, done), private=private)

@@ -24,9 +24,8 @@ class FoldedTables:
         self.translator, self.sources = translator, [pair.source for pair in dev]
         numbers = {source: number for number, source in enumerate(dict.fromkeys(self.sources))}
         self.folds = [numbers[source] % _FOLDS for source in self.sources]
-        encoded = encode_pairs(
-            translator.prompting, segment_pairs(translator, [*dev, *held]), "tune"
-        )
+        groups = segment_pairs(translator.segmenter, [*dev, *held], translator.languages.target)
+        encoded = encode_pairs(translator.prompting, groups, "tune")
         chunks = list(
             reference_steps(translator.model, translator.prompting, encoded, lambda _: None)
         )

@@ -72,7 +72,8 @@ def learn_qtable(
         if form == "contrast":
             table, unit = contrast_table(translator, learning, advance, gamma), 1.0
         else:
-            segments = [pair for some in segment_pairs(translator, learning) for pair in some]
+            groups = segment_pairs(translator.segmenter, learning, prompting.target_lang)
+            segments = [pair for some in groups for pair in some]
             encoded = encode_pairs(prompting, ([pair] for pair in segments), "qtable")
             outputs = translate(base.replace(split_sentences=False, protect=False), segments)
             routes = (
@@ -104,7 +105,9 @@ def contrast_table(
     translator: Translator, pairs: Sequence[Pair], done: Progress, gamma: float = 0.0
 ) -> QTable:
     """Only the previous token is a state that an action leads to, so only it is discounted."""
-    (previous, actions, values), *others = contrast_entries(translator, pairs, done)
+    (previous, actions, values), *others = contrast_entries(
+        translator.model, translator.prompting, translator.segmenter, pairs, done
+    )
     reward = sparse.csr_array((values, (previous, actions)), shape=(_size(translator),) * 2)
     matrix = solve(reward, translator.tokenizer.eos_token_id, gamma)
     return QTable.from_entries([matrix_entries(matrix), *others], translator.tokenizer)

@@ -131,7 +131,7 @@ def test_a_table_is_learned_on_what_the_search_will_see(translator):
         ("Big cat sees `a b`. Red dog.", "巨大小猫看见 `a b`，红色小狗。"),
         ("cat sees `a b`.", "小猫看见它。"),
     ]
-    assert list(segment_pairs(translator, pairs)) == [
+    assert list(segment_pairs(translator.segmenter, pairs, "zh")) == [
         [("Big cat sees X1.", "巨大小猫看见 X1。"), ("Red dog eats X1.", "红色小狗吃掉 X1。")],
         [("Big cat sees X1. Red dog.", "巨大小猫看见 X1，红色小狗。")],
         [pairs[2]],
