@@ -10,8 +10,10 @@ import torch
 from torch import Tensor
 
 from ..models.prompts import Prompting
+from ..models.vocabulary import vocabulary_of
 from ..runtime.batches import by_length, padded, run_in_order, workers_for
 from ..runtime.networks import suits_workers
+from ..scorers.request import Request
 from ..scorers.source import Source
 from ..search.config import rules_of
 from ..search.hypothesis import Features, Hypothesis
@@ -55,39 +57,38 @@ class Batcher:
         }
 
     def search(
-        self,
-        sources: Sequence[list[int]],
-        aligned: Sequence[bool],
-        done: Callable[[int], None] = lambda _: None,
+        self, requests: Sequence[Request], done: Callable[[int], None] = lambda _: None
     ) -> list[list[Hypothesis]]:
-        """Each source's hypotheses, best first. `done` hears how many sources each batch had."""
+        """Each request's hypotheses, best first. `done` hears how many requests each batch had."""
         device, networks = self.model.device, self.steering.networks
         tokens, rows = (_CPU_BATCH, _CPU_ROWS) if device.type == "cpu" else (_GPU_BATCH, _GPU_ROWS)
         if device.type == "cpu":
             rows = min(rows, max(128, _CPU_SCORES // len(self.prompting.tokenizer)))
         parallel = suits_workers(networks, device)
         batches = by_length(
-            [len(ids) for ids in sources],
+            [len(request.ids) for request in requests],
             self.batch_tokens or tokens // self.beams,
             max(1, (rows if networks else _STOCK_ROWS) // self.beams),
-            workers_for(math.ceil(len(sources) * self.beams / _SHARED_ROWS)) if parallel else 1,
+            workers_for(math.ceil(len(requests) * self.beams / _SHARED_ROWS)) if parallel else 1,
         )
 
         @torch.inference_mode()
         def work(batch: list[int], cancelled: Event) -> list[list[Hypothesis]]:
-            filler = self.prompting.tokenizer.pad_token_id
-            ids, mask = padded([sources[index] for index in batch], filler, device)
+            some, filler = [requests[n] for n in batch], self.prompting.tokenizer.pad_token_id
+            ids, mask = padded([request.ids for request in some], filler, device)
             if not networks:
                 return self._stock(ids, mask)
-            return self._ours(ids, mask, any(aligned[index] for index in batch), cancelled)
+            return self._ours(some, ids, mask, cancelled)
 
         return run_in_order(batches, work, parallel, done)
 
     def _ours(
-        self, ids: Tensor, mask: Tensor, aligned: bool, cancelled: Event
+        self, requests: list[Request], ids: Tensor, mask: Tensor, cancelled: Event
     ) -> list[list[Hypothesis]]:
         prompting, steering, count = self.prompting, self.steering, len(ids)
-        source = Source.of(prompting, ids, fitted_prior(steering.profile, [prompting.languages]))
+        prior = fitted_prior(steering.profile, [prompting.languages])
+        source = Source(vocabulary_of(prompting.tokenizer), ids, requests, prior)
+        aligned = any(one.segment and one.segment.needs_alignment for one in requests)
         rules = rules_of(self.model.generation_config, self.arguments, ids)
         memories = [network.encode(ids, mask) for network in steering.networks]
         prompt = ids.new_full(
@@ -95,7 +96,7 @@ class Batcher:
         )
         found, _ = steering.search(source, mask, memories, prompt, rules, aligned, cancelled)
         for hypothesis in (one for some in found for one in some):
-            hypothesis.flags = ("cut",) * (len(hypothesis.tokens) >= rules.max_length)
+            hypothesis.is_cut = len(hypothesis.tokens) >= rules.max_length
         return found
 
     def _stock(self, ids: Tensor, mask: Tensor) -> list[list[Hypothesis]]:
@@ -103,8 +104,8 @@ class Batcher:
         eos, found = self.prompting.tokenizer.eos_token_id, []
         for row in sequences.tolist():
             tokens = row[: row.index(eos, 1) + 1] if eos in row[1:] else row
-            cut = ("cut",) * (len(tokens) >= self.arguments["max_length"])
+            cut = len(tokens) >= self.arguments["max_length"]
             found.append(
-                [Hypothesis(math.nan, Features(math.nan, len(tokens) - 1), tokens, flags=cut)]
+                [Hypothesis(math.nan, Features(math.nan, len(tokens) - 1), tokens, is_cut=cut)]
             )
         return found

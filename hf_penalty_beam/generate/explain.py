@@ -5,6 +5,7 @@ import torch
 
 from ..metrics.faults import WORD
 from ..runtime.decoder import Ensemble
+from ..scorers.request import Request
 from ..scorers.source import Source
 from ..search.state import Beams
 from ..text.translation import Explanation, TokenScore
@@ -13,12 +14,13 @@ from .steering import fitted_prior
 
 
 @torch.inference_mode()
-def explain(batcher: Batcher, text: str, tokens: list[int]) -> Explanation:
-    """For a segment's `text`, and the `tokens` of one of its hypotheses."""
+def explain(batcher: Batcher, request: Request, tokens: list[int]) -> Explanation:
+    """For the `tokens` of one of a request's hypotheses."""
     prompting, steering, device = batcher.prompting, batcher.steering, batcher.model.device
-    ids = torch.tensor(prompting.encode([text]), device=device)
     route = torch.tensor([[tokens]], device=device)
-    source = Source.of(prompting, ids, fitted_prior(steering.profile, [prompting.languages]))
+    prior = fitted_prior(steering.profile, [request.languages])
+    source = Source.of(prompting, [request], device, prior)
+    text, ids = request.text, source.ids
     mask = torch.ones_like(ids)
     decoder = Ensemble(
         [n.start(n.encode(ids, mask), mask, n.shows_attention, None) for n in steering.networks]

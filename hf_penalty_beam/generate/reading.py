@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from ..base.errors import PenaltyBeamError
-from ..metrics.faults import width
 from ..models import family_of
 from ..models.family import Languages
 from ..models.vocabulary import vocabulary_of
 from ..profile.settings import Profile
+from ..scorers.request import Request
 from ..scorers.source import Source
 from .steering import fitted_prior
 
@@ -26,13 +26,14 @@ def read_source(
     family, vocabulary = family_of(tokenizer), vocabulary_of(tokenizer)
     targets = {} if family.decoder_names_language else vocabulary.languages
     codes, said = {index: code for code, index in targets.items()}, family.languages()
-    pairs, widths, lacks_token = [], [], False
+    requests, lacks_token = [], False
     for row in ids.tolist():
         named, found = family.read_prompt(vocabulary.source.join(row))
         code = next((codes[token] for token in row if token in codes), None)
         own = Languages(None, code).or_else(named).or_else(said)
-        pairs.append(asked.or_else(own).or_else(profile.languages))
-        widths.append(width(found or prompt or profile.prompt or ""))
+        span = vocabulary.source.span(row, found or prompt or profile.prompt or "")
+        text = vocabulary.source.join(row[span.start :])
+        requests.append(Request(text, row, span, asked.or_else(own).or_else(profile.languages)))
         lacks_token |= len(codes) > 1 and not code
     if lacks_token:
         example = targets.get("cmn_Hans") or targets.get("zh") or min(codes)
@@ -41,4 +42,5 @@ def read_source(
             f"Begin each with one, such as {tokenizer.convert_ids_to_tokens(example)}.",
             stacklevel=3,
         )
-    return Source(vocabulary, ids.long(), pairs, widths, fitted_prior(profile, pairs))
+    prior = fitted_prior(profile, [request.languages for request in requests])
+    return Source(vocabulary, ids.long(), requests, prior)

@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from itertools import islice
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ from ..models.vocabulary import vocabulary_of
 from ..qtable.examples import contrast_entries, segment_pairs
 from ..qtable.storage import PARTS
 from ..qtable.table import QTable
-from ..runtime.batches import padded
+from ..scorers.request import Request
 from ..scorers.source import Source
 from ..text.sentences import sentence_starts
 from ..text.verbatim import VERBATIM
@@ -160,10 +161,13 @@ def cut_pairs(
     while batch := list(islice(remaining, _BATCH)):
         texts, references = zip(*(one for _, some in batch for one in some), strict=True)
         # What is past the model's window would only make the batch wide.
-        rows = [ids if len(ids) <= prompting.window else [] for ids in prompting.encode(texts)]
-        ids, _ = padded(rows, prompting.tokenizer.pad_token_id, torch.device("cpu"))
+        requests = [
+            one if len(one.ids) <= prompting.window else replace(one, ids=[0], span=range(0))
+            for one in Request.of(prompting, texts)
+        ]
+        source = Source.of(prompting, requests, torch.device("cpu"))
         routes = map(prompting.route, prompting.encode_targets(references))
-        encoded = zip(text_ids(Source.of(prompting, ids.long())), routes, strict=True)
+        encoded = zip(text_ids(source), routes, strict=True)
         for pair, some in batch:
             segments = islice(encoded, len(some))
             yield Cut(

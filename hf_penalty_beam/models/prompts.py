@@ -36,6 +36,10 @@ class Prompting:
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         return self.tokenizer([self.prefix + text for text in texts], verbose=False).input_ids
 
+    def span(self, ids: Sequence[int]) -> range:
+        """Those of an encoded text's ids that are not its prompt."""
+        return vocabulary_of(self.tokenizer).source.span(ids, self.prompt or "")
+
     def encode_targets(self, texts: Sequence[str]) -> list[list[int]]:
         return self.tokenizer(text_target=list(texts), verbose=False).input_ids
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 from unicodedata import normalize
@@ -85,6 +85,13 @@ class TokenTable:
             own = places[max(0, start) : max(0, done)]
             offsets.append((own[0], own[-1] + 1) if own else (0, 0))
         return offsets
+
+    def span(self, ids: Sequence[int], prompt: str) -> range:
+        """The ids that follow those that spell `prompt`."""
+        start, left = 0, width(prompt)
+        while left > 0 and start < len(ids):
+            start, left = start + 1, left - width(self.join([ids[start]]))
+        return range(start, len(ids))
 
     def join(self, ids: Iterable[int]) -> str:
         """A quick decoding, good for counting but not for showing."""

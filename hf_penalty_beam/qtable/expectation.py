@@ -15,6 +15,7 @@ from ..models.loading import evaluating
 from ..models.prompts import Prompting
 from ..runtime.batches import by_length, padded
 from ..runtime.top_k import log_sums, top_candidates
+from ..scorers.request import Request
 from ..scorers.source import Source
 from .contrast import Steps
 from .states import Reading, written_states
@@ -68,7 +69,8 @@ def _steps(model: Any, prompting: Prompting, examples: list[Example]) -> Steps:
         output = model(source, mask, decoder_input_ids=route[:, :-1], use_cache=False)
     states = written_states(route[:, :-1])
     if attention:
-        is_text = Source.of(prompting, source).is_text
+        requests = [Request("", ids, prompting.span(ids), prompting.languages) for ids in sides[0]]
+        is_text = Source.of(prompting, requests, model.device).is_text
         sentences = torch.arange(len(source), device=model.device)
         states = torch.cat(
             [states, Reading(source, is_text)(attention.weights(mask), sentences)], 2

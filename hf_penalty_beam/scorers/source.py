@@ -13,12 +13,13 @@ import torch
 from torch import Tensor
 
 from ..base.errors import PenaltyBeamError
-from ..metrics.faults import width
 from ..models.family import Languages
 from ..models.prompts import Prompting
 from ..models.vocabulary import Vocabulary, vocabulary_of
+from ..runtime.batches import padded
 from ..search.state import Charge
 from .prior import LengthPrior
+from .request import Request
 
 
 @runtime_checkable
@@ -35,24 +36,37 @@ class Source:
 
     vocabulary: Vocabulary
     ids: Tensor  # (S, N)
-    languages: Sequence[Languages]
-    prompt_widths: Sequence[int]
+    requests: Sequence[Request]
     fitted: LengthPrior | None = None
 
     @classmethod
-    def of(cls, prompting: Prompting, ids: Tensor, fitted: LengthPrior | None = None) -> "Source":
-        pairs, widths = [prompting.languages] * len(ids), [width(prompting.prompt or "")] * len(ids)
-        return cls(vocabulary_of(prompting.tokenizer), ids, pairs, widths, fitted)
+    def of(
+        cls,
+        prompting: Prompting,
+        requests: Sequence[Request],
+        device: torch.device,
+        fitted: LengthPrior | None = None,
+    ) -> "Source":
+        ids, _ = padded([one.ids for one in requests], prompting.tokenizer.pad_token_id, device)
+        return cls(vocabulary_of(prompting.tokenizer), ids, requests, fitted)
 
     def select(self, rows: list[int]) -> "Source":
-        languages, widths = [self.languages[n] for n in rows], [self.prompt_widths[n] for n in rows]
-        return replace(self, ids=self.ids[rows], languages=languages, prompt_widths=widths)
+        return replace(self, ids=self.ids[rows], requests=[self.requests[row] for row in rows])
+
+    @cached_property
+    def languages(self) -> list[Languages]:
+        return [request.languages for request in self.requests]
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return [request.text for request in self.requests]
 
     @cached_property
     def is_text(self) -> Tensor:
-        widths = self.vocabulary.source.widths(self.ids)
-        past_prompt = widths.cumsum(1) - widths >= widths.new_tensor(self.prompt_widths)[:, None]
-        return self.vocabulary.source.is_text(self.ids) & past_prompt
+        spans = self.ids.new_tensor([(one.span.start, one.span.stop) for one in self.requests])
+        columns = torch.arange(self.ids.shape[1], device=self.ids.device)
+        inside = (spans[:, :1] <= columns) & (columns < spans[:, 1:])
+        return self.vocabulary.source.is_text(self.ids) & inside
 
     @cached_property
     def widths(self) -> Tensor:
@@ -62,11 +76,6 @@ class Source:
     @cached_property
     def width(self) -> Tensor:
         return self.widths.sum(1)
-
-    @cached_property
-    def texts(self) -> list[str]:
-        rows = torch.where(self.is_text, self.ids, self.vocabulary.eos).tolist()
-        return [self.vocabulary.source.join(row) for row in rows]
 
     @cached_property
     def priors(self) -> list[LengthPrior | None]:

@@ -34,7 +34,9 @@ class Hypothesis:
     rows: list[int] = field(default_factory=list)  # The row of the batch that each was added to.
     coverage: NDArray[np.float32] | None = None  # The attention that each source token got.
     alignment: NDArray[np.float32] | None = None  # (generated tokens, source tokens), on request.
-    # `Translator` turns the tokens back into a part of the message, and says what is wrong with it.
+    is_cut: bool = False  # It reached the length limit.
+    # `Translator` decodes the tokens, makes that a part of the message, and says what is wrong.
+    output: str = ""
     message: Message = field(default=Message(""))
     flags: tuple[str, ...] = ()
 

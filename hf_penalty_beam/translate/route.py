@@ -7,6 +7,7 @@ from ..base.languages import is_unspaced
 from ..base.progress import Progress
 from ..generate.explain import explain
 from ..memory.lookup import Lookup
+from ..scorers.request import Request
 from ..text.message import Message
 from ..text.segments import Segment, Segmenter
 from ..text.translation import Explanation
@@ -37,7 +38,10 @@ class Route:
     def explain(self, line: NBest) -> tuple[Explanation, ...]:
         batcher, _ = self.search.prepare(line.segments)
         pairs = zip(line.segments, line.best, strict=True)
-        return tuple(explain(batcher, segment.text, one.tokens) for segment, one in pairs)
+        return tuple(
+            explain(batcher, Request.of(batcher.prompting, [segment.text])[0], one.tokens)
+            for segment, one in pairs
+        )
 
     def _with_terms(self, messages: Sequence[Message], progress: Progress | None) -> list[NBest]:
         """A term for which the search found no place goes around the model, as a placeholder does."""

@@ -7,6 +7,7 @@ from ..base.progress import Progress
 from ..generate.batching import Batcher
 from ..models.prompts import Prompting
 from ..models.vocabulary import vocabulary_of
+from ..scorers.request import Request
 from ..scorers.required import Required
 from ..search.hypothesis import Hypothesis
 from ..text.segments import Alignment, Segment
@@ -38,12 +39,11 @@ class SegmentSearch:
             tell(1)
             return []
         batcher, ids = self.prepare(segments)
-        aligned = {segment.text for segment in segments if segment.needs_alignment}
-        found = batcher.search(
-            list(ids.values()),
-            [text in aligned for text in ids],
-            lambda count: tell(count / len(ids)),
-        )
+        aligned = {segment.text: segment for segment in segments if segment.needs_alignment}
+        requests = [
+            replace(r, segment=aligned.get(r.text)) for r in Request.of(self.prompting, list(ids))
+        ]
+        found = batcher.search(requests, lambda count: tell(count / len(ids)))
         by_text, lists = dict(zip(ids, found, strict=True)), []
         for segment, nested in zip(segments, inner, strict=True):
             lists.append(self._restore(segment, nested, ids[segment.text], by_text[segment.text]))
@@ -74,7 +74,7 @@ class SegmentSearch:
         protects = self.batcher.steering.profile.protect or bool(segment.placeholders)
         sound, flawed = list[Hypothesis](), list[Hypothesis]()
         for hypothesis in found:
-            output, flags = self.prompting.decode(hypothesis.tokens), hypothesis.flags
+            output, flags = self.prompting.decode(hypothesis.tokens), ("cut",) * hypothesis.is_cut
             alignment = self._alignment(segment, ids, output, hypothesis)
             if not output and protects:
                 output, alignment, flags = segment.text, None, (*flags, "untranslated")

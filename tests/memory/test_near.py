@@ -14,6 +14,7 @@ from hf_penalty_beam import Memory, Profile, Translator, learn_qtable
 from hf_penalty_beam.memory import near, votes
 from hf_penalty_beam.memory.near import NearIndex, Rows
 from hf_penalty_beam.memory.prepared import NearMatch, text_ids
+from hf_penalty_beam.scorers.request import Request
 from hf_penalty_beam.scorers.source import Source
 from hf_penalty_beam.search.state import Beams
 
@@ -49,9 +50,8 @@ def test_a_rare_term_is_found_among_more_rows_than_a_look_up_reads():
 @pytest.mark.parametrize("renormalized", [True, False])
 def test_votes_follow_their_formula(translator, renormalized):
     prompting, size = translator.prompting, len(translator.tokenizer)
-    ids = torch.tensor(prompting.encode(["cat sees dog", "big red bird"]))
-    source = Source.of(prompting, ids)
-    first, *rest = text_ids(source)[0]
+    source = Source.of(prompting, Request.of(prompting, ["cat sees dog", "big red bird"]), "cpu")
+    ids, (first, *rest) = source.ids, text_ids(source)[0]
     matches = [
         NearMatch(0.7, np.array([first]), np.array([5, 6, 7, 8, 0])),
         NearMatch(0.2, np.array([first, *rest]), np.array([5, 7, 8, 7, 9, 0])),

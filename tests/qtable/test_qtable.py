@@ -24,6 +24,7 @@ from hf_penalty_beam.qtable.examples import encode_pairs, segment_pairs
 from hf_penalty_beam.qtable.expectation import reference_steps
 from hf_penalty_beam.qtable.rewards import rewards, solve
 from hf_penalty_beam.qtable.states import Kind, state, written_states
+from hf_penalty_beam.scorers.request import Request
 from hf_penalty_beam.scorers.source import Source
 
 START, END = 7, 0
@@ -111,7 +112,8 @@ def test_expectations_against_one_pair_at_a_time(load, folder_of, family, caplog
         assert own.actions[:, 0].tolist() == route[1:]
         expected = output.logits[0].softmax(-1).gather(1, torch.from_numpy(own.actions))
         assert own.probabilities == pytest.approx(expected.numpy(), abs=1e-3)
-        text = Source.of(prompting, ids).is_text[0].nonzero()[:, 0].tolist()
+        request = Request("", source, prompting.span(source), prompting.languages)
+        text = Source.of(prompting, [request], "cpu").is_text[0].nonzero()[:, 0].tolist()
         for step, weights in enumerate(output.cross_attentions[-1][0].mean(0).tolist()):
             most, second = sorted(text, key=lambda place: -weights[place])[:2]
             before, following = (source[p] if p in text else 0 for p in (most - 1, most + 1))

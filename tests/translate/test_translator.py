@@ -1,6 +1,7 @@
 """Text in, text out."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from hf_penalty_beam.generate.batching import Batcher
 from hf_penalty_beam.generate.steering import Steering
 from hf_penalty_beam.runtime.batches import by_length, run_batches
 from hf_penalty_beam.runtime.networks import read_network
+from hf_penalty_beam.scorers.request import Request
 from hf_penalty_beam.text.message import Message
 from hf_penalty_beam.text.punctuation import restore_punctuation
 from hf_penalty_beam.text.segments import Segment
@@ -309,12 +311,15 @@ def test_an_alignment_is_the_models_own_attention(load, trained):
     model, tokenizer = load("trained")
     eager = type(model).from_pretrained(trained, attn_implementation="eager")
     translator = Translator(model, tokenizer)
-    steering, sources = (
+    steering, (tagged,) = (
         Steering(Profile(), [read_network(model)]),
-        translator.prompting.encode(toy.SOURCES),
+        segments_of(translator, "<b>cat</b> dog"),
     )
-    found = Batcher(model, translator.prompting, 4, steering, None, {}).search(sources, [True] * 5)
-    for ids, (*_, last) in zip(sources, found, strict=True):
+    requests = [
+        replace(one, segment=tagged) for one in Request.of(translator.prompting, toy.SOURCES)
+    ]
+    found = Batcher(model, translator.prompting, 4, steering, None, {}).search(requests)
+    for ids, (*_, last) in zip((one.ids for one in requests), found, strict=True):
         written = torch.tensor([last.tokens[:-1]])
         output = eager(torch.tensor([ids]), decoder_input_ids=written, output_attentions=True)
         expected = output.cross_attentions[-1][0].mean(0).detach().numpy()
