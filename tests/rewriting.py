@@ -20,5 +20,5 @@ def changed(message, change=str, flags=()):
 def rewritten(source, output, change=str, languages=("en", "zh"), flags=(), **options):
     job = Job(source, output, **options)
     job.settle(*languages)
-    job.write((changed(each, change, flags) for each in job.document.messages()), languages[1])
+    job.write(changed(each, change, flags) for each in job.document.messages())
     return output.read_bytes()

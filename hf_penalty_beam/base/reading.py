@@ -55,8 +55,9 @@ class TextFile:
         path: str | PathLike[str],
         encoding: str | None = None,
         declaration: Declaration | None = None,
+        name: str | None = None,
     ) -> None:
-        self.path, self.name = path, "standard input" if str(path) == "-" else str(path)
+        self.path, self.name = path, name or ("standard input" if str(path) == "-" else str(path))
         if encoding and not codec(encoding):
             raise PenaltyBeamError(f"There is no encoding {encoding!r}. Try one such as gb18030.")
         self._kept: bytes | None = None

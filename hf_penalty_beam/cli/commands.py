@@ -122,7 +122,7 @@ def _translator_for(job: "Job", options: Namespace) -> "Translator":
     """Without --to, the model is asked for the language that the file declares."""
     from ..corpus.locales import variety
 
-    declared, source = variety(job.language), variety(options.source_lang or "en")
+    declared, source = variety(job.document.target_language), variety(options.source_lang or "en")
     # A catalogue that declares the source language is a template.
     if options.target_lang or not declared or (source and declared.language == source.language):
         return _translator(options, plain=options.plain)
@@ -130,7 +130,9 @@ def _translator_for(job: "Job", options: Namespace) -> "Translator":
     try:
         return _translator(options, plain=options.plain)
     except PenaltyBeamError as error:
-        raise PenaltyBeamError(f"{job.file.name} is for {job.language}. {error}") from error
+        raise PenaltyBeamError(
+            f"{job.file.name} is for {job.document.target_language}. {error}"
+        ) from error
 
 
 def serve(options: Namespace) -> None:

@@ -14,36 +14,39 @@ from ..corpus.po import Entry, Part, Plurals, PoFile, spell
 from ..text.message import Message
 from ..text.translation import Translation
 from .directives import FormatString
+from .document import Document
 from .reasons import reasons
 
 _COMMENT = "# penalty-beam: "
 
 
-class Catalogue:
+class Catalogue(Document):
     """Entries with no translation get one, marked fuzzy. All other text stays as it is written."""
+
+    has_contexts = True
 
     def __init__(self, text: str, name: str) -> None:
         self.text, self.name, self.po = text, name, PoFile(text, name)
-        self.language = self.po.language
+        self.target_language = self.po.language
         self.line_end = next(iter(re.findall(r"\r\n?|\n", text[: 1 << 16])), "\n")
         self.plurals = Plurals.read(self.po.fields.get("plural-forms", ""), name)
-        self.is_source = False
+        self.is_template = False
 
     def settle(self, source_lang: str | None, target_lang: str | None) -> None:
         """A catalogue in the source language is a template: every entry is to be translated."""
-        declared, source, target = map(variety, (self.language, source_lang, target_lang))
+        declared, source, target = map(variety, (self.target_language, source_lang, target_lang))
         if declared and target and declared.language != target.language:
-            self.is_source = source is not None and source.language == declared.language
-        if self.is_source or not self.plurals:
+            self.is_template = source is not None and source.language == declared.language
+        if self.is_template or not self.plurals:
             self.plurals = Plurals.read(_usual_rule(target_lang), self.name)
         self._check(target_lang)
 
     def _check(self, language: str | None) -> None:
-        declared, target = variety(self.language), variety(language)
-        if declared and target and declared.language != target.language and not self.is_source:
-            cure = f" If it is the source catalogue, pass --from {self.language}."
+        declared, target = variety(self.target_language), variety(language)
+        if declared and target and declared.language != target.language and not self.is_template:
+            cure = f" If it is the source catalogue, pass --from {self.target_language}."
             raise PenaltyBeamError(
-                f"{self.name} is for {self.language}, and the model writes {language}."
+                f"{self.name} is for {self.target_language}, and the model writes {language}."
                 + cure * (declared.language.code != target.language.code)
             )
 
@@ -51,7 +54,7 @@ class Catalogue:
         """Each entry to fill, with its sources. A singular that no form can use is left out."""
         for entry in self.po.entries:
             texts, forms = entry.sources, [part.value for part in entry.forms]
-            if not texts[0].strip() or (any(forms) and not self.is_source):
+            if not texts[0].strip() or (any(forms) and not self.is_template):
                 continue
             if all(forms):  # A source catalogue's msgids may be keys, or an earlier wording.
                 texts = [forms[0], forms[-1]][: len(texts)]
@@ -63,7 +66,7 @@ class Catalogue:
         return (source.message for _, sources in self._open() for source in sources)
 
     def finished(self) -> Iterator[Pair]:
-        pairs = () if self.is_source else self.po.pairs()
+        pairs = () if self.is_template else self.po.pairs()
         return (Pair(*pair) for pair in pairs if all(pair))
 
     def write(self, results: Iterator[Translation], out: TextIO, language: str | None) -> None:
@@ -120,12 +123,12 @@ class Catalogue:
     def _header(self, language: str | None) -> list[Part]:
         """Fill in what a template leaves open."""
         fields, target, new = self.po.fields, variety(language), {}
-        if target and (self.is_source or not variety(self.language)):
+        if target and (self.is_template or not variety(self.target_language)):
             new["Language"] = target.code
         if not re.search(r"charset=(?!CHARSET)\w", fields.get("content-type", "")):
             new["Content-Type"] = "text/plain; charset=UTF-8"
         is_needed = "plural-forms" in fields or any(len(e.sources) > 1 for e in self.po.entries)
-        if is_needed and (self.is_source or not Plurals.read(fields.get("plural-forms", ""), "")):
+        if is_needed and (self.is_template or not Plurals.read(fields.get("plural-forms", ""), "")):
             new["Plural-Forms"] = _usual_rule(language)
         value = self.po.header.forms[0].value if self.po.header else ""
         for key, text in new.items():

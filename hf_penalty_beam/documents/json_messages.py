@@ -11,6 +11,7 @@ from ..base.limits import MAX_NESTING
 from ..corpus import Pair
 from ..text.message import Code, Message
 from ..text.translation import Translation
+from .document import Document
 from .json_kinds import message_field, other_kind
 from .language_tag import language_tag
 
@@ -27,7 +28,7 @@ class Value(NamedTuple):
     end: int
 
 
-class JsonMessages:
+class JsonMessages(Document):
     """String values are translated. Keys, metadata and the layout stay as they are."""
 
     def __init__(self, text: str, name: str) -> None:

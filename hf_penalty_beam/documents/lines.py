@@ -9,9 +9,10 @@ from typing import TextIO
 from ..corpus import Pair
 from ..text.message import Message
 from ..text.translation import Translation
+from .document import Document
 
 
-class Lines:
+class Lines(Document):
     """`lines` have their ends. An iterator, such as a pipe, allows one call of each method."""
 
     def __init__(self, lines: Iterable[str]) -> None:

@@ -11,13 +11,14 @@ from ..corpus import Pair
 from ..corpus.records import jsonl_rows, text_field
 from ..text.message import Message
 from ..text.translation import Translation
+from .document import Document
 from .lines import json_line
 
 _BETWEEN = re.compile(r"[\s\ufeff]*[{:,]\s*")
 
 
 @dataclass(frozen=True)
-class Records:
+class Records(Document):
     """Translations go in the field `into`, where a record lacks it or has it empty."""
 
     lines: Iterable[str]

@@ -10,6 +10,7 @@ from ..corpus.columns import column, plain
 from ..corpus.tables import Row, Rows
 from ..text.message import Message
 from ..text.translation import Translation
+from .document import Document
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"\s*[+-]?(?:\d[\d.,]*|[.,]\d+)(?:[eE][+-]?\d+)?%?\s*")
@@ -20,7 +21,7 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 
-class Table:
+class Table(Document):
     """Translations fill the empty cells of the column `into`, which is added if it is not there.
 
     A column that is given by number, and not by name, means that the table has no header.

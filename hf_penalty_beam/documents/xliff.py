@@ -13,6 +13,7 @@ from ..corpus.elements import XML_SPACE, Element, Range
 from ..corpus.xliff import NOT_BEGUN, Segment, XliffFile, differ, is_blank
 from ..text.message import Message
 from ..text.translation import Translation
+from .document import Document
 from .language_tag import language_tag
 from .reasons import reasons
 from .xliff_codes import Content, escape_text
@@ -32,13 +33,15 @@ class Gap(NamedTuple):
     subflows: list[Content]
 
 
-class Xliff:
+class Xliff(Document):
     """Segments with no translation get one, marked for review. All others stay as they are."""
 
     def __init__(self, text: str, name: str) -> None:
         self.name, self.file = name, XliffFile(text, name)
         self.line_end = "\r\n" if "\r\n" in text else "\n"
         self.gaps = {unit: gaps for unit in self.file.units() if (gaps := list(self._gaps(unit)))}
+        declared = next(map(self.file.languages, self.file.units()), (None, None))
+        self.source_language, self.target_language = declared
 
     def _gaps(self, unit: Element) -> Iterator[Gap]:
         marks: dict[str, bool] = {}

@@ -1,6 +1,6 @@
 """A file to translate and where it goes, read and checked before any model is loaded."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -10,9 +10,8 @@ from ..base.outputs import check_distinct, claiming
 from ..base.reading import TextFile
 from ..corpus.signatures import check_not_binary
 from ..documents import formats
-from ..documents.catalogue import Catalogue
+from ..documents.driver import Driver
 from ..documents.lines import ScoredLines
-from ..documents.xliff import Xliff
 from ..text.translation import Translation
 from .journal import journal_path
 from .review import check_review_name
@@ -34,9 +33,10 @@ class Job:
     jsonl: bool = False
     alternatives: int = 0
     explain: bool = False
+    name: str | None = None  # What its owner calls the source, if it is a copy under another name.
 
     def __post_init__(self) -> None:
-        kind = formats.format_of(str(self.source), self.format, self.column)
+        kind = formats.format_of(self.name or str(self.source), self.format, self.column)
         self.jsonl = self.jsonl or self.explain or self.alternatives > 0
         if self.jsonl and kind != "text":
             raise PenaltyBeamError(
@@ -44,7 +44,7 @@ class Job:
             )
         self.traits = formats.FORMATS[kind]
         self._check_outputs()
-        self.file = file = TextFile(self.source, self.encoding, self.traits.declaration)
+        self.file = file = TextFile(self.source, self.encoding, self.traits.declaration, self.name)
         check_not_binary(file)
         if kind != "text":
             file.keep()
@@ -77,21 +77,13 @@ class Job:
         others = [journal, self.review, None if may_be_source else self.output or "-"]
         check_distinct(others, [self.source])
 
-    @property
-    def language(self) -> str | None:
-        """The language that the file says its translations are in."""
-        if isinstance(self.document, Xliff):
-            file = self.document.file
-            return next((file.languages(unit)[1] for unit in file.units()), None)
-        return self.document.language if isinstance(self.document, Catalogue) else None
-
-    def settle(self, source_lang: str | None, target_lang: str | None) -> None:
-        """Tell the document which languages the model has."""
-        if isinstance(self.document, Catalogue):
-            self.document.settle(source_lang, target_lang)
-            if self.document.is_source:  # It is then rewritten, and not filled.
-                check_distinct([self.output], [self.source])
-            self.total = self._count()
+    def settle(self, source_lang: str | None, target_lang: str | None) -> Driver:
+        """Go on with the model's languages, or refuse them."""
+        self.driver = Driver(self.document, self.file.name, source_lang, target_lang)
+        if self.document.is_template:
+            check_distinct([self.output], [self.source])
+        self.total = self._count()
+        return self.driver
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -105,7 +97,7 @@ class Job:
                 )
             yield
 
-    def write(self, results: Iterator[Translation], language: str | None) -> None:
+    def write(self, results: Iterable[Translation]) -> None:
         opened = writing(self.output) if self.jsonl else saving(self.output, self.file, self.traits)
         with opened as out:
-            self.document.write(results, out, language)
+            self.driver.write(results, out)

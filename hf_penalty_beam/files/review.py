@@ -2,7 +2,7 @@
 
 import csv
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
@@ -46,7 +46,7 @@ class Summary:
     keeps_all: bool = field(default=False, repr=False)
     _findings: list[Finding] = field(default_factory=list, repr=False)
 
-    def add(self, messages: Sequence[Message], results: Sequence[Translation]) -> None:
+    def add(self, messages: Sequence[Message], results: Iterable[Translation]) -> None:
         for message, result in zip(messages, results, strict=True):
             if message.text.strip():
                 self.translated += 1

@@ -3,15 +3,12 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import replace
 from typing import Any
 
 from ..base.errors import PenaltyBeamError
 from ..base.files import Location, is_stream
 from ..base.processes import from_main_process, is_main_process, process_count, share
 from ..base.progress import Progress
-from ..documents.catalogue import Catalogue
-from ..memory.memory import Memory
 from ..text.message import Message
 from ..text.translation import Translation
 from ..translate.translator import Translator, chunks
@@ -62,26 +59,15 @@ def run(translator: Translator, job: Job, progress: Progress | None = None) -> S
     size = (_CPU_CHUNK if translator.model.device.type == "cpu" else _GPU_CHUNK) * process_count()
     summary = Summary(keeps_all=job.review is not None)
 
-    finished = [] if translator.plain or job.total == 0 else list(job.document.finished())
-    if finished:
-        sources = (message.text for message in job.document.messages())
-        memory = (translator.memory or Memory()).with_finished(finished, sources)
-        translator = translator.variant(memory=memory)
-    # A catalogue repeats a source only under another `msgctxt`, where it may mean something else.
-    repeated = {pair.source for pair in finished if isinstance(job.document, Catalogue)}
+    translator = job.driver.translator(translator) if job.total != 0 else translator
 
     def work(messages: Sequence[Message]) -> list[Translation]:
         heard = progress and (lambda count: progress(count * process_count()))
-        return [
-            replace(one, flags=(*one.flags, "context"))
-            if one.origin == "memory" and one.source in repeated
-            else one
-            for one in translator.stream(messages, heard, **asked)
-        ]
+        return list(translator.stream(messages, heard, **asked))
 
     def results() -> Iterator[Translation]:
         for chunk in chunks(
-            job.document.messages(), 1 if job.file.is_terminal else size, size * _CHARACTERS_EACH
+            job.driver.messages(), 1 if job.file.is_terminal else size, size * _CHARACTERS_EACH
         ):
             known = from_main_process([journal and journal.recall(message) for message in chunk])
             missing = [message for message, old in zip(chunk, known, strict=True) if not old]
@@ -92,13 +78,13 @@ def run(translator: Translator, job: Job, progress: Progress | None = None) -> S
                 journal.record(missing, made)
             new = iter(made)
             done = [old or next(new) for old in known]
-            summary.add(chunk, done)
+            summary.add(chunk, map(job.driver.checked, done))
             yield from done
 
     if not is_main_process():
         deque(results(), maxlen=0)
         return summary
-    job.write(results(), translator.languages[1])
+    job.write(results())
     if job.review is not None:
         write_review(job.review, summary, job.file.name, translator.languages)
     if journal:

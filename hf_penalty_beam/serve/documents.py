@@ -64,7 +64,7 @@ async def translate_upload(scheduler: Scheduler, fields: FileFields, code: str) 
         try:
             job, messages = await asyncio.to_thread(read)
             results = await asyncio.wrap_future(scheduler.submit(messages))
-            await asyncio.to_thread(job.write, iter(results), languages[1])
+            await asyncio.to_thread(job.write, results)
         except PenaltyBeamError as error:
             said = re.sub(r"--(format|encoding|column)\b", r"the field \1", str(error))
             raise PenaltyBeamError(said.replace(str(source), name.name)) from error

@@ -8,12 +8,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from threading import RLock
-from typing import Any, overload
+from typing import Any, Self, overload
 
 from ..base.errors import PenaltyBeamError, refuse
 from ..base.files import Location
 from ..base.limits import MAX_LINE_CHARACTERS, check_beams
 from ..base.progress import Progress
+from ..corpus import Pair
 from ..documents.driver import translate_documents
 from ..generate.batching import Batcher
 from ..generate.steering import Steering, fitted_prior
@@ -180,6 +181,13 @@ class Translator:
             other.memory = other._resolve_memory(memory)
         return other
 
+    def with_finished(self, finished: Sequence[Pair], sources: Iterable[str]) -> Self:
+        """With a document's `finished` entries as a memory for its open `sources`."""
+        other = copy.copy(self)
+        if not self.plain:
+            other.memory = (self.memory or Memory()).with_finished(finished, sources)
+        return other
+
     def _resolve_memory(self, memory: MemoryLike) -> Memory | None:
         if memory is None or isinstance(memory, Memory):
             return memory
@@ -275,8 +283,8 @@ class Translator:
             if format in (None, "text"):
                 yield from own._results(chunk, progress, alternatives, explain)
             else:
-                stream = partial(own.stream, alternatives=alternatives, explain=explain)
-                yield from translate_documents(chunk, str(format), self.languages.target, stream)
+                stream = partial(Translator.stream, alternatives=alternatives, explain=explain)
+                yield from translate_documents(chunk, str(format), self.languages, own, stream)
                 if progress:
                     progress(len(chunk))
 

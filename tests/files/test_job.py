@@ -64,7 +64,7 @@ def test_a_page_is_read_as_a_browser_reads_it(tmp_path):
 def test_xliff_declares_its_encoding_and_its_language(tmp_path):
     (tmp_path / "a.xlf").write_bytes(f'<?xml version="1.0" encoding="GBK"?>{XLIFF}'.encode("gbk"))
     assert read_pairs(tmp_path / "a.xlf", "en", "zh") == [("Café", "咖啡")]
-    assert Job(tmp_path / "a.xlf").language == "zh-CN"
+    assert Job(tmp_path / "a.xlf").document.target_language == "zh-CN"
 
 
 def test_excels_unicode_text_is_a_table(tmp_path):

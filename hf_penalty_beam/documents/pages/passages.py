@@ -9,6 +9,7 @@ from typing import NamedTuple, TextIO
 from ...corpus import Pair
 from ...text.message import Kind, Message
 from ...text.translation import Translation
+from ..document import Document
 from .pieces import SPACES, Piece, View
 from .runs import Run
 
@@ -74,7 +75,7 @@ class Passage:
         return [*self.run.before, *_unnest_links(parts, codes), *self.run.after]
 
 
-class Page:
+class Page(Document):
     """A document of passages. All that lies outside them is copied."""
 
     def __init__(self, text: str, passages: Iterable[Passage]) -> None:

@@ -11,6 +11,7 @@ from ...base.errors import PenaltyBeamError
 from ...corpus import Pair
 from ...text.message import Message
 from ...text.translation import Translation
+from ..document import Document
 from .cues import Cue, Fragment, Token
 from .cuts import Span, cuts, share
 from .passages import Passage, passages, spoken
@@ -20,7 +21,7 @@ _CONTROL = re.compile(r"[\0-\x08\x0e-\x1b\x7f]")
 _BLANK = re.compile(r"[^\S\xa0\u202f\u3000]+")
 
 
-class Subtitles(ABC):
+class Subtitles(Document, ABC):
     def __init__(self, text: str, name: str) -> None:
         self.text, self.name = text, name
         self.passages = passages(self.cues([match.span(1) for match in _LINE.finditer(text)]))
