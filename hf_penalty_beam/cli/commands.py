@@ -120,7 +120,7 @@ def _with_memory(translator: "Translator", options: Namespace) -> "Translator":
 
 def _translator_for(job: "Job", options: Namespace) -> "Translator":
     """Without --to, the model is asked for the language that the file declares."""
-    from ..corpus.locales import variety
+    from ..base.languages import variety
 
     declared, source = variety(job.document.target_language), variety(options.source_lang or "en")
     # A catalogue that declares the source language is a template.

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..base.errors import PenaltyBeamError
-from .locales import Variety, closest, labelled, variety
+from ..base.languages import Variety, closest, variety
+from .locales import labelled
 
 _WORDS = {
     "source": "source src input original text sentence msgid 原文 源文 源文本 源语言",

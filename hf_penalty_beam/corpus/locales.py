@@ -3,43 +3,16 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import NamedTuple
 
-import regex
 from babel import Locale, localedata
 
 from ..base.errors import PenaltyBeamError
-from ..base.languages import Language, parse_language
+from ..base.languages import NOT_LATIN, Variety, differ, variety
 
 # Names in these are always understood, as are those in the languages that are asked for.
 _NAMED_IN = ("en", "zh", "zh_Hant", "de", "fr", "es", "pt", "it", "ru", "ja", "ko")
 _OTHER_NAMES = {"汉语": "zh", "漢語": "zh", "华语": "zh", "普通话": "zh", "mandarin": "zh"}
 _OTHER_QUALIFIERS = {"prc": "CN", "uk": "GB", "usa": "US", "简": "Hans", "繁": "Hant"}
-_NOT_LATIN = regex.compile(r"(?![\p{Latin}\p{Common}])\p{L}")
-_GETTEXT_SCRIPTS = {"latin": "_Latn", "cyrillic": "_Cyrl"}
-
-
-class Variety(NamedTuple):
-    language: Language
-    region: str | None
-
-    @property
-    def code(self) -> str:
-        """As gettext writes it, with a script only where it is not the usual one."""
-        short = "_".join(filter(None, (self.language.code, self.region)))
-        if parse_language(short) == self.language and short != "zh":
-            return short
-        return "_".join(filter(None, (*self.language, self.region)))
-
-
-def variety(code: str | None) -> Variety | None:
-    """Of a code such as `pt-BR` or gettext's `sr_RS.UTF-8@latin`, or of an English name."""
-    code, _, modifier = (code or "").strip().partition("@")
-    first, *rest = re.split("[-_]", code.partition(".")[0])
-    script = _GETTEXT_SCRIPTS.get(modifier.lower(), "")
-    language = parse_language("_".join([first + script, *rest])) if first else None
-    regions = [part.upper() for part in rest if len(part) < 4 and part != "XX"]
-    return Variety(language, next(iter(regions), None)) if language else None
 
 
 @cache
@@ -91,27 +64,9 @@ def labelled(label: str, asked: Iterable[str | None] = ()) -> Variety | None:
     return None
 
 
-def fits(wanted: Variety, offered: Variety) -> bool:
-    """One language in one script, and no two regions."""
-    regions = {wanted.region, offered.region} - {None}
-    return wanted.language == offered.language and len(regions) < 2
-
-
-def closest(wanted: Variety, offered: Sequence[Variety | None], is_source: bool) -> list[int]:
-    """The places in `offered` that suit best. A source may be of any region, and a target may not."""
-    ranks = {
-        place: (found.region != wanted.region, found.region is not None)
-        for place, found in enumerate(offered)
-        if found and (found.language == wanted.language if is_source else fits(wanted, found))
-    }
-    best = min(ranks.values(), default=None)
-    return [place for place, rank in ranks.items() if rank == best]
-
-
 def check_target(name: str, declared: str | None, wanted: str | None) -> None:
     """Refuse a file whose translations are in another language than is wanted."""
-    held, asked = variety(declared), variety(wanted)
-    if held and asked and not fits(asked, held):
+    if differ(declared, wanted):
         raise PenaltyBeamError(f"{name} holds translations into {declared}, not into {wanted}.")
 
 
@@ -124,5 +79,5 @@ def are_swapped(
     if sorted(latin) != [False, True]:
         return False
     sample = pairs[:: 1 + len(pairs) // 200]
-    foreign = [sum(bool(_NOT_LATIN.search(pair[side])) for pair in sample) for side in (0, 1)]
+    foreign = [sum(bool(NOT_LATIN.search(pair[side])) for pair in sample) for side in (0, 1)]
     return foreign[latin.index(True)] > len(sample) / 2 > foreign[latin.index(False)]

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 from ..base.errors import PenaltyBeamError
 from ..base.files import Location
+from ..base.languages import closest, variety
 from ..base.reading import XML_DECLARATION, TextFile
 from .columns import Columns, plain
 from .elements import XML_LANG, Element, parse_xml
-from .locales import are_swapped, closest, variety
+from .locales import are_swapped
 from .signatures import check_not_binary
 from .tables import Rows
 from .tmx import tmx_pairs

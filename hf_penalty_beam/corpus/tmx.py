@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from xml.etree import ElementTree
 
 from ..base.errors import PenaltyBeamError
+from ..base.languages import Variety, closest, variety
 from ..base.reading import TextFile
 from .columns import Columns
-from .locales import Variety, closest, variety
 
 _XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 Unit = dict[str, str]  # Text by language.

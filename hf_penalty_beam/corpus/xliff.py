@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..base.errors import PenaltyBeamError
-from ..base.languages import Language, parse_language
+from ..base.languages import differ
 from .elements import XML_LANG, XML_SPACE, Element, parse_xml
 
 # These hold text. Every other inline element is a code, or holds the original document's code.
@@ -87,7 +87,7 @@ def xliff_pairs(
     found: dict[str, bool] = {}
     for unit in file.units():
         source, target = file.languages(unit)
-        fits = not differ(source, source_lang) and not differ(target, target_lang)
+        fits = not differ(source, source_lang, is_source=True) and not differ(target, target_lang)
         found[f"{source or '?'} to {target or '?'}"] = fits
         pairs += [pair for pair in file.pairs(unit) if fits and all(pair)]
     if found and not any(found.values()):
@@ -96,18 +96,6 @@ def xliff_pairs(
             f"{target_lang or '?'}."
         )
     return pairs
-
-
-def differ(declared: str, wanted: str | None) -> bool:
-    """Whether both are known, and are different languages or scripts."""
-    first, second = _language(declared), _language(wanted or "")
-    return bool(first and second and first != second)
-
-
-def _language(tag: str) -> Language | None:
-    # A variant or an extension, as in `de-CH-1996`, changes neither language nor script.
-    base = re.match(r"[A-Za-z]+(?:[-_][A-Za-z]{4}\b)?(?:[-_][A-Za-z]{2}\b)?", tag)
-    return parse_language(tag) or (parse_language(base[0]) if base else None)
 
 
 def is_blank(target: Element | None) -> bool:

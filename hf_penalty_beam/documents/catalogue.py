@@ -8,8 +8,8 @@ from babel import UnknownLocaleError
 from babel.messages.plurals import get_plural
 
 from ..base.errors import PenaltyBeamError
+from ..base.languages import variety
 from ..corpus import Pair
-from ..corpus.locales import variety
 from ..corpus.po import Entry, Part, Plurals, PoFile, spell
 from ..text.message import Message
 from ..text.translation import Translation

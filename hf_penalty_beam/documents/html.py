@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ..base.languages import parse_language
-from .language_tag import language_tag
+from ..base.languages import language_tag, parse_language
 from .pages.elements import Elements
 from .pages.markup import attribute_passages, text_passages
 from .pages.passages import Edit, Page, splice

@@ -7,13 +7,13 @@ from pathlib import PurePath
 from typing import Any, NamedTuple, TextIO
 
 from ..base.errors import PenaltyBeamError
+from ..base.languages import language_tag
 from ..base.limits import MAX_NESTING
 from ..corpus import Pair
 from ..text.message import Code, Message
 from ..text.translation import Translation
 from .document import Document
 from .json_kinds import message_field, other_kind
-from .language_tag import language_tag
 
 # Chrome allows comments. An unclosed string is a token too, or it would be read many times.
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|//[^\r\n]*|/\*.*?(?:\*/|\Z)|[\[\]{},]', re.DOTALL)

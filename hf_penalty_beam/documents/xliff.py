@@ -8,13 +8,13 @@ from itertools import chain
 from typing import NamedTuple, TextIO
 
 from ..base.errors import PenaltyBeamError
+from ..base.languages import differ, language_tag
 from ..corpus import Pair
 from ..corpus.elements import XML_SPACE, Element, Range
-from ..corpus.xliff import NOT_BEGUN, Segment, XliffFile, differ, is_blank
+from ..corpus.xliff import NOT_BEGUN, Segment, XliffFile, is_blank
 from ..text.message import Message
 from ..text.translation import Translation
 from .document import Document
-from .language_tag import language_tag
 from .reasons import reasons
 from .xliff_codes import Content, escape_text
 from .xml_edits import Edits, with_attributes

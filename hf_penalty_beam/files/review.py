@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..base.errors import PenaltyBeamError
 from ..base.files import Location, write_text, writing
-from ..documents.language_tag import language_tag
+from ..base.languages import language_tag
 from ..documents.reasons import reasons
 from ..documents.table import as_text
 from ..text.message import Message

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import regex
 
 from ..text.message import Code, Message
-from ..text.segments import Phrase, Segment, Segmenter
+from ..text.segment import Phrase, Segment
+from ..text.segmenter import Segmenter
 from .terms import Glossary
 
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")

@@ -6,7 +6,8 @@ from ..scorers.required import Required
 from ..scorers.source import Scorer, Source
 from ..search.phrases import as_tokenized
 from ..text.message import Message
-from ..text.segments import Phrase, Segmenter
+from ..text.segment import Phrase
+from ..text.segmenter import Segmenter
 from .prose import terms_in_prose
 from .terms import Glossary
 

@@ -10,7 +10,7 @@ from ..base.errors import PenaltyBeamError
 from ..base.files import Location
 from ..corpus.terms import Entry, read_terms
 from ..metrics.faults import WORD
-from ..text.segments import Phrase
+from ..text.segment import Phrase
 
 _SAME = str.maketrans("’‘‐‑", "''--")
 Key = tuple[str, ...]

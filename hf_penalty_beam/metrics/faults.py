@@ -7,15 +7,19 @@ from collections.abc import Iterator, Sequence
 
 import regex
 
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+from ..base.languages import UNSPACED
+
 # Words, with a character standing for a word where the script has no spaces.
-WORD = regex.compile(rf"[^\W{_UNSPACED}]+|\S")
+WORD = regex.compile(rf"[^\W{UNSPACED}]+|\S")
 LOOP_GRAMS = 4  # A line with this many repeats of its own has looped.
 
 
-def width(text: str) -> int:
+def byte_length(text: str) -> int:
     """UTF-8 bytes without white space: a length that does not depend on a tokenizer."""
     return len("".join(text.split()).encode(errors="replace"))
+
+
+width = byte_length
 
 
 def log_ratio(target_width: float, source_width: float) -> float:

@@ -12,7 +12,8 @@ from ..corpus import Pair
 from ..metrics.faults import log_ratio, width
 from ..models.prompts import Prompting
 from ..text.message import Message
-from ..text.segments import Segment, Segmenter
+from ..text.segment import Segment
+from ..text.segmenter import Segmenter
 from ..text.sentences import sentence_starts
 from .contrast import contrasts
 from .expectation import Example, reference_steps

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..models.family import Languages
 from ..models.prompts import Prompting
-from ..text.segments import Phrase, Segment
+from ..text.segment import Phrase, Segment
 
 
 @dataclass(frozen=True, eq=False)

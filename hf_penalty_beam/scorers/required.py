@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ..search.constraints import Constraint
 from ..search.phrases import as_tokenized
 from ..search.state import Charge
-from ..text.segments import Phrase
+from ..text.segment import Phrase
 from .source import Source
 
 

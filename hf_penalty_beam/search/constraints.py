@@ -17,7 +17,7 @@ from torch import Tensor
 
 from ..models.vocabulary import Vocabulary
 from ..runtime.top_k import DEAD, log_sums
-from ..text.segments import Phrase
+from ..text.segment import Phrase
 from .phrases import Automaton, Progress
 from .state import Beams
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import regex
 
 from ..models.vocabulary import TokenTable
-from ..text.segments import Phrase
+from ..text.segment import Phrase
 
 # A letter of a script that has spaces between its words.
 _LETTER = regex.compile(

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import regex
 
-from .marks import UNSPACED, Placed
+from ..base.languages import UNSPACED
+from .marks import Placed
 from .masking import NAME
 from .message import Message, concatenate
 from .projection import split_words
@@ -19,6 +20,7 @@ _GAPS = [
     regex.compile(rf"(?<=\S) (?=\S)|(?<=[{UNSPACED}，。、；：])(?=\w)|(?<=\w)(?=[{UNSPACED}])"),
 ]
 _NO_ALPHABET = regex.compile(rf"[{UNSPACED}\p{{Hangul}}]")
+_UNSPACED_PAIR = regex.compile(f"[{UNSPACED}]{{2}}")
 _LABEL_END = regex.compile(r"(?r)[\s.…:：。?？!！]*+")
 _SPACE = Message(" ")
 
@@ -52,12 +54,20 @@ class Assembly:
             (start, end), one = name.span(), by_name[name[0]]
             self.inserted[start].append(one)
             cells[start:end] = [""] * (end - start)
+            # In Chinese, a model sets a name apart as it would an English word.
+            word = one.content.text
             if text[start - 1 : start] == " ":
                 cells[start - 1] *= not (
-                    one.placed.joined_left or text.endswith(_WIDE_MARKS, 0, start - 1)
+                    one.placed.joined_left
+                    or text.endswith(_WIDE_MARKS, 0, start - 1)
+                    or _UNSPACED_PAIR.match(text[start - 2 : start - 1] + word[:1])
                 )
             if text[end : end + 1] == " ":
-                cells[end] *= not (one.placed.joined_right or text.startswith(_WIDE_MARKS, end + 1))
+                cells[end] *= not (
+                    one.placed.joined_right
+                    or text.startswith(_WIDE_MARKS, end + 1)
+                    or _UNSPACED_PAIR.match(word[-1:] + text[end + 1 : end + 2])
+                )
 
     def add_spaces(self, spaces: Sequence[Written], source: str) -> None:
         """Each line break or no-break space goes beside its number, or as far along as it was."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import regex
 
-from .marks import UNSPACED
+from ..base.languages import UNSPACED
 from .masking import NAME
 from .projection import Span, Words
 

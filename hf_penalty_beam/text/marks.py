@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 import regex
 
+from .edits import Edit
 from .message import Code
 
 # placeholder: the model reads a short name in its place.
@@ -21,7 +22,6 @@ HIDDEN = ("placeholder", "decoration")
 BLANK, WALL = "\0", "\1"
 _DEEPEST = 512
 LETTER = regex.compile(r"\p{L}")
-UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 # A word's characters. Not `\w`, since Chinese puts no space between its own words and a name.
 WORD = r"\p{Latin}0-9_"
 
@@ -35,6 +35,7 @@ class Mark(NamedTuple):
     ordered: bool = False  # Whether it must keep its order among its like.
     branches: tuple[tuple[int, int], ...] = ()  # Messages inside it, as offsets from its start.
     counted: bool = False  # Whether `#` is a number in those.
+    words: tuple[Edit, ...] = ()  # What is written in place of parts of it, from its start.
 
 
 class Placed(NamedTuple):

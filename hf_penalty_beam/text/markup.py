@@ -6,17 +6,13 @@ from collections.abc import Iterator
 
 import regex
 
+from .elements import BLOCKS, CODE, PREFORMATTED, VOID
 from .marks import BLANK, WALL, WORD, Mark, mark_of, pair
 from .verbatim import DUNDER, TAG
 
-_BLOCK_NAMES = """address article aside blockquote body button caption center dd details dialog div
-dl dt fieldset figcaption figure footer form h1 h2 h3 h4 h5 h6 head header hr html label legend li
-main meta nav ol optgroup option p pre script section select style summary table tbody td textarea
-tfoot th thead title tr ul"""
-# HTML's, DITA's and DocBook's elements for code.
-_CODE_NAMES = """code kbd samp tt pre script style math svg codeph codeblock filepath cmdname
-apiname literal filename"""
-_BLOCKS, _CODE = set(_BLOCK_NAMES.split()), set(_CODE_NAMES.split())
+# A string is not parsed as a page is, so what a page would embed is a block, or is kept whole.
+_BLOCKS = BLOCKS | PREFORMATTED | {"button", "label", "select"}
+_CODE = CODE | PREFORMATTED | {"svg"}
 _NO_TRANSLATION = regex.compile(r"""\stranslate=\\?["']?no\b|\bnotranslate\b""")
 _XML_TAG = regex.compile(TAG)
 _TAG = regex.compile(
@@ -96,7 +92,7 @@ def _is_word(tag: regex.Match[str]) -> bool:
 def _single(tag: regex.Match[str]) -> Mark:
     if tag["name"].lower() in _BLOCKS and not _is_word(tag):
         return mark_of(tag, "break")
-    is_void = tag["name"].lower() in ("img", "input", "wbr")
+    is_void = tag["name"].lower() in VOID
     hugs = tag["end"] or is_void or _IN_WORD.match(tag.string, tag.end())
     is_half = not (is_void or tag[0].endswith("/>"))  # Of a pair in another message.
     return mark_of(tag, "decoration" if hugs else "placeholder", ordered=is_half)

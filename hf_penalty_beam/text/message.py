@@ -1,9 +1,12 @@
 """What a document asks to have translated: a text, with its inline codes as offsets."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Literal, NamedTuple
+
+from .edits import Edit, splice
 
 # placeholder: stands for a word, such as a variable or a piece of code. It may move.
 # ordered: a placeholder that takes its value by position, so it keeps its order among its like.
@@ -65,6 +68,21 @@ class Message:
         inside = self.codes[bisect_left(self.codes, (start,)) : bisect_left(self.codes, (end,))]
         codes = tuple(Code(left - start, right - start, kind) for left, right, kind in inside)
         return Message(self.text[start:end], codes, self.markup, self.place)
+
+    def spliced(self, edits: Iterable[Edit]) -> "Message":
+        """With ranges replaced, each wholly inside a code or outside all, and its codes moved."""
+        edits = sorted(edits, key=lambda edit: edit[:2])
+        spans = [edit[:2] for edit in edits]
+        shifts = [0, *accumulate(len(new) - (end - start) for start, end, new in edits)]
+        codes = tuple(
+            Code(
+                start + shifts[bisect_right(spans, (start, start))],
+                end + shifts[bisect_left(spans, (end, end))],
+                kind,
+            )
+            for start, end, kind in self.codes
+        )
+        return replace(self, text=splice(self.text, edits), codes=codes)
 
 
 def concatenate(parts: Iterable[Message]) -> Message:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import regex
 
-from .marks import UNSPACED
+from ..base.languages import UNSPACED
 from .masking import NAME
 
 # What no tag may cut: a word or a number, or one character where a script has no spaces.

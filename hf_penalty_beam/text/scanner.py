@@ -2,16 +2,18 @@
 
 import unicodedata
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
 
 import regex
 
-from ..base.languages import is_unspaced, parse_language
+from ..base.errors import PenaltyBeamError
+from ..base.languages import NOT_LATIN, UNSPACED, is_unspaced, parse_language
 from . import icu, layout, markup, verbatim
+from .edits import splice
 from .marks import (
     BLANK,
-    UNSPACED,
+    LETTER,
     WALL,
     Mark,
     blank,
@@ -19,6 +21,7 @@ from .marks import (
     mark_of,
     merge,
     outermost,
+    overwrite,
     untangle,
 )
 from .masking import INITIALS, LOOKALIKE
@@ -28,7 +31,6 @@ from .sentences import MISSING_SPACE
 
 _SEPARATORS = regex.compile("[\0\1\v\f\x1c-\x1e\x85\u2028\u2029]")
 _EMOJI = regex.compile(r"[\p{Emoji_Presentation}\ufe0f]")
-_NOT_LATIN = regex.compile(r"(?![\p{Latin}\p{Common}])\p{L}")
 # Not `\X`, which takes quadratic time on a row of flags.
 _CHARACTER = r"[^\s\0\1](?:[\p{M}\p{Emoji_Modifier}\U000e0020-\U000e007f]|\u200d[^\s\0\1]?)*+"
 _OWN_CHARACTER = rf"[^\W{UNSPACED}]++|{_CHARACTER}"
@@ -40,12 +42,14 @@ Finder = Callable[[str], Iterable[Mark]]
 class Scanner:
     def __init__(
         self,
-        source_lang: str | None,
-        knows: Callable[[str], bool],
-        protect: bool,
-        identifiers: bool,
+        source_lang: str | None = None,
+        knows: Callable[[str], bool] = lambda _: True,
+        protect: bool = True,
+        identifiers: bool = True,
+        keep: Sequence[str] = (),
     ) -> None:
         self.knows, self.protect, self.identifiers = knows, protect, identifiers
+        self.keep = [compile_pattern(pattern) for pattern in keep]
         # An unknown character takes its word with it, unless the source has no spaces to end words.
         foreign = "" if is_unspaced(source_lang) else f"[{UNSPACED}]++|"
         self.units = regex.compile(foreign + _OWN_CHARACTER)
@@ -55,13 +59,8 @@ class Scanner:
 
     def scan(self, message: Message, counted: bool = False) -> tuple[list[Mark], str]:
         """Its marks in order, and its text with those blanked. `counted` makes `#` a placeholder."""
-        marks = from_codes(message.codes)
-        prose = blank(_SEPARATORS.sub(" ", message.text), marks)
-        # Each finder sees only what the earlier ones have left.
-        for signs, finder in self._finders(message, counted):
-            if not signs or any(sign in prose for sign in signs):
-                found = _between_walls(finder(prose), prose)
-                marks, prose = marks + found, blank(prose, found) if found else prose
+        marks, prose = self.syntax(message, counted)
+        marks, prose = _search(self._word_finders(message), marks, prose)
         if not marks:
             return marks, prose
         marks = outermost(marks)
@@ -70,19 +69,39 @@ class Scanner:
                 marks[place] = mark._replace(ordered=True)
         return merge(untangle(marks), prose), prose
 
-    def simplify(self, text: str) -> str:
-        """Typographic quotes and dashes that the tokenizer lacks, as the ASCII ones that it has."""
-        for character in _PLAINER.keys() & set(text) if self.protect else ():
-            if not self.can_read(character):
-                text = text.replace(character, _PLAINER[character])
-        return text
+    def syntax(self, message: Message, counted: bool = False) -> tuple[list[Mark], str]:
+        """As `scan`, but only the marks that any translator must keep, in no order."""
+        marks = from_codes(message.codes)
+        prose = blank(_SEPARATORS.sub(" ", message.text), marks)
+        return _search(self._finders(message, counted), marks, prose)
+
+    def prose(self, message: Message, counted: bool = False) -> str:
+        """Its text with `BLANK` for its syntax, and with the prose of ICU's branches."""
+        marks, prose = self.syntax(message, counted)
+        spaces = [(m.start, m.end, " ") for m in marks if m.role == "space"]
+        branches = [
+            (start, end, self.prose(message.slice(start, end), mark.counted))
+            for mark in outermost(marks)
+            for start, end in ((mark.start + a, mark.start + b) for a, b in mark.branches)
+        ]
+        return splice(overwrite(prose, spaces).replace(WALL, BLANK), branches)
+
+    def reads_no_word(self, message: Message) -> bool:
+        prose = self.prose(message)
+        return not LETTER.search(blank(prose, self._unreadable(prose)))
+
+    def readings(self, text: str) -> tuple[tuple[int, str], ...]:
+        """For typographic quotes and dashes that the tokenizer lacks, the ASCII ones that it has."""
+        plainer = _PLAINER.items() if self.protect else ()
+        found = [(ord(sign), plain) for sign, plain in plainer if not self.can_read(sign)]
+        return (*found, *((ord(sign), " ") for sign in _SEPARATORS.findall(text)))
 
     def _finders(self, message: Message, counted: bool) -> Iterator[tuple[str, Finder]]:
         """Each with the signs of which a text must have one, if any."""
+        for pattern in self.keep:
+            yield "", partial(verbatim.find, pattern)
         if not self.protect:
             yield "\t\r\n", layout.breaks
-            if message.codes:
-                yield "", partial(verbatim.find, LOOKALIKE)
             return
         yield "`<", partial(verbatim.find, verbatim.CODE)
         yield "{", partial(icu.arguments, counted=counted)
@@ -100,6 +119,13 @@ class Scanner:
             yield "*_~[", markup.emphasis_and_links
             yield "&_", markup.access_keys
         yield "", verbatim.rules
+
+    def _word_finders(self, message: Message) -> Iterator[tuple[str, Finder]]:
+        """For the words that a person could translate, but a model would garble."""
+        if not self.protect:
+            if message.codes or self.keep:
+                yield INITIALS, partial(verbatim.find, LOOKALIKE)
+            return
         if self.identifiers:
             yield "", self._identifiers
         yield "", fragile_numbers
@@ -112,7 +138,7 @@ class Scanner:
 
     def _can_read(self, character: str) -> bool:
         # A word in another script is quoted, not written: models drop it even if they can read it.
-        foreign = self.latin_source and _NOT_LATIN.match(character)
+        foreign = self.latin_source and NOT_LATIN.match(character)
         # Tokenizers turn `™` into `TM`, and `⁶` into `6`.
         is_sign = unicodedata.category(character) in ("So", "No", "Nl")
         respelt = is_sign and not unicodedata.is_normalized("NFKC", character)
@@ -129,6 +155,26 @@ class Scanner:
         for unit in self.units.finditer(text) if unknown else ():
             if not unknown.isdisjoint(unit[0]):
                 yield mark_of(unit, "placeholder" if unit[0][0].isalnum() else "decoration")
+
+
+def compile_pattern(pattern: str) -> regex.Pattern[str]:
+    try:
+        return regex.compile(pattern)
+    except regex.error as error:
+        raise PenaltyBeamError(
+            f"`keep` has a bad regular expression, {pattern}: {error}."
+        ) from None
+
+
+def _search(
+    finders: Iterable[tuple[str, Finder]], marks: list[Mark], prose: str
+) -> tuple[list[Mark], str]:
+    """Each finder sees only what the earlier ones have left."""
+    for signs, finder in finders:
+        if not signs or any(sign in prose for sign in signs):
+            found = _between_walls(finder(prose), prose)
+            marks, prose = marks + found, blank(prose, found) if found else prose
+    return marks, prose
 
 
 def _between_walls(marks: Iterable[Mark], prose: str) -> list[Mark]:

@@ -1,6 +1,6 @@
 """A sentence as the model reads it, and the way back from the model's output."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -9,15 +9,17 @@ import regex
 
 from . import icu, masking
 from .assembly import Assembly, Written
+from .edits import Edit
 from .labels import mend_labels
-from .marks import BLANK, HIDDEN, Mark, Placed, overwrite
+from .marks import BLANK, HIDDEN, Mark, Placed, blank, overwrite
 from .message import Code, Message, concatenate
-from .numbers import lost_numbers, spellings
+from .numbers import spellings
 from .pairs import innermost, place_pairs
 from .projection import Alignment, Words
 from .punctuation import restore_punctuation
 
 _LINE_END = regex.compile("[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
+_JOINED_WORDS = regex.compile(r"(?=\p{Lu})(?<=\p{Ll}\0{2,}+)")
 _SYNTAX = "<>{}[]&*_`\\"
 
 
@@ -31,13 +33,22 @@ class Phrase(NamedTuple):
     after: int = -1  # The index of a phrase that must come first.
 
 
+class Restored(NamedTuple):
+    message: Message
+    # `placeholders` if one was lost, doubled or swapped; `markup` if a pair was placed by guess.
+    repairs: tuple[str, ...]
+
+
 @dataclass(frozen=True)
 class Style:
-    """How a message's translation is written."""
+    """How a message is read, and how its translation is written."""
 
     widen_punctuation: bool = False
     has_markup: bool = False  # Then a `<` or `*` that the model adds could break it.
     escapes: tuple[tuple[str, str], ...] = ()  # Characters, each with the source's way to write it.
+    readings: tuple[
+        tuple[int, str], ...
+    ] = ()  # Code points, each with what the model reads for it.
 
 
 _NOTHING, _PLAIN = Message(""), Style()
@@ -53,6 +64,48 @@ class Segment:
     source: Message = _NOTHING
     marks: tuple[Placed, ...] = ()
     style: Style = _PLAIN
+
+    @classmethod
+    def of(cls, start: int, source: Message, marks: Sequence[Mark], style: Style) -> "Segment":
+        """`source` begins at `start` in its message, and `marks` are in order."""
+        readings, texts, placed, size, count, done = dict(style.readings), [], [], 0, 0, 0
+        hidden = [(m.start, m.end, "X") for m in marks if m.role in HIDDEN]
+        spaces = [(m.start, m.end, " ") for m in marks if m.role == "space"]
+        outline = overwrite(blank(source.text, marks), hidden + spaces)
+        for mark in marks:
+            texts.append(source.text[done : mark.start].translate(readings))
+            reading, left, right = mark.reading.translate(readings), False, False
+            if mark.role in HIDDEN:
+                reading, count = masking.name(count), count + 1
+                left = _nearest(outline, range(mark.start - 1, -1, -1)).isalnum()
+                right = _nearest(outline, range(mark.end, len(outline))).isalnum()
+            elif mark.role == "space":
+                reading = " "
+            # Tags are all that parts the words of `<b>Name</b><b>Size</b>`.
+            apart = mark.role == "open" and bool(_JOINED_WORDS.match(outline, mark.end))
+            size += len(texts[-1]) + (left or apart)
+            texts.append(" " * (left or apart) + reading + " " * right)
+            placed.append(Placed(mark, size, size + len(reading), left, right))
+            size, done = size + len(reading) + right, mark.end
+        text = "".join(texts) + source.text[done:].translate(readings)
+        return cls(start, start + len(source.text), text, source, tuple(placed), style)
+
+    def with_words(self, words: Iterable[Edit]) -> "Segment":
+        """With separate ranges of `source.text` as placeholders that come back as these words.
+
+        A range that a tag or a line break cuts, or that lies in a branch, is left as it is.
+        """
+        marks = [one.mark for one in self.marks]
+        for start, end, word in words:
+            met = [mark for mark in marks if mark.start < end and start < mark.end]
+            if any(mark.role not in HIDDEN or mark.branches for mark in met):
+                continue
+            first, last = min([start, *(m.start for m in met)]), max([end, *(m.end for m in met)])
+            edits = [(m.start + a, m.start + b, new) for m in met for a, b, new in m.words]
+            own = tuple((a - first, b - first, new) for a, b, new in [*edits, (start, end, word)])
+            whole = Mark(first, last, ordered=any(mark.ordered for mark in met), words=own)
+            marks = sorted([*(mark for mark in marks if mark not in met), whole])
+        return self.of(self.start, self.source, marks, self.style)
 
     @cached_property
     def placeholders(self) -> dict[str, Placed]:
@@ -80,26 +133,26 @@ class Segment:
 
     def restore(
         self, output: str, alignment: Alignment | None = None, inner: Sequence[Message] = ()
-    ) -> tuple[Message, tuple[str, ...]]:
-        """The translated part, with every code once and in a working order, and its flags."""
+    ) -> Restored:
+        """The translated part, with every code once and in a working order."""
         text = _LINE_END.sub(" ", output)  # One line in gives one line out.
         for sign in _SYNTAX if self.style.has_markup else ():
             text = text if sign in self.text else text.replace(sign, "")
-        flags = ["numbers"] * bool(lost_numbers(self.text, text))
+        repairs = []
         ordered = [one.mark.ordered for one in self.placeholders.values()]
         if ordered and not masking.is_intact(text, ordered):
-            text, flags = masking.mend(text, self.text, ordered), ["placeholders", *flags]
+            text, repairs = masking.mend(text, self.text, ordered), ["placeholders"]
         if self.style.widen_punctuation:
             text = restore_punctuation(text)
         if not self.marks and not self.style.escapes:
-            return Message(text), tuple(flags)
+            return Restored(Message(text), tuple(repairs))
 
         text, tags = text.strip(" "), list[tuple[int, Mark]]()
         if self.needs_alignment:
             words = Words(self.text, text, alignment, output)
             mended = mend_labels(words, innermost(self.marks))
             text, (tags, guessed) = mended.text, place_pairs(mended, self.marks)
-            flags += ["markup"] * (guessed or mended is not words)
+            repairs += ["markup"] * (guessed or mended is not words)
         written = self._written(inner or self.inner)
         assembly = Assembly(text, dict(self.style.escapes))
         assembly.add_tags([(at, written[mark.start]) for at, mark in tags])
@@ -107,7 +160,7 @@ class Segment:
         assembly.add_spaces([written[p.mark.start] for p in self._with("space")], self.text)
         for mark, *_ in self._with("key"):
             assembly.add_access_key(self.source.text[mark.start], self.source.text[mark.end])
-        return assembly.message(), tuple(flags)
+        return Restored(assembly.message(), tuple(repairs))
 
     def mask_target(self, reference: str) -> str | None:
         """`reference` as the model should write it, or None if it lacks a placeholder."""
@@ -140,7 +193,7 @@ class Segment:
                 parts += [self.source.slice(done, mark.start + start), own]
                 done = mark.start + end
             content = concatenate([*parts, self.source.slice(done, mark.end)])
-            written[mark.start] = Written(placed, content)
+            written[mark.start] = Written(placed, content.spliced(mark.words))
         return written
 
     def _branch(self, mark: Mark, start: int, end: int) -> tuple[Message, list[int]]:
@@ -151,3 +204,7 @@ class Segment:
         codes = sorted([*branch.codes, *counts])
         given = [place for place, code in enumerate(codes) if code not in counts]
         return Message(branch.text, tuple(codes), branch.markup, branch.place), given
+
+
+def _nearest(outline: str, places: range) -> str:
+    return next((outline[at] for at in places if outline[at] != BLANK), "")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import regex
 import sentencex
 
+from ..base.languages import parse_language
 from .masking import NAME
 from .message import Message, concatenate
 from .punctuation import WIDE
@@ -46,7 +47,8 @@ _SHORTEST_CLAUSE = 20  # Characters. Models invent text for less.
 _NARROW = {wide: mark for mark, wide in WIDE.items()}
 
 
-def sentence_starts(text: str, language: str) -> list[int]:
+def sentence_starts(text: str, language: str | None) -> list[int]:
+    language = parsed.code if (parsed := parse_language(language)) else "en"
     if not _INNER_END.search(text):
         return [0]
     text, starts, done = _QUOTED_MARK.sub("X", text), [0], 0

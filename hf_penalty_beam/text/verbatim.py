@@ -92,7 +92,7 @@ ODD_WORD = regex.compile(rf"(?<![{WORD}])[{WORD}]{{64,}}+|{DUNDER}")
 
 
 def find(pattern: regex.Pattern[str], text: str) -> Iterator[Mark]:
-    return (mark_of(match) for match in pattern.finditer(text))
+    return (mark_of(match) for match in pattern.finditer(text) if match[0])
 
 
 def is_positional(written: str) -> bool:

@@ -9,7 +9,8 @@ from ..glossary.prose import without_added
 from ..scorers.prior import LengthPrior
 from ..search.hypothesis import Hypothesis
 from ..text.message import Message
-from ..text.segments import Segment, join
+from ..text.segment import Segment
+from ..text.sentences import join
 from ..text.translation import Alternative, Translation
 from .flags import find_flags, is_overlong
 from .risk import risk

@@ -9,7 +9,7 @@ from ..memory.lookup import Lookup
 from ..models.prompts import Prompting
 from ..models.vocabulary import vocabulary_of
 from ..text.message import Message
-from ..text.segments import Segment
+from ..text.segment import Segment
 from .nbest import NBest
 
 Search = Callable[[Sequence[Message], Progress | None], list[NBest]]

@@ -10,7 +10,8 @@ from ..metrics.faults import log_ratio, width
 from ..profile.settings import Profile
 from ..search.hypothesis import Features, Hypothesis
 from ..text.message import Message
-from ..text.segments import Halves, Segment, halve
+from ..text.segment import Segment
+from ..text.sentences import Halves, halve
 from .searching import Inner, SegmentSearch
 
 _SHORT, _LONG = -0.05, 0.3  # Log ratios, against the lowest that the prior expects.

@@ -9,7 +9,8 @@ from ..generate.explain import explain
 from ..memory.lookup import Lookup
 from ..scorers.request import Request
 from ..text.message import Message
-from ..text.segments import Segment, Segmenter
+from ..text.segment import Segment
+from ..text.segmenter import Segmenter
 from ..text.translation import Explanation
 from .nbest import NBest
 from .recall import recall, recalled

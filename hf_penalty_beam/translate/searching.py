@@ -10,7 +10,9 @@ from ..models.vocabulary import vocabulary_of
 from ..scorers.request import Request
 from ..scorers.required import Required
 from ..search.hypothesis import Hypothesis
-from ..text.segments import Alignment, Segment
+from ..text.numbers import lost_numbers
+from ..text.projection import Alignment
+from ..text.segment import Segment
 from .nbest import NBest
 from .terms import Terms
 
@@ -79,6 +81,7 @@ class SegmentSearch:
             if not output and protects:
                 output, alignment, flags = segment.text, None, (*flags, "untranslated")
             message, more = segment.restore(output, alignment, [one.message() for one in inner])
+            more += ("numbers",) * bool(lost_numbers(segment.text, output))
             restored = replace(hypothesis, message=message, flags=(*flags, *more))
             (flawed if restored.flags and protects else sound).append(restored)
             if len(sound) == self.size:

@@ -9,7 +9,8 @@ from ..models.vocabulary import TokenTable
 from ..search.constraints import OUT_OF_PLACE
 from ..search.phrases import as_tokenized
 from ..text.message import Message
-from ..text.segments import Phrase, Segmenter
+from ..text.segment import Phrase
+from ..text.segmenter import Segmenter
 from .nbest import NBest
 
 

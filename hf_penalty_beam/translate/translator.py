@@ -34,7 +34,7 @@ from ..scorers.prior import LengthPrior
 from ..scorers.source import Scorer
 from ..text.message import Message
 from ..text.punctuation import flattens_punctuation
-from ..text.segments import Segmenter
+from ..text.segmenter import Segmenter
 from ..text.translation import Translation
 from .nbest import NBest
 from .route import Route

@@ -5,8 +5,8 @@ import pytest
 from documents.stand_ins import awkward, same, saying, translated, upper
 
 from hf_penalty_beam.base.errors import PenaltyBeamError
+from hf_penalty_beam.base.languages import language_tag
 from hf_penalty_beam.corpus.xliff import xliff_pairs
-from hf_penalty_beam.documents.language_tag import language_tag
 from hf_penalty_beam.documents.xliff import Xliff
 
 REVIEW = 'state="needs-review-translation"'

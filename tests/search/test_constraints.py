@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hf_penalty_beam import Translator
 from hf_penalty_beam.models.vocabulary import vocabulary_of
 from hf_penalty_beam.search.phrases import Automaton, Progress
-from hf_penalty_beam.text.segments import Phrase
+from hf_penalty_beam.text.segment import Phrase
 
 FORMS = {
     "X1": r"X1(?!\d)",

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from segmenting import segments
 
-from hf_penalty_beam.text.segments import Alignment
+from hf_penalty_beam.text.projection import Alignment
 
 
 def restore(line, output, origins, tokens=r"\w+|\S"):

@@ -10,7 +10,9 @@ import pytest
 from segmenting import segmenter, segments, translate
 
 from hf_penalty_beam.text.message import Message
-from hf_penalty_beam.text.segments import Alignment, Segment, join
+from hf_penalty_beam.text.projection import Alignment
+from hf_penalty_beam.text.segment import Segment
+from hf_penalty_beam.text.sentences import join
 
 SOFTWARE = (Path(__file__).parents[1] / "inputs/software.jsonl").read_text("utf-8").splitlines()
 PROSE = [

@@ -18,7 +18,7 @@ from hf_penalty_beam.runtime.networks import read_network
 from hf_penalty_beam.scorers.request import Request
 from hf_penalty_beam.text.message import Message
 from hf_penalty_beam.text.punctuation import restore_punctuation
-from hf_penalty_beam.text.segments import Segment
+from hf_penalty_beam.text.segment import Segment
 from hf_penalty_beam.translate.flags import find_flags
 
 HARD = [

@@ -1,59 +1,67 @@
 """Cut a message into the segments that the model translates and the parts that stay as they are."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import regex
 
 from ..base.languages import is_unspaced, parse_language
-from . import icu, masking
-from .marks import BLANK, HIDDEN, LETTER, Mark, Placed, overwrite
+from . import icu
+from .marks import BLANK, HIDDEN, LETTER, Mark, overwrite
 from .message import Message
-from .projection import Alignment
 from .scanner import Scanner
-from .segment import Phrase, Segment, Style
-from .sentences import Halves, find_middle, halve, join, sentence_starts
-
-__all__ = ["Alignment", "Halves", "Phrase", "Segment", "Segmenter", "halve", "join"]
+from .segment import Segment, Style
+from .sentences import find_middle, sentence_starts
 
 _SENTENCE_SPACE = regex.compile(r" ++(?=\S)")
 _SENTENCE_END = regex.compile(r"(?<=\p{Sentence_Terminal}[\p{Pe}\p{Pf}]?)")
 _TRIMMED = ("decoration", "open", "close", "space")
-_JOINED_WORDS = regex.compile(r"(?=\p{Lu})(?<=\p{Ll}\0{2,}+)")
 
 
 class Segmenter:
     """`can_read` says whether the model knows a character, and `fits` whether it can take a text.
 
-    Without `protect`, only a message's own codes are kept from the model.
+    Without `protect`, only a message's own codes are kept from the model. What matches a regular
+    expression of `keep` always is.
     """
 
     def __init__(
         self,
         *,
-        source_lang: str | None,
-        target_lang: str | None,
-        can_read: Callable[[str], bool],
-        fits: Callable[[str], bool],
-        split_sentences: bool,
-        protect: bool,
-        identifiers: bool,
-        restore_punctuation: bool,
+        source_lang: str | None = None,
+        target_lang: str | None = None,
+        can_read: Callable[[str], bool] = lambda _: True,
+        fits: Callable[[str], bool] = lambda _: True,
+        split_sentences: bool = True,
+        protect: bool = True,
+        identifiers: bool = True,
+        restore_punctuation: bool = False,
+        keep: Sequence[str] = (),
     ) -> None:
         language = parse_language(source_lang) if source_lang else None
         self.language = language.code if language else "en"
         self.fits, self.split_sentences, self.protect = fits, split_sentences, protect
         self.restore_punctuation = restore_punctuation
         self.spaced = not is_unspaced(target_lang)
-        self.scanner = Scanner(source_lang, can_read, protect, identifiers)
+        self.scanner = Scanner(source_lang, can_read, protect, identifiers, keep)
+
+    def prose(self, message: Message) -> str:
+        """Its text with `BLANK` for all that is no prose. Identifiers and ICU's branches are."""
+        return self.scanner.prose(message)
+
+    def hides_all_words(self, message: Message) -> bool:
+        """Whether it has words, and the model could be shown none of them."""
+        return bool(LETTER.search(self.prose(message))) and self.scanner.reads_no_word(message)
 
     def split(self, message: Message) -> list[Message | Segment]:
         """Its parts in order. A `Message` stays as it is, and each `Segment` fits the model."""
         text = message.text
         if not LETTER.search(text):
             return [message]
-        if not (self.split_sentences or self.protect or message.codes) and self.fits(text):
+        if not (
+            self.split_sentences or self.protect or message.codes or self.scanner.keep
+        ) and self.fits(text):
             return [Segment(0, len(text), text, message, style=Style(self.restore_punctuation))]
         parts: list[Message | Segment] = []
         done = 0
@@ -95,7 +103,8 @@ class _Cutter:
         escapes = {mark.reading: text for mark, text in written if mark.reading in ("'", '"')}
         has_markup = counted or offset > 0
         has_markup |= any(m.partner >= 0 or m.branches or "<" in t or "&" in t for m, t in written)
-        style = Style(segmenter.restore_punctuation, has_markup, tuple(escapes.items()))
+        readings = segmenter.scanner.readings(message.text)
+        style = Style(segmenter.restore_punctuation, has_markup, tuple(escapes.items()), readings)
         return cls(segmenter, message, offset, marks, prose, outline, style)
 
     def segments(self) -> Iterator[Segment]:
@@ -174,31 +183,12 @@ class _Cutter:
         return first, last
 
     def _segment(self, first: int, last: int, marks: list[Mark]) -> Segment:
-        simplify, outline = self.segmenter.scanner.simplify, self.outline
-        texts, placed, size, count, done = [], [], 0, 0, first
-        for mark in marks:
-            texts.append(simplify(self.prose[done : mark.start]))
-            reading, left, right = simplify(mark.reading), False, False
-            if mark.role in HIDDEN:
-                reading, count = masking.name(count), count + 1
-                left = _nearest(outline, range(mark.start - 1, first - 1, -1)).isalnum()
-                right = _nearest(outline, range(mark.end, last)).isalnum()
-            elif mark.role == "space":
-                reading = " "
-            # Tags are all that parts the words of `<b>Name</b><b>Size</b>`.
-            apart = mark.role == "open" and bool(_JOINED_WORDS.match(outline, mark.end))
-            size += len(texts[-1]) + (left or apart)
-            texts.append(" " * (left or apart) + reading + " " * right)
-            partner = mark.partner - first if first <= mark.partner < last else -1
-            own = mark._replace(start=mark.start - first, end=mark.end - first, partner=partner)
-            placed.append(Placed(own, size, size + len(reading), left, right))
-            size, done = size + len(reading) + right, mark.end
-        text = "".join(texts) + simplify(self.prose[done:last])
-        source = self.message.slice(first, last)
-        return Segment(
-            self.offset + first, self.offset + last, text, source, tuple(placed), self.style
-        )
-
-
-def _nearest(outline: str, places: range) -> str:
-    return next((outline[at] for at in places if outline[at] != BLANK), "")
+        own = [
+            mark._replace(
+                start=mark.start - first,
+                end=mark.end - first,
+                partner=mark.partner - first if first <= mark.partner < last else -1,
+            )
+            for mark in marks
+        ]
+        return Segment.of(self.offset + first, self.message.slice(first, last), own, self.style)
