@@ -107,21 +107,33 @@ def test_a_translation_is_spelled_so_that_it_parses(source, parts, expected):
     assert translated(Markdown(source, "a.md"), saying(*parts)) == expected
 
 
-def test_any_translation_keeps_the_structure(caplog):
+def test_any_translation_keeps_the_structure():
     rng = random.Random(0)
     for source, _ in CASES:
         if source.startswith("---\ntitle"):  # The parser here knows no front matter.
             continue
         for _ in range(15):
-            output = translated(Markdown(source, "a.md"), hostile(rng))
+            output = translated(document := Markdown(source, "a.md"), hostile(rng))
+            assert not [*document.skipped()], source
             assert structure(PARSER.parse(output)) == structure(PARSER.parse(source)), output
-    assert not caplog.records
 
 
-def test_what_cannot_be_written_stays_as_it_was(caplog):
+def test_what_cannot_be_written_stays_as_it_was():
     # No spelling ends a paragraph with a hard break.
-    assert translated(Markdown("a  \nb\n", "a.md"), saying("好", 0)) == "a  \nb\n"
-    assert "Left as it was" in caplog.text
+    document = Markdown("\na  \nb\n", "a.md")
+    assert translated(document, saying("好", 0)) == "\na  \nb\n"
+    assert [each.place for each in document.skipped()] == ["line 2"]
+
+
+def test_blocks_hold_whole_paragraphs_and_their_messages():
+    text = "## a\n\n- b [c](d 'e')\n\n![f]\n\n[f]: g\n\n<p>h <img alt=i></p>\n"
+    blocks = [(text[b.start : b.end], b.kind, b.needs) for b in Markdown(text, "a.md").blocks()]
+    assert blocks == [
+        ("a", "h2", (0,)),
+        ("b [c](d 'e')", "paragraph", (1, 2)),
+        ("![f]", "paragraph", (3,)),
+        ("h <img alt=i>", "p", (4, 5)),
+    ]
 
 
 def test_nesting_has_a_limit():

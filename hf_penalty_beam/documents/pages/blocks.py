@@ -64,9 +64,10 @@ def _blocks(tokens: list[Token], lines: list[str], starts: list[int]) -> Iterato
                     start = line.find(cell, start + 1)
                 starts_line = column == 0 and "|" not in line[:start]
                 column = start + len(cell)
-                yield Block("cell", View(cell, (starts[row] + start).__add__), starts_line)
+                yield Block("cell", View(cell, (starts[row] + start).__add__, "cell"), starts_line)
                 continue
-            view = _view(token.content, row, lines, starts)
+            kind = "paragraph" if opener.tag == "p" else opener.tag
+            view = _view(token.content, row, lines, starts)._replace(kind=kind)
             precedes_rule = any(map(_RULE.fullmatch, lines[end : end + 1]))
             block = Block("paragraph", view, True, row == after_definition, precedes_rule)
             if opener.markup.startswith("#"):

@@ -44,6 +44,7 @@ class _Open(NamedTuple):
     tag: Piece
     translate: bool
     is_preformatted: bool
+    block: str = "body"
 
 
 class Elements:
@@ -65,7 +66,7 @@ class Elements:
                 continue
             if piece.name and not piece.is_markdown:
                 self._end_implied(piece.name)
-            piece.translate = self._translates(piece)
+            piece.translate, piece.within = self._translates(piece), self._stack[-1].block
             if piece.kind == "open":
                 here.add(piece)
                 self._push(piece)
@@ -90,7 +91,8 @@ class Elements:
         is_preformatted = self._stack[-1].is_preformatted or tag.name in _PREFORMATTED
         is_code = tag.name in _CODE and _value(tag, "translate") != "yes"
         translate = self._translates(tag) and not is_preformatted and not is_code
-        self._stack.append(_Open(tag, translate, is_preformatted))
+        block = tag.name if tag.name in BLOCKS else self._stack[-1].block
+        self._stack.append(_Open(tag, translate, is_preformatted, block))
         self._counts[tag.name] += 1
 
     def _cut(self, depth: int) -> list[Piece]:

@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TextIO
 
-from ...corpus import Pair
 from ...text.message import Kind, Message
 from ...text.translation import Translation
-from ..document import Document
+from ..document import Block, Document, Skipped
 from .pieces import SPACES, Piece, View
 from .runs import Run
 
@@ -39,6 +38,15 @@ class Passage:
         return self.view.locate((before or body)[0].start), self.view.locate(
             (after or body)[-1].end
         )
+
+    def offset(self) -> int:
+        return self.view.locate(self.run.body[0].start)
+
+    def block(self) -> tuple[int, int, str]:
+        """The range and the kind of the block that it belongs to."""
+        if self.view.kind:
+            return self.view.locate(0), self.view.locate(len(self.view.text)), self.view.kind
+        return *self.span(), self.run.body[0].within or "attribute"
 
     def message(self, place: str = "") -> Message:
         parts: list[str | tuple[str, Kind]] = []
@@ -81,18 +89,30 @@ class Page(Document):
     def __init__(self, text: str, passages: Iterable[Passage]) -> None:
         self._text = text
         self._passages = sorted(passages, key=lambda passage: _order(*passage.span()))
+        self._line_ends = [match.end() for match in LINE_END.finditer(text)]
+        self._unwritten: list[Passage] = []
 
     def messages(self) -> Iterator[Message]:
-        ends = [match.end() for match in LINE_END.finditer(self._text)]
-        for passage in self._passages:
-            line = bisect_right(ends, passage.view.locate(passage.run.body[0].start)) + 1
-            yield passage.message(f"line {line}")
+        return (passage.message(self._place(passage.offset())) for passage in self._passages)
 
-    def finished(self) -> Iterator[Pair]:
-        return iter(())
+    def blocks(self) -> Iterator[Block]:
+        messages, first = list(self.messages()), 0
+        while first < len(messages):
+            (start, end, kind), last = self._passages[first].block(), first + 1
+            while last < len(messages) and self._passages[last].span()[0] < end:
+                last += 1
+            yield Block(start, end, kind, messages[first], tuple(range(first, last)))
+            first = last
+
+    def skipped(self) -> Iterator[Skipped]:
+        for passage in self._unwritten[::-1]:
+            yield Skipped(self._place(passage.offset()), "Its translation would break the page.")
+
+    def _place(self, offset: int) -> str:
+        return f"line {bisect_right(self._line_ends, offset) + 1}"
 
     def write(self, results: Iterator[Translation], out: TextIO, language: str | None) -> None:
-        changed = []
+        changed, self._unwritten = [], []
         for passage in self._passages:
             result = next(results).message
             if result.text.strip() and [*result.parts()] != [*passage.message().parts()]:
@@ -103,6 +123,7 @@ class Page(Document):
             while edits and edits[-1].start < end:
                 inner.append(edits.pop())
             text = passage.write(passage, passage.parts(result), self._copier(passage.view, inner))
+            self._unwritten += [passage] * (text is None)
             edits += reversed(inner) if text is None else [Edit(start, end, text)]
         text = splice(self._text, 0, len(self._text), edits[::-1])
         out.write(self._declare(text, language) if edits else text)

@@ -32,6 +32,7 @@ class Piece:
     is_address: bool = False  # With no brackets around it.
     label: str | None = None  # Of a link whose text is also the name of its definition.
     translate: bool = True
+    within: str = ""  # The name of the block element around it.
     partner: "Piece | None" = field(default=None, repr=False)
 
 
@@ -43,6 +44,7 @@ class View(NamedTuple):
 
     text: str
     locate: Callable[[int], int] = int
+    kind: str = ""  # Such as `h2`, if it is one block of Markdown.
 
     def source(self, piece: Piece) -> str:
         return self.text[piece.start : piece.end]

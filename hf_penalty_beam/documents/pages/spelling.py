@@ -1,6 +1,5 @@
 """Write a translation as Markdown, in the plainest spelling that parses back to it."""
 
-import logging
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,8 +10,6 @@ from .inlines import References, parser, read_inline
 from .passages import Copy, Parts, Passage
 from .pieces import Piece
 from .spacing import Line, Spacing, arrange, is_emphasis, marks
-
-logger = logging.getLogger(__name__)
 
 _BACKSLASH = r"\\(?=[!-/:-@\[-`{-~]|$)"
 _SYNTAX = r"[\\`*\[\]<~$]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|\{(?=[{%#:. ])|^[(:]|!$|#(?=\s*$)"
@@ -64,7 +61,6 @@ class Speller:
                 text = "".join(p if isinstance(p, str) else copy(p) for p in draft)
                 # Even a doubled backslash hides the `|` that ends a cell.
                 return text + " " * (self.block.kind == "cell" and text.endswith("\\"))
-        logger.warning("Left as it was, to keep its Markdown whole: %.60s", passage.message().text)
         return None
 
     def write_description(self, passage: Passage, parts: Parts, copy: Copy) -> str | None:
