@@ -11,6 +11,7 @@ from ..base.errors import PenaltyBeamError
 from ..base.files import Location, new_folder
 from ..corpus import Pair
 from ..memory.stored import MEMORY_MARK, MEMORY_NAME
+from ..models.lora import merged
 from ..translate.translator import Translator
 from .card import model_card
 
@@ -25,8 +26,9 @@ def export(
     """Save the weights, tokenizer, profile, Q-table, search code and a card, into a new folder.
 
     Each part is written afresh and none is copied from a run, so no training text or optimiser
-    state comes along. The card's scores are measured on `test`, or else are those that `train` recorded.
-    The translator's memory is private, and comes along only with `memory`.
+    state comes along. A LoRA adapter is merged into the weights. The card's scores are measured on
+    `test`, or else are those that `train` recorded. The translator's memory is private, and comes
+    along only with `memory`.
     """
     if memory and translator.memory is None:
         raise PenaltyBeamError("The translator has no memory to export.")
@@ -37,7 +39,7 @@ def export(
         source_lang=source_lang, target_lang=target_lang, prompt=prompting.prompt
     )
     with new_folder(folder) as draft:
-        for part in (translator.model, prompting.tokenizer, profile):
+        for part in (merged(translator.model), prompting.tokenizer, profile):
             part.save_pretrained(draft)
         _rewrite_config(draft, {MEMORY_MARK: True} if memory else {})
         if memory and translator.memory:

@@ -13,6 +13,7 @@ from ..base.errors import PenaltyBeamError
 from ..base.files import Location
 from ..base.limits import check_checkpoints
 from ..models.loading import load_model
+from ..models.lora import merged
 
 logger = logging.getLogger(__name__)
 
@@ -54,10 +55,10 @@ def last_checkpoints(run: Location, count: int) -> list[Path]:
 @torch.no_grad()
 def average(checkpoints: Sequence[Path], device: str | None = None, dtype: Any = "float32") -> Any:
     """A model with the mean of their weights. Two models are in memory at a time."""
-    model = load_model(checkpoints[-1], device)
+    model = merged(load_model(checkpoints[-1], device, "float32"))
     mean = model.state_dict()
     for seen, folder in enumerate(checkpoints[:-1], 2):
-        weights = load_model(folder, "cpu").state_dict()
+        weights = merged(load_model(folder, "cpu", "float32")).state_dict()
         if {k: v.shape for k, v in weights.items()} != {k: v.shape for k, v in mean.items()}:
             raise PenaltyBeamError(f"{folder} and {checkpoints[-1]} are different models.")
         # Tied weights appear under several names, and must move once.
@@ -74,6 +75,7 @@ def is_run(name: Location) -> bool:
 
 def model_folder(name: Location) -> Location:
     """`name`, or its last checkpoint if it is a run that has not finished."""
-    if is_run(name) and not Path(name, "config.json").exists():
+    is_finished = any(Path(name, file).exists() for file in ("config.json", "adapter_config.json"))
+    if is_run(name) and not is_finished:
         return last_checkpoints(name, 1)[0]
     return name

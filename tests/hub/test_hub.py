@@ -10,13 +10,16 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import peft
 import pytest
+import torch
 import toy
 import transformers as hf
 from huggingface_hub import ModelCard
 from scipy import sparse
 
 from hf_penalty_beam import PenaltyBeamSearch, Profile, QTable, SourceAwareLength, Translator, score
+from hf_penalty_beam.hub import export
 
 FILES = {"README.md", "model.safetensors", "penalty_profile.json", "custom_generate/generate.py"}
 
@@ -61,6 +64,45 @@ def test_an_exported_folder_gives_our_search(run, cli, tmp_path):
     assert ours == trusting.generate(**batch).tolist()
     assert ours == trusting.generate(**batch, trust_remote_code=True).tolist()
     assert "exists already" in cli("export", run, "-o", out)[2]
+
+
+@pytest.mark.parametrize(
+    ("is_saved", "more"),
+    [(True, {}), (False, {"modules_to_save": ["fc2"]}), (True, {"target_modules": ["lm_head"]})],
+)
+@pytest.mark.filterwarnings("ignore::UserWarning")  # PEFT's, about tied weights.
+def test_an_exported_lora_run_stands_alone(trained, cli, tmp_path, is_saved, more):
+    base, run, out = (tmp_path / name for name in ("base", "run", "out"))
+    shutil.copytree(trained / "checkpoint-700", base)
+    tokenizer = hf.AutoTokenizer.from_pretrained(trained)
+    batch = tokenizer(["cat sees dog."], text_target=["小猫"], return_tensors="pt")
+    model = hf.AutoModelForSeq2SeqLM.from_pretrained(base)
+    untuned = model(**batch).logits
+    torch.manual_seed(0)
+    config = peft.LoraConfig(**{"target_modules": ["q_proj", "v_proj"], **more})
+    model = peft.get_peft_model(model, config).eval()
+    for weight in model.parameters():
+        weight.data += 0.05 * torch.randn_like(weight) * weight.requires_grad
+    tuned = model(**batch).logits
+    assert not torch.allclose(tuned, untuned, atol=0.01)
+    # Only our search reads the table, which bans the first word of the stock search.
+    start, first = model.generate(input_ids=batch.input_ids, max_length=9)[0, :2].tolist()
+    ban = sparse.csr_array(([-99], ([start], [first])), shape=[len(tokenizer)] * 2)
+    profile = Profile(qtable=QTable.from_matrix(ban, tokenizer), qtable_weight=1)
+    if is_saved:
+        for part in (model, tokenizer, profile):
+            part.save_pretrained(run)
+        assert cli("export", run, "-o", out)[0] == 0
+    else:
+        export(Translator(model, tokenizer, profile), out)
+        assert torch.equal(model(**batch).logits, tuned)
+    shutil.rmtree(base)
+    for file in filter(os.path.isfile, out.rglob("*")):
+        assert "adapter" not in file.name
+        assert bytes(tmp_path) not in file.read_bytes()
+    alone = hf.AutoModelForSeq2SeqLM.from_pretrained(str(out), trust_remote_code=True)
+    torch.testing.assert_close(alone(**batch).logits, tuned, atol=1e-4, rtol=1e-4)
+    assert alone.generate(batch.input_ids, max_length=9)[0, 1] != first
 
 
 class Hub(BaseHTTPRequestHandler):
