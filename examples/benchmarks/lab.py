@@ -125,7 +125,7 @@ class Bench:
             files.append(self.path(folder.name, beams, profile.to_dict(), table))
             if not files[-1].exists():
                 one = Translator.from_pretrained(folder, with_features(profile), beams=beams)
-                write_nbest(files[-1], nbest_of(one, self.sources))
+                write_nbest(files[-1], nbest_of(one, self.sources, 4))
         return self.kept(
             lambda: choose(files, method, profile, self.grader).translations,
             *(method, [file.name for file in files]),

@@ -15,7 +15,7 @@ from .pool import Pool
 from .store import read_nbest
 
 CHOOSING_METHODS = ("auto", "distinct", "consensus", "oracle", "last")
-LIST_SIZE = 4  # Kept for each sentence and checkpoint.
+LIST_SIZE = 4  # Kept for each sentence and checkpoint, where the method pools them.
 
 
 @dataclass(frozen=True)
@@ -37,13 +37,23 @@ def pools(lines: Sequence[NBest]) -> list[Pool]:
 
 
 def choose(
-    files: Sequence[Path], method: str, profile: Profile, grader: Grader | None = None
+    files: Sequence[Path],
+    method: str,
+    profile: Profile,
+    grader: Grader | None = None,
+    alone: Sequence[str] | None = None,
 ) -> Reranking:
-    """`files` hold the n-best lists of each checkpoint, oldest first. They are read a line at a time."""
+    """`files` hold the n-best lists of each checkpoint, oldest first. They are read a line at a time.
+
+    `alone` is what the last checkpoint gives when asked for one translation. Its lists may begin
+    with another, because a search for several hypotheses prunes no beam.
+    """
     chosen: dict[str, list[str]] = {"last": [], "reranked": [], "oracle": []}
     weights = profile.selection.weights(profile.rescoring)
     for number, lines in enumerate(zip(*map(read_nbest, files), strict=True)):
         texts = [line.text() for line in lines]
+        if alone is not None:
+            texts[-1] = alone[number]
         chosen["last"].append(texts[-1])
         if grader is not None:
             chosen["oracle"].append(_best(texts, [grader.sentence_bleu(number, t) for t in texts]))

@@ -74,24 +74,33 @@ def rerank(
             with new_folder(save_average) as folder:
                 for part in (merged.model, tokenizer, chosen):
                     part.save_pretrained(folder)
-        texts = [line.text() for line in nbest_of(merged, sources, tell)]
+        texts = translations_of(merged, sources, tell)
         grader = Grader(references, merged.languages[1]) if references else None
         return Reranking(texts, {"reranked": grader(texts)} if grader else {})
 
+    size, alone = LIST_SIZE if method == "auto" else 1, None
     with tempfile.TemporaryDirectory() as scratch:
         files = [Path(scratch, folder.name) for folder in folders]
         for folder, file in zip(folders, files, strict=True):
             one = translator(load_model(folder, device, dtype))
-            write_nbest(file, nbest_of(one, sources, tell))
+            write_nbest(file, nbest_of(one, sources, size, tell))
+            if references and size > 1 and folder == folders[-1]:
+                alone = translations_of(one.variant(searching), sources)
             language = one.languages[1]
             del one
             gc.collect()  # Before the next model is loaded.
         grader = Grader(references, language) if references else None
-        return choose(files, method, chosen, grader)
+        return choose(files, method, chosen, grader, alone)
 
 
 def nbest_of(
-    translator: Translator, sources: Sequence[str], progress: Progress | None = None
+    translator: Translator, sources: Sequence[str], size: int, progress: Progress | None = None
 ) -> Iterator[NBest]:
     for chunk in chunks(sources):
-        yield from share(chunk, lambda texts: translator.nbest(texts, LIST_SIZE, progress))
+        yield from share(chunk, lambda texts: translator.nbest(texts, size, progress))
+
+
+def translations_of(
+    translator: Translator, sources: Sequence[str], progress: Progress | None = None
+) -> list[str]:
+    return [line.text() for line in nbest_of(translator, sources, 1, progress)]

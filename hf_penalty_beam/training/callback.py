@@ -14,7 +14,8 @@ from ..base.limits import check_checkpoints
 from ..base.processes import from_main_process, is_main_process
 from ..metrics.scores import Grader, Scores
 from ..models.marian import positions_as_saved
-from ..reranking.choice import CHOOSING_METHODS, check_method, choose, with_features
+from ..profile.settings import Profile, stored_profile
+from ..reranking.choice import CHOOSING_METHODS, LIST_SIZE, check_method, choose, with_features
 from ..reranking.rerank import nbest_of
 from ..reranking.store import fingerprints, read_fingerprint, write_nbest
 from ..translate.translator import Translator
@@ -25,7 +26,7 @@ _OUR_METRIC = re.compile(r"(eval_)?(last|reranked|oracle)_(bleu|chrf)")
 class CheckpointRerankCallback(TrainerCallback):
     """`trainer.add_callback(CheckpointRerankCallback(trainer, pairs))`
 
-    At each save, the model translates the sources of `pairs` once. The result is kept in
+    At each save, the model translates the sources of `pairs`. The result is kept in
     `output_dir/rerank/`, where it outlives the checkpoint. The `last` results are then reranked,
     written to `rerank/translations.txt`, and scored in the Trainer's log. If one of those scores
     is the `metric_for_best_model`, this happens at each evaluation too.
@@ -54,7 +55,11 @@ class CheckpointRerankCallback(TrainerCallback):
             raise PenaltyBeamError("The callback needs whole weights: no FSDP and no DeepSpeed.")
         self.trainer, self.last, self.method, self.options = trainer, last, method, options
         self.sources = [source for source, _ in pairs]
-        translator = self._translator()
+        if options.get("profile") is None and not options.get("plain"):
+            # A checkpoint loads with its run's profile, and not with that of the model it came from.
+            run = Path(trainer.args.output_dir)
+            options["profile"] = (stored_profile(run) if run.is_dir() else None) or Profile()
+        translator = self._for_lists(self._translator())
         self.profile = translator.profile
         self.scores: dict[str, Scores] = {}  # The latest, on the main process.
         self.grader = Grader([reference for _, reference in pairs], translator.languages[1])
@@ -112,7 +117,9 @@ class CheckpointRerankCallback(TrainerCallback):
         return {step: file for step, file in stored if read_fingerprint(file) in self.fingerprints}
 
     def _translator(self) -> Translator:
-        translator = Translator(self.trainer.model, self.trainer.processing_class, **self.options)
+        return Translator(self.trainer.model, self.trainer.processing_class, **self.options)
+
+    def _for_lists(self, translator: Translator) -> Translator:
         if self.method != "auto":
             return translator
         return translator.variant(with_features(translator.profile))
@@ -126,20 +133,22 @@ class CheckpointRerankCallback(TrainerCallback):
 
     def _rerank(self, step: int) -> dict[str, float]:
         # The weights in memory are the checkpoint's, and every process has them before the file does.
-        usable = self._usable()
-        if from_main_process(step not in usable):
-            model = self.trainer.model
-            gpus = [model.device] if model.device.type == "cuda" else []
-            with torch.random.fork_rng(gpus), positions_as_saved(model):
-                lines = list(nbest_of(self._translator(), self.sources))
-            if is_main_process():
+        usable, model = self._usable(), self.trainer.model
+        gpus = [model.device] if model.device.type == "cuda" else []
+        with torch.random.fork_rng(gpus), positions_as_saved(model):
+            translator = self._translator()
+            lines = list(nbest_of(translator, self.sources, 1))
+            alone, is_new = [line.text() for line in lines], from_main_process(step not in usable)
+            if is_new and self.method == "auto":
+                lines = list(nbest_of(self._for_lists(translator), self.sources, LIST_SIZE))
+        logs: dict[str, float] = {}
+        if is_main_process():
+            if is_new:
                 self._folder.mkdir(parents=True, exist_ok=True)
                 usable[step] = self._unsaved = self._folder / f"step-{step}.jsonl"
                 write_nbest(usable[step], lines, self.fingerprints[0])
-        logs: dict[str, float] = {}
-        if is_main_process():
             files = [file for _, file in sorted(usable.items())][-self.last :]
-            result = choose(files, self.method, self.profile, self.grader)
+            result = choose(files, self.method, self.profile, self.grader, alone)
             write_text(self._folder / "translations.txt", "\n".join([*result.translations, ""]))
             self.scores = result.scores
             logs["eval_rerank_checkpoints"] = len(files)

@@ -8,7 +8,7 @@ from ..corpus import Pair
 from ..metrics.scores import Grader
 from ..models.loading import load_model
 from ..profile.settings import Profile
-from ..reranking.choice import pools, with_features
+from ..reranking.choice import LIST_SIZE, pools, with_features
 from ..reranking.rerank import nbest_of
 from ..scorers.selection import Selection
 from ..translate.nbest import NBest
@@ -32,7 +32,7 @@ def tune_selection(
     def lines(folder: Location) -> list[NBest]:
         model, settings = load_model(folder, device), with_features(profile)
         one = Translator(model, translator.tokenizer, settings, beams=translator.beams)
-        return list(nbest_of(one, sources))
+        return list(nbest_of(one, sources, LIST_SIZE))
 
     pooled = [(some[-1], pools(some)) for some in zip(*map(lines, folders), strict=True)]
     grader, judge = (Grader([p.target for p in some], profile.target_lang) for some in (dev, held))

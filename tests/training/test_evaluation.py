@@ -11,6 +11,9 @@ from hf_penalty_beam import (
     PenaltyBeamError,
     PenaltyBeamSearch,
     PenaltyBeamTrainer,
+    Profile,
+    Translator,
+    score,
 )
 
 PAIRS = toy.pairs(6, seed=12)
@@ -103,6 +106,20 @@ def test_the_reranked_score_stops_early_and_picks_the_best_model(make, tmp_path)
     name = "model.decoder.layers.0.fc1.weight"
     assert torch.equal(trainer.model.state_dict()[name], saved[name])
     assert "eval_reranked_bleu" not in trainer.evaluate()  # These are not the last step's weights.
+
+
+@pytest.mark.parametrize("method", ["auto", "distinct"])
+def test_the_last_score_is_that_of_the_checkpoint_once_loaded(make, trained, tmp_path, method):
+    pairs = toy.pairs(40, seed=13)
+    sources, references = zip(*pairs, strict=True)
+    Profile(pruning=0.01).save_pretrained(tmp_path)
+    trainer = make(max_steps=1, save_steps=1, learning_rate=3e-3, save_only_model=True)
+    trainer.add_callback(callback := CheckpointRerankCallback(trainer, pairs, method=method))
+    trainer.train()
+    loaded = Translator.from_pretrained(tmp_path / "checkpoint-1")
+    alone = loaded(sources)
+    assert alone != [line.text() for line in loaded.nbest(sources, 4)]  # Or this shows nothing.
+    assert callback.scores["last"] == score(alone, references, "zh")
 
 
 def test_an_evaluation_without_a_save_leaves_no_checkpoint_to_rerank(make, tmp_path):
