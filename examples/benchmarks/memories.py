@@ -80,7 +80,7 @@ def scale(
         for source, _ in test:
             lookup.exact(Message(source))
         for ids in queries:
-            lookup.near(ids)
+            lookup.fuzzy(ids)
         figures[f"ms among {len(some):,}"] = (time.process_time() - start) / len(queries) * 1000
     unit = 1 if sys.platform == "darwin" else 1024
     return figures | {"GiB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 2**30}

@@ -3,7 +3,7 @@
 import logging
 import re
 from bisect import bisect
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -23,14 +23,24 @@ logger = logging.getLogger(__name__)
 
 _KEEP = re.compile(r"dnt|keep|do[ _-]?not[ _-]?translate|don['’]t translate|不翻译")
 _YES = ("yes", "y", "true", "1", "x", "是")
-_NOTE = re.compile(r"pos|part of speech|description|definition|domain|example|status|说明|词性")
-_RETIRED = re.compile(r"(?i)deprecated|superseded|not ?recommended|obsolete|forbidden")
+_ALTERNATIVES = re.compile("[|｜]")
+_NO = ("no", "n", "false", "0", "否")
+_CASE = re.compile(r"(is[ _-]?)?case[ _-]?sensitive|match[ _-]?case|区分大小写")
+_STATUS = re.compile(r"(\w+[ _-]?)?status|usage|flags|状态")
+# As a status, and as the heading of a column that says yes, or that lists the renderings to avoid.
+_RETIRED = re.compile(
+    r"(?i)deprecated|superseded|not[ _-]?(recommended|allowed)|obsolete|forbidden|prohibited|banned"
+    r"|rejected|avoid|do[ _-]?not[ _-]?use|禁用|禁止|弃用|废弃"
+)
+_NOTE = re.compile(r"pos|part of speech|description|definition|domain|example|说明|词性")
 
 
 class Entry(NamedTuple):
     term: str
     renderings: tuple[str, ...]  # The term alone, if it is to stay as it is.
     place: str
+    forbidden: tuple[str, ...] = ()
+    is_case_sensitive: bool | None = None  # If it does not say, only its capitals must match.
 
 
 def read_terms(
@@ -47,11 +57,11 @@ def read_terms(
         found = list(_tbx(file, columns))
     else:
         found = list(_table(Rows(file, file.name, tabs=suffix != ".csv"), columns))
-    entries = [entry for entry in found if entry.term and entry.renderings]
+    entries = [entry for entry in found if entry.term and (entry.renderings or entry.forbidden)]
     if not entries:
         wanted = f" from {source_lang} into {target_lang}" if source_lang and target_lang else ""
         raise PenaltyBeamError(f"{file.name}: no term with a translation{wanted} was found.")
-    translated = [(e.term, e.renderings[0]) for e in entries if e.renderings != (e.term,)]
+    translated = [(e.term, e.renderings[0]) for e in entries if e.renderings not in ((), (e.term,))]
     if are_swapped(translated, source_lang, target_lang):
         raise PenaltyBeamError(
             f"{file.name}: by their scripts, the terms are in {target_lang} and their translations "
@@ -67,15 +77,17 @@ def read_terms(
     return entries
 
 
-def _entry(term: str, renderings: list[str], line: int) -> Entry:
-    return Entry(
-        " ".join(term.split()), tuple(filter(None, map(str.strip, renderings))), f"line {line}"
+def _entry(term: str, renderings: Iterable[str], line: int, forbidden: Iterable[str] = ()) -> Entry:
+    allowed, banned = (
+        tuple(filter(None, map(str.strip, some))) for some in (renderings, forbidden)
     )
+    return Entry(" ".join(term.split()), allowed, f"line {line}", banned)
 
 
 def _heading(cell: str) -> str:
     """As a table of pairs would name the column."""
-    if _KEEP.fullmatch(plain(cell)) or _NOTE.fullmatch(plain(cell)):
+    is_note = any(kind.fullmatch(plain(cell)) for kind in (_KEEP, _CASE, _STATUS, _NOTE))
+    if is_note or _RETIRED.match(plain(cell)):
         return "note"
     return re.sub(r"(?i)(^|[ _])terms?$|^terms?[ _]|术语$", "", cell.strip()) or "source" * bool(
         cell.strip()
@@ -114,7 +126,13 @@ def _table(rows: Rows, columns: Columns) -> Iterator[Entry]:
             "in a header row, such as `source,target`",
         )
     )
-    keep = [place for place in used if header and _KEEP.fullmatch(plain(header.cells[place]))]
+    headings = {place: plain(header.cells[place]) for place in used} if header else {}
+    keep, case, status = (
+        [place for place, name in headings.items() if kind.fullmatch(name)]
+        for kind in (_KEEP, _CASE, _STATUS)
+    )
+    avoid = [place for place, name in headings.items() if _RETIRED.match(name)]
+    graded: dict[str, Entry] = {}
     for row in rows:
         if not row.filled or (header and (row.line <= header.line or row.cells == header.cells)):
             continue
@@ -129,9 +147,27 @@ def _table(rows: Rows, columns: Columns) -> Iterator[Entry]:
         ):
             continue
         stays = _KEEP.fullmatch(plain(cells[target])) or any(plain(cells[n]) in _YES for n in keep)
-        yield _entry(
-            cells[source], [cells[source]] if stays else re.split("[|｜]", cells[target]), row.line
-        )
+        renderings = [cells[source]] if stays else _ALTERNATIVES.split(cells[target])
+        listed = [cells[n] for n in avoid if plain(cells[n]) not in _YES + _NO]
+        forbidden = [form for cell in listed for form in _ALTERNATIVES.split(cell)]
+        if any(_RETIRED.search(cells[n]) for n in status) or any(
+            plain(cells[n]) in _YES for n in avoid
+        ):
+            renderings, forbidden = [], forbidden + renderings
+        entry = _entry(cells[source], renderings, row.line, forbidden)
+        for said in (plain(cells[n]) for n in case if plain(cells[n]) in _YES + _NO):
+            entry = entry._replace(is_case_sensitive=said in _YES)
+        if entry.renderings and any(cells[n].strip() for n in status):
+            # Rows that are graded, as `preferred` and `admitted`, are alternatives and not a conflict.
+            if earlier := graded.get(entry.term):
+                entry = earlier._replace(
+                    renderings=earlier.renderings + entry.renderings,
+                    forbidden=earlier.forbidden + entry.forbidden,
+                )
+            graded[entry.term] = entry
+        else:
+            yield entry
+    yield from graded.values()
 
 
 def _is_in(label: str, language: str | None) -> bool:
@@ -168,20 +204,24 @@ def _tbx(file: TextFile, columns: Columns) -> Iterator[Entry]:
             raise PenaltyBeamError(
                 f"{file.name}, line {line}: it has several languages. Choose one with --to."
             )
-        renderings = [
-            term.text()
-            for place, group in product(targets, ("tig", "ntig", "termSec"))
-            for one in _within(sections[place], group)
-            if not any(
-                _RETIRED.match(note.text().strip()) for note in _within(one, "termNote", "admin")
-            )
-            for term in _within(one, "term")
-        ]
+        renderings, forbidden = list[str](), list[str]()
+        for place, group in product(targets, ("tig", "ntig", "termSec")):
+            for one in _within(sections[place], group):
+                kept = forbidden if _is_retired(one) else renderings
+                kept += [term.text() for term in _within(one, "term")]
         yield from (
-            _entry(term.text(), renderings, line)
+            _entry(term.text(), renderings, line, forbidden)
             for place in sources
             for term in _within(sections[place], "term")
         )
+
+
+def _is_retired(group: Element) -> bool:
+    """By its status, or by a note such as `<termNote type="forbidden">true</termNote>`."""
+    return any(
+        _RETIRED.match(note.get("type") or "" if plain(note.text()) in _YES else plain(note.text()))
+        for note in _within(group, "termNote", "admin")
+    )
 
 
 def _within(element: Element, *names: str) -> Iterator[Element]:

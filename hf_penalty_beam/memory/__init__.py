@@ -1,1 +1,1 @@
-"""A translation memory: exact matches, and near matches that steer the search."""
+"""A translation memory: exact matches, and fuzzy matches that steer the search."""

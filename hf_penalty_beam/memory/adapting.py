@@ -8,7 +8,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import regex
+from babel import Locale, UnknownLocaleError
 
+from ..base.languages import parse_language
 from ..corpus import Pair
 from ..text.message import Code, Message
 from ..text.verbatim import VERBATIM, is_positional
@@ -21,6 +23,12 @@ _VARIABLE = regex.compile(
     rf"(?<![A-Za-z])(?:[A-Za-z][a-z]*+,? )++(*SKIP)(*FAIL)|{VERBATIM.pattern}"
 )
 _TAG = re.compile(r"<(/?)[\w:.-]+(?:\s[^<>]*)?(?<!/)>")
+# Where a template engine, a format string or a browser would begin to act on text.
+_LIVE = re.compile(r"\{\{|\{%|\{#|[$#%]\{|<[%?]|(?i:<(?:script|iframe|style)|javascript:)")
+_ARGUMENT_NUMBER = re.compile(r"(?<=%)\d+\$")
+# A translator may localise an address, write an entity, or set a name as code.
+_INERT = re.compile(r"&|`|www\.|mailto:|[\w.+-]+(?:://|@|\.\w)")
+_BRANCHED = re.compile(r"\{\s*(\w+)\s*,\s*(?:plural|select|selectordinal)\s*,")
 # What a variable is replaced with. Only one of the same kind can take its place.
 _NUMBER, _PLACEHOLDER, _OPEN, _CLOSE = "\ufdd0\ufdd1\ufdd2\ufdd3"
 
@@ -65,11 +73,53 @@ def _variables(text: str, start: int, end: int) -> Iterator[tuple[int, int, str]
     yield from ((*m.span(), _NUMBER) for m in _DIGITS.finditer(text, start, end))
 
 
-def adapted(pair: Pair, new: Template) -> str | None:
+def keeps_codes(pair: Pair) -> bool:
+    """Whether the target has the variables and tags of its source, and no others."""
+    if not (_SIGN.search(pair.source) or _SIGN.search(pair.target)):
+        return True
+    has_branches = bool(_BRANCHED.search(pair.source))
+    source, target = (_codes(text, has_branches) for text in pair)
+    if has_branches:  # Languages differ in their number of plural forms.
+        return source.keys() == target.keys()
+    # A named variable may come twice, where one that takes its value by position may not.
+    return source.keys() == target.keys() and all(
+        target[code] == count or not (is_positional(code) or _LIVE.fullmatch(code) or "<" in code)
+        for code, count in source.items()
+    )
+
+
+def _codes(text: str, has_branches: bool) -> Counter[str]:
+    arguments = _BRANCHED.findall(text)
+    if has_branches:
+        text = _BRANCHED.sub(" ", text)
+        text = re.sub(r"(?:^|(?<=[\s}]))(?:=\d+|\w+)\s*\{(?!\w+\}[^}]*$)", " ", text)
+    found = [match[0] for match in VERBATIM.finditer(text) if not _INERT.match(match[0])]
+    # Attributes, such as a link's title, may be translated.
+    plain = (re.sub(r"^(</?[\w:.-]+)\s[^{%$]*$", r"\1>", code) for code in found)
+    numberless = (_ARGUMENT_NUMBER.sub("", "".join(code.split())) for code in plain)
+    return Counter([*numberless, *_LIVE.findall(text), *arguments])
+
+
+def figures(text: str) -> list[str]:
+    return _DIGITS.findall(text)
+
+
+def adapted(
+    pair: Pair, new: Template, source_lang: str | None = None, target_lang: str | None = None
+) -> str | None:
     """The pair's target with the `new` variables, or None if it is in doubt where they go."""
     old, target = Template.of(pair.source), Template.of(pair.target)
     if old.key != new.key:
         return None
+    numbers = zip(old.variables, new.variables, old.kinds, strict=True)
+    if changed := [(a, b) for a, b, kind in numbers if kind == _NUMBER and a != b]:
+        # A figure of the target's own, as in `5 miles (8 km)`, was worked out from the old number.
+        is_converted = not set(figures(pair.target)) <= set(figures(pair.source))
+        # `2 files` and `5 files` need two forms of the noun in Russian.
+        if is_converted or any(
+            _agree(*both, source_lang) and not _agree(*both, target_lang) for both in changed
+        ):
+            return None
     successors: dict[str, list[int]] = {}
     for index, variable in enumerate(old.variables):
         successors.setdefault(variable, []).append(index)
@@ -87,6 +137,15 @@ def adapted(pair: Pair, new: Template) -> str | None:
         return None
     pairs = zip(target.variables, places, strict=True)
     return target.filled([own if at is None else new.variables[at] for own, at in pairs])
+
+
+def _agree(first: str, second: str, language: str | None) -> bool:
+    """Whether a noun takes the same form after both numbers."""
+    try:
+        rule = Locale((parse_language(language or "") or ("en",))[0]).plural_form
+    except UnknownLocaleError:
+        return True
+    return rule(int(first[-9:])) == rule(int(second[-9:]))
 
 
 def as_message(target: str, source: Message) -> Message | None:

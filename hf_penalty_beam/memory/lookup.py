@@ -1,74 +1,88 @@
 """Look-ups in a prepared memory, and the scorer that they make of it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from torch import Tensor
 
+from ..base.progress import Progress
+from ..corpus import Pair
+from ..models.prompts import Prompting
+from ..models.vocabulary import vocabulary_of
 from ..qtable.table import QTable
+from ..scorers.request import Request
 from ..scorers.source import Source
+from ..search.hypothesis import Hypothesis
 from ..search.state import Beams, Charge
 from ..text.message import Message
-from .adapting import Template
-from .exact import Match
-from .prepared import NearMatch, Prepared, text_ids
+from .exact import Match, find_exact
+from .prepared import FuzzyMatch, Prepared, text_ids
 from .votes import Votes
 
+Search = Callable[[Sequence[Request], Progress], list[list[Hypothesis]]]
+
 _MATCHES = 16
+_CLOSE = 0.4  # A match of less similarity lends words, not its sentence.
 _QTABLE_WEIGHT = 0.8
-# The Q-table fades out for a source that is foreign to the memory, unless it has a near match.
+# The Q-table fades out for a source that is foreign to the memory, unless it has a fuzzy match.
 _NOVELTY, _SIMILARITY = (0.08, 0.22), (0.25, 0.45)
 
 
+@dataclass(frozen=True, eq=False)
 class Lookup:
-    """Earlier `layers` outrank later ones, and `qtable` is that of the last.
+    """Earlier `layers` outrank later ones, and `qtable` is that of the last."""
 
-    It remembers what it has found, so it serves one call.
-    """
-
-    def __init__(self, layers: Sequence[Prepared], qtable: QTable | None) -> None:
-        self.layers, self.qtable = layers, qtable
-        self._similarities: dict[str, float] = {}
+    layers: Sequence[Prepared]
+    qtable: QTable | None
+    model: Any
+    prompting: Prompting
 
     def exact(self, message: Message) -> Match | None:
-        """The same text outranks one with other numbers or placeholders."""
-        if not message.text.strip():
-            return None
-        for layer in self.layers:
-            if match := layer.exact.identical(layer.pairs, message):
-                return match
-        # A pair's text has no codes, so one that the patterns do not know is prose there.
-        for codes in dict.fromkeys([message.codes, ()]):
-            template = Template.of(message.text, codes)
-            for layer in self.layers if template.variables else ():
-                if match := layer.exact.adaptable(layer.pairs, message, template):
-                    return match
-        return None
+        layers = [(layer.exact, layer.pairs) for layer in self.layers]
+        return find_exact(layers, message, self.prompting.languages)
 
-    def near(self, source: Sequence[int]) -> list[NearMatch]:
-        found = list[NearMatch]()
+    def fuzzy(self, source: Sequence[int]) -> list[FuzzyMatch]:
+        """The most similar first."""
+        found = list[FuzzyMatch]()
         for layer in self.layers:
             outranked = {match.source.tobytes() for match in found}
             matches = layer.nearest(source, _MATCHES)
             found += [match for match in matches if match.source.tobytes() not in outranked]
         return sorted(found, key=lambda match: -match.similarity)[:_MATCHES]
 
+    def decode(
+        self, requests: Sequence[Request], search: Search, done: Progress
+    ) -> tuple[list[Request], list[list[Hypothesis]]]:
+        """The requests with their fuzzy matches, and their hypotheses. `search` has this as a scorer."""
+        table = vocabulary_of(self.prompting.tokenizer).source
+        requests = [
+            replace(one, matches=() if one.unaided else tuple(self.fuzzy(text_ids(one, table))))
+            for one in requests
+        ]
+        return requests, search(requests, done)
+
+    def steering(self, request: Request) -> list[Pair]:
+        """The stored pairs that steered a decoded request most, best first."""
+        close = [match for match in request.matches if match.similarity >= _CLOSE]
+        return list(dict.fromkeys(match.pair for match in close if match.pair))
+
     def similarity(self, spelling: str) -> float:
-        """That of the best near match of a source that was searched, as its tokens spell it."""
-        return self._similarities.get(spelling, 0.0)
+        return 0.0
 
     def bind(self, source: Source) -> Charge:
-        texts = text_ids(source)
-        found = list(map(self.near, texts))
-        best = [matches[0].similarity if matches else 0.0 for matches in found]
-        for ids, similarity in zip(source.ids.tolist(), best, strict=True):
-            self._similarities[source.vocabulary.source.join(ids)] = similarity
+        found = [() if one.unaided else one.matches for one in source.requests]
         charges: list[Charge] = [Votes(source, found).charge] if any(found) else []
         if self.qtable:
-            novelty = list(map(self.layers[-1].near.novelty, texts))
+            table, index = source.vocabulary.source, self.layers[-1].fuzzy
+            novelty = [index.novelty(text_ids(one, table)) for one in source.requests]
+            best = [matches[0].similarity if matches else 0.0 for matches in found]
             shares = np.interp(novelty, _NOVELTY, (1, 0)), np.interp(best, _SIMILARITY, (0, 1))
-            weights = source.widths.new_tensor(_QTABLE_WEIGHT * np.maximum(*shares))
-            charges.insert(0, self.qtable.bind(source, weights))
+            weights = np.maximum(*shares) * [not one.unaided for one in source.requests]
+            if weights.any():
+                on_device = source.is_text.float().new_tensor(_QTABLE_WEIGHT * weights)
+                charges.insert(0, self.qtable.bind(source, on_device))
 
         def charge(beams: Beams, scores: Tensor) -> None:
             for one in charges:

@@ -7,42 +7,51 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..corpus import Pair
-from ..scorers.source import Source
+from ..models.vocabulary import TokenTable
+from ..scorers.request import Request
 from .cache import Arrays
 from .exact import ExactIndex
-from .near import Ids, NearIndex, Rows
+from .fuzzy import FuzzyIndex, Ids, Rows
 
 
-class NearMatch(NamedTuple):
+class FuzzyMatch(NamedTuple):
     similarity: float
     source: Ids  # Its text alone.
     target: Ids  # From the start token to the end token.
+    pair: Pair | None = None  # The stored pair that it is a segment of.
+    # What is added to the exponent of each vote, for all of `target` but the start token.
+    discounts: np.ndarray | None = None
 
 
-def text_ids(source: Source) -> list[list[int]]:
-    """Each row without its padding, prompt and special tokens."""
-    rows = zip(source.ids.numpy(force=True), source.is_text.numpy(force=True), strict=True)
-    return [ids[is_text].tolist() for ids, is_text in rows]
+def text_ids(request: Request, table: TokenTable) -> list[int]:
+    """Without the prompt and special tokens."""
+    return [request.ids[at] for at in request.span if table.join([request.ids[at]])]
 
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
     pairs: Sequence[Pair]
     exact: ExactIndex
-    near: NearIndex
-    targets: Rows  # One for each of `near.sources`.
+    fuzzy: FuzzyIndex
+    targets: Rows  # One for each of `fuzzy.sources`.
+    owners: Ids | None  # The number of the pair that each of those is from.
 
-    def nearest(self, source: Sequence[int], count: int) -> list[NearMatch]:
-        rows, similarities = self.near.nearest(source, count)
+    def nearest(self, source: Sequence[int], count: int) -> list[FuzzyMatch]:
         return [
-            NearMatch(similarity, self.near.sources.row(row), self.targets.row(row))
-            for row, similarity in zip(rows, similarities, strict=True)
+            FuzzyMatch(
+                similarity,
+                self.fuzzy.sources.row(row),
+                self.targets.row(row),
+                None if self.owners is None else self.pairs[self.owners[row]],
+            )
+            for row, similarity in zip(*self.fuzzy.nearest(source, count), strict=True)
         ]
 
     def to_arrays(self) -> Arrays:
         """All but the pairs' text, which the user's own file has."""
-        parts: dict[str, Any] = {"exact": vars(self.exact), "targets": self.targets._asdict()}
-        parts |= {name: getattr(self.near, name)._asdict() for name in ("sources", "postings")}
+        parts: dict[str, Any] = {name: getattr(self.fuzzy, name)._asdict() for name in _ROWS}
+        parts["exact"] = vars(self.exact)
+        parts["targets"] = self.targets._asdict() | {"owners": self.owners}
         return {
             f"{part}.{name}": np.ascontiguousarray(values)
             for part, arrays in parts.items()
@@ -53,7 +62,10 @@ class Prepared:
     def from_arrays(cls, pairs: Sequence[Pair], arrays: Arrays) -> "Prepared":
         exact = ExactIndex(*(arrays[f"exact.{name}"] for name in ("units", "hashes", "owners")))
         sources, postings, targets = (
-            Rows(arrays[f"{part}.ids"], arrays[f"{part}.starts"])
-            for part in ("sources", "postings", "targets")
+            Rows(arrays[f"{part}.ids"], arrays[f"{part}.starts"]) for part in (*_ROWS, "targets")
         )
-        return cls(pairs, exact, NearIndex(sources, postings), targets)
+        owners = arrays.get("targets.owners")  # The format lets an entry leave them out.
+        return cls(pairs, exact, FuzzyIndex(sources, postings), targets, owners)
+
+
+_ROWS = "sources", "postings"

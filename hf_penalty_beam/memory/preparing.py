@@ -1,38 +1,44 @@
-"""Prepare a memory for a translator: its pairs as the search sees them, and their Q-table."""
+"""Prepare a memory for a model: its pairs as the search sees them, and their Q-table."""
 
 import hashlib
 import json
 import logging
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import islice
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
 from ..base.languages import parse_language
 from ..base.progress import Progress, progress_bar
 from ..corpus import Pair
+from ..models.prompts import Prompting
 from ..models.vocabulary import vocabulary_of
 from ..qtable.examples import contrast_entries, segment_pairs
 from ..qtable.storage import PARTS
 from ..qtable.table import QTable
 from ..scorers.request import Request
-from ..scorers.source import Source
+from ..text.message import Message
+from ..text.segmenter import Segmenter
 from ..text.sentences import sentence_starts
 from ..text.verbatim import VERBATIM
+from .adapting import keeps_codes
 from .cache import Arrays, cached
 from .exact import ExactIndex, Unit
+from .fuzzy import FuzzyIndex, RowList
 from .lookup import Lookup
 from .memory import Memory
-from .near import NearIndex, RowList
 from .prepared import Prepared, text_ids
 
 logger = logging.getLogger(__name__)
 
 MOST_LEARNED = 50_000  # The model reads each pair of the Q-table, which takes most of the time.
-_FEWEST_CACHED = 100
+_FEWEST_LEARNED = 100  # Fewer pairs have no wording beyond their fuzzy matches, and are not cached.
+_PROBE = Message("Call `f` or run_all() first. Then save it.")
 _BATCH = 256
 _MOST_HELD = 2  # Preparations that a memory holds at once.
 
@@ -44,9 +50,67 @@ class Cut(NamedTuple):
     segments: list[tuple[Sequence[int], Sequence[int]]]
 
 
-def prepare(translator: Any, memory: Memory) -> Lookup | None:
-    """Added pairs come first, then a file's finished entries, then the rest. None if it is empty."""
-    key = _key(translator, sampled=True)
+@dataclass(frozen=True)
+class Reader:
+    """How a model reads pairs. Without `fuzzy` it reads none, and unless it `learns`, there is no Q-table."""
+
+    model: Any
+    prompting: Prompting
+    segmenter: Segmenter
+    fuzzy: bool = True
+    learns: bool = True
+
+    def key(self, *more: str, sampled: bool = False) -> str:
+        """Of all that a preparation depends on. A `sampled` key is quick enough to check at each call."""
+        prompting, vocabulary = self.prompting, vocabulary_of(self.prompting.tokenizer)
+        # What the segmenter and the prompt make of one text stands for their settings.
+        probe = [one.text for one in self.segmenter.split(_PROBE)]
+        settings: list[Any] = [
+            *more, vocabulary.fingerprint, prompting.languages, prompting.encode(probe), probe,
+            self.fuzzy, self.learns,
+        ]  # fmt: skip
+        if not sampled:
+            settings += [version("hf-penalty-beam"), VERBATIM.pattern, vocabulary.source.texts]
+        digest = hashlib.sha256(json.dumps(settings).encode())
+        for weight in self.model.parameters():
+            values = weight.detach().flatten()
+            values = values[:: len(values) // 61 + 1] if sampled else values
+            digest.update(values.cpu().contiguous().view(torch.uint8).numpy().data)
+        return digest.hexdigest()[:32]
+
+    def cut(self, pairs: Sequence[Pair], done: Progress = lambda _: None) -> Iterator[Cut]:
+        prompting, table = self.prompting, vocabulary_of(self.prompting.tokenizer).source
+        parsed = (parse_language(name or "en") for name in prompting.languages)
+        languages = [language.code if language else "en" for language in parsed]
+        groups = segment_pairs(self.segmenter, pairs, prompting.target_lang)
+        remaining = zip(pairs, groups, strict=True)
+        while batch := list(islice(remaining, _BATCH)):
+            # A broken variable or tag would be voted into other translations.
+            read = [[one for one in some if self.fuzzy and keeps_codes(one)] for _, some in batch]
+            flat = [one for some in read for one in some]
+            requests = Request.of(prompting, [one.source for one in flat])
+            targets = prompting.encode_targets([one.target for one in flat]) if flat else []
+            encoded = zip(requests, map(prompting.route, targets), strict=True)
+            for (pair, some), own in zip(batch, read, strict=True):
+                segments = [
+                    (text_ids(request, table), target)
+                    for request, target in islice(encoded, len(own))
+                    if max(len(request.ids), len(target)) <= prompting.window
+                ]
+                yield Cut(_sentences(pair, languages, len(some)), [s for s in segments if s[0]])
+            done(len(batch))
+
+
+def prepare(
+    memory: Memory, model: Any, prompting: Prompting, segmenter: Segmenter, learns: bool
+) -> Lookup | None:
+    """Added pairs come first, then a file's finished entries, then the rest. None if it is empty.
+
+    It `learns` a Q-table unless the profile has one, which may be of the same pairs.
+    """
+    learns = learns and memory.fuzzy and len(memory.pairs) >= _FEWEST_LEARNED
+    reader = Reader(model, prompting, segmenter, memory.fuzzy, learns)
+    key = reader.key(sampled=True)
     held = memory.prepared[key] = memory.prepared.pop(key, {"cuts": {}})
     for old in list(memory.prepared)[:-_MOST_HELD]:
         memory.prepared.pop(old, None)
@@ -56,83 +120,55 @@ def prepare(translator: Any, memory: Memory) -> Lookup | None:
         if not (layer := held.get("added")) or layer.pairs != added:
             cuts = held["cuts"]
             new = [pair for pair in added if pair not in cuts]
-            cuts.update(zip(new, cut_pairs(translator, new), strict=True))
+            cuts.update(zip(new, reader.cut(new), strict=True))
             layer = held["added"] = index_pairs(added, map(cuts.get, added))
         layers.append(layer)
     if finished := memory.finished:
         if not (layer := held.get("finished")) or layer.pairs is not finished:
-            near = [finished[number] for number in memory.finished_near]
-            cuts = dict(zip(near, cut_pairs(translator, near), strict=True))
+            chosen = [finished[number] for number in memory.finished_fuzzy]
+            cuts = dict(zip(chosen, reader.cut(chosen), strict=True))
             layer = held["finished"] = index_pairs(finished, map(cuts.get, finished))
         layers.append(layer)
     if memory.pairs:
-        layer, table = held["pairs"] = held.get("pairs") or _of_pairs(translator, memory)
+        layer, table = held["pairs"] = held.get("pairs") or _of_pairs(reader, memory)
         layers.append(layer)
-    return Lookup(layers, table) if layers else None
+    return Lookup(layers, table, model, prompting) if layers else None
 
 
-def _of_pairs(translator: Any, memory: Memory) -> tuple[Prepared, QTable | None]:
-    pairs, learns = memory.pairs, _learns(translator)
-    count = min(len(pairs), MOST_LEARNED) * learns
+def _of_pairs(reader: Reader, memory: Memory) -> tuple[Prepared, QTable | None]:
+    pairs, tokenizer = memory.pairs, reader.prompting.tokenizer
 
     def work() -> Arrays:
-        if 0 < count < len(pairs):
-            logger.info("The Q-table learns from %d of the memory's %d pairs.", count, len(pairs))
         with progress_bar(len(pairs), "pair", memory.progress, "Indexing the memory") as done:
-            arrays = index_pairs(pairs, cut_pairs(translator, pairs, done)).to_arrays()
-        if learns:
-            sample = [pairs[number * len(pairs) // count] for number in range(count)]
-            with progress_bar(count, "pair", memory.progress, "Learning its wording") as done:
-                entries = contrast_entries(
-                    translator.model,
-                    translator.prompting,
-                    translator.segmenter,
-                    sample,
-                    done,
-                    private=True,
+            arrays = index_pairs(pairs, reader.cut(pairs, done)).to_arrays()
+        if reader.learns:
+            if (count := min(len(pairs), MOST_LEARNED)) < len(pairs):
+                logger.info(
+                    "The Q-table learns from %d of the memory's %d pairs.", count, len(pairs)
                 )
-            table = QTable.from_entries(entries, translator.tokenizer)
+            spread = (pairs[number * len(pairs) // count] for number in range(count))
+            sample = list(filter(keeps_codes, spread))
+            with progress_bar(len(sample), "pair", memory.progress, "Learning its wording") as done:
+                parts = reader.model, reader.prompting, reader.segmenter
+                entries = contrast_entries(*parts, sample, done, private=True)
+            table = QTable.from_entries(entries, tokenizer)
             arrays |= {f"qtable.{name}": getattr(table, name).numpy() for name in PARTS}
         return arrays
 
-    if memory.cache is None or len(pairs) < _FEWEST_CACHED:
+    if memory.cache is None or len(pairs) < _FEWEST_LEARNED:
         arrays = work()
     else:
-        arrays = cached(memory.cache, _key(translator, memory.pairs_digest), work)
+        arrays = cached(memory.cache, reader.key(memory.pairs_digest), work)
     prepared = Prepared.from_arrays(pairs, arrays)
-    fingerprint = vocabulary_of(translator.tokenizer).fingerprint
-    if not learns:
+    if not reader.learns:
         return prepared, None
     states, starts, actions, values = (torch.from_numpy(arrays[f"qtable.{n}"]) for n in PARTS)
-    return prepared, QTable(states, starts, actions, values, fingerprint)
-
-
-def _learns(translator: Any) -> bool:
-    """A profile's own Q-table may be of the same pairs, which would then count twice."""
-    return not (translator.profile.qtable and translator.profile.qtable_weight)
-
-
-def _key(translator: Any, *more: str, sampled: bool = False) -> str:
-    """Of all that a preparation depends on. A `sampled` key is quick enough to check at each call."""
-    profile, prompting = translator.profile, translator.prompting
-    vocabulary = vocabulary_of(prompting.tokenizer)
-    settings: list[Any] = [
-        *more, vocabulary.fingerprint, prompting.languages, prompting.prefix, _learns(translator),
-        profile.split_sentences, profile.protect, profile.protect_identifiers,
-    ]  # fmt: skip
-    if not sampled:
-        settings += [version("hf-penalty-beam"), VERBATIM.pattern, vocabulary.source.texts]
-    digest = hashlib.sha256(json.dumps(settings).encode())
-    for weight in translator.model.parameters():
-        values = weight.detach().flatten()
-        values = values[:: len(values) // 61 + 1] if sampled else values
-        digest.update(values.cpu().contiguous().view(torch.uint8).numpy().data)
-    return digest.hexdigest()[:32]
+    return prepared, QTable(states, starts, actions, values, vocabulary_of(tokenizer).fingerprint)
 
 
 def index_pairs(pairs: Sequence[Pair], cuts: Iterable[Cut | None]) -> Prepared:
     """A pair with no cut can only be an exact match, as a whole. A repeated segment counts once."""
-    sources, targets, seen = RowList(), RowList(), set()
+    sources, targets, owners, seen = RowList(), RowList(), array("i"), set()
 
     def units() -> Iterator[Unit]:
         for number, (pair, cut) in enumerate(zip(pairs, cuts, strict=True)):
@@ -144,37 +180,11 @@ def index_pairs(pairs: Sequence[Pair], cuts: Iterable[Cut | None]) -> Prepared:
                     seen.add(key)
                     sources.append(source)
                     targets.append(target)
+                    owners.append(number)
 
     exact = ExactIndex.build(pairs, units())
-    return Prepared(pairs, exact, NearIndex.build(sources.rows()), targets.rows())
-
-
-def cut_pairs(
-    translator: Any, pairs: Sequence[Pair], done: Progress = lambda _: None
-) -> Iterator[Cut]:
-    prompting = translator.prompting
-    parsed = (parse_language(name or "en") for name in translator.languages)
-    languages = [language.code if language else "en" for language in parsed]
-    remaining = zip(
-        pairs, segment_pairs(translator.segmenter, pairs, prompting.target_lang), strict=True
-    )
-    while batch := list(islice(remaining, _BATCH)):
-        texts, references = zip(*(one for _, some in batch for one in some), strict=True)
-        # What is past the model's window would only make the batch wide.
-        requests = [
-            one if len(one.ids) <= prompting.window else replace(one, ids=[0], span=range(0))
-            for one in Request.of(prompting, texts)
-        ]
-        source = Source.of(prompting, requests, torch.device("cpu"))
-        routes = map(prompting.route, prompting.encode_targets(references))
-        encoded = zip(text_ids(source), routes, strict=True)
-        for pair, some in batch:
-            segments = islice(encoded, len(some))
-            yield Cut(
-                _sentences(pair, languages, len(some)),
-                [(s, t) for s, t in segments if s and len(t) <= prompting.window],
-            )
-        done(len(batch))
+    fuzzy = FuzzyIndex.build(sources.rows())
+    return Prepared(pairs, exact, fuzzy, targets.rows(), np.asarray(owners))
 
 
 def _sentences(pair: Pair, languages: list[str], count: int) -> list[tuple[int, int, int, int]]:

@@ -1,4 +1,4 @@
-"""Raise the tokens with which near matches go on, after Zhang et al. (2018).
+"""Raise the tokens with which fuzzy matches go on, after Zhang et al. (2018).
 
 Each token of a match's target votes for itself with `exp(w · x)`, and a token's score gains
 `log(1 + its votes)`. `x` holds the match's similarity, the share of the decoder's attention that lies
@@ -18,8 +18,8 @@ from torch.nn.functional import pad
 from ..runtime.top_k import log_sums
 from ..scorers.source import Source
 from ..search.state import Beams
-from .near import Ids
-from .prepared import NearMatch
+from .fuzzy import Ids
+from .prepared import FuzzyMatch
 
 # A row for each length of run, the last also for longer ones. They maximise a dev set's likelihood.
 WEIGHTS = (
@@ -34,7 +34,7 @@ _MOST_SURPRISAL = 20.0
 
 
 class Votes:
-    def __init__(self, source: Source, found: Sequence[Sequence[NearMatch]]) -> None:
+    def __init__(self, source: Source, found: Sequence[Sequence[FuzzyMatch]]) -> None:
         count, most = len(found), max(map(len, found))
         width = max(sum(len(match.target) - 1 for match in some) for some in found)
         # Padding follows no token, and votes for a last candidate that is thrown away.
@@ -103,7 +103,7 @@ class Votes:
         )
 
 
-def _shared(ids: Ids, matches: Sequence[NearMatch]) -> np.ndarray:
+def _shared(ids: Ids, matches: Sequence[FuzzyMatch]) -> np.ndarray:
     """(N, 2, K): whether each match has each token, and what share of its two bigrams."""
     theirs = np.full((len(matches), 1 + max(len(match.source) for match in matches)), -1)
     for row, match in zip(theirs, matches, strict=True):

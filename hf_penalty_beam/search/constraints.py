@@ -10,6 +10,7 @@ Shapes: S sentences, B beams, N source tokens, P phrases, M moves.
 
 import math
 from collections.abc import Sequence
+from itertools import zip_longest
 
 import numpy as np
 import torch
@@ -37,11 +38,15 @@ class Constraint:
     """A bound scorer. Each sentence's `phrases` have offsets in source tokens, of which `is_text` (S, N)."""
 
     def __init__(
-        self, phrases: Sequence[Sequence[Phrase]], is_text: Tensor, vocabulary: Vocabulary
+        self,
+        phrases: Sequence[Sequence[Phrase]],
+        is_text: Tensor,
+        vocabulary: Vocabulary,
+        forbidden: Sequence[Sequence[str]] = (),
     ) -> None:
         self.is_text, self.eos, self.table = is_text, vocabulary.eos, vocabulary.target
-        count = max(map(len, phrases))
-        forms = max(len(one.forms) for some in phrases for one in some)
+        count = max(1, *map(len, phrases))
+        forms = max((len(one.forms) for some in phrases for one in some), default=1)
         spans = np.zeros((*is_text.shape, count), np.float32)
         alike = np.zeros((len(phrases), count, count), np.float32)
         for row, some in enumerate(phrases):
@@ -58,7 +63,8 @@ class Constraint:
         self.plans = np.full((64, count, _TOKENS + 2 * forms), -1)  # (states, P, 3 + M)
         self.bans: dict[int, list[int]] = {}
         self.first = [
-            self._number(Automaton(some, self.table), Progress()) if some else 0 for some in phrases
+            self._number(Automaton(some, self.table, banned), Progress())
+            for some, banned in zip_longest(phrases, forbidden, fillvalue=())
         ]
 
     def __call__(self, beams: Beams, scores: Tensor) -> None:
@@ -146,9 +152,7 @@ class Constraint:
         return self.following[state, token]
 
     def _number(self, automaton: Automaton, progress: Progress) -> int:
-        if len(progress.met) == len(automaton.phrases) and not any(
-            one.once for one in automaton.phrases
-        ):
+        if len(progress.met) == len(automaton.phrases) and not automaton.has_bans:
             return 0
         if (automaton, progress) not in self.numbers:
             state = self.numbers[automaton, progress] = len(self.states)

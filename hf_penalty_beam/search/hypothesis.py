@@ -32,6 +32,7 @@ class Hypothesis:
     tokens: list[int] = field(default_factory=list)  # From the decoder's start token on.
     totals: list[float] = field(default_factory=list)  # After each generated token.
     rows: list[int] = field(default_factory=list)  # The row of the batch that each was added to.
+    own_total: float | None = None  # The model's own log-probability, if a memory steered it.
     coverage: NDArray[np.float32] | None = None  # The attention that each source token got.
     alignment: NDArray[np.float32] | None = None  # (generated tokens, source tokens), on request.
     is_cut: bool = False  # It reached the length limit.

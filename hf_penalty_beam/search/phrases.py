@@ -6,6 +6,7 @@ It reads text and not ids, so a phrase counts however it is cut into tokens, and
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import regex
@@ -39,19 +40,23 @@ def as_tokenized(text: str) -> str:
 
 
 class Automaton:
-    def __init__(self, phrases: Sequence[Phrase], table: TokenTable) -> None:
+    def __init__(
+        self, phrases: Sequence[Phrase], table: TokenTable, forbidden: Sequence[str] = ()
+    ) -> None:
         self.phrases, self.table = phrases, table
         self.forms = [[as_tokenized(form) for form in phrase.forms] for phrase in phrases]
         self.patterns = [
             _pattern(forms, one.once) for one, forms in zip(phrases, self.forms, strict=True)
         ]
+        allowed = [form.lower() for forms in self.forms for form in forms]
+        # One that is part of an allowed form must be written on the way to that.
+        spelt = (as_tokenized(form).lower() for form in forbidden)
+        self.forbidden = [form for form in spelt if not any(form in other for other in allowed)]
+        self.has_bans = bool(self.forbidden) or any(one.once for one in phrases)
         self.openings = {
-            form[:end].lower()
-            for forms in self.forms
-            for form in forms
-            for end in range(1, len(form) + 1)
+            form[:end] for form in allowed + self.forbidden for end in range(1, len(form) + 1)
         }
-        self.longest = max(map(len, self.openings))
+        self.longest = max(map(len, self.openings), default=0)
         # A term that comes again may be left to a pronoun.
         self.optional = [
             not any(c.isdigit() for c in one.forms[0])
@@ -112,7 +117,30 @@ class Automaton:
                 tokens.discard(self.table.ids.get(" "))
             found.append(Moves(tuple(sorted(t for t in tokens if t is not None)), bool(rests)))
         allowed = {token for one in found if one and one.begun for token in one.tokens}
-        return found, sorted(banned - allowed - {-1})
+        return found, sorted((banned - allowed - {-1}) | self._completing(progress.tail.lower()))
+
+    def _completing(self, tail: str) -> set[int]:
+        """The tokens that would complete a forbidden form, where that begins a word."""
+        tokens = set()
+        for form in self.forbidden:
+            begins = _word_start(form)
+            for token, text in _sharing(self.table, form):
+                if (match := begins.search(tail + text, 1)) and match.end() > len(tail):
+                    tokens.add(token)
+        return tokens
+
+
+@lru_cache(256)
+def _sharing(table: TokenTable, form: str) -> list[tuple[int, str]]:
+    """The tokens that have a form in them, or begin with its end."""
+    ends = tuple(form[start:] for start in range(1, len(form)))
+    texts = ((token, text.lower()) for text, token in table.ids.items())
+    return [(token, text) for token, text in texts if form in text or text.startswith(ends)]
+
+
+def _word_start(form: str) -> regex.Pattern[str]:
+    before = f"(?<!{_LETTER.pattern})" * bool(_LETTER.match(form))
+    return regex.compile(before + regex.escape(form))
 
 
 def _kind(character: str) -> str:

@@ -31,6 +31,7 @@ class Phrase(NamedTuple):
     forms: tuple[str, ...]
     once: bool = False  # Exactly once.
     after: int = -1  # The index of a phrase that must come first.
+    forbidden: tuple[str, ...] = ()  # It must have none of these. Then `forms` may be empty.
 
 
 class Restored(NamedTuple):

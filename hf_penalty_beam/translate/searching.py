@@ -65,7 +65,7 @@ class SegmentSearch:
             if phrases := [*(segment.required if self.constrained else ()), *terms]:
                 wanted[table.join(ids[text])] = text, phrases
         if wanted and steering.networks:
-            required = Required(lambda spelt, _: wanted.get(spelt, ("", ())))
+            required = Required(lambda one: dict(wanted.values()).get(one.text, ()))
             steering = replace(steering, scorers=[*steering.scorers, required])
         return replace(self.batcher, steering=steering), ids
 

@@ -331,7 +331,9 @@ class Translator:
             loading.evaluating(*() if self._networks else (self.model, *self.ensemble)),
         ):
             networks = [] if self.plain else self._networks or self._read_networks()
-            memory = prepare(self, self.memory) if self.memory and networks else None
+            learns = not (self.profile.qtable and self.profile.qtable_weight)
+            parts = self.model, self.prompting, self.segmenter, learns
+            memory = prepare(self.memory, *parts) if self.memory and networks else None
             steering = Steering(self.profile, networks, self.scorers, memory, prunes=size == 1)
             batcher = Batcher(
                 self.model, self.prompting, self.beams, steering, self.batch_tokens, self.generation

@@ -10,11 +10,11 @@ import toy
 
 from hf_penalty_beam import Memory, Translator, export
 from hf_penalty_beam.corpus import Pair
+from hf_penalty_beam.memory import preparing
 from hf_penalty_beam.memory.cache import cached, read_entry
 from hf_penalty_beam.memory.lookup import Lookup
 from hf_penalty_beam.memory.prepared import Prepared
 from hf_penalty_beam.text.message import Message
-from hf_penalty_beam.translate import preparing
 
 PAIRS = [Pair(source, target.replace("小猫", "飞鸟")) for source, target in toy.pairs(100)]
 TEXTS = ["cat likes big big tree.", PAIRS[0].source]
@@ -84,7 +84,7 @@ def test_format_1_still_opens():
     prepared = Prepared.from_arrays(pairs, arrays)
     lookup = Lookup([prepared], None)
     assert lookup.exact(Message("cat sees 8 dog.")).message.text == "小猫看见 8 小狗。"
-    best = lookup.near(prepared.near.sources.row(2).tolist())[0]
+    best = lookup.fuzzy(prepared.fuzzy.sources.row(2).tolist())[0]
     assert (best.similarity, list(best.target)) == (pytest.approx(1), list(prepared.targets.row(2)))
 
 

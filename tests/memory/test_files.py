@@ -66,7 +66,7 @@ def test_a_few_open_entries_prepare_a_few_finished_ones(translator):
     finished = [Pair(f"tree {n} house", f"树 {n}") for n in range(600)]
     finished[300] = Pair("big bird likes fish", "大鸟爱鱼")
     memory = Memory().with_finished(finished, ["big bird likes fish too"])
-    assert list(memory.finished_near) == [300]
+    assert list(memory.finished_fuzzy) == [300]
     near, exact = translator.variant(memory=memory).nbest(
         ["big bird likes fish too", "tree 5 house"]
     )

@@ -72,12 +72,12 @@ class RowList:
 
 
 @dataclass(frozen=True)
-class NearIndex:
+class FuzzyIndex:
     sources: Rows
     postings: Rows  # For each hash of a term, the sources that have it.
 
     @classmethod
-    def build(cls, sources: Rows) -> "NearIndex":
+    def build(cls, sources: Rows) -> "FuzzyIndex":
         bits = min(_MOST_BITS, max(_FEWEST_BITS, len(sources.ids).bit_length() + 2))
 
         def chunks() -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64]]]:

@@ -1,4 +1,4 @@
-"""Near matches: the index against a plain loop, the votes against their formula, and the search."""
+"""Fuzzy matches: the index against a plain loop, the votes against their formula, and the search."""
 
 import math
 import random
@@ -11,9 +11,9 @@ import torch
 import toy
 
 from hf_penalty_beam import Memory, Profile, Translator, learn_qtable
-from hf_penalty_beam.memory import near, votes
-from hf_penalty_beam.memory.near import NearIndex, Rows
-from hf_penalty_beam.memory.prepared import NearMatch, text_ids
+from hf_penalty_beam.memory import fuzzy, votes
+from hf_penalty_beam.memory.fuzzy import FuzzyIndex, Rows
+from hf_penalty_beam.memory.prepared import FuzzyMatch, text_ids
 from hf_penalty_beam.scorers.request import Request
 from hf_penalty_beam.scorers.source import Source
 from hf_penalty_beam.search.state import Beams
@@ -24,10 +24,10 @@ def terms(row):
 
 
 def test_the_index_finds_what_a_loop_finds(monkeypatch):
-    monkeypatch.setattr(near, "_CHUNK", 7)
+    monkeypatch.setattr(fuzzy, "_CHUNK", 7)
     rng = random.Random(0)
     rows = [rng.choices(range(12), k=rng.randint(1, 7)) for _ in range(50)]
-    index, counts = NearIndex.build(Rows.of(rows)), Counter(t for row in rows for t in terms(row))
+    index, counts = FuzzyIndex.build(Rows.of(rows)), Counter(t for row in rows for t in terms(row))
 
     def weight(some):
         return sum(math.log1p(len(rows) / max(1, counts[term])) for term in some)
@@ -43,8 +43,8 @@ def test_the_index_finds_what_a_loop_finds(monkeypatch):
 
 
 def test_a_rare_term_is_found_among_more_rows_than_a_look_up_reads():
-    rows = [[1, 2, 1000 + n, 3] for n in range(3 * near._POSTINGS)]
-    assert NearIndex.build(Rows.of(rows)).nearest([1, 2, 1005, 3], 1) == ([5], [pytest.approx(1)])
+    rows = [[1, 2, 1000 + n, 3] for n in range(3 * fuzzy._POSTINGS)]
+    assert FuzzyIndex.build(Rows.of(rows)).nearest([1, 2, 1005, 3], 1) == ([5], [pytest.approx(1)])
 
 
 @pytest.mark.parametrize("renormalized", [True, False])
@@ -53,8 +53,8 @@ def test_votes_follow_their_formula(translator, renormalized):
     source = Source.of(prompting, Request.of(prompting, ["cat sees dog", "big red bird"]), "cpu")
     ids, (first, *rest) = source.ids, text_ids(source)[0]
     matches = [
-        NearMatch(0.7, np.array([first]), np.array([5, 6, 7, 8, 0])),
-        NearMatch(0.2, np.array([first, *rest]), np.array([5, 7, 8, 7, 9, 0])),
+        FuzzyMatch(0.7, np.array([first]), np.array([5, 6, 7, 8, 0])),
+        FuzzyMatch(0.2, np.array([first, *rest]), np.array([5, 7, 8, 7, 9, 0])),
     ]
     charge, tokens = votes.Votes(source, [matches, []]).charge, [5, 6, 7]
     beams = Beams(ids, torch.arange(2), renormalized=renormalized)
@@ -131,7 +131,7 @@ def test_prompts_and_language_tokens_are_no_part_of_a_match(load, family):
 
 
 def test_novelty_is_measured_against_the_memorys_own():
-    index = NearIndex.build(Rows.of([[1, 2], [1, 2, 3], [1, 2, 4]]))
+    index = FuzzyIndex.build(Rows.of([[1, 2], [1, 2, 3], [1, 2, 4]]))
     usual = 4 / 16  # 3, 4 and their two bigrams, of 4 + 6 + 6 terms.
     assert index.novelty([1, 2]) == pytest.approx(-usual)
     assert index.novelty([1, 9]) == pytest.approx(2 / 4 - usual)
