@@ -163,8 +163,8 @@ def _written(source: FormatString, result: Translation, entry: Entry) -> str | N
     """Gettext wants a line break at either end exactly where the msgid has one."""
     # A translator that knows no codes leaves the directives to be found again.
     found = result.message if result.codes else source.found_in(result.text)
-    text, msgid = source.written(found), entry.sources[0]
-    if text is None or not text.strip():
+    written, msgid = source.written(found), entry.sources[0]
+    if not written or not (text := written.text).strip():
         return None
     before, after = (len(msgid) - len(strip(msgid, "\n")) for strip in (str.lstrip, str.rstrip))
     return "\n" * before + text.strip("\n") + "\n" * after

@@ -1,7 +1,7 @@
 """The directives of the format strings that gettext's flags name, such as `c-format`."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -13,6 +13,10 @@ _PRINTF = rf"%{_POSITION}{_FLAGS}{_SIZE}"
 _BRACES = r"\{(?:[^{}]|\{[^{}]{0,99}\}){0,400}+\}"
 # Such as a terminal's colours. No model writes these.
 _CONTROL = r"\x1b\[[0-?]{0,40}[ -/]?[@-~]|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]"
+
+# What may be one of a string's `tags`. Android's `<xliff:g>` is one code, with all that is in it.
+_TAG = r"""<(?:[^<>"']++|"[^"<]*+"|'[^'<]*+')*+>"""
+_MARKUP = re.compile(rf"(<\w+:g\b[^<>]*+(?<!/)>[^<]*+</\w+:g>|{_TAG}|&[\w.-]++;)")
 
 
 def _replacing(pattern: str, replacement: str) -> Callable[[str], str]:
@@ -89,6 +93,13 @@ _SYNTAXES = {
         lambda literal: "'" if literal == "''" else literal[1:-1].replace("''", "'"),
         _quote_for_java,
     ),
+    # These three are no flags of gettext. They leave out the flag that is a space, as in "5% off".
+    "android": _percent(rf"%(?:\d{{1,3}}\$|<)?[-+#0,(]{{0,8}}{_SIZE}(?:[tT][A-Za-z]|[bBhHsScCdoxXeEfgGaAn])"),
+    "apple": _percent(
+        rf"%{_POSITION}(?:#@\w{{1,99}}@|arg|(?:\(\w{{1,99}}\))?[-+#0']{{0,8}}{_SIZE}[hlLqjzt]{{0,2}}[@dDiuUxXoOfFeEgGcCsSpaA])",
+        r"%(?:\d+\$|#@|arg)",
+    ),
+    "chrome": _Syntax(r"\$[\w@]+\$|\$[1-9]|\$\$+", r"\$"),
     "perl-brace": _Syntax(r"\{[A-Za-z_]\w*\}", r"\{", escape=_replacing(r"\{(?=\w+\})", "{ ")),
     "sh": _Syntax(
         r"\$\{\w{1,200}\}|\$[A-Za-z_]\w*", r"\$", escape=_replacing(r"\$", "＄"), runs_on=r"\w"
@@ -97,17 +108,35 @@ _SYNTAXES = {
 
 
 class FormatString:
-    """A string under an entry's flags. In `message` its directives are codes, and `%%` is `%`."""
+    """A string under an entry's flags. In `message` its directives are codes, and `%%` is `%`.
 
-    def __init__(self, text: str, flags: Iterable[str], place: str = "") -> None:
-        names = [flag.removeprefix("possible-").removesuffix("-format") for flag in flags]
+    `tags` are pieces of markup that are codes too, wherever they stand.
+    """
+
+    def __init__(
+        self,
+        text: str,
+        flags: Iterable[str],
+        place: str = "",
+        tags: Mapping[str, Kind] | None = None,
+    ) -> None:
+        self.flags, self.tags = tuple(flags), tags or {}
+        names = [flag.removeprefix("possible-").removesuffix("-format") for flag in self.flags]
         self.syntaxes = [_SYNTAXES[name] for name in dict.fromkeys(names) if name in _SYNTAXES]
         self.message = Message.join(self._parts(text), markup=True, place=place)
         self.directives = [
             (self.message.text[start:end], kind) for start, end, kind in self.message.codes
         ]
 
-    def _parts(self, text: str) -> Iterable[str | tuple[str, Kind]]:
+    def _parts(self, text: str, unescapes: bool = True) -> Iterator[str | tuple[str, Kind]]:
+        pieces = _MARKUP.split(text) if self.tags else [text]
+        for piece in pieces:
+            if piece in self.tags:
+                yield piece, self.tags[piece]
+            else:
+                yield from self._directives(piece, unescapes)
+
+    def _directives(self, text: str, unescapes: bool) -> Iterator[str | tuple[str, Kind]]:
         # Each syntax has two groups: its literals, then its directives.
         patterns = [f"({syntax.literal})|({syntax.directive})" for syntax in self.syntaxes]
         at = 0
@@ -116,11 +145,36 @@ class FormatString:
             at, group = match.end(), match.lastindex or 0
             syntax = self.syntaxes[(group - 1) // 2] if group else _Syntax(_CONTROL)
             if group % 2:
-                yield syntax.unescape(match[0])
+                yield syntax.unescape(match[0]) if unescapes else match[0]
             else:
                 is_free = syntax.free and re.match(syntax.free, match[0])
                 yield match[0], "placeholder" if is_free else "ordered"
         yield text[at:]
+
+    def as_written(self, text: str) -> Message:
+        """A string that is escaped already, with its codes."""
+        return Message.join(self._parts(text, unescapes=False))
+
+    def spelled(self, text: str) -> Message:
+        """A text such as `message` has, escaped. Its directives may differ from this string's."""
+        own = {directive for directive, _ in self.directives}
+        parts: list[str | tuple[str, Kind]] = []
+        for part in self._parts(text, unescapes=False):
+            # In "5% off", `% o` is prose.
+            is_code = not isinstance(part, str) and (part[0] in own or " " not in part[0][:2])
+            parts.append(
+                part if is_code else self._escaped(part if isinstance(part, str) else part[0])
+            )
+        return Message.join(parts)
+
+    def fault(self, text: str) -> str:
+        """Of a translation that is escaped already: a sign that formatting would choke on."""
+        for syntax in self.syntaxes:
+            prose = re.sub(f"{syntax.literal}|{syntax.directive}", "", text, flags=re.ASCII)
+            if self.directives and syntax.literal != "(?!)" and syntax.escape(prose) != prose:
+                sign = next(each for each in prose if syntax.escape(each) != each)
+                return f"It has a {sign} that must be written {syntax.escape(sign)}."
+        return ""
 
     def found_in(self, text: str) -> Message:
         """A translation, with the first free place of each directive as its code."""
@@ -135,7 +189,7 @@ class FormatString:
         overlap = any(first.end > second.start for first, second in pairwise(sorted(codes)))
         return Message(text, () if overlap else tuple(codes))
 
-    def written(self, translation: Message) -> str | None:
+    def written(self, translation: Message) -> Message | None:
         """With all else escaped. None if it has lost a directive, or swapped two that have an order."""
         order = [part for part in translation.parts() if isinstance(part, int)]
         if len(order) != len(self.directives):
@@ -143,16 +197,16 @@ class FormatString:
         ordered = [index for index in order if self.directives[index][1] == "ordered"]
         if ordered != sorted(ordered):
             return None
-        texts: list[str] = []
+        parts: list[str | tuple[str, Kind]] = []
         for part in translation.parts():
             if isinstance(part, int):
-                texts.append(self.directives[part][0])
+                parts.append(self.directives[part])
                 continue
             escaped = self._escaped(part)
-            if texts and texts[-1][-1].isalnum() and self._runs_on(escaped):
+            if parts and parts[-1][0][-1].isalnum() and self._runs_on(escaped):
                 escaped = f" {escaped}"
-            texts.append(escaped)
-        return "".join(texts)
+            parts.append(escaped)
+        return Message.join(parts)
 
     def _escaped(self, prose: str) -> str:
         # Flags that share an escape, as c-format and python-format do, apply it once.

@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import PurePath
+from typing import Any
 
 from ..base.errors import PenaltyBeamError
+from ..base.languages import differ
 from ..base.limits import MAX_DOCUMENT_BYTES
 from ..base.reading import XML_DECLARATION, Declaration
 from ..corpus.po import PO_DECLARATION
-from .document import Document
+from .document import Document, Merge
 from .lines import Lines
 from .records import Records
 from .table import Table
@@ -32,6 +34,8 @@ class Format:
     declaration: Declaration | None = None  # Where it names its encoding.
     fills: bool = False  # It gains translations and loses nothing, so it may be written in place.
     needs_bom: bool = False  # Programs take it for the system's encoding unless it has one.
+    merges: bool = False  # Its messages have keys, so `merge` can open it beside its translation.
+    multilingual: bool = False  # One file holds the source and all of its translations.
 
 
 FORMATS = {
@@ -39,7 +43,7 @@ FORMATS = {
     "markdown": Format(".md .markdown .mdown .mkd", "markdown.Markdown"),
     "html": Format(".html .htm .xhtml", "html.Html", _HTML_DECLARATION, needs_bom=True),
     "xliff": Format(".xlf .xliff", "xliff.Xliff", XML_DECLARATION, fills=True),
-    "json": Format(".json .arb", "json_messages.JsonMessages"),
+    "json": Format(".json .arb", "keyed.json_file.JsonFile", merges=True),
     "srt": Format(".srt", "subtitles.Srt", needs_bom=True),
     "vtt": Format(".vtt", "subtitles.WebVtt"),
     "ass": Format(".ass .ssa", "subtitles.Ass", needs_bom=True),
@@ -128,8 +132,31 @@ def read(
         raise PenaltyBeamError(f"--column is for {', '.join(_WITH_COLUMNS)}, not for {format}.")
     if format == "text":
         return Lines(lines)
-    module, _, reader = FORMATS[format].reader.partition(".")
-    return getattr(import_module(f".{module}", __package__), reader)(text(), name)
+    return _reader(format)(text(), name)
+
+
+def _reader(format: str) -> Any:
+    module, _, reader = FORMATS[format].reader.rpartition(".")
+    return getattr(import_module(f".{module}", __package__), reader)
+
+
+def merge(
+    format: str,
+    source: str,
+    target: str | None,
+    source_lang: str | None,
+    target_lang: str,
+    *,
+    source_name: str = "the source",
+    target_name: str = "the translation",
+) -> Merge:
+    """A file of a format that `merges`, beside its translation if it has one. Neither has a BOM."""
+    document = _reader(format)(source, source_name)
+    if differ(declared := document.source_language, source_lang, is_source=True):
+        raise PenaltyBeamError(
+            f"{source_name} says that it is in {declared}, not in {source_lang}."
+        )
+    return document.merge(target, target_name, source_lang, target_lang)
 
 
 def parse(

@@ -139,7 +139,7 @@ def test_escapes_give_back_what_the_model_wrote(fill, compiled):
 def test_only_directives_that_name_their_value_may_move():
     swapped = Message("BA", (Code(1, 2), Code(0, 1)))
     assert FormatString("%s %d", ["c-format"]).written(swapped) is None
-    assert FormatString("%1$s %2$d", ["c-format"]).written(swapped) == "%2$d%1$s"
+    assert FormatString("%1$s %2$d", ["c-format"]).written(swapped).text == "%2$d%1$s"
     assert FormatString("%s", ["c-format"]).written(Message("lost")) is None
     assert FormatString("%s", ["no-c-format"]).directives == []
 

@@ -26,10 +26,12 @@ _EXPLANATIONS = {"description", "placeholders", "meaning", "context", "comment",
 _FEW_NUMBERS = 10
 
 
-def other_kind(root: Any, name: str) -> str | None:
+def other_kind(root: Any, name: str, is_translation: bool = False) -> str | None:
     """What the file is, if it clearly holds no messages."""
     if not isinstance(root, dict | list):
         return "a single value"
+    if is_translation:  # It may be only begun, which says nothing of its kind.
+        return None
     if _SETTINGS_NAME.fullmatch(PurePath(name).name.lower()):
         return "a file of settings"
     if isinstance(root, list):

@@ -1,0 +1,158 @@
+"""What the readers of keyed messages share."""
+
+import re
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+from pathlib import PurePath
+from typing import ClassVar, Self, TextIO
+
+from ...base.errors import PenaltyBeamError
+from ...base.languages import fits, language_tag, variety
+from ...text.edits import splice
+from ...text.message import Message
+from ...text.translation import Translation
+from ..document import Document, Merge, Skipped
+from ..plurals import CATEGORIES
+from .merge import KeyedMerge
+from .tree import Node
+
+# Only a comment that says nothing else. "Do not translate the name" is about one word.
+_DO_NOT_TRANSLATE = re.compile(
+    r"(?:#|//|/\*|<!--)[ \t]*+(?:NOI18N|(?:do[ _]not|don't)[ _](?:translate|locali[sz]e)"
+    r"(?: this(?: string| line| message)?)?)[.!]?[ \t]*+(?:\*/|-->|\r?\n|\r?\Z)\s*+",
+    re.IGNORECASE,
+)
+_LOCALE_IN_NAME = re.compile(r"(?<![A-Za-z])([a-z]{2,3}(?:[-_][A-Z\d][A-Za-z\d]{1,3}){0,2})$")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class KeyedFile(Document):
+    """A reader overrides `read` and `spell`, and whatever else its platform has.
+
+    `source` is the file that this one translates, which tells what kind of file it is.
+    """
+
+    # The variable that chooses a plural form.
+    count: ClassVar[re.Pattern[str] | None] = None
+    # Categories that the platform may ask for in any language.
+    always_used: ClassVar[tuple[str, ...]] = ("zero",)
+    is_sorted: ClassVar[bool] = False
+
+    def __init__(self, text: str, name: str, source: Self | None = None) -> None:
+        self.text, self.name, self.source = text, name, source
+        self.line_end = next(iter(re.findall(r"\r\n?|\n", text[: 1 << 16])), "\n")
+        self.locale: tuple[int, int] | None = None  # Where `source_language` is spelled.
+        self.root = self.read()
+        self._name_entries(self.root, (), Counter())
+        self._languages: tuple[str | None, str | None] = (None, None)
+
+    def read(self) -> Node:
+        raise NotImplementedError
+
+    def spell(self, message: Message, old: str) -> str:
+        """A value as the file writes it. `old` is what it replaces, whose style it may keep."""
+        raise NotImplementedError
+
+    def flags(self, node: Node) -> Sequence[str]:
+        """The kinds of format string that a message is, by the names in `directives.py`."""
+        return ()
+
+    def plurals(self, group: Node) -> Iterator[dict[str, Node]]:
+        """The sets of forms among a group's children, by category."""
+        forms = {child.name: child for child in group.children or ()}
+        if self.count and "other" in forms and forms.keys() <= set(CATEGORIES):
+            yield forms
+
+    def key(self, path: tuple[str, ...]) -> str:
+        return ".".join(path)
+
+    def spell_locale(self, language: str) -> str:
+        raise NotImplementedError
+
+    def locale_in_name(self, language: str) -> str | None:
+        """The language as the file's name has it, since the platform wants the two to agree."""
+        found = _LOCALE_IN_NAME.search(PurePath(self.name).stem)
+        wanted, named = variety(language), variety(found[1] if found else None)
+        return found[1] if found and wanted and named and fits(wanted, named) else None
+
+    def completed(self, text: str) -> str:
+        """A translation, with what the entries that are copied from this file depend on."""
+        return text
+
+    def approved(self, node: Node) -> str:
+        """The entry of a draft, with its mark taken away."""
+        raise NotImplementedError
+
+    def counterpart(self, text: str, name: str) -> Self:
+        return type(self)(text, name, self)
+
+    def with_locale(self, language: str | None) -> str:
+        """The text, declared to be in `language`."""
+        tag = language_tag(language)
+        if not (self.locale and language and tag) or tag == language_tag(self.source_language):
+            return self.text
+        return splice(self.text, [(*self.locale, self.spell_locale(language))])
+
+    def _name_entries(
+        self, group: Node, path: tuple[str, ...], seen: Counter[tuple[str, bool]]
+    ) -> None:
+        """Of two entries with one key a program gets the last, so the first is numbered."""
+        children = group.children or []
+        leads = [group.value[0], *(child.end + len(group.separator) for child in children)]
+        for child, lead in zip(reversed(children), reversed(leads[:-1]), strict=True):
+            key, is_leaf = self.key((*path, child.name)), child.children is None
+            seen[key, is_leaf] += 1
+            child.key = key if seen[key, is_leaf] == 1 else f"{key}#{seen[key, is_leaf]}"
+            child.lead = lead
+            if not is_leaf:
+                self._name_entries(child, (*path, child.name), seen)
+            elif _SURROGATE.search(child.name + (child.text or "")):
+                raise self.error(child.value[0], "a string holds half of a surrogate pair")
+            if self._is_excluded(child):
+                for leaf in child.leaves():
+                    leaf.role = "constant" if leaf.role == "message" else leaf.role
+
+    def _is_excluded(self, node: Node) -> bool:
+        """Whether a comment just before it, or on its line, says not to translate it."""
+        above = _DO_NOT_TRANSLATE.finditer(self.text, node.lead, node.value[0])
+        return any(found.end() >= node.start for found in above) or (
+            node.children is None
+            and bool(_DO_NOT_TRANSLATE.search(self.text, node.value[1], node.end))
+        )
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer(r"\r\n?|\n", self.text))]
+
+    def line(self, at: int) -> int:
+        return bisect_right(self._line_starts, at)
+
+    def error(self, at: int, reason: str) -> PenaltyBeamError:
+        return PenaltyBeamError(f"{self.name}, line {self.line(at)}: {reason}.")
+
+    def merge(
+        self, target: str | None, name: str, source_lang: str | None, target_lang: str
+    ) -> Merge:
+        return KeyedMerge(self, target, name, source_lang, target_lang)
+
+    def settle(self, source_lang: str | None, target_lang: str | None) -> None:
+        self._languages = (source_lang, target_lang)
+        self.__dict__.pop("_copy", None)
+
+    @cached_property
+    def _copy(self) -> KeyedMerge:
+        return KeyedMerge(self, None, self.name, *self._languages, keeps_all=True)
+
+    def messages(self) -> Iterator[Message]:
+        return (message for each in self._copy.open().values() for message in each.messages)
+
+    def write(self, results: Iterator[Translation], out: TextIO, language: str | None) -> None:
+        wordings = self._copy.open().items()
+        changes = {key: list(islice(results, len(each.messages))) for key, each in wordings}
+        out.write(self._copy.write(changes, frozenset(), language))
+
+    def skipped(self) -> Iterator[Skipped]:
+        return iter(self._copy.unwritten)
