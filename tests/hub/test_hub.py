@@ -102,7 +102,7 @@ def test_an_exported_lora_run_stands_alone(trained, cli, tmp_path, is_saved, mor
         assert bytes(tmp_path) not in file.read_bytes()
     alone = hf.AutoModelForSeq2SeqLM.from_pretrained(str(out), trust_remote_code=True)
     torch.testing.assert_close(alone(**batch).logits, tuned, atol=1e-4, rtol=1e-4)
-    assert alone.generate(batch.input_ids, max_length=9)[0, 1] != first
+    assert alone.generate(input_ids=batch.input_ids, max_length=9)[0, 1] != first
 
 
 class Hub(BaseHTTPRequestHandler):
