@@ -19,6 +19,7 @@ import torch
 
 from hf_penalty_beam import Translator, penalty_processors, read_pairs
 from hf_penalty_beam.qtable.rewards import rewards, solve
+from hf_penalty_beam.runtime.decoder import Alignment, last_layer
 from hf_penalty_beam.runtime.networks import read_network
 
 SENTENCES, BEAMS, STEPS = 32, 4, 32
@@ -51,13 +52,13 @@ def step(folder: str, pairs: str) -> None:
 
     torch.set_num_threads(1)  # As in each of a Translator's workers.
     network, mask = read_network(model), batch["attention_mask"]
-    memory, tokens = network.encode(batch["input_ids"], mask), mask.new_ones(len(mask), BEAMS)
+    alignment, tokens = Alignment(last_layer(network.heads)), mask.new_ones(len(mask), BEAMS)
     shape, square = model.config, torch.randn(1024, 1024)
     layer = shape.d_model * (6 * shape.d_model + 2 * shape.decoder_ffn_dim)
     weights = shape.decoder_layers * layer + shape.d_model * shape.vocab_size
     peak = 2 * 1024**3 / min(seconds(lambda: square @ square) for _ in range(20))
     for name, exact in (("all in float32", None), ("with estimated logits", 32)):
-        decoder = network.start(memory, mask, watch=True, exact=exact)
+        decoder = network.start(batch["input_ids"], mask, alignment, exact)
         decoder.step(tokens)  # It packs the weights.
         took = seconds(lambda decoder=decoder: [decoder.step(tokens).states for _ in range(STEPS)])
         rate = 2 * weights * tokens.numel() * STEPS / took

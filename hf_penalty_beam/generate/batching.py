@@ -15,7 +15,7 @@ from ..runtime.batches import by_length, padded, run_in_order, workers_for
 from ..runtime.networks import suits_workers
 from ..scorers.request import Request
 from ..scorers.source import Source
-from ..search.config import rules_of
+from ..search.config import settings_of
 from ..search.hypothesis import Features, Hypothesis
 from .steering import Steering, fitted_prior
 
@@ -89,14 +89,13 @@ class Batcher:
         prior = fitted_prior(steering.profile, [prompting.languages])
         source = Source(vocabulary_of(prompting.tokenizer), ids, requests, prior)
         aligned = any(one.segment and one.segment.needs_alignment for one in requests)
-        rules = rules_of(self.model.generation_config, self.arguments, ids)
-        memories = [network.encode(ids, mask) for network in steering.networks]
+        settings = settings_of(self.model.generation_config, self.arguments, ids)
         prompt = ids.new_full(
             (count, 1), self.arguments.get("decoder_start_token_id", prompting.start)
         )
-        found, _ = steering.search(source, mask, memories, prompt, rules, aligned, cancelled)
+        found, _ = steering.search(source, mask, prompt, settings, aligned, cancelled)
         for hypothesis in (one for some in found for one in some):
-            hypothesis.is_cut = len(hypothesis.tokens) >= rules.max_length
+            hypothesis.is_cut = len(hypothesis.tokens) >= settings.max_length
         return found
 
     def _stock(self, ids: Tensor, mask: Tensor) -> list[list[Hypothesis]]:

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from ..metrics.faults import WORD
-from ..runtime.decoder import Ensemble
+from ..runtime.decoder import Alignment, Ensemble, last_layer
 from ..scorers.request import Request
 from ..scorers.source import Source
 from ..search.state import Beams
@@ -23,7 +23,7 @@ def explain(batcher: Batcher, request: Request, tokens: list[int]) -> Explanatio
     text, ids = request.text, source.ids
     mask = torch.ones_like(ids)
     decoder = Ensemble(
-        [n.start(n.encode(ids, mask), mask, n.shows_attention, None) for n in steering.networks]
+        [n.start(ids, mask, Alignment(last_layer(n.heads)), None) for n in steering.networks]
     )
     beams, charges = Beams(route, mask.new_zeros(1), renormalized=True), steering.charges(source)
     table, scored, attention = source.vocabulary.target, [], []

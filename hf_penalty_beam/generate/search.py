@@ -21,7 +21,7 @@ from ..runtime.networks import read_network, suits_workers
 from ..scorers.source import Scorer
 from ..search.beam import Search
 from ..search.hypothesis import Hypothesis
-from ..search.rules import Rules
+from ..search.settings import GenerationSettings
 from .reading import read_source
 from .steering import Steering
 
@@ -75,13 +75,15 @@ class PenaltyBeamSearch:
         inputs_tensor: Tensor,
         **model_kwargs: Any,
     ) -> Any:
-        rules = Rules(generation_config, logits_processor, stopping_criteria, input_ids.device)
+        settings = GenerationSettings(
+            generation_config, logits_processor, stopping_criteria, input_ids.device
+        )
         networks = [read_network(member) for member in (model, *self.ensemble)]
         _refuse_other_inputs(model_kwargs)
         # `generate` has repeated every sentence for each beam.
-        memory = model_kwargs["encoder_outputs"][0][:: rules.beams]
+        encoded = model_kwargs["encoder_outputs"][0][:: settings.beams]
         mask = model_kwargs.get("attention_mask")
-        mask = input_ids.new_ones(memory.shape[:2]) if mask is None else mask[:: rules.beams]
+        mask = input_ids.new_ones(encoded.shape[:2]) if mask is None else mask[:: settings.beams]
         is_read = self.profile.steers or self.profile.rescoring or self.scorers or self.glossary
         is_embedded = inputs_tensor.ndim == 3
         ids = mask.long() if is_embedded and not is_read else inputs_tensor
@@ -89,23 +91,22 @@ class PenaltyBeamSearch:
         scorers = [*self.scorers, *term_scorers(self.glossary, source)]
         prunes = generation_config.num_return_sequences == 1
         steering = Steering(self.profile, networks, scorers, prunes=prunes)
-        prompt, searches = input_ids[:: rules.beams], []
+        prompt, searches = input_ids[:: settings.beams], []
 
         @torch.inference_mode()
         def work(rows: list[int], cancelled: Event) -> list[list[Hypothesis]]:
-            others = [network.encode(inputs_tensor[rows], mask[rows]) for network in networks[1:]]
             # Some processors prepare themselves in their first call.
-            own = copy.deepcopy(rules) if len(rows) < len(prompt) else rules
-            batch = source.select(rows), mask[rows], [memory[rows], *others], prompt[rows]
-            found, search = steering.search(*batch, own, cancelled=cancelled)
+            own = copy.deepcopy(settings) if len(rows) < len(prompt) else settings
+            batch = source.select(rows), mask[rows], prompt[rows]
+            found, search = steering.search(*batch, own, cancelled=cancelled, encoded=encoded[rows])
             searches.append(search)
             return found
 
-        if suits_workers(networks, mask.device) and not rules.keeps_rows:
+        if suits_workers(networks, mask.device) and not settings.keeps_rows:
             found = run_in_order(for_cores(len(prompt)), work, parallel=True)
         else:
             found = work(list(range(len(prompt))), Event())
-        return _output(found, searches[0], generation_config, rules, input_ids.device)
+        return _output(found, searches[0], generation_config, settings, input_ids.device)
 
 
 def _refuse_other_inputs(inputs: dict[str, Any]) -> None:
@@ -123,7 +124,11 @@ def _refuse_other_inputs(inputs: dict[str, Any]) -> None:
 
 
 def _output(
-    found: list[list[Hypothesis]], record: Search, config: Any, rules: Rules, device: torch.device
+    found: list[list[Hypothesis]],
+    record: Search,
+    config: Any,
+    settings: GenerationSettings,
+    device: torch.device,
 ) -> Any:
     """What stock `generate` would return for these hypotheses."""
     ranks = range(config.num_return_sequences)
@@ -134,8 +139,8 @@ def _output(
         return torch.tensor([ids + [filler] * (longest - len(ids)) for ids in lists], device=device)
 
     # Stock beam search takes a pad id of 0 for none, and pads with the end token.
-    pad, greedy = config.pad_token_id, rules.beams == 1
-    filler = pad if pad or (greedy and pad == 0) else [*rules.eos_ids, -1][0]
+    pad, greedy = config.pad_token_id, settings.beams == 1
+    filler = pad if pad or (greedy and pad == 0) else [*settings.eos_ids, -1][0]
     sequences = padded([one.tokens for one in rows], filler)
     if not config.return_dict_in_generate:
         return sequences

@@ -12,13 +12,13 @@ from ..base.languages import parse_language
 from ..base.limits import check_beams
 from ..models.family import Languages
 from ..profile.settings import Profile
-from ..runtime.decoder import Ensemble, Network
+from ..runtime.decoder import Alignment, Ensemble, Network, last_layer
 from ..scorers.prior import LengthPrior
 from ..scorers.source import Scorer, Source
 from ..search.beam import Search
 from ..search.hypothesis import Hypothesis
-from ..search.rules import Rules
-from ..search.state import Beams, Charge, Guide
+from ..search.settings import GenerationSettings
+from ..search.state import Beams, Charge, SearchOptions
 
 # With the penalties off the search must match stock, so the softmax's sum must be closer.
 _TOKENS_PER_EXACT_LOGIT = 128
@@ -34,7 +34,7 @@ def fitted_prior(profile: Profile, pairs: Sequence[Languages]) -> LengthPrior | 
     return profile.prior
 
 
-def _unwatched(charge: Charge, beams: Beams, scores: Tensor) -> None:
+def _without_attention(charge: Charge, beams: Beams, scores: Tensor) -> None:
     charge(replace(beams, attention=None), scores)
 
 
@@ -66,7 +66,7 @@ class Steering:
                 charges[name] = (
                     part.bind(source)
                     if profile.attention
-                    else partial(_unwatched, part.bind(source))
+                    else partial(_without_attention, part.bind(source))
                 )
         for scorer in self.scorers:
             name = type(scorer).__name__
@@ -77,52 +77,55 @@ class Steering:
         self,
         source: Source,
         mask: Tensor,
-        memories: Sequence[Tensor],
         prompt: Tensor,
-        rules: Rules,
+        settings: GenerationSettings,
         aligned: bool = False,
         cancelled: Event | None = None,
+        encoded: Tensor | None = None,
     ) -> tuple[list[list[Hypothesis]], Search]:
-        """Each sentence's hypotheses, best first. `memories` are what each network's encoder gave."""
-        check_beams(rules.beams)
-        profile, rescoring, guide = self.profile, self.profile.rescoring, self._guide(source)
-        shown = all(network.shows_attention for network in self.networks)
+        """Each sentence's hypotheses, best first. `encoded` is the first network's encoder output."""
+        check_beams(settings.beams)
+        profile, rescoring, options = self.profile, self.profile.rescoring, self._options(source)
+        shown = all(network.heads for network in self.networks)
         if rescoring and rescoring.coverage and not shown:
             raise PenaltyBeamError("`rescoring.coverage` needs attention that this model hides.")
-        watch = shown and bool(guide.charges or rescoring or aligned)
-        exact = self._exact_logits(rules, guide, source.vocabulary.size)
-        decoders = [
-            network.start(memory, mask, watch, exact)
-            for network, memory in zip(self.networks, memories, strict=True)
-        ]
+        output_attentions = shown and bool(options.charges or rescoring or aligned)
+        exact = self._exact_logits(settings, options, source.vocabulary.size)
+        decoders = []
+        for network in self.networks:
+            alignment = Alignment(last_layer(network.heads)) if output_attentions else None
+            decoders.append(network.start(source.ids, mask, alignment, exact, encoded))
+            encoded = None
         search = Search(
-            decoders[0] if len(decoders) == 1 else Ensemble(decoders), prompt, rules, guide
+            decoders[0] if len(decoders) == 1 else Ensemble(decoders), prompt, settings, options
         )
         search.run(cancelled)
         found = search.finished.hypotheses(aligned)
         if not all(found):
             raise PenaltyBeamError("No hypothesis finished: every token was ruled out, or is NaN.")
         if rescoring:
-            rescoring.rank(found, source, mask, rules.length_penalty, profile.attention)
+            rescoring.rank(found, source, mask, settings.length_penalty, profile.attention)
         return found, search
 
-    def _exact_logits(self, rules: Rules, guide: Guide, vocabulary: int) -> int | None:
+    def _exact_logits(
+        self, settings: GenerationSettings, options: SearchOptions, vocabulary: int
+    ) -> int | None:
         """How many of a row's logits must be exact, or None if none may be an estimate."""
-        if len(self.networks) > 1 or self.profile.temperature != 1 or rules.records:
+        if len(self.networks) > 1 or self.profile.temperature != 1 or settings.records:
             return None
-        if guide.charges:
+        if options.charges:
             # Unless rows are renormalised, their sums come before a scorer raises any token.
-            return rules.deciding_logits if guide.renormalize or rules.renormalize else None
+            return settings.deciding_logits if options.renormalize or settings.renormalize else None
         spare = vocabulary // _TOKENS_PER_EXACT_LOGIT
-        return rules.deciding_logits + spare if rules.only_bans_a_few else None
+        return settings.deciding_logits + spare if settings.only_bans_a_few else None
 
-    def _guide(self, source: Source) -> Guide:
+    def _options(self, source: Source) -> SearchOptions:
         profile, charges = self.profile, list(self.charges(source).values())
         if is_tempered := profile.temperature != 1:
             charges.insert(0, partial(_temper, profile.temperature))
-        return Guide(
+        return SearchOptions(
             tuple(charges),
             renormalize=is_tempered or (profile.renormalize and bool(charges)),
-            standing=profile.survival.bind(source) if profile.survival and profile.steers else None,
+            ranking=profile.survival.bind(source) if profile.survival and profile.steers else None,
             pruning=profile.pruning if profile.steers and self.prunes else None,
         )

@@ -14,6 +14,7 @@ def read(model: Any) -> LeanNetwork:
     kind = model.config.model_type
     bias = None if kind == "m2m_100" else model.final_logits_bias[0]
     return LeanNetwork(
+        model,
         encoder=_stack(model.get_encoder(), kind, decodes=False),
         decoder=_stack(model.get_decoder(), kind, decodes=True),
         output=Linear(model.lm_head.weight, bias),

@@ -1,7 +1,9 @@
 """Group sentences by length, and keep every core or the GPU busy with the groups."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from functools import cache
 from threading import Barrier, Event, local
 from typing import TypeVar
 
@@ -16,6 +18,13 @@ _MOST_WORKERS = 4
 _FEWEST_SENTENCES = 4
 _STEP = 4  # Apart from its rows, a step costs about as much as this many sentences do.
 _worker = local()
+
+
+@cache
+def guard_forks() -> None:
+    """Give forked processes one thread. OpenMP would wait for the parent's, which they lack."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
 def share_of_threads() -> int:

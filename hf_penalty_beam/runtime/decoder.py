@@ -1,14 +1,14 @@
 """What the beam loop asks of a model. Shapes: S sentences, B beams, N source tokens, V tokens."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
 
-def sent(array: np.ndarray, device: torch.device) -> Tensor:
+def to_device(array: np.ndarray, device: torch.device) -> Tensor:
     """On a CPU they share their memory. Only CUDA is sure to have read the array when it returns early."""
     tensor = torch.from_numpy(array)
     return tensor if device.type == "cpu" else tensor.to(device, non_blocking=device.type == "cuda")
@@ -26,7 +26,7 @@ class Survivors:
             order[hole] = mover
         indices = np.array(order + holes + movers, np.int64)
         self.places = indices[: self.count]  # `order`, on the host.
-        parts = sent(indices, device).split([self.count, len(holes), len(holes)])
+        parts = to_device(indices, device).split([self.count, len(holes), len(holes)])
         self.order, self.holes, self.movers = parts
 
     def compact(self, cache: Tensor, used: int | None = None) -> Tensor:
@@ -36,9 +36,47 @@ class Survivors:
         return cache[:, : self.count]
 
 
+class Alignment(NamedTuple):
+    """Which attention to show: each head's share among the `columns`, averaged over the `heads`."""
+
+    heads: Sequence[tuple[int, int]]  # Each a decoder layer, and a head in it.
+    columns: Tensor | None = None  # (S, N), true at the source's text. By default, all but padding.
+
+    def among(self, shown: Tensor) -> Tensor:
+        """(S, N): 1 in those of the `shown` columns that count, and else 0."""
+        return (shown if self.columns is None else shown & self.columns.bool()).float()
+
+    def by_layer(self) -> dict[int, list[int]]:
+        layers: dict[int, list[int]] = {}
+        for layer, head in self.heads:
+            layers.setdefault(layer, []).append(head)
+        return layers
+
+
+def last_layer(heads: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
+    return [head for head in heads if head[0] == heads[-1][0]]
+
+
+def share_of_columns(weights: Tensor, columns: Tensor) -> Tensor:
+    """`weights` (..., N), scaled so that they add up to 1 over the `columns`."""
+    weights = weights * columns
+    return weights / weights.sum(-1, keepdim=True).clamp_min(1e-30)
+
+
+def last_tokens(ids: Tensor, mask: Tensor) -> Tensor:
+    """(S, 1): the end of each prompt."""
+    return ids.gather(1, mask.cumsum(1).argmax(1, keepdim=True))
+
+
+def without_last(mask: Tensor) -> Tensor:
+    """A prompt's `mask` (S, N) less its last token, which the first step reads."""
+    shown = mask.bool()
+    return shown & (shown.cumsum(1) < shown.sum(1, keepdim=True))
+
+
 class Prediction(NamedTuple):
     logits: Tensor  # (S, B, V). The caller may change them, and keep them.
-    attention: Tensor | None  # (S, B, N), if it is watched: the last layer's, averaged over heads.
+    attention: Tensor | None  # (S, B, N), if an `Alignment` asked for it.
     states: Tensor | None = None  # (S, B, width): what the output layer read, if that shows.
 
 
@@ -72,14 +110,28 @@ class Network(Protocol):
     """A model's weights, ready to decode any number of batches."""
 
     @property
-    def shows_attention(self) -> bool: ...
+    def model(self) -> Any:
+        """The model whose weights they are."""
 
-    def encode(self, ids: Tensor, mask: Tensor) -> Tensor:
-        """The encoder's output (S, N, width)."""
+    @property
+    def heads(self) -> Sequence[tuple[int, int]]:
+        """Those that an `Alignment` may name, in order. There are none if attention is hidden."""
 
-    def start(self, memory: Tensor, mask: Tensor, watch: bool, exact: int | None) -> Decoder:
-        """Begin decoding against the encoder's output. `watch` asks for attention.
+    @property
+    def is_shareable(self) -> bool:
+        """Whether several threads may decode with it at once. A model's own `forward` may not."""
 
+    def start(
+        self,
+        ids: Tensor,
+        mask: Tensor,
+        alignment: Alignment | None,
+        exact: int | None,
+        encoded: Tensor | None = None,
+    ) -> Decoder:
+        """Encode `ids` (S, N), unless the encoder's output is given, and begin to decode.
+
+        A language model's first step reads the last token of each prompt, whatever it is given.
         Logits may be estimates, of which `refine` corrects `exact` in a row. With None, none may.
         """
 

@@ -1,13 +1,15 @@
 """A Transformer encoder and decoder step in a few plain tensor operations."""
 
 from dataclasses import dataclass
+from itertools import product
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
-from .decoder import Decoder, Prediction, Survivors
+from .decoder import Alignment, Decoder, Prediction, Survivors
 from .masked_cache import MaskedCache
 from .stack import Linear, Stack, merge_heads, padding_bias
 
@@ -15,13 +17,18 @@ from .stack import Linear, Stack, merge_heads, padding_bias
 _ENCODER_TOKENS = 640
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class LeanNetwork:
+    model: Any
     encoder: Stack
     decoder: Stack
     output: Linear
     output_scale: float = 1  # Of what the output layer reads.
-    shows_attention = True
+    is_shareable = True
+
+    @property
+    def heads(self) -> list[tuple[int, int]]:
+        return list(product(range(len(self.decoder.layers)), range(self.decoder.heads)))
 
     def encode(self, ids: Tensor, mask: Tensor) -> Tensor:
         if not ids.is_cpu:
@@ -30,8 +37,8 @@ class LeanNetwork:
         parts = []
         for some, shown in zip(ids.split(size), mask.split(size), strict=True):
             length = ids.shape[1] - int(shown.flip(1).amax(0).argmax())  # Less common padding.
-            memory = self._encode(some[:, :length], shown[:, :length])
-            parts.append(torch.nn.functional.pad(memory, (0, 0, 0, ids.shape[1] - length)))
+            encoded = self._encode(some[:, :length], shown[:, :length])
+            parts.append(torch.nn.functional.pad(encoded, (0, 0, 0, ids.shape[1] - length)))
         return torch.cat(parts)
 
     def _encode(self, ids: Tensor, mask: Tensor) -> Tensor:
@@ -48,17 +55,25 @@ class LeanNetwork:
             x = stack.feed_forward(layer, x)
         return (stack.final_norm(x) if stack.final_norm else x).view(sentences, length, -1)
 
-    def start(self, memory: Tensor, mask: Tensor, watch: bool, exact: int | None) -> Decoder:
-        return LeanDecoder(self, memory.to(self.output.weight.dtype), mask, watch)
+    def start(
+        self,
+        ids: Tensor,
+        mask: Tensor,
+        alignment: Alignment | None,
+        exact: int | None,
+        encoded: Tensor | None = None,
+    ) -> Decoder:
+        encoded = self.encode(ids, mask) if encoded is None else encoded
+        cache = MaskedCache(self.decoder, encoded.to(self.output.weight.dtype), mask, alignment)
+        return LeanDecoder(self, cache)
 
 
 class LeanDecoder:
-    def __init__(self, network: LeanNetwork, memory: Tensor, mask: Tensor, watch: bool) -> None:
-        self.network, self.watch, self.position = network, watch, 0
-        self.cache = MaskedCache(network.decoder, memory, mask)
+    def __init__(self, network: LeanNetwork, cache: MaskedCache) -> None:
+        self.network, self.cache, self.position = network, cache, 0
 
     def step(self, tokens: Tensor) -> Prediction:
-        stack, cache, attention = self.network.decoder, self.cache, None
+        stack, cache = self.network.decoder, self.cache
         cache.advance(tokens.shape[1], self.position)
         x = stack.embed(tokens.reshape(-1, 1), self.position)[:, 0]
         for index, layer in enumerate(stack.layers):
@@ -68,9 +83,7 @@ class LeanDecoder:
             mixed = cache.attend_own(index, own.query_key_value(stack.enter(own.norm, x)))
             x = stack.leave(own.norm, x, own.output(mixed))
 
-            queries = cross.query(stack.enter(cross.norm, x))
-            watch = self.watch and layer is stack.layers[-1]
-            mixed, attention = cache.attend_source(index, queries, watch)
+            mixed = cache.attend_source(index, cross.query(stack.enter(cross.norm, x)))
             x = stack.leave(cross.norm, x, cross.output(mixed))
 
             x = stack.feed_forward(layer, x)
@@ -79,7 +92,7 @@ class LeanDecoder:
         x = stack.final_norm(x) if stack.final_norm else x
         scale, shape = self.network.output_scale, (*tokens.shape, -1)
         logits = self.network.output(x if scale == 1 else x * scale)
-        return Prediction(logits.float().view(shape), attention, x.view(shape))
+        return Prediction(logits.float().view(shape), cache.attention(), x.view(shape))
 
     def refine(self, scores: Tensor) -> None:
         """Nothing is estimated."""

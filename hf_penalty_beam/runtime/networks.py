@@ -8,12 +8,12 @@ from torch import nn
 
 from ..base.errors import PenaltyBeamError
 from . import bart, t5
+from .batches import guard_forks
 from .cpu.library import kernels, suits_kernels
 from .cpu.network import CpuNetwork
 from .cpu.weights import fits_kernels
 from .decoder import Network
 from .general import GeneralNetwork
-from .lean import LeanNetwork
 
 _READERS = {kind: family.read for family in (bart, t5) for kind in family.MODEL_TYPES}
 _STOCK_CODE = ("torch.nn.modules.", "transformers.models.", "transformers.activations")
@@ -21,8 +21,7 @@ _STOCK_CODE = ("torch.nn.modules.", "transformers.models.", "transformers.activa
 
 def read_network(model: Any, int8: bool = False) -> Network:
     """The model's weights as they are now. Read them again after they change."""
-    if not model.config.is_encoder_decoder:
-        raise PenaltyBeamError(f"{type(model).__name__} is not an encoder-decoder model.")
+    guard_forks()
     if model.config.model_type not in _READERS or not _is_stock(model):
         if int8:
             raise PenaltyBeamError(f"int8 needs an unmodified model of type {', '.join(_READERS)}.")
@@ -30,7 +29,7 @@ def read_network(model: Any, int8: bool = False) -> Network:
     lean = _READERS[model.config.model_type](model)
     on_cpu = suits_kernels(lean.output.weight)
     if on_cpu and fits_kernels(lean.encoder) and fits_kernels(lean.decoder):
-        return CpuNetwork(lean.encoder, lean.decoder, lean.output, lean.output_scale, int8)
+        return CpuNetwork(**vars(lean), int8=int8)
     if int8 and kernels() is None:
         raise PenaltyBeamError("int8 needs the CPU kernels: install GCC or Clang, then reinstall.")
     if int8 and on_cpu:
@@ -41,9 +40,8 @@ def read_network(model: Any, int8: bool = False) -> Network:
 
 
 def suits_workers(networks: Sequence[Network], device: torch.device) -> bool:
-    """Whether batches may run on several threads: a model's own `forward` is not safe to share."""
-    lean = all(isinstance(network, LeanNetwork) for network in networks)
-    return device.type == "cpu" and bool(networks) and lean
+    """Whether batches may run on several threads."""
+    return device.type == "cpu" and bool(networks) and all(one.is_shareable for one in networks)
 
 
 def _is_stock(model: nn.Module) -> bool:

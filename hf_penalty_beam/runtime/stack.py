@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+
+from ..base.cached import cached_property
 
 
 class Linear(NamedTuple):
@@ -114,4 +115,5 @@ def merge_heads(heads: Tensor) -> Tensor:
 
 
 def padding_bias(mask: Tensor, dtype: torch.dtype) -> Tensor:
-    return torch.where(mask.bool(), 0.0, torch.finfo(dtype).min).to(dtype)[:, None, None]
+    bias = torch.zeros_like(mask, dtype=dtype).masked_fill_(mask == 0, torch.finfo(dtype).min)
+    return bias[:, None, None]

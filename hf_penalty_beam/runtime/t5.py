@@ -13,6 +13,7 @@ def read(model: Any) -> LeanNetwork:
     config = model.config
     scaled = config.model_type == "t5" and config.scale_decoder_outputs
     return LeanNetwork(
+        model,
         encoder=_stack(model.get_encoder(), config, decodes=False),
         decoder=_stack(model.get_decoder(), config, decodes=True),
         output=Linear.of(model.lm_head),

@@ -7,7 +7,6 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from ..base.settings import Weight, settings
-from ..runtime.cpu.library import address, call
 from ..search.state import Beams, Charge
 from .compiled import for_kernels
 from .source import Source
@@ -43,18 +42,13 @@ class SourceAwareDuplicates:
 
         def charge(beams: Beams, scores: Tensor) -> None:
             tokens, attention = beams.tokens, beams.attention
-            if attention is not None:  # The source position that each token looked at most.
-                is_first = charge not in beams.carried
-                focus = torch.zeros_like(tokens) if is_first else beams.carried[charge]
+            # The source position that each token looked at most.
+            focus = beams.carried[charge] if charge in beams.carried else torch.zeros_like(tokens)
             if step := for_kernels(source, beams, scores):
-                *rows, length = tokens.shape
-                watched: tuple[int | None, ...] = None, None, None
-                if attention is not None:
-                    later = beams.carried[charge] = tokens.new_empty(*rows, length + 1)
-                    now = address(attention, *rows, source.ids.shape[1])
-                    watched = now, address(focus, *rows, length, dtype=torch.long), later.data_ptr()
-                limits = free.data_ptr(), digit_budget.data_ptr(), _MOST_OCCURRENCES, _CONTEXT
-                return call("charge_repeats", step, *watched, *limits, self.weight, self.free)
+                limits = free, digit_budget, _CONTEXT, self.weight, self.free
+                if (later := step.charge_repeats(attention, focus, *limits)) is not None:
+                    beams.carried[charge] = later
+                return
 
             if attention is not None:
                 most, place = attention.max(2, keepdim=True)

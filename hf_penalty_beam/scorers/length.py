@@ -1,14 +1,12 @@
 """The source-aware length penalty."""
 
 import math
-from ctypes import c_float
 from typing import Literal
 
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
 from ..base.settings import LogRatio, Weight, settings
-from ..runtime.cpu.library import address, call
 from ..search.state import Beams, Charge
 from .compiled import for_kernels
 from .coverage import CONCISE, FLOOR, OMITTING, omission
@@ -16,7 +14,7 @@ from .source import Source
 
 _SOFTNESS = 0.05
 _SLACK = 0.07
-_OMISSION = (c_float * 3)(FLOOR, CONCISE, OMITTING)
+_OMISSION = FLOOR, CONCISE, OMITTING
 
 
 @settings
@@ -45,11 +43,8 @@ class SourceAwareLength:
         def charge(beams: Beams, scores: Tensor) -> None:
             coverage, slack = (None, 0) if beams.attention is None else (beams.coverage, _SLACK)
             if step := for_kernels(source, beams, scores):
-                shape = *scores.shape[:2], widths.shape[1]
-                read = None if coverage is None else address(coverage, *shape)
-                tables = address(enough, len(widths)), address(widths, *widths.shape), _OMISSION
-                weights = self.weight, slack, _SOFTNESS
-                return call("charge_ends", step, read, *tables, vocabulary.eos, *weights)
+                weights = _OMISSION, self.weight, slack, _SOFTNESS
+                return step.charge_ends([vocabulary.eos], enough, coverage, widths, *weights)
             written = (vocabulary.target.widths(beams.tokens).sum(2) + 4).log()
             amount = logsigmoid((written + slack - enough[beams.sentences, None]) / _SOFTNESS)
             if coverage is not None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..base.settings import Weight, settings
-from ..search.state import Standing
+from ..search.state import Ranking
 from .source import Source
 
 _SUFFIX = 1 << np.array([42, 21, 0])  # Makes one number of three tokens.
@@ -21,12 +21,12 @@ class Survival:
     progress: Weight = 0.1
     twins: Weight = 1.0
 
-    def bind(self, source: Source) -> Standing:
+    def bind(self, source: Source) -> Ranking:
         widths, eos = source.vocabulary.target.host_widths.numpy(), source.vocabulary.eos
         expected = ((source.width + 4) * source.growth - 4).numpy(force=True)[:, None]
         twins = np.float32(self.twins)
 
-        def standing(tokens: np.ndarray, sentences: np.ndarray, totals: np.ndarray) -> np.ndarray:
+        def ranking(tokens: np.ndarray, sentences: np.ndarray, totals: np.ndarray) -> np.ndarray:
             written = widths.take(tokens, mode="clip").sum(2)
             ranks = totals + self.progress * np.minimum(written, expected[sentences])
             suffix = tokens[..., -len(_SUFFIX) :] @ _SUFFIX[-tokens.shape[2] :]
@@ -35,4 +35,4 @@ class Survival:
             )
             return ranks - twins * (is_behind.any(2) & (tokens[..., -1] != eos))
 
-        return standing
+        return ranking

@@ -6,13 +6,15 @@ from typing import Any
 import transformers as hf
 
 from ..base.errors import refuse
-from .rules import Rules
+from .settings import GenerationSettings
 
 _DEFAULTS = {"length_penalty": 1.0, "early_stopping": False}
 _NOT_IN_CONFIG = ("logits_processor", "stopping_criteria", "prefix_allowed_tokens_fn")
 
 
-def rules_of(config: hf.GenerationConfig, arguments: dict[str, Any], source: Any) -> Rules:
+def settings_of(
+    config: hf.GenerationConfig, arguments: dict[str, Any], source: Any
+) -> GenerationSettings:
     """For the `source` ids (S, N), where the decoder begins with its start token alone."""
     own = {name: value for name, value in vars(config).items() if value is not None}
     c: Any = SimpleNamespace(**vars(config) | dict.fromkeys(_NOT_IN_CONFIG) | _DEFAULTS | own)
@@ -58,7 +60,7 @@ def rules_of(config: hf.GenerationConfig, arguments: dict[str, Any], source: Any
     criteria = list(c.stopping_criteria or ())
     criteria += [hf.MaxTimeCriteria(c.max_time)] if c.max_time else []
     criteria += [hf.StopStringCriteria(c.tokenizer, c.stop_strings)] if c.stop_strings else []
-    return Rules(c, processors, criteria, device)
+    return GenerationSettings(c, processors, criteria, device)
 
 
 def _is_on(name: str, value: Any) -> bool:

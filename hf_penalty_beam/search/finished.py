@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ..runtime.top_k import DEAD
 from .hypothesis import Features, Hypothesis
-from .rules import Rules
+from .settings import GenerationSettings
 
 
 class _Ending(NamedTuple):
@@ -26,10 +26,10 @@ class _Ending(NamedTuple):
 class Finished:
     """A sentence's `place` is its row among those that are still searched."""
 
-    def __init__(self, sentences: int, prompt_length: int, rules: Rules) -> None:
-        self.rules, self.count, self.prompt_length = rules, sentences, prompt_length
+    def __init__(self, sentences: int, prompt_length: int, settings: GenerationSettings) -> None:
+        self.settings, self.count, self.prompt_length = settings, sentences, prompt_length
         self.sentences = np.arange(sentences)  # By place.
-        self.best_scores = np.full((sentences, rules.beams), -math.inf, np.float32)
+        self.best_scores = np.full((sentences, settings.beams), -math.inf, np.float32)
         self.open = np.ones(sentences, bool)
         self.endings: list[_Ending] = []
         # By step: the number of its first node, and its nodes' totals, coverage and parent nodes.
@@ -48,7 +48,10 @@ class Finished:
     def add(self, place: int, parent: int, tokens: np.ndarray, total: np.float32) -> None:
         if not (total > DEAD and self.open[place]):
             return
-        score, best = total / len(self.totals) ** self.rules.length_penalty, self.best_scores[place]
+        score, best = (
+            total / len(self.totals) ** self.settings.length_penalty,
+            self.best_scores[place],
+        )
         best[-1] = max(best[-1], score)
         best[::-1].sort()
         node = self.firsts[-2] + place * self.totals[-1].shape[1] + parent
@@ -58,15 +61,17 @@ class Finished:
 
     def par(self) -> np.ndarray:
         """(S, 1): the total at which a beam would now have the best finished hypothesis's score."""
-        return self.best_scores[:, :1] * len(self.totals) ** self.rules.length_penalty
+        return self.best_scores[:, :1] * len(self.totals) ** self.settings.length_penalty
 
     def settle(self, best_running: np.ndarray) -> list[bool]:
         """Which sentences are done: those whose best open beam would not enter their best B."""
-        rules, worst, length = self.rules, self.best_scores[:, -1], len(self.totals)
-        if rules.early_stopping == "never" and rules.length_penalty > 0:
-            length = rules.max_length - self.prompt_length
-        self.open &= (best_running / length**rules.length_penalty > worst) & (best_running > DEAD)
-        if rules.early_stopping is True:
+        settings, worst, length = self.settings, self.best_scores[:, -1], len(self.totals)
+        if settings.early_stopping == "never" and settings.length_penalty > 0:
+            length = settings.max_length - self.prompt_length
+        self.open &= (best_running / length**settings.length_penalty > worst) & (
+            best_running > DEAD
+        )
+        if settings.early_stopping is True:
             self.open &= np.isinf(worst)
         return (~self.open).tolist()
 
@@ -90,7 +95,7 @@ class Finished:
             paths.append(parents[paths[-1]])  # A first node is its own parent.
         by_step = [step.flatten(0, 1) for step in self.coverage]
         coverage = torch.cat(by_step).numpy(force=True) if by_step else None
-        beams, widths = self.rules.beams, np.array([step.shape[1] for step in self.totals])
+        beams, widths = self.settings.beams, np.array([step.shape[1] for step in self.totals])
         for back, (sentence, node, tokens, total, score) in zip(
             np.transpose(paths), self.endings, strict=True
         ):
@@ -98,7 +103,7 @@ class Finished:
             path = back[length - 1 :: -1]
             steps = [*totals[path[1:]].tolist(), total]
             found = Hypothesis(score, Features(total, length), tokens, steps)
-            if self.rules.traces_beams:
+            if self.settings.traces_beams:
                 found.rows = (
                     sentence * beams + (path - firsts[:length]) % widths[:length]
                 ).tolist()

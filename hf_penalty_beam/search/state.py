@@ -41,16 +41,17 @@ class Beams:
 # A scorer that is bound to its source. It changes the next tokens' scores (S, B, V) in place.
 Charge = Callable[[Beams, Tensor], None]
 # From candidates' tokens (S, K, T), sentences (S,) and totals (S, K), the values to rank them by.
-Standing = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+Ranking = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
-class Guide(NamedTuple):
+class SearchOptions(NamedTuple):
     """All that makes a search differ from stock's."""
 
     charges: tuple[Charge, ...] = ()
     renormalize: bool = False
-    standing: Standing | None = None
+    ranking: Ranking | None = None
     pruning: float | None = None
+    limits: np.ndarray | None = None  # (S,): the most tokens that each sentence may generate.
 
 
 def of_parents(state: Tensor, parents: Tensor) -> Tensor:

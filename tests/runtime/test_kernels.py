@@ -14,7 +14,7 @@ from hf_penalty_beam.runtime.cpu import build, library
 from hf_penalty_beam.runtime.cpu.network import CpuNetwork
 from hf_penalty_beam.runtime.cpu.output import Logits, OutputLayer
 from hf_penalty_beam.runtime.cpu.weights import Weights
-from hf_penalty_beam.runtime.decoder import Survivors
+from hf_penalty_beam.runtime.decoder import Alignment, Survivors
 from hf_penalty_beam.runtime.lean import LeanNetwork
 from hf_penalty_beam.runtime.networks import read_network
 from hf_penalty_beam.runtime.stack import Linear
@@ -115,9 +115,10 @@ def test_steps_agree_with_the_stock_model(instructions, set_threads, kind, activ
     model, ids = small_model(kind, activation), torch.randint(2, 50, (8, 9))
     mask, prefixes = torch.ones_like(ids), torch.randint(2, 50, (8, 1, 1))
     mask[0, 5:] = mask[1, :3] = mask[2, 4] = 0
+    columns = torch.arange(9).expand(8, 9) != 3
     network = read_network(model)
     assert type(network) is (LeanNetwork if activation == "tanh" else CpuNetwork)
-    decoder = network.start(network.encode(ids, mask), mask, watch=True, exact=None)
+    decoder = network.start(ids, mask, Alignment([(0, 1), (1, 0), (1, 1)], columns), None)
     live = torch.ones(8, 1, dtype=torch.bool)
     for length in range(1, 71):
         logits, attention, states = decoder.step(prefixes[..., -1])
@@ -128,8 +129,10 @@ def test_steps_agree_with_the_stock_model(instructions, set_threads, kind, activ
             )
             close = {"atol": 1e-4, "rtol": 1e-4}
             torch.testing.assert_close(logits[live], stock.logits[:, -1], **close)
-            watched = stock.cross_attentions[-1][:, :, -1].mean(1)
-            torch.testing.assert_close(attention[live], watched, **close)
+            heads = torch.cat(stock.cross_attentions, 1)[:, :, -1] * columns[0]
+            heads = heads[:, [1, heads.shape[1] // 2, heads.shape[1] // 2 + 1]]
+            expected = (heads / heads.sum(2, keepdim=True)).mean(1)
+            torch.testing.assert_close(attention[live], expected, **close)
             read = network.output(states[live] * network.output_scale)
             torch.testing.assert_close(read, logits[live], **close)
         parents = torch.multinomial(live.float(), 3, replacement=True)

@@ -10,8 +10,8 @@ import transformers as hf
 from hf_penalty_beam import PenaltyBeamSearch, Profile
 from hf_penalty_beam.runtime.decoder import Prediction
 from hf_penalty_beam.search.beam import Search
-from hf_penalty_beam.search.config import rules_of
-from hf_penalty_beam.search.state import Guide
+from hf_penalty_beam.search.config import settings_of
+from hf_penalty_beam.search.state import SearchOptions
 
 # The chances of the end token, 1, 2 and 3, after each token. 4 is the start token.
 CHANCES = torch.tensor(
@@ -47,7 +47,10 @@ def test_a_beam_is_dropped_at_the_gap(gap, outputs):
     decoder, prompt = Bigrams(), torch.tensor([[4]])
     options = {"num_beams": 3, "max_length": 9, "eos_token_id": 0}
     search = Search(
-        decoder, prompt, rules_of(hf.GenerationConfig(), options, prompt), Guide(pruning=gap)
+        decoder,
+        prompt,
+        settings_of(hf.GenerationConfig(), options, prompt),
+        SearchOptions(pruning=gap),
     )
     search.run()
     (found,) = search.finished.hypotheses(False)

@@ -33,8 +33,11 @@ typedef struct {
     const Index *lists, *list_of;  // (any, length), and (rows).
     const float *bias;             // Null, or (heads, 2 * reach + 1): by a key's distance from
     const Index *positions;        // each row's position.
-    float *watched;                // Null, or (rows, length): the last layer's mean weights are added.
-    Index layer_stride, length, reach;
+    // Null, or (layers, heads): each head's part in `alignment`. To that is added how the head shares
+    // its attention among the first `watched` places of the list, where `columns` is 1.
+    const float *shares, *columns;
+    float *alignment;  // (rows, watched), as `columns` is.
+    Index watched, layer_stride, length, reach;
 } Keys;
 
 static void normalise(const Norm *norm, const float *x, Index rows, Index width, float *out) {
@@ -76,6 +79,17 @@ INLINE void softmax(float *weights, Index count) {
     for (Index i = 0; i < count; i += LANES) AT(weights + i) *= share;
 }
 
+static void add_alignment(const Keys *keys, Index row, const Index *places, const float *weights,
+                          Index count, float share) {
+    const float *columns = keys->columns + row * keys->watched;
+    float sum = 0;
+    while (count && places[count - 1] >= keys->watched) count--;
+    for (Index key = 0; key < count; key++) sum += weights[key] * columns[places[key]];
+    share /= MAX(sum, 1e-30f);
+    for (Index key = 0; key < count; key++)
+        keys->alignment[row * keys->watched + places[key]] += weights[key] * columns[places[key]] * share;
+}
+
 // Replace each row's queries with its mix of values.
 static void attend(const Stack *stack, const Keys *keys, Index layer, float *queries, Index rows) {
     Index heads = stack->heads, inner = stack->layers->own.query.outputs, width = inner / heads;
@@ -107,9 +121,8 @@ static void attend(const Stack *stack, const Keys *keys, Index layer, float *que
                 for (Index key = 0; key < count; key++) weights[key] += bias[places[key] - keys->positions[row]];
             }
             softmax(weights, count);
-            if (keys->watched && layer == stack->depth - 1)
-                for (Index key = 0; key < count; key++)
-                    keys->watched[row * keys->length + places[key]] += weights[key] * (1.f / heads);
+            if (keys->shares && keys->shares[layer * heads + head])
+                add_alignment(keys, row, places, weights, count, keys->shares[layer * heads + head]);
 
             Index i = 0;
             for (; i + 4 * LANES <= width; i += 4 * LANES) {
@@ -180,10 +193,10 @@ void transform(const Stack *stack, float *x, Index rows, const Keys *own, const 
 }
 
 // Fill each layer's pool with the keys and values of the encoder's output.
-void remember(const Stack *stack, const float *memory, Index rows, float *pool, int threads) {
+void remember(const Stack *stack, const float *encoded, Index rows, float *pool, int threads) {
     for (Index depth = 0; depth < stack->depth; depth++) {
         const Attention *cross = &stack->layers[depth].cross;
-        ON_THREADS(threads, store(cross, memory, rows, pool + depth * rows * 2 * cross->key.outputs, 0));
+        ON_THREADS(threads, store(cross, encoded, rows, pool + depth * rows * 2 * cross->key.outputs, 0));
     }
 }
 

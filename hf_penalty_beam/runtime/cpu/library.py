@@ -53,9 +53,9 @@ class Stack(Structure):
 
 
 class Keys(Structure):
-    _fields_ = _fields(c_void_p, "pool lists list_of bias positions watched") + _fields(
-        c_int64, "layer_stride length reach"
-    )
+    _fields_ = _fields(
+        c_void_p, "pool lists list_of bias positions shares columns alignment"
+    ) + _fields(c_int64, "watched layer_stride length reach")
 
 
 class Beams(Structure):
@@ -116,7 +116,7 @@ def address(x: Tensor, *shape: int, dtype: torch.dtype = torch.float32) -> int:
     return x.data_ptr()
 
 
-def room(*shape: int) -> np.ndarray:
+def buffer(*shape: int) -> np.ndarray:
     """Zeros, from the start of a cache line. NumPy asks for huge pages, which spares page faults."""
     size = math.prod(shape)
     floats = np.zeros(size + 16, np.float32)

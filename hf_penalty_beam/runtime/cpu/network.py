@@ -6,16 +6,16 @@ attention reads nothing else, and following a beam or dropping a sentence moves 
 
 from ctypes import byref
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..decoder import Decoder, Prediction, Survivors
+from ...base.cached import cached_property
+from ..decoder import Alignment, Decoder, Prediction, Survivors
 from ..lean import LeanNetwork
-from .library import Keys, address, call, room
+from .library import Keys, address, buffer, call
 from .output import Logits, OutputLayer
 from .weights import Layers
 
@@ -25,7 +25,7 @@ _ENCODER_TOKENS = 384  # At a time, so that they stay in the cache.
 _SPARE_SLOTS = 64  # So that a small batch need not look for free ones at every step.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class CpuNetwork(LeanNetwork):
     int8: bool = False
 
@@ -44,7 +44,7 @@ class CpuNetwork(LeanNetwork):
     def encode(self, ids: Tensor, mask: Tensor) -> Tensor:
         layers, length = self.encoder_layers, ids.shape[1]
         bias, shown = layers.bias_within(length), mask.bool().expand_as(ids).numpy()
-        memory = np.zeros((*ids.shape, layers.width), np.float32)
+        encoded = np.zeros((*ids.shape, layers.width), np.float32)
         size = max(1, _ENCODER_TOKENS // length)
         for first in range(0, len(ids), size):
             some, lists = slice(first, first + size), _numbered(shown[first : first + size])
@@ -58,25 +58,38 @@ class CpuNetwork(LeanNetwork):
                 keys.reach = length
             arguments = x.ctypes.data, len(x), byref(keys), None, None, scratch.ctypes.data
             call("transform", layers.pointer, *arguments)
-            memory[some][shown[some]] = x
-        return torch.from_numpy(memory)
+            encoded[some][shown[some]] = x
+        return torch.from_numpy(encoded)
 
-    def start(self, memory: Tensor, mask: Tensor, watch: bool, exact: int | None) -> Decoder:
-        return CpuDecoder(self, memory, mask, watch, exact)
+    def start(
+        self,
+        ids: Tensor,
+        mask: Tensor,
+        alignment: Alignment | None,
+        exact: int | None,
+        encoded: Tensor | None = None,
+    ) -> Decoder:
+        encoded = self.encode(ids, mask) if encoded is None else encoded
+        return CpuDecoder(self, encoded, mask, alignment, exact)
 
 
 class CpuDecoder:
     def __init__(
-        self, network: CpuNetwork, memory: Tensor, mask: Tensor, watch: bool, exact: int | None
+        self,
+        network: CpuNetwork,
+        encoded: Tensor,
+        mask: Tensor,
+        alignment: Alignment | None,
+        exact: int | None,
     ) -> None:
-        self.network, self.watch, self.exact = network, watch, exact
+        self.network, self.exact = network, exact
         self.layers = layers = network.decoder_layers
 
         shown, width = mask.bool(), layers.row_widths[0]
-        tokens = memory.detach()[shown].float()
+        tokens = encoded.detach()[shown].float()
         self.sources, self.pool = (
-            room(layers.depth, len(tokens), width),
-            room(layers.depth, 0, width),
+            buffer(layers.depth, len(tokens), width),
+            buffer(layers.depth, 0, width),
         )
         arguments = address(tokens, len(tokens), layers.width), len(tokens)
         call("remember", layers.pointer, *arguments, self.sources.ctypes.data)
@@ -86,30 +99,35 @@ class CpuDecoder:
             Keys(self.sources.ctypes.data, self.source_slots.ctypes.data),
         )
         self.source.layer_stride, self.source.length = len(tokens) * width, mask.shape[1]
+        self.columns = alignment.among(shown).numpy() if alignment and alignment.heads else None
+        if alignment and alignment.heads:
+            self.shares = np.zeros((layers.depth, network.decoder.heads), np.float32)
+            np.add.at(self.shares, tuple(np.transpose(alignment.heads)), 1 / len(alignment.heads))
+            self.source.shares, self.source.watched = self.shares.ctypes.data, mask.shape[1]
 
         self.ancestry = np.zeros((len(mask), 1, 0), np.int64)  # (S, B, T)
         self.free = np.zeros(0, np.int64)  # Some of the slots that no beam needs.
         self.numbers = np.arange(0)  # As many as there is room for rows.
         self.live: Indices | None = None
 
-    def _make_room(self, rows: int) -> None:
+    def _allocate(self, rows: int) -> None:
         """Steps reuse these, since fresh memory costs page faults, and each address a call."""
         layers, own, source = self.layers, self.own, self.source
         self.logits = Logits(self.network.output_layer, rows, self.exact)
-        self.x, self.scratch = room(rows, layers.width), room(rows, layers.row_widths[1])
-        self.attention = room(rows, source.length)
+        self.x, self.scratch = buffer(rows, layers.width), buffer(rows, layers.row_widths[1])
+        self.attention, self.row_columns = buffer(2, rows, source.length)
         self.numbers, self.indices = np.arange(rows), np.zeros((4, rows), np.int64)
         own.list_of, source.list_of, own.positions, slots = (
             row.ctypes.data for row in self.indices
         )
-        source.watched = self.attention.ctypes.data if self.watch else None
+        source.alignment, source.columns = self.attention.ctypes.data, self.row_columns.ctypes.data
         self.inputs = layers.pointer, self.x.ctypes.data
         self.caches = byref(own), slots, byref(source), self.scratch.ctypes.data
 
     def step(self, tokens: Tensor) -> Prediction:
         (sentences, _, position), beams = self.ancestry.shape, tokens.shape[1]
         if len(self.numbers) < (every := sentences * beams):
-            self._make_room(every)
+            self._allocate(every)
         if position >= self.own.reach:
             self.own.reach = max(64, 2 * position)
             self.bias = self.layers.bias_within(self.own.reach)
@@ -120,6 +138,8 @@ class CpuDecoder:
         indices[0], indices[1], indices[2], indices[3] = rows, rows // beams, position, slots
 
         x, self.attention[:count] = self.x[:count], 0
+        if self.columns is not None:
+            self.row_columns[:count] = self.columns[indices[1]]
         x[:] = self.layers.embed(tokens.numpy().reshape(every, 1)[rows], position)[:, 0]
         call("transform", *self.inputs, count, *self.caches)
         scale = self.network.output_scale
@@ -129,7 +149,7 @@ class CpuDecoder:
         shown = rows[:-1].searchsorted(numbers).reshape(sentences, beams)
         return Prediction(
             logits,
-            torch.from_numpy(self.attention.take(shown, 0)) if self.watch else None,
+            None if self.columns is None else torch.from_numpy(self.attention.take(shown, 0)),
             torch.from_numpy(x.take(shown, 0)),
         )
 
@@ -153,7 +173,7 @@ class CpuDecoder:
         free[taken], free[-1] = False, False
         self.free = free.nonzero()[0][: count + _SPARE_SLOTS]
         if len(self.free) < count:
-            pool = room(depth, max(2 * size, 2 * self.sources.shape[1]) + 16 * count, width)
+            pool = buffer(depth, max(2 * size, 2 * self.sources.shape[1]) + 16 * count, width)
             pool[:, :size], self.pool = self.pool, pool
             self.own.pool, self.own.layer_stride = pool.ctypes.data, pool[0].size
             self._find_free_slots(taken, count)
@@ -167,6 +187,7 @@ class CpuDecoder:
 
     def keep(self, survivors: Survivors) -> None:
         self.ancestry = self.ancestry[survivors.places]
+        self.columns = None if self.columns is None else self.columns[survivors.places]
         self.source_slots = self.source_slots[survivors.places]
         self.source.lists, self.live = self.source_slots.ctypes.data, None
 

@@ -7,15 +7,15 @@ only towards the softmax's sum, in which they are small and their errors cancel.
 import weakref
 from collections.abc import Callable
 from ctypes import byref
-from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ...base.cached import cached_property
 from ..stack import Linear
 from . import library
-from .library import address, call, room
+from .library import address, buffer, call
 from .weights import Weights
 
 _SMALL_VOCABULARY = 4000
@@ -34,7 +34,7 @@ class OutputLayer(Weights):
 
 
 class Logits:
-    """Room for the logits of some `rows`, of which `exact` in a row can be refined.
+    """A buffer for the logits of some `rows`, of which `exact` in a row can be refined.
 
     With None, none is an estimate. Estimates of a row may also be off by a constant.
     """
@@ -42,7 +42,7 @@ class Logits:
     def __init__(self, layer: OutputLayer, rows: int, exact: int | None) -> None:
         self.layer, self.exact = layer, exact if layer.can_estimate else None
         self.linear = byref(layer.exact if self.exact is None else layer.estimate)
-        self.table, self.x = room(rows, layer.size), room(rows, layer.width)
+        self.table, self.x = buffer(rows, layer.size), buffer(rows, layer.width)
         self.places = np.zeros(rows, np.int64)
         self.refined = np.zeros((rows, layer.size // 8 + 1), np.uint8)  # A bit for each.
         self.at = [part.ctypes.data for part in (self.table, self.x, self.places, self.refined)]
@@ -51,7 +51,7 @@ class Logits:
     def project(self, x: np.ndarray, places: np.ndarray, sentences: int, beams: int) -> Tensor:
         """A table (S, B, V), with the logits of each row of `x` in one of its `places`, in order."""
         if self.lent() is not None:  # Someone has kept the last table, or a view of it.
-            self.table = room(*self.table.shape)
+            self.table = buffer(*self.table.shape)
             self.at[0] = self.table.ctypes.data
         self.count, self.shape = len(places), (sentences, beams, self.layer.size)
         table = self.table[: sentences * beams].reshape(self.shape)

@@ -53,13 +53,16 @@ class Weights:
         self, linear: Linear, outputs: int, inputs: int, centred: bool = False
     ) -> library.Linear:
         """`centred` takes the weight's mean row off every row, which a softmax does not notice."""
-        made, room = self.floats(linear, outputs, inputs), -(-outputs // _PANEL) * _PANEL
+        made, padded = self.floats(linear, outputs, inputs), -(-outputs // _PANEL) * _PANEL
         sample = linear.weight.detach().numpy()[:: max(1, outputs // _SAMPLE)]
         centre = sample.mean(0) * np.float32(centred)
         # A few columns of T5 are far larger than the rest, and would take up all the levels.
         spread = np.sqrt(np.square(sample - centre).mean(0))
         spread += spread.mean() / 10 + 1e-12
-        by_output, levels = np.zeros((2, room), np.float32), np.empty(room * inputs + 64, np.int8)
+        by_output, levels = (
+            np.zeros((2, padded), np.float32),
+            np.empty(padded * inputs + 64, np.int8),
+        )
         self.held += centre, spread, by_output, levels
         made.centre, made.spread = centre.ctypes.data, spread.ctypes.data
         made.scales, made.sums = (row.ctypes.data for row in by_output)

@@ -49,7 +49,7 @@ _ON_ONE_TOKEN = (
 _SPARE_LOGITS = 24  # For tokens that rise when others are banned or charged.
 
 
-class Rules:
+class GenerationSettings:
     def __init__(
         self, settings: Any, processors: list[Any], criteria: list[Any], device: torch.device
     ) -> None:
