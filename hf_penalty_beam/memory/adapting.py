@@ -23,12 +23,6 @@ _VARIABLE = regex.compile(
     rf"(?<![A-Za-z])(?:[A-Za-z][a-z]*+,? )++(*SKIP)(*FAIL)|{VERBATIM.pattern}"
 )
 _TAG = re.compile(r"<(/?)[\w:.-]+(?:\s[^<>]*)?(?<!/)>")
-# Where a template engine, a format string or a browser would begin to act on text.
-_LIVE = re.compile(r"\{\{|\{%|\{#|[$#%]\{|<[%?]|(?i:<(?:script|iframe|style)|javascript:)")
-_ARGUMENT_NUMBER = re.compile(r"(?<=%)\d+\$")
-# A translator may localise an address, write an entity, or set a name as code.
-_INERT = re.compile(r"&|`|www\.|mailto:|[\w.+-]+(?:://|@|\.\w)")
-_BRANCHED = re.compile(r"\{\s*(\w+)\s*,\s*(?:plural|select|selectordinal)\s*,")
 # What a variable is replaced with. Only one of the same kind can take its place.
 _NUMBER, _PLACEHOLDER, _OPEN, _CLOSE = "\ufdd0\ufdd1\ufdd2\ufdd3"
 
@@ -71,33 +65,6 @@ def _variables(text: str, start: int, end: int) -> Iterator[tuple[int, int, str]
         yield match.start(), match.end(), _PLACEHOLDER if not tag else _CLOSE if tag[1] else _OPEN
         start = match.end()
     yield from ((*m.span(), _NUMBER) for m in _DIGITS.finditer(text, start, end))
-
-
-def keeps_codes(pair: Pair) -> bool:
-    """Whether the target has the variables and tags of its source, and no others."""
-    if not (_SIGN.search(pair.source) or _SIGN.search(pair.target)):
-        return True
-    has_branches = bool(_BRANCHED.search(pair.source))
-    source, target = (_codes(text, has_branches) for text in pair)
-    if has_branches:  # Languages differ in their number of plural forms.
-        return source.keys() == target.keys()
-    # A named variable may come twice, where one that takes its value by position may not.
-    return source.keys() == target.keys() and all(
-        target[code] == count or not (is_positional(code) or _LIVE.fullmatch(code) or "<" in code)
-        for code, count in source.items()
-    )
-
-
-def _codes(text: str, has_branches: bool) -> Counter[str]:
-    arguments = _BRANCHED.findall(text)
-    if has_branches:
-        text = _BRANCHED.sub(" ", text)
-        text = re.sub(r"(?:^|(?<=[\s}]))(?:=\d+|\w+)\s*\{(?!\w+\}[^}]*$)", " ", text)
-    found = [match[0] for match in VERBATIM.finditer(text) if not _INERT.match(match[0])]
-    # Attributes, such as a link's title, may be translated.
-    plain = (re.sub(r"^(</?[\w:.-]+)\s[^{%$]*$", r"\1>", code) for code in found)
-    numberless = (_ARGUMENT_NUMBER.sub("", "".join(code.split())) for code in plain)
-    return Counter([*numberless, *_LIVE.findall(text), *arguments])
 
 
 def figures(text: str) -> list[str]:

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from ..corpus import Pair
 from ..models.family import Languages
 from ..text.message import Message
-from .adapting import Template, adapted, as_message, keeps_codes, plain_key
+from .adapting import Template, adapted, as_message, plain_key
+from .codes import keeps_codes
 from .ends import Ends, with_ends
 
 # A pair's number, and a range of its source and of its target: all of them, or a sentence of each.

@@ -26,8 +26,8 @@ from ..text.message import Message
 from ..text.segmenter import Segmenter
 from ..text.sentences import sentence_starts
 from ..text.verbatim import VERBATIM
-from .adapting import keeps_codes
 from .cache import Arrays, cached
+from .codes import keeps_codes
 from .exact import ExactIndex, Unit
 from .fuzzy import FuzzyIndex, RowList
 from .lookup import Lookup

@@ -1,10 +1,15 @@
 """Exact matches: what is returned, and when the search must take over."""
 
+import pickle
+
 import pytest
 
 from hf_penalty_beam import Memory, PenaltyBeamError
 from hf_penalty_beam.corpus import Pair
 from hf_penalty_beam.memory.adapting import Template, adapted, as_message
+from hf_penalty_beam.memory.exact import ExactIndex, find_exact
+from hf_penalty_beam.memory.memory import resolve_memory
+from hf_penalty_beam.models.family import Languages
 from hf_penalty_beam.text.message import Message
 
 
@@ -13,7 +18,10 @@ from hf_penalty_beam.text.message import Message
     [
         ("Page 3 of 10", "共 10 页，第 3 页", "Page 10 of 12", "共 12 页，第 10 页"),
         ("1,000 or 3.5", "1.000 oder 3,5", "2,500 or 2.75", "2.500 oder 2,75"),
-        ("May 6", "5月6日", "May 7", "5月7日"),
+        ("May 6", "5月6日", "May 7", None),
+        ("Save 5%", "打 9.5 折", "Save 8%", None),
+        ("5 miles", "5 英里（8 公里）", "50 miles", None),
+        ("5 miles to %s", "到 %s 5 英里（8 公里）", "5 miles to {a}", "到 {a} 5 英里（8 公里）"),
         ("May 5", "5月5日", "May 7", None),
         ("3 files", "drei Dateien", "4 files", None),
         ("3 files, 8 left", "drei Dateien, 8 übrig", "3 files, 9 left", "drei Dateien, 9 übrig"),
@@ -33,6 +41,93 @@ from hf_penalty_beam.text.message import Message
 )
 def test_new_numbers_and_placeholders_go_in_only_where_that_is_sure(source, target, new, expected):
     assert adapted(Pair(source, target), Template.of(new)) == expected
+
+
+def exact(source, target, new, language="de"):
+    pairs = [Pair(source, target)]
+    index = ExactIndex.build(pairs, [(0, 0, len(source), 0, len(target))])
+    match = find_exact([(index, pairs)], Message(new), Languages("en", language))
+    return match and match.message.text
+
+
+def test_a_number_that_needs_another_plural_form_is_not_put_in():
+    assert exact("2 files", "2 файла", "3 files", "ru") == "3 файла"
+    assert exact("2 files", "2 файла", "5 files", "ru") is None
+    assert exact("Page 1", "Seite 1", "Page 2") == "Seite 2"
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "new", "language", "expected"),
+    [
+        ("Save Changes", "Änderungen sichern", "save changes", "de", "Änderungen sichern"),
+        ("open", "öffnen", "Open", "de", "Öffnen"),
+        ("Open file", "Datei öffnen", "OPEN FILE", "de", "DATEI ÖFFNEN"),
+        ("Open %s", "%s öffnen", "OPEN %d", "de", "%d öffnen"),
+        ("OPEN FILE", "打开文件", "Open file", "zh", "打开文件"),
+        ("Print", "Drucken", "Print…", "de", "Drucken…"),
+        ("Print...", "Drucken …", "Print", "de", "Drucken"),
+        ("Delete 3 files", "删除 3 个文件", "delete 12 files?", "zh", "删除 12 个文件？"),
+        ("File saved.", "文件已保存。", "File saved!", "zh", "文件已保存！"),
+        ("Name", "Nom", "Name:", "fr", "Nom\u00a0:"),
+        ("Continue!", "¡Continuar!", "Continue?", "es", "¿Continuar?"),
+        ("And so on", "usw.", "And so on.", "de", "usw."),
+        ("Log Out", "Abmelden", "Log &Out", "de", "&Abmelden"),
+        ("&Save", "保存(&S)", "Save", "zh", "保存"),
+        ("&Save", "保存(&S)", "&Save...", "zh", "保存(&S)..."),
+        ("Sa&ve", "S&ichern", "&Save", "de", "&Sichern"),
+        ("Call us", "Ruf uns an", "Call US", "de", None),
+        ("No.", "Nr.", "No", "de", None),
+        ("Stop, it is", "Halt, es ist", "Stop it is", "de", None),
+    ],
+)
+def test_a_match_may_differ_in_case_and_at_its_ends(source, target, new, language, expected):
+    assert exact(source, target, new, language) == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "is_used"),
+    [
+        ("Hello {name}", "你好 {nmae}", False),
+        ("Hello {name}", "你好", False),
+        ("Open the file", "打开 {{ config }}", False),
+        ("Open the file", "打开 `{% include x %}`", False),
+        ("Open the file", "打开 {{ config", False),
+        ("Open the file", "打开 ${HOME}", False),
+        ("Open the file", "打开 %s", False),
+        ("Open the file", "打开<script>x()</script>", False),
+        ("<b>Open</b>", '<b onclick="x()">打开</b>', False),
+        ("<b>Open</b>", "<b>打开", False),
+        ("Open %s", "%s 打开 %s", False),
+        ("%s to %d", "%2$d 从 %1$s", True),
+        ("Hello {{ name }}", "{{name}}，你好 {{name}}", True),
+        ('<a title="Open">It</a>', '<a title="打开">它</a>', True),
+        ("See https://a.org/en/", "见 https://a.org/zh/", True),
+        ("{n, plural, one {a file} other {# files}}", "{n, plural, other {文件}}", True),
+        ("{n, plural, other {# files}}", "{n, plural, other {# 个 {x}}}", False),
+        ("50% of it", "它的 50%", True),
+    ],
+)
+def test_a_translation_that_loses_or_adds_a_code_is_not_reused(source, target, is_used):
+    assert exact(source, target, source, "zh") == (target if is_used else None)
+
+
+def test_memories_add_up(translator, tmp_path):
+    for name, line in (("a.tsv", "cat.\t甲。\n"), ("b.tsv", "dog.\t乙。\n")):
+        (tmp_path / name).write_text(line, "utf-8")
+    files, added = [tmp_path / "a.tsv", tmp_path / "b.tsv"], Memory({"fish.": "旧。"})
+    added.add("fish.", "丁。")
+    assert list(resolve_memory(files, "en", "zh")) == [("cat.", "甲。"), ("dog.", "乙。")]
+    whole = [*files, {"bird.": "丙。"}, added]
+    assert translator(["cat.", "dog.", "bird.", "fish."], memory=whole) == [
+        f"{one}。" for one in "甲乙丙丁"
+    ]
+
+
+def test_its_pickle_does_not_change_with_use(translator):
+    memory = Memory({"cat.": "甲。"})
+    before = pickle.dumps(memory)
+    assert translator("cat.", memory=memory) == translator("cat.", memory=pickle.loads(before)) == "甲。"
+    assert pickle.dumps(memory) == before
 
 
 NESTED = [("<a>", "open"), "x", ("<b>", "open"), "y", ("</b>", "close"), ("</a>", "close")]
