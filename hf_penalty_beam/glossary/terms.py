@@ -3,11 +3,11 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 import regex
 
+from ..base.cached import cached_property
 from ..base.errors import PenaltyBeamError
 from ..base.files import Location
 from ..base.languages import parse_language

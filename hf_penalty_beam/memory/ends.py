@@ -24,6 +24,7 @@ _CLOSED = {
     "hi": {".": "{}।"},
 }
 _KEY_IN_BRACKETS = regex.compile(r" ?[(（][&_]\w[)）]")
+_HAS_OTHER_LETTER = regex.compile(r"[\p{Ll}\p{Lo}]")
 _ABBREVIATION = 2  # Letters: `No.` is not `No`.
 
 
@@ -52,17 +53,18 @@ def with_ends(target: str, old: Ends, new: Ends, target_lang: str | None) -> str
     is_abbreviated = len(new.words) <= _ABBREVIATION and (old.closing == ".") != (
         new.closing == "."
     )
-    if is_abbreviated or _is_other_word(old.words, new.words):
+    before, after = (VERBATIM.sub("", one.words) for one in (old, new))
+    if is_abbreviated or _is_other_word(before, after):
         return None
-    if old.words.isupper() and not new.words.isupper() and target.isupper() and target.isascii():
+    if before.isupper() and not after.isupper() and not _HAS_OTHER_LETTER.search(target):
         return None  # Nothing tells which of its capitals should stay.
     if old.key and old.key != new.key:
         own = Ends.of(bare := _KEY_IN_BRACKETS.sub("", target)).key
         target = bare.replace(own, own[1:], 1)
     if not VERBATIM.search(target):
-        if new.words.isupper() and not old.words.isupper():
+        if after.isupper() and not before.isupper():
             target = target.upper()
-        elif new.words[:1].isupper() and old.words[:1].islower() and target.split()[0].islower():
+        elif after[:1].isupper() and before[:1].islower() and target.split()[0].islower():
             target = target[0].upper() + target[1:]
     if old.closing != new.closing:
         language = parse_language(target_lang or "")

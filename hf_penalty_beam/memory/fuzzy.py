@@ -7,11 +7,12 @@ lists of its rarest terms up to a fixed length, so its time hardly grows with th
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ..base.cached import cached_property
 
 Ids = NDArray[np.int32]
 

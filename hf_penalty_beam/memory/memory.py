@@ -12,6 +12,7 @@ from typing import Any, Literal
 from ..base.errors import PenaltyBeamError
 from ..base.files import Location, writing
 from ..corpus import Corpus, Pair, read_pairs
+from ..corpus.pairs import is_corpus_file
 from ..metrics.faults import WORD
 from .cache import default_folder
 from .fuzzy import FuzzyIndex, Rows
@@ -47,7 +48,12 @@ class Memory:
             else list(pairs.items() if isinstance(pairs, Mapping) else pairs)
         )
         if items and all(isinstance(item, str | PathLike) for item in items):
-            self.pairs = read_pairs(items, source_lang, target_lang, columns, encoding)
+            is_aligned = len(items) == 2 and not any(map(is_corpus_file, items))
+            self.pairs = [
+                pair
+                for corpus in ([items] if is_aligned else items)
+                for pair in read_pairs(corpus, source_lang, target_lang, columns, encoding)
+            ]
         else:
             self.pairs = list(filter(all, map(_pair, items)))
         self.cache = None if cache is False else Path(cache or default_folder())

@@ -39,6 +39,7 @@ class Votes:
         width = max(sum(len(match.target) - 1 for match in some) for some in found)
         # Padding follows no token, and votes for a last candidate that is thrown away.
         before, owners, slots = (np.full((count, width), n) for n in (-1, 0, -1))
+        discounts = np.zeros((count, 1, width), np.float32)
         candidates = np.zeros((count, width + 1), np.int64)
         similarity = np.zeros((count, 1, most), np.float32)
         shared = np.zeros((count, source.ids.shape[1], 2, most), np.float32)
@@ -50,6 +51,12 @@ class Votes:
             used = slice(sum(sizes))
             before[row, used] = np.concatenate([match.target[:-1] for match in some])
             owners[row, used] = np.repeat(np.arange(len(some)), sizes)
+            discounts[row, 0, used] = np.concatenate(
+                [
+                    np.zeros(n) if m.discounts is None else m.discounts
+                    for m, n in zip(some, sizes, strict=True)
+                ]
+            )
             tokens = np.concatenate([match.target[1:] for match in some])
             distinct, slots[row, used] = np.unique(tokens, return_inverse=True)
             candidates[row, : len(distinct)] = distinct
@@ -59,6 +66,7 @@ class Votes:
         slots[slots < 0] = spare
         tables = before, owners, slots, candidates[:, : spare + 1], similarity, shared
         self.tables = [torch.from_numpy(table).to(source.ids.device) for table in tables]
+        self.discounts = torch.from_numpy(discounts).to(source.ids.device)
         self.evenly = source.is_text / source.is_text.sum(1, keepdim=True).clamp_min(1)
         self.weights = self.evenly.new_tensor(WEIGHTS)
 
@@ -67,7 +75,9 @@ class Votes:
         # (S, B, K * runs): all of the product but its last term.
         known = (features @ self.weights[:, :-1].T).flatten(2)
         surprisal = logs.neg().clamp_max(_MOST_SURPRISAL).gather(2, slots)
-        exponents = known.gather(2, places * len(self.weights) + runs)
+        exponents = (
+            known.gather(2, places * len(self.weights) + runs) + self.discounts[beams.sentences]
+        )
         votes = exponents.addcmul_(self.weights[:, -1].take(runs), surprisal).exp_()
         sums = torch.zeros_like(logs).scatter_add_(2, slots, votes)
         sums[..., -1] = 0

@@ -86,7 +86,11 @@ def test_formats(tmp_path, name, encoding):
         ("a.tbx", TBX2.replace("zh", "ja"), "into zh"),
         ("a.csv", "en,zh\ncache,缓存,快取\n", "line 2"),
         ("a.tsv", "", "no term"),
-        ("a.csv", "en,zh,status\nkey,键,\nkey,键,forbidden\n", "allows and forbids.*line 2.*line 3"),
+        (
+            "a.csv",
+            "en,zh,status\nkey,键,\nkey,键,forbidden\n",
+            "allows and forbids.*line 2.*line 3",
+        ),
         ("a.tsv", "key\t键\n" + "word " * 20_000 + "\t词\n", "line 2.*at most 500 characters"),
     ],
 )
@@ -104,7 +108,10 @@ def test_a_repeated_entry_is_no_contradiction(tmp_path):
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("a.csv", "en,zh,status\ncache,快取,Deprecated\ncache,缓存,preferred\ncache,高速缓存,admitted\n"),
+        (
+            "a.csv",
+            "en,zh,status\ncache,快取,Deprecated\ncache,缓存,preferred\ncache,高速缓存,admitted\n",
+        ),
         ("a.csv", "en,zh,Forbidden\ncache,缓存|高速缓存,no\ncache,快取,TRUE\n"),
         ("a.csv", "Do not use,en,zh\n快取,cache,缓存|高速缓存\n"),
         ("a.tbx", TBX2),
@@ -115,7 +122,9 @@ def test_a_forbidden_rendering_is_a_fault_and_never_required(tmp_path, name, tex
     glossary = read(tmp_path, text, name)
     (term,) = glossary.find("The cache.")
     assert (term.forms, term.forbidden) == (("缓存", "高速缓存"), ("快取",))
-    flags = [glossary.faults(Message("cache"), one, Segmenter()) for one in ("缓存", "缓存（快取）", "")]
+    flags = [
+        glossary.faults(Message("cache"), one, Segmenter()) for one in ("缓存", "缓存（快取）", "")
+    ]
     assert flags == [[], ["terms"], ["terms"]]
 
 
@@ -200,7 +209,7 @@ def test_matching(text, found):
     ("language", "terms", "text", "found"),
     [
         ("de", "Datei", "Die Dateien, der Dateiname, die PDF-Datei", ["Dateien", "Datei"]),
-        ("de", "Haus,primärer Schlüssel", "Häuser des primären Schlüssels", ["Häuser", "primären Schlüssels"]),
+        ("de", "Haus,alter Wert", "Häuser des alten Wertes", ["Häuser", "alten Wertes"]),
         ("de", "Essen", "Wir essen.", []),
         ("fr", "fichier,journal", "Les fichiers et l'ancien journal", ["fichiers", "journal"]),
         ("ru", "книга,файл", "В книге нет файлов", ["книге", "файлов"]),

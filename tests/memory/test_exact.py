@@ -126,7 +126,11 @@ def test_memories_add_up(translator, tmp_path):
 def test_its_pickle_does_not_change_with_use(translator):
     memory = Memory({"cat.": "甲。"})
     before = pickle.dumps(memory)
-    assert translator("cat.", memory=memory) == translator("cat.", memory=pickle.loads(before)) == "甲。"
+    assert (
+        translator("cat.", memory=memory)
+        == translator("cat.", memory=pickle.loads(before))
+        == "甲。"
+    )
     assert pickle.dumps(memory) == before
 
 
