@@ -9,9 +9,10 @@ from ..base.errors import PenaltyBeamError
 from ..base.files import Location, is_stream
 from ..base.processes import from_main_process, is_main_process, process_count, share
 from ..base.progress import Progress
+from ..text.chunks import chunks
 from ..text.message import Message
 from ..text.translation import Translation
-from ..translate.translator import Translator, chunks
+from ..translate.translator import Translator
 from .job import Job
 from .journal import Journal
 from .review import Summary, write_review

@@ -7,8 +7,6 @@ from typing import Any
 import torch
 
 from ..base.errors import PenaltyBeamError
-from ..glossary.terms import GlossaryLike
-from ..memory.memory import MemoryLike
 from ..models.family import Languages
 from ..translate.translator import Translator
 
@@ -16,6 +14,7 @@ Records = list[dict[str, Any]]  # One for each sequence that is returned.
 
 # We cut long text into sentences and never truncate it, and we read it in this process.
 _NEEDLESS = ("truncation", "num_workers", "return_text", "transformers_version")
+_STEERING = ("glossary", "memory", "scorers", "rescorer")
 
 
 @dataclass(frozen=True)
@@ -28,8 +27,7 @@ class Call:
     clean_up: bool
     stop_sequence: str | None
     format: str | None
-    glossary: GlossaryLike
-    memory: MemoryLike
+    steering: dict[str, Any]  # For `Translator.variant`.
     generation: dict[str, Any]
     # A dataset comes in many parts, and a memory is too slow to prepare for each.
     _variants: dict[Translator, Translator] = field(default_factory=dict)
@@ -53,8 +51,7 @@ class Call:
             given.pop("clean_up_tokenization_spaces", False),
             given.pop("stop_sequence", None),
             given.pop("format", None),
-            given.pop("glossary", None),
-            given.pop("memory", None),
+            {name: given.pop(name) for name in _STEERING if name in given},
             given,
         )
         if min(call.batch_size, call.count) < 1:
@@ -71,7 +68,7 @@ class Call:
         ]
 
     def _variant(self, translator: Translator) -> Translator:
-        changes = self.generation or self.stop_sequence or self.memory is not None
+        changes = self.generation or self.stop_sequence or self.steering
         if not changes and self.beams in (None, translator.beams):
             return translator
         generation = translator.generation | self.generation
@@ -83,17 +80,16 @@ class Call:
             stop = translator.tokenizer.encode(self.stop_sequence, add_special_tokens=False)
             generation["eos_token_id"] = stop[0]
         plain = generation.get("do_sample") or None  # Only stock `generate` samples.
-        if plain and (translator.glossary or translator.memory):
-            raise PenaltyBeamError(
-                "Sampling follows no glossary or memory: leave `do_sample` unset."
-            )
+        for name in (*_STEERING, "ensemble", "int8") if plain else ():
+            if self.steering.get(name, getattr(translator, name)):
+                raise PenaltyBeamError(f"Sampling follows no {name}: leave `do_sample` unset.")
         return translator.variant(
-            beams=self.beams, plain=plain, generation=generation, memory=self.memory
+            beams=self.beams, plain=plain, generation=generation, **self.steering
         )
 
     def _sequences(self, translator: Translator, texts: list[str]) -> list[list[str]]:
         """`count` translations of each text."""
-        stream = partial(translator.stream, texts, format=self.format, glossary=self.glossary)
+        stream = partial(translator.stream, texts, format=self.format)
         if self.count == 1 or translator.generation.get("do_sample"):
             draws = [[one.text for one in stream()] for _ in range(self.count)]
             return [list(some) for some in zip(*draws, strict=True)]

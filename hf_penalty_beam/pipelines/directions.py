@@ -2,16 +2,15 @@
 
 import re
 import warnings
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 from ..base.errors import PenaltyBeamError
 from ..models import family_of
 from ..models.family import Languages
 from ..profile.settings import resolve_profile
+from ..translate.sharing import Cache
 from ..translate.translator import Translator
-
-_KEPT = 8  # Each may hold a copy of the tokenizer.
 
 
 class Direction(NamedTuple):
@@ -30,7 +29,7 @@ class Directions:
         self._targets = {tokenizer.convert_ids_to_tokens(i): code for i, code in in_source.items()}
         self._token = re.compile(rf"\s*({'|'.join(map(re.escape, self._targets)) or '(?!)'})\s*")
         self._make = partial(Translator, model, tokenizer, **options)
-        self._cached = lru_cache(_KEPT)(self._translator)
+        self._translators = Cache()
         listed = getattr(model.config, "task_specific_params", None) or {}
         self._tasks = {name: task for name, task in listed.items() if "translation_" in name}
         # A model that was fine-tuned from T5 still lists T5's tasks, and its profile knows better.
@@ -53,9 +52,12 @@ class Directions:
 
     def translator(self, direction: Direction) -> Translator:
         # Programs set `tokenizer.src_lang` between calls, so that is part of the key.
-        return self._cached(direction, self.family.languages())
+        key = direction, self.family.languages()
+        if key not in self._translators:
+            self._translators.add(key, self._translator(direction))
+        return self._translators[key]
 
-    def _translator(self, direction: Direction, _: Languages) -> Translator:
+    def _translator(self, direction: Direction) -> Translator:
         (source, target), prompt = direction
         try:
             return self._make(source_lang=source, target_lang=target, prompt=prompt)

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from contextlib import suppress
 from functools import partial
 from os import PathLike
-from threading import RLock
 from typing import Any
 
 import torch
@@ -21,7 +20,9 @@ from ..models import loading
 from ..models.family import Languages
 from ..profile.settings import stored_profile
 from ..profile.storage import Unreachable
-from ..translate.translator import Translator, chunks
+from ..text.chunks import chunks
+from ..translate.sharing import lock_of
+from ..translate.translator import Translator
 from .calls import Call, Records
 from .directions import Direction, Directions
 
@@ -58,14 +59,11 @@ def pipeline(
             f"The task must be translation or translation_xx_to_yy, not {task!r}. "
             "Use `transformers.pipeline` for the others."
         )
-    if framework not in (None, "pt"):
-        raise PenaltyBeamError(f"Only PyTorch models can be used, not framework={framework!r}.")
+    _check_framework(framework)
     if model is None and (model := _DEFAULT_MODELS.get(task)) is None:
         raise PenaltyBeamError(f"There is no default model for {task}. Pass `model`.")
     load = {key: options.pop(key) for key in _LOADING if key in options} | (model_kwargs or {})
     origin = {key: load[key] for key in loading.HUB_ARGUMENTS if key in load}
-    if isinstance(device, int) and not torch.accelerator.is_available():
-        device = -1  # Programs say `device=0`, and ran on the CPU where there was no GPU.
     is_named = isinstance(model, str | PathLike)
     if is_named:
         if isinstance(config, str | PathLike):
@@ -73,9 +71,7 @@ def pipeline(
         load |= {} if config is None else {"config": config}
         dtype = load.pop("dtype", None), load.pop("torch_dtype", None)
         device = "cpu" if device is None and options.get("int8") else device
-        model = loading.load_model(model, device, dtype[0] or dtype[1], **load)
-    elif device not in (None, -1):
-        model.to(device)
+        model = loading.load_model(model, _available(device), dtype[0] or dtype[1], **load)
     if tokenizer is None or isinstance(tokenizer, str | PathLike):
         name, remote = tokenizer or model.name_or_path, load.get("trust_remote_code")
         tokenizer = loading.load_tokenizer(name, trust_remote_code=remote, **origin)
@@ -83,7 +79,19 @@ def pipeline(
             stored_profile(name, **origin)
     if is_named and options.get("memory") is None and not options.get("plain"):
         options["memory"] = stored_memory(model.name_or_path, tokenizer, **origin)
-    return TranslationPipeline(model, tokenizer, task, **options)
+    return TranslationPipeline(
+        model, tokenizer, task, device=None if is_named else device, **options
+    )
+
+
+def _check_framework(framework: str | None) -> None:
+    if framework not in (None, "", "pt"):
+        raise PenaltyBeamError(f"Only PyTorch models can be used, not framework={framework!r}.")
+
+
+def _available(device: loading.Device) -> loading.Device:
+    """Programs say `device=0`, and ran on the CPU where there was no GPU."""
+    return -1 if isinstance(device, int) and not torch.accelerator.is_available() else device
 
 
 class TranslationPipeline:
@@ -91,13 +99,26 @@ class TranslationPipeline:
 
     framework = "pt"
 
-    def __init__(self, model: Any, tokenizer: Any, task: str = "translation", **options: Any):
+    def __init__(
+        self,
+        model: Any,
+        tokenizer: Any,
+        task: str = "translation",
+        *,
+        device: loading.Device = None,
+        framework: str | None = None,
+        **options: Any,
+    ) -> None:
+        _check_framework(framework)
+        if (device := _available(device)) not in (None, -1):
+            model.to(device)
+        options = {_ALIASES.get(name, name): value for name, value in options.items()}
         names = inspect.signature(Translator).parameters
         own = {name: options.pop(name) for name in names if name in options}
         if (model.generation_config.num_beams or 1) > 1:
             own.setdefault("beams", model.generation_config.num_beams)
         self.model, self.tokenizer, self.task, self.defaults = model, tokenizer, task, options
-        self._directions, self._lock = Directions(model, tokenizer, own), RLock()
+        self._directions = Directions(model, tokenizer, own)
 
     @property
     def device(self) -> torch.device:
@@ -127,7 +148,7 @@ class TranslationPipeline:
     def _translate(self, texts: list[str], call: Call) -> list[Records]:
         asked, results = self._languages(call), dict[int, Records]()
         groups = defaultdict[Direction, dict[int, str]](dict)
-        with self._lock:  # The translators share a tokenizer, which keeps state.
+        with lock_of(self.tokenizer):
             for place, text in enumerate(texts):
                 direction, rest = self._directions.read(text, asked)
                 groups[direction][place] = rest

@@ -9,13 +9,11 @@ import torch
 
 from ..metrics.faults import WORD, Original, repeated_spans, width
 from ..metrics.scores import Grader
-from ..models.prompts import Prompting
 from ..models.vocabulary import vocabulary_of
 from ..reranking.choice import with_features
 from ..scorers.coverage import attention_lacking
-from ..scorers.prior import LengthPrior
+from ..text.message import Message
 from ..text.sentences import sentence_starts
-from ..translate.flags import find_flags
 from ..translate.nbest import NBest
 from ..translate.translator import Translator
 
@@ -49,31 +47,31 @@ def readings(
     """Mark `outputs`. The sources are searched again, to see where the attention went."""
     watching = translator.variant(with_features(translator.profile.replace(prior=translator.prior)))
     lines = (
-        watching.nbest(sources) if translator.prior else [NBest(one, [], False) for one in sources]
+        watching.nbest(sources)
+        if translator.prior
+        else [NBest(Message(one), [], False) for one in sources]
     )
     return [
         Reading(
-            _runs(line.source, list(_unread(translator.prompting, translator.prior, line))),
+            _runs(line.source.text, list(_unread(translator, line))),
             _runs(
                 output,
-                repeated_spans(output) if Original(line.source).extra_repeats(output) else [],
+                repeated_spans(output) if Original(line.source.text).extra_repeats(output) else [],
             ),
-            find_flags(line.source, output, translator.prior, len(line.segments) > 1),
+            translator.check.of_text(line.source, output, len(line.lists) > 1),
         )
         for line, output in zip(lines, outputs, strict=True)
     ]
 
 
-def _unread(
-    prompting: Prompting, prior: LengthPrior | None, line: NBest
-) -> Iterator[tuple[int, int]]:
+def _unread(translator: Translator, line: NBest) -> Iterator[tuple[int, int]]:
     """The source's sentences that lack most of their attention, and its words that lack nearly all."""
-    table = vocabulary_of(prompting.tokenizer).source
-    for segment, best in zip(line.segments, line.best, strict=True):
-        if best.coverage is None:
+    table = vocabulary_of(translator.prompting.tokenizer).source
+    for request, best in zip(line.requests, line.best, strict=True):
+        if best.coverage is None or not (segment := request.segment):
             continue
-        text, (ids,), done = segment.text, prompting.encode([segment.text]), segment.start
-        offsets = table.offsets(ids, text, prompting.prompt or "")
+        text, ids, done = request.text, request.ids, segment.start
+        offsets = table.offsets(ids, text, translator.prompting.prompt or "")
         lacking = np.full(len(text), np.nan)
         is_text = torch.tensor([start < end for start, end in offsets])
         by_token = attention_lacking(torch.from_numpy(best.coverage[: len(ids)]), is_text).tolist()
@@ -86,12 +84,12 @@ def _unread(
             for start, end in sentences
         ]
         # If the text shows that a sentence is missing, it is the one that was read least.
-        is_missing = "dropped" in find_flags(text, best.text, prior)
+        is_missing = "dropped" in translator.check.of_text(Message(text), best.output)
         least = min(_DROPPED, max(lacks)) if is_missing else _DROPPED
         for (start, end), lack in zip(sentences, lacks, strict=True):
             is_dropped = len(starts) > 1 and lack >= least
             for word in WORD.finditer(text, start, end):
-                at = line.source.find(
+                at = line.source.text.find(
                     word[0], done, segment.end
                 )  # A placeholder's name is not there.
                 done = done if at < 0 else at + len(word[0])
@@ -119,7 +117,7 @@ def find_changes(
     def worth(line: int, text: str) -> float:
         if grader is not None:
             return grader.sentence_bleu(line, text)
-        return -len(find_flags(sources[line], text, translator.prior))
+        return -len(translator.check.of_text(Message(sources[line]), text))
 
     changed = [line for line in range(len(sources)) if plain[line] != ours[line]]
     gains = {line: worth(line, ours[line]) - worth(line, plain[line]) for line in changed}

@@ -12,8 +12,8 @@ from ..base.progress import progress_bar
 from ..metrics.scores import Grader, Scores
 from ..profile.settings import OFF
 from ..scorers.prior import LengthPrior
+from ..text.message import Message
 from ..text.punctuation import flattens_punctuation, restore_punctuation
-from ..translate.flags import find_flags
 from ..translate.translator import Translator
 from .changes import Change, find_changes
 from .significance import Interval, bootstrap
@@ -140,8 +140,8 @@ def compare(
             changed=sum(map(str.__ne__, texts, outputs[PLAIN])),
             flags=Counter(
                 flag
-                for pair in zip(sources, texts, strict=True)
-                for flag in find_flags(*pair, prior)
+                for source, text in zip(sources, texts, strict=True)
+                for flag in translator.check.of_text(Message(source), text)
             ),
             scores=grader(texts) if grader else None,
             intervals=intervals.get(name, {}),

@@ -13,8 +13,9 @@ from ..base.progress import Progress
 from ..metrics.scores import Grader
 from ..models.loading import load_model, load_tokenizer
 from ..profile.settings import OFF, Profile, ProfileLike, resolve_profile, stored_profile
+from ..text.chunks import chunks
 from ..translate.nbest import NBest
-from ..translate.translator import Translator, chunks
+from ..translate.translator import Translator
 from .checkpoints import average, last_checkpoints
 from .choice import CHOOSING_METHODS, LIST_SIZE, Reranking, check_method, choose, with_features
 from .store import write_nbest

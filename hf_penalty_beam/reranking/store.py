@@ -27,7 +27,7 @@ def write_nbest(path: Path, lines: Iterable[NBest], fingerprint: str = "") -> No
                 for part in line.parts
             ]
             print(
-                json.dumps({"source": line.source, "parts": parts, "unspaced": line.unspaced}),
+                json.dumps({"source": line.source.text, "parts": parts, "unspaced": line.unspaced}),
                 file=file,
             )
 
@@ -82,4 +82,4 @@ def read_nbest(path: Path) -> Iterator[NBest]:
                 Message(part) if isinstance(part, str) else [_hypothesis(**one) for one in part]
                 for part in line["parts"]
             ]
-            yield NBest(line["source"], parts, line["unspaced"])
+            yield NBest(Message(line["source"]), parts, line["unspaced"])

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from ..corpus import Pair
 from .message import Code, Message
 
 
@@ -46,6 +47,7 @@ class Translation:
     origin: Literal["search", "memory"] = "search"
     alternatives: tuple[Alternative, ...] = ()  # On request. The first is `text` itself.
     explanation: tuple[Explanation, ...] = ()  # On request, for each segment.
+    matches: tuple[Pair, ...] = ()  # The stored pairs that it came from, or that steered it.
 
     @property
     def message(self) -> Message:

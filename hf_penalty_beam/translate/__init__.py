@@ -1,1 +1,1 @@
-"""`Translator`: messages in, segments searched in batches, translations out."""
+"""`Translator`, and the route that a message takes through it. Start at `route.py`."""

@@ -2,30 +2,27 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
 
-from ..glossary.prose import without_added
-from ..scorers.prior import LengthPrior
+from ..corpus import Pair
+from ..memory.exact import Match
+from ..scorers.request import Request
 from ..search.hypothesis import Hypothesis
 from ..text.message import Message
-from ..text.segment import Segment
 from ..text.sentences import join
 from ..text.translation import Alternative, Translation
-from .flags import find_flags, is_overlong
 from .risk import risk
 
 
 @dataclass(frozen=True)
 class NBest:
-    source: str
+    source: Message
     parts: list[Message | list[Hypothesis]]  # A message stays as it is. A list has the best first.
     unspaced: bool  # Whether the target language puts no space between sentences.
-    segments: Sequence[Segment] = field(default=(), compare=False)  # One for each list.
-    own_codes: Sequence[int] | None = None  # The source's, if a glossary has added others.
-    origin: Literal["search", "memory"] = "search"
-    match: float = 0.0  # How like the source its nearest pair in a memory is, from 0 to 1.
-    flags: tuple[str, ...] = ()  # Of the whole message.
+    requests: Sequence[Request] = field(default=(), compare=False)  # One for each list.
+    inner: Sequence["NBest"] = ()  # The branches of its ICU arguments.
+    exact: Sequence[Match] = ()  # The parts that came from a memory.
+    fuzzy: Sequence[Pair] = ()  # The stored pairs that steered the others.
 
     @property
     def lists(self) -> list[list[Hypothesis]]:
@@ -35,58 +32,62 @@ class NBest:
     def best(self) -> list[Hypothesis]:
         return [some[0] for some in self.lists]
 
+    @property
+    def matches(self) -> list[Pair]:
+        inner = (pair for branch in self.inner for pair in branch.matches)
+        return list(dict.fromkeys([*(match.pair for match in self.exact), *self.fuzzy, *inner]))
+
+    @property
+    def score(self) -> float | None:
+        best = self.best
+        mean = sum(one.score for one in best) / len(best) if best else math.nan
+        return None if math.isnan(mean) else mean
+
     def message(self, chosen: Sequence[Hypothesis] | None = None) -> Message:
         """With one hypothesis for each segment: the best, unless others are `chosen`."""
         choices = iter(self.best if chosen is None else chosen)
         parts = [next(choices).message if isinstance(part, list) else part for part in self.parts]
-        message = join(parts, self.unspaced)
-        return message if self.own_codes is None else without_added(message, self.own_codes)
-
-    def alternatives(self, count: int) -> tuple[Alternative, ...]:
-        """The `count` best choices of a hypothesis for each segment that read differently."""
-        # A choice is its loss against the best, and the segments in which it differs from that.
-        choices: list[tuple[float, tuple[tuple[int, Hypothesis], ...]]] = [(0.0, ())]
-        for place, (first, *others) in enumerate(self.lists):
-            changed = [
-                (loss + first.score - one.score, (*some, (place, one)))
-                for loss, some in choices
-                for one in others
-            ]
-            choices = [choices[0], *sorted([*choices[1:], *changed], key=lambda choice: choice[0])][
-                : 2 * count
-            ]
-        found: dict[str, Alternative] = {}
-        for _, changes in choices:
-            chosen = list((dict(enumerate(self.best)) | dict(changes)).values())
-            message = self.message(chosen)
-            found.setdefault(
-                message.text, Alternative(message.text, _mean_score(chosen), message.codes)
-            )
-        return tuple(found.values())[:count]
+        return join(parts, self.unspaced)
 
     def text(self, chosen: Sequence[Hypothesis] | None = None) -> str:
         return self.message(chosen).text
 
-    def translation(self, prior: LengthPrior | None, more_flags: Sequence[str] = ()) -> Translation:
-        message, best = self.message(), self.best
-        flags = find_flags(self.source, message.text, prior, len(best) > 1) if best else []
-        flags += [flag for one in best for flag in one.flags]
-        if len(best) > 1 and self.own_codes is None and "looped" not in flags:
-            # The whole message's length would hide one sentence that has run on.
-            pairs = zip(self.segments, best, strict=False)
-            flags += [
-                "invented"
-                for s, one in pairs
-                if is_overlong(self.source[s.start : s.end], one.text, prior)
+    def choices(self, count: int) -> list["NBest"]:
+        """Itself, then the best other choices of a hypothesis for each segment that read differently."""
+        # A choice is its loss against the best, and the segments in which it differs from that.
+        choices: list[tuple[float, dict[int, Hypothesis]]] = [(0.0, {})]
+        for place, part in enumerate(self.parts):
+            if isinstance(part, list):
+                choices += [
+                    (loss + part[0].score - one.score, changes | {place: one})
+                    for loss, changes in choices
+                    for one in part[1:]
+                ]
+                choices[1:] = sorted(choices[1:], key=lambda choice: choice[0])[: 2 * count]
+        found: dict[str, NBest] = {}
+        for _, changes in choices:
+            parts = [
+                sorted(part, key=lambda one: one is not changes[place])
+                if place in changes and isinstance(part, list)
+                else part
+                for place, part in enumerate(self.parts)
             ]
-        found = tuple(dict.fromkeys([*self.flags, *flags, *more_flags]))
-        marks = (one.mark for segment in self.segments for one in segment.placeholders.values())
-        chance = risk(self.source, best, found, self.match, sum(m.end - m.start for m in marks))
+            line = replace(self, parts=parts)
+            found.setdefault(line.text(), line)
+        return list(found.values())[:count]
+
+    def translation(self, flags: tuple[str, ...], alternatives: int = 0) -> Translation:
+        message, segments = self.message(), (one.segment for one in self.requests if one.segment)
+        marks = (one.mark for segment in segments for one in segment.placeholders.values())
+        others = self.choices(alternatives) if alternatives else []
         return Translation(
-            self.source, message.text, _mean_score(best), found, message.codes, chance, self.origin
+            self.source.text,
+            message.text,
+            self.score,
+            flags,
+            message.codes,
+            risk(self.source.text, self.best, flags, sum(mark.end - mark.start for mark in marks)),
+            "memory" if self.exact and not self.lists else "search",
+            tuple(Alternative(one.text(), one.score, one.message().codes) for one in others),
+            matches=tuple(self.matches),
         )
-
-
-def _mean_score(chosen: Sequence[Hypothesis]) -> float | None:
-    mean = sum(one.score for one in chosen) / len(chosen) if chosen else math.nan
-    return None if math.isnan(mean) else mean

@@ -5,92 +5,107 @@ from dataclasses import replace
 
 from ..base.languages import is_unspaced
 from ..base.limits import MAX_BEAMS
-from ..base.progress import Progress
-from ..metrics.faults import log_ratio, width
+from ..metrics.faults import byte_length, log_ratio
 from ..profile.settings import Profile
+from ..scorers.request import Request
 from ..search.hypothesis import Features, Hypothesis
-from ..text.message import Message
 from ..text.segment import Segment
 from ..text.sentences import Halves, halve
-from .searching import Inner, SegmentSearch
+from .decoding import Decoding, Draft, segment_of
 
 _SHORT, _LONG = -0.05, 0.3  # Log ratios, against the lowest that the prior expects.
 _WORD = 6  # Bytes.
 _LOOPED = 2  # Repeated 4-grams.
+_ALWAYS = {"placeholders", "terms"}
+_IF_PROTECTED = {"numbers", "untranslated", "language", "commentary"}
 
 
-def retry(
-    search: SegmentSearch,
-    segments: Sequence[Segment],
-    inner: Sequence[Inner],
-    lists: list[list[Hypothesis]],
-    tell: Progress,
-) -> None:
-    """Mend `lists`, which has each segment's hypotheses."""
-    batcher, profile = search.batcher, search.batcher.steering.profile
-    whole, halved = [], {}
-    for place, (segment, (best, *_)) in enumerate(zip(segments, lists, strict=True)):
-        if halves := _halves(search, segment.text, best):
-            halved[place] = halves
+def retry(decoding: Decoding, profile: Profile, drafts: Sequence[Draft]) -> list[Draft]:
+    terms, wanted, halved, moved = decoding.terms, dict[Draft, list[Segment]](), {}, set()
+    for draft in drafts:
+        segment, best = segment_of(draft.request), draft.hypotheses[0]
+        if terms and terms.is_misplaced(draft.request, best):
+            wanted[draft] = [terms.carried(segment)]
+            moved.add(draft)
+        elif halves := _halves(draft.request, best, profile):
+            wanted[draft] = [Segment(0, 0, halves.left), Segment(0, 0, halves.right)]
+            halved[draft] = halves
         elif _looks_wrong(best, profile):
-            whole.append(place)
+            wanted[draft] = [segment]
+    requests = decoding.requests(
+        (segment, draft.request.index, draft.request.original)
+        for draft, segments in wanted.items()
+        for segment in segments
+    )
+    found = iter(_widened(decoding, profile).decode(list(map(_constrained, requests))))
 
-    beams = min(MAX_BEAMS, batcher.beams * profile.retry_factor)
-    wider = replace(batcher, beams=beams, steering=replace(batcher.steering, prunes=False))
-    parts = [Segment(0, 0, text) for one in halved.values() for text in (one.left, one.right)]
-    again = [segments[place] for place in whole] + parts
-    nested = [inner[place] for place in whole] + [()] * len(parts)
-    found = iter(replace(search, batcher=wider, constrained=True)(again, nested, tell))
+    def mended(old: Draft) -> Draft:
+        new = next(found)
+        if old in halved:
+            return _joined(decoding, old, halved[old], new.hypotheses[0], next(found).hypotheses[0])
+        if old in moved:
+            return new
+        return replace(old, hypotheses=_best_of(old.hypotheses + new.hypotheses)[: decoding.size])
 
-    for place in whole:
-        lists[place] = _best_of([*lists[place], *next(found)])[: search.size]
-    for place, halves in halved.items():
-        left, right, old = next(found)[0], next(found)[0], lists[place][0]
-        output = halves.join(left.text, right.text, is_unspaced(search.prompting.target_lang))
-        restored = segments[place].restore(output, None, [one.message() for one in inner[place]])
-        if _improves(new := _joined(left, right, old, *restored), old):
-            lists[place] = [new]
+    return [mended(draft) if draft in wanted else draft for draft in drafts]
 
 
-def _halves(search: SegmentSearch, text: str, best: Hypothesis) -> Halves | None:
+def _halves(request: Request, best: Hypothesis, profile: Profile) -> Halves | None:
     """Where the translation did not fit the model's window, or seems to have left a clause out."""
-    profile = search.batcher.steering.profile
     # A short source that fills the window has looped; a long one needs more room.
-    is_cut = profile.split_sentences and "cut" in best.flags
-    needs_room = is_cut and 8 * len(search.prompting.encode([text])[0]) > len(best.tokens)
+    needs_room = (
+        best.is_cut and profile.split_sentences and 8 * len(request.span) > len(best.tokens)
+    )
     if needs_room or (profile.split_clauses and best.features.ratio < _SHORT):
-        return halve(text, anywhere=needs_room)
+        return halve(request.text, anywhere=needs_room)
     return None
 
 
 def _looks_wrong(best: Hypothesis, profile: Profile) -> bool:
-    is_broken = "placeholders" in best.flags or ("numbers" in best.flags and profile.protect)
-    return is_broken or (profile.retry_factor > 1 and best.features.repeats >= _LOOPED)
+    is_broken = (_ALWAYS | _IF_PROTECTED if profile.protect else _ALWAYS) & set(best.flags)
+    return bool(is_broken) or (profile.retry_factor > 1 and best.features.repeats >= _LOOPED)
+
+
+def _widened(decoding: Decoding, profile: Profile) -> Decoding:
+    batcher, tokens = decoding.batcher, decoding.batcher.batch_tokens
+    wider = replace(
+        batcher,
+        beams=min(MAX_BEAMS, batcher.beams * profile.retry_factor),
+        batch_tokens=tokens and max(1, tokens // profile.retry_factor),
+        steering=replace(batcher.steering, prunes=False),
+    )
+    return replace(decoding, batcher=wider)
+
+
+def _constrained(request: Request) -> Request:
+    """It must write each placeholder and number, as it must each term."""
+    return replace(request, phrases=(*segment_of(request).required, *request.phrases))
 
 
 def _best_of(hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:
     """Each text once, and flagged ones only if all are."""
     distinct: dict[str, Hypothesis] = {}
     for one in sorted(hypotheses, key=lambda one: (len(one.flags), -one.score)):
-        distinct.setdefault(one.text, one)
+        distinct.setdefault(one.output, one)
     return [one for one in distinct.values() if not one.flags] or list(distinct.values())
 
 
 def _joined(
-    left: Hypothesis, right: Hypothesis, old: Hypothesis, message: Message, flags: tuple[str, ...]
-) -> Hypothesis:
+    decoding: Decoding, draft: Draft, halves: Halves, left: Hypothesis, right: Hypothesis
+) -> Draft:
+    """The two halves as one hypothesis, if that says more than the old one and is no worse."""
+    old = draft.hypotheses[0]
+    output = halves.join(left.text, right.text, is_unspaced(decoding.prompting.target_lang))
     sums = Features(*map(sum, zip(left.features, right.features, strict=True)))
-    ratio = old.features.ratio + log_ratio(width(message.text), width(old.text))
-    return Hypothesis(
+    ratio = old.features.ratio + log_ratio(byte_length(output), byte_length(old.output))
+    whole = Hypothesis(
         (left.score + right.score) / 2,
         sums._replace(omission=sums.omission / 2, ratio=ratio),
         [*left.tokens[:-1], *right.tokens[1:]],
-        message=message,
-        flags=tuple(dict.fromkeys([*left.flags, *right.flags, *flags])),
+        is_cut=left.is_cut or right.is_cut,
+        output=output,
     )
-
-
-def _improves(new: Hypothesis, old: Hypothesis) -> bool:
-    longer = width(new.text) > width(old.text) + _WORD and new.features.ratio < _LONG
-    no_worse = new.features.repeats <= old.features.repeats and set(new.flags) <= set(old.flags)
-    return "cut" in old.flags or (longer and no_worse)
+    new = decoding.restore(draft.request, whole)
+    is_longer = byte_length(output) > byte_length(old.output) + _WORD and ratio < _LONG
+    no_worse = sums.repeats <= old.features.repeats and set(new.flags) <= set(old.flags)
+    return replace(draft, hypotheses=[new]) if old.is_cut or (is_longer and no_worse) else draft

@@ -85,4 +85,4 @@ def test_a_term_that_finds_no_place_is_swapped_in(load):
     # A server can let other requests in only when it is told something, so the second pass tells too.
     told = []
     translator("big cat sees dog.", told.append, glossary={"cat": "树木"})
-    assert sum(told) == 1 and len(told) > 2 and told[0] == 1
+    assert told == [1]  # The retry is not counted twice.

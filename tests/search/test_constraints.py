@@ -39,7 +39,7 @@ def test_the_search_itself_writes_each_placeholder_and_number(load, family):
     translator = Translator(*load(family), target_lang="zh", generation={"max_length": 64})
     sources = ["%s sees %d, {a} eats %s.", "cat eats 119 fish, 42 dog."]
     for source, line in zip(sources, translator.nbest(sources), strict=True):
-        (segment,), (best,) = line.segments, line.best
+        (segment,), (best,) = [one.segment for one in line.requests], line.best
         written = translator.prompting.decode(best.tokens)
         assert not {"placeholders", "numbers"} & set(best.flags)
         names = re.findall(r"X\d+", written)

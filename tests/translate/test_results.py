@@ -1,7 +1,9 @@
 """What a result holds on request: alternatives, explanations, and whole documents."""
 
+from dataclasses import replace
 from itertools import product
 from math import exp, log
+from statistics import fmean
 
 import pytest
 import torch
@@ -73,39 +75,50 @@ def test_a_flag_in_a_branch_reaches_its_message(load):
     sevens = [index for token, index in tokenizer.get_vocab().items() if "7" in token]
     translator = Translator(*load("trained"), generation={"suppress_tokens": sevens})
     (line,) = translator.nbest(["cat {n, plural, one {dog 7 fish} other {cat}}."])
-    assert "7" not in line.segments[0].text
-    assert line.best[0].flags == ("numbers",)
+    assert "7" not in line.requests[0].text
+    assert (line.best[0].flags, translator.check(line)) == ((), ("numbers",))
 
 
 def test_risk_ranks_wrong_translations_first(trained):
-    weak, pairs = Translator.from_pretrained(trained / "checkpoint-200"), toy.pairs(150, seed=30)
-    results = list(weak.stream(source for source, _ in pairs))
-    wrong, right = (
-        [
-            (one.source.count("X"), one.risk)
-            for one, (_, target) in zip(results, pairs, strict=True)
-            if (one.text == target) == is_right
-        ]
-        for is_right in (False, True)
-    )
-    assert min(len(wrong), len(right)) > 10
-    assert all(0 < chance < 1 for _, chance in wrong + right)
-    # Placeholders lower a risk, but spare this model no mistake, so only like lines are compared.
-    alike = [a > b for (ours, a), (theirs, b) in product(wrong, right) if ours == theirs]
-    assert sum(alike) > 0.65 * len(alike) > 300
+    weak = Translator.from_pretrained(trained / "checkpoint-200")
+    # Among all pairs of a wrong line and a right one, so that a risk by chance scores 0.5.
+    pairs = [pair for pair in toy.pairs(250, seed=30) if "X" not in pair[0]]
+    results = zip(weak.stream(source for source, _ in pairs), pairs, strict=True)
+    risks = {True: [], False: []}
+    for one, (_, target) in results:
+        risks[one.text == target].append(one.risk)
+    assert min(map(len, risks.values())) > 10
+    assert fmean(wrong > right for wrong, right in product(risks[False], risks[True])) > 0.65
+
+
+def test_a_wrong_line_with_placeholders_outranks_every_right_one(load, translator):
+    model, tokenizer = load("trained")
+    sevens = [index for token, index in tokenizer.get_vocab().items() if "7" in token]
+    mute = Translator(model, tokenizer, generation={"suppress_tokens": sevens})
+    (wrong,) = mute.stream("`a_long_piece_of_code()` sees 7 %(name)s.")
+    pairs = toy.pairs(40, seed=31)
+    results = zip(translator.stream(source for source, _ in pairs), pairs, strict=True)
+    right = [one.risk for one, (_, target) in results if one.text == target]
+    assert "7" not in wrong.text
+    assert len(right) > 20 and wrong.risk > max(right)
 
 
 def test_risk_by_hand():
     best = [Hypothesis(0, Features(-1.9, 2), message=Message("打开 file"))]
-    odds = 4.63 + 3.19 * log(0.05 + 0.95) - 1.07 * log(8 + 4) - 0.64 * 4 / 6 - 0.5
+    odds = 4.63 + 3.19 * log(0.05 + 0.95) - 1.07 * log(8 + 4) - 0.64 * 4 / 6
     for flags, more in (([], -4.35 * 0.5**0.5), (["short"], 2)):
         expected = 1 / (1 + exp(-odds - more))
-        assert risk("Open file", best, flags, 0.5, 3) == pytest.approx(expected)
-    assert risk("123", [], [], 0, 0) == 0
+        assert risk("Open file", best, flags, 3) == pytest.approx(expected)
+    assert risk("123", [], [], 0) == 0
+
+
+def test_a_memorys_votes_do_not_lower_the_risk():
+    alone = Hypothesis(0, Features(-1.9, 2), message=Message("打开"))
+    steered = replace(alone, features=Features(-0.1, 2), own_total=-1.9)
+    assert risk("Open", [steered], [], 0) == risk("Open", [alone], [], 0)
 
 
 def test_what_goes_around_the_model_lowers_the_risk(translator):
     (line,) = translator.nbest(["`dog` sees %s."])
-    result = line.translation(None)
-    kept, bare = (risk(line.source, line.best, result.flags, 0, count) for count in (5 + 2, 0))
-    assert result.risk == kept < bare
+    kept, bare = (risk(line.source.text, line.best, (), count) for count in (5 + 2, 0))
+    assert line.translation(()).risk == kept < bare

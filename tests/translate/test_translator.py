@@ -19,7 +19,6 @@ from hf_penalty_beam.scorers.request import Request
 from hf_penalty_beam.text.message import Message
 from hf_penalty_beam.text.punctuation import restore_punctuation
 from hf_penalty_beam.text.segment import Segment
-from hf_penalty_beam.translate.flags import find_flags
 
 HARD = [
     line.split("\t")[1]
@@ -207,8 +206,9 @@ def test_chinese_punctuation(flat, restored):
         ("It costs 1,883.", "1883 花费 1883。", ["numbers"]),
     ],
 )
-def test_flags(source, output, flags):
-    assert find_flags(source, output, LengthPrior.for_languages("en", "zh")) == flags
+def test_flags(translator, source, output, flags):
+    check = replace(translator.check, prior=LengthPrior.for_languages("en", "zh"))
+    assert check.of_text(Message(source), output) == flags
 
 
 def test_threads_share_one_translator(translator):

@@ -66,7 +66,9 @@ def test_the_search_pays_for_length_that_is_lacking(words, charge):
         Grader([" ".join(map(str, range(100)))], "en"),
         " ".join(map(str, range(words))),
     )
-    only = NBest("", [[Hypothesis(-1.0, Features(-5.0, 5), message=Message(output))]], False)
+    only = NBest(
+        Message(""), [[Hypothesis(-1.0, Features(-5.0, 5), message=Message(output))]], False
+    )
     scores = grader([output])
     found, _ = tune_finish(Profile(), [only], grader, seed=0)
     assert found == pytest.approx((scores.bleu + scores.chrf) / 2 - charge)

@@ -1,0 +1,33 @@
+"""A caller's texts, as messages and in runs of bounded size."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from ..base.errors import PenaltyBeamError
+from ..base.limits import MAX_LINE_CHARACTERS
+from .message import Message
+
+Text = str | Message
+
+
+def as_messages(texts: Iterable[Text]) -> list[Message]:
+    messages = [text if isinstance(text, Message) else Message(text) for text in texts]
+    for message in messages:
+        if not isinstance(message.text, str):
+            raise TypeError(f"Only strings can be translated, not {type(message.text).__name__}.")
+        if len(message.text) > MAX_LINE_CHARACTERS:
+            raise PenaltyBeamError(f"A text is longer than {MAX_LINE_CHARACTERS:,} characters.")
+    return messages
+
+
+def chunks(texts: Iterable[Any], lines: int = 2048, most: int = 200_000) -> Iterator[list[Any]]:
+    """Runs of texts that are long enough to batch well and short enough to bound memory."""
+    chunk, characters = [], 0
+    for text in texts:
+        chunk.append(text)
+        characters += len(text.text if isinstance(text, Message) else str(text))
+        if len(chunk) == lines or characters >= most:
+            yield chunk
+            chunk, characters = [], 0
+    if chunk:
+        yield chunk

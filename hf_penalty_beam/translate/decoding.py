@@ -1,0 +1,136 @@
+"""From segments to their hypotheses, as parts of their messages."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from ..base.progress import Progress
+from ..generate.batching import Batcher
+from ..generate.explain import explain
+from ..glossary.following import Terms
+from ..memory.lookup import Lookup
+from ..models.prompts import Prompting
+from ..models.vocabulary import vocabulary_of
+from ..scorers.request import Request
+from ..scorers.required import Required
+from ..search.hypothesis import Hypothesis
+from ..text.message import Message
+from ..text.projection import Alignment
+from ..text.segment import Segment
+from ..text.translation import Explanation
+from .check import hypothesis_flags
+
+_RESTORED_BETWEEN_PAUSES = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Draft:
+    """A segment that has been searched."""
+
+    request: Request
+    hypotheses: list[Hypothesis]  # The best first.
+
+
+@dataclass(frozen=True)
+class Decoding:
+    batcher: Batcher
+    size: int  # Hypotheses to keep for a segment. Turning them into text is slow.
+    protects: bool  # Whether a hypothesis with a fault gives way to one without.
+    terms: Terms | None
+    memory: Lookup | None
+    shares_repeats: bool  # Not if a user's scorer may treat two equal segments differently.
+    pause: Callable[[], None]
+
+    @property
+    def prompting(self) -> Prompting:
+        return self.batcher.prompting
+
+    def requests(self, segments: Iterable[tuple[Segment, int | None, str]]) -> list[Request]:
+        """Each segment comes with the index and the text of its message."""
+        rows = [
+            (*(self.terms.attach(segment) if self.terms else (segment, ())), index, original)
+            for segment, index, original in segments
+        ]
+        bare = Request.of(self.prompting, [segment.text for segment, *_ in rows])
+        return [
+            replace(one, segment=segment, phrases=tuple(phrases), index=index, original=original)
+            for one, (segment, phrases, index, original) in zip(bare, rows, strict=True)
+        ]
+
+    def decode(self, requests: Sequence[Request], done: Progress = lambda _: None) -> list[Draft]:
+        """`done` hears each further share of the work."""
+        if not requests:
+            done(1)
+            return []
+        if self.memory:
+            return list(map(Draft, *self.memory.decode(requests, self._search, done)))
+        return list(map(Draft, requests, self._search(requests, done)))
+
+    def _search(self, requests: Sequence[Request], done: Progress) -> list[list[Hypothesis]]:
+        keys = [
+            (one.text, one.phrases, one.unaided, segment_of(one).needs_alignment)
+            if self.shares_repeats
+            else one
+            for one in requests
+        ]
+        distinct = dict(zip(keys, requests, strict=True))
+
+        def after_batch(count: int) -> None:
+            done(count / len(distinct))
+            self.pause()
+
+        searched = self._batcher_for(requests).search(list(distinct.values()), after_batch)
+        found, lists = dict(zip(distinct, searched, strict=True)), []
+        for key, request in zip(keys, requests, strict=True):
+            lists.append(self._soundest(request, found[key]))
+            if len(lists) % _RESTORED_BETWEEN_PAUSES == 0:
+                self.pause()
+        return lists
+
+    def _batcher_for(self, requests: Sequence[Request]) -> Batcher:
+        """A scorer slows the search even while it is idle, so the constraint is added on need."""
+        steering = self.batcher.steering
+        if steering.networks and any(one.phrases for one in requests):
+            steering = replace(steering, scorers=[*steering.scorers, Required()])
+        return replace(self.batcher, steering=steering)
+
+    def explain(self, request: Request, hypothesis: Hypothesis) -> Explanation:
+        return explain(self._batcher_for([request]), request, hypothesis.tokens)
+
+    def _soundest(self, request: Request, found: list[Hypothesis]) -> list[Hypothesis]:
+        """The best hypotheses that have no flags or, if there are none, those that have fewest."""
+        protects = self.protects or bool(segment_of(request).placeholders)
+        sound, flawed = list[Hypothesis](), list[Hypothesis]()
+        for hypothesis in found:
+            output = self.prompting.decode(hypothesis.tokens)
+            restored = self.restore(request, replace(hypothesis, output=output))
+            (flawed if restored.flags and protects else sound).append(restored)
+            if len(sound) == self.size:
+                break
+        return sound or sorted(flawed, key=lambda one: len(one.flags))[: self.size]
+
+    def restore(
+        self, request: Request, hypothesis: Hypothesis, inner: Sequence[Message] = ()
+    ) -> Hypothesis:
+        """With its message and its flags. `inner` has the translations of its ICU branches."""
+        segment, output = segment_of(request), hypothesis.output
+        if not output and (self.protects or segment.placeholders):
+            output = segment.text  # The source is of more use than nothing.
+        message, repairs = segment.restore(output, self._alignment(request, hypothesis), inner)
+        flags = hypothesis_flags(request, hypothesis, repairs, self.terms)
+        return replace(hypothesis, message=message, flags=flags)
+
+    def _alignment(self, request: Request, hypothesis: Hypothesis) -> Alignment | None:
+        weights, span = hypothesis.alignment, request.span
+        if weights is None or not (hypothesis.output and segment_of(request).needs_alignment):
+            return None
+        vocabulary = vocabulary_of(self.prompting.tokenizer)
+        return Alignment(
+            weights[:, span.start : span.stop],
+            vocabulary.source.offsets(request.ids[span.start : span.stop], request.text),
+            vocabulary.target.offsets(hypothesis.tokens[-len(weights) :], hypothesis.output),
+        )
+
+
+def segment_of(request: Request) -> Segment:
+    assert request.segment  # Only the requests of `generate` have none.
+    return request.segment
