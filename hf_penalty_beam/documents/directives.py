@@ -11,12 +11,15 @@ _FLAGS, _NUMBER = r"[-+ #0']{0,8}", r"(?:\*(?:\d{1,3}\$)?|\d{1,9})?"
 _SIZE, _POSITION = rf"{_NUMBER}(?:\.{_NUMBER})?", r"(?:\d{1,3}\$)?"
 _PRINTF = rf"%{_POSITION}{_FLAGS}{_SIZE}"
 _BRACES = r"\{(?:[^{}]|\{[^{}]{0,99}\}){0,400}+\}"
+_CHOICE = r"(?:\{\s*\w+\s*,\s*choice\s*,|\|)\s*-?[\d.∞]+\s*[#<≤]"
 # Such as a terminal's colours. No model writes these.
 _CONTROL = r"\x1b\[[0-?]{0,40}[ -/]?[@-~]|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]"
 
 # What may be one of a string's `tags`. Android's `<xliff:g>` is one code, with all that is in it.
 _TAG = r"""<(?:[^<>"']++|"[^"<]*+"|'[^'<]*+')*+>"""
-_MARKUP = re.compile(rf"(<\w+:g\b[^<>]*+(?<!/)>[^<]*+</\w+:g>|{_TAG}|&[\w.-]++;)")
+MARKUP = rf"<\w+:g\b[^<>]*+(?<!/)>[^<]*+</\w+:g>|{_TAG}|&[\w.-]++;"
+# A directive for a whole number, as chooses a plural form on Android and with Apple.
+INTEGER = re.compile(r"(?<!%)%(?:\d{1,3}\$)?(?:arg|(?:\(\w+\))?[,'0]?\d?[hlqzt]{0,2}[diu])")
 
 
 def _replacing(pattern: str, replacement: str) -> Callable[[str], str]:
@@ -31,6 +34,7 @@ class _Syntax:
     unescape: Callable[[str], str] = lambda literal: literal[0]
     escape: Callable[[str], str] = str
     runs_on: str = "(?!)"  # What would be read as part of the directive before it.
+    breaks: str = "(?!)"  # How a directive begins that parts the alternatives of a choice.
 
 
 def _percent(directive: str, free: str = r"%\d+\$") -> _Syntax:
@@ -100,11 +104,25 @@ _SYNTAXES = {
         r"%(?:\d+\$|#@|arg)",
     ),
     "chrome": _Syntax(r"\$[\w@]+\$|\$[1-9]|\$\$+", r"\$"),
+    # A choice is unquoted twice, so it gets signs that look the same and need no quotes.
+    "java-choice": _Syntax(
+        rf"{_CHOICE}|\{{[^{{}}]{{0,99}}\}}|\}}",
+        r"\{",
+        "'{4}|''",
+        escape=lambda text: text.translate(str.maketrans("'{}|#<≤", "’｛｝｜＃＜≦")),
+        breaks=rf"{_CHOICE}|\}}",
+    ),
     "perl-brace": _Syntax(r"\{[A-Za-z_]\w*\}", r"\{", escape=_replacing(r"\{(?=\w+\})", "{ ")),
     "sh": _Syntax(
         r"\$\{\w{1,200}\}|\$[A-Za-z_]\w*", r"\$", escape=_replacing(r"\$", "＄"), runs_on=r"\w"
     ),
 }  # fmt: skip
+
+
+def printf_flags(text: str, name: str) -> tuple[str, ...]:
+    """For a file that does not say which strings are formats: one is, if each `%` in it is right."""
+    is_format = "%" in text and "%" not in re.sub(f"%%|{_SYNTAXES[name].directive}", "", text)
+    return (name,) * is_format
 
 
 class FormatString:
@@ -122,6 +140,8 @@ class FormatString:
     ) -> None:
         self.flags, self.tags = tuple(flags), tags or {}
         names = [flag.removeprefix("possible-").removesuffix("-format") for flag in self.flags]
+        if "java" in names and (kind := re.search(r"\{\s*\w+\s*,\s*(choice|plural|select)", text)):
+            names[names.index("java")] = "java-choice" if kind[1] == "choice" else "icu"
         self.syntaxes = [_SYNTAXES[name] for name in dict.fromkeys(names) if name in _SYNTAXES]
         self.message = Message.join(self._parts(text), markup=True, place=place)
         self.directives = [
@@ -129,7 +149,7 @@ class FormatString:
         ]
 
     def _parts(self, text: str, unescapes: bool = True) -> Iterator[str | tuple[str, Kind]]:
-        pieces = _MARKUP.split(text) if self.tags else [text]
+        pieces = re.split(f"({MARKUP})", text) if self.tags else [text]
         for piece in pieces:
             if piece in self.tags:
                 yield piece, self.tags[piece]
@@ -148,7 +168,8 @@ class FormatString:
                 yield syntax.unescape(match[0]) if unescapes else match[0]
             else:
                 is_free = syntax.free and re.match(syntax.free, match[0])
-                yield match[0], "placeholder" if is_free else "ordered"
+                kind: Kind = "placeholder" if is_free else "ordered"
+                yield match[0], "break" if re.match(syntax.breaks, match[0]) else kind
         yield text[at:]
 
     def as_written(self, text: str) -> Message:
@@ -171,7 +192,8 @@ class FormatString:
         """Of a translation that is escaped already: a sign that formatting would choke on."""
         for syntax in self.syntaxes:
             prose = re.sub(f"{syntax.literal}|{syntax.directive}", "", text, flags=re.ASCII)
-            if self.directives and syntax.literal != "(?!)" and syntax.escape(prose) != prose:
+            is_strict = self.directives and syntax.literal != "(?!)" and syntax.breaks == "(?!)"
+            if is_strict and syntax.escape(prose) != prose:
                 sign = next(each for each in prose if syntax.escape(each) != each)
                 return f"It has a {sign} that must be written {syntax.escape(sign)}."
         return ""

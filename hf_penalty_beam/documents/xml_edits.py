@@ -36,8 +36,7 @@ class Edits:
 
     def attributes(self, element: Element) -> dict[str, str]:
         """By the names that the file gives them, and with their values as they are written."""
-        tag = self.original(element.opening)
-        return {name: value[1:-1] for name, value in _ATTRIBUTE.findall(tag)}
+        return attributes_of(self.original(element.opening))
 
     def indent(self, element: Element) -> str:
         """The line break and the spaces before it, if it begins a line."""
@@ -61,6 +60,10 @@ class Edits:
 
     def _replace(self, where: Range, xml: str) -> None:
         insort(self.changes, (where, xml), key=lambda change: change[0])
+
+
+def attributes_of(tag: str) -> dict[str, str]:
+    return {name: value[1:-1] for name, value in _ATTRIBUTE.findall(tag)}
 
 
 def with_attributes(tag: str, attributes: dict[str, str]) -> str:

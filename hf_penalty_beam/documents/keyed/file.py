@@ -5,7 +5,6 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import islice
 from pathlib import PurePath
 from typing import ClassVar, Self, TextIO
 
@@ -103,12 +102,13 @@ class KeyedFile(Document):
         children = group.children or []
         leads = [group.value[0], *(child.end + len(group.separator) for child in children)]
         for child, lead in zip(reversed(children), reversed(leads[:-1]), strict=True):
-            key, is_leaf = self.key((*path, child.name)), child.children is None
+            is_leaf, own = child.children is None, (*path, child.name)
+            key = self.key(own) if is_leaf else ".".join(own)
             seen[key, is_leaf] += 1
             child.key = key if seen[key, is_leaf] == 1 else f"{key}#{seen[key, is_leaf]}"
             child.lead = lead
             if not is_leaf:
-                self._name_entries(child, (*path, child.name), seen)
+                self._name_entries(child, own, seen)
             elif _SURROGATE.search(child.name + (child.text or "")):
                 raise self.error(child.value[0], "a string holds half of a surrogate pair")
             if self._is_excluded(child):
@@ -130,6 +130,9 @@ class KeyedFile(Document):
     def line(self, at: int) -> int:
         return bisect_right(self._line_starts, at)
 
+    def line_of(self, leaf: Node) -> int:
+        return self.line(leaf.value[0])
+
     def error(self, at: int, reason: str) -> PenaltyBeamError:
         return PenaltyBeamError(f"{self.name}, line {self.line(at)}: {reason}.")
 
@@ -150,9 +153,12 @@ class KeyedFile(Document):
         return (message for each in self._copy.open().values() for message in each.messages)
 
     def write(self, results: Iterator[Translation], out: TextIO, language: str | None) -> None:
-        wordings = self._copy.open().items()
-        changes = {key: list(islice(results, len(each.messages))) for key, each in wordings}
-        out.write(self._copy.write(changes, frozenset(), language))
+        out.write(self._copy.filled(results, language))
 
     def skipped(self) -> Iterator[Skipped]:
         return iter(self._copy.unwritten)
+
+
+def joined_surrogates(text: str) -> str:
+    """Escapes write a character beyond U+FFFF as two halves."""
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")

@@ -7,13 +7,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
-from ...base.errors import PenaltyBeamError
 from ...base.languages import language_tag
 from ...text.message import Message
 from ..plurals import CATEGORIES
 from .file import KeyedFile
 from .json_tree import read_json
-from .kinds import message_field, other_kind
+from .kinds import check_holds_messages, message_field
 from .tree import Node
 
 
@@ -27,8 +26,8 @@ class JsonFile(KeyedFile):
     def read(self) -> Node:
         value, root = read_json(self)
         keys = value if isinstance(value, dict) else {}
-        if kind := other_kind(value, self.name, is_translation=self.source is not None):
-            raise PenaltyBeamError(f"{self.name} is {kind}, not a file of messages to translate.")
+        if not self.source or root.children is None:
+            check_holds_messages(value, self.name)
         if self.source:
             self.field, self.is_arb = self.source.field, self.source.is_arb
         else:

@@ -1,12 +1,16 @@
-"""Tell what a JSON file is for, by its name and its shape."""
+"""Tell what a file of keys and values is for, by its name and its shape."""
 
 import re
 from collections.abc import Iterator
 from pathlib import PurePath
 from typing import Any
 
+from ...base.errors import PenaltyBeamError
+
 _SETTINGS_NAME = re.compile(
     r"(package(-lock)?|composer|bower|deno|manifest|[jt]sconfig(\..+)?|appsettings(\..+)?|\..+rc)\.json"
+    r"|(mkdocs|_?config|(docker-)?compose|pubspec|pnpm-lock|database|action|\..+)\.ya?ml"
+    r"|(gradle(-wrapper)?|local|application(-.+)?|log4j2?|logging|sonar-project)\.properties"
 )
 # A key at the top, and a value for it, that no file of messages has.
 _SIGNS = {
@@ -14,7 +18,12 @@ _SIGNS = {
         "(dev|peer)?[dD]ependencies|require": r"\{'[^']+': '([~^<>=]+ ?\d|\d+\.[\dx]|\*'|latest').*",
         "lockfileVersion|manifest_version": r"[\d.]+",
     },
-    "a file of settings": {"compilerOptions|configurations": r"[\[{].*"},
+    "a file of settings": {
+        "compilerOptions|configurations": r"[\[{].*",
+        "jobs": r".*'(runs-on|uses|docker)': .*",
+        "services": r".*'(image|build)': '[a-z\d.][^ ']*'.*",
+        "apiVersion": r"\S*v\d\w*",
+    },
     "a schema": {r"\$schema": r".*json-schema\.org.*", "openapi|swagger": r"\d[\d.]*"},
     "a notebook": {"nbformat": r"[\d.]+"},
     "data": {"type": "FeatureCollection", "@context": r".*https?://.*"},
@@ -26,12 +35,16 @@ _EXPLANATIONS = {"description", "placeholders", "meaning", "context", "comment",
 _FEW_NUMBERS = 10
 
 
-def other_kind(root: Any, name: str, is_translation: bool = False) -> str | None:
+def check_holds_messages(root: Any, name: str, has_locale: bool = False) -> None:
+    """A file that names its language holds messages, whatever else it seems to be."""
+    if not has_locale and (kind := _other_kind(root, name)):
+        raise PenaltyBeamError(f"{name} is {kind}, not a file of messages to translate.")
+
+
+def _other_kind(root: Any, name: str) -> str | None:
     """What the file is, if it clearly holds no messages."""
     if not isinstance(root, dict | list):
         return "a single value"
-    if is_translation:  # It may be only begun, which says nothing of its kind.
-        return None
     if _SETTINGS_NAME.fullmatch(PurePath(name).name.lower()):
         return "a file of settings"
     if isinstance(root, list):

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import replace
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from ...base.errors import PenaltyBeamError
 from ...base.languages import differ, parse_language
 from ...text.message import Message
+from ...text.translation import Translation
 from ..directives import FormatString
 from ..document import Change, Merge, Skipped, Unit
 from ..plurals import CATEGORIES, Form, target_forms
@@ -91,6 +93,13 @@ class KeyedMerge(Merge):
         """The messages that have no translation yet, by key."""
         return {key: each for key, each in self.wordings.items() if self._text(key) is None}
 
+    def filled(self, results: Iterator[Translation], language: str | None) -> str:
+        """The translation, with the results of the `open` messages."""
+        changes = {
+            key: list(islice(results, len(each.messages))) for key, each in self.open().items()
+        }
+        return self.write(changes, frozenset(), language)
+
     def _text(self, key: str) -> str | None:
         """The translation, with its format string's escapes read."""
         node, wording = self.held.get(key), self.wordings.get(key)
@@ -112,22 +121,28 @@ class KeyedMerge(Merge):
     def _unit(self, leaf: Node, wording: Wording | None) -> Unit:
         messages, text = wording.messages if wording else (), self._text(leaf.key)
         if text is None or not self.target:
-            return Unit(leaf.key, messages, None, self.source.line(leaf.value[0]))
+            return Unit(leaf.key, messages, None, self.source.line_of(leaf))
         held = self.held[leaf.key]
         fault = wording.fault(held.text or "") if wording else ""
-        line = self.target.line(held.value[0])
+        line = self.target.line_of(held)
         return Unit(leaf.key, messages, text, line, held.is_draft, fault=fault)
 
     def write(
         self, changes: Mapping[str, Change], approved: Set[str], language: str | None = None
     ) -> str:
         self.unwritten = []
+        # A text that moves to another key keeps the tags that its author added.
+        moved = {self._text(key): leaf.tags for key, leaf in self.held.items() if leaf.tags}
         values: dict[str, Message | None] = {}
         for key, change in changes.items():
             if change is None:
                 values[key] = None
             elif isinstance(change, str):
-                values[key] = self.wordings[key].format.spelled(change)
+                own = self.wordings[key].format
+                tags = {**moved.get(change, {}), **own.tags}
+                values[key] = FormatString(self.wordings[key].text, own.flags, "", tags).spelled(
+                    change
+                )
             elif written := self.wordings[key].written(change):
                 values[key] = written
             else:

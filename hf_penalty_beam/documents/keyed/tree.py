@@ -52,3 +52,9 @@ class Node:
 def string(name: str, start: int, end: int, value: tuple[int, int], text: str) -> Node:
     """A leaf that is a message, unless it is blank."""
     return Node(name, start, end, value, text, "message" if text.strip() else "constant")
+
+
+def flat(entries: list[Node], text: str) -> Node:
+    """The root of a file that has no groups."""
+    at = 0 if entries else len(text.rstrip())
+    return Node("", 0, len(text), (at, at), children=entries, is_open=True)
