@@ -1,20 +1,22 @@
 """Read lines, and write files and folders atomically."""
 
-import glob
 import os
 import secrets
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import TextIO
 
+import platformdirs
+
 from .errors import PenaltyBeamError
 from .reading import TextFile
 
 Location = str | PathLike[str]
+Ready = Callable[[Path], None]  # Hears of a finished draft just before it is used, and may refuse.
 
 
 def read_lines(path: Location, encoding: str | None = None) -> Iterator[str]:
@@ -55,11 +57,19 @@ def check_folder(path: Location, new: bool = False) -> None:
         raise PenaltyBeamError(f"Cannot write {path}: you lack the permission.")
 
 
-def remove_drafts(path: Location) -> None:
-    """Remove what killed runs left of `path`. The caller must be the only one that writes it."""
-    final = Path(path).resolve()
-    for draft in final.parent.glob(f".{glob.escape(final.name)}.{'[0-9a-f]' * 8}.tmp"):
-        shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
+def cache_folder() -> Path:
+    return Path(
+        os.environ.get("PENALTY_BEAM_CACHE") or platformdirs.user_cache_dir("hf-penalty-beam")
+    )
+
+
+def remove_drafts(*paths: Location) -> None:
+    """Remove what killed runs left of these. The caller must be the only one that writes them."""
+    finals = {Path(path).resolve() for path in paths}
+    for folder in {final.parent for final in finals}:
+        for draft in folder.glob(f".*.{'[0-9a-f]' * 8}.tmp"):
+            if folder / draft.name[1:].rsplit(".", 2)[0] in finals:
+                shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
 
 
 def _beside(path: Path) -> Path:
@@ -67,8 +77,11 @@ def _beside(path: Path) -> Path:
 
 
 @contextmanager
-def replacing(path: Location) -> Iterator[Path]:
-    """A path to write to, which takes the place of `path` only if the block succeeds."""
+def replacing(path: Location, ready: Ready | None = None) -> Iterator[Path]:
+    """A path to write to, which takes the place of `path` only if the block succeeds.
+
+    The file keeps its mode and its owner.
+    """
     check_writable(path)
     if is_stream(path):
         yield Path(path)
@@ -80,25 +93,62 @@ def replacing(path: Location) -> Iterator[Path]:
         if final.exists():
             shutil.copymode(final, draft)
         yield draft
-        draft.replace(final)
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
+        if ready:
+            ready(draft)
+        if not final.exists() or _take_owner(final, draft):
+            draft.replace(final)
+        else:
+            _copy_over(final, draft.read_bytes())
     finally:
         draft.unlink(missing_ok=True)
 
 
+def _take_owner(final: Path, draft: Path) -> bool:
+    """False if the system refuses, as it does when anyone but root gives a file to another user."""
+    old, new = final.stat(), draft.stat()
+    try:
+        if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
+            os.chown(draft, old.st_uid, old.st_gid)
+    except OSError:
+        return False
+    return True
+
+
+def _copy_over(final: Path, content: bytes) -> None:
+    """What it grows by is written first, so that a full disk leaves it as it was."""
+    size = final.stat().st_size
+    try:
+        with final.open("ab") as file:
+            file.write(content[size:])
+    except OSError:
+        os.truncate(final, size)
+        raise
+    with final.open("r+b") as file:
+        file.write(content)
+        file.truncate()
+
+
 @contextmanager
-def writing(path: Location | None, encoding: str = "utf-8") -> Iterator[TextIO]:
+def writing(
+    path: Location | None, encoding: str = "utf-8", ready: Ready | None = None
+) -> Iterator[TextIO]:
     """A file that appears whole or not at all. None and `-` are standard output."""
     if path is None or str(path) == "-":
         sys.stdout.flush()
         with open(sys.stdout.fileno(), "w", 1, encoding, newline="", closefd=False) as file:
             yield file
     else:
-        with replacing(path) as draft, draft.open("w", encoding=encoding, newline="") as file:
+        with (
+            replacing(path, ready) as draft,
+            draft.open("w", encoding=encoding, newline="") as file,
+        ):
             yield file
 
 
-def write_text(path: Location | None, text: str) -> None:
-    with writing(path) as file:
+def write_text(path: Location | None, text: str, ready: Ready | None = None) -> None:
+    with writing(path, ready=ready) as file:
         file.write(text)
 
 

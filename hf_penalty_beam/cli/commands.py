@@ -19,7 +19,7 @@ from .outputs import is_first_process
 
 if TYPE_CHECKING:
     from ..corpus import Corpus, Pair
-    from ..files.job import Job
+    from ..files.jobs import Jobs
     from ..translate.translator import Translator
 
 logger = logging.getLogger(__name__)
@@ -63,87 +63,71 @@ def _references(path: str, options: Namespace) -> list[str]:
     return list(read_lines(path, options.encoding))
 
 
+def _write(options: Namespace, path: str | None, text: str) -> None:
+    write_text(path, text, options.watched[path].ready if path else None)
+
+
 def translate(options: Namespace) -> None:
-    from ..files.job import Job
-    from ..files.journal import journal_path
+    from ..files.jobs import Jobs
 
     if options.file == "-" and int(os.environ.get("WORLD_SIZE", "1")) > 1:
         raise PenaltyBeamError("Several processes cannot share standard input. Name a file.")
-    names = (
-        "format",
-        "encoding",
-        "column",
-        "into",
-        "resume",
-        "review",
-        "jsonl",
-        "alternatives",
-        "explain",
-    )
-    job = Job(options.file, options.output, **{name: getattr(options, name) for name in names})
-    with job.claimed() if is_first_process() else nullcontext():
+    names = "format encoding column into resume review overwrite jsonl alternatives explain"
+    given = {name: getattr(options, name) for name in names.split()}
+    jobs = Jobs(options.file, options.output, **given)
+    with jobs.claimed() if is_first_process() else nullcontext():
         from ..files.run import run
 
-        translator = _translator_for(job, options)
-        job.settle(*translator.languages)
-        _add_glossary(translator, options)
-        translator = _with_memory(translator, options)
+        translator = _translator_for(jobs, options)
+        jobs.settle(*translator.languages)
+        translator = _with_resources(translator, options)
         try:
-            with progress_bar(job.total, "message", is_first_process()) as progress:
-                summary = run(translator, job, progress)
+            with progress_bar(jobs.total, "message", is_first_process()) as progress:
+                summary = run(translator, jobs, progress)
         except KeyboardInterrupt:
-            if options.output and journal_path(options.output).exists():
+            if jobs.journal and jobs.journal.exists():
                 logger.info("To continue, run the same command with --resume.")
             raise
     logger.info("%s", summary)
 
 
-def _add_glossary(translator: "Translator", options: Namespace) -> None:
-    from ..glossary.terms import Glossary
+def _with_resources(translator: "Translator", options: Namespace) -> "Translator":
+    from ..files.resources import with_resources
 
-    if options.glossary and translator.plain:
-        raise PenaltyBeamError("Plain search takes no glossary.")
-    if options.glossary:
-        translator.glossary = Glossary.from_file(
-            options.glossary, *translator.languages, options.encoding
-        )
-
-
-def _with_memory(translator: "Translator", options: Namespace) -> "Translator":
-    from ..memory.memory import Memory
-
-    if options.memory is None:
-        return translator
-    pairs = _pairs(options.memory, options, translator)
-    return translator.variant(memory=Memory(pairs, progress=is_first_process()))
+    return with_resources(
+        translator,
+        getattr(options, "glossary", ()),
+        options.memory,
+        getattr(options, "exact_only", False),
+        options.columns,
+        options.encoding,
+        is_first_process(),
+    )
 
 
-def _translator_for(job: "Job", options: Namespace) -> "Translator":
-    """Without --to, the model is asked for the language that the file declares."""
+def _translator_for(jobs: "Jobs", options: Namespace) -> "Translator":
+    """Without --to, the model is asked for the language that a single file declares."""
     from ..base.languages import variety
 
-    declared, source = variety(job.document.target_language), variety(options.source_lang or "en")
+    language = None if jobs.is_folder else jobs.jobs[0].document.target_language
+    declared, source = variety(language), variety(options.source_lang or "en")
     # A catalogue that declares the source language is a template.
     if options.target_lang or not declared or (source and declared.language == source.language):
-        return _translator(options, plain=options.plain)
+        return _translator(options, plain=options.plain, keep=options.keep)
     options.target_lang = declared.code
     try:
-        return _translator(options, plain=options.plain)
+        return _translator(options, plain=options.plain, keep=options.keep)
     except PenaltyBeamError as error:
-        raise PenaltyBeamError(
-            f"{job.file.name} is for {job.document.target_language}. {error}"
-        ) from error
+        raise PenaltyBeamError(f"{jobs.jobs[0].file.name} is for {language}. {error}") from error
 
 
 def serve(options: Namespace) -> None:
     from .serve import run
 
-    def load() -> "Translator":
-        translator = _translator(options)
-        _add_glossary(translator, options)
-        return _with_memory(translator, options)
+    def load(own: Namespace) -> "Translator":
+        return _with_resources(_translator(own, keep=own.keep), own)
 
-    run(options, load)
+    run(options, lambda: load(options))
 
 
 def score(options: Namespace) -> None:
@@ -199,7 +183,7 @@ def rerank(options: Namespace) -> None:
             **_search_options(options),
         )
     if is_first_process():
-        write_text(options.output, "".join(f"{text}\n" for text in result.translations))
+        _write(options, options.output, "".join(f"{text}\n" for text in result.translations))
     for name, scores in result.scores.items():
         logger.info("%-9s %s", name, scores)
 
@@ -253,9 +237,9 @@ def compare(options: Namespace) -> None:
     result = compare(translator, sources, references, beam_sizes=sizes, progress=True)
     write_text(None, f"{result}\n")
     if options.json:
-        write_text(options.json, json.dumps(result.to_dict(), indent=2) + "\n")
+        _write(options, options.json, json.dumps(result.to_dict(), indent=2) + "\n")
     if options.output:
-        write_text(options.output, render(result))
+        _write(options, options.output, render(result))
 
 
 def export(options: Namespace) -> None:
@@ -263,9 +247,9 @@ def export(options: Namespace) -> None:
 
     if options.public and not options.push:
         raise PenaltyBeamError("--public goes with --push.")
-    translator = _with_memory(_translator(options), options)
+    translator = _with_resources(_translator(options), options)
     test = _pairs(options.test, options, translator) if options.test else None
-    folder = export(translator, options.output, test, memory=options.memory is not None)
+    folder = export(translator, options.output, test, memory=bool(options.memory))
     logger.info("Wrote %s.", folder)
     if options.push:
         logger.info("Uploaded to %s.", push(options.output, options.push, public=options.public))

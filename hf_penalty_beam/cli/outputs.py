@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..base.files import check_folder, check_writable
 from ..base.outputs import check_distinct, claiming
+from ..base.overwriting import Watched
 
 # The profile's own package imports torch, and a bad output is to be refused at once.
 _PROFILE_NAME = "penalty_profile.json"
@@ -31,8 +32,7 @@ def _inputs(given: dict, saves_profile: bool) -> Iterator[str | Path]:
     # `translate` checks its own file, which some formats allow to be filled in place.
     for name in _READ if given["command"] == "translate" else (*_READ, "file"):
         yield from given[name] if isinstance(given.get(name), list) else [given.get(name) or ""]
-    if given.get("memory") not in (None, given.get("file")):
-        yield given["memory"]
+    yield from (path for path in given.get("memory", ()) if path != given.get("file"))
     if given.get("profile"):
         yield _profile_file(given["profile"])
     # Learning a profile for a model's folder is meant to replace the one that is there.
@@ -53,6 +53,7 @@ def guarded_outputs(options: Namespace) -> Iterator[None]:
     output = _profile_file(options.output) if saves_profile else options.output
     files = [given[name] for name in ("json", "review") if given.get(name)]
     folders = [given["save_average"]] if given.get("save_average") else []
+    saves_folder = saves_folder or (command == "translate" and os.path.isdir(options.file))
     if output is not None:
         (folders if saves_folder else files).append(output)
     check_distinct([*files, *folders], _inputs(given, saves_profile))
@@ -62,8 +63,12 @@ def guarded_outputs(options: Namespace) -> Iterator[None]:
         else:
             check_writable(file)
     for folder in folders:
-        check_folder(folder, new=command != "train")
+        check_folder(folder, new=command not in ("train", "translate"))
     with ExitStack() as claims:
         for path in (*files, *folders):
             claims.enter_context(claiming(path))
+        if command in ("rerank", "compare"):
+            options.watched = {file: Watched(file) for file in files}
+            for watched in () if options.overwrite else options.watched.values():
+                watched.check_ours()
         yield

@@ -41,7 +41,10 @@ def _add_languages(add: Callable[..., Any]) -> None:
         "--from", dest="source_lang", metavar="L", help="the source language, if the model needs it"
     )
     add("--to", dest="target_lang", metavar="L", help="the target language, if the model needs it")
-    add("--prompt", help="text to put before each source, in place of the model family's own")
+    add(
+        "--prompt",
+        help="text to put before each source, or a template with {text} (the model's own)",
+    )
 
 
 def _add_search(add: Callable[..., Any]) -> None:
@@ -49,7 +52,7 @@ def _add_search(add: Callable[..., Any]) -> None:
     add("--beams", type=_BEAMS, default=4, metavar="N", help="the beam size (4)")
     add("--profile", metavar="P", help="default, paper, off, a file or a folder (the model's own)")
     add("--device", help="such as cpu or cuda:1 (a GPU if there is one)")
-    add("--dtype", choices=["float32", "float16", "bfloat16"], default="float32")
+    add("--dtype", choices=["float32", "float16", "bfloat16"], help="(by model and device)")
     add("--int8", action="store_true", help="quantise the weights, on the CPU")
 
 
@@ -68,12 +71,24 @@ def _add_columns(add: Callable[..., Any], summary: str) -> None:
     add("--columns", type=lambda text: text.split(","), metavar="S,T", help=summary)
 
 
-def _add_glossary_and_memory(add: Callable[..., Any]) -> None:
-    add("--glossary", metavar="FILE", help="terms to follow, in a TSV, CSV, TMX or TBX file")
-    add(
-        "--memory", metavar="FILE", help="past translations to follow: PO, TMX, XLIFF, a table, ..."
-    )
+def _add_list(add: Callable[..., Any], name: str, metavar: str, summary: str) -> None:
+    add(name, action="append", default=[], metavar=metavar, help=f"{summary}; may be repeated")
+
+
+def _add_resources(add: Callable[..., Any]) -> None:
+    _add_list(add, "--glossary", "FILE", "terms to follow, in a TSV, CSV, TMX or TBX file")
+    _add_list(add, "--memory", "FILE", "past translations to follow: PO, TMX, XLIFF, a table, ...")
+    add("--exact-only", action="store_true", help="use a memory's exact matches, and no near ones")
     _add_columns(add, "the memory's two, by name or number")
+    _add_list(add, "--keep", "REGEX", "text that must come back as it is")
+
+
+def _add_overwrite(add: Callable[..., Any]) -> None:
+    add(
+        "--overwrite",
+        action="store_true",
+        help="replace a file that is not what we last wrote there",
+    )
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -84,13 +99,14 @@ def build_parser() -> argparse.ArgumentParser:
         return commands.add_parser(name, help=summary, description=summary).add_argument
 
     add = command("translate", "translate text, a document, messages, subtitles or a table")
-    add("file", nargs="?", default="-", metavar="FILE", help="(standard input)")
-    add("--output", "-o", metavar="OUT", help="(standard output)")
+    add("file", nargs="?", default="-", metavar="FILE", help="or a folder (standard input)")
+    add("--output", "-o", metavar="OUT", help="a file, or a folder for a folder (standard output)")
+    _add_overwrite(add)
     _add_model(add)
     _add_search(add)
     add("--format", choices=FORMATS, metavar="F", help=f"{', '.join(FORMATS)} (by suffix)")
     _add_encoding(add)
-    _add_glossary_and_memory(add)
+    _add_resources(add)
     add("--review", metavar="FILE", help="list the translations, worst first, in a .csv or .html")
     add("--plain", action="store_true", help="stock generate on whole lines")
     add("--jsonl", action="store_true", help="write each line with its score, flags and risk")
@@ -110,7 +126,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_model(add)
     _add_search(add)
     _add_encoding(add)
-    _add_glossary_and_memory(add)
+    _add_resources(add)
     serve.add_options(add, _number)
 
     add = command("score", "BLEU, chrF, length, loops and short lines")
@@ -151,6 +167,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--ref", metavar="R", help="references, for scores and the oracle")
     add("--plain", action="store_true", help="search with no penalties or splitting")
     add("--output", "-o", metavar="OUT", help="(standard output)")
+    _add_overwrite(add)
     add("--save-average", metavar="DIR", help="with --method average, keep the averaged model")
     _add_search(add)
     _add_corpus(add, None)
@@ -183,6 +200,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_corpus(add, "TEST")
     add("--output", "-o", metavar="HTML", help="write a self-contained page")
     add("--json", metavar="FILE", help="write the figures")
+    _add_overwrite(add)
     _add_model(add)
     _add_search(add)
     add(
@@ -198,7 +216,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("model", metavar="RUN_OR_MODEL")
     add("--output", "-o", required=True, metavar="DIR")
     add("--test", nargs="+", metavar="TEST", help="pairs on which to measure the card's scores")
-    add("--memory", metavar="FILE", help="include these past translations, for anyone to read")
+    _add_list(add, "--memory", "FILE", "include these past translations, for anyone to read")
     add("--push", metavar="REPO", help="upload it, to a private repository")
     add("--public", action="store_true", help="let the upload be public")
     _add_search(add)

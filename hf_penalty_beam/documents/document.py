@@ -68,6 +68,7 @@ class Unit(NamedTuple):
     is_draft: bool | None = None  # Marked fuzzy or for review. None if the format has no such mark.
     made_from: str | None = None  # The source that the file says this translates, if it is another.
     fault: str = ""  # Why the platform would refuse it, as a sentence.
+    optional: str = ""  # A plural's count, such as `%d`, which a form may leave out or add.
 
 
 # The results of a unit's messages; or a text, spelled as `Unit.text` is; or None, to remove the key.

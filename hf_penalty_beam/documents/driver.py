@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Protocol, Self, TextIO, TypeVar
 
 from ..base.errors import PenaltyBeamError
-from ..base.languages import parse_language
+from ..base.languages import differ
 from ..corpus import Pair
 from ..text.message import Message
 from ..text.translation import Alternative, Translation
@@ -65,8 +65,7 @@ class Driver:
 
 
 def check_source_language(name: str, declared: str | None, source_lang: str | None) -> None:
-    said, read = parse_language(declared or "und"), parse_language(source_lang or "und")
-    if said and read and said.code != read.code:
+    if differ(declared, source_lang, is_source=True):
         raise PenaltyBeamError(
             f"{name} says that it is in {declared}, and the model reads {source_lang}. "
             "Use a model for that language, or correct the file."
@@ -104,6 +103,7 @@ def _whole(text: str, driver: Driver, results: list[Translation]) -> Translation
         best.score,
         tuple(dict.fromkeys(flags)),
         risk=max((one.risk for one in results), default=0.0),
+        matches=tuple(dict.fromkeys(pair for one in results for pair in one.matches)),
         alternatives=tuple(others),
         explanation=tuple(part for one in results for part in one.explanation),
     )

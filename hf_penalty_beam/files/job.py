@@ -1,26 +1,27 @@
 """A file to translate and where it goes, read and checked before any model is loaded."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 from ..base.errors import PenaltyBeamError
-from ..base.files import Location, check_writable, is_stream, writing
-from ..base.outputs import check_distinct, claiming
+from ..base.files import Location, check_folder, check_writable, is_stream, writing
+from ..base.outputs import check_distinct
+from ..base.overwriting import Watched
 from ..base.reading import TextFile
 from ..corpus.signatures import check_not_binary
 from ..documents import formats
 from ..documents.driver import Driver
 from ..documents.lines import ScoredLines
 from ..text.translation import Translation
-from .journal import journal_path
-from .review import check_review_name
 from .saving import saving
+
+RESUME = "The translations are kept: run the same command with --resume."
 
 
 @dataclass
 class Job:
-    """The arguments are those of `translate_file`."""
+    """The first arguments are those of `translate_file`."""
 
     source: Location
     output: Location | None = None
@@ -28,12 +29,11 @@ class Job:
     encoding: str | None = None
     column: str | None = None
     into: str = "translation"
-    resume: bool = False
-    review: Location | None = None
     jsonl: bool = False
     alternatives: int = 0
     explain: bool = False
     name: str | None = None  # What its owner calls the source, if it is a copy under another name.
+    makes_folder: bool = False  # The output's folder need not exist yet.
 
     def __post_init__(self) -> None:
         kind = formats.format_of(self.name or str(self.source), self.format, self.column)
@@ -43,7 +43,8 @@ class Job:
                 "--jsonl, --alternatives and --explain are for lines of text. Other files keep their format."
             )
         self.traits = formats.FORMATS[kind]
-        self._check_outputs()
+        self._check_output()
+        self.read, self.written = Watched(self.source), Watched(self.output)
         self.file = file = TextFile(self.source, self.encoding, self.traits.declaration, self.name)
         check_not_binary(file)
         if kind != "text":
@@ -63,19 +64,17 @@ class Job:
         """Reading every message also finds a fault on the last line before any work is done."""
         return None if self.is_streamed else sum(1 for _ in self.document.messages())
 
-    def _check_outputs(self) -> None:
-        if self.resume and is_stream(self.output):
-            raise PenaltyBeamError("--resume needs an output file: pass -o.")
-        if self.review is not None:
-            check_review_name(self.review)
-        for path in (self.output, self.review):
-            if path is not None:
-                check_writable(path)
-        journal = None if is_stream(self.output) else journal_path(str(self.output))
-        check_distinct([self.output or "-", journal, self.review], [])
-        may_be_source = self.traits.fills and not is_stream(self.output)
-        others = [journal, self.review, None if may_be_source else self.output or "-"]
-        check_distinct(others, [self.source])
+    def _check_output(self) -> None:
+        if self.makes_folder and not Path(str(self.output)).parent.is_dir():
+            check_folder(Path(str(self.output)).parent)
+        elif self.output is not None:
+            check_writable(self.output)
+        if is_stream(self.output) or not self.traits.fills:
+            check_distinct([self.output or "-"], [self.source])
+
+    @property
+    def is_in_place(self) -> bool:
+        return self.written.digest is not None and self.written.digest == self.read.digest
 
     def settle(self, source_lang: str | None, target_lang: str | None) -> Driver:
         """Go on with the model's languages, or refuse them."""
@@ -85,19 +84,25 @@ class Job:
         self.total = self._count()
         return self.driver
 
-    @contextmanager
-    def claimed(self) -> Iterator[None]:
-        """Keep other runs from the outputs, and this run from an earlier one's unfinished work."""
-        with claiming(self.output), claiming(self.review):
-            journal = journal_path(str(self.output))
-            if not (self.resume or is_stream(self.output)) and journal.exists():
-                raise PenaltyBeamError(
-                    f"{journal} holds the work of an interrupted run. "
-                    "Pass --resume to go on from there, or delete it to start again."
-                )
-            yield
-
     def write(self, results: Iterable[Translation]) -> None:
-        opened = writing(self.output) if self.jsonl else saving(self.output, self.file, self.traits)
-        with opened as out:
-            self.driver.write(results, out)
+        """Lines and tables are read again as they are written, so the source must not have changed."""
+
+        def ready(draft: Path) -> None:
+            self.read.check_unchanged(RESUME)
+            self.written.check_unchanged(RESUME)
+            if self.name is None:  # A copy's translation is not kept, and needs no receipt.
+                self.written.ready(draft)
+
+        if self.makes_folder:
+            Path(str(self.output)).parent.mkdir(parents=True, exist_ok=True)
+        opened = (
+            writing(self.output, ready=ready)
+            if self.jsonl
+            else saving(self.output, self.file, self.traits, ready)
+        )
+        try:
+            with opened as out:
+                self.driver.write(results, out)
+        except Exception:
+            self.read.check_unchanged("" if is_stream(self.output) else RESUME)
+            raise

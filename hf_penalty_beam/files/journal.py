@@ -19,11 +19,16 @@ _KEY_BYTES = 32
 
 
 def journal_path(output: Location) -> Path:
-    return Path(f"{output}.partial")
+    if Path(output).name in ("", ".."):  # Such as `.`, to which no suffix can be added.
+        output = Path(output).resolve()
+    return Path(f"{Path(output)}.partial")
 
 
-def _key(message: Message) -> bytes:
-    spelled = json.dumps([message.text, message.codes, message.markup]).encode()
+def _key(message: Message, scope: str) -> bytes:
+    """`scope` sets apart the messages of a file that has a memory of its own."""
+    spelled = (scope + json.dumps([message.text, message.codes, message.markup])).encode(
+        errors="replace"
+    )
     return hashlib.sha256(spelled).hexdigest()[:_KEY_BYTES].encode()
 
 
@@ -54,8 +59,8 @@ class Journal:
                     at += len(line)
             file.truncate(at)  # The last write may have been torn.
 
-    def recall(self, message: Message) -> Translation | None:
-        if not self.offsets or (at := self.offsets.get(_key(message))) is None:
+    def recall(self, message: Message, scope: str = "") -> Translation | None:
+        if not self.offsets or (at := self.offsets.get(_key(message, scope))) is None:
             return None
         with self.path.open("rb") as file:
             file.seek(at + _KEY_BYTES)
@@ -64,13 +69,16 @@ class Journal:
             except ValueError:
                 return None
 
-    def record(self, messages: Sequence[Message], results: Sequence[Translation]) -> None:
+    def record(
+        self, messages: Sequence[Message], results: Sequence[Translation], scope: str = ""
+    ) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
         # It holds the text, so it is no more readable than a private output file would be.
         with open(self.path, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
             file.write(b"" if file.tell() else self.header)
             for message, result in zip(messages, results, strict=True):
                 fields = json.dumps(_TRANSLATION.dump_python(result)).encode()
-                file.write(_key(message) + b" " + fields + b"\n")
+                file.write(_key(message, scope) + b" " + fields + b"\n")
             file.flush()
             os.fsync(file.fileno())
 

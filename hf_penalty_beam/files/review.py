@@ -1,83 +1,76 @@
-"""Which translations a person should read first, as a summary, a table or a page."""
+"""The translations that a person should read, worst first, as a table or a page."""
 
 import csv
-from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
 from ..base.errors import PenaltyBeamError
-from ..base.files import Location, write_text, writing
+from ..base.files import Location, writing
 from ..base.languages import language_tag
+from ..base.overwriting import Watched
+from ..corpus import Pair
 from ..documents.reasons import reasons
 from ..documents.table import as_text
-from ..text.message import Message
 from ..text.translation import Translation
 
-_NAMED = 5  # Places that the summary names.
+_COLUMNS = "place source translation risk flags reason origin stored_source stored_translation"
+PROJECT_COLUMNS = (
+    "file language place source translation approved risk flags reason origin "
+    "stored_source stored_translation id"
+)
 
 
 class Finding(NamedTuple):
     place: str
     source: str
     translation: str
-    flags: tuple[str, ...]
-    risk: float
+    flags: tuple[str, ...] = ()
+    risk: float = 0.0
+    origin: str = "model"  # Or `memory`, or `person`.
+    matches: tuple[Pair, ...] = ()  # The stored pairs that it came from, or was steered by.
+    # Only a project's rows have these. `note` says what became of a person's text.
+    note: str = ""
+    file: str = ""
+    language: str = ""
+    id: str = ""
+
+    @classmethod
+    def of(cls, place: str, source: str, text: str, results: Sequence[Translation]) -> "Finding":
+        """Of a text that is written from these results."""
+        return cls(
+            place,
+            source,
+            text,
+            tuple(dict.fromkeys(flag for one in results for flag in one.flags)),
+            max(one.risk for one in results),
+            "memory" if all(one.origin == "memory" for one in results) else "model",
+            tuple(dict.fromkeys(pair for one in results for pair in one.matches)),
+        )
 
     @property
     def reason(self) -> str:
-        return reasons(self.flags)
-
-
-def _worst_first(finding: Finding) -> tuple[float, int]:
-    return -finding.risk, -len(finding.flags)
-
-
-@dataclass
-class Summary:
-    """How many messages were `translated` and `flagged`, and how often each flag was given."""
-
-    translated: int = 0
-    flagged: int = 0
-    flags: Counter[str] = field(default_factory=Counter)
-    recalled: int = 0  # Exact matches of a memory.
-    keeps_all: bool = field(default=False, repr=False)
-    _findings: list[Finding] = field(default_factory=list, repr=False)
-
-    def add(self, messages: Sequence[Message], results: Iterable[Translation]) -> None:
-        for message, result in zip(messages, results, strict=True):
-            if message.text.strip():
-                self.translated += 1
-                self.recalled += result.origin == "memory"
-                self.flagged += bool(result.flags)
-                self.flags.update(result.flags)
-                if result.flags or self.keeps_all:
-                    found = Finding(
-                        message.place, message.text, result.text, result.flags, result.risk
-                    )
-                    self._findings.append(found)
-        if not self.keeps_all:
-            self._findings = self.findings[:_NAMED]
+        return f"{self.note} {reasons(self.flags)}".strip()
 
     @property
-    def findings(self) -> list[Finding]:
-        """Worst first: every message if a review was asked for, or else the worst flagged few."""
-        return sorted(self._findings, key=_worst_first)
+    def where(self) -> str:
+        return ", ".join(filter(None, (self.file, self.place)))
 
-    def __str__(self) -> str:
-        recalled = f", {self.recalled:,} from memory" if self.recalled else ""
-        start = f"Translated {self.translated:,} message(s){recalled}. Worth checking:"
-        if not self.flagged:
-            return f"{start} none."
-        counts = ", ".join(f"{count:,} {flag}" for flag, count in self.flags.most_common())
-        worst = [finding for finding in self.findings if finding.flags][:_NAMED]
-        lines = [f"  {finding.place}: {finding.reason}" for finding in worst]
-        if self.flagged > len(worst):
-            lister = "The review" if self.keeps_all else "--review FILE"
-            lines.append(f"  and {self.flagged - len(worst):,} more. {lister} lists them all.")
-        return "\n".join([f"{start} {counts}.", *lines])
+    def cells(self) -> dict[str, str]:
+        return self._asdict() | {
+            "approved": "",
+            "risk": f"{self.risk:.2f}",
+            "flags": " ".join(self.flags),
+            "reason": self.reason,
+            "stored_source": "\n".join(pair.source for pair in self.matches),
+            "stored_translation": "\n".join(pair.target for pair in self.matches),
+        }
+
+
+def worst_first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda each: (not each.note, -each.risk, -len(each.flags)))
 
 
 def check_review_name(path: Location) -> None:
@@ -86,20 +79,33 @@ def check_review_name(path: Location) -> None:
 
 
 def write_review(
-    path: Location, summary: Summary, name: str, languages: Sequence[str | None]
+    review: Watched,
+    findings: Sequence[Finding],
+    name: str,
+    languages: Sequence[str | None],
+    cure: str = "",
+    columns: str = _COLUMNS,
 ) -> None:
-    if Path(path).suffix.lower() == ".csv":
-        with writing(path, "utf-8-sig") as file:  # Excel needs the BOM.
+    """`cure` is what to say if a person has saved the file meanwhile."""
+    ready = partial(review.ready, cure=cure)
+    if Path(str(review.path)).suffix.lower() == ".csv":
+        with writing(review.path, "utf-8-sig", ready) as file:  # Excel needs the BOM.
             table = csv.writer(file, quoting=csv.QUOTE_ALL)
-            table.writerow(["place", "source", "translation", "risk", "flags", "reason"])
-            for each in summary.findings:
-                cells = [*each[:3], f"{each.risk:.2f}", " ".join(each.flags), each.reason]
-                table.writerow(map(as_text, cells))
+            table.writerow(columns.split())
+            for cells in map(Finding.cells, findings):
+                table.writerow(as_text(cells[column]) for column in columns.split())
         return
     from jinja2 import Template
 
     page = Template(files(__package__).joinpath("review.html").read_text("utf-8"), autoescape=True)
     source, target = (language_tag(language) or "" for language in languages)
-    write_text(
-        path, page.render(summary=summary, name=Path(name).name, source=source, target=target)
-    )
+    with writing(review.path, ready=ready) as file:
+        file.write(
+            page.render(
+                findings=findings,
+                name=Path(name).name,
+                source=source,
+                target=target,
+                tag=language_tag,
+            )
+        )

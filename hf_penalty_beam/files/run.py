@@ -1,24 +1,29 @@
-"""Translate a file: in chunks, resumably, and shared among processes."""
+"""Translate files: in chunks, resumably, and shared among processes."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
+from itertools import groupby, islice
 from typing import Any
 
 from ..base.errors import PenaltyBeamError
-from ..base.files import Location, is_stream
+from ..base.files import Location
 from ..base.processes import from_main_process, is_main_process, process_count, share
 from ..base.progress import Progress
 from ..text.chunks import chunks
 from ..text.message import Message
 from ..text.translation import Translation
 from ..translate.translator import Translator
-from .job import Job
+from .job import RESUME, Job
+from .jobs import Jobs
 from .journal import Journal
-from .review import Summary, write_review
+from .review import write_review
+from .summary import Summary
 
 # The work that an interruption can lose, in messages. Long messages make a chunk end sooner.
 _CPU_CHUNK, _GPU_CHUNK, _CHARACTERS_EACH = 512, 8192, 400
+
+Done = Iterator[tuple[Message, Translation]]
 
 
 def translate_file(
@@ -32,62 +37,90 @@ def translate_file(
     into: str = "translation",
     resume: bool = False,
     review: Location | None = None,
+    overwrite: bool = False,
     jsonl: bool = False,
     progress: Progress | None = None,
 ) -> Summary:
-    """Translate `source` into `output`, which changes only once all is translated.
+    """Translate the file or folder `source` into `output`. A file changes only once it is all done.
 
     Entries that are translated already serve as a memory for the others.
 
     `-` is standard input, and None is standard output. `format` is told by the suffix unless given.
     `encoding` is for a file that declares none. Of a table or JSON Lines, `column` is translated
     `into` another. `resume` goes on from an interrupted run. `review` is a .csv or .html file that
-    lists the translations, worst first. `jsonl` writes plain lines with their scores and flags.
+    lists the translations, worst first. An output or a review that is not what we last wrote there
+    is replaced only with `overwrite`. `jsonl` writes plain lines with their scores and flags.
     """
-    job = Job(source, output, format, encoding, column, into, resume, review, jsonl)
-    job.settle(*translator.languages)
-    with job.claimed() if is_main_process() else nullcontext():
-        return run(translator, job, progress)
+    reading: dict[str, Any] = {
+        "format": format,
+        "encoding": encoding,
+        "column": column,
+        "into": into,
+    }
+    jobs = Jobs(
+        source, output, resume=resume, review=review, overwrite=overwrite, jsonl=jsonl, **reading
+    )
+    jobs.settle(*translator.languages)
+    with jobs.claimed() if is_main_process() else nullcontext():
+        return run(translator, jobs, progress)
 
 
-def run(translator: Translator, job: Job, progress: Progress | None = None) -> Summary:
-    """The job is settled, and the main process has claimed it."""
-    if job.file.is_pipe and process_count() > 1:
+def run(translator: Translator, jobs: Jobs, progress: Progress | None = None) -> Summary:
+    """The jobs are settled, and the main process has claimed them."""
+    first = jobs.jobs[0]
+    if first.file.is_pipe and process_count() > 1:
         raise PenaltyBeamError("Several processes cannot share standard input. Name a file.")
-    is_kept = is_main_process() and not is_stream(job.output)
-    asked: dict[str, Any] = {"alternatives": job.alternatives, "explain": job.explain}
-    journal = Journal(str(job.output), translator.signature() | asked) if is_kept else None
+    asked: dict[str, Any] = {"alternatives": first.alternatives, "explain": first.explain}
+    is_kept = is_main_process() and jobs.journal
+    journal = Journal(str(jobs.output), translator.signature() | asked) if is_kept else None
     size = (_CPU_CHUNK if translator.model.device.type == "cpu" else _GPU_CHUNK) * process_count()
-    summary = Summary(keeps_all=job.review is not None)
+    summary = Summary(keeps_all=jobs.review.path is not None, passed_over=jobs.passed_over)
+    heard = progress and (lambda count: progress(count * process_count()))
 
-    translator = job.driver.translator(translator) if job.total != 0 else translator
+    def translated(own: Translator, messages: Iterable[Message], scope: str) -> Done:
+        def work(part: Sequence[Message]) -> list[Translation]:
+            return list(own.stream(part, heard, **asked))
 
-    def work(messages: Sequence[Message]) -> list[Translation]:
-        heard = progress and (lambda count: progress(count * process_count()))
-        return list(translator.stream(messages, heard, **asked))
-
-    def results() -> Iterator[Translation]:
         for chunk in chunks(
-            job.driver.messages(), 1 if job.file.is_terminal else size, size * _CHARACTERS_EACH
+            messages, 1 if first.file.is_terminal else size, size * _CHARACTERS_EACH
         ):
-            known = from_main_process([journal and journal.recall(message) for message in chunk])
+            known = from_main_process([journal and journal.recall(one, scope) for one in chunk])
             missing = [message for message, old in zip(chunk, known, strict=True) if not old]
             if progress and len(missing) < len(chunk):
                 progress(len(chunk) - len(missing))
             made = share(missing, work) if missing else []
             if journal and made:
-                journal.record(missing, made)
+                journal.record(missing, made, scope)
             new = iter(made)
-            done = [old or next(new) for old in known]
-            summary.add(chunk, map(job.driver.checked, done))
-            yield from done
+            yield from zip(chunk, [old or next(new) for old in known], strict=True)
 
-    if not is_main_process():
-        deque(results(), maxlen=0)
-        return summary
-    job.write(results())
-    if job.review is not None:
-        write_review(job.review, summary, job.file.name, translator.languages)
+    def counted(job: Job, done: Done) -> Iterator[Translation]:
+        for message, result in done:
+            summary.add(message, job.driver.checked(result), _prefix(jobs, job))
+            yield result
+
+    # Files share batches, except one whose finished entries are a memory for it alone.
+    for own, group in groupby(jobs.jobs, lambda job: job.driver.translator(translator)):
+        sharing = list(group)
+        messages = (message for job in sharing for message in job.driver.messages())
+        done = translated(own, messages, "" if own is translator else _prefix(jobs, sharing[0]))
+        for job in sharing:
+            results = counted(job, islice(done, job.total) if len(sharing) > 1 else done)
+            if is_main_process():
+                job.write(results)
+                summary.skip(job.document.skipped(), _prefix(jobs, job))
+            deque(results, maxlen=0)
+
+    if is_main_process() and jobs.review.path is not None:
+        name = str(jobs.source) if jobs.is_folder else first.file.name
+        write_review(
+            jobs.review, summary.findings, name, translator.languages, RESUME * bool(journal)
+        )
     if journal:
         journal.remove()
     return summary
+
+
+def _prefix(jobs: Jobs, job: Job) -> str:
+    """What goes before a place, to say which file it is in."""
+    return f"{job.source}, " if jobs.is_folder else ""

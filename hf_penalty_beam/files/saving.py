@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
-from ..base.files import Location, is_stream, writing
+from ..base.files import Location, Ready, is_stream, writing
 from ..base.reading import HEAD, TextFile, codec
 from ..documents.formats import Format
 
@@ -14,13 +14,15 @@ logger = logging.getLogger(__name__)
 
 
 @contextmanager
-def saving(path: Location | None, source: TextFile, format: Format) -> Iterator[TextIO]:
+def saving(
+    path: Location | None, source: TextFile, format: Format, ready: Ready | None = None
+) -> Iterator[TextIO]:
     """Standard output is always UTF-8, and has a BOM only where a reader of the format needs it."""
     encoding = "utf-8" if is_stream(path) else source.encoding
     bom = source.bom and (format.needs_bom or not is_stream(path))
     is_unicode = encoding.startswith(("utf-8", "utf-16", "utf-32"))
     if is_unicode and (encoding == source.encoding or not format.declaration):
-        with writing(path, encoding) as file:
+        with writing(path, encoding, ready) as file:
             file.write("\ufeff" * bom)
             yield file
         return
@@ -35,7 +37,7 @@ def saving(path: Location | None, source: TextFile, format: Format) -> Iterator[
         encoding, bom = "utf-8", format.needs_bom and not declared
     if encoding == "utf-8" and format.declaration and declared:
         text = text[: declared.start(1)] + "UTF-8" + text[declared.end(1) :]
-    with writing(path, encoding) as file:
+    with writing(path, encoding, ready) as file:
         file.write("\ufeff" * bom + text)
 
 

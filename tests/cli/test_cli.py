@@ -35,6 +35,7 @@ def test_score(cli, tmp_path):
         (b"cat.\n" + b"a" * 1_000_001, [], "line 2: longer than 1,000,000"),
         (b"cat.", ["--model", "./no/such/model"], "no/such/model"),
         (b"cat.", ["--model", "damaged"], "Cannot load the model damaged"),
+        (b"cat.", ["--keep", "(a"], "(a"),
         (b"cat.", ["--beams", "0"], "--beams"),
         (b"cat.", ["--beams", "1000"], "256"),
         (b"cat.", ["--profile", "./none.json"], "No profile"),
@@ -55,7 +56,9 @@ def test_a_fault_is_one_line_and_spares_the_output(
     Path("damaged/model.safetensors").write_bytes(b"\0" * 99)
     Path("in.txt").write_bytes(content)
     Path("out").write_text("earlier")
-    status, out, err = cli("translate", "in.txt", "-o", "out", "--model", trained, *options)
+    status, out, err = cli(
+        "translate", "in.txt", "-o", "out", "--overwrite", "-m", trained, *options
+    )
     assert status != 0
     assert (out, err.count("\n")) == ("", 1)
     assert cause in err
@@ -75,6 +78,7 @@ def test_a_full_disk_spares_the_output(trained, tmp_path):
             "in.txt",
             "-o",
             "out",
+            "--overwrite",
             "-m",
             trained,
         ],
@@ -166,3 +170,24 @@ def test_a_glossary_alternatives_and_explanations(cli, trained, tmp_path):
     assert set(line["explanation"][0]["tokens"][0]) == {"text", "log_probability", "charges"}
     assert cli(*command, "-o", tmp_path / "terms.csv")[0] == 1
     assert (tmp_path / "terms.csv").read_text("utf-8").startswith("en,zh")
+
+
+def test_memories_glossaries_and_codes_add_up(cli, trained, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("in.txt").write_text("red cat.\nbig dog.\ncat sees dog.\ndog sees big red.\n")
+    for name, row in {
+        "a": "red cat.,甲。",
+        "b": "big dog.,乙。",
+        "c": "cat,貓咪",
+        "d": "dog,犬",
+    }.items():
+        Path(f"{name}.csv").write_text(f"en,zh\n{row}\n", "utf-8")
+    command = ["translate", "in.txt", "-m", trained, "--exact-only"]
+    out = cli(*command, "--memory", "a.csv", "--memory", "b.csv", "--review", "r.csv")[1]
+    assert out.splitlines()[:2] == ["甲。", "乙。"]
+    assert '"memory","red cat.","甲。"' in Path("r.csv").read_text("utf-8")
+    out = cli(
+        *command, *["--glossary", "c.csv", "--glossary", "d.csv", "--keep", "big", "--keep", "red"]
+    )[1]
+    assert out.splitlines()[2] == "貓咪看见犬。"
+    assert "big" in out.splitlines()[3] and "red" in out.splitlines()[3]

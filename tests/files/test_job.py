@@ -77,8 +77,8 @@ def test_excels_unicode_text_is_a_table(tmp_path):
     ("name", "content", "cause"),
     [
         ("a.docx", b"", "office document"),
-        ("a.YML", b"a: b", "YAML"),
-        ("strings.xml", b"<resources/>", "XML other than XLIFF"),
+        ("a.TOML", b"a = 1", "keys and values"),
+        ("a.svg", b"<svg/>", "XML other than"),
         ("a.js", b"let a", "source code"),
         ("a.txt", b"%PDF-1.4", "PDF"),
         ("a.md", b"PK\x03\x04", "DOCX"),

@@ -3,16 +3,19 @@
 import csv
 import json
 from dataclasses import replace
+from functools import partial
 from html.parser import HTMLParser
 
 import pytest
 import toy
 
 from hf_penalty_beam import PenaltyBeamError
+from hf_penalty_beam.base.overwriting import Watched
 from hf_penalty_beam.corpus.po import PoFile
 from hf_penalty_beam.files.journal import Journal
-from hf_penalty_beam.files.review import Summary, write_review
+from hf_penalty_beam.files.review import write_review
 from hf_penalty_beam.files.run import translate_file
+from hf_penalty_beam.files.summary import Summary
 from hf_penalty_beam.text.message import Code, Message
 from hf_penalty_beam.text.translation import Translation
 
@@ -44,24 +47,25 @@ def test_an_interrupted_run_resumes(translator, tmp_path):
     source, out, journal = (tmp_path / name for name in ("a.txt", "out", "out.partial"))
     source.write_text("\n".join(sources))
     out.write_text("earlier")
+    translate = partial(translate_file, overwrite=True)
 
     def interrupt(count):
         if journal.exists():
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        translate_file(translator, source, out, progress=interrupt)
+        translate(translator, source, out, progress=interrupt)
     kept = journal.read_text()
     with pytest.raises(PenaltyBeamError, match="Pass --resume"):
         translate_file(translator, source, out)
     with pytest.raises(PenaltyBeamError, match="other settings"):
-        translate_file(translator.variant(beams=2), source, out, resume=True)
+        translate(translator.variant(beams=2), source, out, resume=True)
     assert (out.read_text(), journal.read_text()) == ("earlier", kept)
     # Kept lines are marked, to show that they are not translated again. The last write was torn,
     # and the input has gained a line.
     journal.write_text(kept.replace('"text": "', '"text": "kept ') + '0123 {"sou')
     source.write_text("\n".join(["big big cat.", *sources]))
-    translate_file(translator, source, out, resume=True)
+    translate(translator, source, out, resume=True)
     lines = out.read_text("utf-8").splitlines()
     assert all(line.startswith("kept ") for line in lines[1:513])
     assert [line.removeprefix("kept ") for line in lines] == translator(["big big cat.", *sources])
@@ -123,7 +127,7 @@ def summary_of(rows, keeps_all=True):
     summary = Summary(keeps_all=keeps_all)
     for number, (text, flags, risk) in enumerate(rows, 1):
         result = Translation(text, text, None, flags, risk=risk)
-        summary.add([Message(text, place=f"line {number}")], [result])
+        summary.add(Message(text, place=f"line {number}"), result)
     return summary
 
 
@@ -131,8 +135,9 @@ def test_a_review_is_worst_first_and_its_text_stays_text(tmp_path):
     script = "</td><script>alert(1)</script>"
     summary = summary_of([("a", (), 0.1), ("=1+1", ("short",), 0.1), (script, ("new",), 0.9)])
     for name in ("a.csv", "a.html"):
-        write_review(tmp_path / name, summary, "<i>.txt", ("en", "zh"))
-    assert list(csv.reader((tmp_path / "a.csv").read_text("utf-8-sig").splitlines()))[1:] == [
+        write_review(Watched(tmp_path / name), summary.findings, "<i>.txt", ("en", "zh"))
+    rows = csv.reader((tmp_path / "a.csv").read_text("utf-8-sig").splitlines())
+    assert [row[:6] for row in rows][1:] == [
         ["line 3", script, script, "0.90", "new", "Flagged: new."],
         ["line 2", "'=1+1", "'=1+1", "0.10", "short", "It is much shorter than expected."],
         ["line 1", "a", "a", "0.10", "", ""],
