@@ -24,6 +24,7 @@ Stream = Callable[[Iterable[Message]], Iterator[Translation]]
 
 PARSER = MarkdownIt("commonmark")
 TAG = re.compile(r"</?[A-Za-z][\w-]*")
+ANCHOR = re.compile(r'<a id="[^"]*"></a>')  # What a translated heading gains.
 SYNTAX = "1. *甲* _乙_ `丙` [丁](戊) <己> &amp; \"庚\" '辛' | ~~壬~~ \\ ! #"
 REWRITES: dict[str, Callable[[str], str]] = {
     "Chinese": lambda text: re.sub(r"[^\W\d_]", "字", text).replace(" ", ""),
@@ -49,7 +50,7 @@ def translate(texts: list[str], stream: Stream) -> Iterator[str]:
     results = stream(message for document in documents for message in document.messages())
     for document in documents:
         document.write(results, out := io.StringIO(newline=""), None)
-        yield out.getvalue()
+        yield ANCHOR.sub("", out.getvalue())
 
 
 def structure(token: Token) -> tuple[object, ...]:

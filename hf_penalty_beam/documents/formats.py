@@ -41,6 +41,7 @@ class Format:
 FORMATS = {
     "text": Format(".txt .text"),
     "markdown": Format(".md .markdown .mdown .mkd", "markdown.Markdown"),
+    "mdx": Format(".mdx", "markdown.Mdx"),
     "html": Format(".html .htm .xhtml", "html.Html", _HTML_DECLARATION, needs_bom=True),
     "xliff": Format(".xlf .xliff", "xliff.Xliff", XML_DECLARATION, fills=True),
     "json": Format(".json .arb", "keyed.json_file.JsonFile", merges=True),
@@ -68,7 +69,7 @@ _UNREAD = {
     "an e-book": ".epub .mobi",
     "XML of another kind": ".resx .resw .svg .plist .stringsdict .dita .tmx .tbx .ttml .idml",
     "a file of keys and values": ".toml .ini .cfg .ftl .json5",
-    "markup other than Markdown or HTML": ".rst .adoc .asciidoc .tex .org .mdx .ipynb .sbv",
+    "markup other than Markdown or HTML": ".rst .adoc .asciidoc .tex .org .ipynb .sbv",
     "source code": ".py .js .mjs .jsx .ts .tsx .vue .css .c .h .cpp .java .go .rs .rb .php .swift .sql",
     "a binary file": ".mo .qm .parquet .zip .gz",
 }

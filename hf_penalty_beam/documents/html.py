@@ -3,21 +3,27 @@
 import re
 from collections.abc import Iterator
 
-from ..base.languages import language_tag, parse_language
+from ..base.languages import is_right_to_left, language_tag, parse_language
+from ..text.edits import Edit, splice
 from .pages.elements import Elements
-from .pages.markup import attribute_passages, text_passages
-from .pages.passages import Edit, Page, splice
-from .pages.pieces import Piece, View, names
+from .pages.front_matter import read_front_matter
+from .pages.html_passages import attribute_passages, text_passages
+from .pages.passages import Page
+from .pages.pieces import Piece, View
 from .pages.tags import read_html
+from .pages.unread import unread_in
 
-_RIGHT_TO_LEFT = names("Arab Hebr Thaa Syrc Nkoo Adlm Rohg")
 _ENCODING = re.compile(r"""(?:charset|encoding)\s*=\s*["']?\s*([\w.:-]+)""", re.I)
 
 
 class Html(Page):
     def __init__(self, text: str, name: str) -> None:
-        view, pieces = View(text), Elements(name).read(read_html(text))
-        super().__init__(text, [*text_passages(view, pieces), *attribute_passages(view, pieces)])
+        front = read_front_matter(text, name)
+        view, pieces = View(text), Elements(name).read(read_html(text, front.end))
+        passages = [*text_passages(view, pieces), *attribute_passages(view, pieces)]
+        super().__init__(
+            text, [*front.values, *passages], [*front.unread, *unread_in(view, pieces)]
+        )
 
     def _declare(self, text: str, language: str | None) -> str:
         edits: list[Edit] = []
@@ -28,8 +34,8 @@ class Html(Page):
                 found = _ENCODING.search(text, tag.start, tag.end)
                 # A file in any UTF holds the translation, and so keeps its encoding.
                 if found and not found[1].lower().startswith("utf-"):
-                    edits.append(Edit(*found.span(1), "utf-8"))
-        return splice(text, 0, len(text), sorted(edits))
+                    edits.append((*found.span(1), "utf-8"))
+        return splice(text, sorted(edits))
 
 
 def _declares_encoding(text: str, tag: Piece) -> bool:
@@ -46,12 +52,12 @@ def _language_edits(text: str, tag: Piece, language: str) -> Iterator[Edit]:
     values = {"lang": language if is_tag else language_tag(language) or known.code}
     if "xml:lang" in tag.attributes:
         values["xml:lang"] = values["lang"]
-    if known.script in _RIGHT_TO_LEFT or "dir" in tag.attributes:
-        values["dir"] = "rtl" if known.script in _RIGHT_TO_LEFT else "ltr"
+    if is_right_to_left(language) or "dir" in tag.attributes:
+        values["dir"] = "rtl" if is_right_to_left(language) else "ltr"
     for name, value in values.items():
         if name not in tag.attributes:
-            yield Edit(tag.start + len("<html"), tag.start + len("<html"), f' {name}="{value}"')
+            yield (tag.start + len("<html"), tag.start + len("<html"), f' {name}="{value}"')
         elif tag.attributes[name].value != value:
             start, end, _ = tag.attributes[name]
             is_bare = text[start - len(name) : end].lower() == name
-            yield Edit(start, end, "=" * is_bare + f'"{value}"')
+            yield (start, end, "=" * is_bare + f'"{value}"')

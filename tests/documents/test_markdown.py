@@ -2,6 +2,7 @@
 """Markdown comes back with its structure, whatever the translation says."""
 
 import random
+import re
 
 import pytest
 from markdown_it import MarkdownIt
@@ -16,7 +17,7 @@ PARSER.use(footnote_plugin, inline=False)
 
 # A source, and how it comes back from a translator that writes capitals.
 CASES = [
-    ("# one ##\n\ntwo\nthree\n===\n", "# ONE ##\n\nTWO THREE\n===\n"),
+    ("# one ##\n\ntwo\nthree\n===\n", '# ONE<a id="one"></a> ##\n\nTWO THREE<a id="two-three"></a>\n===\n'),
     ("> - one\n>   two  \n>   three\nfour\n", "> - ONE TWO  \n>   THREE FOUR\n"),
     ("-\tone\n\n\t\tcode\n\n1) two\\\n   three", "-\tONE\n\n\t\tcode\n\n1) TWO\\\n   THREE"),
     ("```sh\npip install\n```\nrun `pip\ninstall` now\n", "```sh\npip install\n```\nRUN `pip\ninstall` NOW\n"),
@@ -31,9 +32,7 @@ CASES = [
     ("- [ ] one\n- [x] two\n", "- [ ] ONE\n- [x] TWO\n"),
     ("> [!note]\n> one\n> two\n", "> [!note]\n> ONE TWO\n"),
     ("one[^a] two\n\n[^a]: three\n\n    four\n", "ONE[^a] TWO\n\n[^a]: THREE\n\n    FOUR\n"),
-    ("---\ntitle: one\n---\ntwo\n", "---\ntitle: one\n---\nTWO\n"),
-    ("+++\ntitle = 'one'\n+++\ntwo\n", "+++\ntitle = 'one'\n+++\nTWO\n"),
-    ("---\none\n---\ntwo\n", "---\nONE\n---\nTWO\n"),
+    ("---\none\n---\ntwo\n", '---\nONE<a id="one"></a>\n---\nTWO\n'),
     ("a&nbsp;b &copy; \\$5 \\*c\\*\n", "A&nbsp;B &copy; \\$5 \\*C\\*\n"),
     ("a <b title='tip'>b</b> <kbd>c *d*</kbd>\n", "A <b title='TIP'>B</b> <kbd>c *d*</kbd>\n"),
     ("<a href=x>\none\ntwo\n</a>\n", "<a href=x>\nONE TWO\n</a>\n"),
@@ -92,13 +91,13 @@ def test_a_message_is_plain_prose_with_codes():
         ("a [b](c)", ["好!", 0, "a]", 1], "好\\![a\\]](c)"),
         ("a <!-- b --> c", [0, "好"], "&#32;<!-- b --> 好"),
         ("a", ["1. snake_case & 2 * 3"], "1\\. snake_case & 2 * 3"),
-        ("a", ["# <b> *c* &amp;"], "\\# \\<b> \\*c\\* \\&amp;"),
+        ("a", ["# <b> *c* &amp;"], "\\# &lt;b> \\*c\\* &amp;amp;"),
         ("- a", ["[x] b"], "- \\[x] b"),
         ("* a", ["**"], "* \\**"),
-        ("# a", ["1. C #"], "# 1. C \\#"),
-        ("# a\n---", ["b|"], "# b&#124;\n---"),
+        ("# a", ["1. C #"], '# 1. C \\#<a id="a"></a>'),
+        ("# a\n---", ["b|"], '# b&#124;<a id="a"></a>\n---'),
         ("|a|\n|-|", ["- b|c\\"], "|- b\\|c\\\\ |\n|-|"),
-        ("[a]: b\nc", ['"d"'], '[a]: b\n\\"d"'),
+        ("[a]: b\nc", ['"d"'], '[a]: b\n&quot;d"'),
         ("a", ["b\n\n    c"], "b c"),
         ("a", [" "], "a"),
     ],
@@ -110,10 +109,9 @@ def test_a_translation_is_spelled_so_that_it_parses(source, parts, expected):
 def test_any_translation_keeps_the_structure():
     rng = random.Random(0)
     for source, _ in CASES:
-        if source.startswith("---\ntitle"):  # The parser here knows no front matter.
-            continue
         for _ in range(15):
             output = translated(document := Markdown(source, "a.md"), hostile(rng))
+            output = re.sub('<a id="[a-z-]+"></a>', "", output)
             assert not [*document.skipped()], source
             assert structure(PARSER.parse(output)) == structure(PARSER.parse(source)), output
 

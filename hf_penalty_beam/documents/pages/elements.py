@@ -4,19 +4,12 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from markdown_it.common.html_blocks import block_names
-
 from ...base.errors import PenaltyBeamError
-from .pieces import Piece, names
+from ...text.elements import BLOCKS, CODE, PREFORMATTED, names
+from .pieces import Piece
 
 MAX_OPEN_ELEMENTS = 512  # Browsers go no deeper.
 
-_PREFORMATTED = names("pre script style textarea xmp listing plaintext")
-_CODE = names("code kbd samp tt var math")
-BLOCKS = frozenset(
-    {*block_names, "pre", "xmp", "listing", "plaintext", "center", "hgroup", "meta", "noscript"}
-    | {"template", "text", "desc", "foreignobject"}  # The last three are SVG's.
-)
 _IN_PARAGRAPH = names(
     "title option optgroup param source track iframe link meta noscript template text desc"
     " foreignobject"
@@ -88,10 +81,11 @@ class Elements:
             raise PenaltyBeamError(
                 f"{self._name} nests its elements more than {MAX_OPEN_ELEMENTS} deep."
             )
-        is_preformatted = self._stack[-1].is_preformatted or tag.name in _PREFORMATTED
-        is_code = tag.name in _CODE and _value(tag, "translate") != "yes"
+        is_preformatted = self._stack[-1].is_preformatted or tag.name in PREFORMATTED
+        is_code = tag.name in CODE and _value(tag, "translate") != "yes"
         translate = self._translates(tag) and not is_preformatted and not is_code
-        block = tag.name if tag.name in BLOCKS else self._stack[-1].block
+        is_named = is_code or tag.name in BLOCKS or tag.name in PREFORMATTED
+        block = tag.name if is_named else self._stack[-1].block
         self._stack.append(_Open(tag, translate, is_preformatted, block))
         self._counts[tag.name] += 1
 

@@ -1,7 +1,8 @@
 """Parse Markdown with markdown-it, and find where in the source each inline token is."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -10,14 +11,16 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from mdit_py_plugins.footnote import footnote_plugin
 
-from .extensions import extension_piece, extension_rule, mask_templates, text_pieces
+from .containers import site_blocks
+from .dialects import WITH_JSX, Dialect
+from .extensions import extension_piece, extension_rule, text_pieces
 from .pieces import SPACES, Piece, escaped
 from .tags import read_tag
+from .templates import mask_destinations, mask_filters
 
 MAX_DEPTH = 100
 
 Rule = Callable[[StateInline, bool], bool]
-References = dict[str, Any]
 
 _LINE_BREAK = re.compile(r"\\?[ ]*\n[ \t]*")
 
@@ -39,6 +42,7 @@ class Inline(NamedTuple):
     pieces: list[Piece]
     titles: list[Title]
     images: list[Image]
+    tails: list[Piece]
 
 
 class _Parser(MarkdownIt):
@@ -52,8 +56,8 @@ class _Parser(MarkdownIt):
 
 
 @cache
-def parser() -> MarkdownIt:
-    """`parse` gives blocks only. `read_inline` reads their content."""
+def _parser(has_jsx: bool) -> MarkdownIt:
+    """Its `parse` gives blocks only."""
     options = {
         "maxNesting": MAX_DEPTH,
         "store_labels": True,
@@ -61,21 +65,39 @@ def parser() -> MarkdownIt:
         "strikethrough_single_tilde": True,
     }
     md = _Parser("commonmark", options).enable(["table", "strikethrough"])
-    md.use(footnote_plugin, inline=False, move_to_end=False).disable("footnote_ref")
+    md.use(footnote_plugin, inline=False, move_to_end=False).disable("footnote_ref").use(
+        site_blocks
+    )
+    md.block.ruler.disable(["code"] * has_jsx)
     md.core.ruler.disable(["inline", "text_join"])
-    md.inline.ruler.before("text", "extension", extension_rule)
     md.inline.ruler.at("backticks", _noting_end(rules_inline.backtick))
-    md.inline.ruler.at("link", _noting_end(rules_inline.link))
-    md.inline.ruler.at("image", _noting_end(rules_inline.image))
-    md.inline.ruler.at("autolink", _noting_end(rules_inline.autolink))
+    # An extension gives way to a link, and goes before the other rules.
+    for rule in (rules_inline.link, rules_inline.image, rules_inline.autolink):
+        md.inline.ruler.disable(rule.__name__)
+        md.inline.ruler.before("newline", f"early_{rule.__name__}", _noting_end(rule))
+    md.inline.ruler.before("newline", "extension", extension_rule)
     return md
 
 
-def read_inline(text: str, references: References) -> Inline:
-    tokens = parser().inline.parse(mask_templates(text), parser(), {"references": references}, [])
-    inline = Inline([], [], [])
-    inline.pieces.extend(_pieces(text, 0, tokens, inline))
-    return inline
+@dataclass(frozen=True)
+class Syntax:
+    """How one page is parsed: its dialect, and what it has defined."""
+
+    dialect: Dialect
+    references: dict[str, Any] = field(default_factory=dict)
+    abbreviations: dict[str, list[str]] = field(default_factory=dict)  # By their first words.
+
+    def blocks(self, text: str) -> list[Token]:
+        """This adds the links that `text` defines to `references`."""
+        env = {"dialect": self.dialect, "references": self.references}
+        return _parser(self.dialect in WITH_JSX).parse(mask_filters(mask_destinations(text)), env)
+
+    def inline(self, text: str) -> Inline:
+        md, inline = _parser(self.dialect in WITH_JSX), Inline([], [], [], [])
+        env = {"dialect": self.dialect, "references": self.references}
+        tokens = md.inline.parse(mask_destinations(text), md, env, [])
+        inline.pieces.extend(_with_tails(_pieces(text, 0, tokens, inline, self), inline))
+        return inline
 
 
 def _noting_end(rule: Rule) -> Rule:
@@ -91,11 +113,13 @@ def _noting_end(rule: Rule) -> Rule:
     return noted
 
 
-def _pieces(text: str, base: int, tokens: Sequence[Token], inline: Inline) -> Iterator[Piece]:
+def _pieces(
+    text: str, base: int, tokens: Sequence[Token], inline: Inline, syntax: Syntax
+) -> Iterator[Piece]:
     at, stream, links = base, iter(tokens), list[tuple[Token, Piece]]()
     for token in stream:
         if token.type == "text":
-            yield from text_pieces(text, at, at + len(token.content))
+            yield from text_pieces(text, at, at + len(token.content), syntax.abbreviations)
             at += len(token.content)
             continue
         end = base + token.meta["end"] if "end" in token.meta else at + len(token.markup)
@@ -121,20 +145,41 @@ def _pieces(text: str, base: int, tokens: Sequence[Token], inline: Inline) -> It
             inline.titles.extend(_title(opener, owner, end))
         elif token.type == "image":
             piece.is_word = False
-            description = list(_pieces(text, at + 2, token.children or [], inline))
+            description = list(_pieces(text, at + 2, token.children or [], inline, syntax))
             closing = Piece("break", at + 2 + len(token.content), end)
             closing.label = _label(text, token, at + 2, closing)
             inline.images.append(Image(piece, description + [closing] * bool(closing.label)))
             inline.titles.extend(_title(token, piece, end))
         elif token.nesting:
             piece.kind = "open" if token.nesting > 0 else "close"
+            is_strict = token.tag == "s" and syntax.dialect == "mkdocs"
+            piece.needs_space = is_strict or token.tag in ("mark", "ins")
+        elif token.type == "code_inline":
+            piece.shown = token.content
         if piece.kind not in ("text", "space"):
             address = token.attrs.get("href") or token.attrs.get("src") or ""
-            content = token.content if token.type == "code_inline" else ""
+            content = token.content if token.type in ("code_inline", "extension") else ""
             piece.reading = f"\0{piece.kind} {piece.name} {address}{content}\0"
-            piece.reading += token.content if token.type == "extension" else ""
         yield piece
         at = piece.end
+
+
+def _with_tails(pieces: Iterable[Piece], inline: Inline) -> list[Piece]:
+    """An attribute list applies to what it touches, so it becomes part of that."""
+    result: list[Piece] = []
+    for piece in pieces:
+        last = result[-1] if result else None
+        if (
+            piece.name == "attributes"
+            and last
+            and last.kind in ("close", "placeholder")
+            and not last.tail
+        ):
+            last.end, last.tail, last.reading = piece.end, piece, last.reading + piece.reading
+            inline.tails.append(piece)
+        else:
+            result.append(piece)
+    return result
 
 
 def _label(text: str, token: Token, start: int, close: Piece) -> str | None:

@@ -4,8 +4,10 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, TextIO
 
+from ...text.edits import Edit, splice
 from ...text.message import Kind, Message
 from ...text.translation import Translation
 from ..document import Block, Document, Skipped
@@ -19,10 +21,36 @@ Parts = list[str | Piece]
 Copy = Callable[[Piece], str]  # A code as the file has it, with its own passages translated.
 
 
-class Edit(NamedTuple):
+class Unread(NamedTuple):
+    """Prose that no passage holds."""
+
+    offset: int
+    reason: str
+
+
+class Value(NamedTuple):
+    """A passage whose markup the page does not parse, such as a title in front matter."""
+
     start: int
     end: int
     text: str
+    kind: str
+    spell: Callable[[str], str]
+
+    def span(self) -> tuple[int, int]:
+        return self.start, self.end
+
+    def offset(self) -> int:
+        return self.start
+
+    def block(self) -> tuple[int, int, str]:
+        return self.start, self.end, self.kind
+
+    def message(self, place: str = "") -> Message:
+        return Message(self.text, place=place)
+
+    def written(self, translation: Message, copy: Callable[[int, int], str]) -> str | None:
+        return self.spell(translation.text)
 
 
 @dataclass(frozen=True)
@@ -34,7 +62,7 @@ class Passage:
     write: Callable[["Passage", Parts, Copy], str | None]
 
     def span(self) -> tuple[int, int]:
-        before, body, after, _ = self.run
+        before, body, after, *_ = self.run
         return self.view.locate((before or body)[0].start), self.view.locate(
             (after or body)[-1].end
         )
@@ -70,7 +98,15 @@ class Passage:
             if character not in plain and not (character.isascii() and character.isalnum())
         }
 
-    def parts(self, translation: Message) -> Parts:
+    def written(self, translation: Message, copy: Callable[[int, int], str]) -> str | None:
+        locate = self.view.locate
+        return self.write(
+            self,
+            self._parts(translation),
+            lambda piece: copy(locate(piece.start), locate(piece.end)),
+        )
+
+    def _parts(self, translation: Message) -> Parts:
         """The translation on one line, with pieces for its codes."""
         codes = [piece for piece in self.run.body if piece.kind not in ("text", "space")]
         parts: Parts = [
@@ -80,17 +116,22 @@ class Passage:
         for at, strip in ((0, str.lstrip), (-1, str.rstrip)):
             if isinstance(edge := parts[at], str):
                 parts[at] = strip(edge, " ")
+        if self.run.initial_end:
+            first = parts.pop(0) if isinstance(parts[0], str) else ""
+            parts[:0] = [str(first)[:1], self.run.initial_end, str(first)[1:]]
         return [*self.run.before, *_unnest_links(parts, codes), *self.run.after]
 
 
 class Page(Document):
     """A document of passages. All that lies outside them is copied."""
 
-    def __init__(self, text: str, passages: Iterable[Passage]) -> None:
-        self._text = text
+    def __init__(
+        self, text: str, passages: Iterable[Passage | Value], unread: Iterable[Unread]
+    ) -> None:
+        self._text, self._unread = text, list(unread)
         self._passages = sorted(passages, key=lambda passage: _order(*passage.span()))
         self._line_ends = [match.end() for match in LINE_END.finditer(text)]
-        self._unwritten: list[Passage] = []
+        self._unwritten: list[Unread] = []
 
     def messages(self) -> Iterator[Message]:
         return (passage.message(self._place(passage.offset())) for passage in self._passages)
@@ -105,44 +146,41 @@ class Page(Document):
             first = last
 
     def skipped(self) -> Iterator[Skipped]:
-        for passage in self._unwritten[::-1]:
-            yield Skipped(self._place(passage.offset()), "Its translation would break the page.")
-
-    def _place(self, offset: int) -> str:
-        return f"line {bisect_right(self._line_ends, offset) + 1}"
+        for offset, reason in sorted([*self._unread, *self._unwritten]):
+            yield Skipped(self._place(offset), reason)
 
     def write(self, results: Iterator[Translation], out: TextIO, language: str | None) -> None:
         changed, self._unwritten = [], []
         for passage in self._passages:
             result = next(results).message
-            if result.text.strip() and [*result.parts()] != [*passage.message().parts()]:
+            if not result.text.strip():
+                self._unwritten.append(Unread(passage.offset(), "Its translation is empty."))
+            elif [*result.parts()] != [*passage.message().parts()]:
                 changed.append((passage, result))
         edits: list[Edit] = []  # From the last to the first, so that inner passages are ready.
         for passage, result in reversed(changed):
             (start, end), inner = passage.span(), []
-            while edits and edits[-1].start < end:
+            while edits and edits[-1][0] < end:
                 inner.append(edits.pop())
-            text = passage.write(passage, passage.parts(result), self._copier(passage.view, inner))
-            self._unwritten += [passage] * (text is None)
-            edits += reversed(inner) if text is None else [Edit(start, end, text)]
-        text = splice(self._text, 0, len(self._text), edits[::-1])
+            text = passage.written(result, partial(self._copy, inner))
+            if text is None:
+                reason = "Its translation would break the page."
+                self._unwritten.append(Unread(passage.offset(), reason))
+            edits += reversed(inner) if text is None else [(start, end, text)]
+        text = splice(self._text, edits)
         out.write(self._declare(text, language) if edits else text)
 
     def _declare(self, text: str, language: str | None) -> str:
         """Correct what a translated page says of itself."""
         return text
 
-    def _copier(self, view: View, edits: Sequence[Edit]) -> Copy:
-        return lambda p: splice(self._text, view.locate(p.start), view.locate(p.end), edits)
+    def _place(self, offset: int) -> str:
+        return f"line {bisect_right(self._line_ends, offset) + 1}"
 
-
-def splice(text: str, start: int, end: int, edits: Sequence[Edit]) -> str:
-    """A range of `text`, with those of the sorted `edits` that begin in it."""
-    result = []
-    for edit in edits[bisect_left(edits, (start,)) : bisect_left(edits, (end,))]:
-        result += [text[start : edit.start], edit.text]
-        start = edit.end
-    return "".join(result) + text[start:end]
+    def _copy(self, edits: Sequence[Edit], start: int, end: int) -> str:
+        """A range of the file, with those of the sorted `edits` that begin in it."""
+        inside = edits[bisect_left(edits, (start,)) : bisect_left(edits, (end,))]
+        return splice(self._text[start:end], [(a - start, b - start, new) for a, b, new in inside])
 
 
 def _order(start: int, end: int) -> tuple[int, int]:

@@ -7,8 +7,6 @@ from typing import Literal, NamedTuple
 
 SPACE = " \t\n\r\f"  # A no-break space is prose.
 SPACES = re.compile(f"[{SPACE}]+")
-# Of Jinja, Liquid, Vue and the like. Each stops at the next opener, so that a search is linear.
-TEMPLATE = r"\{\{\{?[^{}]*+\}\}\}?|\{%(?:(?!\{%).)*?%\}"
 
 
 class Attribute(NamedTuple):
@@ -30,10 +28,18 @@ class Piece:
     is_markdown: bool = False
     is_word: bool = True  # False for a comment, an icon or an anchor, which no sentence needs.
     is_address: bool = False  # With no brackets around it.
+    is_program: bool = False  # A template tag or an expression.
+    needs_space: bool = False  # It is not recognised if a letter touches it, even a Chinese one.
+    shown: str = ""  # What a reader sees of a placeholder, such as the text of a code span.
+    tail: "Piece | None" = None  # The attribute list that it ends with.
     label: str | None = None  # Of a link whose text is also the name of its definition.
     translate: bool = True
-    within: str = ""  # The name of the block element around it.
+    within: str = ""  # The name of the block or code element around it.
     partner: "Piece | None" = field(default=None, repr=False)
+
+    @property
+    def is_component(self) -> bool:
+        return self.name[:1].isupper() or "-" in self.name
 
 
 class View(NamedTuple):
@@ -72,7 +78,3 @@ def escaped(character: str, start: int, end: int) -> Piece:
 
 def has_words(text: str) -> bool:
     return any(map(str.isalpha, text))
-
-
-def names(spaced: str) -> frozenset[str]:
-    return frozenset(spaced.split())

@@ -5,12 +5,8 @@ from dataclasses import replace
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
-from .elements import BLOCKS
-from .pieces import Piece, has_words, names
-
-# One thing in their sentence. The text inside them is a run of its own.
-_EMBEDDED = names("svg select button video audio object canvas iframe rt")
-_STYLES = names("b i u s em strong span font mark small big sub sup ins del")
+from ...text.elements import BLOCKS, EMBEDDED, STYLES
+from .pieces import Piece, has_words
 
 
 class Run(NamedTuple):
@@ -20,6 +16,7 @@ class Run(NamedTuple):
     body: list[Piece]
     after: list[Piece]
     is_inner: bool  # Whether it lies inside a code of another run.
+    initial_end: Piece | None = None  # The tag that closes a drop cap, after the first letter.
 
 
 def find_runs(pieces: Sequence[Piece], split: bool = True) -> Iterator[Run]:
@@ -36,7 +33,7 @@ def find_runs(pieces: Sequence[Piece], split: bool = True) -> Iterator[Run]:
             if piece.kind == "open" and piece.partner and not _is_block(piece):
                 close = index[piece.partner]
                 has_prose, has_blocks = words(at, close), blocks(at, close)
-                is_whole = piece.name in _EMBEDDED or not piece.translate
+                is_whole = piece.name in EMBEDDED or piece.name == "note" or not piece.translate
                 if is_whole or not (has_prose or has_blocks):
                     piece, last = _placeholder(pieces[at : close + 1]), close
                     ranges += [(at + 1, close)] if has_prose else []
@@ -74,7 +71,7 @@ def _counter(pieces: Sequence[Piece], test: Callable[[Piece], bool]) -> Callable
 
 
 def _placeholder(element: Sequence[Piece]) -> Piece:
-    is_word = element[0].name not in ("svg", "rt", "sup") and any(
+    is_word = element[0].name not in ("svg", "rt", "sup", "note") and any(
         piece.is_word
         if piece.kind == "placeholder"
         else piece.kind == "text" and (not piece.translate or any(map(str.isalnum, piece.reading)))
@@ -102,8 +99,16 @@ def _trimmed(run: list[Piece], is_inner: bool) -> Iterator[Run]:
             first, last = first + 1, last - 1
         else:
             break
-    body = _with_layout(_menu(run[first : last + 1]))
-    yield Run(run[:first], list(body), run[last + 1 :], is_inner)
+    body, initial_end = run[first : last + 1], None
+    if _has_drop_cap(body):
+        first, initial_end, body = first + 1, body[2], [body[1], *body[3:]]
+    yield Run(run[:first], list(_with_layout(_menu(body))), run[last + 1 :], is_inner, initial_end)
+
+
+def _has_drop_cap(body: list[Piece]) -> bool:
+    if [piece.kind for piece in body[:4]] != ["open", "text", "close", "text"]:
+        return False
+    return len(body[1].reading) == 1 and body[1].reading.isupper() and body[3].reading[:1].isalpha()
 
 
 def _is_margin(piece: Piece) -> bool:
@@ -120,7 +125,7 @@ def _menu(body: list[Piece]) -> list[Piece]:
             gap.append(piece)
             continue
         if depth == 0:
-            if previous and not {previous.name, piece.name} & _STYLES:
+            if previous and not {previous.name, piece.name} & STYLES:
                 gap = [_joined(gap or [Piece("break", piece.start, piece.start)])]
             result += gap
             gap, previous = [], piece

@@ -28,7 +28,11 @@ class Line(NamedTuple):
 
 
 def is_emphasis(code: Piece) -> bool:
-    return code.is_markdown and code.name in ("em", "strong", "s") and code.kind != "break"
+    return (
+        code.is_markdown
+        and code.name in ("em", "strong", "s", "mark", "ins")
+        and code.kind != "break"
+    )
 
 
 def arrange(line: Line, spacing: Spacing) -> Line:
@@ -53,7 +57,7 @@ def marks(line: Line, source: str, alternate: bool) -> dict[Piece, str]:
             continue
         mark = source[code.start : code.end]
         outside = texts[at][-1:] + texts[places[code.partner] + 1][:1]
-        if code.name != "s" and alternate:
+        if code.name in ("em", "strong") and alternate:
             mark = ("_" if stack[-1][0] == "*" else "*") * len(mark)
         elif _LETTER.search(outside):
             mark = mark.replace("_", "*")
@@ -67,7 +71,7 @@ def _arrange_side(line: Line, kind: str, spacing: Spacing) -> Line:
     texts, codes = line
     first = 0
     for at, code in enumerate(codes):
-        if spacing != "needed" and code.kind in (kind, "placeholder"):
+        if (spacing != "needed" or code.needs_space) and code.kind in (kind, "placeholder"):
             _set_apart(line, at, kind, spacing)
         if not (is_emphasis(code) and code.kind == kind):
             first = at + 1

@@ -7,41 +7,53 @@ import html
 import re
 from collections.abc import Iterator
 
-from .pieces import SPACE, TEMPLATE, Attribute, Piece, escaped, names, prose
+from ...text.elements import CODE, PREFORMATTED, VOID
+from .pieces import SPACE, Attribute, Piece, escaped, prose
+from .templates import BRACES, DIRECTIVE, ENCLOSED, TEMPLATE, template_piece
 
-VOID = names("area base basefont br col embed frame hr img input link meta param source track wbr")
 _RAW_END = {
     name: re.compile(rf"</{name}(?=[{SPACE}/>])", re.I)
     for name in ("style", "title", "textarea", "xmp", "iframe", "noembed", "noframes")
 }
 _IN_SCRIPT = re.compile(rf"<!(?=--)|-->|</?script(?=[{SPACE}/>])", re.I)
-_NAME = rf"[^{SPACE}/>][^{SPACE}/>=]*+"
-_VALUE = rf""""[^"]*+"?|'[^']*+'?|[^{SPACE}>]*+"""
+# A program in a tag may hold quotes and a `>` of its own.
+_PROGRAM = rf"{TEMPLATE}|@\w++[ ]?\((?:[^()]|\([^()]*+\))*+\)"
+_QUOTED = "|".join(rf"{q}(?:[^{q}{{<]++|{TEMPLATE}|[{{<])*+(?:{q}|\Z)" for q in "\"'")
+_NAME = rf"[^{SPACE}/>][^{SPACE}/>={{<]*+"
+_VALUE = rf"{_QUOTED}|{BRACES}|(?:{TEMPLATE}|[^{SPACE}>])*+"
 _EQUALS = rf"[{SPACE}]*+=[{SPACE}]*+"
-_ATTRIBUTE = re.compile(rf"({_NAME})(?:{_EQUALS}({_VALUE}))?")
+_ATTRIBUTE = re.compile(rf"{_PROGRAM}|{BRACES}|({_NAME})(?:{_EQUALS}({_VALUE}))?", re.S)
+_TAG_START = re.compile(rf"<(?P<slash>/?)(?P<name>[A-Za-z][^{SPACE}/>{{<]*+)")
+_GAP = re.compile(rf"[{SPACE}/]*+")
 # What is never finished runs to the end of the text, so nothing is searched twice.
 _MARKUP = re.compile(
-    rf"""<(?P<slash>/?)(?P<name>[A-Za-z][^{SPACE}/>]*+)
-        (?P<attributes>(?:[{SPACE}/]*+{_NAME}(?:{_EQUALS}(?:{_VALUE}))?)*+)[{SPACE}/]*+(?P<end>>?)
-    | (?P<comment><!--(?:-?>|.*?(?:--!?>|\Z)))
-    | (?P<value><[?%]=.*?(?:[?%]>|\Z))
-    | <\?php.*?(?:\?>|\Z) | <%(?:(?!<%).)*?%> | <!\[CDATA\[.*?(?:\]\]>|\Z) | <[!?/][^>]*+>?
-    | (?P<template>{TEMPLATE}|\{{\#(?:(?!\{{\#).)*?\#\}})""",
+    rf"""(?P<tag></?[A-Za-z]) | (?P<comment><!--(?:-?>|.*?(?:--!?>|\Z)))
+    | (?P<enclosed>{ENCLOSED}) | (?P<template>{TEMPLATE}|(?-x:{DIRECTIVE}))
+    | <\?php.*+ | <!\[CDATA\[.*?(?:\]\]>|\Z) | <[!?/][^>]*+>? | \{{\#(?:(?!\{{\#).)*?\#\}}""",
     re.S | re.X,
 )
-_IN_TEXT = re.compile(rf"&(?:#\d{{1,9}}|#[xX][\da-fA-F]{{1,8}}|[A-Za-z]\w*+);?|{TEMPLATE}", re.S)
+_IN_TEXT = re.compile(
+    rf"&(?:#\d{{1,9}}|#[xX][\da-fA-F]{{1,8}}|[A-Za-z]\w*+);?|{TEMPLATE}|{DIRECTIVE}", re.S
+)
+# In Markdown a tag must be well formed, as HTML, JSX or Vue. Anything else is text.
+_KEY = r"[A-Za-z_:@\#][\w.:\[\]-]*+"
+_INSIDE = rf"""{TEMPLATE}|{BRACES}|"(?:[^"{{]++|{TEMPLATE}|\{{)*+"|'[^']*+'|[^\s"'=<>`]++"""
+TAG = (
+    rf"</?>|</[A-Za-z][\w.-]*+\s*+>|<[A-Za-z][\w.-]*+(?=[\s/>])"
+    rf"(?:\s*+(?:{TEMPLATE}|{BRACES}|{_KEY}(?:\s*+=\s*+(?:{_INSIDE}))?))*+\s*+/?>"
+)
 
 
-def read_html(text: str) -> Iterator[Piece]:
-    at, is_xml = 0, text.startswith("<?xml")
+def read_html(text: str, at: int = 0, in_markdown: bool = False) -> Iterator[Piece]:
+    is_xml = text.startswith("<?xml")
     while match := _MARKUP.search(text, at):
         yield from read_text(text, at, match.start())
-        yield (piece := _piece(match))
-        at = piece.end
+        piece = _piece(match, len(text), in_markdown)
         # Browsers take no notice of the slash in `<script/>`.
-        is_script = piece.name in ("script", "style") and not match["slash"] and not is_xml
-        if is_script:
+        if piece.name in ("script", "style") and piece.kind == "placeholder" and not is_xml:
             piece.kind = "open"
+        yield piece
+        at = piece.end
         if piece.kind == "open" and (piece.name == "script" or piece.name in _RAW_END):
             end = _raw_end(text, at, piece.name)
             yield from read_text(text, at, end) if piece.name == "title" else ()
@@ -50,9 +62,10 @@ def read_html(text: str) -> Iterator[Piece]:
 
 
 def read_tag(text: str, start: int, end: int) -> Piece:
-    """A tag or a comment that another parser has found."""
+    """A tag or a comment that Markdown's parser has found."""
     match = _MARKUP.match(text, start, end)
-    return _piece(match) if match and match.end() == end else Piece("break", start, end)
+    piece = match and _piece(match, end, in_markdown=True)
+    return piece if piece and piece.end == end else Piece("break", start, end)
 
 
 def read_text(text: str, start: int, end: int) -> Iterator[Piece]:
@@ -62,37 +75,56 @@ def read_text(text: str, start: int, end: int) -> Iterator[Piece]:
         if match[0].startswith("&"):
             yield escaped(html.unescape(match[0]), *match.span())
         else:
-            yield template(match)
+            yield template_piece(text, *match.span())
         start = match.end()
     yield from prose(text[start:end], start)
 
 
-def template(match: re.Match[str]) -> Piece:
-    """A value may move in its sentence. A statement, such as `{% if %}` or `{{/if}}`, may not."""
-    is_value = match[0].startswith("{{") and not re.match(
-        r"..\W?([#/^<>!%]|else\b|end\b)", match[0]
-    )
-    return Piece("placeholder" if is_value else "break", *match.span())
-
-
-def _piece(match: re.Match[str]) -> Piece:
-    if match["template"]:
-        return template(match)
-    if match["comment"] or match["value"]:
-        return Piece("placeholder", *match.span(), is_word=not match["comment"])
-    if not match["end"]:
-        return Piece("break", *match.span())
-    piece = Piece("open", *match.span(), name=match["name"].lower(), is_word=False)
-    for found in _ATTRIBUTE.finditer(match.string, *match.span("attributes")):
-        start, end = found.span(2) if found[2] is not None else (found.end(), found.end())
-        value = found[2] or ""
+def read_attributes(text: str, at: int, end: int) -> tuple[dict[str, Attribute], int]:
+    """They stop at `end` or at a `>`. Also gives where the last of them ends."""
+    attributes: dict[str, Attribute] = {}
+    while (gap := _GAP.match(text, at, end)) and (found := _ATTRIBUTE.match(text, gap.end(), end)):
+        at, value = found.end(), found[2] or ""
+        start = at - len(value)
         value = value[1:-1] if value.startswith(("'", '"')) else value
-        piece.attributes.setdefault(found[1].lower(), Attribute(start, end, value))
-    if piece.name in ("br", "hr"):
+        if found[1]:
+            attributes.setdefault(found[1].lower(), Attribute(start, at, value))
+    return attributes, at
+
+
+def _piece(match: re.Match[str], limit: int, in_markdown: bool) -> Piece:
+    if match["tag"]:
+        return _tag(match.string, match.start(), limit, in_markdown)
+    if match["template"]:
+        return template_piece(match.string, *match.span())
+    if match["comment"] or match["enclosed"]:
+        return Piece("placeholder", *match.span(), is_word=not match["comment"])
+    return Piece("break", *match.span())
+
+
+def _tag(text: str, start: int, limit: int, in_markdown: bool) -> Piece:
+    opening = _TAG_START.match(text, start)
+    assert opening
+    attributes, last = read_attributes(text, opening.end(), limit)
+    end = text.find(">", last, limit) + 1
+    if not end:
+        return Piece("break", start, limit)
+    name = opening["name"].lower()
+    # `<Link>` is a component, and no HTML `<link>`. One that is named for code holds code.
+    if (
+        in_markdown
+        and re.match("[A-Z].*[a-z]", opening["name"])
+        and name not in CODE | PREFORMATTED
+    ):
+        name = opening["name"]
+    if name == "wbr" and text[start - 1 : start].isalpha() and text[end : end + 1].islower():
+        return Piece("text", start, end)
+    piece = Piece("open", start, end, name=name, attributes=attributes, is_word=False)
+    if name in ("br", "hr"):
         piece.kind = "break"
-    elif match["slash"]:
+    elif opening["slash"]:
         piece.kind = "close"
-    elif piece.name in VOID or match.string.endswith("/>", match.end("attributes"), piece.end):
+    elif name in VOID or text.endswith("/>", last, end):
         piece.kind = "placeholder"
     return piece
 

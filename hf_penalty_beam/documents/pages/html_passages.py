@@ -4,18 +4,24 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
+from ...text.elements import names
 from .passages import Copy, Parts, Passage
-from .pieces import Piece, View, names
+from .pieces import Piece, View
 from .runs import find_runs
 from .tags import read_text
 
 _SHOWN = names(
     "alt title placeholder aria-label aria-description aria-placeholder aria-roledescription"
+    " data-toc-label"
+)
+_PROPERTIES = names(
+    "label text description summary caption header heading subtitle details tooltip"
 )
 _DESCRIPTIONS = re.compile(r"description|(og|twitter):(title|description|image:alt)", re.I)
 _IN_TEXT = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 _QUOTES = {'"': "&quot;", "'": "&#39;"}
 _IN_MARKDOWN = {"|": "&#124;", "`": "&#96;"}  # These would end a cell, or a code span.
+_IN_LIST = dict(zip("\"'{}|`*", "”’｛｝｜’＊", strict=True))  # An attribute list has no escapes.
 
 
 def text_passages(view: View, pieces: Sequence[Piece]) -> Iterator[Passage]:
@@ -30,20 +36,26 @@ def attribute_passages(
         if not tag.translate or tag.kind == "close":
             continue
         for name, (start, end, value) in tag.attributes.items():
-            if not _is_shown(tag, name) or _holds_program(value):
+            if not is_shown(view, tag, name):
                 continue
             is_quoted = len(value) < end - start
             quote = view.text[start] if is_quoted else '"'
             escapes = _IN_TEXT | {quote: _QUOTES[quote]} | (_IN_MARKDOWN if in_markdown else {})
+            if tag.name == "attributes":
+                escapes = _IN_LIST
             write = partial(_write, escapes, "" if is_quoted else quote)
             for run in find_runs([*read_text(view.text, start + is_quoted, end - is_quoted)]):
                 yield Passage(view, run, write)
 
 
-def _is_shown(tag: Piece, name: str) -> bool:
+def is_shown(view: View, tag: Piece, name: str) -> bool:
     def value(key: str) -> str:
         return tag.attributes[key].value.lower() if key in tag.attributes else ""
 
+    if view.text.startswith("{", tag.attributes[name].start):
+        return False  # An expression of JSX.
+    if tag.is_component:
+        return name in _SHOWN or name in _PROPERTIES
     if tag.name == "meta":
         return name == "content" and bool(
             _DESCRIPTIONS.fullmatch(value("name") or value("property"))
@@ -54,12 +66,6 @@ def _is_shown(tag: Piece, name: str) -> bool:
     if name == "label":
         return tag.name in ("option", "optgroup", "track")
     return name in _SHOWN and tag.name not in ("link", "style")
-
-
-def _holds_program(value: str) -> bool:
-    """PHP, or a template tag that its own quotes have cut short."""
-    is_cut = value.count("{{") > value.count("}}") or value.count("{%") > value.count("%}")
-    return is_cut or "<?" in value or "<%" in value
 
 
 def _write(escapes: dict[str, str], quote: str, passage: Passage, parts: Parts, copy: Copy) -> str:

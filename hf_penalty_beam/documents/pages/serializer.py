@@ -2,19 +2,26 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from .blocks import Block
-from .inlines import References, parser, read_inline
+from .dialects import WITH_JSX
+from .inlines import Syntax
 from .passages import Copy, Parts, Passage
 from .pieces import Piece
 from .spacing import Line, Spacing, arrange, is_emphasis, marks
+from .templates import unmask
 
 _BACKSLASH = r"\\(?=[!-/:-@\[-`{-~]|$)"
 _SYNTAX = r"[\\`*\[\]<~$]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|\{(?=[{%#:. ])|^[(:]|!$|#(?=\s*$)"
+_SYNTAX += r"|[=^+%](?=[=^+%\[])|\^$|(?<![A-Za-z0-9]):(?=[\w+-]+:)"
 _BACKTICK = "&#96;"  # Behind a backslash, it could still end a code span.
-_BLOCK_START = re.compile(r"[#>+*=|-]|:(?=[-:])|\[(?=[ xX]\])|\d{1,9}[.)](?=\s|$)")
+_BLOCK_START = re.compile(
+    r"[#>+*=|-]|:(?=[-:\s])|\[(?=[ xX]\]|!)|([!?/])(?=\1\1)|\d{1,9}[.)](?=\s|$)"
+)
+# Python-Markdown and kramdown show a backslash that stands before any other sign.
+_ESCAPABLE = "\\`*_{}[]()>#+-.!"
 
 
 class _Style(NamedTuple):
@@ -36,11 +43,11 @@ _STYLES = (
 
 
 @dataclass(frozen=True)
-class Speller:
+class Serializer:
     """For the passages of one block. With `is_inner`, for those that lie inside its codes."""
 
     block: Block
-    references: References
+    syntax: Syntax
     is_inner: bool = False
 
     def write(self, passage: Passage, parts: Parts, copy: Copy) -> str | None:
@@ -85,6 +92,10 @@ class Speller:
             spellings["|"] = "&#124;"  # A backslash is not enough.
         if self.is_inner:
             spellings["`"] = _BACKTICK
+        if self.block.in_brackets:
+            spellings |= {"[": "\\[", "]": "\\]"}
+        if self.syntax.dialect in WITH_JSX:
+            spellings = {"{": "\\{", "<": "&lt;"} | spellings
         special = re.compile("|".join([style.escapes, *map(re.escape, spellings)]))
         chosen = marks(line, passage.view.text, style.alternate)
         starts_line = self.block.starts_line and not self.is_inner
@@ -93,37 +104,54 @@ class Speller:
             source = passage.view.source(code) if code else ""
             text = text.lstrip(" ") if starts_line else text
             text = text.rstrip(" ") if code is None or source[:1].isspace() else text
-            text = special.sub(lambda m: spellings.get(m[0], "\\" + m[0]), text)
+            text = special.sub(lambda m: spellings.get(m[0]) or _escaped(m[0]), text)
             yield self._at_line_start(text) if starts_line else text
             if code is None:
                 break
-            is_tag = code.kind == "placeholder" and source.startswith("<")
-            if starts_line and not text and is_tag and style.spacing != "needed":
-                yield "&#32;"  # Or a comment there would begin a block of HTML.
+            if starts_line and not text and self._may_begin_html(code, source, style):
+                yield "&#32;"
             if is_emphasis(code):
                 yield f"<{'/' * (code.kind == 'close')}{code.name}>" if style.tags else chosen[code]
             else:
                 yield f"][{code.label}]" if code.label else code
+            if code.tail and (is_emphasis(code) or code.label):
+                yield code.tail
             starts_line = source.rstrip(" \t").endswith("\n")
+
+    def _may_begin_html(self, code: Piece, source: str, style: _Style) -> bool:
+        """A comment does that at the start of a line, and in VitePress so does a component."""
+        if code.is_component and self.syntax.dialect not in WITH_JSX:
+            return (
+                code.kind != "break"
+                and self.block.view.text[code.start - 1 : code.start] not in "\n"
+            )
+        return code.kind == "placeholder" and source.startswith("<") and style.spacing != "needed"
 
     def _at_line_start(self, text: str) -> str:
         if match := _BLOCK_START.match(text):
-            return f"{match[0][:-1]}\\{text[match.end() - 1 :]}"
-        return "\\" * (self.block.follows_definition and text.startswith(('"', "'", "("))) + text
+            return match[0][:-1] + _escaped(match[0][-1]) + text[match.end() :]
+        is_title = self.block.follows_definition and text.startswith(('"', "'", "("))
+        return _escaped(text[0]) + text[1:] if is_title else text
 
     def _reading(self, text: str) -> str | None:
         """What `text` parses as, if it stays one block of its kind."""
         if not self.is_inner:
             frame = "{}" if self.block.starts_line else "# {} #"
             frame = {"heading": "# {}", "underlined": "{}\n---"}.get(self.block.kind, frame)
-            tokens = parser().parse(frame.format(text))
+            tokens = replace(self.syntax, references={}).blocks(frame.format(text))
             if (
                 len(tokens) != 3
-                or tokens[1].content != text
+                or unmask(tokens[1].content) != text
                 or (tokens[0].tag == "p") != (frame == "{}")
             ):
                 return None
-        return _bare("".join(piece.reading for piece in read_inline(text, self.references).pieces))
+        return _bare("".join(piece.reading for piece in self.syntax.inline(text).pieces))
+
+
+def _escaped(sign: str) -> str:
+    if sign in _ESCAPABLE:
+        return "\\" + sign
+    return {"<": "&lt;", "&": "&amp;", '"': "&quot;"}.get(sign, f"&#{ord(sign)};")
 
 
 def _readings(line: Line) -> Iterator[str]:

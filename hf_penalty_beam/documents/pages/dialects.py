@@ -1,0 +1,41 @@
+"""Tell from a page's own syntax which generator it is written for."""
+
+import re
+from typing import Literal
+
+# `site` has front matter or attributes, and so is for some generator. `plain` may be for GitHub.
+Dialect = Literal["docusaurus", "mdx", "mkdocs", "vitepress", "templates", "site", "plain"]
+WITH_JSX: tuple[Dialect, ...] = ("docusaurus", "mdx")
+
+# The first that a page shows decides. `templates` is Hugo or Jekyll.
+_SIGNS: dict[Dialect, str] = {
+    "docusaurus": r"""^sidebar_(?:position|label):
+        | ^import\s[^\n]*["']@(?:theme|site|docusaurus)/ | \\\{\#[^\s{}]++\}$""",
+    "mdx": r"""^import\s(?:[\w*,\ ]*+(?:\{[^{}]*+\}\ *+from\ *+)?)["']
+        | ^export\ (?:(?:const|let|var)\ \w++\ *+=|(?:default\ |async\ )*+function\b[\w\ ]*+\(
+            |default\ (?:\w++;?$|\w*+[({\[])|\{|\*\ )
+        | (?<!\{)\{/\* | <[A-Z][\w.]*+\s[^<>{}]*+(?:(?<=\w=)\{(?![{%]\s*[\w.$]++\s*[|}])|\{\.\.\.)""",
+    "mkdocs": r"""^[\ \t]*+(?:!!!\ ?\w|\?\?\?\+?\ [\w"]|===[!+]*+\ "|///\ ?\w|--8<--|\[TOC\]|:::\ \w++\.)
+        | :(?:material|fontawesome|octicons|simple)-[\w-]++: | ^icon:\ (?:material|fontawesome|octicons)/
+        | <\w++\s[^<>]*?(?<=\s)markdown(?!="?[01])\b | \{\ ?\.(?:md-|annotate) | ^hide:$
+        | <!--\ md: | ^\ *+`{3,}+\ (?:\{|\w++\ (?:title|hl_lines|linenums)=)""",
+    "vitepress": r"""^[\ \t]*+(?::{3,}+\ (?:tip|info|warning|danger|details|code-group|raw|v-pre)\b|<<<\ )
+        | ^<script\ setup | \[\[toc\]\] | <Badge\s | <!--@include | ^(?:outline|hero|titleTemplate):
+        | ^`{3,}+(?:vue\b|\w++(?:\ \[|:line-numbers)) | \.vitepress/""",
+    "templates": r"\{\{[<%] | \{%-?\s*(?:include|highlight|link|post_url) | \{\{\s*site\. | ^\+\+\+$",
+    "site": r"\A(?:---\n(?:[\w-]++:|---)|\{\n) | ^:::+\ ?\w | \{:?\ ?[.\#][\w-]++[^{}\n]*+(?<!\#)\}",
+}
+_CODE = re.compile(
+    r"^(?P<opening>[ \t>]*+(?P<fence>`{3,}+(?![^\n]*`)|~{3,}+)[^\n]*+).*?(?:^[ \t>]*+(?P=fence)[`~]*+ *$|\Z)"
+    r"|(?<!`)(?P<ticks>`{1,2})[^`\n]++(?P=ticks)",
+    re.M | re.S,
+)
+
+
+def dialect_of(text: str, is_mdx: bool = False) -> Dialect:
+    """`text` has Unix line ends. What its code shows does not count."""
+    prose = _CODE.sub(lambda code: code["opening"] or "", text)
+    for dialect, signs in _SIGNS.items():
+        if (is_mdx and dialect == "mdx") or re.search(signs, prose, re.M | re.X):
+            return dialect
+    return "plain"
