@@ -28,7 +28,7 @@ class _Style(NamedTuple):
     escapes: str
     spacing: Spacing = "needed"
     alternate: bool = False
-    tags: bool = False
+    as_html: bool = False  # With tags for emphasis, and entities for signs.
 
 
 _STYLES = (
@@ -38,7 +38,7 @@ _STYLES = (
     _Style(_SYNTAX, "words", alternate=True),
     _Style(_SYNTAX, "all"),
     _Style(_SYNTAX, "all", alternate=True),
-    _Style(r"[!-/:-@\[-`{-~]", "all", tags=True),
+    _Style(r"[!-/:-@\[-`{-~]", "all", as_html=True),
 )
 
 
@@ -104,14 +104,18 @@ class Serializer:
             source = passage.view.source(code) if code else ""
             text = text.lstrip(" ") if starts_line else text
             text = text.rstrip(" ") if code is None or source[:1].isspace() else text
-            text = special.sub(lambda m: spellings.get(m[0]) or _escaped(m[0]), text)
+            text = special.sub(lambda m: spellings.get(m[0]) or _escaped(m[0], style.as_html), text)
             yield self._at_line_start(text) if starts_line else text
             if code is None:
                 break
             if starts_line and not text and self._may_begin_html(code, source, style):
                 yield "&#32;"
             if is_emphasis(code):
-                yield f"<{'/' * (code.kind == 'close')}{code.name}>" if style.tags else chosen[code]
+                yield (
+                    f"<{'/' * (code.kind == 'close')}{code.name}>"
+                    if style.as_html
+                    else chosen[code]
+                )
             else:
                 yield f"][{code.label}]" if code.label else code
             if code.tail and (is_emphasis(code) or code.label):
@@ -148,8 +152,8 @@ class Serializer:
         return _bare("".join(piece.reading for piece in self.syntax.inline(text).pieces))
 
 
-def _escaped(sign: str) -> str:
-    if sign in _ESCAPABLE:
+def _escaped(sign: str, as_entity: bool = False) -> str:
+    if sign in _ESCAPABLE and not as_entity:
         return "\\" + sign
     return {"<": "&lt;", "&": "&amp;", '"': "&quot;"}.get(sign, f"&#{ord(sign)};")
 
