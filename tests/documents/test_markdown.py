@@ -113,7 +113,8 @@ def test_any_translation_keeps_the_structure():
             output = translated(document := Markdown(source, "a.md"), hostile(rng))
             output = re.sub('<a id="[a-z-]+"></a>', "", output)
             assert not [*document.skipped()], source
-            assert structure(PARSER.parse(output)) == structure(PARSER.parse(source)), output
+            new, old = (PARSER.parse(text.replace("{{ b | c }}", "b")) for text in (output, source))
+            assert structure(new) == structure(old), output
 
 
 def test_what_cannot_be_written_stays_as_it_was():

@@ -158,7 +158,8 @@ def _pieces(
             piece.shown = token.content
         if piece.kind not in ("text", "space"):
             address = token.attrs.get("href") or token.attrs.get("src") or ""
-            content = token.content if token.type in ("code_inline", "extension") else ""
+            is_copied = token.type in ("code_inline", "extension") and token.info != "tag"
+            content = token.content if is_copied else ""
             piece.reading = f"\0{piece.kind} {piece.name} {address}{content}\0"
         yield piece
         at = piece.end
