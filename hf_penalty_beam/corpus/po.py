@@ -57,6 +57,33 @@ class Entry:
         return " ".join(lines).replace(",", " ").split()
 
     @property
+    def key(self) -> str:
+        """As gettext looks it up."""
+        context = self.parts.get("msgctxt")
+        return f"{context.value}\x04{self.sources[0]}" if context else self.sources[0]
+
+    @property
+    def keywords_start(self) -> int:
+        return next(iter(self.parts.values())).start
+
+    @property
+    def start(self) -> int:
+        return self.comments[0].start if self.comments else self.keywords_start
+
+    @property
+    def end(self) -> int:
+        return self.forms[-1].end
+
+    @property
+    def earlier_sources(self) -> list[str]:
+        """What its translation was made from, as `msgmerge --previous` notes it."""
+        text = "\n".join(part.value[2:] for part in self.comments if part.value.startswith("#|"))
+        tokens = _TOKEN.finditer(text)
+        return [
+            _value(each["strings"]) for each in tokens if (each["keyword"] or "")[:5] == "msgid"
+        ]
+
+    @property
     def is_header(self) -> bool:
         return self.sources == [""] and "msgctxt" not in self.parts
 
@@ -110,7 +137,7 @@ class PoFile:
     """Its entries, less the obsolete ones, and its header's fields by their names in lower case."""
 
     def __init__(self, text: str, name: str) -> None:
-        self.name, entries = name, list(_entries(text, name))
+        self.text, self.name, entries = text, name, list(_entries(text, name))
         self.header = next((entry for entry in entries if entry.is_header), None)
         self.entries = [entry for entry in entries if not entry.is_header]
         lines = self.header.forms[0].value.split("\n") if self.header else []
@@ -119,6 +146,25 @@ class PoFile:
             for key, _, value in (line.partition(":") for line in lines)
         }
         self.language = self.fields.get("language") or None
+
+    def obsolete(self) -> list[Entry]:
+        """The entries behind `#~`, with their places. None, if one of them is not valid."""
+        text = re.sub(r"(?m)^#~(\|)?", lambda found: "#| " if found[1] else "  ", self.text)
+        try:
+            entries = list(_entries(text, self.name)) if text != self.text else []
+        except PenaltyBeamError:
+            return []
+        found = []
+        for entry in entries:
+            keyword, first = next(iter(entry.parts.items()))
+            line_start = text.rfind("\n", max(0, first.start - 80), first.start) + 1
+            if (
+                self.text.startswith("#~", line_start)
+                and not text[line_start : first.start].strip()
+            ):
+                entry.parts[keyword] = first._replace(start=line_start)
+                found.append(entry)
+        return found
 
     def pairs(self) -> Iterator[tuple[str, str]]:
         """A fuzzy entry comes with an empty translation, so that it counts as left out."""
@@ -140,9 +186,9 @@ class PoFile:
 
 
 class Plurals(NamedTuple):
-    """A Plural-Forms rule: how many forms, and which serve 1 and 5."""
+    """A Plural-Forms rule: the small numbers of each form, and which forms serve 1 and 5."""
 
-    forms: int
+    numbers: tuple[tuple[int, ...], ...]
     one: int
     many: int
     one_is_alone: bool  # Whether no other count shares the form of 1.
@@ -160,4 +206,8 @@ class Plurals(NamedTuple):
             forms = [-1]
         if not found or not 0 <= min(forms) <= max(forms) < int(found[1]) < 100:
             raise PenaltyBeamError(f"{name}: the header's Plural-Forms is not a valid rule.")
-        return cls(int(found[1]), forms[1], forms[5], forms.count(forms[1]) == 1)
+        numbers = tuple(
+            tuple(count for count in range(200) if forms[count] == each)
+            for each in range(int(found[1]))
+        )
+        return cls(numbers, forms[1], forms[5], forms.count(forms[1]) == 1)

@@ -182,7 +182,9 @@ class FormatString:
         parts: list[str | tuple[str, Kind]] = []
         for part in self._parts(text, unescapes=False):
             # In "5% off", `% o` is prose.
-            is_code = not isinstance(part, str) and (part[0] in own or " " not in part[0][:2])
+            is_code = not isinstance(part, str) and (
+                part[0] in own or (" " not in part[0][:2] and part[0] not in self.message.text)
+            )
             parts.append(
                 part if is_code else self._escaped(part if isinstance(part, str) else part[0])
             )

@@ -55,7 +55,7 @@ FORMATS = {
     "srt": Format(".srt", "subtitles.Srt", needs_bom=True),
     "vtt": Format(".vtt", "subtitles.WebVtt"),
     "ass": Format(".ass .ssa", "subtitles.Ass", needs_bom=True),
-    "po": Format(".po .pot", "catalogue.Catalogue", PO_DECLARATION, fills=True),
+    "po": Format(".po .pot", "catalogue.Catalogue", PO_DECLARATION, fills=True, merges=True),
     "csv": Format(".csv", fills=True, needs_bom=True),
     "tsv": Format(".tsv .tab", fills=True, needs_bom=True),
     "jsonl": Format(".jsonl .ndjson", fills=True),

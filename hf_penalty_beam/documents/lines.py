@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import tee
 from typing import TextIO
 
-from ..corpus import Pair
 from ..text.message import Message
 from ..text.translation import Translation
-from .document import Document
+from .document import Block, Document
 
 
 class Lines(Document):
@@ -23,8 +22,14 @@ class Lines(Document):
         for number, line in enumerate(self._to_read, 1):
             yield Message(_split(line)[1], place=f"line {number}")
 
-    def finished(self) -> Iterator[Pair]:
-        return iter(())
+    def blocks(self) -> Iterator[Block]:
+        at = 0
+        for number, line in enumerate(self._to_read):
+            mark, text, _ = _split(line)
+            if text.strip():
+                message, start = Message(text, place=f"line {number + 1}"), at + len(mark)
+                yield Block(start, start + len(text), "line", message, (number,))
+            at += len(line)
 
     def write(self, results: Iterator[Translation], out: TextIO, language: str | None) -> None:
         for number, (result, line) in enumerate(zip(results, self._to_write, strict=True), 1):

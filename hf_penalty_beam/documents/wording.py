@@ -31,11 +31,12 @@ class Wording:
         samples: tuple[int, ...] = (),
     ) -> None:
         self.language = language
+        self.count = ""  # Of a plural form: the variable that a translation may add or leave out.
         self.text = with_icu_forms(text, language) if language else text
         self.format = FormatString(self.text, flags, place, tags)
         own = self.format.message
         counts = list(icu_counts(own.text, language)) if language else []
-        found = list(count.finditer(own.text)) if count and samples and not counts else []
+        found = list(count.finditer(own.text)) if count and not counts else []
         if len(found) == 1:
             counts = [Count(*found[0].span(), samples)]
         self._numbers = _chosen(own, counts)

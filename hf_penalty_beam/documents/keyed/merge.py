@@ -48,9 +48,12 @@ class KeyedMerge(Merge):
     def _adapted(self, group: Node) -> Node:
         """The tree that the translation should have: the source's, with its own plural forms."""
         instead: dict[Node, list[tuple[Node, tuple[int, ...]]]] = {}
+        counts: dict[Node, str] = {}
         for forms in self.source.plurals(group) if self._forms_of else ():
             if all(node.role == "message" and node.children is None for node in forms.values()):
                 first, *rest = forms.values()
+                found = self.source.count and self.source.count.search(forms["other"].text or "")
+                counts[first] = found[0] if found else ""
                 instead |= {first: self._forms(forms)} | {node: [] for node in rest}
         children = []
         for child in group.children or ():
@@ -66,6 +69,7 @@ class KeyedMerge(Merge):
                         self.source.count if child in instead else None,
                         samples,
                     )
+                    self.wordings[node.key].count = counts.get(child, "")
         return replace(group, children=children, original=group)
 
     def _forms(self, nodes: dict[str, Node]) -> list[tuple[Node, tuple[int, ...]]]:
@@ -125,7 +129,16 @@ class KeyedMerge(Merge):
         held = self.held[leaf.key]
         fault = wording.fault(held.text or "") if wording else ""
         line = self.target.line_of(held)
-        return Unit(leaf.key, messages, text, line, held.is_draft, fault=fault)
+        return Unit(
+            leaf.key,
+            messages,
+            text,
+            line,
+            held.is_draft,
+            None,
+            fault,
+            wording.count if wording else "",
+        )
 
     def write(
         self, changes: Mapping[str, Change], approved: Set[str], language: str | None = None

@@ -1,0 +1,86 @@
+"""What an entry of a PO file asks to have translated, and the entry with its translation."""
+
+import re
+from collections.abc import Sequence
+
+from ..corpus.po import Entry, Plurals, spell
+from ..text.translation import Translation
+from .directives import INTEGER, FormatString
+from .plurals import samples
+from .reasons import reasons
+from .wording import Wording
+
+_OUR_COMMENT = "# penalty-beam: "
+_NAMED_COUNT = r"%\((?:count|n|num|number)\)[sd]|%?\{(?:count|n|num|number)\}"
+
+
+def wordings(entry: Entry, texts: list[str], rule: Plurals, language: str | None) -> list[Wording]:
+    """One for each `msgstr` that the entry needs. Forms that are made alike share theirs."""
+    place, flags = f"line {entry.line}", entry.flags
+    plural = Wording(texts[-1], place, flags, language=language)
+    if len(texts) == 1:
+        return [plural]
+    singular, directives = Wording(texts[0], place, flags), plural.format.directives
+    sole = [re.escape(directives[0][0])] if len(directives) == 1 else []
+    count = re.compile("|".join([*sole, INTEGER.pattern, _NAMED_COUNT]))
+    has_several = sum(map(bool, rule.numbers)) > 2
+    forms = [
+        Wording(texts[1], place, flags, count=count, samples=samples(numbers))
+        if has_several
+        else plural
+        for numbers in rule.numbers
+    ]
+    if _uses_singular(singular.format, plural.format, rule):
+        forms[rule.one] = singular
+    found = count.search(plural.format.message.text)
+    for form in (*forms, plural):
+        form.count = found[0] if found else ""
+    return [form if len(form.messages) > 1 or form is singular else plural for form in forms]
+
+
+def _uses_singular(singular: FormatString, plural: FormatString, rule: Plurals) -> bool:
+    """Russian's form for 1 also serves 21, so it takes `%d file` and never `One file`."""
+    if not singular.can_stand_for(plural) or rule.one == rule.many:
+        return False
+    has_count = bool(plural.directives) and sorted(singular.directives) == sorted(plural.directives)
+    return rule.one_is_alone or has_count
+
+
+def translation(wording: Wording, results: Sequence[Translation], msgid: str) -> str | None:
+    """Gettext wants a line break at either end exactly where the msgid has one."""
+    written = wording.written(results)
+    if not written or not written.text.strip():
+        return None
+    before, after = (len(msgid) - len(strip(msgid, "\n")) for strip in (str.lstrip, str.rstrip))
+    return "\n" * before + written.text.strip("\n") + "\n" * after
+
+
+def note_on(results: Sequence[Sequence[Translation]]) -> str:
+    return reasons(flag for some in results for flag in some[-1].flags)
+
+
+def marked(comments: list[str], is_fuzzy: bool, note: str = "") -> list[str]:
+    """An entry's comments, with or without the flag `fuzzy`, and with no note of ours but `note`."""
+    lines = [line for line in comments if not line.startswith(_OUR_COMMENT)]
+    # Gettext's order: translators' comments, references, flags, earlier msgids, the entry.
+    if note:
+        lines.insert(_first(lines, "#[.:,|]"), _OUR_COMMENT + note)
+    flags = [at for at, line in enumerate(lines) if line.startswith("#,")]
+    fuzzy = [at for at in flags if "fuzzy" in re.split(r"[\s,]+", lines[at])]
+    if is_fuzzy and not fuzzy and flags:
+        lines[flags[-1]] = "#, fuzzy," + lines[flags[-1]][2:]
+    elif is_fuzzy and not fuzzy:
+        lines.insert(_first(lines, r"#\|"), "#, fuzzy")
+    for at in () if is_fuzzy else fuzzy:
+        lines[at] = re.sub(r",\s*fuzzy\b", "", lines[at])
+    return [line for at, line in enumerate(lines) if line != "#" or at not in fuzzy]
+
+
+def _first(lines: list[str], pattern: str) -> int:
+    return next((at for at, line in enumerate(lines) if re.match(pattern, line)), len(lines))
+
+
+def spell_forms(entry: Entry, texts: Sequence[str], line_end: str) -> str:
+    if len(entry.sources) == 1:
+        return spell("msgstr", texts[0], line_end)
+    return line_end.join(spell(f"msgstr[{at}]", text, line_end) for at, text in enumerate(texts))
