@@ -31,7 +31,12 @@ class Element:
     parent: "Element | None"
     opening: Range
     closing: Range
+    line: int = 0
     content: "list[Element | str]" = field(default_factory=list)
+
+    @property
+    def whole(self) -> Range:
+        return Range(self.opening.start, self.closing.end)
 
     @property
     def inside(self) -> Range:
@@ -78,6 +83,7 @@ def parse_xml(data: bytes, name: str) -> Element:
         namespace, _, local = qualified.rpartition(" ")
         at = tag()
         element = Element(namespace, local, attributes, stack[-1], at, Range(at.end, at.end))
+        element.line = parser.CurrentLineNumber
         stack[-1].content.append(element)
         stack.append(element)
 

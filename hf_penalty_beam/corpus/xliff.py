@@ -14,12 +14,16 @@ NOT_BEGUN = ("new", "needs-translation", "initial")
 _INDENTED_BREAK = re.compile(r"(?<![ \t\n])[ \t]*+\n[ \t]++(?!\n)")
 
 
-class Segment(NamedTuple):
+class XliffSegment(NamedTuple):
     """In 1.2, `source` and `target` may be segments that are marked inside those elements."""
 
     source: Element
     target: Element | None
     state: str
+
+    @property
+    def is_draft(self) -> bool:
+        return self.state in NOT_BEGUN or self.state.startswith("needs-")
 
 
 class XliffFile:
@@ -43,7 +47,7 @@ class XliffFile:
         for child in (parent or self.root).children(*names):
             yield from [child] if child.name in ("unit", "trans-unit") else self.units(child)
 
-    def segments(self, unit: Element) -> Iterator[Segment]:
+    def segments(self, unit: Element) -> Iterator[XliffSegment]:
         """In 2.x, the ignorables too."""
         for holder in unit.children("segment", "ignorable") if self.is_2 else [unit]:
             source, target = holder.child("seg-source"), holder.child("target")
@@ -57,9 +61,11 @@ class XliffFile:
                 state = "needs-review"
             partners = {mark.get("mid"): mark for mark in _marked_segments(target or source)}
             if marked and (partners or is_blank(target)):
-                yield from (Segment(mark, partners.get(mark.get("mid")), state) for mark in marked)
+                yield from (
+                    XliffSegment(mark, partners.get(mark.get("mid")), state) for mark in marked
+                )
             else:
-                yield Segment(source, target, state)
+                yield XliffSegment(source, target, state)
 
     def languages(self, unit: Element) -> tuple[str, str]:
         source, target = unit.child("source") or unit, unit.child("target") or unit
@@ -72,10 +78,10 @@ class XliffFile:
         """A segment that is not finished comes with an empty translation."""
         if unit.inherited("translate") == "no":
             return
-        for source, target, state in self.segments(unit):
+        for segment in self.segments(unit):
+            source, target, _ = segment
             if source.parent and source.parent.name != "ignorable":
-                is_draft = state in NOT_BEGUN or state.startswith("needs-")
-                text = _plain(target) if target and not is_draft else ""
+                text = _plain(target) if target and not segment.is_draft else ""
                 yield _plain(source).strip(), text.strip()
 
 

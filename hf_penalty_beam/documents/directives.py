@@ -125,6 +125,20 @@ def printf_flags(text: str, name: str) -> tuple[str, ...]:
     return (name,) * is_format
 
 
+def find_codes(text: str, spelled: Iterable[tuple[str, Kind]]) -> Message:
+    """A translation, with the first free place of each code. It has none if one is lost."""
+    codes: list[Code] = []
+    after: dict[str, int] = {}
+    for code, kind in spelled:
+        start = text.find(code, after.get(code, 0))
+        if start < 0:
+            return Message(text)
+        after[code] = start + len(code)
+        codes.append(Code(start, after[code], kind))
+    overlap = any(first.end > second.start for first, second in pairwise(sorted(codes)))
+    return Message(text, () if overlap else tuple(codes))
+
+
 class FormatString:
     """A string under an entry's flags. In `message` its directives are codes, and `%%` is `%`.
 
@@ -201,17 +215,7 @@ class FormatString:
         return ""
 
     def found_in(self, text: str) -> Message:
-        """A translation, with the first free place of each directive as its code."""
-        codes: list[Code] = []
-        after: dict[str, int] = {}
-        for directive, kind in self.directives:
-            start = text.find(directive, after.get(directive, 0))
-            if start < 0:
-                return Message(text)
-            after[directive] = start + len(directive)
-            codes.append(Code(start, after[directive], kind))
-        overlap = any(first.end > second.start for first, second in pairwise(sorted(codes)))
-        return Message(text, () if overlap else tuple(codes))
+        return find_codes(text, self.directives)
 
     def written(self, translation: Message) -> Message | None:
         """With all else escaped. None if it has lost a directive, or swapped two that have an order."""

@@ -15,6 +15,7 @@ from ..base.reading import XML_DECLARATION, Declaration
 from ..corpus.po import PO_DECLARATION
 from .document import Document, Merge
 from .lines import Lines
+from .paired import PairedRows, RowsMerge
 from .records import Records
 from .table import Table
 
@@ -43,7 +44,7 @@ FORMATS = {
     "markdown": Format(".md .markdown .mdown .mkd", "markdown.Markdown"),
     "mdx": Format(".mdx", "markdown.Mdx"),
     "html": Format(".html .htm .xhtml", "html.Html", _HTML_DECLARATION, needs_bom=True),
-    "xliff": Format(".xlf .xliff", "xliff.Xliff", XML_DECLARATION, fills=True),
+    "xliff": Format(".xlf .xliff", "xliff.Xliff", XML_DECLARATION, fills=True, merges=True),
     "json": Format(".json .arb", "keyed.json_file.JsonFile", merges=True),
     "android": Format(".xml", "keyed.android.Android", XML_DECLARATION, merges=True),
     "strings": Format(".strings", "keyed.apple_strings.AppleStrings", merges=True),
@@ -56,9 +57,9 @@ FORMATS = {
     "vtt": Format(".vtt", "subtitles.WebVtt"),
     "ass": Format(".ass .ssa", "subtitles.Ass", needs_bom=True),
     "po": Format(".po .pot", "catalogue.Catalogue", PO_DECLARATION, fills=True, merges=True),
-    "csv": Format(".csv", fills=True, needs_bom=True),
-    "tsv": Format(".tsv .tab", fills=True, needs_bom=True),
-    "jsonl": Format(".jsonl .ndjson", fills=True),
+    "csv": Format(".csv", fills=True, merges=True, multilingual=True, needs_bom=True),
+    "tsv": Format(".tsv .tab", fills=True, merges=True, multilingual=True, needs_bom=True),
+    "jsonl": Format(".jsonl .ndjson", fills=True, merges=True, multilingual=True),
 }
 _WITH_COLUMNS = ("csv", "tsv", "jsonl")
 
@@ -157,9 +158,13 @@ def merge(
     *,
     source_name: str = "the source",
     target_name: str = "the translation",
+    column: str | None = None,
+    into: str = "translation",
 ) -> Merge:
     """A file of a format that `merges`, beside its translation if it has one. Neither has a BOM."""
-    document = _reader(format)(source, source_name)
+    document: Any = parse(source, format, source_name, column=column, into=into)
+    if isinstance(document, PairedRows):
+        return RowsMerge(document, source)
     if differ(declared := document.source_language, source_lang, is_source=True):
         raise PenaltyBeamError(
             f"{source_name} says that it is in {declared}, not in {source_lang}."
@@ -181,5 +186,5 @@ def parse(
             f"A document is larger than {MAX_DOCUMENT_BYTES >> 20} MiB. Split it."
         )
     text = text.removeprefix("\ufeff")
-    lines = io.StringIO(text, newline="").readlines()
-    return read(_checked(format), name, lambda: text, lines, column, into)
+    lines = () if FORMATS[_checked(format)].reader else io.StringIO(text, newline="").readlines()
+    return read(format, name, lambda: text, lines, column, into)

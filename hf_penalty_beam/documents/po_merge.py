@@ -31,7 +31,7 @@ class PoMerge(Merge):
 
     def _keys(self, entry: Entry, count: int) -> list[str]:
         is_plural = len(entry.sources) > 1
-        return [f"{entry.key}\0{form}" for form in range(count)] if is_plural else [entry.key]
+        return [f"{entry.key}[{form}]" for form in range(count)] if is_plural else [entry.key]
 
     def _texts(self, held: Entry | None) -> dict[str, str]:
         """By the keys of its units."""
@@ -129,6 +129,7 @@ class PoMerge(Merge):
             not held
             and obsolete
             and "fuzzy" not in obsolete.flags
+            and all(part.value for part in obsolete.forms)
             and obsolete.sources == entry.sources
             and not any(isinstance(change, str) for change in changed.values())
         )

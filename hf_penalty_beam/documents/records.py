@@ -9,16 +9,15 @@ from typing import Any, TextIO
 from ..base.errors import PenaltyBeamError
 from ..corpus import Pair
 from ..corpus.records import jsonl_rows, text_field
-from ..text.message import Message
-from ..text.translation import Translation
-from .document import Document
+from ..text.edits import splice
 from .lines import json_line
+from .paired import Fill, PairedRows
 
 _BETWEEN = re.compile(r"[\s\ufeff]*[{:,]\s*")
 
 
 @dataclass(frozen=True)
-class Records(Document):
+class Records(PairedRows):
     """Translations go in the field `into`, where a record lacks it or has it empty."""
 
     lines: Iterable[str]
@@ -41,29 +40,22 @@ class Records(Document):
                 pair = Pair(text_field(record, self.column, where), record.get(self.into) or "")
             yield number, line, record or {}, pair
 
-    def messages(self) -> Iterator[Message]:
-        for number, _, _, pair in self._records():
-            if _is_open(pair):
-                yield Message(pair.source, place=f"line {number}")
+    def pairs(self) -> Iterator[tuple[int, Pair]]:
+        return ((number, pair) for number, *_, pair in self._records())
 
-    def finished(self) -> Iterator[Pair]:
-        return (pair for *_, pair in self._records() if all(map(str.strip, pair)))
-
-    def write(self, results: Iterator[Translation], out: TextIO, language: str | None) -> None:
+    def rewrite(self, fill: Fill, out: TextIO) -> None:
         # The line's own text is edited, so that 1.10 and the other fields stay as written.
-        for _, line, record, pair in self._records():
-            text = next(results).text if _is_open(pair) else record.get(self.column)
-            if record and self.into not in record:
-                end = len(line.rstrip()[:-1].rstrip())
-                line = f"{line[:end]}, {json_line({self.into: text})[1:-1]}{line[end:]}"
-            elif _is_open(pair):
-                start, end = _value_range(line, self.into)
-                line = line[:start] + json_line(text) + line[end:]
+        for number, line, record, pair in self._records():
+            text = fill(number, pair)
+            if record and self.into not in record and (text is not None or not pair.source.strip()):
+                end, new = (
+                    len(line.rstrip()[:-1].rstrip()),
+                    record.get(self.column) if text is None else text,
+                )
+                line = splice(line, [(end, end, f", {json_line({self.into: new})[1:-1]}")])
+            elif text is not None:
+                line = splice(line, [(*_value_range(line, self.into), json_line(text))])
             out.write(line)
-
-
-def _is_open(pair: Pair) -> bool:
-    return bool(pair.source.strip()) and not pair.target.strip()
 
 
 def _value_range(line: str, wanted: str) -> tuple[int, int]:

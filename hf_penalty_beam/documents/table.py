@@ -8,9 +8,7 @@ from ..base.errors import PenaltyBeamError
 from ..corpus import Pair
 from ..corpus.columns import column, plain
 from ..corpus.tables import Row, Rows
-from ..text.message import Message
-from ..text.translation import Translation
-from .document import Document
+from .paired import Fill, PairedRows
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"\s*[+-]?(?:\d[\d.,]*|[.,]\d+)(?:[eE][+-]?\d+)?%?\s*")
@@ -21,7 +19,7 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 
-class Table(Document):
+class Table(PairedRows):
     """Translations fill the empty cells of the column `into`, which is added if it is not there.
 
     A column that is given by number, and not by name, means that the table has no header.
@@ -53,24 +51,18 @@ class Table(Document):
                 f"where the table has {self.width}."
             )
         cells = row.cells + [""] * (self.width + 1 - len(row.cells))
-        return Pair(cells[self.source], cells[self.target])
+        target = cells[self.target]
+        return Pair(cells[self.source], target[1:] if as_text(target[1:]) == target else target)
 
-    def messages(self) -> Iterator[Message]:
-        for row in self.rows:
-            source, target = self._pair(row)
-            if source.strip() and not target.strip():
-                yield Message(source, place=f"line {row.line}")
+    def pairs(self) -> Iterator[tuple[int, Pair]]:
+        return ((row.line, self._pair(row)) for row in self.rows)
 
-    def finished(self) -> Iterator[Pair]:
-        return (pair for pair in map(self._pair, self.rows) if all(map(str.strip, pair)))
-
-    def write(self, results: Iterator[Translation], out: TextIO, language: str | None) -> None:
+    def rewrite(self, fill: Fill, out: TextIO) -> None:
         out.write(self.rows.preamble)
         is_new, first_line = self.target == self.width, self.header.line if self.header else 0
         for row in self.rows:
-            source, target = self._pair(row)
-            if source.strip() and not target.strip():
-                out.write(self._with(row, next(results).text))
+            if (text := fill(row.line, self._pair(row))) is not None:
+                out.write(self._with(row, text))
             elif is_new and row.filled and row.line >= first_line:
                 out.write(self._with(row, self.into if row.line == first_line else ""))
             else:

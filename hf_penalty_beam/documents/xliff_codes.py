@@ -82,8 +82,9 @@ class Content:
             codes = [part for part in inside if isinstance(part, Inline)]
             is_fixed = is_fixed or any(code.is_fixed for code in codes)
             is_ordered = is_fixed or any(code.kind in ("ordered", "break") for code in codes)
-            whole = Range(element.opening.start, element.closing.end)
-            return [Inline(label, "ordered" if is_ordered else "placeholder", whole, is_fixed)]
+            return [
+                Inline(label, "ordered" if is_ordered else "placeholder", element.whole, is_fixed)
+            ]
         first = Inline(f"<{name}>", "open", element.opening, is_fixed)
         last = Inline(f"</{name}>", "close", element.closing, is_fixed)
         _pair(first, last)
@@ -103,7 +104,7 @@ class Content:
         if element.get("subType") in ("xlf:lb", "xlf:pb") or element.get("equiv") == "LINE_BREAK":
             kind = "break"
         label = f"<{'/' * (side == 'close')}{key}>" if side else placeholder_label(element)
-        return Inline(label, kind, Range(element.opening.start, element.closing.end), is_fixed)
+        return Inline(label, kind, element.whole, is_fixed)
 
     def _annotate(self, element: Element) -> None:
         key = element.get("id") or str(element.opening)

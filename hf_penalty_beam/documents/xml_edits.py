@@ -47,6 +47,13 @@ class Edits:
     def insert(self, at: int, xml: str) -> None:
         self._replace(Range(at, at), xml)
 
+    def replace(self, element: Element, xml: str) -> None:
+        self._replace(element.whole, xml)
+
+    def remove(self, element: Element) -> None:
+        start, end = element.whole
+        self._replace(Range(start - len(self.indent(element)), end), "")
+
     def change(self, element: Element, attributes: dict[str, str], xml: str | None = None) -> None:
         """Set attributes and, with `xml`, the content."""
         tag = with_attributes(self.original(element.opening), attributes)
@@ -56,7 +63,7 @@ class Edits:
         if tag.endswith("/>"):
             tag = f"{tag[:-2].rstrip()}>"
         closing = self.original(element.closing) or f"</{_NAME.findall(tag)[0]}>"
-        self._replace(Range(element.opening.start, element.closing.end), tag + xml + closing)
+        self._replace(element.whole, tag + xml + closing)
 
     def _replace(self, where: Range, xml: str) -> None:
         insort(self.changes, (where, xml), key=lambda change: change[0])

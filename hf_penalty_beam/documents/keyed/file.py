@@ -4,10 +4,10 @@ import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from pathlib import PurePath
 from typing import ClassVar, Self, TextIO
 
+from ...base.cached import cached_property
 from ...base.errors import PenaltyBeamError
 from ...base.languages import fits, language_tag, variety
 from ...text.edits import splice

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
+from ...base.cached import cached_property
 from ...text.message import Message
 from ..directives import printf_flags
 from ..document import Skipped
