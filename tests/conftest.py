@@ -11,10 +11,11 @@ os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
 import pytest
 import torch
 import toy
+import toy_lm
 import transformers
 from filelock import FileLock
 from hypothesis import settings
-from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from hf_penalty_beam import Translator
 from hf_penalty_beam.base.files import new_folder
@@ -24,20 +25,24 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=100
 )
 settings.load_profile("seeded")
+LANGUAGE_MODELS = (*toy_lm.FAMILIES, "trained-lm")
 
 
 @pytest.fixture(scope="session")
 def folder_of(pytestconfig):
     """The folder of a tiny model. It is kept in pytest's cache, for every process and later runs."""
-    recipe = Path(toy.__file__).read_text("utf-8") + transformers.__version__
-    root = pytestconfig.cache.mkdir(f"models-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}")
 
     def folder_of(family):
-        folder = root / f"model-{family}"
+        maker = toy_lm if family in LANGUAGE_MODELS else toy
+        recipe = "".join(
+            Path(one.__file__).read_text("utf-8") for one in dict.fromkeys([toy, maker])
+        )
+        digest = hashlib.sha256((recipe + transformers.__version__).encode()).hexdigest()
+        folder = pytestconfig.cache.mkdir(f"models-{digest[:12]}") / f"model-{family}"
         with FileLock(f"{folder}.lock"):
             if not folder.exists():
                 with new_folder(folder) as new:
-                    toy.train_translator(new) if family == "trained" else toy.build(family, new)
+                    toy.train_translator(new) if family == "trained" else maker.build(family, new)
         return folder
 
     return folder_of
@@ -47,7 +52,8 @@ def folder_of(pytestconfig):
 def load(folder_of):
     def load(family):
         folder = folder_of(family)
-        return AutoModelForSeq2SeqLM.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
+        kind = AutoModelForCausalLM if family in LANGUAGE_MODELS else AutoModelForSeq2SeqLM
+        return kind.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
 
     return load
 
@@ -60,6 +66,12 @@ def trained(folder_of):
 @pytest.fixture(scope="session")
 def translator(trained):
     return Translator.from_pretrained(trained, device="cpu")
+
+
+@pytest.fixture(scope="session")
+def lm_translator(folder_of):
+    languages = {"source_lang": "en", "target_lang": "zh"}
+    return Translator.from_pretrained(folder_of("trained-lm"), device="cpu", **languages)
 
 
 @pytest.fixture

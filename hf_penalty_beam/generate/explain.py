@@ -47,7 +47,7 @@ def explain(batcher: Batcher, request: Request, tokens: list[int]) -> Explanatio
 
     output = prompting.decode(tokens)
     source_words, read = _words(
-        text, source.vocabulary.source.offsets(ids[0].tolist(), text, prompting.prompt or "")
+        text, source.vocabulary.source.offsets(ids[0].tolist(), text, request.span)
     )
     output_words, written = _words(output, table.offsets(tokens[1:], output))
     links = (

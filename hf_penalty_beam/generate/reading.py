@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ..base.errors import PenaltyBeamError
+from ..metrics.faults import byte_length
 from ..models import family_of
 from ..models.family import Languages
 from ..models.vocabulary import vocabulary_of
@@ -31,7 +32,10 @@ def read_source(
         named, found = family.read_prompt(vocabulary.source.join(row))
         code = next((codes[token] for token in row if token in codes), None)
         own = Languages(None, code).or_else(named).or_else(said)
-        span = vocabulary.source.span(row, found or prompt or profile.prompt or "")
+        start, left = 0, byte_length(found or prompt or profile.prompt or "")
+        while left > 0 and start < len(row):
+            start, left = start + 1, left - byte_length(vocabulary.source.join([row[start]]))
+        span = range(start, len(row))
         text = vocabulary.source.join(row[span.start :])
         requests.append(Request(text, row, span, asked.or_else(own).or_else(profile.languages)))
         lacks_token |= len(codes) > 1 and not code

@@ -1,5 +1,7 @@
 """Load models and tokenizers, with errors that name the cause."""
 
+import copy
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -7,8 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import transformers
 from safetensors import SafetensorError
-from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers.utils import find_adapter_config_file
 
 from ..base.errors import PenaltyBeamError
 from ..base.files import Location
@@ -27,6 +31,8 @@ Device = str | int | torch.device | None
 
 _FAULTS = (OSError, ValueError, TypeError, RuntimeError, AssertionError, SafetensorError)
 _NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
+_DTYPES = ("float32", "float16", "bfloat16", "auto")
+_MOST_IN_FLOAT32 = 1.5e9  # Parameters, which take 6 GB.
 
 
 def _load(kind: Any, what: str, name: Location, **options: Any) -> Any:
@@ -37,7 +43,8 @@ def _load(kind: Any, what: str, name: Location, **options: Any) -> Any:
         return kind.from_pretrained(str(name), **options)
     except _FAULTS as error:
         detail = str(error).strip().partition("\n")[0]
-        where = "" if Path(name).is_dir() else ": it is no folder, and the Hub did not supply it"
+        is_missing = isinstance(error, OSError) and not Path(name).is_dir()
+        where = ": it is no folder, and the Hub did not supply it" * is_missing
         raise PenaltyBeamError(f"Cannot load the {what} {name}{where} ({detail})") from error
 
 
@@ -45,12 +52,10 @@ def load_tokenizer(name: Location, **options: Any) -> Any:
     return _load(AutoTokenizer, "tokenizer of", name, **options)
 
 
-def load_model(
-    name: Location, device: Device = None, dtype: Any = "float32", **options: Any
-) -> Any:
+def load_model(name: Location, device: Device = None, dtype: Any = None, **options: Any) -> Any:
     """On a GPU if there is one and no `device` is named. Torch's random state is left alone."""
-    dtype = str(dtype or "float32").removeprefix("torch.")
-    if dtype not in ("float32", "float16", "bfloat16", "auto"):
+    dtype = dtype and str(dtype).removeprefix("torch.")
+    if dtype and dtype not in _DTYPES:
         raise PenaltyBeamError(f"dtype must be float32, float16, bfloat16 or auto, not {dtype!r}.")
     if device is None or device == -1:
         device = "cuda" if device is None and torch.cuda.is_available() else "cpu"
@@ -58,19 +63,73 @@ def load_model(
         place = torch.empty(0, device=int(str(device)) if str(device).isdigit() else device).device
     except (RuntimeError, AssertionError) as error:
         raise PenaltyBeamError(f"Cannot use the device {device!r}: {error}") from error
+    config = _config(name, options)
+    kind = _auto_class(name, config)
     # Given only a .bin, Transformers would fetch the weights again in a thread that delays the exit.
     was_set = _NO_CONVERSION in os.environ
     os.environ.setdefault(_NO_CONVERSION, "1")
     try:
         with torch.random.fork_rng(devices=[]):
+            dtype = dtype or suitable_dtype(config, place, options.get("trust_remote_code"))
             options |= {"dtype": getattr(torch, dtype, dtype), "output_loading_info": True}
-            model, report = _load(AutoModelForSeq2SeqLM, "model", name, **options)
+            model, report = _load(kind, "model", name, **options)
     finally:
         if not was_set:
             os.environ.pop(_NO_CONVERSION, None)
     if missing := report["missing_keys"]:
         raise PenaltyBeamError(f"The model {name} lacks weights: {min(missing)}, ...")
     return model if options.get("device_map") else model.to(place)
+
+
+def _config(name: Location, options: dict[str, Any]) -> Any:
+    if isinstance(given := options.get("config"), transformers.PreTrainedConfig):
+        return given
+    origin = {key: options[key] for key in HUB_ARGUMENTS if key in options}
+    more = {key: options[key] for key in ("trust_remote_code", "gguf_file") if key in options}
+    try:
+        return _load(AutoConfig, "model", given or name, **origin, **more)
+    except PenaltyBeamError as error:
+        # A PEFT adapter has no config of its own, and names the model that it adapts.
+        if isinstance(error.__cause__, ValueError):
+            with suppress(*_FAULTS):
+                if adapter := find_adapter_config_file(str(name), **origin):
+                    base = json.loads(Path(adapter).read_bytes())["base_model_name_or_path"]
+                    return _load(AutoConfig, "model", base, token=options.get("token"), **more)
+        raise
+
+
+def _auto_class(name: Location, config: Any) -> Any:
+    """The one that loads it as a model that writes text."""
+    if config.is_encoder_decoder:
+        kind, known = AutoModelForSeq2SeqLM, transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING
+    else:
+        kind, known = AutoModelForCausalLM, transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+    # Encoders such as BERT have a causal class too, for which their weights were not trained.
+    only_reads = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING and not (
+        config.is_encoder_decoder or getattr(config, "is_decoder", False)
+    )
+    if only_reads or not (
+        type(config) in known or kind.__name__ in getattr(config, "auto_map", ())
+    ):
+        raise PenaltyBeamError(
+            f"Cannot translate with {name}: it is a {config.model_type} model, which is neither "
+            "an encoder-decoder for text nor a causal language model."
+        )
+    return kind
+
+
+def suitable_dtype(config: Any, device: torch.device, trust_remote_code: bool | None = None) -> str:
+    """Float32, which a CPU runs fastest, unless the model is large, or a GPU can run it as stored."""
+    stored = str(config.dtype or config.get_text_config().dtype).removeprefix("torch.")
+    has_bfloat16 = device.type != "cuda" or torch.cuda.is_bf16_supported()
+    half = "bfloat16" if has_bfloat16 else "float16"
+    if device.type != "cpu" and stored in ("float16", "bfloat16"):
+        return stored if has_bfloat16 else half
+    with torch.device("meta"):
+        empty = _auto_class(config.name_or_path, config).from_config(
+            copy.deepcopy(config), trust_remote_code=trust_remote_code
+        )
+    return half if empty.num_parameters() > _MOST_IN_FLOAT32 else "float32"
 
 
 def origin_of(tokenizer: Any) -> dict[str, Any]:

@@ -7,8 +7,9 @@ from typing import Any
 from babel import Locale
 
 from ..base.errors import PenaltyBeamError
-from ..base.languages import ask_for, is_written_as, parse_language
-from .family import Family, Languages, Task, choose_code
+from ..base.languages import is_written_as, parse_language
+from .family import Choices, Family, Languages, Task, choose_code
+from .template import known_language
 
 PLAIN_TYPES = ("t5", "mt5")
 MODEL_TYPES = (*PLAIN_TYPES, "umt5", "longt5")
@@ -21,16 +22,21 @@ class T5(Family):
         tokens = self.tokenizer.get_vocab().items()
         return {found[1]: index for token, index in tokens if (found := _TOKEN.fullmatch(token))}
 
+    def choices(self, model: Any, known: Languages) -> Choices:
+        if codes := [code for code in self.language_tokens() if parse_language(code)]:
+            return Choices(None, codes)
+        if known.target or not (pairs := [pair.split("_to_") for pair in _listed(model)]):
+            return super().choices(model, known)
+        return Choices(*(list(dict.fromkeys(side)) for side in zip(*pairs, strict=True)))
+
     def task(self, model: Any, asked: Task, known: Languages | None) -> Task:
         if asked.prompt is not None or model.config.model_type not in MODEL_TYPES:
             return asked
+        if codes := {code: code for code in self.language_tokens()}:  # MADLAD reads any source.
+            token = f"<2{choose_code(asked.languages.target, codes, 'target')}> "
+            return replace(asked, language_token=token)
         source, target = languages = asked.languages.or_else(Languages("en"))
-        if codes := self.language_tokens():
-            token = f"<2{choose_code(target, codes, 'target')}> "
-            return replace(asked, languages=languages, language_token=token)
-        codes_asked = _code(source, "source"), _code(target, "target")
-        tasks = getattr(model.config, "task_specific_params", None) or {}
-        pairs = [task.removeprefix("translation_") for task in tasks if "translation_" in task]
+        codes_asked, pairs = (_code(source, "source"), _code(target, "target")), _listed(model)
         pair, is_trained = "_to_".join(codes_asked), known is None or known.target == target
         if pairs and not is_trained and pair not in pairs:
             raise PenaltyBeamError(
@@ -52,8 +58,10 @@ class T5(Family):
 
 
 def _code(language: str | None, side: str) -> str:
-    parsed = parse_language(language) if language else None
-    if parsed is None:
-        cause = f"Unknown language {language!r}" if language else f"No {side} language is set"
-        raise PenaltyBeamError(f"{cause}. {ask_for(side)}, such as de.")
-    return parsed.code
+    return known_language(language, side).language.code
+
+
+def _listed(model: Any) -> list[str]:
+    """The pairs that its config lists, such as `en_to_de`."""
+    tasks = getattr(model.config, "task_specific_params", None) or {}
+    return [task.removeprefix("translation_") for task in tasks if "translation_" in task]

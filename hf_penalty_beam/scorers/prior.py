@@ -8,12 +8,14 @@ from importlib.resources import files
 from typing import Annotated
 
 import numpy as np
+import regex
+from babel.core import get_global
 from pydantic import Field
 
 from ..base.errors import PenaltyBeamError
-from ..base.languages import ask_for, best_match, parse_language
+from ..base.languages import ask_for, best_match, parse_language, script_of
 from ..base.settings import LogRatio, settings
-from ..metrics.faults import log_ratio, width
+from ..metrics.faults import byte_length, log_ratio
 
 _MIN_SPREAD = 0.05
 
@@ -33,7 +35,9 @@ class LengthPrior:
     @classmethod
     def fit(cls, pairs: Iterable[tuple[str, str]]) -> "LengthPrior":
         """The median and the scaled median absolute deviation, which misaligned pairs do not move."""
-        ratios = np.array([log_ratio(width(target), width(source)) for source, target in pairs])
+        ratios = np.array(
+            [log_ratio(byte_length(target), byte_length(source)) for source, target in pairs]
+        )
         if not len(ratios):
             raise PenaltyBeamError("A length prior needs at least one pair.")
         median = float(np.median(ratios))
@@ -44,10 +48,31 @@ class LengthPrior:
         cls, source_lang: str | None, target_lang: str | None
     ) -> "LengthPrior | None":
         """From the shipped table of 128 languages. None for a group, or for a script that it lacks."""
-        source, target = _entry(source_lang, "source"), _entry(target_lang, "target")
+        target, source = _entry(target_lang, "target"), _entry(source_lang, "source")
         if source is None or target is None:
             return None
         return cls(target[0] - source[0], max(_MIN_SPREAD, math.hypot(source[1], target[1])))
+
+
+def likely_language(text: str) -> str:
+    """The commonest language of the script that has most of its bytes: enough to expect a length."""
+    if text.isascii():
+        return "en"
+    sizes = {
+        language: byte_length("".join(script.findall(text))) for language, script in _scripts()
+    }
+    if sizes["ja"]:  # Japanese writes Han characters too.
+        sizes["ja"] += sizes.pop("zh")
+    return max(sizes, key=sizes.__getitem__)
+
+
+@cache
+def _scripts() -> list[tuple[str, regex.Pattern[str]]]:
+    written = {"en": "Latn", "zh": "Hani", "ja": "Hira", "ko": "Hang"}
+    likely = get_global("likely_subtags")
+    for script in sorted({script_of(name) or "Latn" for name in _table()}):
+        written.setdefault(likely.get(f"und_{script}", "en").partition("_")[0], script)
+    return [(language, regex.compile(rf"\p{{{script}}}+")) for language, script in written.items()]
 
 
 @cache

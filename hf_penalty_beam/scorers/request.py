@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..models.family import Languages
+from ..models.family import Languages, Terms
 from ..models.prompts import Prompting
 from ..text.segment import Phrase, Segment
 
@@ -25,6 +25,9 @@ class Request:
     unaided: bool = False  # The memory must not steer it.
 
     @classmethod
-    def of(cls, prompting: Prompting, texts: Sequence[str]) -> list["Request"]:
-        rows = zip(texts, prompting.encode(texts) if texts else (), strict=True)
-        return [cls(text, ids, prompting.span(ids), prompting.languages) for text, ids in rows]
+    def of(
+        cls, prompting: Prompting, texts: Sequence[str], terms: Sequence[Terms] | None = None
+    ) -> list["Request"]:
+        """Each text's glossary `terms` go into its prompt, if the model has a place for them."""
+        rows = zip(texts, prompting.encode_with_spans(texts, terms), strict=True)
+        return [cls(text, ids, span, prompting.languages) for text, (ids, span) in rows]

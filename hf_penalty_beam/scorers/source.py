@@ -18,7 +18,7 @@ from ..models.prompts import Prompting
 from ..models.vocabulary import Vocabulary, vocabulary_of
 from ..runtime.batches import padded
 from ..search.state import Charge
-from .prior import LengthPrior
+from .prior import LengthPrior, likely_language
 from .request import Request
 
 
@@ -47,7 +47,7 @@ class Source:
         device: torch.device,
         fitted: LengthPrior | None = None,
     ) -> "Source":
-        ids, _ = padded([one.ids for one in requests], prompting.tokenizer.pad_token_id, device)
+        ids, _ = padded([one.ids for one in requests], prompting.pad, device)
         return cls(vocabulary_of(prompting.tokenizer), ids, requests, fitted)
 
     def select(self, rows: list[int]) -> "Source":
@@ -79,7 +79,10 @@ class Source:
 
     @cached_property
     def priors(self) -> list[LengthPrior | None]:
-        return [self.fitted or LengthPrior.for_languages(*pair) for pair in self.languages]
+        return [
+            self.fitted or LengthPrior.for_languages(source or likely_language(text), target)
+            for text, (source, target) in zip(self.texts, self.languages, strict=True)
+        ]
 
     @cached_property
     def growth(self) -> Tensor:

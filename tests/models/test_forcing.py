@@ -1,0 +1,25 @@
+"""Teacher forcing, against a pass of the stock model over one row at a time."""
+
+import numpy as np
+import pytest
+import torch
+import toy
+
+from hf_penalty_beam.models.family import Languages
+from hf_penalty_beam.models.forcing import log_probabilities
+from hf_penalty_beam.models.prompts import Prompting
+
+
+@pytest.mark.parametrize("family", ["marian", "m2m100", "gemma3", "qwen3_5"])
+def test_each_token_gets_the_models_own_probability(load, family):
+    model, tokenizer = load(family)
+    prompting = Prompting(model, tokenizer, Languages("en", "zh"), Languages(), None)
+    sources, targets = zip(*toy.pairs(4), strict=True)
+    sources, targets = prompting.encode(sources), prompting.encode_targets(targets)
+    found = log_probabilities(model, sources, [prompting.route(target) for target in targets])
+    for source, target, values in zip(sources, targets, found, strict=True):
+        features = prompting.features(source, target)
+        with torch.no_grad():
+            loss = model(**{name: torch.tensor([ids]) for name, ids in features.items()}).loss
+        assert len(values) == len(target)
+        np.testing.assert_allclose(-values.mean(), loss, rtol=1e-4)
