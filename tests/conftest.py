@@ -28,6 +28,12 @@ settings.load_profile("seeded")
 LANGUAGE_MODELS = (*toy_lm.FAMILIES, "trained-lm")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """No test reads or fills the user's cache."""
+    os.environ["PENALTY_BEAM_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(scope="session")
 def folder_of(pytestconfig):
     """The folder of a tiny model. It is kept in pytest's cache, for every process and later runs."""

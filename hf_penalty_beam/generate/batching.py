@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..base.errors import PenaltyBeamError
 from ..models.prompts import Prompting
 from ..models.vocabulary import vocabulary_of
 from ..runtime.batches import by_length, padded, run_in_order, workers_for
@@ -19,9 +20,9 @@ from ..search.config import settings_of
 from ..search.hypothesis import Features, Hypothesis
 from .steering import Steering, fitted_prior
 
-# Source tokens times beams in a batch, and rows in a step.
-_CPU_BATCH, _CPU_ROWS = 14_000, 512
-_GPU_BATCH, _GPU_ROWS = 160_000, 4096
+# In a batch: input tokens times beams, rows in a step, and bytes of a language model's cache.
+_CPU_BATCH = 14_000, 512, 1 << 30
+_GPU_BATCH = 160_000, 4096, 4 << 30
 _STOCK_ROWS = 128
 _SHARED_ROWS = 64  # Up to this many, the cores do better to share one batch.
 _CPU_SCORES = 1 << 23  # A larger table of scores falls out of the cache.
@@ -36,34 +37,20 @@ class Batcher:
     batch_tokens: int | None
     generation: dict[str, Any]
 
-    @property
-    def arguments(self) -> dict[str, Any]:
-        positioned = hasattr(self.model.config, "max_position_embeddings")
-        suppressed = self.model.generation_config.suppress_tokens
-        unknown = self.prompting.tokenizer.unk_token_id
-        if self.steering.profile.protect and unknown is not None:
-            suppressed = [*(suppressed or []), unknown]  # It would leave a hole in a word.
-        return {
-            "num_beams": self.beams,
-            "suppress_tokens": suppressed,
-            # Relative positions set no limit, and a translation may be longer than its source.
-            "max_length": self.prompting.window * (1 if positioned else 2),
-            "max_new_tokens": None,
-            "do_sample": False,
-            "num_return_sequences": 1,
-            **self.prompting.generation,
-            **self.generation,
-            "return_dict_in_generate": False,
-        }
+    def __post_init__(self) -> None:
+        steering = self.steering
+        if not steering.networks and (steering.scorers or steering.memory):
+            raise PenaltyBeamError("Plain search and sampling follow no `scorers` and no memory.")
 
     def search(
         self, requests: Sequence[Request], done: Callable[[int], None] = lambda _: None
     ) -> list[list[Hypothesis]]:
         """Each request's hypotheses, best first. `done` hears how many requests each batch had."""
         device, networks = self.model.device, self.steering.networks
-        tokens, rows = (_CPU_BATCH, _CPU_ROWS) if device.type == "cpu" else (_GPU_BATCH, _GPU_ROWS)
+        tokens, rows, memory = _CPU_BATCH if device.type == "cpu" else _GPU_BATCH
         if device.type == "cpu":
             rows = min(rows, max(128, _CPU_SCORES // len(self.prompting.tokenizer)))
+        tokens = min(tokens, self.prompting.family.batch_tokens(self.model, memory) or tokens)
         parallel = suits_workers(networks, device)
         batches = by_length(
             [len(request.ids) for request in requests],
@@ -71,40 +58,86 @@ class Batcher:
             max(1, (rows if networks else _STOCK_ROWS) // self.beams),
             workers_for(math.ceil(len(requests) * self.beams / _SHARED_ROWS)) if parallel else 1,
         )
+        # Worked out here, since a tokenizer may not be shared among threads.
+        limits = self._limits(requests)
+        prior = fitted_prior(self.steering.profile, [self.prompting.languages])
+        vocabulary = vocabulary_of(self.prompting.tokenizer)
 
         @torch.inference_mode()
         def work(batch: list[int], cancelled: Event) -> list[list[Hypothesis]]:
-            some, filler = [requests[n] for n in batch], self.prompting.tokenizer.pad_token_id
-            ids, mask = padded([request.ids for request in some], filler, device)
-            if not networks:
-                return self._stock(ids, mask)
-            return self._ours(some, ids, mask, cancelled)
+            some, most = [requests[n] for n in batch], [limits[n] for n in batch]
+            ids, mask = padded([request.ids for request in some], self.prompting.pad, device)
+            source = Source(vocabulary, ids, some, prior, self.prompting.ends)
+            found = (self._ours if networks else self._stock)(source, mask, most, cancelled)
+            for hypotheses, limit in zip(found, most, strict=True):
+                for hypothesis in hypotheses:
+                    hypothesis.is_cut = len(hypothesis.tokens) > limit
+            return found
 
         return run_in_order(batches, work, parallel, done)
 
-    def _ours(
-        self, requests: list[Request], ids: Tensor, mask: Tensor, cancelled: Event
-    ) -> list[list[Hypothesis]]:
-        prompting, steering, count = self.prompting, self.steering, len(ids)
-        prior = fitted_prior(steering.profile, [prompting.languages])
-        source = Source(vocabulary_of(prompting.tokenizer), ids, requests, prior)
-        aligned = any(one.segment and one.segment.needs_alignment for one in requests)
-        settings = settings_of(self.model.generation_config, self.arguments, ids)
-        prompt = ids.new_full(
-            (count, 1), self.arguments.get("decoder_start_token_id", prompting.start)
-        )
-        found, _ = steering.search(source, mask, prompt, settings, aligned, cancelled)
-        for hypothesis in (one for some in found for one in some):
-            hypothesis.is_cut = len(hypothesis.tokens) >= settings.max_length
-        return found
+    def _limits(self, requests: Sequence[Request]) -> list[int]:
+        """The most tokens that each may generate. `max_length` counts the start token, and no prompt."""
+        family, asked = self.prompting.family, self.generation
+        if asked.get("max_new_tokens") or asked.get("max_length"):
+            return [asked.get("max_new_tokens") or asked["max_length"] - 1] * len(requests)
+        sizes = [(len(request.span), len(request.ids)) for request in requests]
+        limits = family.limits(self.model, self.prompting.languages, sizes)
+        return limits or [family.positions(self.model) - 1] * len(requests)
 
-    def _stock(self, ids: Tensor, mask: Tensor) -> list[list[Hypothesis]]:
-        sequences = self.model.generate(input_ids=ids, attention_mask=mask, **self.arguments)
-        eos, found = self.prompting.tokenizer.eos_token_id, []
-        for row in sequences.tolist():
-            tokens = row[: row.index(eos, 1) + 1] if eos in row[1:] else row
-            cut = len(tokens) >= self.arguments["max_length"]
-            found.append(
-                [Hypothesis(math.nan, Features(math.nan, len(tokens) - 1), tokens, is_cut=cut)]
-            )
+    def _arguments(self, limits: list[int]) -> dict[str, Any]:
+        """For stock `generate`."""
+        profile, prompting = self.steering.profile, self.prompting
+        suppressed = self.model.generation_config.suppress_tokens
+        unknown = prompting.tokenizer.unk_token_id
+        if profile.protect and unknown is not None and unknown not in prompting.ends:
+            suppressed = [*(suppressed or []), unknown]  # It would leave a hole in a word.
+        # Ours replaces it, where it would also charge the source's names and numbers.
+        replaced = profile.duplicates and prompting.family.continues_prompt
+        return {
+            "num_beams": self.beams,
+            "suppress_tokens": suppressed,
+            "do_sample": False,
+            "num_return_sequences": 1,
+            **({"repetition_penalty": 1.0} if replaced else {}),
+            **prompting.generation,
+            **self.generation,
+            "max_length": None,
+            "max_new_tokens": max(limits),
+            "return_dict_in_generate": False,
+        }
+
+    def _ours(
+        self, source: Source, mask: Tensor, limits: list[int], cancelled: Event
+    ) -> list[list[Hypothesis]]:
+        family, ids, arguments = self.prompting.family, source.ids, self._arguments(limits)
+        prompt = family.continued(family.for_generate(ids, mask)[0])
+        settings = settings_of(self.model.generation_config, arguments, ids, prompt)
+        start = arguments.get("decoder_start_token_id", self.prompting.start)
+        aligned = any(one.segment and one.segment.needs_alignment for one in source.requests)
+        uneven = limits if min(limits) < max(limits) else None
+        return self.steering.search(
+            source,
+            mask,
+            ids.new_full((len(ids), 1), start),
+            settings,
+            aligned,
+            cancelled,
+            limits=uneven,
+        )[0]
+
+    def _stock(
+        self, source: Source, mask: Tensor, limits: list[int], _: Event
+    ) -> list[list[Hypothesis]]:
+        prompting, arguments = self.prompting, self._arguments(limits)
+        ids, mask = prompting.family.for_generate(source.ids, mask)
+        sequences = self.model.generate(input_ids=ids, attention_mask=mask, **arguments)
+        prompt, found = prompting.family.continued(ids), []
+        ends = {source.vocabulary.eos}
+        ends.update(torch.tensor(arguments.get("eos_token_id") or []).flatten().tolist())
+        for row, limit in zip(sequences.tolist(), limits, strict=True):
+            tokens = row if prompt is None else [prompting.start, *row[prompt.shape[1] :]]
+            last = next((n for n in range(1, len(tokens)) if tokens[n] in ends), limit)
+            tokens = tokens[: min(last, limit) + 1]
+            found.append([Hypothesis(math.nan, Features(math.nan, len(tokens) - 1), tokens)])
         return found

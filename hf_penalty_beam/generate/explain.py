@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from ..metrics.faults import WORD
-from ..runtime.decoder import Alignment, Ensemble, last_layer
+from ..runtime.decoder import Ensemble
 from ..scorers.request import Request
 from ..scorers.source import Source
 from ..search.state import Beams
@@ -22,9 +22,8 @@ def explain(batcher: Batcher, request: Request, tokens: list[int]) -> Explanatio
     source = Source.of(prompting, [request], device, prior)
     text, ids = request.text, source.ids
     mask = torch.ones_like(ids)
-    decoder = Ensemble(
-        [n.start(ids, mask, Alignment(last_layer(n.heads)), None) for n in steering.networks]
-    )
+    members = zip(steering.networks, steering.alignments(source), strict=True)
+    decoder = Ensemble([network.start(ids, mask, shown, None) for network, shown in members])
     beams, charges = Beams(route, mask.new_zeros(1), renormalized=True), steering.charges(source)
     table, scored, attention = source.vocabulary.target, [], []
     for place, token in enumerate(tokens[1:], 1):

@@ -3,10 +3,11 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 from transformers import LogitsProcessor, LogitsProcessorList
 
 from ..base.errors import PenaltyBeamError
@@ -35,16 +36,16 @@ class SteeringLogitsProcessor(LogitsProcessor):
     def __init__(self, tokenizer: Any, source: Source, steering: Steering) -> None:
         self.source, self.steering, self.charges = source, steering, steering.charges(source)
         self.beams: Beams | None = None
+        self.prompt_length = 0
         expects_token = family_of(tokenizer).decoder_names_language
         self.language_ids = list(source.vocabulary.languages.values()) * expects_token
 
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Any:
-        sentences, (rows, length), before = len(self.source.ids), input_ids.shape, self.beams
+        sentences, before = len(self.source.ids), self.beams
+        input_ids = self._generated(input_ids)
+        rows, length = input_ids.shape
         if rows % sentences or (before and length <= before.tokens.shape[2]):
-            raise PenaltyBeamError(
-                f"This {type(self).__name__} is bound to one batch of {sentences} and one call of "
-                "`generate`. Call `penalty_processors(tokenizer, input_ids)` again for each call."
-            )
+            self._refuse_another_batch()
         asks = length == 2 and self.language_ids
         if asks and set(input_ids.flatten().tolist()).isdisjoint(self.language_ids):
             warnings.warn(
@@ -66,6 +67,30 @@ class SteeringLogitsProcessor(LogitsProcessor):
         for charge in self.charges.values():
             charge(self.beams, scores.view(*tokens.shape[:2], -1))
         return torch.log_softmax(scores, 1, out=scores) if self.beams.renormalized else scores
+
+    def _generated(self, input_ids: Tensor) -> Tensor:
+        """A language model's ids begin with its prompt, and scorers see a start token in its place."""
+        source, length = self.source, self.source.ids.shape[1]
+        if self.beams is None:
+            firsts = input_ids[:: max(1, len(input_ids) // len(source.ids)), :length]
+            continues = length > 1 and firsts.tolist() == source.ids.tolist()
+            if continues and not source.ends:
+                raise PenaltyBeamError(
+                    "This model continues its input, but the tokenizer ends that with a special token, "
+                    "as for an encoder. Load the tokenizer with `add_eos_token=False`."
+                )
+            if source.ends and not continues and input_ids.shape[1] > 1:
+                self._refuse_another_batch()
+            self.prompt_length = length if continues else 0
+        if not self.prompt_length:
+            return input_ids
+        return pad(input_ids[:, self.prompt_length :], (1, 0), value=source.vocabulary.eos)
+
+    def _refuse_another_batch(self) -> NoReturn:
+        raise PenaltyBeamError(
+            f"This {type(self).__name__} is bound to one batch of {len(self.source.ids)} and one call of "
+            "`generate`. Call `penalty_processors(tokenizer, input_ids)` again for each call."
+        )
 
 
 class _OneScorer(SteeringLogitsProcessor):

@@ -1,4 +1,4 @@
-"""`generate` hands over ids alone, so the prompt and the languages are read from them."""
+"""`generate` hands over ids alone, so the source and the languages are read from them."""
 
 import warnings
 from typing import Any
@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from ..base.errors import PenaltyBeamError
-from ..metrics.faults import byte_length
 from ..models import family_of
 from ..models.family import Languages
+from ..models.matching import SourceFinder
 from ..models.vocabulary import vocabulary_of
 from ..profile.settings import Profile
 from ..scorers.request import Request
@@ -18,25 +18,27 @@ from .steering import fitted_prior
 
 
 def read_source(
-    tokenizer: Any, input_ids: Tensor, profile: Profile, asked: Languages, prompt: str | None
+    tokenizer: Any,
+    input_ids: Tensor,
+    profile: Profile,
+    asked: Languages,
+    prompt: str | None,
+    model: Any = None,
 ) -> Source:
-    """A prompt of the form `translate English to German:` is found unaided; name any other."""
+    """A family's own prompt is found unaided. Any other must be given."""
     ids = torch.as_tensor(input_ids)
     if ids.ndim != 2 or ids.is_floating_point() or not ids.numel() or ids.min() < 0:
         raise PenaltyBeamError("The penalties need `input_ids` of shape (sentences, tokens).")
-    family, vocabulary = family_of(tokenizer), vocabulary_of(tokenizer)
+    template = profile.prompt if prompt is None else prompt
+    family, vocabulary = family_of(tokenizer, model, template), vocabulary_of(tokenizer)
+    finder = SourceFinder(family, template, asked.or_else(profile.languages))
     targets = {} if family.decoder_names_language else vocabulary.languages
     codes, said = {index: code for code, index in targets.items()}, family.languages()
     requests, lacks_token = [], False
     for row in ids.tolist():
-        named, found = family.read_prompt(vocabulary.source.join(row))
+        text, span, named = finder.find(row, is_required=bool(prompt))
         code = next((codes[token] for token in row if token in codes), None)
         own = Languages(None, code).or_else(named).or_else(said)
-        start, left = 0, byte_length(found or prompt or profile.prompt or "")
-        while left > 0 and start < len(row):
-            start, left = start + 1, left - byte_length(vocabulary.source.join([row[start]]))
-        span = range(start, len(row))
-        text = vocabulary.source.join(row[span.start :])
         requests.append(Request(text, row, span, asked.or_else(own).or_else(profile.languages)))
         lacks_token |= len(codes) > 1 and not code
     if lacks_token:
@@ -47,4 +49,4 @@ def read_source(
             stacklevel=3,
         )
     prior = fitted_prior(profile, [request.languages for request in requests])
-    return Source(vocabulary, ids.long(), requests, prior)
+    return Source(vocabulary, ids.long(), requests, prior, family.ends())

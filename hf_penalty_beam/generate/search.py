@@ -8,18 +8,21 @@ from typing import Any
 import torch
 from torch import Tensor
 from transformers import GenerationConfig, LogitsProcessorList, StoppingCriteriaList
-from transformers.generation import GenerateBeamEncoderDecoderOutput, GenerateEncoderDecoderOutput
+from transformers import generation as outputs
 
 from ..base.errors import refuse
 from ..glossary.scorer import term_scorers
 from ..glossary.terms import GlossaryLike, resolve_glossary
 from ..models import family_of
 from ..models.family import Languages
+from ..models.vocabulary import vocabulary_of
 from ..profile.settings import ProfileLike, resolve_profile
 from ..runtime.batches import for_cores, run_in_order
 from ..runtime.networks import read_network, suits_workers
-from ..scorers.source import Scorer
+from ..scorers.request import Request
+from ..scorers.source import Scorer, Source
 from ..search.beam import Search
+from ..search.config import after_prompt
 from ..search.hypothesis import Hypothesis
 from ..search.settings import GenerationSettings
 from .reading import read_source
@@ -32,9 +35,13 @@ _KNOWN_INPUTS = (
     "use_cache",
     "logits_to_keep",
     "inputs_embeds",
+    "position_ids",  # It makes them from the attention mask, as our decoder does.
     "labels",  # `Seq2SeqTrainer` passes them, and stock search does not read them either.
 )
 _CACHES = ("cache", "past_key_values")
+# What greedy search returns, and what beam search does.
+_WITH_ENCODER = outputs.GenerateEncoderDecoderOutput, outputs.GenerateBeamEncoderDecoderOutput
+_WITHOUT_ENCODER = outputs.GenerateDecoderOnlyOutput, outputs.GenerateBeamDecoderOnlyOutput
 
 
 class PenaltyBeamSearch:
@@ -75,38 +82,86 @@ class PenaltyBeamSearch:
         inputs_tensor: Tensor,
         **model_kwargs: Any,
     ) -> Any:
-        settings = GenerationSettings(
-            generation_config, logits_processor, stopping_criteria, input_ids.device
-        )
-        networks = [read_network(member) for member in (model, *self.ensemble)]
         _refuse_other_inputs(model_kwargs)
+        family = family_of(self.tokenizer, model, self.prompt or self.profile.prompt)
+        networks = [read_network(member) for member in (model, *self.ensemble)]
         # `generate` has repeated every sentence for each beam.
-        encoded = model_kwargs["encoder_outputs"][0][:: settings.beams]
-        mask = model_kwargs.get("attention_mask")
-        mask = input_ids.new_ones(encoded.shape[:2]) if mask is None else mask[:: settings.beams]
-        is_read = self.profile.steers or self.profile.rescoring or self.scorers or self.glossary
-        is_embedded = inputs_tensor.ndim == 3
-        ids = mask.long() if is_embedded and not is_read else inputs_tensor
-        source = read_source(self.tokenizer, ids, self.profile, self.languages, self.prompt)
+        sentences = slice(None, None, len(input_ids) // len(inputs_tensor))
+        begun, mask = input_ids[sentences], model_kwargs.get("attention_mask")
+        encoded = model_kwargs.get("encoder_outputs")
+        encoded = None if encoded is None else encoded[0][sentences]
+        shape = (begun if encoded is None else encoded).shape[:2]
+        mask = begun.new_ones(shape) if mask is None else mask[sentences]
+        prompt = family.continued(begun)
+        if prompt is not None:
+            if inputs_tensor.ndim == 3:
+                refuse("inputs_embeds")
+            begun = prompt.new_full((len(prompt), 1), family.end)
+        config, processors = _without_default_sampling(model, generation_config, logits_processor)
+        settings = after_prompt(prompt, config, processors, stopping_criteria, input_ids.device)
+        source = self._source(model, inputs_tensor, mask)
         scorers = [*self.scorers, *term_scorers(self.glossary, source)]
-        prunes = generation_config.num_return_sequences == 1
-        steering = Steering(self.profile, networks, scorers, prunes=prunes)
-        prompt, searches = input_ids[:: settings.beams], []
+        steering = Steering(
+            self.profile, networks, scorers, prunes=config.num_return_sequences == 1
+        )
+        limits, searches = None, []
+        if self.profile.steers and not config.min_new_tokens:
+            sizes = zip(
+                (len(one.span) for one in source.requests), mask.sum(1).tolist(), strict=True
+            )
+            limits = family.limits(model, source.languages[0], list(sizes))
 
         @torch.inference_mode()
         def work(rows: list[int], cancelled: Event) -> list[list[Hypothesis]]:
             # Some processors prepare themselves in their first call.
-            own = copy.deepcopy(settings) if len(rows) < len(prompt) else settings
-            batch = source.select(rows), mask[rows], prompt[rows]
-            found, search = steering.search(*batch, own, cancelled=cancelled, encoded=encoded[rows])
+            own = copy.deepcopy(settings) if len(rows) < len(begun) else settings
+            found, search = steering.search(
+                *(source.select(rows), mask[rows], begun[rows], own),
+                cancelled=cancelled,
+                encoded=None if encoded is None else encoded[rows],
+                limits=limits and [limits[row] for row in rows],
+            )
             searches.append(search)
             return found
 
         if suits_workers(networks, mask.device) and not settings.keeps_rows:
-            found = run_in_order(for_cores(len(prompt)), work, parallel=True)
+            found = run_in_order(for_cores(len(begun)), work, parallel=True)
         else:
-            found = work(list(range(len(prompt))), Event())
-        return _output(found, searches[0], generation_config, settings, input_ids.device)
+            found = work(list(range(len(begun))), Event())
+        if prompt is not None:
+            _continue(prompt, found, source if self.profile.steers else None)
+        kinds = _WITH_ENCODER if prompt is None else _WITHOUT_ENCODER
+        return _output(found, searches[0], config, settings, kinds)
+
+    def _source(self, model: Any, inputs: Tensor, mask: Tensor) -> Source:
+        """Stock search needs no source, so then the inputs may be anything."""
+        if self.profile.steers or self.profile.rescoring or self.scorers or self.glossary:
+            return read_source(
+                self.tokenizer, inputs, self.profile, self.languages, self.prompt, model
+            )
+        ids = mask.long() if inputs.ndim == 3 else inputs
+        requests = [Request("", row, range(0), self.languages) for row in ids.tolist()]
+        return Source(vocabulary_of(self.tokenizer), ids, requests)
+
+
+def _without_default_sampling(
+    model: Any, config: GenerationConfig, processors: LogitsProcessorList
+) -> tuple[GenerationConfig, list[Any]]:
+    """Many language models ask for it in their own config. A caller who asks for it is refused."""
+    if not (config.do_sample and model.generation_config.do_sample):
+        return config, processors
+    config = copy.copy(config)
+    config.do_sample = False
+    return config, [one for one in processors if not type(one).__name__.endswith("LogitsWarper")]
+
+
+def _continue(prompt: Tensor, found: list[list[Hypothesis]], source: Source | None) -> None:
+    """Put the prompt in the start token's place. With `source`, drop a character that a limit has cut."""
+    for ids, hypotheses in zip(prompt.tolist(), found, strict=True):
+        for one in hypotheses:
+            while source and source.vocabulary.target.fragments.lacking(torch.tensor(one.tokens)):
+                one.tokens, one.rows = one.tokens[:-1], one.rows[:-1]
+            one.tokens = ids + one.tokens[1:]
 
 
 def _refuse_other_inputs(inputs: dict[str, Any]) -> None:
@@ -128,10 +183,10 @@ def _output(
     record: Search,
     config: Any,
     settings: GenerationSettings,
-    device: torch.device,
+    kinds: tuple[Any, Any],
 ) -> Any:
     """What stock `generate` would return for these hypotheses."""
-    ranks = range(config.num_return_sequences)
+    ranks, device = range(config.num_return_sequences), record.device
     rows = [some[min(rank, len(some) - 1)] for some in found for rank in ranks]
 
     def padded(lists: list[list[int]], filler: int) -> Any:
@@ -149,9 +204,9 @@ def _output(
         "logits": tuple(record.logits) if config.output_logits else None,
     }
     if greedy:
-        return GenerateEncoderDecoderOutput(sequences=sequences, **steps)
+        return kinds[0](sequences=sequences, **steps)
     scores: Any = torch.tensor([one.score for one in rows], device=device)
-    return GenerateBeamEncoderDecoderOutput(
+    return kinds[1](
         sequences=sequences,
         sequences_scores=scores if config.output_scores else None,
         beam_indices=padded([one.rows for one in rows], -1).int(),

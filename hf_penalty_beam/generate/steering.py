@@ -1,10 +1,12 @@
 """A profile and a user's scorers, applied to one batch. Every way into the search comes through here."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from threading import Event
 
+import numpy as np
 from torch import Tensor
 
 from ..base.errors import PenaltyBeamError
@@ -13,6 +15,7 @@ from ..base.limits import check_beams
 from ..models.family import Languages
 from ..profile.settings import Profile
 from ..runtime.decoder import Alignment, Ensemble, Network, last_layer
+from ..scorers.ending import OneEnd, WholeCharacters
 from ..scorers.prior import LengthPrior
 from ..scorers.source import Scorer, Source
 from ..search.beam import Search
@@ -71,7 +74,18 @@ class Steering:
         for scorer in self.scorers:
             name = type(scorer).__name__
             charges[f"{name} {len(charges)}" if name in charges else name] = scorer.bind(source)
-        return charges
+        if not (charges and source.ends):
+            return charges
+        first = {"ending": OneEnd(profile.steers), "characters": WholeCharacters()}
+        return {name: scorer.bind(source) for name, scorer in first.items()} | charges
+
+    def alignments(self, source: Source) -> list[Alignment | None]:
+        """Which attention each network shows."""
+        columns = source.is_text if source.ends else None
+        return [
+            Alignment(last_layer(one.heads), columns) if one.heads else None
+            for one in self.networks
+        ]
 
     def search(
         self,
@@ -82,18 +96,29 @@ class Steering:
         aligned: bool = False,
         cancelled: Event | None = None,
         encoded: Tensor | None = None,
+        limits: Sequence[int] | None = None,
     ) -> tuple[list[list[Hypothesis]], Search]:
-        """Each sentence's hypotheses, best first. `encoded` is the first network's encoder output."""
+        """Each sentence's hypotheses, best first. `encoded` is the first network's encoder output.
+
+        `limits` has the most tokens that each sentence may generate.
+        """
         check_beams(settings.beams)
+        if source.ends:
+            source = replace(source, ends=[*source.ends, *settings.end_tokens])
         profile, rescoring, options = self.profile, self.profile.rescoring, self._options(source)
-        shown = all(network.heads for network in self.networks)
+        if source.ends and options.charges:
+            settings = copy.copy(settings)
+            settings.end_tokens, settings.candidates = [source.vocabulary.eos], 2 * settings.beams
+        options = options._replace(limits=None if limits is None else np.array(limits))
+        alignments = self.alignments(source)
+        shown = all(alignments)
         if rescoring and rescoring.coverage and not shown:
             raise PenaltyBeamError("`rescoring.coverage` needs attention that this model hides.")
         output_attentions = shown and bool(options.charges or rescoring or aligned)
         exact = self._exact_logits(settings, options, source.vocabulary.size)
         decoders = []
-        for network in self.networks:
-            alignment = Alignment(last_layer(network.heads)) if output_attentions else None
+        for network, own in zip(self.networks, alignments, strict=True):
+            alignment = own if output_attentions else None
             decoders.append(network.start(source.ids, mask, alignment, exact, encoded))
             encoded = None
         search = Search(
@@ -104,7 +129,8 @@ class Steering:
         if not all(found):
             raise PenaltyBeamError("No hypothesis finished: every token was ruled out, or is NaN.")
         if rescoring:
-            rescoring.rank(found, source, mask, settings.length_penalty, profile.attention)
+            read = source.is_text if source.ends else mask
+            rescoring.rank(found, source, read, settings.length_penalty, profile.attention)
         return found, search
 
     def _exact_logits(

@@ -2,17 +2,19 @@
 
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache
 from importlib.resources import files
 from pathlib import PurePath
 from typing import Any
 
 from babel import Locale, UnknownLocaleError
 from jinja2 import TemplateError
+from torch import Tensor
 
+from ..base.cached import cached_property
 from ..base.errors import PenaltyBeamError
 from ..base.languages import language_tag, parse_language
 from . import template
@@ -128,16 +130,24 @@ class LanguageModel(Family):
         if terms and recipe.terms:
             lines = "\n".join(recipe.term.format(*term) for term in dict.fromkeys(terms))
             before = recipe.terms.format(lines) + before
-        if not self.chats:
-            return before, after
-        before, _, after = self.chat(before + _MARK + after, task.languages).rpartition(_MARK)
-        return before, after
+        return self._in_chat(before, after, task.languages) if self.chats else (before, after)
 
-    def chat(self, content: str, languages: Languages) -> str:
-        """The text that the model continues, when this is what its user says."""
+    def frames(self, prompt: str | None, languages: Languages) -> Iterator[tuple[str, str]]:
+        with suppress(PenaltyBeamError):
+            yield self.frame(Task(self.tokenizer, languages, prompt))
+        if not self.takes_codes:
+            parts = template.split(prompt or "")
+            yield from [self._in_chat(*parts, languages)] if self.tokenizer.chat_template else ()
+            yield parts
+
+    def language_named(self, name: str) -> str:
+        return {own: tag for tag, own in self.recipe.names.items()}.get(name, name)
+
+    def _in_chat(self, before: str, after: str, languages: Languages) -> tuple[str, str]:
+        """A frame as a user's message, up to where the model's answer begins."""
         try:
-            return self.tokenizer.apply_chat_template(
-                [self._message(content, languages)],
+            written = self.tokenizer.apply_chat_template(
+                [self._message(before + _MARK + after, languages)],
                 tokenize=False,
                 add_generation_prompt=True,
                 **self.recipe.switches,
@@ -147,6 +157,8 @@ class LanguageModel(Family):
                 f"This model's chat template refuses a message from {languages.source} "
                 f"into {languages.target} ({error})."
             ) from error
+        before, _, after = written.rpartition(_MARK)
+        return before, after
 
     def _message(self, content: str, languages: Languages) -> dict[str, Any]:
         if not self.takes_codes:
@@ -186,6 +198,19 @@ class LanguageModel(Family):
     def start(self, model: Any, task: Task) -> int:
         return self.end
 
+    def for_generate(self, ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        padding_first = mask.argsort(dim=1, stable=True)
+        return ids.gather(1, padding_first), mask.gather(1, padding_first)
+
+    def batch_tokens(self, model: Any, memory: int) -> int:
+        """Each layer keeps a key and a value for the prompt, and about as many for the translation."""
+        config = model.config.get_text_config()
+        heads = getattr(config, "num_attention_heads", 1)
+        width = (
+            config.hidden_size * (getattr(config, "num_key_value_heads", None) or heads) // heads
+        )
+        return memory // (4 * config.num_hidden_layers * width * model.dtype.itemsize)
+
     def window(self, model: Any, framing: int) -> int:
         """The source and its translation share what positions the prompt leaves."""
         return framing + min((self.positions(model) - framing) // 2, _LONGEST_SOURCE)
@@ -194,8 +219,10 @@ class LanguageModel(Family):
         config = model.config.get_text_config()
         return getattr(config, "max_position_embeddings", None) or _DEFAULT_POSITIONS
 
-    def limits(self, model: Any, task: Task, sizes: Sequence[tuple[int, int]]) -> list[int]:
-        source, target = (self._tokens_in(language) for language in task.languages)
+    def limits(
+        self, model: Any, languages: Languages, sizes: Sequence[tuple[int, int]]
+    ) -> list[int]:
+        source, target = (self._tokens_in(language) for language in languages)
         factor, positions = _LIMIT_FACTOR * max(1, target / source), self.positions(model)
         return [
             max(1, min(round(factor * text) + _LIMIT_SPARE, positions - whole))

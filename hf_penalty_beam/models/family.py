@@ -1,8 +1,11 @@
 """What the rest of the package asks of a family of models."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+from torch import Tensor
 
 from ..base.errors import PenaltyBeamError
 from ..base.languages import ask_for, best_match, is_written_as
@@ -81,6 +84,17 @@ class Family:
         before, after = (template.fill(part, *task.languages) for part in parts)
         return task.language_token + before, after
 
+    def frames(self, prompt: str | None, languages: Languages) -> Iterator[tuple[str, str]]:
+        """Each frame that a user may have made of `prompt`. The last have its fields unfilled."""
+        if prompt:
+            with suppress(PenaltyBeamError):
+                yield self.frame(Task(self.tokenizer, languages, prompt))
+            yield template.split(prompt)
+
+    def language_named(self, name: str) -> str:
+        """From a language's name in a prompt, to one that can be parsed."""
+        return name
+
     def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
         """Sources in their frames."""
         return self.tokenizer(list(texts), verbose=False).input_ids
@@ -95,6 +109,14 @@ class Family:
         own = model.generation_config.decoder_start_token_id
         return task.generation.get("decoder_start_token_id", own)
 
+    def for_generate(self, ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """A batch that is padded on the right, as stock `generate` needs it."""
+        return ids, mask
+
+    def continued(self, ids: Tensor) -> Tensor | None:
+        """What stock `generate` has in place of the start token, given these `ids`."""
+        return ids if self.continues_prompt else None
+
     @property
     def end(self) -> int:
         eos = self.tokenizer.eos_token_id
@@ -108,11 +130,23 @@ class Family:
         """The most tokens in an input, of which the frame takes `framing`."""
         return getattr(model.config, "max_position_embeddings", _DEFAULT_WINDOW)
 
-    def limits(self, model: Any, task: Task, sizes: Sequence[tuple[int, int]]) -> list[int]:
-        """The most tokens to generate, from the count of each source's and of its whole input's."""
+    def limits(
+        self, model: Any, languages: Languages, sizes: Sequence[tuple[int, int]]
+    ) -> list[int] | None:
+        """The most tokens to generate, from the count of each source's and of its whole input's.
+
+        None leaves it to `positions`.
+        """
+        return None
+
+    def positions(self, model: Any) -> int:
+        """The most tokens that the decoder can hold."""
         # Relative positions set no limit, and a translation may be longer than its source.
-        positions = getattr(model.config, "max_position_embeddings", 2 * _DEFAULT_WINDOW)
-        return [positions - 1] * len(sizes)
+        return getattr(model.config, "max_position_embeddings", 2 * _DEFAULT_WINDOW)
+
+    def batch_tokens(self, model: Any, memory: int) -> int | None:
+        """How many input tokens, times beams, fit in this many bytes. None if that is no concern."""
+        return None
 
     def read_prompt(self, text: str) -> tuple[Languages, str]:
         """The languages that a source given to `generate` asks for, and the prompt that it asks in."""

@@ -14,6 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedModel
 
 from .prompts import IGNORED
+from .recorder import AttentionRecorder, Heads
 
 _MOST_TOKENS, _MOST_LOGITS = 4096, 1 << 24  # In one batch.
 Rows = Sequence[Sequence[int]]
@@ -25,6 +26,12 @@ class Forced(NamedTuple):
     labels: Tensor  # (R, T): the token that each position predicts, or `IGNORED`.
     source_mask: Tensor  # (R, N): true for the encoder's input, or for the prompt.
     queries: Tensor  # (R, T): the decoder's position that makes each prediction.
+
+    def attention(self, recorder: AttentionRecorder, heads: Heads) -> Tensor:
+        """(R, heads, T, N): each head's weights on the source, if `recorder` saw this pass."""
+        seen = torch.stack([recorder.weights[layer][:, head] for layer, head in heads], 1)
+        places = self.queries[:, None, :, None].expand(-1, len(heads), -1, seen.shape[3])
+        return seen.gather(2, places) * self.source_mask[:, None, None]
 
 
 def collate(model: Any, sources: Rows, routes: Rows) -> dict[str, Tensor]:

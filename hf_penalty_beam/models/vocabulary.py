@@ -6,7 +6,6 @@ import re
 from codecs import getincrementaldecoder
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
 from typing import Any
 from unicodedata import normalize
 from weakref import WeakKeyDictionary
@@ -14,8 +13,10 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor
 
+from ..base.cached import cached_property
 from ..metrics.faults import byte_length
 from . import family_of
+from .fragments import Fragments
 
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
 _LONGEST_TOKEN = 48  # In bytes.
@@ -71,6 +72,19 @@ class TokenTable:
         """The tokens that begin with a digit."""
         return [index for text, index in self.ids.items() if text[0].isdigit()]
 
+    @cached_property
+    def fragments(self) -> Fragments:
+        return Fragments.of(self.pieces)
+
+    @cached_property
+    def line_breaks(self) -> dict[int, int | None]:
+        """For each token that has one, the token for what it has before that, if anything."""
+        return {
+            index: self.first_token(piece.splitlines()[0].rstrip())
+            for index, piece in enumerate(self.pieces)
+            if b"\n" in piece or b"\r" in piece
+        }
+
     def first_token(self, text: str | bytes) -> int | None:
         """The longest that `text` begins with."""
         data = text.encode(errors="replace") if isinstance(text, str) else text
@@ -90,20 +104,21 @@ class TokenTable:
         places = [at for at, c in enumerate(text) for d in normalize("NFKC", c) if not d.isspace()]
         decoder, offsets, done = getincrementaldecoder("utf-8")("ignore"), [], 0
         for place, token in enumerate(ids):
-            piece = self._bytes([token]) if span is None or place in span else b""
+            piece = self.spell([token]) if span is None or place in span else b""
             start, whole = done, decoder.decode(piece)
             done += len("".join(normalize("NFKC", whole).split()))
             own = places[start : done + bool(piece and decoder.getstate()[0])]
             offsets.append((own[0], own[-1] + 1) if own else (0, 0))
         return offsets
 
-    def _bytes(self, ids: Iterable[int]) -> bytes:
+    def spell(self, ids: Iterable[int]) -> bytes:
+        """The unknown token stands as a question mark."""
         last = len(self._shown) - 1
         return b"".join([self._shown[index if index < last else last] for index in ids])
 
     def join(self, ids: Iterable[int]) -> str:
         """A quick decoding, good for counting. Broken characters are dropped."""
-        return self._bytes(ids).decode(errors="ignore")
+        return self.spell(ids).decode(errors="ignore")
 
 
 def _speller(tokenizer: Any, ids: dict[str, int]) -> Callable[[str, bool], bytes]:

@@ -71,7 +71,7 @@ def _unread(translator: Translator, line: NBest) -> Iterator[tuple[int, int]]:
         if best.coverage is None or not (segment := request.segment):
             continue
         text, ids, done = request.text, request.ids, segment.start
-        offsets = table.offsets(ids, text, translator.prompting.prompt or "")
+        offsets = table.offsets(ids, text, translator.prompting.span(ids))
         lacking = np.full(len(text), np.nan)
         is_text = torch.tensor([start < end for start, end in offsets])
         by_token = attention_lacking(torch.from_numpy(best.coverage[: len(ids)]), is_text).tolist()

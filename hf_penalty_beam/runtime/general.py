@@ -11,7 +11,7 @@ from torch.nn.functional import pad
 from transformers import Cache, PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutput
 
-from .attention import AttentionRecorder, attention_heads
+from ..models.recorder import AttentionRecorder, attention_heads
 from .decoder import (
     Alignment,
     Decoder,

@@ -6,12 +6,12 @@ Shapes: S sentences, N tokens.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Protocol, runtime_checkable
 
 import torch
 from torch import Tensor
 
+from ..base.cached import cached_property
 from ..base.errors import PenaltyBeamError
 from ..models.family import Languages
 from ..models.prompts import Prompting
@@ -38,6 +38,9 @@ class Source:
     ids: Tensor  # (S, N)
     requests: Sequence[Request]
     fitted: LengthPrior | None = None
+    ends: Sequence[
+        int
+    ] = ()  # If the model may write on past a translation, the tokens that end one.
 
     @classmethod
     def of(
@@ -48,7 +51,7 @@ class Source:
         fitted: LengthPrior | None = None,
     ) -> "Source":
         ids, _ = padded([one.ids for one in requests], prompting.pad, device)
-        return cls(vocabulary_of(prompting.tokenizer), ids, requests, fitted)
+        return cls(vocabulary_of(prompting.tokenizer), ids, requests, fitted, prompting.ends)
 
     def select(self, rows: list[int]) -> "Source":
         return replace(self, ids=self.ids[rows], requests=[self.requests[row] for row in rows])

@@ -4,7 +4,7 @@ import pytest
 import torch
 import transformers as hf
 
-from hf_penalty_beam.runtime.attention import attention_modules
+from hf_penalty_beam.models.recorder import attention_modules
 from hf_penalty_beam.runtime.decoder import Alignment, Survivors
 from hf_penalty_beam.runtime.general import GeneralNetwork
 

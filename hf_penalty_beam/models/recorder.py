@@ -5,7 +5,7 @@ from the queries and keys that it is given, gradients included.
 """
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
 from functools import partial
 from threading import get_ident
@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 from torch.overrides import TorchFunctionMode
 
+Heads = Sequence[tuple[int, int]]  # Each a decoder layer, and a head in it.
 _CROSS_ATTENTION = ("encoder_attn", "EncDecAttention", "cross_attn")
 
 
