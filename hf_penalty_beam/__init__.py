@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .memory.memory import Memory as Memory
     from .metrics.scores import score as score
     from .pipelines.evaluator import TranslationEvaluator as TranslationEvaluator
+    from .pipelines.pipeline import TranslationPipeline as TranslationPipeline
     from .pipelines.pipeline import pipeline as pipeline
     from .profile.settings import Profile as Profile
     from .qtable.table import QTable as QTable
@@ -69,6 +70,7 @@ _HOMES = {
     "SourceAwareLength": "scorers.length",
     "Survival": "scorers.survival",
     "TranslationEvaluator": "pipelines.evaluator",
+    "TranslationPipeline": "pipelines.pipeline",
     "Translator": "translate.translator",
     "compare": "report.compare",
     "export": "hub",

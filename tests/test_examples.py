@@ -84,6 +84,25 @@ def test_scorer(example, trained):
     assert [line.count("猫") for line in lines] == [2, 1, 1, 1]
 
 
+def test_each_subtitle_has_its_own_length(example, trained, translator):
+    line, written = "big cat sees red dog.", "巨大小猫看见红色小狗。"
+    assert example("subtitle_lengths.py", trained, line, 20) == f"{written}\n"
+    budget = runpy.run_path(str(EXAMPLES / "subtitle_lengths.py"))["Budget"]([20, 5], price=0.01)
+    results = translator.stream([line, line], scorers=[budget], explain=True)
+    for result, limit in zip(results, budget.limits, strict=True):
+        tokens = result.explanation[0].tokens
+        excess = max(0, sum(len(one.text) for one in tokens) - limit)
+        paid = sum(one.charges["Budget"] for one in tokens)
+        assert (result.text, paid) == (written, pytest.approx(-0.01 * excess, abs=1e-4))
+
+
+@pytest.mark.slow
+def test_rescorer(example):
+    lines = example("rescorer.py").splitlines()
+    assert len(lines) == 4 and lines[:2] != lines[2:]
+    assert "nicht" in lines[3]
+
+
 def test_callback(example, trained, corpus, tmp_path):
     out = example("callback.py", trained, *corpus[:2], tmp_path / "run")
     sources, references = zip(*toy.pairs(15, 15), strict=True)

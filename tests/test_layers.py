@@ -1,6 +1,8 @@
 """Imports point down the layers of docs/architecture.md, and heavy ones wait until needed."""
 
 import ast
+from functools import cache
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -16,20 +18,43 @@ LAYERS = [
 ]  # fmt: skip
 
 
-def test_imports_point_down():
-    for file in ROOT.rglob("*.py"):
-        parts = file.relative_to(ROOT).with_suffix("").parts
+@cache
+def imports():
+    """For each module, the modules of the package that it imports, wherever the statement stands."""
+    files = {file.relative_to(ROOT).with_suffix("").parts: file for file in ROOT.rglob("*.py")}
+    found = {parts: set() for parts in files}
+    for parts, file in files.items():
         for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.ImportFrom) and node.level == len(parts):
-                imported = (node.module or node.names[0].name).partition(".")[0]
-                assert LAYERS.index(imported) <= LAYERS.index(parts[0]), (
-                    f"{file} imports {imported}"
-                )
+            if isinstance(node, ast.ImportFrom) and node.level:
+                base = (*parts[: -node.level], *filter(None, (node.module or "").split(".")))
+                for alias in node.names:
+                    options = ((*base, alias.name), base, (*base, "__init__"))
+                    found[parts].add(next(one for one in options if one in files))
+    return found
+
+
+def test_imports_point_down():
+    upward = [
+        (module, other)
+        for module, imported in imports().items()
+        for other in imported
+        if LAYERS.index(other[0]) > LAYERS.index(module[0])
+    ]
+    assert not upward
+
+
+def test_imports_have_no_cycle():
+    order = list(TopologicalSorter(imports()).static_order())  # It raises for a cycle.
+    assert order.index(("translate", "route")) < order.index(("translate", "translator"))
 
 
 def test_the_search_imports_no_scorer():
-    assert LAYERS.index("search") < LAYERS.index("scorers")
-    assert {path.stem for path in ROOT.glob("*.py")} == {"__init__", "__main__"}
+    reached, waiting = set(), [module for module in imports() if module[0] == "search"]
+    while waiting:
+        reached.add(module := waiting.pop())
+        waiting += imports()[module] - reached
+    assert ("runtime", "decoder") in reached
+    assert not {module[0] for module in reached} & {"scorers", "qtable", "glossary", "memory"}
 
 
 @pytest.mark.parametrize(

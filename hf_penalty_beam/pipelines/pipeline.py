@@ -21,7 +21,7 @@ from ..models.family import Languages
 from ..profile.settings import stored_profile
 from ..profile.storage import Unreachable
 from ..text.chunks import chunks
-from ..translate.sharing import lock_of
+from ..translate.sharing import lock_of, settle
 from ..translate.translator import Translator
 from .calls import Call, Records
 from .directions import Direction, Directions
@@ -118,6 +118,7 @@ class TranslationPipeline:
         if (model.generation_config.num_beams or 1) > 1:
             own.setdefault("beams", model.generation_config.num_beams)
         self.model, self.tokenizer, self.task, self.defaults = model, tokenizer, task, options
+        settle(tokenizer)
         self._directions = Directions(model, tokenizer, own)
 
     @property

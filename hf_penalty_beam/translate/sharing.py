@@ -15,6 +15,12 @@ def lock_of(tokenizer: Any) -> RLock:
     return _locks.setdefault(tokenizer, RLock())
 
 
+def settle(tokenizer: Any) -> None:
+    """Marian's tokenizer notes how it last decoded, so its first use would change its hash."""
+    with lock_of(tokenizer):
+        tokenizer.decode([0])
+
+
 class Cache(dict[Any, Any]):
     """It is empty in a pickle or a deep copy, so that a translator's hash does not change with use."""
 

@@ -41,7 +41,7 @@ from .decoding import Decoding
 from .nbest import NBest
 from .rescoring import Rescorer, rescore
 from .route import Route
-from .sharing import Cache, lock_of
+from .sharing import Cache, lock_of, settle
 from .task import TaskOptions, are_other, check_is_told
 
 logger = logging.getLogger(__name__)
@@ -95,6 +95,7 @@ class Translator:
         if profile is not None and not speaks.names_task:
             with suppress(Unreachable):  # The user has named a profile, and can do without this.
                 speaks = resolve_profile(None, tokenizer)
+        settle(tokenizer)
         asked = Languages(source_lang, target_lang)
         self._task = TaskOptions(asked, prompt, speaks.languages, speaks.prompt)
         self.prompting = self._task.prompting(model, tokenizer)
