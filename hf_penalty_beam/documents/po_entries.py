@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 from ..corpus.po import Entry, Plurals, spell
 from ..text.translation import Translation
 from .directives import INTEGER, FormatString
 from .plurals import samples
 from .reasons import reasons
+from .sphinx import SphinxString
 from .wording import Wording
 
 _OUR_COMMENT = "# penalty-beam: "
@@ -16,16 +18,16 @@ _NAMED_COUNT = r"%\((?:count|n|num|number)\)[sd]|%?\{(?:count|n|num|number)\}"
 
 def wordings(entry: Entry, texts: list[str], rule: Plurals, language: str | None) -> list[Wording]:
     """One for each `msgstr` that the entry needs. Forms that are made alike share theirs."""
-    place, flags = f"line {entry.line}", entry.flags
-    plural = Wording(texts[-1], place, flags, language=language)
+    string = partial(SphinxString, flags=entry.flags, place=f"line {entry.line}")
+    plural = Wording(texts[-1], string, language=language)
     if len(texts) == 1:
         return [plural]
-    singular, directives = Wording(texts[0], place, flags), plural.format.directives
+    singular, directives = Wording(texts[0], string), plural.format.directives
     sole = [re.escape(directives[0][0])] if len(directives) == 1 else []
     count = re.compile("|".join([*sole, INTEGER.pattern, _NAMED_COUNT]))
     has_several = sum(map(bool, rule.numbers)) > 2
     forms = [
-        Wording(texts[1], place, flags, count=count, samples=samples(numbers))
+        Wording(texts[1], string, count=count, samples=samples(numbers))
         if has_several
         else plural
         for numbers in rule.numbers

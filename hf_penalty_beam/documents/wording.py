@@ -1,9 +1,9 @@
 """A string of a program: the messages to translate for it, and the string that their results make."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from ..text.message import Code, Kind, Message
+from ..text.message import Code, Message
 from ..text.translation import Translation
 from .directives import FormatString
 from .plurals import Count, icu_counts, missing_icu_forms, with_icu_forms
@@ -16,16 +16,14 @@ class Wording:
     """A model cannot inflect "X1 files" for a number that it does not see. So a plural form is also
     translated with a sample number, as "20 files", and the variable then takes the number's place.
 
-    `flags` and `tags` are those of a `FormatString`. Plurals of ICU get the forms of `language`.
+    `string` reads a text in its format. Plurals of ICU get the forms of `language`.
     `samples` stand for the one variable that `count` finds.
     """
 
     def __init__(
         self,
         text: str,
-        place: str,
-        flags: Iterable[str] = (),
-        tags: Mapping[str, Kind] | None = None,
+        string: Callable[[str], FormatString],
         language: str | None = None,
         count: re.Pattern[str] | None = None,
         samples: tuple[int, ...] = (),
@@ -33,7 +31,7 @@ class Wording:
         self.language = language
         self.count = ""  # Of a plural form: the variable that a translation may add or leave out.
         self.text = with_icu_forms(text, language) if language else text
-        self.format = FormatString(self.text, flags, place, tags)
+        self.format = string(self.text)
         own = self.format.message
         counts = list(icu_counts(own.text, language)) if language else []
         found = list(count.finditer(own.text)) if count and not counts else []

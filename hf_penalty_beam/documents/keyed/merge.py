@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -60,11 +61,10 @@ class KeyedMerge(Merge):
             for node, samples in instead.get(child, [(child, ())]):
                 children.append(node if node.children is None else self._adapted(node))
                 if node.role == "message" and node.children is None:
+                    flags = self.source.flags(node)
                     self.wordings[node.key] = Wording(
                         node.text or "",
-                        node.key,
-                        self.source.flags(node),
-                        node.tags,
+                        partial(FormatString, flags=flags, place=node.key, tags=node.tags),
                         self._forms_of,
                         self.source.count if child in instead else None,
                         samples,
