@@ -14,7 +14,7 @@ from .locales import are_swapped, check_target
 from .po import PO_DECLARATION, PoFile
 from .records import jsonl_rows, text_field
 from .signatures import check_not_binary
-from .tables import Row, Rows
+from .tables import Row, TableRows
 from .tmx import tmx_pairs
 from .xliff import xliff_pairs
 
@@ -91,7 +91,7 @@ def _read(path: Location, columns: Columns, encoding: str | None) -> Texts:
         return iter(xliff_pairs(file.text(), name, columns.source_lang, columns.target_lang))
     if suffix == ".tmx":
         return tmx_pairs(file, columns)
-    return _table(Rows(file, name, tabs=suffix != ".csv"), columns)
+    return _table(TableRows(file, name, tabs=suffix != ".csv"), columns)
 
 
 def _aligned(source_path: Location, target_path: Location, encoding: str | None) -> Texts:
@@ -105,7 +105,7 @@ def _aligned(source_path: Location, target_path: Location, encoding: str | None)
     return zip(*sides, strict=False)
 
 
-def _table(rows: Rows, columns: Columns) -> Texts:
+def _table(rows: TableRows, columns: Columns) -> Texts:
     top, header = rows.top(), rows.header(columns.is_header)
     if not top:
         return

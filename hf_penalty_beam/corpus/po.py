@@ -37,7 +37,7 @@ class Part(NamedTuple):
 
 
 @dataclass
-class Entry:
+class PoEntry:
     line: int = 0
     comments: list[Part] = field(default_factory=list)
     parts: dict[str, Part] = field(default_factory=dict)  # By keyword, in order.
@@ -111,8 +111,8 @@ def spell(keyword: str, value: str, line_end: str) -> str:
     return f"{keyword} {line_end.join(strings)}"
 
 
-def _entries(text: str, name: str) -> Iterator[Entry]:
-    entry, last, line, counted = Entry(), "", 1, 0
+def _entries(text: str, name: str) -> Iterator[PoEntry]:
+    entry, last, line, counted = PoEntry(), "", 1, 0
     for token in _TOKEN.finditer(text):
         start = token.end() - len(token[0].lstrip())
         line += len(re.findall(r"\r\n?|\n", text[counted:start]))
@@ -120,7 +120,7 @@ def _entries(text: str, name: str) -> Iterator[Entry]:
         keyword = "".join((token["keyword"] or token["wrong"] or "").split())
         if entry.forms and not keyword.startswith("msgstr["):
             yield entry
-            entry, last = Entry(), ""
+            entry, last = PoEntry(), ""
         after_form = f"msgstr[{len(entry.forms)}]" if last else "domain msgctxt msgid"
         if (keyword or last) and keyword not in _FOLLOWS.get(last, after_form).split():
             raise PenaltyBeamError(f"{name}, line {line}: not valid in a PO file.")
@@ -147,7 +147,7 @@ class PoFile:
         }
         self.language = self.fields.get("language") or None
 
-    def obsolete(self) -> list[Entry]:
+    def obsolete(self) -> list[PoEntry]:
         """The entries behind `#~`, with their places. None, if one of them is not valid."""
         text = re.sub(r"(?m)^#~(\|)?", lambda found: "#| " if found[1] else "  ", self.text)
         try:

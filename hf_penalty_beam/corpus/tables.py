@@ -26,7 +26,7 @@ class Row(NamedTuple):
         return [place for place, cell in enumerate(self.cells) if cell.strip()]
 
 
-class Rows:
+class TableRows:
     """A table's rows. `lines` have their ends, and are read more than once.
 
     A CSV file has commas, or the semicolons or tabs that Excel writes in some locales. In a TSV file
@@ -119,7 +119,7 @@ class Rows:
         return list(islice((row for row in self if row.filled), _TITLE_ROWS))
 
     def header(self, is_header: Callable[[list[str]], bool]) -> Row | None:
-        """Rows above it are a title. A title of one cell may itself look like a header."""
+        """TableRows above it are a title. A title of one cell may itself look like a header."""
         found = [row for row in self.top() if is_header(row.cells)]
         return next((row for row in found if len(row.filled) > 1), found[0] if found else None)
 

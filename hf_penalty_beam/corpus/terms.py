@@ -16,7 +16,7 @@ from .columns import Columns, plain
 from .elements import XML_LANG, Element, parse_xml
 from .locales import are_swapped
 from .signatures import check_not_binary
-from .tables import Rows
+from .tables import TableRows
 from .tmx import tmx_pairs
 
 logger = logging.getLogger(__name__)
@@ -56,7 +56,7 @@ def read_terms(
     elif suffix in (".tbx", ".xml"):
         found = list(_tbx(file, columns))
     else:
-        found = list(_table(Rows(file, file.name, tabs=suffix != ".csv"), columns))
+        found = list(_table(TableRows(file, file.name, tabs=suffix != ".csv"), columns))
     entries = [entry for entry in found if entry.term and (entry.renderings or entry.forbidden)]
     if not entries:
         wanted = f" from {source_lang} into {target_lang}" if source_lang and target_lang else ""
@@ -94,7 +94,7 @@ def _heading(cell: str) -> str:
     )
 
 
-def _table(rows: Rows, columns: Columns) -> Iterator[Entry]:
+def _table(rows: TableRows, columns: Columns) -> Iterator[Entry]:
     def is_header(cells: list[str]) -> bool:
         return sum(_heading(cell) != "note" for cell in cells if cell) > 1 and columns.is_header(
             [_heading(cell) for cell in cells if _heading(cell) != "note"]
@@ -158,7 +158,7 @@ def _table(rows: Rows, columns: Columns) -> Iterator[Entry]:
         for said in (plain(cells[n]) for n in case if plain(cells[n]) in _YES + _NO):
             entry = entry._replace(is_case_sensitive=said in _YES)
         if entry.renderings and any(cells[n].strip() for n in status):
-            # Rows that are graded, as `preferred` and `admitted`, are alternatives and not a conflict.
+            # TableRows that are graded, as `preferred` and `admitted`, are alternatives and not a conflict.
             if earlier := graded.get(entry.term):
                 entry = earlier._replace(
                     renderings=earlier.renderings + entry.renderings,

@@ -11,7 +11,7 @@ from babel.messages.plurals import get_plural
 from ..base.errors import PenaltyBeamError
 from ..base.languages import differ, parse_language, variety
 from ..corpus import Pair
-from ..corpus.po import Entry, Plurals, PoFile, spell
+from ..corpus.po import Plurals, PoEntry, PoFile, spell
 from ..text.edits import Edit, splice
 from ..text.message import Message
 from ..text.translation import Translation
@@ -77,13 +77,13 @@ class Catalogue(Document):
         assert rule
         return rule
 
-    def sources(self, entry: Entry) -> list[str]:
+    def sources(self, entry: PoEntry) -> list[str]:
         """A source catalogue's msgids may be keys, or an earlier wording."""
         forms = [part.value for part in entry.forms]
         is_worded = self.is_template and all(forms)
         return [forms[0], forms[-1]][: len(entry.sources)] if is_worded else entry.sources
 
-    def _open(self) -> Iterator[tuple[Entry, list[Wording]]]:
+    def _open(self) -> Iterator[tuple[PoEntry, list[Wording]]]:
         rule = self.rule
         for entry in self.po.entries:
             is_empty = self.is_template or not any(part.value for part in entry.forms)
@@ -110,7 +110,7 @@ class Catalogue(Document):
         return iter(self._unwritten)
 
     def _fill(
-        self, entry: Entry, forms: list[Wording], results: Iterator[Translation]
+        self, entry: PoEntry, forms: list[Wording], results: Iterator[Translation]
     ) -> list[Edit]:
         own = {form: list(islice(results, len(form.messages))) for form in dict.fromkeys(forms)}
         texts = [translation(form, own[form], entry.sources[0]) or "" for form in forms]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import partial
 
-from ..corpus.po import Entry, Plurals, spell
+from ..corpus.po import Plurals, PoEntry, spell
 from ..text.translation import Translation
 from .directives import INTEGER, FormatString
 from .plurals import samples
@@ -16,7 +16,9 @@ _OUR_COMMENT = "# penalty-beam: "
 _NAMED_COUNT = r"%\((?:count|n|num|number)\)[sd]|%?\{(?:count|n|num|number)\}"
 
 
-def wordings(entry: Entry, texts: list[str], rule: Plurals, language: str | None) -> list[Wording]:
+def wordings(
+    entry: PoEntry, texts: list[str], rule: Plurals, language: str | None
+) -> list[Wording]:
     """One for each `msgstr` that the entry needs. Forms that are made alike share theirs."""
     string = partial(SphinxString, flags=entry.flags, place=f"line {entry.line}")
     plural = Wording(texts[-1], string, language=language)
@@ -27,9 +29,7 @@ def wordings(entry: Entry, texts: list[str], rule: Plurals, language: str | None
     count = re.compile("|".join([*sole, INTEGER.pattern, _NAMED_COUNT]))
     has_several = sum(map(bool, rule.numbers)) > 2
     forms = [
-        Wording(texts[1], string, count=count, samples=samples(numbers))
-        if has_several
-        else plural
+        Wording(texts[1], string, count=count, samples=samples(numbers)) if has_several else plural
         for numbers in rule.numbers
     ]
     if _uses_singular(singular.format, plural.format, rule):
@@ -82,7 +82,7 @@ def _first(lines: list[str], pattern: str) -> int:
     return next((at for at, line in enumerate(lines) if re.match(pattern, line)), len(lines))
 
 
-def spell_forms(entry: Entry, texts: Sequence[str], line_end: str) -> str:
+def spell_forms(entry: PoEntry, texts: Sequence[str], line_end: str) -> str:
     if len(entry.sources) == 1:
         return spell("msgstr", texts[0], line_end)
     return line_end.join(spell(f"msgstr[{at}]", text, line_end) for at, text in enumerate(texts))

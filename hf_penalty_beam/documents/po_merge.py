@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Set
 from typing import TYPE_CHECKING
 
-from ..corpus.po import Entry
+from ..corpus.po import PoEntry
 from ..text.edits import Edit, splice
 from .directives import FormatString
 from .document import Change, Merge, Skipped, Unit
@@ -29,11 +29,11 @@ class PoMerge(Merge):
         }
         self.unwritten: list[Skipped] = []
 
-    def _keys(self, entry: Entry, count: int) -> list[str]:
+    def _keys(self, entry: PoEntry, count: int) -> list[str]:
         is_plural = len(entry.sources) > 1
         return [f"{entry.key}[{form}]" for form in range(count)] if is_plural else [entry.key]
 
-    def _texts(self, held: Entry | None) -> dict[str, str]:
+    def _texts(self, held: PoEntry | None) -> dict[str, str]:
         """By the keys of its units."""
         forms = [part.value for part in held.forms] if held else []
         return dict(zip(self._keys(held, len(forms)), forms, strict=False)) if held else {}
@@ -56,7 +56,7 @@ class PoMerge(Merge):
                     text = FormatString(text, held.flags).message.text
                     yield Unit(own, (), text, held.line, "fuzzy" in held.flags)
 
-    def _unit(self, key: str, form: Wording, text: str, entry: Entry, held: Entry) -> Unit:
+    def _unit(self, key: str, form: Wording, text: str, entry: PoEntry, held: PoEntry) -> Unit:
         is_fuzzy, msgid = "fuzzy" in held.flags, entry.sources[0]
         earlier = (is_fuzzy and held.earlier_sources) or held.sources
         made_from = None
@@ -99,14 +99,14 @@ class PoMerge(Merge):
                     edits.append((end, end, gap + self._obsolete(held)))
         return splice(text, edits).strip("\r\n") + self.line_end
 
-    def _removal(self, entry: Entry) -> Edit:
+    def _removal(self, entry: PoEntry) -> Edit:
         """With the blank line before it."""
         start = entry.start
         while start and self.target.text[start - 1].isspace():
             start -= 1
         return start, entry.end, ""
 
-    def _obsolete(self, entry: Entry) -> str:
+    def _obsolete(self, entry: PoEntry) -> str:
         comments = [part.value for part in entry.comments if part.value[1:2] not in (".", ":")]
         lines = re.split(r"\r\n?|\n", self.target.text[entry.keywords_start : entry.end])
         comments = [re.sub(r"^#\|", "#~|", line) for line in comments]
@@ -114,9 +114,9 @@ class PoMerge(Merge):
 
     def _entry(
         self,
-        entry: Entry,
-        held: Entry | None,
-        obsolete: Entry | None,
+        entry: PoEntry,
+        held: PoEntry | None,
+        obsolete: PoEntry | None,
         changes: Mapping[str, Change],
         approved: Set[str],
     ) -> str:
@@ -162,7 +162,7 @@ class PoMerge(Merge):
             body += spell_forms(entry, [texts.get(key, "") for key in keys], self.line_end)
         return self.line_end.join([*comments, body])
 
-    def _comments(self, entry: Entry, held: Entry | None) -> list[str]:
+    def _comments(self, entry: PoEntry, held: PoEntry | None) -> list[str]:
         """References, programmers' comments and format flags follow the template."""
         theirs = [part.value for part in entry.comments if part.value[1:2] in (".", ":")]
         ours = [part.value for part in (held or entry).comments]

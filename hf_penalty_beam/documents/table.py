@@ -7,7 +7,7 @@ from typing import TextIO
 from ..base.errors import PenaltyBeamError
 from ..corpus import Pair
 from ..corpus.columns import column, plain
-from ..corpus.tables import Row, Rows
+from ..corpus.tables import Row, TableRows
 from .paired import Fill, PairedRows
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
@@ -26,7 +26,7 @@ class Table(PairedRows):
     """
 
     def __init__(self, lines: Iterable[str], name: str, source: str, into: str, tabs: bool) -> None:
-        self.rows, self.into = Rows(lines, name, tabs), into
+        self.rows, self.into = TableRows(lines, name, tabs), into
         if not (top := self.rows.top()):
             raise PenaltyBeamError(f"{name} is empty, so it has no column {source!r}.")
         self.header = self.rows.header(lambda cells: plain(source) in map(plain, cells))

@@ -17,14 +17,14 @@ _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 @dataclass
-class Inline:
+class InlineCode:
     """A code. It is written as the file's bytes at `xml`, or as `label` if it is protected text."""
 
     label: str
     kind: Kind
     xml: Range | None = None
     is_fixed: bool = False  # canReorder forbids it to pass another code.
-    partner: "Inline | None" = field(default=None, repr=False, compare=False)
+    partner: "InlineCode | None" = field(default=None, repr=False, compare=False)
 
 
 class Content:
@@ -35,9 +35,9 @@ class Content:
         self.subflows: list[Element] = []
         parts = self._read(source)
         self.has_prose = any(map(_is_prose, parts))
-        self.codes = [part for part in parts if isinstance(part, Inline)]
+        self.codes = [part for part in parts if isinstance(part, InlineCode)]
         # Half of a pair is no word, so the model need not see one that ends the text.
-        filled = [part for part in parts if isinstance(part, Inline) or part.strip()]
+        filled = [part for part in parts if isinstance(part, InlineCode) or part.strip()]
         for edge in (filled, reversed(filled)):
             for part in edge:
                 if isinstance(part, str) or part.kind != "ordered" or part.label[0] != "<":
@@ -49,14 +49,14 @@ class Content:
     def _is_translated(self) -> bool:
         return next(reversed(self.marks.values()), self.source.inherited("translate") != "no")
 
-    def _read(self, parent: Element) -> list[str | Inline]:
-        parts: list[str | Inline] = []
-        waiting: dict[str, list[Inline]] = {}
-        opened: dict[int, Inline] = {}
+    def _read(self, parent: Element) -> list[str | InlineCode]:
+        parts: list[str | InlineCode] = []
+        waiting: dict[str, list[InlineCode]] = {}
+        opened: dict[int, InlineCode] = {}
         for child in parent.content:
             if isinstance(child, str):
                 is_free = self._is_translated() or not child.strip()
-                parts.append(prose(child, parent) if is_free else Inline(child, "placeholder"))
+                parts.append(prose(child, parent) if is_free else InlineCode(child, "placeholder"))
             elif child.name in SPANS:
                 parts += self._span(child)
             else:
@@ -72,25 +72,27 @@ class Content:
                     _pair(first, code)
         return parts
 
-    def _span(self, element: Element) -> list[str | Inline]:
+    def _span(self, element: Element) -> list[str | InlineCode]:
         self._annotate(element)
         is_protected, inside = not self._is_translated(), self._read(element)
         self.marks.pop(element.get("id") or str(element.opening), None)
         name, is_fixed = element.get("id") or element.name, _is_fixed(element)
         if not any(map(_is_prose, inside)):
             label = (is_protected and element.text().strip()) or placeholder_label(element)
-            codes = [part for part in inside if isinstance(part, Inline)]
+            codes = [part for part in inside if isinstance(part, InlineCode)]
             is_fixed = is_fixed or any(code.is_fixed for code in codes)
             is_ordered = is_fixed or any(code.kind in ("ordered", "break") for code in codes)
             return [
-                Inline(label, "ordered" if is_ordered else "placeholder", element.whole, is_fixed)
+                InlineCode(
+                    label, "ordered" if is_ordered else "placeholder", element.whole, is_fixed
+                )
             ]
-        first = Inline(f"<{name}>", "open", element.opening, is_fixed)
-        last = Inline(f"</{name}>", "close", element.closing, is_fixed)
+        first = InlineCode(f"<{name}>", "open", element.opening, is_fixed)
+        last = InlineCode(f"</{name}>", "close", element.closing, is_fixed)
         _pair(first, last)
         return [first, *inside, last]
 
-    def _code(self, element: Element) -> Inline:
+    def _code(self, element: Element) -> InlineCode:
         self._annotate(element)
         if self._is_translated():
             self.subflows += element.children("sub")
@@ -104,7 +106,7 @@ class Content:
         if element.get("subType") in ("xlf:lb", "xlf:pb") or element.get("equiv") == "LINE_BREAK":
             kind = "break"
         label = f"<{'/' * (side == 'close')}{key}>" if side else placeholder_label(element)
-        return Inline(label, kind, element.whole, is_fixed)
+        return InlineCode(label, kind, element.whole, is_fixed)
 
     def _annotate(self, element: Element) -> None:
         key = element.get("id") or str(element.opening)
@@ -148,7 +150,7 @@ def escape_text(text: str, has_cp: bool = False) -> str:
     return _NOT_XML.sub(lambda match: f'<cp hex="{ord(match[0]):04X}"/>' * has_cp, text)
 
 
-def _is_prose(part: str | Inline) -> bool:
+def _is_prose(part: str | InlineCode) -> bool:
     return isinstance(part, str) and bool(part.strip())
 
 
@@ -156,7 +158,7 @@ def _is_fixed(element: Element) -> bool:
     return element.get("canReorder") in ("no", "firstNo")
 
 
-def _pair(first: Inline, last: Inline) -> None:
+def _pair(first: InlineCode, last: InlineCode) -> None:
     first.kind, last.kind, first.partner = "open", "close", last
 
 

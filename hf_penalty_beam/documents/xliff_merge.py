@@ -12,13 +12,15 @@ from ..text.translation import Translation
 from .directives import find_codes
 from .document import Change, Merge, Skipped, Unit
 from .xliff_codes import Content
-from .xliff_targets import AUTHOR, Part, approve, fill, is_open, note_on, parts, target_xml
+from .xliff_targets import AUTHOR, Translatable, approve, fill, is_open, note_on, parts, target_xml
 from .xml_edits import Edits
 
 if TYPE_CHECKING:
     from .xliff import Xliff
 
-Units = dict[str, tuple[Element, dict[str, Part]]]  # By key: a unit, and its segments by theirs.
+Units = dict[
+    str, tuple[Element, dict[str, Translatable]]
+]  # By key: a unit, and its segments by theirs.
 
 
 class XliffMerge(Merge):
@@ -112,7 +114,7 @@ class XliffMerge(Merge):
         text = edits.edited(Range(0, len(file.data)))
         return self._approving(XliffFile(text, self.name), approved) if approved else text
 
-    def _xml(self, source: Part, change: Change, flags: list[str]) -> str:
+    def _xml(self, source: Translatable, change: Change, flags: list[str]) -> str:
         assert change
         if isinstance(change, str):
             codes = find_codes(
@@ -205,10 +207,10 @@ def _name(file: Element) -> str:
     return file.get("original") or file.get("id")
 
 
-def _target(part: Part) -> Content:
+def _target(part: Translatable) -> Content:
     return Content(part.segment.target or part.segment.source, {}, part.content.data)
 
 
-def _unit(key: str, part: Part) -> Unit:
+def _unit(key: str, part: Translatable) -> Unit:
     content = _target(part)
     return Unit(key, (), content.message.text, content.source.line, part.segment.is_draft)

@@ -20,7 +20,7 @@ _REVIEW_2 = {"state": "translated", "subState": f"{AUTHOR}:needs-review"}
 _SIGNED_OFF = ("final", "signed-off", "reviewed")
 
 
-class Part(NamedTuple):
+class Translatable(NamedTuple):
     """A segment that needs a translation. `subflows` are texts inside its codes."""
 
     segment: XliffSegment
@@ -31,7 +31,7 @@ class Part(NamedTuple):
         return tuple(replace(each.message, place=place) for each in (*self.subflows, self.content))
 
 
-def parts(file: XliffFile, unit: Element) -> Iterator[Part]:
+def parts(file: XliffFile, unit: Element) -> Iterator[Translatable]:
     marks: dict[str, bool] = {}
     data = (unit.child("originalData") or unit).children("data")
     native = {element.get("id"): element.text() for element in data}
@@ -40,7 +40,7 @@ def parts(file: XliffFile, unit: Element) -> Iterator[Part]:
         is_wanted = content.has_prose or unit.inherited("translate") != "no"
         is_ignorable = (segment.source.parent or unit).name == "ignorable"
         if is_wanted and content.message.text.strip() and not is_ignorable:
-            yield Part(segment, content, [Content(sub, {}, {}) for sub in content.subflows])
+            yield Translatable(segment, content, [Content(sub, {}, {}) for sub in content.subflows])
 
 
 def is_open(file: XliffFile, segment: XliffSegment) -> bool:
@@ -55,7 +55,11 @@ def is_open(file: XliffFile, segment: XliffSegment) -> bool:
 
 
 def target_xml(
-    file: XliffFile, part: Part, results: Iterator[Translation], flags: list[str], line_end: str
+    file: XliffFile,
+    part: Translatable,
+    results: Iterator[Translation],
+    flags: list[str],
+    line_end: str,
 ) -> str:
     """The content of a target. Subflows come first, since they are copied with their codes."""
     edits, xml = Edits(file.data), ""

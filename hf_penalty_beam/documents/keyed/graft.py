@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _LONGEST_INDENT = 400
 # The space and comments before an entry, and the entry. The first is None if the entry is new,
 # and the second if it is removed.
-Entry = tuple[str | None, str | None]
+Spelled = tuple[str | None, str | None]
 
 
 class Graft:
@@ -103,7 +103,7 @@ class Graft:
         twins = {child.identity: child for child in wanted}
         added = self._added(file, group, wanted)
         names = {node.name for nodes in added.values() for node, _ in nodes}
-        entries: list[Entry] = [(None, text) for _, text in added[-1]]
+        entries: list[Spelled] = [(None, text) for _, text in added[-1]]
         for number, child in enumerate(children):
             own = twins.get(child.identity)
             if file is self.source:
@@ -161,7 +161,7 @@ def _indent(file: "KeyedFile", node: Node) -> str | None:
     return None if line.strip(" \t-") else line.replace("-", " ")
 
 
-def _joined(entries: list[Entry], separator: str, space: str) -> str:
+def _joined(entries: list[Spelled], separator: str, space: str) -> str:
     """What opened the group still opens it, and the comments before a removed entry stay."""
     opening = next((lead for lead, _ in entries if lead is not None), None)
     texts, comments, is_first = list[str](), list[str](), True

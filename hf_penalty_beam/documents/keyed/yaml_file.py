@@ -37,7 +37,7 @@ class YamlFile(KeyedFile):
                 f"{self.name} is larger than {MAX_CHARACTERS >> 20} MiB, the limit for YAML. Split it."
             )
         try:
-            root = _Parser(self).document()
+            root = _Events(self).document()
         except yaml.MarkedYAMLError as error:
             at = error.problem_mark.index if error.problem_mark else 0
             raise self.error(at, f"not valid YAML ({error.problem})") from error
@@ -96,7 +96,7 @@ class YamlFile(KeyedFile):
         )
 
 
-class _Parser:
+class _Events:
     """From the parser's events, so that no tag runs and no alias is expanded."""
 
     def __init__(self, file: YamlFile) -> None:
