@@ -32,7 +32,11 @@ _ATOMS = re.compile(
     | (?:(?<=http)|(?<=https))(?P<url>://(?=\w)(?:(?![<>`\[\]\\])[!-~]|\w)++)""",
     re.S | re.X,
 )
-_EXPRESSION = re.compile(rf"(?P<expression>{BRACES})", re.S)
+_OWN_ATOMS = {
+    **dict.fromkeys(WITH_JSX, re.compile(rf"(?!\{{/\* ?#|\{{#)(?P<expression>{BRACES})", re.S)),
+    # It takes even `$5到$10` for mathematics.
+    "mkdocs": re.compile(r"(?P<word>\$(?!\s)(?:[^$`]|(?<=\\)\$)++(?<!\s)\$)"),
+}
 _WORD_END = re.compile(r"[A-Za-z0-9]{1,40}\Z")
 
 
@@ -80,9 +84,8 @@ def _read_pair(state: StateInline, silent: bool) -> bool:
 
 
 def _read_atom(state: StateInline, silent: bool) -> bool:
-    match = _ATOMS.match(state.src, state.pos, state.posMax)
-    if state.env["dialect"] in WITH_JSX and not (match and match["attributes"]):
-        match = _EXPRESSION.match(state.src, state.pos, state.posMax) or match
+    own, place = _OWN_ATOMS.get(state.env["dialect"]), (state.src, state.pos, state.posMax)
+    match = (own and own.match(*place)) or _ATOMS.match(*place)
     if not match:
         return False
     start, end = match.span()

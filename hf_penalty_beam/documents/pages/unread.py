@@ -12,7 +12,7 @@ from .pieces import Piece, View
 # A capital tells words for people from a list of classes or a command.
 _WORDS = r"\p{Lu}\p{L}*+,? \p{Ll}++\b(?![(=.]\S)|\p{Lo}{4}"
 _SENTENCE = regex.compile(rf"\s*+(?:{_WORDS})")
-_QUOTED = regex.compile(rf"""["'`>]\s*+(?:{_WORDS})""")
+_QUOTED = regex.compile(rf"""["'`>\[]\s*+(?:{_WORDS})""")
 _PARAGRAPH = regex.compile(r"(?m)^ *+\p{Lu}\p{Ll}*+(?:,?\s++[\p{L}'’]++){4,40}+[.:]")
 
 
