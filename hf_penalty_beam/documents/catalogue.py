@@ -15,9 +15,8 @@ from ..corpus.po import Plurals, PoEntry, PoFile, spell
 from ..text.edits import Edit, splice
 from ..text.message import Message
 from ..text.translation import Translation
-from .document import Document, Merge, Skipped
+from .document import Document, Skipped
 from .po_entries import marked, note_on, spell_forms, translation, wordings
-from .po_merge import PoMerge
 from .wording import BROKEN, Wording
 
 
@@ -36,7 +35,7 @@ class Catalogue(Document):
         self._unwritten: list[Skipped] = []
 
     def settle(self, source_lang: str | None, target_lang: str | None) -> None:
-        self.is_template = self._is_source(source_lang, target_lang)
+        self.is_template = self.is_source(source_lang, target_lang)
         self.language = target_lang
         if differ(self.target_language, target_lang) and not self.is_template:
             declared, target = map(parse_language, (self.target_language, target_lang))
@@ -46,29 +45,10 @@ class Catalogue(Document):
                 + cure * bool(declared and target and declared.code != target.code)
             )
 
-    def _is_source(self, source_lang: str | None, target_lang: str | None) -> bool:
+    def is_source(self, source_lang: str | None, target_lang: str | None) -> bool:
         """A catalogue in the source language is a template: every entry is to be translated."""
         declared = parse_language(self.target_language)
         return differ(self.target_language, target_lang) and declared == parse_language(source_lang)
-
-    def merge(
-        self, target: str | None, name: str, source_lang: str | None, target_lang: str
-    ) -> Merge:
-        self.is_template = self._is_source(source_lang, target_lang)
-        text = target if target and target.strip() else self._begun()
-        held = Catalogue(text, name)
-        if text is target:
-            held.settle(None, target_lang)
-        else:
-            held.is_template, held.language = bool(self.target_language), target_lang
-        return PoMerge(self, held, target)
-
-    def _begun(self) -> str:
-        """The header alone, and not fuzzy, or Babel would not compile the file."""
-        if not (header := self.po.header):
-            return ""
-        comments = marked([part.value for part in header.comments], is_fuzzy=False)
-        return self.line_end.join([*comments, self.text[header.keywords_start : header.end], ""])
 
     @property
     def rule(self) -> Plurals:

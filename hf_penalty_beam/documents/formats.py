@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from importlib import import_module
+from operator import attrgetter
 from pathlib import PurePath
 from typing import Any
 
@@ -14,8 +15,9 @@ from ..base.limits import MAX_DOCUMENT_BYTES
 from ..base.reading import XML_DECLARATION, Declaration
 from ..corpus.po import PO_DECLARATION
 from .document import Document, Merge
+from .keyed.document import KeyedDocument
+from .keyed.file import KeyedFile
 from .lines import Lines
-from .paired import PairedRows, RowsMerge
 from .records import Records
 from .table import Table
 
@@ -35,8 +37,15 @@ class Format:
     declaration: Declaration | None = None  # Where it names its encoding.
     fills: bool = False  # It gains translations and loses nothing, so it may be written in place.
     needs_bom: bool = False  # Programs take it for the system's encoding unless it has one.
-    merges: bool = False  # Its messages have keys, so `merge` can open it beside its translation.
+    merger: str = ""  # Named as `reader` is. It opens a document beside its translation.
     multilingual: bool = False  # One file holds the source and all of its translations.
+
+    @property
+    def merges(self) -> bool:
+        return bool(self.merger)
+
+
+_KEYED, _ROWS = "keyed.document.KeyedDocument.merge", "paired.RowsMerge"
 
 
 FORMATS = {
@@ -44,22 +53,30 @@ FORMATS = {
     "markdown": Format(".md .markdown .mdown .mkd", "markdown.Markdown"),
     "mdx": Format(".mdx", "markdown.Mdx"),
     "html": Format(".html .htm .xhtml", "html.Html", _HTML_DECLARATION, needs_bom=True),
-    "xliff": Format(".xlf .xliff", "xliff.Xliff", XML_DECLARATION, fills=True, merges=True),
-    "json": Format(".json .arb", "keyed.json_file.JsonFile", merges=True),
-    "android": Format(".xml", "keyed.android.Android", XML_DECLARATION, merges=True),
-    "strings": Format(".strings", "keyed.apple_strings.AppleStrings", merges=True),
-    "xcstrings": Format(
-        ".xcstrings", "keyed.xcstrings.StringCatalogue", fills=True, merges=True, multilingual=True
+    "xliff": Format(
+        ".xlf .xliff", "xliff.Xliff", XML_DECLARATION, fills=True, merger="xliff_merge.XliffMerge"
     ),
-    "properties": Format(".properties", "keyed.properties.Properties", merges=True),
-    "yaml": Format(".yml .yaml", "keyed.yaml_file.YamlFile", merges=True),
+    "json": Format(".json .arb", "keyed.json_file.JsonFile", merger=_KEYED),
+    "android": Format(".xml", "keyed.android.Android", XML_DECLARATION, merger=_KEYED),
+    "strings": Format(".strings", "keyed.apple_strings.AppleStrings", merger=_KEYED),
+    "xcstrings": Format(
+        ".xcstrings",
+        "keyed.xcstrings.StringCatalogue",
+        fills=True,
+        merger="keyed.xcstrings.StringCatalogue.merge",
+        multilingual=True,
+    ),
+    "properties": Format(".properties", "keyed.properties.Properties", merger=_KEYED),
+    "yaml": Format(".yml .yaml", "keyed.yaml_file.YamlFile", merger=_KEYED),
     "srt": Format(".srt", "subtitles.Srt", needs_bom=True),
     "vtt": Format(".vtt", "subtitles.WebVtt"),
     "ass": Format(".ass .ssa", "subtitles.Ass", needs_bom=True),
-    "po": Format(".po .pot", "catalogue.Catalogue", PO_DECLARATION, fills=True, merges=True),
-    "csv": Format(".csv", fills=True, merges=True, multilingual=True, needs_bom=True),
-    "tsv": Format(".tsv .tab", fills=True, merges=True, multilingual=True, needs_bom=True),
-    "jsonl": Format(".jsonl .ndjson", fills=True, merges=True, multilingual=True),
+    "po": Format(
+        ".po .pot", "catalogue.Catalogue", PO_DECLARATION, fills=True, merger="po_merge.PoMerge"
+    ),
+    "csv": Format(".csv", fills=True, merger=_ROWS, multilingual=True, needs_bom=True),
+    "tsv": Format(".tsv .tab", fills=True, merger=_ROWS, multilingual=True, needs_bom=True),
+    "jsonl": Format(".jsonl .ndjson", fills=True, merger=_ROWS, multilingual=True),
 }
 _WITH_COLUMNS = ("csv", "tsv", "jsonl")
 
@@ -141,12 +158,13 @@ def read(
         raise PenaltyBeamError(f"--column is for {', '.join(_WITH_COLUMNS)}, not for {format}.")
     if format == "text":
         return Lines(lines)
-    return _reader(format)(text(), name)
+    document = _imported(FORMATS[format].reader)(text(), name)
+    return KeyedDocument(document) if isinstance(document, KeyedFile) else document
 
 
-def _reader(format: str) -> Any:
-    module, _, reader = FORMATS[format].reader.rpartition(".")
-    return getattr(import_module(f".{module}", __package__), reader)
+def _imported(name: str) -> Any:
+    module, attributes = re.split(r"\.(?=[A-Z])", name, maxsplit=1)
+    return attrgetter(attributes)(import_module(f".{module}", __package__))
 
 
 def merge(
@@ -162,14 +180,15 @@ def merge(
     into: str = "translation",
 ) -> Merge:
     """A file of a format that `merges`, beside its translation if it has one. Neither has a BOM."""
-    document: Any = parse(source, format, source_name, column=column, into=into)
-    if isinstance(document, PairedRows):
-        return RowsMerge(document, source)
+    document = parse(source, format, source_name, column=column, into=into)
     if differ(declared := document.source_language, source_lang, is_source=True):
         raise PenaltyBeamError(
             f"{source_name} says that it is in {declared}, not in {source_lang}."
         )
-    return document.merge(target, target_name, source_lang, target_lang)
+    target = target or (source if FORMATS[format].multilingual else target)
+    return _imported(FORMATS[format].merger)(
+        document, target, target_name, source_lang, target_lang
+    )
 
 
 def parse(

@@ -43,7 +43,7 @@ def _is_open(pair: Pair) -> bool:
 class RowsMerge(Merge):
     """A row's key is its source, with a number if an earlier row has the same."""
 
-    def __init__(self, document: PairedRows, text: str) -> None:
+    def __init__(self, document: PairedRows, text: str, *_: object) -> None:
         self.document, self.text, seen = document, text, Counter[str]()
         self._units: dict[int, Unit] = {}
         for line, (source, target) in document.pairs():

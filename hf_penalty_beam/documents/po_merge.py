@@ -2,23 +2,32 @@
 
 import re
 from collections.abc import Iterator, Mapping, Set
-from typing import TYPE_CHECKING
 
 from ..corpus.po import PoEntry
 from ..text.edits import Edit, splice
+from .catalogue import Catalogue
 from .directives import FormatString
 from .document import Change, Merge, Skipped, Unit
 from .po_entries import marked, note_on, spell_forms, translation, wordings
 from .wording import BROKEN, Wording
 
-if TYPE_CHECKING:
-    from .catalogue import Catalogue
-
 
 class PoMerge(Merge):
-    """`text` is None if `target` has only just been begun."""
-
-    def __init__(self, template: "Catalogue", target: "Catalogue", text: str | None) -> None:
+    def __init__(
+        self,
+        template: Catalogue,
+        text: str | None,
+        name: str,
+        source_lang: str | None,
+        target_lang: str,
+    ) -> None:
+        template.is_template = template.is_source(source_lang, target_lang)
+        if text and text.strip():
+            target = Catalogue(text, name)
+            target.settle(None, target_lang)
+        else:
+            target = Catalogue(_header(template), name)
+            target.is_template, target.language = bool(template.target_language), target_lang
         self.template, self.target, self.text = template, target, text
         self.line_end, rule = target.line_end, target.rule
         self.held = {entry.key: entry for entry in target.po.entries}
@@ -176,3 +185,13 @@ class PoMerge(Merge):
         notes = [line for line in ours if line[1:2] not in (".", ":", ",", "|")]
         earlier = [line for line in ours if held and line.startswith("#|")]
         return [*notes, *theirs, *["#, " + ", ".join(flags)] * bool(flags), *earlier]
+
+
+def _header(template: Catalogue) -> str:
+    """With which a translation begins. It is not fuzzy, or Babel would not compile the file."""
+    if not (header := template.po.header):
+        return ""
+    comments = marked([part.value for part in header.comments], is_fuzzy=False)
+    return template.line_end.join(
+        [*comments, template.text[header.keywords_start : header.end], ""]
+    )

@@ -11,8 +11,7 @@ from ..corpus.elements import Range
 from ..corpus.xliff import XliffFile
 from ..text.message import Message
 from ..text.translation import Translation
-from .document import Document, Merge
-from .xliff_merge import XliffMerge
+from .document import Document
 from .xliff_targets import fill, is_open, note_on, parts, target_xml
 from .xml_edits import Edits
 
@@ -30,15 +29,6 @@ class Xliff(Document):
             for unit in self.file.units()
         }
         self.gaps = {unit: gaps for unit, gaps in found.items() if gaps}
-
-    def merge(
-        self, target: str | None, name: str, source_lang: str | None, target_lang: str
-    ) -> Merge:
-        # Symfony's source file has keys as its sources, and their wording as its targets.
-        is_worded = differ(self.target_language, target_lang) and not differ(
-            self.target_language, source_lang or self.source_language, is_source=True
-        )
-        return XliffMerge(self, target, name, target_lang, is_worded)
 
     def messages(self) -> Iterator[Message]:
         for unit, gaps in self.gaps.items():

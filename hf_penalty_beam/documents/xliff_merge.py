@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Set
-from typing import TYPE_CHECKING
 
 from ..base.errors import PenaltyBeamError
 from ..base.languages import differ, language_tag
@@ -11,12 +10,10 @@ from ..corpus.xliff import XliffFile, is_blank
 from ..text.translation import Translation
 from .directives import find_codes
 from .document import Change, Merge, Skipped, Unit
+from .xliff import Xliff
 from .xliff_codes import Content
 from .xliff_targets import AUTHOR, Translatable, approve, fill, is_open, note_on, parts, target_xml
 from .xml_edits import Edits
-
-if TYPE_CHECKING:
-    from .xliff import Xliff
 
 Units = dict[
     str, tuple[Element, dict[str, Translatable]]
@@ -27,10 +24,13 @@ class XliffMerge(Merge):
     """First the units are made the template's, and then the targets are written."""
 
     def __init__(
-        self, template: "Xliff", text: str | None, name: str, language: str, is_worded: bool
+        self, template: Xliff, text: str | None, name: str, source_lang: str | None, language: str
     ) -> None:
-        """With `is_worded`, the template's sources are keys and its targets are the text."""
         self.template, self.text, self.name, self.language = template, text, name, language
+        # Symfony's source file has keys as its sources, and their wording as its targets.
+        is_worded = differ(template.target_language, language) and not differ(
+            template.target_language, source_lang or template.source_language, is_source=True
+        )
         self.has_files = len(list(template.file.root.children("file"))) > 1
         self.wanted = self._units(template.file)
         self.sources = {key: part for _, own in self.wanted.values() for key, part in own.items()}

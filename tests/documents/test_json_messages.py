@@ -4,7 +4,7 @@ import pytest
 from documents.stand_ins import awkward, same, translated, upper
 
 from hf_penalty_beam.base.errors import PenaltyBeamError
-from hf_penalty_beam.documents.keyed.json_file import JsonFile
+from hf_penalty_beam.documents import parse
 
 NESTED = (
     '{ "a" : {"b":"x\\u00e9\\/", "list": ["y", {"c": "z\\n"}, [], "w"]},\r\n'
@@ -13,7 +13,7 @@ NESTED = (
 
 
 def test_only_values_change():
-    document = JsonFile(NESTED, "en.json")
+    document = parse(NESTED, "json", "en.json")
     assert [(message.place, message.text) for message in document.messages()] == [
         ("a.b", "xé/"), ("a.list.0", "y"), ("a.list.1.c", "z\n"), ("a.list.3", "w"), ("v[", '"{,'),
     ]  # fmt: skip
@@ -26,7 +26,7 @@ def test_only_values_change():
 
 @pytest.mark.parametrize("seed", range(10))
 def test_any_translation_is_read_back(seed):
-    document = JsonFile(NESTED, "en.json")
+    document = parse(NESTED, "json", "en.json")
     written = translated(document, awkward(seed))
     expected = [result.text for result in map(awkward(seed), document.messages())]
     assert json.loads(written)["a"]["list"] == [expected[1], {"c": expected[2]}, [], expected[3]]
@@ -52,7 +52,7 @@ def test_any_translation_is_read_back(seed):
     ],
 )  # fmt: skip
 def test_metadata_stays(name, text, expected):
-    assert translated(JsonFile(text, name), upper, "cmn_Hans") == expected
+    assert translated(parse(text, "json", name), upper, "cmn_Hans") == expected
 
 
 @pytest.mark.parametrize(
@@ -74,4 +74,4 @@ def test_metadata_stays(name, text, expected):
 )
 def test_other_json_is_refused(name, text, reason):
     with pytest.raises(PenaltyBeamError, match=reason):
-        JsonFile(text, name)
+        parse(text, "json", name)

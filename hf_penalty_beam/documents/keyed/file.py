@@ -5,17 +5,15 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
-from typing import ClassVar, Self, TextIO
+from typing import ClassVar, Self
 
 from ...base.cached import cached_property
 from ...base.errors import PenaltyBeamError
 from ...base.languages import fits, language_tag, variety
 from ...text.edits import splice
 from ...text.message import Message
-from ...text.translation import Translation
-from ..document import Document, Merge, Skipped
+from ..document import Skipped
 from ..plurals import CATEGORIES
-from .merge import KeyedMerge
 from .tree import Node
 
 # Only a comment that says nothing else. "Do not translate the name" is about one word.
@@ -28,7 +26,7 @@ _LOCALE_IN_NAME = re.compile(r"(?<![A-Za-z])([a-z]{2,3}(?:[-_][A-Z\d][A-Za-z\d]{
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-class KeyedFile(Document):
+class KeyedFile:
     """A reader overrides `read` and `spell`, and whatever else its platform has.
 
     `source` is the file that this one translates, which tells what kind of file it is.
@@ -43,10 +41,10 @@ class KeyedFile(Document):
     def __init__(self, text: str, name: str, source: Self | None = None) -> None:
         self.text, self.name, self.source = text, name, source
         self.line_end = next(iter(re.findall(r"\r\n?|\n", text[: 1 << 16])), "\n")
-        self.locale: tuple[int, int] | None = None  # Where `source_language` is spelled.
+        self.language: str | None = None  # That the file says it is in.
+        self.locale: tuple[int, int] | None = None  # Where that is spelled.
         self.root = self.read()
         self._name_entries(self.root, (), Counter())
-        self._languages: tuple[str | None, str | None] = (None, None)
 
     def read(self) -> Node:
         raise NotImplementedError
@@ -91,7 +89,7 @@ class KeyedFile(Document):
     def with_locale(self, language: str | None) -> str:
         """The text, declared to be in `language`."""
         tag = language_tag(language)
-        if not (self.locale and language and tag) or tag == language_tag(self.source_language):
+        if not (self.locale and language and tag) or tag == language_tag(self.language):
             return self.text
         return splice(self.text, [(*self.locale, self.spell_locale(language))])
 
@@ -136,27 +134,9 @@ class KeyedFile(Document):
     def error(self, at: int, reason: str) -> PenaltyBeamError:
         return PenaltyBeamError(f"{self.name}, line {self.line(at)}: {reason}.")
 
-    def merge(
-        self, target: str | None, name: str, source_lang: str | None, target_lang: str
-    ) -> Merge:
-        return KeyedMerge(self, target, name, source_lang, target_lang)
-
-    def settle(self, source_lang: str | None, target_lang: str | None) -> None:
-        self._languages = (source_lang, target_lang)
-        self.__dict__.pop("_copy", None)
-
-    @cached_property
-    def _copy(self) -> KeyedMerge:
-        return KeyedMerge(self, None, self.name, *self._languages, keeps_all=True)
-
-    def messages(self) -> Iterator[Message]:
-        return (message for each in self._copy.open().values() for message in each.messages)
-
-    def write(self, results: Iterator[Translation], out: TextIO, language: str | None) -> None:
-        out.write(self._copy.filled(results, language))
-
     def skipped(self) -> Iterator[Skipped]:
-        return iter(self._copy.unwritten)
+        """Prose that lies where it cannot be translated."""
+        return iter(())
 
 
 def joined_surrogates(text: str) -> str:

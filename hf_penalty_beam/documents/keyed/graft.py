@@ -6,13 +6,10 @@ A copy has the source's own syntax, attributes and comments, so no reader has to
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Set
-from typing import TYPE_CHECKING
 
 from ...text.message import Message
+from .file import KeyedFile
 from .tree import Node
-
-if TYPE_CHECKING:
-    from .file import KeyedFile
 
 _LONGEST_INDENT = 400
 # The space and comments before an entry, and the entry. The first is None if the entry is new,
@@ -25,8 +22,8 @@ class Graft:
 
     def __init__(
         self,
-        source: "KeyedFile",
-        target: "KeyedFile | None",
+        source: KeyedFile,
+        target: KeyedFile | None,
         wanted: Node,
         values: Mapping[str, Message | None],
         approved: Set[str],
@@ -69,7 +66,7 @@ class Graft:
         old, new = (name.rpartition("_")[2] for name in (node.original.name, node.name))
         return new.join(entry[:cut].rsplit(old, 1)) + entry[cut:]
 
-    def _with_value(self, file: "KeyedFile", node: Node) -> str:
+    def _with_value(self, file: KeyedFile, node: Node) -> str:
         (start, end), value = node.value, self.values.get(node.key)
         spelled = file.text[start:end]
         if value and value.text != node.text:
@@ -97,7 +94,7 @@ class Graft:
             return None
         return self._group(self.target, node, twin)
 
-    def _group(self, file: "KeyedFile", group: Node, twin: Node | None) -> str:
+    def _group(self, file: KeyedFile, group: Node, twin: Node | None) -> str:
         """A group of `file`, with the entries that `twin` has besides."""
         children, wanted = group.children or [], (twin and twin.children) or []
         twins = {child.identity: child for child in wanted}
@@ -119,7 +116,7 @@ class Graft:
         return file.text[group.start : start] + inside + file.text[end : group.end]
 
     def _added(
-        self, file: "KeyedFile", group: Node, wanted: list[Node]
+        self, file: KeyedFile, group: Node, wanted: list[Node]
     ) -> dict[int, list[tuple[Node, str]]]:
         """The new entries of a group, by the number of the child that they follow."""
         children, added, after = group.children or [], defaultdict(list), -1
@@ -143,7 +140,7 @@ class Graft:
             entry = entry.replace(f"\n{old}", f"\n{indent}")
         return re.sub(r"\r\n?|\n", self.target.line_end, entry)
 
-    def _space(self, file: "KeyedFile", group: Node, wanted: list[Node]) -> str:
+    def _space(self, file: KeyedFile, group: Node, wanted: list[Node]) -> str:
         """What goes before a new entry of a group."""
         owner, model = (file, group.children) if group.children else (self.source, wanted)
         if not model:
@@ -154,7 +151,7 @@ class Graft:
         return "" if is_tight else " "
 
 
-def _indent(file: "KeyedFile", node: Node) -> str | None:
+def _indent(file: KeyedFile, node: Node) -> str | None:
     """None unless it begins a line. In YAML, it may follow the dash of a list."""
     before = file.text[max(0, node.start - _LONGEST_INDENT) : node.start]
     line = before[max(before.rfind("\n"), before.rfind("\r")) + 1 :]

@@ -40,7 +40,7 @@ class JsonFile(KeyedFile):
     def _top(self, node: Node, locale: str) -> Node:
         is_group = node.children is not None
         if node.name == locale and node.text is not None:
-            self.source_language, self.locale, node.role = node.text, node.value, "constant"
+            self.language, self.locale, node.role = node.text, node.value, "constant"
         elif node.name == "$schema" or (
             node.name[:1] == "@" and (self.is_arb or is_group or node.name[:2] == "@@")
         ):

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Set
 from dataclasses import replace
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from ...base.errors import PenaltyBeamError
 from ...base.languages import differ, parse_language
@@ -14,11 +13,9 @@ from ..directives import FormatString
 from ..document import Change, Merge, Skipped, Unit
 from ..plurals import CATEGORIES, Form, target_forms
 from ..wording import BROKEN, Wording
+from .file import KeyedFile
 from .graft import Graft
 from .tree import Node
-
-if TYPE_CHECKING:
-    from .file import KeyedFile
 
 
 class KeyedMerge(Merge):
@@ -26,7 +23,7 @@ class KeyedMerge(Merge):
 
     def __init__(
         self,
-        source: "KeyedFile",
+        source: KeyedFile,
         target: str | None,
         name: str,
         source_lang: str | None,
@@ -36,10 +33,10 @@ class KeyedMerge(Merge):
         self.source, self.name, self.language, self.keeps_all = source, name, target_lang, keeps_all
         self.text = target
         self.target = source.counterpart(target, name) if target and target.strip() else None
-        if self.target and differ(declared := self.target.source_language, target_lang):
+        if self.target and differ(declared := self.target.language, target_lang):
             raise PenaltyBeamError(f"{name} says that it is in {declared}, not in {target_lang}.")
         self.held = {leaf.key: leaf for leaf in self.target.root.leaves()} if self.target else {}
-        read = parse_language(source_lang or source.source_language)
+        read = parse_language(source_lang or source.language)
         is_same = not target_lang or read == parse_language(target_lang)
         self._forms_of = None if is_same else target_lang
         self.wordings: dict[str, Wording] = {}
@@ -93,14 +90,17 @@ class KeyedMerge(Merge):
                 forms.append((node, form.samples))
         return forms
 
-    def open(self) -> dict[str, Wording]:
+    def _open(self) -> dict[str, Wording]:
         """The messages that have no translation yet, by key."""
         return {key: each for key, each in self.wordings.items() if self._text(key) is None}
 
+    def missing(self) -> Iterator[Message]:
+        return (message for wording in self._open().values() for message in wording.messages)
+
     def filled(self, results: Iterator[Translation], language: str | None) -> str:
-        """The translation, with the results of the `open` messages."""
+        """The translation, with the results of the `missing` messages."""
         changes = {
-            key: list(islice(results, len(each.messages))) for key, each in self.open().items()
+            key: list(islice(results, len(each.messages))) for key, each in self._open().items()
         }
         return self.write(changes, frozenset(), language)
 

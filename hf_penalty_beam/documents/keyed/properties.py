@@ -72,7 +72,6 @@ class Properties(KeyedFile):
         return printf_flags(text, "android")
 
     def skipped(self) -> Iterator[Skipped]:
-        yield from super().skipped()
         for leaf in self.root.leaves():
             expressions = " ".join(_EXPRESSION.findall(leaf.text or ""))
             quoted = re.findall("'[^']*'", expressions) if leaf.role == "message" else ()

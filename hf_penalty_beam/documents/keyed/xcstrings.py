@@ -27,14 +27,14 @@ class Localizations(KeyedFile):
     count = INTEGER
     is_sorted = True
 
-    def __init__(self, text: str, name: str, language: str = "") -> None:
-        self.language, self._states = language, dict[int, tuple[int, int]]()
+    def __init__(self, text: str, name: str, code: str = "") -> None:
+        self.code, self._states = code, dict[int, tuple[int, int]]()
         self.lines: dict[str, int] = {}  # Where each string begins, by its key.
         self._entries: dict[int, str] = {}  # The string to which each leaf belongs.
         super().__init__(text, name)
 
     def counterpart(self, text: str, name: str) -> Self:
-        return type(self)(text, name, self.language)
+        return type(self)(text, name, self.code)
 
     def read(self) -> Node:
         self.value, root = read_json(self)
@@ -48,11 +48,9 @@ class Localizations(KeyedFile):
                 raise PenaltyBeamError(f"{self.name}: the localizations of {key!r} are no objects.")
         for entry in _only(_only([root], "strings"), None):
             self.lines[entry.name] = self.line(entry.start)
-            if _is_left_alone(
-                strings.get(entry.name, {}), self.value["sourceLanguage"], self.language
-            ):
+            if _is_left_alone(strings.get(entry.name, {}), self.value["sourceLanguage"], self.code):
                 _only([entry], "")
-            for localization in _only(_only([entry], "localizations"), self.language):
+            for localization in _only(_only([entry], "localizations"), self.code):
                 self._find_units(localization)
                 self._entries |= {leaf.start: entry.name for leaf in localization.leaves()}
         return root
@@ -81,7 +79,7 @@ class Localizations(KeyedFile):
                 self._find_units(child)
 
     def key(self, path: tuple[str, ...]) -> str:
-        if path[3:4] != (self.language,) or path[-1] in ("argNum", "formatSpecifier"):
+        if path[3:4] != (self.code,) or path[-1] in ("argNum", "formatSpecifier"):
             return "\0".join(path)
         return path[1] + "".join(f"[{part}]" for part in path[4:] if part not in _STRUCTURE)
 
@@ -146,8 +144,7 @@ class StringCatalogue(Document):
                 del wordings[key]
 
     def messages(self) -> Iterator[Message]:
-        wordings = self._merge.open().values() if self._merge else ()
-        return (message for wording in wordings for message in wording.messages)
+        return self._merge.missing() if self._merge else iter(())
 
     def finished(self) -> Iterator[Pair]:
         for unit in self._units:

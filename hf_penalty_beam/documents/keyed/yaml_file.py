@@ -70,7 +70,7 @@ class YamlFile(KeyedFile):
             )
         top = tops[0]
         quoted = self.text[top.start] in "'\""
-        self.source_language, self.locale = (
+        self.language, self.locale = (
             top.name,
             (top.start, top.start + len(top.name) + 2 * quoted),
         )
