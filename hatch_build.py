@@ -11,11 +11,10 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 class Kernels(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         script = Path(self.root, "hf_penalty_beam/runtime/cpu/build.py")
-        libraries = runpy.run_path(str(script))["build"]()
+        module = runpy.run_path(str(script))
+        libraries = module["build"]()
         if libraries and version != "editable":
             build_data["artifacts"] += [
                 path.relative_to(self.root).as_posix() for path in libraries
             ]
-            # They use nothing of Python's, so one wheel serves every version of it.
-            system = sysconfig.get_platform().replace("-", "_").replace(".", "_")
-            build_data.update(pure_python=False, tag=f"py3-none-{system}")
+            build_data.update(pure_python=False, tag=module["wheel_tag"](sysconfig.get_platform()))

@@ -47,20 +47,25 @@ class KeptNetwork:
 
 
 class _Snapshot:
-    def __init__(self, model: nn.Module) -> None:
+    def __init__(self, model: Any) -> None:
         self.modules = list(model.modules())
         self.state = self._state()
-        # Torch does not count a change that is made through `.data`, so one value of each row is kept.
-        weights = [w.detach() for w in model.parameters() if type(w) is nn.Parameter and w.ndim]
-        firsts = [w[:, 0] if w.ndim == 2 else w.flatten() for w in weights]
-        self.firsts = [w for w in firsts if w.device == firsts[0].device and not w.is_meta]
+        # Torch does not count a change that is made through `.data`, so some values are kept: one
+        # for each token of the output layer, which users edit, and a few of every other weight.
+        output = getattr(model.get_output_embeddings(), "weight", None)
+        samples = [
+            w.detach()[:, 0] if w is output else w.detach().view(-1)[:: w.numel() // 3 + 1]
+            for w in model.parameters()
+            if type(w) is nn.Parameter and w.is_contiguous() and not w.is_meta
+        ]
+        self.samples = [w for w in samples if w.device == samples[0].device]
         self.values = self._values()
 
     def is_current(self) -> bool:
         return self._state() == self.state and torch.equal(self._values(), self.values)
 
     def _values(self) -> Tensor:
-        return torch.cat(self.firsts) if self.firsts else torch.zeros(0)
+        return torch.cat(self.samples) if self.samples else torch.zeros(0)
 
     def _state(self) -> list[Any]:
         state: list[Any] = [torch.is_autocast_enabled(kind) for kind in ("cpu", "cuda")]

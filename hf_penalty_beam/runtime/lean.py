@@ -1,4 +1,4 @@
-"""A Transformer encoder and decoder step in a few plain tensor operations."""
+"""An encoder, a prompt's reading and a decoder step, in a few plain tensor operations."""
 
 from dataclasses import dataclass
 from itertools import product
@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
-from .decoder import Alignment, Decoder, Prediction, Survivors
+from .decoder import Alignment, Decoder, Prediction, Survivors, last_tokens, to_device, without_last
 from .masked_cache import MaskedCache
+from .prefixes import PrefixTree
 from .stack import Linear, Stack, merge_heads, padding_bias
 
 # On a CPU the encoder reads this many tokens at a time, so that they stay in the cache.
@@ -20,7 +21,7 @@ _ENCODER_TOKENS = 640
 @dataclass(frozen=True, eq=False)
 class LeanNetwork:
     model: Any
-    encoder: Stack
+    encoder: Stack | None  # A language model has none.
     decoder: Stack
     output: Linear
     output_scale: float = 1  # Of what the output layer reads.
@@ -43,6 +44,7 @@ class LeanNetwork:
 
     def _encode(self, ids: Tensor, mask: Tensor) -> Tensor:
         stack, (sentences, length) = self.encoder, ids.shape
+        assert stack is not None
         bias = padding_bias(mask, self.output.weight.dtype)
         if stack.position_bias:
             bias = bias + stack.position_bias(length, length, 0)
@@ -63,29 +65,64 @@ class LeanNetwork:
         exact: int | None,
         encoded: Tensor | None = None,
     ) -> Decoder:
-        encoded = self.encode(ids, mask) if encoded is None else encoded
-        cache = MaskedCache(self.decoder, encoded.to(self.output.weight.dtype), mask, alignment)
+        dtype, shown = self.output.weight.dtype, mask.bool() if self.encoder else without_last(mask)
+        cache = MaskedCache(self.decoder, shown, dtype, alignment)
+        if self.encoder is None:
+            self._read_prompts(ids, shown, cache)
+            return LeanDecoder(self, cache, last_tokens(ids, mask))
+        cache.store_sources((self.encode(ids, mask) if encoded is None else encoded).to(dtype))
         return LeanDecoder(self, cache)
+
+    def _read_prompts(self, ids: Tensor, shown: Tensor, cache: MaskedCache) -> None:
+        """Only attention takes the padded table. The products take each distinct token once."""
+        stack, dtype = self.decoder, self.output.weight.dtype
+        tree = PrefixTree.of(ids.numpy(force=True), shown.numpy(force=True))
+        caches = cache.for_prompts()
+        if not len(tree.tokens):
+            return
+        nodes, tokens, positions, sentences, columns = (to_device(one, ids.device) for one in tree)
+        assert stack.rotary is not None
+        rotation = stack.rotary.for_heads(positions, dtype)
+        # Padding sees itself, so that no row is empty.
+        order = torch.arange(ids.shape[1], device=ids.device)
+        seen = (shown[:, None, None] & (order < order[:, None])) | (order == order[:, None])
+        x = stack.embed(tokens[:, None], 0)[:, 0]
+        for layer, stored in zip(stack.layers, caches, strict=True):
+            own = layer.own
+            q, stacked = (one[nodes].transpose(1, 2) for one in own.rotated(own.norm(x), rotation))
+            stored.copy_(stacked)
+            if layer is stack.layers[-1]:
+                break
+            k, v = stacked.repeat_interleave(stack.heads // stack.key_heads, 1).chunk(2, 1)
+            mixed = scaled_dot_product_attention(q, k, v, seen, scale=stack.scale)
+            x = stack.feed_forward(layer, x + own.output(mixed[sentences, :, columns].flatten(1)))
 
 
 class LeanDecoder:
-    def __init__(self, network: LeanNetwork, cache: MaskedCache) -> None:
-        self.network, self.cache, self.position = network, cache, 0
+    def __init__(self, network: LeanNetwork, cache: MaskedCache, first: Tensor | None = None):
+        """`first` (S, 1) stands for the first step's tokens."""
+        self.network, self.cache, self.first, self.position = network, cache, first, 0
 
     def step(self, tokens: Tensor) -> Prediction:
         stack, cache = self.network.decoder, self.cache
+        tokens, self.first = tokens if self.first is None else self.first.expand_as(tokens), None
         cache.advance(tokens.shape[1], self.position)
-        x = stack.embed(tokens.reshape(-1, 1), self.position)[:, 0]
+        x, rotation = stack.embed(tokens.reshape(-1, 1), self.position)[:, 0], None
+        if stack.rotary:
+            positions = (cache.lengths + self.position).expand_as(tokens)
+            rotation = stack.rotary.for_heads(positions, x.dtype)
         for index, layer in enumerate(stack.layers):
             own, cross = layer.own, layer.cross
-            assert cross is not None
-
-            mixed = cache.attend_own(index, own.query_key_value(stack.enter(own.norm, x)))
-            x = stack.leave(own.norm, x, own.output(mixed))
-
-            mixed = cache.attend_source(index, cross.query(stack.enter(cross.norm, x)))
-            x = stack.leave(cross.norm, x, cross.output(mixed))
-
+            entered = stack.enter(own.norm, x)
+            if rotation:
+                q, stacked = own.rotated(entered, rotation)
+            else:
+                heads = own.query_key_value(entered).view(len(x), 3 * stack.heads, -1)
+                q, stacked = heads[:, : stack.heads], heads[:, stack.heads :]
+            x = stack.leave(own.norm, x, own.output(cache.attend_own(index, q, stacked)))
+            if cross:
+                mixed = cache.attend_source(index, cross.query(stack.enter(cross.norm, x)))
+                x = stack.leave(cross.norm, x, cross.output(mixed))
             x = stack.feed_forward(layer, x)
         self.position += 1
 

@@ -16,52 +16,78 @@ from .stack import Stack, merge_heads, padding_bias
 
 class MaskedCache:
     def __init__(
-        self, stack: Stack, encoded: Tensor, mask: Tensor, alignment: Alignment | None
+        self, stack: Stack, shown: Tensor, dtype: torch.dtype, alignment: Alignment | None
     ) -> None:
+        """`shown` (S, N) is true at the tokens of each source or prompt."""
         self.heads = alignment.by_layer() if alignment else {}
-        self.columns = alignment.among(mask.bool())[:, None, None] if alignment else None
+        self.columns = alignment.among(shown)[:, None, None] if alignment else None
         self.weights: list[Tensor] = []  # This step's, of each alignment head: (S, B, N).
-        self.stack, self.padding = stack, padding_bias(mask, encoded.dtype)
-        # Keys and values are stacked along the heads: (layers, S, 2 * heads, slots, head width).
-        crosses = [layer.cross for layer in stack.layers if layer.cross]
-        width = len(crosses[0].key.weight) // stack.heads
-        (sentences, length), heads = mask.shape, 2 * stack.heads
-        self.sources = encoded.new_empty(len(crosses), sentences, heads, length, width)
-        for index, cross in enumerate(crosses):
-            projected = cross.key_value(encoded).view(sentences, length, heads, width)
-            self.sources[index] = projected.transpose(1, 2)
-        self.caches = self.sources[..., :0, :]
-        self.ancestry = encoded.new_zeros(
-            len(encoded), 1, 0
-        )  # (S, B, slots): 0, or -inf if unseen.
-        self.written_at = mask.new_zeros(0, dtype=torch.long)  # Each slot's position.
+        self.stack, self.padding = stack, padding_bias(shown, dtype)
+        self.lengths = shown.sum(1, keepdim=True)
+        # Keys and values are stacked along the heads: (layers, S, 2 * key heads, slots, head width).
+        shape = len(stack.layers), len(shown), 2 * stack.key_heads, 0, stack.head_width
+        self.caches = self.padding.new_empty(shape)
+        self.sources: Tensor | None = None
+        self.ancestry = self.padding[:, 0, :, :0]  # (S, B, slots): 0, or -inf if unseen.
+        self.written_at = self.lengths.new_zeros(0)  # Each slot's position.
+
+    def store_sources(self, encoded: Tensor) -> None:
+        self.sources = self._buffer(encoded.shape[1])
+        for stored, layer in zip(self.sources, self.stack.layers, strict=True):
+            assert layer.cross is not None
+            projected = layer.cross.key_value(encoded).unflatten(2, (len(stored[0]), -1))
+            stored.copy_(projected.transpose(1, 2))
+
+    def for_prompts(self) -> Tensor:
+        """The first slots, which all beams see, for the caller to fill."""
+        length, self.ancestry = self.padding.shape[3], self.padding[:, 0]
+        self.caches = self._buffer(2 * length)
+        return self.caches[..., :length, :].zero_()
+
+    def _buffer(self, slots: int) -> Tensor:
+        return self.caches.new_empty(*self.caches.shape[:3], slots, self.caches.shape[4])
 
     def advance(self, beams: int, position: int) -> None:
         """Give each beam a new slot."""
         used = self.ancestry.shape[2]
         if used + beams > self.caches.shape[3]:
-            size = max(2 * used, beams * (self.padding.shape[-1] + 8))
-            old = self.caches
-            self.caches = old.new_empty(*old.shape[:3], size, old.shape[4])
+            least = 0 if self.sources is None else beams * (self.sources.shape[3] + 8)
+            old, self.caches = self.caches, self._buffer(max(least, 3 * used // 2 + beams))
             self.caches[..., :used, :] = old[..., :used, :]
         self.ancestry = pad(self.ancestry.expand(-1, beams, -1), (0, beams), value=-math.inf)
         self.ancestry.diagonal(used, 1, 2).zero_()
-        self.bias = self.ancestry[:, None]
+        group = self.stack.heads // self.stack.key_heads
+        self.bias = (
+            self.ancestry[:, None] if group == 1 else self.ancestry.repeat(1, group, 1)[:, None]
+        )
         if self.stack.position_bias:
             self.written_at = pad(self.written_at, (0, beams), value=position)
             by_position = self.stack.position_bias(1, position + 1, position)
             self.bias = self.bias + by_position[..., self.written_at]
 
-    def attend_own(self, layer: int, projected: Tensor) -> Tensor:
-        heads, cache = self.stack.heads, self.caches[layer]
-        sentences, beams, slots = self.ancestry.shape
-        projected = projected.view(sentences, beams, 3 * heads, -1).transpose(1, 2)
-        cache[:, :, slots - beams : slots] = projected[:, heads:]
-        q, (k, v) = projected[:, :heads], cache[:, :, :slots].chunk(2, 1)
-        return merge_heads(scaled_dot_product_attention(q, k, v, self.bias, scale=self.stack.scale))
+    def attend_own(self, layer: int, queries: Tensor, stacked: Tensor) -> Tensor:
+        """For each row's `queries` (rows, heads, head width), and its keys `stacked` on its values."""
+        stack, cache, (sentences, beams, slots) = (
+            self.stack,
+            self.caches[layer],
+            self.ancestry.shape,
+        )
+        cache[:, :, slots - beams : slots] = stacked.unflatten(0, (-1, beams)).transpose(1, 2)
+        k, v = cache[:, :, :slots].chunk(2, 1)
+        by_head = queries.unflatten(0, (-1, beams)).transpose(1, 2)
+        # The heads that share keys go in as further beams, so that no key is copied.
+        q = by_head.reshape(sentences, stack.key_heads, -1, by_head.shape[3])
+        if self.sources is None and layer in self.heads:
+            length = self.padding.shape[3]
+            logits = (q.float() @ k[:, :, :length].float().mT).view(*by_head.shape[:3], length)
+            weights = torch.add(self.padding, logits, alpha=stack.scale).softmax(-1)
+            self.weights += [weights[:, head] for head in self.heads[layer]]
+        mixed = scaled_dot_product_attention(q, k, v, self.bias, scale=stack.scale)
+        return merge_heads(mixed.reshape(by_head.shape))
 
     def attend_source(self, layer: int, queries: Tensor) -> Tensor:
         (q,), scale = self.stack.split(queries, len(self.padding), 1), self.stack.scale
+        assert self.sources is not None
         k, v = self.sources[layer].chunk(2, 1)
         if layer not in self.heads:
             return merge_heads(scaled_dot_product_attention(q, k, v, self.padding, scale=scale))
@@ -81,7 +107,7 @@ class MaskedCache:
 
     def keep(self, survivors: Survivors) -> None:
         self.caches = survivors.compact(self.caches, self.ancestry.shape[2])
-        self.sources = survivors.compact(self.sources)
-        self.padding = self.padding[survivors.order]
+        self.sources = None if self.sources is None else survivors.compact(self.sources)
+        self.padding, self.lengths = self.padding[survivors.order], self.lengths[survivors.order]
         self.columns = None if self.columns is None else self.columns[survivors.order]
         self.ancestry = self.ancestry[survivors.order]

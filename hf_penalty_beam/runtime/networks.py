@@ -1,5 +1,6 @@
 """Choose between a lean step and the general one."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,36 +8,47 @@ import torch
 from torch import nn
 
 from ..base.errors import PenaltyBeamError
-from . import bart, t5
+from . import bart, llama, t5
 from .batches import guard_forks
-from .cpu.library import kernels, suits_kernels
+from .cpu.library import has_avx2, kernels
 from .cpu.network import CpuNetwork
-from .cpu.weights import fits_kernels
+from .cpu.weights import DTYPES, fits_kernels
 from .decoder import Network
 from .general import GeneralNetwork
+from .lean import LeanNetwork
 
-_READERS = {kind: family.read for family in (bart, t5) for kind in family.MODEL_TYPES}
+_READERS = {kind: family.read for family in (bart, llama, t5) for kind in family.MODEL_TYPES}
 _STOCK_CODE = ("torch.nn.modules.", "transformers.models.", "transformers.activations")
 
 
 def read_network(model: Any, int8: bool = False) -> Network:
     """The model's weights as they are now. Read them again after they change."""
     guard_forks()
-    if model.config.model_type not in _READERS or not _is_stock(model):
+    read = _READERS.get(model.config.model_type)
+    if (lean := read(model) if read and _is_stock(model) else None) is None:
         if int8:
             raise PenaltyBeamError(f"int8 needs an unmodified model of type {', '.join(_READERS)}.")
         return GeneralNetwork(model)
-    lean = _READERS[model.config.model_type](model)
-    on_cpu = suits_kernels(lean.output.weight)
-    if on_cpu and fits_kernels(lean.encoder) and fits_kernels(lean.decoder):
-        return CpuNetwork(**vars(lean), int8=int8)
-    if int8 and kernels() is None:
-        raise PenaltyBeamError("int8 needs the CPU kernels: install GCC or Clang, then reinstall.")
-    if int8 and on_cpu:
-        raise PenaltyBeamError("int8 has no kernels for this model's widths or activation.")
-    if int8:
-        raise PenaltyBeamError("int8 needs float32 weights on the CPU.")
-    return lean
+    if lack := _lack_for_kernels(lean):
+        if int8:
+            raise PenaltyBeamError(f"int8 {lack}.")
+        return lean
+    if int8 and not has_avx2():
+        warnings.warn("Without AVX2, int8 would be slower than floats, so it is off.", stacklevel=2)
+    network = CpuNetwork(**vars(lean), int8=int8 and has_avx2())
+    if network.int8:
+        _ = network.decoder_layers  # Or else each worker would make its own copy.
+    return network
+
+
+def _lack_for_kernels(lean: LeanNetwork) -> str | None:
+    if not (lean.output.weight.is_cpu and lean.output.weight.dtype in DTYPES):
+        return "needs float32 or bfloat16 weights on the CPU"
+    if kernels() is None:
+        return "needs the CPU kernels: install GCC or Clang, then reinstall"
+    if not all(fits_kernels(stack) for stack in (lean.encoder, lean.decoder) if stack):
+        return "has no kernels for this model's widths or activation"
+    return None
 
 
 def suits_workers(networks: Sequence[Network], device: torch.device) -> bool:

@@ -35,15 +35,46 @@ class SummedEmbedding:
 
 class Norm(NamedTuple):
     weight: Tensor
-    bias: Tensor | None  # Without one it is T5's norm, which leaves the mean in.
+    bias: Tensor | None  # Without one it is RMSNorm, which leaves the mean in.
     epsilon: float
 
     def __call__(self, x: Tensor) -> Tensor:
         if self.bias is not None:
             return nn.functional.layer_norm(x, self.weight.shape, *self)
         x = x.float()
-        scale = torch.linalg.vecdot(x, x).div_(x.shape[1]).add_(self.epsilon).rsqrt_()
-        return (x * scale[:, None]).to(self.weight.dtype).mul_(self.weight)
+        scale = torch.linalg.vecdot(x, x).div_(x.shape[-1]).add_(self.epsilon).rsqrt_()
+        return (x * scale[..., None]).to(self.weight.dtype).mul_(self.weight)
+
+
+class Rotary(NamedTuple):
+    """Positions as rotations of each head's queries and keys (RoPE)."""
+
+    frequencies: Tensor  # (head width / 2,)
+    scale: float
+    comes_first: bool  # Before the heads' norms.
+
+    def at(self, positions: Tensor) -> tuple[Tensor, Tensor]:
+        """Cosines and sines (..., head width / 2)."""
+        angles = positions[..., None].float() * self.frequencies.float()
+        return angles.cos() * self.scale, angles.sin() * self.scale
+
+    def for_heads(self, positions: Tensor, dtype: torch.dtype) -> "Rotation":
+        cos, sin = self.at(positions.reshape(-1, 1))
+        cos, sin = torch.cat([cos, cos], 2), torch.cat([-sin, sin], 2)
+        return Rotation(cos.to(dtype), sin.to(dtype), self.comes_first)
+
+
+class Rotation(NamedTuple):
+    cos: Tensor  # (rows, 1, head width)
+    sin: Tensor
+    comes_first: bool
+
+    def __call__(self, x: Tensor, norm: Norm | None) -> Tensor:
+        """(rows, heads * head width) as (rows, heads, head width)."""
+        x = x.view(len(x), -1, self.cos.shape[2])
+        x = norm(x) if norm and not self.comes_first else x
+        x = torch.addcmul(x * self.cos, x.roll(x.shape[2] // 2, 2), self.sin)
+        return norm(x) if norm and self.comes_first else x
 
 
 @dataclass(frozen=True)
@@ -53,6 +84,14 @@ class Attention:
     key: Linear
     value: Linear
     output: Linear
+    query_norm: Norm | None = None  # Of each head.
+    key_norm: Norm | None = None
+
+    def rotated(self, x: Tensor, rotation: Rotation) -> tuple[Tensor, Tensor]:
+        """Queries (rows, heads, head width), and keys stacked on values along the heads."""
+        keys = rotation(self.key(x), self.key_norm)
+        stacked = torch.cat([keys, self.value(x).view_as(keys)], 1)
+        return rotation(self.query(x), self.query_norm), stacked
 
     @cached_property
     def query_key_value(self) -> Linear:
@@ -84,6 +123,16 @@ class Stack:
     norm_first: bool
     final_norm: Norm | None
     position_bias: Callable[[int, int, int], Tensor] | None = None  # Queries, keys, first position.
+    rotary: Rotary | None = None
+
+    @property
+    def head_width(self) -> int:
+        return len(self.layers[0].own.query.weight) // self.heads
+
+    @property
+    def key_heads(self) -> int:
+        """Several heads of queries may share one of keys and values."""
+        return len(self.layers[0].own.key.weight) // self.head_width
 
     def enter(self, norm: Norm, x: Tensor) -> Tensor:
         return norm(x) if self.norm_first else x

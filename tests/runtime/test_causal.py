@@ -1,12 +1,20 @@
 """Each kind of decoder for language models, against the stock model's pass over the whole text."""
 
+import copy
+
+import numpy as np
 import pytest
 import torch
 import transformers as hf
 
 from hf_penalty_beam.models.recorder import attention_modules
+from hf_penalty_beam.runtime import llama
+from hf_penalty_beam.runtime.cpu.library import has_avx2, kernels
+from hf_penalty_beam.runtime.cpu.network import CpuNetwork
 from hf_penalty_beam.runtime.decoder import Alignment, Survivors
 from hf_penalty_beam.runtime.general import GeneralNetwork
+from hf_penalty_beam.runtime.networks import read_network
+from hf_penalty_beam.runtime.prefixes import PrefixTree
 
 SHAPE = {
     "vocab_size": 50, "hidden_size": 48, "intermediate_size": 80, "num_hidden_layers": 2,
@@ -84,3 +92,56 @@ def test_any_model_runs_through_its_own_forward(kind, attention):
     model = language_model(kind, attention)
     check_steps(GeneralNetwork(model), language_model(kind, "eager"))
     assert not any(one._forward_hooks or one._forward_pre_hooks for one in model.modules())
+
+
+LLAMAS = {
+    "llama": {"rope_parameters": {"rope_type": "yarn", "rope_theta": 100.0, "factor": 4.0}},
+    "mistral": {"sliding_window": None, "num_key_value_heads": 4},
+    "qwen2": {"tie_word_embeddings": True},
+    "qwen3": {"head_dim": 64},
+    "hunyuan_v1_dense": {
+        "rope_parameters": {"rope_type": "dynamic", "rope_theta": 10.0, "alpha": 9.0, "factor": 1.0}
+    },
+}
+
+
+@pytest.mark.parametrize("kind", LLAMAS)
+def test_the_llama_shape_runs_from_its_weights_in_torch(kind):
+    model = language_model(kind, "eager", **LLAMAS[kind])
+    check_steps(llama.read(model), model)
+
+
+@pytest.mark.skipif(kernels() is None, reason="needs the kernels")
+@pytest.mark.parametrize(("kind", "threads"), [*zip(LLAMAS, [1, 1, 1, 1, 2], strict=True)])
+def test_the_llama_shape_runs_in_the_kernels(set_threads, kind, threads):
+    set_threads(threads)
+    model = language_model(kind, "eager", **LLAMAS[kind])
+    network = read_network(model)
+    assert type(network) is CpuNetwork
+    check_steps(network, model, 70 if threads == 1 else 2)  # The pool grows and is reused.
+    check_steps(network, model, steps=1)  # These prompts begin as the kept one does.
+
+
+@pytest.mark.parametrize("int8", [False, True])
+def test_bfloat16_stays_close(int8):
+    if int8 and not (kernels() and has_avx2()):
+        pytest.skip("needs the kernels, with AVX2")
+    shape = {"hidden_size": 256, "intermediate_size": 256, "initializer_range": 0.03}
+    model = language_model("qwen3", "eager", **shape).bfloat16()
+    network = read_network(model, int8)
+    check_steps(
+        network, copy.deepcopy(model).float(), close={"atol": 0.06 if int8 else 0.02, "rtol": 0}
+    )
+
+
+def test_a_sliding_window_is_left_to_the_model():
+    assert type(read_network(language_model("mistral", sliding_window=4))) is GeneralNetwork
+
+
+def test_tokens_after_the_same_beginning_are_one_node():
+    ids = np.array([[5, 6, 7, 0], [0, 5, 6, 8], [6, 6, 7, 0]])
+    tree = PrefixTree.of(ids, ids > 0, known=[5, 9])
+    assert tree.nodes.tolist() == [[0, 2, 3, -1], [-1, 0, 2, 4], [5, 6, 7, -1]]
+    assert tree.tokens.tolist() == [5, 9, 6, 7, 8, 6, 6, 7]
+    assert tree.positions[2:].tolist() == [1, 2, 2, 0, 1, 2]
+    assert tree.nodes[tree.sentences, tree.columns][2:].tolist() == [2, 3, 4, 5, 6, 7]

@@ -21,20 +21,17 @@ from hf_penalty_beam.runtime.stack import Linear
 from hf_penalty_beam.runtime.top_k import log_softmax_, log_sums, top_candidates
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
-WIDEST = torch.backends.cpu.get_cpu_capability()
-RUNNABLE = {"AVX512": ["AVX512", "AVX2"], "AVX2": ["AVX2"]}.get(WIDEST, [])
 
 
 @pytest.fixture(
     params=[
-        *RUNNABLE,
-        "DEFAULT",
+        *library.runnable_builds(),
         *(pytest.param(lanes, marks=pytest.mark.slow) for lanes in (8, 16)),
     ]
 )
 def instructions(request, monkeypatch, pytestconfig):
     """A number is that many lanes on any processor, so that every layout is checked everywhere."""
-    name = str(request.param).lower()
+    name = str(request.param)
     path = build.library_path(name)
     if name.isdigit():
         path = pytestconfig.cache.mkdir("kernels") / path.name
@@ -66,6 +63,14 @@ def test_products(instructions, set_threads, kind, error, shape, rows, threads):
     assert ((found - expected).norm(dim=1) / x.norm(dim=1)).max() < 2 * error * shape[0] ** 0.5
     # A row does not depend on its batch.
     assert found[-1].tolist() == project(kind, weight, bias, x[-1:])[0].tolist()
+
+
+@pytest.mark.parametrize(("kind", "error"), [("floats", 0.01), ("levels", 0.04)])
+def test_products_of_bfloat16_weights_and_long_rows(instructions, kind, error):
+    weight, x = torch.randn(35, 4256).bfloat16(), torch.randn(131, 4256)
+    found, expected = project(kind, weight, None, x), x @ weight.float().T
+    assert ((found - expected).norm(dim=1) / expected.norm(dim=1)).max() < 2 * error
+    assert found[-1].tolist() == project(kind, weight, None, x[-1:])[0].tolist()
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -232,8 +237,27 @@ def test_a_table_is_reused_unless_a_part_of_it_is_kept():
 
 
 def test_the_widest_library_is_loaded():
-    name = WIDEST.lower() if RUNNABLE and platform.machine() == "x86_64" else "default"
-    assert library.kernels()._name == str(build.library_path(name))
+    widest = torch.backends.cpu.get_cpu_capability().lower()
+    assert f"-{widest if widest.startswith('avx') else 'default'}" in library.kernels()._name
+
+
+def test_windows_gets_the_wide_builds():
+    assert "avx2" in build.builds_for("AMD64") and list(build.builds_for("arm64")) == ["default"]
+
+
+@pytest.mark.parametrize(
+    ("system", "machine", "tag"),
+    [
+        ("linux-x86_64", "x86_64", "linux_x86_64"),
+        ("win-amd64", "AMD64", "win_amd64"),
+        ("macosx-14.5-arm64", "arm64", "macosx_14_0_arm64"),
+        ("macosx-10.13-universal2", "arm64", "macosx_11_0_arm64"),
+        ("macosx-10.13-universal2", "x86_64", "macosx_10_13_x86_64"),
+    ],
+)
+def test_wheel_tags_are_those_that_pip_accepts(monkeypatch, system, machine, tag):
+    monkeypatch.setattr(platform, "machine", lambda: machine)
+    assert build.wheel_tag(system) == f"py3-none-{tag}"
 
 
 def test_without_a_compiler_torch_serves(load, monkeypatch, tmp_path, capsys):

@@ -7,13 +7,21 @@
 #define SHARED _Pragma("omp for schedule(static)")
 
 typedef struct {
-    Index outputs, inputs;       // `inputs` is a multiple of 16.
-    const float *weight, *bias;  // (outputs, inputs), and (outputs) or null.
+    Index outputs, inputs, is_bfloat16;  // `inputs` is a multiple of 16, and in bfloat16 of 32.
+    const void *weight;                  // (outputs, inputs)
+    const float *bias;                   // (outputs), or null.
     // The rest is null except in int8, where weight ≈ centre + spread · level · scale.
     const float *centre, *spread;  // (inputs)
     float *scales, *sums;          // (outputs, rounded up to 32). `sums` are of level · scale.
     int32_t *levels;
 } Linear;
+
+// A vector of weights, from the `first`. Those that are `ahead` of them are fetched meanwhile.
+INLINE Floats weights_at(const Linear *linear, Index first, Index ahead) {
+    __builtin_prefetch((const char *)linear->weight + (first + ahead) * (linear->is_bfloat16 ? 2 : 4), 0, 2);
+    if (linear->is_bfloat16) return from_bfloat16((const uint16_t *)linear->weight + first);
+    return AT((const float *)linear->weight + first);
+}
 
 // Where a product goes: its row `r` is at `start + stride * places[r]`, or with no places, at `r`.
 typedef struct {

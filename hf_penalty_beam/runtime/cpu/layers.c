@@ -2,13 +2,14 @@
 #include "kernels.h"
 
 typedef struct {
-    const float *weight, *bias;  // Without a bias it is T5's, which leaves the mean in.
+    const float *weight, *bias;  // Without a bias it is RMSNorm, which leaves the mean in.
     float epsilon;
 } Norm;
 
 typedef struct {
     Norm norm;
-    Linear query, key, value, output;
+    Linear query, key, value, output;  // Several heads of queries may share one of keys and values.
+    Norm query_norm, key_norm;         // Of each head, if they have a weight.
 } Attention;
 
 enum { RELU, SILU, GELU, TANH_GELU };
@@ -22,36 +23,55 @@ typedef struct {
 
 typedef struct {
     const Layer *layers;
-    Index depth, heads, norm_first;
+    Index depth, heads, norm_first, rotates_first;
     float scale;
     Norm last;
 } Stack;
 
 // What each row attends to: the slots of the pool that its list names. -1 is padding.
 typedef struct {
-    float *pool;                   // (layers, slots, 2, heads, head width): keys and values.
+    float *pool;                   // (layers, slots, 2, key heads, head width): keys and values.
     const Index *lists, *list_of;  // (any, length), and (rows).
     const float *bias;             // Null, or (heads, 2 * reach + 1): by a key's distance from
     const Index *positions;        // each row's position.
+    const float *rotations;        // Null, or (positions, head width): cosines, then sines.
+    const Index *ends;             // Null, or (rows): how much of its list each row may see.
     // Null, or (layers, heads): each head's part in `alignment`. To that is added how the head shares
-    // its attention among the first `watched` places of the list, where `columns` is 1.
+    // its attention among the first `shown` places of the list, where `columns` is 1.
     const float *shares, *columns;
-    float *alignment;  // (rows, watched), as `columns` is.
-    Index watched, layer_stride, length, reach;
+    float *alignment;  // (rows, shown), as `columns` is.
+    Index shown, layer_stride, length, reach;
 } Keys;
 
+INLINE void normalise_row(const Norm *norm, const float *in, Index width, float *out) {
+    Floats sum = {0}, squares = {0};
+    for (Index i = 0; norm->bias && i < width; i += LANES) sum += AT(in + i);
+    float mean = norm->bias ? total(sum) / width : 0;
+    for (Index i = 0; i < width; i += LANES) squares += (AT(in + i) - mean) * (AT(in + i) - mean);
+    float scale = 1 / sqrtf(total(squares) / width + norm->epsilon);
+    for (Index i = 0; i < width; i += LANES) {
+        Floats value = (AT(in + i) - mean) * scale * AT(norm->weight + i);
+        if (norm->bias) value += AT(norm->bias + i);
+        AT(out + i) = value;
+    }
+}
+
 static void normalise(const Norm *norm, const float *x, Index rows, Index width, float *out) {
+    SHARED for (Index row = 0; row < rows; row++) normalise_row(norm, x + row * width, width, out + row * width);
+}
+
+// Give the `size` floats of each row's heads their position, as a rotation, and their `norm`.
+static void rotate(const Stack *stack, const Keys *keys, const Norm *norm, Target heads, Index rows, Index size) {
+    Index width = stack->layers->own.query.outputs / stack->heads, half = width / 2;
     SHARED for (Index row = 0; row < rows; row++) {
-        const float *in = x + row * width;
-        Floats sum = {0}, squares = {0};
-        for (Index i = 0; norm->bias && i < width; i += LANES) sum += AT(in + i);
-        float mean = total(sum) / width;
-        for (Index i = 0; i < width; i += LANES) squares += (AT(in + i) - mean) * (AT(in + i) - mean);
-        float scale = 1 / sqrtf(total(squares) / width + norm->epsilon);
-        for (Index i = 0; i < width; i += LANES) {
-            Floats value = (AT(in + i) - mean) * scale * AT(norm->weight + i);
-            if (norm->bias) value += AT(norm->bias + i);
-            AT(out + row * width + i) = value;
+        const float *cosines = keys->rotations + keys->positions[row] * width, *sines = cosines + half;
+        for (float *head = row_of(heads, row), *end = head + size; head < end; head += width) {
+            if (norm->weight && !stack->rotates_first) normalise_row(norm, head, width, head);
+            _Pragma("omp simd") for (Index i = 0; i < half; i++) {
+                float a = head[i], b = head[half + i];
+                head[i] = a * cosines[i] - b * sines[i], head[half + i] = b * cosines[i] + a * sines[i];
+            }
+            if (norm->weight && stack->rotates_first) normalise_row(norm, head, width, head);
         }
     }
 }
@@ -81,62 +101,66 @@ INLINE void softmax(float *weights, Index count) {
 
 static void add_alignment(const Keys *keys, Index row, const Index *places, const float *weights,
                           Index count, float share) {
-    const float *columns = keys->columns + row * keys->watched;
+    const float *columns = keys->columns + row * keys->shown;
     float sum = 0;
-    while (count && places[count - 1] >= keys->watched) count--;
+    while (count && places[count - 1] >= keys->shown) count--;
     for (Index key = 0; key < count; key++) sum += weights[key] * columns[places[key]];
     share /= MAX(sum, 1e-30f);
     for (Index key = 0; key < count; key++)
-        keys->alignment[row * keys->watched + places[key]] += weights[key] * columns[places[key]] * share;
+        keys->alignment[row * keys->shown + places[key]] += weights[key] * columns[places[key]] * share;
+}
+
+// Replace a head's query with its mix of the values that lie `at` in the slots. The keys lie before them.
+INLINE void attend_head(const Stack *stack, const Keys *keys, float *query, Index width, const float **slots,
+                        Index at, Index values, Index count, float *weights, const float *bias, const Index *places) {
+    for (Index key = 0; key < count; key += 4) {
+        Floats sums[4] = {0};
+        Index i = 0;
+        for (; i + LANES <= width; i += LANES)
+            UNROLL for (int k = 0; k < 4; k++) sums[k] += AT(query + i) * AT(slots[key + k] + at + i);
+        Four sum = totals(sums);
+        for (; i < width; i++)
+            for (int k = 0; k < 4; k++) sum[k] += query[i] * slots[key + k][at + i];
+        *(Four *)(weights + key) = sum * stack->scale;
+    }
+    for (Index key = 0; bias && key < count; key++) weights[key] += bias[places[key]];
+    softmax(weights, count);
+
+    Index i = 0;
+    for (; i + 4 * LANES <= width; i += 4 * LANES) {
+        Floats sums[4] = {0};
+        for (Index key = 0; key < count; key++)
+            UNROLL for (int v = 0; v < 4; v++) sums[v] += weights[key] * AT(slots[key] + values + at + i + v * LANES);
+        UNROLL for (int v = 0; v < 4; v++) AT(query + i + v * LANES) = sums[v];
+    }
+    if (i == width) return;
+    for (Index rest = i; rest < width; rest++) query[rest] = 0;
+    for (Index key = 0; key < count; key++)
+        for (Index rest = i; rest < width; rest++) query[rest] += weights[key] * slots[key][values + at + rest];
 }
 
 // Replace each row's queries with its mix of values.
 static void attend(const Stack *stack, const Keys *keys, Index layer, float *queries, Index rows) {
     Index heads = stack->heads, inner = stack->layers->own.query.outputs, width = inner / heads;
-    Index places[keys->length + 1];
-    const float *slots[keys->length + 4];
+    Index values = stack->layers->own.key.outputs, group = inner / values, places[keys->length + 1];
+    const float *slots[keys->length + 4], *pool = keys->pool + layer * keys->layer_stride;
     float weights[keys->length + LANES];
     SHARED for (Index row = 0; row < rows; row++) {
         const Index *list = keys->lists + keys->list_of[row] * keys->length;
-        const float *pool = keys->pool + layer * keys->layer_stride;
-        Index count = 0;
-        for (Index place = 0; place < keys->length; place++)
-            if (list[place] >= 0) places[count] = place, slots[count++] = pool + list[place] * 2 * inner;
+        Index count = 0, end = keys->ends ? keys->ends[row] : keys->length;
+        for (Index place = 0; place < end; place++)
+            if (list[place] >= 0) places[count] = place, slots[count++] = pool + list[place] * 2 * values;
         for (int spare = 0; spare < 4; spare++) slots[count + spare] = pool;
 
-        for (Index head = 0, at = 0; head < heads; head++, at += width) {
-            float *query = queries + row * inner + at;
-            for (Index key = 0; key < count; key += 4) {
-                Floats sums[4] = {0};
-                Index i = 0;
-                for (; i + LANES <= width; i += LANES)
-                    UNROLL for (int k = 0; k < 4; k++) sums[k] += AT(query + i) * AT(slots[key + k] + at + i);
-                Four sum = totals(sums);
-                for (; i < width; i++)
-                    for (int k = 0; k < 4; k++) sum[k] += query[i] * slots[key + k][at + i];
-                *(Four *)(weights + key) = sum * stack->scale;
-            }
-            if (keys->bias) {
-                const float *bias = keys->bias + head * (2 * keys->reach + 1) + keys->reach;
-                for (Index key = 0; key < count; key++) weights[key] += bias[places[key] - keys->positions[row]];
-            }
-            softmax(weights, count);
+        for (Index head = 0; head < heads; head++) {
+            float *query = queries + row * inner + head * width;
+            const float *bias = keys->bias;
+            if (bias) bias += head * (2 * keys->reach + 1) + keys->reach - keys->positions[row];
+            Index at = head / group * width;
+            if (width == 64) attend_head(stack, keys, query, 64, slots, at, values, count, weights, bias, places);
+            else attend_head(stack, keys, query, width, slots, at, values, count, weights, bias, places);
             if (keys->shares && keys->shares[layer * heads + head])
                 add_alignment(keys, row, places, weights, count, keys->shares[layer * heads + head]);
-
-            Index i = 0;
-            for (; i + 4 * LANES <= width; i += 4 * LANES) {
-                Floats sums[4] = {0};
-                for (Index key = 0; key < count; key++)
-                    UNROLL for (int v = 0; v < 4; v++)
-                        sums[v] += weights[key] * AT(slots[key] + inner + at + i + v * LANES);
-                UNROLL for (int v = 0; v < 4; v++) AT(query + i + v * LANES) = sums[v];
-            }
-            if (i == width) continue;
-            for (Index rest = i; rest < width; rest++) query[rest] = 0;
-            for (Index key = 0; key < count; key++)
-                for (Index rest = i; rest < width; rest++)
-                    query[rest] += weights[key] * slots[key][inner + at + rest];
         }
     }
 }
@@ -161,7 +185,7 @@ static void feed_forward(const Layer *layer, const float *x, Index rows, float *
 }
 
 static void run(const Stack *stack, float *x, Index rows, const Keys *own, const Index *slots,
-                const Keys *source, float *scratch) {
+                const Keys *source, float *scratch, Index only_stores) {
     Index width = stack->layers->own.query.inputs;
     float *input = stack->norm_first ? scratch : x, *wide = scratch + rows * width;
     Target residual = {x, width, 0, 1};
@@ -173,8 +197,13 @@ static void run(const Stack *stack, float *x, Index rows, const Keys *own, const
             const Norm *norm = attention ? &attention->norm : &layer->norm;
             if (stack->norm_first) normalise(norm, x, rows, width, input);
             if (attention) {
-                if (part == 0) store(attention, input, rows, own->pool + depth * own->layer_stride, slots);
-                multiply(&attention->query, input, rows, (Target){wide, attention->query.outputs, 0, 0});
+                Index inner = attention->query.outputs, keys = attention->key.outputs;
+                Target queries = {wide, inner, 0, 0}, pool = {own->pool + depth * own->layer_stride, 2 * keys, slots, 0};
+                if (part == 0) store(attention, input, rows, pool.start, slots);
+                if (own->rotations) rotate(stack, own, &attention->key_norm, pool, rows, keys);
+                if (only_stores && depth == stack->depth - 1) return;
+                multiply(&attention->query, input, rows, queries);
+                if (own->rotations) rotate(stack, own, &attention->query_norm, queries, rows, inner);
                 attend(stack, part == 0 ? own : source, depth, wide, rows);
                 multiply(&attention->output, wide, rows, residual);
             } else {
@@ -186,10 +215,11 @@ static void run(const Stack *stack, float *x, Index rows, const Keys *own, const
     if (stack->last.weight) normalise(&stack->last, x, rows, width, x);
 }
 
-// Take `x` through the stack, in place. Its keys and values go to `slots`. An encoder has no `source`.
+// Take `x` through the stack, in place. Its keys and values go to `slots`. Only the decoder of an
+// encoder has a `source`. With `only_stores`, as for a prompt, nothing else is wanted of `x`.
 void transform(const Stack *stack, float *x, Index rows, const Keys *own, const Index *slots,
-               const Keys *source, float *scratch, int threads) {
-    ON_THREADS(threads, run(stack, x, rows, own, slots, source, scratch));
+               const Keys *source, float *scratch, Index only_stores, int threads) {
+    ON_THREADS(threads, run(stack, x, rows, own, slots, source, scratch, only_stores));
 }
 
 // Fill each layer's pool with the keys and values of the encoder's output.

@@ -6,9 +6,14 @@
 #include "kernels.h"
 
 #define PANEL (2 * LANES)
+#if defined(__AVX512VNNI__)
+#define HEIGHT 8
+#else
 #define HEIGHT 4
+#endif
 #define RUN 4        // Words whose products are summed in 16 bits, which is twice as fast as in 32.
-#define BLOCK 16384  // Words of `x` at a time. A row may have a quarter of this.
+#define BLOCK 65536  // Words of `x` at a time. A row may have an eighth of this.
+#define AHEAD 8192    // Bytes of weights that are fetched before their turn.
 #define MOST_ROWS 256
 #define TINY 1e-12f
 
@@ -35,6 +40,24 @@ static Range round_input(const Linear *linear, const float *x, float *levels) {
     return (Range){least + total(poison), step};  // NaN stays NaN.
 }
 
+#if defined(__AVX512VNNI__)
+// These processors sum in 32 bits at full speed, so all the levels can be used.
+static float scale_of(const float *values, Index words) {
+    Floats most = repeated(TINY);
+    for (Index i = 0; i < 4 * words; i += LANES) most = greater(greater(AT(values + i), -AT(values + i)), most);
+    return greatest(most) / 127;
+}
+
+INLINE void add_run(Ints (*sums)[2], const int32_t *x, Index words, const Ints *weights, int height) {
+    UNROLL for (int word = 0; word < RUN; word++)
+        UNROLL for (int r = 0; r < height; r++) UNROLL for (int half = 0; half < 2; half++) {
+            __m512i inputs = _mm512_set1_epi32(x[r * words + word]), sum = (__m512i)sums[r][half];
+            // GCC copies the sum to and fro around its own form of this instruction.
+            __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(inputs), "v"(weights[2 * word + half]));
+            sums[r][half] = (Ints)sum;
+        }
+}
+#else
 // The scale at which neither the positive nor the negative levels of a 16-bit sum add up to over
 // 128, even if each is rounded up. Times inputs of up to 255, they then cannot overflow.
 static float scale_of(const float *values, Index words) {
@@ -53,16 +76,29 @@ static float scale_of(const float *values, Index words) {
     return most / (128 - RUN);
 }
 
+INLINE void add_run(Ints (*sums)[2], const int32_t *x, Index words, const Ints *weights, int height) {
+    Shorts parts[HEIGHT][2];
+    UNROLL for (int word = 0; word < RUN; word++)
+        UNROLL for (int r = 0; r < height; r++) UNROLL for (int half = 0; half < 2; half++) {
+            Shorts product = byte_products(x[r * words + word] + (Ints){0}, weights[2 * word + half]);
+            if (word) product += parts[r][half];
+            IN_REGISTER(product);
+            parts[r][half] = product;
+        }
+    UNROLL for (int r = 0; r < height; r++) UNROLL for (int half = 0; half < 2; half++)
+        sums[r][half] += widened(parts[r][half]);
+}
+#endif
+
 static void round_weights(Linear *linear) {
     Index inputs = linear->inputs, words = inputs / 4;
     float values[inputs], narrowing[inputs];
     int32_t packed[words];
     for (Index i = 0; i < inputs; i++) narrowing[i] = 1 / linear->spread[i];
     SHARED for (Index output = 0; output < linear->outputs; output++) {
-        const float *weight = linear->weight + output * inputs;
         for (Index i = 0; i < inputs; i += LANES) {
-            __builtin_prefetch(weight + 2 * inputs + i, 0, 2);
-            AT(values + i) = (AT(weight + i) - AT(linear->centre + i)) * AT(narrowing + i);
+            Floats weight = weights_at(linear, output * inputs + i, 2 * inputs);
+            AT(values + i) = (weight - AT(linear->centre + i)) * AT(narrowing + i);
         }
         float scale = scale_of(values, words);
         Floats sum = {0};
@@ -86,19 +122,9 @@ INLINE void tile(const Linear *linear, const int32_t *x, const Range *ranges, Ta
     Ints sums[HEIGHT][2];
     UNROLL for (int r = 0; r < height; r++) sums[r][0] = sums[r][1] = (Ints){0};
     for (Index i = 0; i < words; i += RUN) {
-        Shorts parts[HEIGHT][2];
-        UNROLL for (int word = 0; word < RUN; word++) {
-            __builtin_prefetch(weights + 2 * (words + i + word), 0, 2);
-            UNROLL for (int r = 0; r < height; r++) UNROLL for (int half = 0; half < 2; half++) {
-                Ints inputs = x[r * words + i + word] + (Ints){0};
-                Shorts product = byte_products(inputs, weights[2 * (i + word) + half]);
-                if (word) product += parts[r][half];
-                IN_REGISTER(product);
-                parts[r][half] = product;
-            }
-        }
-        UNROLL for (int r = 0; r < height; r++) UNROLL for (int half = 0; half < 2; half++)
-            sums[r][half] += widened(parts[r][half]);
+        UNROLL for (int line = 0; line < RUN * LANES / 8; line++)
+            __builtin_prefetch((const char *)(weights + 2 * i) + AHEAD + 64 * line, 0, 2);
+        add_run(sums, x + i, words, weights + 2 * i, height);
     }
 
     UNROLL for (int half = 0; half < 2; half++) {
@@ -135,6 +161,10 @@ void multiply_levels(const Linear *linear, const float *x, Index rows, Target ou
             Index r = 0;
             for (; r + HEIGHT <= count; r += HEIGHT)
                 tile(linear, packed + r * words, ranges + r, out, HEIGHT, top + r, output);
+            if (r + HEIGHT / 2 <= count) {
+                tile(linear, packed + r * words, ranges + r, out, HEIGHT / 2, top + r, output);
+                r += HEIGHT / 2;
+            }
             for (; r < count; r++) tile(linear, packed + r * words, ranges + r, out, 1, top + r, output);
         }
     }
@@ -149,13 +179,11 @@ void correct(const Linear *linear, const float *x, const Index *outputs, Index c
     for (Index i = 0; i < inputs; i++)
         rounded[i] = range.least + rounded[i] * range.step, narrowing[i] = 1 / linear->spread[i];
     for (Index o = 0; o < count; o++) {
-        const float *weight = linear->weight + outputs[o] * inputs;
-        const float *ahead = linear->weight + outputs[MIN(o + 2, count - 1)] * inputs;
+        Index ahead = (outputs[MIN(o + 2, count - 1)] - outputs[o]) * inputs;
         float scale = linear->scales[outputs[o]];
         Floats exact = {0}, estimate = {0};
         for (Index i = 0; i < inputs; i += LANES) {
-            __builtin_prefetch(ahead + i);
-            Floats value = AT(weight + i) - AT(linear->centre + i);
+            Floats value = weights_at(linear, outputs[o] * inputs + i, ahead) - AT(linear->centre + i);
             exact += value * AT(x + i);
             estimate += ROUND(value * AT(narrowing + i) * (1 / scale)) * AT(rounded + i);
         }

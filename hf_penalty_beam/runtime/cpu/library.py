@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from ..batches import share_of_threads
-from .build import library_path
+from .build import X86_FLAGS, library_path
 
 
 def _fields(kind: Any, names: str) -> list[tuple[str, Any]]:
@@ -21,7 +21,7 @@ def _fields(kind: Any, names: str) -> list[tuple[str, Any]]:
 
 
 class Linear(Structure):
-    _fields_ = _fields(c_int64, "outputs inputs") + _fields(
+    _fields_ = _fields(c_int64, "outputs inputs is_bfloat16") + _fields(
         c_void_p, "weight bias centre spread scales sums levels"
     )
 
@@ -31,7 +31,11 @@ class Norm(Structure):
 
 
 class Attention(Structure):
-    _fields_ = _fields(Norm, "norm") + _fields(Linear, "query key value output")
+    _fields_ = (
+        ("norm", Norm),
+        *_fields(Linear, "query key value output"),
+        *_fields(Norm, "query_norm key_norm"),
+    )
 
 
 class Layer(Structure):
@@ -46,7 +50,7 @@ class Layer(Structure):
 class Stack(Structure):
     _fields_ = (
         ("layers", ctypes.POINTER(Layer)),
-        *_fields(c_int64, "depth heads norm_first"),
+        *_fields(c_int64, "depth heads norm_first rotates_first"),
         ("scale", c_float),
         ("last", Norm),
     )
@@ -54,8 +58,8 @@ class Stack(Structure):
 
 class Keys(Structure):
     _fields_ = _fields(
-        c_void_p, "pool lists list_of bias positions shares columns alignment"
-    ) + _fields(c_int64, "watched layer_stride length reach")
+        c_void_p, "pool lists list_of bias positions rotations ends shares columns alignment"
+    ) + _fields(c_int64, "shown layer_stride length reach")
 
 
 class Beams(Structure):
@@ -69,7 +73,7 @@ _ARGUMENTS = {
     "quantise": "pt",
     "project": "ppnppt",
     "refine": "ppnppnpt",
-    "transform": "ppnppppt",
+    "transform": "ppnppppnt",
     "remember": "ppnpt",
     "log_sums": "pnnppnt",
     "top_k": "pnnnpnnppt",
@@ -86,15 +90,27 @@ def load(path: Path) -> Any:
     return library
 
 
+def runnable_builds() -> list[str]:
+    """Those that torch's own choice of instructions allows, the quickest first."""
+    names, has = list(X86_FLAGS), torch.cpu.get_capabilities()
+    widest = torch.backends.cpu.get_cpu_capability().lower()
+    if widest == "avx512" and has.get("avx512_vnni") and has.get("avx512_bf16"):
+        widest = "avx512bf16"
+    return names[names.index(widest) if widest in names else 0 :: -1]
+
+
 @cache
 def kernels() -> Any:
     """The library for the widest vectors that torch uses here, or None if none was built."""
-    names = ["avx512", "avx2", "default"]
-    widest = torch.backends.cpu.get_cpu_capability().lower()
-    for name in names[names.index(widest) if widest in names else -1 :]:
+    for name in runnable_builds():
         with suppress(OSError):
             return load(library_path(name))
     return None
+
+
+def has_avx2() -> bool:
+    """Whether the loaded kernels use it. Torch's products are quicker than those of the default build."""
+    return "-avx" in Path(kernels()._name).name
 
 
 def suits_kernels(x: Tensor) -> bool:

@@ -1,11 +1,11 @@
-"""A lean network whose encoder, and each decoder step, is one call of the kernels.
+"""A lean network whose encoder, prompts and each decoder step are one call of the kernels.
 
 Keys and values lie in a pool, whose slots never move. A beam is a list of its ancestors' slots, so
 attention reads nothing else, and following a beam or dropping a sentence moves only those lists.
 """
 
 from ctypes import byref
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ...base.cached import cached_property
-from ..decoder import Alignment, Decoder, Prediction, Survivors
+from ..decoder import Alignment, Decoder, Prediction, Survivors, last_tokens, without_last
 from ..lean import LeanNetwork
+from ..prefixes import PrefixTree
 from .library import Keys, address, buffer, call
 from .output import Logits, OutputLayer
 from .weights import Layers
@@ -23,14 +24,25 @@ Indices = NDArray[np.int64]
 
 _ENCODER_TOKENS = 384  # At a time, so that they stay in the cache.
 _SPARE_SLOTS = 64  # So that a small batch need not look for free ones at every step.
+_KEPT_TOKENS = 128
+
+
+@dataclass
+class _KeptPrompt:
+    """The start of the latest prompt, since the next will most likely have the same instruction."""
+
+    # Its tokens, and their keys and values (layers, tokens, width). Threads replace both at once.
+    read: tuple[list[int], np.ndarray | None] = ([], None)
 
 
 @dataclass(frozen=True, eq=False)
 class CpuNetwork(LeanNetwork):
     int8: bool = False
+    kept: _KeptPrompt = field(default_factory=_KeptPrompt)
 
     @cached_property
     def encoder_layers(self) -> Layers:
+        assert self.encoder is not None
         return Layers(self.encoder, self.int8)
 
     @cached_property
@@ -39,7 +51,8 @@ class CpuNetwork(LeanNetwork):
 
     @cached_property
     def output_layer(self) -> OutputLayer:
-        return OutputLayer(self.output)
+        # bfloat16 is chosen to save memory, which an int8 copy would take again.
+        return OutputLayer(self.output, self.int8 or self.output.weight.dtype == torch.float32)
 
     def encode(self, ids: Tensor, mask: Tensor) -> Tensor:
         layers, length = self.encoder_layers, ids.shape[1]
@@ -56,7 +69,7 @@ class CpuNetwork(LeanNetwork):
             if bias is not None:
                 keys.bias, keys.positions = bias.data_ptr(), positions.ctypes.data
                 keys.reach = length
-            arguments = x.ctypes.data, len(x), byref(keys), None, None, scratch.ctypes.data
+            arguments = x.ctypes.data, len(x), byref(keys), None, None, scratch.ctypes.data, False
             call("transform", layers.pointer, *arguments)
             encoded[some][shown[some]] = x
         return torch.from_numpy(encoded)
@@ -69,73 +82,111 @@ class CpuNetwork(LeanNetwork):
         exact: int | None,
         encoded: Tensor | None = None,
     ) -> Decoder:
-        encoded = self.encode(ids, mask) if encoded is None else encoded
-        return CpuDecoder(self, encoded, mask, alignment, exact)
+        shown = mask.bool() if self.encoder else without_last(mask)
+        decoder = CpuDecoder(self, shown, alignment, exact)
+        if self.encoder is None:
+            decoder.begin_after(*self._read_prompts(ids, shown), last_tokens(ids, mask))
+        else:
+            decoder.store_sources(self.encode(ids, mask) if encoded is None else encoded, shown)
+        return decoder
+
+    def _read_prompts(self, ids: Tensor, shown: Tensor) -> tuple[np.ndarray, Indices]:
+        """A pool with their keys and values, and their slots in it (S, N)."""
+        layers, (known, stored) = self.decoder_layers, self.kept.read
+        tree = PrefixTree.of(ids.numpy(), shown.numpy(), known)
+        count, length = len(tree.tokens), ids.shape[1]
+        pool = buffer(layers.depth, 3 * count + 16 * len(ids), layers.row_widths[0])
+        if stored is not None:
+            pool[:, : len(known)] = stored
+        keys = Keys(pool.ctypes.data, tree.nodes.ctypes.data, length=length)
+        rotations, ends, slots = layers.rotations_within(length), tree.columns + 1, np.arange(count)
+        keys.rotations, keys.layer_stride = _address_of(rotations), pool[0].size
+        scratch = np.empty((_ENCODER_TOKENS, layers.row_widths[1]), np.float32)
+        for first in range(len(known), count, _ENCODER_TOKENS):
+            x = layers.embed(tree.tokens[first : first + _ENCODER_TOKENS, None], 0)
+            keys.list_of, keys.positions, keys.ends, places = (
+                part[first:].ctypes.data for part in (tree.sentences, tree.positions, ends, slots)
+            )
+            arguments = x.ctypes.data, len(x), byref(keys), places, None, scratch.ctypes.data, True
+            call("transform", layers.pointer, *arguments)
+        path = tree.nodes[0][tree.nodes[0] >= 0][:_KEPT_TOKENS]
+        self.kept.read = tree.tokens[path].tolist(), pool[:, path]
+        return pool, tree.nodes
 
 
 class CpuDecoder:
     def __init__(
-        self,
-        network: CpuNetwork,
-        encoded: Tensor,
-        mask: Tensor,
-        alignment: Alignment | None,
-        exact: int | None,
+        self, network: CpuNetwork, shown: Tensor, alignment: Alignment | None, exact: int | None
     ) -> None:
-        self.network, self.exact = network, exact
+        self.network, self.exact, self.length = network, exact, shown.shape[1]
         self.layers = layers = network.decoder_layers
-
-        shown, width = mask.bool(), layers.row_widths[0]
-        tokens = encoded.detach()[shown].float()
-        self.sources, self.pool = (
-            buffer(layers.depth, len(tokens), width),
-            buffer(layers.depth, 0, width),
-        )
-        arguments = address(tokens, len(tokens), layers.width), len(tokens)
-        call("remember", layers.pointer, *arguments, self.sources.ctypes.data)
-        self.source_slots = _numbered(shown.numpy())  # (S, N)
-        self.own, self.source = (
-            Keys(),
-            Keys(self.sources.ctypes.data, self.source_slots.ctypes.data),
-        )
-        self.source.layer_stride, self.source.length = len(tokens) * width, mask.shape[1]
+        self.own, self.source = Keys(), Keys() if network.encoder else None
+        self.aligned = self.source or self.own  # The keys whose attention is shown.
         self.columns = alignment.among(shown).numpy() if alignment and alignment.heads else None
         if alignment and alignment.heads:
             self.shares = np.zeros((layers.depth, network.decoder.heads), np.float32)
             np.add.at(self.shares, tuple(np.transpose(alignment.heads)), 1 / len(alignment.heads))
-            self.source.shares, self.source.watched = self.shares.ctypes.data, mask.shape[1]
+            self.aligned.shares, self.aligned.shown = self.shares.ctypes.data, self.length
 
-        self.ancestry = np.zeros((len(mask), 1, 0), np.int64)  # (S, B, T)
+        self.pool, self.least_slots = buffer(layers.depth, 0, layers.row_widths[0]), 0
+        self.first: Tensor | None = None  # It stands for the first step's tokens.
+        self.positions = np.zeros(len(shown), np.int64)
+        self.ancestry = np.zeros((len(shown), 1, 0), np.int64)  # (S, B, T)
         self.free = np.zeros(0, np.int64)  # Some of the slots that no beam needs.
         self.numbers = np.arange(0)  # As many as there is room for rows.
         self.live: Indices | None = None
 
+    def store_sources(self, encoded: Tensor, shown: Tensor) -> None:
+        layers, source, tokens = self.layers, self.source, encoded.detach()[shown].float()
+        assert source is not None
+        self.sources = buffer(layers.depth, len(tokens), layers.row_widths[0])
+        arguments = address(tokens, len(tokens), layers.width), len(tokens)
+        call("remember", layers.pointer, *arguments, self.sources.ctypes.data)
+        self.source_slots, self.least_slots = _numbered(shown.numpy()), 2 * len(tokens)  # (S, N)
+        source.pool, source.lists = self.sources.ctypes.data, self.source_slots.ctypes.data
+        source.layer_stride, source.length = self.sources[0].size, self.length
+
+    def begin_after(self, pool: np.ndarray, slots: Indices, first: Tensor) -> None:
+        """Make each prompt's `slots` (S, N) the ancestors of all its beams."""
+        self._use(pool)
+        self.ancestry, self.positions, self.first = slots[:, None], (slots >= 0).sum(1), first
+
+    def _use(self, pool: np.ndarray) -> None:
+        self.pool, self.own.pool, self.own.layer_stride = pool, pool.ctypes.data, pool[0].size
+
     def _allocate(self, rows: int) -> None:
         """Steps reuse these, since fresh memory costs page faults, and each address a call."""
-        layers, own, source = self.layers, self.own, self.source
+        layers, own, source, aligned = self.layers, self.own, self.source, self.aligned
         self.logits = Logits(self.network.output_layer, rows, self.exact)
         self.x, self.scratch = buffer(rows, layers.width), buffer(rows, layers.row_widths[1])
-        self.attention, self.row_columns = buffer(2, rows, source.length)
+        self.attention, self.row_columns = buffer(2, rows, self.length)
         self.numbers, self.indices = np.arange(rows), np.zeros((4, rows), np.int64)
-        own.list_of, source.list_of, own.positions, slots = (
-            row.ctypes.data for row in self.indices
+        own.list_of, sentences, own.positions, slots = (row.ctypes.data for row in self.indices)
+        if source:
+            source.list_of = sentences
+        aligned.alignment, aligned.columns = (
+            self.attention.ctypes.data,
+            self.row_columns.ctypes.data,
         )
-        source.alignment, source.columns = self.attention.ctypes.data, self.row_columns.ctypes.data
         self.inputs = layers.pointer, self.x.ctypes.data
-        self.caches = byref(own), slots, byref(source), self.scratch.ctypes.data
+        self.caches = byref(own), slots, source and byref(source), self.scratch.ctypes.data, False
 
     def step(self, tokens: Tensor) -> Prediction:
         (sentences, _, position), beams = self.ancestry.shape, tokens.shape[1]
+        tokens, self.first = tokens if self.first is None else self.first.expand_as(tokens), None
         if len(self.numbers) < (every := sentences * beams):
             self._allocate(every)
         if position >= self.own.reach:
             self.own.reach = max(64, 2 * position)
             self.bias = self.layers.bias_within(self.own.reach)
-            self.own.bias = None if self.bias is None else self.bias.data_ptr()
+            self.rotations = self.layers.rotations_within(self.own.reach)
+            self.own.bias, self.own.rotations = _address_of(self.bias), _address_of(self.rotations)
         numbers = self.numbers[:every]
         rows = numbers if self.live is None else self.live
         count, slots, indices = len(rows), self._extend(rows, beams), self.indices[:, : len(rows)]
-        indices[0], indices[1], indices[2], indices[3] = rows, rows // beams, position, slots
+        indices[0], indices[1], indices[3] = rows, rows // beams, slots
+        indices[2] = self.positions[indices[1]]
+        self.positions += 1
 
         x, self.attention[:count] = self.x[:count], 0
         if self.columns is not None:
@@ -173,9 +224,9 @@ class CpuDecoder:
         free[taken], free[-1] = False, False
         self.free = free.nonzero()[0][: count + _SPARE_SLOTS]
         if len(self.free) < count:
-            pool = buffer(depth, max(2 * size, 2 * self.sources.shape[1]) + 16 * count, width)
-            pool[:, :size], self.pool = self.pool, pool
-            self.own.pool, self.own.layer_stride = pool.ctypes.data, pool[0].size
+            pool = buffer(depth, max(2 * size, self.least_slots) + 16 * count, width)
+            pool[:, :size] = self.pool
+            self._use(pool)
             self._find_free_slots(taken, count)
 
     def refine(self, scores: Tensor) -> None:
@@ -186,14 +237,20 @@ class CpuDecoder:
         self.live = None
 
     def keep(self, survivors: Survivors) -> None:
-        self.ancestry = self.ancestry[survivors.places]
-        self.columns = None if self.columns is None else self.columns[survivors.places]
-        self.source_slots = self.source_slots[survivors.places]
-        self.source.lists, self.live = self.source_slots.ctypes.data, None
+        places, self.live = survivors.places, None
+        self.ancestry, self.positions = self.ancestry[places], self.positions[places]
+        self.columns = None if self.columns is None else self.columns[places]
+        if self.source:
+            self.source_slots = self.source_slots[places]
+            self.source.lists = self.source_slots.ctypes.data
 
     def skip(self, idle: np.ndarray) -> None:
         (live,) = (~idle).ravel().nonzero()
         self.live = live if len(live) else None
+
+
+def _address_of(table: Tensor | None) -> int | None:
+    return None if table is None else address(table, *table.shape)
 
 
 def _numbered(shown: NDArray[np.bool_]) -> Indices:

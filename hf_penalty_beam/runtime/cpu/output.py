@@ -22,15 +22,17 @@ _SMALL_VOCABULARY = 4000
 
 
 class OutputLayer(Weights):
-    def __init__(self, linear: Linear) -> None:
+    def __init__(self, linear: Linear, may_estimate: bool = True) -> None:
         super().__init__()
         self.linear, (self.size, self.width) = linear, linear.weight.shape
         self.exact = self.floats(linear, self.size, self.width)
-        self.can_estimate = self.size > _SMALL_VOCABULARY
+        self.can_estimate = may_estimate and self.size > _SMALL_VOCABULARY
 
     @cached_property
-    def estimate(self) -> library.Linear:
-        return self.levels(self.linear, self.size, self.width, centred=True)
+    def estimate(self) -> tuple[library.Linear, Weights]:
+        """With its own memory, so that a second thread's copy is freed."""
+        memory = Weights()
+        return memory.levels(self.linear, self.size, self.width, centred=True), memory
 
 
 class Logits:
@@ -41,7 +43,7 @@ class Logits:
 
     def __init__(self, layer: OutputLayer, rows: int, exact: int | None) -> None:
         self.layer, self.exact = layer, exact if layer.can_estimate else None
-        self.linear = byref(layer.exact if self.exact is None else layer.estimate)
+        self.linear = byref(layer.exact if self.exact is None else layer.estimate[0])
         self.table, self.x = buffer(rows, layer.size), buffer(rows, layer.width)
         self.places = np.zeros(rows, np.int64)
         self.refined = np.zeros((rows, layer.size // 8 + 1), np.uint8)  # A bit for each.

@@ -5,6 +5,7 @@
 #include "kernels.h"
 
 #define PANEL 16
+#define MOST_INPUTS 8192  // Their lines lie on the stack.
 #define FEWEST_ROWS 12  // With fewer, fetching the weights takes longer than a full product.
 
 // A row's entries follow one whose `input` is their number. That is -1 if they did not fit.
@@ -27,12 +28,14 @@ static void turn(const float *weight, Index inputs, float (*lines)[PANEL]) {
                     v[o] = *(Four *)(weight + (output + o) * inputs + i);
                     if (i == from) __builtin_prefetch(weight + (output + o) * inputs + i + 64, 0, 2);
                 }
-                Four a = SHUFFLE(v[0], v[1], 0, 4, 1, 5), b = SHUFFLE(v[2], v[3], 0, 4, 1, 5);
-                Four c = SHUFFLE(v[0], v[1], 2, 6, 3, 7), d = SHUFFLE(v[2], v[3], 2, 6, 3, 7);
-                *(Four *)&lines[i][output] = SHUFFLE(a, b, 0, 1, 4, 5);
-                *(Four *)&lines[i + 1][output] = SHUFFLE(a, b, 2, 3, 6, 7);
-                *(Four *)&lines[i + 2][output] = SHUFFLE(c, d, 0, 1, 4, 5);
-                *(Four *)&lines[i + 3][output] = SHUFFLE(c, d, 2, 3, 6, 7);
+                Four a = SHUFFLE(FourInts, v[0], v[1], 0, 4, 1, 5);
+                Four b = SHUFFLE(FourInts, v[2], v[3], 0, 4, 1, 5);
+                Four c = SHUFFLE(FourInts, v[0], v[1], 2, 6, 3, 7);
+                Four d = SHUFFLE(FourInts, v[2], v[3], 2, 6, 3, 7);
+                *(Four *)&lines[i][output] = SHUFFLE(FourInts, a, b, 0, 1, 4, 5);
+                *(Four *)&lines[i + 1][output] = SHUFFLE(FourInts, a, b, 2, 3, 6, 7);
+                *(Four *)&lines[i + 2][output] = SHUFFLE(FourInts, c, d, 0, 1, 4, 5);
+                *(Four *)&lines[i + 3][output] = SHUFFLE(FourInts, c, d, 2, 3, 6, 7);
             }
 }
 
@@ -40,7 +43,7 @@ static void turn(const float *weight, Index inputs, float (*lines)[PANEL]) {
 // `scratch` is as large as `x`.
 int add_sparse_product(const Linear *linear, const float *x, Index rows, Target out, float *scratch) {
     Index inputs = linear->inputs;
-    if (linear->levels || rows < FEWEST_ROWS) return 0;
+    if (linear->levels || linear->is_bfloat16 || rows < FEWEST_ROWS || inputs > MOST_INPUTS) return 0;
     SHARED for (Index row = 0; row < rows; row++)
         list_entries(x + row * inputs, inputs, (Entry *)(scratch + row * inputs));
     for (Index row = 0; row < rows; row++)
@@ -48,7 +51,7 @@ int add_sparse_product(const Linear *linear, const float *x, Index rows, Target 
 
     float lines[inputs][PANEL] __attribute__((aligned(64)));
     SHARED for (Index output = 0; output < linear->outputs; output += PANEL) {
-        turn(linear->weight + output * inputs, inputs, lines);
+        turn((const float *)linear->weight + output * inputs, inputs, lines);
         for (Index row = 0; row < rows; row++) {
             const Entry *entry = (Entry *)(scratch + row * inputs) + 1, *end = entry + entry[-1].input;
             Floats sums[4][PANEL / LANES] = {0};  // Four, so that no addition waits for the last.

@@ -22,6 +22,7 @@ typedef float Four VECTOR(16);
 typedef int32_t Ints VECTOR(4 * LANES);
 typedef int32_t FourInts VECTOR(16);
 typedef int16_t Shorts VECTOR(4 * LANES);
+typedef uint16_t Halves __attribute__((vector_size(2 * LANES), aligned(2), may_alias));
 typedef int64_t Index;
 
 #define INLINE static inline __attribute__((always_inline))
@@ -30,10 +31,19 @@ typedef int64_t Index;
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #if defined(__clang__)
-#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#define SHUFFLE(Mask, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else
-#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (FourInts){__VA_ARGS__})
+#define SHUFFLE(Mask, a, b, ...) __builtin_shuffle(a, b, (Mask){__VA_ARGS__})
 #endif
+
+// The same shuffle in every four lanes. Places 0 to 3 are those of `a`, and 4 to 7 those of `b`.
+#define PLACE(first, i) (first + i % 4 + i / 4 * LANES)
+#define PLACES_4(first, i, j, k, l) PLACE(first, i), PLACE(first, j), PLACE(first, k), PLACE(first, l)
+#define PLACES_8(first, ...) PLACES_4(first, __VA_ARGS__), PLACES_4(first + 4, __VA_ARGS__)
+#define PLACES_16(first, ...) PLACES_8(first, __VA_ARGS__), PLACES_8(first + 8, __VA_ARGS__)
+#define JOINED(a, b) a##b
+#define PLACES(lanes) JOINED(PLACES_, lanes)
+#define SHUFFLE_FOURS(a, b, ...) SHUFFLE(Ints, a, b, PLACES(LANES)(0, __VA_ARGS__))
 
 // Stops the compiler from loading a vector anew for each use, or reordering the sum that it is in.
 #if defined(__AVX2__) && LANES == 8 || defined(__AVX512BW__)
@@ -85,12 +95,22 @@ INLINE float total(Floats v) {
     return (sum[0] + sum[2]) + (sum[1] + sum[3]);
 }
 
-// The totals of four vectors.
-INLINE Four totals(const Floats v[4]) {
-    Four a = folded(v[0]), b = folded(v[1]), c = folded(v[2]), d = folded(v[3]);
-    Four ab = SHUFFLE(a, b, 0, 4, 1, 5) + SHUFFLE(a, b, 2, 6, 3, 7);
-    Four cd = SHUFFLE(c, d, 0, 4, 1, 5) + SHUFFLE(c, d, 2, 6, 3, 7);
-    return SHUFFLE(ab, cd, 0, 1, 4, 5) + SHUFFLE(ab, cd, 2, 3, 6, 7);
+// In every four lanes: the totals of those lanes of four vectors.
+INLINE Floats totals_of_fours(const Floats v[4]) {
+    Floats ab = SHUFFLE_FOURS(v[0], v[1], 0, 4, 1, 5) + SHUFFLE_FOURS(v[0], v[1], 2, 6, 3, 7);
+    Floats cd = SHUFFLE_FOURS(v[2], v[3], 0, 4, 1, 5) + SHUFFLE_FOURS(v[2], v[3], 2, 6, 3, 7);
+    return SHUFFLE_FOURS(ab, cd, 0, 1, 4, 5) + SHUFFLE_FOURS(ab, cd, 2, 3, 6, 7);
+}
+
+INLINE Four totals(const Floats v[4]) { return folded(totals_of_fours(v)); }
+
+// A bfloat16 is the upper half of a float.
+INLINE Floats from_bfloat16(const uint16_t *halves) {
+#if defined(__AVX2__) && LANES == 8
+    return (Floats)((Ints)_mm256_cvtepu16_epi32(_mm_loadu_si128((const __m128i *)halves)) << 16);
+#else
+    return (Floats)(__builtin_convertvector(*(const Halves *)halves, Ints) << 16);
+#endif
 }
 
 // Adding this pushes a float's fraction out, and leaves the nearest integer in its lowest bits.

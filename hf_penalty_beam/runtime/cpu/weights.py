@@ -1,6 +1,8 @@
 """A stack's weights as the kernels take them. Floats are read in place, and int8 is a copy."""
 
-from ctypes import byref
+import sys
+from ctypes import CDLL, byref, c_size_t, c_void_p
+from mmap import PAGESIZE
 from typing import Any
 
 import numpy as np
@@ -11,26 +13,46 @@ from ..stack import Attention, Layer, Linear, Norm, Stack, SummedEmbedding
 from . import library
 from .library import address, call
 
+DTYPES = torch.float32, torch.bfloat16
 # By the name of the module's class.
 _ACTIVATIONS = {
     "ReLU": 0, "SiLU": 1, "SiLUActivation": 1, "GELUActivation": 2, "NewGELUActivation": 3,
     "GELUTanh": 3,
 }  # fmt: skip
-_VECTOR, _MOST_INPUTS = 16, 8192
+_LINE, _MOST_INPUTS = 64, 32768  # A row of weights is whole cache lines, of this many bytes.
+_LANES = 16
 _PANEL = 32
+_MADV_PAGEOUT = 21
 _SAMPLE = 512  # Rows from which a weight's columns are measured.
 _SMALL_WEIGHT = 50_000  # Up to this size, float is as fast as int8.
 
 
 def fits_kernels(stack: Stack) -> bool:
-    return bool(stack.layers) and all(
-        type(layer.activation).__name__ in _ACTIVATIONS
+    matrices = [one.weight for layer in stack.layers for one in (layer.own.output, layer.narrow)]
+    return (
+        bool(stack.layers)
+        and all(type(layer.activation).__name__ in _ACTIVATIONS for layer in stack.layers)
+        and (stack.rotary is None or stack.head_width % _LANES == 0)
         and all(
-            size % _VECTOR == 0 and size <= _MOST_INPUTS
-            for size in (*layer.own.output.weight.shape, *layer.narrow.weight.shape)
+            weight.dtype in DTYPES and size * weight.itemsize % _LINE == 0 and size <= _MOST_INPUTS
+            for weight in matrices
+            for size in weight.shape
         )
-        for layer in stack.layers
     )
+
+
+def _page_out(weight: Tensor) -> None:
+    """Tell Linux that it need not keep `weight` in memory. It still reads as before.
+
+    Transformers maps weights from their file, so an int8 copy then takes their place.
+    """
+    if sys.platform == "linux":
+        start, end = (
+            -(-weight.data_ptr() // PAGESIZE),
+            (weight.data_ptr() + weight.nbytes) // PAGESIZE,
+        )
+        pages = c_void_p(start * PAGESIZE), c_size_t(max(0, end - start) * PAGESIZE)
+        CDLL(None).madvise(*pages, _MADV_PAGEOUT)
 
 
 class Weights:
@@ -42,19 +64,21 @@ class Weights:
     def hold(self, x: Tensor | None, *shape: int) -> int | None:
         if x is None:
             return None
-        self.held.append(x := x.detach().contiguous())
+        self.held.append(x := x.detach().float().contiguous())
         return address(x, *shape)
 
     def floats(self, linear: Linear, outputs: int, inputs: int) -> library.Linear:
-        weight, bias = self.hold(linear.weight, outputs, inputs), self.hold(linear.bias, outputs)
-        return library.Linear(outputs, inputs, weight, bias)
+        self.held.append(weight := linear.weight.detach().contiguous())
+        is_bfloat16 = weight.dtype == torch.bfloat16
+        start = address(weight, outputs, inputs, dtype=DTYPES[is_bfloat16])
+        return library.Linear(outputs, inputs, is_bfloat16, start, self.hold(linear.bias, outputs))
 
     def levels(
         self, linear: Linear, outputs: int, inputs: int, centred: bool = False
     ) -> library.Linear:
         """`centred` takes the weight's mean row off every row, which a softmax does not notice."""
         made, padded = self.floats(linear, outputs, inputs), -(-outputs // _PANEL) * _PANEL
-        sample = linear.weight.detach().numpy()[:: max(1, outputs // _SAMPLE)]
+        sample = linear.weight.detach()[:: max(1, outputs // _SAMPLE)].float().numpy()
         centre = sample.mean(0) * np.float32(centred)
         # A few columns of T5 are far larger than the rest, and would take up all the levels.
         spread = np.sqrt(np.square(sample - centre).mean(0))
@@ -78,15 +102,17 @@ class Layers(Weights):
         self.width, self.inner = stack.layers[0].own.output.weight.shape
         widest = max(2 * len(one.widen.weight) for one in stack.layers)
         # What a row takes of a pool, and of the scratch space.
-        self.row_widths = 2 * self.inner, self.width + max(widest, self.inner)
+        self.keys = stack.key_heads * stack.head_width
+        self.row_widths = 2 * self.keys, self.width + max(widest, self.inner)
         self.tables = None
-        if isinstance(own := stack.embed, SummedEmbedding):
+        if isinstance(own := stack.embed, SummedEmbedding) and own.tokens.dtype == torch.float32:
             tokens, positions = (x.float().numpy(force=True) for x in (own.tokens, own.positions))
             self.tables = tokens, positions, own.scale
         layers = (library.Layer * self.depth)(*map(self._layer, stack.layers))
-        last = self._norm(stack.final_norm) if stack.final_norm else library.Norm()
+        order = stack.norm_first, bool(stack.rotary and stack.rotary.comes_first)
+        last = self._norm(stack.final_norm, self.width)
         self.pointer = byref(
-            library.Stack(layers, self.depth, stack.heads, stack.norm_first, stack.scale, last)
+            library.Stack(layers, self.depth, stack.heads, *order, stack.scale, last)
         )
 
     def embed(self, ids: np.ndarray, position: int) -> np.ndarray:
@@ -103,22 +129,37 @@ class Layers(Weights):
         if self.stack.position_bias is None:
             return None
         with torch.no_grad():
-            return self.stack.position_bias(1, 2 * reach + 1, reach)[0, :, 0].contiguous()
+            return self.stack.position_bias(1, 2 * reach + 1, reach)[0, :, 0].float().contiguous()
+
+    def rotations_within(self, reach: int) -> Tensor | None:
+        """(reach, head width): each position's cosines and sines."""
+        rotary = self.stack.rotary
+        return torch.cat(rotary.at(torch.arange(reach)), 1) if rotary else None
 
     def _linear(self, linear: Linear, outputs: int, inputs: int) -> library.Linear:
         rounded = self.int8 and outputs * inputs > _SMALL_WEIGHT
-        return (self.levels if rounded else self.floats)(linear, outputs, inputs)
+        if not rounded:
+            return self.floats(linear, outputs, inputs)
+        made = self.levels(linear, outputs, inputs)
+        _page_out(linear.weight)
+        return made
 
-    def _norm(self, norm: Norm) -> library.Norm:
-        weight, bias = self.hold(norm.weight, self.width), self.hold(norm.bias, self.width)
-        return library.Norm(weight, bias, norm.epsilon)
+    def _norm(self, norm: Norm | None, width: int) -> library.Norm:
+        if norm is None:
+            return library.Norm()
+        return library.Norm(
+            self.hold(norm.weight, width), self.hold(norm.bias, width), norm.epsilon
+        )
 
     def _attention(self, attention: Attention) -> library.Attention:
-        inward = attention.query, attention.key, attention.value
         return library.Attention(
-            self._norm(attention.norm),
-            *(self._linear(linear, self.inner, self.width) for linear in inward),
+            self._norm(attention.norm, self.width),
+            self._linear(attention.query, self.inner, self.width),
+            self._linear(attention.key, self.keys, self.width),
+            self._linear(attention.value, self.keys, self.width),
             self._linear(attention.output, self.width, self.inner),
+            self._norm(attention.query_norm, self.stack.head_width),
+            self._norm(attention.key_norm, self.stack.head_width),
         )
 
     def _layer(self, layer: Layer) -> library.Layer:
@@ -126,7 +167,7 @@ class Layers(Weights):
         return library.Layer(
             self._attention(layer.own),
             self._attention(layer.cross) if layer.cross else library.Attention(),
-            self._norm(layer.norm),
+            self._norm(layer.norm, self.width),
             self._linear(layer.widen, wide, self.width),
             self._linear(layer.gated, wide, self.width) if layer.gated else library.Linear(),
             self._linear(layer.narrow, self.width, wide),
