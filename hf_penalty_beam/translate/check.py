@@ -7,7 +7,7 @@ from itertools import pairwise
 from ..glossary.following import Terms
 from ..metrics.faults import byte_length, log_ratio
 from ..models.family import Languages
-from ..scorers.prior import LengthPrior
+from ..scorers.prior import LengthPrior, likely_language
 from ..scorers.request import Request
 from ..search.hypothesis import Hypothesis
 from ..text.checks import faults, output_faults
@@ -61,24 +61,30 @@ class Check:
         """If the source `was_split` into its sentences, each has a translation."""
         flags = faults(source, text, *self.languages, self.keep)
         flags += self.terms.faults(source, text) if self.terms else []
-        if self.prior is None or text == source.text:
+        if text == source.text or not (prior := self._prior(source.text)):
             return flags
         length = byte_length(source.text)
         ratio = log_ratio(byte_length(text), length)
-        shortfall = 0 if was_split else self.prior.mean - ratio
+        shortfall = 0 if was_split else prior.mean - ratio
         found = {
-            "short": ratio < self.prior.floor(length, _SHORT),
+            "short": ratio < prior.floor(length, _SHORT),
             "dropped": shortfall > 0 and self._lacks_a_sentence(source.text, text, shortfall),
             "invented": "looped" not in flags and self._is_overlong(source.text, text),
         }
         return flags + [flag for flag, is_present in found.items() if is_present]
 
+    def _prior(self, source: str) -> LengthPrior | None:
+        """Where the source's language is not known, its script tells enough of the length."""
+        if self.prior or self.languages.source or not self.languages.target:
+            return self.prior
+        return LengthPrior.for_languages(likely_language(source), self.languages.target)
+
     def _is_overlong(self, source: str, text: str) -> bool:
-        if self.prior is None:
+        if not (prior := self._prior(source)):
             return False
         # Even a word may need a few more, but not a sentence.
-        leeway = self.prior.mean - self.prior.floor(max(byte_length(source), 12), _LONG)
-        return log_ratio(byte_length(text), byte_length(source)) > self.prior.mean + leeway
+        leeway = prior.mean - prior.floor(max(byte_length(source), 12), _LONG)
+        return log_ratio(byte_length(text), byte_length(source)) > prior.mean + leeway
 
     def _lacks_a_sentence(self, source: str, text: str, shortfall: float) -> bool:
         """It has fewer sentences, and is too short for them to have been joined."""

@@ -50,7 +50,11 @@ class Decoding:
             (*(self.terms.attach(segment) if self.terms else (segment, ())), index, original)
             for segment, index, original in segments
         ]
-        bare = Request.of(self.prompting, [segment.text for segment, *_ in rows])
+        glossaries = [
+            [(segment.text[one.start : one.end], one.forms[0]) for one in phrases if one.forms]
+            for segment, phrases, *_ in rows
+        ]
+        bare = Request.of(self.prompting, [segment.text for segment, *_ in rows], glossaries)
         return [
             replace(one, segment=segment, phrases=tuple(phrases), index=index, original=original)
             for one, (segment, phrases, index, original) in zip(bare, rows, strict=True)

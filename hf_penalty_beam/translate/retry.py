@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from ..base.languages import is_unspaced
 from ..base.limits import MAX_BEAMS
@@ -16,54 +17,58 @@ from .decoding import Decoding, Draft, segment_of
 _SHORT, _LONG = -0.05, 0.3  # Log ratios, against the lowest that the prior expects.
 _WORD = 6  # Bytes.
 _LOOPED = 2  # Repeated 4-grams.
-_ALWAYS = {"placeholders", "terms"}
-_IF_PROTECTED = {"numbers", "untranslated", "language", "commentary"}
+_WORTH_RETRYING = {"placeholders", "numbers", "untranslated", "language", "commentary"}
+
+
+class _Plan(NamedTuple):
+    """What to search again for one draft."""
+
+    whole: Segment | None
+    halves: Halves | None
+    replaces: bool = False  # The old hypotheses are of no use.
+
+    @property
+    def segments(self) -> list[Segment]:
+        parts = (self.halves.left, self.halves.right) if self.halves else ()
+        return [*filter(None, [self.whole]), *(Segment(0, 0, text) for text in parts)]
 
 
 def retry(decoding: Decoding, profile: Profile, drafts: Sequence[Draft]) -> list[Draft]:
-    terms, wanted, halved, moved = decoding.terms, dict[Draft, list[Segment]](), {}, set()
-    for draft in drafts:
-        segment, best = segment_of(draft.request), draft.hypotheses[0]
-        if terms and terms.is_misplaced(draft.request, best):
-            wanted[draft] = [terms.carried(segment)]
-            moved.add(draft)
-        elif halves := _halves(draft.request, best, profile):
-            wanted[draft] = [Segment(0, 0, halves.left), Segment(0, 0, halves.right)]
-            halved[draft] = halves
-        elif _looks_wrong(best, profile):
-            wanted[draft] = [segment]
+    plans = [_plan(decoding, profile, draft) for draft in drafts]
     requests = decoding.requests(
         (segment, draft.request.index, draft.request.original)
-        for draft, segments in wanted.items()
-        for segment in segments
+        for draft, plan in zip(drafts, plans, strict=True)
+        for segment in plan.segments
     )
     found = iter(_widened(decoding, profile).decode(list(map(_constrained, requests))))
 
-    def mended(old: Draft) -> Draft:
-        new = next(found)
-        if old in halved:
-            return _joined(decoding, old, halved[old], new.hypotheses[0], next(found).hypotheses[0])
-        if old in moved:
-            return new
-        return replace(old, hypotheses=_best_of(old.hypotheses + new.hypotheses)[: decoding.size])
+    def mended(draft: Draft, plan: _Plan) -> Draft:
+        if plan.replaces:
+            return next(found)
+        if plan.whole:
+            pooled = _best_of(draft.hypotheses + next(found).hypotheses)
+            draft = replace(draft, hypotheses=pooled[: decoding.size])
+        if plan.halves:
+            left, right = next(found).hypotheses[0], next(found).hypotheses[0]
+            draft = _joined(decoding, draft, plan.halves, left, right)
+        return draft
 
-    return [mended(draft) if draft in wanted else draft for draft in drafts]
+    return list(map(mended, drafts, plans))
 
 
-def _halves(request: Request, best: Hypothesis, profile: Profile) -> Halves | None:
-    """Where the translation did not fit the model's window, or seems to have left a clause out."""
-    # A short source that fills the window has looped; a long one needs more room.
-    needs_room = (
-        best.is_cut and profile.split_sentences and 8 * len(request.span) > len(best.tokens)
+def _plan(decoding: Decoding, profile: Profile, draft: Draft) -> _Plan:
+    request, segment, best = draft.request, segment_of(draft.request), draft.hypotheses[0]
+    if decoding.terms and decoding.terms.is_misplaced(request, best):
+        return _Plan(decoding.terms.carried(segment), None, replaces=True)
+    is_protected = profile.protect or segment.placeholders
+    is_broken = "terms" in best.flags or (is_protected and _WORTH_RETRYING & set(best.flags))
+    has_looped = profile.retry_factor > 1 and best.features.repeats >= _LOOPED
+    needs_room = best.is_cut and profile.split_sentences
+    is_short = profile.split_clauses and best.features.ratio < _SHORT
+    return _Plan(
+        segment if is_broken or has_looped else None,
+        halve(request.text, anywhere=needs_room) if needs_room or is_short else None,
     )
-    if needs_room or (profile.split_clauses and best.features.ratio < _SHORT):
-        return halve(request.text, anywhere=needs_room)
-    return None
-
-
-def _looks_wrong(best: Hypothesis, profile: Profile) -> bool:
-    is_broken = (_ALWAYS | _IF_PROTECTED if profile.protect else _ALWAYS) & set(best.flags)
-    return bool(is_broken) or (profile.retry_factor > 1 and best.features.repeats >= _LOOPED)
 
 
 def _widened(decoding: Decoding, profile: Profile) -> Decoding:
