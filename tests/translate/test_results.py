@@ -59,7 +59,7 @@ def test_words_are_aligned(translator):
 def test_a_string_may_be_a_document(translator):
     texts = ["# cat.\n\n```\ncat.\n```\n", "- red\n  dog.\n"]
     assert translator(texts, format="markdown") == [
-        "# 小猫。\n\n```\ncat.\n```\n",
+        '# 小猫。<a id="cat"></a>\n\n```\ncat.\n```\n',
         "- 红色小狗。\n",
     ]
     (result,) = translator.stream("<p>cat.</p><pre>dog.</pre>", format="html", alternatives=2)
