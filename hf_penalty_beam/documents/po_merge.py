@@ -7,9 +7,9 @@ from ..corpus.po import PoEntry
 from ..text.edits import Edit, splice
 from .catalogue import Catalogue
 from .directives import FormatString
-from .document import Change, Merge, Skipped, Unit
+from .document import Change, Merge, Unit
 from .po_entries import marked, note_on, spell_forms, translation, wordings
-from .wording import BROKEN, Wording
+from .wording import Wording
 
 
 class PoMerge(Merge):
@@ -36,7 +36,6 @@ class PoMerge(Merge):
             key: wordings(entry, template.sources(entry), rule, target.language)
             for key, entry in self.wanted.items()
         }
-        self.unwritten: list[Skipped] = []
 
     def _keys(self, entry: PoEntry, count: int) -> list[str]:
         is_plural = len(entry.sources) > 1
@@ -62,8 +61,11 @@ class PoMerge(Merge):
             )
             for own, text in self._texts(held).items():
                 if text and own not in needed:
-                    text = FormatString(text, held.flags).message.text
-                    yield Unit(own, (), text, held.line, "fuzzy" in held.flags)
+                    source = held.sources[0 if own.endswith("[0]") and len(held.forms) > 1 else -1]
+                    text, source = (
+                        FormatString(each, held.flags).message.text for each in (text, source)
+                    )
+                    yield Unit(own, (), text, held.line, "fuzzy" in held.flags, source)
 
     def _unit(self, key: str, form: Wording, text: str, entry: PoEntry, held: PoEntry) -> Unit:
         is_fuzzy, msgid = "fuzzy" in held.flags, entry.sources[0]
@@ -80,7 +82,6 @@ class PoMerge(Merge):
         return Unit(key, form.messages, read, held.line, is_fuzzy, made_from, fault, form.count)
 
     def write(self, changes: Mapping[str, Change], approved: Set[str]) -> str:
-        self.unwritten = []
         if self.text is not None and not changes and not approved:
             return self.text
         text, gap = self.target.text, self.line_end * 2
@@ -151,12 +152,9 @@ class PoMerge(Merge):
             change = changed[key]
             if change is None or isinstance(change, str):
                 texts[key] = form.format.spelled(change or "").text
-            elif written := translation(form, change, entry.sources[0]):
-                texts[key] = written
-                results.append(change)
             else:
-                self.unwritten.append(Skipped(f"line {entry.line}", BROKEN))
-                del changed[key]
+                texts[key] = translation(form, change, entry.sources[0]) or ""
+                results.append(change)
         is_approved = all(key in approved for key in keys)
         is_fuzzy = not is_approved and (is_fuzzy or any(changed.values()))
         comments = self._comments(entry, held or (obsolete if is_revived else None))

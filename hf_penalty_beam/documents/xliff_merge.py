@@ -9,7 +9,7 @@ from ..corpus.elements import Element, Range
 from ..corpus.xliff import XliffFile, is_blank
 from ..text.translation import Translation
 from .directives import find_codes
-from .document import Change, Merge, Skipped, Unit
+from .document import Change, Merge, Unit
 from .xliff import Xliff
 from .xliff_codes import Content
 from .xliff_targets import AUTHOR, Translatable, approve, fill, is_open, note_on, parts, target_xml
@@ -44,7 +44,6 @@ class XliffMerge(Merge):
         for unit, _ in self.held.values():
             if differ(declared := self.target.languages(unit)[1], language):
                 raise PenaltyBeamError(f"{name} is for {declared}, not for {language}.")
-        self.unwritten: list[Skipped] = []
 
     def _units(self, file: XliffFile) -> Units:
         units, seen = Units(), Counter[str]()
@@ -91,7 +90,7 @@ class XliffMerge(Merge):
                 )
         for key, part in held.items():
             if key not in self.sources and not is_open(self.target, part.segment):
-                yield _unit(key, part)
+                yield _unit(key, part)._replace(made_from=part.content.message.text)
 
     def write(self, changes: Mapping[str, Change], approved: Set[str]) -> str:
         if self.text is not None and not changes and not approved:

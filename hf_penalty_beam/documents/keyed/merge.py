@@ -156,10 +156,9 @@ class KeyedMerge(Merge):
                 values[key] = FormatString(self.wordings[key].text, own.flags, "", tags).spelled(
                     change
                 )
-            elif written := self.wordings[key].written(change):
-                values[key] = written
             else:
-                self.unwritten.append(Skipped(key, BROKEN))
+                values[key] = self.wordings[key].written(change)
+                self.unwritten += [] if values[key] else [Skipped(key, BROKEN)]
         if self.text is not None and not values and not approved:
             return self.text
         text = Graft(self.source, self.target, self.wanted, values, approved, self.keeps_all).text()
