@@ -93,7 +93,7 @@ def prepare(pages: Path, site: Path) -> None:
 
 
 def run(command: str, site: Path) -> Counter[str]:
-    """The lines of its warnings, less their numbers."""
+    """The lines of its warnings, less their places."""
     done = subprocess.run(
         command.split(), cwd=site, env=os.environ | QUIET, capture_output=True, text=True
     )
@@ -101,7 +101,7 @@ def run(command: str, site: Path) -> Counter[str]:
     if done.returncode:
         sys.exit(f"{site} does not build:\n{output}")
     lines = re.findall(r"(?im)^.*(?:warn|error|broken|\(!\)|-> linking).*", output)
-    return Counter(re.sub(r"\d+", "0", line) for line in lines)
+    return Counter(re.sub(r":<translated>|:?\d+", "", line) for line in lines)
 
 
 def translate(site: Path, stream: Stream, language: str) -> int:

@@ -54,6 +54,8 @@ class Anchors:
         # In MDX a bare brace begins a program. Docusaurus has always read `\{#id}`, and has read
         # the comment since 3.10. Other generators show nothing for a comment.
         self._form = "{{#{}}}"
+        if dialect == "mkdocs":
+            self._form = "{{ #{} }}"  # To its macros plugin, `{#` begins a comment.
         if dialect in WITH_JSX:
             uses_comments = dialect == "mdx" or "{/* #" in text
             self._form = "{{/* #{} */}}" if uses_comments else "\\{{#{}}}"

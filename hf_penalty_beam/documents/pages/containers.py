@@ -50,12 +50,14 @@ _DESCRIPTION = re.compile(r":[ \t]++(?=\S)")
 def site_blocks(md: MarkdownIt) -> None:
     """The rules read `env["dialect"]`."""
     ends_paragraph = {"alt": ["paragraph", "reference"]}
+    ends_quote = {"alt": ["paragraph", "reference", "blockquote"]}
     ruler = md.block.ruler
     ruler.before("table", "enclosed", _enclosed, ends_paragraph)
     ruler.before("table", "marker", _marker, ends_paragraph)
     ruler.before("table", "module", _module)
     ruler.before("html_block", "description", _description, ends_paragraph)
-    ruler.at("html_block", _html, {"alt": ["paragraph", "reference", "blockquote"]})
+    ruler.at("html_block", _html, ends_quote)
+    ruler.at("list", _at_any_indent(rules_block.list_block), ends_quote)
     ruler.at("lheading", _at_any_indent(rules_block.lheading))
     ruler.at("paragraph", _at_any_indent(rules_block.paragraph))
 
@@ -97,16 +99,21 @@ def _marker(state: StateBlock, line: int, end: int, silent: bool) -> bool:
     token.map, token.content = [line, line + 1], groups.get("title") or ""
     token.info = groups.get("abbreviation") or ""
     token.markup = state.src[match.end("title") : stop] if token.content else ""
-    state.line = after = line + 1
+    state.line = line + 1
     if groups.get("nests"):
-        indent = state.sCount[line] + 4
-        while after < end and (state.isEmpty(after) or state.sCount[after] >= indent):
-            after += 1
-        with _container(state, "body", indent):
-            state.lineMax = after  # No line continues a paragraph from outside the body.
-            state.md.block.tokenize(state, line + 1, after)
-        state.line = after
+        _read_body(state, state.sCount[line] + 4, end)
     return True
+
+
+def _read_body(state: StateBlock, indent: int, end: int) -> None:
+    """The lines that come next, for as long as they are indented."""
+    after = first = state.line
+    while after < end and (state.isEmpty(after) or state.sCount[after] >= indent):
+        after += 1
+    with _container(state, "body", indent):
+        state.lineMax = after  # No line continues a paragraph from outside the body.
+        state.md.block.tokenize(state, first, after)
+    state.line = after
 
 
 def _description(state: StateBlock, line: int, end: int, silent: bool) -> bool:
@@ -152,7 +159,11 @@ def _html(state: StateBlock, line: int, end: int, silent: bool) -> bool:
     if not holds_markdown:
         return rules_block.html_block(state, line, end, silent)
     match = _TAGS.match(state.src, start)
-    return bool(match) if silent else _take(state, "tags", line, end, match)
+    if silent or not _take(state, "tags", line, end, match):
+        return silent and bool(match)
+    if state.line < end and not state.isEmpty(state.line) and state.is_code_block(state.line):
+        _read_body(state, state.sCount[state.line], end)  # Its indent is layout.
+    return True
 
 
 def _at_any_indent(rule: Rule) -> Rule:
@@ -160,7 +171,7 @@ def _at_any_indent(rule: Rule) -> Rule:
 
     def shifted(state: StateBlock, line: int, end: int, silent: bool) -> bool:
         outer = state.blkIndent
-        if state.env["dialect"] in WITH_JSX:
+        if state.env["dialect"] in WITH_JSX and not silent:
             state.blkIndent = state.sCount[line]
         found = rule(state, line, end, silent)
         state.blkIndent = outer

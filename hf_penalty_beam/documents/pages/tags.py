@@ -23,11 +23,11 @@ _NAME = rf"[^{SPACE}/>][^{SPACE}/>={{<]*+"
 _VALUE = rf"{_QUOTED}|{BRACES}|(?:{TEMPLATE}|[^{SPACE}>])*+"
 _EQUALS = rf"[{SPACE}]*+=[{SPACE}]*+"
 _ATTRIBUTE = re.compile(rf"{_PROGRAM}|{BRACES}|({_NAME})(?:{_EQUALS}({_VALUE}))?", re.S)
-_TAG_START = re.compile(rf"<(?P<slash>/?)(?P<name>[A-Za-z][^{SPACE}/>{{<]*+)")
+_TAG_START = re.compile(rf"<(?P<slash>/?)(?P<name>[A-Za-z][^{SPACE}/>{{<]*+)?")
 _GAP = re.compile(rf"[{SPACE}/]*+")
 # What is never finished runs to the end of the text, so nothing is searched twice.
 _MARKUP = re.compile(
-    rf"""(?P<tag></?[A-Za-z]) | (?P<comment><!--(?:-?>|.*?(?:--!?>|\Z)))
+    rf"""(?P<tag></?(?:[A-Za-z]|\{{\{{)) | (?P<comment><!--(?:-?>|.*?(?:--!?>|\Z)))
     | (?P<enclosed>{ENCLOSED}) | (?P<template>{TEMPLATE}|(?-x:{DIRECTIVE}))
     | <\?php.*+ | <!\[CDATA\[.*?(?:\]\]>|\Z) | <[!?/][^>]*+>? | \{{\#(?:(?!\{{\#).)*?\#\}}""",
     re.S | re.X,
@@ -109,14 +109,11 @@ def _tag(text: str, start: int, limit: int, in_markdown: bool) -> Piece:
     end = text.find(">", last, limit) + 1
     if not end:
         return Piece("break", start, limit)
-    name = opening["name"].lower()
+    written = opening["name"] or ""  # A template may give it.
+    name = written.lower()
     # `<Link>` is a component, and no HTML `<link>`. One that is named for code holds code.
-    if (
-        in_markdown
-        and re.match("[A-Z].*[a-z]", opening["name"])
-        and name not in CODE | PREFORMATTED
-    ):
-        name = opening["name"]
+    if in_markdown and re.match("[A-Z].*[a-z]", written) and name not in CODE | PREFORMATTED:
+        name = written
     if name == "wbr" and text[start - 1 : start].isalpha() and text[end : end + 1].islower():
         return Piece("text", start, end)
     piece = Piece("open", start, end, name=name, attributes=attributes, is_word=False)

@@ -37,6 +37,7 @@ DIRECTIVE = (
 _CODE = (
     "highlight|code|codeblock|code-block|code-toggle|sourcecode|terminal|console|shell|kbd|comment"
     "|mermaid|plantuml|graphviz|chart|katex|math|latex|javascript|stylesheet|schema"
+    "|prism|script|style|command|diagram|goat|tex"
 )
 _MATH = (
     "equation|align|aligned|alignat|flalign|gather|multline|eqnarray|split|cases|array|[pbBvV]?matrix"

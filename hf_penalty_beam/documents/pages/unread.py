@@ -13,7 +13,7 @@ from .pieces import Piece, View
 _WORDS = r"\p{Lu}\p{L}*+,? \p{Ll}++\b(?![(=.]\S)|\p{Lo}{4}"
 _SENTENCE = regex.compile(rf"\s*+(?:{_WORDS})")
 _QUOTED = regex.compile(rf"""["'`>\[]\s*+(?:{_WORDS})""")
-_PARAGRAPH = regex.compile(r"(?m)^ *+\p{Lu}\p{Ll}*+(?:,?\s++[\p{L}'’]++){4,40}+[.:]")
+_PARAGRAPH = regex.compile(r"(?m)(?:^ *+|>)\p{Lu}\p{Ll}*+(?:,?\s++[\p{L}'’]++){4,40}+[.:]")
 
 
 def is_sentence(text: str) -> bool:
