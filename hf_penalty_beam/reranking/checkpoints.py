@@ -53,20 +53,23 @@ def last_checkpoints(run: Location, count: int) -> list[Path]:
 
 
 @torch.no_grad()
-def average(checkpoints: Sequence[Path], device: str | None = None, dtype: Any = "float32") -> Any:
+def average(checkpoints: Sequence[Path], device: str | None = None, dtype: Any = None) -> Any:
     """A model with the mean of their weights. Two models are in memory at a time."""
-    model = merged(load_model(checkpoints[-1], device, "float32"))
+    model = merged(load_model(checkpoints[-1], "cpu", "float32"))
     mean = model.state_dict()
     for seen, folder in enumerate(checkpoints[:-1], 2):
-        weights = merged(load_model(folder, "cpu", "float32")).state_dict()
+        weights = merged(load_model(folder, "cpu", "auto")).state_dict()
         if {k: v.shape for k, v in weights.items()} != {k: v.shape for k, v in mean.items()}:
             raise PenaltyBeamError(f"{folder} and {checkpoints[-1]} are different models.")
         # Tied weights appear under several names, and must move once.
         for name in {tensor.data_ptr(): name for name, tensor in mean.items()}.values():
             if mean[name].is_floating_point():
-                mean[name].lerp_(weights[name].to(mean[name].device), 1 / seen)
+                mean[name].lerp_(weights[name].to(mean[name].dtype), 1 / seen)
         del weights
-    return model.to(getattr(torch, str(dtype).removeprefix("torch.")))
+    # The mean is taken in float32, and then given to a model that is loaded as any other.
+    result = merged(load_model(checkpoints[-1], device, dtype))
+    result.load_state_dict(mean)
+    return result
 
 
 def is_run(name: Location) -> bool:

@@ -15,7 +15,9 @@ from ..models.loading import load_model, load_tokenizer
 from ..profile.settings import OFF, Profile, ProfileLike, resolve_profile, stored_profile
 from ..text.chunks import chunks
 from ..translate.nbest import NBest
+from ..translate.rescoring import Rescorer
 from ..translate.translator import Translator
+from .candidates import Candidates
 from .checkpoints import average, last_checkpoints
 from .choice import CHOOSING_METHODS, LIST_SIZE, Reranking, check_method, choose, with_features
 from .store import write_nbest
@@ -34,20 +36,24 @@ def rerank(
     profile: ProfileLike = None,
     save_average: Location | None = None,
     device: str | None = None,
-    dtype: str = "float32",
+    dtype: str | None = None,
+    rescorer: Rescorer | None = None,
     progress: Progress | None = None,
     **options: Any,
 ) -> Reranking:
     """Translate `sources` with the `last` checkpoints in `run`, and give one translation for each.
 
-    `plain` searches with no penalties or splitting. `progress` hears each further share of the work,
-    and `options` go to `Translator`. Only `ensemble` holds several models in memory.
+    `plain` searches with no penalties or splitting. A `rescorer` has the last word among the
+    translations that have no fault. `progress` hears each further share of the work, and `options`
+    go to `Translator`. Only `ensemble` holds several models in memory.
     """
     check_method(method, CHOOSING_METHODS + MERGING_METHODS, references is not None)
     if references is not None and len(references) != len(sources):
         raise PenaltyBeamError(f"There are {len(sources)} lines and {len(references)} references.")
     if save_average and method != "average":
         raise PenaltyBeamError("Only the method `average` has a model to save.")
+    if rescorer and method not in ("auto", "last", *MERGING_METHODS):
+        raise PenaltyBeamError(f"The method `{method}` chooses by itself, and takes no rescorer.")
     if plain and profile is not None:
         raise PenaltyBeamError("Plain search takes no profile.")
     folders = last_checkpoints(run, 1 if method == "last" else last)
@@ -67,10 +73,10 @@ def rerank(
 
     if method in MERGING_METHODS:
         if method == "average":
-            merged = translator(average(folders, device, dtype))
+            merged = translator(average(folders, device, dtype), rescorer=rescorer)
         else:
             models = [load_model(folder, device, dtype) for folder in folders]
-            merged = translator(models[-1], ensemble=models[:-1])
+            merged = translator(models[-1], ensemble=models[:-1], rescorer=rescorer)
         if save_average and is_main_process():
             with new_folder(save_average) as folder:
                 for part in (merged.model, tokenizer, chosen):
@@ -79,19 +85,25 @@ def rerank(
         grader = Grader(references, merged.languages[1]) if references else None
         return Reranking(texts, {"reranked": grader(texts)} if grader else {})
 
-    size, alone = LIST_SIZE if method == "auto" else 1, None
+    size, alone = LIST_SIZE if method == "auto" or rescorer else 1, None
+    candidates = Candidates(sources)
     with tempfile.TemporaryDirectory() as scratch:
         files = [Path(scratch, folder.name) for folder in folders]
         for folder, file in zip(folders, files, strict=True):
             one = translator(load_model(folder, device, dtype))
-            write_nbest(file, nbest_of(one, sources, size, tell))
+            lines = nbest_of(one, sources, size, tell)
+            write_nbest(file, candidates.gather(lines, one.check) if rescorer else lines)
             if references and size > 1 and folder == folders[-1]:
                 alone = translations_of(one.variant(searching), sources)
             language = one.languages[1]
-            del one
+            del one, lines
             gc.collect()  # Before the next model is loaded.
         grader = Grader(references, language) if references else None
-        return choose(files, method, chosen, grader, alone)
+        result = choose(files, method, chosen, grader, alone)
+    if rescorer is None:
+        return result
+    texts = candidates.choose(rescorer, result.translations)
+    return Reranking(texts, result.scores | {"reranked": grader(texts)} if grader else {})
 
 
 def nbest_of(
@@ -104,4 +116,4 @@ def nbest_of(
 def translations_of(
     translator: Translator, sources: Sequence[str], progress: Progress | None = None
 ) -> list[str]:
-    return [line.text() for line in nbest_of(translator, sources, 1, progress)]
+    return share(sources, lambda texts: translator.translate(texts, progress))

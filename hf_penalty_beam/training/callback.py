@@ -49,6 +49,10 @@ class CheckpointRerankCallback(TrainerCallback):
             raise PenaltyBeamError(
                 "`pairs` must be (source, reference) texts, as `read_pairs` gives."
             )
+        if options.get("rescorer"):
+            raise PenaltyBeamError(
+                "The callback takes no rescorer. Give it to `rerank` afterwards."
+            )
         if trainer.processing_class is None:
             raise PenaltyBeamError("Give the Trainer its tokenizer, as `processing_class`.")
         if trainer.is_fsdp_enabled or trainer.is_deepspeed_enabled:

@@ -7,7 +7,15 @@ import torch
 import toy
 from safetensors.torch import load_file
 
-from hf_penalty_beam import PenaltyBeamError, Profile, Rescoring, Selection, Translator, rerank
+from hf_penalty_beam import (
+    PenaltyBeamError,
+    Profile,
+    Rescoring,
+    Selection,
+    Translator,
+    rerank,
+    score,
+)
 from hf_penalty_beam.reranking.checkpoints import last_checkpoints
 from hf_penalty_beam.reranking.consensus import overlaps
 from hf_penalty_beam.reranking.distinct import distinctness, words
@@ -69,6 +77,26 @@ def test_auto_goes_by_the_profiles_rescoring(trained):
     ]
     terse, full = (len("".join(some)) for some in lines)
     assert full > 1.15 * terse
+
+
+@pytest.mark.parametrize("method", ["auto", "average"])
+def test_a_rescorer_chooses_among_the_translations_that_have_no_fault(trained, method):
+    sources, read = ["big cat sees 7 dog.", "", "red bird eats fish."], []
+
+    def longest(asked, texts):
+        read.extend(zip(asked, texts, strict=True))
+        return map(len, texts)
+
+    found = rerank(trained, sources, ["猫"] * 3, method=method, rescorer=longest)
+    for source, text in zip(sources[::2], found.translations[::2], strict=True):
+        offered = [one for asked, one in read if asked == source]
+        assert text == max(offered, key=len)
+        assert len(set(offered)) == len(offered) > 1
+        assert all(("7" in one) == ("7" in source) for one in offered)
+    assert found.translations != rerank(trained, sources, method=method).translations
+    assert found.scores["reranked"] == score(found.translations, ["猫"] * 3, "zh")
+    with pytest.raises(PenaltyBeamError, match="no rescorer"):
+        rerank(trained, sources, method="distinct", rescorer=longest)
 
 
 def test_the_average_is_saved(trained, cli, tmp_path):
