@@ -1,19 +1,21 @@
 """A real translator that a test can watch, and stop at the start of a call."""
 
+import copy
 from contextlib import contextmanager
 from threading import Event
 
 
 class Held:
-    """It fails on a text that has `boom`, with that text in the error."""
+    """Its `translator`, like any variant of it, fails on a text that has `boom`, and quotes that text."""
 
     def __init__(self, translator):
-        self.translator, self.model, self.languages = (
-            translator,
-            translator.model,
-            translator.languages,
-        )
-        self.calls, self.reports, self.before = [], 0, lambda: None
+        class Watched(type(translator)):
+            def stream(own, messages, pause, **options):
+                return super().stream(messages, pause=self._enter(messages, pause), **options)
+
+        self.translator = copy.copy(translator)
+        self.translator.__class__ = Watched
+        self.calls, self.pauses, self.before = [], 0, lambda: None
         self._entered, self._open = Event(), Event()
         self.release = self._open.set
         self.release()
@@ -30,7 +32,7 @@ class Held:
         finally:
             self.release()
 
-    def stream(self, messages, progress, **options):
+    def _enter(self, messages, pause):
         self.calls.append([message.text for message in messages])
         self._entered.set()
         assert self._open.wait(30)
@@ -39,8 +41,8 @@ class Held:
             if "boom" in text:
                 raise RuntimeError(text)
 
-        def report(amount):
-            self.reports += 1
-            progress(amount)
+        def counted():
+            self.pauses += 1
+            pause()
 
-        return self.translator.stream(messages, progress=report, **options)
+        return counted

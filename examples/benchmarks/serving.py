@@ -9,12 +9,13 @@ import argparse
 import html
 import json
 import re
+import socket
 import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPConnection
 from typing import Any
 
@@ -33,13 +34,13 @@ class Server:
         self.port, self.process = int(re.findall(r"\d+", ready)[-1]), psutil.Process(process.pid)
         with self.connect() as connection:
             connection.request("GET", "/languages")
-            source, target = json.load(connection.getresponse())
+            source, target, *_ = json.load(connection.getresponse())
         self.pair = {"source": source["code"], "target": target["code"]}
 
     def connect(self) -> closing[HTTPConnection]:
         return closing(HTTPConnection("127.0.0.1", self.port))
 
-    def translate(self, connection: HTTPConnection, q: Any, **fields: str) -> tuple[float, Any]:
+    def translate(self, connection: HTTPConnection, q: Any, **fields: Any) -> tuple[float, Any]:
         """The milliseconds that it took, and the translation."""
         began, body = time.perf_counter(), json.dumps({"q": q, **self.pair, **fields}).encode()
         connection.request("POST", "/translate", body, {"Content-Type": "application/json"})
@@ -88,16 +89,18 @@ def throughput(server: Server, lines: Sequence[str]) -> None:
 
 def waiting(server: Server, lines: Sequence[str], short: str) -> None:
     page = "".join(f"<p>{html.escape(line)}</p>" for line in lines)
+    slow = "Copy " + " and ".join(f"{{a{number}}}" for number in range(440))
     large = {
-        "a list": (lines, "text"),
-        "one text": (" ".join(lines), "text"),
-        "an HTML page": (page, "html"),
+        f"{len(lines):,} lines as a list": (lines, {}),
+        "as one text": (" ".join(lines), {}),
+        "as an HTML page": (page, {"format": "html"}),
+        "440 variables in a sentence, with 10 alternatives": (slow, {"alternatives": 10}),
     }
-    print(f"\n| {len(lines):,} lines as | take, ms | a short request: p50 ms | longest, ms |")
+    print("\n| a large request | takes, ms | a short request: p50 ms | longest, ms |")
     print("|---|---|---|---|")
-    for name, (q, format) in large.items():
+    for name, (q, fields) in large.items():
         with server.connect() as first, server.connect() as second, ThreadPoolExecutor() as pool:
-            whole, times = pool.submit(server.translate, first, q, format=format), []
+            whole, times = pool.submit(server.translate, first, q, **fields), []
             while not whole.done():
                 times.append(server.translate(second, short)[0])
                 time.sleep(0.05)
@@ -117,6 +120,20 @@ def memory(server: Server, lines: Sequence[str], requests: int) -> None:
     print("| resident memory, MiB |", " | ".join(map(str, sizes.values())), "|")
 
 
+def stalled(server: Server, count: int = 600, size: int = 1_000_000) -> None:
+    head = f"POST /translate HTTP/1.1\r\nHost: localhost\r\nContent-Length: {size + 1}\r\n\r\n"
+    before = server.process.memory_info().rss
+    with ExitStack() as stack:
+        for _ in range(count):
+            client = stack.enter_context(socket.create_connection(("127.0.0.1", server.port)))
+            client.sendall(head.encode() + b"a" * size)
+        with server.connect() as connection:
+            took = server.translate(connection, "Open the file.")[0]
+        grown = (server.process.memory_info().rss - before) >> 20
+    print(f"\n{count} uploads that stall after {size:,} bytes add {grown} MiB, ", end="")
+    print(f"and a short request then takes {took:.0f} ms.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("model")
@@ -129,6 +146,7 @@ def main() -> None:
         throughput(server, lines[: options.lines])
         waiting(server, lines[: options.lines], "Open the file.")
         memory(server, lines, options.requests)
+        stalled(server)
 
 
 if __name__ == "__main__":

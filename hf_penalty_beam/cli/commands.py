@@ -127,7 +127,7 @@ def serve(options: Namespace) -> None:
     def load(own: Namespace) -> "Translator":
         return _with_resources(_translator(own, keep=own.keep), own)
 
-    run(options, lambda: load(options))
+    run(options, load)
 
 
 def score(options: Namespace) -> None:

@@ -123,7 +123,6 @@ def build_parser() -> argparse.ArgumentParser:
     add("--resume", action="store_true", help="continue an interrupted run into OUT")
 
     add = command("serve", "translate over HTTP, in LibreTranslate's protocol")
-    _add_model(add)
     _add_search(add)
     _add_encoding(add)
     _add_resources(add)

@@ -9,14 +9,26 @@ from urllib.parse import quote
 
 from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
 
 from ..base.errors import PenaltyBeamError
-from ..text.message import Message
+from ..documents import FORMATS
 from . import protocol
-from .documents import Downloads, translate_pages, translate_upload
+from .directions import name_of
+from .downloads import Downloads
 from .gate import Gate, error_response
-from .protocol import Detected, FileFields, Language, TextFields, Translated, TranslatedFile
-from .scheduler import Scheduler
+from .protocol import (
+    Detected,
+    DetectFields,
+    FileFields,
+    Frontend,
+    Language,
+    Named,
+    TextFields,
+    Translated,
+    TranslatedFile,
+)
+from .service import Service
 from .settings import Settings
 
 _MULTIPART = "multipart/form-data"
@@ -25,6 +37,7 @@ _ERRORS: dict[int | str, dict[str, Any]] = {
     for status, meaning in {
         400: "The request is invalid.",
         403: "The API key is wrong.",
+        408: "The request took too long to arrive.",
         413: "The request is too large.",
         429: "The queue is full.",
     }.items()
@@ -32,39 +45,19 @@ _ERRORS: dict[int | str, dict[str, Any]] = {
 
 
 class _Routes:
-    def __init__(self, scheduler: Scheduler, settings: Settings) -> None:
-        self.scheduler, self.settings, self.downloads = scheduler, settings, Downloads()
-        self.direction = protocol.Direction(*scheduler.translator.languages)
+    def __init__(self, service: Service, settings: Settings) -> None:
+        self.service, self.settings, self.downloads = service, settings, Downloads()
         self.accepted = 0
 
     async def translate(self, request: Request) -> Translated:
         """Translate a text, or a list of them."""
         async with self._accepting(request, TextFields) as fields:
-            texts = [fields.q] if isinstance(fields.q, str) else fields.q
-            others: list[list[str]] = [[] for _ in texts]
-            if fields.format == "html":
-                best = await translate_pages(self.scheduler, texts)
-            else:
-                future = self.scheduler.submit(list(map(Message, texts)), fields.alternatives)
-                results = await asyncio.wrap_future(future)
-                best = [one.text for one in results]
-                if fields.alternatives:
-                    others = [[other.text for other in one.alternatives[1:]] for one in results]
-
-        def like_q(values: list[Any]) -> Any:
-            return values[0] if isinstance(fields.q, str) else values
-
-        assumed = [Detected(language=self.direction.source.code)] * len(texts)
-        return Translated(
-            translatedText=like_q(best),
-            alternatives=like_q(others) if fields.alternatives else None,
-            detectedLanguage=like_q(assumed) if fields.source == "auto" else None,
-        )
+            return await self.service.translate(fields)
 
     async def translate_file(self, request: Request) -> TranslatedFile:
         """Translate a file, and give the address of the result."""
         async with self._accepting(request, FileFields) as fields:
-            file = await translate_upload(self.scheduler, fields, self.direction.target.code)
+            file = await self.service.translate_file(fields)
         url = request.url_for("download_file", token=self.downloads.add(file))
         return TranslatedFile(translatedFileUrl=str(url))
 
@@ -78,9 +71,25 @@ class _Routes:
         }
         return Response(file.content, media_type="application/octet-stream", headers=headers)
 
+    async def detect(self, request: Request) -> list[Detected]:
+        """Tell a text's language, which need not be one of the server's."""
+        async with self._accepting(request, DetectFields) as fields:
+            return [await asyncio.to_thread(self.service.detect, fields.q)]
+
     async def languages(self) -> list[Language]:
-        """List the source language and the target language."""
-        return [self.direction.source, self.direction.target]
+        """List the languages, each with those that it can be translated into."""
+        return self.service.directions.listed()
+
+    async def frontend_settings(self) -> Frontend:
+        """Tell an app what the server offers."""
+        source, target = (Named(code=c, name=name_of(c)) for c in self.service.directions.own[0])
+        return Frontend(
+            keyRequired=bool(self.settings.api_key),
+            apiKeys=bool(self.settings.api_key),
+            charLimit=self.settings.max_bytes // 12,  # A form may take that many bytes for one.
+            language={"source": source, "target": target},
+            supportedFilesFormat=[end for one in FORMATS.values() for end in one.suffixes.split()],
+        )
 
     async def health(self) -> dict[str, str]:
         """The server listens only once it is ready to translate."""
@@ -95,7 +104,6 @@ class _Routes:
             given = await protocol.read_fields(request, self.settings.max_bytes)
             self._check_key(given.get("api_key"))
             fields = protocol.validated(kind, given)
-            self.direction.check(given["source"], given["target"])
             if self.accepted >= self.settings.max_queue:
                 full = f"The queue is full, with {self.accepted} requests. Try again shortly."
                 raise HTTPException(429, full, {"Retry-After": "1"})
@@ -115,10 +123,18 @@ class _Routes:
             raise HTTPException(403, "Invalid API key.")
 
 
-def create_app(scheduler: Scheduler, settings: Settings) -> FastAPI:
-    routes = _Routes(scheduler, settings)
+def create_app(service: Service, settings: Settings) -> FastAPI:
+    routes = _Routes(service, settings)
     app = FastAPI(title="penalty-beam", summary="Translation, in LibreTranslate's protocol.")
     app.add_middleware(Gate, settings=settings)
+    if settings.origins:  # Outside the gate, so that a page can read a refusal too.
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.origins,
+            allow_methods=["GET", "POST"],
+            allow_headers=["*"],
+            expose_headers=["Content-Disposition", "Retry-After"],
+        )
 
     @app.exception_handler(HTTPException)
     async def refuse(_: Request, error: HTTPException) -> Response:
@@ -128,11 +144,13 @@ def create_app(scheduler: Scheduler, settings: Settings) -> FastAPI:
     for path, route, body in (
         ("/translate", routes.translate, protocol.body_schema(TextFields, *forms)),
         ("/translate_file", routes.translate_file, protocol.body_schema(FileFields, _MULTIPART)),
+        ("/detect", routes.detect, protocol.body_schema(DetectFields, *forms)),
     ):
         app.post(path, responses=_ERRORS, openapi_extra=body, response_model_exclude_none=True)(
             route
         )
     app.get("/download_file/{token}", response_class=Response)(routes.download_file)
     app.get("/languages")(routes.languages)
+    app.get("/frontend/settings")(routes.frontend_settings)
     app.get("/health")(routes.health)
     return app

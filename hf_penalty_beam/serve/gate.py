@@ -15,6 +15,7 @@ from .settings import Settings, is_loopback
 logger = logging.getLogger(__name__)
 
 _DRAIN_SECONDS = 2
+_ARRIVING_BODIES = 32  # The memory for all that are still arriving, in bodies of the largest size.
 
 
 def error_response(error: HTTPException) -> JSONResponse:
@@ -26,6 +27,10 @@ class Gate:
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self.app, self.settings = app, settings
+        self._arriving: dict[
+            asyncio.Timeout, bytearray
+        ] = {}  # The one silent for longest is first.
+        self._arriving_bytes = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -67,20 +72,45 @@ class Gate:
             raise HTTPException(403, "Without an API key, the server answers only as localhost.")
 
     async def _body(self, request: Request) -> bytes:
-        most, seconds = self.settings.max_bytes, self.settings.upload_seconds
-        too_large = HTTPException(413, f"The request is larger than {most:,} bytes. Split it.")
-        if int(request.headers.get("content-length", 0)) > most:
-            raise too_large
+        most = self.settings.max_bytes
+        self._check_size(int(request.headers.get("content-length", 0)))
         body = bytearray()
         try:
-            async with asyncio.timeout(seconds):
-                async for chunk in request.stream():
-                    body += chunk
-                    if len(body) > most:
-                        raise too_large
+            async with (deadline := asyncio.timeout(self.settings.upload_seconds)):
+                while self._add(deadline, body, await request.receive()):
+                    # The longest silent make room, so that they cannot keep prompt clients out.
+                    while self._arriving_bytes > _ARRIVING_BODIES * most:
+                        stalled = next(iter(self._arriving))
+                        self._forget(stalled)
+                        if not stalled.expired():
+                            stalled.reschedule(0)
+            return bytes(body)
         except TimeoutError:
-            raise HTTPException(408, f"The request took over {seconds:g} s to arrive.") from None
-        return bytes(body)
+            raise HTTPException(408, "The request took too long to arrive.") from None
+        finally:
+            self._forget(deadline)
+
+    def _add(self, deadline: asyncio.Timeout, body: bytearray, message: Message) -> bool:
+        """Whether more is to come."""
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        if not deadline.when():  # It had to make room just as this came.
+            raise TimeoutError
+        chunk = message.get("body", b"")
+        self._check_size(len(body) + len(chunk))
+        body += chunk
+        self._arriving_bytes += len(chunk)
+        self._arriving[deadline] = self._arriving.pop(deadline, body)
+        return message.get("more_body", False)
+
+    def _forget(self, deadline: asyncio.Timeout) -> None:
+        body = self._arriving.pop(deadline, bytearray())
+        self._arriving_bytes -= len(body)
+        body.clear()
+
+    def _check_size(self, size: int) -> None:
+        if size > (most := self.settings.max_bytes):
+            raise HTTPException(413, f"The request is larger than {most:,} bytes. Split it.")
 
 
 async def _refuse(response: JSONResponse, receive: Receive, send: Send) -> None:

@@ -1,22 +1,24 @@
-"""LibreTranslate's requests, answers and language codes."""
+"""LibreTranslate's requests and answers."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import parse_qsl
 
-from babel import Locale
 from pydantic import BaseModel, Field, ValidationError, WithJsonSchema
 from pydantic_core import from_json
 from starlette.datastructures import UploadFile
 from starlette.requests import Request
 
 from ..base.errors import PenaltyBeamError
-from ..base.languages import ask_for, best_match, is_written_as, parse_language
 
 MAX_ALTERNATIVES = 10
 _MOST_FIELDS = 10_000
-_OLD_CODES = {"zt": "zh-Hant", "pb": "pt-BR"}  # LibreTranslate's own.
 Fields = TypeVar("Fields", bound=BaseModel)
+
+
+class DetectFields(BaseModel):
+    q: str = Field(description="A text.", examples=["How old are you?"])
+    api_key: str | None = None
 
 
 class _Common(BaseModel):
@@ -33,14 +35,18 @@ class TextFields(_Common):
 
 class FileFields(_Common, arbitrary_types_allowed=True):
     file: Annotated[UploadFile, WithJsonSchema({"type": "string", "format": "binary"})]
-    format: str | None = Field(None, description="In place of the one that the suffix tells.")
-    encoding: str | None = Field(None, description="Of a file that declares none.")
-    column: str | None = Field(None, description="Of a table, the one to translate.")
+    format: str | None = Field(
+        None, max_length=35, description="In place of the one that the suffix tells."
+    )
+    encoding: str | None = Field(None, max_length=35, description="Of a file that declares none.")
+    column: str | None = Field(
+        None, max_length=999, description="Of a table, the one to translate."
+    )
 
 
 class Detected(BaseModel):
     language: str
-    confidence: float = 0  # Nothing is detected: `auto` is the model's source language.
+    confidence: float = Field(description="From 0 to 100.")
 
 
 class Translated(BaseModel):
@@ -53,10 +59,26 @@ class TranslatedFile(BaseModel):
     translatedFileUrl: str
 
 
-class Language(BaseModel):
+class Named(BaseModel):
     code: str
     name: str
+
+
+class Language(Named):
     targets: list[str]
+
+
+class Frontend(BaseModel):
+    """What LibreTranslate's apps ask before they draw their page."""
+
+    keyRequired: bool
+    apiKeys: bool
+    charLimit: int
+    language: dict[Literal["source", "target"], Named]
+    supportedFilesFormat: list[str]
+    filesTranslation: bool = True
+    suggestions: bool = False
+    frontendTimeout: int = 500  # Milliseconds without a keystroke, after which they translate.
 
 
 class Error(BaseModel):
@@ -107,33 +129,3 @@ def validated(kind: type[Fields], fields: dict[str, Any]) -> Fields:
     except ValidationError as error:
         first = error.errors()[0]
         raise PenaltyBeamError(f"Invalid request: {first['loc'][0]}: {first['msg']}.") from error
-
-
-class Direction:
-    """The one pair of languages that a server translates."""
-
-    def __init__(self, source: str | None, target: str | None) -> None:
-        self.source, self.target = _language(source, "source"), _language(target, "target")
-        self.source.targets.append(self.target.code)
-
-    def check(self, source: str, target: str) -> None:
-        is_source = source == "auto" or _is(source, self.source.code)
-        if not (is_source and _is(target, self.target.code)):
-            raise PenaltyBeamError(
-                f"{source} to {target} is not supported. "
-                f"This server translates {self.source.code} to {self.target.code}."
-            )
-
-
-def _language(name: str | None, side: str) -> Language:
-    if not (name and (parsed := parse_language(name))):
-        raise PenaltyBeamError(f"Clients must be told the {side} language. {ask_for(side)}.")
-    is_usual = parse_language(parsed.code) == parsed
-    code, names = parsed.code if is_usual else "-".join(parsed), Locale("en").languages
-    title = names.get(code.replace("-", "_")) or names.get(parsed.code, code)
-    return Language(code=code, name=title, targets=[])
-
-
-def _is(asked: str, code: str) -> bool:
-    asked = _OLD_CODES.get(asked, asked)
-    return best_match(asked, [code]) is not None and is_written_as(asked, code)

@@ -8,28 +8,32 @@ from concurrent.futures import CancelledError, Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
 from threading import Condition, Thread
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from ..text.message import Message
 from ..text.translation import Translation
-
-if TYPE_CHECKING:
-    from ..translate.translator import Translator
+from .directions import Direction
 
 # Characters in a batch. Larger ones gain little, and make a short request wait longer.
 _CPU_BATCH, _GPU_BATCH = 5_000, 50_000
+_SHORT_SHARE = 0.2  # Of a batch: the most that a short request costs.
 _LEAST_COST = 50  # So that a batch of very short messages is bounded too.
 _GATHERING_SHARE, _GATHERING_SECONDS = 0.1, 0.05  # Of the last batch's time, and at most.
 
 
-def _cost(message: Message) -> int:
-    return max(_LEAST_COST, len(message.text))
+class _Kind(NamedTuple):
+    """Requests of one kind can share a batch."""
+
+    direction: Direction
+    hypotheses: int  # To return for each message, or 0 for the translation alone.
+    is_short: bool
 
 
 @dataclass(eq=False)
 class _Request:
+    kind: _Kind
     messages: Sequence[Message]
-    alternatives: int
+    costs: list[int]  # Of each message.
     served: int  # The clock's reading when it came, plus the cost of what has been taken from it.
     left: int  # The cost of the rest.
     taken: int = 0
@@ -39,34 +43,38 @@ class _Request:
     @property
     def cost(self) -> int:
         """Of its next message."""
-        return _cost(self.messages[self.taken])
+        return self.costs[self.taken]
 
 
 _Batch = dict[_Request, list[int]]  # The places of the messages that are taken from each.
 
 
 class Scheduler:
-    """Self-clocked fair queueing, by characters: a new request joins the next batch, and none starves.
+    """Self-clocked fair queueing, by characters: a new request is served soon, and none starves.
 
-    A message that is longer than a batch goes to the translator whole, so that its translation is the
-    same as anywhere else. Whenever it reports progress, shorter ones get a turn.
+    Characters only estimate the work, since a line may loop or be searched again. So short requests
+    share batches only with each other, and get a turn whenever the translator pauses in another
+    batch. A message that is longer than a batch goes to the translator whole, so that its translation
+    is the same as anywhere else, and lets those of half its length pass too.
     """
 
-    def __init__(self, translator: "Translator") -> None:
-        self.translator = translator
-        self.batch_size = _CPU_BATCH if translator.model.device.type == "cpu" else _GPU_BATCH
+    def __init__(self, on_gpu: bool = False) -> None:
+        self.batch_size = _GPU_BATCH if on_gpu else _CPU_BATCH
         self._waiting: list[_Request] = []
         self._clock, self._closed, self._changed = 0, False, Condition()
         self._thread = Thread(target=self._work, name="translator", daemon=True)
         self._thread.start()
 
     def submit(
-        self, messages: Sequence[Message], alternatives: int = 0
+        self, direction: Direction, messages: Sequence[Message], alternatives: int = 0
     ) -> Future[list[Translation]]:
         """Cancelling the future drops the work that is left."""
-        cost = sum(map(_cost, messages))
+        hypotheses = alternatives and alternatives + 1  # The first is the translation itself.
+        widening = max(1, hypotheses / direction.base.beams)
+        costs = [int(widening * max(_LEAST_COST, len(one.text))) for one in messages]
+        kind = _Kind(direction, hypotheses, sum(costs) <= _SHORT_SHARE * self.batch_size)
         with self._changed:
-            request = _Request(messages, alternatives, self._clock, cost)
+            request = _Request(kind, messages, costs, self._clock, sum(costs))
             if messages:
                 self._waiting.append(request)
                 self._changed.notify()
@@ -104,21 +112,23 @@ class Scheduler:
 
     def _turn(self, longest: float = math.inf) -> int:
         """Translate one batch, and count the requests that it ends."""
-        taken, groups = self._take(longest), defaultdict[int, _Batch](dict)
-        for request, places in taken.items():
-            groups[request.alternatives][request] = places
-        for alternatives, batch in groups.items():
-            self._answer(batch, alternatives)
-        return sum(not request.left for request in taken)
+        if batch := self._take(longest):
+            self._answer(batch)
+        return sum(not request.left for request in batch)
 
     def _take(self, longest: float) -> _Batch:
+        """From short requests, or from others whose next message costs `longest` at most."""
+
         def due(request: _Request) -> int:
             return request.served + min(request.cost, self.batch_size)
+
+        def is_ready(request: _Request) -> bool:
+            return request.left > 0 and (request.kind.is_short or request.cost <= longest)
 
         batch, room = defaultdict[_Request, list[int]](list), self.batch_size
         with self._changed:
             self._waiting = [one for one in self._waiting if not one.future.done()]
-            ready = [one for one in self._waiting if one.cost <= longest]
+            ready = list(filter(is_ready, self._waiting))
             while ready:
                 request = min(ready, key=due)
                 if batch and request.cost > room:
@@ -128,24 +138,23 @@ class Scheduler:
                 self._clock = max(self._clock, request.served)
                 batch[request].append(request.taken)
                 request.taken += 1
+                ready = [one for one in ready if one.kind == request.kind and is_ready(one)]
                 if not request.left:
                     self._waiting.remove(request)
                     # Its answer is not kept waiting for a request that would not end here anyway.
-                    ready = [one for one in ready if 0 < one.left <= room]
-                elif request.cost > longest:
-                    ready.remove(request)
+                    ready = [one for one in ready if one.left <= room]
         return batch
 
-    def _answer(self, batch: _Batch, alternatives: int) -> None:
+    def _answer(self, batch: _Batch) -> None:
         try:
-            results = iter(self._translate(batch, alternatives))
+            results = iter(self._translate(batch))
         except Exception as error:
             for request, places in batch.items():
-                if len(batch) > 1:  # Only the request that is at fault fails.
-                    self._answer({request: places}, alternatives)
-                else:
+                if len(batch) == 1:
                     with suppress(InvalidStateError):
                         request.future.set_exception(error)
+                elif not request.future.done():  # Only the request that is at fault fails.
+                    self._answer({request: places})
             return
         for request, places in batch.items():
             request.results |= {place: next(results) for place in places}
@@ -153,15 +162,15 @@ class Scheduler:
                 with suppress(InvalidStateError):  # It was cancelled.
                     request.future.set_result([one for _, one in sorted(request.results.items())])
 
-    def _translate(self, batch: _Batch, alternatives: int) -> list[Translation]:
+    def _translate(self, batch: _Batch) -> list[Translation]:
         messages = [one.messages[place] for one, places in batch.items() for place in places]
-        length = len(messages[0].text)
+        cost = sum(one.costs[place] for one, places in batch.items() for place in places)
+        direction, hypotheses, is_short = next(iter(batch)).kind
 
-        def between_batches(_: float) -> None:
+        def pause() -> None:
             if all(request.future.done() for request in batch):
                 raise CancelledError
-            if length > self.batch_size:  # Halving the length bounds the depth.
-                self._turn(max(self.batch_size, length // 2))
+            if not is_short:  # Halving the cost bounds how deep the turns nest.
+                self._turn(max(self.batch_size, cost // 2) if cost > self.batch_size else 0)
 
-        count = alternatives and alternatives + 1  # The first is the translation itself.
-        return list(self.translator.stream(messages, progress=between_batches, alternatives=count))
+        return list(direction.translator.stream(messages, pause=pause, alternatives=hypotheses))

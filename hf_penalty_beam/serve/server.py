@@ -4,7 +4,6 @@ import logging
 import socket
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING
 
 import python_multipart
 import uvicorn
@@ -12,11 +11,10 @@ import uvicorn
 from ..documents import parse
 from ..text.message import Message
 from .app import create_app
+from .directions import Direction, Directions
 from .scheduler import Scheduler
+from .service import Service
 from .settings import Settings
-
-if TYPE_CHECKING:
-    from ..translate.translator import Translator
 
 logger = logging.getLogger(__name__)
 
@@ -25,16 +23,18 @@ _SAMPLE = "<p>Open <b>the file</b> at https://example.org. It has 2 pages, and {
 
 @contextmanager
 def listening(
-    translator: "Translator", settings: Settings, bound: socket.socket
+    directions: Directions, settings: Settings, bound: socket.socket
 ) -> Iterator[uvicorn.Server]:
     """A server that is ready for `run([bound])`, which returns after SIGTERM or `should_exit`."""
-    with _discreet_logs(), closing(Scheduler(translator)) as scheduler:
+    own = [directions.get(*pair) for pair in directions.own]
+    on_gpu = all(one.base.model.device.type != "cpu" for one in own)
+    with _discreet_logs(), closing(Scheduler(on_gpu)) as scheduler:
+        app = create_app(Service(directions, scheduler), settings)
         # An access log would show query strings, which may hold text and keys.
-        config = uvicorn.Config(
-            create_app(scheduler, settings), access_log=False, log_level="warning", ws="none"
-        )
+        config = uvicorn.Config(app, access_log=False, log_level="warning", ws="none")
         config.load()
-        _warm_up(scheduler)
+        for direction in own:
+            _warm_up(scheduler, direction)
         bound.listen(config.backlog)
         host, port = bound.getsockname()[:2]
         logger.info("Ready at http://%s:%d", f"[{host}]" if ":" in host else host, port)
@@ -59,7 +59,7 @@ def _discreet_logs() -> Iterator[None]:
             logging.getLogger(name).setLevel(old)
 
 
-def _warm_up(scheduler: Scheduler) -> None:
+def _warm_up(scheduler: Scheduler, direction: Direction) -> None:
     """The first calls import modules and prepare the weights, for one text and for a batch."""
-    scheduler.submit(list(parse(_SAMPLE, "html").messages())).result()
-    scheduler.submit([Message(f"Read page {number} again.") for number in range(32)]).result()
+    scheduler.submit(direction, list(parse(_SAMPLE, "html").messages())).result()
+    scheduler.submit(direction, [Message(f"Read page {n} again.") for n in range(32)]).result()

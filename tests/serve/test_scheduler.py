@@ -6,6 +6,7 @@ import pytest
 import toy
 from holding import Held
 
+from hf_penalty_beam.serve.directions import Direction
 from hf_penalty_beam.serve.scheduler import Scheduler
 from hf_penalty_beam.text.message import Message
 
@@ -19,8 +20,9 @@ def held(translator):
 
 @pytest.fixture
 def submit(held):
-    with closing(Scheduler(held)) as scheduler:
-        yield lambda *texts: scheduler.submit([Message(text) for text in texts])
+    direction = Direction(held.translator, ("en", "zh"))
+    with closing(Scheduler()) as scheduler:
+        yield lambda *texts, more=0: scheduler.submit(direction, list(map(Message, texts)), more)
         held.release()
 
 
@@ -35,13 +37,12 @@ def test_requests_that_wait_share_a_batch(submit, held, translator):
     assert list(map(len, held.calls)) == [1, 32]
 
 
-def test_a_short_request_joins_the_next_batch_of_a_large_one(submit, held, translator):
+def test_a_short_request_passes_a_large_one(submit, held, translator):
     with held.at(lambda: submit(*MANY)) as large:
         short = submit("house house.")
     assert texts(large) == translator(MANY)
     assert short.done()
-    assert "house house." in held.calls[1]
-    assert len(held.calls[1]) <= 2  # The large one gets its share, and does not fill the batch.
+    assert held.calls[1] == ["house house."]
     assert len(held.calls) > 4
 
 
@@ -49,10 +50,18 @@ def test_a_short_request_passes_one_long_text(submit, held, translator):
     done = []
     with held.at(lambda: submit(" ".join(MANY))) as large:
         short = submit("dog.")
-        short.add_done_callback(lambda _: done.append(held.reports))
+        short.add_done_callback(lambda _: done.append(held.pauses))
     assert texts(large) == [translator(" ".join(MANY))]
     assert texts(short) == ["小狗。"]
-    assert done[0] <= 3 < held.reports
+    assert done[0] <= 3 < held.pauses
+
+
+def test_a_short_request_passes_one_that_is_small_and_slow(submit, held):
+    done = []
+    with held.at(lambda: submit(" ".join(MANY[:20]), more=10)) as slow:
+        submit("dog.").add_done_callback(lambda _: done.append(slow.done()))
+    assert len(slow.result(30)[0].alternatives) > 4
+    assert done == [False]
 
 
 def test_short_requests_do_not_starve_a_large_one(submit, held):
@@ -76,4 +85,4 @@ def test_a_cancelled_request_is_dropped(submit, held, large):
         future.cancel()
     assert texts(submit("dog.")) == ["小狗。"]
     assert len(held.calls) == 2
-    assert held.reports <= 3
+    assert held.pauses <= 3

@@ -18,12 +18,14 @@ import toy
 from holding import Held
 from libretranslatepy import LibreTranslateAPI
 
-from hf_penalty_beam.serve import documents
-from hf_penalty_beam.serve.protocol import Direction
+from hf_penalty_beam import Translator
+from hf_penalty_beam.serve import downloads, gate
+from hf_penalty_beam.serve.directions import Directions
 from hf_penalty_beam.serve.server import listening
 from hf_penalty_beam.serve.settings import KEY_VARIABLE, Settings
 
 PAIR = {"source": "en", "target": "zh"}
+ORIGIN = "https://app.example"
 
 
 class Client(httpx.Client):
@@ -47,9 +49,10 @@ class Client(httpx.Client):
 
 
 @contextmanager
-def serving(translator, **options):
+def serving(translator, *others, **options):
     settings, held = Settings(port=0, **options), Held(translator)
-    with settings.bind() as bound, listening(held, settings, bound) as server:
+    directions = Directions([held.translator, *others])
+    with settings.bind() as bound, listening(directions, settings, bound) as server:
         thread = Thread(target=server.run, args=[[bound]])
         with Client(f"http://127.0.0.1:{bound.getsockname()[1]}") as client:
             client.held = held
@@ -63,7 +66,7 @@ def serving(translator, **options):
 
 @pytest.fixture(scope="module")
 def client(translator):
-    with serving(translator, max_queue=2, upload_seconds=1) as client:
+    with serving(translator, max_queue=2, upload_seconds=1, origins=(ORIGIN,)) as client:
         yield client
 
 
@@ -80,9 +83,8 @@ def test_the_real_client(client):
 
 def test_the_protocol(client, translator):
     assert client.translate("cat.", api_key="", format=None).json() == {"translatedText": "小猫。"}
-    assert client.translate(["cat.", ""], source="auto", target="zh-Hans").json() == {
-        "translatedText": ["小猫。", ""],
-        "detectedLanguage": [{"language": "en", "confidence": 0}] * 2,
+    assert client.translate(["cat.", ""], target="zh-Hans").json() == {
+        "translatedText": ["小猫。", ""]
     }
     pages = ["<p>cat.</p><pre>dog.</pre>", "", "dog."]
     expected = ["<p>小猫。</p><pre>dog.</pre>", "", "小狗。"]
@@ -103,15 +105,68 @@ def test_the_protocol(client, translator):
     assert set(body["content"]["application/json"]["schema"]["required"]) == {"q", *PAIR}
 
 
-def test_language_codes():
-    direction = Direction("eng_Latn", "zho_Hant")
-    assert (direction.target.code, direction.target.name) == ("zh-Hant", "Traditional Chinese")
-    for target in ("zt", "zh-TW", "zh_Hant"):
-        direction.check("en-US", target)
-    with pytest.raises(ValueError, match="not supported"):
-        direction.check("en", "zh-Hans")
-    with pytest.raises(ValueError, match="--from"):
-        Direction("mul", "en")
+GERMAN, CHINESE = (
+    "Heute ist das Wetter sehr schön, und wir gehen spazieren.",
+    "今天天气很好，我们去散步。",
+)
+
+
+def test_weblates_settings_form(client):
+    for q, answer in (("test", "Test"), (["test"], ["Test"])):  # Old and new releases.
+        assert client.translate(q, target="de").json() == {"translatedText": answer}
+    assert "en to zh" in client.translate("tests", target="de").json()["error"]
+    assert "de" not in [one["code"] for one in client.get("/languages").json()]
+
+
+def test_discourse_detects_and_then_translates(client):
+    for text, language in (("cat.", "en"), ("", "en"), (GERMAN, "de"), (CHINESE, "zh")):
+        (found,) = client.post("/detect", data={"q": text, "api_key": ""}).json()
+        assert found["language"] == language
+    form = {"q": "<p>cat.</p>", "format": "html", "api_key": "", **PAIR}
+    assert client.post("/translate", data=form).json() == {"translatedText": "<p>小猫。</p>"}
+
+
+def test_auto_translates_only_what_may_be_in_a_source_language(client):
+    answer = client.translate(["cat.", "", GERMAN, CHINESE], source="auto").json()
+    assert answer["translatedText"] == ["小猫。", "", GERMAN, CHINESE]
+    assert [one["language"] for one in answer["detectedLanguage"]] == ["en", "en", "de", "zh"]
+    page = f'<p class="the first paragraph of this page with all of the words">{GERMAN}</p>'
+    for fields in ({"q": GERMAN}, {"q": page, "format": "html"}):
+        assert "seems to be in German" in client.translate(source="auto", **fields).json()["error"]
+    assert client.upload("a.txt", GERMAN, source="auto").status_code == 400
+    assert client.upload("a.txt", "cat.", source="auto").status_code == 200
+
+
+def test_only_named_origins_may_read_answers(client):
+    asking = {
+        "access-control-request-method": "POST",
+        "access-control-request-headers": "content-type",
+    }
+    for origin, allowed in ((ORIGIN, ORIGIN), ("https://other.example", None)):
+        for answer in (
+            client.options("/translate", headers={"origin": origin, **asking}),
+            client.get("/frontend/settings", headers={"origin": origin}),
+            client.post("/translate", content="x" * (2 << 20), headers={"origin": origin}),
+        ):
+            assert answer.headers.get("access-control-allow-origin") == allowed
+    assert client.get("/frontend/settings").json()["language"]["target"]["code"] == "zh"
+    with pytest.raises(ValueError, match="no origin"):
+        Settings(origins=("example.org",))
+
+
+def test_several_models_each_with_all_its_pairs(translator, folder_of):
+    options = {"source_lang": "en", "target_lang": "de", "generation": {"max_length": 8}}
+    many = Translator.from_pretrained(folder_of("nllb"), **options)
+    with serving(translator, many) as client:
+        targets = {one["code"]: one["targets"] for one in client.get("/languages").json()}
+        assert {"zh", "de"} <= set(targets["en"])
+        assert client.translate("cat.").json()["translatedText"] == "小猫。"
+        for source, target in (("en", "de"), ("de", "en"), ("zh", "de")):
+            answer = client.translate("cat sees dog.", source=source, target=target).json()
+            assert answer["translatedText"] == many(
+                "cat sees dog.", source_lang=source, target_lang=target
+            )
+        assert client.translate("cat.", source="de", target="de").status_code == 400
 
 
 @pytest.mark.parametrize(
@@ -140,14 +195,30 @@ def test_files(client):
     assert client.get(table).text.endswith("1,dog.,小狗。\n")
     assert client.upload("a.docx", b"PK").json()["error"].startswith("a.docx is an office document")
     assert "the field encoding" in client.upload("a.txt", b"caf\xe9").json()["error"]
+    for wrong in ({"encoding": "nonsense"}, {"encoding": "hex"}, {"encoding": "a\0"}, {"column": "9"},
+                  {"column": "²"}, {"column": "9" * 5000}, {"column": "no"}, {"format": "no"}):  # fmt: skip
+        assert (
+            client.upload("t.csv", b"id,en\n1,dog.\n", **{"column": "en"} | wrong).status_code
+            == 400
+        )
     assert client.post("/translate_file", json=PAIR).status_code == 400
     assert client.get("/download_file/other").status_code == 404
 
 
+def test_an_upload_is_translated_as_the_command_does(client, cli, trained, tmp_path):
+    entries = 'msgctxt "a"\nmsgid "cat."\nmsgstr "猫咪。"\n\nmsgctxt "b"\nmsgid "cat."\nmsgstr ""\n'
+    (tmp_path / "a.po").write_text(entries, "utf-8")
+    assert cli("translate", tmp_path / "a.po", "-m", trained, "-o", tmp_path / "b.po")[0] == 0
+    filled = client.get(client.upload("a.po", entries).json()["translatedFileUrl"]).text
+    assert (filled, filled.count("猫咪")) == ((tmp_path / "b.po").read_text("utf-8"), 2)
+    assert client.translate("cat.").json()["translatedText"] == "小猫。"
+    assert client.upload("package.json", '{"name": "cat"}').status_code == 400
+
+
 def test_downloads_are_bounded(monkeypatch):
-    monkeypatch.setattr(documents, "KEPT_BYTES", 5)
-    downloads, file = documents.Downloads(), documents.File("a", b"12")
-    assert list(map(downloads.get, [downloads.add(file) for _ in range(3)])) == [None, file, file]
+    monkeypatch.setattr(downloads, "KEPT_BYTES", 5)
+    kept, file = downloads.Downloads(), downloads.File("a", b"12")
+    assert list(map(kept.get, [kept.add(file) for _ in range(3)])) == [None, file, file]
 
 
 def test_a_body_that_is_too_large_or_too_slow(client):
@@ -156,6 +227,19 @@ def test_a_body_that_is_too_large_or_too_slow(client):
         assert large.recv(99).startswith(b"HTTP/1.1 413")
         assert client.translate("cat.").status_code == 200
         assert slow.recv(99).startswith(b"HTTP/1.1 408")
+
+
+def test_stalled_uploads_make_room_for_prompt_ones(translator, monkeypatch):
+    monkeypatch.setattr(gate, "_ARRIVING_BODIES", 1)
+    with (
+        serving(translator, max_bytes=1000, upload_seconds=99) as client,
+        client.raw("q=" + "a" * 600, 999) as stalled,
+    ):
+        assert client.translate("cat.").status_code == 200
+        with client.raw(form := "source=en&target=zh&q=cat.&x=" + "a" * 600, len(form) + 1) as slow:
+            assert stalled.recv(99).startswith(b"HTTP/1.1 408")
+            slow.sendall(b"a")
+            assert slow.recv(99).startswith(b"HTTP/1.1 200")
 
 
 def until(condition):
