@@ -17,6 +17,7 @@ from .directions import Direction
 # Characters in a batch. Larger ones gain little, and make a short request wait longer.
 _CPU_BATCH, _GPU_BATCH = 5_000, 50_000
 _SHORT_SHARE = 0.2  # Of a batch: the most that a short request costs.
+_PATIENCE_SECONDS = 1
 _LEAST_COST = 50  # So that a batch of very short messages is bounded too.
 _GATHERING_SHARE, _GATHERING_SECONDS = 0.1, 0.05  # Of the last batch's time, and at most.
 
@@ -52,15 +53,16 @@ _Batch = dict[_Request, list[int]]  # The places of the messages that are taken 
 class Scheduler:
     """Self-clocked fair queueing, by characters: a new request is served soon, and none starves.
 
-    Characters only estimate the work, since a line may loop or be searched again. So short requests
-    share batches only with each other, and get a turn whenever the translator pauses in another
-    batch. A message that is longer than a batch goes to the translator whole, so that its translation
-    is the same as anywhere else, and lets those of half its length pass too.
+    Characters only estimate the work, since a line may loop or be searched again. So a batch lets
+    others pass when the translator pauses in it: short requests at once, and after a second any that
+    cost half as much. A message goes to the translator whole, however long it is, so that its
+    translation is the same as anywhere else.
     """
 
     def __init__(self, on_gpu: bool = False) -> None:
         self.batch_size = _GPU_BATCH if on_gpu else _CPU_BATCH
         self._waiting: list[_Request] = []
+        self._running: set[_Request] = set()  # In the batch under way, or in one that it passes.
         self._clock, self._closed, self._changed = 0, False, Condition()
         self._thread = Thread(target=self._work, name="translator", daemon=True)
         self._thread.start()
@@ -110,28 +112,36 @@ class Scheduler:
             expected = len(self._waiting) + answered
             self._changed.wait_for(is_full, min(seconds, _GATHERING_SECONDS))
 
-    def _turn(self, longest: float = math.inf) -> int:
+    def _turn(self, most: float = math.inf) -> int:
         """Translate one batch, and count the requests that it ends."""
-        if batch := self._take(longest):
+        if batch := self._take(most):
+            self._running.update(batch)
             self._answer(batch)
+            self._running.difference_update(batch)
         return sum(not request.left for request in batch)
 
-    def _take(self, longest: float) -> _Batch:
-        """From short requests, or from others whose next message costs `longest` at most."""
+    def _take(self, most: float) -> _Batch:
+        """Messages that cost `most` in all, or short requests unless that would nest without end."""
+        admits_short = not any(request.kind.is_short for request in self._running)
+
+        def limit(request: _Request) -> float:
+            return math.inf if request.kind.is_short and admits_short else most
 
         def due(request: _Request) -> int:
             return request.served + min(request.cost, self.batch_size)
 
         def is_ready(request: _Request) -> bool:
-            return request.left > 0 and (request.kind.is_short or request.cost <= longest)
+            return request.left > 0 and request.cost <= limit(request)
 
-        batch, room = defaultdict[_Request, list[int]](list), self.batch_size
+        batch, room = defaultdict[_Request, list[int]](list), float(self.batch_size)
         with self._changed:
             self._waiting = [one for one in self._waiting if not one.future.done()]
-            ready = list(filter(is_ready, self._waiting))
+            ready = [one for one in self._waiting if one not in self._running and is_ready(one)]
             while ready:
                 request = min(ready, key=due)
-                if batch and request.cost > room:
+                if not batch:
+                    room = min(room, limit(request))
+                elif request.cost > room:
                     break
                 room, request.served = room - request.cost, due(request)
                 request.left -= request.cost
@@ -165,12 +175,15 @@ class Scheduler:
     def _translate(self, batch: _Batch) -> list[Translation]:
         messages = [one.messages[place] for one, places in batch.items() for place in places]
         cost = sum(one.costs[place] for one, places in batch.items() for place in places)
-        direction, hypotheses, is_short = next(iter(batch)).kind
+        direction, hypotheses, _ = next(iter(batch)).kind
+        began = resume = time.monotonic()
 
         def pause() -> None:
+            nonlocal resume
             if all(request.future.done() for request in batch):
                 raise CancelledError
-            if not is_short:  # Halving the cost bounds how deep the turns nest.
-                self._turn(max(self.batch_size, cost // 2) if cost > self.batch_size else 0)
+            if (now := time.monotonic()) >= resume:
+                self._turn(cost / 2 if now - began > _PATIENCE_SECONDS else 0)
+                resume = 2 * time.monotonic() - now  # This batch keeps half of the time.
 
         return list(direction.translator.stream(messages, pause=pause, alternatives=hypotheses))

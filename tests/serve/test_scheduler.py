@@ -6,6 +6,7 @@ import pytest
 import toy
 from holding import Held
 
+from hf_penalty_beam.serve import scheduler
 from hf_penalty_beam.serve.directions import Direction
 from hf_penalty_beam.serve.scheduler import Scheduler
 from hf_penalty_beam.text.message import Message
@@ -21,8 +22,8 @@ def held(translator):
 @pytest.fixture
 def submit(held):
     direction = Direction(held.translator, ("en", "zh"))
-    with closing(Scheduler()) as scheduler:
-        yield lambda *texts, more=0: scheduler.submit(direction, list(map(Message, texts)), more)
+    with closing(Scheduler()) as one:
+        yield lambda *texts, more=0: one.submit(direction, list(map(Message, texts)), more)
         held.release()
 
 
@@ -56,12 +57,21 @@ def test_a_short_request_passes_one_long_text(submit, held, translator):
     assert done[0] <= 3 < held.pauses
 
 
-def test_a_short_request_passes_one_that_is_small_and_slow(submit, held):
+@pytest.mark.parametrize(
+    ("other", "patience", "passes"),
+    [("dog.", 99, True), ("dog. " * 250, 99, False), ("dog. " * 250, 0, True)],
+    ids=["short", "longer", "longer and kept waiting"],
+)
+def test_who_passes_a_request_that_is_small_and_slow(
+    submit, held, monkeypatch, other, patience, passes
+):
+    monkeypatch.setattr(scheduler, "_PATIENCE_SECONDS", patience)
     done = []
-    with held.at(lambda: submit(" ".join(MANY[:20]), more=10)) as slow:
-        submit("dog.").add_done_callback(lambda _: done.append(slow.done()))
+    with held.at(lambda: submit("cat sees dog. " * 80, more=10)) as slow:
+        submit(other).add_done_callback(lambda _: done.append(slow.done()))
     assert len(slow.result(30)[0].alternatives) > 4
-    assert done == [False]
+    texts(submit(other))
+    assert done == [not passes]
 
 
 def test_short_requests_do_not_starve_a_large_one(submit, held):
