@@ -15,6 +15,7 @@ from .pages.passages import LINE_END, Copy, Page, Parts, Passage, Unread, Value
 from .pages.pieces import SPACE, SPACES, Piece, has_words
 from .pages.runs import find_runs
 from .pages.serializer import Serializer
+from .pages.tabs import with_names_kept
 from .pages.tags import read_html
 from .pages.unread import unread_in, unread_in_code, unread_in_program
 
@@ -26,9 +27,8 @@ class Markdown(Page):
         front = read_front_matter(text, name)
         syntax = Syntax(dialect_of(LINE_END.sub("\n", text), self.is_mdx))
         reader = _Reader(syntax, Anchors(text, syntax.dialect), name)
-        found = [
-            each for b in read_blocks(text, front.end, syntax, name) for each in reader.read(b)
-        ]
+        blocks = read_blocks(text, front.end, syntax, name)
+        found = list(with_names_kept([each for block in blocks for each in reader.read(block)]))
         passages = [each for each in found if not isinstance(each, Unread)]
         unread = [each for each in found if isinstance(each, Unread)]
         super().__init__(text, [*front.values, *passages], front.unread + unread)
@@ -86,7 +86,7 @@ class _Reader:
                 _write_heading, outer, self._anchors.keeper(view.text, pieces, view.kind)
             )
         for run in find_runs(pieces, split=False):
-            yield Passage(view, run, inner.write if run.is_inner else write)
+            yield Passage(view, run, inner.write if run.is_inner else write, view.kind == "tab")
         # With its lines joined, a tag that begins a paragraph might begin a block of HTML instead.
         is_wrapped = block.kind != "tags" and any(
             "\n" in a.value for a in pieces[0].attributes.values()

@@ -16,6 +16,7 @@ from .templates import unmask
 
 _RULE = re.compile(r"[>\s]*+[-=|:][-=|:\s]*+")
 _CELL_END = re.compile(r"\s*(?:\||$)")
+_TAB = re.compile(r"===|[/:] ?tab\b")
 _DIRECTIVE = re.compile(r"\{[\w-]+\}|mdx-code-block")  # A fence that holds Markdown.
 
 Kind = Literal[
@@ -72,7 +73,8 @@ def _blocks(tokens: list[Token], lines: list[str], starts: list[int]) -> Iterato
                 yield Block("code", _view(content.removesuffix("\n"), row + 1, lines, starts))
         elif token.type == "marker" and content:
             start = starts[row] + len(lines[row]) - len(token.markup) - len(content)
-            view, in_brackets = View(content, start.__add__, "title"), token.markup[:1] == "]"
+            kind = "tab" if _TAB.search(lines[row], 0, start - starts[row]) else "title"
+            view, in_brackets = View(content, start.__add__, kind), token.markup[:1] == "]"
             yield Block(
                 "abbreviation" if token.info else "title", view, False, in_brackets=in_brackets
             )

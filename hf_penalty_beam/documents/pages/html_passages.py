@@ -45,7 +45,7 @@ def attribute_passages(
                 escapes = _IN_LIST
             write = partial(_write, escapes, "" if is_quoted else quote)
             for run in find_runs([*read_text(view.text, start + is_quoted, end - is_quoted)]):
-                yield Passage(view, run, write)
+                yield Passage(view, run, write, is_tab=tag.is_component and "Tab" in tag.name)
 
 
 def is_shown(view: View, tag: Piece, name: str) -> bool:

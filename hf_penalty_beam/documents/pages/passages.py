@@ -60,6 +60,7 @@ class Passage:
     view: View
     run: Run
     write: Callable[["Passage", Parts, Copy], str | None]
+    is_tab: bool = False  # The title of one.
 
     def span(self) -> tuple[int, int]:
         before, body, after, *_ = self.run

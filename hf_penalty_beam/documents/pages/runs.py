@@ -102,7 +102,13 @@ def _trimmed(run: list[Piece], is_inner: bool) -> Iterator[Run]:
     body, initial_end = run[first : last + 1], None
     if _has_drop_cap(body):
         first, initial_end, body = first + 1, body[2], [body[1], *body[3:]]
-    yield Run(run[:first], list(_with_layout(_menu(body))), run[last + 1 :], is_inner, initial_end)
+    yield Run(
+        run[:first],
+        list(_with_layout(_menu(_with_notes_fixed(body)))),
+        run[last + 1 :],
+        is_inner,
+        initial_end,
+    )
 
 
 def _has_drop_cap(body: list[Piece]) -> bool:
@@ -113,6 +119,17 @@ def _has_drop_cap(body: list[Piece]) -> bool:
 
 def _is_margin(piece: Piece) -> bool:
     return piece.kind in ("space", "break") or (piece.kind == "placeholder" and not piece.is_word)
+
+
+def _with_notes_fixed(body: list[Piece]) -> list[Piece]:
+    """A footnote's mark or an icon between two sentences belongs to neither."""
+    result = list(body)
+    for at in range(1, len(body) - 2):
+        before, piece, space, after = body[at - 1 : at + 3]
+        is_aside = piece.kind == "placeholder" and not piece.is_word and space.kind == "space"
+        if is_aside and before.reading.endswith((".", "!", "?")) and after.reading[:1].isupper():
+            result[at] = replace(piece, kind="break")
+    return result
 
 
 def _menu(body: list[Piece]) -> list[Piece]:
