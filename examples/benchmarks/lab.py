@@ -15,7 +15,7 @@ from pathlib import Path
 
 from hf_penalty_beam import Profile, Translator, penalty_processors, read_pairs, tune
 from hf_penalty_beam.base.files import write_text
-from hf_penalty_beam.generate.blind import without_attention
+from hf_penalty_beam.generate.without_attention import without_attention
 from hf_penalty_beam.metrics.scores import Grader
 from hf_penalty_beam.report.compare import repaired
 from hf_penalty_beam.report.significance import bootstrap

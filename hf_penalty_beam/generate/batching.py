@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from threading import Event
 from typing import Any
 
@@ -10,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ..base.errors import PenaltyBeamError
+from ..models.heads import alignment_heads
 from ..models.prompts import Prompting
 from ..models.vocabulary import vocabulary_of
 from ..runtime.batches import by_length, padded, run_in_order, workers_for
@@ -46,6 +48,18 @@ class Batcher:
         self, requests: Sequence[Request], done: Callable[[int], None] = lambda _: None
     ) -> list[list[Hypothesis]]:
         """Each request's hypotheses, best first. `done` hears how many requests each batch had."""
+        return self.attending(any(map(_needs_alignment, requests)))._search(requests, done)
+
+    def attending(self, aligned: bool) -> "Batcher":
+        """With each model's alignment heads, if the steering or an `aligned` output needs them."""
+        if not self.steering.networks:
+            return self
+        find = partial(alignment_heads, prompting=self.prompting)
+        return replace(self, steering=self.steering.with_heads(find, aligned))
+
+    def _search(
+        self, requests: Sequence[Request], done: Callable[[int], None]
+    ) -> list[list[Hypothesis]]:
         device, networks = self.model.device, self.steering.networks
         tokens, rows, memory = _CPU_BATCH if device.type == "cpu" else _GPU_BATCH
         if device.type == "cpu":
@@ -114,7 +128,7 @@ class Batcher:
         prompt = family.continued(family.for_generate(ids, mask)[0])
         settings = settings_of(self.model.generation_config, arguments, ids, prompt)
         start = arguments.get("decoder_start_token_id", self.prompting.start)
-        aligned = any(one.segment and one.segment.needs_alignment for one in source.requests)
+        aligned = any(map(_needs_alignment, source.requests))
         uneven = limits if min(limits) < max(limits) else None
         return self.steering.search(
             source,
@@ -141,3 +155,7 @@ class Batcher:
             tokens = tokens[: min(last, limit) + 1]
             found.append([Hypothesis(math.nan, Features(math.nan, len(tokens) - 1), tokens)])
         return found
+
+
+def _needs_alignment(request: Request) -> bool:
+    return bool(request.segment and request.segment.needs_alignment)

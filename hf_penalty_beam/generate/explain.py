@@ -4,7 +4,6 @@ import numpy as np
 import torch
 
 from ..metrics.faults import WORD
-from ..runtime.decoder import Ensemble
 from ..scorers.request import Request
 from ..scorers.source import Source
 from ..search.state import Beams
@@ -16,14 +15,17 @@ from .steering import fitted_prior
 @torch.inference_mode()
 def explain(batcher: Batcher, request: Request, tokens: list[int]) -> Explanation:
     """For the `tokens` of one of a request's hypotheses."""
-    prompting, steering, device = batcher.prompting, batcher.steering, batcher.model.device
+    prompting, steering, device = (
+        batcher.prompting,
+        batcher.attending(True).steering,
+        batcher.model.device,
+    )
     route = torch.tensor([[tokens]], device=device)
     prior = fitted_prior(steering.profile, [request.languages])
     source = Source.of(prompting, [request], device, prior)
     text, ids = request.text, source.ids
     mask = torch.ones_like(ids)
-    members = zip(steering.networks, steering.alignments(source), strict=True)
-    decoder = Ensemble([network.start(ids, mask, shown, None) for network, shown in members])
+    decoder = steering.start(source, mask)
     beams, charges = Beams(route, mask.new_zeros(1), renormalized=True), steering.charges(source)
     table, scored, attention = source.vocabulary.target, [], []
     for place, token in enumerate(tokens[1:], 1):

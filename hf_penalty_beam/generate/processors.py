@@ -23,9 +23,9 @@ from ..scorers.length import SourceAwareLength
 from ..scorers.prior import LengthPrior
 from ..scorers.source import Scorer, Source
 from ..search.state import Beams
-from .blind import without_attention
 from .reading import read_source
 from .steering import Steering
+from .without_attention import without_attention
 
 
 class SteeringLogitsProcessor(LogitsProcessor):

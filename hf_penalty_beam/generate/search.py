@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from functools import partial
 from threading import Event
 from typing import Any
 
@@ -10,11 +11,14 @@ from torch import Tensor
 from transformers import GenerationConfig, LogitsProcessorList, StoppingCriteriaList
 from transformers import generation as outputs
 
-from ..base.errors import refuse
+from ..base.errors import PenaltyBeamError, refuse
 from ..glossary.scorer import term_scorers
 from ..glossary.terms import GlossaryLike, resolve_glossary
 from ..models import family_of
 from ..models.family import Languages
+from ..models.heads import kept_heads, last_layer
+from ..models.prompts import Prompting
+from ..models.recorder import Heads, attention_heads
 from ..models.vocabulary import vocabulary_of
 from ..profile.settings import ProfileLike, resolve_profile
 from ..runtime.batches import for_cores, run_in_order
@@ -104,6 +108,7 @@ class PenaltyBeamSearch:
         steering = Steering(
             self.profile, networks, scorers, prunes=config.num_return_sequences == 1
         )
+        steering = steering.with_heads(partial(self._heads, source.languages[0]))
         limits, searches = None, []
         if self.profile.steers and not config.min_new_tokens:
             sizes = zip(
@@ -132,6 +137,16 @@ class PenaltyBeamSearch:
             _continue(prompt, found, source if self.profile.steers else None)
         kinds = _WITH_ENCODER if prompt is None else _WITHOUT_ENCODER
         return _output(found, searches[0], config, settings, kinds)
+
+    def _heads(self, languages: Languages, model: Any) -> Heads:
+        prompt = self.profile.prompt if self.prompt is None else self.prompt
+        arguments = model, self.tokenizer, languages, Languages(), prompt
+        try:
+            return kept_heads(
+                model, languages, prompt, partial(Prompting, *arguments, learning=True)
+            )
+        except PenaltyBeamError:  # The languages are not known, so the model cannot be tried.
+            return last_layer(attention_heads(model)) if model.config.is_encoder_decoder else []
 
     def _source(self, model: Any, inputs: Tensor, mask: Tensor) -> Source:
         """Stock search needs no source, so then the inputs may be anything."""

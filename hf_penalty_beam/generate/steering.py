@@ -1,10 +1,12 @@
 """A profile and a user's scorers, applied to one batch. Every way into the search comes through here."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import zip_longest
 from threading import Event
+from typing import Any
 
 import numpy as np
 from torch import Tensor
@@ -13,8 +15,10 @@ from ..base.errors import PenaltyBeamError
 from ..base.languages import parse_language
 from ..base.limits import check_beams
 from ..models.family import Languages
+from ..models.heads import last_layer
+from ..models.recorder import Heads
 from ..profile.settings import Profile
-from ..runtime.decoder import Alignment, Ensemble, Network, last_layer
+from ..runtime.decoder import Alignment, Decoder, Ensemble, Network
 from ..scorers.ending import OneEnd, WholeCharacters
 from ..scorers.prior import LengthPrior
 from ..scorers.source import Scorer, Source
@@ -22,6 +26,7 @@ from ..search.beam import Search
 from ..search.hypothesis import Hypothesis
 from ..search.settings import GenerationSettings
 from ..search.state import Beams, Charge, SearchOptions
+from .without_attention import without_attention
 
 # With the penalties off the search must match stock, so the softmax's sum must be closer.
 _TOKENS_PER_EXACT_LOGIT = 128
@@ -52,6 +57,7 @@ class Steering:
     scorers: Sequence[Scorer] = ()
     memory: Scorer | None = None  # It acts before the penalties, so that it cannot undo them.
     prunes: bool = True  # If the profile does. That suits a search for the best hypothesis alone.
+    heads: Sequence[Heads] = ()  # For each network, those whose attention it shows.
 
     def __post_init__(self) -> None:
         if not all(isinstance(scorer, Scorer) for scorer in self.scorers):
@@ -79,13 +85,34 @@ class Steering:
         first = {"ending": OneEnd(profile.steers), "characters": WholeCharacters()}
         return {name: scorer.bind(source) for name, scorer in first.items()} | charges
 
-    def alignments(self, source: Source) -> list[Alignment | None]:
-        """Which attention each network shows."""
-        columns = source.is_text if source.ends else None
-        return [
-            Alignment(last_layer(one.heads), columns) if one.heads else None
-            for one in self.networks
-        ]
+    def with_heads(self, find: Callable[[Any], Heads], aligned: bool = False) -> "Steering":
+        """With the heads that `find` gives for each model, if anything will read their attention.
+
+        If a model has none, the penalties take the forms that need no attention.
+        """
+        profile, rescoring = self.profile, self.profile.rescoring
+        if not (aligned or profile.steers or rescoring or self.scorers or self.memory):
+            return self
+        heads = [network.heads and find(network.model) for network in self.networks]
+        if all(heads):
+            return replace(self, heads=heads)
+        if not (rescoring and rescoring.coverage):
+            return replace(self, profile=without_attention(profile))
+        # The published penalty is asked for by name, whether or not the attention is good.
+        if not all(heads := [last_layer(network.heads) for network in self.networks]):
+            raise PenaltyBeamError("`rescoring.coverage` needs attention that this model hides.")
+        return replace(self, heads=heads)
+
+    def start(
+        self, source: Source, mask: Tensor, exact: int | None = None, encoded: Tensor | None = None
+    ) -> Decoder:
+        """`encoded` is the first network's encoder output, if that is at hand."""
+        decoders = []
+        for network, heads in zip_longest(self.networks, self.heads):
+            alignment = Alignment(heads, source.attended(mask)) if heads else None
+            decoders.append(network.start(source.ids, mask, alignment, exact, encoded))
+            encoded = None
+        return decoders[0] if len(decoders) == 1 else Ensemble(decoders)
 
     def search(
         self,
@@ -98,10 +125,7 @@ class Steering:
         encoded: Tensor | None = None,
         limits: Sequence[int] | None = None,
     ) -> tuple[list[list[Hypothesis]], Search]:
-        """Each sentence's hypotheses, best first. `encoded` is the first network's encoder output.
-
-        `limits` has the most tokens that each sentence may generate.
-        """
+        """Each sentence's hypotheses, best first. `limits` has the most tokens that each may generate."""
         check_beams(settings.beams)
         if source.ends:
             source = replace(source, ends=[*source.ends, *settings.end_tokens])
@@ -110,26 +134,14 @@ class Steering:
             settings = copy.copy(settings)
             settings.end_tokens, settings.candidates = [source.vocabulary.eos], 2 * settings.beams
         options = options._replace(limits=None if limits is None else np.array(limits))
-        alignments = self.alignments(source)
-        shown = all(alignments)
-        if rescoring and rescoring.coverage and not shown:
-            raise PenaltyBeamError("`rescoring.coverage` needs attention that this model hides.")
-        output_attentions = shown and bool(options.charges or rescoring or aligned)
         exact = self._exact_logits(settings, options, source.vocabulary.size)
-        decoders = []
-        for network, own in zip(self.networks, alignments, strict=True):
-            alignment = own if output_attentions else None
-            decoders.append(network.start(source.ids, mask, alignment, exact, encoded))
-            encoded = None
-        search = Search(
-            decoders[0] if len(decoders) == 1 else Ensemble(decoders), prompt, settings, options
-        )
+        search = Search(self.start(source, mask, exact, encoded), prompt, settings, options)
         search.run(cancelled)
         found = search.finished.hypotheses(aligned)
         if not all(found):
             raise PenaltyBeamError("No hypothesis finished: every token was ruled out, or is NaN.")
         if rescoring:
-            read = source.is_text if source.ends else mask
+            read = source.attended(mask)
             rescoring.rank(found, source, read, settings.length_penalty, profile.attention)
         return found, search
 

@@ -10,7 +10,7 @@ from importlib.resources import files
 from pathlib import PurePath
 from typing import Any
 
-from babel import Locale, UnknownLocaleError
+from babel import Locale
 from jinja2 import TemplateError
 from torch import Tensor
 
@@ -231,9 +231,7 @@ class LanguageModel(Family):
 
     def _tokens_in(self, language: str | None) -> int:
         """Of the same words in any language. One that is spelt in bytes may need ten times as many."""
-        locale, parsed = Locale("en"), parse_language(language)
-        with suppress(UnknownLocaleError):
-            locale = Locale.parse("_".join(parsed)) if parsed else locale
+        locale = template.locale_of(language) or Locale("en")
         words = [
             *locale.months["stand-alone"]["wide"].values(),
             *locale.days["format"]["wide"].values(),

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Mapping
 
-from babel import Locale
+from babel import Locale, UnknownLocaleError
 
 from ..base.errors import PenaltyBeamError
-from ..base.languages import Variety, ask_for, language_tag, variety
+from ..base.languages import Variety, ask_for, language_tag, parse_language, variety
 
 TEXT = "{text}"
 # Any other braces are text.
@@ -49,3 +49,11 @@ def english_name(found: Variety) -> str:
     if (usual := variety(code)) and usual.language != found.language:
         return english.languages.get(f"{code}_{script}") or f"{name} ({english.scripts[script]})"
     return english.languages.get(f"{code}_{found.region}", name)
+
+
+def locale_of(language: str | None) -> Locale | None:
+    """CLDR's data for it, if there is any."""
+    try:
+        return Locale.parse("_".join(parsed)) if (parsed := parse_language(language)) else None
+    except (UnknownLocaleError, ValueError):
+        return None

@@ -53,10 +53,6 @@ class Alignment(NamedTuple):
         return layers
 
 
-def last_layer(heads: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
-    return [head for head in heads if head[0] == heads[-1][0]]
-
-
 def share_of_columns(weights: Tensor, columns: Tensor) -> Tensor:
     """`weights` (..., N), scaled so that they add up to 1 over the `columns`."""
     weights = weights * columns

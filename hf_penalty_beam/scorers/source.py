@@ -56,6 +56,10 @@ class Source:
     def select(self, rows: list[int]) -> "Source":
         return replace(self, ids=self.ids[rows], requests=[self.requests[row] for row in rows])
 
+    def attended(self, mask: Tensor) -> Tensor:
+        """(S, N): where attention counts. A language model spends most of it on its prompt."""
+        return self.is_text if self.ends else mask
+
     @cached_property
     def languages(self) -> list[Languages]:
         return [request.languages for request in self.requests]

@@ -179,9 +179,9 @@ def test_the_papers_regression_recovers_its_curve(tokenizer):
     [
         ("opus", ">>cmn_Hant<< ", ("eng", "cmn_Hant")),
         ("t5", "translate English to German: ", ("English", "German")),
-        ("nllb", "", ("eng_Latn", None)),
-        ("m2m100", "", ("en", None)),
-        ("mbart", "", ("en_XX", None)),
+        ("nllb", "", (None, None)),
+        ("m2m100", "", (None, None)),
+        ("mbart", "", (None, None)),
     ],
 )
 def test_prompts_padding_and_language_tokens_are_not_text(load, family, prefix, pair):

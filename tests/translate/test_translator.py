@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from hf_penalty_beam import LengthPrior, PenaltyBeamError, Profile, Translator
 from hf_penalty_beam.generate.batching import Batcher
 from hf_penalty_beam.generate.steering import Steering
+from hf_penalty_beam.models.heads import alignment_heads
 from hf_penalty_beam.runtime.batches import by_length, run_batches
 from hf_penalty_beam.runtime.networks import read_network
 from hf_penalty_beam.scorers.request import Request
@@ -60,7 +61,10 @@ def test_language_tokens(load, family, target, first_source, first_outputs):
             lambda _, args, kwargs: seen.append(kwargs["input_ids"][0].tolist()), with_kwargs=True
         )
     before = tokenizer("cat."), model.generation_config.to_dict()
-    text = Translator(model, tokenizer, source_lang="en", target_lang=target)("cat.")
+    translator = Translator(model, tokenizer, source_lang="en", target_lang=target)
+    alignment_heads(model, translator.prompting)  # That is a pass of its own.
+    seen.clear()
+    text = translator("cat.")
     source, *steps = map(tokenizer.convert_ids_to_tokens, seen)
     assert source[0] == first_source if first_source else source[-1] == "en_XX"
     assert [step[-1] for step in steps[: len(first_outputs)]] == first_outputs

@@ -1,4 +1,4 @@
-"""A profile's penalties for a search that shows no attention, which is what tells when a charge is unfair."""
+"""A profile's penalties for a search without attention, which cannot tell an honest repeat from a loop."""
 
 from dataclasses import replace
 
