@@ -20,11 +20,12 @@ class Form(NamedTuple):
     samples: tuple[int, ...]  # Numbers to show the model in place of the count, best first.
 
 
-class Count(NamedTuple):
-    """Where a text has the variable that chooses its form, and numbers that may stand for it."""
+class Branch(NamedTuple):
+    """A range of a text that is one plural form."""
 
     start: int
     end: int
+    count: re.Pattern[str] | None  # Finds the variable that chooses it.
     samples: tuple[int, ...]
 
 
@@ -43,6 +44,11 @@ def numbers_by_category(language: str, is_ordinal: bool = False) -> dict[str, tu
     }
 
 
+def has_several_plurals(language: str) -> bool:
+    numbers = numbers_by_category(language)
+    return sum(bool(numbers[category]) for category in numbers if category != "one") > 1
+
+
 def samples(numbers: tuple[int, ...]) -> tuple[int, ...]:
     """Models tend to write 0, 1 and 2 as words, so those come last."""
     return tuple(sorted(numbers, key=lambda number: (number == 0, number < 3, number))[:12])
@@ -53,24 +59,21 @@ def target_forms(
 ) -> dict[str, Form]:
     """`has_count` says of each category of the source whether its text shows the number."""
     categories, forms = numbers_by_category(language, is_ordinal), {}
-    has_several = sum(bool(numbers) for name, numbers in categories.items() if name != "one") > 1
     for category, numbers in categories.items():
         # Russian's `one` also serves 21, so it cannot be made from "One file".
         serves_more = len(numbers) > 1 and numbers[-1] > 1
         is_own = category in has_count and (
             has_count[category] or not (serves_more and has_count["other"])
         )
-        is_sampled = not is_own or (has_several and category != "one")
-        forms[category] = Form(
-            category if is_own else "other",
-            samples(numbers) if is_sampled and not is_ordinal else (),
-        )
+        shown = () if is_ordinal else samples(numbers or categories["other"])
+        forms[category] = Form(category if is_own else "other", shown)
     return forms
 
 
 class _Argument(NamedTuple):
     """A plural or a select of ICU."""
 
+    name: str
     kind: str
     count: re.Pattern[str]
     has_offset: bool
@@ -109,7 +112,7 @@ def _arguments(text: str) -> Iterator[_Argument]:
             branches[text[at : start - 1].strip()], at = (at, start, end), end + 1
         count = re.compile(rf"(?<![&\w])#|\{{\s*{re.escape(head[1])}\s*(?:,\s*number\s*)?\}}")
         if branches:
-            yield _Argument(head[2], count, bool(head[3]), head.end(), branches)
+            yield _Argument(head[1], head[2], count, bool(head[3]), head.end(), branches)
 
 
 def with_icu_forms(text: str, language: str, depth: int = 3) -> str:
@@ -131,22 +134,24 @@ def with_icu_forms(text: str, language: str, depth: int = 3) -> str:
     return splice(text, edits)
 
 
-def icu_counts(text: str, language: str) -> Iterator[Count]:
-    """In a text that has the language's forms, the counts of the branches that need a sample."""
-    for argument in _arguments(text):
-        texts = {name: text[start:end] for name, (_, start, end) in argument.branches.items()}
-        own = {
-            name: has
-            for name, has in argument.has_count(text).items()
-            if name == "other" or texts[name] != texts.get("other")
-        }
-        forms = target_forms(own, language) if argument.kind == "plural" and "other" in own else {}
+def icu_branches(text: str, language: str) -> dict[str, Branch]:
+    """The innermost branches of its plurals, by a path that a translation of the text shares."""
+    found, categories = {}, numbers_by_category(language)
+    for number, argument in enumerate(_arguments(text)):
         for name, (_, start, end) in argument.branches.items():
-            if any(_arguments(texts[name])):
-                for inner in icu_counts(texts[name], language):
-                    yield Count(start + inner.start, start + inner.end, inner.samples)
-            elif name in forms and (found := argument.count.search(text, start, end)):
-                yield Count(*found.span(), forms[name].samples)
+            path, inner = (
+                f"{number} {argument.name} {name}",
+                icu_branches(text[start:end], language),
+            )
+            for rest, branch in inner.items():
+                found[f"{path} {rest}"] = branch._replace(
+                    start=start + branch.start, end=start + branch.end
+                )
+            if not inner and argument.kind == "plural" and name in categories:
+                found[path] = Branch(
+                    start, end, argument.count, samples(categories[name] or categories["other"])
+                )
+    return found
 
 
 def missing_icu_forms(text: str, language: str) -> list[str]:

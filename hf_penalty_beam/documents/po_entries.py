@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from ..corpus.po import Plurals, PoEntry, spell
+from ..text.message import Message
 from ..text.translation import Translation
 from .directives import INTEGER, FormatString
 from .plurals import samples
@@ -21,23 +22,21 @@ def wordings(
 ) -> list[Wording]:
     """One for each `msgstr` that the entry needs. Forms that are made alike share theirs."""
     string = partial(SphinxString, flags=entry.flags, place=f"line {entry.line}")
-    plural = Wording(texts[-1], string, language=language)
+    plural = Wording(texts[-1], string, language)
     if len(texts) == 1:
         return [plural]
-    singular, directives = Wording(texts[0], string), plural.format.directives
+    directives = plural.format.directives
     sole = [re.escape(directives[0][0])] if len(directives) == 1 else []
     count = re.compile("|".join([*sole, INTEGER.pattern, _NAMED_COUNT]))
-    has_several = sum(map(bool, rule.numbers)) > 2
-    forms = [
-        Wording(texts[1], string, count=count, samples=samples(numbers)) if has_several else plural
-        for numbers in rule.numbers
-    ]
-    if _uses_singular(singular.format, plural.format, rule):
-        forms[rule.one] = singular
     found = count.search(plural.format.message.text)
-    for form in (*forms, plural):
+    singular = rule.one if _uses_singular(string(texts[0]), plural.format, rule) else None
+    forms: dict[tuple[Message, ...], Wording] = {}
+    own = []
+    for at, numbers in enumerate(rule.numbers):
+        form = Wording(texts[at != singular], string, language, count, samples(numbers))
         form.count = found[0] if found else ""
-    return [form if len(form.messages) > 1 or form is singular else plural for form in forms]
+        own.append(forms.setdefault(form.messages, form))
+    return own
 
 
 def _uses_singular(singular: FormatString, plural: FormatString, rule: Plurals) -> bool:

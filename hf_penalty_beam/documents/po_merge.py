@@ -54,7 +54,7 @@ class PoMerge(Merge):
                 if held and texts.get(own):
                     yield self._unit(own, form, texts[own], entry, held)
                 elif form.text.strip():
-                    yield Unit(own, form.messages, None, entry.line)
+                    yield Unit(own, form.messages, None, entry.line, optional=form.count)
         for key, held in self.held.items():
             needed = (
                 self._keys(self.wanted[key], len(self.forms[key])) if key in self.wanted else []

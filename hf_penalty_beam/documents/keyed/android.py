@@ -95,6 +95,11 @@ class Android(KeyedFile):
         is_plain = node.start in self._unformatted
         return () if is_plain else printf_flags(node.text or "", "android")
 
+    def fault(self, leaf: Node) -> str:
+        texts = (text for text, is_tag in _pieces(self.text[slice(*leaf.value)]) if not is_tag)
+        bare = re.sub(r'"[^"]*"?', "", re.sub(r"(?s)\\.", "", "".join(texts)))
+        return "It has an apostrophe that must be written \\'." * ("'" in bare)
+
     def spell(self, message: Message, old: str) -> str:
         is_cdata, parts = old.lstrip().startswith("<![CDATA["), list[tuple[str, bool]]()
         for part in message.parts():

@@ -63,6 +63,10 @@ class KeyedFile:
         if self.count and "other" in forms and forms.keys() <= set(CATEGORIES):
             yield forms
 
+    def fault(self, leaf: Node) -> str:
+        """Why the platform would refuse the way that a value is spelled."""
+        return ""
+
     def key(self, path: tuple[str, ...]) -> str:
         return ".".join(path)
 

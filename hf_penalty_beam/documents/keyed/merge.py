@@ -45,36 +45,35 @@ class KeyedMerge(Merge):
 
     def _adapted(self, group: Node) -> Node:
         """The tree that the translation should have: the source's, with its own plural forms."""
-        instead: dict[Node, list[tuple[Node, tuple[int, ...]]]] = {}
-        counts: dict[Node, str] = {}
+        instead: dict[Node, list[Node]] = {}
         for forms in self.source.plurals(group) if self._forms_of else ():
             if all(node.role == "message" and node.children is None for node in forms.values()):
                 first, *rest = forms.values()
-                found = self.source.count and self.source.count.search(forms["other"].text or "")
-                counts[first] = found[0] if found else ""
                 instead |= {first: self._forms(forms)} | {node: [] for node in rest}
         children = []
         for child in group.children or ():
-            for node, samples in instead.get(child, [(child, ())]):
-                children.append(node if node.children is None else self._adapted(node))
-                if node.role == "message" and node.children is None:
-                    flags = self.source.flags(node)
-                    self.wordings[node.key] = Wording(
-                        node.text or "",
-                        partial(FormatString, flags=flags, place=node.key, tags=node.tags),
-                        self._forms_of,
-                        self.source.count if child in instead else None,
-                        samples,
-                    )
-                    self.wordings[node.key].count = counts.get(child, "")
+            if child.children is not None:
+                children.append(self._adapted(child))
+                continue
+            children += instead.get(child, [child])
+            if child.role == "message" and child not in instead:
+                self._add_wording(child)
         return replace(group, children=children, original=group)
 
-    def _forms(self, nodes: dict[str, Node]) -> list[tuple[Node, tuple[int, ...]]]:
-        """Each form that the translation needs, with its sample numbers."""
+    def _add_wording(self, node: Node, samples: tuple[int, ...] = ()) -> Wording:
+        flags, count = self.source.flags(node), self.source.count if samples else None
+        string = partial(FormatString, flags=flags, place=node.key, tags=node.tags)
+        self.wordings[node.key] = Wording(node.text or "", string, self._forms_of, count, samples)
+        return self.wordings[node.key]
+
+    def _forms(self, nodes: dict[str, Node]) -> list[Node]:
+        """The forms of one plural that the translation needs."""
         count, other = self.source.count, nodes["other"]
         assert count and self._forms_of
         has_count = {name: bool(count.search(node.text or "")) for name, node in nodes.items()}
-        needed, forms = target_forms(has_count, self._forms_of), []
+        is_ordinal = other.name.endswith("_ordinal_other")  # As i18next names them.
+        needed, forms = target_forms(has_count, self._forms_of, is_ordinal), []
+        variable = count.search(other.text or "")
         # With no count in sight, `step_one` and `step_other` may be no plural at all.
         is_sure = needed and (any(has_count.values()) or other.name == "other")
         for category in CATEGORIES:
@@ -87,7 +86,8 @@ class KeyedMerge(Merge):
                 node = nodes[form.made_from]
                 if form.made_from != category:
                     node = replace(node, name=name, key=key, original=node)
-                forms.append((node, form.samples))
+                forms.append(node)
+                self._add_wording(node, form.samples).count = variable[0] if variable else ""
         return forms
 
     def _open(self) -> dict[str, Wording]:
@@ -115,7 +115,8 @@ class KeyedMerge(Merge):
     def units(self) -> Iterator[Unit]:
         keys = set()
         for leaf in self.wanted.leaves():
-            keys.add(leaf.key)
+            if leaf.role != "local":
+                keys.add(leaf.key)
             if leaf.role == "message":
                 yield self._unit(leaf, self.wordings[leaf.key])
         for key, leaf in self.held.items():
@@ -123,22 +124,14 @@ class KeyedMerge(Merge):
                 yield self._unit(leaf, None)
 
     def _unit(self, leaf: Node, wording: Wording | None) -> Unit:
-        messages, text = wording.messages if wording else (), self._text(leaf.key)
-        if text is None or not self.target:
-            return Unit(leaf.key, messages, None, self.source.line_of(leaf))
+        unit = Unit(leaf.key, (), self._text(leaf.key))
+        if wording:
+            unit = unit._replace(messages=wording.messages, optional=wording.count)
+        if unit.text is None or not self.target:
+            return unit._replace(line=self.source.line_of(leaf))
         held = self.held[leaf.key]
-        fault = wording.fault(held.text or "") if wording else ""
-        line = self.target.line_of(held)
-        return Unit(
-            leaf.key,
-            messages,
-            text,
-            line,
-            held.is_draft,
-            None,
-            fault,
-            wording.count if wording else "",
-        )
+        fault = (self.target.fault(held) or wording.fault(held.text or "")) if wording else ""
+        return unit._replace(line=self.target.line_of(held), is_draft=held.is_draft, fault=fault)
 
     def write(
         self, changes: Mapping[str, Change], approved: Set[str], language: str | None = None
@@ -151,11 +144,9 @@ class KeyedMerge(Merge):
             if change is None:
                 values[key] = None
             elif isinstance(change, str):
-                own = self.wordings[key].format
-                tags = {**moved.get(change, {}), **own.tags}
-                values[key] = FormatString(self.wordings[key].text, own.flags, "", tags).spelled(
-                    change
-                )
+                own = self.wordings[key]
+                tags = {**moved.get(change, {}), **own.format.tags}
+                values[key] = FormatString(own.text, own.format.flags, "", tags).spelled(change)
             else:
                 values[key] = self.wordings[key].written(change)
                 self.unwritten += [] if values[key] else [Skipped(key, BROKEN)]

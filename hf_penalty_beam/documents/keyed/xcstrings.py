@@ -128,7 +128,15 @@ class StringCatalogue(Document):
             is_varied = own.get(language, {}).keys() - source.keys() - {"stringUnit"}
             if key.strip() and not _is_left_alone(entry, self.source_language, language):
                 shape = _filled(own[language], _first_value(source)) if is_varied else source
-                yield key, {"localizations": {language: _filled(shape, None)}}
+                yield (
+                    key,
+                    {
+                        "localizations": {
+                            self.source_language: source,
+                            language: _filled(shape, None),
+                        }
+                    },
+                )
 
     def settle(self, source_lang: str | None, target_lang: str | None) -> None:
         if not language_tag(target_lang) or not target_lang:
