@@ -8,7 +8,7 @@ from hf_penalty_beam.text.sentences import join
 
 def segmenter(**options):
     defaults = {
-        "source_lang": "en", "target_lang": "de", "can_read": lambda character: character < "\u2100",
+        "source_lang": "en", "target_lang": "de", "unreadable": lambda text: (),
         "fits": lambda text: len(text) < 200, "split_sentences": True, "protect": True,
         "identifiers": True, "restore_punctuation": False,
     }  # fmt: skip

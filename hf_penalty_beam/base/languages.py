@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 import regex
-from babel import Locale
+from babel import Locale, localedata
 from babel.core import get_global
 
 # For a regular expression's character class: the scripts that put no space between words.
@@ -141,6 +141,14 @@ def script_of(name: str | None) -> str | None:
     """Its ISO 15924 code, such as `Latn` or `Hans`."""
     language = parse_language(name)
     return language.script if language else None
+
+
+@cache
+def cldr_locale(name: str | None) -> Locale | None:
+    """Babel's data for a language in its script, if there is any."""
+    language = parse_language(name)
+    codes = ["_".join(language), language.code] if language else []
+    return next((Locale.parse(code) for code in codes if localedata.exists(code)), None)
 
 
 def is_chinese(name: str | None) -> bool:

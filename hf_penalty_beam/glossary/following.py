@@ -35,7 +35,7 @@ class Terms:
             ],
         )
         names = [range(one.start, one.end) for one in segment.placeholders.values()]
-        terms = self.glossary.find(segment.text, self.segmenter.language)
+        terms = self.glossary.find(segment.text, self.segmenter.source_lang)
         return segment, tuple(term for term in terms if not any(term.start in n for n in names))
 
     def carried(self, segment: Segment) -> Segment:

@@ -103,7 +103,7 @@ class Glossary:
         if not any(next(self._candidates(word), None) for word in words):
             return []  # This is quicker than telling prose from code.
         # A tag may part a term's words.
-        return self.find(segmenter.prose(message).replace(BLANK, " "), segmenter.language)
+        return self.find(segmenter.prose(message).replace(BLANK, " "), segmenter.source_lang)
 
     def faults(self, message: Message, translation: str, segmenter: Segmenter) -> list[str]:
         """The flag `terms`, if it applies. `Segmenter(source_lang=...)` needs no model."""

@@ -1,7 +1,6 @@
 """What looks wrong in a translation, judged from its source alone."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -50,13 +49,6 @@ class Original:
     def extra_repeats(self, output: str) -> int:
         """Repeated 4-grams that the source's own repeats do not account for."""
         return max(0, repeats(WORD.findall(output.lower())).total() - self.allowed_repeats)
-
-    def looks_untranslated(self, output: str) -> bool:
-        """Whether most of the source's words came back as they were."""
-        prose = re.sub(r"(?<![A-Za-z])[A-Za-z]++(?:[._]\w+)+", " ", self.text.lower())
-        words = [word for word in WORD.findall(prose) if word.isalpha()]
-        returned = set(WORD.findall(output.lower()))
-        return 10 * sum(word in returned for word in words) > 8 * len(words)
 
 
 def repeated_spans(output: str) -> list[tuple[int, int]]:

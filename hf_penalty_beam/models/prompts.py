@@ -145,9 +145,6 @@ class Prompting:
             text = table.join(written)  # Without the bytes that make no character.
         return " ".join(text.strip().splitlines())  # One line in gives one line out.
 
-    def can_read(self, character: str) -> bool:
-        return not self.unreadable(character)
-
     def unreadable(self, text: str) -> list[tuple[int, int]]:
         """The ranges that become the unknown token. A character may be known only within a word."""
         vocabulary = vocabulary_of(self.tokenizer)

@@ -51,8 +51,8 @@ class Rescoring:
     ) -> None:
         """Give each sentence's hypotheses their features and scores, and sort them."""
         attended = iter(_attended(found, source, mask))
-        for text, prior, some in zip(source.texts, source.priors, found, strict=True):
-            original = Original(text)
+        for request, prior, some in zip(source.requests, source.priors, found, strict=True):
+            original = Original(request.text)
             for one in some:
                 output = source.vocabulary.target.join(one.tokens)
                 (coverage, omitted) = next(attended)
@@ -62,7 +62,7 @@ class Rescoring:
                     omission=omitted if attends else 1.0,
                     ratio=ratio - prior.floor(original.width, 0) if prior else 0.0,
                     repeats=original.extra_repeats(output),
-                    lost=lost_numbers(text, output),
+                    lost=lost_numbers(request.text, output, *request.languages),
                 )
                 one.score = float(self.score(one.features, length_penalty))
             some.sort(key=lambda one: -one.score)

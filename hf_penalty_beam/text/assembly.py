@@ -21,6 +21,8 @@ _GAPS = [
 ]
 _NO_ALPHABET = regex.compile(rf"[{UNSPACED}\p{{Hangul}}]")
 _UNSPACED_PAIR = regex.compile(f"[{UNSPACED}]{{2}}")
+# Only what follows it ends such a code: `$name`, `@name`, an address.
+_OPEN_ENDED = regex.compile(r"(?:[$@#:\\](?!\d)|[a-z]++://).*\w")
 _LABEL_END = regex.compile(r"(?r)[\s.…:：。?？!！]*+")
 _SPACE = Message(" ")
 
@@ -68,6 +70,28 @@ class Assembly:
                     or text.startswith(_WIDE_MARKS, end + 1)
                     or _UNSPACED_PAIR.match(word[-1:] + text[end + 1 : end + 2])
                 )
+
+    def part_from_words(self, source: str) -> None:
+        """Keep the translation's own characters from joining a code, or from quoting it."""
+        text, cells = self.text, self.cells
+        for at, written in self.inserted.items():
+            first, (placed, last) = written[0].content.text, written[-1]
+            # In ICU's and Java's messages, `d'{name}` would show the braces and no name.
+            if text[at - 1 : at] == "'" and first.startswith(("{", "<", "#")):
+                is_elision = text[at - 2 : at - 1].isalpha()
+                if is_elision or "'" + first not in source:
+                    cells[at - 1] = "’" if is_elision else "‘"
+                    if not is_elision and (closing := text.find("'", at)) > 0:
+                        cells[closing] = "’"
+            name = NAME.match(text, at) if placed.mark.role == "placeholder" else None
+            if name and not placed.joined_right and _OPEN_ENDED.fullmatch(last.text):
+                following = "".join(cells[name.end() : name.end() + 2])[:1]
+                # Vue's `@:key` even takes in a comma.
+                is_link = (
+                    last.text[:2] in ("@:", "@.") and not source[placed.mark.end :][:1].strip()
+                )
+                if following.isalnum() or (is_link and following.strip()):
+                    cells[at] = " "
 
     def add_spaces(self, spaces: Sequence[Written], source: str) -> None:
         """Each line break or no-break space goes beside its number, or as far along as it was."""

@@ -1,15 +1,21 @@
 """What looks wrong in a translation, judged from its text and its source's, whoever wrote it."""
 
-from collections import Counter
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
+
+import regex
 
 from ..metrics.faults import LOOP_GRAMS, Original
-from . import masking
-from .marks import HIDDEN, LETTER
+from . import codes, icu, wording
+from .marks import BLANK
+from .masking import NAME
 from .message import Message
-from .numbers import lost_numbers
+from .numbers import added_numbers, lost_numbers
 from .scanner import Scanner
+from .signs import count_signs
+
+_CLOSING = regex.compile(r"(?r)(?:(?P<ellipsis>…|\.\.\.|。。。)|::)[\s\0]*+(?:\([&_]\w\))?")
+_original = lru_cache(maxsize=256)(Original)  # Each of a source's hypotheses asks for it.
 
 
 def faults(
@@ -20,44 +26,74 @@ def faults(
     keep: Sequence[str] = (),
 ) -> list[str]:
     """The flags of a whole message's translation. `keep` has patterns of a team's own codes."""
-    scanner = _scanner(tuple(keep))
-    ours, theirs = (
-        _codes(scanner, one) for one in (source, Message(translation, (), source.markup))
-    )
-    lacking = (ours - theirs).keys()
-    broken = [role for role, text in lacking if translation.count(text) != source.text.count(text)]
-    broken += [role for role, text in theirs - ours if text not in source.text]
-    found = ["placeholders" if role in HIDDEN else "markup" for role in broken]
-    prose = scanner.prose(source)
-    if LETTER.search(prose) and Original(prose).looks_untranslated(translation):
-        found.append("untranslated")
-    found += ["numbers"] * bool(lost_numbers(source.text, translation))
-    found += ["looped"] * (Original(source.text).extra_repeats(translation) >= LOOP_GRAMS)
+    scanner = _scanner(source_lang, tuple(keep))
+    differences, ours, theirs = codes.compare(source, translation, scanner)
+    found = ["markup" if one.is_markup else "placeholders" for one in differences]
+    found += ["placeholders"] * codes.are_swapped(source.text, translation)
+    before, after = ours.prose, theirs.prose
+    # A person may add a plural form or leave one out, with its signs and its numbers.
+    has_forms = icu.has_argument(source.text)
+    found += _compare_prose(before, after, source_lang, target_lang, has_forms)
+    signs = [count_signs(text) for text in (ours.text, theirs.text)]
+    differ = signs[0].keys() != signs[1].keys() if has_forms else signs[0] != signs[1]
+    if _closing(before) not in (None, _closing(after)) or (differ and not differences):
+        found.append("signs")
+    if scanner.is_latin and wording.is_in_other_script(before, source_lang):
+        found = ["hidden", *(flag for flag in found if flag != "untranslated")]
     return list(dict.fromkeys(found))
+
+
+def differing_codes(
+    source: Message, translation: str, keep: Sequence[str] = ()
+) -> tuple[list[str], list[str]]:
+    """The variables and tags that it lacks, and those that it adds, where a program may fail."""
+    found = codes.compare(source, translation, _scanner(None, tuple(keep)))[0]
+    fatal = [one for one in found if one.is_fatal]
+    return [one.text for one in fatal if not one.is_added], [
+        one.text for one in fatal if one.is_added
+    ]
 
 
 def output_faults(
     text: str, output: str, source_lang: str | None, target_lang: str | None
 ) -> list[str]:
     """The flags of a model's `output` for a segment's `text`. Both have placeholders' names."""
-    original = Original(text)
-    found = {
-        "placeholders": sorted(masking.NAME.findall(text)) != sorted(masking.NAME.findall(output)),
-        "numbers": lost_numbers(text, output) > 0,
-        "looped": original.extra_repeats(output) >= LOOP_GRAMS,
-        "untranslated": original.looks_untranslated(output),
-    }
-    return [flag for flag, present in found.items() if present]
+    found = ["placeholders"] * (sorted(NAME.findall(text)) != sorted(NAME.findall(output)))
+    found += _compare_prose(text, output, source_lang, target_lang)
+    return found + ["signs"] * (count_signs(text) != count_signs(output))
 
 
 @cache
-def _scanner(keep: tuple[str, ...]) -> Scanner:
-    return Scanner(identifiers=False, keep=keep)
+def _scanner(language: str | None, keep: tuple[str, ...]) -> Scanner:
+    return Scanner(language, keep=keep)
 
 
-def _codes(scanner: Scanner, message: Message) -> Counter[tuple[str, str]]:
-    return Counter(
-        (mark.role, message.text[mark.start : mark.end])
-        for mark in scanner.syntax(message)[0]
-        if mark.role in ("placeholder", "open", "close") and not mark.branches
-    )
+def _compare_prose(
+    source: str,
+    text: str,
+    source_lang: str | None,
+    target_lang: str | None,
+    has_forms: bool = False,
+) -> list[str]:
+    languages = source_lang, target_lang
+    is_echo = wording.is_echo(source, text, target_lang)
+    found = {
+        "numbers": (not has_forms and lost_numbers(source, text, *languages))
+        or added_numbers(source, text, *languages),
+        "looped": not has_forms
+        and _original(_unblanked(source)).extra_repeats(_unblanked(text)) >= LOOP_GRAMS,
+        "untranslated": is_echo,
+        "language": not is_echo and wording.is_other_language(source, text, target_lang),
+        "commentary": wording.is_commentary(source, text, target_lang),
+    }
+    return [flag for flag, is_present in found.items() if is_present]
+
+
+def _unblanked(prose: str) -> str:
+    return prose.replace(BLANK, "")
+
+
+def _closing(prose: str) -> bool | None:
+    """Whether it ends with an ellipsis or with `::`, or None if with neither."""
+    match = _CLOSING.match(prose)
+    return bool(match["ellipsis"]) if match else None

@@ -10,6 +10,11 @@ from .marks import Mark
 MAX_DEPTH = 32  # Braces. An argument that nests deeper is copied as it is.
 COUNT = regex.compile(r"""(?<![&\w"'/=])#(?!\{)""")
 _HEAD = re.compile(r"\{\s*[\w.]+\s*,\s*(plural|selectordinal|select)\s*,(?:\s*offset\s*:\s*\d+)?")
+_FORM = r"(?P<form>(?:[^{}|]|\{[^{}|]*+\})++)"
+_CHOICE = regex.compile(
+    rf"\{{\{{(?i:plural|gender):[^{{}}|]*+(?:\|(?:\d++=)?{_FORM})++\}}\}}"
+    rf"|\{{ *+\d++ *+, *+choice *+,(?: *+[\d.-]++[#<]{_FORM}\|?)++\}}"
+)
 _SELECTOR = re.compile(r"\s*=?[\w.-]+\s*(?=\{)")
 _SPACE = re.compile(r"\s*+")
 _BRACE = re.compile(r"'[{}]'|[{}]")
@@ -29,6 +34,23 @@ def arguments(text: str, counted: bool) -> Iterator[Mark]:
         if branches and _SPACE.fullmatch(text, at, end):
             done, inner = end + 1, tuple(branches) if depth <= MAX_DEPTH else ()
             yield Mark(start, done, branches=inner, counted=counted or head[1] != "select")
+
+
+def choices(text: str) -> Iterator[Mark]:
+    """MediaWiki's `{{PLURAL:$1|file|files}}` and Java's `{0,choice,0#no files|1#a file}`."""
+    for match in _CHOICE.finditer(text):
+        branches = tuple((a - match.start(), b - match.start()) for a, b in match.spans("form"))
+        yield Mark(*match.span(), branches=branches)
+
+
+def has_argument(text: str) -> bool:
+    return "{" in text and bool(_HEAD.search(text) or _CHOICE.search(text))
+
+
+def head(argument: str) -> str:
+    """Its name and kind, as in `{n,plural,`."""
+    found = _HEAD.match(argument)
+    return "".join((found[0] if found else re.split("[|#<]", argument)[0]).split())
 
 
 def ends_sentence(mark: Mark, text: str) -> bool:

@@ -121,7 +121,7 @@ def untangle(marks: list[Mark]) -> list[Mark]:
 
 
 def merge(marks: list[Mark], prose: str) -> list[Mark]:
-    """A pair around no word is one placeholder, and so are placeholders with only space between."""
+    """A pair around no word is one placeholder, and so are placeholders that no word parts: `%H:%M`."""
     merged: list[Mark] = []
     opened: list[int] = []  # The places in `merged` of open pairs that have no word yet.
     done = 0
@@ -138,7 +138,8 @@ def merge(marks: list[Mark], prose: str) -> list[Mark]:
         last = merged[-1] if merged else None
         # Those with branches stay apart, or a long row of them would be copied again and again.
         if last and all(one.role in HIDDEN and not one.branches for one in (last, mark)):
-            if not prose[last.end : mark.start].strip():
+            gap = prose[last.end : mark.start]
+            if not gap.strip() or gap in tuple(":/-._"):
                 mark = _united([merged.pop(), mark], prose)
         elif mark.branches:
             opened.clear()

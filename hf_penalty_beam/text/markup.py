@@ -8,7 +8,8 @@ import regex
 
 from .elements import BLOCKS, CODE, PREFORMATTED, VOID
 from .marks import BLANK, WALL, WORD, Mark, mark_of, pair
-from .verbatim import DUNDER, TAG
+from .signs import INVISIBLE
+from .verbatim import TAG
 
 # A string is not parsed as a page is, so what a page would embed is a block, or is kept whole.
 _BLOCKS = BLOCKS | PREFORMATTED | {"button", "label", "select"}
@@ -18,9 +19,16 @@ _XML_TAG = regex.compile(TAG)
 _TAG = regex.compile(
     rf"(?|{TAG}"
     r"|\[(?P<end>/?)(?P<name>[a-z]++)(?:=[^\[\]]*+)?\]"  # BBCode.
+    r"|\{(?P<end>/?)(?P<name>[a-z]++)(?:=[^{}]*+)?\}"  # Ren'Py.
     r"|\{\{~?(?:[#^]|(?P<end>/)) *+(?P<name>[\w.-]++)[^{}]*+\}\}"  # Mustache.
     r"|\{%-? *+(?P<end>end)?(?P<name>\w++)(?:(?!\{%|%\}).)*+%\}"  # Jinja.
     r"|\{\\(?P<end>(?=[a-z]0\}))?(?P<name>[ibus])[01]\})"  # ASS.
+)
+# A wiki's link with its own label, Apple's agreement in number, and TeX's styles.
+_WRAPPER = regex.compile(
+    r"(?P<open>\[\[[^\[\]|]++\|)[^\[\]|]++(?P<close>\]\])"
+    r"|(?P<open>\^\[)[^\[\]]++(?P<close>\]\([^()]++\))"
+    r"|(?P<open>\\(?:text[a-z]{2}(?<!tt)|emph|underline)\{)[^{}]++(?P<close>\})"
 )
 _ELSE = regex.compile(r"\{[{%][-~]? *+(?:else|elif|elsif|empty|plural)\b[^{}]*+\}\}?")
 _DECLARATION = regex.compile(r"<!\[CDATA\[|\]\]>|<!(?i:doctype)[^<>]*+>")
@@ -32,17 +40,17 @@ _ENTITY = regex.compile(
 )
 _QUOTES = {'"': '"', "'": "'", "“": "”", "‘": "’", "«": "»", "„": "“"}
 _DELIMITER = regex.compile(
-    rf"(?:\\.|{DUNDER})(*SKIP)(*FAIL)|\*++|_++|~~++|!?\[|"
+    r"\\.(*SKIP)(*FAIL)|\*++|_++|~~++|==++|!?\[|"
     r"""\](?:\((?:[^()\s]|\([^()\s]*+\))*+(?: "[^"()]*+"| '[^'()]*+')?\)|\[[^\[\]]*+\])?|\x01++"""
 )
-_OPENS = regex.compile(rf"(?<![{WORD}*/])(?:\*++|_++|~++)[\w\0*~\[(\"'“‘«¿¡$]")
-_CLOSES = regex.compile(rf"(?<=[^\s\1])(?:\*++|_++|~++)(?![{WORD}])")
+_OPENS = regex.compile(rf"(?<![{WORD}*/])(?:\*++|_++|~++|==(?!=))[\w\0*~\[(\"'“‘«¿¡$]")
+_CLOSES = regex.compile(rf"(?<=[^\s\1])(?:\*++|_++|~++|==)(?![{WORD}])")
 _IN_WORD = regex.compile(rf"[{WORD}]")
 # Not `R&D`. An underscore is more often part of a name, so it needs a label around it.
 _AMPERSAND_KEY = regex.compile(r"(?<![&\w])&(?=[^\W_])|(?<=\p{L})&(?=\p{Ll})")
 _UNDERSCORE_KEY = regex.compile(
     r"(?<!\w|\b(?i:the|an?) )_(?=\p{L}\p{Ll}*+(?!\w|[.(]\S\w)|OK\b)"
-    r"|(?<=(?<!\w)(?!Py_)\p{Lu}\p{Ll}*)_(?=\p{Ll}++(?!\w|[.(]\S\w))"
+    r"|(?<=(?<!\w)\p{Lu}\p{Ll}*)_(?=\p{Ll}++(?!\w|[.(]\S\w))"
 )
 _LABEL = regex.compile(r"_?\p{Lu}[^\s.,]*+(?: [^\s.,]++){0,6}(?:\.\.\.)?[\s\0\1]*+(?:\x01.*)?")
 _LONGEST_LABEL = 120
@@ -98,6 +106,11 @@ def _single(tag: regex.Match[str]) -> Mark:
     return mark_of(tag, "decoration" if hugs else "placeholder", ordered=is_half)
 
 
+def wrappers(text: str) -> Iterator[Mark]:
+    for match in _WRAPPER.finditer(text):
+        yield from pair(match.span("open"), match.span("close"))
+
+
 def quoted_tags(text: str) -> Iterator[Mark]:
     """In a document that has parsed its own tags, one that is left is spoken of."""
     return (mark_of(tag, ordered=True) for tag in _XML_TAG.finditer(text))
@@ -126,7 +139,7 @@ def entities(text: str) -> Iterator[Mark]:
             yield Mark(start, end, "letter", reading=reading)
         elif reading in _QUOTES and not quote:
             quote = match, _QUOTES[reading]
-        elif reading == "\xad":
+        elif INVISIBLE.fullmatch(reading):
             yield Mark(start, end, "letter")
         elif reading.isspace():
             yield Mark(start, end, "space")

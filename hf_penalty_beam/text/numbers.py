@@ -5,58 +5,65 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import lru_cache
+from typing import NamedTuple
 
 import regex
 
-from .marks import WORD, Mark, mark_of
+from ..base.cached import cached_property
+from ..base.languages import UNSPACED
+from .marks import BLANK, WORD, Mark, mark_of
 from .masking import NAME
+from .quantities import Quantities, quantities_of
 
 _SMALL = "⁰¹²³⁴-⁹⁺⁻₀-₉¼-¾⅐-⅞"
 _DIGITS = r"(?:[1-9]\d{0,2}(?:[.,'\u00a0\u202f ]\d{3}(?!\d))++|\d++)(?:[.,]\d++)?"
-_NUMERAL = regex.compile(r"\p{N}")  # Most texts have none, and this is quick to find.
+_NUMERAL = regex.compile(rf"{NAME.pattern}(*SKIP)(*FAIL)|\p{{N}}")  # Most texts have none.
 _NUMBER = regex.compile(
     rf"(?:{NAME.pattern}|&#?\w++;|\\u[0-9A-Fa-f]{{4}})(*SKIP)(*FAIL)"
-    r"|(?P<sign>(?<![A-Za-z\d%)\]+−–-])[-−–](?<!\d %?.)|(?i:minus) |零下 ?|负 ?)?"
-    rf"(?:\p{{Sc}}(?P<inner>[-−])?)?(?P<digits>{_DIGITS}[{_SMALL}]*+|[{_SMALL}]++)"
-    r"(?=(?P<unit> ?(?:thousand|[mb]illion|trillion|[百千]万|[千万萬亿億]|p\.?m\b|PM\b)"
-    r"|(?:st|nd|rd|th)\b)?)",
+    r"|(?P<sign>(?<![A-Za-z\d%)\]+−–\0-])[-−–](?<!\d %?.|\d\p{L}.)"
+    r"|(?i:minus|moins|menos|минус) |零下 ?|负 ?)?"
+    rf"(?:(?P<currency>\p{{Sc}}) ?(?P<inner>[-−])?)?(?P<digits>{_DIGITS}[{_SMALL}]*+|[{_SMALL}]++)"
 )
-_SCALES = {
-    "thousand": 3, "million": 6, "billion": 9, "trillion": 12,
-    "千": 3, "万": 4, "萬": 4, "百万": 6, "千万": 7, "亿": 8, "億": 8,
-}  # fmt: skip
+_GAP = regex.compile(r"[ \u00a0\u202f-]?(?:[多余餘] ?)?")  # Chinese says "over" here.
+_LINK = regex.compile(r"\.? ?(?:d[ei] |d['’])?")  # As in `5 millions de dollars`.
+_RANGE = regex.compile(r" ?(?:[-–~]|\p{L}{1,3}) ?\p{Sc}?")
+_PM = regex.compile(r"(?:[:.]\d\d)? ?(?i:p\.? ?m)\b")
 _GROUP_MARK = re.compile(r"(?<=\d)[.,'\u00a0\u202f ](?=\d{3}(?!\d))")
-_BESIDE_A_DOT = re.compile(r"(?<!\d)\d++(?=\.)|(?<=\.)\d++")
-_CURRENCIES = [
-    re.compile(pattern, re.IGNORECASE)
-    for pattern in (
-        r"\$|d[oó]ll?ar|USD|美元|美金|ドル",
-        r"€|\beuros?\b|\bEUR\b|欧元|歐元|ユーロ",
-        r"£|\bpounds?\b|GBP|Pfund|英镑|英鎊",
-    )
-]
-_PRICE = regex.compile(
-    r"(?:(?<=\d |\d [mb]illion )(?P<name>dollar|euro)s?\b|(?P<name>[$€])(?=\d))", regex.IGNORECASE
-)
-_IN_CHINESE = {"dollar": "美元", "$": "美元", "euro": "欧元", "€": "欧元"}
-_HAN = regex.compile(r"\p{Han}")
-# What models get wrong too often to be shown: money, signs, powers, fractions and long numbers.
-# Years stay, since a translation may need to know one.
+_DOTTED = re.compile(r"(?<![\d.])\d\d?\.\d\d?(?:\.\d{2,4})?(?!\d)")
+_FIELD = re.compile(r"(?<!\d)\d++(?=[:/-]\d|[年月日点時])|(?<=\d[:/-])\d++")
+_VERSION = regex.compile(r"(?:\b(?i:version|v\.?)|(?<=\w )\p{Lu}\w*+) \d++\.\d")
+_WRITTEN = re.compile(r"\d++(?:[.,]\d++)*+")
+_UNSPACED = regex.compile(f"[{UNSPACED}]")
+# What models get wrong too often to be shown: money, signs, powers, fractions, sizes of
+# data and long numbers. Years stay, since a translation may need to know one.
 _AMOUNT = r"\d++(?:[.,]\d++)*+"
 _FRAGILE = regex.compile(
     rf"(?<![{WORD}]|\d[.,])(?:"
     r"(?:\+\d{1,3}|\(\d{3}\)|0\d{2,4}|\d{3}(?=-\d{3}-|-\d{4}\b))(?:[ -](?:\(\d++\)|\d{2,}+))++"  # Phones.
     rf"|{_AMOUNT}(?:\^|[eE](?=[-+]))[-+]?\d++"
-    rf"|[-−+]?[A-Z]{{0,2}}\p{{Sc}}[-−]?{_AMOUNT}(?:(?:[kKmM]|bn|B)\b)?(?! (?:[mb]|tr)illion)"
+    rf"|[-−+]?[A-Z]{{0,2}}\p{{Sc}}[-−]?{_AMOUNT}(?:(?:[kKmM]|bn|B)\b)?"
     rf"|(?<![^\s(\[=\0])(?<!\d )[-−–+±]{_AMOUNT}[%{_SMALL}]*+(?![{WORD}])"
     rf"|{_AMOUNT} ?\p{{Sc}}(?!\d)"
     rf"|(?:{_AMOUNT}(?: (?=[¼-¾⅐-⅞]))?|[A-Za-z]{{1,2}})?[{_SMALL}]++"
+    rf"|{_AMOUNT} ?(?:[kKMGTP]i?(?:B|bit|bps|Hz|Wh)|[kKMG]b|mAh)(?:/s)?(?![{WORD}])"
     rf"|(?!(?:1[5-9]|20)\d\d(?!\d))\d{{4,}}+(?![{WORD}]|[.,]\d))"
 )
 
 
-def fragile_numbers(text: str) -> Iterator[Mark]:
-    return map(mark_of, _FRAGILE.finditer(text) if _NUMERAL.search(text) else ())
+class Number(NamedTuple):
+    start: int  # Of its digits.
+    end: int
+    values: tuple[str, ...]  # What it may stand for, the likeliest first: `5 million` is 5000000.
+    units: frozenset[str]  # What the unit or currency beside it may be.
+    is_late: bool  # It is an hour, with `p.m.` after it.
+
+
+def fragile_numbers(text: str, language: str | None) -> Iterator[Mark]:
+    """But `$5 million` is read, since `million` is to be translated."""
+    for match in _FRAGILE.finditer(text) if _NUMERAL.search(text) else ():
+        if not quantities_of(language).scales.at(text, _GAP.match(text, match.end()).end())[0]:
+            yield mark_of(match)
 
 
 def _value(digits: str) -> str:
@@ -73,62 +80,176 @@ def _scaled(value: str, power: int) -> str:
     return f"{Decimal(value).scaleb(power).normalize():f}" if is_plain else value
 
 
-def _readings(number: regex.Match[str]) -> list[str]:
-    """Its value, and others that it may stand for: `5 million` is 5, and 5000000."""
-    sign, unit = "-" * bool(number["sign"] or number["inner"]), (number["unit"] or "").strip()
-    values = [_value(number["digits"])]
-    if unit in _SCALES:
-        # `5万` is never 5, while `5千米` and `5 Millionen` may be read either way.
-        values = values * (unit.isascii() or unit == "千") + [_scaled(values[0], _SCALES[unit])]
-    elif unit[:1] in ("p", "P") and len(values[0]) <= 2 and values[0].isdecimal():
-        values.append(str(int(values[0]) + 12))
-    return [sign + value for value in values]
+@lru_cache(maxsize=256)  # Each of a source's hypotheses asks for it.
+def _numbers(text: str, quantities: Quantities) -> tuple[Number, ...]:
+    """Without the `00` of `9:00`, which may become nothing."""
+    found: list[Number] = []
+    for match in _NUMBER.finditer(text) if _NUMERAL.search(text) else ():
+        if match["digits"] == "00":
+            continue
+        value, at = _value(match["digits"]), _GAP.match(text, match.end()).end()
+        (powers, end), (units, unit_end) = (
+            quantities.scales.at(text, at),
+            quantities.units.at(text, at),
+        )
+        values = [value]
+        if powers and end >= unit_end:
+            scaled = [_scaled(value, int(power)) for power in sorted(powers)]
+            # One letter may be something else, as in `5 m` and `4K`.
+            is_letter = end == at + 1 and text[at].isascii()
+            values = values + scaled if is_letter else scaled
+            units = (
+                units if is_letter else quantities.units.at(text, _LINK.match(text, end).end())[0]
+            )
+            if found and _RANGE.fullmatch(text, found[-1].end, match.start()):  # `5 to 10 million`
+                more = [_scaled(found[-1].values[0], int(power)) for power in powers]
+                found[-1] = found[-1]._replace(values=(*found[-1].values, *more))
+        if match["currency"]:
+            units = quantities.units.at(text, match.start("currency"))[0]
+        hour = value.partition(".")[0]
+        is_hour = len(hour) <= 2 and hour.isdecimal() and 0 < int(hour) < 12
+        if is_hour and quantities.evening.search(text, max(0, at - 30), at + 30):
+            values.append(str(int(hour) + 12))
+        is_late = is_hour and bool(_PM.match(text, match.end()))
+        sign = "-" * bool(match["sign"] or match["inner"])
+        found.append(Number(*match.span("digits"), tuple(sign + v for v in values), units, is_late))
+    return tuple(found)
 
 
-def _numbers(text: str) -> Iterator[regex.Match[str]]:
-    """Without those that may become words, as `1st` does, or nothing, as in `9:00`."""
-    for number in _NUMBER.finditer(text) if _NUMERAL.search(NAME.sub("", text)) else ():
-        is_ordinal = number["unit"] in ("st", "nd", "rd", "th") and len(number[0]) == 1
-        if not is_ordinal and number[0] != "00":
-            yield number
+class _Side:
+    """A text, as it is compared with the `other`."""
+
+    def __init__(self, text: str, other: str, language: str | None) -> None:
+        if "." in text and (fields := {one.lstrip("0") for one in _FIELD.findall(other)}):
+
+            def parted(match: re.Match[str]) -> str:
+                """German writes `9:30` as `9.30`, and `3/10` as `3.10.`"""
+                is_shared = any(part.lstrip("0") in fields for part in match[0].split("."))
+                is_copied = match[0] in other or match[0].replace(".", ",") in other
+                return match[0].replace(".", ":") if is_shared and not is_copied else match[0]
+
+            text = _DOTTED.sub(parted, text)
+        self.text, self.quantities = text, quantities_of(language)
+        self.numbers = _numbers(text, self.quantities)
+        self.values = Counter(value for number in self.numbers for value in number.values)
+
+    def spells(self, number: Number) -> bool:
+        """Whether it has the number as words."""
+        words = {word for value in number.values for word in self.quantities.in_words(value)}
+        # `one hundred` is also `a hundred`, and `two million` is `两百万` as well as `二百万`.
+        words |= {word.removeprefix("one ").replace("二", "两", 1) for word in words}
+        text = self._lowered
+        return any(_has_word(text, word.replace("-", " ")) for word in words)
+
+    @cached_property
+    def _lowered(self) -> str:
+        return self.text.lower().replace("-", " ")
+
+    @cached_property
+    def units(self) -> set[str]:
+        """All that it names, with a number or without."""
+        named = self.quantities.units.mentioned(self.text)
+        return named.union(*(number.units for number in self.numbers))
 
 
-def lost_numbers(source: str, output: str) -> int:
-    """Counts numbers that lack their value or sign in `output`.
+def _has_word(text: str, word: str) -> bool:
+    """It may go on, as `drei` does in `dreimal`."""
+    if word not in text:
+        return False
+    return bool(_UNSPACED.match(word) or regex.search(rf"\b{regex.escape(word)}", text))
 
-    A doubled one counts too, and so does a wrong currency.
-    """
-    if not (wanted := list(_numbers(source))):
+
+def _sides(
+    source: str, output: str, source_lang: str | None, target_lang: str | None
+) -> tuple[_Side, _Side]:
+    return _Side(source, output, source_lang), _Side(output, source, target_lang)
+
+
+def lost_numbers(
+    source: str, output: str, source_lang: str | None = None, target_lang: str | None = None
+) -> int:
+    """Counts the numbers that lack their value or sign in `output`, are doubled, or change unit."""
+    if not _NUMERAL.search(source):
         return 0
-    written, kept, lost = Counter[str](), set(), 0
-    for number in _NUMBER.finditer(output):
-        written.update(_readings(number))
-        if ":" in source:  # German writes `9:30` as `9.30`.
-            written.update(map(_value, _BESIDE_A_DOT.findall(number["digits"])))
-    for number in wanted:
-        if value := next(filter(written.get, _readings(number)), None):
+    ours, theirs = _sides(source, output, source_lang, target_lang)
+    written, kept, lost = theirs.values.copy(), set(), 0
+    for number in ours.numbers:
+        if value := next(filter(written.get, number.values), None):
             written[value] -= 1
             kept.add(value)
+            is_late = theirs.values[number.values[-1]] or not number.is_late
+            lost += not is_late or _changes_unit(number, theirs)
         else:
-            lost += 1
-    lost += sum(written[value] > 0 for value in kept if len(value) > 2)  # Short ones may be words.
-    before, after = ({c for c in _CURRENCIES if c.search(text)} for text in (source, output))
-    # Only in Chinese and Japanese are all of a currency's names known, so that its absence shows.
-    dropped = not after and _PRICE.search(source) and _HAN.search(output)
-    return lost + bool(dropped or (before - after and after - before))
+            lost += not theirs.spells(number)
+    return lost + sum(
+        written[value] > 0 for value in kept if len(value) > 2
+    )  # Others may be words.
 
 
-def spellings(text: str) -> Iterator[tuple[int, int, tuple[str, ...]]]:
-    """The range of each number and currency, and the ways in which a translation may write it."""
-    for number in _numbers(text):
-        digits, readings = number["digits"], [one.lstrip("-") for one in _readings(number)]
+def _changes_unit(number: Number, theirs: _Side) -> bool:
+    if not number.units or number.units & theirs.units:
+        return False
+    # A language has more words for a time than CLDR lists, so only another unit shows a change.
+    if theirs.quantities.is_known and not _is_time(number.units):
+        return True
+    same = (one for one in theirs.numbers if one.values[0] == number.values[0])
+    return any(one.units and _is_time(one.units) == _is_time(number.units) for one in same)
+
+
+def _is_time(units: frozenset[str]) -> bool:
+    return any(unit.startswith("duration") for unit in units)
+
+
+def added_numbers(
+    source: str, output: str, source_lang: str | None = None, target_lang: str | None = None
+) -> int:
+    """Counts the numbers and units in `output` that `source` has neither as digits nor as words."""
+    if not _NUMERAL.search(output):
+        return 0
+    ours, theirs = _sides(source, output, source_lang, target_lang)
+    has_variables, added = BLANK in source or NAME.search(source), 0
+    for number in theirs.numbers:
+        if number.values == ("1",) and (number.units & ours.units or not has_variables):
+            continue  # It may translate an article, or `per`.
+        is_there = any(map(ours.values.get, number.values)) or ours.spells(number)
+        is_measure = number.units and ours.quantities.is_known and not _is_time(number.units)
+        added += not is_there or bool(is_measure and not number.units & ours.units)
+    return added
+
+
+def respell(source: str, output: str, source_lang: str | None, target_lang: str | None) -> str:
+    """Undo two slips: a German `1,250` for an English one, and a comma in `Python 3.9`."""
+    if not _NUMERAL.search(source):
+        return output
+    ours, theirs = quantities_of(source_lang), quantities_of(target_lang)
+    is_ambiguous = ours.group_mark in (",", ".") and theirs.group_mark not in ("", ours.group_mark)
+    version, right = _VERSION.search(source), {}
+    for start, end, _, units, _ in _numbers(source, ours):
+        digits = source[start:end]
+        if version and version.start() < start and not units and _DOTTED.fullmatch(digits):
+            right[digits.replace(".", ",")] = digits
+        elif (
+            is_ambiguous
+            and digits[-4:-3] == ours.group_mark
+            and len(digits) <= 7
+            and digits[0] != "0"
+        ):
+            right[digits] = digits.replace(ours.group_mark, theirs.group_mark)
+    return _WRITTEN.sub(lambda match: right.get(match[0], match[0]), output) if right else output
+
+
+def spellings(
+    text: str, source_lang: str | None = None, target_lang: str | None = None
+) -> Iterator[tuple[int, int, tuple[str, ...]]]:
+    """The range of each number and unit, and the ways in which a translation may write it."""
+    theirs = quantities_of(target_lang)
+    for start, end, values, units, is_late in _numbers(text, quantities_of(source_lang)):
+        digits, value = text[start:end], values[-1 if is_late else 0].lstrip("-")
         local = digits.translate(str.maketrans(",.", ".,"))
-        forms = [digits, local, local.replace(".", " "), *readings]
+        forms = [value] if is_late else [digits, local, local.replace(".", " "), value]
         for sign, power in (("万", 4), ("亿", 8)):
-            if len(readings[-1].partition(".")[0]) > power:
-                forms.append(_scaled(readings[-1], -power) + sign)
-        yield number.start("digits"), number.end("digits"), tuple(dict.fromkeys(forms))
-    for price in _PRICE.finditer(text):
-        name = price["name"].lower()
-        forms = [name, name.title(), _IN_CHINESE[name]]
-        yield price.start(), price.end(), tuple(dict.fromkeys(forms))
+            if len(value.partition(".")[0]) > power:
+                forms.append(_scaled(value, -power) + sign)
+        yield start, end, tuple(dict.fromkeys(forms))
+        if units and theirs.is_known and not _is_time(units):
+            yield end, min(end + 2, len(text)), theirs.units.of(units)

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import regex
 
+from ..base.cached import cached_property
 from ..base.languages import UNSPACED
 from .masking import NAME
 

@@ -1,10 +1,10 @@
-"""Restore the Chinese punctuation that SentencePiece's normalisation turns into ASCII."""
+"""Mend a translation's punctuation: Chinese marks that a tokenizer made ASCII, and how it ends."""
 
 from typing import Any
 
 import regex
 
-from ..base.languages import is_chinese
+from ..base.languages import is_chinese, is_unspaced
 from .verbatim import VERBATIM
 
 WIDE = dict(zip(",;:!?()", "，；：！？（）", strict=True))
@@ -16,6 +16,25 @@ _MARK = regex.compile(
     rf"|(?<![:<>=])(?:(?<! ) ++)?[,;:!?] *+(?={_CHINESE})"  # before it,
     r"|(?<=\w)[!?]++$"  # or ending a Chinese sentence.
 )
+_CLOSING = regex.compile(r"(?r)(?: ?(?:…++|\.{3}|::)|[:：])")
+_ANY_CLOSING = regex.compile(r"(?r)[\s.。:：,，;；…]*+")
+_FULL_STOP = regex.compile(r"(?r)(?<![.。])[.。।]")
+_OPEN_END = regex.compile(r"(?r)[^\W\p{Thai}\p{Lao}]")  # Those two have no full stop.
+
+
+def close_like(source: str, text: str, language: str | None) -> str:
+    """`text` with the ellipsis or colon that ends `source`, and with no full stop if that has none."""
+    if not (words := text[: _ANY_CLOSING.match(text).start()]):
+        return text
+    if not (found := _CLOSING.match(source)):
+        stop = _OPEN_END.match(source) and _FULL_STOP.match(text)
+        return text[: stop.start()] if stop else text
+    closing = found[0]
+    if closing in ":：":
+        if text.endswith((":", "：")) and not text.endswith(("::", "：：")):
+            return text
+        closing = "：" if is_unspaced(language) else ":"
+    return words + (closing if is_unspaced(language) else closing.replace("……", "…"))
 
 
 def flattens_punctuation(tokenizer: Any, target_lang: str | None) -> bool:

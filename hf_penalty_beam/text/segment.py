@@ -2,25 +2,28 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import regex
 
+from ..base.cached import cached_property
+from ..base.languages import UNSPACED
 from . import icu, masking
 from .assembly import Assembly, Written
 from .edits import Edit
 from .labels import mend_labels
 from .marks import BLANK, HIDDEN, Mark, Placed, blank, overwrite
 from .message import Code, Message, concatenate
-from .numbers import spellings
+from .numbers import respell, spellings
 from .pairs import innermost, place_pairs
 from .projection import Alignment, Words
-from .punctuation import restore_punctuation
+from .punctuation import close_like, restore_punctuation
+from .sentences import ends_sentence
 
 _LINE_END = regex.compile("[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 _JOINED_WORDS = regex.compile(r"(?=\p{Lu})(?<=\p{Ll}\0{2,}+)")
-_SYNTAX = "<>{}[]&*_`\\"
+_IN_UNSPACED = regex.compile(f"[{UNSPACED}，、]{{2}}")  # There a wrapped line has no space.
+_SYNTAX = "<>{}[]&*_`|\\"
 
 
 class Phrase(NamedTuple):
@@ -50,6 +53,8 @@ class Style:
     readings: tuple[
         tuple[int, str], ...
     ] = ()  # Code points, each with what the model reads for it.
+    # The source's and the target's, unless numbers and closing signs are left as the model has them.
+    languages: tuple[str | None, str | None] | None = None
 
 
 _NOTHING, _PLAIN = Message(""), Style()
@@ -81,7 +86,12 @@ class Segment:
                 left = _nearest(outline, range(mark.start - 1, -1, -1)).isalnum()
                 right = _nearest(outline, range(mark.end, len(outline))).isalnum()
             elif mark.role == "space":
-                reading = " "
+                reading = " " * (
+                    not _IN_UNSPACED.match(
+                        source.text[mark.start - 1 : mark.start]
+                        + source.text[mark.end : mark.end + 1]
+                    )
+                )
             # Tags are all that parts the words of `<b>Name</b><b>Size</b>`.
             apart = mark.role == "open" and bool(_JOINED_WORDS.match(outline, mark.end))
             size += len(texts[-1]) + (left or apart)
@@ -119,7 +129,8 @@ class Segment:
         for name, (mark, start, end, *_) in self.placeholders.items():
             phrases.append(Phrase(start, end, (name,), True, last if mark.ordered else -1))
             last = len(phrases) - 1 if mark.ordered else last
-        return (*phrases, *(Phrase(*number) for number in spellings(self.text)))
+        languages = self.style.languages or (None, None)
+        return (*phrases, *(Phrase(*number) for number in spellings(self.text, *languages)))
 
     @cached_property
     def needs_alignment(self) -> bool:
@@ -145,6 +156,9 @@ class Segment:
             text, repairs = masking.mend(text, self.text, ordered), ["placeholders"]
         if self.style.widen_punctuation:
             text = restore_punctuation(text)
+        if self.style.languages:
+            text = respell(self.text, text, *self.style.languages)
+            text = self._closed(text, self.style.languages[1])
         if not self.marks and not self.style.escapes:
             return Restored(Message(text), tuple(repairs))
 
@@ -158,6 +172,7 @@ class Segment:
         assembly = Assembly(text, dict(self.style.escapes))
         assembly.add_tags([(at, written[mark.start]) for at, mark in tags])
         assembly.add_placeholders({n: written[p.mark.start] for n, p in self.placeholders.items()})
+        assembly.part_from_words(self.source.text)
         assembly.add_spaces([written[p.mark.start] for p in self._with("space")], self.text)
         for mark, *_ in self._with("key"):
             assembly.add_access_key(self.source.text[mark.start], self.source.text[mark.end])
@@ -179,6 +194,13 @@ class Segment:
             left, right = (" " * (c.isascii() and c.isalnum()) for c in (before[-1:], after[:1]))
             reference = before + (name and left + name + right) + after
         return reference
+
+    def _closed(self, text: str, language: str | None) -> str:
+        # The model may have read `...` for `…`.
+        source = self.text.replace("...", "…") if "…" in self.source.text else self.text
+        closed = close_like(source, text, language)
+        is_abbreviated = closed + "." == text and not ends_sentence(text, "Name", language)
+        return text if is_abbreviated else closed
 
     def _with(self, *roles: str) -> list[Placed]:
         return [one for one in self.marks if one.mark.role in roles]

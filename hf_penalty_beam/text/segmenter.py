@@ -6,21 +6,22 @@ from dataclasses import dataclass
 
 import regex
 
-from ..base.languages import is_unspaced, parse_language
+from ..base.languages import is_unspaced
 from . import icu
 from .marks import BLANK, HIDDEN, LETTER, Mark, overwrite
 from .message import Message
-from .scanner import Scanner
+from .scanner import Scanner, Unreadable
 from .segment import Segment, Style
 from .sentences import find_middle, sentence_starts
 
 _SENTENCE_SPACE = regex.compile(r" ++(?=\S)")
 _SENTENCE_END = regex.compile(r"(?<=\p{Sentence_Terminal}[\p{Pe}\p{Pf}]?)")
+_SYNTAX = regex.compile("[<&|]")
 _TRIMMED = ("decoration", "open", "close", "space")
 
 
 class Segmenter:
-    """`can_read` says whether the model knows a character, and `fits` whether it can take a text.
+    """`unreadable` gives the ranges of a text that the model cannot read; `fits`, if it can take it.
 
     Without `protect`, only a message's own codes are kept from the model. What matches a regular
     expression of `keep` always is.
@@ -31,7 +32,7 @@ class Segmenter:
         *,
         source_lang: str | None = None,
         target_lang: str | None = None,
-        can_read: Callable[[str], bool] = lambda _: True,
+        unreadable: Unreadable = lambda _: (),
         fits: Callable[[str], bool] = lambda _: True,
         split_sentences: bool = True,
         protect: bool = True,
@@ -39,16 +40,15 @@ class Segmenter:
         restore_punctuation: bool = False,
         keep: Sequence[str] = (),
     ) -> None:
-        language = parse_language(source_lang) if source_lang else None
-        self.language = language.code if language else "en"
+        self.source_lang, self.target_lang = source_lang, target_lang
         self.fits, self.split_sentences, self.protect = fits, split_sentences, protect
         self.restore_punctuation = restore_punctuation
         self.spaced = not is_unspaced(target_lang)
-        self.scanner = Scanner(source_lang, can_read, protect, identifiers, keep)
+        self.scanner = Scanner(source_lang, unreadable, protect, identifiers, keep)
 
     def prose(self, message: Message) -> str:
         """Its text with `BLANK` for all that is no prose. Identifiers and ICU's branches are."""
-        return self.scanner.prose(message)
+        return self.scanner.read(message).prose
 
     def hides_all_words(self, message: Message) -> bool:
         """Whether it has words, and the model could be shown none of them."""
@@ -102,9 +102,14 @@ class _Cutter:
         written = [(mark, message.text[mark.start : mark.end]) for mark in marks]
         escapes = {mark.reading: text for mark, text in written if mark.reading in ("'", '"')}
         has_markup = counted or offset > 0
-        has_markup |= any(m.partner >= 0 or m.branches or "<" in t or "&" in t for m, t in written)
-        readings = segmenter.scanner.readings(message.text)
-        style = Style(segmenter.restore_punctuation, has_markup, tuple(escapes.items()), readings)
+        has_markup |= any(m.partner >= 0 or m.branches or _SYNTAX.search(t) for m, t in written)
+        style = Style(
+            segmenter.restore_punctuation,
+            has_markup,
+            tuple(escapes.items()),
+            segmenter.scanner.readings(message.text),
+            (segmenter.source_lang, segmenter.target_lang) if segmenter.protect else None,
+        )
         return cls(segmenter, message, offset, marks, prose, outline, style)
 
     def segments(self) -> Iterator[Segment]:
@@ -119,7 +124,7 @@ class _Cutter:
         if not self.segmenter.split_sentences:
             return [start]
         block = self.outline[start:end]
-        starts = sentence_starts(block.replace(BLANK, ""), self.segmenter.language)[1:]
+        starts = sentence_starts(block.replace(BLANK, ""), self.segmenter.source_lang)[1:]
         if starts and BLANK in block:
             # A cut comes before the marks that lead up to a sentence's first character.
             seen = [at for at, character in enumerate(block) if character != BLANK]

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import regex
 import sentencex
 
-from ..base.languages import parse_language
 from .masking import NAME
 from .message import Message, concatenate
 from .punctuation import WIDE
+from .words import Lexicon, lexicon_of
 
 _CUTS = [re.compile(p) for p in (r"[.!?]\s+|[。！？]", r"[;:]\s+|[；：]", r",\s+|[，、]", r"\s+")]
 # In `the character '?' is special`, the mark ends nothing.
@@ -19,55 +19,80 @@ _QUOTED_MARK = re.compile(r"(?<=['\"‘“])[.?!](?=['\"’”] [a-z])")
 _BLOCK = 2_000
 _IN_NAME = regex.compile(r"(?<=(?<!\p{Ll}{2})\.)\S|(?<=\.)(?:X|\p{Ll}|\w++$)")
 _INNER_END = regex.compile(r"[\p{Sentence_Terminal}…;:།].")
-_OPENERS = """A An The This That These Those There Here It Its I We You He She They My Our Your His Her
-Their Please Thank Thanks Sorry But And So Then Now If When What Why How Where Who Do Does Did Don Is
-Are Can Could Would Will Let No Not Yes All Some Try See Click Press Check Use Go Come Make Take
-Nobody Nothing Everyone Everything Someone Maybe Perhaps However Also After Before Only Just Today
-Tomorrow Yesterday In On At To Have Has Was Were Should Wait Enter Choose Contact Call Ask Tell Give"""
-_OPENER = f"(?:{'|'.join(_OPENERS.split())})\\b"
-_ABBREVIATIONS = """abbr acct addr adj alt amt appt apt approx attn avg bldg cca cf ch chap def dept
-diam dia doc ea encl eq equiv esp est etc excl ext fig govt hr hrs incl intl lb lbs max mgmt min mins
-misc mo mos num opp opt org orig oz para pcs pkg pp prev pt qty ref reg req resp rev sec secs sect sq
-std tbsp tel temp tsp ver viz vol vs wk wks yr yrs e.g i.e
-mon tue tues wed thu thur thurs fri jan feb apr jun jul aug sep sept oct nov dec"""
-# The splitter knows titles. Other short forms are listed, or show by having no vowel, or by a word
-# after them that would have a capital if it began a sentence.
-_AFTER_ABBREVIATION = regex.compile(
-    rf"(?<=\b(?i:{'|'.join(map(regex.escape, _ABBREVIATIONS.split()))})\. )(?!\p{{Lu}}\p{{Ll}}|I\b)"
-    rf"|(?<=\b(?:e\.g|i\.e|cf|vs|viz|incl|excl|esp|approx)\. )(?!{_OPENER})"
-    r"|(?<=\b[b-df-hj-np-tv-xz]{2,5}\. )[\p{Ll}\d]"
-    r"|(?<=\p{Lu}[^.!?]{0,200}\b\p{L}{2,7}\. )(?:the|of|and|or|to|in|on|at|for|with|by|per|is|are) "
-)
-# The full stop of `closed.Please`, but not of `cmd.Cmd`.
-MISSING_SPACE = regex.compile(
-    rf"\.(?<=(?<!\S)\p{{L}}\p{{Ll}}+\.)(?:(?={_OPENER}[ ,'’])|(?<=\w\wed\.)(?=[A-Z][a-z]++ ))"
-)
+_WORD_BEFORE = regex.compile(r"(?r)(?P<word>\p{L}++(?:\.\p{L}++)?|(?<![\d.,:])\d{1,3})\. ")
+_WORD_AFTER = regex.compile(r"\w++")
+_NO_VOWEL = regex.compile(r"[b-df-hj-np-tv-xz]{2,5}")
+_CAPITAL_BEFORE = regex.compile(r"(?<=\p{Lu}[^.!?]{0,200}\. )")
+# English's abbreviations that lead up to something, and so end no sentence even before a name.
+_LEADING = ("e.g", "i.e", "cf", "vs", "viz", "incl", "excl", "esp", "approx")
+_STOP = regex.compile(r"""(?r)(?:[\p{Sentence_Terminal}…—]|--)[\p{Pe}\p{Pi}\p{Pf}"']*+""")
+_UNSPACED_STOP = regex.compile(r"\.(?<=(?<!\S)\p{L}\p{Ll}+\.)(?=(?P<next>\p{Lu}\p{Ll}*+)[ ,'’])")
 _CLAUSE_END = re.compile(r"[,;:] |[，；：]")
 _SHORTEST_CLAUSE = 20  # Characters. Models invent text for less.
 _NARROW = {wide: mark for mark, wide in WIDE.items()}
 
 
 def sentence_starts(text: str, language: str | None) -> list[int]:
-    language = parsed.code if (parsed := parse_language(language)) else "en"
     if not _INNER_END.search(text):
         return [0]
-    text, starts, done = _QUOTED_MARK.sub("X", text), [0], 0
+    text, lexicon, starts, done = _QUOTED_MARK.sub("X", text), lexicon_of(language), [0], 0
     while done < len(text):
         block, at = text[done : done + _BLOCK], 0
-        for sentence in sentencex.segment(language, block):
+        for sentence in sentencex.segment(lexicon.code, block):
             if (at := block.find(sentence, at)) < 0:
                 break
-            if at and sentence.strip() and not _goes_on(text, done + at, language):
+            if at and sentence.strip() and not _goes_on(text, done + at, lexicon):
                 starts.append(done + at)
             at += len(sentence)
         done = starts[-1] if done < starts[-1] and done + _BLOCK < len(text) else done + _BLOCK
     return starts
 
 
-def _goes_on(text: str, at: int, language: str) -> bool:
+def _goes_on(text: str, at: int, lexicon: Lexicon) -> bool:
+    """Whether the dot before `at` belongs to a name, an abbreviation or an ordinal."""
     if text[at - 1 : at + 1] == "XX" or _IN_NAME.match(text, at):
         return True
-    return language == "en" and bool(_AFTER_ABBREVIATION.match(text, at))
+    if not (before := _WORD_BEFORE.match(text, max(0, at - 16), at)):
+        return False
+    word, following = before["word"], "".join(_WORD_AFTER.findall(text, at, at + 20)[:1])
+    if lexicon.opens_sentence(following):
+        return False
+    if word.isdecimal():
+        return lexicon.has_dotted_ordinals
+    is_listed, is_capital = word.lower() in lexicon.abbreviations, following[:1].isupper()
+    if lexicon.code != "en":
+        is_initial = len(word) == 1 and word.isupper()
+        return is_listed or is_initial or (len(word) <= 5 and not is_capital and word.islower())
+    # English manuals begin sentences with a variable's name, so lower case proves less there.
+    if is_capital:
+        return word in _LEADING or (is_listed and not following.istitle())
+    is_short = len(word) <= 7 and bool(_CAPITAL_BEFORE.match(text, at))
+    return (
+        is_listed or bool(_NO_VOWEL.fullmatch(word)) or (is_short and following in lexicon.leaders)
+    )
+
+
+def ends_sentence(before: str, after: str, language: str | None) -> bool:
+    """For text that comes in pieces, as subtitles do. There a dash may break a sentence off."""
+    before, after = before[-40:].rstrip(), after[:40].lstrip()
+    if not _STOP.match(before) or after[:1].islower():
+        return False
+    if before.endswith(("...", "…")):
+        return not after.startswith(("..", "…"))
+    if not before.endswith(".") or not after[:1].isalnum():
+        return True
+    # Only a short form is left to rule out. A function word, such as `no`, is seldom one.
+    word = before.split()[-1]
+    is_word = word[:-1].lower() in lexicon_of(language).openers
+    return is_word or len(sentence_starts(f"{word} {after.split()[0]}", language)) > 1
+
+
+def with_missing_spaces(text: str, language: str | None) -> str:
+    """With a space for the full stop of `closed.Please`, where a function word shows a new sentence."""
+    lexicon = lexicon_of(language)
+    return _UNSPACED_STOP.sub(
+        lambda stop: " " if lexicon.opens_sentence(stop["next"]) else ".", text
+    )
 
 
 def find_middle(text: str, start: int, end: int, whole: Iterable[Sequence[int]]) -> int | None:

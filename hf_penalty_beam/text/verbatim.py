@@ -8,32 +8,38 @@ from collections.abc import Iterator
 import regex
 
 from .marks import WORD, Mark, mark_of
+from .words import Lexicon
 
 _PRINTF = r"[-+#0']*+(?:\d++|\*)?(?:\.(?:\d++|\*))?(?:hh|ll|[hlLzjt])?[diouxXeEfFgGcCrsSaAp@]"
 # These take their values in order, so a translation may not swap them.
 _POSITIONAL = regex.compile(rf"%%(*SKIP)(*FAIL)|%{_PRINTF}|\{{(?:[:!][^{{}}]*+)?\}}")
 _URL_ESCAPE = regex.compile(r"%[2-9A-F][0-9A-F]|%[c-e][0-9a-f](?=%[89ab])")
-TAG = r"""<(?P<end>/?)(?P<name>[A-Za-z][\w:.-]*+|\d++)(?:\s(?:[^<>"']|"[^"<]*+"|'[^'<]*+')*+)?/?>"""
+TAG = r"""<(?P<end>/?)(?P<name>[A-Za-z][\w:.-]*+|\d++)(?:[\s=](?:[^<>"']|"[^"<]*+"|'[^'<]*+')*+)?/?>"""
+_IN_ENVIRONMENT = r"(?:(?!\\(?:begin|end)\{).)*+"
 _CODE = [
     r"(?<!`)(?P<fence>``++)(?:[^`]|`(?!`))++(?P=fence)",
     r"`[^`'\s]++'(?![^\s.,;:!?)])|`[^`]++`",  # The first is `GNU style'.
     r"<!--(?:(?!<!--|-->).)*+-->|<(?P<sign>[%?])(?:[^<>]|(?<![%?])>)*+(?<=(?P=sign))>",
-    r"<<\w++>>|<(?:[a-z]++://|[\w.+-]++@)[^\s<>]++>",
+    r"<(?:[a-z]++://|[\w.+-]++@)[^\s<>]++>",
+    # TeX's mathematics. `$5 or 6$` is none.
+    rf"\\begin\{{{_IN_ENVIRONMENT}(?:\\begin\{{{_IN_ENVIRONMENT}\\end\{{{_IN_ENVIRONMENT})*+\\end\{{[\w*]++\}}",
+    r"\\\((?:(?!\\[()]).)*+\\\)|\\\[(?:(?!\\[\[\]]).)*+\\\]|\$\$[^$]++\$\$",
+    r"(?<![\w$\\])\$(?![\s({]|\d[^$\\^_=\s]*+\s[^$\\^_=]*+\$)[^$\n]{1,200}+(?<=\S)\$(?![\w$({])",
 ]
 _VARIABLES = [
     r"\{%(?:(?!\{%|%\}).)*+%\}|\{\{\{[^{}]*+\}\}\}|\$?\{\{(?:[^{}]|\{[^{}]*+\})*+\}\}",
-    r"[$%#@]?\{(?:[^{}\s]|\{[^{}\s]*+\}|(?<=[:,]) )*+\}|[$#]\{[^{}]*+\}",
-    # Fluent, and ICU's simple arguments.
-    r"\{ *+(?:[-$]?[\w.-]++|[A-Z]++\([^{}]*\)) *+\}|\{ *+\w++ *+, *+[a-z]++ *+,[^{}]*+\}",
+    # Whatever braces hold, but for a row of plain words. ICU quotes a brace that is text.
+    r"'\{'[^{}\s]*?'\}'|'[{}]'|[$%#@]?\{(?!(?:\p{L}++ ){2}\p{L})(?:[^{}\n]|\{[^{}\n]*+\})*+\}",
     rf"%%|%#@\w++@|%[A-Za-z_][{WORD}.-]++%(?![%{WORD}])",
     rf"%(?:\([^()]++\)|\[\d++\]|\d++\$){_PRINTF}",
     # A percent sign straight after a digit is a unit, as in "5%off".
     rf"(?:(?<!\d)|(?=%[sd]\b))%(?:{_PRINTF}|L?\d\d?(?!\d)|[A-Za-z])[a-z_]*+",
     rf"\$t?\([^()]++\)|\\\([\w.]++\)|\$[{WORD}]++\$|\$[A-Za-z_][{WORD}]*+(?:/[{WORD}.-]++(?<!\.))*+",
-    r"\[\[[\w.:-]++\]\]|\[%[^\[\]%]++%\]|\[\^[\w-]++\]",
-    rf"(?<![^\s(\[\"'“‘\0])(?::[A-Za-z][{WORD}]++:?|@[A-Za-z][{WORD}]*+(?:\.[{WORD}]++)*+)",
-    rf"(?<![^\s(\"'“‘\0])#[A-Za-z][{WORD}]++#?",
-    r">>\w++<<|(?<= )\\(?!n)[a-z]{3,}+",
+    r"!?\[\[[^\[\]\n]++\]\]|\[\^[\w-]++\]|<[^\s<>\0\1]{1,40}+(?<!(?i:<br/?))>",
+    rf"(?<![^\s(\[\"'“‘\0]):[A-Za-z][{WORD}]++:?",
+    rf"@(?:\.[a-z]++)?:(?:\{{[^{{}}]*+\}}|\([^()]*+\)|[{WORD}]++(?:[.-][{WORD}]++)*+)",  # Vue's links.
+    # A command, as TeX and games have. `\n` and its like are line breaks.
+    r"\\(?![nrt][\[{]|N\{)[A-Za-z]++(?:\[[^\[\]\s]*+\]|\{[^{}]*+\})++|(?<= )\\(?!n)[a-z]{3,}+",
 ]
 _URL_REST = (
     r"(?:[^\s<>\"`()\[\]\\\0\1\p{Han}，。、；：！？）“”]|\([^\s()]*+\)|\[[^\s\[\]]*+\])+"
@@ -49,17 +55,15 @@ _ADDRESSES = [
 ]
 _NAME = rf"\.?(?:\*\.)?[{WORD}]++(?:[.+@-]++[{WORD}]++)*+"
 _FOLDER = rf"{_NAME}(?: [A-Z(][{WORD})]*+){{0,3}}\\++"
-_USUAL_FOLDERS = "src|lib|bin|usr|etc|var|tmp|docs|tests|app|assets|config|build|dist|static"
 _PATHS = [
     rf"(?<![{WORD}/.)}}\]%*-])(?:~|\.\.?)?(?:/(?:{_NAME}|\.\.))++/?",
-    # Not `and/or`: a relative path shows itself by a file's extension or a folder's name.
+    # Not `and/or`: a relative path shows itself by a file's extension, or a dot or a slash at an end.
     rf"(?<![{WORD}/.+@*-])(?:(?:{_NAME}/)++{_NAME}(?<=\.[A-Za-z][A-Za-z0-9]*)"
-    rf"|(?=(?:{_USUAL_FOLDERS})/|\.\w)(?:{_NAME}/)++(?:{_NAME})?)",
+    rf"|(?=\.\w)(?:{_NAME}/)++(?:{_NAME})?|(?:{_NAME}/)++(?![^\s,.)]))",
     rf"(?:(?<![{WORD}])[A-Za-z]:\\++|(?<!\S)\.{{0,2}}\\\\?(?![nrtN])(?={_FOLDER})|%\w++%\\)"
-    rf"(?:{_FOLDER})*+(?:Program Files|{_NAME})?",
-    rf"(?<![{WORD}\\.+@*-])(?:{_NAME}\\(?![nrtN]))++{_NAME}(?<=\.[A-Za-z]{{2,4}})",
+    rf"(?:{_FOLDER})*+(?:{_NAME}(?:(?<=\\[A-Z][a-z]+) [A-Z][a-z]++)?)?",
     rf"(?<![^\s(\[\"'“‘\0])(?:--[A-Za-z]|-(?!I[ '’])(?=[A-Za-z]\b|[a-z]))[{WORD}-]*+(?:={_NAME})?",
-    rf"(?<![^\s(\"'“‘])\*?\.[a-z][{WORD}]++(?:\.[{WORD}]++)*+(?:\(\))?",
+    rf"(?<![^\s(\"'“‘])\.[a-z][{WORD}]++(?:\.[{WORD}]++)*+(?:\(\))?",
 ]
 _IDENTIFIERS = [
     # A version.
@@ -71,7 +75,7 @@ _IDENTIFIERS = [
     # CamelCase, but not PhD or McDonald.
     r"(?!(?:Mc|Mac|De|Di|Le|La|Van)[A-Z][a-z]++\b)(?=\w{5})(?=\w*?[a-z][A-Z])\w++",
     r"[A-Za-z]{3,}+\d{3}\w*+",
-    r"(?:(?:Ctrl|Alt|Shift|Cmd)\+)++\w++",
+    r"(?i:(?:yy|yyyy|mm|dd|hh|ss)[-/.:])++(?i:yyyy|yy|mm|dd|ss)\b",
 ]
 # Most of a text is plain words, and passing over those first halves the time.
 _PLAIN = r"(?<![A-Za-z])(?:[A-Za-z][a-z]*+,? )++(*SKIP)(*FAIL)"
@@ -81,24 +85,31 @@ COPIED = regex.compile("|".join([_PLAIN, *_PATHS[2:3], *_VARIABLES, *_ADDRESSES,
 IDENTIFIER = regex.compile(
     rf"{_PLAIN}|(?<!\w)(?:{'|'.join(_IDENTIFIERS)})".replace(r"\w", f"[{WORD}]")
 )
+VARIABLE = regex.compile("|".join(_VARIABLES))
 # Code in a finished text, where nothing has been taken out.
 VERBATIM = regex.compile("|".join([*_CODE, TAG, r"&#?\w++;", *_VARIABLES, *_ADDRESSES]))
-# Models miscount the signs of a rule, and make nothing of a word as long as a hash.
-_RULE = regex.compile(r"([-=_*#~.+\u2500-\u259f])\1{3,}+|[^\p{L}\p{N}\s\0\1]{12,}+")
-# `__name__` is a variable. `__Name__` is bold, and so is a word that is no noun.
-_STRESSED = "[a-z]+(?:ly|ant|ous|ful)|not?|never|always|very|must|cannot|before|after|bold"
-DUNDER = rf"(?<![{WORD}])__(?!\p{{Lu}}\p{{Ll}}|(?:{_STRESSED})__)[{WORD}]++(?<=[^_]__)"
-ODD_WORD = regex.compile(rf"(?<![{WORD}])[{WORD}]{{64,}}+|{DUNDER}")
+_DUNDER = regex.compile(  # `__Name__` is bold.
+    rf"(?<![{WORD}.])(?:[{WORD}]++(?<!__)\.)*+__(?!\p{{Lu}}\p{{Ll}})[{WORD}]++(?<=[^_]__)(?:\.[{WORD}]++)*+(?:\(\))?"
+)
+LONG_WORD = regex.compile(rf"(?<![{WORD}])[{WORD}]{{64,}}+")  # Such as a hash.
 
 
 def find(pattern: regex.Pattern[str], text: str) -> Iterator[Mark]:
     return (mark_of(match) for match in pattern.finditer(text) if match[0])
 
 
+def positional(text: str) -> list[str]:
+    """Its variables that take their values in order."""
+    is_address = "/" in text or "#" in text
+    return _POSITIONAL.findall(_URL_ESCAPE.sub("", text) if is_address else text)
+
+
 def is_positional(written: str) -> bool:
-    is_address = "/" in written or "#" in written
-    return bool(_POSITIONAL.search(_URL_ESCAPE.sub("", written) if is_address else written))
+    return bool(positional(written))
 
 
-def rules(text: str) -> Iterator[Mark]:
-    return (mark_of(match, "decoration") for match in _RULE.finditer(text))
+def dunders(text: str, lexicon: Lexicon) -> Iterator[Mark]:
+    """`__name__` is a variable. A function word is none, so `__not__` is bold, Python's `all` aside."""
+    for match in _DUNDER.finditer(text):
+        if match[0] == "__all__" or match[0][2:-2].lower() not in lexicon.openers:
+            yield mark_of(match)

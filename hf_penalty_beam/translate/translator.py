@@ -246,7 +246,7 @@ class Translator:
         return Segmenter(
             source_lang=prompting.source_lang,
             target_lang=prompting.target_lang,
-            can_read=prompting.can_read,
+            unreadable=prompting.unreadable,
             fits=partial(prompting.fits, tokens=tokens),
             split_sentences=profile.split_sentences,
             protect=profile.protect,

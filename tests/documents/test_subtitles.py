@@ -194,3 +194,32 @@ def test_srt_as_people_save_it():
 def test_a_broken_file_is_refused(kind, text, reason):
     with pytest.raises(PenaltyBeamError, match=reason):
         kind(text, "a")
+
+
+def test_sentences_end_as_the_source_language_ends_them():
+    document = Srt(srt("Er traf in der 65.", "Minute. Dann ging er."), "a.srt")
+    document.settle("de", "en")
+    assert [one.text for one in document.messages()] == [
+        "Er traf in der 65. Minute.",
+        "Dann ging er.",
+    ]
+    document = Srt(srt("如果没有响应", "就重试。好吗？", "【音乐】", "张三：好"), "a.srt")
+    document.settle("zh", "en")
+    assert [one.text for one in document.messages()] == [
+        "如果没有响应就重试。",
+        "好吗？",
+        "音乐",
+        "张三：好",
+    ]
+
+
+def test_each_cue_is_a_block_that_knows_its_sentences():
+    text = srt("One and", "<i>two.</i>\nThree.", "♪")
+    blocks = [
+        (text[one.start : one.end], one.message.text, one.needs) for one in Srt(text, "a").blocks()
+    ]
+    assert blocks == [
+        ("One and", "One and", (0,)),
+        ("<i>two.</i>\nThree.", "two. Three.", (0, 1)),
+        ("♪", "♪", ()),
+    ]

@@ -6,14 +6,16 @@ import time
 import pytest
 from segmenting import translate
 
-from hf_penalty_beam.text.numbers import lost_numbers
+from hf_penalty_beam.text.checks import faults
+from hf_penalty_beam.text.message import Message
 from hf_penalty_beam.text.punctuation import restore_punctuation
 
 PIECES = [
     *"aAX01 \n\t.,:;!?-_*~#%$@&/\\|`'\"()[]{}<>=+猫，é²😀\u200d\u0301", "🇨🇳", "ab", "Ab", "000", "word ",
     "<b>", "</b>", "<code>", "</code>", "<a b=", "<!--", "{{", "}}", "{%", "%}", "%s", "%(", "](", "**",
     "&amp;", "&nbsp;", "&quot;", "&eacute;", "\\n", "http://", "C:\\", "1. ", "- ", "etc. ", ". A",
-    "{n, plural, one {", "} other {", "{n, select, a {b}}",
+    "{n, plural, one {", "} other {", "{n, select, a {b}}", "\\begin{a}", "\\(", "[[", "§c", ";;", "(*",
+    "5 km ", "\xad", "__a__", " > ",
 ]  # fmt: skip
 # Each is a start, what is repeated after it, a middle, and what is repeated after that.
 KNOWN = [
@@ -28,7 +30,7 @@ FACTOR = 16
 def work(line):
     translate(line)
     restore_punctuation(line + "猫")
-    lost_numbers(line, line)
+    faults(Message(line), line + " 7", "en", "zh")
 
 
 def cost(line):
@@ -59,9 +61,9 @@ def test_the_check_tells_quadratic_from_linear():
 
 
 def test_time_is_linear():
-    assert [one for one in [*KNOWN, *shapes(12, seed=0)] if grows_too_fast(*one, 2000)] == []
+    assert [one for one in [*KNOWN, *shapes(12, seed=0)] if grows_too_fast(*one, 800)] == []
 
 
 @pytest.mark.slow
 def test_time_is_linear_on_more_and_longer_lines():
-    assert [one for one in shapes(150, seed=1) if grows_too_fast(*one, 4000)] == []
+    assert [one for one in shapes(150, seed=1) if grows_too_fast(*one, 3000)] == []

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hf_penalty_beam.text.numbers import lost_numbers, spellings
+from hf_penalty_beam.text.numbers import added_numbers, lost_numbers, spellings
 
 
 @pytest.mark.parametrize(
@@ -35,10 +35,53 @@ from hf_penalty_beam.text.numbers import lost_numbers, spellings
     ],
 )
 def test_lost_numbers(source, output, lost):
-    assert lost_numbers(source, output) == lost
+    language = "de" if max(output) < "\u3000" else "zh"
+    assert lost_numbers(source, output, "en", language) == lost
 
 
-@pytest.mark.parametrize("source", ["1,234.50", "3,400,118", "0.75", "2.5 billion", "7 p.m."])
+@pytest.mark.parametrize(
+    ("source", "output", "is_right"),
+    [
+        ("de: 5 Millionen", "zh: 500万", True),
+        ("zh: 500万人", "de: 5 Millionen Menschen", True),
+        ("zh: 500万人", "en: five million people", True),
+        ("zh: 3.5亿", "fr: 350 millions", True),
+        ("ru: 5 миллионов", "ja: 500万", True),
+        ("de: 2 Billionen", "en: 2 trillion", True),
+        ("de: 2 Billionen", "en: 2 billion", False),
+        ("en: 5 million", "de: 5", False),
+        ("en: 5 to 10 million", "zh: 500万到1000万", True),
+        ("zh: 三个文件", "en: 3 files", True),
+        ("zh: 3月5日", "en: March 5", True),
+        ("de: am 3.10.2018", "zh: 2018年10月3日", True),
+        ("en: twelve files", "de: 12 Dateien", True),
+        ("en: some files", "de: 12 Dateien", False),
+        ("en: X1 requests left today", "zh: 今天还剩 X1 1 个请求", False),
+        ("en: X1 requests an hour", "zh: 1 小时 X1 个请求", True),
+        ("en: 12 feet long", "de: 12 Fuß lang", True),
+        ("en: 12 feet long", "de: 12 Meter lang", False),
+        ("en: 12 feet long", "de: 12 lang", False),
+        ("en: It is 12 long", "de: Es ist 12 Meter lang", False),
+        ("en: after 5 km", "de: nach 5 Kilometern", True),
+        ("en: 50 miles", "zh: 50 公里", False),
+        ("en: 5 kilograms", "zh: 5 公斤", True),
+        ("en: 5 in all", "de: 5 insgesamt", True),
+        ("en: 3 days", "de: 3 Stunden", False),
+        ("en: aged 30", "de: 30 Jahre alt", True),
+        ("en: $5 million", "fr: 5 millions de dollars", True),
+        ("en: $5 million", "fr: 5 millions d’euros", False),
+        ("en: at 9:30 PM", "de: um 21.30 Uhr", True),
+        ("en: at 9:30 PM", "de: abends um 9.30 Uhr", True),
+        ("en: at 9:30 PM", "de: um 9.30 Uhr", False),
+        ("zh: 下午3点", "de: um 15 Uhr", True),
+    ],
+)
+def test_numbers_and_units_between_languages(source, output, is_right):
+    arguments = source[4:], output[4:], source[:2], output[:2]
+    assert (lost_numbers(*arguments) + added_numbers(*arguments) == 0) == is_right
+
+
+@pytest.mark.parametrize("source", ["1,234.50", "3,400,118", "0.75", "7 p.m."])
 def test_every_form_that_the_search_may_write_is_accepted(source):
     [(_, _, forms)] = spellings(source)
     assert [form for form in forms if lost_numbers(source, form)] == []

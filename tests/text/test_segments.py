@@ -90,7 +90,7 @@ def test_a_model_that_copies_gives_the_source_back(case):
 
 
 def test_sentences_are_parted_as_the_target_language_parts_them():
-    assert translate("好。走！", lambda _: "Ja.", source_lang="zh", can_read=bool).text == "Ja. Ja."
+    assert translate("好。走！", lambda _: "Ja.", source_lang="zh").text == "Ja. Ja."
     assert translate("Yes. Go!", lambda _: "好。", target_lang="zh").text == "好。好。"
 
 
@@ -184,3 +184,25 @@ def test_xml_stays_well_formed_whatever_the_model_writes():
     for draw in map(random.Random, range(300)):
         source = f"<p>{element(draw, 0)}</p>"
         assert names(random_translation(Message(source), draw, cutter).text) == names(source)
+
+
+def test_words_go_around_the_model_and_add_no_code():
+    message = Message.join(["Open the RedTree file in ", ("@", "placeholder"), "."])
+    segment = segments(message)[0].with_words([(9, 12, "红"), (17, 21, "文件")])
+    assert segment.text == "Open the X1 X2 in X3."
+    assert segment.restore("打开 X1 的 X2 于 X3.")[0] == Message.join(
+        ["打开红Tree 的文件于 ", ("@", "placeholder"), "."], markup=True
+    )
+
+
+def test_prose_keeps_its_offsets():
+    prose = segmenter().prose(Message("<b>Go</b> my_app `a` {n, plural, other {# cats}}"))
+    assert prose.replace("\0", "~") == "~~~Go~~~~ my_app ~~~ ~~~~~~~~~~~~~~~~~~~~ cats~~"
+
+
+def test_edits_move_the_codes():
+    message = Message.join(["ab", ("<c>", "open"), "d", ("</c>", "close")])
+    edited = message.spliced([(5, 5, "+"), (0, 1, "AAA"), (2, 2, "-"), (8, 9, "cc")])
+    assert edited == Message.join(["AAAb-", ("<c>", "open"), "+d", ("</cc>", "close")])
+    with pytest.raises(ValueError, match="overlap"):
+        message.spliced([(0, 2, ""), (1, 2, "")])

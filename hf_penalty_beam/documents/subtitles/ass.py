@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from ...text.projection import Span
 from .cues import CLOCK, WORD, Cue, Token, seconds
-from .cuts import Span
 from .document import Subtitles
 
 _FIELDS = "layer,start,end,style,name,marginl,marginr,marginv,effect,text"

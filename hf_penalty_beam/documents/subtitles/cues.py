@@ -7,19 +7,23 @@ from itertools import accumulate, dropwhile, groupby
 from typing import Literal, NamedTuple
 
 import regex
-import sentencex
+
+from ...base.languages import UNSPACED
+from ...text.sentences import ends_sentence
 
 CLOCK = r"(?:\d{1,4}:)?\d{1,2}:\d{1,2}(?:[.,:]\d{1,6})?"
 # What a format's pattern ends with, to read the text between its tags.
 WORD = r"\s|\.+|\w+|."
-_CLOSERS = r"""[\p{Pe}\p{Pi}\p{Pf}"']*"""
-_STOP = regex.compile(rf"(?:[\p{{Sentence_Terminal}}…—]|--){_CLOSERS}$")
-_SOUND = r"(?:\[[^\[\]]*\]|\([^()]*\)|（[^（）]*）):?"
-_BRACKETS = set("[]()（）")
-# A dash, `>>` or a note, or else a name in capitals. `-5` is a number.
+_SOUND = r"(?:\[[^\[\]]*\]|\([^()]*\)|（[^（）]*）|【[^【】]*】):?"
+_BRACKETS = set("[]()（）【】")
+# A dash, `>>` or a note, or else a name in capitals, as `McCOY` is too. `-5` is a number.
 _OPENER = regex.compile(r"(?:[-‐–—]++(?!\d)|>>+|[♪♫♬]+|#(?=\s))\s*")
-_NAME = regex.compile(r"\p{Lu}[\p{Lu}\d .'#-]{0,30}(?: ?\([^()]{1,30}\))?:(?:\s+(?=.*?\p{Ll})|$)")
-_NEW_TURN = regex.compile(r"\p{Lu}[\w.'-]*(?: [\p{Lu}\d][\w.'-]*)?:\s")
+_NAME = regex.compile(
+    r"\p{Lu}(?:\p{Ll}{1,2}(?=\p{Lu}{2}))?[\p{Lu}\d .'#-]{0,30}(?: ?\([^()]{1,30}\))?:(?:\s+(?=.*?\p{Ll})|$)"
+)
+_NEW_TURN = regex.compile(
+    rf"\p{{Lu}}[\w.'-]*(?: [\p{{Lu}}\d][\w.'-]*)?:\s|[{UNSPACED}]{{1,4}}[:：]"
+)
 
 
 class Token(NamedTuple):
@@ -66,28 +70,14 @@ def seconds(clock: str) -> float:
     return sum(int(unit) * 60**power for power, unit in enumerate(units)) + float(f"0.{fraction}0")
 
 
-def ends_sentence(before: str, after: str) -> bool:
-    before, after = before[-40:].rstrip(), after[:40].lstrip()
-    if not _STOP.search(before) or after[:1].islower():
-        return False
-    if before.endswith(("...", "…")):
-        return not after.startswith(("..", "…"))
-    if not before.endswith(".") or not after[:1].isalnum():
-        return True
-    # Only an abbreviation is left to rule out. "no" and "I" end more sentences than they shorten.
-    word = before.split()[-1]
-    is_word = word in ("no.", "I.")
-    return is_word or len(sentencex.segment("en", f"{word} {after.split()[0]}")) > 1
-
-
-def fragments(cue: Cue) -> Iterator[Fragment]:
+def fragments(cue: Cue, language: str | None) -> Iterator[Fragment]:
     """Dashes, speakers' names, notes of music and a sound's brackets are in none, so they stay."""
     speaker, newline, begins_turn = cue.speaker, None, False
     for is_newline, line in groupby(cue.tokens, lambda token: token.kind == "newline"):
         if is_newline:
             *_, newline = line
             continue
-        for tokens in _sentences(list(line)):
+        for tokens in _sentences(list(line), language):
             speaker = next((token.name for token in tokens if token.kind == "voice"), speaker)
             for label in (_OPENER, _NAME):
                 if found := label.match(_text(tokens).lstrip()):
@@ -115,7 +105,7 @@ def _after(tokens: list[Token], label: str) -> list[Token]:
     return tokens[next(at for at, end in enumerate(ends, 1) if end >= len(label)) :]
 
 
-def _sentences(line: list[Token]) -> Iterator[list[Token]]:
+def _sentences(line: list[Token], language: str | None) -> Iterator[list[Token]]:
     """A line, cut after each sentence, after a sound that opens it, and before each voice."""
     text, start, begun, at = _text(line), 0, 0, 0
     for index, token in enumerate(line):
@@ -124,7 +114,8 @@ def _sentences(line: list[Token]) -> Iterator[list[Token]]:
         if before and (token.text == " " or (token.text.isalnum() and before[-1] in "。！？")):
             is_sound = at - begun <= 60 and regex.fullmatch(rf"\W*?{_SOUND}", before)
             is_aside = before.endswith(("—", "--"))  # Only at a line's end does a dash break off.
-            is_cut = bool(is_sound) or (not is_aside and ends_sentence(before, text[at : at + 40]))
+            ends = not is_aside and ends_sentence(before, text[at : at + 40], language)
+            is_cut = bool(is_sound) or ends
         if is_cut:
             yield line[start:index]
             start, begun = index, at

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import regex
 
-Span = tuple[int, int]
+from ...text.projection import Span, split_words
 
 _CJK = r"\p{Han}\p{Hiragana}\p{Katakana}ー々"
 # Not a no-break space, nor one in `1 000`, `« oui »` or `5 €`.
@@ -28,12 +28,13 @@ _REACH = 0.45  # How far a cut goes for punctuation, as a part of the shorter sh
 def cuts(text: str) -> list[int]:
     """Where a new line may begin."""
     found = {match.end() for each in (_SPACE, _UNSPACED, _MIXED) for match in each.finditer(text)}
-    if not _KANA.search(text):
-        for run in _HAN.finditer(text):
-            import rjieba  # Its dictionary takes 50 MB, so it waits for Chinese.
-
-            words = rjieba.tokenize(run[0])[1:]
-            found |= {run.start() + start for word, start, _ in words if word not in _PARTICLES}
+    for run in _HAN.finditer(text) if not _KANA.search(text) else ():
+        starts = (
+            run.start() + start
+            for start, end in split_words(run[0])[1:]
+            if run[0][start:end] not in _PARTICLES
+        )
+        found.update(starts)
     return sorted(found - {0, len(text)})
 
 

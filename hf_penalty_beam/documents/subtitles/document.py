@@ -1,20 +1,23 @@
-"""What the subtitle formats share: writing a passage's translation back into its lines."""
+"""What the subtitle formats share: writing an utterance's translation back into its lines."""
 
 import re
 from abc import ABC, abstractmethod
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import TextIO
 
+from ...base.cached import cached_property
 from ...base.errors import PenaltyBeamError
-from ...corpus import Pair
+from ...text.edits import splice
 from ...text.message import Message
+from ...text.projection import Span
 from ...text.translation import Translation
-from ..document import Document
+from ..document import Block, Document
 from .cues import Cue, Fragment, Token
-from .cuts import Span, cuts, share
-from .passages import Passage, passages, spoken
+from .cuts import cuts, share
+from .utterances import Utterance, spoken, utterances
 
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
 _CONTROL = re.compile(r"[\0-\x08\x0e-\x1b\x7f]")
@@ -24,7 +27,16 @@ _BLANK = re.compile(r"[^\S\xa0\u202f\u3000]+")
 class Subtitles(Document, ABC):
     def __init__(self, text: str, name: str) -> None:
         self.text, self.name = text, name
-        self.passages = passages(self.cues([match.span(1) for match in _LINE.finditer(text)]))
+        self._cues = list(self.cues([match.span(1) for match in _LINE.finditer(text)]))
+        self._language: str | None = None
+
+    def settle(self, source_lang: str | None, target_lang: str | None) -> None:
+        self._language = source_lang
+        vars(self).pop("utterances", None)
+
+    @cached_property
+    def utterances(self) -> list[Utterance]:
+        return utterances(self._cues, self._language)
 
     @abstractmethod
     def cues(self, lines: list[Span]) -> Iterator[Cue]:
@@ -38,30 +50,36 @@ class Subtitles(Document, ABC):
         return PenaltyBeamError(f"{self.name}, line {index + 1}: {reason}.")
 
     def messages(self) -> Iterator[Message]:
-        return (passage.message for passage in self.passages)
+        return (utterance.message for utterance in self.utterances)
 
-    def finished(self) -> Iterator[Pair]:
-        return iter(())
+    def blocks(self) -> Iterator[Block]:
+        needs: dict[Cue, dict[int, None]] = defaultdict(dict)
+        for number, utterance in enumerate(self.utterances):
+            for fragment in utterance.fragments:
+                needs[fragment.cue][number] = None
+        for cue in self._cues:
+            if shown := [token for token in cue.tokens if token.kind != "newline"]:
+                words = "".join(" " if one.kind == "newline" else one.text for one in cue.tokens)
+                message = Message(words.strip(), markup=False, place=cue.place)
+                yield Block(shown[0].start, shown[-1].end, "cue", message, tuple(needs[cue]))
 
     def write(self, results: Iterator[Translation], out: TextIO, language: str | None) -> None:
         changes = []
-        for passage in self.passages:
+        for utterance in self.utterances:
             result = next(results)
-            if (result.text, result.codes) != (passage.message.text, passage.message.codes):
-                changes += self._changes(passage, result.message)
-        at, written = 0, ""
-        for start, end, text in sorted(changes):
-            if start == at and written.endswith(("。", "！", "？")):  # These hold their own space.
-                text = text.lstrip(" ")
-            out.write(written := self.text[at:start] + text)
-            at = end
-        out.write(self.text[at:])
+            if (result.text, result.codes) != (utterance.message.text, utterance.message.codes):
+                changes += self._changes(utterance, result.message)
+        changes.sort()
+        for place, ((_, last, before), (start, end, text)) in enumerate(pairwise(changes), 1):
+            if start == last and before.endswith(("。", "！", "？")):  # These hold their own space.
+                changes[place] = start, end, text.lstrip(" ")
+        out.write(splice(self.text, changes))
 
-    def _changes(self, passage: Passage, translation: Message) -> list[tuple[int, int, str]]:
-        text, tags = _bare(translation, passage.tags)
+    def _changes(self, utterance: Utterance, translation: Message) -> list[tuple[int, int, str]]:
+        text, tags = _bare(translation, utterance.tags)
         if not text.strip():  # No cue is left empty.
             return []
-        cues = [list(lines) for _, lines in groupby(passage.fragments, lambda each: each.cue)]
+        cues = [list(lines) for _, lines in groupby(utterance.fragments, lambda each: each.cue)]
         places, changes = cuts(text), []
         lengths = [[len(fragment.text) for fragment in lines] for lines in cues]
         spans = share(text, (0, len(text)), places, list(map(sum, lengths)))
@@ -73,14 +91,14 @@ class Subtitles(Document, ABC):
                 if start == end and fragment.newline:
                     changes.append((fragment.newline.start, fragment.newline.end, ""))
                 span = start, start + len(text[start:end].rstrip())
-                line = self._line(fragment, passage, text, span, tags, places)
+                line = self._line(fragment, utterance, text, span, tags, places)
                 changes.append((fragment.tokens[0].start, fragment.tokens[-1].end, line))
         return changes
 
     def _line(
         self,
         fragment: Fragment,
-        passage: Passage,
+        utterance: Utterance,
         text: str,
         span: Span,
         tags: list[tuple[int, Span, Token]],
@@ -98,7 +116,7 @@ class Subtitles(Document, ABC):
         staying, read, length = [], 0, len(fragment.text)
         for token in fragment.tokens[first:last]:
             read += len(token.text)
-            if not token.text and token not in passage.moving:
+            if not token.text and token not in utterance.moving:
                 ideal = start + (end - start) * min(1, read / length)
                 staying.append((stops[_nearest(stops, ideal)], token))
         texts, at = [], start
@@ -106,7 +124,7 @@ class Subtitles(Document, ABC):
             texts += [self.escape(text[at:place]), self._written([token])]
             at = max(at, place)
         before, after = (
-            self._written([token for token in edge if token not in passage.moving])
+            self._written([token for token in edge if token not in utterance.moving])
             for edge in (fragment.tokens[:first], fragment.tokens[last + 1 :])
         )
         return before + "".join(texts) + self.escape(text[at:end]) + after

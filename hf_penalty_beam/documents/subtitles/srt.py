@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+from ...text.projection import Span
 from .cues import CLOCK, WORD, Cue, Token, seconds
-from .cuts import Span
 from .document import Subtitles
 
 TIMING = re.compile(rf"\s*-?({CLOCK})\s*-->\s*-?({CLOCK})(?![\d:])")

@@ -4,8 +4,8 @@ import html
 import re
 from collections.abc import Iterator
 
+from ...text.projection import Span
 from .cues import WORD, Cue, Token, seconds
-from .cuts import Span
 from .document import Subtitles
 from .srt import ENTITY, TIMING
 

@@ -6,18 +6,20 @@ from itertools import groupby
 
 import regex
 
+from ...base.languages import UNSPACED
 from ...text.message import Kind, Message
-from .cues import Cue, Fragment, Token, ends_sentence, fragments
+from ...text.sentences import ends_sentence
+from .cues import Cue, Fragment, Token, fragments
 
 LONGEST_PAUSE = 1.5  # Seconds.
 MOST_CUES = 6
 CUES_IF_UNPUNCTUATED = 3  # A cut is a guess there, and words drift further in a longer passage.
 _MOST_LINES = 18
 _OVERLAP = 0.2  # Cues that are shown together for longer have different speakers.
-_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}ー\u3000-\u303f\uff00-\uffef]{2}")
+_UNSPACED = regex.compile(rf"[{UNSPACED}\u3000-\u303f\uff00-\uffef]{{2}}")
 
 
-class Passage:
+class Utterance:
     """A pair of tags around some of its words is in the message, and moves with them.
 
     Every other tag stays in its own fragment.
@@ -48,30 +50,30 @@ def spoken(fragment: Fragment) -> tuple[int, int]:
     return shown[0], shown[-1]
 
 
-def passages(cues: Iterable[Cue]) -> list[Passage]:
+def utterances(cues: Iterable[Cue], language: str | None) -> list[Utterance]:
     runs: list[list[Fragment]] = []
     latest: dict[str | Cue, list[Fragment]] = {}
     for cue in cues:
-        for fragment in fragments(cue):
+        for fragment in fragments(cue, language):
             track = cue if cue.track is None else cue.track
-            if not (run := latest.get(track)) or not _continues(run[-1], fragment):
+            if not (run := latest.get(track)) or not _continues(run[-1], fragment, language):
                 runs.append(run := [])
             run.append(fragment)
             latest[track] = run
-    return [Passage(_without_ellipses(part)) for run in runs for part in _bounded(run)]
+    return [Utterance(_without_ellipses(part)) for run in runs for part in _bounded(run, language)]
 
 
-def _continues(before: Fragment, after: Fragment) -> bool:
+def _continues(before: Fragment, after: Fragment, language: str | None) -> bool:
     if before.ends_turn or after.begins_turn or before.speaker != after.speaker:
         return False
     pause = after.cue.start - before.cue.end
     is_near = after.cue is before.cue or -_OVERLAP <= pause <= LONGEST_PAUSE
-    return is_near and not ends_sentence(before.text, after.text)
+    return is_near and not ends_sentence(before.text, after.text, language)
 
 
-def _bounded(run: list[Fragment]) -> Iterator[list[Fragment]]:
+def _bounded(run: list[Fragment], language: str | None) -> Iterator[list[Fragment]]:
     cues = [list(lines) for _, lines in groupby(run, lambda fragment: fragment.cue)]
-    is_sentence = len(cues) <= MOST_CUES and ends_sentence(run[-1].text, "")
+    is_sentence = len(cues) <= MOST_CUES and ends_sentence(run[-1].text, "", language)
     size = MOST_CUES if is_sentence else CUES_IF_UNPUNCTUATED
     for start in range(0, len(cues), size):
         part = [fragment for lines in cues[start : start + size] for fragment in lines]

@@ -1,0 +1,179 @@
+"""How a language writes quantities, from CLDR: large numbers, units, currencies, times of day."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from decimal import Decimal
+from functools import cache
+from itertools import product
+
+import regex
+from babel import Locale
+from babel.numbers import get_currency_name, get_group_symbol
+from babel.units import format_unit
+from unicode_rbnf import FormatPurpose, RbnfEngine
+from unicode_rbnf.engine import RbnfError
+
+from ..base.cached import cached_property
+from ..base.languages import UNSPACED, cldr_locale
+
+_UNITS = {
+    "length": "millimeter centimeter meter kilometer inch foot yard mile",
+    "area": "square-meter square-kilometer square-foot square-mile hectare acre",
+    "mass": "milligram gram kilogram ounce pound",
+    "volume": "milliliter liter gallon pint",
+    "temperature": "celsius fahrenheit",
+    "digital": "byte kilobyte megabyte gigabyte terabyte",
+    "duration": "millisecond second minute hour day week month year",
+}
+# A currency's everyday name is the word that it shares with a namesake.
+_CURRENCIES = {"$": ("USD", "AUD"), "€": ("EUR", "EUR"), "£": ("GBP", "EGP")}
+# Writers mix these with their own language's spellings: `metres`, `公斤`, `10億`.
+_RELATED = {"en": ("en_GB",), "zh": ("zh_Hans", "zh_Hant")}
+_COUNTS = (1, 2, 5)  # They reach the plural forms of most languages.
+_UNSPACED = regex.compile(f"[{UNSPACED}]")
+_NAME = regex.compile(r"[\p{L}°][\p{L}\p{M}°² '-]*(?<![ '-])")
+_ENDING = r"\p{Ll}{0,3}"  # Of a case that CLDR does not list, as in `5 Metern`.
+_WORD_END = rf"(?![^\W\d{UNSPACED}])"
+
+
+class Names:
+    """Words for things. A long one matches in any case and with an ending; a symbol, as it is."""
+
+    def __init__(self, found: Iterable[tuple[str, str]]) -> None:
+        self.things: dict[str, set[str]] = defaultdict(set)
+        for name, thing in found:
+            self.things[name.lower() if _is_word(name) else name].add(thing)
+        longest_first = sorted(self.things, key=len, reverse=True)
+        self._pattern = regex.compile(f"(?|{'|'.join(map(_pattern, longest_first)) or '(?!)'})")
+
+    def at(self, text: str, start: int) -> tuple[frozenset[str], int]:
+        """What the name at `start` may stand for, and where it ends."""
+        if not (match := self._pattern.match(text, start)):
+            return frozenset(), start
+        things = self.things.get(match[1]) or self.things.get(match[1].lower(), ())
+        return frozenset(things), match.end()
+
+    def of(self, things: frozenset[str]) -> tuple[str, ...]:
+        """Their words, with a capital and without."""
+        found = [name for name, own in self.things.items() if own & things and _stands_alone(name)]
+        return tuple(dict.fromkeys([*found, *map(str.capitalize, found)]))
+
+    def mentioned(self, text: str) -> set[str]:
+        """The things whose words, but not whose symbols, are anywhere in `text`."""
+        text = text.lower()
+        found = (name for name in self.things if name in text and _stands_alone(name))
+        return {thing for name in found for thing in self.things[name]}
+
+
+def _is_word(name: str) -> bool:
+    return len(name) > 2 and not name.isupper()
+
+
+def _stands_alone(name: str) -> bool:
+    return _is_word(name) or name in _CURRENCIES or bool(_UNSPACED.match(name))
+
+
+def _pattern(name: str) -> str:
+    literal = f"({regex.escape(name)})"
+    if _UNSPACED.match(name[-1]) or not name[-1].isalpha():
+        return literal
+    return (
+        (f"(?i:{literal})" if _is_word(name) else literal) + _ENDING * (len(name) > 3) + _WORD_END
+    )
+
+
+class Quantities:
+    """For a language that CLDR lacks, or an unknown one, these are English's and Chinese's."""
+
+    def __init__(self, language: str | None) -> None:
+        own = cldr_locale(language)
+        self.is_known = own is not None
+        main = [own] if own else [Locale("en"), Locale("zh")]
+        related = [Locale.parse(code) for one in main for code in _RELATED.get(one.language, ())]
+        self.locales = main + related
+
+    @cached_property
+    def group_mark(self) -> str:
+        return get_group_symbol(self.locales[0]) if self.is_known else ""
+
+    @cached_property
+    def scales(self) -> Names:
+        """`Millionen` stands for `6`, its power of ten."""
+        found = [("bn", "9"), ("m", "6"), ("k", "3")]
+        for locale in self.locales:
+            for plurals in locale.compact_decimal_formats.values():
+                for size, form in (item for forms in plurals.values() for item in forms.items()):
+                    power = len(size) - form.pattern.count("0")
+                    found += [(name, str(power)) for name in _NAME.findall(form.suffix[0])]
+        # Chinese and Japanese multiply these, as in `百万`.
+        factors = {"十": 1, "百": 2, "千": 3}
+        myriads = [(name, int(power)) for name, power in found if name in "万萬亿億"]
+        found += [(a + b, str(m + n)) for a, m in factors.items() for b, n in myriads]
+        return Names(found + [("千", "3")] * bool(myriads))
+
+    @cached_property
+    def units(self) -> Names:
+        """`feet` stands for `length-foot`, and `Dollar` for `$`. English's symbols are everyone's."""
+        found = [(sign, sign) for sign in _CURRENCIES] + [*_unit_names(Locale("en"), "short")]
+        for locale in self.locales:
+            found += [*_unit_names(locale, "long", "short"), *_currency_names(locale)]
+        # Everyday words, far more often than inches and a locale's short forms for a year or a day.
+        return Names(one for one in found if one[0] not in ("in", "a", "j", "J", "T"))
+
+    @cached_property
+    def evening(self) -> regex.Pattern[str]:
+        """The words that put a time after noon."""
+        found = set()
+        kinds = product(self.locales, ("wide", "abbreviated"), ("format", "stand-alone"))
+        for locale, width, context in kinds:
+            periods = locale.day_periods[context][width]
+            late = ("afternoon1", "afternoon2", "evening1", "evening2", "night1", "pm")
+            found |= {periods[key] for key in late if key in periods}
+            # Chinese makes other words of the first character, as `今晚` of `晚上`.
+            found |= set(_UNSPACED.findall(periods.get("evening1", "")[:1]))
+        words = [regex.escape(name) for name in found if name.lower() != "pm"]
+        return regex.compile("|".join([r"(?<![a-z])p\.? ?m\b", *words]), regex.IGNORECASE)
+
+    def in_words(self, value: str) -> set[str]:
+        """A number as words, in lower case: `three`, `third`, and the third month's name."""
+        if not regex.fullmatch(r"\d{1,13}", value):
+            return set()
+        number, found = int(value), set()
+        for locale in self.locales:
+            months = locale.months["format"]
+            found |= {
+                months[width].get(number, "").rstrip(".") for width in ("wide", "abbreviated")
+            }
+            engine = _engine(locale.language)
+            for purpose in FormatPurpose if engine else ():
+                with suppress(RbnfError, ValueError):  # It has no rules of that kind.
+                    spelt = engine and engine.format_number(Decimal(number), purpose)
+                    found |= set(spelt.text_by_ruleset.values() if spelt else ())
+        return {word.lower() for word in found if word[:1].isalpha()}
+
+
+@cache
+def quantities_of(language: str | None) -> Quantities:
+    return Quantities(language)
+
+
+@cache
+def _engine(code: str) -> RbnfEngine | None:
+    return RbnfEngine.for_language(code) if code in RbnfEngine.get_supported_languages() else None
+
+
+def _unit_names(locale: Locale, *lengths: str) -> Iterator[tuple[str, str]]:
+    for unit in (f"{kind}-{one}" for kind, units in _UNITS.items() for one in units.split()):
+        for length, count in ((length, count) for length in lengths for count in _COUNTS):
+            written = format_unit(count, unit, length, locale=locale)  # type: ignore[arg-type]
+            yield from ((name, unit) for name in _NAME.findall(written)[-1:])
+
+
+def _currency_names(locale: Locale) -> Iterator[tuple[str, str]]:
+    for sign, codes in _CURRENCIES.items():
+        yield codes[0], sign
+        for count in _COUNTS:
+            own, other = (regex.split("[ -]", get_currency_name(c, count, locale)) for c in codes)
+            shared = [word for word in own if word in other and _is_word(word)]
+            yield from ((name, sign) for name in shared or [" ".join(own)])

@@ -1,0 +1,65 @@
+"""What a language's words and short forms tell about where its sentences begin and end."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import stop_words
+
+from ..base.languages import cldr_locale, parse_language
+from .elements import names
+
+# The library's English list has a thousand nouns and verbs, so these take its place.
+_ENGLISH_OPENERS = names(
+    """a an the this that these those there here it its i we you he she they my our your his her
+    their please thank thanks sorry but and so then now if when what why how where who do does did
+    don is are can could would will let no not never always very must cannot yes all some try see
+    click press check use go come make take nobody nothing everyone everything someone maybe perhaps
+    however also after before only just today tomorrow yesterday in on at to have has was were should
+    wait enter choose contact call ask tell give"""
+)
+_ENGLISH_LEADERS = names(
+    """a an the of to and or but with from for by at in that than is are was were if when because
+    your my our their mr. mrs. dr."""
+)
+_POLITE = {"de": "bitte danke leider", "es": "gracias", "fr": "merci veuillez"}
+# Those that sentencex lacks. It has each language's titles.
+_ABBREVIATIONS = {
+    "en": """abbr acct addr adj alt amt appt apt approx attn avg bldg cca cf ch chap def dept diam dia
+    doc ea encl eq equiv esp est etc excl ext fig govt hr hrs incl intl lb lbs max mgmt min mins misc
+    mo mos num opp opt org orig oz para pcs pkg pp prev pt qty ref reg req resp rev sec secs sect sq
+    std tbsp tel temp tsp ver viz vol vs wk wks yr yrs e.g i.e
+    mon tue tues wed thu thur thurs fri jan feb apr jun jul aug sep sept oct nov dec""",
+    "de": "abb abs bspw bzgl evtl exkl ggf inkl max min mind mio mrd nr sog std tel usw vgl zzgl",
+}
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    """Its words are in lower case."""
+
+    code: str
+    openers: frozenset[str]  # Function words. With a capital, one begins a sentence.
+    leaders: frozenset[str]  # A line that ends with one of these is likely to run on.
+    abbreviations: frozenset[str]
+    has_dotted_ordinals: bool  # As in `65. Minute`.
+    capitalises_nouns: bool
+
+    def opens_sentence(self, word: str) -> bool:
+        return word[:1].isupper() and word.lower() in self.openers
+
+
+@cache
+def lexicon_of(language: str | None) -> Lexicon:
+    """An unknown language gets English's, whose words other languages seldom have."""
+    code = parsed.code if (parsed := parse_language(language)) else "en"
+    common = frozenset(stop_words.safe_get_stop_words({"no": "nb"}.get(code, code)))
+    locale = cldr_locale(code)
+    return Lexicon(
+        code,
+        _ENGLISH_OPENERS if code == "en" else common | names(_POLITE.get(code, "")),
+        _ENGLISH_LEADERS if code == "en" else common,
+        names(_ABBREVIATIONS.get(code, "")),
+        # The day of a written-out date is an ordinal.
+        has_dotted_ordinals=locale is not None and "d." in locale.date_formats["long"].pattern,
+        capitalises_nouns=code in ("de", "gsw", "lb"),
+    )
