@@ -151,7 +151,7 @@ def test_the_chain_learns_the_toy_task(example, trained, corpus, tmp_path):
 def test_benchmarks(example, trained, corpus, tmp_path):
     out = example("benchmarks/speed.py", trained, corpus[2], "--sizes", 4, 8)
     assert re.search(r"penalties off.*100\.0%", out)
-    example("benchmarks/opus_shape.py", trained, tmp_path / "opus")
+    example("benchmarks/shapes.py", trained, tmp_path / "opus")
     assert "GFLOP/s" in example("benchmarks/costs.py", "step", tmp_path / "opus", corpus[2])
     assert "peak memory" in example("benchmarks/costs.py", "scale", trained, corpus[2])
     assert "2,000 pairs" in example("benchmarks/costs.py", "qtable", 2000)

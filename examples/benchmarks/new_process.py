@@ -1,4 +1,4 @@
-"""What `speed.py` measures in a new process: `new_process.py stock|ours`, with its job on stdin."""
+"""What `speed.py` measures in a new process. The job comes on stdin."""
 
 import json
 import sys
@@ -6,21 +6,32 @@ import time
 from pathlib import Path
 
 job = json.load(sys.stdin)
-if sys.argv[1] == "stock":
-    from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+if "beams" in job:
+    import torch
+    from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
-    model = AutoModelForSeq2SeqLM.from_pretrained(job["model"]).to(job["device"])
-    tokenizer = AutoTokenizer.from_pretrained(job["model"])
+    kind = AutoModelForCausalLM if job["is_causal"] else AutoModelForSeq2SeqLM
+    model = kind.from_pretrained(job["model"], dtype=getattr(torch, job["options"]["dtype"]))
+    model.to(job["device"])
+    side = "left" if job["is_causal"] else "right"
+    tokenizer = AutoTokenizer.from_pretrained(job["model"], padding_side=side)
 
-    def translate(lines: list[str]) -> list[str]:
-        batch = tokenizer([job["prefix"] + one for one in lines], padding=True, return_tensors="pt")
-        options = {"num_beams": 4, "max_length": 512, **job["generation"]}
-        ids = model.generate(**batch.to(model.device), **options)
-        return tokenizer.batch_decode(ids, skip_special_tokens=True)
+    def translate(count: int) -> list[str]:
+        ids, limit = job["batches"][str(count)]
+        batch = tokenizer.pad({"input_ids": ids}, return_tensors="pt").to(model.device)
+        options = {"num_beams": job["beams"], "max_length": None, "max_new_tokens": limit}
+        return tokenizer.batch_decode(model.generate(**batch, **options | job["generation"]))
 else:
-    from hf_penalty_beam import Translator
+    from hf_penalty_beam import Profile, Translator
+    from hf_penalty_beam.runtime.cpu import library
 
-    translate = Translator.from_pretrained(job["model"], target_lang=job["to"])
+    if not job.get("kernels", True):
+        library.runnable_builds = list
+    options = job["options"] | {"profile": Profile(**job["profile"]), "int8": "int8" in job}
+    translator = Translator.from_pretrained(job["model"], **options)
+
+    def translate(count: int) -> list[str]:
+        return translator(job["lines"][:count])
 
 
 def peak() -> int | str:
@@ -29,11 +40,9 @@ def peak() -> int | str:
     return int(status.read_text().split("VmHWM:")[1].split()[0]) >> 10 if status.exists() else ""
 
 
-lines, began = job["lines"], time.perf_counter()
-translate(lines[:1])
-found = {"seconds for the first call": f"{time.perf_counter() - began:.2f}"}
-found["peak MiB after one line"] = peak()
-if len(lines) > 1:
-    translate(lines)
-    found[f"peak MiB after {len(lines)} lines at once"] = peak()
+found = []
+for count in job["counts"]:
+    began = time.perf_counter()
+    translate(count)
+    found.append((time.perf_counter() - began, peak()))
 print(json.dumps(found))

@@ -1,30 +1,34 @@
 """Time stock `generate`, CTranslate2 and our search in turn, on the same lines, beams and cores.
 
-    python examples/benchmarks/speed.py MODEL PAIRS [--to L] [--lines N] [--page FILE NAME]
+    python examples/benchmarks/speed.py MODEL PAIRS [--from L] [--to L] [--lines N] [--page FILE NAME]
 
 It prints Markdown. `--page` also writes that between `<!-- NAME -->` and `<!-- end -->` in a file.
-`--length` fixes the output's length, for the random weights that `opus_shape.py` saves.
+`--length` fixes the output's length, for the random weights that `shapes.py` saves. A language model
+is also timed in llama.cpp, if `llama-server` is on the PATH.
 """
 
 import argparse
 import json
 import logging
+import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from itertools import product
 from pathlib import Path
 
-import torch
-from contenders import OFF, THREADS, Contenders, DoNothing, Run, Settings
+from contenders import OFF, Contenders, DoNothing, Run, Settings
 
 from hf_penalty_beam import read_pairs, score
 
 STOCK, CUSTOM, OURS, PEER = "stock `generate`", "`custom_generate`", "`Translator`", "CTranslate2"
-SHORT = 8  # Words.
-TURNS = 3  # For what is compared closely. The fastest counts, since noise only adds time.
+GREEDY = "stock `generate`, greedy"
+PARTS = ("bulk", "alone", "process", "forward", "processor", "no-avx2")
+AT_ONCE = 16  # Lines, in a new process.
 
 
 def timed(run: Run, lines: Sequence[str]) -> tuple[float, list[str]]:
@@ -57,84 +61,134 @@ def in_bulk(
     systems: dict[str, Settings],
     pairs: Sequence[tuple[str, str]],
     probe: Sequence[str],
+    turns: int,
 ) -> Iterator[str]:
     lines, references = zip(*pairs, strict=True)
     orders, best = {name: ranked(settings, probe) for name, settings in systems.items()}, {}
-    # CTranslate2 takes its second turn at its second-best setting.
-    again = [name for name in systems if name.removesuffix(" int8") in (OURS, PEER)]
-    for turn, name in [*product([0], systems), *product(range(1, TURNS), again)]:
+    # The fastest turn counts, since noise only adds time. The second is at the second-best setting.
+    again = [name for name in systems if name.removesuffix(" int8") in (OURS, PEER, GREEDY)]
+    for turn, name in [*product([0], systems), *product(range(1, turns), again)]:
         setting = orders[name][turn % 2 % len(orders[name])]
         result = *timed(systems[name][setting], lines), setting
         best[name] = min(best.get(name, result), result)
 
-    title = f"{len(lines):,} lines"
+    others = {STOCK: "stock", GREEDY: "greedy", PEER: PEER}
+    others = {name: f"against {short}" for name, short in others.items() if name in best}
     yield heading(
-        title, "setting", "seconds", "against stock", f"against {PEER}", "as stock", "BLEU"
+        f"{len(lines):,} lines", "setting", "seconds", *others.values(), "as stock", "BLEU"
     )
     for name, (seconds, texts, setting) in best.items():
-        peer = best[f"{PEER} int8" if name.endswith("int8") else PEER]
-        ratios = (f"{other[0] / seconds:.2f}x" for other in (best[STOCK], peer))
+        ratios = (f"{best[peer_of(name, other)][0] / seconds:.2f}x" for other in others)
         same = sum(map(str.__eq__, texts, best[STOCK][1])) / len(lines)
         bleu = "" if field.length else f"{score(texts, references).bleu:.2f}"
         yield row(name, setting, f"{seconds:.1f}", *ratios, f"{same:.1%}", bleu)
 
-    setting = best[CUSTOM][2]
-    runs = [field.generate(field.default, some)[setting] for some in ([], [DoNothing()])]
-    turns = [[timed(run, probe)[0] for run in runs] for _ in range(TURNS)]
-    without, with_one = map(min, zip(*turns, strict=True))
+
+def peer_of(name: str, other: str) -> str:
+    return f"{PEER} int8" if other == PEER and name.endswith("int8") else other
+
+
+def with_a_processor(field: Contenders, lines: Sequence[str], turns: int) -> Iterator[str]:
+    runs = [[*field.generate(field.default, some).values()][-1] for some in ([], [DoNothing()])]
+    seconds = [[timed(run, lines)[0] for run in runs] for _ in range(turns)]
+    without, with_one = map(min, zip(*seconds, strict=True))
     yield f"\nA `LogitsProcessor` that does nothing adds {with_one / without - 1:.0%} to {CUSTOM}'s time."
 
 
-def alone(systems: dict[str, Settings], lines: Sequence[str], count: int) -> Iterator[str]:
-    seconds: dict[str, float] = {}
-    first = {name: next(iter(settings)) for name, settings in systems.items()}
-    for name in (STOCK, CUSTOM, *(PEER, OURS) * TURNS):
-        size = first[name].partition(",")[0]  # It makes no difference here, but the threads do.
-        runs = [run for key, run in systems[name].items() if key.partition(",")[0] == size]
-        fastest = min(one_by_one(run, lines[:count]) for run in runs)
-        seconds[name] = min(seconds.get(name, fastest), fastest)
-    count = len(lines[:count])
-    yield heading(f"{count} lines, one at a time", "ms a line", "against stock", f"against {PEER}")
+def alone(
+    field: Contenders, systems: dict[str, Settings], lines: Sequence[str], turns: int
+) -> Iterator[str]:
+    runs = {}
+    for name, settings in systems.items():
+        if not name.startswith(f"{OURS},"):
+            size = next(iter(settings)).partition(",")[
+                0
+            ]  # Only the threads make a difference here.
+            runs[name] = [run for key, run in settings.items() if key.partition(",")[0] == size]
+    with ExitStack() as servers:
+        if field.is_causal and field.on_cpu and shutil.which("llama-server"):
+            from llama_cpp_server import MODEL_TYPES, serving
+
+            for precision in (
+                ("F32", "Q8_0") if field.model.config.model_type in MODEL_TYPES else ()
+            ):
+                settings = servers.enter_context(serving(field, precision))
+                runs[f"llama.cpp {precision}, greedy"] = list(settings.values())
+        seconds: dict[str, float] = {}
+        again = [name for name in runs if name not in (STOCK, GREEDY, CUSTOM)]
+        for name in (*runs, *again * (turns - 1)):
+            took, fastest = min((one_by_one(run, lines), n) for n, run in enumerate(runs[name]))
+            seconds[name], runs[name] = min(seconds.get(name, took), took), [runs[name][fastest]]
+    title = f"{len(lines)} lines, one at a time"
+    yield heading(title, "ms a line", "against stock", f"against {PEER}")
     for name, own in seconds.items():
-        ratios = (f"{seconds[other] / own:.2f}x" for other in (STOCK, PEER))
-        yield row(name, f"{1000 * own / count:.0f}", *ratios)
-
-    short = [line for line in lines if len(line.split()) <= SHORT][:count] or [min(lines, key=len)]
-    torch.set_num_threads(1)
-    stock, custom = (one_by_one(systems[name][first[name]], short) for name in (STOCK, CUSTOM))
-    torch.set_num_threads(THREADS)
-    yield (
-        f"\nOn one thread, and {len(short)} lines of up to {SHORT} words one at a time, {CUSTOM} is "
-        f"{stock / custom:.2f}x as fast as stock."
-    )
+        ratios = (f"{seconds[peer_of(name, other)] / own:.2f}x" for other in (STOCK, PEER))
+        yield row(name, f"{1000 * own / len(lines):.0f}", *ratios)
 
 
-def from_the_start(field: Contenders, lines: Sequence[str]) -> Iterator[str]:
-    prompting, script = field.prompting, Path(__file__).with_name("new_process.py")
-    job = {"model": field.folder, "prefix": prompting.prefix, "generation": prompting.generation}
-    job |= {"to": field.options["target_lang"], "device": str(field.model.device)}
-
-    def process(*command: object, text: str) -> tuple[float, str]:
-        began = time.perf_counter()
-        output = subprocess.check_output(
-            [sys.executable, *map(str, command)], input=text, text=True
+def in_new_processes(
+    field: Contenders, lines: Sequence[str], systems: dict[str, dict], **environment: str
+) -> Iterator[str]:
+    counts = 1, len(lines)
+    job = {"model": field.folder, "options": field.options, "device": str(field.model.device)}
+    job |= {"is_causal": field.is_causal, "generation": field.generation | field.limits}
+    job |= {"lines": lines, "counts": counts, "profile": field.changes}
+    job["batches"] = {count: next(field.batches(lines[:count], count))[1:] for count in counts}
+    yield heading(
+        "in a new process", "seconds for the first line", "peak MiB",
+        f"then for {len(lines)} lines", "peak MiB", "against the first row",
+    )  # fmt: skip
+    first = None
+    for name, own in systems.items():
+        command = [sys.executable, Path(__file__).with_name("new_process.py")]
+        options = {"input": json.dumps(job | own), "env": os.environ | environment}
+        (one, low), (many, high) = json.loads(
+            subprocess.check_output(command, text=True, **options)
         )
-        return time.perf_counter() - began, output
+        first = first or many
+        yield row(name, f"{one:.2f}", low, f"{many:.2f}", high, f"{first / many:.2f}x")
 
-    def scripted(system: str, some: Sequence[str]) -> tuple[float, str]:
-        return process(script, system, text=json.dumps(job | {"lines": some}))
 
-    command = ["-m", "hf_penalty_beam", "translate", "--model", field.folder]
-    command += ["--to", job["to"]] if job["to"] else []
-    turns = [
-        (scripted("stock", lines[:1])[0], process(*command, text=lines[0])[0]) for _ in range(2)
-    ]
-    stock, ours = (json.loads(scripted(system, lines[:16])[1]) for system in ("stock", "ours"))
-    yield heading("in a new process", "stock", "ours")
-    whole = (f"{min(seconds):.1f}" for seconds in zip(*turns, strict=True))
-    yield row("seconds for a script, or `penalty-beam translate`, on one line", *whole)
-    for name in stock:
-        yield row(name, stock[name], ours[name])
+def systems_of(field: Contenders, through_forward: bool) -> dict[str, Settings]:
+    systems = {STOCK: field.generate()}
+    if field.is_causal:
+        systems[GREEDY] = field.generate(beams=1)
+    systems[CUSTOM] = field.generate(field.default)
+    systems[PEER] = field.ctranslate2(field.options["dtype"])
+    systems[f"{OURS}, penalties off"] = field.ours(OFF)
+    if through_forward:
+        systems[f"{OURS}, through the model's `forward`"] = field.ours_through_forward()
+    systems[OURS] = field.ours(field.default)
+    if field.on_cpu:
+        systems[f"{PEER} int8"] = field.ctranslate2("int8")
+        systems[f"{OURS} int8"] = field.ours(field.default, int8=True)
+    return systems
+
+
+def report(field: Contenders, options: argparse.Namespace) -> Iterator[str]:
+    pairs, parts = read_pairs(options.pairs)[: options.lines], options.parts
+    lines = [source for source, _ in pairs]
+    # Settings are tried on lines of middling length, which batch as the whole sorted file does.
+    start = max(0, (len(lines) - options.probe) // 3)
+    probe = sorted(lines, key=len)[start : start + options.probe]
+    systems = systems_of(field, "forward" in parts) if {"bulk", "alone"} & set(parts) else {}
+    if "bulk" in parts:
+        yield from in_bulk(field, systems, pairs, probe, options.turns)
+    if "processor" in parts:
+        yield from with_a_processor(field, probe, options.turns)
+    if "alone" in parts:
+        yield from alone(field, systems, lines[: options.singles], options.turns)
+    if "process" in parts:
+        jobs = {
+            STOCK: {"beams": 4},
+            **({GREEDY: {"beams": 1}} if field.is_causal else {}),
+            OURS: {},
+        }
+        jobs |= {f"{OURS} int8": {"int8": True}} if field.on_cpu else {}
+        yield from in_new_processes(field, lines[:AT_ONCE], jobs)
+    if "no-avx2" in parts:
+        jobs = {"no kernels": {"kernels": False}, "the default build": {}}
+        yield from in_new_processes(field, lines[:AT_ONCE], jobs, ATEN_CPU_CAPABILITY="default")
 
 
 def write(page: Path, name: str, text: str) -> None:
@@ -146,7 +200,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
     parser.add_argument("pairs")
+    parser.add_argument("--from", dest="source", default="en")
     parser.add_argument("--to")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS[:2])
+    parser.add_argument("--turns", type=int, default=2, help="of what is compared closely")
     parser.add_argument("--lines", type=int)
     parser.add_argument("--length", type=int)
     parser.add_argument("--probe", type=int, default=192, help="lines to choose batch sizes on")
@@ -160,31 +217,13 @@ def main() -> None:
     ):
         parser.error("the page has no such part")
     logging.getLogger("hf_penalty_beam").setLevel("ERROR")
-    pairs = read_pairs(options.pairs)[: options.lines]
-    lines = [source for source, _ in pairs]
-    # Settings are tried on lines of middling length, which batch as the whole sorted file does.
-    start = max(0, (len(lines) - options.probe) // 3)
-    probe = sorted(lines, key=len)[start : start + options.probe]
-
     with tempfile.TemporaryDirectory() as scratch:
         field = Contenders(
             options.model, Path(scratch), options.length, options.sizes,
-            target_lang=options.to, dtype=options.dtype,
+            source_lang=options.source, target_lang=options.to, dtype=options.dtype,
         )  # fmt: skip
-        systems = {
-            STOCK: field.generate(),
-            CUSTOM: field.generate(field.default),
-            PEER: field.ctranslate2(options.dtype),
-            f"{OURS}, penalties off": field.ours(OFF),
-            OURS: field.ours(field.default),
-        }
-        if field.on_cpu:
-            systems[f"{PEER} int8"] = field.ctranslate2("int8")
-            systems[f"{OURS} int8"] = field.ours(field.default, int8=True)
-        parts = [in_bulk(field, systems, pairs, probe), alone(systems, lines, options.singles)]
-        parts += [] if options.length else [from_the_start(field, lines)]
         printed = []
-        for line in (line for part in parts for line in part):
+        for line in report(field, options):
             print(line, flush=True)
             printed.append(line)
     if options.page:
