@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from threading import Event
 from typing import Any
 
 import torch
@@ -14,7 +13,7 @@ from ..base.errors import PenaltyBeamError
 from ..models.heads import alignment_heads
 from ..models.prompts import Prompting
 from ..models.vocabulary import vocabulary_of
-from ..runtime.batches import by_length, padded, run_in_order, workers_for
+from ..runtime.batches import Pause, by_length, no_pause, padded, run_in_order, workers_for
 from ..runtime.networks import suits_workers
 from ..scorers.request import Request
 from ..scorers.source import Source
@@ -45,10 +44,13 @@ class Batcher:
             raise PenaltyBeamError("Plain search and sampling follow no `scorers` and no memory.")
 
     def search(
-        self, requests: Sequence[Request], done: Callable[[int], None] = lambda _: None
+        self,
+        requests: Sequence[Request],
+        done: Callable[[int], None] = lambda _: None,
+        pause: Pause = no_pause,
     ) -> list[list[Hypothesis]]:
         """Each request's hypotheses, best first. `done` hears how many requests each batch had."""
-        return self.attending(any(map(_needs_alignment, requests)))._search(requests, done)
+        return self.attending(any(map(_needs_alignment, requests)))._search(requests, done, pause)
 
     def attending(self, aligned: bool) -> "Batcher":
         """With each model's alignment heads, if the steering or an `aligned` output needs them."""
@@ -58,14 +60,14 @@ class Batcher:
         return replace(self, steering=self.steering.with_heads(find, aligned))
 
     def _search(
-        self, requests: Sequence[Request], done: Callable[[int], None]
+        self, requests: Sequence[Request], done: Callable[[int], None], pause: Pause
     ) -> list[list[Hypothesis]]:
         device, networks = self.model.device, self.steering.networks
         tokens, rows, memory = _CPU_BATCH if device.type == "cpu" else _GPU_BATCH
         if device.type == "cpu":
             rows = min(rows, max(128, _CPU_SCORES // len(self.prompting.tokenizer)))
         tokens = min(tokens, self.prompting.family.batch_tokens(self.model, memory) or tokens)
-        parallel = suits_workers(networks, device)
+        parallel = len(requests) > 1 and suits_workers(networks, device)
         batches = by_length(
             [len(request.ids) for request in requests],
             self.batch_tokens or tokens // self.beams,
@@ -78,17 +80,17 @@ class Batcher:
         vocabulary = vocabulary_of(self.prompting.tokenizer)
 
         @torch.inference_mode()
-        def work(batch: list[int], cancelled: Event) -> list[list[Hypothesis]]:
+        def work(batch: list[int], pause: Pause) -> list[list[Hypothesis]]:
             some, most = [requests[n] for n in batch], [limits[n] for n in batch]
             ids, mask = padded([request.ids for request in some], self.prompting.pad, device)
             source = Source(vocabulary, ids, some, prior, self.prompting.ends)
-            found = (self._ours if networks else self._stock)(source, mask, most, cancelled)
+            found = (self._ours if networks else self._stock)(source, mask, most, pause)
             for hypotheses, limit in zip(found, most, strict=True):
                 for hypothesis in hypotheses:
                     hypothesis.is_cut = len(hypothesis.tokens) > limit
             return found
 
-        return run_in_order(batches, work, parallel, done)
+        return run_in_order(batches, work, parallel, done, pause)
 
     def _limits(self, requests: Sequence[Request]) -> list[int]:
         """The most tokens that each may generate. `max_length` counts the start token, and no prompt."""
@@ -122,7 +124,7 @@ class Batcher:
         }
 
     def _ours(
-        self, source: Source, mask: Tensor, limits: list[int], cancelled: Event
+        self, source: Source, mask: Tensor, limits: list[int], pause: Pause
     ) -> list[list[Hypothesis]]:
         family, ids, arguments = self.prompting.family, source.ids, self._arguments(limits)
         prompt = family.continued(family.for_generate(ids, mask)[0])
@@ -136,12 +138,12 @@ class Batcher:
             ids.new_full((len(ids), 1), start),
             settings,
             aligned,
-            cancelled,
+            pause,
             limits=uneven,
         )[0]
 
     def _stock(
-        self, source: Source, mask: Tensor, limits: list[int], _: Event
+        self, source: Source, mask: Tensor, limits: list[int], _: Pause
     ) -> list[list[Hypothesis]]:
         prompting, arguments = self.prompting, self._arguments(limits)
         ids, mask = prompting.family.for_generate(source.ids, mask)

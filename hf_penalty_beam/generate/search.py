@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Sequence
 from functools import partial
-from threading import Event
 from typing import Any
 
 import torch
@@ -21,7 +20,7 @@ from ..models.prompts import Prompting
 from ..models.recorder import Heads, attention_heads
 from ..models.vocabulary import vocabulary_of
 from ..profile.settings import ProfileLike, resolve_profile
-from ..runtime.batches import for_cores, run_in_order
+from ..runtime.batches import Pause, for_cores, no_pause, run_in_order
 from ..runtime.networks import read_network, suits_workers
 from ..scorers.request import Request
 from ..scorers.source import Scorer, Source
@@ -117,12 +116,12 @@ class PenaltyBeamSearch:
             limits = family.limits(model, source.languages[0], list(sizes))
 
         @torch.inference_mode()
-        def work(rows: list[int], cancelled: Event) -> list[list[Hypothesis]]:
+        def work(rows: list[int], pause: Pause) -> list[list[Hypothesis]]:
             # Some processors prepare themselves in their first call.
             own = copy.deepcopy(settings) if len(rows) < len(begun) else settings
             found, search = steering.search(
                 *(source.select(rows), mask[rows], begun[rows], own),
-                cancelled=cancelled,
+                pause=pause,
                 encoded=None if encoded is None else encoded[rows],
                 limits=limits and [limits[row] for row in rows],
             )
@@ -132,7 +131,7 @@ class PenaltyBeamSearch:
         if suits_workers(networks, mask.device) and not settings.keeps_rows:
             found = run_in_order(for_cores(len(begun)), work, parallel=True)
         else:
-            found = work(list(range(len(begun))), Event())
+            found = work(list(range(len(begun))), no_pause)
         if prompt is not None:
             _continue(prompt, found, source if self.profile.steers else None)
         kinds = _WITH_ENCODER if prompt is None else _WITHOUT_ENCODER

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import zip_longest
-from threading import Event
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from ..models.family import Languages
 from ..models.heads import last_layer
 from ..models.recorder import Heads
 from ..profile.settings import Profile
+from ..runtime.batches import Pause, no_pause
 from ..runtime.decoder import Alignment, Decoder, Ensemble, Network
 from ..scorers.ending import OneEnd, WholeCharacters
 from ..scorers.prior import LengthPrior
@@ -121,7 +121,7 @@ class Steering:
         prompt: Tensor,
         settings: GenerationSettings,
         aligned: bool = False,
-        cancelled: Event | None = None,
+        pause: Pause = no_pause,
         encoded: Tensor | None = None,
         limits: Sequence[int] | None = None,
     ) -> tuple[list[list[Hypothesis]], Search]:
@@ -136,7 +136,7 @@ class Steering:
         options = options._replace(limits=None if limits is None else np.array(limits))
         exact = self._exact_logits(settings, options, source.vocabulary.size)
         search = Search(self.start(source, mask, exact, encoded), prompt, settings, options)
-        search.run(cancelled)
+        search.run(pause)
         found = search.finished.hypotheses(aligned)
         if not all(found):
             raise PenaltyBeamError("No hypothesis finished: every token was ruled out, or is NaN.")

@@ -27,7 +27,7 @@ class Fragments(NamedTuple):
             if ends[0] is None:
                 fits[token] = [end is not None for end in ends]
         may_follow = torch.tensor(list(fits.values()), dtype=torch.bool).view(-1, len(after)).T
-        return cls(torch.tensor(list(fits), dtype=torch.long), may_follow, after)
+        return cls(torch.tensor(list(fits), dtype=torch.long), may_follow.contiguous(), after)
 
     def to(self, device: torch.device) -> "Fragments":
         return Fragments(*(part.to(device) for part in self))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from functools import cache
 from threading import Barrier, Event, local
 from typing import TypeVar
@@ -11,13 +11,19 @@ import torch
 from torch import Tensor
 
 Result = TypeVar("Result")
-Work = Callable[[list[int], Event], list[Result]]
+Pause = Callable[[], None]  # Called between a search's steps. It may raise, to end the search.
+Work = Callable[[list[int], Pause], list[Result]]
 
 # More threads than this mostly wait for Python's lock.
 _MOST_WORKERS = 4
 _FEWEST_SENTENCES = 4
 _STEP = 4  # Apart from its rows, a step costs about as much as this many sentences do.
+_SECONDS_BETWEEN_PAUSES = 0.05
 _worker = local()
+
+
+def no_pause() -> None:
+    pass
 
 
 @cache
@@ -78,22 +84,23 @@ def run_in_order(
     work: Work[Result],
     parallel: bool,
     done: Callable[[int], None] = lambda _: None,
+    pause: Pause = no_pause,
 ) -> list[Result]:
     """The results in the order of their indices. `done` hears how many each batch had."""
     found: dict[int, Result] = {}
-    for batch, results in run_batches(batches, work, parallel):
+    for batch, results in run_batches(batches, work, parallel, pause):
         found.update(zip(batch, results, strict=True))
         done(len(batch))
     return [found[index] for index in sorted(found)]
 
 
 def run_batches(
-    batches: list[list[int]], work: Work[Result], parallel: bool
+    batches: list[list[int]], work: Work[Result], parallel: bool, pause: Pause = no_pause
 ) -> Iterator[tuple[list[int], list[Result]]]:
     """Each batch with its results, as they finish.
 
     A decoder step is many small operations, which cores share badly. So with `parallel`, each
-    worker takes whole batches and a share of torch's threads.
+    worker takes whole batches and a share of torch's threads. Only the caller's thread calls `pause`.
     """
     threads, cancelled = torch.get_num_threads(), Event()
     workers = workers_for(len(batches)) if parallel else 1
@@ -102,7 +109,7 @@ def run_batches(
         for batch in batches:
             while batch:
                 try:
-                    results = work(batch[:size], cancelled)
+                    results = work(batch[:size], pause)
                 except torch.OutOfMemoryError:
                     if min(size, len(batch)) == 1:
                         raise
@@ -113,6 +120,10 @@ def run_batches(
         return
 
     ready, ended = Barrier(workers), list[Future[list[Result]]]()
+
+    def end_if_cancelled() -> None:
+        if cancelled.is_set():
+            raise CancelledError
 
     def take_share() -> None:
         torch.get_num_threads()  # A thread's first call would undo the setting.
@@ -125,11 +136,13 @@ def run_batches(
             for started in [pool.submit(take_share) for _ in range(workers)]:
                 started.result()
             torch.set_num_threads(threads)  # The workers also set the default for new threads.
-            jobs = {pool.submit(work, batch, cancelled): batch for batch in batches}
+            jobs = {pool.submit(work, batch, end_if_cancelled): batch for batch in batches}
             for job in jobs:
                 job.add_done_callback(ended.append)
-            for job in as_completed(jobs):
-                yield jobs[job], job.result()
+            while jobs:
+                for job in wait(jobs, _SECONDS_BETWEEN_PAUSES, FIRST_COMPLETED).done:
+                    yield jobs.pop(job), job.result()
+                pause()
         finally:
             cancelled.set()
             ready.abort()

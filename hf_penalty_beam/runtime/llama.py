@@ -3,7 +3,7 @@
 from typing import Any
 
 from .lean import LeanNetwork
-from .stack import Attention, Layer, Linear, Norm, Rotary, Stack
+from .stack import Attention, Layer, Linear, Norm, Rotary, Stack, SummedEmbedding
 
 MODEL_TYPES = ("llama", "mistral", "qwen2", "qwen3", "hunyuan_v1_dense")
 
@@ -21,7 +21,7 @@ def read(model: Any) -> LeanNetwork | None:
         return None
     is_hunyuan = config.model_type == "hunyuan_v1_dense"
     decoder = Stack(
-        embed=lambda ids, _: body.embed_tokens(ids),
+        embed=SummedEmbedding(body.embed_tokens.weight),
         layers=[_layer(layer, is_hunyuan) for layer in body.layers[: config.num_hidden_layers]],
         heads=config.num_attention_heads,
         scale=body.layers[0].self_attn.scaling,

@@ -25,10 +25,12 @@ class Linear(NamedTuple):
 @dataclass(frozen=True)
 class SummedEmbedding:
     tokens: Tensor
-    positions: Tensor
-    scale: float
+    positions: Tensor | None = None
+    scale: float = 1
 
     def __call__(self, ids: Tensor, position: int) -> Tensor:
+        if self.positions is None:
+            return nn.functional.embedding(ids, self.tokens)
         places = self.positions.narrow(0, position, ids.shape[1])
         return torch.add(places, nn.functional.embedding(ids, self.tokens), alpha=self.scale)
 

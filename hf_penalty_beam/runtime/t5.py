@@ -4,7 +4,7 @@ from typing import Any
 
 from ..models import t5
 from .lean import LeanNetwork
-from .stack import Attention, Layer, Linear, Norm, Stack
+from .stack import Attention, Layer, Linear, Norm, Stack, SummedEmbedding
 
 MODEL_TYPES = t5.PLAIN_TYPES
 
@@ -24,7 +24,7 @@ def read(model: Any) -> LeanNetwork:
 def _stack(module: Any, config: Any, decodes: bool) -> Stack:
     first = module.block[0].layer[0].SelfAttention
     return Stack(
-        embed=lambda ids, _: module.embed_tokens(ids),
+        embed=SummedEmbedding(module.embed_tokens.weight),
         layers=[_layer(list(block.layer), config.is_gated_act, decodes) for block in module.block],
         heads=config.num_heads,
         scale=1.0,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from ..search.state import Beams, Charge
+from .compiled import for_kernels
 from .source import Source
 
 
@@ -26,11 +27,17 @@ class OneEnd:
         heirs = ends | {token: eos if stem is None else stem for token, stem in breaks.items()}
         places = {heir: place for place, heir in enumerate(dict.fromkeys(heirs.values()))}
         heirs |= {heir: heir for heir in places}
-        tokens, heir_tokens = (source.ids.new_tensor(list(some)) for some in (heirs, places))
-        heir_places = tokens.new_tensor([places[heir] for heir in heirs.values()])
-        is_break = tokens.new_tensor([token in breaks for token in heirs]).bool()
+        rows = [(token, places[heir], token in breaks) for token, heir in heirs.items()]
+        moves, heir_tokens = (
+            source.ids.new_tensor(rows).T.contiguous(),
+            source.ids.new_tensor([*places]),
+        )
+        tokens, heir_places, is_break = moves[0], moves[1], moves[2].bool()
+        last = max(heirs)
 
         def charge(beams: Beams, scores: Tensor) -> None:
+            if last < scores.shape[2] and (step := for_kernels(source, beams, scores)):
+                return step.merge_ends(moves, heir_tokens, len(ends))
             own = scores.index_select(2, tokens).float()
             # Line breaks before the translation end nothing.
             stays = is_break & (table.widths(beams.tokens).sum(2, keepdim=True) == 0)
@@ -53,10 +60,12 @@ class WholeCharacters:
         fragments = source.vocabulary.target.fragments.to(source.ids.device)
 
         def charge(beams: Beams, scores: Tensor) -> None:
+            is_known = fragments.lacking_after.shape[1] <= scores.shape[2]
+            if is_known and (step := for_kernels(source, beams, scores)):
+                return step.keep_characters_whole(*fragments)
             lacking = fragments.lacking(beams.tokens)
             kept = scores.index_select(2, fragments.continuing)
-            if lacking.any():
-                scores[lacking > 0] = -math.inf
+            scores.masked_fill_(lacking[..., None] > 0, -math.inf)
             kept.masked_fill_(~fragments.may_follow[lacking], -math.inf)
             scores.index_copy_(2, fragments.continuing, kept)
 

@@ -7,8 +7,7 @@ Shapes: S unfinished sentences, B beams, K candidates, T tokens, V vocabulary.
 """
 
 import math
-from concurrent.futures import CancelledError
-from threading import Event
+from collections.abc import Callable
 
 import numpy as np
 from torch import Tensor
@@ -54,10 +53,10 @@ class Search:
             decoder.step(self.beams.tokens[..., position])
         self._skip()
 
-    def run(self, cancelled: Event | None = None) -> None:
+    def run(self, pause: Callable[[], None] = lambda: None) -> None:
+        """`pause` is called between steps, and may raise to end the search."""
         while self.tokens.shape[2] < self.settings.max_length and self.step():
-            if cancelled is not None and cancelled.is_set():
-                raise CancelledError
+            pause()
 
     def step(self) -> bool:
         """Whether any sentence goes on."""

@@ -82,7 +82,9 @@ class Decoding:
             done(count / len(distinct))
             self.pause()
 
-        searched = self._batcher_for(requests).search(list(distinct.values()), after_batch)
+        searched = self._batcher_for(requests).search(
+            list(distinct.values()), after_batch, self.pause
+        )
         found, lists = dict(zip(distinct, searched, strict=True)), []
         for key, request in zip(keys, requests, strict=True):
             lists.append(self._soundest(request, found[key]))

@@ -328,7 +328,7 @@ class Translator:
         """Translations with scores and flags, in order, reading `texts` a chunk at a time.
 
         With a `format`, such as `markdown`, each text is a document. Each result has up to this many
-        `alternatives`, and with `explain`, token scores. `pause` is called between batches, and may
+        `alternatives`, and with `explain`, token scores. `pause` is called between steps, and may
         translate other texts. `options` are those of `variant`, for this call.
         """
         if alternatives < 0:

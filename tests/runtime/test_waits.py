@@ -5,9 +5,11 @@ from collections import Counter
 import pytest
 import torch
 import toy
+import toy_lm
 from torch.overrides import TorchFunctionMode
 
-from hf_penalty_beam import PenaltyBeamSearch
+from hf_penalty_beam import PenaltyBeamSearch, Translator
+from hf_penalty_beam.runtime.batches import padded
 from hf_penalty_beam.search.beam import Search
 
 # Each of these reads a result, or sends data from the host, and so waits for the device.
@@ -15,6 +17,7 @@ WAITS = {
     "tolist", "item", "numpy", "cpu", "__bool__", "__int__", "__float__", "__index__", "nonzero",
     "masked_select", "unique", "new_tensor", "as_tensor", "to the device",
 }  # fmt: skip
+PAIR = {"source_lang": "en", "target_lang": "zh"}
 NOT_ON_MPS = {"take", "double", "float64"}
 
 
@@ -42,9 +45,20 @@ class Device(TorchFunctionMode):
 def calls_by_step(load, monkeypatch):
     def calls_by_step(family, sources, **options):
         (model, tokenizer), device, steps = load(family), Device(), []
-        batch = tokenizer(sources, padding=True, return_tensors="pt")
-        search = PenaltyBeamSearch(tokenizer, source_lang="en", target_lang="zh")
-        options |= {"num_beams": 4, "max_length": 16, "custom_generate": search}
+        prompt = None if model.config.is_encoder_decoder else toy_lm.PROMPT
+        translator = Translator(model, tokenizer, prompt=prompt, **PAIR)
+        ids, mask = padded(
+            translator.prompting.encode(sources), translator.prompting.pad, model.device
+        )
+        ids, mask = translator.prompting.family.for_generate(ids, mask)
+        batch = {"input_ids": ids, "attention_mask": mask}
+        search = PenaltyBeamSearch(tokenizer, prompt=prompt, **PAIR)
+        options |= {
+            "num_beams": 4,
+            "max_new_tokens": 15,
+            "do_sample": False,
+            "custom_generate": search,
+        }
         expected, step = model.generate(**batch, **options), Search.step
 
         def counted(self):
@@ -62,7 +76,7 @@ def calls_by_step(load, monkeypatch):
     return calls_by_step
 
 
-@pytest.mark.parametrize("family", ["trained", "t5"])
+@pytest.mark.parametrize("family", ["trained", "t5", "llama", "hunyuan", "trained-lm"])
 def test_a_step_waits_for_the_device_once(calls_by_step, family):
     steps = calls_by_step(family, toy.SOURCES, suppress_tokens=list(range(20, 30)))
     assert NOT_ON_MPS.isdisjoint(name for calls in steps for name in calls)

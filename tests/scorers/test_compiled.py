@@ -10,6 +10,9 @@ from hf_penalty_beam.generate.reading import read_source
 from hf_penalty_beam.models.family import Languages
 from hf_penalty_beam.runtime.cpu.library import kernels
 from hf_penalty_beam.scorers.compiled import for_kernels
+from hf_penalty_beam.scorers.ending import OneEnd, WholeCharacters
+from hf_penalty_beam.scorers.request import Request
+from hf_penalty_beam.scorers.source import Source
 from hf_penalty_beam.search.state import Beams
 
 pytestmark = pytest.mark.skipif(kernels() is None, reason="needs the kernels")
@@ -44,3 +47,23 @@ def test_kernels_charge_what_torch_does(load, formula, watched, seed):
         torch.testing.assert_close(*after, atol=1e-3, rtol=1e-4)
         charged += (after[0] < before - 0.1).sum()
     assert charged > 20
+
+
+@pytest.mark.parametrize("scorer", [OneEnd(True), OneEnd(False), WholeCharacters()])
+def test_kernels_end_as_torch_does(lm_translator, scorer):
+    prompting = lm_translator.prompting
+    source = Source.of(prompting, Request.of(prompting, ["cat.", "dog."]), torch.device("cpu"))
+    table, charge = source.vocabulary.target, scorer.bind(source)
+    torch.manual_seed(0)
+    pieces = (b"\n", b"a", b"\xe7", b"\x8c", b"\xf0")
+    letters = torch.tensor([table.pieces.index(piece) for piece in pieces])
+    for length in range(1, 6):
+        beams = Beams(letters[torch.randint(5, (2, 40, length))], torch.arange(2))
+        before = torch.randn(2, 40, len(table.pieces))
+        before[0, :5, [source.vocabulary.eos, *source.ends]] = -torch.inf  # As a least length does.
+        compiled, plain = before.clone(), before.double()
+        assert for_kernels(source, beams, compiled)
+        charge(beams, compiled)
+        charge(beams, plain)
+        torch.testing.assert_close(compiled, plain.float())
+        assert not compiled.equal(before)

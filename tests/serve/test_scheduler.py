@@ -54,7 +54,7 @@ def test_a_short_request_passes_one_long_text(submit, held, translator):
         short.add_done_callback(lambda _: done.append(held.pauses))
     assert texts(large) == [translator(" ".join(MANY))]
     assert texts(short) == ["小狗。"]
-    assert done[0] <= 3 < held.pauses
+    assert done[0] <= 6 < held.pauses  # The short one pauses after its own few steps too.
 
 
 @pytest.mark.parametrize(
@@ -95,4 +95,4 @@ def test_a_cancelled_request_is_dropped(submit, held, large):
         future.cancel()
     assert texts(submit("dog.")) == ["小狗。"]
     assert len(held.calls) == 2
-    assert held.pauses <= 3
+    assert held.pauses <= 6  # Those of the short one, and the first of the large one.

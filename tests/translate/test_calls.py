@@ -131,8 +131,9 @@ def test_an_exact_match_is_checked_and_names_its_pair(translator):
     assert (right.flags, right.risk, right.matches) == ((), 0, (("red bird.", "红色飞鸟。"),))
 
 
-def test_a_pause_comes_between_batches_and_apart_from_progress(translator):
+def test_a_pause_comes_between_steps_and_apart_from_progress(translator):
     events, texts = [], [source for source, _ in toy.pairs(6)]
     hooks = {"pause": lambda: events.append(translator("dog.")), "batch_tokens": 1}
     assert translator(texts, events.append, **hooks) == translator(texts)
-    assert events[:12] == [pytest.approx(1), "小狗。"] * 6
+    assert [one for one in events if one != "小狗。"] == [pytest.approx(1)] * 6
+    assert events[:2] == ["小狗。"] * 2  # Before the first batch has ended.

@@ -43,3 +43,15 @@ void correct(const Linear *linear, const float *x, const Index *outputs, Index c
 INLINE void multiply(const Linear *linear, const float *x, Index rows, Target out) {
     (linear->levels ? multiply_levels : multiply_floats)(linear, x, rows, out);
 }
+
+// What scorers read and change at a step.
+typedef struct {
+    const Index *tokens, *sentences;  // (rows, length), and (rows / beams): each one's source.
+    const float *widths, *digits;     // By token.
+    float *scores;                    // (rows, size)
+    Index rows, beams, length, size, known_tokens, source_length;
+} Beams;
+
+INLINE float of_token(const float *table, const Beams *beams, Index token) {
+    return (uint64_t)token < (uint64_t)beams->known_tokens ? table[token] : 0;
+}

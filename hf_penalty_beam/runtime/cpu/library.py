@@ -79,6 +79,8 @@ _ARGUMENTS = {
     "top_k": "pnnnpnnppt",
     "charge_ends": "pppppnfff",
     "charge_repeats": "ppppppnnff",
+    "merge_ends": "ppnpnn",
+    "keep_characters_whole": "pppnpn",
 }
 
 

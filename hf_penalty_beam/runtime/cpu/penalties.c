@@ -2,17 +2,6 @@
 // `scorers/`, with the code that other devices run, and a test holds the two equal.
 #include "kernels.h"
 
-typedef struct {
-    const Index *tokens, *sentences;  // (rows, length), and (rows / beams): each one's source.
-    const float *widths, *digits;     // By token.
-    float *scores;                    // (rows, size)
-    Index rows, beams, length, size, known_tokens, source_length;
-} Beams;
-
-INLINE float of_token(const float *table, const Beams *beams, Index token) {
-    return (uint64_t)token < (uint64_t)beams->known_tokens ? table[token] : 0;
-}
-
 static float omission(const float *coverage, const float *widths, Index length, const float *limits) {
     float all = 0, on_text = 0, lacking = 0, width = 0;
     for (Index i = 0; i < length; i++) all += coverage[i], on_text += coverage[i] * (widths[i] > 0);

@@ -1,4 +1,4 @@
-"""The kernels of the two default penalties, whose formulas are in `scorers/`.
+"""The kernels of the default scorers, whose formulas are in `scorers/`.
 
 Shapes: S unfinished sentences, B beams, T tokens, V vocabulary, R sources, N source tokens.
 """
@@ -15,7 +15,7 @@ from .library import address, call, suits_kernels
 
 
 class PenaltyStep(NamedTuple):
-    """What both penalties read at a step. They change `scores` in place."""
+    """What they read at a step. They change `scores` in place."""
 
     tokens: Tensor  # (S, B, T)
     sentences: Tensor  # (S,): each one's source.
@@ -78,9 +78,24 @@ class PenaltyStep(NamedTuple):
         call("charge_repeats", self._beams(columns), *pointers, *tables, *limits)
         return later
 
+    def merge_ends(self, moves: Tensor, heirs: Tensor, ends: int) -> None:
+        """`moves` is (3, K): tokens below V, their heirs' places in `heirs`, and which are breaks."""
+        count, places = moves.shape[1], heirs.shape[0]
+        table = address(moves, 3, count, dtype=torch.long)
+        tokens = address(heirs, places, dtype=torch.long)
+        call("merge_ends", self._beams(0), table, count, tokens, places, ends)
+
+    def keep_characters_whole(self, continuing: Tensor, may_follow: Tensor, after: Tensor) -> None:
+        """With the tables of `Fragments`, whose tokens are below V."""
+        count, known = continuing.shape[0], after.shape[1]
+        tokens = address(continuing, count, dtype=torch.long)
+        fits = address(may_follow, 4, count, dtype=torch.bool)
+        lacking = address(after, 4, known, dtype=torch.long)
+        call("keep_characters_whole", self._beams(0), tokens, fits, count, lacking, known)
+
     def _beams(self, columns: int) -> object:
         (sentences, beams, length), size = self.tokens.shape, self.scores.shape[2]
-        known = len(self.byte_lengths)
+        known = self.byte_lengths.shape[0]
         return byref(
             library.Beams(
                 address(self.tokens, sentences, beams, length, dtype=torch.long),

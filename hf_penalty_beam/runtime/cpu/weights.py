@@ -106,8 +106,8 @@ class Layers(Weights):
         self.row_widths = 2 * self.keys, self.width + max(widest, self.inner)
         self.tables = None
         if isinstance(own := stack.embed, SummedEmbedding) and own.tokens.dtype == torch.float32:
-            tokens, positions = (x.float().numpy(force=True) for x in (own.tokens, own.positions))
-            self.tables = tokens, positions, own.scale
+            positions = None if own.positions is None else own.positions.numpy(force=True)
+            self.tables = own.tokens.numpy(force=True), positions, own.scale
         layers = (library.Layer * self.depth)(*map(self._layer, stack.layers))
         order = stack.norm_first, bool(stack.rotary and stack.rotary.comes_first)
         last = self._norm(stack.final_norm, self.width)
@@ -120,6 +120,8 @@ class Layers(Weights):
         if self.tables is None:
             return self.stack.embed(torch.from_numpy(ids), position).float().numpy(force=True)
         tokens, positions, scale = self.tables
+        if positions is None:
+            return tokens.take(ids, 0)
         return tokens.take(ids, 0) * scale + positions.take(
             range(position, position + ids.shape[1]), 0
         )
