@@ -140,10 +140,6 @@ def resolve_glossary(
     return Glossary(entries, "The list of glossaries") if entries else None
 
 
-def is_used(term: Phrase, translation: str) -> bool:
-    return are_followed([term], translation)
-
-
 def are_followed(terms: Sequence[Phrase], translation: str) -> bool:
     """Whether it has a rendering of each term, perhaps inflected or in a compound, and no forbidden one."""
     text = rest = fold(translation)

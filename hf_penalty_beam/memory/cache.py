@@ -4,20 +4,18 @@ An entry is one safetensors file. One that is damaged, or of an unknown format, 
 """
 
 import logging
-import os
 import zlib
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-import platformdirs
 import safetensors
 import safetensors.numpy
 from filelock import FileLock
 from numpy.typing import NDArray
 
-from ..base.files import Location, remove_drafts, replacing
+from ..base.files import Location, cache_folder, remove_drafts, replacing
 
 logger = logging.getLogger(__name__)
 
@@ -28,8 +26,7 @@ _MOST_ENTRIES = 8
 
 
 def default_folder() -> Path:
-    root = os.environ.get("PENALTY_BEAM_CACHE") or platformdirs.user_cache_dir("hf-penalty-beam")
-    return Path(root, "memories")
+    return cache_folder() / "memories"
 
 
 def cached(folder: Location, key: str, prepare: Callable[[], Arrays]) -> Arrays:

@@ -1,6 +1,6 @@
 """Look-ups in a prepared memory, and the scorer that they make of it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,15 +16,15 @@ from ..scorers.request import Request
 from ..scorers.source import Source
 from ..search.hypothesis import Hypothesis
 from ..search.state import Beams, Charge
+from ..text.masking import NAME
 from ..text.message import Message
+from .adapting import figures
 from .exact import Match, find_exact
+from .meaning import Guard, Search
 from .prepared import FuzzyMatch, Prepared, text_ids
 from .votes import Votes
 
-Search = Callable[[Sequence[Request], Progress], list[list[Hypothesis]]]
-
 _MATCHES = 16
-_CLOSE = 0.4  # A match of less similarity lends words, not its sentence.
 _QTABLE_WEIGHT = 0.8
 # The Q-table fades out for a source that is foreign to the memory, unless it has a fuzzy match.
 _NOVELTY, _SIMILARITY = (0.08, 0.22), (0.25, 0.45)
@@ -56,20 +56,25 @@ class Lookup:
         self, requests: Sequence[Request], search: Search, done: Progress
     ) -> tuple[list[Request], list[list[Hypothesis]]]:
         """The requests with their fuzzy matches, and their hypotheses. `search` has this as a scorer."""
-        table = vocabulary_of(self.prompting.tokenizer).source
-        requests = [
-            replace(one, matches=() if one.unaided else tuple(self.fuzzy(text_ids(one, table))))
-            for one in requests
-        ]
-        return requests, search(requests, done)
+        requests = [replace(one, matches=self._matches(one)) for one in requests]
+        return Guard(self.model, vocabulary_of(self.prompting.tokenizer), search).decode(
+            requests, done
+        )
+
+    def _matches(self, request: Request) -> tuple[FuzzyMatch, ...]:
+        vocabulary, numbers = vocabulary_of(self.prompting.tokenizer), _figures(request.text)
+
+        def is_usable(match: FuzzyMatch) -> bool:
+            """A figure of the target's own, as in `5 miles (8 km)`, goes with the old number only."""
+            old = _figures(vocabulary.source.join(match.source.tolist()))
+            return old <= numbers or _figures(vocabulary.target.join(match.target.tolist())) <= old
+
+        found = () if request.unaided else self.fuzzy(text_ids(request, vocabulary.source))
+        return tuple(filter(is_usable, found))
 
     def steering(self, request: Request) -> list[Pair]:
         """The stored pairs that steered a decoded request most, best first."""
-        close = [match for match in request.matches if match.similarity >= _CLOSE]
-        return list(dict.fromkeys(match.pair for match in close if match.pair))
-
-    def similarity(self, spelling: str) -> float:
-        return 0.0
+        return list(dict.fromkeys(one.pair for one in request.matches if one.steers and one.pair))
 
     def bind(self, source: Source) -> Charge:
         found = [() if one.unaided else one.matches for one in source.requests]
@@ -89,3 +94,7 @@ class Lookup:
                 one(beams, scores)
 
         return charge
+
+
+def _figures(text: str) -> set[str]:
+    return set(figures(NAME.sub("", text)))

@@ -13,19 +13,35 @@ from .cache import Arrays
 from .exact import ExactIndex
 from .fuzzy import FuzzyIndex, Ids, Rows
 
+_STEERING = 0.4
+_ROWS = "sources", "postings"
+
 
 class FuzzyMatch(NamedTuple):
     similarity: float
     source: Ids  # Its text alone.
     target: Ids  # From the start token to the end token.
     pair: Pair | None = None  # The stored pair that it is a segment of.
-    # What is added to the exponent of each vote, for all of `target` but the start token.
-    discounts: np.ndarray | None = None
+    # These two are for `meaning.py`.
+    changes: Sequence[
+        range
+    ] = ()  # The new source's ids that differ, if they are few. One may be empty.
+    shifts: np.ndarray | None = None  # For each token of `target` but the start token.
+
+    @property
+    def steers(self) -> bool:
+        """Whether it is like enough to lend its sentence, and not only a word or two."""
+        return self.similarity >= _STEERING or bool(self.changes)
+
+
+def text_places(request: Request, table: TokenTable) -> list[int]:
+    """Where its ids are neither the prompt nor special tokens."""
+    last = len(table.texts) - 1
+    return [at for at in request.span if table.texts[min(request.ids[at], last)]]
 
 
 def text_ids(request: Request, table: TokenTable) -> list[int]:
-    """Without the prompt and special tokens."""
-    return [request.ids[at] for at in request.span if table.join([request.ids[at]])]
+    return [request.ids[at] for at in text_places(request, table)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +82,3 @@ class Prepared:
         )
         owners = arrays.get("targets.owners")  # The format lets an entry leave them out.
         return cls(pairs, exact, FuzzyIndex(sources, postings), targets, owners)
-
-
-_ROWS = "sources", "postings"

@@ -3,7 +3,8 @@
 Each token of a match's target votes for itself with `exp(w · x)`, and a token's score gains
 `log(1 + its votes)`. `x` holds the match's similarity, the share of the decoder's attention that lies
 on tokens and on bigrams of the match's source, and the token's surprisal. `w` depends on the run:
-how many of the tokens before it the beam has just written.
+how many of the tokens before it the beam has just written. A token that the new source makes less
+likely than the stored one does has a negative shift, which is added to the exponent.
 
 Shapes: S sentences, B beams, N source tokens, K matches, M tokens of their targets, U distinct ones.
 """
@@ -31,6 +32,7 @@ WEIGHTS = (
     (-1.7, 2.3, 0.5, 2.8, 0.56),
 )
 _MOST_SURPRISAL = 20.0
+_SHIFT_WEIGHT, _SHIFT_NOISE = 2.0, 0.5
 
 
 class Votes:
@@ -51,12 +53,7 @@ class Votes:
             used = slice(sum(sizes))
             before[row, used] = np.concatenate([match.target[:-1] for match in some])
             owners[row, used] = np.repeat(np.arange(len(some)), sizes)
-            discounts[row, 0, used] = np.concatenate(
-                [
-                    np.zeros(n) if m.discounts is None else m.discounts
-                    for m, n in zip(some, sizes, strict=True)
-                ]
-            )
+            discounts[row, 0, used] = np.concatenate(list(map(_discounts, some)))
             tokens = np.concatenate([match.target[1:] for match in some])
             distinct, slots[row, used] = np.unique(tokens, return_inverse=True)
             candidates[row, : len(distinct)] = distinct
@@ -111,6 +108,12 @@ class Votes:
             slots,
             torch.stack(parts, 3),
         )
+
+
+def _discounts(match: FuzzyMatch) -> np.ndarray:
+    if match.shifts is None:
+        return np.zeros(len(match.target) - 1)
+    return _SHIFT_WEIGHT * np.minimum(0, match.shifts + _SHIFT_NOISE)
 
 
 def _shared(ids: Ids, matches: Sequence[FuzzyMatch]) -> np.ndarray:

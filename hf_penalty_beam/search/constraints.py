@@ -147,7 +147,10 @@ class Constraint:
     def _follow(self, state: int, token: int) -> int:
         automaton, progress = self.states[state]  # type: ignore[misc]
         self.following[state, token] = self._number(
-            automaton, automaton.advance(progress, self.table.join([token]))
+            automaton,
+            automaton.advance(
+                progress, self.table.pieces[token] if token < len(self.table.pieces) else b""
+            ),
         )
         return self.following[state, token]
 

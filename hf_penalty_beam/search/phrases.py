@@ -5,6 +5,7 @@ It reads text and not ids, so a phrase counts however it is cut into tokens, and
 
 import re
 import unicodedata
+from codecs import getincrementaldecoder
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -26,6 +27,7 @@ _SHORT = 3  # A form of so few letters would turn up inside other words by chanc
 class Progress(NamedTuple):
     met: frozenset[int] = frozenset()
     tail: str = " "  # The end of the text, from the character before the place where a phrase may have begun.
+    pending: bytes = b""  # The first bytes of a character, where a token has ended inside one.
 
 
 class Moves(NamedTuple):
@@ -66,7 +68,9 @@ class Automaton:
         # Placeholders take their matches first, so that the 1 of X1 is no number.
         self.order = sorted(range(len(phrases)), key=lambda index: not phrases[index].once)
 
-    def advance(self, progress: Progress, written: str) -> Progress:
+    def advance(self, progress: Progress, piece: bytes) -> Progress:
+        decoder = getincrementaldecoder("utf-8")("ignore")
+        written = decoder.decode(progress.pending + piece)
         text, met, taken = progress.tail + written, set(progress.met), set[object]()
         for index in self.order:
             phrase = self.phrases[index]
@@ -85,11 +89,11 @@ class Automaton:
             inside_number = before == _SOME_DIGIT and text[start : start + 1].isdigit()
             if start == len(text) or (text[start:].lower() in self.openings and not inside_number):
                 break
-        return Progress(frozenset(met), (before or " ") + text[start:])
+        return Progress(frozenset(met), (before or " ") + text[start:], decoder.getstate()[0])
 
     def moves(self, progress: Progress) -> tuple[list[Moves | None], list[int]]:
         """For each phrase its moves, or None if it is met; and the tokens that would spoil one."""
-        met, before, tail = self.advance(progress, " ").met, progress.tail[0], progress.tail[1:]
+        met, before, tail = self.advance(progress, b" ").met, progress.tail[0], progress.tail[1:]
         last = _kind(progress.tail[-1])
         found: list[Moves | None] = []
         banned: set[int] = set()
@@ -112,35 +116,49 @@ class Automaton:
             starts = [f" {form}" for form in forms] + [
                 f for f in forms if not last or _kind(f[0]) != last
             ]
+            if progress.pending:
+                found.append(self._within_character(progress.pending, rests + starts))
+                continue
             tokens = {self.table.first_token(text) for text in rests or starts}
             if not rests and len(tokens) > 1:  # A space alone begins nothing.
                 tokens.discard(self.table.ids.get(" "))
             found.append(Moves(tuple(sorted(t for t in tokens if t is not None)), bool(rests)))
         allowed = {token for one in found if one and one.begun for token in one.tokens}
-        return found, sorted((banned - allowed - {-1}) | self._completing(progress.tail.lower()))
+        return found, sorted((banned - allowed - {-1}) | self._completing(progress))
 
-    def _completing(self, tail: str) -> set[int]:
+    def _within_character(self, pending: bytes, texts: Sequence[str]) -> Moves:
+        rests = {
+            text.encode()[len(pending) :] for text in texts if text.encode().startswith(pending)
+        }
+        tokens = {token for token in map(self.table.first_token, rests) if token is not None}
+        return Moves(tuple(sorted(tokens)), bool(tokens))
+
+    def _completing(self, progress: Progress) -> set[int]:
         """The tokens that would complete a forbidden form, where that begins a word."""
-        tokens = set()
+        tokens, tail = set(), progress.tail.lower()
         for form in self.forbidden:
-            begins = _word_start(form)
-            for token, text in _sharing(self.table, form):
-                if (match := begins.search(tail + text, 1)) and match.end() > len(tail):
+            begins = regex.compile(
+                f"(?<!{_LETTER.pattern})" * bool(_LETTER.match(form)) + regex.escape(form)
+            )
+            for token in _sharing(self.table, form):
+                text = (
+                    (progress.pending + self.table.pieces[token]).decode(errors="replace").lower()
+                )
+                if any(match.end() > len(tail) for match in begins.finditer(tail + text, 1)):
                     tokens.add(token)
         return tokens
 
 
 @lru_cache(256)
-def _sharing(table: TokenTable, form: str) -> list[tuple[int, str]]:
-    """The tokens that have a form in them, or begin with its end."""
-    ends = tuple(form[start:] for start in range(1, len(form)))
-    texts = ((token, text.lower()) for text, token in table.ids.items())
-    return [(token, text) for token, text in texts if form in text or text.startswith(ends)]
-
-
-def _word_start(form: str) -> regex.Pattern[str]:
-    before = f"(?<!{_LETTER.pattern})" * bool(_LETTER.match(form))
-    return regex.compile(before + regex.escape(form))
+def _sharing(table: TokenTable, form: str) -> list[int]:
+    """The tokens that have a form in them, or begin with its last bytes."""
+    spellings = {one.encode() for one in (form, form.upper())}
+    ends = tuple(one[start:] for one in spellings for start in range(1, len(one)))
+    return [
+        token
+        for piece, token in table.by_piece.items()
+        if piece.startswith(ends) or form in table.texts[token].lower()
+    ]
 
 
 def _kind(character: str) -> str:

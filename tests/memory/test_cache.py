@@ -75,14 +75,14 @@ def test_the_entries_that_were_used_last_are_kept(tmp_path):
     assert [path.stem[-1] for path in entries(tmp_path)] == list("02345678")
 
 
-def test_format_1_still_opens():
+def test_format_1_still_opens(translator):
     arrays = read_entry(Path(__file__).parents[1] / "stored/memory-1/memory.safetensors")
     pairs = [
         Pair("cat sees 7 dog. Fish eats.", "小猫看见 7 小狗。鲤鱼吃掉。"),
         Pair("tree.", "树木。"),
     ]
     prepared = Prepared.from_arrays(pairs, arrays)
-    lookup = Lookup([prepared], None)
+    lookup = Lookup([prepared], None, translator.model, translator.prompting)
     assert lookup.exact(Message("cat sees 8 dog.")).message.text == "小猫看见 8 小狗。"
     best = lookup.fuzzy(prepared.fuzzy.sources.row(2).tolist())[0]
     assert (best.similarity, list(best.target)) == (pytest.approx(1), list(prepared.targets.row(2)))

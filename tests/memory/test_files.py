@@ -67,10 +67,10 @@ def test_a_few_open_entries_prepare_a_few_finished_ones(translator):
     finished[300] = Pair("big bird likes fish", "大鸟爱鱼")
     memory = Memory().with_finished(finished, ["big bird likes fish too"])
     assert list(memory.finished_fuzzy) == [300]
-    near, exact = translator.variant(memory=memory).nbest(
+    fuzzy, exact = translator.variant(memory=memory).nbest(
         ["big bird likes fish too", "tree 5 house"]
     )
-    assert near.match > 0.5
+    assert fuzzy.fuzzy == [finished[300]]
     assert exact.text() == "树 5"
 
 

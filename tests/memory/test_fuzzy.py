@@ -18,6 +18,8 @@ from hf_penalty_beam.scorers.request import Request
 from hf_penalty_beam.scorers.source import Source
 from hf_penalty_beam.search.state import Beams
 
+SHIFTS = [0.0, 3.0, -1.5, -0.4]
+
 
 def terms(row):
     return {*row, *pairwise([None, *row])}
@@ -51,9 +53,9 @@ def test_a_rare_term_is_found_among_more_rows_than_a_look_up_reads():
 def test_votes_follow_their_formula(translator, renormalized):
     prompting, size = translator.prompting, len(translator.tokenizer)
     source = Source.of(prompting, Request.of(prompting, ["cat sees dog", "big red bird"]), "cpu")
-    ids, (first, *rest) = source.ids, text_ids(source)[0]
+    ids, (first, *rest) = source.ids, text_ids(source.requests[0], source.vocabulary.source)
     matches = [
-        FuzzyMatch(0.7, np.array([first]), np.array([5, 6, 7, 8, 0])),
+        FuzzyMatch(0.7, np.array([first]), np.array([5, 6, 7, 8, 0]), shifts=np.array(SHIFTS)),
         FuzzyMatch(0.2, np.array([first, *rest]), np.array([5, 7, 8, 7, 9, 0])),
     ]
     charge, tokens = votes.Votes(source, [matches, []]).charge, [5, 6, 7]
@@ -68,13 +70,12 @@ def test_votes_follow_their_formula(translator, renormalized):
 
     expected, sums = before.clone(), Counter()
     # All attention is on the first token. The first match has it, and one of its two bigrams.
-    for match, bigrams, runs in zip(
-        matches, (0.5, 1), ([0, 0, 3, 0], [0, 1, 0, 1, 0]), strict=True
-    ):
-        for token, run in zip(match.target[1:].tolist(), runs, strict=True):
+    runs, shifts = ([0, 0, 3, 0], [0, 1, 0, 1, 0]), (SHIFTS, [0] * 5)
+    for match, bigrams, *each in zip(matches, (0.5, 1), runs, shifts, strict=True):
+        for token, run, shift in zip(match.target[1:].tolist(), *each, strict=True):
             surprisal = min(20, -before[0, 0, token].item())
             features = 1, match.similarity, 1, bigrams, surprisal
-            sums[token] += math.exp(np.dot(votes.WEIGHTS[run], features))
+            sums[token] += math.exp(np.dot(votes.WEIGHTS[run], features) + 2 * min(0, shift + 0.5))
     for token, total in sums.items():
         expected[0, 0, token] += math.log1p(total)
     torch.testing.assert_close(scores, expected if renormalized else expected.log_softmax(2))
@@ -91,9 +92,8 @@ def test_a_correction_steers_a_similar_sentence_at_once_and_the_glossary_outrank
     memory.add(*CORRECTED)
     (result,) = own.stream(SIMILAR, alternatives=2)
     assert "房子树木巨大红色蓝天飞鸟吃掉。" in [one.text for one in result.alternatives]
-    similar, other = own.nbest([SIMILAR, "fish sees"])
-    assert (similar.origin, other.match) == ("search", 0)
-    assert 0.6 < similar.match < 1
+    similar, other = own.stream([SIMILAR, "fish sees"])
+    assert (similar.origin, similar.matches, other.matches) == ("search", (CORRECTED,), ())
     assert "小狗" in own(SIMILAR, glossary={"dog": "小狗"})
 
 
@@ -109,7 +109,7 @@ def test_the_memorys_wording_reaches_sentences_that_it_lacks(translator):
 
 def test_a_profiles_own_qtable_is_not_learned_twice(translator):
     table = learn_qtable(translator, toy.pairs(10), held_out=toy.pairs(2)).profile.qtable
-    memory = Memory(toy.pairs(10))
+    memory = Memory(toy.pairs(100), cache=False)
     translator.variant(Profile(qtable=table, qtable_weight=1), memory=memory)("cat likes.")
     assert [held["pairs"][1] for held in memory.prepared.values()] == [None]
 
@@ -126,8 +126,7 @@ def test_prompts_and_language_tokens_are_no_part_of_a_match(load, family):
         memory=memory,
     )
     same, other = own.nbest(["cat sees dog, cat sees dog", "7Z"])
-    assert same.match > 0.5
-    assert other.match < 0.2
+    assert (same.fuzzy, other.fuzzy) == ([memory[0]], [])
 
 
 def test_novelty_is_measured_against_the_memorys_own():

@@ -27,7 +27,7 @@ def test_a_phrase_is_met_however_it_is_cut(translator, pieces):
     phrases = [Phrase(0, 1, (form,), once=form[0] == "X") for form in FORMS]
     automaton, progress = Automaton(phrases, vocabulary_of(translator.tokenizer).target), Progress()
     for piece in (*pieces, " "):
-        progress = automaton.advance(progress, piece)
+        progress = automaton.advance(progress, piece.encode())
     text = "".join(pieces)
     assert progress.met == {
         n for n, pattern in enumerate(FORMS.values()) if re.search(pattern, text)
