@@ -95,7 +95,8 @@ def _blocks(tokens: list[Token], lines: list[str], starts: list[int]) -> Iterato
             elif opener.markup:
                 yield _named(block, opener.tag)._replace(kind="underlined")
             elif any(each.type == "description_open" for each in tokens[at + 2 : at + 3]):
-                for number, term in enumerate(content.split("\n"), row):  # Each line is a term.
+                terms = enumerate(content.split("\n"), row)  # One on each line.
+                for number, term in (each for each in terms if each[1].strip()):
                     yield _named(
                         block._replace(view=_view(term.strip(), number, lines, starts)), "term"
                     )

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from markdown_it import MarkdownIt, rules_block
 from markdown_it.rules_block import StateBlock
 
+from ...text.elements import BLOCKS, PREFORMATTED
 from .dialects import WITH_JSX
 from .tags import TAG
 from .templates import BRACES, ENCLOSED
@@ -43,6 +44,7 @@ _MODULE = re.compile(
 )
 _TAGS = re.compile(rf"(?:(?:{TAG}|<!--(?:(?!<!--).)*?-->|{BRACES})[ \t]*+)++$", re.M | re.S)
 _HOLDS_MARKDOWN = re.compile(r"""<\w++\s(?:[^<>]*?\s)?markdown(?!=["']?(?:0|off))\b""")
+_OPENING = re.compile(r"<(\w++)")
 _RAW = re.compile(r"<(?:script|pre|style|textarea)[\s>]")
 _DESCRIPTION = re.compile(r":[ \t]++(?=\S)")
 
@@ -153,17 +155,24 @@ def _html(state: StateBlock, line: int, end: int, silent: bool) -> bool:
         return False
     holds_markdown = (
         (dialect in WITH_JSX and not _RAW.match(state.src, start))
-        or (dialect == "mkdocs" and state.src.startswith("</", start))
+        or (dialect == "mkdocs" and not _begins_block(state.src, start))
         or _HOLDS_MARKDOWN.match(state.src, start)
     )
     if not holds_markdown:
         return rules_block.html_block(state, line, end, silent)
-    match = _TAGS.match(state.src, start)
+    is_expression = state.src[start] == "{" and dialect not in WITH_JSX
+    match = None if is_expression else _TAGS.match(state.src, start)
     if silent or not _take(state, "tags", line, end, match):
         return silent and bool(match)
     if state.line < end and not state.isEmpty(state.line) and state.is_code_block(state.line):
         _read_body(state, state.sCount[state.line], end)  # Its indent is layout.
     return True
+
+
+def _begins_block(text: str, start: int) -> bool:
+    """Python-Markdown reads on after any other tag, and after a comment."""
+    match = _OPENING.match(text, start)
+    return match is not None and match[1].lower() in BLOCKS | PREFORMATTED
 
 
 def _at_any_indent(rule: Rule) -> Rule:

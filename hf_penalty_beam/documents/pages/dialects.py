@@ -11,7 +11,7 @@ WITH_JSX: tuple[Dialect, ...] = ("docusaurus", "mdx")
 _SIGNS: dict[Dialect, str] = {
     "docusaurus": r"""^sidebar_(?:position|label):
         | ^import\s[^\n]*["']@(?:theme|site|docusaurus)/ | \\\{\#[^\s{}]++\}$""",
-    "mdx": r"""^import\s(?:[\w*,\ ]*+(?:\{[^{}]*+\}\ *+from\ *+)?)["']
+    "mdx": r"""^import\s(?:[\w*,\ ]*+(?:\{[^{}]*+\}\ *+from\ *+)?)(["'])[^"'\n]++\1\ *+(?:;|$)
         | ^export\ (?:(?:const|let|var)\ \w++\ *+=|(?:default\ |async\ )*+function\b[\w\ ]*+\(
             |default\ (?:\w++;?$|\w*+[({\[])|\{|\*\ )
         | (?<!\{)\{/\* | <[A-Z][\w.]*+\s[^<>{}]*+(?:(?<=\w=)\{(?![{%]\s*[\w.$]++\s*[|}])|\{\.\.\.)""",

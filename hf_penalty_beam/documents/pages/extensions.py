@@ -34,8 +34,8 @@ _ATOMS = re.compile(
 )
 _OWN_ATOMS = {
     **dict.fromkeys(WITH_JSX, re.compile(rf"(?!\{{/\* ?#|\{{#)(?P<expression>{BRACES})", re.S)),
-    # It takes even `$5到$10` for mathematics.
-    "mkdocs": re.compile(r"(?P<word>\$(?!\s)(?:[^$`]|(?<=\\)\$)++(?<!\s)\$)"),
+    # It takes even `$5到$10` for mathematics, and `(1)` marks an annotation.
+    "mkdocs": re.compile(r"(?P<word>\$(?!\s)(?:[^$`]|(?<=\\)\$)++(?<!\s)\$)|(?P<aside>\(\d++\))"),
 }
 _WORD_END = re.compile(r"[A-Za-z0-9]{1,40}\Z")
 
@@ -64,7 +64,7 @@ WORD = re.compile(r"\w+")
 def extension_rule(state: StateInline, silent: bool) -> bool:
     sign = state.src[state.pos]
     # While a link's text is measured, whatever begins with a bracket would pass for a link in it.
-    if sign not in "[:!{$\\<^=+~%" or (silent and sign == "["):
+    if sign not in "([:!{$\\<^=+~%" or (silent and sign == "["):
         return False
     return _read_pair(state, silent) or _read_atom(state, silent)
 

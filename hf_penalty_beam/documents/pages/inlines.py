@@ -16,7 +16,7 @@ from .dialects import WITH_JSX, Dialect
 from .extensions import extension_piece, extension_rule, text_pieces
 from .pieces import SPACES, Piece, escaped
 from .tags import read_tag
-from .templates import mask_destinations, mask_filters
+from .templates import mask_bars, mask_destinations
 
 MAX_DEPTH = 100
 
@@ -75,6 +75,7 @@ def _parser(has_jsx: bool) -> MarkdownIt:
     for rule in (rules_inline.link, rules_inline.image, rules_inline.autolink):
         md.inline.ruler.disable(rule.__name__)
         md.inline.ruler.before("newline", f"early_{rule.__name__}", _noting_end(rule))
+    md.inline.add_terminator_char("(")
     md.inline.ruler.before("newline", "extension", extension_rule)
     return md
 
@@ -90,7 +91,8 @@ class Syntax:
     def blocks(self, text: str) -> list[Token]:
         """This adds the links that `text` defines to `references`."""
         env = {"dialect": self.dialect, "references": self.references}
-        return _parser(self.dialect in WITH_JSX).parse(mask_filters(mask_destinations(text)), env)
+        text = mask_bars(mask_destinations(text), in_code=self.dialect == "mkdocs")
+        return _parser(self.dialect in WITH_JSX).parse(text, env)
 
     def inline(self, text: str) -> Inline:
         md, inline = _parser(self.dialect in WITH_JSX), Inline([], [], [], [])
@@ -160,7 +162,8 @@ def _pieces(
             address = token.attrs.get("href") or token.attrs.get("src") or ""
             is_copied = token.type in ("code_inline", "extension") and token.info != "tag"
             content = token.content if is_copied else ""
-            piece.reading = f"\0{piece.kind} {piece.name} {address}{content}\0"
+            role = "" if piece.is_program else piece.kind  # A template's depends on its place.
+            piece.reading = f"\0{role} {piece.name} {address}{content}\0"
         yield piece
         at = piece.end
 

@@ -88,8 +88,10 @@ def mask_destinations(text: str) -> str:
     return _DESTINATION.sub(lambda link: _masked(link[0], " ", "\ufdd0"), text)
 
 
-def mask_filters(text: str) -> str:
-    """Hide the bar in `{{ name | upcase }}`, which is gone before a table is read."""
+def mask_bars(text: str, in_code: bool) -> str:
+    """Hide those that end no cell: in `{{ name | upcase }}` and, for some generators, in code."""
+    if in_code:
+        text = re.sub(r"`[^`\n]++`", lambda code: code[0].replace("|", "\ufdd1"), text)
     return _masked(text, r"(?<!\\)\|", "\ufdd1")
 
 
