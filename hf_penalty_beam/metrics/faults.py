@@ -42,7 +42,7 @@ class Original:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.width = width(text)
+        self.length = self.width = byte_length(text)
         # Two source words can become four characters.
         self.allowed_repeats = 2 * repeats(WORD.findall(text.lower()), 2).total()
 

@@ -59,8 +59,8 @@ def _found_differences(
     for is_added, codes in ((False, ours - theirs), (True, theirs - ours)):
         for text, is_markup in codes:
             before, after = source.text.count(text), translation.text.count(text)
-            # What ends an address or a variable is not the same in every language.
-            if not is_markup and before == after > 0:
+            # Spaces differ between languages, and with them what seems to end a code or pair it.
+            if before == after > 0 and (is_added or not is_markup or text[0] == "{"):
                 continue
             is_read = _TAG.match(text) or VARIABLE.match(text) or text.startswith("{")
             is_read = is_read or any(pattern.fullmatch(text) for pattern in scanner.keep)

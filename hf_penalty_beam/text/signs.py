@@ -128,11 +128,13 @@ def words_with_signs(text: str) -> Iterator[Mark]:
 
 
 def _without_punctuation(text: str, start: int, end: int) -> tuple[int, int]:
-    """The range of a word, less the punctuation around it. A bracket that closes its own stays."""
+    """The range of a word, less the punctuation around it. What closes a part of it stays."""
     start = _PROSE_START.match(text, start, end).end()
     last = _PROSE_END.match(text, start, end).start()
-    for _ in range(min(8, text.count("(", start, last) - text.count(")", start, last))):
-        last = max(last, text.find(")", last, end) + 1)
+    word = text[start:last]
+    quotes = (quote for quote in "'\"" if word.count(quote) % 2 and "=" + quote in word)
+    for closing in [*quotes, *")" * min(8, word.count("(") - word.count(")"))]:
+        last = max(last, text.find(closing, last, end) + 1)
     return start, last
 
 
