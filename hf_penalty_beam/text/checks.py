@@ -33,7 +33,15 @@ def faults(
     before, after = ours.prose, theirs.prose
     # A person may add a plural form or leave one out, with its signs and its numbers.
     has_forms = icu.has_argument(source.text)
-    found += _compare_prose(before, after, source_lang, target_lang, has_forms)
+    flags = _compare_prose(before, after, source_lang, target_lang)
+    excused = {"looped"} if has_forms else set()
+    # The digits of a code may have come to stand where they read as prose.
+    whole = BLANK * (BLANK in before) + ours.text, theirs.text, source_lang, target_lang
+    if "numbers" in flags and not (
+        added_numbers(*whole) or (not has_forms and lost_numbers(*whole))
+    ):
+        excused.add("numbers")
+    found += [flag for flag in flags if flag not in excused]
     signs = [count_signs(text) for text in (ours.text, theirs.text)]
     differ = signs[0].keys() != signs[1].keys() if has_forms else signs[0] != signs[1]
     if _closing(before) not in (None, _closing(after)) or (differ and not differences):
@@ -49,9 +57,8 @@ def differing_codes(
     """The variables and tags that it lacks, and those that it adds, where a program may fail."""
     found = codes.compare(source, translation, _scanner(None, tuple(keep)))[0]
     fatal = [one for one in found if one.is_fatal]
-    return [one.text for one in fatal if not one.is_added], [
-        one.text for one in fatal if one.is_added
-    ]
+    lacking = [one.text for one in fatal if not one.is_added]
+    return lacking, [one.text for one in fatal if one.is_added]
 
 
 def output_faults(
@@ -69,28 +76,19 @@ def _scanner(language: str | None, keep: tuple[str, ...]) -> Scanner:
 
 
 def _compare_prose(
-    source: str,
-    text: str,
-    source_lang: str | None,
-    target_lang: str | None,
-    has_forms: bool = False,
+    source: str, text: str, source_lang: str | None, target_lang: str | None
 ) -> list[str]:
-    languages = source_lang, target_lang
+    both = source, text, source_lang, target_lang
+    repeats = _original(source.replace(BLANK, "")).extra_repeats(text.replace(BLANK, ""))
     is_echo = wording.is_echo(source, text, target_lang)
     found = {
-        "numbers": (not has_forms and lost_numbers(source, text, *languages))
-        or added_numbers(source, text, *languages),
-        "looped": not has_forms
-        and _original(_unblanked(source)).extra_repeats(_unblanked(text)) >= LOOP_GRAMS,
+        "numbers": lost_numbers(*both) or added_numbers(*both),
+        "looped": repeats >= LOOP_GRAMS,
         "untranslated": is_echo,
         "language": not is_echo and wording.is_other_language(source, text, target_lang),
         "commentary": wording.is_commentary(source, text, target_lang),
     }
     return [flag for flag, is_present in found.items() if is_present]
-
-
-def _unblanked(prose: str) -> str:
-    return prose.replace(BLANK, "")
 
 
 def _closing(prose: str) -> bool | None:

@@ -28,11 +28,15 @@ _NUMBER = regex.compile(
 _GAP = regex.compile(r"[ \u00a0\u202f-]?(?:[多余餘] ?)?")  # Chinese says "over" here.
 _LINK = regex.compile(r"\.? ?(?:d[ei] |d['’])?")  # As in `5 millions de dollars`.
 _RANGE = regex.compile(r" ?(?:[-–~]|\p{L}{1,3}) ?\p{Sc}?")
-_PM = regex.compile(r"(?:[:.]\d\d)? ?(?i:p\.? ?m)\b")
+_HALF_OF_DAY = regex.compile(r"(?i)(?:[:.]\d\d)? ?([ap])\.? ?m\b")
 _GROUP_MARK = re.compile(r"(?<=\d)[.,'\u00a0\u202f ](?=\d{3}(?!\d))")
 _DOTTED = re.compile(r"(?<![\d.])\d\d?\.\d\d?(?:\.\d{2,4})?(?!\d)")
 _FIELD = re.compile(r"(?<!\d)\d++(?=[:/-]\d|[年月日点時])|(?<=\d[:/-])\d++")
 _VERSION = regex.compile(r"(?:\b(?i:version|v\.?)|(?<=\w )\p{Lu}\w*+) \d++\.\d")
+_HOURS = {str(hour) for hour in range(1, 13)}
+_MOST_SPELT = (
+    100  # Numbers in a text. Each is looked for in all of the other, so time would be quadratic.
+)
 _WRITTEN = re.compile(r"\d++(?:[.,]\d++)*+")
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
 # What models get wrong too often to be shown: money, signs, powers, fractions, sizes of
@@ -56,7 +60,7 @@ class Number(NamedTuple):
     end: int
     values: tuple[str, ...]  # What it may stand for, the likeliest first: `5 million` is 5000000.
     units: frozenset[str]  # What the unit or currency beside it may be.
-    is_late: bool  # It is an hour, with `p.m.` after it.
+    hour: str  # For `9 p.m.` and `12 a.m.`, which mislead without their letters: `21` and `0`.
 
 
 def fragile_numbers(text: str, language: str | None) -> Iterator[Mark]:
@@ -85,35 +89,42 @@ def _numbers(text: str, quantities: Quantities) -> tuple[Number, ...]:
     """Without the `00` of `9:00`, which may become nothing."""
     found: list[Number] = []
     for match in _NUMBER.finditer(text) if _NUMERAL.search(text) else ():
-        if match["digits"] == "00":
+        if match[0] == "00" and text[match.start() - 1 : match.start()] == ":":
             continue
-        value, at = _value(match["digits"]), _GAP.match(text, match.end()).end()
-        (powers, end), (units, unit_end) = (
-            quantities.scales.at(text, at),
-            quantities.units.at(text, at),
-        )
-        values = [value]
-        if powers and end >= unit_end:
-            scaled = [_scaled(value, int(power)) for power in sorted(powers)]
-            # One letter may be something else, as in `5 m` and `4K`.
-            is_letter = end == at + 1 and text[at].isascii()
-            values = values + scaled if is_letter else scaled
-            units = (
-                units if is_letter else quantities.units.at(text, _LINK.match(text, end).end())[0]
-            )
-            if found and _RANGE.fullmatch(text, found[-1].end, match.start()):  # `5 to 10 million`
-                more = [_scaled(found[-1].values[0], int(power)) for power in powers]
-                found[-1] = found[-1]._replace(values=(*found[-1].values, *more))
-        if match["currency"]:
-            units = quantities.units.at(text, match.start("currency"))[0]
-        hour = value.partition(".")[0]
-        is_hour = len(hour) <= 2 and hour.isdecimal() and 0 < int(hour) < 12
-        if is_hour and quantities.evening.search(text, max(0, at - 30), at + 30):
-            values.append(str(int(hour) + 12))
-        is_late = is_hour and bool(_PM.match(text, match.end()))
-        sign = "-" * bool(match["sign"] or match["inner"])
-        found.append(Number(*match.span("digits"), tuple(sign + v for v in values), units, is_late))
+        number, powers = _number(match, quantities)
+        if powers and found and _RANGE.fullmatch(text, found[-1].end, match.start()):
+            more = [_scaled(found[-1].values[0], power) for power in powers]  # `5 to 10 million`
+            found[-1] = found[-1]._replace(values=(*found[-1].values, *more))
+        found.append(number)
     return tuple(found)
+
+
+def _number(match: regex.Match[str], quantities: Quantities) -> tuple[Number, list[int]]:
+    """With the powers of ten for which a word after it may stand."""
+    text, value = match.string, _value(match["digits"])
+    values, at = [value], _GAP.match(text, match.end()).end()
+    scales, end = quantities.scales.at(text, at)
+    units, unit_end = quantities.units.at(text, at)
+    powers = sorted(map(int, scales)) if end >= unit_end else []
+    if powers and end == at + 1 and text[at].isascii():  # It may be no scale: `5 m`, `4K`.
+        values += [_scaled(value, power) for power in powers]
+    elif powers:
+        values = [_scaled(value, power) for power in powers]
+        units = quantities.units.at(text, _LINK.match(text, end).end())[0]
+    if match["currency"]:
+        units = quantities.units.at(text, match.start("currency"))[0]
+
+    hour, whole = "", value.partition(".")[0]
+    if whole in _HOURS:
+        other, words = (
+            ("0", quantities.night) if whole == "12" else (str(int(whole) + 12), quantities.evening)
+        )
+        if words.search(text, max(0, at - 30), at + 30):
+            values.append(other)
+            half = _HALF_OF_DAY.match(text, match.end())
+            hour = other if half and (half[1] in "aA") == (whole == "12") else ""
+    sign = "-" * bool(match["sign"] or match["inner"])
+    return Number(*match.span("digits"), tuple(sign + one for one in values), units, hour), powers
 
 
 class _Side:
@@ -131,6 +142,7 @@ class _Side:
             text = _DOTTED.sub(parted, text)
         self.text, self.quantities = text, quantities_of(language)
         self.numbers = _numbers(text, self.quantities)
+        self.units_by_value = {one.values[0]: one.units for one in self.numbers}
         self.values = Counter(value for number in self.numbers for value in number.values)
 
     def spells(self, number: Number) -> bool:
@@ -174,16 +186,18 @@ def lost_numbers(
     ours, theirs = _sides(source, output, source_lang, target_lang)
     written, kept, lost = theirs.values.copy(), set(), 0
     for number in ours.numbers:
-        if value := next(filter(written.get, number.values), None):
+        if value := next(
+            filter(written.get, [number.hour] if number.hour else number.values), None
+        ):
             written[value] -= 1
             kept.add(value)
-            is_late = theirs.values[number.values[-1]] or not number.is_late
-            lost += not is_late or _changes_unit(number, theirs)
+            lost += _changes_unit(number, theirs)
         else:
-            lost += not theirs.spells(number)
-    return lost + sum(
-        written[value] > 0 for value in kept if len(value) > 2
-    )  # Others may be words.
+            lost += (
+                bool(number.hour) or len(ours.numbers) > _MOST_SPELT or not theirs.spells(number)
+            )
+    # A short one that is doubled may stand for a word.
+    return lost + sum(written[value] > 0 for value in kept if len(value) > 2)
 
 
 def _changes_unit(number: Number, theirs: _Side) -> bool:
@@ -192,8 +206,8 @@ def _changes_unit(number: Number, theirs: _Side) -> bool:
     # A language has more words for a time than CLDR lists, so only another unit shows a change.
     if theirs.quantities.is_known and not _is_time(number.units):
         return True
-    same = (one for one in theirs.numbers if one.values[0] == number.values[0])
-    return any(one.units and _is_time(one.units) == _is_time(number.units) for one in same)
+    same = theirs.units_by_value.get(number.values[0])
+    return bool(same and _is_time(same) == _is_time(number.units))
 
 
 def _is_time(units: frozenset[str]) -> bool:
@@ -211,7 +225,8 @@ def added_numbers(
     for number in theirs.numbers:
         if number.values == ("1",) and (number.units & ours.units or not has_variables):
             continue  # It may translate an article, or `per`.
-        is_there = any(map(ours.values.get, number.values)) or ours.spells(number)
+        is_there = any(map(ours.values.get, number.values))
+        is_there = is_there or (len(theirs.numbers) <= _MOST_SPELT and ours.spells(number))
         is_measure = number.units and ours.quantities.is_known and not _is_time(number.units)
         added += not is_there or bool(is_measure and not number.units & ours.units)
     return added
@@ -226,14 +241,10 @@ def respell(source: str, output: str, source_lang: str | None, target_lang: str 
     version, right = _VERSION.search(source), {}
     for start, end, _, units, _ in _numbers(source, ours):
         digits = source[start:end]
+        is_grouped = digits[-4:-3] == ours.group_mark and len(digits) <= 7 and digits[0] != "0"
         if version and version.start() < start and not units and _DOTTED.fullmatch(digits):
             right[digits.replace(".", ",")] = digits
-        elif (
-            is_ambiguous
-            and digits[-4:-3] == ours.group_mark
-            and len(digits) <= 7
-            and digits[0] != "0"
-        ):
+        elif is_ambiguous and is_grouped:
             right[digits] = digits.replace(ours.group_mark, theirs.group_mark)
     return _WRITTEN.sub(lambda match: right.get(match[0], match[0]), output) if right else output
 
@@ -243,13 +254,11 @@ def spellings(
 ) -> Iterator[tuple[int, int, tuple[str, ...]]]:
     """The range of each number and unit, and the ways in which a translation may write it."""
     theirs = quantities_of(target_lang)
-    for start, end, values, units, is_late in _numbers(text, quantities_of(source_lang)):
-        digits, value = text[start:end], values[-1 if is_late else 0].lstrip("-")
+    for start, end, values, units, hour in _numbers(text, quantities_of(source_lang)):
+        digits, value = text[start:end], values[0].lstrip("-")
         local = digits.translate(str.maketrans(",.", ".,"))
-        forms = [value] if is_late else [digits, local, local.replace(".", " "), value]
-        for sign, power in (("万", 4), ("亿", 8)):
-            if len(value.partition(".")[0]) > power:
-                forms.append(_scaled(value, -power) + sign)
+        forms = [digits, local, local.replace(".", " ")] if value == _value(digits) else []
+        forms = [hour] if hour else [*forms, value, *theirs.compact(value)]
         yield start, end, tuple(dict.fromkeys(forms))
         if units and theirs.is_known and not _is_time(units):
             yield end, min(end + 2, len(text)), theirs.units.of(units)

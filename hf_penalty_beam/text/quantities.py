@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from decimal import Decimal
-from functools import cache
+from functools import cache, lru_cache
 from itertools import product
 
 import regex
 from babel import Locale
-from babel.numbers import get_currency_name, get_group_symbol
+from babel.numbers import format_compact_decimal, get_currency_name, get_group_symbol
 from babel.units import format_unit
 from unicode_rbnf import FormatPurpose, RbnfEngine
 from unicode_rbnf.engine import RbnfError
@@ -23,6 +23,7 @@ _UNITS = {
     "mass": "milligram gram kilogram ounce pound",
     "volume": "milliliter liter gallon pint",
     "temperature": "celsius fahrenheit",
+    "speed": "kilometer-per-hour mile-per-hour",
     "digital": "byte kilobyte megabyte gigabyte terabyte",
     "duration": "millisecond second minute hour day week month year",
 }
@@ -32,7 +33,7 @@ _CURRENCIES = {"$": ("USD", "AUD"), "€": ("EUR", "EUR"), "£": ("GBP", "EGP")}
 _RELATED = {"en": ("en_GB",), "zh": ("zh_Hans", "zh_Hant")}
 _COUNTS = (1, 2, 5)  # They reach the plural forms of most languages.
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
-_NAME = regex.compile(r"[\p{L}°][\p{L}\p{M}°² '-]*(?<![ '-])")
+_NAME = regex.compile(r"[\p{L}°][\p{L}\p{M}°² '/-]*(?<![ '/-])")
 _ENDING = r"\p{Ll}{0,3}"  # Of a case that CLDR does not list, as in `5 Metern`.
 _WORD_END = rf"(?![^\W\d{UNSPACED}])"
 
@@ -124,17 +125,35 @@ class Quantities:
     @cached_property
     def evening(self) -> regex.Pattern[str]:
         """The words that put a time after noon."""
-        found = set()
-        kinds = product(self.locales, ("wide", "abbreviated"), ("format", "stand-alone"))
-        for locale, width, context in kinds:
-            periods = locale.day_periods[context][width]
-            late = ("afternoon1", "afternoon2", "evening1", "evening2", "night1", "pm")
-            found |= {periods[key] for key in late if key in periods}
-            # Chinese makes other words of the first character, as `今晚` of `晚上`.
-            found |= set(_UNSPACED.findall(periods.get("evening1", "")[:1]))
-        words = [regex.escape(name) for name in found if name.lower() != "pm"]
-        return regex.compile("|".join([r"(?<![a-z])p\.? ?m\b", *words]), regex.IGNORECASE)
+        found = self._periods("afternoon1", "afternoon2", "evening1", "evening2", "night1", "pm")
+        # Chinese makes other words of the first character, as `今晚` of `晚上`.
+        found |= {name[0] for name in self._periods("evening1") if _UNSPACED.match(name)}
+        return regex.compile(r"(?i)(?<![a-z])p\.? ?m\b|\L<names>", names=found)
 
+    @cached_property
+    def night(self) -> regex.Pattern[str]:
+        """The words that make midnight of 12 o'clock."""
+        found = self._periods("midnight", "night1", "night2")
+        return regex.compile(r"(?i)(?<=\d ?)a\.? ?m\b|\L<names>", names=found)
+
+    def _periods(self, *keys: str) -> set[str]:
+        kinds = product(self.locales, ("format", "stand-alone"), ("wide", "abbreviated"), keys)
+        found = {locale.day_periods[use][width].get(key, "") for locale, use, width, key in kinds}
+        return {name for name in found if len(name) > 2 or not name.isascii()} | {"midnight"}
+
+    def compact(self, value: str) -> list[str]:
+        """As `5 Millionen` or `500万`, if that loses no digit."""
+        if not regex.fullmatch(r"\d{1,10}000", value):
+            return []
+        forms = (
+            format_compact_decimal(
+                Decimal(value), format_type="long", fraction_digits=9, locale=one
+            )
+            for one in self.locales
+        )
+        return [form.replace("\xa0", " ") for form in forms]
+
+    @lru_cache(maxsize=1024)  # noqa: B019  # There is one instance for each language.
     def in_words(self, value: str) -> set[str]:
         """A number as words, in lower case: `three`, `third`, and the third month's name."""
         if not regex.fullmatch(r"\d{1,13}", value):

@@ -127,7 +127,7 @@ class Scanner:
         yield "{", markup.overrides
         yield "§&^~|\x1b\\", signs.colour_codes
         yield "*", signs.wildcards
-        yield "", partial(verbatim.find, verbatim.COPIED)
+        yield "", verbatim.copied
         yield "_", partial(verbatim.dunders, lexicon=self.lexicon)
         yield "", signs.date_pattern
         if message.markup:
@@ -183,10 +183,12 @@ def _search(
     finders: Iterable[tuple[str, Finder]], marks: list[Mark], prose: str
 ) -> tuple[list[Mark], str]:
     """Each finder sees only what the earlier ones have left."""
+    characters = set(prose)
     for needed, finder in finders:
-        if not needed or any(sign in prose for sign in needed):
-            found = _between_walls(finder(prose), prose)
-            marks, prose = marks + found, blank(prose, found) if found else prose
+        is_worth_it = not needed or not characters.isdisjoint(needed)
+        if is_worth_it and (found := list(finder(prose))):
+            found = _between_walls(found, prose)
+            marks, prose = marks + found, blank(prose, found)
     return marks, prose
 
 

@@ -59,16 +59,16 @@ class Segmenter:
         text = message.text
         if not LETTER.search(text):
             return [message]
-        if not (
-            self.split_sentences or self.protect or message.codes or self.scanner.keep
-        ) and self.fits(text):
+        is_scanned = self.protect or message.codes or self.scanner.keep
+        if not (self.split_sentences or is_scanned) and self.fits(text):
             return [Segment(0, len(text), text, message, style=Style(self.restore_punctuation))]
         parts: list[Message | Segment] = []
         done = 0
         for segment in _Cutter.of(self, message).segments():
             # `join` may drop the space after a sentence, so that is a part of its own.
             space = _SENTENCE_SPACE.match(text, done, segment.start)
-            middle = space.end() if space and not message.slice(*space.span()).codes else done
+            is_plain = space and not message.slice(*space.span()).codes
+            middle = space.end() if space and is_plain and _SENTENCE_END.match(text, done) else done
             if self.spaced and done == segment.start and _SENTENCE_END.match(text, done):
                 parts.append(Message(" "))  # The source had none, as Chinese has none.
             parts += [message.slice(done, middle), message.slice(middle, segment.start), segment]

@@ -37,7 +37,7 @@ _SIGNS_FIRST, _SIGNS_LAST = regex.compile(r"[\W_]*+"), regex.compile(r"(?r)[\W_]
 _SIGIL = regex.compile(r"\W*?[@#\\]\W?\w|\*++(?:[a-z]|\.\w)\w*+(?!\*)")
 _SUFFIX = regex.compile(r"\w(?:#|\+\+|\[\])")
 _BRACKET = regex.compile(r"\^?\[|[\]{}]")
-_VARIABLE = regex.compile(r"\[[a-z_][\w.]*+(?:[!:][\w.]++)?\]")
+_VARIABLE = regex.compile(r"\[[a-z_][\w.]*+(?:[!:][\w.]++)?\]|\[[A-Z]\d?\d?\]")  # Or a key.
 # Minecraft's, Quake's, GTA's, Warcraft's and a terminal's. Each touches the word that it colours.
 _COLOUR = regex.compile(
     r"§[0-9a-fk-or](?!\d)|(?<!\w)&[0-9a-fk-or](?=\p{Lu}|&\w|\0)|(?<!\w)&\d(?=\p{L})|(?<!\S)\^\d(?=\p{L})"
@@ -54,10 +54,11 @@ _INSIDE_WORD = {
 # A field of a date is one letter, or one letter many times.
 _FIELDS = r"(?:(?P<long>(?P<letter>[A-Za-z])(?P=letter)++)[TZ]?)++(?![A-Za-z])"
 _DATE = regex.compile(
-    rf"(?:{_FIELDS}|(?P<short>[A-Za-z])(?![A-Za-z])|[DMQWdw]o\b|'[^']{{1,12}}'|\[[^\[\]]{{1,12}}\]"
+    rf"(?:{_FIELDS}|(?P<short>[A-Za-z])(?![A-Za-z])|(?:[DMQWdw]o|LTS?)\b|'[^']{{1,12}}'|\[[^\[\]]{{1,12}}\]"
     r"|[^\p{L}'\[!?])++"
 )
 _COMPARED = regex.compile(rf"[*<>@\[\\\]^`{{|}}]|;;|(?![\p{{Cf}}\p{{Sm}}]){_SYMBOL}|[≤≥≠±←-⇿]")
+_MAY_COUNT = regex.compile(r"[^\w .,:()'\"，。：（）-]")
 _ESCAPE = regex.compile(r"""\\['"nNrthux]|<w?br ?/?>""")
 _WIDE_AS_ASCII = str.maketrans("【】［］＊", "[][]*")
 
@@ -80,7 +81,7 @@ def date_pattern(text: str) -> Iterator[Mark]:
     """All of a message that has no word, but only fields: `MMM d, yyyy`, `j.n.Y`."""
     if len(text) <= 60 and (match := _DATE.fullmatch(text)):
         is_joined = len(match.captures("short")) == 1 and BLANK + match["short"] + BLANK in text
-        if match["long"] or len(match.captures("short")) > 1 or is_joined:
+        if match["long"] or "LT" in text or len(match.captures("short")) > 1 or is_joined:
             yield mark_of(match)
 
 
@@ -140,4 +141,6 @@ def _without_punctuation(text: str, start: int, end: int) -> tuple[int, int]:
 
 def count_signs(text: str) -> Counter[str]:
     """Those that a translation has as often as its source. `+` and `#` may become words."""
+    if not _MAY_COUNT.search(text):
+        return Counter()
     return Counter(_COMPARED.findall(_ESCAPE.sub("", text).translate(_WIDE_AS_ASCII)))

@@ -78,10 +78,12 @@ _IDENTIFIERS = [
     r"(?i:(?:yy|yyyy|mm|dd|hh|ss)[-/.:])++(?i:yyyy|yy|mm|dd|ss)\b",
 ]
 # Most of a text is plain words, and passing over those first halves the time.
-_PLAIN = r"(?<![A-Za-z])(?:[A-Za-z][a-z]*+,? )++(*SKIP)(*FAIL)"
+_PLAIN = r"(?:(?<![A-Za-z])(?:[A-Za-z][a-z]*+,? )++|[^\0-\u2e7f]++)(*SKIP)(*FAIL)"
 
 CODE = regex.compile("|".join(_CODE), regex.DOTALL)
-COPIED = regex.compile("|".join([_PLAIN, *_PATHS[2:3], *_VARIABLES, *_ADDRESSES, *_PATHS]))
+_COPIED = regex.compile("|".join([_PLAIN, *_PATHS[2:3], *_VARIABLES, *_ADDRESSES, *_PATHS]))
+# What `_COPIED` finds has one of these. Most sentences have none.
+_HINT = regex.compile(r"[%{}$\[<\\/@]|[.:]\w|(?<!\w)-")
 IDENTIFIER = regex.compile(
     rf"{_PLAIN}|(?<!\w)(?:{'|'.join(_IDENTIFIERS)})".replace(r"\w", f"[{WORD}]")
 )
@@ -96,6 +98,10 @@ LONG_WORD = regex.compile(rf"(?<![{WORD}])[{WORD}]{{64,}}+")  # Such as a hash.
 
 def find(pattern: regex.Pattern[str], text: str) -> Iterator[Mark]:
     return (mark_of(match) for match in pattern.finditer(text) if match[0])
+
+
+def copied(text: str) -> Iterator[Mark]:
+    return find(_COPIED, text if _HINT.search(text) else "")
 
 
 def positional(text: str) -> list[str]:

@@ -11,7 +11,8 @@ from ..base.languages import UNSPACED, parse_language, script_of
 _WORD = regex.compile(
     rf"[^\W{UNSPACED}]++(?:[._/][^\W{UNSPACED}]++)++(*SKIP)(*FAIL)|[^\W{UNSPACED}]++|\p{{L}}"
 )
-_LETTERS = regex.compile(r"\p{L}")
+_LETTERS = regex.compile(r"\p{L}++")
+_KANA, _HAN = regex.compile(r"\p{Hiragana}"), regex.compile(r"\p{Han}")
 _SENTENCE = regex.compile(r"[.!?…][\s\0]*+$")
 _SCRIPTS = {
     "Hans": r"\p{Han}", "Hant": r"\p{Han}", "Jpan": r"\p{Han}\p{Hiragana}\p{Katakana}ー",
@@ -43,26 +44,29 @@ def _words(text: str) -> list[str]:
 
 
 @cache
-def _foreign_letter(language: str | None) -> regex.Pattern[str]:
-    """One that is in none of a language's scripts. No letter is, if the language is unknown."""
+def _foreign_letters(language: str | None) -> regex.Pattern[str]:
+    """Those that are in none of a language's scripts. None is, if the language is unknown."""
     script = script_of(language)
     own = _SCRIPTS.get(script or "", rf"\p{{Script={script}}}")
     try:
-        return regex.compile(rf"(?![\p{{Common}}{own}])\p{{L}}")
+        return regex.compile(rf"[^\P{{L}}\p{{Common}}{own}]++")
     except regex.error:
         return regex.compile("(?!)")
 
 
 def is_in_other_script(text: str, language: str | None) -> bool:
     """Whether nearly all of its letters are in a script in which `language` is not written."""
-    foreign = len(_foreign_letter(language).findall(text))
-    return foreign > 0 and foreign > _MOST * len(_LETTERS.findall(text))
+    foreign = sum(map(len, _foreign_letters(language).findall(text)))
+    return foreign > 0 and foreign > _MOST * sum(map(len, _LETTERS.findall(text)))
 
 
 def is_echo(source: str, text: str, target_lang: str | None) -> bool:
     """Whether most of the source's words came back, and are not just a name or a term."""
-    words, written = _words(source), _words(text)
+    words, lowered = _words(source), text.lower()
+    if sum(word.lower() in lowered for word in words[:20]) < len(words[:20]) / 2:
+        return False  # The usual case, told quickly.
     # `App version` has been translated if it became `App-Version`.
+    written = _words(text)
     returned = {*written, *(word.lower() for word in written[:1]), *map(str.title, written)}
     kept = [word for word in words if word in returned]
     if len(kept) <= _MOST * len(words):
@@ -70,35 +74,36 @@ def is_echo(source: str, text: str, target_lang: str | None) -> bool:
     # Any language borrows names in Latin letters, but none in another script than its own.
     if any(not word.isascii() and _is_unborrowed(word, target_lang) for word in kept):
         return True
-    if script_of(target_lang) in _SCRIPTS and not _foreign_letter(target_lang).match(kept[0]):
+    if script_of(target_lang) in _SCRIPTS and not _foreign_letters(target_lang).match(kept[0]):
         return source.strip() == text.strip() and len(kept) > 2 * _LONGEST_NAME  # Shared Han.
     plain = [word for word in kept if word[1:].islower() or word.isupper() == source.isupper()]
     if len(plain) > _LONGEST_NAME or (plain and _SENTENCE.search(source)):
         return True
-    # A name has capitals, but for a short word within it: `Material for MkDocs`.
-    lower = [word for word in kept if word.islower()]
+    # A name has capitals, but for a short word in it: `Material for MkDocs`, `Windows (cmd)`.
+    lower = [word for word in kept if word.islower() and f"({word})" not in source]
     is_name = kept[0] not in lower and kept[-1] not in lower and all(len(w) <= 3 for w in lower)
     return len(plain) > 1 and not is_name
 
 
 def _is_unborrowed(word: str, language: str | None) -> bool:
-    return bool(_foreign_letter("en").match(word) and _foreign_letter(language).match(word))
+    return bool(_foreign_letters("en").match(word) and _foreign_letters(language).match(word))
 
 
 def is_other_language(source: str, text: str, target_lang: str | None) -> bool:
     """Judged by the words that the source lacks, since names and code are copied."""
     if not (target := parse_language(target_lang)):
         return False
+    if target.script in _SCRIPTS and not is_in_other_script(text, target_lang):
+        # Of those that use Han, only Japanese has kana, and it has them in every sentence.
+        if target.script == "Jpan":
+            return not _KANA.search(text) and len(_HAN.findall(text)) > 15
+        return len(_KANA.findall(text)) > 1 and not _KANA.search(source)
     copied = {word.lower() for word in _words(source)}
     own = " ".join(word for word in _words(text) if word.lower() not in copied)
     if is_in_other_script(own, target_lang):
-        return (
-            not own.isascii() or own.count(" ") > 0 or not is_in_other_script(source, target_lang)
-        )
+        return not own.isascii() or " " in own  # One Latin word may be a name or a term.
     if target.script in _SCRIPTS:
-        # Of those that use Han, only Japanese has kana, and it has them in every sentence.
-        kana = len(regex.findall(r"\p{Hiragana}", own))
-        return kana > 1 if target.script != "Jpan" else not kana and len(own) > 30
+        return False
     if own.count(" ") + 1 < _FEWEST_WORDS:
         return False
     scores = dict(_identifier().rank(own))

@@ -43,12 +43,13 @@ SOUND = [
     (PLURAL, "ru", "{n, plural, one {# файл} few {# файла} other {# файлов}}"),
     ("Say &quot;yes&quot; to\\nit", "de", "Sag „ja“ dazu"),
     ("&Save as...", "zh", "另存为(&S)…"),
+    ("^1Error ^7in it", "zh", "^1它的错误 ^7"),
     ("Wait 3 days", "de", "Warte drei Tage"),
     ("Note: it is late", "zh", "注意：很晚了"),
     ("Where is it?", "ja", "どこですか。"),
     ("App version", "de", "App-Version"),
     ("Install Visual Studio Code", "zh", "安装 Visual Studio Code"),
-    *((name, "zh", name) for name in ("npm", "Linux", "GitHub Pages", "Material for MkDocs", "a.js")),
+    *((name, "zh", name) for name in ("npm", "Linux", "GitHub Pages", "Material for MkDocs", "Vim (cli)")),
 ]  # fmt: skip
 
 

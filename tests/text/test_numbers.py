@@ -73,6 +73,11 @@ def test_lost_numbers(source, output, lost):
         ("en: at 9:30 PM", "de: um 21.30 Uhr", True),
         ("en: at 9:30 PM", "de: abends um 9.30 Uhr", True),
         ("en: at 9:30 PM", "de: um 9.30 Uhr", False),
+        ("en: at 12 a.m.", "de: um 12.00 Uhr", False),
+        ("en: at 12:30 a.m.", "de: um 00:30 Uhr", True),
+        ("en: at 12 p.m.", "de: um 12 Uhr", True),
+        ("en: 60 mph", "de: 60 km/h", False),
+        ("en: 60 mph", "zh: 每小时60英里", True),
         ("zh: 下午3点", "de: um 15 Uhr", True),
     ],
 )
@@ -81,7 +86,7 @@ def test_numbers_and_units_between_languages(source, output, is_right):
     assert (lost_numbers(*arguments) + added_numbers(*arguments) == 0) == is_right
 
 
-@pytest.mark.parametrize("source", ["1,234.50", "3,400,118", "0.75", "7 p.m."])
+@pytest.mark.parametrize("source", ["1,234.50", "3,400,118", "0.75", "2.5 billion", "7 p.m."])
 def test_every_form_that_the_search_may_write_is_accepted(source):
     [(_, _, forms)] = spellings(source)
     assert [form for form in forms if lost_numbers(source, form)] == []

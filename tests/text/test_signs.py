@@ -62,6 +62,10 @@ def test_what_only_allows_a_break_splits_no_word(split):
     assert translate(f"The func{split}tion").text == "The function"
 
 
+def test_a_separator_keeps_its_spaces_in_chinese():
+    assert translate("a file | files", lambda _: "文件", target_lang="zh").text == "文件 | 文件"
+
+
 def test_signs_of_a_syntax_that_nobody_knows_come_back():
     """From a model that writes words and names, and no sign at all."""
     signs = "#*+<=>@[\\]^{|}~§¶†•→©"
