@@ -91,19 +91,20 @@ _SYNTAXES = {
         runs_on=r"\d",
     ),
     "java": _Syntax(
-        _BRACES,
-        r"\{",
+        rf"\$?{_BRACES}",
+        r"[${]",
         r"''|'[{}](?:[^']|''){0,400}+'",
         lambda literal: "'" if literal == "''" else literal[1:-1].replace("''", "'"),
         _quote_for_java,
     ),
-    # These three are no flags of gettext. They leave out the flag that is a space, as in "5% off".
+    # The next five are no flags of gettext. A space after `%` begins no directive, as in "5% off".
     "android": _percent(rf"%(?:\d{{1,3}}\$|<)?[-+#0,(]{{0,8}}{_SIZE}(?:[tT][A-Za-z]|[bBhHsScCdoxXeEfgGaAn])"),
     "apple": _percent(
         rf"%{_POSITION}(?:#@\w{{1,99}}@|arg|(?:\(\w{{1,99}}\))?[-+#0']{{0,8}}{_SIZE}[hlLqjzt]{{0,2}}[@dDiuUxXoOfFeEgGcCsSpaA])",
         r"%(?:\d+\$|#@|arg)",
     ),
     "chrome": _Syntax(r"\$[\w@]+\$|\$[1-9]|\$\$+", r"\$"),
+    "java-unquoted": _Syntax(rf"\$?{_BRACES}", r"[${]", escape=_replacing(r"(?<=\w)'(?=\w)", "’")),
     # A choice is unquoted twice, so it gets signs that look the same and need no quotes.
     "java-choice": _Syntax(
         rf"{_CHOICE}|\{{[^{{}}]{{0,99}}\}}|\}}",
@@ -154,8 +155,10 @@ class FormatString:
     ) -> None:
         self.flags, self.tags = tuple(flags), tags or {}
         names = [flag.removeprefix("possible-").removesuffix("-format") for flag in self.flags]
-        if "java" in names and (kind := re.search(r"\{\s*\w+\s*,\s*(choice|plural|select)", text)):
-            names[names.index("java")] = "java-choice" if kind[1] == "choice" else "icu"
+        if kind := re.search(r"\{\s*\w+\s*,\s*(choice|plural|select)", text):
+            # The prose inside these must reach the model. ICU's is found in any message.
+            instead = "java-choice" if kind[1] == "choice" else ""
+            names = [instead if name in ("java", "java-unquoted") else name for name in names]
         self.syntaxes = [_SYNTAXES[name] for name in dict.fromkeys(names) if name in _SYNTAXES]
         self.message = Message.join(self._parts(text), markup=True, place=place)
         self.directives = [

@@ -78,6 +78,7 @@ def test_messages_are_what_the_program_gets(format, text, expected):
         ("properties", "a x", [" é😀\\\n"], r"a \ \u00E9\uD83D\uDE00\\\n"),
         ("properties", "a=é", ["文 l'a"], "a=文 l'a"),
         ("properties", "a={0} x", ["l'", 0, "{"], "a=l''{0}'{'"),
+        ("properties", "a=No '{0}'", ["l'a '", 0, "'"], "a=l\\u2019a '{0}'"),
         ("properties", "a=Can''t", ["l'a"], "a=l''a"),
         ("properties", "a={0,choice,0#é|1<{0} y}", [0, "l'a", 1, 2, "|", 3], "a={0,choice,0#l’a|1<{0}｜}"),
         ("yaml", "a: x # c", ["y z"], "a: y z # c"),
@@ -136,11 +137,13 @@ def test_a_string_catalogue_gains_a_language_and_loses_nothing():
         "done": {"localizations": {"de": unit("Fertig", "needs_review")}},
         "new": {"comment": "c", "localizations": {"ar": unit("x"), "en": unit("New"), "fr": unit("y")}},
         "plain": {"localizations": {"de": unit("Drücken"), "en": varied}},
+        "say": {"localizations": {"en": {"stringSet": {"state": "new", "values": ["Go"]}}}},
         "tap": {"localizations": {"en": varied}},
     }  # fmt: skip
     after = json.loads(json.dumps(before))
     after["Key %@"] = {"localizations": {"de": unit("KEY %@", "needs_review")}}
     after["new"]["localizations"]["de"] = unit("NEW", "needs_review")
+    after["say"]["localizations"]["de"] = {"stringSet": {"state": "needs_review", "values": ["GO"]}}
     forms = {"mac": unit("CLICK", "needs_review"), "other": unit("TAP", "needs_review")}
     after["tap"]["localizations"]["de"] = {"variations": {"device": forms}}
     expected = catalogue(json.loads(json.dumps(after, sort_keys=True)))

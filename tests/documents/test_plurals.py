@@ -42,6 +42,11 @@ def test_i18next():
     assert json.loads(into("zh", "json", text, same)) == {"a_other": "{{count}} files"}
 
 
+def test_i18next_has_ordinals_too():
+    text = '{"a_ordinal_one": "{{count}}st", "a_ordinal_other": "{{count}}th"}'
+    assert json.loads(into("de", "json", text, same)) == {"a_ordinal_other": "{{count}}th"}
+
+
 def test_android():
     items = '<item quantity="one">One file</item><item quantity="other">%1$d files</item>'
     written = into("ru", "android", android(f'<plurals name="a">{items}</plurals>'), russian)
@@ -99,6 +104,7 @@ def test_a_sample_that_does_not_come_back_once_is_not_used(answer):
 
 def test_keys_that_only_look_like_plurals_are_all_kept():
     text = '{"step_one": "a", "step_two": "b", "step_other": "c", "gender_other": "d"}'
+    assert into("ru", "yaml", "a:\n  other: b\n", same) == "a:\n  other: b\n"
     assert into("zh", "json", text, same) == text
 
 

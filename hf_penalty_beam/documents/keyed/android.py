@@ -32,6 +32,7 @@ _ESCAPES |= {ord(sign): f"\\{name}" for name, sign in zip("nt\\'\"", "\n\t\\'\""
 class Android(KeyedFile):
     count = INTEGER
     always_used = ()
+    marks_plurals = True
 
     def read(self) -> Node:
         root = parse_xml(self._for_parser(), self.name)

@@ -36,7 +36,8 @@ class KeyedFile:
     count: ClassVar[re.Pattern[str] | None] = None
     # Categories that the platform may ask for in any language.
     always_used: ClassVar[tuple[str, ...]] = ("zero",)
-    is_sorted: ClassVar[bool] = False
+    marks_plurals: ClassVar[bool] = False  # Its syntax says what is a plural.
+    is_sorted: ClassVar[bool] = False  # It keeps its keys in the order of the alphabet.
 
     def __init__(self, text: str, name: str, source: Self | None = None) -> None:
         self.text, self.name, self.source = text, name, source
@@ -59,9 +60,13 @@ class KeyedFile:
 
     def plurals(self, group: Node) -> Iterator[dict[str, Node]]:
         """The sets of forms among a group's children, by category."""
-        forms = {child.name: child for child in group.children or ()}
-        if self.count and "other" in forms and forms.keys() <= set(CATEGORIES):
-            yield forms
+        children = group.children or []
+        forms = {child.name: child for child in children if child.name in CATEGORIES}
+        if self.count and "other" in forms:
+            is_counted = bool(self.count.search(forms["other"].text or ""))
+            # Any one of these alone fits a list of choices that ends in "Other".
+            if is_counted + ("one" in forms) + (len(forms) == len(children)) >= 2:
+                yield forms
 
     def fault(self, leaf: Node) -> str:
         """Why the platform would refuse the way that a value is spelled."""

@@ -75,7 +75,7 @@ class KeyedMerge(Merge):
         needed, forms = target_forms(has_count, self._forms_of, is_ordinal), []
         variable = count.search(other.text or "")
         # With no count in sight, `step_one` and `step_other` may be no plural at all.
-        is_sure = needed and (any(has_count.values()) or other.name == "other")
+        is_sure = needed and (any(has_count.values()) or self.source.marks_plurals)
         for category in CATEGORIES:
             name, key = (category.join(each.rsplit("other", 1)) for each in (other.name, other.key))
             form = needed.get(category)

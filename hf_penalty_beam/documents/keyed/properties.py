@@ -68,7 +68,9 @@ class Properties(KeyedFile):
     def flags(self, node: Node) -> Sequence[str]:
         text = _EXPRESSION.sub("", node.text or "")
         if _ARGUMENT.search(text) or "''" in text or (self._always_formats and "{" not in text):
-            return ("java",)
+            # `Can't open '{0}'` is not for MessageFormat itself, which would show "Cant open {0}".
+            is_quoted = "'" not in re.sub("''|'[{}]+'", "", text)
+            return ("java" if is_quoted else "java-unquoted",)
         return printf_flags(text, "android")
 
     def skipped(self) -> Iterator[Skipped]:

@@ -18,14 +18,22 @@ from .json_tree import read_json
 from .merge import KeyedMerge
 from .tree import Node
 
-_STRUCTURE = ("stringUnit", "variations", "substitutions", "plural", "device")
+_STRUCTURE = (
+    "stringUnit",
+    "variations",
+    "substitutions",
+    "plural",
+    "device",
+    "stringSet",
+    "values",
+)
 
 
 class Localizations(KeyedFile):
     """A catalogue's strings in one language."""
 
     count = INTEGER
-    is_sorted = True
+    marks_plurals = is_sorted = True
 
     def __init__(self, text: str, name: str, code: str = "") -> None:
         self.code, self._states = code, dict[int, tuple[int, int]]()
@@ -73,13 +81,13 @@ class Localizations(KeyedFile):
                     is_whole=True,
                     is_draft=state is not value and state.text == "needs_review",
                 )
-            elif child.children is None:
+            elif child.children is None and not group.is_list:  # A list has a shortcut's phrases.
                 child.role, child.text = "constant", None
             else:
                 self._find_units(child)
 
     def key(self, path: tuple[str, ...]) -> str:
-        if path[3:4] != (self.code,) or path[-1] in ("argNum", "formatSpecifier"):
+        if path[3:4] != (self.code,) or path[-1] in ("argNum", "formatSpecifier", "state"):
             return "\0".join(path)
         return path[1] + "".join(f"[{part}]" for part in path[4:] if part not in _STRUCTURE)
 
@@ -211,6 +219,8 @@ def _filled(value: Any, text: str | None) -> Any:
     return {
         name: {"state": "needs_review", "value": text or _first_value(inner)}
         if name == "stringUnit"
+        else "needs_review"
+        if name == "state"
         else _filled(inner, text)
         for name, inner in value.items()
     }
