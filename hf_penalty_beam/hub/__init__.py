@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from ..memory.stored import MEMORY_MARK, MEMORY_NAME
 from ..models.lora import merged
 from ..translate.translator import Translator
 from .card import model_card
+
+_CODE = "custom_generate/generate.py"
 
 
 def export(
@@ -39,15 +42,20 @@ def export(
         source_lang=source_lang, target_lang=target_lang, prompt=prompting.prompt
     )
     with new_folder(folder) as draft:
-        for part in (merged(translator.model), prompting.tokenizer, profile):
+        model = merged(translator.model)
+        for part in (model, prompting.tokenizer, profile):
             part.save_pretrained(draft)
         _rewrite_config(draft, {MEMORY_MARK: True} if memory else {})
         if memory and translator.memory:
             translator.memory.save(draft / MEMORY_NAME)
         (draft / "custom_generate").mkdir()
-        for name in ("custom_generate/generate.py", "custom_generate/requirements.txt"):
-            (draft / name).write_bytes((files(__package__) / name).read_bytes())
-        (draft / "README.md").write_text(model_card(translator, test, memory), encoding="utf-8")
+        (draft / _CODE).write_bytes((files(__package__) / _CODE).read_bytes())
+        # An older release may not know this profile's format, or this kind of model.
+        needed = f"hf-penalty-beam>={version('hf-penalty-beam')}\n"
+        (draft / "custom_generate/requirements.txt").write_text(needed, encoding="utf-8")
+        (draft / "README.md").write_text(
+            model_card(translator, model, test, memory), encoding="utf-8"
+        )
     return Path(folder)
 
 

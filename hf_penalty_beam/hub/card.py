@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from huggingface_hub import ModelCardData
 from pydantic import TypeAdapter, ValidationError
@@ -14,6 +15,7 @@ from ..metrics.scores import DEV_SCORES, Grader, Scores
 from ..report.compare import repaired
 from ..translate.translator import Translator
 
+_TEXT = "Your text."
 _BODY = """---
 {metadata}
 ---
@@ -23,12 +25,12 @@ _BODY = """---
 Install the `hf-penalty-beam` package, then:
 
 ```python
-from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import AutoTokenizer, {kind}
 
 name = "THIS/REPOSITORY"
 tokenizer = AutoTokenizer.from_pretrained(name)
-model = AutoModelForSeq2SeqLM.from_pretrained(name)
-batch = tokenizer([{example!r}], return_tensors="pt")
+model = {kind}.from_pretrained(name)
+batch = tokenizer([{example!r}], return_tensors="pt"{encoding})
 output = model.generate(**batch, custom_generate=name, trust_remote_code=True{arguments})
 print(tokenizer.batch_decode(output, skip_special_tokens=True))
 ```
@@ -42,7 +44,7 @@ print(tokenizer.batch_decode(output, skip_special_tokens=True))
 
 
 def model_card(
-    translator: Translator, test: Sequence[Pair] | None, has_memory: bool = False
+    translator: Translator, model: Any, test: Sequence[Pair] | None, has_memory: bool = False
 ) -> str:
     prompting, origin = translator.prompting, translator.tokenizer.name_or_path
     languages = [parse_language(name) for name in translator.languages if name]
@@ -58,9 +60,14 @@ def model_card(
         "max_length": prompting.window,
         **prompting.generation,
     }
+    example = prompting.prefix + _TEXT + prompting.suffix
+    # A chat template has written its special tokens already.
+    adds_the_same = [prompting.tokenizer(example).input_ids] == prompting.encode([_TEXT])
     return _BODY.format(
         metadata=metadata.to_yaml(),
-        example=prompting.prefix + "Your text.",
+        kind=type(model).__name__,
+        example=example,
+        encoding="" if adds_the_same else ", add_special_tokens=False",
         arguments="".join(f", {name}={value}" for name, value in arguments.items()),
         memory=f"\nIt also follows the translation memory in `{MEMORY_NAME}`." * has_memory,
         scores=_scores(translator, test),

@@ -9,7 +9,7 @@ from typing import Any
 from ..base.languages import parse_language
 from ..base.progress import Progress
 from ..corpus import Pair
-from ..metrics.faults import log_ratio, width
+from ..metrics.faults import byte_length, log_ratio
 from ..models.prompts import Prompting
 from ..text.message import Message
 from ..text.segment import Segment
@@ -45,10 +45,13 @@ def _masked(segmenter: Segmenter, source: str, targets: list[str]) -> list[Pair]
     segments = [part for part in segmenter.split(Message(source)) if isinstance(part, Segment)]
     if len(segments) != len(targets):
         return []
-    whole, found = log_ratio(sum(map(width, targets)), width(source)), []
+    whole, found = log_ratio(sum(map(byte_length, targets)), byte_length(source)), []
     for segment, target in zip(segments, targets, strict=True):
         own = source[segment.start : segment.end]
-        if len(targets) > 1 and abs(log_ratio(width(target), width(own)) - whole) > _MISALIGNED:
+        if (
+            len(targets) > 1
+            and abs(log_ratio(byte_length(target), byte_length(own)) - whole) > _MISALIGNED
+        ):
             return []
         masked = segment.mask_target(target)
         found.append(Pair(own, target) if masked is None else Pair(segment.text, masked))

@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 import numpy as np
 import torch
 
-from ..metrics.faults import WORD, Original, repeated_spans, width
+from ..metrics.faults import WORD, Original, byte_length, repeated_spans
 from ..metrics.scores import Grader
 from ..models.vocabulary import vocabulary_of
 from ..reranking.choice import with_features
@@ -94,7 +94,9 @@ def _unread(translator: Translator, line: NBest) -> Iterator[tuple[int, int]]:
                 )  # A placeholder's name is not there.
                 done = done if at < 0 else at + len(word[0])
                 # Short words, such as `the`, always lack attention.
-                is_unread = width(word[0]) > 3 and lacking[slice(*word.span())].min() > _UNREAD
+                is_unread = (
+                    byte_length(word[0]) > 3 and lacking[slice(*word.span())].min() > _UNREAD
+                )
                 if at >= 0 and (is_dropped or is_unread):
                     yield at, done
 

@@ -6,13 +6,13 @@ import shutil
 import tempfile
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import datasets
 import torch
 from transformers import (
-    DataCollatorForSeq2Seq,
     Seq2SeqTrainer,
     Seq2SeqTrainingArguments,
     set_seed,
@@ -22,14 +22,15 @@ from ..base.errors import PenaltyBeamError
 from ..base.files import Location, new_folder
 from ..corpus import Pair
 from ..metrics.scores import DEV_SCORES
-from ..models import family_of
 from ..models.family import Languages
+from ..models.forcing import collate
 from ..models.loading import DEFAULT_MODEL, load_model, load_tokenizer, origin_of
 from ..models.marian import position_tables
 from ..models.prompts import Prompting
 from ..models.scratch import save_new_model
 from ..profile.settings import Profile, stored_profile
 from ..qtable.examples import encode_pairs
+from ..qtable.expectation import fits
 from ..reranking.checkpoints import checkpoint_folders
 from ..scorers.prior import LengthPrior
 from ..translate.translator import Translator
@@ -86,22 +87,22 @@ def train(
                 with new_folder(model) as folder:
                     save_new_model(folder, pairs, source_lang, target_lang)
 
-    network, tokenizer = load_model(model, "cpu"), load_tokenizer(model)
-    for table in position_tables(
-        network
-    ):  # So that the model that is saved is the one that was trained.
+    network, tokenizer = load_model(model, "cpu", "float32"), load_tokenizer(model)
+    # So that the model that is saved is the one that was trained.
+    for table in position_tables(network):
         table.requires_grad_(False)
     inherited = stored_profile(model, **origin_of(tokenizer)) or Profile()
     asked = Languages(source_lang, target_lang)
     prompt = inherited.prompt if prompt is None else prompt
     prompting = Prompting(network, tokenizer, asked, inherited.languages, prompt, learning=True)
-    family_of(prompting.tokenizer).make_default(network, prompting.task)
+    prompting.family.make_default(network, prompting.task)
     profile = Profile(
         prior=LengthPrior.fit(pairs),
         source_lang=prompting.source_lang,
         target_lang=prompting.target_lang,
         prompt=prompting.prompt,
     )
+    translator = Translator(network, prompting.tokenizer, profile)
     # Small models take larger steps: 7e-4 at 6M parameters, 5e-5 at opus-mt's 78M.
     by_size = min(7e-4, max(1e-5, 4e3 / network.num_parameters()))
     arguments.learning_rate = settings.learning_rate or by_size
@@ -111,8 +112,9 @@ def train(
         train_dataset=_dataset(prompting, pairs, "train"),
         eval_dataset=_dataset(prompting, dev, "dev"),
         processing_class=prompting.tokenizer,
-        data_collator=DataCollatorForSeq2Seq(prompting.tokenizer, model=network),
+        data_collator=partial(_batch, network),
         coverage=settings.coverage,
+        translator=translator,
     )
     reranker = (
         CheckpointRerankCallback(trainer, dev, settings.keep, profile=profile)
@@ -134,7 +136,6 @@ def train(
             for file in sorted(Path(draft).iterdir(), key=lambda file: file.name == "config.json"):
                 file.replace(run / file.name)
     if settings.qtable:
-        translator = Translator(network, prompting.tokenizer, profile)
         profile = learn_qtable(
             translator, pairs, held_out=dev, progress=arguments.should_save
         ).profile
@@ -163,6 +164,7 @@ def _arguments(run: Path, recipe: Recipe) -> Seq2SeqTrainingArguments:
         logging_steps=recipe.save_steps or 0.1,
         save_total_limit=recipe.keep,
         prediction_loss_only=True,
+        remove_unused_columns=False,
         use_cpu=not gpu,
         bf16=bf16,
         fp16=gpu and not bf16,
@@ -172,7 +174,7 @@ def _arguments(run: Path, recipe: Recipe) -> Seq2SeqTrainingArguments:
 
 def _dataset(prompting: Prompting, pairs: Sequence[Pair], name: str) -> datasets.Dataset:
     encoded = (ids for _, *ids in encode_pairs(prompting, ([pair] for pair in pairs), name))
-    kept = [pair for pair in encoded if max(map(len, pair)) <= prompting.window]
+    kept = [pair for pair in encoded if fits(prompting, *pair)]
     if len(kept) < len(pairs):
         logger.warning(
             "%s: left out %d of %d pairs that are longer than the model's %d tokens.",
@@ -181,10 +183,15 @@ def _dataset(prompting: Prompting, pairs: Sequence[Pair], name: str) -> datasets
     if not kept:
         raise PenaltyBeamError(f"No {name} pair is left.")
     return datasets.Dataset.from_dict({
-        "input_ids": [source for source, _ in kept],
-        "labels": [target for _, target in kept],
+        "source": [source for source, _ in kept],
+        "route": [prompting.route(target) for _, target in kept],
         "length": [len(source) + len(target) for source, target in kept],
     })  # fmt: skip
+
+
+def _batch(model: Any, rows: Sequence[dict[str, Any]]) -> dict[str, torch.Tensor]:
+    batch = collate(model, [row["source"] for row in rows], [row["route"] for row in rows])
+    return {name: tensor.cpu() for name, tensor in batch.items()}  # The Trainer pins it there.
 
 
 def _resume_point(run: Path, resume: bool) -> Path | None:

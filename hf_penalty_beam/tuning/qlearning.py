@@ -13,6 +13,7 @@ from ..base.processes import share
 from ..base.progress import Progress, progress_bar
 from ..corpus import Pair
 from ..metrics.scores import Grader, Scores
+from ..models.vocabulary import vocabulary_of
 from ..profile.settings import Profile
 from ..qtable.examples import contrast_entries, encode_pairs, segment_pairs
 from ..qtable.rewards import check_gamma, rewards, solve
@@ -52,7 +53,7 @@ def learn_qtable(
     `contrast` form and to 0.5 for the paper's.
     """
     gamma = (0.0 if form == "contrast" else 0.5) if gamma is None else gamma
-    prompting, end = translator.prompting, translator.tokenizer.eos_token_id
+    prompting, end = translator.prompting, vocabulary_of(translator.tokenizer).eos
     if form not in FORMS:
         raise PenaltyBeamError(f"No Q-table form {form!r}. Choose from {', '.join(FORMS)}.")
     check_gamma(gamma)
@@ -109,7 +110,7 @@ def contrast_table(
         translator.model, translator.prompting, translator.segmenter, pairs, done
     )
     reward = sparse.csr_array((values, (previous, actions)), shape=(_size(translator),) * 2)
-    matrix = solve(reward, translator.tokenizer.eos_token_id, gamma)
+    matrix = solve(reward, vocabulary_of(translator.tokenizer).eos, gamma)
     return QTable.from_entries([matrix_entries(matrix), *others], translator.tokenizer)
 
 

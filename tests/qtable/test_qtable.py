@@ -8,6 +8,7 @@ import pytest
 import sacrebleu
 import torch
 import toy
+from hf_penalty_beam.models.heads import alignment_heads
 from scipy import sparse
 
 from hf_penalty_beam import (
@@ -93,7 +94,7 @@ def test_memory_is_bounded_by_forgetting_the_weakest(monkeypatch):
     assert len(entries[0]) <= 10
 
 
-@pytest.mark.parametrize("family", ["trained", "t5", "mbart50"])
+@pytest.mark.parametrize("family", ["trained", "t5", "mbart50", "trained-lm"])
 def test_expectations_against_one_pair_at_a_time(load, folder_of, family, caplog):
     model, tokenizer = load(family)
     eager = type(model).from_pretrained(folder_of(family), attn_implementation="eager")
@@ -102,19 +103,31 @@ def test_expectations_against_one_pair_at_a_time(load, folder_of, family, caplog
     pairs = list(encode_pairs(prompting, groups, ""))
     (steps,) = reference_steps(model, prompting, pairs, lambda _: None)
     assert "Left out 1 pair" in caplog.text
+    heads = alignment_heads(model, prompting)
+    assert bool(heads) == family.startswith("trained")
     for number, source, target in pairs[:-1]:
         own, route = steps.select(steps.pair == number), prompting.route(target)
         ids = torch.tensor([source])
         with torch.no_grad():
-            output = eager(
-                ids, decoder_input_ids=torch.tensor([route[:-1]]), output_attentions=True
-            )
+            if model.config.is_encoder_decoder:
+                written = torch.tensor([route[:-1]])
+                output = eager(ids, decoder_input_ids=written, output_attentions=True)
+            else:
+                output = eager(torch.tensor([source + route[1:-1]]), output_attentions=True)
+        last = slice(1 - len(route), None)
         assert own.actions[:, 0].tolist() == route[1:]
-        expected = output.logits[0].softmax(-1).gather(1, torch.from_numpy(own.actions))
+        expected = output.logits[0, last].softmax(-1).gather(1, torch.from_numpy(own.actions))
         assert own.probabilities == pytest.approx(expected.numpy(), abs=1e-3)
         request = Request("", source, prompting.span(source), prompting.languages)
         text = Source.of(prompting, [request], "cpu").is_text[0].nonzero()[:, 0].tolist()
-        for step, weights in enumerate(output.cross_attentions[-1][0].mean(0).tolist()):
+        if not heads:
+            assert own.states.shape[1] == 2
+            continue
+        layers = output.get("cross_attentions") or output.attentions
+        seen = torch.stack([layers[layer][0, head, last] for layer, head in heads])
+        if not model.config.is_encoder_decoder:
+            seen = seen / seen[..., text].sum(2, keepdim=True)
+        for step, weights in enumerate(seen.mean(0).tolist()):
             most, second = sorted(text, key=lambda place: -weights[place])[:2]
             before, following = (source[p] if p in text else 0 for p in (most - 1, most + 1))
             assert own.states[step].tolist() == [
