@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from .pipelines.pipeline import TranslationPipeline as TranslationPipeline
     from .pipelines.pipeline import pipeline as pipeline
     from .profile.settings import Profile as Profile
+    from .project.check import check as check
+    from .project.sync import sync as sync
     from .qtable.table import QTable as QTable
     from .report.compare import compare as compare
     from .reranking.rerank import rerank as rerank
@@ -72,6 +74,7 @@ _HOMES = {
     "TranslationEvaluator": "pipelines.evaluator",
     "TranslationPipeline": "pipelines.pipeline",
     "Translator": "translate.translator",
+    "check": "project.check",
     "compare": "report.compare",
     "export": "hub",
     "hub_generate": "generate.remote",
@@ -81,6 +84,7 @@ _HOMES = {
     "read_pairs": "corpus",
     "rerank": "reranking.rerank",
     "score": "metrics.scores",
+    "sync": "project.sync",
     "train": "training.finetune",
     "translate_file": "files.run",
     "translation_loss": "training.loss",

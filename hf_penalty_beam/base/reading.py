@@ -37,7 +37,7 @@ XML_DECLARATION = Declaration(re.compile(r"""\A<\?xml[^>]{0,99}?\sencoding\s*=\s
 def codec(name: str) -> str | None:
     """Python's name for a text encoding."""
     try:
-        "".encode(name)
+        "a".encode(name).decode(name, "surrogateescape")  # `idna` and its like refuse this.
     except (LookupError, ValueError):
         return None
     return codecs.lookup(name).name.removesuffix("-sig")

@@ -41,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with guarded_outputs(options):
-            getattr(commands, options.command)(options)
+            return getattr(commands, options.command)(options) or 0
     except KeyboardInterrupt:
         return _fail("interrupted.", 130)
     except BrokenPipeError:  # The reader, such as `head`, has had enough.
@@ -57,7 +57,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     finally:
         signal.signal(signal.SIGTERM, previous)
         logger.removeHandler(handler)
-    return 0
 
 
 def _fail(message: str, status: int = 1) -> int:

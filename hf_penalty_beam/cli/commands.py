@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from ..base.errors import PenaltyBeamError
 from ..base.files import read_lines, write_text
 from ..base.progress import progress_bar
+from . import project
 from .outputs import is_first_process
 
 if TYPE_CHECKING:
@@ -128,6 +129,14 @@ def serve(options: Namespace) -> None:
         return _with_resources(_translator(own, keep=own.keep), own)
 
     run(options, load)
+
+
+def sync(options: Namespace) -> int:
+    return project.run_sync(options)
+
+
+def check(options: Namespace) -> int:
+    return project.run_check(options)
 
 
 def score(options: Namespace) -> None:

@@ -46,7 +46,7 @@ def _inputs(given: dict, saves_profile: bool) -> Iterator[str | Path]:
 @contextmanager
 def guarded_outputs(options: Namespace) -> Iterator[None]:
     given, command = vars(options), options.command
-    if not is_first_process() or command in ("score", "serve"):
+    if not is_first_process() or command in ("score", "serve", "sync", "check"):
         yield
         return
     saves_profile, saves_folder = command in ("qtable", "tune"), command in ("train", "export")

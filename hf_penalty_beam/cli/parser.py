@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from ..base.limits import MAX_BEAMS
 from ..documents import FORMATS
-from . import serve
+from . import project, serve
 
 _CORPUS = (
     "a TSV, CSV, JSON Lines, Parquet, PO, TMX or XLIFF file, two aligned files, or a dataset's name"
@@ -121,6 +121,9 @@ def build_parser() -> argparse.ArgumentParser:
     add("--column", metavar="C", help="the column or field to translate, by name or number")
     add("--into", default="translation", metavar="C", help="the column to write (translation)")
     add("--resume", action="store_true", help="continue an interrupted run into OUT")
+
+    project.add_sync_options(command("sync", "bring a project's translations up to date"))
+    project.add_check_options(command("check", "fail on missing, stale or broken translations"))
 
     add = command("serve", "translate over HTTP, in LibreTranslate's protocol")
     _add_search(add)

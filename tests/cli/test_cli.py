@@ -30,6 +30,7 @@ def test_score(cli, tmp_path):
         ("你好".encode("gbk"), [], "line 1: not UTF-8"),
         ("cat".encode("utf-16-le"), [], "--encoding"),
         (b"cat.", ["--encoding", "rot13"], "no encoding"),
+        (b"cat.", ["--encoding", "idna"], "no encoding"),
         (b"%PDF-1.7", [], "a PDF file"),
         (b"cat.", ["--review", "list.pdf"], ".csv or an .html"),
         (b"cat.\n" + b"a" * 1_000_001, [], "line 2: longer than 1,000,000"),

@@ -1,0 +1,1 @@
+"""Keep a whole project translated: `sync`, `check`, and the lock that they share."""

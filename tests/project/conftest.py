@@ -1,0 +1,8 @@
+import pytest
+from projects import Project
+
+
+@pytest.fixture
+def project(translator, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Project(tmp_path, translator)
