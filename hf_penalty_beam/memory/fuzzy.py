@@ -49,13 +49,15 @@ class Rows(NamedTuple):
 
     def terms(self, bits: int) -> NDArray[np.int64]:
         """`hash << 32 | row` for each distinct term of each row, ascending."""
-        owners = np.repeat(np.arange(self.size), np.diff(self.starts))
+        owners = np.repeat(np.arange(self.size), self.starts[1:] - self.starts[:-1])
         ids = self.ids.astype(np.int64) + 2
-        before = np.where(np.diff(owners, prepend=-1) == 0, np.roll(ids, 1), 1)
-        terms = np.concatenate([ids, before << 32 | ids]).view(np.uint64)
+        before = np.ones(len(ids) + 1, np.int64)
+        before[1:] = ids
+        before[self.starts] = 1
+        terms = np.concatenate([ids, before[:-1] << 32 | ids]).view(np.uint64)
         hashes = (terms * _MIX >> np.uint64(64 - bits)).view(np.int64)
-        packed = np.sort(hashes << 32 | np.tile(owners, 2))
-        return packed[np.diff(packed, prepend=-1) != 0]
+        packed = np.sort(hashes << 32 | np.concatenate([owners, owners]))
+        return np.concatenate([packed[:1], packed[1:][packed[1:] != packed[:-1]]])
 
 
 class RowList:
@@ -116,17 +118,19 @@ class FuzzyIndex:
         shares = np.zeros((len(rows), len(terms)))
         shares[owners[is_shared], places[is_shared]] = 1
         scales = 2 / (weights.sum() + np.bincount(owners, self._weights(theirs), len(rows)))
-        similarities, chosen = shares @ weights * scales, []
+        scaled, left, chosen = shares * scales[:, None], 1 - shares / 2, []
+        similarities = scaled @ weights
         for _ in range(min(count, len(rows))):
-            chosen.append(best := (shares @ weights * scales).argmax())
-            scales[best] = -1
-            weights *= 1 - shares[best] / 2
+            chosen.append(best := scaled.dot(weights).argmax())
+            scaled[best] = -1
+            weights *= left[best]
         return rows[chosen].tolist(), similarities[chosen].clip(max=1).tolist()
 
-    def novelty(self, source: Sequence[int]) -> float:
-        """The share of its terms that are new, beyond the share that text like the memory's would have."""
-        sizes = self._sizes(self._terms(source))
-        return np.count_nonzero(sizes == 0) / max(1, len(sizes)) - self._usual_novelty
+    def novelty(self, sources: Sequence[Sequence[int]]) -> NDArray[np.float64]:
+        """The share of each one's terms that are new, beyond that of text like the memory's."""
+        terms, owners = np.divmod(Rows.of(sources).terms(self._bits), 1 << 32)
+        new, every = (np.bincount(owners, one, len(sources)) for one in (self._sizes(terms) == 0, None))
+        return new / every.clip(1) - self._usual_novelty
 
     @cached_property
     def _usual_novelty(self) -> float:
@@ -139,7 +143,7 @@ class FuzzyIndex:
         return self.postings.size.bit_length() - 1
 
     def _terms(self, source: Sequence[int]) -> NDArray[np.int64]:
-        return Rows.of([source]).terms(self._bits) >> 32
+        return Rows(np.asarray(source, np.int32), np.array([0, len(source)])).terms(self._bits) >> 32
 
     def _sizes(self, terms: NDArray[np.int64]) -> NDArray[np.int64]:
         return self.postings.starts[terms + 1] - self.postings.starts[terms]

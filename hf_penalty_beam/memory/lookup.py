@@ -66,6 +66,8 @@ class Lookup:
 
         def is_usable(match: FuzzyMatch) -> bool:
             """A figure of the target's own, as in `5 miles (8 km)`, goes with the old number only."""
+            if match.similarity < _SIMILARITY[0]:
+                return True
             old = _figures(vocabulary.source.join(match.source.tolist()))
             return old <= numbers or _figures(vocabulary.target.join(match.target.tolist())) <= old
 
@@ -81,7 +83,7 @@ class Lookup:
         charges: list[Charge] = [Votes(source, found).charge] if any(found) else []
         if self.qtable:
             table, index = source.vocabulary.source, self.layers[-1].fuzzy
-            novelty = [index.novelty(text_ids(one, table)) for one in source.requests]
+            novelty = index.novelty([text_ids(one, table) for one in source.requests])
             best = [matches[0].similarity if matches else 0.0 for matches in found]
             shares = np.interp(novelty, _NOVELTY, (1, 0)), np.interp(best, _SIMILARITY, (0, 1))
             weights = np.maximum(*shares) * [not one.unaided for one in source.requests]

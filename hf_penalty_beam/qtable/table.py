@@ -123,6 +123,8 @@ class QTable:
         states = written_states(beams.tokens[..., -2:])[..., -1, :]
         if reading and beams.attention is not None:
             states = torch.cat([states, reading(beams.attention, beams.sentences)], 2)
+        if beams.totals is not None:
+            states = states.masked_fill((beams.totals <= DEAD)[..., None], -1)
         owners, actions, values, sizes = self._look_up(states.flatten())
         if isinstance(weight, Tensor):
             weight = weight[beams.sentences].repeat_interleave(states[0].numel())[owners]

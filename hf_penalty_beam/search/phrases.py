@@ -5,6 +5,7 @@ It reads text and not ids, so a phrase counts however it is cut into tokens, and
 
 import re
 import unicodedata
+from bisect import bisect_left
 from codecs import getincrementaldecoder
 from collections.abc import Sequence
 from functools import lru_cache
@@ -152,13 +153,19 @@ class Automaton:
 @lru_cache(256)
 def _sharing(table: TokenTable, form: str) -> list[int]:
     """The tokens that have a form in them, or begin with its last bytes."""
-    spellings = {one.encode() for one in (form, form.upper())}
-    ends = tuple(one[start:] for one in spellings for start in range(1, len(one)))
-    return [
-        token
-        for piece, token in table.by_piece.items()
-        if piece.startswith(ends) or form in table.texts[token].lower()
-    ]
+    pieces, lowered = _sorted_pieces(table)
+    tokens = {table.by_piece[piece] for piece, text in zip(pieces, lowered, strict=True) if form in text}
+    for spelling in {form.encode(), form.upper().encode()}:
+        for end in (spelling[start:] for start in range(1, len(spelling))):
+            begun = pieces[bisect_left(pieces, end) : bisect_left(pieces, end + b"\xff")]
+            tokens.update(map(table.by_piece.__getitem__, begun))
+    return sorted(tokens)
+
+
+@lru_cache(2)
+def _sorted_pieces(table: TokenTable) -> tuple[list[bytes], list[str]]:
+    pieces = sorted(table.by_piece)
+    return pieces, [piece.decode(errors="replace").lower() for piece in pieces]
 
 
 def _kind(character: str) -> str:

@@ -132,8 +132,7 @@ def test_prompts_and_language_tokens_are_no_part_of_a_match(load, family):
 def test_novelty_is_measured_against_the_memorys_own():
     index = FuzzyIndex.build(Rows.of([[1, 2], [1, 2, 3], [1, 2, 4]]))
     usual = 4 / 16  # 3, 4 and their two bigrams, of 4 + 6 + 6 terms.
-    assert index.novelty([1, 2]) == pytest.approx(-usual)
-    assert index.novelty([1, 9]) == pytest.approx(2 / 4 - usual)
+    assert index.novelty([[1, 2], [1, 9], []]) == pytest.approx(np.array([0, 2 / 4, 0]) - usual)
 
 
 @pytest.mark.parametrize("pair", [("cat " * 300, "长"), ("%s", "%s"), ("cat", "猫狗" * 300)])
