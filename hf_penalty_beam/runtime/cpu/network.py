@@ -54,7 +54,7 @@ class CpuNetwork(LeanNetwork):
         # bfloat16 is chosen to save memory, which an int8 copy would take again.
         return OutputLayer(self.output, self.int8 or self.output.weight.dtype == torch.float32)
 
-    def encode(self, ids: Tensor, mask: Tensor) -> Tensor:
+    def _encoder_output(self, ids: Tensor, mask: Tensor) -> Tensor:
         layers, length = self.encoder_layers, ids.shape[1]
         bias, shown = layers.bias_within(length), mask.bool().expand_as(ids).numpy()
         encoded = np.zeros((*ids.shape, layers.width), np.float32)
@@ -85,12 +85,12 @@ class CpuNetwork(LeanNetwork):
         shown = mask.bool() if self.encoder else without_last(mask)
         decoder = CpuDecoder(self, shown, alignment, exact)
         if self.encoder is None:
-            decoder.begin_after(*self._read_prompts(ids, shown), last_tokens(ids, mask))
+            decoder.begin_after(*self._prompts_pool(ids, shown), last_tokens(ids, mask))
         else:
-            decoder.store_sources(self.encode(ids, mask) if encoded is None else encoded, shown)
+            decoder.store_sources(self._encoder_output(ids, mask) if encoded is None else encoded, shown)
         return decoder
 
-    def _read_prompts(self, ids: Tensor, shown: Tensor) -> tuple[np.ndarray, Indices]:
+    def _prompts_pool(self, ids: Tensor, shown: Tensor) -> tuple[np.ndarray, Indices]:
         """A pool with their keys and values, and their slots in it (S, N)."""
         layers, (known, stored) = self.decoder_layers, self.kept.read
         tree = PrefixTree.of(ids.numpy(), shown.numpy(), known)
