@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
+from lab import better_and_worse
+
 from hf_penalty_beam import Translator, read_pairs, score
 
 # A source, its reference, its glossary, and the rendering that each term in it should get.
@@ -37,16 +39,18 @@ def rows(translator: Translator, lines: list[Line]) -> Iterator[list[str]]:
         for terms, some in groupby(lines, key=lambda line: line[2])
         for text in translator([line[0] for line in some], glossary=terms)
     ]
-    for name, texts in (("without", translator([line[0] for line in lines])), ("with", followed)):
+    unaided, references = translator([line[0] for line in lines]), [line[1] for line in lines]
+    for name, texts in (("without", unaided), ("with", followed)):
         used = [
             term.lower() in text.lower()
             for line, text in zip(lines, texts, strict=True)
             for term in line[3]
         ]
-        scores = score(texts, [line[1] for line in lines], translator.languages[1])
+        scores = score(texts, references, translator.languages[1])
         yield [
             name,
             f"{sum(used) / len(used):.1%} of {len(used)}",
             f"{scores.bleu:.2f}",
             f"{scores.chrf:.2f}",
+            "" if texts is unaided else better_and_worse(unaided, texts, references),
         ]

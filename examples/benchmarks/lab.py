@@ -13,6 +13,8 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
+from sacrebleu import sentence_chrf
+
 from hf_penalty_beam import Profile, Translator, penalty_processors, read_pairs, tune
 from hf_penalty_beam.base.files import write_text
 from hf_penalty_beam.generate.without_attention import without_attention
@@ -37,15 +39,20 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
 
 @cache
 def load(model: str, language: str) -> Translator:
-    return Translator.from_pretrained(model_folder(model), target_lang=language)
+    source_lang = "zh" if language == "en" else "en"
+    languages = {"source_lang": source_lang, "target_lang": language}
+    return Translator.from_pretrained(model_folder(model), **languages)
 
 
 class Bench:
-    """One model on one file."""
+    """One model on one file, or on its first `lines`. Into English, the file is read backwards."""
 
-    def __init__(self, name: str, model: str, file: Path, work: Path, language: str) -> None:
-        self.name, self.model, self.file, self.work = f"{name}, {file.stem}", model, file, work
-        self.language, self.pairs = language, read_pairs(file)
+    def __init__(
+        self, name: str, model: str, file: Path, language: str, lines: int | None = None
+    ) -> None:
+        self.name = f"{name}, {file.stem}" + " into English" * (language == "en")
+        self.model, self.file, self.work, self.language = model, file, options.work, language
+        self.pairs = [pair[:: -1 if language == "en" else 1] for pair in read_pairs(file)[:lines]]
         self.sources = [source for source, _ in self.pairs]
         self.grader = Grader([target for _, target in self.pairs], language)
 
@@ -95,16 +102,24 @@ class Bench:
         def make() -> list[str]:
             lines = sorted(self.sources, key=len)
             for some in (lines[start : start + 32] for start in range(0, len(lines), 32)):
+                encoded = prompting.encode_with_spans(some)
+                sizes = [(len(one.span), len(one.ids)) for one in encoded]
+                limits = prompting.family.limits(plain.model, prompting.languages, sizes)
                 batch = plain.tokenizer.pad(
-                    {"input_ids": prompting.encode(some)}, return_tensors="pt"
-                )
+                    {"input_ids": [one.ids for one in encoded]},
+                    padding_side="left" if limits else "right",
+                    return_tensors="pt",
+                ).to(plain.model.device)
                 output = plain.model.generate(
-                    **batch.to(plain.model.device),
+                    **batch,
                     logits_processor=penalty_processors(plain.tokenizer, batch["input_ids"]),
                     num_beams=4,
-                    max_length=prompting.window,
+                    do_sample=False,
+                    max_length=None,
+                    max_new_tokens=max(limits or [prompting.window - 1]),
                 )
-                found.update(zip(some, map(prompting.decode, output.tolist()), strict=True))
+                new = output[:, batch["input_ids"].shape[1] if limits else 0 :].tolist()
+                found.update(zip(some, map(prompting.decode, new), strict=True))
             return repaired(plain, [found[source] for source in self.sources])
 
         return self.kept(make, "processors", self.translator.signature())
@@ -143,32 +158,46 @@ class Bench:
         return f"{bootstrap({'a': baseline, 'b': texts}, self.grader)['b']['bleu'].p_value:.3f}"
 
     def numbers_lost(self, texts: Sequence[str]) -> int:
-        return sum(lost_numbers(s, t) for s, t in zip(self.sources, texts, strict=True))
+        pairs = zip(self.sources, texts, strict=True)
+        return sum(lost_numbers(*pair, *self.translator.languages) for pair in pairs)
+
+    def changes(self, before: Sequence[str], after: Sequence[str]) -> str:
+        return better_and_worse(before, after, [target for _, target in self.pairs])
+
+
+def better_and_worse(before: Sequence[str], after: Sequence[str], references: Sequence[str]) -> str:
+    """How many lines gain 5 points of chrF or more, and how many lose as much."""
+    gains = [
+        sentence_chrf(new, [reference]).score - sentence_chrf(old, [reference]).score
+        for old, new, reference in zip(before, after, references, strict=True)
+        if old != new
+    ]
+    return f"{sum(gain >= 5 for gain in gains)} / {sum(gain <= -5 for gain in gains)}"
 
 
 @cache
-def bench(corpus: str, part: str = "test") -> Bench:
+def bench(corpus: str, part: str = "test", lm: bool = False, into: str = "zh") -> Bench:
     file = options.data / f"{corpus}.{part}.tsv"
     if corpus.endswith("-de"):
-        return Bench("t5-small", options.t5, file, options.work, "de")
-    return Bench("testbed", options.run, file, options.work, "zh")
+        return Bench("t5-small", options.t5, file, "de")
+    if corpus.endswith("-fr"):
+        return Bench("SmolLM2", options.chat, file, "fr", lines=48)
+    if lm:
+        return Bench("testbed-lm", options.lm, file, into, lines=1000)
+    return Bench("testbed", options.run, file, "zh")
 
 
-def write_page(
-    usage: str,
-    introduction: str,
-    sections: Sequence[Callable[[], str]],
-    on_request: Sequence[Callable[[], str]] = (),
-) -> None:
-    on_page = [section.__name__ for section in sections]
-    sections = [*sections, *on_request]
+def write_page(usage: str, introduction: str, sections: Sequence[Callable[[], str]]) -> None:
     parser = argparse.ArgumentParser(
         description=usage, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("run")
     parser.add_argument("data", type=Path)
     parser.add_argument("--output", "-o")
+    parser.add_argument("--lm", help="a language model that translates to and from Chinese")
+    parser.add_argument("--links", type=Path, help="a folder of English-French word links")
     parser.add_argument("--t5", default="google-t5/t5-small")
+    parser.add_argument("--chat", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument(
         "--work", type=Path, help="keeps what was decoded; empty it when the code changes"
     )
@@ -180,7 +209,7 @@ def write_page(
         options.work.mkdir(exist_ok=True)
         bench.cache_clear()
         for section in sections:
-            if section.__name__ in (options.only or on_page):
+            if not options.only or section.__name__ in options.only:
                 began = time.monotonic()
                 parts.append(section())
                 print(

@@ -1,23 +1,26 @@
-"""The figures of docs/memory.md.
+"""What a memory gains, whether it reverses meanings, and how it scales.
 
-python examples/benchmarks/memories.py quality MODEL MEMORY TEST [--to L]
-python examples/benchmarks/memories.py scale MODEL MEMORY TEST [--pairs N]
+python examples/benchmarks/memories.py MODEL MEMORY TEST [--pairs N]
+
+That measures its scale. `results.py` measures the rest.
 """
 
 import argparse
 import json
 import random
+import re
 import resource
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from sacrebleu import corpus_chrf
 
 from hf_penalty_beam import Memory, Translator, read_pairs
 from hf_penalty_beam.corpus import Pair
 from hf_penalty_beam.memory.lookup import Lookup
 from hf_penalty_beam.memory.preparing import Cut, cut_pairs, index_pairs
-from hf_penalty_beam.metrics.scores import Grader
-from hf_penalty_beam.report.significance import bootstrap
 from hf_penalty_beam.text.message import Message
 
 Figures = dict[str, float]
@@ -25,28 +28,39 @@ Figures = dict[str, float]
 _TURN = 250  # Lines. The systems take turns, so that a busy machine slows both alike.
 
 
-def quality(translator: Translator, memory: Memory, test: Sequence[Pair]) -> Figures:
-    """Scores without and with the memory, and its share of the speed once it is prepared."""
-    sources, references = zip(*test, strict=True)
-    systems = {"without": translator, "with": translator.variant(memory=memory)}
-    results, seconds = {name: [] for name in systems}, dict.fromkeys(systems, 0.0)
-    for system in systems.values():
+def with_and_without(translator: Translator, memory: Memory, sources: Sequence[str]) -> list:
+    """The texts without it and with it, and its share of the speed once it is prepared."""
+    systems, texts, seconds = [translator, translator.variant(memory=memory)], [[], []], [0.0, 0.0]
+    for system in systems:
         system("Prepare.")
     for first in range(0, len(sources), _TURN):
-        for name, system in systems.items():
+        for side, system in enumerate(systems):
             start = time.perf_counter()
-            results[name] += system.stream(sources[first : first + _TURN])
-            seconds[name] += time.perf_counter() - start
-    grader, figures = Grader(references, translator.languages[1]), {}
-    texts = {name: [one.text for one in some] for name, some in results.items()}
-    for name, scores in zip(texts, map(grader, texts.values()), strict=True):
-        figures |= {f"BLEU {name}": scores.bleu, f"chrF {name}": scores.chrf}
-        figures |= {f"length {name}": scores.length_ratio, f"loops {name}": scores.loops}
-    return figures | {
-        "p": bootstrap(texts, grader)["with"]["bleu"].p_value,
-        "exact": sum(one.origin == "memory" for one in results["with"]) / len(test),
-        "speed": seconds["without"] / seconds["with"],
-    }
+            texts[side] += [one.text for one in system.stream(sources[first : first + _TURN])]
+            seconds[side] += time.perf_counter() - start
+    return [*texts, seconds[0] / seconds[1]]
+
+
+def reversals(translator: Translator, file: Path) -> list[str]:
+    """Each line has a `stored` pair and a `source` that differs from it in a word that matters.
+
+    A right translation matches `want` and not `avoid`. Only lines that are right unaided count.
+    """
+    cases = map(json.loads, file.read_text("utf-8").splitlines())
+    cases = [case for case in cases if translator.languages[1].startswith(case["to"])]
+    memory = Memory([tuple(case["stored"]) for case in cases])
+
+    def is_right(case: dict, text: str) -> bool:
+        is_avoided = not re.search(case.get("avoid", "(?!)"), text)
+        return is_avoided and bool(re.search(case.get("want", ""), text))
+
+    sources = [case["source"] for case in cases]
+    rows = zip(cases, translator(sources), translator(sources, memory=memory), strict=True)
+    cases, *systems = zip(*(row for row in rows if is_right(*row[:2])), strict=True)
+    stored = [[case["stored"][1] for case in cases]]
+    wrong = len(cases) - sum(map(is_right, cases, systems[1]))
+    likeness = (f"{corpus_chrf(texts, stored).score:.1f}" for texts in systems)
+    return [f"{wrong} of {len(cases)}", *likeness]
 
 
 def scale(
@@ -88,7 +102,6 @@ def scale(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measure", choices=["quality", "scale"])
     for name in ("model", "memory", "test"):
         parser.add_argument(name)
     parser.add_argument("--to")
@@ -98,10 +111,7 @@ def main() -> None:
     pairs, test = (
         read_pairs(path, *translator.languages) for path in (options.memory, options.test)
     )
-    if options.measure == "quality":
-        print(json.dumps(quality(translator, Memory(pairs), test), indent=2))
-    else:
-        print(json.dumps(scale(translator, pairs, test, options.pairs), indent=2))
+    print(json.dumps(scale(translator, pairs, test, options.pairs), indent=2))
 
 
 if __name__ == "__main__":

@@ -74,7 +74,7 @@ def fine_tuning() -> str:
                 "resume": run.exists(),
             }
             train(pairs, dev, run, model_folder(options.run), **recipe)
-        one = Bench(run.name, str(run), test.file, options.work, "zh")
+        one = Bench(run.name, str(run), test.file, "zh")
         last = one.bleu(one.reranked(OFF, 1, "last"))
         for count, (theirs, their_oracle) in gains.items():
             ours = [

@@ -1,61 +1,97 @@
-"""Rebuild docs/results.md. It takes about half an hour on two cores.
+"""Rebuild docs/results.md. It takes about an hour on two cores.
 
-    python examples/benchmarks/results.py RUN DATA -o docs/results.md [--work FOLDER]
+    python examples/benchmarks/results.py RUN DATA --lm LM --links LINKS -o docs/results.md [--work FOLDER]
 
 RUN holds an English-Chinese model's last seven `checkpoint-N`. DATA holds `pydocs`, `django`, `tatoeba`,
-`news-de`, `markup-zh` and `markup-de` as `NAME.{train,dev,test}.tsv`, with `django.glossary.tsv` and
-`terms-de.test.jsonl`. `--only defaults` prints one section. `--only tuning` measures `tune` and
-reranking, which the page leaves out.
+`news-de`, `news-fr`, `markup-zh` and `markup-de` as `NAME.{train,dev,test}.tsv`, with `django.glossary.tsv`,
+`terms-de.test.jsonl` and `minimal-pairs.jsonl`. `--only defaults` prints one section.
 """
 
 import random
 from pathlib import Path
 
+import alignment
 import glossaries
 import markup
+import memories
 import numpy as np
-from lab import OFF, SCORES, bench, options, table, write_page
+from lab import OFF, SCORES, bench, load, options, table, write_page
 from sacrebleu import sentence_chrf
 
-from hf_penalty_beam import Profile, Survival, learn_qtable, read_pairs
+from hf_penalty_beam import Memory, Profile, Survival, learn_qtable, read_pairs
+from hf_penalty_beam.text.checks import faults
+from hf_penalty_beam.text.message import Message
 
 SOFTWARE = Path(__file__).parents[2] / "tests/inputs/software.jsonl"
+CHANGES = "better / worse"
 INTRODUCTION = """# Results
 
-One run of `python examples/benchmarks/results.py RUN DATA -o docs/results.md` writes this page.
+One run of `examples/benchmarks/results.py` writes this page; its `--help` lists the inputs.
 [Speed](speed.md) and [the papers' experiments](papers.md) have their own. Beams are 4 unless stated.
 Settings were chosen on dev files. pydocs.test has also guided the design, so it is not untouched.
-`--only tuning` measures `tune` and reranking with our penalties, which are not on this page.
 
 - **Testbed**: an English-Chinese Marian model of 6.1M parameters, trained on `pydocs` and `tatoeba`,
   with its last seven checkpoints. It loops and stops early as larger models do. It is not shipped.
+- **testbed-lm**: a Qwen3 language model of 5.0M parameters, trained on the same pairs in both directions.
+  It is measured on each file's first 1,000 lines.
 - **t5-small**: `google-t5/t5-small`, into German. It seldom fails, so it shows whether a method harms.
+- **SmolLM2**: `HuggingFaceTB/SmolLM2-135M-Instruct`, a chat model that translates badly.
 - **Text**: the Chinese manuals of Python (`pydocs`, 1,500 test lines) and Django (`django`, 1,000), by
   their volunteer translators; everyday sentences from tatoeba.org (1,000); and news from NTREX-128
-  (Federmann, Kocmi and Xin, 2022; `news-de`, 1,000).
-- **Measures**: see [methods](methods.md#measures). p is sacrebleu's paired bootstrap on BLEU."""
+  (Federmann, Kocmi and Xin, 2022; `news-de` and `news-fr`, 1,000).
+- **Measures**: see [methods](methods.md#measures). p is sacrebleu's paired bootstrap on BLEU.
+  "Better / worse" counts the lines whose chrF rises or falls by 5 points or more."""
+
+
+def _against_stock(benches: list, with_processors: list) -> str:
+    rows = []
+    for one in benches:
+        systems = {"stock": (stock := one.generate(steered=False))}
+        if one in with_processors:
+            systems["stock with our processors"] = one.generate(steered=True)
+        systems["`Translator`"] = [result["text"] for result in one.results()]
+        for name, texts in systems.items():
+            changes = "" if texts is stock else one.changes(stock, texts)
+            rows.append([one.name, name, *one.cells(texts), one.numbers_lost(texts), changes])
+    return table(["model, file", "search", *SCORES, "numbers lost", CHANGES], rows)
 
 
 def defaults() -> str:
-    rows = []
-    for corpus, part in [
-        ("pydocs", "dev"),
-        *((c, "test") for c in ("pydocs", "django", "tatoeba", "news-de")),
-    ]:
-        one = bench(corpus, part)
-        systems = {"stock": one.generate(steered=False)}
-        if corpus in ("pydocs", "news-de"):
-            systems["stock with our processors"] = one.generate(steered=True)
-        if part == "test":
-            systems["`Translator`"] = [result["text"] for result in one.results()]
-        rows += [
-            [one.name, name, *one.cells(t), one.numbers_lost(t)] for name, t in systems.items()
-        ]
+    benches = list(map(bench, ("pydocs", "django", "tatoeba", "news-de")))
     return (
-        "## Default settings, nothing fitted\n\n"
-        f"{table(['model, file', 'search', *SCORES, 'numbers lost'], rows)}\n\n"
+        f"## Default settings, nothing fitted\n\n{_against_stock(benches, benches[::3])}\n\n"
         "For time, t5-small's first two rows come from our own search, set to [choose as stock does]"
         "(speed.md#how-exact-it-is)."
+    )
+
+
+def language_models() -> str:
+    benches = [bench("pydocs", lm=True), bench("pydocs", lm=True, into="en"), bench("news-fr")]
+    chat, kinds = benches[-1], ["commentary", "language", "untranslated"]
+    counts = []
+    for texts in (chat.generate(steered=False), chat.run()):
+        pairs = zip(chat.sources, texts, strict=True)
+        found = (faults(Message(source), text, "en", "fr") for source, text in pairs)
+        counts.append(sum(any(kind in flags for kind in kinds) for flags in found))
+    return (
+        "## Language models\n\nStock search gets the same prompt and the same limit on length.\n\n"
+        f"{_against_stock(benches, benches[:1])}\n\n"
+        f"SmolLM2 is measured on {len(chat.sources)} lines. By our own checks, {counts[0]} of stock's are "
+        f"commentary, an echo or in another language, and {counts[1]} of ours, which are flagged."
+    )
+
+
+def heads() -> str:
+    models = {"t5-small": options.t5, "SmolLM2": options.chat}
+    rates = {
+        name: alignment.error_rates(load(model, "fr"), options.links)
+        for name, model in models.items()
+    }
+    rows = [[name, *(f"{rate:.1f}" for rate in own.values())] for name, own in rates.items()]
+    return (
+        "## Alignment heads\n\nAlignment error rate in percent, on 149 English-French pairs of the "
+        "Hansards (Och and Ney, 2000). Lower is better. The heads are chosen without them.\n\n"
+        + table(["model", *rates["t5-small"]], rows)
     )
 
 
@@ -88,7 +124,7 @@ def ablation() -> str:
 
 def tags() -> str:
     rows = []
-    for one in map(bench, ("markup-zh", "markup-de")):
+    for one in (bench("markup-zh"), bench("markup-zh", lm=True), bench("markup-de")):
         strings = markup.software(one.translator, SOFTWARE)
         found = markup.tagged(one.translator, one.file, one.language)
         flagged = (
@@ -123,11 +159,10 @@ def tags() -> str:
 
 
 def glossary() -> str:
+    django = glossaries.listed(bench("django").pairs, options.data / "django.glossary.tsv")
     cases = {
-        "testbed, django.test": (
-            bench("django"),
-            glossaries.listed(bench("django").pairs, options.data / "django.glossary.tsv"),
-        ),
+        "testbed, django.test": (bench("django"), django),
+        "testbed-lm, django.test": (bench("django", lm=True), django),
         "t5-small, terms-de.test": (
             bench("news-de"),
             glossaries.annotated(options.data / "terms-de.test.jsonl"),
@@ -141,7 +176,31 @@ def glossary() -> str:
     return (
         "## Glossary\n\nOn the lines that have a term. Django's 100 terms were found by co-occurrence and "
         "model-labelled. terms-de is from WMT25's terminology task, and its first 80 lines served as dev.\n\n"
-        + table(["model, file", "glossary", "terms used", "BLEU", "chrF"], rows)
+        + table(["model, file", "glossary", "terms used", "BLEU", "chrF", CHANGES], rows)
+    )
+
+
+def memory() -> str:
+    rows, models = [], [bench("django"), bench("django", lm=True)]
+    for one, name in [*((one, "django") for one in models), (models[0], "tatoeba")]:
+        stored = Memory(options.data / f"{name}.train.tsv", "en", "zh", progress=False)
+        without, steered, speed = memories.with_and_without(one.translator, stored, one.sources)
+        scores = (f"{one.bleu(without):.2f}", *one.cells(steered), one.changes(without, steered))
+        rows.append([one.name, f"{name}.train", *scores, f"{speed:.2f}"])
+    header = ["model, file", "memory", "BLEU without", *SCORES, CHANGES, "speed"]
+    pairs = options.data / "minimal-pairs.jsonl"
+    reversed_rows = [
+        [one.name.partition(",")[0], *memories.reversals(one.translator, pairs)]
+        for one in (*models, bench("news-de"))
+    ]
+    return (
+        "## Translation memory\n\ndjango.train has 22,043 pairs, and tatoeba.train is of another field. "
+        "Speed is against the same translator without the memory, once that is prepared.\n\n"
+        f"{table(header, rows)}\n\n"
+        "In the next test, a script changed one word of each stored source to its negation or its opposite. "
+        "A line is *reversed* if it is right without the memory and wrong with it. chrF is against the "
+        "stored translation, so it shows how much of that wording is kept. These lines guided the design.\n\n"
+        + table(["model", "reversed", "chrF without", "chrF with"], reversed_rows)
     )
 
 
@@ -212,6 +271,5 @@ def tuning() -> str:
 
 
 if __name__ == "__main__":
-    write_page(
-        __doc__, INTRODUCTION, [defaults, ablation, tags, glossary, review, qtables], [tuning]
-    )
+    methods = [tags, glossary, memory, review, qtables, tuning]
+    write_page(__doc__, INTRODUCTION, [defaults, ablation, language_models, heads, *methods])

@@ -19,7 +19,9 @@ from pathlib import Path
 from hf_penalty_beam import check, read_pairs, sync
 from hf_penalty_beam.documents import parse
 
-CONFIG = 'model = "{}"\nfrom = "en"\nto = "zh"\n[[files]]\nsource = "en/**"\ntarget = "{{lang}}/**"\n'
+CONFIG = (
+    'model = "{}"\nfrom = "en"\nto = "zh"\n[[files]]\nsource = "en/**"\ntarget = "{{lang}}/**"\n'
+)
 PAGE = (
     "# {}\n\n{} {}\n\n## {}\n\n{}\n\n- {}\n- {}\n\n"
     "```sh\npip install example\nexample --help\n```\n\n{} {}\n"
@@ -57,7 +59,9 @@ def release(root: Path, options: argparse.Namespace) -> None:
     same = [key for key in after if before.get(key) == after[key] and was.get(key)]
     print(f"{len(after)} messages, of which {len(same)} have the same English and a translation")
     print(f"of those, changed: {sum(was[key] != now.get(key) for key in same)}")
-    print(f"translated: {report.summary.translated}; people's texts listed: {len(report.displaced)}")
+    print(
+        f"translated: {report.summary.translated}; people's texts listed: {len(report.displaced)}"
+    )
     print("check:", *check(config=root) or ["passes"], sep="\n  ")
 
 
@@ -109,11 +113,16 @@ def adoption(root: Path, options: argparse.Namespace) -> None:
             if paragraphs[path]:
                 start, end = rng.choice(paragraphs[path])
                 note = rng.choice([each for each in notes if each not in text])
-                texts = {"added": f"{text[:start]}{note}\n\n{text[start:]}", "removed": text[:start] + text[end + 2 :]}
+                texts = {
+                    "added": f"{text[:start]}{note}\n\n{text[start:]}",
+                    "removed": text[:start] + text[end + 2 :],
+                }
                 path.write_text(texts.get(change, text), "utf-8")
                 expected[path] = note if change == "added" else text[start:end]
         (root / "penalty-beam.lock").unlink()
-        left = {root / problem.file for problem in sync(root).problems if problem.kind == "unmatched"}
+        left = {
+            root / problem.file for problem in sync(root).problems if problem.kind == "unmatched"
+        }
         entries = (root / "penalty-beam.lock").read_text("utf-8").split('{"file": ')[1:]
         for path, text in expected.items():
             if path in left:
@@ -121,10 +130,15 @@ def adoption(root: Path, options: argparse.Namespace) -> None:
                 continue
             own = next(each for each in entries if each.startswith(f'"zh/{path.name}"'))
             prose = [json.loads(line) for line in own.split("\n")[1:] if line.startswith('{"key"')]
-            odd = [each for each in prose if "source" not in each or each.get("by", "person") != "person"]
+            odd = [
+                each
+                for each in prose
+                if "source" not in each or each.get("by", "person") != "person"
+            ]
             is_right = {
                 "none": not odd,
-                "added": len(odd) == 1 and json.dumps(text, ensure_ascii=False) in json.dumps(odd[0], ensure_ascii=False),
+                "added": len(odd) == 1
+                and json.dumps(text, ensure_ascii=False) in json.dumps(odd[0], ensure_ascii=False),
                 "removed": len(odd) == 1 and prose.index(odd[0]) == _number(pages[path], text),
             }[change]
             outcomes[change, "right" if is_right else "wrong"] += 1

@@ -129,7 +129,9 @@ class FuzzyIndex:
     def novelty(self, sources: Sequence[Sequence[int]]) -> NDArray[np.float64]:
         """The share of each one's terms that are new, beyond that of text like the memory's."""
         terms, owners = np.divmod(Rows.of(sources).terms(self._bits), 1 << 32)
-        new, every = (np.bincount(owners, one, len(sources)) for one in (self._sizes(terms) == 0, None))
+        new, every = (
+            np.bincount(owners, one, len(sources)) for one in (self._sizes(terms) == 0, None)
+        )
         return new / every.clip(1) - self._usual_novelty
 
     @cached_property
@@ -143,7 +145,9 @@ class FuzzyIndex:
         return self.postings.size.bit_length() - 1
 
     def _terms(self, source: Sequence[int]) -> NDArray[np.int64]:
-        return Rows(np.asarray(source, np.int32), np.array([0, len(source)])).terms(self._bits) >> 32
+        return (
+            Rows(np.asarray(source, np.int32), np.array([0, len(source)])).terms(self._bits) >> 32
+        )
 
     def _sizes(self, terms: NDArray[np.int64]) -> NDArray[np.int64]:
         return self.postings.starts[terms + 1] - self.postings.starts[terms]

@@ -89,7 +89,13 @@ def log_probabilities(model: Any, sources: Rows, routes: Rows) -> list[np.ndarra
     vocabulary, found = model.config.get_text_config(decoder=True).vocab_size, {}
     while order:
         count = max(1, min(_MOST_TOKENS, 2 * _MOST_LOGITS // vocabulary) // sizes[order[0]])
-        count = min(count, max(256 // sizes[order[0]], sum(sizes[r] >= 0.8 * sizes[order[0]] for r in order[:count])))
+        count = min(
+            count,
+            max(
+                256 // sizes[order[0]],
+                sum(sizes[r] >= 0.8 * sizes[order[0]] for r in order[:count]),
+            ),
+        )
         rows, order = order[:count], order[count:]
         batch = collate(model, [sources[row] for row in rows], [routes[row] for row in rows])
         forced = teacher_forced(model, batch)

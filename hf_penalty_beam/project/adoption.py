@@ -78,7 +78,9 @@ def _blocks(source: list[Part], target: list[Part]) -> Matches | None:
         first, second = old[i], new[j]
         if first.kind != second.kind:
             return 0
-        surprise = (math.log(second.length / first.length) - ratio) ** 2 / (0.15 + 12 / first.length)
+        surprise = (math.log(second.length / first.length) - ratio) ** 2 / (
+            0.15 + 12 / first.length
+        )
         kept = min(len(first.kept & second.kept), 3) - min(len(first.kept ^ second.kept), 2) / 2
         return _PAIR - min(surprise, _MOST_FOR_LENGTH) + _EACH_KEPT * kept
 

@@ -134,7 +134,9 @@ class Layout:
             elif place := self.additions.get(entry):
                 # A block stays apart, and an item takes the place of a first item that is gone.
                 anchor = place.before if place.before in self.lost else None
-                least = _gap(anchor and anchor.target) if place.tightness else _gap(place.after.target)
+                least = (
+                    _gap(anchor and anchor.target) if place.tightness else _gap(place.after.target)
+                )
                 gaps.append(_gap(old.target) or least if previous else "")
             elif previous and (place := self.additions.get(previous)) and entry.key != END:
                 apart = _gap(place.after.target) or _gap(previous.target)

@@ -14,6 +14,7 @@ from torch import Tensor
 from ..base.errors import PenaltyBeamError
 from ..base.files import Location
 from ..models.vocabulary import Vocabulary, vocabulary_of
+from ..runtime.top_k import DEAD
 from ..scorers.source import Source
 from ..search.state import Beams, Charge
 from .states import Kind, Reading, kind_of, state, written_states

@@ -154,7 +154,9 @@ class Automaton:
 def _sharing(table: TokenTable, form: str) -> list[int]:
     """The tokens that have a form in them, or begin with its last bytes."""
     pieces, lowered = _sorted_pieces(table)
-    tokens = {table.by_piece[piece] for piece, text in zip(pieces, lowered, strict=True) if form in text}
+    tokens = {
+        table.by_piece[piece] for piece, text in zip(pieces, lowered, strict=True) if form in text
+    }
     for spelling in {form.encode(), form.upper().encode()}:
         for end in (spelling[start:] for start in range(1, len(spelling))):
             begun = pieces[bisect_left(pieces, end) : bisect_left(pieces, end + b"\xff")]

@@ -17,6 +17,8 @@ from ..text.sentences import sentence_starts
 from .nbest import NBest
 
 _SHORT, _LONG = 2, 3.5  # Spreads from the expected length.
+# The worst first: it is no translation at all; it lacks something that must be there.
+_GRAVE = {"untranslated", "language", "commentary"}, {"placeholders", "numbers", "terms"}
 
 
 def hypothesis_flags(
@@ -28,6 +30,11 @@ def hypothesis_flags(
     flags += ["cut"] * hypothesis.is_cut + ["untranslated"] * (not output)
     flags += ["terms"] * bool(terms and terms.are_broken(request, output))
     return tuple(dict.fromkeys(flags))
+
+
+def severity(hypothesis: Hypothesis) -> tuple[int, ...]:
+    """A key that sorts the hypothesis with the mildest flags first."""
+    return *(len(kind.intersection(hypothesis.flags)) for kind in _GRAVE), len(hypothesis.flags)
 
 
 @dataclass(frozen=True)

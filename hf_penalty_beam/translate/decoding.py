@@ -17,7 +17,7 @@ from ..text.message import Message
 from ..text.projection import Alignment
 from ..text.segment import Segment
 from ..text.translation import Explanation
-from .check import hypothesis_flags
+from .check import hypothesis_flags, severity
 
 _RESTORED_BETWEEN_PAUSES = 256
 
@@ -103,7 +103,7 @@ class Decoding:
         return explain(self._batcher_for([request]), request, hypothesis.tokens)
 
     def _soundest(self, request: Request, found: list[Hypothesis]) -> list[Hypothesis]:
-        """The best hypotheses that have no flags or, if there are none, those that have fewest."""
+        """The best hypotheses that have no flags or, if there are none, those with the mildest."""
         protects = self.protects or bool(segment_of(request).placeholders)
         sound, flawed = list[Hypothesis](), list[Hypothesis]()
         for hypothesis in found:
@@ -112,7 +112,7 @@ class Decoding:
             (flawed if restored.flags and protects else sound).append(restored)
             if len(sound) == self.size:
                 break
-        return sound or sorted(flawed, key=lambda one: len(one.flags))[: self.size]
+        return sound or sorted(flawed, key=severity)[: self.size]
 
     def restore(
         self, request: Request, hypothesis: Hypothesis, inner: Sequence[Message] = ()

@@ -12,12 +12,13 @@ from ..scorers.request import Request
 from ..search.hypothesis import Features, Hypothesis
 from ..text.segment import Segment
 from ..text.sentences import Halves, halve
+from .check import severity
 from .decoding import Decoding, Draft, segment_of
 
 _SHORT, _LONG = -0.05, 0.3  # Log ratios, against the lowest that the prior expects.
 _WORD = 6  # Bytes.
 _LOOPED = 2  # Repeated 4-grams.
-_WORTH_RETRYING = {"placeholders", "numbers", "untranslated", "language", "commentary"}
+_WORTH_RETRYING = {"placeholders", "numbers", "signs", "untranslated", "language", "commentary"}
 
 
 class _Plan(NamedTuple):
@@ -90,7 +91,7 @@ def _constrained(request: Request) -> Request:
 def _best_of(hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:
     """Each text once, and flagged ones only if all are."""
     distinct: dict[str, Hypothesis] = {}
-    for one in sorted(hypotheses, key=lambda one: (len(one.flags), -one.score)):
+    for one in sorted(hypotheses, key=lambda one: (severity(one), -one.score)):
         distinct.setdefault(one.output, one)
     return [one for one in distinct.values() if not one.flags] or list(distinct.values())
 

@@ -8,7 +8,6 @@ import pytest
 import sacrebleu
 import torch
 import toy
-from hf_penalty_beam.models.heads import alignment_heads
 from scipy import sparse
 
 from hf_penalty_beam import (
@@ -19,6 +18,7 @@ from hf_penalty_beam import (
     Translator,
     learn_qtable,
 )
+from hf_penalty_beam.models.heads import alignment_heads
 from hf_penalty_beam.qtable import contrast
 from hf_penalty_beam.qtable.contrast import Steps, contrasts
 from hf_penalty_beam.qtable.examples import encode_pairs, segment_pairs

@@ -6,7 +6,6 @@ import pytest
 import torch
 import toy
 import transformers as hf
-from hf_penalty_beam.models.heads import alignment_heads
 from huggingface_hub import ModelCard
 
 from hf_penalty_beam import (
@@ -19,6 +18,7 @@ from hf_penalty_beam import (
     translation_loss,
     tune,
 )
+from hf_penalty_beam.models.heads import alignment_heads
 
 PAIRS = toy.pairs(12, seed=1)
 SOURCES, REFERENCES = zip(*PAIRS, strict=True)

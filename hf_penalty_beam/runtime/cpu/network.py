@@ -87,7 +87,9 @@ class CpuNetwork(LeanNetwork):
         if self.encoder is None:
             decoder.begin_after(*self._prompts_pool(ids, shown), last_tokens(ids, mask))
         else:
-            decoder.store_sources(self._encoder_output(ids, mask) if encoded is None else encoded, shown)
+            decoder.store_sources(
+                self._encoder_output(ids, mask) if encoded is None else encoded, shown
+            )
         return decoder
 
     def _prompts_pool(self, ids: Tensor, shown: Tensor) -> tuple[np.ndarray, Indices]:
