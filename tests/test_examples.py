@@ -1,4 +1,4 @@
-"""Every example, and every snippet of the README and the tutorial, on a tiny model."""
+"""Every example, and every snippet of the README and the guides, on a tiny model."""
 
 import json
 import os
@@ -39,26 +39,27 @@ def example(monkeypatch, capfd):
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/tutorial.md", "docs/glossary.md", "examples/custom_generate/README.md"],
+    [
+        "README.md",
+        *(f"docs/{name}.md" for name in ("tutorial", "api", "training", "glossary", "models")),
+        "examples/custom_generate/README.md",
+    ],
 )
-def test_snippets(page, trained, corpus, cli, tmp_path, monkeypatch):
-    # A folder with the default model's name takes the Hub's place.
+def test_snippets(page, trained, folder_of, corpus, cli, tmp_path, monkeypatch):
+    # Folders with the models' names take the Hub's place.
     shutil.copytree(trained / "checkpoint-700", tmp_path / OPUS)
+    shutil.copytree(folder_of("llama"), tmp_path / "HuggingFaceTB/SmolLM2-135M-Instruct")
+    shutil.copytree(EXAMPLES / "project", tmp_path, dirs_exist_ok=True)
     shutil.copytree(EXAMPLES / "custom_generate", tmp_path / "examples/custom_generate")
     monkeypatch.chdir(tmp_path)
     Path("english.txt").write_text("cat sees dog.\n")
     Path("chinese.txt").write_text("小猫看见小狗。\n", encoding="utf-8")
-    Path("products.csv").write_text("id,description\n1,cat.\n")
-    for name in ("messages.po", "new.pot"):
-        Path(name).write_text('msgid "cat."\nmsgstr ""\n\nmsgid "dog."\nmsgstr ""\n')
-    Path("old.po").write_text('msgid "cat."\nmsgstr "喵。"\n', encoding="utf-8")
-    Path("terms.csv").write_text("en,zh\ndog,小狗\n", encoding="utf-8")
     Path("guide.md").write_text("# cat.\n")
     blocks = re.findall(r"```(python|sh)\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     assert blocks
     names = {}
     for language, code in blocks:
-        if language == "python":
+        if language == "python" and code.startswith("from "):  # The others are fragments.
             exec(code, names)
         for line in re.findall("^ *penalty-beam (.*)", code, re.MULTILINE):
             status, _, err = cli(*shlex.split(line, comments=True))

@@ -38,7 +38,7 @@ def _links(translator: Translator, source: str, target: str, choices: dict) -> I
 
 
 def error_rates(translator: Translator, folder: Path) -> dict[str, float]:
-    """On every third pair of `enfr.src-tgt`. In `enfr.gold`, `1-2` is a sure link and `1p2` a possible one."""
+    """On every third pair of `enfr.src-tgt`. In `enfr.gold`, `1-2` is sure and `1p2` is possible."""
     choices = {
         "the last layer": last_layer(attention_heads(translator.model)),
         "the chosen heads": alignment_heads(translator.model, translator.prompting),

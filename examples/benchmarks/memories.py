@@ -20,7 +20,7 @@ from sacrebleu import corpus_chrf
 from hf_penalty_beam import Memory, Translator, read_pairs
 from hf_penalty_beam.corpus import Pair
 from hf_penalty_beam.memory.lookup import Lookup
-from hf_penalty_beam.memory.preparing import Cut, cut_pairs, index_pairs
+from hf_penalty_beam.memory.preparing import Cut, Reader, index_pairs
 from hf_penalty_beam.text.message import Message
 
 Figures = dict[str, float]
@@ -71,8 +71,9 @@ def scale(
     `GiB` is the peak of the whole process, so give it one of its own. To spare the tokenizer's
     time, a made-up pair joins halves of two real ones, as text and as ids. No Q-table is learned.
     """
-    cuts = list(cut_pairs(translator, pairs))
-    queries = [ids for cut in cut_pairs(translator, test) for ids, _ in cut.segments]
+    reader = Reader(translator.model, translator.prompting, translator.segmenter)
+    cuts = list(reader.cut(pairs))
+    queries = [ids for cut in reader.cut(test) for ids, _ in cut.segments]
 
     def parents() -> Iterator[list[int]]:
         rng = random.Random(0)
@@ -90,7 +91,8 @@ def scale(
     large = Memory(spliced(pairs[a], pairs[b]) for a, b in parents())
     figures = {}
     for some, their_cuts in ((pairs, cuts), (large.pairs, made_up_cuts())):
-        lookup, start = Lookup([index_pairs(some, their_cuts)], None), time.process_time()
+        lookup = Lookup([index_pairs(some, their_cuts)], None, reader.model, reader.prompting)
+        start = time.process_time()
         for source, _ in test:
             lookup.exact(Message(source))
         for ids in queries:

@@ -91,7 +91,7 @@ def scale(root: Path, options: argparse.Namespace) -> None:
 
 
 def adoption(root: Path, options: argparse.Namespace) -> None:
-    """Translate pages, add or remove one paragraph, lose the lock, and see which block is adopted as which."""
+    """Translate pages, add or remove one paragraph, lose the lock, and see how blocks are adopted."""
     begin(root, options.model)
     for number, page in enumerate(sorted(options.files[0].rglob("*.md"))):
         shutil.copy(page, root / f"en/{number}.md")

@@ -25,7 +25,7 @@ class Branch(NamedTuple):
 
     start: int
     end: int
-    count: re.Pattern[str] | None  # Finds the variable that chooses it.
+    variable: re.Pattern[str] | None  # Finds the count that chooses it.
     samples: tuple[int, ...]
 
 
@@ -75,14 +75,14 @@ class _Argument(NamedTuple):
 
     name: str
     kind: str
-    count: re.Pattern[str]
+    variable: re.Pattern[str]
     has_offset: bool
     start: int  # Of the space before the first selector.
     branches: dict[str, tuple[int, int, int]]  # Where the space and the text start, and its end.
 
     def has_count(self, text: str) -> dict[str, bool]:
         return {
-            name: bool(self.count.search(text, start, end))
+            name: bool(self.variable.search(text, start, end))
             for name, (_, start, end) in self.branches.items()
         }
 
@@ -149,7 +149,7 @@ def icu_branches(text: str, language: str) -> dict[str, Branch]:
                 )
             if not inner and argument.kind == "plural" and name in categories:
                 found[path] = Branch(
-                    start, end, argument.count, samples(categories[name] or categories["other"])
+                    start, end, argument.variable, samples(categories[name] or categories["other"])
                 )
     return found
 

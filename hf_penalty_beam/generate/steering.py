@@ -82,8 +82,8 @@ class Steering:
             charges[f"{name} {len(charges)}" if name in charges else name] = scorer.bind(source)
         if not (charges and source.ends):
             return charges
-        first = {"ending": OneEnd(profile.steers), "characters": WholeCharacters()}
-        return {name: scorer.bind(source) for name, scorer in first.items()} | charges
+        ending, characters = OneEnd(profile.steers).bind(source), WholeCharacters().bind(source)
+        return {"ending": ending, "characters": characters} | charges
 
     def with_heads(self, find: Callable[[Any], Heads], aligned: bool = False) -> "Steering":
         """With the heads that `find` gives for each model, if anything will read their attention.

@@ -205,7 +205,7 @@ def _followed(request: Request, best: Hypothesis) -> FuzzyMatch:
 
     def likeness(match: FuzzyMatch) -> tuple[bool, float]:
         stored = set(pairwise(match.target.tolist()))
-        is_close = bool(match.changes) or np.isclose(match.similarity, 1)
+        is_close = bool(match.changes or np.isclose(match.similarity, 1))
         return is_close, len(stored & written) / len(stored | written)
 
     return max(request.matches, key=likeness)

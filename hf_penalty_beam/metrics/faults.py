@@ -18,12 +18,9 @@ def byte_length(text: str) -> int:
     return len("".join(text.split()).encode(errors="replace"))
 
 
-width = byte_length
-
-
-def log_ratio(target_width: float, source_width: float) -> float:
+def log_ratio(target_bytes: float, source_bytes: float) -> float:
     """Smoothed, so that one word more or less in a short line is no outlier."""
-    return math.log((target_width + 4) / (source_width + 4))
+    return math.log((target_bytes + 4) / (source_bytes + 4))
 
 
 def grams(words: Sequence[str], order: int) -> Iterator[tuple[str, ...]]:
@@ -42,7 +39,7 @@ class Original:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.length = self.width = byte_length(text)
+        self.length = byte_length(text)
         # Two source words can become four characters.
         self.allowed_repeats = 2 * repeats(WORD.findall(text.lower()), 2).total()
 

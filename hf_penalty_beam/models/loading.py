@@ -100,6 +100,7 @@ def _config(name: Location, options: dict[str, Any]) -> Any:
 
 def _auto_class(name: Location, config: Any) -> Any:
     """The one that loads it as a model that writes text."""
+    kind: Any
     if config.is_encoder_decoder:
         kind, known = AutoModelForSeq2SeqLM, transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING
     else:

@@ -25,7 +25,7 @@ def merged(model: Any) -> Any:
             if isinstance(module, AuxiliaryTrainingWrapper):  # A layer that was trained whole.
                 setattr(parent, name, module.unload_and_optionally_merge_module(True, False, None))
             elif isinstance(module, BaseTunerLayer):
-                layer = module.get_base_layer()
+                layer: Any = module.get_base_layer()
                 # Its weight may be tied to another layer's, which the adapter does not change.
                 layer.weight = torch.nn.Parameter(layer.weight.detach().clone())
                 module.merge()
@@ -35,7 +35,8 @@ def merged(model: Any) -> Any:
 
     unwrap(alone)
     # A new instance, since this one would still save its weights under the adapter's names.
-    fresh = type(alone).from_pretrained(
+    kind: Any = type(alone)
+    fresh = kind.from_pretrained(
         None, config=alone.config, state_dict=alone.state_dict(), dtype=alone.dtype
     )
     fresh.generation_config = alone.generation_config

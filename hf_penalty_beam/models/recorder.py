@@ -95,7 +95,9 @@ class AttentionRecorder(TorchFunctionMode):
         self, function: Callable[..., Any], _types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         if function is scaled_dot_product_attention:
-            self.fused = _weights(*args, **kwargs or {})
+            # Gradient checkpointing runs the layer again without us, so we keep our own tensors.
+            with torch.autograd.graph.saved_tensors_hooks(Tensor.detach, lambda kept: kept):
+                self.fused = _weights(*args, **kwargs or {})
         return function(*args, **kwargs or {})
 
 

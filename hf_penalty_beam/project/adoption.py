@@ -51,7 +51,7 @@ def adopted(source: list[Part], target: list[Part]) -> list[tuple[Entry, Part | 
         )
         entry.rank, entry.context = found.get(j), own.context if own else ""
         held[entry], by_rank[entry.rank] = part, entry
-    after, last = defaultdict(list), None
+    after, last = defaultdict[Entry | None, list[Entry]](list), None
     for is_held, group in groupby(range(len(source)), by_rank.__contains__):
         ranks = list(group)
         if is_held:

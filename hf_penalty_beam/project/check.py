@@ -115,8 +115,8 @@ def _of_files(
         raise PenaltyBeamError(f"{first} holds several languages. Name those to check with --to.")
     for name in names if has_both else others or names:
         source = name if has_both else first
-        for language in languages or [None]:
-            target = Target(name, language or "", source, format_of(name, None, None))
+        for language in languages or [""]:
+            target = Target(name, language, source, format_of(name, None, None))
             try:
                 _, text = read(Path(), name, target.format, encoding)
                 document = parse(text, target.format, name)

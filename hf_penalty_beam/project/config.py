@@ -38,7 +38,7 @@ class Options(_Table):
     model: str | None = None
     prompt: str | None = None
     profile: str | None = None
-    beams: int = Field(4, ge=1, le=MAX_BEAMS)
+    beams: int = Field(default=4, ge=1, le=MAX_BEAMS)
     device: str | None = None
     dtype: Literal["float32", "float16", "bfloat16"] | None = None
     int8: bool = False

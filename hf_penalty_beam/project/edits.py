@@ -80,7 +80,7 @@ def observed(known: list[Entry], parts: list[Part]) -> list[tuple[Entry, Part | 
             entry = replace(held[i], target=piece) if j in same else held[i].edited(piece)
             became[held[i]] = entry
         found[entry] = part
-    after, last = defaultdict(list), None
+    after, last = defaultdict[Entry | None, list[Entry]](list), None
     is_emptied = len(parts) == 1
     for is_kept, group in groupby(known, became.__contains__):
         entries = list(group)

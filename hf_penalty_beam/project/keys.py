@@ -72,7 +72,7 @@ class KeyedPlan(Plan):
                     found[key].was, found[key].is_unlisted = old.was, old.is_unlisted
                 self._check(found[key], unit, is_known=same is not None)
         # What has left the file keeps its place in the lock.
-        after, last = defaultdict(list), None
+        after, last = defaultdict[Entry | None, list[Entry]](list), None
         for entry in known:
             if entry.target and entry.key in found:
                 last = found[entry.key]

@@ -128,14 +128,18 @@ class Layout:
         gaps = []
         for previous, entry in zip([None, *shown], shown, strict=False):
             old, own = self.was.get(entry, entry), _gap(entry.source)
-            is_in_place = old in followed and followed[old] is (self.was.get(previous) or previous)
+            is_in_place = old in followed and followed[old] is (
+                previous and self.was.get(previous, previous)
+            )
             if is_in_place and own == _gap(old.source):
                 gaps.append(_gap(old.target))
             elif place := self.additions.get(entry):
                 # A block stays apart, and an item takes the place of a first item that is gone.
                 anchor = place.before if place.before in self.lost else None
                 least = (
-                    _gap(anchor and anchor.target) if place.tightness else _gap(place.after.target)
+                    _gap(anchor.target if anchor else None)
+                    if place.tightness
+                    else _gap(place.after.target)
                 )
                 gaps.append(_gap(old.target) or least if previous else "")
             elif previous and (place := self.additions.get(previous)) and entry.key != END:

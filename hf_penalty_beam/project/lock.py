@@ -76,7 +76,7 @@ class Lock:
             "before": digest_of(self.root / name.path),
             "after": digest_of(draft),
         }
-        note |= {"draft": draft and draft.name, "record": _spelled({name: record})}
+        note |= {"draft": draft.name if draft else None, "record": _spelled({name: record})}
         with self.log.open("ab") as file:
             file.write(json.dumps(note).encode() + b"\n")
             file.flush()

@@ -181,7 +181,7 @@ class PagePlan(Plan):
 
     def _made(self, page: Page, results: dict[int, Translation]) -> list[Part]:
         """The source's parts, with these results written in. One that would break the page is left out."""
-        kinds, made, good = [part.kind for part in page.parts], page.parts, {}
+        kinds, made, good = [part.kind for part in page.parts], page.parts, dict[int, Translation]()
         # A page declares its new language only if something in it is translated.
         stand_ins = {0: _as_result(page.messages[0], "x")} if page.messages and not results else {}
         tries = [list((results or stand_ins).items())]

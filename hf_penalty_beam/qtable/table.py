@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ..base.cached import cached_property
 from ..base.errors import PenaltyBeamError
 from ..base.files import Location
 from ..models.vocabulary import Vocabulary, vocabulary_of

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..metrics.faults import log_ratio, width
+from ..metrics.faults import byte_length, log_ratio
 from ..scorers.prior import LengthPrior
 from .compare import Comparison
 from .systems import OURS, PLAIN
@@ -44,7 +44,8 @@ def _ratios(axes: Any, comparison: Comparison) -> None:
     edges = np.linspace(centre - 1, centre + 1, 41)
     for name, outputs in texts.items():
         ratios = [
-            log_ratio(width(o), width(s)) for s, o in zip(comparison.sources, outputs, strict=True)
+            log_ratio(byte_length(o), byte_length(s))
+            for s, o in zip(comparison.sources, outputs, strict=True)
         ]
         clipped = np.clip(ratios, edges[0], edges[-1])
         axes.hist(clipped, edges, density=True, histtype="step", color=_COLOURS[name], label=name)
@@ -55,7 +56,7 @@ def _ratios(axes: Any, comparison: Comparison) -> None:
         )
         axes.plot(x, curve, "k--", linewidth=1, label=label)
     axes.locator_params("x", nbins=5)
-    axes.set(xlabel="ln(output width / source width)", ylabel="density")
+    axes.set(xlabel="ln(output bytes / source bytes)", ylabel="density")
 
 
 def _by_length(axes: Any, comparison: Comparison) -> None:

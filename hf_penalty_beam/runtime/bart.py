@@ -58,8 +58,8 @@ def _layer(layer: Any, decodes: bool) -> Layer:
 
 
 def _attention(norm: nn.LayerNorm, module: Any) -> Attention:
-    linears = module.q_proj, module.k_proj, module.v_proj, module.out_proj
-    return Attention(_norm(norm), *map(Linear.of, linears))
+    query, key, value = map(Linear.of, (module.q_proj, module.k_proj, module.v_proj))
+    return Attention(_norm(norm), query, key, value, Linear.of(module.out_proj))
 
 
 def _norm(norm: nn.LayerNorm) -> Norm:

@@ -107,7 +107,7 @@ class GeneralDecoder:
             self.shared = {name: part[rows] for name, part in self.shared.items()}
         self.tokens = self.tokens[rows]
         for cache in self.cache.values():
-            cache.reorder_cache(rows)
+            cache.reorder_cache(rows)  # type: ignore[arg-type]
 
 
 class Seq2SeqDecoder(GeneralDecoder):

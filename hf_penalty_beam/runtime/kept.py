@@ -52,7 +52,7 @@ class _Snapshot:
         self.state = self._state()
         # Torch does not count a change that is made through `.data`, so some values are kept: one
         # for each token of the output layer, which users edit, and a few of every other weight.
-        output = getattr(model.get_output_embeddings(), "weight", None)
+        output: Any = getattr(model.get_output_embeddings(), "weight", None)
         samples = [
             w.detach()[:, 0] if w is output else w.detach().view(-1)[:: w.numel() // 3 + 1]
             for w in model.parameters()

@@ -48,7 +48,8 @@ def _layer(parts: list[Any], gated: bool, decodes: bool) -> Layer:
 
 
 def _attention(norm: Any, module: Any) -> Attention:
-    return Attention(_norm(norm), *map(Linear.of, (module.q, module.k, module.v, module.o)))
+    query, key, value, output = map(Linear.of, (module.q, module.k, module.v, module.o))
+    return Attention(_norm(norm), query, key, value, output)
 
 
 def _norm(norm: Any) -> Norm:

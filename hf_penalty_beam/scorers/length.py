@@ -21,7 +21,7 @@ _OMISSION = FLOOR, CONCISE, OMITTING
 class SourceAwareLength:
     """`weight · log sigmoid((r - low) / 0.05) · omission`, added to the end token alone.
 
-    `r = ln((output width + 4) / (source width + 4))`, and `low` is the prior's floor, plus `stretch`.
+    `r = ln((output bytes + 4) / (source bytes + 4))`, and `low` is the prior's floor, plus `stretch`.
     `omission` waives the charge for a concise translation that has attended to all of its source. A
     logits processor sees no attention, and takes 1. Our own search also rescores by length, so it
     lowers `low` by 0.07.
@@ -33,11 +33,11 @@ class SourceAwareLength:
     form: Literal["source-aware"] = "source-aware"
 
     def bind(self, source: Source) -> Charge:
-        rows = zip(source.priors, source.width.tolist(), strict=True)
-        low = source.width.new_tensor(
+        rows = zip(source.priors, source.byte_lengths.tolist(), strict=True)
+        low = source.byte_lengths.new_tensor(
             [p.floor(width, self.caution) if p else -math.inf for p, width in rows]
         )
-        enough = (source.width + 4).log() + low + self.stretch
+        enough = (source.byte_lengths + 4).log() + low + self.stretch
         vocabulary, widths = source.vocabulary, source.widths.contiguous()
 
         def charge(beams: Beams, scores: Tensor) -> None:

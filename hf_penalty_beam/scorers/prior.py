@@ -22,14 +22,14 @@ _MIN_SPREAD = 0.05
 
 @settings
 class LengthPrior:
-    """The centre and the spread of `ln((target width + 4) / (source width + 4))`."""
+    """The centre and the spread of `ln((target bytes + 4) / (source bytes + 4))`."""
 
     mean: LogRatio
     spread: Annotated[float, Field(ge=0, le=5)]
 
-    def floor(self, source_width: float, caution: float) -> float:
+    def floor(self, source_bytes: float, caution: float) -> float:
         """The ratio below which a translation is in doubt. Short sources vary more."""
-        leeway = 5 / max(1, source_width - 6)  # About one word, and all of a one-word source.
+        leeway = 5 / max(1, source_bytes - 6)  # About one word, and all of a one-word source.
         return self.mean - math.hypot(caution * self.spread, leeway)
 
     @classmethod

@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor
 
 from ..base.settings import LogRatio, Weight, settings
-from ..metrics.faults import Original, log_ratio, width
+from ..metrics.faults import Original, byte_length, log_ratio
 from ..search.hypothesis import Features, Hypothesis
 from ..text.numbers import lost_numbers
 from .coverage import coverage_penalty, omission
@@ -56,11 +56,11 @@ class Rescoring:
             for one in some:
                 output = source.vocabulary.target.join(one.tokens)
                 (coverage, omitted) = next(attended)
-                ratio = log_ratio(width(output), original.width)
+                ratio = log_ratio(byte_length(output), original.length)
                 one.features = one.features._replace(
                     coverage=coverage,
                     omission=omitted if attends else 1.0,
-                    ratio=ratio - prior.floor(original.width, 0) if prior else 0.0,
+                    ratio=ratio - prior.floor(original.length, 0) if prior else 0.0,
                     repeats=original.extra_repeats(output),
                     lost=lost_numbers(request.text, output, *request.languages),
                 )

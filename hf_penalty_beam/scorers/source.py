@@ -81,7 +81,7 @@ class Source:
         return self.vocabulary.source.widths(self.ids) * self.is_text
 
     @cached_property
-    def width(self) -> Tensor:
+    def byte_lengths(self) -> Tensor:
         return self.widths.sum(1)
 
     @cached_property
@@ -93,8 +93,10 @@ class Source:
 
     @cached_property
     def growth(self) -> Tensor:
-        """(S,): the expected target width for each byte of source, or 1 if nothing tells."""
+        """(S,): the expected target bytes for each byte of source, or 1 if nothing tells."""
         try:
-            return self.width.new_tensor([math.exp(p.mean) if p else 1.0 for p in self.priors])
+            return self.byte_lengths.new_tensor(
+                [math.exp(p.mean) if p else 1.0 for p in self.priors]
+            )
         except PenaltyBeamError:
-            return torch.ones_like(self.width)
+            return torch.ones_like(self.byte_lengths)

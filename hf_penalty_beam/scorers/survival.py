@@ -23,7 +23,7 @@ class Survival:
 
     def bind(self, source: Source) -> Ranking:
         widths, eos = source.vocabulary.target.host_widths.numpy(), source.vocabulary.eos
-        expected = ((source.width + 4) * source.growth - 4).numpy(force=True)[:, None]
+        expected = ((source.byte_lengths + 4) * source.growth - 4).numpy(force=True)[:, None]
         twins = np.float32(self.twins)
 
         def ranking(tokens: np.ndarray, sentences: np.ndarray, totals: np.ndarray) -> np.ndarray:

@@ -8,10 +8,12 @@ Edit = tuple[int, int, str]
 
 def splice(text: AnyStr, edits: Iterable[tuple[int, int, AnyStr]]) -> AnyStr:
     """`text` with each (start, end) replaced. Insertions at one place keep their order."""
-    parts, done = [], 0
+    parts: list[AnyStr] = []
+    done = 0
     for start, end, new in sorted(edits, key=lambda edit: edit[:2]):
         if start < done:
             raise ValueError(f"Two edits overlap at offset {start}.")
         parts += [text[done:start], new]
         done = end
-    return text[:0].join([*parts, text[done:]])
+    parts.append(text[done:])
+    return text[:0].join(parts)

@@ -40,7 +40,7 @@ def choices(text: str) -> Iterator[Mark]:
     """MediaWiki's `{{PLURAL:$1|file|files}}` and Java's `{0,choice,0#no files|1#a file}`."""
     for match in _CHOICE.finditer(text):
         branches = tuple((a - match.start(), b - match.start()) for a, b in match.spans("form"))
-        yield Mark(*match.span(), branches=branches)
+        yield Mark(match.start(), match.end(), branches=branches)
 
 
 def has_argument(text: str) -> bool:

@@ -64,7 +64,7 @@ def plural_counts(text: str) -> Iterator[Mark]:
     """They stay in front of their forms. The same `{0}` in front of each form is a variable."""
     found = list(_COUNTS.finditer(text))
     if len({match[1] for match in found}) > 1 or (found and found[0][1][0] in "[]"):
-        yield from (Mark(*match.span(1), "break") for match in found)
+        yield from (Mark(match.start(1), match.end(1), "break") for match in found)
 
 
 def separators(text: str) -> Iterator[Mark]:

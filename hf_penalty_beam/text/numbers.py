@@ -124,7 +124,8 @@ def _number(match: regex.Match[str], quantities: Quantities) -> tuple[Number, li
             half = _HALF_OF_DAY.match(text, match.end())
             hour = other if half and (half[1] in "aA") == (whole == "12") else ""
     sign = "-" * bool(match["sign"] or match["inner"])
-    return Number(*match.span("digits"), tuple(sign + one for one in values), units, hour), powers
+    start, end = match.span("digits")
+    return Number(start, end, tuple(sign + one for one in values), units, hour), powers
 
 
 class _Side:

@@ -52,7 +52,7 @@ class Names:
         """What the name at `start` may stand for, and where it ends."""
         if not (match := self._pattern.match(text, start)):
             return frozenset(), start
-        things = self.things.get(match[1]) or self.things.get(match[1].lower(), ())
+        things = self.things.get(match[1]) or self.things.get(match[1].lower(), set())
         return frozenset(things), match.end()
 
     def of(self, things: frozenset[str]) -> tuple[str, ...]:

@@ -125,7 +125,7 @@ def words_with_signs(text: str) -> Iterator[Mark]:
         else:
             ends = [span for span in ((start, first), (last, end)) if _ANY_SIGN.search(text, *span)]
             # Two that touch words may be a pair of a syntax that we do not know.
-            yield from (Mark(*span, "decoration", ordered=first < last) for span in ends)
+            yield from (Mark(a, b, "decoration", ordered=first < last) for a, b in ends)
 
 
 def _without_punctuation(text: str, start: int, end: int) -> tuple[int, int]:

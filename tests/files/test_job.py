@@ -78,7 +78,7 @@ def test_excels_unicode_text_is_a_table(tmp_path):
     [
         ("a.docx", b"", "office document"),
         ("a.TOML", b"a = 1", "keys and values"),
-        ("a.svg", b"<svg/>", "XML other than"),
+        ("a.svg", b"<svg/>", "XML of another kind"),
         ("a.js", b"let a", "source code"),
         ("a.txt", b"%PDF-1.4", "PDF"),
         ("a.md", b"PK\x03\x04", "DOCX"),

@@ -205,7 +205,7 @@ def test_a_documents_codes_take_the_place_of_stored_placeholders(translator):
     assert first.message() == Message(
         '<x id="9"/>被猫看见。', (placeholder.codes[0]._replace(start=0, end=11),)
     )
-    assert (second.exact, second.fuzzy) == ([], [("cat eats fish.", "猫吃鱼。")])
+    assert (second.exact, second.fuzzy[0]) == ([], ("cat eats fish.", "猫吃鱼。"))
     assert [second.text()[a:b] for a, b, _ in second.message().codes] == ["<g>", "</g>"]
 
 

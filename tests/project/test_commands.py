@@ -19,7 +19,8 @@ def test_a_project_from_its_first_sync_to_its_check(cli, project, trained, pytho
     project["en/deep/b.json"] = '{"a": "dog."}'
     assert cli("check")[:2] == (
         1,
-        "en/a.md:1: missing: zh/a.md does not exist.\nen/deep/b.json:1: missing: zh/deep/b.json does not exist.\n",
+        "en/a.md:1: missing: zh/a.md does not exist.\n"
+        "en/deep/b.json:1: missing: zh/deep/b.json does not exist.\n",
     )
     before = project.files()
     assert "Would translate 2 message(s), write 2 file(s)" in cli("sync", "--dry-run")[1]

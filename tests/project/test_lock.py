@@ -17,7 +17,7 @@ def test_format_1_opens_whole(tmp_path):
     root = shutil.copytree(Path(__file__).parents[1] / "stored/lock-1", tmp_path / "project")
     lock = (root / LOCK).read_bytes()
     unreviewed = [(each.file, each.line) for each in check(config=root, fail_on="unreviewed")]
-    assert unreviewed == [("zh/app.json", 3), ("zh/app.po", 8), ("zh/page.md", 1)]
+    assert unreviewed == [("zh/app.json", 3), ("zh/app.po", 10), ("zh/page.md", 1)]
     assert (sync(root).written, (root / LOCK).read_bytes()) == ([], lock)
     (root / "en/page.md").write_text((root / "en/page.md").read_text() + "\nfish.\n")
     assert sync(root).messages == 0

@@ -7,21 +7,61 @@ CUES = "1\n00:00:01,000 --> 00:00:02,000\n{}\n\n2\n00:00:03,000 --> 00:00:04,000
 
 # The source; a person's change to our translation; the new source; and the page that results.
 CASES = {
-    "inserted": ("cat.\n\ndog.\n", ("小狗", "犬"), "bird.\n\ncat.\n\nfish.\n\ndog.\n", "飞鸟。\n\n小猫。\n\n鲤鱼。\n\n犬。\n"),
-    "moved": ("cat.\n\ndog.\n\nbird.\n", ("小猫。\n", "猫。\n\n注\n"), "dog.\n\nbird.\n\ncat.\n", "小狗。\n\n飞鸟。\n\n猫。\n\n注\n"),
+    "inserted": (
+        "cat.\n\ndog.\n",
+        ("小狗", "犬"),
+        "bird.\n\ncat.\n\nfish.\n\ndog.\n",
+        "飞鸟。\n\n小猫。\n\n鲤鱼。\n\n犬。\n",
+    ),
+    "moved": (
+        "cat.\n\ndog.\n\nbird.\n",
+        ("小猫。\n", "猫。\n\n注\n"),
+        "dog.\n\nbird.\n\ncat.\n",
+        "小狗。\n\n飞鸟。\n\n猫。\n\n注\n",
+    ),
     "repeated": (
         "red.\n\ncat.\n\nblue.\n\ncat.\n",
         ("小猫。\n\n蓝天。\n\n小猫", "甲。\n\n蓝天。\n\n乙"),
         "blue.\n\nfish.\n\ncat.\n\nred.\n\ncat.\n",
         "蓝天。\n\n鲤鱼。\n\n乙。\n\n红色。\n\n甲。\n",
     ),
-    "copied": ("cat.\n\ndog.\n", ("小猫", "猫"), "cat.\n\ndog.\n\n- cat.\n", "猫。\n\n小狗。\n\n- 猫。\n"),
-    "wrapped anew": ("red cat.\n", ("红色小猫", "红\n猫"), "red\ncat.\n\ndog.\n", "红\n猫。\n\n小狗。\n"),
+    "copied": (
+        "cat.\n\ndog.\n",
+        ("小猫", "猫"),
+        "cat.\n\ndog.\n\n- cat.\n",
+        "猫。\n\n小狗。\n\n- 猫。\n",
+    ),
+    "wrapped anew": (
+        "red cat.\n",
+        ("红色小猫", "红\n猫"),
+        "red\ncat.\n\ndog.\n",
+        "红\n猫。\n\n小狗。\n",
+    ),
     "quoted": ("red cat.\n", ("红色小猫", "红\n猫"), "> red cat.\n", "> 红\n> 猫。\n"),
-    "a note at the end": ("cat.\n", ("。\n", "。\n\n注\n"), "cat.\n\ndog.\n", "小猫。\n\n注\n\n小狗。\n"),
-    "a note at the top": ("cat.\n", ("小猫", "注\n\n小猫"), "dog.\n\ncat.\n", "注\n\n小狗。\n\n小猫。\n"),
-    "a note under new front matter": ("cat.\n", ("小猫", "注\n\n小猫"), "---\nid: 1\n---\n\ncat.\n", "---\nid: 1\n---\n\n注\n\n小猫。\n"),
-    "a note whose block goes": ("cat.\n\ndog.\n", ("小猫。\n", "小猫。\n\n注\n"), "dog.\n", "注\n\n小狗。\n"),
+    "a note at the end": (
+        "cat.\n",
+        ("。\n", "。\n\n注\n"),
+        "cat.\n\ndog.\n",
+        "小猫。\n\n注\n\n小狗。\n",
+    ),
+    "a note at the top": (
+        "cat.\n",
+        ("小猫", "注\n\n小猫"),
+        "dog.\n\ncat.\n",
+        "注\n\n小狗。\n\n小猫。\n",
+    ),
+    "a note under new front matter": (
+        "cat.\n",
+        ("小猫", "注\n\n小猫"),
+        "---\nid: 1\n---\n\ncat.\n",
+        "---\nid: 1\n---\n\n注\n\n小猫。\n",
+    ),
+    "a note whose block goes": (
+        "cat.\n\ndog.\n",
+        ("小猫。\n", "小猫。\n\n注\n"),
+        "dog.\n",
+        "注\n\n小狗。\n",
+    ),
     "a note beside an edit": (
         "big red cat.\n\ndog.\n",
         ("巨大红色小猫", "注意事项。\n\n巨大红猫"),
@@ -34,7 +74,12 @@ CASES = {
         "| cat. |\n|-|\n| dog. |\n| bird. |\n",
         "| 小猫。 |\n|-|\n| 小狗。 |\n| 飞鸟。 |\n\n注\n",
     ),
-    "an item": ("- cat.\n", ("。\n", "。\n- 注\n"), "- cat.\n- dog.\n", "- 小猫。\n- 注\n- 小狗。\n"),
+    "an item": (
+        "- cat.\n",
+        ("。\n", "。\n- 注\n"),
+        "- cat.\n- dog.\n",
+        "- 小猫。\n- 注\n- 小狗。\n",
+    ),
     "a sorted list": (
         "- cat.\n- dog.\n- bird.\n",
         ("- 小猫。\n- 小狗。\n- 飞鸟。\n", "- 飞鸟。\n- 小猫。\n- 小狗。\n"),
@@ -59,9 +104,19 @@ CASES = {
         "| cat. | fish. | bird. |\n|-|-|-|\n",
         "| 小猫。 | 鲤鱼。 | 飞鸟。 |\n|-|-|-|\n",
     ),
-    "added to both": ("cat.\n", ("。\n", "。\n\n红色的小狗。\n"), "cat.\n\nred dog.\n", "小猫。\n\n红色的小狗。\n"),
+    "added to both": (
+        "cat.\n",
+        ("。\n", "。\n\n红色的小狗。\n"),
+        "cat.\n\nred dog.\n",
+        "小猫。\n\n红色的小狗。\n",
+    ),
     "deleted": ("cat.\n\ndog.\n", ("小猫。\n\n", ""), "cat.\n\ndog.\n", "小猫。\n\n小狗。\n"),
-    "CRLF": ("cat.\r\n\r\ndog.", ("小猫", "猫"), "cat.\n\nbird.\n\ndog.\n", "猫。\r\n\r\n飞鸟。\r\n\r\n小狗。"),
+    "CRLF": (
+        "cat.\r\n\r\ndog.",
+        ("小猫", "猫"),
+        "cat.\n\nbird.\n\ndog.\n",
+        "猫。\r\n\r\n飞鸟。\r\n\r\n小狗。",
+    ),
     "html": (
         "<p>\ncat.\n</p>\n<p>\ndog.\n</p>\n",
         ("</p>\n", "</p>\n<p>\n注\n</p>\n"),
@@ -80,7 +135,7 @@ CASES = {
         "1\n00:00:03,000 --> 00:00:04,000\nDog.\n",
         "1\n00:00:03,000 --> 00:00:04,500\n犬。\n",
     ),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("case", CASES)

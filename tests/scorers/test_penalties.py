@@ -189,7 +189,7 @@ def test_prompts_padding_and_language_tokens_are_not_text(load, family, prefix, 
     source = source_of(
         tokenizer, tokenizer([prefix + "cat.", prefix + "big dog."], padding=True).input_ids
     )
-    assert source.width.tolist() == [4, 7]
+    assert source.byte_lengths.tolist() == [4, 7]
     assert source.languages == [pair] * 2
 
 

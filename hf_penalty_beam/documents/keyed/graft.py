@@ -104,7 +104,7 @@ class Graft:
         for number, child in enumerate(children):
             own = twins.get(child.identity)
             if file is self.source:
-                text = own and self._copy(own, group.is_list)
+                text = self._copy(own, group.is_list) if own else None
             elif not own and child.name in names:
                 text = None  # A string has become a group, or a group a string.
             else:

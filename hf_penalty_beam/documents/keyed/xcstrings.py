@@ -46,7 +46,7 @@ class Localizations(KeyedFile):
 
     def read(self) -> Node:
         self.value, root = read_json(self)
-        strings = self.value.get("strings") if isinstance(self.value, dict) else None
+        strings: Any = self.value.get("strings") if isinstance(self.value, dict) else None
         if not (_is_objects(strings) and isinstance(self.value.get("sourceLanguage"), str)):
             raise PenaltyBeamError(
                 f"{self.name} is no string catalogue: it needs sourceLanguage and strings."

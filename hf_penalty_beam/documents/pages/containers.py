@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from markdown_it import MarkdownIt, rules_block
+from markdown_it.ruler import RuleOptionsType
 from markdown_it.rules_block import StateBlock
 
 from ...text.elements import BLOCKS, PREFORMATTED
@@ -51,8 +52,8 @@ _DESCRIPTION = re.compile(r":[ \t]++(?=\S)")
 
 def site_blocks(md: MarkdownIt) -> None:
     """The rules read `env["dialect"]`."""
-    ends_paragraph = {"alt": ["paragraph", "reference"]}
-    ends_quote = {"alt": ["paragraph", "reference", "blockquote"]}
+    ends_paragraph: RuleOptionsType = {"alt": ["paragraph", "reference"]}
+    ends_quote: RuleOptionsType = {"alt": ["paragraph", "reference", "blockquote"]}
     ruler = md.block.ruler
     ruler.before("table", "enclosed", _enclosed, ends_paragraph)
     ruler.before("table", "marker", _marker, ends_paragraph)
