@@ -75,10 +75,10 @@ class Layout:
     def _with_others(self, order: list[int]) -> Iterator[int]:
         """The places that stay, with the others among them. A paragraph splits no reordered list."""
         stays, waiting = set(order), list[int]()
-        is_apart = [bool(e.source and (e.source.gap or not e.source.body)) for e in self.new]
+        is_apart = [_is_apart(entry.source) for entry in self.new]
         yield from range(min(stays))
         for j in order:
-            if is_apart[j]:
+            if _is_apart(self.held[self.places[j]].target):
                 yield from waiting
                 waiting = []
             yield j
@@ -149,6 +149,11 @@ class Layout:
                 gaps.append(own)
         for entry, gap in zip(shown, gaps, strict=True):
             entry.target = entry.target and entry.target._replace(gap=gap)
+
+
+def _is_apart(piece: Piece | None) -> bool:
+    """Whether a blank line is before it, or it is the page's end."""
+    return bool(piece and (piece.gap or not piece.body))
 
 
 def _gap(piece: Piece | None) -> str:

@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ..documents.document import Skipped
+from ..documents.formats import FORMATS
+from ..documents.pages.anchors import anchor_of
 from ..files.review import Finding
 from ..text.message import Message
 from ..text.translation import Translation
@@ -100,6 +102,9 @@ class Plan(ABC):
         for place, (id, entry) in enumerate(zip(ids(self.entries), self.entries, strict=True)):
             if not (entry.target and (row := corrections.get(id))):
                 continue
+            # Links to a heading must go on working.
+            if is_heading(self.target.format, entry) and not anchor_of(row.text):
+                row = row._replace(text=row.text.strip() + anchor_of(entry.target.body))
             is_approval = digest(row.text) == digest(entry.target.body)
             if is_approval or row.shown == digest(entry.target.body):
                 target = (
@@ -114,6 +119,10 @@ class Plan(ABC):
                 done.append(self.entries[place])
                 self.applied.add(id)
         return done
+
+
+def is_heading(format: str, entry: Entry) -> bool:
+    return not FORMATS[format].merges and entry.key[1:].isdecimal()
 
 
 def digest(text: str) -> str:

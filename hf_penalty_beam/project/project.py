@@ -18,7 +18,7 @@ from .keys import KeyedPlan
 from .lock import Lock
 from .matching import closest, similarity
 from .pages import PagePlan, Unmatched, source_of
-from .plan import Correction, Plan, Problem
+from .plan import Correction, Plan, Problem, is_heading
 from .targets import Target, Targets
 
 _RENAMED = 0.6  # The similarity at which a new source is taken for one that is gone.
@@ -225,8 +225,7 @@ def reuse(needy: Iterable[File], files: Iterable[File]) -> None:
     for format, gap in gaps:
         entry = gap.entry
         # A heading's text holds an anchor, which is of one page. The memory gives it its words.
-        is_heading = not FORMATS[format].merges and entry.key[1:].isdecimal()
-        if entry.source and not (is_heading or entry.context):
+        if entry.source and not (is_heading(format, entry) or entry.context):
             gap.reused = known.get((format, entry.key, entry.source.unwrapped))
 
 

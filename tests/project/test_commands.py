@@ -104,6 +104,24 @@ def test_corrections_and_approvals_are_applied(cli, project):
     assert (project.check(fail_on="unreviewed"), project["r.csv"]) == ([], corrected)
 
 
+@pytest.mark.parametrize(
+    ("more", "anchor"),
+    [
+        ("", '<a id="cat"></a>'),
+        ("[TOC]", " { #cat }"),
+        ("[[toc]]", " {#cat}"),
+        ("{/* */}", " {/* #cat */}"),
+    ],
+)
+def test_a_corrected_heading_keeps_its_anchor(project, more, anchor):
+    project["en/a.md"] = f"## cat\n\n{more}\n"
+    project.sync(review="r.csv")
+    edit_review(project, cat={"translation": "猫咪"})
+    for _ in range(2):
+        assert project.sync(apply="r.csv").problems == []
+        assert project["zh/a.md"] == f"## 猫咪{anchor}\n\n{more}\n"
+
+
 def test_a_review_has_this_runs_rows_unless_all_are_asked_for(project):
     project["en/a.md"] = "cat.\n"
     project.sync(review="r.html")

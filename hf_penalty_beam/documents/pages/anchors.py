@@ -42,6 +42,12 @@ _RULES = (
 )
 _ID = re.compile(r"""[{:* ]#([^\s{}*]++)|\sid=["']?([^\s"'{}]++)""")
 _FRAGMENT = re.compile(r"""(?:\]\(|\]: *|href=["'])#([^\s"')]++)""")
+_AT_END = regex.compile(r'(?r)(?:<a id="[^"<>]*+"></a>)*+(?: ?\\?\{[^{}#]*+#[^{}#]*+\})?')
+
+
+def anchor_of(heading: str) -> str:
+    """The anchors at its end, as they are written."""
+    return _AT_END.match(heading)[0]
 
 
 class Anchors:
