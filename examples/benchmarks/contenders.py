@@ -1,7 +1,7 @@
 """The ways to run a model that `speed.py` times. Each turns lines of text into lines of text.
 
-All get the same token ids. A language model's peers also get our limit on each batch's length, and
-stop at a line break, as we do.
+All get the same token ids. A language model's peers stop at a line break, as we do. Their limit on a
+batch's length is half of ours, which is generous, so that a loop does not hold them up for long.
 """
 
 import copy
@@ -62,7 +62,7 @@ class Contenders:
         order = sorted(range(len(lines)), key=lambda line: -len(sources[line].ids))
         for start in range(0, len(order), size):
             some = order[start : start + size]
-            limit = max(limits[line] for line in some) if limits else prompting.window - 1
+            limit = max(limits[line] for line in some) // 2 if limits else prompting.window - 1
             yield Batch(some, [sources[line].ids for line in some], self.length or limit)
 
     def in_batches(self, size: int, search: Callable[[Batch], Any]) -> Run:

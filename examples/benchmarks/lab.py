@@ -96,33 +96,36 @@ class Bench:
                 duplicates=blind.duplicates, length=blind.length, renormalize=True
             )
             return self.run(charged if steered else OFF)
-        if not steered:
+        is_causal = not plain.model.config.is_encoder_decoder
+        if not (steered or is_causal):
             return self.run(plain=True)
+        size = 8 if is_causal else 32  # A line that loops holds up its whole batch.
 
         def make() -> list[str]:
             lines = sorted(self.sources, key=len)
-            for some in (lines[start : start + 32] for start in range(0, len(lines), 32)):
+            for some in (lines[start : start + size] for start in range(0, len(lines), size)):
                 encoded = prompting.encode_with_spans(some)
                 sizes = [(len(one.span), len(one.ids)) for one in encoded]
                 limits = prompting.family.limits(plain.model, prompting.languages, sizes)
                 batch = plain.tokenizer.pad(
                     {"input_ids": [one.ids for one in encoded]},
-                    padding_side="left" if limits else "right",
+                    padding_side="left" if is_causal else "right",
                     return_tensors="pt",
                 ).to(plain.model.device)
+                processors = steered and penalty_processors(plain.tokenizer, batch["input_ids"])
                 output = plain.model.generate(
                     **batch,
-                    logits_processor=penalty_processors(plain.tokenizer, batch["input_ids"]),
+                    logits_processor=processors or None,
                     num_beams=4,
                     do_sample=False,
                     max_length=None,
-                    max_new_tokens=max(limits or [prompting.window - 1]),
+                    max_new_tokens=max(limits) // 2 if is_causal else prompting.window - 1,
                 )
-                new = output[:, batch["input_ids"].shape[1] if limits else 0 :].tolist()
+                new = output[:, batch["input_ids"].shape[1] if is_causal else 0 :].tolist()
                 found.update(zip(some, map(prompting.decode, new), strict=True))
             return repaired(plain, [found[source] for source in self.sources])
 
-        return self.kept(make, "processors", self.translator.signature())
+        return self.kept(make, "processors" if steered else "stock", self.translator.signature())
 
     def tuned(self, train: Path | None = None, run: str | None = None) -> Profile | None:
         """The profile that `tune` gives for this file, or None if it kept the defaults."""
@@ -181,9 +184,9 @@ def bench(corpus: str, part: str = "test", lm: bool = False, into: str = "zh") -
     if corpus.endswith("-de"):
         return Bench("t5-small", options.t5, file, "de")
     if corpus.endswith("-fr"):
-        return Bench("SmolLM2", options.chat, file, "fr", lines=48)
+        return Bench("SmolLM2", options.chat, file, "fr", lines=32)
     if lm:
-        return Bench("testbed-lm", options.lm, file, into, lines=1000)
+        return Bench("testbed-lm", options.lm, file, into, lines=500)
     return Bench("testbed", options.run, file, "zh")
 
 

@@ -33,7 +33,7 @@ Settings were chosen on dev files. pydocs.test has also guided the design, so it
 - **Testbed**: an English-Chinese Marian model of 6.1M parameters, trained on `pydocs` and `tatoeba`,
   with its last seven checkpoints. It loops and stops early as larger models do. It is not shipped.
 - **testbed-lm**: a Qwen3 language model of 5.0M parameters, trained on the same pairs in both directions.
-  It is measured on each file's first 1,000 lines.
+  Against stock search and with a memory, it is measured on a file's first 500 lines.
 - **t5-small**: `google-t5/t5-small`, into German. It seldom fails, so it shows whether a method harms.
 - **SmolLM2**: `HuggingFaceTB/SmolLM2-135M-Instruct`, a chat model that translates badly.
 - **Text**: the Chinese manuals of Python (`pydocs`, 1,500 test lines) and Django (`django`, 1,000), by
@@ -74,7 +74,8 @@ def language_models() -> str:
         found = (faults(Message(source), text, "en", "fr") for source, text in pairs)
         counts.append(sum(any(kind in flags for kind in kinds) for flags in found))
     return (
-        "## Language models\n\nStock search gets the same prompt and the same limit on length.\n\n"
+        "## Language models\n\nStock search gets the same prompt. Its length limit is half of ours, "
+        "which cuts its loops short and so raises its score.\n\n"
         f"{_against_stock(benches, benches[:1])}\n\n"
         f"SmolLM2 is measured on {len(chat.sources)} lines. By our own checks, {counts[0]} of stock's are "
         f"commentary, an echo or in another language, and {counts[1]} of ours, which are flagged."

@@ -7,7 +7,8 @@ where they stay to be looked at. The MODEL `none` writes 字 for every letter.
 
 The generators must be on the PATH, and `node_modules` must be in WORK or above it:
     pip install lxml mkdocs-material sphinx
-    npm install vitepress markdown-it-mathjax3 @docusaurus/{core,preset-classic,faster} react react-dom
+    npm install vitepress markdown-it-{footnote,mathjax3}
+    npm install @docusaurus/{core,preset-classic,faster} react react-dom
 """
 
 import base64
@@ -47,7 +48,10 @@ markdown_extensions:
         " emoji_generator: !!python/name:material.extensions.emoji.to_svg }",
     )
 )
-VITEPRESS = "export default {outDir: '../built', ignoreDeadLinks: true, markdown: {math: true}}"
+# Its guide is for a release that has footnotes built in.
+VITEPRESS = """import footnote from 'markdown-it-footnote'
+export default {outDir: '../built', ignoreDeadLinks: true,
+  markdown: {math: true, config: (md) => md.use(footnote)}}"""
 DOCUSAURUS = """module.exports = {title: 'Site', url: 'http://localhost', baseUrl: '/',
   onBrokenLinks: 'warn', onBrokenAnchors: 'warn', future: {v4: true},
   markdown: {hooks: {onBrokenMarkdownLinks: 'warn'}},

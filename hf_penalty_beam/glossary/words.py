@@ -15,6 +15,7 @@ _ENDINGS = {"en": regex.compile(r"i?e?s|.?(?:e?d|ing)")}
 # Before or after a word, these make it a part of a name in code, or of a longer word.
 _CODE_BEFORE, _CODE_AFTER = regex.compile(r"(?<=[A-Za-z]\.)"), regex.compile(r"\.[a-z_]|\(\)")
 _HYPHEN_BEFORE, _HYPHEN_AFTER = regex.compile(r"(?<=\p{L}[-‐‑])"), regex.compile(r"[-‐‑]\p{L}")
+_IN_PATH = regex.compile(r"(?<=\w/\w+/)|(?<=\w/)\w++/\w|\w++/\w++/\w")  # Not `and/or`.
 _HAN = regex.compile(r"\p{Han}")
 
 
@@ -70,8 +71,9 @@ def _stemmer_name(language: str) -> str | None:
 
 
 def stands_alone(text: str, start: int, end: int, is_name: bool) -> bool:
-    """Not `add` in `add-on` or `set.add()`. A name is itself in a compound too, as in `US-based`."""
-    if _CODE_AFTER.match(text, end) and not _HAN.match(text, end - 1):
+    """Not `add` in `add-on`, `set.add()` or `a/add/b`. A name counts in a compound, as in `US-based`."""
+    is_code = _CODE_AFTER.match(text, end) or _IN_PATH.match(text, start)
+    if is_code and not _HAN.match(text, end - 1):
         return False
     if _CODE_BEFORE.match(text, start) and text[start].islower():
         return False

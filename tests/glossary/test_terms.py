@@ -187,6 +187,7 @@ def test_a_bad_value_is_refused(value):
         ("IT in the US-based office", {"IT": "信息技术", "US": "美国"}),
         ("The news is new, not renewed", {"new": "新建", "not": "不"}),
         ("An add-on, a re-add, set.add() and add", {"add": "添加"}),
+        ("In a/b/key, a/query/b, class/a/b: add/import", {"add": "添加", "import": "导入"}),
         ("It is important; we imported, importing", {"imported": "导入", "importing": "导入"}),
         ("A customer's aliases and PDFs", {"aliases": "别名", "PDFs": "PDF"}),
         ("Windows has windows", {"Windows": "Windows", "windows": "窗口"}),
