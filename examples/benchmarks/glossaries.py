@@ -18,7 +18,9 @@ def _line(source: str, reference: str, terms: dict[str, str]) -> Line:
     """Terms are found here by a pattern of their own, so that the package does not mark its own work."""
     words = "|".join(map(re.escape, sorted(terms, key=len, reverse=True)))
     prose, renderings = re.sub("`[^`]*`", "`", source), {k.lower(): v for k, v in terms.items()}
-    found = re.findall(rf"(?i)(?<![\w./])({words})(?:e?s)?(?![\w(]|[./]\w)", prose)
+    # Not in code, in a variable, or in a compound such as `add-on`.
+    pattern = rf"(?i)(?<![\w./])(?<!\w-|%\()({words})(?:e?s)?(?![\w(]|[./-]\w)"
+    found = re.findall(pattern, prose)
     return source, reference, terms, [renderings[term.lower()] for term in found]
 
 

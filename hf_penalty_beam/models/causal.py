@@ -23,8 +23,8 @@ from .family import Choices, Family, Languages, Task, Terms
 _MARK = "\ue000"  # A private-use character, which holds a text's place in a chat template.
 _LONGEST_SOURCE = 1024
 _DEFAULT_POSITIONS = 2048
-# A translation may have this many tokens for each that is expected, and this many more.
-_LIMIT_FACTOR, _LIMIT_SPARE = 3, 16
+# A translation may have this many tokens for each of the source's and each that is expected, and more.
+_LIMIT_FACTOR, _LIMIT_SPARE = 1.5, 16
 
 
 @dataclass(frozen=True)
@@ -223,7 +223,7 @@ class LanguageModel(Family):
         self, model: Any, languages: Languages, sizes: Sequence[tuple[int, int]]
     ) -> list[int]:
         source, target = (self._tokens_in(language) for language in languages)
-        factor, positions = _LIMIT_FACTOR * max(1, target / source), self.positions(model)
+        factor, positions = _LIMIT_FACTOR * (1 + max(1, target / source)), self.positions(model)
         return [
             max(1, min(round(factor * text) + _LIMIT_SPARE, positions - whole))
             for text, whole in sizes

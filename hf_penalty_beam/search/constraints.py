@@ -32,6 +32,7 @@ _LEAST_ON_TEXT = 0.3
 # A step that scores below this wrote a phrase for want of a better place.
 OUT_OF_PLACE = math.log(_SHARE * _LATE**2)
 _OPEN, _NEEDED, _BEGUN, _TOKENS = range(4)  # The columns of a plan.
+_NO_TOKENS = np.zeros(0, np.int64)
 
 
 class Constraint:
@@ -61,7 +62,7 @@ class Constraint:
         self.numbers: dict[tuple[Automaton, Progress], int] = {}
         self.following: dict[tuple[int, int], int] = {}
         self.plans = np.full((64, count, _TOKENS + 2 * forms), -1)  # (states, P, 3 + M)
-        self.bans: dict[int, list[int]] = {}
+        self.bans: dict[int, np.ndarray] = {}
         self.first = [
             self._number(Automaton(some, self.table, banned), Progress())
             for some, banned in zip_longest(phrases, forbidden, fillvalue=())
@@ -105,9 +106,8 @@ class Constraint:
         # At the length limit, `generate` has ruled out all but the end.
         must = (own.isfinite().any(3) & needed).any(2)
         scores[..., self.eos].masked_fill_(must, -math.inf)
-        for (sentence, beam), state in np.ndenumerate(states) if self.bans else ():
-            if state in self.bans:
-                scores[sentence, beam, self.bans[state]] = -math.inf
+        if self.bans:
+            self._ban(states, scores)
 
         owes = _OVERDUE * (overdue * is_open).sum(2)
         beams.carried |= {(self, "pull"): pull, (self, "owed"): owes}
@@ -115,6 +115,12 @@ class Constraint:
             # Else normalising would hand what is ruled out to the other tokens.
             change = log_sums(scores.float(), summed) - before if beams.renormalized else 0
             beams.totals = beams.totals + change - owes + (0 if owed is None else owed)
+
+    def _ban(self, states: np.ndarray, scores: Tensor) -> None:
+        lists = [self.bans.get(state, _NO_TOKENS) for state in states.ravel().tolist()]
+        rows = np.arange(states.size).repeat([len(tokens) for tokens in lists])
+        places = np.stack([*np.divmod(rows, states.shape[1]), np.concatenate(lists)])
+        scores[tuple(torch.from_numpy(places).to(scores.device))] = -math.inf
 
     def _attention(self, beams: Beams) -> tuple[Tensor, Tensor]:
         """(S, B, P), from 0 to 1: how much each phrase's source is read now, and has been before."""
@@ -169,5 +175,5 @@ class Constraint:
                 if one is not None:
                     plan[: _TOKENS + len(one.tokens)] = 1, not optional, one.begun, *one.tokens
             if banned:
-                self.bans[state] = banned
+                self.bans[state] = np.array(banned)
         return self.numbers[automaton, progress]

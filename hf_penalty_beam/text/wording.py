@@ -35,6 +35,7 @@ _LABEL = regex.compile(
 )
 _LEAD_IN = regex.compile(r"""[^:：]{1,80}+[:：]\s*+["“«„「][^"“”«»„「」]++["”»“」][.。]?$""")
 _QUOTE = regex.compile(r"""["“”«»„「‘]|(?<!\w)'""")
+_QUOTED = regex.compile(r"""["“„«][^"“”„«»]*+["”“»]""")
 _MENTION = regex.compile(f"(?i){_OWN_WORK}|{_NOTE}")
 
 
@@ -104,13 +105,20 @@ def is_other_language(source: str, text: str, target_lang: str | None) -> bool:
         return not own.isascii() or " " in own  # One Latin word may be a name or a term.
     if target.script in _SCRIPTS:
         return False
-    if own.count(" ") + 1 < _FEWEST_WORDS:
+    # A paraphrase of the source has few words of its own, and shows itself by the small ones.
+    unquoted = _words(_QUOTED.sub("", text))
+    plain = " ".join(word for word in unquoted if word.islower() or word.lower() not in copied)
+    return bool(own) and any(_is_not_in(words, target.code) for words in {own, plain})
+
+
+def _is_not_in(words: str, language: str) -> bool:
+    if words.count(" ") + 1 < _FEWEST_WORDS:
         return False
-    scores = dict(_identifier().rank(own))
-    alike = {code for group in map(str.split, _ALIKE) if target.code in group for code in group}
-    if target.code not in scores:
+    scores = dict(_identifier().rank(words))
+    alike = {code for group in map(str.split, _ALIKE) if language in group for code in group}
+    if language not in scores:
         return False
-    best = max(scores[code] for code in {target.code, *alike} if code in scores)
+    best = max(scores[code] for code in {language, *alike} if code in scores)
     return max(score for code, score in scores.items() if len(code) == 2) - best > _MARGIN
 
 
