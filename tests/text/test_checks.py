@@ -31,8 +31,8 @@ FAULTY = [
     ("Open the file", "zh", "ファイルを開いてください", "language"),
     ("Open the file", "ru", "打开文件", "language"),
     ("Open the file first.", "fr", "Öffnen Sie zuerst die Datei, bitte.", "language"),
-    ("On Sunday, people will vote on the name of their country.", "fr",
-     "On Sunday, the citizens will vote on the new name of the country.", "language"),
+    ("On Sunday, people there decide whether to change the name of the country.", "fr",
+     "On Sunday, the citizens will vote on the change of the name of the country.", "language"),
     ("Where is Paris?", "fr", "Paris est en France.", "commentary"),
     ("Good morning.", "fr", "Voici la traduction : Bonjour.", "commentary"),
     ("Good morning.", "fr", 'En français, on dit : "Bonjour."', "commentary"),
@@ -40,7 +40,7 @@ FAULTY = [
     ("请打开浏览器。", "de", "请打开浏览器。", "hidden"),
 ]
 SOUND = [
-    ('Click "save and continue editing this item".', "de",
+    ('Now please click "save and continue editing this item".', "de",
      'Klicken Sie auf "save and continue editing this item".'),
     ("Copy %s to %d", "de", "Nach %2$d kopiere %1$s"),
     ("See https://a.org/b.", "zh", "见https://a.org/b。"),
