@@ -6,6 +6,7 @@ unexport PYTHONDONTWRITEBYTECODE
 PIP := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check
 TORCH := torch==2.13.0
 SPEED := $(BIN)/python examples/benchmarks/speed.py
+CHAT := HuggingFaceTB/SmolLM2-135M-Instruct
 KERNELS := $(wildcard hf_penalty_beam/runtime/cpu/*.[ch])  # Installing compiles them.
 
 .PHONY: demo test test-all check speed gpu
@@ -25,11 +26,20 @@ test: check
 test-all: test $(VENV)/.slow
 	$(BIN)/pytest -q -m slow
 
-# Rewrites the figures of docs/speed.md. DATA is a folder with the test files.
+# Rewrites the figures of docs/speed.md. DATA is a folder with the test files, and SHAPES takes 4 GB.
+SHAPES ?= $(VENV)/shapes
+PAGE := --page docs/speed.md
 speed: $(VENV)/.bench
-	$(SPEED) $(TESTBED) $(DATA)/pydocs.test.tsv --page docs/speed.md testbed
-	$(SPEED) google-t5/t5-small $(DATA)/news-de.test.tsv --to de --lines 192 --probe 64 --singles 10 \
-		--page docs/speed.md t5-small
+	$(SPEED) $(TESTBED) $(DATA)/pydocs.test.tsv --parts bulk alone process $(PAGE) testbed
+	$(SPEED) $(TESTBED_LM) $(DATA)/pydocs.test.tsv --to zh --lines 500 --probe 96 $(PAGE) testbed-lm
+	$(SPEED) $(CHAT) $(DATA)/news-fr.test.tsv --to fr --lines 32 --sizes 16 32 --singles 3 $(PAGE) SmolLM2
+	$(SPEED) google-t5/t5-small $(DATA)/news-de.test.tsv --to de --lines 128 --probe 64 --sizes 32 64 \
+		--singles 8 $(PAGE) t5-small
+	$(BIN)/python examples/benchmarks/shapes.py $(TESTBED_LM) $(SHAPES)/large
+	$(SPEED) $(SHAPES)/large $(DATA)/tatoeba.test.tsv --to zh --dtype bfloat16 --lines 4 --length 12 \
+		--parts process $(PAGE) large
+	$(BIN)/python examples/benchmarks/shapes.py $(TESTBED) $(SHAPES)/opus
+	$(SPEED) $(SHAPES)/opus $(DATA)/pydocs.test.tsv --to zh --length 24 --parts no-avx2 $(PAGE) no-avx2
 
 # The CUDA tests, of which one fine-tunes in bf16 with the callback, and then the benchmark's tables.
 # PAIRS is a file of English and German sentences.
@@ -37,6 +47,7 @@ gpu: $(VENV)/.dev $(VENV)/.bench
 	$(BIN)/python -c "import sys, torch; sys.exit(0 if torch.cuda.is_available() else 'No CUDA device.')"
 	$(BIN)/pytest -v tests/test_cuda.py
 	$(SPEED) google-t5/t5-small $(PAIRS) --to de --dtype bfloat16 --sizes 64 128 256 --probe 512
+	$(SPEED) $(CHAT) $(PAIRS) --to de --dtype bfloat16 --lines 512 --sizes 64 128 --probe 256
 
 # Without a GPU, take torch's CPU build from wherever it can be had: the CUDA one is gigabytes.
 $(VENV)/.torch:

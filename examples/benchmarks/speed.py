@@ -64,11 +64,16 @@ def in_bulk(
     turns: int,
 ) -> Iterator[str]:
     lines, references = zip(*pairs, strict=True)
-    orders, best = {name: ranked(settings, probe) for name, settings in systems.items()}, {}
+    tries_all, best = len(probe) == len(lines), {}  # Then the probe is the run.
+    orders = {name: list(own) if tries_all else ranked(own, probe) for name, own in systems.items()}
     # The fastest turn counts, since noise only adds time. The second is at the second-best setting.
     again = [name for name in systems if name.removesuffix(" int8") in (OURS, PEER, GREEDY)]
-    for turn, name in [*product([0], systems), *product(range(1, turns), again)]:
-        setting = orders[name][turn % 2 % len(orders[name])]
+    runs = [
+        (name, orders[name][turn % 2 % len(orders[name])])
+        for turn, name in [*product([0], systems), *product(range(1, turns), again)]
+    ]
+    every = [(name, setting) for name in systems for setting in orders[name]]
+    for name, setting in every if tries_all else runs:
         result = *timed(systems[name][setting], lines), setting
         best[name] = min(best.get(name, result), result)
 

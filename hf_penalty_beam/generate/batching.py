@@ -1,7 +1,7 @@
 """Search for many texts, in batches of like length: with our search, or with stock `generate`."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -13,13 +13,15 @@ from ..base.errors import PenaltyBeamError
 from ..models.heads import alignment_heads
 from ..models.prompts import Prompting
 from ..models.vocabulary import vocabulary_of
-from ..runtime.batches import Pause, by_length, no_pause, padded, run_in_order, workers_for
+from ..runtime.batches import Pause, by_length, no_pause, padded, run_batches, workers_for
 from ..runtime.networks import suits_workers
 from ..scorers.request import Request
 from ..scorers.source import Source
 from ..search.config import settings_of
 from ..search.hypothesis import Features, Hypothesis
 from .steering import Steering, fitted_prior
+
+Searched = Generator[tuple[list[int], list[list[Hypothesis]]], None, None]
 
 # In a batch: input tokens times beams, rows in a step, and bytes of a language model's cache.
 _CPU_BATCH = 14_000, 512, 1 << 30
@@ -43,14 +45,9 @@ class Batcher:
         if not steering.networks and (steering.scorers or steering.memory):
             raise PenaltyBeamError("Plain search and sampling follow no `scorers` and no memory.")
 
-    def search(
-        self,
-        requests: Sequence[Request],
-        done: Callable[[int], None] = lambda _: None,
-        pause: Pause = no_pause,
-    ) -> list[list[Hypothesis]]:
-        """Each request's hypotheses, best first. `done` hears how many requests each batch had."""
-        return self.attending(any(map(_needs_alignment, requests)))._search(requests, done, pause)
+    def search(self, requests: Sequence[Request], pause: Pause = no_pause) -> Searched:
+        """Each batch as it finishes: its places among the requests, and their hypotheses, best first."""
+        return self.attending(any(map(_needs_alignment, requests)))._search(requests, pause)
 
     def attending(self, aligned: bool) -> "Batcher":
         """With each model's alignment heads, if the steering or an `aligned` output needs them."""
@@ -59,9 +56,7 @@ class Batcher:
         find = partial(alignment_heads, prompting=self.prompting)
         return replace(self, steering=self.steering.with_heads(find, aligned))
 
-    def _search(
-        self, requests: Sequence[Request], done: Callable[[int], None], pause: Pause
-    ) -> list[list[Hypothesis]]:
+    def _search(self, requests: Sequence[Request], pause: Pause) -> Searched:
         device, networks = self.model.device, self.steering.networks
         tokens, rows, memory = _CPU_BATCH if device.type == "cpu" else _GPU_BATCH
         if device.type == "cpu":
@@ -90,7 +85,7 @@ class Batcher:
                     hypothesis.is_cut = len(hypothesis.tokens) > limit
             return found
 
-        return run_in_order(batches, work, parallel, done, pause)
+        return run_batches(batches, work, parallel, pause)
 
     def _limits(self, requests: Sequence[Request]) -> list[int]:
         """The most tokens that each may generate. `max_length` counts the start token, and no prompt."""

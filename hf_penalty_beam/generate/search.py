@@ -129,7 +129,7 @@ class PenaltyBeamSearch:
             return found
 
         if suits_workers(networks, mask.device) and not settings.keeps_rows:
-            found = run_in_order(for_cores(len(begun)), work, parallel=True)
+            found = run_in_order(for_cores(len(begun)), work)
         else:
             found = work(list(range(len(begun))), no_pause)
         if prompt is not None:

@@ -1,7 +1,7 @@
 """Group sentences by length, and keep every core or the GPU busy with the groups."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from functools import cache
 from threading import Barrier, Event, local
@@ -79,24 +79,17 @@ def for_cores(sentences: int) -> list[list[int]]:
     return [list(range(first, sentences, workers)) for first in range(workers)]
 
 
-def run_in_order(
-    batches: list[list[int]],
-    work: Work[Result],
-    parallel: bool,
-    done: Callable[[int], None] = lambda _: None,
-    pause: Pause = no_pause,
-) -> list[Result]:
-    """The results in the order of their indices. `done` hears how many each batch had."""
+def run_in_order(batches: list[list[int]], work: Work[Result]) -> list[Result]:
+    """The results of parallel work, in the order of their indices."""
     found: dict[int, Result] = {}
-    for batch, results in run_batches(batches, work, parallel, pause):
+    for batch, results in run_batches(batches, work, parallel=True):
         found.update(zip(batch, results, strict=True))
-        done(len(batch))
     return [found[index] for index in sorted(found)]
 
 
 def run_batches(
     batches: list[list[int]], work: Work[Result], parallel: bool, pause: Pause = no_pause
-) -> Iterator[tuple[list[int], list[Result]]]:
+) -> Generator[tuple[list[int], list[Result]], None, None]:
     """Each batch with its results, as they finish.
 
     A decoder step is many small operations, which cores share badly. So with `parallel`, each

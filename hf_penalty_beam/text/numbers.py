@@ -84,7 +84,7 @@ def _scaled(value: str, power: int) -> str:
     return f"{Decimal(value).scaleb(power).normalize():f}" if is_plain else value
 
 
-@lru_cache(maxsize=256)  # Each of a source's hypotheses asks for it.
+@lru_cache(maxsize=4096)  # Each of a source's hypotheses asks for it.
 def _numbers(text: str, quantities: Quantities) -> tuple[Number, ...]:
     """Without the `00` of `9:00`, which may become nothing."""
     found: list[Number] = []

@@ -1,6 +1,7 @@
 """From segments to their hypotheses, as parts of their messages."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 from ..base.progress import Progress
@@ -70,27 +71,23 @@ class Decoding:
         return list(map(Draft, requests, self._search(requests, done)))
 
     def _search(self, requests: Sequence[Request], done: Progress) -> list[list[Hypothesis]]:
-        keys = [
-            (one.text, one.phrases, one.unaided, segment_of(one).needs_alignment)
-            if self.shares_repeats
-            else one
-            for one in requests
-        ]
-        distinct = dict(zip(keys, requests, strict=True))
-
-        def after_batch(count: int) -> None:
-            done(count / len(distinct))
-            self.pause()
-
-        searched = self._batcher_for(requests).search(
-            list(distinct.values()), after_batch, self.pause
-        )
-        found, lists = dict(zip(distinct, searched, strict=True)), []
-        for key, request in zip(keys, requests, strict=True):
-            lists.append(self._soundest(request, found[key]))
-            if len(lists) % _RESTORED_BETWEEN_PAUSES == 0:
+        alike: dict[object, list[int]] = {}
+        for place, one in enumerate(requests):
+            key = one.text, one.phrases, one.unaided, segment_of(one).needs_alignment
+            alike.setdefault(key if self.shares_repeats else place, []).append(place)
+        groups, lists = list(alike.values()), dict[int, list[Hypothesis]]()
+        distinct = [requests[group[0]] for group in groups]
+        # One batch is turned into text while the next is searched.
+        with closing(self._batcher_for(requests).search(distinct, self.pause)) as batches:
+            for batch, found in batches:
+                for number, hypotheses in zip(batch, found, strict=True):
+                    for place in groups[number]:
+                        lists[place] = self._soundest(requests[place], hypotheses)
+                        if len(lists) % _RESTORED_BETWEEN_PAUSES == 0:
+                            self.pause()
+                done(len(batch) / len(groups))
                 self.pause()
-        return lists
+        return [lists[place] for place in range(len(requests))]
 
     def _batcher_for(self, requests: Sequence[Request]) -> Batcher:
         """A scorer slows the search even while it is idle, so the constraint is added on need."""

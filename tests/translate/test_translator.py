@@ -322,7 +322,10 @@ def test_an_alignment_is_the_models_own_attention(load, trained):
     requests = [
         replace(one, segment=tagged) for one in Request.of(translator.prompting, toy.SOURCES)
     ]
-    found = Batcher(model, translator.prompting, 4, steering, None, {}).search(requests)
+    batches = Batcher(model, translator.prompting, 4, steering, None, {}).search(requests)
+    found = [
+        some for _, some in sorted(one for batch in batches for one in zip(*batch, strict=True))
+    ]
     for ids, (*_, last) in zip((one.ids for one in requests), found, strict=True):
         written = torch.tensor([last.tokens[:-1]])
         output = eager(torch.tensor([ids]), decoder_input_ids=written, output_attentions=True)
