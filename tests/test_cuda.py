@@ -10,14 +10,24 @@ import toy
 from hf_penalty_beam import PenaltyBeamSearch, Translator, penalty_processors
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+PAIR = {"source_lang": "en", "target_lang": "zh"}
 SOURCES = [source for source, _ in toy.pairs(64, seed=13)]
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
-def test_translates_as_the_cpu_does(trained, translator, dtype):
-    on_gpu = Translator.from_pretrained(trained, dtype=dtype)
+@pytest.mark.parametrize("family", ["trained", "trained-lm"])
+def test_translates_as_the_cpu_does(folder_of, family, dtype):
+    on_gpu = Translator.from_pretrained(folder_of(family), dtype=dtype, **PAIR)
+    on_cpu = Translator.from_pretrained(folder_of(family), device="cpu", **PAIR)
     assert on_gpu.model.device.type == "cuda"
-    assert sum(map(str.__eq__, on_gpu(SOURCES), translator(SOURCES))) >= 60
+    assert sum(map(str.__eq__, on_gpu(SOURCES), on_cpu(SOURCES))) >= 60
+
+
+@pytest.mark.parametrize("family", ["llama", "gemma3", "hunyuan", "qwen3_5"])
+def test_a_language_model_searches_as_stock_does(load, family):
+    model, tokenizer = load(family)
+    ours = Translator(model.cuda(), tokenizer, "off", generation={"max_new_tokens": 8}, **PAIR)
+    assert sum(map(str.__eq__, ours(SOURCES), ours.variant(plain=True)(SOURCES))) >= 60
 
 
 @pytest.mark.parametrize("profile", ["default", "paper"])

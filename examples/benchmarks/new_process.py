@@ -25,8 +25,8 @@ else:
     from hf_penalty_beam import Profile, Translator
     from hf_penalty_beam.runtime.cpu import library
 
-    if not job.get("kernels", True):
-        library.runnable_builds = list
+    if "builds" in job:
+        library.runnable_builds = lambda: job["builds"]
     options = job["options"] | {"profile": Profile(**job["profile"]), "int8": "int8" in job}
     translator = Translator.from_pretrained(job["model"], **options)
 

@@ -10,7 +10,6 @@ is also timed in llama.cpp, if `llama-server` is on the PATH.
 import argparse
 import json
 import logging
-import os
 import shutil
 import subprocess
 import sys
@@ -132,7 +131,7 @@ def alone(
 
 
 def in_new_processes(
-    field: Contenders, lines: Sequence[str], systems: dict[str, dict], **environment: str
+    field: Contenders, lines: Sequence[str], systems: dict[str, dict]
 ) -> Iterator[str]:
     counts = 1, len(lines)
     job = {"model": field.folder, "options": field.options, "device": str(field.model.device)}
@@ -146,9 +145,8 @@ def in_new_processes(
     first = None
     for name, own in systems.items():
         command = [sys.executable, Path(__file__).with_name("new_process.py")]
-        options = {"input": json.dumps(job | own), "env": os.environ | environment}
         (one, low), (many, high) = json.loads(
-            subprocess.check_output(command, text=True, **options)
+            subprocess.check_output(command, text=True, input=json.dumps(job | own))
         )
         first = first or many
         yield row(name, f"{one:.2f}", low, f"{many:.2f}", high, f"{first / many:.2f}x")
@@ -192,8 +190,8 @@ def report(field: Contenders, options: argparse.Namespace) -> Iterator[str]:
         jobs |= {f"{OURS} int8": {"int8": True}} if field.on_cpu else {}
         yield from in_new_processes(field, lines[:AT_ONCE], jobs)
     if "no-avx2" in parts:
-        jobs = {"no kernels": {"kernels": False}, "the default build": {}}
-        yield from in_new_processes(field, lines[:AT_ONCE], jobs, ATEN_CPU_CAPABILITY="default")
+        jobs = {"no kernels": {"builds": []}, "the default build": {"builds": ["default"]}}
+        yield from in_new_processes(field, lines[:AT_ONCE], jobs)
 
 
 def write(page: Path, name: str, text: str) -> None:

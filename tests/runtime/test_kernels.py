@@ -7,9 +7,10 @@ from ctypes import byref
 import numpy as np
 import pytest
 import torch
+import toy
 import transformers as hf
 
-from hf_penalty_beam import PenaltyBeamError
+from hf_penalty_beam import PenaltyBeamError, Translator
 from hf_penalty_beam.runtime.cpu import build, library
 from hf_penalty_beam.runtime.cpu.network import CpuNetwork
 from hf_penalty_beam.runtime.cpu.output import Logits, OutputLayer
@@ -39,6 +40,8 @@ def instructions(request, monkeypatch, pytestconfig):
             build.compile_to(path, [f"-DLANES={name}", "-Wno-psabi"])
     loaded = library.load(path)
     monkeypatch.setattr(library, "kernels", lambda: loaded)
+    # So that each library runs every batch itself.
+    monkeypatch.setattr("hf_penalty_beam.runtime.cpu.network._MOST_SENTENCES_WITHOUT_AVX2", 1000)
     torch.manual_seed(0)
     with torch.no_grad():
         yield
@@ -273,3 +276,14 @@ def test_without_a_compiler_torch_serves(load, monkeypatch, tmp_path, capsys):
             read_network(model, int8=True)
     finally:
         library.kernels.cache_clear()
+
+
+@pytest.mark.parametrize("family", ["trained", "trained-lm"])
+def test_without_avx2_torch_takes_all_but_the_smallest_batches(load, monkeypatch, family):
+    translator = Translator(*load(family), source_lang="en", target_lang="zh")
+    expected, default = translator(toy.SOURCES), library.load(build.library_path("default"))
+    monkeypatch.setattr(library, "kernels", lambda: default)
+    assert translator(toy.SOURCES) == expected == [translator(one) for one in toy.SOURCES]
+    network, ids = read_network(translator.model), torch.full((3, 4), 5)
+    kinds = [type(network.start(some, some > 0, None, None)).__name__ for some in (ids[:2], ids)]
+    assert kinds == ["CpuDecoder", "LeanDecoder"]

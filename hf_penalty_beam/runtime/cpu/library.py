@@ -111,7 +111,7 @@ def kernels() -> Any:
 
 
 def has_avx2() -> bool:
-    """Whether the loaded kernels use it. Torch's products are quicker than those of the default build."""
+    """Whether the loaded kernels use it, or AVX-512."""
     return "-avx" in Path(kernels()._name).name
 
 

@@ -16,7 +16,7 @@ from ...base.cached import cached_property
 from ..decoder import Alignment, Decoder, Prediction, Survivors, last_tokens, without_last
 from ..lean import LeanNetwork
 from ..prefixes import PrefixTree
-from .library import Keys, address, buffer, call
+from .library import Keys, address, buffer, call, has_avx2
 from .output import Logits, OutputLayer
 from .weights import Layers
 
@@ -25,6 +25,7 @@ Indices = NDArray[np.int64]
 _ENCODER_TOKENS = 384  # At a time, so that they stay in the cache.
 _SPARE_SLOTS = 64  # So that a small batch need not look for free ones at every step.
 _KEPT_TOKENS = 128
+_MOST_SENTENCES_WITHOUT_AVX2 = 2  # For more, torch's products are quicker than the default build's.
 
 
 @dataclass
@@ -82,6 +83,8 @@ class CpuNetwork(LeanNetwork):
         exact: int | None,
         encoded: Tensor | None = None,
     ) -> Decoder:
+        if len(ids) > _MOST_SENTENCES_WITHOUT_AVX2 and not has_avx2():
+            return super().start(ids, mask, alignment, exact, encoded)
         shown = mask.bool() if self.encoder else without_last(mask)
         decoder = CpuDecoder(self, shown, alignment, exact)
         if self.encoder is None:
