@@ -8,6 +8,7 @@ import toy_lm
 from hf_penalty_beam import (
     PenaltyBeamError,
     PenaltyBeamSearch,
+    Profile,
     Translator,
     penalty_processors,
 )
@@ -109,3 +110,59 @@ def test_an_unknown_prompt_is_refused(load, prompt):
         penalty_processors(tokenizer, batch.input_ids, prompt=prompt, **PAIR)
     with pytest.raises(PenaltyBeamError, match="Pass the `prompt`"):
         model.generate(**batch, custom_generate=PenaltyBeamSearch(tokenizer, prompt=prompt, **PAIR))
+
+
+class Script:
+    """It all but makes the model write `text`, as one with that fault would."""
+
+    def __init__(self, tokenizer, text):
+        self.ids = [*tokenizer(text, add_special_tokens=False).input_ids, tokenizer.eos_token_id]
+
+    def __call__(self, _module, _inputs, logits):
+        logits[..., -1, self.ids[min(self.step, len(self.ids) - 1)]] += 60
+        return logits
+
+    def bind(self, source):
+        def count(beams, scores):
+            self.step = beams.tokens.shape[2] - beams.start + 1
+
+        self.step = 0
+        return count
+
+
+@pytest.mark.parametrize(
+    ("scripted", "text", "flag"),
+    [
+        ("小猫看见小狗。\nNote: a dog is 小狗。", "小猫看见小狗。", None),
+        ("cat sees dog.", "cat sees dog.", "untranslated"),
+        ("Le chat voit.", "Le chat voit.", "language"),
+    ],
+)
+def test_its_own_faults_are_cut_or_flagged(load, scripted, text, flag):
+    model, tokenizer = load("trained-lm")
+    script = Script(tokenizer, scripted)
+    translator = Translator(model, tokenizer, beams=1, scorers=[script], **PAIR)
+    translator("cat.")  # The heads are chosen before the model has its fault.
+    model.lm_head.register_forward_hook(script)
+    (result,) = translator.stream("cat sees dog.", profile=Profile(retry_factor=1))
+    assert (result.text, result.flags) == (text, (flag,) if flag else ())
+
+
+@pytest.mark.parametrize("family", ["llama", "gemma3"])
+def test_no_output_has_half_a_character_or_runs_on(load, family):
+    model, tokenizer = load(family)  # Random weights write any bytes at all.
+    translator = Translator(model, tokenizer, Profile(split_sentences=False), **PAIR)
+    ended = 0
+    for line in translator.nbest([source for source, _ in toy.pairs(20)], 4):
+        for one in line.lists[0]:
+            assert len(one.tokens) < 12 * len(line.requests[0].span) + 18
+            ended += not one.is_cut
+            text = tokenizer.decode(one.tokens, skip_special_tokens=True)
+            assert "\ufffd" not in (text.rstrip("\ufffd") if one.is_cut else text) + one.output
+    assert ended
+
+
+def test_terms_tags_and_placeholders(lm_translator):
+    assert lm_translator("cat sees <b>dog</b> %s.") == "小猫看见<b>小狗</b> %s。"
+    # The model has no token for these characters, and spells each in three bytes.
+    assert "貓咪" in lm_translator("big cat sees dog.", glossary={"cat": "貓咪"})

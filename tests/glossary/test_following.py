@@ -86,3 +86,12 @@ def test_a_term_that_finds_no_place_is_swapped_in(load):
     told = []
     translator("big cat sees dog.", told.append, glossary={"cat": "树木"})
     assert told == [1]  # The retry is not counted twice.
+
+
+@pytest.mark.parametrize("name", ["translator", "lm_translator"])
+def test_a_forbidden_rendering_is_kept_out(request, tmp_path, name):
+    translator, terms = request.getfixturevalue(name), tmp_path / "terms.csv"
+    terms.write_text("en,zh,status\ncat,小猫,forbidden\n", "utf-8")
+    assert "小猫" in translator("big cat sees dog.")
+    (result,) = translator.stream("big cat sees dog.", glossary=terms)
+    assert "小猫" not in result.text and "小狗" in result.text

@@ -85,3 +85,29 @@ def test_traditional_chinese_is_written_or_refused(load, language):
         with pytest.raises(PenaltyBeamError, match=language):
             Translator(*load(family), source_lang="en", target_lang=language)
     assert Translator(*load("marian"), target_lang="zh_CN", **SHORT)(toy.SOURCES[0])
+
+
+@pytest.mark.parametrize(
+    ("own", "accepted", "refused"), [("sh", ["bs", "hr", "sr"], "sl"), ("pob", ["pt-BR"], "pt-PT")]
+)
+def test_opus_has_codes_of_its_own(load, tmp_path, own, accepted, refused):
+    model, tokenizer = marian(load, tmp_path, source_lang="en", target_lang=own)
+    for language in accepted:
+        assert Translator(model, tokenizer, target_lang=language).languages.target == language
+    with pytest.raises(PenaltyBeamError, match=refused):
+        Translator(model, tokenizer, target_lang=refused)
+
+
+@pytest.mark.parametrize(("asked", "code"), [("ps", "pbt_Arab"), ("qu", "quy_Latn"), ("ff", "fuv_Latn")])
+def test_nllb_names_one_member_of_a_macrolanguage(load, asked, code):
+    translator = Translator(*load("nllb"), source_lang="en", target_lang=asked)
+    assert translator.prompting.tokenizer.tgt_lang == code
+
+
+@pytest.mark.parametrize("family", ["nllb", "m2m100", "mbart50"])
+def test_a_tokenizers_default_is_not_the_sources_language(load, family):
+    translator = Translator(*load(family), target_lang="de", **SHORT)
+    assert translator.languages.source is None
+    known, unknown = translator.nbest(["小猫看见小狗。", "Привет"])  # It has no Cyrillic.
+    assert [request.text for request in known.requests] == ["小猫看见小狗。"]
+    assert "hidden" in translator.check(unknown)
