@@ -15,6 +15,7 @@ from transformers import PreTrainedModel
 
 from .prompts import IGNORED
 from .recorder import AttentionRecorder, Heads
+from .widening import widening
 
 _MOST_TOKENS, _MOST_LOGITS = 4096, 1 << 24  # In one batch.
 Rows = Sequence[Sequence[int]]
@@ -65,7 +66,8 @@ def teacher_forced(model: Any, batch: Mapping[str, Tensor]) -> Forced:
     if inner.config.is_encoder_decoder:
         if "decoder_input_ids" in inputs:
             del inputs["labels"]
-        output = model(**inputs)
+        with widening(inner):
+            output = model(**inputs)
         queries = torch.arange(labels.shape[1], device=labels.device).expand_as(labels)
         return Forced(output, output["logits"], labels, mask, queries)
 
@@ -74,7 +76,8 @@ def teacher_forced(model: Any, batch: Mapping[str, Tensor]) -> Forced:
     queries = (~is_label).int().argsort(dim=1, stable=True)[:, : max(1, int(is_label.sum(1).max()))]
     if "logits_to_keep" in inspect.signature(inner.forward).parameters:
         inputs["logits_to_keep"] = labels.shape[1] - int(queries[:, 0].min())
-    output = model(**inputs)
+    with widening(inner):
+        output = model(**inputs)
     kept = (queries - labels.shape[1] + output["logits"].shape[1]).clamp_min(0)
     logits = output["logits"][torch.arange(len(kept), device=kept.device)[:, None], kept]
     in_prompt = torch.arange(labels.shape[1], device=labels.device) <= queries[:, :1]

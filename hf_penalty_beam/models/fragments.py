@@ -23,7 +23,9 @@ class Fragments(NamedTuple):
             if piece.decode(errors="ignore").encode() == piece:
                 continue
             ends = [_lacking_after(lacking, piece) for lacking in range(len(after))]
-            after[:, token] = torch.tensor([end or 0 for end in ends])
+            # One that begins a character tells what is lacking, whatever came before it.
+            own = max(end or 0 for end in ends) if piece.lstrip(_CONTINUATIONS) else 0
+            after[:, token] = torch.tensor([own if end is None else end for end in ends])
             if ends[0] is None:
                 fits[token] = [end is not None for end in ends]
         may_follow = torch.tensor(list(fits.values()), dtype=torch.bool).view(-1, len(after)).T

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from ..base.files import cache_folder, write_text
 from .family import Languages
 from .forcing import collate, teacher_forced
 from .loading import evaluating
-from .probe import probe_lines
+from .probe import Line, probe_lines
 from .prompts import Prompting
 from .recorder import AttentionRecorder, Heads, attention_heads
 from .vocabulary import vocabulary_of
@@ -81,37 +81,33 @@ def head_scores(model: Any, prompting: Prompting) -> Tensor | None:
 
     Only words that the model would have written there count. None if there are too few of them.
     """
-    vocabulary, lines = vocabulary_of(prompting.tokenizer), probe_lines(prompting.languages)
-    encoded = prompting.encode_with_spans([source.text for source, _ in lines])
-    routes = list(
-        map(prompting.route, prompting.encode_targets([target.text for _, target in lines]))
-    )
-    rows = [
-        n for n, (ids, _) in enumerate(encoded) if max(len(ids), len(routes[n])) <= prompting.window
-    ]
-    if not rows:
-        return None
-    batch = collate(model, [encoded[n].ids for n in rows], [routes[n] for n in rows])
-    with evaluating(model), AttentionRecorder(model) as recorder:
-        forced = teacher_forced(model, batch)
-    if recorder.weights.keys() != recorder.modules.keys():
-        return None
-    attention = forced.attention(recorder, attention_heads(model)).cpu()
-    is_expected, scores = (forced.logits.argmax(2) == forced.labels).tolist(), []
-    for place, row in enumerate(rows):
-        (source, target), (ids, span) = lines[row], encoded[row]
-        read = vocabulary.source.offsets(ids[span.start : span.stop], source.text)
-        written = vocabulary.target.offsets(routes[row][1:], target.text)
-        for word, translation in zip(source.words, target.words, strict=True):
-            is_word, steps = torch.tensor(_overlaps(read, word)), _overlaps(written, translation)
-            if any(steps) and is_expected[place][step := steps.index(True)]:
-                weights, chance = (
-                    attention[place, :, step, span.start : span.stop],
-                    is_word.float().mean(),
-                )
-                share = weights[:, is_word].sum(1) / weights.sum(1).clamp_min(1e-30)
-                scores.append((share - chance) / (1 - chance))
+    with evaluating(model):
+        lines = probe_lines(prompting.languages)
+        scores = [one for pair in lines for one in _word_scores(model, prompting, *pair)]
     return torch.stack(scores).mean(0).nan_to_num() if len(scores) >= _FEWEST_WORDS else None
+
+
+def _word_scores(model: Any, prompting: Prompting, source: Line, target: Line) -> Iterator[Tensor]:
+    """One line at a time, so that a large model needs no more memory than it does to translate."""
+    ((ids, span),) = prompting.encode_with_spans([source.text])
+    route = prompting.route(prompting.encode_targets([target.text])[0])
+    if max(len(ids), len(route)) > prompting.window:
+        return
+    with AttentionRecorder(model) as recorder:
+        forced = teacher_forced(model, collate(model, [ids], [route]))
+    if recorder.weights.keys() != recorder.modules.keys():
+        return
+    attention = forced.attention(recorder, attention_heads(model))[0].cpu()
+    is_expected = (forced.logits.argmax(2) == forced.labels)[0].tolist()
+    vocabulary = vocabulary_of(prompting.tokenizer)
+    read = vocabulary.source.offsets(ids[span.start : span.stop], source.text)
+    written = vocabulary.target.offsets(route[1:], target.text)
+    for word, translation in zip(source.words, target.words, strict=True):
+        is_word, steps = torch.tensor(_overlaps(read, word)), _overlaps(written, translation)
+        if any(steps) and is_expected[step := steps.index(True)]:
+            weights, chance = attention[:, step, span.start : span.stop], is_word.float().mean()
+            share = weights[:, is_word].sum(1) / weights.sum(1).clamp_min(1e-30)
+            yield (share - chance) / (1 - chance)
 
 
 def _overlaps(offsets: list[tuple[int, int]], word: range) -> list[bool]:

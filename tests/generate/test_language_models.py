@@ -1,5 +1,7 @@
 """Decoder-only models in each way into the search, against stock `generate`."""
 
+import re
+
 import pytest
 import torch
 import toy
@@ -12,8 +14,13 @@ from hf_penalty_beam import (
     Translator,
     penalty_processors,
 )
+from hf_penalty_beam.models.vocabulary import vocabulary_of
 
 PAIR = {"source_lang": "en", "target_lang": "zh"}
+# Each first byte of UTF-8, with as many more as it announces.
+WHOLE = re.compile(
+    rb"(?:[\0-\x7f]|(?:[\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})[\x80-\xbf])*"
+)
 
 
 def chat(tokenizer, texts, prompt=toy_lm.PROMPT + "{}", earlier=()):
@@ -152,13 +159,14 @@ def test_its_own_faults_are_cut_or_flagged(load, scripted, text, flag):
 def test_no_output_has_half_a_character_or_runs_on(load, family):
     model, tokenizer = load(family)  # Random weights write any bytes at all.
     translator = Translator(model, tokenizer, Profile(split_sentences=False), **PAIR)
-    ended = 0
+    ended, pieces = 0, vocabulary_of(tokenizer).target.pieces
     for line in translator.nbest([source for source, _ in toy.pairs(20)], 4):
         for one in line.lists[0]:
             assert len(one.tokens) < 12 * len(line.requests[0].span) + 18
             ended += not one.is_cut
-            text = tokenizer.decode(one.tokens, skip_special_tokens=True)
-            assert "\ufffd" not in (text.rstrip("\ufffd") if one.is_cut else text) + one.output
+            spelt = b"".join(pieces[token] for token in one.tokens if token < len(pieces))
+            assert one.is_cut or WHOLE.fullmatch(spelt)
+            assert "\ufffd" not in one.output
     assert ended
 
 

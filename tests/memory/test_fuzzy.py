@@ -13,6 +13,7 @@ import toy
 from hf_penalty_beam import Memory, Profile, Translator, learn_qtable
 from hf_penalty_beam.memory import fuzzy, votes
 from hf_penalty_beam.memory.fuzzy import FuzzyIndex, Rows
+from hf_penalty_beam.memory.meaning import Guard
 from hf_penalty_beam.memory.prepared import FuzzyMatch, text_ids
 from hf_penalty_beam.scorers.request import Request
 from hf_penalty_beam.scorers.source import Source
@@ -97,14 +98,49 @@ def test_a_correction_steers_a_similar_sentence_at_once_and_the_glossary_outrank
     assert "小狗" in own(SIMILAR, glossary={"dog": "小狗"})
 
 
-def test_the_memorys_wording_reaches_sentences_that_it_lacks(translator):
+def less_sure(load, scale):
+    """The toy model is all but certain of each word, as a real one is not. This scales its logits."""
+    model, tokenizer = load("trained")
+    for weight in model.model.decoder.layers[-1].final_layer_norm.parameters():
+        weight.data *= scale
+    return Translator(model, tokenizer)
+
+
+def test_the_memorys_wording_reaches_sentences_that_it_lacks(load):
     pairs = [(source, target.replace("小猫", "飞鸟")) for source, target in toy.pairs(300)]
     known = {source for source, _ in pairs}
     new = [source for source, _ in toy.pairs(80, seed=1) if "cat" in source and source not in known]
-    results = translator.stream(new, memory=Memory(pairs, cache=False))
-    changed = [one for one in results if "小猫" not in one.text and "飞鸟" in one.text]
-    assert len(changed) >= 3  # The model is all but certain of its own word.
-    assert all("小猫" in one for one in translator(new))
+    new = [source for source in new if "bird" not in source]  # That word is 飞鸟 already.
+    translator = less_sure(load, 0.5)
+    unaided, steered = translator(new), translator(new, memory=Memory(pairs, cache=False))
+    assert unaided == [dict(toy.pairs(80, seed=1))[source] for source in new]
+    # Most lines take the memory's word, and no line changes in any other way.
+    assert (
+        sum(a == b.replace("小猫", "飞鸟") for a, b in zip(steered, unaided, strict=True))
+        > len(new) / 2
+    )
+    assert [one.replace("飞鸟", "小猫") for one in steered] == [
+        one.replace("飞鸟", "小猫") for one in unaided
+    ]
+
+
+def test_a_near_match_does_not_overrule_the_word_that_has_changed(load, monkeypatch):
+    translator = less_sure(load, 0.35)
+    stored = [p for p in toy.pairs(200, seed=2) if "big" in p[0] and "red" not in p[0]]
+    stored = [pair for pair in stored if pair.source.count(" ") >= 3][:20]
+    sources = [source.replace("big", "red") for source, _ in stored]
+    expected = [target.replace("巨大", "红色") for _, target in stored]
+    assert translator(sources, memory=stored) == expected
+    # The votes alone would write the stored word.
+    monkeypatch.setattr(Guard, "decode", lambda self, some, done: (some, self.search(some, done)))
+    assert sum("巨大" in text for text in translator(sources, memory=stored)) > 10
+
+
+def test_a_memory_can_give_exact_matches_only(load):
+    translator, (source, target) = less_sure(load, 0.35), CORRECTED
+    exact, near = translator.stream([source, SIMILAR], memory=Memory([CORRECTED], fuzzy=False))
+    assert (exact.text, near.text, near.matches) == (target, translator(SIMILAR), ())
+    assert translator(SIMILAR, memory=[CORRECTED]) != near.text
 
 
 def test_a_profiles_own_qtable_is_not_learned_twice(translator):

@@ -98,7 +98,9 @@ def test_opus_has_codes_of_its_own(load, tmp_path, own, accepted, refused):
         Translator(model, tokenizer, target_lang=refused)
 
 
-@pytest.mark.parametrize(("asked", "code"), [("ps", "pbt_Arab"), ("qu", "quy_Latn"), ("ff", "fuv_Latn")])
+@pytest.mark.parametrize(
+    ("asked", "code"), [("ps", "pbt_Arab"), ("qu", "quy_Latn"), ("ff", "fuv_Latn")]
+)
 def test_nllb_names_one_member_of_a_macrolanguage(load, asked, code):
     translator = Translator(*load("nllb"), source_lang="en", target_lang=asked)
     assert translator.prompting.tokenizer.tgt_lang == code

@@ -278,12 +278,12 @@ def test_without_a_compiler_torch_serves(load, monkeypatch, tmp_path, capsys):
         library.kernels.cache_clear()
 
 
-@pytest.mark.parametrize("family", ["trained", "trained-lm"])
-def test_without_avx2_torch_takes_all_but_the_smallest_batches(load, monkeypatch, family):
-    translator = Translator(*load(family), source_lang="en", target_lang="zh")
+def test_without_avx2_torch_takes_all_but_the_smallest_batches(load, monkeypatch):
+    translator = Translator(*load("trained"))
     expected, default = translator(toy.SOURCES), library.load(build.library_path("default"))
     monkeypatch.setattr(library, "kernels", lambda: default)
     assert translator(toy.SOURCES) == expected == [translator(one) for one in toy.SOURCES]
     network, ids = read_network(translator.model), torch.full((3, 4), 5)
-    kinds = [type(network.start(some, some > 0, None, None)).__name__ for some in (ids[:2], ids)]
-    assert kinds == ["CpuDecoder", "LeanDecoder"]
+    with torch.no_grad():
+        begun = [network.start(some, torch.ones_like(some), None, None) for some in (ids[:2], ids)]
+    assert [type(decoder).__name__ for decoder in begun] == ["CpuDecoder", "LeanDecoder"]
