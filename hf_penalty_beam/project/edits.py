@@ -68,16 +68,18 @@ def observed(known: list[Entry], parts: list[Part]) -> list[tuple[Entry, Part | 
     old = [Part(entry.target, entry.key) for entry in held if entry.target]
     keys = [part.piece.unwrapped for part in old], [part.piece.unwrapped for part in parts]
     same, pairs = compared(old, parts, keys)
+    places = _copies_in_order(same | pairs, held)
     found: dict[Entry, Part] = {}
     became: dict[Entry, Entry] = {}
     for j, part in enumerate(parts):
-        if (i := same.get(j, pairs.get(j))) is None:
+        if (i := places.get(j)) is None:
             entry = Entry(part.kind, None, part.piece, "person")
         else:
             piece = (
                 old[i].kind and not part.kind and _framed(part.piece, old[i].piece)
             ) or part.piece
-            entry = replace(held[i], target=piece) if j in same else held[i].edited(piece)
+            is_same = keys[0][i] == keys[1][j]
+            entry = replace(held[i], target=piece) if is_same else held[i].edited(piece)
             became[held[i]] = entry
         found[entry] = part
     after, last = defaultdict[Entry | None, list[Entry]](list), None
@@ -89,6 +91,17 @@ def observed(known: list[Entry], parts: list[Part]) -> list[tuple[Entry, Part | 
         else:
             after[last] += _gone(entries, last, is_emptied)
     return [(entry, found.get(entry)) for entry in interleaved(found, after)]
+
+
+def _copies_in_order(found: Matches, held: list[Entry]) -> Matches:
+    """The translations of blocks that have the same source cannot have changed places."""
+    copies, found = defaultdict(list), dict(found)
+    for j, i in sorted(found.items()):
+        if held[i].key and (source := held[i].source):
+            copies[held[i].key, source.unwrapped].append(j)
+    for places in copies.values():
+        found.update(zip(places, sorted(found[j] for j in places), strict=True))
+    return found
 
 
 def _gone(entries: list[Entry], previous: Entry | None, is_emptied: bool) -> list[Entry]:

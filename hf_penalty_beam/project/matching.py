@@ -47,8 +47,12 @@ def equal(
     for step in (1, -1):
         for olds, news in list(runs(found, len(old), len(new), step)):
             matcher = SequenceMatcher(None, [old[i] for i in olds], [new[j] for j in news])
-            for i, j, size in matcher.get_matching_blocks():
-                found.update(zip(news[j : j + size], olds[i : i + size], strict=True))
+            blocks = matcher.get_matching_blocks()
+            shifted = {news[j + n]: olds[i + n] for i, j, size in blocks for n in range(size)}
+            # If the first of two equal items is changed, the second is still the second.
+            in_place = {j: i for i, j in zip(olds, news, strict=False) if old[i] == new[j]}
+            is_in_place = len(olds) == len(news) and len(in_place) >= len(shifted)
+            found |= in_place if is_in_place else shifted
     left = defaultdict(list)
     for i in reversed(unmatched(found, len(old), len(new))[0]):
         left[old[i]].append(i)

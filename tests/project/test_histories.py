@@ -17,6 +17,7 @@ from projects import KEYED, PAGES, SHARED, Item, Project
 from hf_penalty_beam.documents import FORMATS
 
 SUFFIXES = [*PAGES, *KEYED, *SHARED]
+TABLES = ("csv", "tsv", "jsonl")
 WORDS = ["cat", "dog", "bird", "fish", "red", "blue", "big", "sees", "eats", "tree", "house"]
 TRANSLATED = re.compile(r"id_\d+(?![\d.])")
 ADDITIONS = {"md": "\n{}。\n", "mdx": "\n{}。\n", "txt": "{}。\n", "html": "<p>{}。</p>\n"}
@@ -29,11 +30,11 @@ class History:
         self.source = f"en/a.{suffix}"
         self.target = self.source if suffix in SHARED else f"zh/a.{suffix}"
         files = f'source = "{self.source}"\ntarget = "{self.target}"'
-        files += '\ncolumn = "en"' * (suffix in ("csv", "tsv", "jsonl"))
+        files += '\ncolumn = "en"' * (suffix in TABLES)
         self.project = Project(root, translator, files)
         self.items = [self.new_item() for _ in range(5)]
         self.edits = {}  # For each of a person's texts, the name that it was written beside.
-        self.reported = ""
+        self.reported, self.changed = "", set()
         self.save()
 
     def new_item(self):
@@ -58,7 +59,14 @@ class History:
             else re.sub(r"(\{(/\* )?#|<a id).*", "", text)
         )
 
+    def begin(self, side):
+        """A table's row with a new source and a new translation is a person's, so they are kept apart."""
+        if self.suffix in TABLES and self.changed - {side}:
+            self.sync()
+        self.changed.add(side)
+
     def change_source(self):
+        self.begin("source")
         items, at = self.items, self.random.randrange(len(self.items))
         old, new, elsewhere = items[at], self.new_item(), self.random.randrange(len(items))
         kind = self.random.choice(
@@ -79,6 +87,7 @@ class History:
         self.save()
 
     def edit(self):
+        self.begin("translation")
         if not (self.project.root / self.target).exists():
             return
         text, mark = self.project[self.target], "龘" + chr(0x9000 + next(self.numbers))
@@ -101,6 +110,7 @@ class History:
         self.project[self.target] = text
 
     def sync(self):
+        self.changed.clear()
         review = self.project.root / "review.csv"
         before = self.held() if (self.project.root / self.target).exists() else ""
         report = self.project.settle(review=review)
@@ -119,8 +129,11 @@ class History:
                 del self.edits[mark]
         # What a person wrote stays with its own source, or is only a guide to a changed one's.
         for mark, name in self.edits.items():
-            if name in names and names.count(name) == before.count(name) == 1 and mark in before:
-                assert re.search(rf"{mark}[^\n]*{name}\b", held)
+            together = rf"{mark}[^\n]*{name}\b"
+            if names.count(name or "") == before.count(name or "") == 1 and re.search(
+                together, before
+            ):
+                assert re.search(together, held)
 
     def kill(self, monkeypatch):
         """Leave the files as they are at some step of a sync, with no time to clean up."""
@@ -170,7 +183,10 @@ class History:
             self.items = items
             self.project.restore(base)
             return
-        assert b"<<<<<<<" not in files[LOCK]
+        # Two copies of one text are one message, as far as a branch can tell.
+        texts = [item.text for item in items]
+        is_repeated = any(texts.count(old.text) > 1 for old in set(items) - set(merged))
+        assert b"<<<<<<<" not in files[LOCK] or is_repeated
         self.items = merged
         if self.random.random() < 0.5:
             files[LOCK] = _merged(sides[0][LOCK], b"", sides[1][LOCK], self.project.root)

@@ -25,6 +25,12 @@ CASES = {
         "blue.\n\nfish.\n\ncat.\n\nred.\n\ncat.\n",
         "蓝天。\n\n鲤鱼。\n\n乙。\n\n红色。\n\n甲。\n",
     ),
+    "the first of two copies": (
+        "cat.\n\ncat.\n\ndog.\n",
+        ("小猫", "甲乙"),
+        "cat.\n\nbird.\n\ndog.\n",
+        "甲乙。\n\n飞鸟。\n\n小狗。\n",
+    ),
     "copied": (
         "cat.\n\ndog.\n",
         ("小猫", "猫"),
