@@ -51,8 +51,7 @@ def equal(
             shifted = {news[j + n]: olds[i + n] for i, j, size in blocks for n in range(size)}
             # If the first of two equal items is changed, the second is still the second.
             in_place = {j: i for i, j in zip(olds, news, strict=False) if old[i] == new[j]}
-            is_in_place = len(olds) == len(news) and len(in_place) >= len(shifted)
-            found |= in_place if is_in_place else shifted
+            found |= max(in_place, shifted, key=len)
     left = defaultdict(list)
     for i in reversed(unmatched(found, len(old), len(new))[0]):
         left[old[i]].append(i)

@@ -31,6 +31,12 @@ CASES = {
         "cat.\n\nbird.\n\ndog.\n",
         "甲乙。\n\n飞鸟。\n\n小狗。\n",
     ),
+    "that, and a note after both": (
+        "cat.\n\ncat.\n\ndog.\n",
+        ("小猫。\n\n小猫。\n", "甲乙。\n\n小猫。\n\n注\n"),
+        "cat.\n\nbird.\n\ndog.\n",
+        "甲乙。\n\n飞鸟。\n\n注\n\n小狗。\n",
+    ),
     "copied": (
         "cat.\n\ndog.\n",
         ("小猫", "猫"),
