@@ -83,7 +83,7 @@ def is_echo(source: str, text: str, target_lang: str | None) -> bool:
     # A name has capitals, but for a short word in it: `Material for MkDocs`, `Windows (cmd)`.
     lower = [word for word in kept if word.islower() and f"({word})" not in source]
     is_name = kept[0] not in lower and kept[-1] not in lower and all(len(w) <= 3 for w in lower)
-    return len(plain) > 1 and not is_name
+    return len({word.lower() for word in plain}) > 1 and not is_name
 
 
 def _is_unborrowed(word: str, language: str | None) -> bool:
