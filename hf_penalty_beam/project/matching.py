@@ -51,7 +51,7 @@ def equal(
             shifted = {news[j + n]: olds[i + n] for i, j, size in blocks for n in range(size)}
             # If the first of two equal items is changed, the second is still the second.
             in_place = {j: i for i, j in zip(olds, news, strict=False) if old[i] == new[j]}
-            found |= max(in_place, shifted, key=len)
+            found |= in_place if len(in_place) >= len(shifted) else shifted
     left = defaultdict(list)
     for i in reversed(unmatched(found, len(old), len(new))[0]):
         left[old[i]].append(i)
