@@ -210,8 +210,8 @@ def review() -> str:
     for one in map(bench, ("pydocs", "django", "news-de")):
         results = one.results()
         quality = [
-            sentence_chrf(r["text"], [pair.target]).score
-            for r, pair in zip(results, one.pairs, strict=True)
+            sentence_chrf(r["text"], [target]).score
+            for r, (_, target) in zip(results, one.pairs, strict=True)
         ]
         worst = np.argsort(quality, kind="stable")[: len(results) // 10]
         orders = [r["score"] or 0 for r in results], [-r["risk"] for r in results]
