@@ -16,9 +16,7 @@ from .parser import build_parser
 
 _EXTRAS = {"accelerate": "train", "datasets": "train", "pyarrow": "train"}
 _EXTRAS |= {"optuna": "tune", "matplotlib": "tune"}
-_EXTRAS |= dict.fromkeys(
-    ["fastapi", "py3langid", "python_multipart", "starlette", "uvicorn"], "serve"
-)
+_EXTRAS |= dict.fromkeys(["fastapi", "python_multipart", "starlette", "uvicorn"], "serve")
 
 
 def run() -> NoReturn:
