@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .base.errors import PenaltyBeamError as PenaltyBeamError
-    from .corpus import read_pairs as read_pairs
+    from .corpus.pairs import read_pairs as read_pairs
     from .files.run import translate_file as translate_file
     from .generate.processors import (
         DuplicatePenaltyLogitsProcessor as DuplicatePenaltyLogitsProcessor,
@@ -81,7 +81,7 @@ _HOMES = {
     "learn_qtable": "tuning.qlearning",
     "penalty_processors": "generate.processors",
     "pipeline": "pipelines.pipeline",
-    "read_pairs": "corpus",
+    "read_pairs": "corpus.pairs",
     "rerank": "reranking.rerank",
     "score": "metrics.scores",
     "sync": "project.sync",

@@ -8,7 +8,7 @@ import sentencepiece
 import torch
 import transformers as hf
 
-from hf_penalty_beam.corpus import Pair
+from hf_penalty_beam.text.pair import Pair
 
 WORDS = {
     "cat": "小猫", "dog": "小狗", "bird": "飞鸟", "fish": "鲤鱼", "red": "红色", "blue": "蓝天",

@@ -19,8 +19,9 @@ from . import project
 from .outputs import is_first_process
 
 if TYPE_CHECKING:
-    from ..corpus import Corpus, Pair
+    from ..corpus.pairs import Corpus
     from ..files.jobs import Jobs
+    from ..text.pair import Pair
     from ..translate.translator import Translator
 
 logger = logging.getLogger(__name__)
@@ -49,7 +50,7 @@ def _translator(options: Namespace, **more: Any) -> "Translator":
 def _pairs(
     corpus: "Corpus", options: Namespace, translator: "Translator | None" = None
 ) -> list["Pair"]:
-    from ..corpus import read_pairs
+    from ..corpus.pairs import read_pairs
 
     asked = getattr(options, "source_lang", None), options.target_lang
     source_lang, target_lang = translator.languages if translator else asked
@@ -57,7 +58,7 @@ def _pairs(
 
 
 def _references(path: str, options: Namespace) -> list[str]:
-    from ..corpus import is_corpus_file
+    from ..corpus.pairs import is_corpus_file
 
     if is_corpus_file(path):
         return [pair.target for pair in _pairs(path, options)]
@@ -167,7 +168,7 @@ def train(options: Namespace) -> None:
 
 
 def rerank(options: Namespace) -> None:
-    from ..corpus import is_corpus_file
+    from ..corpus.pairs import is_corpus_file
 
     references = _references(options.ref, options) if options.ref else None
     if is_corpus_file(options.file):
@@ -232,7 +233,7 @@ def tune(options: Namespace) -> None:
 
 
 def compare(options: Namespace) -> None:
-    from ..corpus import is_corpus_file
+    from ..corpus.pairs import is_corpus_file
     from ..report.compare import compare
     from ..report.page import render
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from ..base.limits import MAX_BEAMS
-from ..documents import FORMATS
+from ..documents.formats import FORMATS
 from . import project, serve
 
 _CORPUS = (

@@ -1,5 +1,1 @@
-"""Read parallel text."""
-
-from .pairs import Corpus, Pair, is_corpus_file, read_pairs
-
-__all__ = ["Corpus", "Pair", "is_corpus_file", "read_pairs"]
+"""Read parallel text and lists of terms, from any of the formats that hold them."""

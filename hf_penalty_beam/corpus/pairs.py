@@ -4,11 +4,12 @@ import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..base.errors import PenaltyBeamError
 from ..base.files import Location, read_lines
 from ..base.reading import XML_DECLARATION, TextFile
+from ..text.pair import Pair
 from .columns import Columns, plain
 from .locales import are_swapped, check_target
 from .po import PO_DECLARATION, PoFile
@@ -25,11 +26,6 @@ Texts = Iterator[tuple[str, str]]
 _XLIFF = (".xlf", ".xliff")
 _SUFFIXES = (".tsv", ".csv", ".jsonl", ".ndjson", ".json", ".parquet", ".po", ".tmx", *_XLIFF)
 _DECLARATIONS = {".po": PO_DECLARATION, **dict.fromkeys((".tmx", *_XLIFF), XML_DECLARATION)}
-
-
-class Pair(NamedTuple):
-    source: str
-    target: str
 
 
 def is_corpus_file(path: Location) -> bool:

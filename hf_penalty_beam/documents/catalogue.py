@@ -10,10 +10,10 @@ from babel.messages.plurals import get_plural
 
 from ..base.errors import PenaltyBeamError
 from ..base.languages import differ, parse_language, variety
-from ..corpus import Pair
 from ..corpus.po import Plurals, PoEntry, PoFile, spell
 from ..text.edits import Edit, splice
 from ..text.message import Message
+from ..text.pair import Pair
 from ..text.translation import Translation
 from .document import Document, Skipped
 from .po_entries import marked, note_on, spell_forms, translation, wordings

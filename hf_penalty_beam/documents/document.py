@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import NamedTuple, Protocol, TextIO
 
-from ..corpus import Pair
 from ..text.message import Message
+from ..text.pair import Pair
 from ..text.translation import Translation
 
 

@@ -9,8 +9,8 @@ from typing import Protocol, Self, TextIO, TypeVar
 
 from ..base.errors import PenaltyBeamError
 from ..base.languages import differ
-from ..corpus import Pair
 from ..text.message import Message
+from ..text.pair import Pair
 from ..text.translation import Alternative, Translation
 from .document import Document
 from .formats import parse

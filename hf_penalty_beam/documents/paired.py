@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Set
 from typing import TextIO
 
-from ..corpus import Pair
 from ..text.message import Message
+from ..text.pair import Pair
 from ..text.translation import Translation
 from .document import Change, Document, Merge, Unit
 

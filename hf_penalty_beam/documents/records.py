@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any, TextIO
 
 from ..base.errors import PenaltyBeamError
-from ..corpus import Pair
 from ..corpus.records import jsonl_rows, text_field
 from ..text.edits import splice
+from ..text.pair import Pair
 from .lines import json_line
 from .paired import Fill, PairedRows
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from typing import TextIO
 
 from ..base.errors import PenaltyBeamError
-from ..corpus import Pair
 from ..corpus.columns import column, plain
 from ..corpus.tables import Row, TableRows
+from ..text.pair import Pair
 from .paired import Fill, PairedRows
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")

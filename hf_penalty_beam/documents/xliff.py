@@ -6,10 +6,10 @@ from typing import TextIO
 
 from ..base.errors import PenaltyBeamError
 from ..base.languages import differ, language_tag
-from ..corpus import Pair
 from ..corpus.elements import Range
 from ..corpus.xliff import XliffFile
 from ..text.message import Message
+from ..text.pair import Pair
 from ..text.translation import Translation
 from .document import Document
 from .xliff_targets import fill, is_open, note_on, parts, target_xml

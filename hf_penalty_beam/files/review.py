@@ -11,9 +11,9 @@ from ..base.errors import PenaltyBeamError
 from ..base.files import Location, writing
 from ..base.languages import language_tag
 from ..base.overwriting import Watched
-from ..corpus import Pair
 from ..documents.reasons import reasons
 from ..documents.table import as_text
+from ..text.pair import Pair
 from ..text.translation import Translation
 
 _COLUMNS = "place source translation risk flags reason origin stored_source stored_translation"

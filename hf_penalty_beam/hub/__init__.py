@@ -10,9 +10,9 @@ from huggingface_hub import HfApi
 
 from ..base.errors import PenaltyBeamError
 from ..base.files import Location, new_folder
-from ..corpus import Pair
 from ..memory.stored import MEMORY_MARK, MEMORY_NAME
 from ..models.lora import merged
+from ..text.pair import Pair
 from ..translate.translator import Translator
 from .card import model_card
 

@@ -9,10 +9,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from ..base.errors import PenaltyBeamError
 from ..base.languages import parse_language
-from ..corpus import Pair
 from ..memory.stored import MEMORY_NAME
 from ..metrics.scores import DEV_SCORES, Grader, Scores
 from ..report.compare import repaired
+from ..text.pair import Pair
 from ..translate.translator import Translator
 
 _TEXT = "Your text."

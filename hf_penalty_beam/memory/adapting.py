@@ -11,8 +11,8 @@ import regex
 from babel import Locale, UnknownLocaleError
 
 from ..base.languages import parse_language
-from ..corpus import Pair
 from ..text.message import Code, Message
+from ..text.pair import Pair
 from ..text.verbatim import VERBATIM, is_positional
 
 # Separators stay in the prose, so `1,000` becomes `2.500` where the translator wrote `1.000`.

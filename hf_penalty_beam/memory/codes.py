@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 
-from ..corpus import Pair
 from ..text import icu
+from ..text.pair import Pair
 from ..text.verbatim import VERBATIM, is_positional
 
 _SIGN = re.compile(r"[%{}$<@\[\\]|[:#][A-Za-z]")

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..corpus import Pair
 from ..models.family import Languages
 from ..text.message import Message
+from ..text.pair import Pair
 from .adapting import Template, adapted, as_message, plain_key
 from .codes import keeps_codes
 from .ends import Ends, with_ends

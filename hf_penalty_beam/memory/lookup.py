@@ -8,7 +8,6 @@ import numpy as np
 from torch import Tensor
 
 from ..base.progress import Progress
-from ..corpus import Pair
 from ..models.prompts import Prompting
 from ..models.vocabulary import vocabulary_of
 from ..qtable.table import QTable
@@ -18,6 +17,7 @@ from ..search.hypothesis import Hypothesis
 from ..search.state import Beams, Charge
 from ..text.masking import NAME
 from ..text.message import Message
+from ..text.pair import Pair
 from .adapting import figures
 from .exact import Match, find_exact
 from .meaning import Guard, Search

@@ -11,9 +11,9 @@ from typing import Any, Literal
 
 from ..base.errors import PenaltyBeamError
 from ..base.files import Location, writing
-from ..corpus import Corpus, Pair, read_pairs
-from ..corpus.pairs import is_corpus_file
+from ..corpus.pairs import Corpus, is_corpus_file, read_pairs
 from ..metrics.faults import WORD
+from ..text.pair import Pair
 from .cache import default_folder
 from .fuzzy import FuzzyIndex, Rows
 

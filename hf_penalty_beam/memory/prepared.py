@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..corpus import Pair
 from ..models.vocabulary import TokenTable
 from ..scorers.request import Request
+from ..text.pair import Pair
 from .cache import Arrays
 from .exact import ExactIndex
 from .fuzzy import FuzzyIndex, Ids, Rows

@@ -15,7 +15,6 @@ import torch
 
 from ..base.languages import parse_language
 from ..base.progress import Progress, progress_bar
-from ..corpus import Pair
 from ..models.prompts import Prompting
 from ..models.vocabulary import vocabulary_of
 from ..qtable.examples import contrast_entries, segment_pairs
@@ -23,6 +22,7 @@ from ..qtable.storage import PARTS
 from ..qtable.table import QTable
 from ..scorers.request import Request
 from ..text.message import Message
+from ..text.pair import Pair
 from ..text.segmenter import Segmenter
 from ..text.sentences import sentence_starts
 from ..text.verbatim import VERBATIM

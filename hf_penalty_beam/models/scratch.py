@@ -8,7 +8,7 @@ from pathlib import Path
 import sentencepiece
 from transformers import GenerationConfig, MarianConfig, MarianMTModel, MarianTokenizer
 
-from ..corpus import Pair
+from ..text.pair import Pair
 
 _VOCABULARY_SIZE = 8000
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from ..corpus import Pair
+from ..text.pair import Pair
 
 # source: a line that is copied, such as code. draft: not ours, and marked by its file for review.
 Author = Literal["source", "model", "memory", "draft", "person"]

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..documents import Document, parse
-from ..documents.document import Block
+from ..documents.document import Block, Document
+from ..documents.formats import parse
 from ..text.message import Message
 from .entries import Piece
 

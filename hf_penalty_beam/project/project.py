@@ -9,9 +9,9 @@ from ..base.errors import PenaltyBeamError
 from ..base.files import Location
 from ..base.overwriting import Watched
 from ..base.reading import TextFile
-from ..corpus import Pair
 from ..corpus.signatures import check_not_binary
 from ..documents.formats import FORMATS
+from ..text.pair import Pair
 from .config import config_path, read_config
 from .entries import Earlier, Entry, Record
 from .keys import KeyedPlan

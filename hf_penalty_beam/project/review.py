@@ -7,11 +7,11 @@ from typing import Any
 from ..base.errors import PenaltyBeamError
 from ..base.files import Location
 from ..base.reading import TextFile
-from ..corpus import Pair
 from ..corpus.tables import TableRows
 from ..documents.formats import FORMATS
 from ..documents.table import as_text
 from ..files.review import Finding
+from ..text.pair import Pair
 from .entries import UNREVIEWED, Entry
 from .keys import shown
 from .plan import Correction, digest, ids

@@ -8,10 +8,10 @@ from typing import Any
 
 from ..base.languages import parse_language
 from ..base.progress import Progress
-from ..corpus import Pair
 from ..metrics.faults import byte_length, log_ratio
 from ..models.prompts import Prompting
 from ..text.message import Message
+from ..text.pair import Pair
 from ..text.segment import Segment
 from ..text.segmenter import Segmenter
 from ..text.sentences import sentence_starts

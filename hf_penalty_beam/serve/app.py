@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 
 from ..base.errors import PenaltyBeamError
-from ..documents import FORMATS
+from ..documents.formats import FORMATS
 from . import protocol
 from .directions import name_of
 from .downloads import Downloads

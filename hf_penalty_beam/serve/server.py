@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 import python_multipart
 import uvicorn
 
-from ..documents import parse
+from ..documents.formats import parse
 from ..text.message import Message
 from .app import create_app
 from .directions import Direction, Directions

@@ -10,8 +10,8 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from ..base.errors import PenaltyBeamError
-from ..documents import parse
 from ..documents.driver import Driver
+from ..documents.formats import parse
 from ..files.job import Job
 from ..text.message import Message
 from .detection import Detector

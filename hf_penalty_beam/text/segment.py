@@ -15,10 +15,10 @@ from .labels import mend_labels
 from .marks import BLANK, HIDDEN, Mark, Placed, blank, overwrite
 from .message import Code, Message, concatenate
 from .numbers import respell, spellings
-from .pairs import innermost, place_pairs
 from .projection import Alignment, Words
 from .punctuation import close_like, restore_punctuation
 from .sentences import ends_sentence
+from .tag_pairs import innermost, place_pairs
 
 _LINE_END = regex.compile("[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 _JOINED_WORDS = regex.compile(r"(?=\p{Lu})(?<=\p{Ll}\0{2,}+)")

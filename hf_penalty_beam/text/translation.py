@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from ..corpus import Pair
+from ..text.pair import Pair
 from .message import Code, Message
 
 

@@ -20,7 +20,6 @@ from transformers import (
 
 from ..base.errors import PenaltyBeamError
 from ..base.files import Location, new_folder
-from ..corpus import Pair
 from ..metrics.scores import DEV_SCORES
 from ..models.family import Languages
 from ..models.forcing import collate
@@ -33,6 +32,7 @@ from ..qtable.examples import encode_pairs
 from ..qtable.expectation import fits
 from ..reranking.checkpoints import checkpoint_folders
 from ..scorers.prior import LengthPrior
+from ..text.pair import Pair
 from ..translate.translator import Translator
 from ..tuning.qlearning import learn_qtable
 from .callback import CheckpointRerankCallback

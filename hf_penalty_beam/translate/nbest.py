@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from ..corpus import Pair
 from ..memory.exact import Match
 from ..scorers.request import Request
 from ..search.hypothesis import Hypothesis
 from ..text.message import Message
+from ..text.pair import Pair
 from ..text.sentences import join
 from ..text.translation import Alternative, Translation
 from .risk import risk

@@ -13,7 +13,6 @@ from ..base.errors import PenaltyBeamError, refuse
 from ..base.files import Location
 from ..base.limits import check_beams
 from ..base.progress import Progress
-from ..corpus import Pair
 from ..documents.driver import translate_documents
 from ..generate.batching import Batcher
 from ..generate.steering import Steering, fitted_prior
@@ -33,6 +32,7 @@ from ..runtime.networks import read_network
 from ..scorers.prior import LengthPrior
 from ..scorers.source import Scorer
 from ..text.chunks import Text, as_messages, chunks
+from ..text.pair import Pair
 from ..text.punctuation import flattens_punctuation
 from ..text.segmenter import Segmenter
 from ..text.translation import Translation

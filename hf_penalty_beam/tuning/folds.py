@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..corpus import Pair
 from ..profile.settings import Profile
 from ..qtable.contrast import contrasts
 from ..qtable.examples import encode_pairs, segment_pairs
 from ..qtable.expectation import reference_steps
 from ..qtable.states import Kind
 from ..qtable.table import QTable
+from ..text.pair import Pair
 from ..translate.nbest import NBest
 from ..translate.translator import Translator
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..base.errors import PenaltyBeamError
-from ..corpus import Pair
 from ..metrics.scores import Grader, Scores
+from ..text.pair import Pair
 
 _FEWEST_PAIRS = 10
 _RESAMPLES = 1000

@@ -11,13 +11,13 @@ from scipy import sparse
 from ..base.errors import PenaltyBeamError
 from ..base.processes import share
 from ..base.progress import Progress, progress_bar
-from ..corpus import Pair
 from ..metrics.scores import Grader, Scores
 from ..models.vocabulary import vocabulary_of
 from ..profile.settings import Profile
 from ..qtable.examples import contrast_entries, encode_pairs, segment_pairs
 from ..qtable.rewards import check_gamma, rewards, solve
 from ..qtable.table import QTable, matrix_entries
+from ..text.pair import Pair
 from ..translate.translator import Translator
 from .holdout import judge_gain, split
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..base.files import Location
-from ..corpus import Pair
 from ..metrics.scores import Grader
 from ..models.loading import load_model
 from ..profile.settings import Profile
 from ..reranking.choice import LIST_SIZE, pools, with_features
 from ..reranking.rerank import nbest_of
 from ..scorers.selection import Selection
+from ..text.pair import Pair
 from ..translate.nbest import NBest
 from ..translate.translator import Translator
 from .holdout import judge_gain, merit

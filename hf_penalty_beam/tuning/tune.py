@@ -12,7 +12,6 @@ from typing import Any
 from ..base.errors import PenaltyBeamError
 from ..base.files import Location
 from ..base.progress import progress_bar
-from ..corpus import Pair
 from ..metrics.scores import Grader, Scores
 from ..profile.settings import Profile
 from ..qtable.table import QTable
@@ -22,6 +21,7 @@ from ..scorers.length import SourceAwareLength
 from ..scorers.prior import LengthPrior
 from ..scorers.rescoring import Rescoring
 from ..scorers.survival import Survival
+from ..text.pair import Pair
 from ..translate.translator import Translator
 from .finish import tune_finish
 from .folds import FoldedTables

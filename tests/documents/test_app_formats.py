@@ -8,8 +8,8 @@ import yaml
 from documents.stand_ins import awkward, same, saying, translated, upper
 
 from hf_penalty_beam import PenaltyBeamError
-from hf_penalty_beam.documents import parse
 from hf_penalty_beam.documents.driver import Driver
+from hf_penalty_beam.documents.formats import parse
 
 
 def android(*entries):

@@ -10,8 +10,8 @@ from rewriting import rewritten
 
 from hf_penalty_beam import PenaltyBeamError
 from hf_penalty_beam.corpus.po import PoFile, spell
-from hf_penalty_beam.documents import parse
 from hf_penalty_beam.documents.directives import FormatString
+from hf_penalty_beam.documents.formats import parse
 from hf_penalty_beam.text.message import Code, Message
 
 INPUTS = Path(__file__).parents[1] / "inputs/files"

@@ -4,7 +4,7 @@ import pytest
 from documents.stand_ins import awkward, same, translated, upper
 
 from hf_penalty_beam.base.errors import PenaltyBeamError
-from hf_penalty_beam.documents import parse
+from hf_penalty_beam.documents.formats import parse
 
 NESTED = (
     '{ "a" : {"b":"x\\u00e9\\/", "list": ["y", {"c": "z\\n"}, [], "w"]},\r\n'

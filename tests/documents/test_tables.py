@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from rewriting import changed, rewritten
 
 from hf_penalty_beam import PenaltyBeamError
-from hf_penalty_beam.documents import parse
+from hf_penalty_beam.documents.formats import parse
 from hf_penalty_beam.documents.table import as_text
 
 INPUTS = Path(__file__).parents[1] / "inputs/files"

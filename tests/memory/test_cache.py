@@ -9,12 +9,12 @@ import torch
 import toy
 
 from hf_penalty_beam import Memory, Translator, export
-from hf_penalty_beam.corpus import Pair
 from hf_penalty_beam.memory import preparing
 from hf_penalty_beam.memory.cache import cached, read_entry
 from hf_penalty_beam.memory.lookup import Lookup
 from hf_penalty_beam.memory.prepared import Prepared
 from hf_penalty_beam.text.message import Message
+from hf_penalty_beam.text.pair import Pair
 
 PAIRS = [Pair(source, target.replace("小猫", "飞鸟")) for source, target in toy.pairs(100)]
 TEXTS = ["cat likes big big tree.", PAIRS[0].source]

@@ -5,12 +5,12 @@ import pickle
 import pytest
 
 from hf_penalty_beam import Memory, PenaltyBeamError
-from hf_penalty_beam.corpus import Pair
 from hf_penalty_beam.memory.adapting import Template, adapted, as_message
 from hf_penalty_beam.memory.exact import ExactIndex, find_exact
 from hf_penalty_beam.memory.memory import resolve_memory
 from hf_penalty_beam.models.family import Languages
 from hf_penalty_beam.text.message import Message
+from hf_penalty_beam.text.pair import Pair
 
 
 @pytest.mark.parametrize(

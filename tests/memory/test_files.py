@@ -5,8 +5,8 @@ import json
 import toy
 
 from hf_penalty_beam import Memory, translate_file
-from hf_penalty_beam.corpus import Pair
 from hf_penalty_beam.corpus.po import PoFile
+from hf_penalty_beam.text.pair import Pair
 
 CATALOGUE = """
 msgid "cat eats 7 fish."

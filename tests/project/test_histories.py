@@ -14,7 +14,7 @@ from itertools import count
 import pytest
 from projects import KEYED, PAGES, SHARED, Item, Project
 
-from hf_penalty_beam.documents import FORMATS
+from hf_penalty_beam.documents.formats import FORMATS
 
 SUFFIXES = [*PAGES, *KEYED, *SHARED]
 TABLES = ("csv", "tsv", "jsonl")

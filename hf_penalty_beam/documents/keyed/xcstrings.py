@@ -7,9 +7,9 @@ from typing import Any, Self, TextIO
 
 from ...base.errors import PenaltyBeamError
 from ...base.languages import ask_for, language_tag, variety
-from ...corpus import Pair
 from ...text.edits import splice
 from ...text.message import Message
+from ...text.pair import Pair
 from ...text.translation import Translation
 from ..directives import INTEGER, printf_flags
 from ..document import Document, Skipped, Unit
