@@ -7,7 +7,7 @@ PIP := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-c
 TORCH := torch==2.13.0
 SPEED := $(BIN)/python examples/benchmarks/speed.py
 CHAT := HuggingFaceTB/SmolLM2-135M-Instruct
-KERNELS := $(wildcard hf_penalty_beam/runtime/cpu/*.[ch])  # Installing compiles them.
+KERNELS := $(wildcard hf_penalty_beam/models/runtime/cpu/*.[ch])  # Installing compiles them.
 
 .PHONY: demo test test-all check speed gpu
 

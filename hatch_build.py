@@ -10,7 +10,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 class Kernels(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        script = Path(self.root, "hf_penalty_beam/runtime/cpu/build.py")
+        script = Path(self.root, "hf_penalty_beam/models/runtime/cpu/build.py")
         module = runpy.run_path(str(script))
         libraries = module["build"]()
         if libraries and version != "editable":

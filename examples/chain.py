@@ -15,8 +15,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from hf_penalty_beam import Translator, learn_qtable, read_pairs, rerank, score, train
-from hf_penalty_beam.base.files import write_text
-from hf_penalty_beam.base.processes import is_main_process, join_processes, share
+from hf_penalty_beam.utils.files import write_text
+from hf_penalty_beam.utils.processes import is_main_process, join_processes, share
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
 for name in ("train", "dev", "test"):

@@ -4,96 +4,101 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .base.errors import PenaltyBeamError as PenaltyBeamError
-    from .corpus.pairs import read_pairs as read_pairs
-    from .files.run import translate_file as translate_file
-    from .generate.processors import (
+    from .apps.files.run import translate_file as translate_file
+    from .apps.sync.check import check as check
+    from .apps.sync.sync import sync as sync
+    from .formats.corpus.pairs import read_pairs as read_pairs
+    from .generation.custom_generate import PenaltyBeamSearch as PenaltyBeamSearch
+    from .generation.glossary.terms import Glossary as Glossary
+    from .generation.hub_generate import hub_generate as hub_generate
+    from .generation.logits_processors import (
         DuplicatePenaltyLogitsProcessor as DuplicatePenaltyLogitsProcessor,
     )
-    from .generate.processors import GlossaryLogitsProcessor as GlossaryLogitsProcessor
-    from .generate.processors import LengthRatioLogitsProcessor as LengthRatioLogitsProcessor
-    from .generate.processors import QTableLogitsProcessor as QTableLogitsProcessor
-    from .generate.processors import penalty_processors as penalty_processors
-    from .generate.remote import hub_generate as hub_generate
-    from .generate.search import PenaltyBeamSearch as PenaltyBeamSearch
-    from .glossary.terms import Glossary as Glossary
-    from .hub import export as export
-    from .memory.memory import Memory as Memory
-    from .metrics.scores import score as score
-    from .pipelines.evaluator import TranslationEvaluator as TranslationEvaluator
-    from .pipelines.pipeline import TranslationPipeline as TranslationPipeline
-    from .pipelines.pipeline import pipeline as pipeline
-    from .profile.settings import Profile as Profile
-    from .project.check import check as check
-    from .project.sync import sync as sync
-    from .qtable.table import QTable as QTable
-    from .report.compare import compare as compare
-    from .reranking.rerank import rerank as rerank
-    from .scorers.duplicate import SourceAwareDuplicates as SourceAwareDuplicates
-    from .scorers.length import SourceAwareLength as SourceAwareLength
-    from .scorers.paper_duplicate import PaperDuplicates as PaperDuplicates
-    from .scorers.paper_length import PaperLength as PaperLength
-    from .scorers.prior import LengthPrior as LengthPrior
-    from .scorers.rescoring import Rescoring as Rescoring
-    from .scorers.selection import Selection as Selection
-    from .scorers.source import Scorer as Scorer
-    from .scorers.survival import Survival as Survival
+    from .generation.logits_processors import GlossaryLogitsProcessor as GlossaryLogitsProcessor
+    from .generation.logits_processors import (
+        LengthRatioLogitsProcessor as LengthRatioLogitsProcessor,
+    )
+    from .generation.logits_processors import QTableLogitsProcessor as QTableLogitsProcessor
+    from .generation.logits_processors import penalty_processors as penalty_processors
+    from .generation.profile.settings import Profile as Profile
+    from .generation.qtable.table import QTable as QTable
+    from .generation.scorers.duplicate import SourceAwareDuplicates as SourceAwareDuplicates
+    from .generation.scorers.length import SourceAwareLength as SourceAwareLength
+    from .generation.scorers.paper_duplicate import PaperDuplicates as PaperDuplicates
+    from .generation.scorers.paper_length import PaperLength as PaperLength
+    from .generation.scorers.prior import LengthPrior as LengthPrior
+    from .generation.scorers.rescoring import Rescoring as Rescoring
+    from .generation.scorers.selection import Selection as Selection
+    from .generation.scorers.source import Scorer as Scorer
+    from .generation.scorers.survival import Survival as Survival
+    from .training import metrics as metrics
     from .training.callback import CheckpointRerankCallback as CheckpointRerankCallback
+    from .training.evaluator import TranslationEvaluator as TranslationEvaluator
     from .training.finetune import train as train
+    from .training.hub import export as export
     from .training.loss import CoverageLossMixin as CoverageLossMixin
     from .training.loss import translation_loss as translation_loss
+    from .training.metrics.scores import score as score
+    from .training.report.compare import compare as compare
+    from .training.reranking.rerank import rerank as rerank
     from .training.trainer import PenaltyBeamTrainer as PenaltyBeamTrainer
-    from .translate.translator import Translator as Translator
-    from .tuning.qlearning import learn_qtable as learn_qtable
-    from .tuning.tune import tune as tune
+    from .training.tuning.qlearning import learn_qtable as learn_qtable
+    from .training.tuning.tune import tune as tune
+    from .translation.memory.memory import Memory as Memory
+    from .translation.pipelines.pipeline import TranslationPipeline as TranslationPipeline
+    from .translation.pipelines.pipeline import pipeline as pipeline
+    from .translation.translator import Translator as Translator
+    from .utils.errors import PenaltyBeamError as PenaltyBeamError
 
 # Loaded on first use, so that `--help` and the metrics do not wait for torch.
 _HOMES = {
     "CheckpointRerankCallback": "training.callback",
     "CoverageLossMixin": "training.loss",
-    "DuplicatePenaltyLogitsProcessor": "generate.processors",
-    "Glossary": "glossary.terms",
-    "GlossaryLogitsProcessor": "generate.processors",
-    "LengthPrior": "scorers.prior",
-    "LengthRatioLogitsProcessor": "generate.processors",
-    "Memory": "memory.memory",
-    "PaperDuplicates": "scorers.paper_duplicate",
-    "PaperLength": "scorers.paper_length",
-    "PenaltyBeamError": "base.errors",
-    "PenaltyBeamSearch": "generate.search",
+    "DuplicatePenaltyLogitsProcessor": "generation.logits_processors",
+    "Glossary": "generation.glossary.terms",
+    "GlossaryLogitsProcessor": "generation.logits_processors",
+    "LengthPrior": "generation.scorers.prior",
+    "LengthRatioLogitsProcessor": "generation.logits_processors",
+    "Memory": "translation.memory.memory",
+    "PaperDuplicates": "generation.scorers.paper_duplicate",
+    "PaperLength": "generation.scorers.paper_length",
+    "PenaltyBeamError": "utils.errors",
+    "PenaltyBeamSearch": "generation.custom_generate",
     "PenaltyBeamTrainer": "training.trainer",
-    "Profile": "profile.settings",
-    "QTable": "qtable.table",
-    "QTableLogitsProcessor": "generate.processors",
-    "Rescoring": "scorers.rescoring",
-    "Scorer": "scorers.source",
-    "Selection": "scorers.selection",
-    "SourceAwareDuplicates": "scorers.duplicate",
-    "SourceAwareLength": "scorers.length",
-    "Survival": "scorers.survival",
-    "TranslationEvaluator": "pipelines.evaluator",
-    "TranslationPipeline": "pipelines.pipeline",
-    "Translator": "translate.translator",
-    "check": "project.check",
-    "compare": "report.compare",
-    "export": "hub",
-    "hub_generate": "generate.remote",
-    "learn_qtable": "tuning.qlearning",
-    "penalty_processors": "generate.processors",
-    "pipeline": "pipelines.pipeline",
-    "read_pairs": "corpus.pairs",
-    "rerank": "reranking.rerank",
-    "score": "metrics.scores",
-    "sync": "project.sync",
+    "Profile": "generation.profile.settings",
+    "QTable": "generation.qtable.table",
+    "QTableLogitsProcessor": "generation.logits_processors",
+    "Rescoring": "generation.scorers.rescoring",
+    "Scorer": "generation.scorers.source",
+    "Selection": "generation.scorers.selection",
+    "SourceAwareDuplicates": "generation.scorers.duplicate",
+    "SourceAwareLength": "generation.scorers.length",
+    "Survival": "generation.scorers.survival",
+    "TranslationEvaluator": "training.evaluator",
+    "TranslationPipeline": "translation.pipelines.pipeline",
+    "Translator": "translation.translator",
+    "check": "apps.sync.check",
+    "compare": "training.report.compare",
+    "export": "training.hub",
+    "hub_generate": "generation.hub_generate",
+    "learn_qtable": "training.tuning.qlearning",
+    "penalty_processors": "generation.logits_processors",
+    "pipeline": "translation.pipelines.pipeline",
+    "read_pairs": "formats.corpus.pairs",
+    "rerank": "training.reranking.rerank",
+    "score": "training.metrics.scores",
+    "sync": "apps.sync.sync",
     "train": "training.finetune",
-    "translate_file": "files.run",
+    "translate_file": "apps.files.run",
     "translation_loss": "training.loss",
-    "tune": "tuning.tune",
+    "tune": "training.tuning.tune",
 }
 __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "metrics":
+        return import_module(".training.metrics", __name__)
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f".{_HOMES[name]}", __name__), name)

@@ -1,5 +1,5 @@
 """`python -m hf_penalty_beam`, which is what launchers take."""
 
-from .cli import run
+from .apps.cli import run
 
 run()

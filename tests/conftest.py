@@ -18,8 +18,8 @@ from hypothesis import settings
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from hf_penalty_beam import Translator
-from hf_penalty_beam.base.files import new_folder
-from hf_penalty_beam.cli import main
+from hf_penalty_beam.apps.cli import main
+from hf_penalty_beam.utils.files import new_folder
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=100

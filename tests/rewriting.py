@@ -1,6 +1,6 @@
 """Translate a file with a function in place of a model, to test what a format does with any text."""
 
-from hf_penalty_beam.files.job import Job
+from hf_penalty_beam.apps.files.job import Job
 from hf_penalty_beam.text.message import Message
 from hf_penalty_beam.text.translation import Translation
 

@@ -1,9 +1,9 @@
 """The way through a `Segmenter` and back, with a function in place of the model."""
 
 from hf_penalty_beam.text.message import Message
-from hf_penalty_beam.text.segment import Segment
-from hf_penalty_beam.text.segmenter import Segmenter
-from hf_penalty_beam.text.sentences import join
+from hf_penalty_beam.text.segmenting.segment import Segment
+from hf_penalty_beam.text.segmenting.segmenter import Segmenter
+from hf_penalty_beam.text.segmenting.sentences import join
 
 
 def segmenter(**options):

@@ -12,7 +12,7 @@ import torch
 
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[1]
-KERNELS = "from hf_penalty_beam.runtime.cpu.library import kernels; print(bool(kernels()))"
+KERNELS = "from hf_penalty_beam.models.runtime.cpu.library import kernels; print(bool(kernels()))"
 GENERATE = """
 import transformers as hf
 model = hf.AutoModelForSeq2SeqLM.from_pretrained("out", trust_remote_code=True)
@@ -41,7 +41,7 @@ def environment(folder, *requirements):
 def test_a_wheel_with_the_newest_transformers(trained, tmp_path):
     run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT)
     (wheel,) = tmp_path.glob("*.whl")
-    assert {"hf_penalty_beam/py.typed", "hf_penalty_beam/report/page.html"} < set(
+    assert {"hf_penalty_beam/py.typed", "hf_penalty_beam/training/report/page.html"} < set(
         zipfile.ZipFile(wheel).namelist()
     )
     assert "-none-any" not in wheel.name

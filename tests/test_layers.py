@@ -1,8 +1,9 @@
-"""Imports point down the layers of docs/architecture.md, and heavy ones wait until needed."""
+"""Imports follow the order of the rooms of docs/architecture.md. Heavy ones wait until needed."""
 
 import ast
 from functools import cache
 from graphlib import TopologicalSorter
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -10,12 +11,17 @@ import pytest
 import hf_penalty_beam
 
 ROOT = Path(hf_penalty_beam.__file__).parent
-LAYERS = [
-    "base", "corpus", "metrics", "text", "documents", "models", "runtime", "search",
-    "scorers", "qtable", "glossary", "memory", "profile", "generate", "translate",
-    "pipelines", "files", "project",
-    "reranking", "tuning", "report", "training", "hub", "serve", "cli", "__main__", "__init__",
-]  # fmt: skip
+# Each room may import those before it, and each of its folders those before that one.
+ROOMS = {
+    "utils": [],
+    "text": ["protecting", "restoring", "segmenting", "checks"],
+    "formats": ["xml", "po", "xliff", "tables", "keyed", "pages", "subtitles", "corpus"],
+    "models": ["families", "runtime"],
+    "generation": ["search", "scorers", "qtable", "glossary", "profile"],
+    "translation": ["memory", "pipelines"],
+    "training": ["metrics", "reranking", "tuning", "report", "hub"],
+    "apps": ["files", "sync", "serve", "cli"],
+}
 
 
 @cache
@@ -33,35 +39,55 @@ def imports():
     return found
 
 
-def test_imports_point_down():
-    upward = [
-        (module, other)
-        for module, imported in imports().items()
-        for other in imported
-        if LAYERS.index(other[0]) > LAYERS.index(module[0])
-    ]
-    assert not upward
+def links():
+    return [(module, other) for module, imported in imports().items() for other in imported]
+
+
+def test_every_package_is_listed():
+    def packages(folder):
+        return {file.parent.name for file in folder.glob("*/__init__.py")}
+
+    found = {room: packages(ROOT / room) for room in packages(ROOT)}
+    assert found == {room: set(folders) for room, folders in ROOMS.items()}
+
+
+def test_imports_point_to_earlier_rooms():
+    place = [*ROOMS, "__main__", "__init__"].index
+    assert not [(one, other) for one, other in links() if place(other[0]) > place(one[0])]
+
+
+@pytest.mark.parametrize("room", ROOMS)
+def test_imports_keep_the_order_inside_a_room(room):
+    """A module that lies beside the folders is above or below each of them, never both."""
+    graph = TopologicalSorter()
+    for earlier, later in pairwise(ROOMS[room]):
+        graph.add(later, earlier)
+    for one, other in links():
+        if one[0] == other[0] == room and one[1] != other[1]:
+            graph.add(one[1], other[1])
+    order = list(graph.static_order())  # It raises for a cycle, and names it.
+    assert [name for name in order if name in ROOMS[room]] == ROOMS[room]
 
 
 def test_imports_have_no_cycle():
-    order = list(TopologicalSorter(imports()).static_order())  # It raises for a cycle.
-    assert order.index(("translate", "route")) < order.index(("translate", "translator"))
+    order = list(TopologicalSorter(imports()).static_order())
+    assert order.index(("translation", "route")) < order.index(("translation", "translator"))
 
 
-def test_the_search_imports_no_scorer():
-    reached, waiting = set(), [module for module in imports() if module[0] == "search"]
-    while waiting:
-        reached.add(module := waiting.pop())
-        waiting += imports()[module] - reached
-    assert ("runtime", "decoder") in reached
-    assert not {module[0] for module in reached} & {"scorers", "qtable", "glossary", "memory"}
+def test_tests_mirror_the_package():
+    tests = Path(__file__).parent
+    folders = {file.parent.relative_to(tests) for file in tests.rglob("test_*.py")}
+    assert not [folder for folder in folders if not (ROOT / folder).is_dir()]
 
 
 @pytest.mark.parametrize(
     ("code", "absent"),
     [
         ("import hf_penalty_beam", "datasets evaluate accelerate torch"),
-        ("from hf_penalty_beam.cli import build_parser as b; b().format_help()", "torch numpy"),
+        (
+            "from hf_penalty_beam.apps.cli import build_parser as b; b().format_help()",
+            "torch numpy",
+        ),
         ("from hf_penalty_beam import score, read_pairs", "torch"),
         ("from hf_penalty_beam import Translator", "datasets evaluate optuna matplotlib sacrebleu"),
     ],

@@ -3,7 +3,7 @@
 import pytest
 
 from hf_penalty_beam import Translator
-from hf_penalty_beam.report.changes import readings
+from hf_penalty_beam.training.report.changes import readings
 
 pytestmark = pytest.mark.slow
 

@@ -22,8 +22,8 @@ import openstep_plist
 import yaml
 from babel import Locale
 
-from hf_penalty_beam.documents import formats
-from hf_penalty_beam.documents.driver import Driver
+from hf_penalty_beam.formats import registry as formats
+from hf_penalty_beam.formats.driver import Driver
 from hf_penalty_beam.text.message import Message
 from hf_penalty_beam.text.translation import Translation
 

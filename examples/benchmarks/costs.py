@@ -18,10 +18,10 @@ import numpy as np
 import torch
 
 from hf_penalty_beam import Translator, penalty_processors, read_pairs
+from hf_penalty_beam.generation.qtable.rewards import rewards, solve
 from hf_penalty_beam.models.heads import last_layer
-from hf_penalty_beam.qtable.rewards import rewards, solve
-from hf_penalty_beam.runtime.decoder import Alignment
-from hf_penalty_beam.runtime.networks import read_network
+from hf_penalty_beam.models.runtime.decoder import Alignment
+from hf_penalty_beam.models.runtime.networks import read_network
 
 SENTENCES, BEAMS, STEPS = 32, 4, 32
 

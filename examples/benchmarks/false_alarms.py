@@ -8,7 +8,7 @@ import time
 from collections import Counter
 
 from hf_penalty_beam import read_pairs
-from hf_penalty_beam.text.checks import faults
+from hf_penalty_beam.text.checks.faults import faults
 from hf_penalty_beam.text.message import Message
 
 

@@ -16,16 +16,16 @@ from pathlib import Path
 from sacrebleu import sentence_chrf
 
 from hf_penalty_beam import Profile, Translator, penalty_processors, read_pairs, tune
-from hf_penalty_beam.base.files import write_text
-from hf_penalty_beam.generate.without_attention import without_attention
-from hf_penalty_beam.metrics.scores import Grader
-from hf_penalty_beam.report.compare import repaired
-from hf_penalty_beam.report.significance import bootstrap
-from hf_penalty_beam.reranking.checkpoints import last_checkpoints, model_folder
-from hf_penalty_beam.reranking.choice import choose, with_features
-from hf_penalty_beam.reranking.rerank import nbest_of
-from hf_penalty_beam.reranking.store import write_nbest
+from hf_penalty_beam.generation.without_attention import without_attention
 from hf_penalty_beam.text.numbers import lost_numbers
+from hf_penalty_beam.training.metrics.scores import Grader
+from hf_penalty_beam.training.report.compare import repaired
+from hf_penalty_beam.training.report.significance import bootstrap
+from hf_penalty_beam.training.reranking.checkpoints import last_checkpoints, model_folder
+from hf_penalty_beam.training.reranking.choice import choose, with_features
+from hf_penalty_beam.training.reranking.rerank import nbest_of
+from hf_penalty_beam.training.reranking.store import write_nbest
+from hf_penalty_beam.utils.files import write_text
 
 OFF = Profile.from_pretrained("off")
 options = argparse.Namespace()

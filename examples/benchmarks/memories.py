@@ -18,10 +18,10 @@ from pathlib import Path
 from sacrebleu import corpus_chrf
 
 from hf_penalty_beam import Memory, Translator, read_pairs
-from hf_penalty_beam.memory.lookup import Lookup
-from hf_penalty_beam.memory.preparing import Cut, Reader, index_pairs
 from hf_penalty_beam.text.message import Message
 from hf_penalty_beam.text.pair import Pair
+from hf_penalty_beam.translation.memory.lookup import Lookup
+from hf_penalty_beam.translation.memory.preparing import Cut, Reader, index_pairs
 
 Figures = dict[str, float]
 

@@ -23,7 +23,7 @@ if "beams" in job:
         return tokenizer.batch_decode(model.generate(**batch, **options | job["generation"]))
 else:
     from hf_penalty_beam import Profile, Translator
-    from hf_penalty_beam.runtime.cpu import library
+    from hf_penalty_beam.models.runtime.cpu import library
 
     if "builds" in job:
         library.runnable_builds = lambda: job["builds"]

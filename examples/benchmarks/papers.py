@@ -12,7 +12,7 @@ import published
 from lab import OFF, SCORES, Bench, bench, options, table, write_page
 
 from hf_penalty_beam import PaperDuplicates, PaperLength, read_pairs, rerank, train
-from hf_penalty_beam.reranking.checkpoints import model_folder
+from hf_penalty_beam.training.reranking.checkpoints import model_folder
 
 INTRODUCTION = """# The papers' experiments
 

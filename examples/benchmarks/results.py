@@ -19,7 +19,7 @@ from lab import OFF, SCORES, bench, load, options, table, write_page
 from sacrebleu import sentence_chrf
 
 from hf_penalty_beam import Memory, Profile, Survival, learn_qtable, read_pairs
-from hf_penalty_beam.text.checks import faults
+from hf_penalty_beam.text.checks.faults import faults
 from hf_penalty_beam.text.message import Message
 
 SOFTWARE = Path(__file__).parents[2] / "tests/inputs/software.jsonl"

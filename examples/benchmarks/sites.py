@@ -26,8 +26,8 @@ from urllib.parse import unquote, urljoin, urlsplit
 from lxml import html
 from suites import REWRITES, Stream, rewriting
 
-from hf_penalty_beam.documents.driver import Driver
-from hf_penalty_beam.documents.formats import format_of, parse
+from hf_penalty_beam.formats.driver import Driver
+from hf_penalty_beam.formats.registry import format_of, parse
 
 MKDOCS = """
 site_name: Site

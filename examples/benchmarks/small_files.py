@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from hf_penalty_beam import Glossary, Memory, Translator
-from hf_penalty_beam.files.job import Job
+from hf_penalty_beam.apps.files.job import Job
 
 
 class Miss(NamedTuple):

@@ -16,7 +16,7 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from hf_penalty_beam.documents.markdown import Markdown
+from hf_penalty_beam.formats.pages.markdown import Markdown
 from hf_penalty_beam.text.message import Message
 from hf_penalty_beam.text.translation import Translation
 

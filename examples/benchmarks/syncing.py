@@ -17,7 +17,7 @@ from collections import Counter
 from pathlib import Path
 
 from hf_penalty_beam import check, read_pairs, sync
-from hf_penalty_beam.documents.formats import parse
+from hf_penalty_beam.formats.registry import parse
 
 CONFIG = (
     'model = "{}"\nfrom = "en"\nto = "zh"\n[[files]]\nsource = "en/**"\ntarget = "{{lang}}/**"\n'

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
-from hf_penalty_beam.documents.xliff import Xliff
+from hf_penalty_beam.formats.xliff.document import Xliff
 from hf_penalty_beam.text.message import Message
 from hf_penalty_beam.text.translation import Translation
 

@@ -6,10 +6,10 @@ import html
 import gradio as gr
 
 from hf_penalty_beam import Glossary, PenaltyBeamError, Translator
-from hf_penalty_beam.corpus.terms import Entry
-from hf_penalty_beam.documents.reasons import reasons
-from hf_penalty_beam.report.changes import readings
-from hf_penalty_beam.report.compare import repaired
+from hf_penalty_beam.formats.corpus.terms import Entry
+from hf_penalty_beam.formats.reasons import reasons
+from hf_penalty_beam.training.report.changes import readings
+from hf_penalty_beam.training.report.compare import repaired
 
 LIMIT = 1000
 COLOURS = {"repeated": "red", "passed over": "yellow"}

@@ -11,9 +11,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..base.errors import PenaltyBeamError
-from ..base.files import cache_folder, write_text
-from .family import Languages
+from ..utils.errors import PenaltyBeamError
+from ..utils.files import cache_folder, write_text
+from .families.family import Languages
 from .forcing import collate, teacher_forced
 from .loading import evaluating
 from .probe import Line, probe_lines

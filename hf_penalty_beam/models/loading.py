@@ -14,8 +14,8 @@ from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 from transformers.utils import find_adapter_config_file
 
-from ..base.errors import PenaltyBeamError
-from ..base.files import Location
+from ..utils.errors import PenaltyBeamError
+from ..utils.files import Location
 
 DEFAULT_MODEL = "Helsinki-NLP/opus-mt-en-zh"
 # These say where a model's files are, so its tokenizer and its profile take them too.

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from ..base.errors import PenaltyBeamError
+from ..utils.errors import PenaltyBeamError
 
 
 def merged(model: Any) -> Any:

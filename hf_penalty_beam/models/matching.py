@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from ..base.cached import cached_property
-from ..base.errors import PenaltyBeamError
-from ..base.languages import parse_language
-from . import template
-from .family import Family, Languages
+from ..utils.cached import cached_property
+from ..utils.errors import PenaltyBeamError
+from ..utils.languages import parse_language
+from .families import template
+from .families.family import Family, Languages
 from .vocabulary import vocabulary_of
 
 _PART = re.compile(rf"{template.FIELD.pattern}|\s+|(?:(?!{template.FIELD.pattern})\S)+")

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from babel import Locale
 
-from ..base.languages import is_unspaced
-from .family import Languages
-from .template import locale_of
+from ..utils.languages import is_unspaced
+from .families.family import Languages
+from .families.template import locale_of
 
 _COPIED = ("X1", "X2", "7", "8", "42", "365", "Linux", "Python", "NASA")
 _COUNTRIES = ("DE", "FR", "CN", "JP", "RU", "IN", "BR", "IT", "ES", "CA")

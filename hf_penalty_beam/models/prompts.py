@@ -5,8 +5,8 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
-from . import family_of
-from .family import Languages, Task, Terms
+from .families import family_of
+from .families.family import Languages, Task, Terms
 from .vocabulary import vocabulary_of
 
 IGNORED = -100  # The label of a position that is not learnt.

@@ -13,9 +13,9 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor
 
-from ..base.cached import cached_property
-from ..metrics.faults import byte_length
-from . import family_of
+from ..text.measures import byte_length
+from ..utils.cached import cached_property
+from .families import family_of
 from .fragments import Fragments
 
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..base.errors import PenaltyBeamError
-from ..base.limits import MAX_LINE_CHARACTERS
+from ..utils.errors import PenaltyBeamError
+from ..utils.limits import MAX_LINE_CHARACTERS
 from .message import Message
 
 Text = str | Message

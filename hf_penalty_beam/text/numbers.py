@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import regex
 
-from ..base.cached import cached_property
-from ..base.languages import UNSPACED
+from ..utils.cached import cached_property
+from ..utils.languages import UNSPACED
 from .marks import BLANK, WORD, Mark, mark_of
 from .masking import NAME
 from .quantities import Quantities, quantities_of

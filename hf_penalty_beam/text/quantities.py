@@ -14,8 +14,8 @@ from babel.units import format_unit
 from unicode_rbnf import FormatPurpose, RbnfEngine
 from unicode_rbnf.engine import RbnfError
 
-from ..base.cached import cached_property
-from ..base.languages import UNSPACED, cldr_locale
+from ..utils.cached import cached_property
+from ..utils.languages import UNSPACED, cldr_locale
 
 _UNITS = {
     "length": "millimeter centimeter meter kilometer inch foot yard mile",

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from ..text.pair import Pair
 from .message import Code, Message
+from .pair import Pair
 
 
 class Alternative(NamedTuple):

@@ -5,8 +5,8 @@ from functools import cache
 
 import stop_words
 
-from ..base.languages import cldr_locale, parse_language
-from .elements import names
+from ..utils.languages import cldr_locale, parse_language
+from .html_elements import names
 
 # The library's English list has a thousand nouns and verbs, so these take its place.
 _ENGLISH_OPENERS = names(

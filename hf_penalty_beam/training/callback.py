@@ -8,17 +8,17 @@ from typing import Any
 import torch
 from transformers import TrainerCallback
 
-from ..base.errors import PenaltyBeamError
-from ..base.files import write_text
-from ..base.limits import check_checkpoints
-from ..base.processes import from_main_process, is_main_process
-from ..metrics.scores import Grader, Scores
-from ..models.marian import positions_as_saved
-from ..profile.settings import Profile, stored_profile
-from ..reranking.choice import CHOOSING_METHODS, LIST_SIZE, check_method, choose, with_features
-from ..reranking.rerank import nbest_of
-from ..reranking.store import fingerprints, read_fingerprint, write_nbest
-from ..translate.translator import Translator
+from ..generation.profile.settings import Profile, stored_profile
+from ..models.families.marian import positions_as_saved
+from ..translation.translator import Translator
+from ..utils.errors import PenaltyBeamError
+from ..utils.files import write_text
+from ..utils.limits import check_checkpoints
+from ..utils.processes import from_main_process, is_main_process
+from .metrics.scores import Grader, Scores
+from .reranking.choice import CHOOSING_METHODS, LIST_SIZE, check_method, choose, with_features
+from .reranking.rerank import nbest_of
+from .reranking.store import fingerprints, read_fingerprint, write_nbest
 
 _OUR_METRIC = re.compile(r"(eval_)?(last|reranked|oracle)_(bleu|chrf)")
 

@@ -18,25 +18,25 @@ from transformers import (
     set_seed,
 )
 
-from ..base.errors import PenaltyBeamError
-from ..base.files import Location, new_folder
-from ..metrics.scores import DEV_SCORES
-from ..models.family import Languages
+from ..generation.profile.settings import Profile, stored_profile
+from ..generation.qtable.examples import encode_pairs
+from ..generation.qtable.expectation import fits
+from ..generation.scorers.prior import LengthPrior
+from ..models.families.family import Languages
+from ..models.families.marian import position_tables
 from ..models.forcing import collate
 from ..models.loading import DEFAULT_MODEL, load_model, load_tokenizer, origin_of
-from ..models.marian import position_tables
 from ..models.prompts import Prompting
 from ..models.scratch import save_new_model
-from ..profile.settings import Profile, stored_profile
-from ..qtable.examples import encode_pairs
-from ..qtable.expectation import fits
-from ..reranking.checkpoints import checkpoint_folders
-from ..scorers.prior import LengthPrior
 from ..text.pair import Pair
-from ..translate.translator import Translator
-from ..tuning.qlearning import learn_qtable
+from ..translation.translator import Translator
+from ..utils.errors import PenaltyBeamError
+from ..utils.files import Location, new_folder
 from .callback import CheckpointRerankCallback
 from .loss import CoverageLossMixin
+from .metrics.scores import DEV_SCORES
+from .reranking.checkpoints import checkpoint_folders
+from .tuning.qlearning import learn_qtable
 
 logger = logging.getLogger(__name__)
 

@@ -7,14 +7,14 @@ import torch
 from accelerate.utils import extract_model_from_parallel
 from torch import Tensor
 
-from ..base.errors import PenaltyBeamError
+from ..generation.qtable.attention import mean_attention, source_of
+from ..generation.scorers.coverage import coverage_penalty
 from ..models.forcing import teacher_forced
 from ..models.heads import alignment_heads, last_layer
 from ..models.prompts import IGNORED, Prompting
 from ..models.recorder import AttentionRecorder, Heads, attention_heads
-from ..qtable.attention import mean_attention, source_of
-from ..scorers.coverage import coverage_penalty
-from ..translate.translator import Translator
+from ..translation.translator import Translator
+from ..utils.errors import PenaltyBeamError
 
 
 class Attending(NamedTuple):

@@ -4,8 +4,8 @@ from typing import Any
 
 from transformers import Seq2SeqTrainer
 
-from ..base.errors import PenaltyBeamError
-from ..generate.search import PenaltyBeamSearch
+from ..generation.custom_generate import PenaltyBeamSearch
+from ..utils.errors import PenaltyBeamError
 
 
 class PenaltyBeamTrainer(Seq2SeqTrainer):

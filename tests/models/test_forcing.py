@@ -6,7 +6,7 @@ import torch
 import toy
 
 from hf_penalty_beam.models import widening
-from hf_penalty_beam.models.family import Languages
+from hf_penalty_beam.models.families.family import Languages
 from hf_penalty_beam.models.forcing import log_probabilities
 from hf_penalty_beam.models.prompts import Prompting
 

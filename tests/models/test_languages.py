@@ -7,8 +7,8 @@ import toy
 import transformers as hf
 
 from hf_penalty_beam import LengthPrior, PenaltyBeamError, PenaltyBeamSearch, Profile, Translator
-from hf_penalty_beam.base.languages import parse_language
-from hf_penalty_beam.models import family_of
+from hf_penalty_beam.models.families import family_of
+from hf_penalty_beam.utils.languages import parse_language
 
 SHORT = {"generation": {"max_length": 6}}
 

@@ -6,9 +6,9 @@ import time
 import pytest
 from segmenting import translate
 
-from hf_penalty_beam.text.checks import faults
+from hf_penalty_beam.text.checks.faults import faults
 from hf_penalty_beam.text.message import Message
-from hf_penalty_beam.text.punctuation import restore_punctuation
+from hf_penalty_beam.text.restoring.punctuation import restore_punctuation
 
 PIECES = [
     *"aAX01 \n\t.,:;!?-_*~#%$@&/\\|`'\"()[]{}<>=+猫，é²😀\u200d\u0301", "🇨🇳", "ab", "Ab", "000", "word ",

@@ -1,0 +1,65 @@
+"""`penalty-beam serve`: its own options, and the command."""
+
+import os
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from ..serve.settings import KEY_VARIABLE, Settings
+
+if TYPE_CHECKING:
+    from ...translation.translator import Translator
+
+
+def _split(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def add_options(add: Callable[..., Any], number: Callable[..., Any]) -> None:
+    models = "a Hub name or a folder; repeat it for several (Helsinki-NLP/opus-mt-en-zh)"
+    add("--model", "-m", dest="models", action="append", metavar="M", help=models)
+    languages = "offer the pairs of these (all that the models list)"
+    add("--languages", type=_split, action="extend", default=[], metavar="L,L", help=languages)
+    origin = "of web pages that may call it, such as https://example.org (none)"
+    add("--origin", type=_split, action="extend", default=[], metavar="URL", help=origin)
+    add("--host", default=Settings.host, help="any other needs an API key (%(default)s)")
+    for name, kind, meaning in (
+        ("port", number(int, 0, 65535), "0 takes a free one"),
+        ("max_bytes", number(int, 1), "in a request"),
+        ("max_queue", number(int, 1), "requests that may wait"),
+    ):
+        option, default = f"--{name.replace('_', '-')}", getattr(Settings, name)
+        add(option, type=kind, default=default, metavar="N", help=f"{meaning} ({default})")
+    add("--api-key", metavar="KEY", help=f"that clients must send (${KEY_VARIABLE})")
+
+
+def run(options: Namespace, load: Callable[[Namespace], "Translator"]) -> None:
+    key = options.api_key or os.environ.get(KEY_VARIABLE)
+    origins = tuple(origin.lower().removesuffix("/") for origin in options.origin)
+    limits = options.max_bytes, options.max_queue
+    settings = Settings(options.host, options.port, key, *limits, origins)
+    # A port that is taken, or a missing extra, is refused before the model loads.
+    with settings.bind() as bound:
+        from ..serve.directions import Directions
+        from ..serve.server import listening
+
+        directions = Directions(list(map(load, _for_each_model(options))), options.languages)
+        # Having finished its requests, uvicorn raises the signal that stopped it again.
+        with listening(directions, settings, bound) as server, suppress(KeyboardInterrupt):
+            server.run([bound])
+
+
+def _for_each_model(options: Namespace) -> Iterator[Namespace]:
+    """The options that belong to one pair of languages are for the first model."""
+    from ...models.families.family import Languages
+    from ...models.loading import DEFAULT_MODEL
+    from ...training.reranking.checkpoints import model_folder
+    from ..serve.loading import first_pair
+
+    own, asked = vars(options), Languages(options.source_lang, options.target_lang)
+    named = [*options.languages, *filter(None, asked)]
+    for model in options.models or [DEFAULT_MODEL]:
+        source, target = first_pair(model_folder(model), asked, named)
+        yield Namespace(**own | {"model": model, "source_lang": source, "target_lang": target})
+        own, asked = own | {"prompt": None, "glossary": [], "memory": []}, Languages()

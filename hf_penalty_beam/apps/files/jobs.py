@@ -1,0 +1,125 @@
+"""All that one run translates: a file, or the files of a folder, with one journal and one review."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ...formats.document import Skipped
+from ...formats.registry import FORMATS
+from ...utils.errors import PenaltyBeamError
+from ...utils.files import Location, check_folder, check_writable, is_stream, remove_drafts
+from ...utils.outputs import check_distinct, claiming
+from ...utils.overwriting import Watched
+from .job import Job
+from .journal import journal_path
+from .review import check_review_name
+
+_TABLES = ("csv", "tsv", "jsonl")
+
+
+class Jobs:
+    """The arguments are those of `translate_file`. All is read and checked before a model is needed."""
+
+    def __init__(
+        self,
+        source: Location,
+        output: Location | None = None,
+        *,
+        resume: bool = False,
+        review: Location | None = None,
+        overwrite: bool = False,
+        **options: Any,
+    ) -> None:
+        self.source, self.output, self.resume, self.overwrite = source, output, resume, overwrite
+        self.is_folder = os.path.isdir(source)
+        self.journal = None if is_stream(output) else journal_path(str(output))
+        self.passed_over: list[Skipped] = []
+        if resume and not self.journal:
+            raise PenaltyBeamError("--resume needs an output file: pass -o.")
+        if review is not None:
+            check_review_name(review)
+            check_writable(review)
+        self.review = Watched(review)
+        check_distinct([self.journal, review], [source])
+        self.jobs = self._in_folder(options) if self.is_folder else [Job(source, output, **options)]
+        check_distinct([self.journal, review], [job.source for job in self.jobs])
+        check_distinct([self.journal, review, *(job.output or "-" for job in self.jobs)], [])
+
+    def _in_folder(self, options: dict[str, Any]) -> list[Job]:
+        if is_stream(self.output):
+            raise PenaltyBeamError(f"{self.source} is a folder. Name one to write to, with -o.")
+        source, output = Path(self.source), Path(str(self.output))
+        if output.resolve() == source.resolve():
+            raise PenaltyBeamError(f"Writing to {output} would destroy it. Name another folder.")
+        if any(options.get(name) for name in ("format", "jsonl", "alternatives", "explain")):
+            raise PenaltyBeamError(
+                "A folder's files keep the formats of their suffixes, "
+                "so it takes no --format, --jsonl, --alternatives or --explain."
+            )
+        check_folder(output)
+        formats = {suffix: key for key, each in FORMATS.items() for suffix in each.suffixes.split()}
+        jobs, others = [], list[Path]()
+        for path in _files(source, output.resolve()):
+            if (format := formats.get(path.suffix.lower())) is None:
+                others.append(path)
+                continue
+            own = options if format in _TABLES else options | {"column": None}
+            try:
+                jobs.append(Job(path, output / path.relative_to(source), makes_folder=True, **own))
+            except PenaltyBeamError as error:
+                self.passed_over.append(Skipped(str(path), str(error)))
+        if others:
+            suffixes = ", ".join(sorted({path.suffix or path.name for path in others}))
+            reason = f"{len(others):,} file(s) of other kinds are not copied: {suffixes}."
+            self.passed_over.append(Skipped(str(source), reason))
+        if not jobs:
+            causes = " ".join(each.reason for each in self.passed_over[:1])
+            raise PenaltyBeamError(f"{source} has no file that can be translated. {causes}".strip())
+        check_distinct([job.output for job in jobs], [job.source for job in jobs])
+        return jobs
+
+    def settle(self, source_lang: str | None, target_lang: str | None) -> None:
+        """A file that does not fit the model's languages is refused, or in a folder passed over."""
+        for job in list(self.jobs):
+            try:
+                job.settle(source_lang, target_lang)
+            except PenaltyBeamError as error:
+                if len(self.jobs) == 1:
+                    raise
+                self.jobs.remove(job)
+                self.passed_over.append(Skipped(str(job.source), str(error)))
+
+    @property
+    def total(self) -> int | None:
+        """How many messages there are, unless they come from a pipe."""
+        totals = [job.total for job in self.jobs]
+        return None if None in totals else sum(filter(None, totals))
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keep other runs from the outputs, and this run from the work of others."""
+        with claiming(self.output), claiming(self.review.path):
+            if self.journal and self.journal.exists() and not self.resume:
+                raise PenaltyBeamError(
+                    f"{self.journal} holds the work of an interrupted run. "
+                    "Pass --resume to go on from there, or delete it to start again."
+                )
+            replaced = [self.review, *(job.written for job in self.jobs if not job.is_in_place)]
+            for file in () if self.overwrite else replaced:
+                file.check_ours()
+            if self.is_folder:
+                remove_drafts(*(str(job.output) for job in self.jobs))
+            yield
+
+
+def _files(folder: Path, output: Path) -> Iterator[Path]:
+    """In order, without what is hidden and without the output's own folder."""
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith(".") or path.name == "node_modules" or path.resolve() == output:
+            continue
+        if path.is_file():
+            yield path
+        elif path.is_dir() and not path.is_symlink():
+            yield from _files(path, output)

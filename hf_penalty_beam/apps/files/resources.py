@@ -1,0 +1,28 @@
+"""Give a translator the glossaries and the memories that a command names."""
+
+from collections.abc import Sequence
+
+from ...generation.glossary.terms import resolve_glossary
+from ...translation.memory.memory import Memory, resolve_memory
+from ...translation.translator import Translator
+from ...utils.files import Location
+
+
+def with_resources(
+    translator: Translator,
+    glossaries: Sequence[Location] = (),
+    memories: Sequence[Location] = (),
+    exact_only: bool = False,
+    columns: Sequence[str] | None = None,
+    encoding: str | None = None,
+    progress: bool = True,
+) -> Translator:
+    """Each kind adds up, and replaces the translator's own. `exact_only` holds for any memory."""
+    languages, memory = translator.languages, None
+    if memories:
+        memory = Memory(memories, *languages, columns=columns, encoding=encoding, progress=progress)
+    if exact_only and not translator.plain:
+        parts = [memory or translator.memory or Memory(), Memory(fuzzy=False)]
+        memory = resolve_memory(parts, *languages)
+    glossary = resolve_glossary(glossaries, *languages, encoding) if glossaries else None
+    return translator.variant(glossary=glossary, memory=memory)

@@ -1,0 +1,111 @@
+"""The translations that a person should read, worst first, as a table or a page."""
+
+import csv
+from collections.abc import Iterable, Sequence
+from functools import partial
+from importlib.resources import files
+from pathlib import Path
+from typing import NamedTuple
+
+from ...formats.reasons import reasons
+from ...formats.tables.csv_document import as_text
+from ...text.pair import Pair
+from ...text.translation import Translation
+from ...utils.errors import PenaltyBeamError
+from ...utils.files import Location, writing
+from ...utils.languages import language_tag
+from ...utils.overwriting import Watched
+
+_COLUMNS = "place source translation risk flags reason origin stored_source stored_translation"
+PROJECT_COLUMNS = (
+    "file language place source translation approved risk flags reason origin "
+    "stored_source stored_translation id"
+)
+
+
+class Finding(NamedTuple):
+    place: str
+    source: str
+    translation: str
+    flags: tuple[str, ...] = ()
+    risk: float = 0.0
+    origin: str = "model"  # Or `memory`, or `person`.
+    matches: tuple[Pair, ...] = ()  # The stored pairs that it came from, or was steered by.
+    # Only a project's rows have these. `note` says what became of a person's text.
+    note: str = ""
+    file: str = ""
+    language: str = ""
+    id: str = ""
+
+    @classmethod
+    def of(cls, place: str, source: str, text: str, results: Sequence[Translation]) -> "Finding":
+        """Of a text that is written from these results."""
+        return cls(
+            place,
+            source,
+            text,
+            tuple(dict.fromkeys(flag for one in results for flag in one.flags)),
+            max(one.risk for one in results),
+            "memory" if all(one.origin == "memory" for one in results) else "model",
+            tuple(dict.fromkeys(pair for one in results for pair in one.matches)),
+        )
+
+    @property
+    def reason(self) -> str:
+        return f"{self.note} {reasons(self.flags)}".strip()
+
+    @property
+    def where(self) -> str:
+        return ", ".join(filter(None, (self.file, self.place)))
+
+    def cells(self) -> dict[str, str]:
+        return self._asdict() | {
+            "approved": "",
+            "risk": f"{self.risk:.2f}",
+            "flags": " ".join(self.flags),
+            "reason": self.reason,
+            "stored_source": "\n".join(pair.source for pair in self.matches),
+            "stored_translation": "\n".join(pair.target for pair in self.matches),
+        }
+
+
+def worst_first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda each: (not each.note, -each.risk, -len(each.flags)))
+
+
+def check_review_name(path: Location) -> None:
+    if Path(path).suffix.lower() not in (".csv", ".html", ".htm"):
+        raise PenaltyBeamError(f"A review is a .csv or an .html file, and {path} is neither.")
+
+
+def write_review(
+    review: Watched,
+    findings: Sequence[Finding],
+    name: str,
+    languages: Sequence[str | None],
+    cure: str = "",
+    columns: str = _COLUMNS,
+) -> None:
+    """`cure` is what to say if a person has saved the file meanwhile."""
+    ready = partial(review.ready, cure=cure)
+    if Path(str(review.path)).suffix.lower() == ".csv":
+        with writing(review.path, "utf-8-sig", ready) as file:  # Excel needs the BOM.
+            table = csv.writer(file, quoting=csv.QUOTE_ALL)
+            table.writerow(columns.split())
+            for cells in map(Finding.cells, findings):
+                table.writerow(as_text(cells[column]) for column in columns.split())
+        return
+    from jinja2 import Template
+
+    page = Template(files(__package__).joinpath("review.html").read_text("utf-8"), autoescape=True)
+    source, target = (language_tag(language) or "" for language in languages)
+    with writing(review.path, ready=ready) as file:
+        file.write(
+            page.render(
+                findings=findings,
+                name=Path(name).name,
+                source=source,
+                target=target,
+                tag=language_tag,
+            )
+        )

@@ -1,0 +1,156 @@
+"""The routes."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+from urllib.parse import quote
+
+from fastapi import FastAPI, Request, Response
+from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
+
+from ...formats.registry import FORMATS
+from ...utils.errors import PenaltyBeamError
+from . import protocol
+from .directions import name_of
+from .downloads import Downloads
+from .gate import Gate, error_response
+from .protocol import (
+    Detected,
+    DetectFields,
+    FileFields,
+    Frontend,
+    Language,
+    Named,
+    TextFields,
+    Translated,
+    TranslatedFile,
+)
+from .service import Service
+from .settings import Settings
+
+_MULTIPART = "multipart/form-data"
+_ERRORS: dict[int | str, dict[str, Any]] = {
+    status: {"model": protocol.Error, "description": meaning}
+    for status, meaning in {
+        400: "The request is invalid.",
+        403: "The API key is wrong.",
+        408: "The request took too long to arrive.",
+        413: "The request is too large.",
+        429: "The queue is full.",
+    }.items()
+}
+
+
+class _Routes:
+    def __init__(self, service: Service, settings: Settings) -> None:
+        self.service, self.settings, self.downloads = service, settings, Downloads()
+        self.accepted = 0
+
+    async def translate(self, request: Request) -> Translated:
+        """Translate a text, or a list of them."""
+        async with self._accepting(request, TextFields) as fields:
+            return await self.service.translate(fields)
+
+    async def translate_file(self, request: Request) -> TranslatedFile:
+        """Translate a file, and give the address of the result."""
+        async with self._accepting(request, FileFields) as fields:
+            file = await self.service.translate_file(fields)
+        url = request.url_for("download_file", token=self.downloads.add(file))
+        return TranslatedFile(translatedFileUrl=str(url))
+
+    async def download_file(self, token: str) -> Response:
+        """Fetch a translated file."""
+        if (file := self.downloads.get(token)) is None:
+            raise HTTPException(404, "There is no such file, or it is no longer kept.")
+        headers = {
+            "Content-Disposition": f"attachment; filename*=utf-8''{quote(file.name, safe='')}",
+            "X-Content-Type-Options": "nosniff",
+        }
+        return Response(file.content, media_type="application/octet-stream", headers=headers)
+
+    async def detect(self, request: Request) -> list[Detected]:
+        """Tell a text's language, which need not be one of the server's."""
+        async with self._accepting(request, DetectFields) as fields:
+            return [await asyncio.to_thread(self.service.detect, fields.q)]
+
+    async def languages(self) -> list[Language]:
+        """List the languages, each with those that it can be translated into."""
+        return self.service.directions.listed()
+
+    async def frontend_settings(self) -> Frontend:
+        """Tell an app what the server offers."""
+        source, target = (Named(code=c, name=name_of(c)) for c in self.service.directions.own[0])
+        return Frontend(
+            keyRequired=bool(self.settings.api_key),
+            apiKeys=bool(self.settings.api_key),
+            charLimit=self.settings.max_bytes // 12,  # A form may take that many bytes for one.
+            language={"source": source, "target": target},
+            supportedFilesFormat=[end for one in FORMATS.values() for end in one.suffixes.split()],
+        )
+
+    async def health(self) -> dict[str, str]:
+        """The server listens only once it is ready to translate."""
+        return {"status": "ok"}
+
+    @asynccontextmanager
+    async def _accepting(
+        self, request: Request, kind: type[protocol.Fields]
+    ) -> AsyncIterator[protocol.Fields]:
+        """Check a request, and hold its place in the queue."""
+        try:
+            given = await protocol.read_fields(request, self.settings.max_bytes)
+            self._check_key(given.get("api_key"))
+            fields = protocol.validated(kind, given)
+            if self.accepted >= self.settings.max_queue:
+                full = f"The queue is full, with {self.accepted} requests. Try again shortly."
+                raise HTTPException(429, full, {"Retry-After": "1"})
+            self.accepted += 1
+            try:
+                yield fields
+            finally:
+                self.accepted -= 1
+        except PenaltyBeamError as error:
+            raise HTTPException(400, str(error)) from error
+        finally:
+            await request.close()
+
+    def _check_key(self, given: object) -> None:
+        key, offered = self.settings.api_key, given if isinstance(given, str) else ""
+        if key and not secrets.compare_digest(offered.encode(), key.encode()):
+            raise HTTPException(403, "Invalid API key.")
+
+
+def create_app(service: Service, settings: Settings) -> FastAPI:
+    routes = _Routes(service, settings)
+    app = FastAPI(title="penalty-beam", summary="Translation, in LibreTranslate's protocol.")
+    app.add_middleware(Gate, settings=settings)
+    if settings.origins:  # Outside the gate, so that a page can read a refusal too.
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.origins,
+            allow_methods=["GET", "POST"],
+            allow_headers=["*"],
+            expose_headers=["Content-Disposition", "Retry-After"],
+        )
+
+    @app.exception_handler(HTTPException)
+    async def refuse(_: Request, error: HTTPException) -> Response:
+        return error_response(error)
+
+    forms = "application/json", "application/x-www-form-urlencoded", _MULTIPART
+    for path, route, body in (
+        ("/translate", routes.translate, protocol.body_schema(TextFields, *forms)),
+        ("/translate_file", routes.translate_file, protocol.body_schema(FileFields, _MULTIPART)),
+        ("/detect", routes.detect, protocol.body_schema(DetectFields, *forms)),
+    ):
+        app.post(path, responses=_ERRORS, openapi_extra=body, response_model_exclude_none=True)(
+            route
+        )
+    app.get("/download_file/{token}", response_class=Response)(routes.download_file)
+    app.get("/languages")(routes.languages)
+    app.get("/frontend/settings")(routes.frontend_settings)
+    app.get("/health")(routes.health)
+    return app

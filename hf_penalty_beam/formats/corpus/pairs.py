@@ -1,0 +1,197 @@
+"""The one reader of parallel text that every command uses."""
+
+import logging
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ...text.pair import Pair
+from ...utils.errors import PenaltyBeamError
+from ...utils.files import Location, read_lines
+from ...utils.reading import XML_DECLARATION, TextFile
+from ..language_labels import are_swapped, check_target
+from ..po.parser import PO_DECLARATION, PoFile
+from ..signatures import check_not_binary
+from ..tables.columns import Columns, plain
+from ..tables.csv_rows import Row, TableRows
+from ..tables.jsonl_rows import jsonl_rows, text_field
+from ..xliff.units import xliff_pairs
+from .tmx import tmx_pairs
+
+logger = logging.getLogger(__name__)
+
+Corpus = Location | Sequence[Location]
+Texts = Iterator[tuple[str, str]]
+_XLIFF = (".xlf", ".xliff")
+_SUFFIXES = (".tsv", ".csv", ".jsonl", ".ndjson", ".json", ".parquet", ".po", ".tmx", *_XLIFF)
+_DECLARATIONS = {".po": PO_DECLARATION, **dict.fromkeys((".tmx", *_XLIFF), XML_DECLARATION)}
+
+
+def is_corpus_file(path: Location) -> bool:
+    return Path(path).suffix.lower() in _SUFFIXES
+
+
+def read_pairs(
+    corpus: Corpus,
+    source_lang: str | None = None,
+    target_lang: str | None = None,
+    columns: Sequence[str] | None = None,
+    encoding: str | None = None,
+) -> list[Pair]:
+    """Read one file, two aligned files, or a `datasets` name as `NAME[:CONFIG[:SPLIT]]`.
+
+    The languages choose among columns that are named after languages; `columns` names them outright.
+    `encoding` is for files that declare none. Pairs with an empty side are left out and counted.
+    """
+    paths = [corpus] if isinstance(corpus, str) or not isinstance(corpus, Sequence) else corpus
+    name = " and ".join(map(str, paths))
+    if len(paths) == 1:
+        texts = _read(paths[0], Columns(columns, source_lang, target_lang), encoding)
+    elif len(paths) == 2:
+        texts = _aligned(paths[0], paths[1], encoding)
+    else:
+        raise PenaltyBeamError(f"A corpus is one file or two aligned files, not {len(paths)}.")
+    found = [Pair(source.strip(), target.strip()) for source, target in texts]
+    pairs = [pair for pair in found if all(pair)]
+    if len(pairs) < len(found):
+        left_out = len(found) - len(pairs)
+        logger.warning("%s: left out %d of %d rows for an empty side.", name, left_out, len(found))
+    if not pairs:
+        raise PenaltyBeamError(f"{name}: no pair of a source and a translation was found.")
+    if not columns and are_swapped(pairs, source_lang, target_lang):
+        raise PenaltyBeamError(
+            f"{name}: by their scripts, the sources are in {target_lang} and the targets in "
+            f"{source_lang}. Swap them, or name a table's columns, as with --columns 2,1."
+        )
+    return pairs
+
+
+def _read(path: Location, columns: Columns, encoding: str | None) -> Texts:
+    suffix, name = Path(path).suffix.lower(), str(path)
+    is_file = name == "-" or (Path(path).exists() and not Path(path).is_dir())
+    if not is_file and suffix not in (*_SUFFIXES, ".txt"):
+        return _records(path, "row", enumerate(_dataset(name), 1), columns)
+    if suffix == ".parquet":
+        return _records(path, "row", enumerate(_parquet(path), 1), columns)
+    file = TextFile(path, encoding, _DECLARATIONS.get(suffix))
+    check_not_binary(file)
+    file.keep()
+    if suffix in (".jsonl", ".ndjson", ".json"):
+        return _records(path, "line", ((n, row) for n, _, row in jsonl_rows(file, name)), columns)
+    if suffix == ".po":
+        catalogue = PoFile(file.text(), name)
+        check_target(name, catalogue.language, columns.target_lang)
+        return catalogue.pairs()
+    if suffix in _XLIFF:
+        return iter(xliff_pairs(file.text(), name, columns.source_lang, columns.target_lang))
+    if suffix == ".tmx":
+        return tmx_pairs(file, columns)
+    return _table(TableRows(file, name, tabs=suffix != ".csv"), columns)
+
+
+def _aligned(source_path: Location, target_path: Location, encoding: str | None) -> Texts:
+    sides = [list(read_lines(path, encoding)) for path in (source_path, target_path)]
+    shorter = min(map(len, sides))
+    if any(line.strip() for side in sides for line in side[shorter:]):
+        raise PenaltyBeamError(
+            f"{source_path} has {len(sides[0])} lines and {target_path} has {len(sides[1])}: "
+            f"line {shorter + 1} has no partner."
+        )
+    return zip(*sides, strict=False)
+
+
+def _table(rows: TableRows, columns: Columns) -> Texts:
+    top, header = rows.top(), rows.header(columns.is_header)
+    if not top:
+        return
+    first = header or top[0]
+    is_named = header or any(not name.isdigit() for name in columns.chosen or ())
+    # Spreadsheets add empty columns on either side.
+    used = (
+        first.filled
+        if header
+        else sorted({i for row in top for i in row.filled[:1]} | set(first.filled))
+    )
+    left = 0 if columns.chosen or len(used) < 2 else used[0]
+    right = min(len(first.cells), max(2, used[-1] + 1))
+    names = first.cells[left:right] if is_named else [""] * (right - left)
+    source, target = (left + i for i in columns.find(names, f"{rows.name}, line {first.line}"))
+    if header:
+        logger.info(
+            "%s: read columns %r and %r, below line %d.",
+            rows.name, header.cells[source], header.cells[target], header.line,
+        )  # fmt: skip
+    elif not columns.chosen:
+        _check_both_are_text(rows.name, top, source, target)
+    headings = list(map(plain, header.cells)) if header else None
+    for row in rows:
+        cells = row.cells
+        # Tables that were joined repeat their header.
+        if header and (row.line <= header.line or list(map(plain, cells)) == headings):
+            continue
+        if not row.filled:
+            yield "", ""
+        elif len(cells) < right or row.filled[-1] >= (
+            len(first.cells) if columns.chosen else right
+        ):
+            raise PenaltyBeamError(
+                f"{rows.name}, line {row.line}: {len(cells)} column(s), "
+                f"where line {first.line} has {right}."
+            )
+        else:
+            yield cells[source], cells[target]
+
+
+def _check_both_are_text(name: str, top: list[Row], *places: int) -> None:
+    """Numbered lines are no pairs. The first row may be a header that we do not know."""
+    numeric = [
+        place
+        for place in places
+        if all(
+            re.fullmatch(r"\s*\d+\s*", "".join(row.cells[place : place + 1]))
+            for row in top[1:] or top
+        )
+    ]
+    if len(numeric) == 1:
+        raise PenaltyBeamError(
+            f"{name}: column {numeric[0] + 1} holds numbers, so it is no source or target. "
+            "If it is, pass --columns SOURCE,TARGET."
+        )
+
+
+def _records(
+    name: Location, unit: str, records: Iterable[tuple[int, Any]], columns: Columns
+) -> Texts:
+    keys: list[str] = []
+    for number, record in records:
+        if record is None:
+            yield "", ""
+            continue
+        where = f"{name}, {unit} {number}"
+        if isinstance(record.get("translation"), Mapping):
+            record = record["translation"]
+        keys = keys or [list(record)[place] for place in columns.find(list(record), where)]
+        yield text_field(record, keys[0], where), text_field(record, keys[1], where)
+
+
+def _parquet(path: Location) -> Iterator[dict[str, Any]]:
+    import pyarrow.parquet
+
+    try:
+        for batch in pyarrow.parquet.ParquetFile(path).iter_batches():
+            yield from batch.to_pylist()
+    except pyarrow.ArrowInvalid as error:
+        raise PenaltyBeamError(f"{path}: not a Parquet file ({error}).") from error
+
+
+def _dataset(spec: str) -> Iterable[dict[str, Any]]:
+    import datasets
+
+    name, config, split = [*spec.split(":", 2), "", ""][:3]
+    try:
+        return datasets.load_dataset(name, config or None, split=split or "train")
+    except (OSError, ValueError) as error:
+        raise PenaltyBeamError(
+            f"{spec} is not a file, and did not load as a dataset: {error}"
+        ) from error

@@ -1,0 +1,185 @@
+"""Android's `strings.xml`, whose values have escapes of their own inside XML's."""
+
+import html
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import PurePath
+from xml.sax.saxutils import escape
+
+from ...text.edits import splice
+from ...text.message import Kind, Message
+from ...utils.errors import PenaltyBeamError
+from ..format_strings import INTEGER, MARKUP, printf_flags
+from ..xml.edits import attributes_of
+from ..xml.elements import Element, parse_xml
+from .file import KeyedFile, joined_surrogates
+from .tree import Node, string
+
+_DOCTYPE = re.compile(r"<!DOCTYPE\s[^\[>]*+\[(?:[^\]\"']++|\"[^\"]*+\"|'[^']*+')*+\]\s*>")
+_CONTENT = re.compile(
+    rf"<!--.*?-->|<\?.*?\?>|<!\[CDATA\[(?P<raw>.*?)\]\]>|(?P<tag>{MARKUP})|&#\w+;|[^<&]+", re.DOTALL
+)
+_CHARACTER = re.compile(
+    r'\\(?:u(?P<code>[0-9A-Fa-f]{4})|(?P<letter>.?))|"|[ \t\r\n]|[^\\" \t\r\n]+', re.DOTALL
+)
+_COMMENT_AFTER = re.compile(r"(?:[ \t]*<!--(?:(?!-->).)*+-->(?=[ \t]*[\r\n]))?")
+_REFERENCE = re.compile(r"\s*[@?][\w.+*:/-]+\s*")
+_XML_ENTITIES = ("&amp;", "&lt;", "&gt;", "&quot;", "&apos;")
+_ESCAPES = {code: f"\\u{code:04X}" for code in (*range(32), 0xFFFE, 0xFFFF)}
+_ESCAPES |= {ord(sign): f"\\{name}" for name, sign in zip("nt\\'\"", "\n\t\\'\"", strict=True)}
+
+
+class Android(KeyedFile):
+    count = INTEGER
+    always_used = ()
+    marks_plurals = True
+
+    def read(self) -> Node:
+        root = parse_xml(self._for_parser(), self.name)
+        if root.name != "resources":
+            raise PenaltyBeamError(
+                f"{self.name} is XML with <{root.name}> at its root, not Android's <resources>. "
+                "Convert it to XLIFF."
+            )
+        self._opening, self._unformatted = root.opening, set[int]()
+        is_named = PurePath(self.name).name.lower().startswith("donottranslate")
+        node = self._group(root, "", is_named or _is_local(root))
+        node.start, node.end = 0, len(self.text)
+        return node
+
+    def _for_parser(self) -> bytes:
+        """A byte for each character, so that offsets agree. Entities are names, and never expand."""
+        text = self.text
+        if doctype := _DOCTYPE.search(text, 0, 1 << 16):
+            names = set(re.findall(r"<!ENTITY\s+([\w.-]+)", doctype[0]))
+            text = splice(text, [(*doctype.span(), re.sub(".", " ", doctype[0]))])
+            text = re.sub(
+                r"&([\w.-]+);", lambda m: "_" * len(m[0]) if m[1] in names else m[0], text
+            )
+        return re.sub("[^\0-\x7f]", "_", text).encode()
+
+    def _entry(self, element: Element, number: int, is_local: bool) -> Node:
+        named = attributes_of(self.text[slice(*element.opening)])
+        name = named.get("name") or named.get("quantity") or str(number)
+        name += f"[{named['product']}]" if named.get("product", "default") != "default" else ""
+        is_local = is_local or _is_local(element)
+        if element.name in ("plurals", "string-array", "array"):
+            return self._group(element, name, is_local)
+        is_item = element.name == "item" and element.parent and element.parent.name != "resources"
+        start, end = element.opening.start, self._end(element)
+        if element.name != "string" and not is_item and element.get("type") != "string":
+            return Node(f"{element.name}/{name}", start, end, element.inside, role="local")
+        content = self.text[slice(*element.inside)]
+        text, tags = _read(content)
+        node = string(name, start, end, element.inside, text)
+        node.tags, node.is_whole = tags, element.closing.start == element.closing.end
+        if element.inherited("formatted") == "false":
+            self._unformatted.add(start)
+        if is_local or _REFERENCE.fullmatch(content):
+            node.role = "local" if is_local or not is_item else "constant"
+        return node
+
+    def _group(self, element: Element, name: str, is_local: bool) -> Node:
+        children = [self._entry(each, at, is_local) for at, each in enumerate(element.children())]
+        inside = self.text[slice(*element.inside)] if not children else ""
+        at = element.opening.end + len(inside.rstrip())
+        node = Node(name, element.opening.start, self._end(element), (at, at), children=children)
+        node.is_list = element.name.endswith("array")
+        node.is_open = element.name == "resources" and "\n" in inside
+        return node
+
+    def _end(self, element: Element) -> int:
+        comment = _COMMENT_AFTER.match(self.text, element.closing.end)
+        return comment.end() if comment else element.closing.end
+
+    def flags(self, node: Node) -> Sequence[str]:
+        is_plain = node.start in self._unformatted
+        return () if is_plain else printf_flags(node.text or "", "android")
+
+    def fault(self, leaf: Node) -> str:
+        texts = (text for text, is_tag in _pieces(self.text[slice(*leaf.value)]) if not is_tag)
+        bare = re.sub(r'"[^"]*"?', "", re.sub(r"(?s)\\.", "", "".join(texts)))
+        return "It has an apostrophe that must be written \\'." * ("'" in bare)
+
+    def spell(self, message: Message, old: str) -> str:
+        is_cdata, parts = old.lstrip().startswith("<![CDATA["), list[tuple[str, bool]]()
+        for part in message.parts():
+            text = part if isinstance(part, str) else message.text[slice(*message.codes[part][:2])]
+            is_markup = isinstance(part, int) and text[0] in "<&"
+            if parts and not is_markup and not parts[-1][1]:
+                text = parts.pop()[0] + text
+            parts.append((text, is_markup))
+        texts = []
+        for number, (text, is_markup) in enumerate(parts):
+            if not is_markup:
+                # Android drops the spaces at either end, and any that follows another.
+                edges = "|^ " * (number == 0) + "| $" * (number == len(parts) - 1)
+                text = re.sub(f"(?<= ) {edges}", r"\\u0020", text.translate(_ESCAPES))
+                text = re.sub("^[@?]", r"\\\g<0>", text) if number == 0 else text
+                text = f"<![CDATA[{text}]]>" if is_cdata and "]]>" not in text else escape(text)
+            texts.append(text)
+        return "".join(texts)
+
+    def completed(self, text: str) -> str:
+        """With the source's namespaces and entities, if it uses them and lacks them."""
+        root = next(tag for tag in re.finditer(r"(?s)<!--.*?-->|(<resources)", text) if tag[1])
+        edits = [
+            (root.end(), root.end(), f' {name}="{value}"')
+            for name, value in attributes_of(self.text[slice(*self._opening)]).items()
+            if name.startswith("xmlns:")
+            and re.search(rf"[<\s]{re.escape(name[6:])}:\w", text)
+            and not re.search(rf"{re.escape(name)}\s*=", text)
+        ]
+        doctype = _DOCTYPE.search(self.text, 0, 1 << 16)
+        if doctype and "<!DOCTYPE" not in text:
+            edits.append((root.start(), root.start(), doctype[0] + self.line_end))
+        return splice(text, edits)
+
+
+def _is_local(element: Element) -> bool:
+    return "false" in (element.get("translatable"), element.get("translate"))
+
+
+def _read(content: str) -> tuple[str, dict[str, Kind]]:
+    """The string that the app gets, with its tags as they are written."""
+    texts, tags, is_quoted, has_space = list[str](), dict[str, Kind](), False, False
+    for piece, is_tag in _pieces(content):
+        for match in [None] if is_tag else _CHARACTER.finditer(piece):
+            text = match[0] if match else piece
+            if not match:
+                tags[piece] = _kind(piece)
+            elif text == '"':
+                is_quoted = not is_quoted
+                continue
+            elif text in " \t\r\n" and not is_quoted:
+                has_space = bool(texts)
+                continue
+            elif match["code"]:
+                text = chr(int(match["code"], 16))
+            elif match["letter"] is not None:
+                text = {"n": "\n", "t": "\t"}.get(match["letter"], match["letter"])
+            texts.append(" " * has_space + text)
+            has_space = False
+    return joined_surrogates("".join(texts)), tags
+
+
+def _pieces(content: str) -> Iterator[tuple[str, bool]]:
+    """Text with XML's escapes read, and the tags between."""
+    texts = list[str]()
+    for match in _CONTENT.finditer(re.sub("\r\n?", "\n", content)):
+        if match["tag"] and match[0] not in _XML_ENTITIES:
+            yield from (("".join(texts), False), (match[0], True))
+            texts.clear()
+        else:
+            texts.append(match["raw"] or "" if match[0][0] == "<" else html.unescape(match[0]))
+    yield "".join(texts), False
+
+
+def _kind(tag: str) -> Kind:
+    if tag.startswith("</"):
+        return "close"
+    if tag.endswith("/>"):
+        return "break"
+    if tag[0] == "&" or "</" in tag:
+        return "ordered" if re.search(r"%(?!\d+\$|%)", tag.replace("%%", "")) else "placeholder"
+    return "open"

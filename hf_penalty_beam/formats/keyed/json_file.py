@@ -1,0 +1,78 @@
+"""A JSON file of messages: i18next, ARB, Chrome's messages.json, and their like."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import PurePath
+
+from ...text.message import Message
+from ...utils.languages import language_tag
+from ..plurals import CATEGORIES
+from .file import KeyedFile
+from .json_tree import read_json
+from .kinds import check_holds_messages, message_field
+from .tree import Node
+
+
+class JsonFile(KeyedFile):
+    """String values are translated. Keys, metadata and the layout stay as they are."""
+
+    count = re.compile(r"\{\{-?\s*count\s*(?:,[^{}]*)?\}\}|%?\{count\}")
+    field: str | None  # Where a message is an object, the field that has its text.
+    is_arb: bool
+
+    def read(self) -> Node:
+        value, root = read_json(self)
+        keys = value if isinstance(value, dict) else {}
+        if not self.source or root.children is None:
+            check_holds_messages(value, self.name)
+        if self.source:
+            self.field, self.is_arb = self.source.field, self.source.is_arb
+        else:
+            self.field = message_field(value, self.name)
+            self.is_arb = PurePath(self.name).suffix.lower() == ".arb" or "@@locale" in keys
+        locale = "locale" if keys.keys() == {"locale", "translations"} else "@@locale"
+        root.children = [self._top(child, locale) for child in root.children or ()]
+        return root
+
+    def _top(self, node: Node, locale: str) -> Node:
+        is_group = node.children is not None
+        if node.name == locale and node.text is not None:
+            self.language, self.locale, node.role = node.text, node.value, "constant"
+        elif node.name == "$schema" or (
+            node.name[:1] == "@" and (self.is_arb or is_group or node.name[:2] == "@@")
+        ):
+            return Node(node.name, node.start, node.end, node.value, role="local")
+        elif self.field and is_group:
+            fields = {child.name: child for child in node.children or ()}
+            own = fields.get(self.field) or Node("", 0, 0, node.value)
+            is_whole = "placeholders" in fields or own.text is None
+            return replace(own, name=node.name, start=node.start, end=node.end, is_whole=is_whole)
+        return node
+
+    def spell(self, message: Message, old: str) -> str:
+        return json.dumps(message.text, ensure_ascii=False)
+
+    def flags(self, node: Node) -> Sequence[str]:
+        return ("chrome",) if self.field == "message" else ()
+
+    def plurals(self, group: Node) -> Iterator[dict[str, Node]]:
+        """i18next's keys end in their category, as `file_one` does."""
+        yield from super().plurals(group)
+        stems: dict[str, dict[str, Node]] = defaultdict(dict)
+        for child in () if self.field or self.is_arb else group.children or ():
+            stem, _, category = child.name.rpartition("_")
+            if stem and category in CATEGORIES:
+                stems[stem][category] = child
+        for forms in stems.values():
+            if "other" in forms and (
+                "one" in forms or self.count.search(forms["other"].text or "")
+            ):
+                yield forms
+
+    def spell_locale(self, language: str) -> str:
+        # Flutter wants `zh` before it takes `zh_Hans`, and underscores.
+        tag = (language_tag(language) or "").replace("zh-Hans", "zh")
+        return json.dumps(self.locale_in_name(language) or tag).replace("-", "-_"[self.is_arb])

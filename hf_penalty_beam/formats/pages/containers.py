@@ -1,0 +1,190 @@
+"""The blocks that site generators add to CommonMark, as rules for markdown-it."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from markdown_it import MarkdownIt, rules_block
+from markdown_it.ruler import RuleOptionsType
+from markdown_it.rules_block import StateBlock
+
+from ...text.html_elements import BLOCKS, PREFORMATTED
+from .dialects import WITH_JSX
+from .tags import TAG
+from .templates import BRACES, ENCLOSED
+
+Rule = Callable[[StateBlock, int, int, bool], bool]
+
+_ATTRIBUTES = r"(?:[ ]*+\{[^{}]*+\})?"
+# Lines that are syntax but for a title. A `nests` line has a body that is indented under it.
+_MARKERS = [
+    re.compile(rf"(?:{pattern})[ \t]*+", re.X)
+    for pattern in (
+        r"""(?P<nests>!!!|\?\?\?\+?|===[!+]*+(?=[ ]++"))[ ]?[\w -]*+(?:"(?P<title>.*)")?""",
+        r"(?P<nests>!!!|\?\?\?\+?)[ ][\w-]++[ ]++(?P<title>.*\S)",
+        rf":{{2,}}+[ ]?[\w-]++\[(?P<title>.*)\]{_ATTRIBUTES}",
+        rf":{{3,}}+[ ]*+(?:[\w-]++|\{{[\w-]++\}})[ ]++(?P<title>[^{{:].*?)(?<![ ]){_ATTRIBUTES}",
+        r"/{3,}+[ ]*+(?:[\w-]++[ ]*+(?:\|[ ]*+(?:[<^\#].*|(?P<title>.*\S))?)?)?",
+        r"\[![\w-]++\][-+]?(?:[ ]++(?P<title>.*\S))?",
+        r"\*\[(?P<abbreviation>[^\]]++)\][ ]?:[ ]*+(?P<title>.*\S)?",
+        # Closers, includes, tables of contents, a block's attributes, and MyST's targets.
+        rf":::.* | ::(?:[\w-]++{_ATTRIBUTES})? | <<<[ ].++ | ;*+-+8<-+[ ].++ | \[TOC\] | \([\w.:-]++\)=",
+        r"\{(?:[ ]?[:.]|[ ]?\#\w|[ ]?[\w-]++=)[^{}]*+\}",
+    )
+]
+_ENCLOSED = re.compile(
+    rf"(?:{ENCLOSED} | -+8<-+[ ]*+\n(?:[^\n]++\n)*?[ ]*+-+8<-+) [ ]*+(?:\{{[^{{}}\n]*+\}}|\(\w++\))?[ ]*+$",
+    re.M | re.S | re.X,
+)
+_BLANK_LINE = re.compile(r"\n[ \t>]*+\n")
+# An import or an export ends at a blank line, unless what follows can only be more of it.
+_MODULE = re.compile(
+    rf"(?:import|export)[\s{{*](?:[^\n{{`]++|{BRACES}|`[^`]*+`|[{{`]"
+    r"|\n(?![ \t]*+\n)|\n\s*+(?<=[ \t])|\n\s*+(?=[)\]]))*+",
+    re.S,
+)
+_TAGS = re.compile(rf"(?:(?:{TAG}|<!--(?:(?!<!--).)*?-->|{BRACES})[ \t]*+)++$", re.M | re.S)
+_HOLDS_MARKDOWN = re.compile(r"""<\w++\s(?:[^<>]*?\s)?markdown(?!=["']?(?:0|off))\b""")
+_OPENING = re.compile(r"<(\w++)")
+_RAW = re.compile(r"<(?:script|pre|style|textarea)[\s>]")
+_DESCRIPTION = re.compile(r":[ \t]++(?=\S)")
+
+
+def site_blocks(md: MarkdownIt) -> None:
+    """The rules read `env["dialect"]`."""
+    ends_paragraph: RuleOptionsType = {"alt": ["paragraph", "reference"]}
+    ends_quote: RuleOptionsType = {"alt": ["paragraph", "reference", "blockquote"]}
+    ruler = md.block.ruler
+    ruler.before("table", "enclosed", _enclosed, ends_paragraph)
+    ruler.before("table", "marker", _marker, ends_paragraph)
+    ruler.before("table", "module", _module)
+    ruler.before("html_block", "description", _description, ends_paragraph)
+    ruler.at("html_block", _html, ends_quote)
+    ruler.at("list", _at_any_indent(rules_block.list_block), ends_quote)
+    ruler.at("lheading", _at_any_indent(rules_block.lheading))
+    ruler.at("paragraph", _at_any_indent(rules_block.paragraph))
+
+
+def _start(state: StateBlock, line: int) -> int:
+    return state.bMarks[line] + state.tShift[line]
+
+
+def _take(state: StateBlock, kind: str, line: int, end: int, match: re.Match[str] | None) -> bool:
+    """Make a token of the lines that `match` covers, if they lie before line `end`."""
+    after = line + 1 + match[0].rstrip().count("\n") if match else end + 1
+    if after > end:
+        return False
+    token = state.push(kind, "", 0)
+    token.map, token.content = [line, after], state.getLines(line, after, state.blkIndent, False)
+    state.line = after
+    return True
+
+
+@contextmanager
+def _container(state: StateBlock, kind: str, indent: int) -> Iterator[None]:
+    outer = state.blkIndent, state.lineMax
+    state.push(f"{kind}_open", "", 1)
+    state.blkIndent = indent
+    yield
+    state.blkIndent, state.lineMax = outer
+    state.push(f"{kind}_close", "", -1)
+
+
+def _marker(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    start, stop = _start(state, line), state.eMarks[line]
+    if state.src[start] not in "!?=:/[*<;-({" or state.is_code_block(line):
+        return False
+    match = next(filter(None, (each.fullmatch(state.src, start, stop) for each in _MARKERS)), None)
+    if not match or silent:
+        return bool(match)
+    groups = match.groupdict()
+    token = state.push("marker", "", 0)
+    token.map, token.content = [line, line + 1], groups.get("title") or ""
+    token.info = groups.get("abbreviation") or ""
+    token.markup = state.src[match.end("title") : stop] if token.content else ""
+    state.line = line + 1
+    if groups.get("nests"):
+        _read_body(state, state.sCount[line] + 4, end)
+    return True
+
+
+def _read_body(state: StateBlock, indent: int, end: int) -> None:
+    """The lines that come next, for as long as they are indented."""
+    after = first = state.line
+    while after < end and (state.isEmpty(after) or state.sCount[after] >= indent):
+        after += 1
+    with _container(state, "body", indent):
+        state.lineMax = after  # No line continues a paragraph from outside the body.
+        state.md.block.tokenize(state, first, after)
+    state.line = after
+
+
+def _description(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """The `: text` under a term."""
+    match = _DESCRIPTION.match(state.src, _start(state, line), state.eMarks[line])
+    if not match or state.is_code_block(line):
+        return False
+    if not silent:
+        shift, count = state.tShift[line], state.sCount[line]
+        indent = count + min(len(match[0].expandtabs(4)), 4)
+        state.tShift[line], state.sCount[line] = shift + len(match[0]), indent
+        with _container(state, "description", indent):
+            state.md.block.tokenize(state, line, end)
+        state.tShift[line], state.sCount[line] = shift, count
+    return True
+
+
+def _enclosed(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    match = None if state.is_code_block(line) else _ENCLOSED.match(state.src, _start(state, line))
+    if match and silent:
+        # In a paragraph, `$$` may as well end a formula as begin one.
+        is_whole = not (match[0][0] == "$" and _BLANK_LINE.search(match[0]))
+        return is_whole and not match[0].lstrip("\\").startswith(("(", "{% raw"))
+    return _take(state, "enclosed", line, end, match)
+
+
+def _module(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    if state.env["dialect"] not in WITH_JSX or state.level:
+        return False
+    return _take(state, "module", line, end, _MODULE.match(state.src, state.bMarks[line]))
+
+
+def _html(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """Where elements hold Markdown, a line of tags is a block, and what follows it is read on."""
+    start, dialect = _start(state, line), state.env["dialect"]
+    if state.src[start] not in "<{" or state.is_code_block(line):
+        return False
+    holds_markdown = (
+        (dialect in WITH_JSX and not _RAW.match(state.src, start))
+        or (dialect == "mkdocs" and not _begins_block(state.src, start))
+        or _HOLDS_MARKDOWN.match(state.src, start)
+    )
+    if not holds_markdown:
+        return rules_block.html_block(state, line, end, silent)
+    is_expression = state.src[start] == "{" and dialect not in WITH_JSX
+    match = None if is_expression else _TAGS.match(state.src, start)
+    if silent or not _take(state, "tags", line, end, match):
+        return silent and bool(match)
+    if state.line < end and not state.isEmpty(state.line) and state.is_code_block(state.line):
+        _read_body(state, state.sCount[state.line], end)  # Its indent is layout.
+    return True
+
+
+def _begins_block(text: str, start: int) -> bool:
+    """Python-Markdown reads on after any other tag, and after a comment."""
+    match = _OPENING.match(text, start)
+    return match is not None and match[1].lower() in BLOCKS | PREFORMATTED
+
+
+def _at_any_indent(rule: Rule) -> Rule:
+    """MDX has no indented code, so a fence or a list may end a paragraph however deep both are."""
+
+    def shifted(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+        outer = state.blkIndent
+        if state.env["dialect"] in WITH_JSX and not silent:
+            state.blkIndent = state.sCount[line]
+        found = rule(state, line, end, silent)
+        state.blkIndent = outer
+        return found
+
+    return shifted

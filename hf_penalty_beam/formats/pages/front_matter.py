@@ -1,0 +1,110 @@
+"""The YAML, TOML or JSON at the top of a page, of which some values are shown to readers."""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+import yaml
+
+from ...utils.errors import PenaltyBeamError
+from ...utils.limits import MAX_NESTING
+from ..keyed.yaml_scalars import spell_scalar
+from .passages import Unread, Value
+from .pieces import has_words
+from .unread import is_sentence
+
+_END = r"[ \t]*+(?:\r\n?|\n)"
+# Without a key on its first line, this is a rule and a heading.
+_FRONT_MATTER = re.compile(
+    rf"""(?:---{_END}(?=(?:[ \t]*+(?:\#[^\r\n]*+)?{_END})*+(?:\{{|["']?[\w$@][^\r\n:]*:\s))
+        (?P<yaml>.*?)(?<=[\r\n])(?:---|\.\.\.)
+    | \+\+\+{_END}(?P<toml>.*?)(?<=[\r\n])\+\+\+
+    | (?P<json>\{{{_END}\s*+".*?(?<=[\r\n])\}}))(?={_END}|[ \t]*+\Z)""",
+    re.S | re.X,
+)
+_SHOWN = re.compile(
+    r"(?:\w+[._:-]|link|menu|nav|page|seo|short|sub|meta|image)?"
+    r"(?:title|description|summary|excerpt|abstract|lead|intro|tagline|headline|heading|caption|alt)"
+    r"|(?:sidebar|pagination)_label",
+    re.I,
+)
+# At the top, `label` may be an id. Just the Docs finds a page's parent by its title.
+_SHOWN_INSIDE, _SHOWN_AT_TOP = ("text", "label", "details", "linkText"), ("parent", "grand_parent")
+_TOML = re.compile(
+    r"""(?:(?<![\w.-])(?P<key>[\w.-]++)[ \t]*+=[ \t]*+)?
+    (?P<string>"{3}(?:[^\\]|\\.)*?"{3,5}|'{3}.*?'{3,5}|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+') | \#[^\r\n]*+""",
+    re.S | re.X,
+)
+_PROPERTIES = re.compile(r"(?:[&!]\S*+\s++)*+")
+_in_double_quotes = partial(spell_scalar, old='"')  # TOML has the same escapes as YAML.
+
+
+@dataclass
+class FrontMatter:
+    end: int = 0
+    values: list[Value] = field(default_factory=list)
+    unread: list[Unread] = field(default_factory=list)
+
+    def add(self, key: str, is_top: bool, value: Value) -> None:
+        if _SHOWN.fullmatch(key) or key in (_SHOWN_AT_TOP if is_top else _SHOWN_INSIDE):
+            self.values += [value] * has_words(value.text)
+        elif is_sentence(value.text):
+            reason = f"The front matter's `{key}` is not known to be text for readers."
+            self.unread.append(Unread(value.start, reason))
+
+
+def read_front_matter(text: str, name: str) -> FrontMatter:
+    if not (match := _FRONT_MATTER.match(text)):
+        return FrontMatter()
+    front, (start, end) = FrontMatter(match.end()), match.span(match.lastgroup or 0)
+    try:
+        if match.lastgroup == "toml":
+            _read_toml(text, start, end, front)
+        else:
+            _read_yaml(text, start, end, front, name)
+    except yaml.YAMLError:
+        return FrontMatter(front.end, [], [Unread(start, "The front matter is not valid YAML.")])
+    return front
+
+
+def _read_toml(text: str, start: int, end: int, front: FrontMatter) -> None:
+    for match in _TOML.finditer(text, start, end):
+        if key := match["key"]:
+            with suppress(tomllib.TOMLDecodeError):
+                words = tomllib.loads(f"key = {match['string']}")["key"]
+                value = Value(
+                    *match.span("string"), words, f"front matter {key}", _in_double_quotes
+                )
+                front.add(key, False, value)
+
+
+def _read_yaml(text: str, start: int, end: int, front: FrontMatter, name: str) -> None:
+    for key, depth, scalar in _scalars(text[start:end], name):
+        first, last = start + scalar.start_mark.index, start + scalar.end_mark.index
+        first = found.end() if (found := _PROPERTIES.match(text, first, last)) else first
+        old = text[first:last].rstrip()
+        if scalar.style or old.lower() not in ("true", "false", "null", "yes", "no", "on", "off"):
+            spell = partial(spell_scalar, old=old)
+            value = Value(first, first + len(old), scalar.value, f"front matter {key}", spell)
+            front.add(key, depth == 1, value)
+
+
+def _scalars(source: str, name: str) -> Iterator[tuple[str, int, yaml.ScalarEvent]]:
+    """The values of mappings, with their keys and depths. No alias is followed."""
+    stack: list[tuple[yaml.CollectionStartEvent, list[yaml.Event]]] = []
+    for event in yaml.parse(source, yaml.SafeLoader):
+        if isinstance(event, yaml.CollectionEndEvent):
+            stack.pop()
+        elif stack and isinstance(stack[-1][0], yaml.MappingStartEvent):
+            children = stack[-1][1]
+            children.append(event)
+            key = children[-2] if len(children) % 2 == 0 else None
+            if isinstance(key, yaml.ScalarEvent) and isinstance(event, yaml.ScalarEvent):
+                yield key.value, len(stack), event
+        if isinstance(event, yaml.CollectionStartEvent):
+            stack.append((event, []))
+            if len(stack) > MAX_NESTING:
+                raise PenaltyBeamError(f"{name} nests its front matter over {MAX_NESTING} deep.")

@@ -1,0 +1,213 @@
+"""The formats that we translate, and how a file tells which it is."""
+
+import io
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from importlib import import_module
+from operator import attrgetter
+from pathlib import PurePath
+from typing import Any
+
+from ..utils.errors import PenaltyBeamError
+from ..utils.languages import differ
+from ..utils.limits import MAX_DOCUMENT_BYTES
+from ..utils.reading import XML_DECLARATION, Declaration
+from .document import Document, Merge
+from .keyed.document import KeyedDocument
+from .keyed.file import KeyedFile
+from .lines import Lines
+from .po.parser import PO_DECLARATION
+from .tables.csv_document import Table
+from .tables.jsonl_document import Records
+
+_HTML_DECLARATION = Declaration(
+    re.compile(
+        r"""(?i)(?:\A<\?xml[^>]{0,99}?\sencoding|<meta\s[^<>]{0,200}?\bcharset)\s*=\s*["']?([\w.:-]+)"""
+    ),
+    # The HTML standard has browsers read these as the larger sets that Windows made of them.
+    {"ascii": "cp1252", "iso8859-1": "cp1252", "gb2312": "gb18030", "shift_jis": "cp932"},
+)
+
+
+@dataclass(frozen=True)
+class Format:
+    suffixes: str
+    reader: str = ""  # As `module.Class`, for a document that is read whole. Imported when needed.
+    declaration: Declaration | None = None  # Where it names its encoding.
+    fills: bool = False  # It gains translations and loses nothing, so it may be written in place.
+    needs_bom: bool = False  # Programs take it for the system's encoding unless it has one.
+    merger: str = ""  # Named as `reader` is. It opens a document beside its translation.
+    multilingual: bool = False  # One file holds the source and all of its translations.
+
+    @property
+    def merges(self) -> bool:
+        return bool(self.merger)
+
+
+_KEYED, _ROWS = "keyed.document.KeyedDocument.merge", "tables.paired.RowsMerge"
+
+
+FORMATS = {
+    "text": Format(".txt .text"),
+    "markdown": Format(".md .markdown .mdown .mkd", "pages.markdown.Markdown"),
+    "mdx": Format(".mdx", "pages.markdown.Mdx"),
+    "html": Format(".html .htm .xhtml", "pages.html.Html", _HTML_DECLARATION, needs_bom=True),
+    "xliff": Format(
+        ".xlf .xliff",
+        "xliff.document.Xliff",
+        XML_DECLARATION,
+        fills=True,
+        merger="xliff.merge.XliffMerge",
+    ),
+    "json": Format(".json .arb", "keyed.json_file.JsonFile", merger=_KEYED),
+    "android": Format(".xml", "keyed.android.Android", XML_DECLARATION, merger=_KEYED),
+    "strings": Format(".strings", "keyed.apple_strings.AppleStrings", merger=_KEYED),
+    "xcstrings": Format(
+        ".xcstrings",
+        "keyed.xcstrings.StringCatalogue",
+        fills=True,
+        merger="keyed.xcstrings.StringCatalogue.merge",
+        multilingual=True,
+    ),
+    "properties": Format(".properties", "keyed.properties.Properties", merger=_KEYED),
+    "yaml": Format(".yml .yaml", "keyed.yaml_file.YamlFile", merger=_KEYED),
+    "srt": Format(".srt", "subtitles.Srt", needs_bom=True),
+    "vtt": Format(".vtt", "subtitles.WebVtt"),
+    "ass": Format(".ass .ssa", "subtitles.Ass", needs_bom=True),
+    "po": Format(
+        ".po .pot", "po.document.Catalogue", PO_DECLARATION, fills=True, merger="po.merge.PoMerge"
+    ),
+    "csv": Format(".csv", fills=True, merger=_ROWS, multilingual=True, needs_bom=True),
+    "tsv": Format(".tsv .tab", fills=True, merger=_ROWS, multilingual=True, needs_bom=True),
+    "jsonl": Format(".jsonl .ndjson", fills=True, merger=_ROWS, multilingual=True),
+}
+_WITH_COLUMNS = ("csv", "tsv", "jsonl")
+
+# Suffixes that are also languages, as in `news.cs` and `news.pl`, are left out.
+_UNREAD = {
+    "an office document": ".doc .docx .odt .rtf .pages .xls .xlsx .xlsm .ods .ppt .pptx .odp",
+    "a PDF file": ".pdf",
+    "an e-book": ".epub .mobi",
+    "XML of another kind": ".resx .resw .svg .plist .stringsdict .dita .tmx .tbx .ttml .idml",
+    "a file of keys and values": ".toml .ini .cfg .ftl .json5",
+    "markup other than Markdown or HTML": ".rst .adoc .asciidoc .tex .org .ipynb .sbv",
+    "source code": ".py .js .mjs .jsx .ts .tsx .vue .css .c .h .cpp .java .go .rs .rb .php .swift .sql",
+    "a binary file": ".mo .qm .parquet .zip .gz",
+}
+# How structured text begins, what it is, and the format that reads it.
+_OPENINGS = [
+    (r"(?:<\?xml[^>]*>\s*)?(?i:<!doctype html|<html[\s>])", "HTML", "html"),
+    (r"(?:<\?xml[^>]*>\s*)?<xliff\s", "XLIFF", "xliff"),
+    (r"(?:<\?xml[^>]*>\s*)?<resources[\s>]", "Android's strings", "android"),
+    (r"<\?xml\s|<!DOCTYPE\s|<[\w:-]+\s+xmlns\b|<tmx[\s>]", "XML", None),
+    (r"%YAML |---[ \t]*\r?\n[\w-]+:", "YAML, or Markdown with front matter", "markdown"),
+    (r'\{[ \t]*"[^"\n]*"\s*:.*\}[ \t]*\r?\n\{', "JSON Lines", "jsonl"),
+    (r'(?:\[\s*)?\{\s*"[^"\n]*"\s*:', "JSON", "json"),
+    (r"WEBVTT\b", "WebVTT subtitles", "vtt"),
+    (r"\d+[ \t]*\r?\n\d+:\d\d:\d\d[,.]\d+ *-->", "SRT subtitles", "srt"),
+    (r"\[Script Info\]", "ASS subtitles", "ass"),
+    (r'(?:#.*\n\s*+)*+msg(?:id|ctxt) "', "a PO file", "po"),
+]
+
+
+def format_of(name: str, format: str | None, column: str | None) -> str:
+    """The format that is asked for, or else the one of the name's suffix. Others are lines of text."""
+    if format is not None:
+        return _checked(format)
+    suffix = PurePath(name).suffix.lower()
+    for kind, suffixes in _UNREAD.items():
+        if suffix in suffixes.split():
+            raise PenaltyBeamError(
+                f"{name} is {kind} ({suffix}), which cannot be translated. "
+                f"Convert it to one of {', '.join(FORMATS)}, or name its format with --format."
+            )
+    found = next((key for key, each in FORMATS.items() if suffix in each.suffixes.split()), "text")
+    # Excel saves a table as "Unicode text", with tabs.
+    return "tsv" if found == "text" and column is not None else found
+
+
+def check_is_prose(opening: str, name: str) -> None:
+    """Refuse to take a structured file for lines of text, which would break it."""
+    for pattern, kind, format in _OPENINGS:
+        if re.match(pattern, opening.removeprefix("\ufeff").lstrip()):
+            cure = f"Pass --format {format}" if format else "Convert it to XLIFF"
+            raise PenaltyBeamError(
+                f"{name} looks like {kind}. {cure}, or pass --format text to translate it as lines."
+            )
+
+
+def _checked(format: str) -> str:
+    if format not in FORMATS:
+        raise PenaltyBeamError(f"There is no format {format!r}. Use one of {', '.join(FORMATS)}.")
+    return format
+
+
+def read(
+    format: str,
+    name: str,
+    text: Callable[[], str],
+    lines: Iterable[str],
+    column: str | None = None,
+    into: str = "translation",
+) -> Document:
+    """From its whole `text`, or from `lines` if the format can be read a line at a time."""
+    if format in _WITH_COLUMNS:
+        if column is None:
+            raise PenaltyBeamError(f"Say which column of {name} to translate, with --column.")
+        if format == "jsonl":
+            return Records(lines, name, column, into)
+        return Table(lines, name, column, into, tabs=format == "tsv")
+    if column is not None:
+        raise PenaltyBeamError(f"--column is for {', '.join(_WITH_COLUMNS)}, not for {format}.")
+    if format == "text":
+        return Lines(lines)
+    document = _imported(FORMATS[format].reader)(text(), name)
+    return KeyedDocument(document) if isinstance(document, KeyedFile) else document
+
+
+def _imported(name: str) -> Any:
+    module, attributes = re.split(r"\.(?=[A-Z])", name, maxsplit=1)
+    return attrgetter(attributes)(import_module(f".{module}", __package__))
+
+
+def merge(
+    format: str,
+    source: str,
+    target: str | None,
+    source_lang: str | None,
+    target_lang: str,
+    *,
+    source_name: str = "the source",
+    target_name: str = "the translation",
+    column: str | None = None,
+    into: str = "translation",
+) -> Merge:
+    """A file of a format that `merges`, beside its translation if it has one. Neither has a BOM."""
+    document = parse(source, format, source_name, column=column, into=into)
+    if differ(declared := document.source_language, source_lang, is_source=True):
+        raise PenaltyBeamError(
+            f"{source_name} says that it is in {declared}, not in {source_lang}."
+        )
+    target = target or (source if FORMATS[format].multilingual else target)
+    return _imported(FORMATS[format].merger)(
+        document, target, target_name, source_lang, target_lang
+    )
+
+
+def parse(
+    text: str,
+    format: str,
+    name: str = "the text",
+    *,
+    column: str | None = None,
+    into: str = "translation",
+) -> Document:
+    """The document in a string. `name` is what errors call it."""
+    if len(text) > MAX_DOCUMENT_BYTES:
+        raise PenaltyBeamError(
+            f"A document is larger than {MAX_DOCUMENT_BYTES >> 20} MiB. Split it."
+        )
+    text = text.removeprefix("\ufeff")
+    lines = () if FORMATS[_checked(format)].reader else io.StringIO(text, newline="").readlines()
+    return read(format, name, lambda: text, lines, column, into)

@@ -1,0 +1,70 @@
+"""Advanced SubStation Alpha subtitles, and the older SSA."""
+
+import re
+from collections.abc import Iterator
+
+from ...text.restoring.projection import Span
+from .cues import CLOCK, WORD, Cue, Token, seconds
+from .document import Subtitles
+
+_FIELDS = "layer,start,end,style,name,marginl,marginr,marginv,effect,text"
+_BLOCK = r"\{[^{}]*\}"
+# A drawing's coordinates run from \p1 to \p0, or to the end of the line.
+_DRAWING = rf"\{{(?=[^{{}}]*\\p0*[1-9])[^{{}}]*\}}(?:[^{{]++|(?!\{{[^{{}}]*\\p0){_BLOCK})*+"
+_TOKEN = re.compile(
+    r"(?P<newline>\\[Nn])|\{\\(?P<name>[bius](?=[01]\})|1?c(?=&H\w+&?\}|\}))(?P<value>[^{}]*)\}"
+    rf"|(?P<tag>{_DRAWING}|{_BLOCK})|\\[h{{}}]|{WORD}"
+)
+_ESCAPES = {r"\h": "\xa0", r"\{": "{", r"\}": "}"}
+_POSITIONED = re.compile(r"\\(?:pos|move)\(")
+
+
+class Ass(Subtitles):
+    """Only the text of Dialogue lines is translated."""
+
+    def cues(self, lines: list[Span]) -> Iterator[Cue]:
+        section, fields, count, has_events = "", _FIELDS.split(","), 0, False
+        for at, (start, end) in enumerate(lines):
+            key, _, rest = self.text[start:end].partition(":")
+            key = key.strip().lower()
+            if key.startswith("[") and key.endswith("]"):
+                section, has_events = key, has_events or key == "[events]"
+            elif section == "[events]" and key == "format":
+                fields = [field.strip().lower() for field in rest.split(",")]
+                if fields[-1] != "text" or not {"start", "end"} <= set(fields):
+                    raise self.error(at, "the events' format must have Start, End and, last, Text")
+            elif section == "[events]" and key == "dialogue":
+                event = dict(zip(fields, rest.split(",", len(fields) - 1), strict=False))
+                times = [event.get(field, "").strip().lstrip("-") for field in ("start", "end")]
+                if "text" not in event or not all(re.fullmatch(CLOCK, time) for time in times):
+                    raise self.error(
+                        at, f"a Dialogue line needs {len(fields)} fields, with two times"
+                    )
+                count += 1
+                tokens = list(self._tokens(end - len(event["text"]), end))
+                # A sign has its own place on the screen, and is no part of the speech around it.
+                is_sign = _POSITIONED.search(event["text"])
+                track = None if is_sign else f"{event.get('layer')},{event.get('style')}"
+                speaker = event.get("name") or event.get("actor", "")
+                yield Cue(
+                    f"cue {count}", seconds(times[0]), seconds(times[1]), tokens, speaker, track
+                )
+        if not has_events and self.text.strip():
+            raise self.error(0, "not ASS or SSA subtitles, since there is no [Events] section")
+
+    def _tokens(self, start: int, end: int) -> Iterator[Token]:
+        for match in _TOKEN.finditer(self.text, start, end):
+            if match["newline"]:
+                yield Token(*match.span(), "newline")
+            elif match["name"]:
+                is_off = match["value"] in ("", "0")
+                yield Token(*match.span(), "close" if is_off else "open", name=match["name"][-1])
+            elif match["tag"]:
+                yield Token(*match.span(), "tag")
+            else:
+                yield Token(*match.span(), "text", _ESCAPES.get(match[0], match[0]))
+
+    def escape(self, text: str) -> str:
+        # Not every player knows \{, so braces become wide. A word joiner disarms a backslash.
+        text = re.sub(r"\\(?=[Nnh]|$)", "\\\\\u2060", text)
+        return text.replace("{", "｛").replace("}", "｝").replace("\xa0", r"\h")

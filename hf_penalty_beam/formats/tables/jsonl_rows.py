@@ -1,0 +1,36 @@
+"""JSON Lines."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from ...utils.errors import PenaltyBeamError
+
+
+def jsonl_rows(lines: Iterable[str], name: str) -> Iterator[tuple[int, str, dict[str, Any] | None]]:
+    """Each line's number, its text, and its object, which is None for a blank line."""
+    for number, line in enumerate(lines, 1):
+        text = line.removeprefix("\ufeff").strip()
+        try:
+            record = json.loads(text) if text else None
+        except (ValueError, RecursionError) as error:
+            raise PenaltyBeamError(
+                f"{name}, line {number}: not JSON ({error}). JSON Lines has one object a line."
+            ) from error
+        if text and not isinstance(record, dict):
+            raise PenaltyBeamError(f"{name}, line {number}: expected a JSON object.")
+        yield number, line, record
+
+
+def text_field(record: Mapping[str, Any], key: str, where: str) -> str:
+    """Null counts as empty."""
+    value = record.get(key, 0)
+    if not isinstance(value, str | None):
+        raise PenaltyBeamError(f"{where}: {key!r} is missing or is not text.")
+    if found := re.search("[\ud800-\udfff]", value or ""):
+        raise PenaltyBeamError(
+            f"{where}: {key!r} has half of a character, the lone surrogate \\u{ord(found[0]):x}. "
+            "The text was probably cut there."
+        )
+    return value or ""

@@ -1,0 +1,27 @@
+"""The attention that the search would see, from a pass over given translations."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from ...models.forcing import Forced
+from ...models.prompts import Prompting
+from ...models.recorder import AttentionRecorder, Heads
+from ...models.runtime.decoder import share_of_columns
+from ..scorers.request import Request
+from ..scorers.source import Source
+
+
+def source_of(prompting: Prompting, rows: Sequence[list[int]], device: torch.device) -> Source:
+    """Of ids that `prompting` encoded."""
+    requests = [Request("", ids, prompting.span(ids), prompting.languages) for ids in rows]
+    return Source.of(prompting, requests, device)
+
+
+def mean_attention(
+    forced: Forced, recorder: AttentionRecorder, heads: Heads, columns: Tensor
+) -> Tensor:
+    """(rows, target tokens, N): each head's share among the `columns` (rows, N), averaged."""
+    weights = forced.attention(recorder, heads)[..., : columns.shape[1]]
+    return share_of_columns(weights, columns[:, None, None]).mean(1)

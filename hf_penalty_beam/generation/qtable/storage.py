@@ -1,0 +1,72 @@
+"""A Q-table's tensors on disk, in every format that a release has written."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from ...utils.errors import PenaltyBeamError
+from ...utils.files import Location, replacing
+from .states import Kind, state
+
+FORMAT_VERSION = "3"
+# The earlier formats had a row for every token, in a matrix for each of these kinds.
+_EARLIER = {"1": {"": Kind.PREVIOUS}, "2": {"": Kind.PREVIOUS, "source_": Kind.READ}}
+PARTS = ("states", "starts", "actions", "values")
+
+
+def write_table(path: Location, tensors: Sequence[Tensor], vocabulary: str) -> None:
+    metadata = {"format_version": FORMAT_VERSION, "vocabulary": vocabulary}
+    with replacing(path) as draft:
+        draft.write_bytes(safetensors.torch.save(dict(zip(PARTS, tensors, strict=True)), metadata))
+
+
+def read_table(path: Location) -> tuple[Tensor, Tensor, Tensor, Tensor, str]:
+    """States, starts, actions, values, and the vocabulary's fingerprint."""
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            metadata = file.metadata() or {}
+            version = metadata.get("format_version")
+            if version == FORMAT_VERSION:
+                matrices = [[file.get_tensor(name) for name in PARTS]]
+            elif version in _EARLIER:
+                matrices = _earlier_matrices(file, _EARLIER[version])
+            else:
+                raise PenaltyBeamError(f"{path} is not a Q-table that this release can read.")
+    except safetensors.SafetensorError as error:
+        raise PenaltyBeamError(f"{path} is not a whole Q-table: {error}") from error
+    if not all(_is_sound(*matrix) for matrix in matrices):
+        raise PenaltyBeamError(f"{path} is damaged: its entries do not fit together.")
+    states, _, actions, values = map(torch.cat, zip(*matrices, strict=True))
+    sizes = torch.cat([starts.diff() for _, starts, _, _ in matrices])
+    starts = pad(sizes[sizes > 0].cumsum(0), (1, 0))
+    return states[sizes > 0], starts, actions, values, metadata.get("vocabulary", "")
+
+
+def _earlier_matrices(file: Any, kinds: dict[str, Kind]) -> list[list[Tensor]]:
+    matrices, names = [], file.keys()
+    for prefix, kind in kinds.items():
+        if not prefix or any(name.startswith(prefix) for name in names):
+            starts, actions, values = (file.get_tensor(prefix + name) for name in PARTS[1:])
+            states = state(kind, torch.arange(max(0, starts.numel() - 1)))
+            matrices.append([states, starts, actions, values])
+    return matrices
+
+
+def _is_sound(states: Tensor, starts: Tensor, actions: Tensor, values: Tensor) -> bool:
+    return bool(
+        [tensor.dtype for tensor in (states, starts, actions, values)]
+        == [torch.int64, torch.int64, torch.int32, torch.float32]
+        and states.ndim == starts.ndim == actions.ndim == values.ndim == 1
+        and len(starts) == len(states) + 1
+        and starts[0] == 0
+        and starts[-1] == len(actions) == len(values)
+        and (starts.diff() >= 0).all()
+        and (states.diff() > 0).all()
+        and (actions >= 0).all()
+        and values.isfinite().all()
+    )

@@ -1,0 +1,164 @@
+"""What `generate` asks of a search, read from its config, processors and stopping criteria."""
+
+import math
+from typing import Any
+
+import torch
+import transformers as hf
+from torch import Tensor
+
+from ...models.runtime.top_k import log_softmax_, log_sums
+from ...utils.errors import refuse
+from .state import Beams
+
+# Each with the values that mean "off".
+_UNSUPPORTED: dict[str, tuple[Any, ...]] = {
+    "do_sample": (None, False),
+    "num_beam_groups": (None, 1),
+    "constraints": (None,),
+    "force_words_ids": (None,),
+    "penalty_alpha": (None, 0),
+    "dola_layers": (None,),
+    "prompt_lookup_num_tokens": (None,),
+    "assistant_early_exit": (None,),
+    "low_memory": (None, False),
+    "cache_implementation": (None, "dynamic"),
+    "output_attentions": (None, False),
+    "output_hidden_states": (None, False),
+}
+# These treat each row alone, so finished sentences can leave the batch.
+_ROW_BY_ROW = (
+    hf.ExponentialDecayLengthPenalty,
+    hf.ForcedBOSTokenLogitsProcessor,
+    hf.ForcedEOSTokenLogitsProcessor,
+    hf.InfNanRemoveLogitsProcessor,
+    hf.MinLengthLogitsProcessor,
+    hf.MinNewTokensLengthLogitsProcessor,
+    hf.NoBadWordsLogitsProcessor,
+    hf.NoRepeatNGramLogitsProcessor,
+    hf.SequenceBiasLogitsProcessor,
+    hf.SuppressTokensAtBeginLogitsProcessor,
+    hf.SuppressTokensLogitsProcessor,
+)
+_ON_ONE_TOKEN = (
+    hf.ForcedBOSTokenLogitsProcessor,
+    hf.ForcedEOSTokenLogitsProcessor,
+    hf.MinLengthLogitsProcessor,
+    hf.MinNewTokensLengthLogitsProcessor,
+)
+_SPARE_LOGITS = 24  # For tokens that rise when others are banned or charged.
+
+
+class GenerationSettings:
+    def __init__(
+        self, settings: Any, processors: list[Any], criteria: list[Any], device: torch.device
+    ) -> None:
+        for name, off in _UNSUPPORTED.items():
+            if getattr(settings, name, None) not in off:
+                refuse(name)
+        self.beams: int = settings.num_beams
+        self.max_length: int = settings.max_length
+        self.length_penalty: float = settings.length_penalty
+        # One beam that stops at its first finished hypothesis is greedy search.
+        self.early_stopping: bool | str = self.beams == 1 or settings.early_stopping
+        self.traces_beams = bool(settings.return_dict_in_generate)
+        self.records = self.traces_beams and bool(settings.output_scores or settings.output_logits)
+        eos = [] if settings.eos_token_id is None else settings.eos_token_id
+        self.eos_ids: list[int] = torch.as_tensor(eos).flatten().tolist()
+        self.end_tokens, self.device = self.eos_ids, device
+
+        self.renormalize = bool(processors) and type(processors[-1]) is hf.LogitNormalization
+        self.processors = list(processors[: len(processors) - self.renormalize])
+        built_in = (hf.MaxLengthCriteria, hf.EosTokenCriteria)
+        self.criteria = hf.StoppingCriteriaList(c for c in criteria if type(c) not in built_in)
+        for criterion in criteria:  # A user's own instance replaces the config's.
+            if type(criterion) is hf.MaxLengthCriteria:
+                self.max_length = min(self.max_length, criterion.max_length)
+            elif type(criterion) is hf.EosTokenCriteria:
+                self.end_tokens = criterion.eos_token_id.flatten().tolist()
+        # Enough that B go on even if every beam ends at this step.
+        self.candidates = max(2, 1 + len(self.end_tokens)) * self.beams
+        # Other code counts on row `s * beams + b` being beam `b` of sentence `s` to the end.
+        self.keeps_rows = (
+            self.records
+            or bool(self.criteria)
+            or any(type(processor) not in _ROW_BY_ROW for processor in self.processors)
+        )
+        self._always_banned = [self._banned_at_any_length(one) for one in self.processors]
+        self._columns: dict[tuple[int, ...], Tensor] = {}
+
+    def plan(self, length: int) -> tuple[list[int], list[Any]]:
+        """After `length` tokens: those that the first processors rule out, and the other processors.
+
+        Stock processors copy the whole score table to set a few columns; this spares the copies.
+        """
+        banned: list[int] = []
+        for place, processor in enumerate(self.processors):
+            if (tokens := self._always_banned[place] or self._banned_by(processor, length)) is None:
+                return banned, self.processors[place:]
+            banned += tokens
+        return banned, []
+
+    def _banned_at_any_length(self, processor: Any) -> list[int]:
+        kind = type(processor)
+        if kind is hf.NoBadWordsLogitsProcessor and set(map(len, processor.bad_word_ids)) == {1}:
+            return [token for (token,) in processor.bad_word_ids if token not in self.eos_ids]
+        return (
+            processor.suppress_tokens.tolist() if kind is hf.SuppressTokensLogitsProcessor else []
+        )
+
+    def _banned_by(self, processor: Any, length: int) -> list[int] | None:
+        """None if it does more than rule tokens out."""
+        kind = type(processor)
+        if kind is hf.MinLengthLogitsProcessor:
+            return self.eos_ids * (length < processor.min_length)
+        if kind is hf.MinNewTokensLengthLogitsProcessor:
+            minimum = processor.prompt_length_to_skip + processor.min_new_tokens
+            return self.eos_ids * (length < minimum)
+        if kind is hf.ForcedBOSTokenLogitsProcessor and length != 1:
+            return []
+        if kind is hf.ForcedEOSTokenLogitsProcessor and length != processor.max_length - 1:
+            return []
+        return None
+
+    @property
+    def deciding_logits(self) -> int:
+        """How many of a row's highest scores can decide the search."""
+        return self.candidates + _SPARE_LOGITS
+
+    @property
+    def only_bans_a_few(self) -> bool:
+        """Whether the processors leave the highest logits the highest, but for a few."""
+        banned = 0
+        for processor in self.processors:
+            if type(processor) is hf.NoBadWordsLogitsProcessor:
+                banned += len(processor.bad_word_ids)
+            elif type(processor) is hf.SuppressTokensLogitsProcessor:
+                banned += len(processor.suppress_tokens)
+            elif type(processor) not in _ON_ONE_TOKEN:
+                return False
+        return not self.keeps_rows and banned <= _SPARE_LOGITS // 2
+
+    def apply(
+        self, beams: Beams, logits: Tensor, banned: list[int], others: list[Any]
+    ) -> tuple[Tensor, Tensor | None]:
+        """Scores (S, B, V) after a `plan`, and what each row (S, B) is still too high by.
+
+        Work is done in place, and rows are normalised only for code that reads them.
+        """
+        scores, excess = logits, None
+        greedy = self.beams == 1  # Greedy search gives processors raw logits.
+        if others or self.records:
+            scores = (
+                logits if greedy else log_softmax_(logits, None if self.records else beams.totals)
+            )
+        elif not (greedy or beams.renormalized):
+            excess = log_sums(logits, beams.totals)
+        if banned:
+            if (key := tuple(banned)) not in self._columns:  # A copy to the device is waited for.
+                self._columns[key] = torch.tensor(banned, device=self.device)
+            scores.index_fill_(2, self._columns[key], -math.inf)
+        if others:
+            rows: Any = beams.tokens.flatten(0, 1), scores.flatten(0, 1)
+            scores = hf.LogitsProcessorList(others)(*rows).float().contiguous().view_as(logits)
+        return scores, excess

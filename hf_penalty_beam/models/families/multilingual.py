@@ -1,0 +1,70 @@
+"""NLLB, M2M100 and mBART: a language token in the source, and one that the decoder begins with."""
+
+import copy
+import logging
+import re
+from dataclasses import replace
+from typing import Any
+
+import transformers
+
+from ...utils.languages import ask_for
+from .family import Choices, Family, Languages, Task, choose_code
+
+logger = logging.getLogger(__name__)
+
+_DEFAULT_SOURCES = ("en", "en_XX", "eng_Latn")
+# NLLB's tokens for these name one member of a macrolanguage.
+_MEMBERS = {"pbt_Arab": "ps", "quy_Latn": "qu", "fuv_Latn": "ff"}
+
+
+class Multilingual(Family):
+    decoder_names_language = True
+
+    def languages(self) -> Languages:
+        source, target = self.tokenizer.src_lang, self.tokenizer.tgt_lang
+        # A tokenizer that was told nothing says English.
+        if source in _DEFAULT_SOURCES and target in (None, source):
+            return Languages(None, target)
+        return Languages(source, target)
+
+    def choices(self, model: Any, known: Languages) -> Choices:
+        tags = [_tag(code) for code in self.language_tokens()]
+        return Choices(tags, tags) if tags else super().choices(model, known)
+
+    def language_tokens(self) -> dict[str, int]:
+        if not isinstance(self.tokenizer, transformers.NllbTokenizer):
+            return dict(getattr(self.tokenizer, "lang_code_to_id", {}))
+        added = self.tokenizer.get_added_vocab().items()
+        return {
+            code: index for code, index in added if re.fullmatch("[a-z]{3}_[A-Z][a-z]{3}", code)
+        }
+
+    def task(self, model: Any, asked: Task, known: Languages | None) -> Task:
+        codes, config = self.language_tokens(), model.generation_config
+        if not codes:
+            return asked
+        forced = (config.forced_bos_token_id, config.decoder_start_token_id)
+        preset = next((code for code in codes if codes[code] in forced), None)
+        languages = asked.languages.or_else(Languages(None, preset))
+        tokenizer = copy.deepcopy(self.tokenizer)  # The user's own keeps its languages.
+        tokenizer.tgt_lang = self._code(languages.target, "target")
+        if languages.source:
+            tokenizer.src_lang = self._code(languages.source, "source")
+        else:
+            logger.warning("This model is told that its source is English. %s.", ask_for("source"))
+        starts_with_it = isinstance(tokenizer, transformers.MBartTokenizer)
+        argument = "decoder_start_token_id" if starts_with_it else "forced_bos_token_id"
+        generation = {argument: codes[tokenizer.tgt_lang]}
+        return replace(asked, tokenizer=tokenizer, languages=languages, generation=generation)
+
+    def _code(self, language: str | None, side: str) -> str:
+        codes = self.language_tokens()
+        if language and language in codes:
+            return language
+        return choose_code(language, {_tag(code): code for code in codes}, side)
+
+
+def _tag(code: str) -> str:
+    """mBART's regions, as in `de_DE` and `ar_AR`, mean nothing."""
+    return _MEMBERS.get(code) or re.sub("_[A-Z]{2}$", "", code)

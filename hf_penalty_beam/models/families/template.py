@@ -1,0 +1,59 @@
+"""A prompt's template: text with the fields `{source}`, `{target}` and `{text}`."""
+
+import re
+from collections.abc import Mapping
+
+from babel import Locale, UnknownLocaleError
+
+from ...utils.errors import PenaltyBeamError
+from ...utils.languages import Variety, ask_for, language_tag, parse_language, variety
+
+TEXT = "{text}"
+# Any other braces are text.
+FIELD = re.compile(r"\{(source|target)(_code)?\}")
+
+
+def split(template: str) -> tuple[str, str]:
+    """What stands before the source, and what after. Without `{text}`, all of it stands before."""
+    before, _, after = template.partition(TEXT)
+    if TEXT in after:
+        raise PenaltyBeamError("A `prompt` may have {text} only once.")
+    return before, after
+
+
+def fill(
+    template: str, source: str | None, target: str | None, names: Mapping[str, str] = {}
+) -> str:
+    """`names` replaces the English names of some languages, by their tags."""
+
+    def value(field: re.Match[str]) -> str:
+        found = known_language(source if field[1] == "source" else target, field[1])
+        if field[2]:
+            return found.language.code
+        return names.get(language_tag(found.code) or "") or english_name(found)
+
+    return FIELD.sub(value, template)
+
+
+def known_language(language: str | None, side: str) -> Variety:
+    if (found := variety(language)) is None:
+        cause = f"Unknown language {language!r}" if language else f"No {side} language is set"
+        raise PenaltyBeamError(f"{cause}. {ask_for(side)}, such as de.")
+    return found
+
+
+def english_name(found: Variety) -> str:
+    """`German`, `Brazilian Portuguese`, or `Serbian (Latin)` if the script is not the usual one."""
+    english, (code, script) = Locale("en"), found.language
+    name = english.languages.get(code, code)
+    if (usual := variety(code)) and usual.language != found.language:
+        return english.languages.get(f"{code}_{script}") or f"{name} ({english.scripts[script]})"
+    return english.languages.get(f"{code}_{found.region}", name)
+
+
+def locale_of(language: str | None) -> Locale | None:
+    """CLDR's data for it, if there is any."""
+    try:
+        return Locale.parse("_".join(parsed)) if (parsed := parse_language(language)) else None
+    except (UnknownLocaleError, ValueError):
+        return None

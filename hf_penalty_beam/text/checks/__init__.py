@@ -1,0 +1,1 @@
+"""What looks wrong in a translation, judged without a model."""

@@ -1,0 +1,60 @@
+"""What looks wrong in a translation, judged from its source alone."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import regex
+
+from ..utils.languages import UNSPACED
+
+# Words, with a character standing for a word where the script has no spaces.
+WORD = regex.compile(rf"[^\W{UNSPACED}]+|\S")
+LOOP_GRAMS = 4  # A line with this many repeats of its own has looped.
+
+
+def byte_length(text: str) -> int:
+    """UTF-8 bytes without white space: a length that does not depend on a tokenizer."""
+    return len("".join(text.split()).encode(errors="replace"))
+
+
+def log_ratio(target_bytes: float, source_bytes: float) -> float:
+    """Smoothed, so that one word more or less in a short line is no outlier."""
+    return math.log((target_bytes + 4) / (source_bytes + 4))
+
+
+def grams(words: Sequence[str], order: int) -> Iterator[tuple[str, ...]]:
+    return zip(*(words[start:] for start in range(order)), strict=False)
+
+
+def repeats(words: Sequence[str], order: int = 4) -> Counter[tuple[str, ...]]:
+    """A repeat is an n-gram that has come before. This counts those of each n-gram."""
+    found = list(grams(words, order))
+    distinct = set(found)
+    return Counter() if len(distinct) == len(found) else Counter(found) - Counter(distinct)
+
+
+class Original:
+    """A source text, against which translations are checked."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.length = byte_length(text)
+        # Two source words can become four characters.
+        self.allowed_repeats = 2 * repeats(WORD.findall(text.lower()), 2).total()
+
+    def extra_repeats(self, output: str) -> int:
+        """Repeated 4-grams that the source's own repeats do not account for."""
+        return max(0, repeats(WORD.findall(output.lower())).total() - self.allowed_repeats)
+
+
+def repeated_spans(output: str) -> list[tuple[int, int]]:
+    """The character ranges that repeat an earlier 4-gram, for marking on a page."""
+    words = list(WORD.finditer(output))
+    found = list(grams([word[0].lower() for word in words], 4))
+    first = {gram: place for place, gram in reversed(list(enumerate(found)))}
+    return [
+        (words[at].start(), words[at + 3].end())
+        for at, gram in enumerate(found)
+        if first[gram] < at
+    ]

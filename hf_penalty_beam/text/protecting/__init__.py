@@ -1,0 +1,1 @@
+"""Find what a model must not translate: code, variables, markup and layout."""

@@ -1,0 +1,195 @@
+"""Find tags, entities, emphasis, links and access keys in text that no document has parsed."""
+
+import html
+from collections import defaultdict
+from collections.abc import Iterator
+
+import regex
+
+from ..html_elements import BLOCKS, CODE, PREFORMATTED, VOID
+from ..marks import BLANK, WALL, WORD, Mark, mark_of, pair
+from .signs import INVISIBLE
+from .verbatim import TAG
+
+# A string is not parsed as a page is, so what a page would embed is a block, or is kept whole.
+_BLOCKS = BLOCKS | PREFORMATTED | {"button", "label", "select"}
+_CODE = CODE | PREFORMATTED | {"svg"}
+_NO_TRANSLATION = regex.compile(r"""\stranslate=\\?["']?no\b|\bnotranslate\b""")
+_XML_TAG = regex.compile(TAG)
+_TAG = regex.compile(
+    rf"(?|{TAG}"
+    r"|\[(?P<end>/?)(?P<name>[a-z]++)(?:=[^\[\]]*+)?\]"  # BBCode.
+    r"|\{(?P<end>/?)(?P<name>[a-z]++)(?:=[^{}]*+)?\}"  # Ren'Py.
+    r"|\{\{~?(?:[#^]|(?P<end>/)) *+(?P<name>[\w.-]++)[^{}]*+\}\}"  # Mustache.
+    r"|\{%-? *+(?P<end>end)?(?P<name>\w++)(?:(?!\{%|%\}).)*+%\}"  # Jinja.
+    r"|\{\\(?P<end>(?=[a-z]0\}))?(?P<name>[ibus])[01]\})"  # ASS.
+)
+# A wiki's link with its own label, Apple's agreement in number, and TeX's styles.
+_WRAPPER = regex.compile(
+    r"(?P<open>\[\[[^\[\]|]++\|)[^\[\]|]++(?P<close>\]\])"
+    r"|(?P<open>\^\[)[^\[\]]++(?P<close>\]\([^()]++\))"
+    r"|(?P<open>\\(?:text[a-z]{2}(?<!tt)|emph|underline)\{)[^{}]++(?P<close>\})"
+)
+_ELSE = regex.compile(r"\{[{%][-~]? *+(?:else|elif|elsif|empty|plural)\b[^{}]*+\}\}?")
+_DECLARATION = regex.compile(r"<!\[CDATA\[|\]\]>|<!(?i:doctype)[^<>]*+>")
+_OVERRIDE = regex.compile(r"\{\\[^{}]*+\}")
+_ESCAPED_TAG = regex.compile(r"&lt;/?[A-Za-z](?:[^&<>]|&(?![lg]t;))*+(?:&gt;|>)")
+_ENTITY = regex.compile(
+    r"&(?:[A-Za-z]\w{1,30}|#\d{1,7}|#[xX][0-9A-Fa-f]{1,6});"
+    r"""|\\(?:['"]|u(?P<hex>[0-9A-Fa-f]{4})|x(?P<hex>[0-9A-Fa-f]{2})|(?P<hard_space>h))"""
+)
+_QUOTES = {'"': '"', "'": "'", "“": "”", "‘": "’", "«": "»", "„": "“"}
+_DELIMITER = regex.compile(
+    r"\\.(*SKIP)(*FAIL)|\*++|_++|~~++|==++|!?\[|"
+    r"""\](?:\((?:[^()\s]|\([^()\s]*+\))*+(?: "[^"()]*+"| '[^'()]*+')?\)|\[[^\[\]]*+\])?|\x01++"""
+)
+_OPENS = regex.compile(rf"(?<![{WORD}*/])(?:\*++|_++|~++|==(?!=))[\w\0*~\[(\"'“‘«¿¡$]")
+_CLOSES = regex.compile(rf"(?<=[^\s\1])(?:\*++|_++|~++|==)(?![{WORD}])")
+_IN_WORD = regex.compile(rf"[{WORD}]")
+# Not `R&D`. An underscore is more often part of a name, so it needs a label around it.
+_AMPERSAND_KEY = regex.compile(r"(?<![&\w])&(?=[^\W_])|(?<=\p{L})&(?=\p{Ll})")
+_UNDERSCORE_KEY = regex.compile(
+    r"(?<!\w|\b(?i:the|an?) )_(?=\p{L}\p{Ll}*+(?!\w|[.(]\S\w)|OK\b)"
+    r"|(?<=(?<!\w)\p{Lu}\p{Ll}*)_(?=\p{Ll}++(?!\w|[.(]\S\w))"
+)
+_LABEL = regex.compile(r"_?\p{Lu}[^\s.,]*+(?: [^\s.,]++){0,6}(?:\.\.\.)?[\s\0\1]*+(?:\x01.*)?")
+_LONGEST_LABEL = 120
+_FINISHED_KEY = regex.compile(r"\([&_][A-Z0-9]\)|&&")
+
+
+def tags(text: str) -> Iterator[Mark]:
+    opened: dict[str, list[regex.Match[str]]] = defaultdict(list)
+    single, templated = list[regex.Match[str]](), False
+    for tag in _TAG.finditer(text):
+        name, is_xml = tag["name"].lower(), tag[0][0] == "<"
+        same = opened[tag[0][0] + name]
+        if is_xml and name == "br":
+            continue  # It is a line break.
+        if not (tag["end"] or (tag["end"] == "" and tag[0][1] == "\\")):
+            (single if tag[0].endswith("/>") else same).append(tag)
+        elif not same:
+            single.append(tag)
+        else:
+            templated = templated or tag[0][0] == "{"
+            yield from _element(same.pop(), tag, name if is_xml else "")
+    for tag in single + [tag for same in opened.values() for tag in same]:
+        if tag[0][0] == "<":
+            yield _single(tag)
+    yield from (mark_of(match, "break") for match in _DECLARATION.finditer(text))
+    yield from (mark_of(m, "break") for m in _ELSE.finditer(text) if templated)
+
+
+def _element(opening: regex.Match[str], closing: regex.Match[str], name: str) -> list[Mark]:
+    if name in _CODE or _NO_TRANSLATION.search(opening[0]):
+        parts = name in _BLOCKS and not _is_word(opening)
+        return [Mark(opening.start(), closing.end(), "break" if parts else "placeholder")]
+    if (not name or name in _BLOCKS) and _is_word(opening) and _is_word(closing):
+        return [mark_of(tag, ordered=True) for tag in (opening, closing)]
+    if name in _BLOCKS:
+        return [mark_of(tag, "break") for tag in (opening, closing)]
+    return pair(opening.span(), closing.span())
+
+
+def _is_word(tag: regex.Match[str]) -> bool:
+    """Whether it is spoken of, as in `the <div> element`."""
+    before = tag.string[max(0, tag.start() - 1) : tag.start()]
+    after = tag.string[tag.end() : tag.end() + 1]
+    return before in (" ", '"', "'", "(") and not after.isalnum() and after != "<"
+
+
+def _single(tag: regex.Match[str]) -> Mark:
+    if tag["name"].lower() in _BLOCKS and not _is_word(tag):
+        return mark_of(tag, "break")
+    is_void = tag["name"].lower() in VOID
+    hugs = tag["end"] or is_void or _IN_WORD.match(tag.string, tag.end())
+    is_half = not (is_void or tag[0].endswith("/>"))  # Of a pair in another message.
+    return mark_of(tag, "decoration" if hugs else "placeholder", ordered=is_half)
+
+
+def wrappers(text: str) -> Iterator[Mark]:
+    for match in _WRAPPER.finditer(text):
+        yield from pair(match.span("open"), match.span("close"))
+
+
+def quoted_tags(text: str) -> Iterator[Mark]:
+    """In a document that has parsed its own tags, one that is left is spoken of."""
+    return (mark_of(tag, ordered=True) for tag in _XML_TAG.finditer(text))
+
+
+def escaped_tags(text: str) -> Iterator[Mark]:
+    return (mark_of(tag, ordered=True) for tag in _ESCAPED_TAG.finditer(text))
+
+
+def overrides(text: str) -> Iterator[Mark]:
+    """Subtitles' `{\\an8}` and the like, which hold from where they stand."""
+    return (mark_of(m, "decoration", ordered=True) for m in _OVERRIDE.finditer(text))
+
+
+def entities(text: str) -> Iterator[Mark]:
+    """One in a word is read as its character, and quotation marks go around their words."""
+    quote: tuple[regex.Match[str], str] | None = None
+    for match in _ENTITY.finditer(text):
+        (start, end), reading = match.span(), _character(match)
+        left, right = text[max(0, start - 1) : start].isalpha(), text[end : end + 1].isalpha()
+        in_word = reading in ("'", "’") and left
+        if quote and reading == quote[1] and not (in_word and right):
+            yield from pair(quote[0].span(), match.span())
+            quote = None
+        elif in_word or (reading.isalpha() and len(reading) == 1):
+            yield Mark(start, end, "letter", reading=reading)
+        elif reading in _QUOTES and not quote:
+            quote = match, _QUOTES[reading]
+        elif INVISIBLE.fullmatch(reading):
+            yield Mark(start, end, "letter")
+        elif reading.isspace():
+            yield Mark(start, end, "space")
+        else:
+            yield Mark(start, end, "decoration")
+    if quote:
+        yield mark_of(quote[0], "decoration")
+
+
+def _character(entity: regex.Match[str]) -> str:
+    if entity["hex"]:
+        return chr(int(entity["hex"], 16))
+    return " " if entity["hard_space"] else html.unescape(entity[0]).removeprefix("\\")
+
+
+def emphasis_and_links(text: str) -> Iterator[Mark]:
+    opened: dict[str, list[tuple[int, int]]] = defaultdict(list)
+    for match in _DELIMITER.finditer(text):
+        (start, end), sign = match.span(), match[0][0]
+        if sign == WALL:
+            opened.clear()
+        elif sign in "![":
+            opened["["].append((start, end))
+        elif sign == "]":
+            opening = opened["["].pop() if opened["["] else None
+            # Not `a[i](x)`.
+            if opening and end > start + 1 and not _follows_code(text, opening[0]):
+                yield from pair(opening, (start, end))
+        elif opened[sign] and _CLOSES.match(text, start):
+            while opened[sign] and start < end:
+                left, right = opened[sign].pop()
+                size = min(right - left, end - start)
+                yield from pair((right - size, right), (start, start + size))
+                opened[sign] += [(left, right - size)] * (left < right - size)
+                start += size
+        elif end - start <= 3 and _OPENS.match(text, start):
+            opened[sign].append((start, end))
+
+
+def _follows_code(text: str, at: int) -> bool:
+    return at > 0 and text[at] == "[" and bool(_IN_WORD.match(text, at - 1)) and text[at - 1] != "_"
+
+
+def access_keys(text: str) -> Iterator[Mark]:
+    """The `&` of `&Open` and the `_` of `_Open`. A label has one."""
+    yield from (mark_of(match, "decoration") for match in _FINISHED_KEY.finditer(text))
+    if len(text) > _LONGEST_LABEL or _FINISHED_KEY.search(text.replace("&&", BLANK)):
+        return
+    keys = list(_AMPERSAND_KEY.finditer(text))
+    if not keys and text.count("_") == 1 and _LABEL.fullmatch(text):
+        keys = list(_UNDERSCORE_KEY.finditer(text))
+    if len(keys) == 1:
+        yield mark_of(keys[0], "key")

@@ -1,0 +1,121 @@
+"""Find what is copied and never translated: code, variables, addresses, paths and identifiers.
+
+Every pattern takes linear time: it starts only where a run starts, or stops at its own opening sign.
+"""
+
+from collections.abc import Iterator
+
+import regex
+
+from ..marks import WORD, Mark, mark_of
+from ..words import Lexicon
+
+_PRINTF = r"[-+#0']*+(?:\d++|\*)?(?:\.(?:\d++|\*))?(?:hh|ll|[hlLzjt])?[diouxXeEfFgGcCrsSaAp@]"
+# These take their values in order, so a translation may not swap them.
+_POSITIONAL = regex.compile(rf"%%(*SKIP)(*FAIL)|%{_PRINTF}|\{{(?:[:!][^{{}}]*+)?\}}")
+_URL_ESCAPE = regex.compile(r"%[2-9A-F][0-9A-F]|%[c-e][0-9a-f](?=%[89ab])")
+TAG = r"""<(?P<end>/?)(?P<name>[A-Za-z][\w:.-]*+|\d++)(?:[\s=](?:[^<>"']|"[^"<]*+"|'[^'<]*+')*+)?/?>"""
+_IN_ENVIRONMENT = r"(?:(?!\\(?:begin|end)\{).)*+"
+_CODE = [
+    r"(?<!`)(?P<fence>``++)(?:[^`]|`(?!`))++(?P=fence)",
+    r"`[^`'\s]++'(?![^\s.,;:!?)])|`[^`]++`",  # The first is `GNU style'.
+    r"<!--(?:(?!<!--|-->).)*+-->|<(?P<sign>[%?])(?:[^<>]|(?<![%?])>)*+(?<=(?P=sign))>",
+    r"<(?:[a-z]++://|[\w.+-]++@)[^\s<>]++>",
+    # TeX's mathematics. `$5 or 6$` is none.
+    rf"\\begin\{{{_IN_ENVIRONMENT}(?:\\begin\{{{_IN_ENVIRONMENT}\\end\{{{_IN_ENVIRONMENT})*+\\end\{{[\w*]++\}}",
+    r"\\\((?:(?!\\[()]).)*+\\\)|\\\[(?:(?!\\[\[\]]).)*+\\\]|\$\$[^$]++\$\$",
+    r"(?<![\w$\\])\$(?![\s({]|\d[^$\\^_=\s]*+\s[^$\\^_=]*+\$)[^$\n]{1,200}+(?<=\S)\$(?![\w$({])",
+]
+_VARIABLES = [
+    r"\{%(?:(?!\{%|%\}).)*+%\}|\{\{\{[^{}]*+\}\}\}|\$?\{\{(?:[^{}]|\{[^{}]*+\})*+\}\}",
+    # Whatever braces hold, but for a row of plain words. ICU quotes a brace that is text.
+    r"'\{'[^{}\s]*?'\}'|'[{}]'|[$%#@]?\{(?!(?:\p{L}++ ){2}\p{L})(?:[^{}\n]|\{[^{}\n]*+\})*+\}",
+    rf"%%|%#@\w++@|%[A-Za-z_][{WORD}.-]++%(?![%{WORD}])",
+    rf"%(?:\([^()]++\)|\[\d++\]|\d++\$){_PRINTF}",
+    # A percent sign straight after a digit is a unit, as in "5%off".
+    rf"(?:(?<!\d)|(?=%[sd]\b))%(?:{_PRINTF}|L?\d\d?(?!\d)|[A-Za-z])[a-z_]*+",
+    rf"\$t?\([^()]++\)|\\\([\w.]++\)|\$[{WORD}]++\$|\$[A-Za-z_][{WORD}]*+(?:/[{WORD}.-]++(?<!\.))*+",
+    r"!?\[\[[^\[\]\n]++\]\]|\[\^[\w-]++\]|<[^\s<>\0\1]{1,40}+(?<!(?i:<br/?))>",
+    rf"(?<![^\s(\[\"'“‘\0]):[A-Za-z][{WORD}]++:?",
+    rf"@(?:\.[a-z]++)?:(?:\{{[^{{}}]*+\}}|\([^()]*+\)|[{WORD}]++(?:[.-][{WORD}]++)*+)",  # Vue's links.
+    # A command, as TeX and games have. `\n` and its like are line breaks.
+    r"\\(?![nrt][\[{]|N\{)[A-Za-z]++(?:\[[^\[\]\s]*+\]|\{[^{}]*+\})++|(?<= )\\(?!n)[a-z]{3,}+",
+]
+_URL_REST = (
+    r"(?:[^\s<>\"`()\[\]\\\0\1\p{Han}，。、；：！？）“”]|\([^\s()]*+\)|\[[^\s\[\]]*+\])+"
+    r"(?<![.,;:!?'’*_~])"
+)
+_HOST = rf"(?<![{WORD}.-])(?:[{WORD}-]++\.)+"
+_ADDRESSES = [
+    rf"(?<![{WORD}+])(?:[A-Za-z][A-Za-z0-9+]*+://|www\.|mailto:){_URL_REST}",
+    rf"(?<![{WORD}.+-])[{WORD}.+-]++@[{WORD}-]++(?:\.[{WORD}-]++)++",
+    rf"{_HOST}[a-z]{{2,}}+(?::\d++(?:/{_URL_REST})?|/{_URL_REST})",
+    rf"(?<![{WORD}.])(?:localhost(?=[:/]\w)|\d{{1,3}}(?:\.\d{{1,3}}){{3}}(?!\d))(?:[:/]{_URL_REST})?",
+    rf"{_HOST}(?:com|org|net|edu|gov|io|dev|info)(?![{WORD}]|\.[{WORD}])",
+]
+_NAME = rf"\.?(?:\*\.)?[{WORD}]++(?:[.+@-]++[{WORD}]++)*+"
+_FOLDER = rf"{_NAME}(?: [A-Z(][{WORD})]*+){{0,3}}\\++"
+_PATHS = [
+    rf"(?<![{WORD}/.)}}\]%*-])(?:~|\.\.?)?(?:/(?:{_NAME}|\.\.))++/?",
+    # Not `and/or`: a relative path shows itself by a file's extension, or a dot or a slash at an end.
+    rf"(?<![{WORD}/.+@*-])(?:(?:{_NAME}/)++{_NAME}(?<=\.[A-Za-z][A-Za-z0-9]*)"
+    rf"|(?=\.\w)(?:{_NAME}/)++(?:{_NAME})?|(?:{_NAME}/)++(?![^\s,.)]))",
+    rf"(?:(?<![{WORD}])[A-Za-z]:\\++|(?<!\S)\.{{0,2}}\\\\?(?![nrtN])(?={_FOLDER})|%\w++%\\)"
+    rf"(?:{_FOLDER})*+(?:{_NAME}(?:(?<=\\[A-Z][a-z]+) [A-Z][a-z]++)?)?",
+    rf"(?<![^\s(\[\"'“‘\0])(?:--[A-Za-z]|-(?!I[ '’])(?=[A-Za-z]\b|[a-z]))[{WORD}-]*+(?:={_NAME})?",
+    rf"(?<![^\s(\"'“‘])\.[a-z][{WORD}]++(?:\.[{WORD}]++)*+(?:\(\))?",
+]
+_IDENTIFIERS = [
+    # A version.
+    r"(?<!\.)(?:v\d++|\d{1,3}\.\d{1,2})(?:\.\d{1,3}(?!\d))++(?:[-+]?(?:[a-z]++\.?\d++|alpha|beta))?\w*+",
+    r"(?<!-)\w++(?:-\w++)++(?:\.[a-z]\w++)++",
+    r"[A-Za-z_]\w++(?:\.\w\w++)++(?:\(\))?",
+    r"(?=_*+[A-Za-z])(?=\w*?_)\w++(?:\(\))?",
+    r"\w++\(\)",
+    # CamelCase, but not PhD or McDonald.
+    r"(?!(?:Mc|Mac|De|Di|Le|La|Van)[A-Z][a-z]++\b)(?=\w{5})(?=\w*?[a-z][A-Z])\w++",
+    r"[A-Za-z]{3,}+\d{3}\w*+",
+    r"(?i:(?:yy|yyyy|mm|dd|hh|ss)[-/.:])++(?i:yyyy|yy|mm|dd|ss)\b",
+]
+# Most of a text is plain words, and passing over those first halves the time.
+_PLAIN = r"(?:(?<![A-Za-z])(?:[A-Za-z][a-z]*+,? )++|[^\0-\u2e7f]++)(*SKIP)(*FAIL)"
+
+CODE = regex.compile("|".join(_CODE), regex.DOTALL)
+_COPIED = regex.compile("|".join([_PLAIN, *_PATHS[2:3], *_VARIABLES, *_ADDRESSES, *_PATHS]))
+# What `_COPIED` finds has one of these. Most sentences have none.
+_HINT = regex.compile(r"[%{}$\[<\\/@]|[.:]\w|(?<!\w)-")
+IDENTIFIER = regex.compile(
+    rf"{_PLAIN}|(?<!\w)(?:{'|'.join(_IDENTIFIERS)})".replace(r"\w", f"[{WORD}]")
+)
+VARIABLE = regex.compile("|".join(_VARIABLES))
+# Code in a finished text, where nothing has been taken out.
+VERBATIM = regex.compile("|".join([*_CODE, TAG, r"&#?\w++;", *_VARIABLES, *_ADDRESSES]))
+_DUNDER = regex.compile(  # `__Name__` is bold.
+    rf"(?<![{WORD}.])(?:[{WORD}]++(?<!__)\.)*+__(?!\p{{Lu}}\p{{Ll}})[{WORD}]++(?<=[^_]__)(?:\.[{WORD}]++)*+(?:\(\))?"
+)
+LONG_WORD = regex.compile(rf"(?<![{WORD}])[{WORD}]{{64,}}+")  # Such as a hash.
+
+
+def find(pattern: regex.Pattern[str], text: str) -> Iterator[Mark]:
+    return (mark_of(match) for match in pattern.finditer(text) if match[0])
+
+
+def copied(text: str) -> Iterator[Mark]:
+    return find(_COPIED, text if _HINT.search(text) else "")
+
+
+def positional(text: str) -> list[str]:
+    """Its variables that take their values in order."""
+    is_address = "/" in text or "#" in text
+    return _POSITIONAL.findall(_URL_ESCAPE.sub("", text) if is_address else text)
+
+
+def is_positional(written: str) -> bool:
+    return bool(positional(written))
+
+
+def dunders(text: str, lexicon: Lexicon) -> Iterator[Mark]:
+    """`__name__` is a variable. A function word is none, so `__not__` is bold, Python's `all` aside."""
+    for match in _DUNDER.finditer(text):
+        if match[0] == "__all__" or match[0][2:-2].lower() not in lexicon.openers:
+            yield mark_of(match)

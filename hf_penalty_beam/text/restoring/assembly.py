@@ -1,0 +1,147 @@
+"""Write placeholders, tags, line breaks and access keys into a translation of the bare text."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import regex
+
+from ...utils.languages import UNSPACED
+from ..marks import Placed
+from ..masking import NAME
+from ..message import Message, concatenate
+from .projection import split_words
+
+_WIDE_MARKS = tuple("，。、；：！？（）")  # These hold their own space.
+_PUNCTUATION = regex.compile(r"[\p{P}\p{S}]")
+# A line should end at a space or between Chinese words, so that the next starts with a word.
+_GAPS = [
+    regex.compile(rf"(?<=\S) (?=[\p{{L}}(\"“„])|(?<=[{UNSPACED}，。、；：])(?=[{UNSPACED}])"),
+    regex.compile(rf"(?<=\S) (?=\S)|(?<=[{UNSPACED}，。、；：])(?=\w)|(?<=\w)(?=[{UNSPACED}])"),
+]
+_NO_ALPHABET = regex.compile(rf"[{UNSPACED}\p{{Hangul}}]")
+_UNSPACED_PAIR = regex.compile(f"[{UNSPACED}]{{2}}")
+# Only what follows it ends such a code: `$name`, `@name`, an address.
+_OPEN_ENDED = regex.compile(r"(?:[$@#:\\](?!\d)|[a-z]++://).*\w")
+_LABEL_END = regex.compile(r"(?r)[\s.…:：。?？!！]*+")
+_SPACE = Message(" ")
+
+
+class Written(NamedTuple):
+    placed: Placed
+    content: Message
+
+
+class Assembly:
+    """`text` has one cell for each character, so that no edit moves another."""
+
+    def __init__(self, text: str, escapes: dict[str, str]) -> None:
+        self.text, self.cells = text, [*map(escapes.get, text, text), ""]
+        self.inserted: dict[int, list[Written]] = defaultdict(list)  # Before each cell.
+
+    def add_tags(self, tags: Sequence[tuple[int, Written]]) -> None:
+        for at, (placed, content) in tags:
+            opens = placed.mark.role == "open"
+            before, after = self.text[at - 1 : at], self.text[at : at + 1]
+            inside, outside = (after, before) if opens else (before, after)
+            # Markdown takes these for no emphasis if a letter touches them from outside.
+            is_weak = content.text[0] == "_" or _PUNCTUATION.match(inside)
+            if is_weak and outside.isalnum() and not content.text.strip("*_~"):
+                content = concatenate([_SPACE, content] if opens else [content, _SPACE])
+            self.inserted[at].append(Written(placed, content))
+
+    def add_placeholders(self, by_name: dict[str, Written]) -> None:
+        text, cells = self.text, self.cells
+        for name in NAME.finditer(text) if by_name else ():
+            (start, end), one = name.span(), by_name[name[0]]
+            self.inserted[start].append(one)
+            cells[start:end] = [""] * (end - start)
+            # In Chinese, a model sets a name apart as it would an English word.
+            word = one.content.text
+            if text[start - 1 : start] == " ":
+                cells[start - 1] *= not (
+                    one.placed.joined_left
+                    or text.endswith(_WIDE_MARKS, 0, start - 1)
+                    or _UNSPACED_PAIR.match(text[start - 2 : start - 1] + word[:1])
+                )
+            if text[end : end + 1] == " ":
+                cells[end] *= not (
+                    one.placed.joined_right
+                    or text.startswith(_WIDE_MARKS, end + 1)
+                    or _UNSPACED_PAIR.match(word[-1:] + text[end + 1 : end + 2])
+                )
+
+    def part_from_words(self, source: str) -> None:
+        """Keep the translation's own characters from joining a code, or from quoting it."""
+        text, cells = self.text, self.cells
+        for at, written in self.inserted.items():
+            first, (placed, last) = written[0].content.text, written[-1]
+            # In ICU's and Java's messages, `d'{name}` would show the braces and no name.
+            if text[at - 1 : at] == "'" and first.startswith(("{", "<", "#")):
+                is_elision = text[at - 2 : at - 1].isalpha()
+                if is_elision or "'" + first not in source:
+                    cells[at - 1] = "’" if is_elision else "‘"
+                    if not is_elision and (closing := text.find("'", at)) > 0:
+                        cells[closing] = "’"
+            name = NAME.match(text, at) if placed.mark.role == "placeholder" else None
+            if name and not placed.joined_right and _OPEN_ENDED.fullmatch(last.text):
+                following = "".join(cells[name.end() : name.end() + 2])[:1]
+                # Vue's `@:key` even takes in a comma.
+                is_link = (
+                    last.text[:2] in ("@:", "@.") and not source[placed.mark.end :][:1].strip()
+                )
+                if following.isalnum() or (is_link and following.strip()):
+                    cells[at] = " "
+
+    def add_spaces(self, spaces: Sequence[Written], source: str) -> None:
+        """Each line break or no-break space goes beside its number, or as far along as it was."""
+        text, places = self.text, list[int]()
+        ends = {end for _, end in split_words(text)} if spaces else set()
+        for pattern in _GAPS:
+            if len(places) < len(spaces):
+                places = [gap.start() for gap in pattern.finditer(text) if gap.start() in ends]
+        for left, one in zip(range(len(spaces) - 1, -1, -1), spaces, strict=True):
+            if places:
+                wanted = _counterpart(one, source, text)
+                at = min(places[: max(1, len(places) - left)], key=lambda at: abs(at - wanted))
+                places = places[places.index(at) + 1 :]
+                self.cells[at] *= text[at] != " "
+                closing = sum(other.placed.mark.role == "close" for other in self.inserted[at])
+                self.inserted[at].insert(closing, one)
+            elif not one.content.text.isspace():
+                self.inserted[len(text)].append(one)
+
+    def add_access_key(self, sign: str, key: str) -> None:
+        """On the same letter if the text has it, or else on its first. Chinese gets `(&O)`."""
+        text, letter = NAME.sub(lambda name: "0" * len(name[0]), self.text), regex.escape(key)
+        patterns = [rf"(?i)\b{letter}", f"(?i){letter}", "[A-Za-z]", r"\p{L}"]
+        for pattern in patterns if not _NO_ALPHABET.search(text) else ():
+            if (found := regex.search(pattern, text)) and self.cells[found.start()]:
+                self.cells[found.start()] = sign + found[0]
+                return
+        at = _LABEL_END.match(text).start()
+        self.cells[at] = f"({sign}{key.upper()}){self.cells[at]}"
+
+    def message(self) -> Message:
+        """With its codes in the order of the source's."""
+        parts, owners, done = [], [], 0
+        for at in sorted(self.inserted):
+            parts.append(Message("".join(self.cells[done:at])))
+            for placed, content in self.inserted[at]:
+                parts.append(content)
+                owners += [placed.mark.start] * len(content.codes)
+            done = at
+        whole = concatenate([*parts, Message("".join(self.cells[done:]))])
+        order = sorted(range(len(owners)), key=owners.__getitem__)
+        return Message(whole.text, tuple(whole.codes[place] for place in order))
+
+
+def _counterpart(space: Written, source: str, text: str) -> float:
+    """The place in `text` that answers to a space in `source`."""
+    at = space.placed.start
+    if space.content.text.startswith("&"):
+        before, after = source[:at].rpartition(" ")[2], source[at + 1 :].partition(" ")[0]
+        for word, offset in ((before, len(before)), (after.rstrip(".,"), -1)):
+            if len(word) > 0 and not word.islower() and (found := text.find(word)) >= 0:
+                return found + offset
+    return at / len(source) * len(text)

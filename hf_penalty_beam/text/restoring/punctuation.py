@@ -1,0 +1,63 @@
+"""Mend a translation's punctuation: Chinese marks that a tokenizer made ASCII, and how it ends."""
+
+from typing import Any
+
+import regex
+
+from ...utils.languages import is_chinese, is_unspaced
+from ..protecting.verbatim import VERBATIM
+
+WIDE = dict(zip(",;:!?()", "，；：！？（）", strict=True))
+_HAN = regex.compile(r"\p{Han}")
+_CHINESE = r"[\p{Han}”“）（》《」「]"
+_BRACKETS = regex.compile(r"(?:(?<! ) ++)?\(([^()]*+)\) *+")
+_MARK = regex.compile(
+    rf"(?<={_CHINESE}) *+(?:[,;!?]++|:(?![:/])) *+"  # After Chinese,
+    rf"|(?<![:<>=])(?:(?<! ) ++)?[,;:!?] *+(?={_CHINESE})"  # before it,
+    r"|(?<=\w)[!?]++$"  # or ending a Chinese sentence.
+)
+_CLOSING = regex.compile(r"(?r)(?: ?(?:…++|\.{3}|::)|[:：])")
+_ANY_CLOSING = regex.compile(r"(?r)[\s.。:：,，;；…]*+")
+_FULL_STOP = regex.compile(r"(?r)(?<![.。])[.。।]")
+_OPEN_END = regex.compile(r"(?r)[^\W\p{Thai}\p{Lao}]")  # Those two have no full stop.
+
+
+def close_like(source: str, text: str, language: str | None) -> str:
+    """`text` with the ellipsis or colon that ends `source`, and with no full stop if that has none."""
+    if not (words := text[: _ANY_CLOSING.match(text).start()]):
+        return text
+    if not (found := _CLOSING.match(source)):
+        stop = _OPEN_END.match(source) and _FULL_STOP.match(text)
+        return text[: stop.start()] if stop else text
+    closing = found[0]
+    if closing in ":：":
+        if text.endswith((":", "：")) and not text.endswith(("::", "：：")):
+            return text
+        closing = "：" if is_unspaced(language) else ":"
+    return words + (closing if is_unspaced(language) else closing.replace("……", "…"))
+
+
+def flattens_punctuation(tokenizer: Any, target_lang: str | None) -> bool:
+    if not is_chinese(target_lang):
+        return False
+    return "," in tokenizer.decode(tokenizer(text_target="，").input_ids, skip_special_tokens=True)
+
+
+def restore_punctuation(text: str) -> str:
+    """Only marks that touch Chinese change, so `f(a, b)`, `1,000` and `12:30` stay as they are."""
+    if not _HAN.search(text):
+        return text
+    # A lone surrogate cannot be in decoded text, so it can hold the place of each piece of code.
+    code = iter([match[0] for match in VERBATIM.finditer(text)])
+    text = VERBATIM.sub("\ud800", text)
+
+    def brackets(match: regex.Match[str]) -> str:
+        before = match.string[max(0, match.start() - 1) : match.start()]
+        is_call = before.isascii() and before.isalnum() and match[0].startswith("(")
+        in_chinese = _HAN.search(match[1]) or (_HAN.match(before) and match[1])
+        is_code = is_call and (not _HAN.search(match[1]) or regex.search("['\"=]", match[1]))
+        return f"（{match[1]}）" if in_chinese and not is_code else match[0]
+
+    text = _BRACKETS.sub(brackets, text)
+    text = _MARK.sub(lambda match: "".join(WIDE[mark] for mark in match[0].strip()), text)
+    return regex.sub("\ud800", lambda _: next(code), text)

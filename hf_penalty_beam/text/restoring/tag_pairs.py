@@ -1,0 +1,155 @@
+"""Put each pair of tags around the words that translate its content."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+
+import numpy as np
+
+from ..marks import Mark, Placed
+from ..masking import NAME
+from .projection import WORDY, Words
+
+_INSIDE = 0.45  # The share of a word that must come from inside a pair.
+# What a placeholder on its own side of a tag is worth, and a copy of the content, in words.
+_ANCHOR, _COPY = 20.0, 1000.0
+
+
+@dataclass
+class _Element:
+    """A pair. It lacks a tag if that is in another segment, and then reaches this one's edge."""
+
+    opening: Mark | None
+    closing: Mark | None
+    start: int
+    end: int
+    children: list["_Element"] = field(default_factory=list)
+    needed: int = 1  # The fewest words that leave no pair in it empty.
+
+
+def _tree(marks: Sequence[Placed], size: int) -> _Element:
+    opened = [_Element(None, None, 0, size)]
+
+    def close(element: _Element) -> None:
+        element.needed = max(1, sum(child.needed for child in element.children))
+        opened[-1].children.append(element)
+
+    for mark, at, *_ in marks:
+        if mark.role == "open":
+            opened.append(_Element(mark, None, at, size))
+        elif mark.role == "close" and len(opened) > 1:
+            opened[-1].closing, opened[-1].end = mark, at
+            close(opened.pop())
+        elif mark.role == "close":
+            earlier, opened[0].children = opened[0].children, []
+            close(_Element(None, mark, 0, at, earlier))
+    while len(opened) > 1:
+        close(opened.pop())
+    return opened[0]
+
+
+def innermost(marks: Sequence[Placed]) -> list[tuple[int, int]]:
+    """The contents of the pairs that have no pair in them."""
+    tags = [one for one in marks if one.mark.role in ("open", "close")]
+    return [(a.end, b.start) for a, b in pairwise(tags) if a.mark.partner == b.mark.start]
+
+
+def place_pairs(words: Words, marks: Sequence[Placed]) -> tuple[list[tuple[int, Mark]], bool]:
+    """Each tag with its place in the translation, in order, and whether one is a mere guess."""
+    root = _tree(marks, len(words.source))
+    if not root.children:
+        return [], False
+    tags, guessed = list[tuple[int, Mark]](), False
+    if words.wordy.sum() < sum(child.needed for child in root.children):
+        words, guessed = replace(words, by_character=True), True
+    spans = words.spans
+    # An element with its range of words, or a tag to be written once its contents are.
+    pending: list[tuple[_Element, int, int] | tuple[int, Mark]] = [(root, 0, len(spans))]
+    while pending:
+        item = pending.pop()
+        if len(item) == 2:
+            tags.append(item)
+            continue
+        element, first, last = item
+        start = spans[first][0] if first < len(spans) else len(words.text)
+        end = spans[last - 1][1] if first < last else start
+        start = max(start, tags[-1][0]) if tags else start
+        if element.opening:
+            tags.append((start, element.opening))
+        if element.closing:
+            pending.append((max(start, end), element.closing))
+        ranges, unsure = _share_out(words, element, first, last)
+        guessed |= unsure
+        pending += sorted(ranges, key=lambda one: (one[1:], one[0].start), reverse=True)
+    ceiling = len(words.text)
+    for place in reversed(range(len(tags))):  # An empty pair may not lie past its parent's end.
+        ceiling = min(ceiling, tags[place][0])
+        tags[place] = ceiling, tags[place][1]
+    return tags, guessed
+
+
+def _share_out(
+    words: Words, parent: _Element, first: int, last: int
+) -> tuple[list[tuple[_Element, int, int]], bool]:
+    """A range of the parent's words for each child. The surest chooses first."""
+    children = parent.children
+    if not children or [(one.start, one.end) for one in children] == [(parent.start, parent.end)]:
+        return [(child, first, last) for child in children], False
+    wordy = words.wordy[first:last]
+    scores = [_scores(words, child, first, last) for child in children] if first < last else []
+    free, spare = np.ones(last - first, bool), wordy.sum() - sum(one.needed for one in children)
+    counts, ranges, guessed = np.concatenate([[0], np.cumsum(wordy)]), [], False
+    sizes = counts[None, :] - counts[:, None]
+
+    def priority(place: int) -> tuple[bool, float]:
+        return bool(children[place].opening and children[place].closing), -scores[place].max()
+
+    for place in sorted(range(len(scores)), key=priority):
+        child, taken = children[place], np.concatenate([[0], np.cumsum(~free)])
+        allowed = (
+            (taken[:, None] == taken) & (sizes >= child.needed) & (sizes <= child.needed + spare)
+        )
+        score = np.where(allowed, scores[place], -np.inf)
+        left, right = map(int, np.unravel_index(score.argmax(), score.shape))
+        if score[left, right] == -np.inf:
+            break
+        anchors = _anchors(words, child)
+        guessed |= anchors[first + left : first + right].sum() < (anchors > 0).sum()
+        guessed |= words.alignment is None and score[left, right] < _COPY
+        free[left:right], spare = False, spare - (sizes[left, right] - child.needed)
+        ranges.append((child, first + left, first + right))
+    if len(ranges) == len(children):
+        return ranges, bool(guessed)
+    cuts = [first + -(-(last - first) * n // len(children)) for n in range(len(children) + 1)]
+    return list(zip(children, cuts, cuts[1:], strict=False)), True
+
+
+def _anchors(words: Words, element: _Element) -> np.ndarray:
+    """For each word: 1 if it is a placeholder from inside the element, -1 if from outside, else 0."""
+    sides = {
+        name[0]: 1 if element.start <= name.start() < element.end else -1
+        for name in NAME.finditer(words.source)
+    }
+    return np.array([sides.get(words.text[start:end], 0) for start, end in words.spans], int)
+
+
+def _scores(words: Words, element: _Element, first: int, last: int) -> np.ndarray:
+    """(first word, word after the last): how well each range of words would suit an element."""
+    spans, content = words.spans[first:last], words.source[element.start : element.end].strip()
+    gains = words.shares(element.start, element.end)[first:last] - _INSIDE
+    sums = np.concatenate([[0], np.cumsum(gains + _ANCHOR * _anchors(words, element)[first:last])])
+    scores = sums[None, :] - sums[:, None]
+    # A pair begins or ends with punctuation only if it did in the source.
+    bare = ~words.wordy[first:last]
+    scores[:-1][bare] += 0.5 if not WORDY.match(content[:1]) else -10
+    scores[:, 1:][:, bare] += 0.5 if not WORDY.match(content[-1:]) else -10
+    starts = {start: place for place, (start, _) in enumerate(spans)}
+    ends = {end: place + 1 for place, (_, end) in enumerate(spans)}
+    for start, place in starts.items():
+        if words.text.startswith(content, start) and start + len(content) in ends:
+            scores[place, ends[start + len(content)]] += 2 * _COPY
+    if not element.opening:
+        scores[1:] = -np.inf
+    if not element.closing:
+        scores[:, :-1] = -np.inf
+    return scores

@@ -1,0 +1,1 @@
+"""Cut a message into the sentences that a model reads."""

@@ -1,0 +1,199 @@
+"""Find everything in a message that is no plain prose."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import regex
+
+from ...utils.errors import PenaltyBeamError
+from ...utils.languages import NOT_LATIN, UNSPACED, script_of
+from ..edits import splice
+from ..marks import (
+    BLANK,
+    LETTER,
+    WALL,
+    Mark,
+    blank,
+    from_codes,
+    mark_of,
+    merge,
+    outermost,
+    overwrite,
+    untangle,
+)
+from ..masking import INITIALS, LOOKALIKE
+from ..message import Message
+from ..numbers import fragile_numbers
+from ..protecting import icu, layout, markup, signs, verbatim
+from ..words import lexicon_of
+from .sentences import with_missing_spaces
+
+_SEPARATORS = regex.compile("[\0\1\v\f\x1c-\x1e\x85\u2028\u2029]")
+_SPACED_WORD = rf"[^\W{UNSPACED}]++"
+# Not `\X`, which takes quadratic time on a row of flags.
+_CHARACTER = r"[^\s\0\1]\p{M}*+"
+_PLAINER = {"‘": "'", "’": "'", "“": '"', "”": '"', "„": '"', "–": "-", "—": "-", "…": "..."}
+_AS_SHOWN = str.maketrans({BLANK: " ", WALL: " "} | {a: b[0] for a, b in _PLAINER.items()})
+
+Finder = Callable[[str], Iterable[Mark]]
+Unreadable = Callable[[str], Iterable[tuple[int, int]]]
+
+
+class Reading(NamedTuple):
+    """A message as any translator must take it, with the branches of its arguments opened."""
+
+    text: str
+    prose: str  # With `BLANK` for its syntax.
+    marks: list[tuple[Mark, str]]  # Each with its text.
+
+
+class Scanner:
+    def __init__(
+        self,
+        source_lang: str | None = None,
+        unreadable: Unreadable = lambda _: (),
+        protect: bool = True,
+        identifiers: bool = True,
+        keep: Sequence[str] = (),
+    ) -> None:
+        self.language, self.lexicon = source_lang, lexicon_of(source_lang)
+        self.unreadable, self.protect, self.identifiers = unreadable, protect, identifiers
+        self.keep = [compile_pattern(pattern) for pattern in keep]
+        self.is_latin = script_of(source_lang) == "Latn"
+        # An unknown character takes its word with it. A quoted Chinese word is all of its run.
+        self.words = regex.compile(
+            f"[{UNSPACED}]++|" * self.is_latin + f"{_SPACED_WORD}|{_CHARACTER}"
+        )
+
+    def scan(self, message: Message, counted: bool = False) -> tuple[list[Mark], str]:
+        """Its marks in order, and its text with those blanked. `counted` makes `#` a placeholder."""
+        marks, prose = self._syntax(message, counted)
+        marks, prose = _search(self._word_finders(message), marks, prose)
+        if not marks:
+            return marks, prose
+        marks = outermost(marks)
+        for place, mark in enumerate(marks if self.protect else ()):
+            if verbatim.is_positional(message.text[mark.start : mark.end]):
+                marks[place] = mark._replace(ordered=True)
+        return merge(untangle(marks), prose), prose
+
+    def _syntax(self, message: Message, counted: bool = False) -> tuple[list[Mark], str]:
+        """As `scan`, but only the marks that any translator must keep, in no order."""
+        marks = from_codes(message.codes)
+        prose = blank(_SEPARATORS.sub(" ", message.text), marks)
+        return _search(self._finders(message, counted), marks, prose)
+
+    def read(self, message: Message, counted: bool = False) -> Reading:
+        marks, prose = self._syntax(message, counted)
+        spaces = [(m.start, m.end, " ") for m in marks if m.role == "space"]
+        found, branches = [], []
+        for mark in outermost(marks):
+            found.append((mark, message.text[mark.start : mark.end]))
+            for start, end in ((mark.start + a, mark.start + b) for a, b in mark.branches):
+                branch = self.read(message.slice(start, end), mark.counted)
+                found += branch.marks
+                branches.append((start, end, branch.prose))
+        prose = splice(overwrite(prose, spaces).replace(WALL, BLANK), branches)
+        return Reading(message.text, prose, found)
+
+    def reads_no_word(self, message: Message) -> bool:
+        prose = self.read(message).prose
+        return not LETTER.search(blank(prose, self._unreadable(prose)))
+
+    def readings(self, text: str) -> tuple[tuple[int, str], ...]:
+        """For typographic quotes and dashes that the tokenizer lacks, the ASCII ones that it has."""
+        found = [sign for sign in _PLAINER if self.protect and sign in text]
+        plainer = [(ord(sign), _PLAINER[sign]) for sign in found if any(self.unreadable(sign))]
+        return (*plainer, *((ord(sign), " ") for sign in set(_SEPARATORS.findall(text))))
+
+    def _finders(self, message: Message, counted: bool) -> Iterator[tuple[str, Finder]]:
+        """Each with the signs of which a text must have one, if any."""
+        for pattern in self.keep:
+            yield "", partial(verbatim.find, pattern)
+        if not self.protect:
+            yield "\t\r\n", layout.breaks
+            return
+        yield "\xad\u200b\u2060\ufeff<", partial(signs.inside_words, has_tags=message.markup)
+        yield "`<\\$", partial(verbatim.find, verbatim.CODE)
+        yield "{", partial(icu.arguments, counted=counted)
+        yield "|", icu.choices
+        if counted:
+            yield "#", partial(verbatim.find, icu.COUNT)
+        yield "|", layout.plural_counts
+        yield "<[{", markup.tags if message.markup else markup.quoted_tags
+        yield "[\\", markup.wrappers
+        yield "{", markup.overrides
+        yield "§&^~|\x1b\\", signs.colour_codes
+        yield "*", signs.wildcards
+        yield "", verbatim.copied
+        yield "_", partial(verbatim.dunders, lexicon=self.lexicon)
+        yield "", signs.date_pattern
+        if message.markup:
+            yield "&", markup.escaped_tags
+            yield "&\\", markup.entities
+            yield "", layout.list_markers
+        yield "|;>›»→•·", layout.separators
+        yield "\t\r\n\\<", partial(layout.breaks_and_wraps, lexicon=self.lexicon)
+        if message.markup:
+            yield "*_~=[", markup.emphasis_and_links
+            yield "&_", markup.access_keys
+        yield "[{", partial(signs.brackets, has_variables=message.markup)
+
+    def _word_finders(self, message: Message) -> Iterator[tuple[str, Finder]]:
+        """For the words that a person could translate, but a model would garble."""
+        if not self.protect:
+            if message.codes or self.keep:
+                yield INITIALS, partial(verbatim.find, LOOKALIKE)
+            return
+        yield "", signs.symbols
+        yield "", signs.words_with_signs
+        if self.identifiers:
+            yield "", self._identifiers
+        yield "", partial(fragile_numbers, language=self.language)
+        yield INITIALS, partial(verbatim.find, LOOKALIKE)
+        yield "", partial(verbatim.find, verbatim.LONG_WORD)
+        yield "", self._unreadable
+
+    def _identifiers(self, text: str) -> Iterator[Mark]:
+        return verbatim.find(verbatim.IDENTIFIER, with_missing_spaces(text, self.language))
+
+    def _unreadable(self, text: str) -> Iterator[Mark]:
+        shown = text.translate(_AS_SHOWN)
+        unknown = {at for start, end in self.unreadable(shown) for at in range(start, end)}
+        # A word in another script is quoted, not written: models drop it even if they can read it.
+        if self.is_latin and not text.isascii():
+            unknown.update(letter.start() for letter in NOT_LATIN.finditer(text))
+        for word in self.words.finditer(text) if unknown else ():
+            if not unknown.isdisjoint(range(*word.span())):
+                yield mark_of(word, "placeholder" if word[0][0].isalnum() else "decoration")
+
+
+def compile_pattern(pattern: str) -> regex.Pattern[str]:
+    try:
+        return regex.compile(pattern)
+    except regex.error as error:
+        raise PenaltyBeamError(
+            f"`keep` has a bad regular expression, {pattern}: {error}."
+        ) from None
+
+
+def _search(
+    finders: Iterable[tuple[str, Finder]], marks: list[Mark], prose: str
+) -> tuple[list[Mark], str]:
+    """Each finder sees only what the earlier ones have left."""
+    characters = set(prose)
+    for needed, finder in finders:
+        is_worth_it = not needed or not characters.isdisjoint(needed)
+        if is_worth_it and (found := list(finder(prose))):
+            found = _between_walls(found, prose)
+            marks, prose = marks + found, blank(prose, found)
+    return marks, prose
+
+
+def _between_walls(marks: Iterable[Mark], prose: str) -> list[Mark]:
+    walls = [match.start() for match in regex.finditer(WALL, prose)] if WALL in prose else []
+    return [
+        mark for mark in marks if bisect_left(walls, mark.start) == bisect_left(walls, mark.end)
+    ]

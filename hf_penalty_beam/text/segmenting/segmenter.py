@@ -1,0 +1,199 @@
+"""Cut a message into the segments that the model translates and the parts that stay as they are."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import regex
+
+from ...utils.languages import is_unspaced
+from ..marks import BLANK, HIDDEN, LETTER, Mark, overwrite
+from ..message import Message
+from ..protecting import icu
+from .scanner import Scanner, Unreadable
+from .segment import Segment, Style
+from .sentences import find_middle, sentence_starts
+
+_SENTENCE_SPACE = regex.compile(r" ++(?=\S)")
+_SENTENCE_END = regex.compile(r"(?<=\p{Sentence_Terminal}[\p{Pe}\p{Pf}]?)")
+_SYNTAX = regex.compile("[<&|]")
+_TRIMMED = ("decoration", "open", "close", "space")
+
+
+class Segmenter:
+    """`unreadable` gives the ranges of a text that the model cannot read; `fits`, if it can take it.
+
+    Without `protect`, only a message's own codes are kept from the model. What matches a regular
+    expression of `keep` always is.
+    """
+
+    def __init__(
+        self,
+        *,
+        source_lang: str | None = None,
+        target_lang: str | None = None,
+        unreadable: Unreadable = lambda _: (),
+        fits: Callable[[str], bool] = lambda _: True,
+        split_sentences: bool = True,
+        protect: bool = True,
+        identifiers: bool = True,
+        restore_punctuation: bool = False,
+        keep: Sequence[str] = (),
+    ) -> None:
+        self.source_lang, self.target_lang = source_lang, target_lang
+        self.fits, self.split_sentences, self.protect = fits, split_sentences, protect
+        self.restore_punctuation = restore_punctuation
+        self.spaced = not is_unspaced(target_lang)
+        self.scanner = Scanner(source_lang, unreadable, protect, identifiers, keep)
+
+    def prose(self, message: Message) -> str:
+        """Its text with `BLANK` for all that is no prose. Identifiers and ICU's branches are."""
+        return self.scanner.read(message).prose
+
+    def hides_all_words(self, message: Message) -> bool:
+        """Whether it has words, and the model could be shown none of them."""
+        return bool(LETTER.search(self.prose(message))) and self.scanner.reads_no_word(message)
+
+    def split(self, message: Message) -> list[Message | Segment]:
+        """Its parts in order. A `Message` stays as it is, and each `Segment` fits the model."""
+        text = message.text
+        if not LETTER.search(text):
+            return [message]
+        is_scanned = self.protect or message.codes or self.scanner.keep
+        if not (self.split_sentences or is_scanned) and self.fits(text):
+            return [Segment(0, len(text), text, message, style=Style(self.restore_punctuation))]
+        parts: list[Message | Segment] = []
+        done = 0
+        for segment in _Cutter.of(self, message).segments():
+            # `join` may drop the space after a sentence, so that is a part of its own.
+            space = _SENTENCE_SPACE.match(text, done, segment.start)
+            is_plain = space and not message.slice(*space.span()).codes
+            middle = space.end() if space and is_plain and _SENTENCE_END.match(text, done) else done
+            if self.spaced and done == segment.start and _SENTENCE_END.match(text, done):
+                parts.append(Message(" "))  # The source had none, as Chinese has none.
+            parts += [message.slice(done, middle), message.slice(middle, segment.start), segment]
+            done = segment.end
+        return [part for part in [*parts, message.slice(done, len(text))] if part.text]
+
+
+@dataclass(frozen=True)
+class _Cutter:
+    """The work on one message. `prose` and `outline` have the offsets of its text."""
+
+    segmenter: Segmenter
+    message: Message
+    offset: int  # Of a branch, in the whole message.
+    marks: list[Mark]
+    prose: str  # With each mark blanked.
+    outline: str  # With each placeholder as a word, so that it holds no place to cut.
+    style: Style
+
+    @classmethod
+    def of(
+        cls, segmenter: Segmenter, message: Message, offset: int = 0, counted: bool = False
+    ) -> "_Cutter":
+        marks, prose = segmenter.scanner.scan(message, counted)
+        hidden = [(m.start, m.end, "X") for m in marks if m.role in HIDDEN]
+        spaces = [(m.start, m.end, " ") for m in marks if m.role == "space"]
+        # An argument whose branches are sentences ends one.
+        stops = [(m.end - 1, m.end, ".") for m in marks if icu.ends_sentence(m, message.text)]
+        outline = overwrite(overwrite(prose, hidden + spaces), stops)
+        prose = overwrite(prose, [(start, end, BLANK) for start, end, _ in hidden])
+        written = [(mark, message.text[mark.start : mark.end]) for mark in marks]
+        escapes = {mark.reading: text for mark, text in written if mark.reading in ("'", '"')}
+        has_markup = counted or offset > 0
+        has_markup |= any(m.partner >= 0 or m.branches or _SYNTAX.search(t) for m, t in written)
+        style = Style(
+            segmenter.restore_punctuation,
+            has_markup,
+            tuple(escapes.items()),
+            segmenter.scanner.readings(message.text),
+            (segmenter.source_lang, segmenter.target_lang) if segmenter.protect else None,
+        )
+        return cls(segmenter, message, offset, marks, prose, outline, style)
+
+    def segments(self) -> Iterator[Segment]:
+        done, size = 0, len(self.prose)
+        for start, end in [*(m[:2] for m in self.marks if m.role == "break"), (size, size)]:
+            starts = self._sentence_starts(done, start)
+            for first, last in zip(starts, [*starts[1:], start], strict=True):
+                yield from self._sentence(first, last)
+            done = end
+
+    def _sentence_starts(self, start: int, end: int) -> list[int]:
+        if not self.segmenter.split_sentences:
+            return [start]
+        block = self.outline[start:end]
+        starts = sentence_starts(block.replace(BLANK, ""), self.segmenter.source_lang)[1:]
+        if starts and BLANK in block:
+            # A cut comes before the marks that lead up to a sentence's first character.
+            seen = [at for at, character in enumerate(block) if character != BLANK]
+            starts = [self._after_closing(start + seen[at - 1] + 1) - start for at in starts]
+        return [start, *(start + at for at in starts if not self._in_mark(start + at))]
+
+    def _index(self, at: int) -> int:
+        """Of the first mark that starts there or later."""
+        return bisect_left(self.marks, (at,))
+
+    def _in_mark(self, at: int) -> bool:
+        index = self._index(at)
+        return index > 0 and self.marks[index - 1].end > at
+
+    def _after_closing(self, at: int) -> int:
+        index = self._index(at)
+        while index < len(self.marks) and self.marks[index][:3:2] == (at, "close"):
+            at, index = self.marks[index].end, index + 1
+        return at
+
+    def _sentence(self, start: int, end: int) -> Iterator[Segment]:
+        first, last = self._core(start, end)
+        marks = self.marks[self._index(first) : self._index(last)]
+        if not LETTER.search(self.prose, first, last):
+            for mark in marks:
+                for left, right in mark.branches:
+                    branch = self.message.slice(mark.start + left, mark.start + right)
+                    offset = self.offset + mark.start + left
+                    yield from self.of(self.segmenter, branch, offset, mark.counted).segments()
+            return
+        segment = self._segment(first, last, marks)
+        fits, whole = self.segmenter.fits(segment.text), (mark[:2] for mark in marks)
+        if fits or not (middle := find_middle(self.outline, first, last, whole)):
+            yield segment
+        else:
+            yield from self._sentence(first, middle)
+            yield from self._sentence(middle, last)
+
+    def _core(self, start: int, end: int) -> tuple[int, int]:
+        """The range without white space, decoration, and tags that need not move, at its ends."""
+        marks, low, high = self.marks, self._index(start), self._index(end)
+        first, last, left, right = start, end, low, high
+        while True:
+            limit = marks[left].start if left < high else end
+            first = limit - len(self.prose[first:limit].lstrip())
+            if first < limit or left == high or marks[left].role not in _TRIMMED:
+                break
+            first, left = marks[left].end, left + 1
+        while True:
+            limit = marks[right - 1].end if right > left else first
+            last = limit + len(self.prose[limit:last].rstrip())
+            if last > limit or right == left or marks[right - 1].role not in _TRIMMED:
+                break
+            last, right = marks[right - 1].start, right - 1
+        # A pair around the first or the last words may have to move with them.
+        inner = range(first, last)
+        while left > low and marks[left - 1].end == first and marks[left - 1].partner in inner:
+            first, left = marks[left - 1].start, left - 1
+        while right < high and marks[right].start == last and marks[right].partner in inner:
+            last, right = marks[right].end, right + 1
+        return first, last
+
+    def _segment(self, first: int, last: int, marks: list[Mark]) -> Segment:
+        own = [
+            mark._replace(
+                start=mark.start - first,
+                end=mark.end - first,
+                partner=mark.partner - first if first <= mark.partner < last else -1,
+            )
+            for mark in marks
+        ]
+        return Segment.of(self.offset + first, self.message.slice(first, last), own, self.style)

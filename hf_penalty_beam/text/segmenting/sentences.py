@@ -1,0 +1,149 @@
+"""Where to cut text, and how to join the translations of its parts."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import regex
+import sentencex
+
+from ..masking import NAME
+from ..message import Message, concatenate
+from ..restoring.punctuation import WIDE
+from ..words import Lexicon, lexicon_of
+
+_CUTS = [re.compile(p) for p in (r"[.!?]\s+|[。！？]", r"[;:]\s+|[；：]", r",\s+|[，、]", r"\s+")]
+# In `the character '?' is special`, the mark ends nothing.
+_QUOTED_MARK = re.compile(r"(?<=['\"‘“])[.?!](?=['\"’”] [a-z])")
+# Sentence splitting takes quadratic time on some text, so it reads this much at a time.
+_BLOCK = 2_000
+_IN_NAME = regex.compile(r"(?<=(?<!\p{Ll}{2})\.)\S|(?<=\.)(?:X|\p{Ll}|\w++$)")
+_INNER_END = regex.compile(r"[\p{Sentence_Terminal}…;:།].")
+_WORD_BEFORE = regex.compile(r"(?r)(?P<word>\p{L}++(?:\.\p{L}++)?|(?<![\d.,:])\d{1,3})\. ")
+_WORD_AFTER = regex.compile(r"\w++")
+_NO_VOWEL = regex.compile(r"[b-df-hj-np-tv-xz]{2,5}")
+_CAPITAL_BEFORE = regex.compile(r"(?<=\p{Lu}[^.!?]{0,200}\. )")
+# English's abbreviations that lead up to something, and so end no sentence even before a name.
+_LEADING = ("e.g", "i.e", "cf", "vs", "viz", "incl", "excl", "esp", "approx")
+_STOP = regex.compile(r"""(?r)(?:[\p{Sentence_Terminal}…—]|--)[\p{Pe}\p{Pi}\p{Pf}"']*+""")
+_UNSPACED_STOP = regex.compile(r"\.(?<=(?<!\S)\p{L}\p{Ll}+\.)(?=(?P<next>\p{Lu}\p{Ll}*+)[ ,'’])")
+_CLAUSE_END = re.compile(r"[,;:] |[，；：]")
+_SHORTEST_CLAUSE = 20  # Characters. Models invent text for less.
+_NARROW = {wide: mark for mark, wide in WIDE.items()}
+
+
+def sentence_starts(text: str, language: str | None) -> list[int]:
+    if not _INNER_END.search(text):
+        return [0]
+    text, lexicon, starts, done = _QUOTED_MARK.sub("X", text), lexicon_of(language), [0], 0
+    while done < len(text):
+        block, at = text[done : done + _BLOCK], 0
+        for sentence in sentencex.segment(lexicon.code, block):
+            if (at := block.find(sentence, at)) < 0:
+                break
+            if at and sentence.strip() and not _goes_on(text, done + at, lexicon):
+                starts.append(done + at)
+            at += len(sentence)
+        done = starts[-1] if done < starts[-1] and done + _BLOCK < len(text) else done + _BLOCK
+    return starts
+
+
+def _goes_on(text: str, at: int, lexicon: Lexicon) -> bool:
+    """Whether the dot before `at` belongs to a name, an abbreviation or an ordinal."""
+    if text[at - 1 : at + 1] == "XX" or _IN_NAME.match(text, at):
+        return True
+    if not (before := _WORD_BEFORE.match(text, max(0, at - 16), at)):
+        return False
+    word, following = before["word"], "".join(_WORD_AFTER.findall(text, at, at + 20)[:1])
+    if lexicon.opens_sentence(following):
+        return False
+    if word.isdecimal():
+        return lexicon.has_dotted_ordinals
+    is_listed, is_capital = word.lower() in lexicon.abbreviations, following[:1].isupper()
+    if lexicon.code != "en":
+        is_initial = len(word) == 1 and word.isupper()
+        return is_listed or is_initial or (len(word) <= 5 and not is_capital and word.islower())
+    # English manuals begin sentences with a variable's name, so lower case proves less there.
+    if is_capital:
+        return word in _LEADING or (is_listed and not following.istitle())
+    is_short = len(word) <= 7 and bool(_CAPITAL_BEFORE.match(text, at))
+    return (
+        is_listed or bool(_NO_VOWEL.fullmatch(word)) or (is_short and following in lexicon.leaders)
+    )
+
+
+def ends_sentence(before: str, after: str, language: str | None) -> bool:
+    """For text that comes in pieces, as subtitles do. There a dash may break a sentence off."""
+    before, after = before[-40:].rstrip(), after[:40].lstrip()
+    if not _STOP.match(before) or after[:1].islower():
+        return False
+    if before.endswith(("...", "…")):
+        return not after.startswith(("..", "…"))
+    if not before.endswith(".") or not after[:1].isalnum():
+        return True
+    # Only a short form is left to rule out. A function word, such as `no`, is seldom one.
+    word = before.split()[-1]
+    is_word = word[:-1].lower() in lexicon_of(language).openers
+    return is_word or len(sentence_starts(f"{word} {after.split()[0]}", language)) > 1
+
+
+def with_missing_spaces(text: str, language: str | None) -> str:
+    """With a space for the full stop of `closed.Please`, where a function word shows a new sentence."""
+    lexicon = lexicon_of(language)
+    return _UNSPACED_STOP.sub(
+        lambda stop: " " if lexicon.opens_sentence(stop["next"]) else ".", text
+    )
+
+
+def find_middle(text: str, start: int, end: int, whole: Iterable[Sequence[int]]) -> int | None:
+    """The strongest break in the middle of a range, or else its centre, but in none of `whole`."""
+    centre, margin = (start + end) // 2, (end - start) // 6
+    for pattern in _CUTS:
+        places = [match.end() for match in pattern.finditer(text, start + margin, end - margin)]
+        if places := [place for place in places if place < end]:
+            return min(places, key=lambda place: abs(place - centre))
+    for left, right in whole:
+        if left < centre < right:
+            centre = left if left > start else right
+    return centre if start < centre < end else None
+
+
+def _takes_space(text: str, unspaced: bool) -> bool:
+    """Whether a space follows `text`: in a language without them, only after ASCII."""
+    return not unspaced or text[-1:].isascii()
+
+
+def join(parts: Sequence[Message], unspaced: bool) -> Message:
+    """A message's translated parts as one. `unspaced` languages put no space between sentences."""
+    return concatenate(
+        part
+        for place, part in enumerate(parts)
+        if place in (0, len(parts) - 1)
+        or part.codes
+        or part.text.strip(" ")
+        or _takes_space(parts[place - 1].text, unspaced)
+    )
+
+
+@dataclass(frozen=True)
+class Halves:
+    left: str
+    right: str
+    mark: str = ""  # What ended the left clause. The model sees a full stop in its place.
+
+    def join(self, first: str, second: str, unspaced: bool) -> str:
+        if self.mark:
+            first = first.rstrip(".。") + (WIDE[self.mark] if unspaced else self.mark)
+        return first + " " * _takes_space(first, unspaced) + second
+
+
+def halve(text: str, anywhere: bool) -> Halves | None:
+    """Cut at the clause end that is nearest the centre, or failing that, `anywhere`."""
+    ends = _CLAUSE_END.finditer(text, _SHORTEST_CLAUSE, max(0, len(text) - _SHORTEST_CLAUSE))
+    if end := min(ends, key=lambda match: abs(2 * match.start() - len(text)), default=None):
+        narrow = _NARROW.get(end[0])
+        left = text[: end.start()] + ("。" if narrow else ".")
+        return Halves(left, text[end.end() :], narrow or end[0][0])
+    names = [match.span() for match in NAME.finditer(text)]
+    middle = find_middle(text, 0, len(text), names) if anywhere else None
+    return Halves(text[:middle].rstrip(), text[middle:]) if middle else None

@@ -1,0 +1,100 @@
+"""The model card."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import ModelCardData
+from pydantic import TypeAdapter, ValidationError
+
+from ...text.pair import Pair
+from ...translation.memory.stored import MEMORY_NAME
+from ...translation.translator import Translator
+from ...utils.errors import PenaltyBeamError
+from ...utils.languages import parse_language
+from ..metrics.scores import DEV_SCORES, Grader, Scores
+from ..report.compare import repaired
+
+_TEXT = "Your text."
+_BODY = """---
+{metadata}
+---
+
+# A translation model with penalised search
+
+Install the `hf-penalty-beam` package, then:
+
+```python
+from transformers import AutoTokenizer, {kind}
+
+name = "THIS/REPOSITORY"
+tokenizer = AutoTokenizer.from_pretrained(name)
+model = {kind}.from_pretrained(name)
+batch = tokenizer([{example!r}], return_tensors="pt"{encoding})
+output = model.generate(**batch, custom_generate=name, trust_remote_code=True{arguments})
+print(tokenizer.batch_decode(output, skip_special_tokens=True))
+```
+
+`penalty-beam translate --model THIS/REPOSITORY` also splits sentences and protects code.{memory}
+
+## Scores
+
+{scores}
+"""
+
+
+def model_card(
+    translator: Translator, model: Any, test: Sequence[Pair] | None, has_memory: bool = False
+) -> str:
+    prompting, origin = translator.prompting, translator.tokenizer.name_or_path
+    languages = [parse_language(name) for name in translator.languages if name]
+    metadata = ModelCardData(
+        language=[language.code for language in languages if language] or None,
+        library_name="transformers",
+        pipeline_tag="translation",
+        tags=["custom_generate", "hf-penalty-beam"],
+        base_model=None if Path(origin).exists() else origin,
+    )
+    arguments = {
+        "num_beams": translator.beams,
+        "max_length": prompting.window,
+        **prompting.generation,
+    }
+    example = prompting.prefix + _TEXT + prompting.suffix
+    # A chat template has written its special tokens already.
+    adds_the_same = [prompting.tokenizer(example).input_ids] == prompting.encode([_TEXT])
+    return _BODY.format(
+        metadata=metadata.to_yaml(),
+        kind=type(model).__name__,
+        example=example,
+        encoding="" if adds_the_same else ", add_special_tokens=False",
+        arguments="".join(f", {name}={value}" for name, value in arguments.items()),
+        memory=f"\nIt also follows the translation memory in `{MEMORY_NAME}`." * has_memory,
+        scores=_scores(translator, test),
+    )
+
+
+def _scores(translator: Translator, test: Sequence[Pair] | None) -> str:
+    recorded = Path(translator.tokenizer.name_or_path, DEV_SCORES)
+    if test:
+        sources, references = zip(*test, strict=True)
+        grader = Grader(references, translator.languages[1])
+        systems = {"stock": translator.variant(plain=True), "`penalty-beam`": translator}
+        rows = {name: grader(repaired(one, one(sources))) for name, one in systems.items()}
+        method = f"On {len(test):,} lines with {translator.beams} beams."
+    elif recorded.is_file():
+        try:
+            rows = {"`penalty-beam`": TypeAdapter(Scores).validate_json(recorded.read_bytes())}
+        except ValidationError as error:
+            raise PenaltyBeamError(f"{recorded} is damaged. Remove it, or pass --test.") from error
+        method = "On the dev set when training ended, with the default penalties and 4 beams."
+    else:
+        return "None were measured. Export with `--test FILE`."
+    lines = ["| search | BLEU | chrF | length | loops | short lines |", "|---" * 6 + "|"]
+    for name, s in rows.items():
+        lines.append(
+            f"| {name} | {s.bleu:.2f} | {s.chrf:.2f} | {s.length_ratio:.3f} "
+            f"| {s.loops:.1%} | {s.short_lines:.1%} |"
+        )
+    signatures = f"BLEU `{s.bleu_signature}`, chrF `{s.chrf_signature}`."
+    return "\n".join([*lines, "", f"{method} {signatures}"])

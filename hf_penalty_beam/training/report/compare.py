@@ -1,0 +1,161 @@
+"""Run every system on the same lines, and measure them."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from ...generation.profile.settings import OFF
+from ...generation.scorers.prior import LengthPrior
+from ...text.message import Message
+from ...text.restoring.punctuation import flattens_punctuation, restore_punctuation
+from ...translation.translator import Translator
+from ...utils.errors import PenaltyBeamError
+from ...utils.progress import progress_bar
+from ..metrics.scores import Grader, Scores
+from .changes import Change, find_changes
+from .significance import Interval, bootstrap
+from .systems import OURS, PLAIN, systems
+
+_BEAM_PLOT_LINES = 300
+
+
+@dataclass(frozen=True)
+class Result:
+    outputs: list[str]
+    lines_per_second: float
+    changed: int  # Lines that differ from plain search.
+    flags: Counter[str]  # Lines that look wrong, judged without references.
+    scores: Scores | None
+    intervals: dict[str, Interval]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    model: str
+    sources: Sequence[str]
+    grader: Grader | None
+    prior: LengthPrior | None
+    results: dict[str, Result]
+    by_beam: dict[str, dict[int, Scores]]  # For plain search and ours, on the first lines.
+    changes: list[Change]  # Between plain search and ours, from the best to the worst.
+
+    def table(self) -> list[list[str]]:
+        """The header, then a row for each system."""
+        measured = ["BLEU", "p", "chrF", "p", "length", "loops", "short"]
+        flags = ["looped", "short", "untranslated", "numbers"]
+        header = measured if self.grader else [f"flagged {flag}" for flag in flags]
+        rows = [["system", *header, "changed", "lines/s"]]
+        for name, result in self.results.items():
+            cells = [f"{result.flags[flag] / len(self.sources):.1%}" for flag in flags]
+            if scores := result.scores:
+                cells = []
+                for metric, value in (("bleu", scores.bleu), ("chrf", scores.chrf)):
+                    interval = result.intervals[metric]
+                    chance = "" if interval.p_value is None else f"{interval.p_value:.3f}"
+                    cells += [f"{value:.2f} ± {interval.half_width:.2f}", chance]
+                cells += [
+                    f"{scores.length_ratio:.3f}",
+                    f"{scores.loops:.1%}",
+                    f"{scores.short_lines:.1%}",
+                ]
+            rows.append([name, *cells, str(result.changed), f"{result.lines_per_second:.1f}"])
+        return rows
+
+    def __str__(self) -> str:
+        rows = self.table()
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return "\n".join(
+            "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
+            for name, *cells in rows
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "model": self.model,
+            "lines": len(self.sources),
+            "systems": {
+                name: {
+                    **(asdict(result.scores) if result.scores else {}),
+                    "intervals": {metric: asdict(one) for metric, one in result.intervals.items()},
+                    "changed": result.changed,
+                    "flags": dict(result.flags),
+                    "lines_per_second": result.lines_per_second,
+                }
+                for name, result in self.results.items()
+            },
+            "by_beam": {
+                name: {beams: asdict(scores) for beams, scores in sizes.items()}
+                for name, sizes in self.by_beam.items()
+            },
+        }
+
+
+def repaired(translator: Translator, texts: list[str]) -> list[str]:
+    """Stock output with the punctuation repair that ours gets, so that it is measured fairly."""
+    if translator.plain and flattens_punctuation(translator.tokenizer, translator.languages[1]):
+        return [restore_punctuation(text) for text in texts]
+    return texts
+
+
+def compare(
+    translator: Translator,
+    sources: Sequence[str],
+    references: Sequence[str] | None = None,
+    *,
+    beam_sizes: Sequence[int] = (1, 4, 8, 16),
+    progress: bool = False,
+) -> Comparison:
+    """Compare the translator as it is set up with plain search, the stock cures and the paper."""
+    if not sources or (references is not None and len(references) != len(sources)):
+        raise PenaltyBeamError("A comparison needs lines, and as many references if there are any.")
+    language, prior, all_systems = translator.languages[1], translator.prior, systems(translator)
+    grader = Grader(references, language) if references else None
+    few = sources[:_BEAM_PLOT_LINES]
+    beam_sizes = beam_sizes if grader else ()
+    total = len(sources) * len(all_systems) + 2 * len(few) * len(beam_sizes)
+    outputs, speeds = {}, {}
+    by_beam: dict[str, dict[int, Scores]] = {}
+    with progress_bar(total, "line", progress) as advance:
+        for name, system in all_systems.items():
+            system.translate(sources[:1])  # The first use loads kernels and packs weights.
+            began = time.perf_counter()
+            outputs[name] = repaired(system, system.translate(sources, advance))
+            speeds[name] = len(sources) / (time.perf_counter() - began)
+        if references and beam_sizes:
+            subset = Grader(references[: len(few)], language)
+            for name, profile in ((PLAIN, OFF), (OURS, translator.profile)):
+                by_beam[name] = {
+                    beams: subset(translator.variant(profile, beams=beams).translate(few, advance))
+                    for beams in sorted(beam_sizes)
+                }
+
+    intervals = bootstrap(outputs, grader) if grader else {}
+    results = {
+        name: Result(
+            outputs=texts,
+            lines_per_second=speeds[name],
+            changed=sum(map(str.__ne__, texts, outputs[PLAIN])),
+            flags=Counter(
+                flag
+                for source, text in zip(sources, texts, strict=True)
+                for flag in translator.check.of_text(Message(source), text)
+            ),
+            scores=grader(texts) if grader else None,
+            intervals=intervals.get(name, {}),
+        )
+        for name, texts in outputs.items()
+    }
+    changes = find_changes(translator, sources, outputs[PLAIN], outputs[OURS], grader)
+    model = translator.tokenizer.name_or_path
+    return Comparison(
+        Path(model).name if Path(model).exists() else model,
+        sources,
+        grader,
+        prior,
+        results,
+        by_beam,
+        changes,
+    )

@@ -1,0 +1,77 @@
+"""The report's plots, as SVG."""
+
+import io
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from ...generation.scorers.prior import LengthPrior
+from ...text.measures import byte_length, log_ratio
+from .compare import Comparison
+from .systems import OURS, PLAIN
+
+_COLOURS = {PLAIN: "#c2571a", OURS: "#1668b3", "reference": "#777777"}
+_GROUPS = 5
+
+
+def plots(comparison: Comparison) -> Iterator[tuple[str, bytes]]:
+    """Each plot that the comparison has data for, with its title."""
+    drawings = {"Length ratios": _ratios}
+    if comparison.grader:
+        drawings["BLEU by source length"] = _by_length
+    if comparison.by_beam:
+        drawings["BLEU by beam size"] = _by_beam
+    for title, draw in drawings.items():
+        figure, svg = Figure(figsize=(4.4, 3.1), layout="constrained"), io.BytesIO()
+        axes = figure.subplots()
+        draw(axes, comparison)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.legend(frameon=False, fontsize="small")
+        figure.savefig(svg, format="svg", metadata={"Date": None})
+        yield title, svg.getvalue()
+
+
+def _ratios(axes: Any, comparison: Comparison) -> None:
+    texts = {name: comparison.results[name].outputs for name in (PLAIN, OURS)}
+    prior, label = comparison.prior, "prior"
+    if comparison.grader:
+        texts["reference"] = list(comparison.grader.references)
+        pairs = zip(comparison.sources, texts["reference"], strict=True)
+        prior, label = LengthPrior.fit(pairs), "fitted"
+    centre = prior.mean if prior else 0
+    edges = np.linspace(centre - 1, centre + 1, 41)
+    for name, outputs in texts.items():
+        ratios = [
+            log_ratio(byte_length(o), byte_length(s))
+            for s, o in zip(comparison.sources, outputs, strict=True)
+        ]
+        clipped = np.clip(ratios, edges[0], edges[-1])
+        axes.hist(clipped, edges, density=True, histtype="step", color=_COLOURS[name], label=name)
+    if prior and prior.spread:
+        x = np.linspace(edges[0], edges[-1], 200)
+        curve = (
+            np.exp(-(((x - centre) / prior.spread) ** 2) / 2) / prior.spread / np.sqrt(2 * np.pi)
+        )
+        axes.plot(x, curve, "k--", linewidth=1, label=label)
+    axes.locator_params("x", nbins=5)
+    axes.set(xlabel="ln(output bytes / source bytes)", ylabel="density")
+
+
+def _by_length(axes: Any, comparison: Comparison) -> None:
+    assert comparison.grader is not None
+    lengths = np.array([len(source) for source in comparison.sources])
+    groups = np.array_split(lengths.argsort(), min(_GROUPS, len(lengths)))
+    for name in (PLAIN, OURS):
+        counts = comparison.grader.table(comparison.results[name].outputs)
+        bleu = [comparison.grader.from_counts(counts[group].sum(0)).bleu for group in groups]
+        axes.plot([lengths[g].mean() for g in groups], bleu, "o-", color=_COLOURS[name], label=name)
+    axes.set(xlabel="characters in the source", ylabel="BLEU")
+
+
+def _by_beam(axes: Any, comparison: Comparison) -> None:
+    for name, sizes in comparison.by_beam.items():
+        bleu = [scores.bleu for scores in sizes.values()]
+        axes.plot([str(beams) for beams in sizes], bleu, "o-", color=_COLOURS[name], label=name)
+    axes.set(xlabel="beams (on 300 lines at most)", ylabel="BLEU")

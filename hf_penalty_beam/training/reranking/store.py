@@ -1,0 +1,85 @@
+"""One checkpoint's n-best lists on disk, as JSON Lines: a header, then a line for each source."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ...generation.profile.migrations import as_earlier
+from ...generation.profile.settings import Profile
+from ...generation.search.hypothesis import Features, Hypothesis
+from ...text.message import Message
+from ...translation.nbest import NBest
+from ...utils.errors import PenaltyBeamError
+from ...utils.files import writing
+
+FORMAT_VERSION = 1
+
+
+def write_nbest(path: Path, lines: Iterable[NBest], fingerprint: str = "") -> None:
+    with writing(path) as file:
+        print(json.dumps({"format_version": FORMAT_VERSION, "fingerprint": fingerprint}), file=file)
+        for line in lines:
+            parts = [
+                part.text if isinstance(part, Message) else list(map(_stored, part))
+                for part in line.parts
+            ]
+            print(
+                json.dumps({"source": line.source.text, "parts": parts, "unspaced": line.unspaced}),
+                file=file,
+            )
+
+
+def _stored(one: Hypothesis) -> dict[str, Any]:
+    return {
+        "text": one.text,
+        "score": one.score,
+        "evidence": one.features._asdict(),
+        "flags": one.flags,
+    }
+
+
+def _hypothesis(text: str, score: float, evidence: dict[str, Any], flags: list[str]) -> Hypothesis:
+    return Hypothesis(score, Features(**evidence), message=Message(text), flags=tuple(flags))
+
+
+def fingerprints(sources: Sequence[str], signature: dict[str, Any]) -> list[str]:
+    """That of these sources and settings, and then those that earlier releases gave the same ones."""
+    current = signature | {"weights": None}
+    earlier = {name: value for name, value in current.items() if name != "config"}
+    profiles = as_earlier(signature["profile"], Profile().to_dict())
+    return [
+        hashlib.sha256(json.dumps([sources, one]).encode()).hexdigest()
+        for one in (current, *(earlier | {"profile": profile} for profile in profiles))
+    ]
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[str, Iterator[Any]]]:
+    with path.open("rb") as file:
+        try:
+            header = json.loads(file.readline())
+            if header["format_version"] == FORMAT_VERSION:
+                yield header["fingerprint"], map(json.loads, file)
+                return
+        except (ValueError, KeyError, TypeError) as error:
+            raise PenaltyBeamError(f"{path} is damaged. Remove it.") from error
+    raise PenaltyBeamError(f"{path} needs a newer hf-penalty-beam.")
+
+
+def read_fingerprint(path: Path) -> str:
+    """Tells which sources and settings the lists are of."""
+    with _opened(path) as (fingerprint, _):
+        return fingerprint
+
+
+def read_nbest(path: Path) -> Iterator[NBest]:
+    with _opened(path) as (_, lines):
+        for line in lines:
+            parts: list[Message | list[Hypothesis]] = [
+                Message(part) if isinstance(part, str) else [_hypothesis(**one) for one in part]
+                for part in line["parts"]
+            ]
+            yield NBest(Message(line["source"]), parts, line["unspaced"])

@@ -1,0 +1,102 @@
+"""Every flag of a translation is set here."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from ..generation.glossary.following import Terms
+from ..generation.scorers.prior import LengthPrior, likely_language
+from ..generation.scorers.request import Request
+from ..generation.search.hypothesis import Hypothesis
+from ..models.families.family import Languages
+from ..text.checks.faults import faults, output_faults
+from ..text.measures import byte_length, log_ratio
+from ..text.message import Message
+from ..text.segmenting.segmenter import Segmenter
+from ..text.segmenting.sentences import sentence_starts
+from .nbest import NBest
+
+_SHORT, _LONG = 2, 3.5  # Spreads from the expected length.
+# The worst first: it is no translation at all; it lacks something that must be there.
+_GRAVE = {"untranslated", "language", "commentary"}, {"placeholders", "numbers", "terms"}
+
+
+def hypothesis_flags(
+    request: Request, hypothesis: Hypothesis, repairs: Sequence[str], terms: Terms | None
+) -> tuple[str, ...]:
+    """What makes the search prefer another hypothesis for a segment, or try it again."""
+    output = hypothesis.output
+    flags = [*repairs, *output_faults(request.text, output, *request.languages)]
+    flags += ["cut"] * hypothesis.is_cut + ["untranslated"] * (not output)
+    flags += ["terms"] * bool(terms and terms.are_broken(request, output))
+    return tuple(dict.fromkeys(flags))
+
+
+def severity(hypothesis: Hypothesis) -> tuple[int, ...]:
+    """A key that sorts the hypothesis with the mildest flags first."""
+    return *(len(kind.intersection(hypothesis.flags)) for kind in _GRAVE), len(hypothesis.flags)
+
+
+@dataclass(frozen=True)
+class Check:
+    """The flags of a whole message, whether its text is from the search or from a memory."""
+
+    languages: Languages
+    prior: LengthPrior | None
+    segmenter: Segmenter
+    keep: Sequence[str]
+    terms: Terms | None
+
+    def __call__(self, line: NBest) -> tuple[str, ...]:
+        was_split = len(line.lists) + len(line.exact) > 1
+        flags = self.of_text(line.source, line.text(), was_split)
+        flags += self._of_parts(line)
+        if not (line.lists or line.exact) and self.segmenter.hides_all_words(line.source):
+            flags.append("hidden")
+        if was_split and "looped" not in flags:
+            # The whole message's length would hide one sentence that has run on.
+            pairs = zip(line.requests, line.best, strict=False)
+            flags += ["invented" for one, best in pairs if self._is_overlong(one.text, best.output)]
+        return tuple(dict.fromkeys(flags))
+
+    def _of_parts(self, line: NBest) -> Iterator[str]:
+        yield from (flag for best in line.best for flag in best.flags)
+        yield from ("disputed" for match in line.exact if match.is_disputed)
+        yield from (flag for branch in line.inner for flag in self._of_parts(branch))
+
+    def of_text(self, source: Message, text: str, was_split: bool = False) -> list[str]:
+        """If the source `was_split` into its sentences, each has a translation."""
+        flags = faults(source, text, *self.languages, self.keep)
+        flags += self.terms.faults(source, text) if self.terms else []
+        if text == source.text or not (prior := self._prior(source.text)):
+            return flags
+        length = byte_length(source.text)
+        ratio = log_ratio(byte_length(text), length)
+        shortfall = 0 if was_split else prior.mean - ratio
+        found = {
+            "short": ratio < prior.floor(length, _SHORT),
+            "dropped": shortfall > 0 and self._lacks_a_sentence(source.text, text, shortfall),
+            "invented": "looped" not in flags and self._is_overlong(source.text, text),
+        }
+        return flags + [flag for flag, is_present in found.items() if is_present]
+
+    def _prior(self, source: str) -> LengthPrior | None:
+        """Where the source's language is not known, its script tells enough of the length."""
+        if self.prior or self.languages.source or not self.languages.target:
+            return self.prior
+        return LengthPrior.for_languages(likely_language(source), self.languages.target)
+
+    def _is_overlong(self, source: str, text: str) -> bool:
+        if not (prior := self._prior(source)):
+            return False
+        # Even a word may need a few more, but not a sentence.
+        leeway = prior.mean - prior.floor(max(byte_length(source), 12), _LONG)
+        return log_ratio(byte_length(text), byte_length(source)) > prior.mean + leeway
+
+    def _lacks_a_sentence(self, source: str, text: str, shortfall: float) -> bool:
+        """It has fewer sentences, and is too short for them to have been joined."""
+        starts = sentence_starts(source, self.languages.source)
+        if len(starts) == 1 or len(sentence_starts(text, self.languages.target)) >= len(starts):
+            return False
+        lengths = [byte_length(source[a:b]) for a, b in pairwise([*starts, len(source)])]
+        return shortfall > log_ratio(sum(lengths), sum(lengths) - min(lengths)) / 4

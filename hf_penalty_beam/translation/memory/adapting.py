@@ -1,0 +1,150 @@
+"""Fit a stored translation to a message whose numbers, placeholders or codes are its own."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import regex
+from babel import Locale, UnknownLocaleError
+
+from ...text.message import Code, Message
+from ...text.pair import Pair
+from ...text.protecting.verbatim import VERBATIM, is_positional
+from ...utils.languages import parse_language
+
+# Separators stay in the prose, so `1,000` becomes `2.500` where the translator wrote `1.000`.
+_DIGITS = re.compile(r"[0-9]+")
+# Passing over plain words, and over text with no sign but those of prose, is six times as fast.
+_SIGN = re.compile(r"[^\w\s,.;:!?'\"()-]|[.:]\w")
+_VARIABLE = regex.compile(
+    rf"(?<![A-Za-z])(?:[A-Za-z][a-z]*+,? )++(*SKIP)(*FAIL)|{VERBATIM.pattern}"
+)
+_TAG = re.compile(r"<(/?)[\w:.-]+(?:\s[^<>]*)?(?<!/)>")
+# What a variable is replaced with. Only one of the same kind can take its place.
+_NUMBER, _PLACEHOLDER, _OPEN, _CLOSE = "\ufdd0\ufdd1\ufdd2\ufdd3"
+
+
+class Template(NamedTuple):
+    """A text as prose, with one more part than it has variables to go between them."""
+
+    prose: list[str]
+    variables: list[str]
+    kinds: list[str]
+
+    @classmethod
+    def of(cls, text: str, codes: tuple[Code, ...] = ()) -> "Template":
+        found, done = [], 0
+        for start, end, kind in codes:
+            if kind in ("placeholder", "ordered"):
+                found += [*_variables(text, done, start), (start, end, _PLACEHOLDER)]
+                done = end
+        found += _variables(text, done, len(text))
+        edges = [0, *(edge for one in found for edge in one[:2]), len(text)]
+        parts = [text[start:end] for start, end in pairwise(edges)]
+        return cls(parts[::2], parts[1::2], [kind for *_, kind in found])
+
+    def filled(self, variables: list[str]) -> str:
+        return "".join(map(str.__add__, self.prose, [*variables, ""]))
+
+    @property
+    def key(self) -> str:
+        return plain_key(self.filled(self.kinds))
+
+
+def plain_key(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def _variables(text: str, start: int, end: int) -> Iterator[tuple[int, int, str]]:
+    for match in _VARIABLE.finditer(text, start, end) if _SIGN.search(text, start, end) else ():
+        yield from ((*m.span(), _NUMBER) for m in _DIGITS.finditer(text, start, match.start()))
+        tag = _TAG.fullmatch(match[0])
+        yield match.start(), match.end(), _PLACEHOLDER if not tag else _CLOSE if tag[1] else _OPEN
+        start = match.end()
+    yield from ((*m.span(), _NUMBER) for m in _DIGITS.finditer(text, start, end))
+
+
+def figures(text: str) -> list[str]:
+    return _DIGITS.findall(text)
+
+
+def adapted(
+    pair: Pair, new: Template, source_lang: str | None = None, target_lang: str | None = None
+) -> str | None:
+    """The pair's target with the `new` variables, or None if it is in doubt where they go."""
+    old, target = Template.of(pair.source), Template.of(pair.target)
+    if old.key != new.key:
+        return None
+    numbers = zip(old.variables, new.variables, old.kinds, strict=True)
+    if changed := [(a, b) for a, b, kind in numbers if kind == _NUMBER and a != b]:
+        # A figure of the target's own, as in `5 miles (8 km)`, was worked out from the old number.
+        is_converted = not set(figures(pair.target)) <= set(figures(pair.source))
+        # `2 files` and `5 files` need two forms of the noun in Russian.
+        if is_converted or any(
+            _agree(*both, source_lang) and not _agree(*both, target_lang) for both in changed
+        ):
+            return None
+    successors: dict[str, list[int]] = {}
+    for index, variable in enumerate(old.variables):
+        successors.setdefault(variable, []).append(index)
+    written = Counter(target.variables)
+    for variable, indices in successors.items():
+        news = {new.variables[index] for index in indices}
+        is_clear = len(news) == 1 or is_positional(variable)
+        if news != {variable} and not (is_clear and written[variable] == len(indices)):
+            return None
+    queues = {variable: iter(indices) for variable, indices in successors.items()}
+    places = [next(queues.get(variable, iter(())), None) for variable in target.variables]
+    # A translation may swap `{a}` and `{b}`, but `%s` and `%d` take their values in order.
+    ordered = [at for at in places if at is not None and is_positional(new.variables[at])]
+    if ordered != sorted(ordered):
+        return None
+    pairs = zip(target.variables, places, strict=True)
+    return target.filled([own if at is None else new.variables[at] for own, at in pairs])
+
+
+def _agree(first: str, second: str, language: str | None) -> bool:
+    """Whether a noun takes the same form after both numbers."""
+    try:
+        rule = Locale((parse_language(language or "") or ("en",))[0]).plural_form
+    except UnknownLocaleError:
+        return True
+    return rule(int(first[-9:])) == rule(int(second[-9:]))
+
+
+def as_message(target: str, source: Message) -> Message | None:
+    """With the source's outer white space and its codes, or None if the target cannot hold those."""
+    before, _, after = source.text.partition(source.text.strip())
+    text = before + target + after
+    if not source.codes:
+        return Message(text)
+    spelled = [source.text[code.start : code.end] for code in source.codes]
+    pattern = "|".join(map(re.escape, sorted(set(spelled), key=len, reverse=True)))
+    matches = list(re.finditer(pattern, text))
+    if Counter(match[0] for match in matches) != Counter(spelled):
+        return None
+    places: dict[str, list[tuple[int, int]]] = {}
+    for match in reversed(matches):
+        places.setdefault(match[0], []).append(match.span())
+    codes = tuple(
+        Code(*places[own].pop(), code.kind) for own, code in zip(spelled, source.codes, strict=True)
+    )
+    return Message(text, codes) if _structure(codes) == _structure(source.codes) else None
+
+
+def _structure(codes: tuple[Code, ...]) -> tuple[list[int], dict[int, int], dict[int, int]]:
+    """What a translation must keep: the order of some codes, which are paired, and their breaks."""
+    order, partners, blocks, opened, breaks = [], {}, {}, [], 0
+    for index in sorted(range(len(codes)), key=codes.__getitem__):
+        kind, blocks[index] = codes[index].kind, breaks
+        if kind == "open":
+            opened.append(index)
+        elif kind == "close":
+            partners[index] = opened.pop() if opened else -1
+        elif kind != "placeholder":
+            order.append(index)
+            breaks += kind == "break"
+    return order, partners, blocks

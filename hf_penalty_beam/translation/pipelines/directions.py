@@ -1,0 +1,80 @@
+"""One model, with a `Translator` for each pair of languages that a pipeline is asked for."""
+
+import re
+import warnings
+from functools import partial
+from typing import Any, NamedTuple
+
+from ...generation.profile.settings import resolve_profile
+from ...models.families import family_of
+from ...models.families.family import Languages
+from ...utils.errors import PenaltyBeamError
+from ..sharing import Cache
+from ..translator import Translator
+
+
+class Direction(NamedTuple):
+    languages: Languages
+    prompt: str | None = None
+
+
+class Directions:
+    """`options` go to every `Translator`."""
+
+    def __init__(self, model: Any, tokenizer: Any, options: dict[str, Any]) -> None:
+        self.config, self.family = model.config, family_of(tokenizer)
+        self.prompt = options.get("prompt")
+        self.codes = {index: code for code, index in self.family.language_tokens().items()}
+        in_source = {} if self.family.decoder_names_language else self.codes
+        self._targets = {tokenizer.convert_ids_to_tokens(i): code for i, code in in_source.items()}
+        self._token = re.compile(rf"\s*({'|'.join(map(re.escape, self._targets)) or '(?!)'})\s*")
+        self._make = partial(Translator, model, tokenizer, **options)
+        self._translators = Cache()
+        listed = getattr(model.config, "task_specific_params", None) or {}
+        self._tasks = {name: task for name, task in listed.items() if "translation_" in name}
+        # A model that was fine-tuned from T5 still lists T5's tasks, and its profile knows better.
+        is_told = self._tasks and (self.prompt or resolve_profile(None, tokenizer).names_task)
+        self.first_task = None if is_told else next(iter(self._tasks), None)
+
+    def read(self, text: str, asked: Languages) -> tuple[Direction, str]:
+        """The direction of `text`, and what is left of it without a language token or a prefix."""
+        if not isinstance(text, str):
+            raise TypeError(f"Only strings can be translated, not {type(text).__name__}.")
+        if token := self._token.match(text):
+            named = Languages(asked.source, self._targets[token[1]])
+            return Direction(named, self.prompt), text[token.end() :]
+        named, prefix = self.family.read_prompt(text)
+        if prefix:
+            return Direction(named, f"{prefix.strip()} "), text[len(prefix) :].lstrip()
+        task = self._tasks.get("translation_{}_to_{}".format(*asked), {})
+        listed = task.get("prefix", getattr(self.config, "prefix", None))
+        return Direction(asked, listed if self.prompt is None else self.prompt), text
+
+    def translator(self, direction: Direction) -> Translator:
+        # Programs set `tokenizer.src_lang` between calls, so that is part of the key.
+        key = direction, self.family.languages()
+        if key not in self._translators:
+            self._translators.add(key, self._translator(direction))
+        return self._translators[key]
+
+    def _translator(self, direction: Direction) -> Translator:
+        (source, target), prompt = direction
+        try:
+            return self._make(source_lang=source, target_lang=target, prompt=prompt)
+        except PenaltyBeamError as error:
+            if len(self.codes) > 1:
+                raise
+            translator = self._untold(prompt)
+            if source or target:
+                warnings.warn(f"The languages are ignored. {error}", stacklevel=2)
+            return translator
+
+    def _untold(self, prompt: str | None) -> Translator:
+        """Transformers 4 told the languages only to a model that has tokens for them."""
+        try:
+            return self._make(prompt=prompt)
+        except PenaltyBeamError:
+            translator = self._make(prompt="")
+        # The text may begin with a prefix of its own, which a second sentence would lack.
+        whole = translator.profile.replace(split_sentences=False, split_clauses=False)
+        return translator if translator.plain else translator.variant(whole)

@@ -1,0 +1,117 @@
+"""One more search, with more beams and a constraint, for the segments whose best hypothesis looks wrong."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..generation.profile.settings import Profile
+from ..generation.scorers.request import Request
+from ..generation.search.hypothesis import Features, Hypothesis
+from ..text.measures import byte_length, log_ratio
+from ..text.segmenting.segment import Segment
+from ..text.segmenting.sentences import Halves, halve
+from ..utils.languages import is_unspaced
+from ..utils.limits import MAX_BEAMS
+from .check import severity
+from .decoding import Decoding, Draft, segment_of
+
+_SHORT, _LONG = -0.05, 0.3  # Log ratios, against the lowest that the prior expects.
+_WORD = 6  # Bytes.
+_LOOPED = 2  # Repeated 4-grams.
+_WORTH_RETRYING = {"placeholders", "numbers", "signs", "untranslated", "language", "commentary"}
+
+
+class _Plan(NamedTuple):
+    """What to search again for one draft."""
+
+    whole: Segment | None
+    halves: Halves | None
+    replaces: bool = False  # The old hypotheses are of no use.
+
+    @property
+    def segments(self) -> list[Segment]:
+        parts = (self.halves.left, self.halves.right) if self.halves else ()
+        return [*filter(None, [self.whole]), *(Segment(0, 0, text) for text in parts)]
+
+
+def retry(decoding: Decoding, profile: Profile, drafts: Sequence[Draft]) -> list[Draft]:
+    plans = [_plan(decoding, profile, draft) for draft in drafts]
+    requests = decoding.requests(
+        (segment, draft.request.index, draft.request.original)
+        for draft, plan in zip(drafts, plans, strict=True)
+        for segment in plan.segments
+    )
+    found = iter(_widened(decoding, profile).decode(list(map(_constrained, requests))))
+
+    def mended(draft: Draft, plan: _Plan) -> Draft:
+        if plan.replaces:
+            return next(found)
+        if plan.whole:
+            pooled = _best_of(draft.hypotheses + next(found).hypotheses)
+            draft = replace(draft, hypotheses=pooled[: decoding.size])
+        if plan.halves:
+            left, right = next(found).hypotheses[0], next(found).hypotheses[0]
+            draft = _joined(decoding, draft, plan.halves, left, right)
+        return draft
+
+    return list(map(mended, drafts, plans))
+
+
+def _plan(decoding: Decoding, profile: Profile, draft: Draft) -> _Plan:
+    request, segment, best = draft.request, segment_of(draft.request), draft.hypotheses[0]
+    if decoding.terms and decoding.terms.is_misplaced(request, best):
+        return _Plan(decoding.terms.carried(segment), None, replaces=True)
+    is_protected = profile.protect or segment.placeholders
+    is_broken = "terms" in best.flags or (is_protected and _WORTH_RETRYING & set(best.flags))
+    has_looped = profile.retry_factor > 1 and best.features.repeats >= _LOOPED
+    needs_room = best.is_cut and profile.split_sentences
+    is_short = profile.split_clauses and best.features.ratio < _SHORT
+    return _Plan(
+        segment if is_broken or has_looped else None,
+        halve(request.text, anywhere=needs_room) if needs_room or is_short else None,
+    )
+
+
+def _widened(decoding: Decoding, profile: Profile) -> Decoding:
+    batcher, tokens = decoding.batcher, decoding.batcher.batch_tokens
+    wider = replace(
+        batcher,
+        beams=min(MAX_BEAMS, batcher.beams * profile.retry_factor),
+        batch_tokens=tokens and max(1, tokens // profile.retry_factor),
+        steering=replace(batcher.steering, prunes=False),
+    )
+    return replace(decoding, batcher=wider)
+
+
+def _constrained(request: Request) -> Request:
+    """It must write each placeholder and number, as it must each term."""
+    return replace(request, phrases=(*segment_of(request).required, *request.phrases))
+
+
+def _best_of(hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:
+    """Each text once, and flagged ones only if all are."""
+    distinct: dict[str, Hypothesis] = {}
+    for one in sorted(hypotheses, key=lambda one: (severity(one), -one.score)):
+        distinct.setdefault(one.output, one)
+    return [one for one in distinct.values() if not one.flags] or list(distinct.values())
+
+
+def _joined(
+    decoding: Decoding, draft: Draft, halves: Halves, left: Hypothesis, right: Hypothesis
+) -> Draft:
+    """The two halves as one hypothesis, if that says more than the old one and is no worse."""
+    old = draft.hypotheses[0]
+    output = halves.join(left.text, right.text, is_unspaced(decoding.prompting.target_lang))
+    sums = Features(*map(sum, zip(left.features, right.features, strict=True)))
+    ratio = old.features.ratio + log_ratio(byte_length(output), byte_length(old.output))
+    whole = Hypothesis(
+        (left.score + right.score) / 2,
+        sums._replace(omission=sums.omission / 2, ratio=ratio),
+        [*left.tokens[:-1], *right.tokens[1:]],
+        is_cut=left.is_cut or right.is_cut,
+        output=output,
+    )
+    new = decoding.restore(draft.request, whole)
+    is_longer = byte_length(output) > byte_length(old.output) + _WORD and ratio < _LONG
+    no_worse = sums.repeats <= old.features.repeats and set(new.flags) <= set(old.flags)
+    return replace(draft, hypotheses=[new]) if old.is_cut or (is_longer and no_worse) else draft

@@ -1,0 +1,69 @@
+"""The penalties' kernels against the formulas in torch, which other devices run."""
+
+import random
+
+import pytest
+import torch
+
+from hf_penalty_beam import LengthPrior, Profile, SourceAwareDuplicates, SourceAwareLength
+from hf_penalty_beam.generation.reading import read_source
+from hf_penalty_beam.generation.scorers.compiled import for_kernels
+from hf_penalty_beam.generation.scorers.ending import OneEnd, WholeCharacters
+from hf_penalty_beam.generation.scorers.request import Request
+from hf_penalty_beam.generation.scorers.source import Source
+from hf_penalty_beam.generation.search.state import Beams
+from hf_penalty_beam.models.families.family import Languages
+from hf_penalty_beam.models.runtime.cpu.library import kernels
+
+pytestmark = pytest.mark.skipif(kernels() is None, reason="needs the kernels")
+
+
+@pytest.mark.parametrize("watched", [True, False])
+@pytest.mark.parametrize("formula", [SourceAwareDuplicates(free=2.5), SourceAwareLength()], ids=str)
+@pytest.mark.parametrize("seed", range(4))
+def test_kernels_charge_what_torch_does(load, formula, watched, seed):
+    tokenizer, rng = load("marian")[1], random.Random(seed)
+    torch.manual_seed(seed)
+    texts = [" ".join(rng.choices(["cat", "dog", "big", "71"], k=k)) for k in (1, 9, 20)]
+    ids = tokenizer(texts, padding=True, return_tensors="pt").input_ids
+    source = read_source(tokenizer, ids, Profile(prior=LengthPrior(0.1, 0.1)), Languages(), None)
+    letters = torch.tensor([*tokenizer.convert_tokens_to_ids(list("猫J0")), tokenizer.pad_token_id])
+    tokens = letters[torch.multinomial(torch.rand(8, 4) ** 3, 40, True)].view(2, 4, 40)
+    charge, charged = formula.bind(source), 0
+    states = {
+        dtype: Beams(tokens, torch.tensor([2, 1])) for dtype in (torch.float32, torch.float64)
+    }
+    for length in range(1, 41):
+        attention = (3 * torch.randn(2, 4, ids.shape[1])).softmax(2) if watched else None
+        before, after = torch.randn(2, 4, len(tokenizer)), []
+        for dtype, beams in states.items():
+            beams.tokens, beams.attention = tokens[..., :length].contiguous(), attention
+            if watched:
+                beams.carried["coverage"] = attention + beams.carried.get("coverage", 0)
+            scores = before.to(dtype, copy=True)
+            assert (for_kernels(source, beams, scores) is None) == (dtype == torch.float64)
+            charge(beams, scores)
+            after.append(scores.float())
+        torch.testing.assert_close(*after, atol=1e-3, rtol=1e-4)
+        charged += (after[0] < before - 0.1).sum()
+    assert charged > 20
+
+
+@pytest.mark.parametrize("scorer", [OneEnd(True), OneEnd(False), WholeCharacters()])
+def test_kernels_end_as_torch_does(lm_translator, scorer):
+    prompting = lm_translator.prompting
+    source = Source.of(prompting, Request.of(prompting, ["cat.", "dog."]), torch.device("cpu"))
+    table, charge = source.vocabulary.target, scorer.bind(source)
+    torch.manual_seed(0)
+    pieces = (b"\n", b"a", b"\xe7", b"\x8c", b"\xf0")
+    letters = torch.tensor([table.pieces.index(piece) for piece in pieces])
+    for length in range(1, 6):
+        beams = Beams(letters[torch.randint(5, (2, 40, length))], torch.arange(2))
+        before = torch.randn(2, 40, len(table.pieces))
+        before[0, :5, [source.vocabulary.eos, *source.ends]] = -torch.inf  # As a least length does.
+        compiled, plain = before.clone(), before.double()
+        assert for_kernels(source, beams, compiled)
+        charge(beams, compiled)
+        charge(beams, plain)
+        torch.testing.assert_close(compiled, plain.float())
+        assert not compiled.equal(before)

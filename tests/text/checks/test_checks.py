@@ -1,0 +1,115 @@
+"""Each fault gets its flag, from the two texts alone, and a sound translation gets none."""
+
+import pytest
+
+from hf_penalty_beam.formats.reasons import reasons
+from hf_penalty_beam.text.checks.faults import differing_codes, faults, output_faults
+from hf_penalty_beam.text.message import Message
+
+PLURAL = "{n, plural, one {# file} other {# files}}"
+FAULTY = [
+    ("Hello {name}", "de", "Hallo", "placeholders"),
+    ("Hello {name}", "de", "Hallo {Name}", "placeholders"),
+    ("Hello", "de", "Hallo {{ secret }}", "placeholders"),
+    ("Copy %s to %d", "de", "Nach %d kopiere %s", "placeholders"),
+    ("See https://a.org/b", "de", "Siehe https://a.org/c", "placeholders"),
+    (PLURAL, "de", "Dateien", "placeholders"),
+    ("Go <b>now</b>", "de", "Geh jetzt", "markup"),
+    ("Go **now**", "de", "Geh **jetzt*", "markup"),
+    ("Wait 5 days", "de", "Warte 6 Tage", "numbers"),
+    ("{{count}} requests left", "zh", "还剩 {{count}} 1 个请求", "numbers"),
+    ("a file | files", "de", "eine Datei, Dateien", "signs"),
+    ("Text;;Images", "de", "Text; Bilder", "signs"),
+    ("© Acme", "de", "(c) Acme", "signs"),
+    ("Save as…", "de", "Speichern unter", "signs"),
+    ("For example::", "zh", "例如：", "signs"),
+    ("Open it", "de", "Öffne es " * 8, "looped"),
+    ("Open the file", "de", "Open the file", "untranslated"),
+    ("Open the file.", "zh", "Open the file 的意思是打开文件。", "untranslated"),
+    ("Hello.", "zh", "Hello.", "untranslated"),
+    ("Open the file", "zh", "Ouvrez le fichier", "language"),
+    ("Open the file", "zh", "ファイルを開いてください", "language"),
+    ("Open the file", "ru", "打开文件", "language"),
+    ("Open the file first.", "fr", "Öffnen Sie zuerst die Datei, bitte.", "language"),
+    (
+        "On Sunday, people there decide whether to change the name of the country.",
+        "fr",
+        "On Sunday, the citizens will vote on the change of the name of the country.",
+        "language",
+    ),
+    ("Where is Paris?", "fr", "Paris est en France.", "commentary"),
+    ("Good morning.", "fr", "Voici la traduction : Bonjour.", "commentary"),
+    ("Good morning.", "fr", 'En français, on dit : "Bonjour."', "commentary"),
+    ("Good morning.", "zh", "早上好。（注：这是问候。）", "commentary"),
+    ("请打开浏览器。", "de", "请打开浏览器。", "hidden"),
+]
+SOUND = [
+    ('Now please click "save and continue editing this item".', "de",
+     'Klicken Sie auf "save and continue editing this item".'),
+    ("Copy %s to %d", "de", "Nach %2$d kopiere %1$s"),
+    ("See https://a.org/b.", "zh", "见https://a.org/b。"),
+    (PLURAL, "ru", "{n, plural, one {# файл} few {# файла} other {# файлов}}"),
+    ("Say &quot;yes&quot; to\\nit", "de", "Sag „ja“ dazu"),
+    ("&Save as...", "zh", "另存为(&S)…"),
+    ("^1Error ^7in it", "zh", "^1它的错误 ^7"),
+    ("Wait 3 days", "de", "Warte drei Tage"),
+    ("Note: it is late", "zh", "注意：很晚了"),
+    ("Where is it?", "ja", "どこですか。"),
+    ("App version", "de", "App-Version"),
+    ("Install Visual Studio Code", "zh", "安装 Visual Studio Code"),
+    *((name, "zh", name) for name in ("npm", "Linux", "GitHub Pages", "Material for MkDocs", "Vim (cli)")),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("source", "language", "translation", "flag"), FAULTY)
+def test_a_fault_is_flagged(source, language, translation, flag):
+    assert faults(Message(source), translation, "en", language) == [flag]
+    assert "Flagged" not in reasons([flag])
+
+
+@pytest.mark.parametrize(("source", "language", "translation"), SOUND)
+def test_a_sound_translation_is_not(source, language, translation):
+    assert faults(Message(source), translation, "en", language) == []
+
+
+def test_an_echo_of_any_source_language():
+    assert faults(Message("设置"), "设置", "zh", "en") == ["untranslated"]
+    assert faults(Message("Настройки"), "Настройки", None, "en") == ["untranslated"]
+    assert faults(Message("Datei öffnen"), "Datei öffnen", "de", "en") == ["untranslated"]
+    assert faults(Message("東京"), "東京", "zh", "ja") == []
+
+
+def test_a_documents_codes_and_a_teams_own():
+    source = Message.join(["Take ", ("⟦1⟧", "placeholder"), " for BUG-A"])
+    assert faults(source, "Nimm ⟦1⟧ für Fehler A", "en", "de") == []
+    assert faults(source, "Nimm es für BUG-A", "en", "de") == ["placeholders"]
+    assert faults(source, "Nimm ⟦1⟧ für Fehler A", "en", "de", [r"BUG-\w"]) == ["placeholders"]
+
+
+@pytest.mark.parametrize(
+    ("source", "translation", "lacking", "added"),
+    [
+        ("Hi {name}, %d left", "Hallo {Name}, noch %d", ["{name}"], ["{Name}"]),
+        ("%s and %s", "%s und so", ["%s"], []),
+        ("Go <b>now</b>", "Geh jetzt", ["<b>", "</b>"], []),
+        (PLURAL, "{m, plural, other {# Dateien}}", ["{n,plural,"], ["{m,plural,"]),
+        ("Hi {name}", "{name}, hallo {name}", [], []),
+        ("&See *it* at https://a.org &amp; go", "Sieh es auf https://a.de", [], []),
+    ],
+)
+def test_only_what_breaks_a_program_is_a_differing_code(source, translation, lacking, added):
+    assert differing_codes(Message(source), translation) == (lacking, added)
+
+
+@pytest.mark.parametrize(
+    ("output", "flags"),
+    [
+        ("把 X1 复制 2 次。", []),
+        ("复制 2 次。", ["placeholders"]),
+        ("把 X1 复制 3 次。", ["numbers"]),
+        ("把 X1 | 复制 2 次。", ["signs"]),
+        ("Copy X1 2 times.", ["untranslated"]),
+    ],
+)
+def test_a_hypothesis(output, flags):
+    assert output_faults("Copy X1 2 times.", output, "en", "zh") == flags
