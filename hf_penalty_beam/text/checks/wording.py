@@ -1,11 +1,15 @@
 """Whether a translation's words are a translation: no echo, no other language, no note or answer."""
 
+import math
 from functools import cache, lru_cache
-from typing import Any
+from typing import TYPE_CHECKING
 
 import regex
 
 from ...utils.languages import UNSPACED, parse_language, script_of
+
+if TYPE_CHECKING:
+    from py3langid.langid import LanguageIdentifier
 
 # Words, and single characters where a script has no spaces. Not the parts of `os.path` or `my_app`.
 _WORD = regex.compile(
@@ -114,7 +118,7 @@ def is_other_language(source: str, text: str, target_lang: str | None) -> bool:
 def _is_not_in(words: str, language: str) -> bool:
     if words.count(" ") + 1 < _FEWEST_WORDS:
         return False
-    scores = dict(_identifier().rank(words))
+    scores = dict(language_identifier().rank(words))
     alike = {code for group in map(str.split, _ALIKE) if language in group for code in group}
     if language not in scores:
         return False
@@ -123,10 +127,22 @@ def _is_not_in(words: str, language: str) -> bool:
 
 
 @cache
-def _identifier() -> Any:
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier  # It takes 100 MB, so it waits.
+def language_identifier() -> "LanguageIdentifier":
+    """The one copy of py3langid's model. Its `rank` gives log-likelihoods."""
+    # Imported on first use: the model takes 100 MB.
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
     return LanguageIdentifier.from_model_file(MODEL_FILE)
+
+
+def language_probabilities(text: str) -> dict[str, float]:
+    """The probability that `text` is in each language, likeliest first."""
+    ranked = language_identifier().rank(text)
+    # Log-likelihoods grow with length, so without a temperature a long text is always certain.
+    temperature = math.sqrt(len(text.encode(errors="replace")) or 1)
+    weights = {code: math.exp((score - ranked[0][1]) / temperature) for code, score in ranked}
+    total = sum(weights.values())
+    return {code: weight / total for code, weight in weights.items()}
 
 
 def is_commentary(source: str, text: str, target_lang: str | None) -> bool:

@@ -1,9 +1,11 @@
 """Each fault gets its flag, from the two texts alone, and a sound translation gets none."""
 
 import pytest
+from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from hf_penalty_beam.formats.reasons import reasons
 from hf_penalty_beam.text.checks.faults import differing_codes, faults, output_faults
+from hf_penalty_beam.text.checks.wording import language_probabilities
 from hf_penalty_beam.text.message import Message
 
 PLURAL = "{n, plural, one {# file} other {# files}}"
@@ -113,3 +115,9 @@ def test_only_what_breaks_a_program_is_a_differing_code(source, translation, lac
 )
 def test_a_hypothesis(output, flags):
     assert output_faults("Copy X1 2 times.", output, "en", "zh") == flags
+
+
+def test_language_probabilities_agree_with_the_librarys_own():
+    reference = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+    for text in ("Hello", "Öffnen Sie zuerst die Datei.", "打开文件", "le chat", ""):
+        assert language_probabilities(text) == pytest.approx(dict(reference.rank(text)), abs=0.01)
