@@ -1,36 +1,52 @@
-"""Keep a run from writing over its own inputs, or over another run."""
+"""The guard of outputs: a run must not overwrite its inputs, another run's files or a person's work.
+
+Call `check_outputs` before any work is done, and do the work inside `locking_outputs`.
+"""
 
 import os
 import stat
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from .errors import PenaltyBeamError
-from .files import Location, is_stream, remove_drafts
+from .files import Location, check_folder, check_writable, is_stream, remove_drafts
+from .overwriting import Watched
+
+_STDIN, _STDOUT = 0, 1
 
 
-def _identity(path: Location, standard: int) -> object | None:
-    """What all names of a file share, links included. `-` is the descriptor `standard`."""
-    try:
-        status = os.stat(standard if str(path) == "-" else path)
-    except (OSError, ValueError):
-        return None if str(path) == "-" else os.path.realpath(path)
-    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+def check_outputs(
+    files: Sequence[Location | None],
+    inputs: Iterable[Location | None] = (),
+    create_parents: bool = False,
+) -> None:
+    """Refuse output files that cannot be written, or that are an input or each other.
+
+    With `create_parents`, a file's folder need not exist yet, as long as it can be created.
+    """
+    check_distinct(files, inputs)
+    for file in files:
+        if file is None:
+            continue
+        if create_parents and not Path(file).parent.is_dir():
+            check_folder(Path(file).parent)
+        else:
+            check_writable(file)
 
 
 def check_distinct(outputs: Iterable[Location | None], inputs: Iterable[Location | None]) -> None:
-    """Refuse an output that is an input, or another output."""
+    """Refuse an output that is the same file as an input, or as another output."""
     read = {
-        _identity(path, 0): path
+        _file_identity(path, _STDIN): path
         for path in inputs
         if path and (path == "-" or os.path.exists(path))
     }
     written: set[object] = set()
     for path in filter(None, outputs):
-        identity = _identity(path, 1)
+        identity = _file_identity(path, _STDOUT)
         name = "standard output" if str(path) == "-" else path
         if identity is not None and identity in read:
             source = "standard input" if read[identity] == "-" else f"the input {read[identity]}"
@@ -42,18 +58,38 @@ def check_distinct(outputs: Iterable[Location | None], inputs: Iterable[Location
         written.add(identity)
 
 
+def _file_identity(path: Location, dash_descriptor: int) -> object | None:
+    """A key that is equal for all paths and links to one file. None if it is no regular file."""
+    try:
+        status = os.stat(dash_descriptor if str(path) == "-" else path)
+    except (OSError, ValueError):
+        return None if str(path) == "-" else os.path.realpath(path)
+    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+
+
 @contextmanager
-def claiming(path: Location | None) -> Iterator[None]:
-    """Be the one run that writes this file or folder, and clear away what a killed run left."""
-    if path is None or is_stream(path):
+def claiming(*paths: Location | None, protected: Iterable[Watched] = ()) -> Iterator[None]:
+    """Lock these files or folders against other runs, and delete a killed run's temporary files.
+
+    Each `protected` file must be absent, empty, or just as this package last wrote it.
+    """
+    with ExitStack() as locks:
+        for path in paths:
+            if path is not None and not is_stream(path):
+                locks.enter_context(_locked(path))
+        for file in protected:
+            file.check_ours()
         yield
-        return
+
+
+@contextmanager
+def _locked(path: Location) -> Iterator[None]:
     final = Path(path).resolve()
-    # The output's own folder may not exist yet, and the folder above a run may be someone else's.
-    home = next((folder for folder in final.parents if folder.is_dir()), final)
-    home = home if os.access(home, os.W_OK) else final
-    name = home / f".{'.'.join(final.relative_to(home).parts) or 'penalty-beam'}.lock"
-    lock = FileLock(name, blocking=False, is_singleton=True)
+    # The output's parent may not exist yet, and the parent of an output folder may be read-only.
+    folder = next((parent for parent in final.parents if parent.is_dir()), final)
+    folder = folder if os.access(folder, os.W_OK) else final
+    lock_path = folder / f".{'.'.join(final.relative_to(folder).parts) or 'penalty-beam'}.lock"
+    lock = FileLock(lock_path, blocking=False, is_singleton=True)
     try:
         lock.acquire()
     except Timeout:
@@ -61,11 +97,11 @@ def claiming(path: Location | None) -> Iterator[None]:
             f"Another run is writing {path}. Wait for it, or name another output."
         ) from None
     try:
-        if lock.lock_counter == 1:
+        if lock.lock_counter == 1:  # The lock is re-entrant, and this is its outermost use.
             remove_drafts(final)
         yield
     finally:
         if lock.lock_counter == 1:
-            with suppress(OSError):  # Windows removes it on release, and not before.
-                name.unlink()
+            with suppress(OSError):  # Windows removes the file on release, and not before.
+                lock_path.unlink()
         lock.release()

@@ -36,8 +36,11 @@ class Watched:
         except OSError:
             return False
 
+    def has_changed(self) -> bool:
+        return digest_of(self.path) != self.digest
+
     def check_unchanged(self, cure: str = "") -> None:
-        if digest_of(self.path) != self.digest:
+        if self.has_changed():
             raise PenaltyBeamError(
                 f"{self.path} was changed during the run, so nothing was written. {cure}".strip()
             )

@@ -66,7 +66,7 @@ def _references(path: str, options: Namespace) -> list[str]:
 
 
 def _write(options: Namespace, path: str | None, text: str) -> None:
-    write_text(path, text, options.watched[path].ready if path else None)
+    write_text(path, text, options.snapshots[path].ready if path else None)
 
 
 def translate(options: Namespace) -> None:

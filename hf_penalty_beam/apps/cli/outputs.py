@@ -1,41 +1,44 @@
-"""Check and claim what a command will write, before it does any work."""
+"""Find a command's inputs and outputs among its options, and guard the outputs before any work."""
 
 import os
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from ...utils.files import check_folder, check_writable
-from ...utils.outputs import check_distinct, claiming
+from ...utils.files import check_folder
+from ...utils.outputs import check_distinct, check_outputs, claiming
 from ...utils.overwriting import Watched
 
-# The profile's own package imports torch, and a bad output is to be refused at once.
+# Not imported from the profile's package: that loads torch, and a bad output must be refused at once.
 _PROFILE_NAME = "penalty_profile.json"
 _MODEL_FILES = ["*config.json", "*tokens*.json", "tokenizer*", "*vocab*", "*.spm", "*.model"]
 _MODEL_FILES += ["*.safetensors*", "*.bin", "trainer_state.json"]
-_READ = ("hyp", "ref", "corpus", "dev", "train", "test", "glossary")
+_INPUT_OPTIONS = ("hyp", "ref", "corpus", "dev", "train", "test", "glossary")
 
 
 def is_first_process() -> bool:
+    """Like `is_main_process`, without importing torch."""
     return os.environ.get("RANK", "0") == "0"
 
 
 def _profile_file(location: str) -> Path:
-    """Where `Profile.save_pretrained` writes, and `from_pretrained` reads."""
+    """The file that `Profile.save_pretrained` writes and `from_pretrained` reads."""
     path = Path(location)
     is_file = path.is_file() or (path.suffix == ".json" and not path.is_dir())
     return path if is_file else path / _PROFILE_NAME
 
 
-def _inputs(given: dict, saves_profile: bool) -> Iterator[str | Path]:
-    # `translate` checks its own file, which some formats allow to be filled in place.
-    for name in _READ if given["command"] == "translate" else (*_READ, "file"):
+def _inputs(given: dict[str, Any], saves_profile: bool) -> Iterator[str | Path]:
+    """The files that the command reads and must not overwrite."""
+    # `translate` checks its source itself, since some formats may be filled in place.
+    for name in _INPUT_OPTIONS if given["command"] == "translate" else (*_INPUT_OPTIONS, "file"):
         yield from given[name] if isinstance(given.get(name), list) else [given.get(name) or ""]
     yield from (path for path in given.get("memory", ()) if path != given.get("file"))
     if given.get("profile"):
         yield _profile_file(given["profile"])
-    # Learning a profile for a model's folder is meant to replace the one that is there.
+    # A profile that is learnt for a model's folder is meant to replace the one there.
     patterns = _MODEL_FILES if saves_profile else [*_MODEL_FILES, _PROFILE_NAME]
     for folder in filter(None, (given.get("model"), given.get("run"))):
         for pattern in patterns if os.path.isdir(folder) else ():
@@ -45,6 +48,7 @@ def _inputs(given: dict, saves_profile: bool) -> Iterator[str | Path]:
 
 @contextmanager
 def guarded_outputs(options: Namespace) -> Iterator[None]:
+    """Check and lock the command's outputs. Sets `options.snapshots`, for writing them safely."""
     given, command = vars(options), options.command
     if not is_first_process() or command in ("score", "serve", "sync", "check"):
         yield
@@ -57,18 +61,11 @@ def guarded_outputs(options: Namespace) -> Iterator[None]:
     if output is not None:
         (folders if saves_folder else files).append(output)
     check_distinct([*files, *folders], _inputs(given, saves_profile))
-    for file in files:
-        if saves_profile and not file.parent.is_dir():
-            check_folder(file.parent)
-        else:
-            check_writable(file)
+    check_outputs(files, create_parents=saves_profile)
     for folder in folders:
         check_folder(folder, new=command not in ("train", "translate"))
-    with ExitStack() as claims:
-        for path in (*files, *folders):
-            claims.enter_context(claiming(path))
-        if command in ("rerank", "compare"):
-            options.watched = {file: Watched(file) for file in files}
-            for watched in () if options.overwrite else options.watched.values():
-                watched.check_ours()
+    # `translate` takes its own snapshots, and the other commands have no --overwrite.
+    options.snapshots = {file: Watched(file) for file in files if command in ("rerank", "compare")}
+    protected = () if given.get("overwrite") else options.snapshots.values()
+    with claiming(*files, *folders, protected=protected):
         yield

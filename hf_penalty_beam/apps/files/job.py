@@ -10,8 +10,8 @@ from ...formats.lines import ScoredLines
 from ...formats.signatures import check_not_binary
 from ...text.translation import Translation
 from ...utils.errors import PenaltyBeamError
-from ...utils.files import Location, check_folder, check_writable, is_stream, writing
-from ...utils.outputs import check_distinct
+from ...utils.files import Location, is_stream, writing
+from ...utils.outputs import check_distinct, check_outputs
 from ...utils.overwriting import Watched
 from ...utils.reading import TextFile
 from .saving import saving
@@ -43,7 +43,12 @@ class Job:
                 "--jsonl, --alternatives and --explain are for lines of text. Other files keep their format."
             )
         self.traits = registry.FORMATS[kind]
-        self._check_output()
+        may_be_source = self.traits.fills and not is_stream(self.output)
+        check_outputs(
+            ["-" if self.output is None else self.output],
+            [] if may_be_source else [self.source],
+            self.makes_folder,
+        )
         self.read, self.written = Watched(self.source), Watched(self.output)
         self.file = file = TextFile(self.source, self.encoding, self.traits.declaration, self.name)
         check_not_binary(file)
@@ -63,14 +68,6 @@ class Job:
     def _count(self) -> int | None:
         """Reading every message also finds a fault on the last line before any work is done."""
         return None if self.is_streamed else sum(1 for _ in self.document.messages())
-
-    def _check_output(self) -> None:
-        if self.makes_folder and not Path(str(self.output)).parent.is_dir():
-            check_folder(Path(str(self.output)).parent)
-        elif self.output is not None:
-            check_writable(self.output)
-        if is_stream(self.output) or not self.traits.fills:
-            check_distinct([self.output or "-"], [self.source])
 
     @property
     def is_in_place(self) -> bool:

@@ -9,12 +9,11 @@ from typing import Any
 from ...formats.document import Skipped
 from ...formats.registry import FORMATS
 from ...utils.errors import PenaltyBeamError
-from ...utils.files import Location, check_folder, check_writable, is_stream, remove_drafts
+from ...utils.files import Location, check_folder, is_stream, remove_drafts
 from ...utils.outputs import check_distinct, claiming
-from ...utils.overwriting import Watched
 from .job import Job
 from .journal import journal_path
-from .review import check_review_name
+from .review import checked_review
 
 _TABLES = ("csv", "tsv", "jsonl")
 
@@ -38,11 +37,7 @@ class Jobs:
         self.passed_over: list[Skipped] = []
         if resume and not self.journal:
             raise PenaltyBeamError("--resume needs an output file: pass -o.")
-        if review is not None:
-            check_review_name(review)
-            check_writable(review)
-        self.review = Watched(review)
-        check_distinct([self.journal, review], [source])
+        self.review = checked_review(review, [source])
         self.jobs = self._in_folder(options) if self.is_folder else [Job(source, output, **options)]
         check_distinct([self.journal, review], [job.source for job in self.jobs])
         check_distinct([self.journal, review, *(job.output or "-" for job in self.jobs)], [])
@@ -100,15 +95,13 @@ class Jobs:
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Keep other runs from the outputs, and this run from the work of others."""
-        with claiming(self.output), claiming(self.review.path):
+        replaced = [self.review, *(job.written for job in self.jobs if not job.is_in_place)]
+        with claiming(self.output, self.review.path, protected=() if self.overwrite else replaced):
             if self.journal and self.journal.exists() and not self.resume:
                 raise PenaltyBeamError(
                     f"{self.journal} holds the work of an interrupted run. "
                     "Pass --resume to go on from there, or delete it to start again."
                 )
-            replaced = [self.review, *(job.written for job in self.jobs if not job.is_in_place)]
-            for file in () if self.overwrite else replaced:
-                file.check_ours()
             if self.is_folder:
                 remove_drafts(*(str(job.output) for job in self.jobs))
             yield

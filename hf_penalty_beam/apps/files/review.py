@@ -14,6 +14,7 @@ from ...text.translation import Translation
 from ...utils.errors import PenaltyBeamError
 from ...utils.files import Location, writing
 from ...utils.languages import language_tag
+from ...utils.outputs import check_outputs
 from ...utils.overwriting import Watched
 
 _COLUMNS = "place source translation risk flags reason origin stored_source stored_translation"
@@ -76,6 +77,14 @@ def worst_first(findings: Iterable[Finding]) -> list[Finding]:
 def check_review_name(path: Location) -> None:
     if Path(path).suffix.lower() not in (".csv", ".html", ".htm"):
         raise PenaltyBeamError(f"A review is a .csv or an .html file, and {path} is neither.")
+
+
+def checked_review(path: Location | None, inputs: Iterable[Location | None]) -> Watched:
+    """Refuse a review path that cannot be used. Returns the snapshot that `write_review` takes."""
+    if path is not None:
+        check_review_name(path)
+    check_outputs([path], inputs)
+    return Watched(path)
 
 
 def write_review(
