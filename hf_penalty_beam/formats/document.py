@@ -1,5 +1,6 @@
-"""What every file format offers, and what `sync` needs of one besides."""
+"""The interfaces of a file format: `Document` to translate a file, `Merge` to update a translation."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import NamedTuple, Protocol, TextIO
 
@@ -9,7 +10,7 @@ from ..text.translation import Translation
 
 
 class Skipped(NamedTuple):
-    """Prose that stays in the source language."""
+    """Text that is left untranslated, and why."""
 
     place: str  # Such as `line 12`.
     reason: str  # A sentence.
@@ -20,40 +21,42 @@ class Block(NamedTuple):
 
     start: int
     end: int
-    kind: str  # What its translation shares with it, such as `h2` or `paragraph`.
-    message: Message  # What it says.
-    needs: tuple[int, ...]  # The document's messages from which it is written, by their numbers.
+    kind: str  # Such as `h2` or `paragraph`. The translated block has the same kind.
+    message: Message
+    needs: tuple[int, ...]  # The indices of the messages that its translation is built from.
 
 
 class Document(Protocol):
-    """A reader inherits from this, and overrides what its format has."""
+    """A file to translate. A reader inherits from this, and overrides what its format supports."""
 
     # The languages that the file itself names.
     source_language: str | None = None
     target_language: str | None = None
-    is_template: bool = False  # Its format fills gaps, but this file is rewritten whole.
-    has_contexts: bool = False  # It repeats a source only where that may mean something else.
+    is_template: bool = (
+        False  # The format usually only fills gaps, but this file is rewritten whole.
+    )
+    has_contexts: bool = False  # A source text is repeated only where its meaning may differ.
 
     def settle(self, source_lang: str | None, target_lang: str | None) -> None:
-        """Learn the model's languages, or refuse them. The messages may change, as plurals do."""
+        """Take the model's languages, or raise. This may change the messages, such as plural forms."""
         return None
 
     def messages(self) -> Iterator[Message]:
-        """What there is to translate, in order. It may be called more than once."""
+        """The messages to translate, in order. May be called more than once."""
 
     def finished(self) -> Iterator[Pair]:
         """The translations that the file holds already."""
         return iter(())
 
     def write(self, results: Iterator[Translation], out: TextIO, language: str | None) -> None:
-        """Write the document again, with a result for each message. All else stays as it was."""
+        """Write the translated file, given one result per message. Everything else is unchanged."""
 
     def skipped(self) -> Iterator[Skipped]:
-        """What the reader passed over, and what the last `write` could not write."""
+        """The text that the reader skipped, and what the last `write` could not write."""
         return iter(())
 
     def blocks(self) -> Iterator[Block]:
-        """Where its prose lies, in order and with no overlap. A format with a `Merge` has none."""
+        """The ranges of prose, in order and not overlapping. A format with a `Merge` has none."""
         return iter(())
 
 
@@ -61,28 +64,34 @@ class Unit(NamedTuple):
     """A key of a source file, of its translation, or of both. Each plural form is a unit."""
 
     key: str
-    # What it is written from. The last is its own text. There are none if the source lacks the key.
+    # The messages to translate. The last is the source text itself. Empty if the source lacks the key.
     messages: tuple[Message, ...]
-    text: str | None  # Its translation, with codes spelled as in the message, if it has one.
+    text: str | None  # The translation, if any, with codes written as in the message.
     line: int = 0  # In the translated file if it has a translation, or else in the source.
     is_draft: bool | None = None  # Marked fuzzy or for review. None if the format has no such mark.
-    made_from: str | None = None  # The source that the file says this translates, if it is another.
-    fault: str = ""  # Why the platform would refuse it, as a sentence.
-    optional: str = ""  # A plural's count, such as `%d`, which a form may leave out or add.
+    made_from: str | None = None  # The outdated source that the file says `text` translates.
+    fault: str = ""  # A sentence on why the platform would reject the translation.
+    optional: str = ""  # A plural's count, such as `%d`, which a form may omit or add.
 
 
-# The results of a unit's messages; or a text, spelled as `Unit.text` is; or None, to remove the key.
+# One result per message of a unit; or a text, written like `Unit.text`; or None, to remove the key.
 Change = Sequence[Translation] | str | None
 
 
+def numbered_key(key: str, seen: Counter[str]) -> str:
+    """Count `key` in `seen`, and make a repeated one unique: `key`, `key#2`, `key#3`."""
+    seen[key] += 1
+    return f"{key}#{seen[key]}" if seen[key] > 1 else key
+
+
 class Merge(Protocol):
-    """A file of keyed messages, beside its translation into one language, which may not exist."""
+    """A source file of keyed messages, paired with one translated file, which may not exist yet."""
 
     def units(self) -> Iterator[Unit]:
         """The keys that the target language needs, and then those that only the translation has."""
 
     def write(self, changes: Mapping[str, Change], approved: Set[str]) -> str:
-        """The translated file with these changes, and all else as it was.
+        """Return the translated file with `changes` applied, and everything else unchanged.
 
-        Where the format marks drafts, what is changed becomes one, and what is `approved` does not.
+        If the format marks drafts, changed keys become drafts, and `approved` keys lose the mark.
         """

@@ -1,4 +1,4 @@
-"""How a document is translated, whether it comes from the command, from Python or from the server."""
+"""The steps of translating a document, shared by the command line, the Python API and the server."""
 
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,19 +16,19 @@ from .document import Document
 from .registry import parse
 
 
-class Translates(Protocol):
-    """What the driver needs of a `Translator`, which lies in a higher layer."""
+class SupportsFinishedPairs(Protocol):
+    """The part of `Translator` that is used here. This layer cannot import that class."""
 
     def with_finished(self, finished: Sequence[Pair], sources: Iterable[str]) -> Self: ...
 
 
-Engine = TypeVar("Engine", bound=Translates)
+TranslatorT = TypeVar("TranslatorT", bound=SupportsFinishedPairs)
 
 
 class Driver:
-    """A document and the languages to translate it between. It refuses any that do not fit it.
+    """Translates one document. Raises if the languages contradict those that the file declares.
 
-    Have `translator` translate `messages`, at any pace, and give the results to `write`.
+    Translate `messages()` with the result of `adapt_translator`, and pass the results to `write`.
     """
 
     def __init__(
@@ -38,20 +38,20 @@ class Driver:
         document.settle(source_lang, target_lang)
         self.document, self.target_lang = document, target_lang
         self.finished = list(document.finished())
-        self._repeated = {pair.source for pair in self.finished if document.has_contexts}
+        self._finished_sources = {pair.source for pair in self.finished if document.has_contexts}
 
     def messages(self) -> Iterator[Message]:
         return self.document.messages()
 
-    def translator(self, translator: Engine) -> Engine:
-        """The translator, with the document's finished entries as a memory for the others."""
+    def translator(self, translator: TranslatorT) -> TranslatorT:
+        """Add the document's existing translations to the translator's memory."""
         if not self.finished:
             return translator
         return translator.with_finished(self.finished, (each.text for each in self.messages()))
 
     def checked(self, result: Translation) -> Translation:
-        """With the flag that only the document can give."""
-        if result.origin == "memory" and result.source in self._repeated:
+        """Flag a result that was copied from an entry with the same source and another context."""
+        if result.origin == "memory" and result.source in self._finished_sources:
             return replace(result, flags=(*result.flags, "context"))
         return result
 
@@ -76,45 +76,48 @@ def translate_documents(
     texts: Sequence[str],
     format: str,
     languages: Sequence[str | None],
-    translator: Engine,
-    stream: Callable[[Engine, Iterable[Message]], Iterator[Translation]],
+    translator: TranslatorT,
+    stream: Callable[[TranslatorT, Iterable[Message]], Iterator[Translation]],
 ) -> Iterator[Translation]:
-    """One result for each text. Documents share batches, unless one has a memory of its own."""
+    """Yield one result per text. Documents share batches, except those with their own memory."""
     drivers = [(text, Driver(parse(text, format), "the text", *languages)) for text in texts]
-    for own, group in groupby(drivers, lambda each: each[1].translator(translator)):
-        sharing = [(text, driver, list(driver.messages())) for text, driver in group]
-        results = stream(own, (message for *_, messages in sharing for message in messages))
-        for text, driver, messages in sharing:
-            yield _whole(text, driver, list(islice(results, len(messages))))
+    for adapted, group in groupby(drivers, lambda each: each[1].translator(translator)):
+        documents = [(text, driver, list(driver.messages())) for text, driver in group]
+        results = stream(adapted, (message for *_, messages in documents for message in messages))
+        for text, driver, messages in documents:
+            yield _document_result(text, driver, list(islice(results, len(messages))))
 
 
-def _whole(text: str, driver: Driver, results: list[Translation]) -> Translation:
-    """It has the flags and the highest risk of its messages. Its nth alternative has their nth."""
-    others = [
-        _written(text, driver, [_with_alternative(one, rank) for one in results])
-        for rank in range(max((len(one.alternatives) for one in results), default=0))
+def _document_result(text: str, driver: Driver, results: list[Translation]) -> Translation:
+    """Combine the results of a document's messages: all their flags, and their highest risk.
+
+    The document's nth alternative is built from the nth alternative of each message.
+    """
+    alternatives = [
+        _render(text, driver, [_with_alternative(result, rank) for result in results])
+        for rank in range(max((len(result.alternatives) for result in results), default=0))
     ]
-    best = others[0] if others else _written(text, driver, results)
-    flags = [flag for one in results for flag in driver.checked(one).flags]
+    best = alternatives[0] if alternatives else _render(text, driver, results)
+    flags = [flag for result in results for flag in driver.checked(result).flags]
     flags += ["skipped" for _ in driver.document.skipped()]
     return Translation(
         text,
         best.text,
         best.score,
         tuple(dict.fromkeys(flags)),
-        risk=max((one.risk for one in results), default=0.0),
-        matches=tuple(dict.fromkeys(pair for one in results for pair in one.matches)),
-        alternatives=tuple(others),
-        explanation=tuple(part for one in results for part in one.explanation),
+        risk=max((result.risk for result in results), default=0.0),
+        matches=tuple(dict.fromkeys(pair for result in results for pair in result.matches)),
+        alternatives=tuple(alternatives),
+        explanation=tuple(part for result in results for part in result.explanation),
     )
 
 
 def _with_alternative(result: Translation, rank: int) -> Translation:
-    other = result.alternatives[min(rank, len(result.alternatives) - 1)]
-    return replace(result, text=other.text, score=other.score, codes=other.codes)
+    alternative = result.alternatives[min(rank, len(result.alternatives) - 1)]
+    return replace(result, text=alternative.text, score=alternative.score, codes=alternative.codes)
 
 
-def _written(source: str, driver: Driver, results: list[Translation]) -> Alternative:
-    scores = [one.score for one in results if one.score is not None]
-    mark = "\ufeff" * source.startswith("\ufeff")
-    return Alternative(mark + driver.text(results), fmean(scores) if scores else None)
+def _render(source: str, driver: Driver, results: list[Translation]) -> Alternative:
+    scores = [result.score for result in results if result.score is not None]
+    bom = "\ufeff" if source.startswith("\ufeff") else ""
+    return Alternative(bom + driver.text(results), fmean(scores) if scores else None)

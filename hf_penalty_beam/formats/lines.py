@@ -1,4 +1,4 @@
-"""One line in, one line out."""
+"""Plain text, translated line by line."""
 
 import json
 import re
@@ -12,7 +12,7 @@ from .document import Block, Document
 
 
 class Lines(Document):
-    """`lines` have their ends. An iterator, such as a pipe, allows one call of each method."""
+    """`lines` include their line ends. If it is an iterator, such as a pipe, it can be read only once."""
 
     def __init__(self, lines: Iterable[str]) -> None:
         copies: Sequence[Iterable[str]] = tee(lines) if isinstance(lines, Iterator) else [lines] * 2
@@ -20,30 +20,30 @@ class Lines(Document):
 
     def messages(self) -> Iterator[Message]:
         for number, line in enumerate(self._to_read, 1):
-            yield Message(_split(line)[1], place=f"line {number}")
+            yield Message(_split_line(line)[1], place=f"line {number}")
 
     def blocks(self) -> Iterator[Block]:
-        at = 0
+        offset = 0
         for number, line in enumerate(self._to_read):
-            mark, text, _ = _split(line)
+            bom, text, _ = _split_line(line)
             if text.strip():
-                message, start = Message(text, place=f"line {number + 1}"), at + len(mark)
+                message, start = Message(text, place=f"line {number + 1}"), offset + len(bom)
                 yield Block(start, start + len(text), "line", message, (number,))
-            at += len(line)
+            offset += len(line)
 
     def write(self, results: Iterator[Translation], out: TextIO, language: str | None) -> None:
         for number, (result, line) in enumerate(zip(results, self._to_write, strict=True), 1):
-            out.write(self._line(number, line, result))
+            out.write(self._format_line(number, line, result))
 
-    def _line(self, number: int, line: str, result: Translation) -> str:
-        mark, _, end = _split(line)
-        return mark + re.sub("[\r\n]+", " ", result.text) + end
+    def _format_line(self, number: int, line: str, result: Translation) -> str:
+        bom, _, end = _split_line(line)
+        return bom + re.sub("[\r\n]+", " ", result.text) + end
 
 
 class ScoredLines(Lines):
-    """Writes each line as JSON, with what is known of its translation."""
+    """Writes each line as a JSON object, with its score, flags and other details."""
 
-    def _line(self, number: int, line: str, result: Translation) -> str:
+    def _format_line(self, number: int, line: str, result: Translation) -> str:
         record: dict[str, object] = {
             "line": number,
             "source": result.source,
@@ -53,23 +53,28 @@ class ScoredLines(Lines):
         record["origin"] = result.origin
         if result.alternatives:
             record["alternatives"] = [
-                {"text": one.text, "score": one.score} for one in result.alternatives
+                {"text": each.text, "score": each.score} for each in result.alternatives
             ]
         if result.explanation:
             record["explanation"] = [
-                one._asdict() | {"tokens": [token._asdict() for token in one.tokens]}
-                for one in result.explanation
+                each._asdict() | {"tokens": [token._asdict() for token in each.tokens]}
+                for each in result.explanation
             ]
         return json_line(record) + "\n"
 
 
-def _split(line: str) -> tuple[str, str, str]:
-    """The BOM that `cat` leaves where a file began, the text, and the line end."""
-    text, mark = line.rstrip("\r\n"), "\ufeff" * line.startswith("\ufeff")
-    return mark, text[len(mark) :], line[len(text) :]
+def _split_line(line: str) -> tuple[str, str, str]:
+    """Split into a BOM (which `cat` leaves where a file began), the text and the line end."""
+    text, bom = line.rstrip("\r\n"), "\ufeff" if line.startswith("\ufeff") else ""
+    return bom, text[len(bom) :], line[len(text) :]
+
+
+def detect_line_end(text: str) -> str:
+    found = re.search(r"\r\n?|\n", text[: 1 << 16])
+    return found[0] if found else "\n"
 
 
 def json_line(value: object) -> str:
-    """Readable JSON, less the characters that some readers take for line ends."""
+    """One line of JSON. Unicode is kept, except characters that some readers treat as line ends."""
     escapes = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
     return json.dumps(value, ensure_ascii=False).translate(escapes)

@@ -1,4 +1,4 @@
-"""The plural forms that CLDR gives a language, and which of a source's forms each is made from."""
+"""A language's CLDR plural forms, and which form of the source each one is translated from."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -15,23 +15,25 @@ CATEGORIES = ("zero", "one", "two", "few", "many", "other")
 _ICU_HEAD = re.compile(r"\{\s*([\w.]+)\s*,\s*(\w+)\s*,(\s*offset\s*:\s*\d+)?")
 
 
-class Form(NamedTuple):
-    made_from: str  # A category of the source.
+class PluralForm(NamedTuple):
+    """How to produce one plural form of the target language."""
+
+    source_category: str
     samples: tuple[int, ...]  # Numbers to show the model in place of the count, best first.
 
 
-class Branch(NamedTuple):
+class PluralBranch(NamedTuple):
     """A range of a text that is one plural form."""
 
     start: int
     end: int
-    variable: re.Pattern[str] | None  # Finds the count that chooses it.
+    variable: re.Pattern[str] | None  # Matches the variable that selects the form.
     samples: tuple[int, ...]
 
 
 @cache
 def numbers_by_category(language: str, is_ordinal: bool = False) -> dict[str, tuple[int, ...]]:
-    """The small whole numbers of each. Some have none, as French `many`, which is for millions."""
+    """The integers below 200 in each plural category. French `many`, for millions, has none."""
     found = variety(language)
     codes = [f"{found.language.code}_{found.region}", found.language.code] if found else []
     if not (code := next(filter(localedata.exists, codes), None)):
@@ -49,36 +51,38 @@ def has_several_plurals(language: str) -> bool:
     return sum(bool(numbers[category]) for category in numbers if category != "one") > 1
 
 
-def samples(numbers: tuple[int, ...]) -> tuple[int, ...]:
-    """Models tend to write 0, 1 and 2 as words, so those come last."""
+def sample_numbers(numbers: tuple[int, ...]) -> tuple[int, ...]:
+    """Example counts to show the model. 0, 1 and 2 come last: models tend to write them as words."""
     return tuple(sorted(numbers, key=lambda number: (number == 0, number < 3, number))[:12])
 
 
 def target_forms(
     has_count: Mapping[str, bool], language: str, is_ordinal: bool = False
-) -> dict[str, Form]:
-    """`has_count` says of each category of the source whether its text shows the number."""
+) -> dict[str, PluralForm]:
+    """The forms that `language` needs. `has_count` tells which source forms show the number."""
     categories, forms = numbers_by_category(language, is_ordinal), {}
     for category, numbers in categories.items():
         # Russian's `one` also serves 21, so it cannot be made from "One file".
-        serves_more = len(numbers) > 1 and numbers[-1] > 1
-        is_own = category in has_count and (
-            has_count[category] or not (serves_more and has_count["other"])
+        covers_larger_numbers = len(numbers) > 1 and numbers[-1] > 1
+        uses_same_category = category in has_count and (
+            has_count[category] or not (covers_larger_numbers and has_count["other"])
         )
-        shown = () if is_ordinal else samples(numbers or categories["other"])
-        forms[category] = Form(category if is_own else "other", shown)
+        shown = () if is_ordinal else sample_numbers(numbers or categories["other"])
+        forms[category] = PluralForm(category if uses_same_category else "other", shown)
     return forms
 
 
-class _Argument(NamedTuple):
-    """A plural or a select of ICU."""
+class _IcuArgument(NamedTuple):
+    """An ICU `plural`, `selectordinal` or `select` argument."""
 
     name: str
     kind: str
     variable: re.Pattern[str]
     has_offset: bool
-    start: int  # Of the space before the first selector.
-    branches: dict[str, tuple[int, int, int]]  # Where the space and the text start, and its end.
+    start: int  # Where the whitespace before the first selector begins.
+    branches: dict[
+        str, tuple[int, int, int]
+    ]  # By selector: whitespace start, text start, text end.
 
     def has_count(self, text: str) -> dict[str, bool]:
         return {
@@ -86,8 +90,8 @@ class _Argument(NamedTuple):
             for name, (_, start, end) in self.branches.items()
         }
 
-    def needed(self, text: str, language: str) -> dict[str, Form]:
-        """Less the forms whose every number has a branch such as `=1`."""
+    def needed_forms(self, text: str, language: str) -> dict[str, PluralForm]:
+        """The forms that `language` needs, except those fully covered by branches such as `=1`."""
         if self.kind == "select" or "other" not in self.branches:
             return {}
         is_ordinal = self.kind == "selectordinal"
@@ -102,42 +106,42 @@ class _Argument(NamedTuple):
         }
 
 
-def _arguments(text: str) -> Iterator[_Argument]:
-    """Those that lie in no other."""
+def _icu_arguments(text: str) -> Iterator[_IcuArgument]:
+    """The outermost ICU arguments that have branches."""
     for mark in icu.arguments(text, counted=False):
         head = _ICU_HEAD.match(text, mark.start)
         assert head
-        branches, at = {}, head.end()
+        branches, pos = {}, head.end()
         for start, end in ((mark.start + start, mark.start + end) for start, end in mark.branches):
-            branches[text[at : start - 1].strip()], at = (at, start, end), end + 1
+            branches[text[pos : start - 1].strip()], pos = (pos, start, end), end + 1
         count = re.compile(rf"(?<![&\w])#|\{{\s*{re.escape(head[1])}\s*(?:,\s*number\s*)?\}}")
         if branches:
-            yield _Argument(head[1], head[2], count, bool(head[3]), head.end(), branches)
+            yield _IcuArgument(head[1], head[2], count, bool(head[3]), head.end(), branches)
 
 
 def with_icu_forms(text: str, language: str, depth: int = 3) -> str:
-    """Each plural of ICU with the language's categories. Nested ones multiply, hence the `depth`."""
+    """Give each ICU plural the language's categories. Nested plurals multiply, so `depth` is capped."""
     edits = []
-    for argument in _arguments(text) if depth else ():
-        branches, forms = argument.branches, argument.needed(text, language)
+    for argument in _icu_arguments(text) if depth else ():
+        branches, forms = argument.branches, argument.needed_forms(text, language)
         # Flutter reads `zero` as `=0` in any language.
         origins = {name: name for name in branches if not forms or name not in CATEGORIES[1:]}
-        origins |= {category: form.made_from for category, form in forms.items()}
-        spelled = []
+        origins |= {category: form.source_category for category, form in forms.items()}
+        new_branches = []
         for name, origin in origins.items():
             space, start, end = branches[origin]
             inner = with_icu_forms(text[start:end], language, depth - 1)
-            spelled.append(f"{text[space:start].replace(origin, name)}{inner}}}")
+            new_branches.append(f"{text[space:start].replace(origin, name)}{inner}}}")
         edits.append(
-            (argument.start, max(end for *_, end in branches.values()) + 1, "".join(spelled))
+            (argument.start, max(end for *_, end in branches.values()) + 1, "".join(new_branches))
         )
     return splice(text, edits)
 
 
-def icu_branches(text: str, language: str) -> dict[str, Branch]:
-    """The innermost branches of its plurals, by a path that a translation of the text shares."""
+def icu_branches(text: str, language: str) -> dict[str, PluralBranch]:
+    """The innermost plural branches, keyed by a path that is the same in a translation of the text."""
     found, categories = {}, numbers_by_category(language)
-    for number, argument in enumerate(_arguments(text)):
+    for number, argument in enumerate(_icu_arguments(text)):
         for name, (_, start, end) in argument.branches.items():
             path, inner = (
                 f"{number} {argument.name} {name}",
@@ -148,18 +152,21 @@ def icu_branches(text: str, language: str) -> dict[str, Branch]:
                     start=start + branch.start, end=start + branch.end
                 )
             if not inner and argument.kind == "plural" and name in categories:
-                found[path] = Branch(
-                    start, end, argument.variable, samples(categories[name] or categories["other"])
+                found[path] = PluralBranch(
+                    start,
+                    end,
+                    argument.variable,
+                    sample_numbers(categories[name] or categories["other"]),
                 )
     return found
 
 
 def missing_icu_forms(text: str, language: str) -> list[str]:
-    """The categories that small numbers need, and that a plural of a translation lacks."""
+    """The categories that small numbers need but that an ICU plural in `text` lacks."""
     return [
         category
-        for argument in _arguments(text)
+        for argument in _icu_arguments(text)
         if argument.kind == "plural"
-        for category in argument.needed(text, language)
+        for category in argument.needed_forms(text, language)
         if category not in argument.branches and numbers_by_category(language)[category]
     ]

@@ -1,4 +1,4 @@
-"""A string of a program: the messages to translate for it, and the string that their results make."""
+"""A program's UI string: the messages to translate for it, and how to rebuild it from the results."""
 
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -9,7 +9,7 @@ from ..text.message import Message
 from ..text.translation import Translation
 from .format_strings import FormatString
 from .plurals import (
-    Branch,
+    PluralBranch,
     has_several_plurals,
     icu_branches,
     missing_icu_forms,
@@ -21,88 +21,97 @@ BROKEN = "The translation broke its format string."
 _NUMBER = re.compile(r"[0-9]+(?:[.,][0-9]+)*")
 
 
-class Wording:
-    """A model cannot inflect "X1 files" for a number that it does not see, and may take X1 for a name.
-    So a plural form is also
-    translated with a sample number, as "20 files", and the variable then takes the number's place.
+class ProgramString:
+    """One UI string, or one plural form of it.
 
-    `string` reads a text in its format. Plurals of ICU get the forms of `language`.
-    `samples` stand for the one variable that `count` finds.
+    A model cannot inflect "X1 files" for a number that it does not see, and may take X1 for a name.
+    So a plural form is also translated with a sample number, as "20 files", and the variable then
+    replaces the number.
+
+    `parse` reads a text in the string's format. ICU plurals get the forms of `language`.
+    `samples` are the numbers to try in place of the variable that `count` matches.
     """
 
     def __init__(
         self,
         text: str,
-        string: Callable[[str], FormatString],
+        parse: Callable[[str], FormatString],
         language: str | None = None,
         count: re.Pattern[str] | None = None,
         samples: tuple[int, ...] = (),
     ) -> None:
         self.language = language
-        self.count = ""  # Of a plural form: the variable that a translation may add or leave out.
+        self.count_variable = ""  # In a plural form, a translation may add or omit it.
         self.text = with_icu_forms(text, language) if language else text
-        self.format = string(self.text)
-        own = self.format.message
-        self._whole = Branch(0, 0, count, samples)
+        self.format = parse(self.text)
+        message = self.format.message
+        self._whole_text_branch = PluralBranch(0, 0, count, samples)
         is_inflected = len(numbers_by_category(language or "")) > 1
-        self._samples = {
+        self._sample_edits = {
             path: sample
-            for path, branch in self._branches(own.text).items()
-            if is_inflected and (sample := _sample(own, branch))
+            for path, branch in self._branches(message.text).items()
+            if is_inflected and (sample := _sample_edit(message, branch))
         }
-        self.messages = (
-            (_with_numbers(own, self._samples.values()), own) if self._samples else (own,)
+        edits = self._sample_edits.values()
+        self.messages = (_with_sample_numbers(message, edits), message) if edits else (message,)
+
+    def _branches(self, text: str) -> dict[str, PluralBranch]:
+        found = icu_branches(text, self.language) if self.language else {}
+        return found or {"": self._whole_text_branch._replace(end=len(text))}
+
+    def build_translation(self, results: Sequence[Translation]) -> Message | None:
+        """The escaped translation, given one result per message. None if it broke the format string."""
+        result = results[-1]
+        if result.text == self.messages[-1].text:
+            return self.format.parse_escaped(self.text)
+        # Prefer a translation from the memory, unless it may be the form for other numbers.
+        is_trusted = result.origin == "memory" and not has_several_plurals(self.language or "")
+        if self._sample_edits and not is_trusted and set(results[0].flags) <= set(result.flags):
+            text = splice(result.text, self._edits_from_samples(results[0].text, result.text))
+            if text != result.text and (
+                escaped := self.format.escape_translation(self.format.locate_directives(text))
+            ):
+                return escaped
+        # If the result has no code offsets, search for the directives in its text.
+        return self.format.escape_translation(
+            result.message if result.codes else self.format.locate_directives(result.text)
         )
 
-    def _branches(self, text: str) -> dict[str, Branch]:
-        found = icu_branches(text, self.language) if self.language else {}
-        return found or {"": self._whole._replace(end=len(text))}
+    def _edits_from_samples(self, sampled: str, translation: str) -> Iterator[Edit]:
+        """Edits that copy forms from `sampled` into `translation`, with the variable put back.
 
-    def written(self, results: Sequence[Translation]) -> Message | None:
-        """With its prose escaped. None if the translation broke the format string."""
-        own = results[-1]
-        if own.text == self.messages[-1].text:
-            return self.format.as_written(self.text)
-        # A person's wording is better, unless it may have been written for other numbers.
-        is_trusted = own.origin == "memory" and not has_several_plurals(self.language or "")
-        if self._samples and not is_trusted and set(results[0].flags) <= set(own.flags):
-            text = splice(own.text, self._restored(results[0].text, own.text))
-            if text != own.text and (written := self.format.written(self.format.found_in(text))):
-                return written
-        # A translator that knows no codes leaves the directives to be found again.
-        return self.format.written(own.message if own.codes else self.format.found_in(own.text))
-
-    def _restored(self, sampled: str, own: str) -> Iterator[Edit]:
-        """The forms of `sampled` in which the number came back once, in digits, to go into `own`."""
-        theirs, ours = self._branches(sampled), self._branches(own)
-        for path, (start, end, number) in self._samples.items():
-            if path in theirs and path in ours:
-                form = sampled[theirs[path].start : theirs[path].end]
+        A form is copied only if its sample number came back exactly once, in digits.
+        """
+        sampled_branches, branches = self._branches(sampled), self._branches(translation)
+        for path, (start, end, number) in self._sample_edits.items():
+            if path in sampled_branches and path in branches:
+                form = sampled[sampled_branches[path].start : sampled_branches[path].end]
                 found = [each.span() for each in _NUMBER.finditer(form) if each[0] == number]
                 if len(found) == 1:
                     variable = self.messages[-1].text[start:end]
-                    yield ours[path].start, ours[path].end, splice(form, [(*found[0], variable)])
+                    form = splice(form, [(*found[0], variable)])
+                    yield branches[path].start, branches[path].end, form
 
     def fault(self, text: str) -> str:
-        """Why a translation, as the file has it, would fail in the program."""
+        """Why the program would fail on this escaped translation, or an empty string."""
         if self.language and (missing := missing_icu_forms(text, self.language)):
             return f"It lacks the plural form {', '.join(missing)}."
         return self.format.fault(text)
 
 
-def _sample(message: Message, branch: Branch) -> Edit | None:
-    """The branch's count, if it has just one, and a number that it does not have."""
+def _sample_edit(message: Message, branch: PluralBranch) -> Edit | None:
+    """An edit that replaces the branch's only count variable with a number not yet in the branch."""
     start, end, count, samples = branch
     found = list(count.finditer(message.text, start, end)) if count else []
     taken = set(_NUMBER.findall(message.text, start, end))
     number = next((str(each) for each in samples if str(each) not in taken), None)
     if len(found) != 1 or not number:
         return None
-    around = (code[:2] for code in message.codes if code.start <= found[0].start() < code.end)
-    return (*next(around, found[0].span()), number)
+    enclosing = (code[:2] for code in message.codes if code.start <= found[0].start() < code.end)
+    return (*next(enclosing, found[0].span()), number)
 
 
-def _with_numbers(message: Message, samples: Collection[Edit]) -> Message:
+def _with_sample_numbers(message: Message, samples: Collection[Edit]) -> Message:
     ranges = {sample[:2] for sample in samples}
     codes = tuple(code for code in message.codes if code[:2] not in ranges)
     return replace(message, codes=codes).spliced(samples)

@@ -23,5 +23,5 @@ _REASONS = {
 
 
 def reasons(flags: Iterable[str]) -> str:
-    """A sentence for each flag. One that has none is given by its name."""
+    """One sentence per flag. An unknown flag is reported by its name."""
     return " ".join(_REASONS.get(flag, f"Flagged: {flag}.") for flag in dict.fromkeys(flags))

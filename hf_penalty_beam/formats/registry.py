@@ -1,4 +1,4 @@
-"""The formats that we translate, and how a file tells which it is."""
+"""The supported file formats, and how to detect and open each."""
 
 import io
 import re
@@ -18,26 +18,30 @@ from .keyed.document import KeyedDocument
 from .keyed.file import KeyedFile
 from .lines import Lines
 from .po.parser import PO_DECLARATION
-from .tables.csv_document import Table
-from .tables.jsonl_document import Records
+from .tables.csv_document import CsvDocument
+from .tables.jsonl_document import JsonlDocument
 
 _HTML_DECLARATION = Declaration(
     re.compile(
         r"""(?i)(?:\A<\?xml[^>]{0,99}?\sencoding|<meta\s[^<>]{0,200}?\bcharset)\s*=\s*["']?([\w.:-]+)"""
     ),
-    # The HTML standard has browsers read these as the larger sets that Windows made of them.
+    # The HTML standard tells browsers to decode these as their Windows supersets.
     {"ascii": "cp1252", "iso8859-1": "cp1252", "gb2312": "gb18030", "shift_jis": "cp932"},
 )
 
 
 @dataclass(frozen=True)
 class Format:
+    """A file format's suffixes, classes and capabilities."""
+
     suffixes: str
-    reader: str = ""  # As `module.Class`, for a document that is read whole. Imported when needed.
-    declaration: Declaration | None = None  # Where it names its encoding.
-    fills: bool = False  # It gains translations and loses nothing, so it may be written in place.
-    needs_bom: bool = False  # Programs take it for the system's encoding unless it has one.
-    merger: str = ""  # Named as `reader` is. It opens a document beside its translation.
+    reader: str = (
+        ""  # `module.Class`, imported on first use. Empty if the file is read line by line.
+    )
+    declaration: Declaration | None = None  # How a file declares its encoding.
+    fills: bool = False  # Translations are only added, so the input may be overwritten.
+    needs_bom: bool = False  # Without a BOM, programs assume the system's encoding.
+    merger: str = ""  # What builds the format's `Merge`, named like `reader`.
     multilingual: bool = False  # One file holds the source and all of its translations.
 
     @property
@@ -45,7 +49,7 @@ class Format:
         return bool(self.merger)
 
 
-_KEYED, _ROWS = "keyed.document.KeyedDocument.merge", "tables.paired.RowsMerge"
+_KEYED_MERGE, _ROWS_MERGE = "keyed.document.KeyedDocument.merge", "tables.document.RowsMerge"
 
 
 FORMATS = {
@@ -60,9 +64,9 @@ FORMATS = {
         fills=True,
         merger="xliff.merge.XliffMerge",
     ),
-    "json": Format(".json .arb", "keyed.json_file.JsonFile", merger=_KEYED),
-    "android": Format(".xml", "keyed.android.Android", XML_DECLARATION, merger=_KEYED),
-    "strings": Format(".strings", "keyed.apple_strings.AppleStrings", merger=_KEYED),
+    "json": Format(".json .arb", "keyed.json_file.JsonFile", merger=_KEYED_MERGE),
+    "android": Format(".xml", "keyed.android.Android", XML_DECLARATION, merger=_KEYED_MERGE),
+    "strings": Format(".strings", "keyed.apple_strings.AppleStrings", merger=_KEYED_MERGE),
     "xcstrings": Format(
         ".xcstrings",
         "keyed.xcstrings.StringCatalogue",
@@ -70,22 +74,22 @@ FORMATS = {
         merger="keyed.xcstrings.StringCatalogue.merge",
         multilingual=True,
     ),
-    "properties": Format(".properties", "keyed.properties.Properties", merger=_KEYED),
-    "yaml": Format(".yml .yaml", "keyed.yaml_file.YamlFile", merger=_KEYED),
+    "properties": Format(".properties", "keyed.properties.Properties", merger=_KEYED_MERGE),
+    "yaml": Format(".yml .yaml", "keyed.yaml_file.YamlFile", merger=_KEYED_MERGE),
     "srt": Format(".srt", "subtitles.Srt", needs_bom=True),
     "vtt": Format(".vtt", "subtitles.WebVtt"),
     "ass": Format(".ass .ssa", "subtitles.Ass", needs_bom=True),
     "po": Format(
-        ".po .pot", "po.document.Catalogue", PO_DECLARATION, fills=True, merger="po.merge.PoMerge"
+        ".po .pot", "po.document.PoDocument", PO_DECLARATION, fills=True, merger="po.merge.PoMerge"
     ),
-    "csv": Format(".csv", fills=True, merger=_ROWS, multilingual=True, needs_bom=True),
-    "tsv": Format(".tsv .tab", fills=True, merger=_ROWS, multilingual=True, needs_bom=True),
-    "jsonl": Format(".jsonl .ndjson", fills=True, merger=_ROWS, multilingual=True),
+    "csv": Format(".csv", fills=True, merger=_ROWS_MERGE, multilingual=True, needs_bom=True),
+    "tsv": Format(".tsv .tab", fills=True, merger=_ROWS_MERGE, multilingual=True, needs_bom=True),
+    "jsonl": Format(".jsonl .ndjson", fills=True, merger=_ROWS_MERGE, multilingual=True),
 }
 _WITH_COLUMNS = ("csv", "tsv", "jsonl")
 
 # Suffixes that are also languages, as in `news.cs` and `news.pl`, are left out.
-_UNREAD = {
+_UNSUPPORTED_SUFFIXES = {
     "an office document": ".doc .docx .odt .rtf .pages .xls .xlsx .xlsm .ods .ppt .pptx .odp",
     "a PDF file": ".pdf",
     "an e-book": ".epub .mobi",
@@ -95,8 +99,8 @@ _UNREAD = {
     "source code": ".py .js .mjs .jsx .ts .tsx .vue .css .c .h .cpp .java .go .rs .rb .php .swift .sql",
     "a binary file": ".mo .qm .parquet .zip .gz",
 }
-# How structured text begins, what it is, and the format that reads it.
-_OPENINGS = [
+# A pattern for the start of a structured file, its description, and the format that reads it.
+_STRUCTURED_OPENINGS = [
     (r"(?:<\?xml[^>]*>\s*)?(?i:<!doctype html|<html[\s>])", "HTML", "html"),
     (r"(?:<\?xml[^>]*>\s*)?<xliff\s", "XLIFF", "xliff"),
     (r"(?:<\?xml[^>]*>\s*)?<resources[\s>]", "Android's strings", "android"),
@@ -112,11 +116,11 @@ _OPENINGS = [
 
 
 def format_of(name: str, format: str | None, column: str | None) -> str:
-    """The format that is asked for, or else the one of the name's suffix. Others are lines of text."""
+    """The requested format, or else the one for the file's suffix. An unknown suffix means `text`."""
     if format is not None:
-        return _checked(format)
+        return _require_known(format)
     suffix = PurePath(name).suffix.lower()
-    for kind, suffixes in _UNREAD.items():
+    for kind, suffixes in _UNSUPPORTED_SUFFIXES.items():
         if suffix in suffixes.split():
             raise PenaltyBeamError(
                 f"{name} is {kind} ({suffix}), which cannot be translated. "
@@ -128,16 +132,16 @@ def format_of(name: str, format: str | None, column: str | None) -> str:
 
 
 def check_is_prose(opening: str, name: str) -> None:
-    """Refuse to take a structured file for lines of text, which would break it."""
-    for pattern, kind, format in _OPENINGS:
+    """Raise if the file looks structured, since translating it line by line would break it."""
+    for pattern, kind, format in _STRUCTURED_OPENINGS:
         if re.match(pattern, opening.removeprefix("\ufeff").lstrip()):
-            cure = f"Pass --format {format}" if format else "Convert it to XLIFF"
+            advice = f"Pass --format {format}" if format else "Convert it to XLIFF"
             raise PenaltyBeamError(
-                f"{name} looks like {kind}. {cure}, or pass --format text to translate it as lines."
+                f"{name} looks like {kind}. {advice}, or pass --format text to translate it as lines."
             )
 
 
-def _checked(format: str) -> str:
+def _require_known(format: str) -> str:
     if format not in FORMATS:
         raise PenaltyBeamError(f"There is no format {format!r}. Use one of {', '.join(FORMATS)}.")
     return format
@@ -151,22 +155,22 @@ def read(
     column: str | None = None,
     into: str = "translation",
 ) -> Document:
-    """From its whole `text`, or from `lines` if the format can be read a line at a time."""
+    """Open a document from its whole `text`, or from `lines` if the format is read line by line."""
     if format in _WITH_COLUMNS:
         if column is None:
             raise PenaltyBeamError(f"Say which column of {name} to translate, with --column.")
         if format == "jsonl":
-            return Records(lines, name, column, into)
-        return Table(lines, name, column, into, tabs=format == "tsv")
+            return JsonlDocument(lines, name, column, into)
+        return CsvDocument(lines, name, column, into, tabs=format == "tsv")
     if column is not None:
         raise PenaltyBeamError(f"--column is for {', '.join(_WITH_COLUMNS)}, not for {format}.")
     if format == "text":
         return Lines(lines)
-    document = _imported(FORMATS[format].reader)(text(), name)
+    document = _import_object(FORMATS[format].reader)(text(), name)
     return KeyedDocument(document) if isinstance(document, KeyedFile) else document
 
 
-def _imported(name: str) -> Any:
+def _import_object(name: str) -> Any:
     module, attributes = re.split(r"\.(?=[A-Z])", name, maxsplit=1)
     return attrgetter(attributes)(import_module(f".{module}", __package__))
 
@@ -183,14 +187,14 @@ def merge(
     column: str | None = None,
     into: str = "translation",
 ) -> Merge:
-    """A file of a format that `merges`, beside its translation if it has one. Neither has a BOM."""
+    """Pair a source file with its translation, if there is one. Neither text may have a BOM."""
     document = parse(source, format, source_name, column=column, into=into)
     if differ(declared := document.source_language, source_lang, is_source=True):
         raise PenaltyBeamError(
             f"{source_name} says that it is in {declared}, not in {source_lang}."
         )
     target = target or (source if FORMATS[format].multilingual else target)
-    return _imported(FORMATS[format].merger)(
+    return _import_object(FORMATS[format].merger)(
         document, target, target_name, source_lang, target_lang
     )
 
@@ -203,11 +207,13 @@ def parse(
     column: str | None = None,
     into: str = "translation",
 ) -> Document:
-    """The document in a string. `name` is what errors call it."""
+    """Open a document from a string. `name` is used in error messages."""
     if len(text) > MAX_DOCUMENT_BYTES:
         raise PenaltyBeamError(
             f"A document is larger than {MAX_DOCUMENT_BYTES >> 20} MiB. Split it."
         )
     text = text.removeprefix("\ufeff")
-    lines = () if FORMATS[_checked(format)].reader else io.StringIO(text, newline="").readlines()
+    lines = (
+        () if FORMATS[_require_known(format)].reader else io.StringIO(text, newline="").readlines()
+    )
     return read(format, name, lambda: text, lines, column, into)

@@ -1,11 +1,11 @@
-"""Know a file that is not text by its first bytes."""
+"""Recognize binary files by their first bytes."""
 
 import re
 
 from ..utils.errors import PenaltyBeamError
 from ..utils.reading import TextFile
 
-_BINARY = {
+_MAGIC_BYTES = {
     rb"PK\x03\x04": "a ZIP archive, such as a DOCX, XLSX, ODT or EPUB file",
     rb"\xd0\xcf\x11\xe0": "an old Microsoft Office file",
     rb"%PDF-\d": "a PDF file",
@@ -19,7 +19,7 @@ _BINARY = {
 
 
 def check_not_binary(file: TextFile) -> None:
-    for signature, kind in _BINARY.items():
+    for signature, kind in _MAGIC_BYTES.items():
         if re.match(signature, file.head):
             raise PenaltyBeamError(
                 f"{file.name} is {kind}, which cannot be read here. Save its text in another format."

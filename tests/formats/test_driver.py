@@ -28,7 +28,7 @@ def test_a_file_in_another_source_language_is_refused(translator, tmp_path):
         translate_file(translator, tmp_path / "a.xlf", tmp_path / "out.xlf")
 
 
-def test_a_manifest_is_refused_by_its_shape_and_by_its_owners_name(translator, tmp_path):
+def test_a_manifest_is_refused_by_its_structure_and_by_its_original_name(translator, tmp_path):
     with pytest.raises(PenaltyBeamError, match="manifest"):
         translator.translate('{"name": "app", "version": "1.0.0"}', format="json")
     (tmp_path / "upload").write_text('{"description": "A cat."}')

@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 
 import pytest
 import yaml
-from documents.test_app_formats import android, catalogue, unit
-from documents.test_catalogue import header, plural
+from formats.keyed.test_app_formats import android, catalogue, unit
+from formats.po.test_catalogue import header, plural
 from formats.stand_ins import upper
 
 from hf_penalty_beam import PenaltyBeamError
@@ -106,7 +106,7 @@ WRITERS = {
 
 
 @pytest.mark.parametrize("format", WRITERS)
-def test_any_history_of_keys_leaves_what_another_parser_expects(format):
+def test_random_key_changes_read_back_with_another_parser(format):
     def tree(depth):
         keys = rng.sample("abcd", rng.randint(1, 4))
         return {key: tree(depth - 1) if depth and rng.random() < 0.4 else key for key in keys}

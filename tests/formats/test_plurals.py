@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 import yaml
-from documents.test_app_formats import android, catalogue, into, unit
+from formats.keyed.test_app_formats import android, catalogue, into, unit
 from formats.stand_ins import same
 
 from hf_penalty_beam.formats.plurals import with_icu_forms

@@ -1,4 +1,4 @@
-"""The one reader of parallel text that every command uses."""
+"""Read parallel text from files and datasets."""
 
 import logging
 import re
@@ -13,7 +13,7 @@ from ...utils.reading import XML_DECLARATION, TextFile
 from ..language_labels import are_swapped, check_target
 from ..po.parser import PO_DECLARATION, PoFile
 from ..signatures import check_not_binary
-from ..tables.columns import Columns, plain
+from ..tables.columns import Columns, normalized
 from ..tables.csv_rows import Row, TableRows
 from ..tables.jsonl_rows import jsonl_rows, text_field
 from ..xliff.units import xliff_pairs
@@ -22,7 +22,7 @@ from .tmx import tmx_pairs
 logger = logging.getLogger(__name__)
 
 Corpus = Location | Sequence[Location]
-Texts = Iterator[tuple[str, str]]
+TextPairs = Iterator[tuple[str, str]]
 _XLIFF = (".xlf", ".xliff")
 _SUFFIXES = (".tsv", ".csv", ".jsonl", ".ndjson", ".json", ".parquet", ".po", ".tmx", *_XLIFF)
 _DECLARATIONS = {".po": PO_DECLARATION, **dict.fromkeys((".tmx", *_XLIFF), XML_DECLARATION)}
@@ -39,17 +39,29 @@ def read_pairs(
     columns: Sequence[str] | None = None,
     encoding: str | None = None,
 ) -> list[Pair]:
-    """Read one file, two aligned files, or a `datasets` name as `NAME[:CONFIG[:SPLIT]]`.
+    """Read a parallel corpus. Pairs with an empty side are left out, and a warning counts them.
 
-    The languages choose among columns that are named after languages; `columns` names them outright.
-    `encoding` is for files that declare none. Pairs with an empty side are left out and counted.
+    Args:
+        corpus (`str`, `Path` or `Sequence`): One file (TSV, CSV, JSON Lines, Parquet, PO, TMX or
+            XLIFF), two line-aligned files, or a `datasets` name as `NAME[:CONFIG[:SPLIT]]`.
+        source_lang (`str`, *optional*): The source language. It selects among columns that are
+            named after languages. Without it, the headings or the order of the columns decide.
+        target_lang (`str`, *optional*): The target language, used in the same way.
+        columns (`Sequence[str]`, *optional*): The source and target columns, as two names or two
+            numbers counted from 1. Without it, they are detected.
+        encoding (`str`, *optional*): The encoding of files that declare none. Without it, UTF-8.
+
+    Returns:
+        `list[Pair]`: The pairs in order, with surrounding whitespace removed.
     """
     paths = [corpus] if isinstance(corpus, str) or not isinstance(corpus, Sequence) else corpus
     name = " and ".join(map(str, paths))
     if len(paths) == 1:
-        texts = _read(paths[0], Columns(columns, source_lang, target_lang), encoding)
+        texts = _read_file_or_dataset(
+            paths[0], Columns(columns, source_lang, target_lang), encoding
+        )
     elif len(paths) == 2:
-        texts = _aligned(paths[0], paths[1], encoding)
+        texts = _read_aligned(paths[0], paths[1], encoding)
     else:
         raise PenaltyBeamError(f"A corpus is one file or two aligned files, not {len(paths)}.")
     found = [Pair(source.strip(), target.strip()) for source, target in texts]
@@ -67,18 +79,20 @@ def read_pairs(
     return pairs
 
 
-def _read(path: Location, columns: Columns, encoding: str | None) -> Texts:
+def _read_file_or_dataset(path: Location, columns: Columns, encoding: str | None) -> TextPairs:
     suffix, name = Path(path).suffix.lower(), str(path)
     is_file = name == "-" or (Path(path).exists() and not Path(path).is_dir())
     if not is_file and suffix not in (*_SUFFIXES, ".txt"):
-        return _records(path, "row", enumerate(_dataset(name), 1), columns)
+        return _read_records(path, "row", enumerate(_dataset_rows(name), 1), columns)
     if suffix == ".parquet":
-        return _records(path, "row", enumerate(_parquet(path), 1), columns)
+        return _read_records(path, "row", enumerate(_parquet_rows(path), 1), columns)
     file = TextFile(path, encoding, _DECLARATIONS.get(suffix))
     check_not_binary(file)
     file.keep()
     if suffix in (".jsonl", ".ndjson", ".json"):
-        return _records(path, "line", ((n, row) for n, _, row in jsonl_rows(file, name)), columns)
+        return _read_records(
+            path, "line", ((n, row) for n, _, row in jsonl_rows(file, name)), columns
+        )
     if suffix == ".po":
         catalogue = PoFile(file.text(), name)
         check_target(name, catalogue.language, columns.target_lang)
@@ -87,10 +101,10 @@ def _read(path: Location, columns: Columns, encoding: str | None) -> Texts:
         return iter(xliff_pairs(file.text(), name, columns.source_lang, columns.target_lang))
     if suffix == ".tmx":
         return tmx_pairs(file, columns)
-    return _table(TableRows(file, name, tabs=suffix != ".csv"), columns)
+    return _read_table(TableRows(file, name, tabs=suffix != ".csv"), columns)
 
 
-def _aligned(source_path: Location, target_path: Location, encoding: str | None) -> Texts:
+def _read_aligned(source_path: Location, target_path: Location, encoding: str | None) -> TextPairs:
     sides = [list(read_lines(path, encoding)) for path in (source_path, target_path)]
     shorter = min(map(len, sides))
     if any(line.strip() for side in sides for line in side[shorter:]):
@@ -101,8 +115,8 @@ def _aligned(source_path: Location, target_path: Location, encoding: str | None)
     return zip(*sides, strict=False)
 
 
-def _table(rows: TableRows, columns: Columns) -> Texts:
-    top, header = rows.top(), rows.header(columns.is_header)
+def _read_table(rows: TableRows, columns: Columns) -> TextPairs:
+    top, header = rows.first_rows(), rows.header(columns.is_header)
     if not top:
         return
     first = header or top[0]
@@ -124,11 +138,11 @@ def _table(rows: TableRows, columns: Columns) -> Texts:
         )  # fmt: skip
     elif not columns.chosen:
         _check_both_are_text(rows.name, top, source, target)
-    headings = list(map(plain, header.cells)) if header else None
+    headings = list(map(normalized, header.cells)) if header else None
     for row in rows:
         cells = row.cells
-        # Tables that were joined repeat their header.
-        if header and (row.line <= header.line or list(map(plain, cells)) == headings):
+        # Concatenated tables repeat their header.
+        if header and (row.line <= header.line or list(map(normalized, cells)) == headings):
             continue
         if not row.filled:
             yield "", ""
@@ -143,13 +157,13 @@ def _table(rows: TableRows, columns: Columns) -> Texts:
             yield cells[source], cells[target]
 
 
-def _check_both_are_text(name: str, top: list[Row], *places: int) -> None:
-    """Numbered lines are no pairs. The first row may be a header that we do not know."""
+def _check_both_are_text(name: str, top: list[Row], *indices: int) -> None:
+    """Reject a column of line numbers. The first row is ignored: it may be an unrecognized header."""
     numeric = [
-        place
-        for place in places
+        index
+        for index in indices
         if all(
-            re.fullmatch(r"\s*\d+\s*", "".join(row.cells[place : place + 1]))
+            re.fullmatch(r"\s*\d+\s*", "".join(row.cells[index : index + 1]))
             for row in top[1:] or top
         )
     ]
@@ -160,9 +174,12 @@ def _check_both_are_text(name: str, top: list[Row], *places: int) -> None:
         )
 
 
-def _records(
-    name: Location, unit: str, records: Iterable[tuple[int, Any]], columns: Columns
-) -> Texts:
+def _read_records(
+    name: Location,
+    unit: str,
+    records: Iterable[tuple[int, Mapping[str, Any] | None]],
+    columns: Columns,
+) -> TextPairs:
     keys: list[str] = []
     for number, record in records:
         if record is None:
@@ -171,11 +188,11 @@ def _records(
         where = f"{name}, {unit} {number}"
         if isinstance(record.get("translation"), Mapping):
             record = record["translation"]
-        keys = keys or [list(record)[place] for place in columns.find(list(record), where)]
+        keys = keys or [list(record)[index] for index in columns.find(list(record), where)]
         yield text_field(record, keys[0], where), text_field(record, keys[1], where)
 
 
-def _parquet(path: Location) -> Iterator[dict[str, Any]]:
+def _parquet_rows(path: Location) -> Iterator[dict[str, Any]]:
     import pyarrow.parquet
 
     try:
@@ -185,7 +202,7 @@ def _parquet(path: Location) -> Iterator[dict[str, Any]]:
         raise PenaltyBeamError(f"{path}: not a Parquet file ({error}).") from error
 
 
-def _dataset(spec: str) -> Iterable[dict[str, Any]]:
+def _dataset_rows(spec: str) -> Iterable[dict[str, Any]]:
     import datasets
 
     name, config, split = [*spec.split(":", 2), "", ""][:3]

@@ -9,11 +9,11 @@ from ...utils.reading import TextFile
 from ..tables.columns import Columns
 
 _XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
-Unit = dict[str, str]  # Text by language.
+TmxUnit = dict[str, str]  # Text by language.
 
 
 def tmx_pairs(file: TextFile, columns: Columns) -> Iterator[tuple[str, str]]:
-    declared, units = _read(file)
+    declared, units = _read_units(file)
     labels = {label: variety(label) for unit in units for label in unit}
     if not units:
         return
@@ -23,16 +23,16 @@ def tmx_pairs(file: TextFile, columns: Columns) -> Iterator[tuple[str, str]]:
         )
         yield from ((unit.get(source_label, ""), unit.get(target_label, "")) for unit in units)
         return
-    source, target = _sides(labels, columns, declared, file.name)
-    # Units of one memory spell a language in several ways, so the choice is made for each.
+    source, target = _choose_languages(labels, columns, declared, file.name)
+    # Units may write a language's code in different ways, so choose for each set of codes.
     chosen: dict[tuple[str, ...], tuple[str, str]] = {}
     for unit in units:
         names = tuple(unit)
         if names not in chosen:
             offered = [labels[name] for name in names]
             sources = closest(source, offered, is_source=True)[:1]
-            others = [None if place in sources else found for place, found in enumerate(offered)]
-            targets = [names[place] for place in closest(target, others, is_source=False)]
+            others = [None if index in sources else found for index, found in enumerate(offered)]
+            targets = [names[index] for index in closest(target, others, is_source=False)]
             if len(targets) > 1:
                 raise PenaltyBeamError(
                     f"{file.name} has both {' and '.join(targets)}. Choose with --to or --columns."
@@ -41,9 +41,10 @@ def tmx_pairs(file: TextFile, columns: Columns) -> Iterator[tuple[str, str]]:
         yield unit.get(chosen[names][0], ""), unit.get(chosen[names][1], "")
 
 
-def _sides(
+def _choose_languages(
     labels: dict[str, Variety | None], columns: Columns, declared: str | None, name: str
 ) -> tuple[Variety, Variety]:
+    """Choose the source and target languages among those in the file."""
     offered = [found for found in labels.values() if found]
     target = variety(columns.target_lang)
     source = variety(columns.source_lang) or variety(declared)
@@ -65,15 +66,15 @@ def _sides(
     return source, target
 
 
-def _read(file: TextFile) -> tuple[str | None, list[Unit]]:
+def _read_units(file: TextFile) -> tuple[str | None, list[TmxUnit]]:
     """The memory's source language, and its units."""
     source_lang, units = None, []
     try:
         for element in _elements(file):
-            if _tag(element) == "header":
+            if _local_name(element) == "header":
                 source_lang = element.get("srclang")
-            elif _tag(element) == "tu":
-                units.append(dict(map(_variant, element.iterfind("{*}tuv"))))
+            elif _local_name(element) == "tu":
+                units.append(dict(map(_language_and_text, element.iterfind("{*}tuv"))))
                 element.clear()
     except ElementTree.ParseError as error:
         raise PenaltyBeamError(f"{file.name}: not valid TMX ({error}).") from error
@@ -89,24 +90,26 @@ def _elements(file: TextFile) -> Iterator[ElementTree.Element]:
     yield from (element for _, element in parser.read_events())  # type: ignore[misc]
 
 
-def _tag(element: ElementTree.Element) -> str:
+def _local_name(element: ElementTree.Element) -> str:
     return element.tag.rpartition("}")[2]
 
 
-def _variant(element: ElementTree.Element) -> tuple[str, str]:
+def _language_and_text(element: ElementTree.Element) -> tuple[str, str]:
     language = element.get(_XML_LANG) or element.get("lang", "")
-    return language.strip().lower(), "".join(map(_text, element.iterfind("{*}seg")))
+    return language.strip().lower(), "".join(map(_segment_text, element.iterfind("{*}seg")))
 
 
-def _text(segment: ElementTree.Element) -> str:
-    """As the original document had it, less any half of a pair of tags."""
+def _segment_text(segment: ElementTree.Element) -> str:
+    """A segment's text with its original markup, except tags whose partner is missing."""
     opened, closed = (
         {code.get("i") for code in segment.iterfind(f".//{{*}}{tag}")} for tag in ("bpt", "ept")
     )
     paired = opened & closed
     for code in segment.iter():
-        if _tag(code) == "it" or (_tag(code) in ("bpt", "ept") and code.get("i") not in paired):
+        if _local_name(code) == "it" or (
+            _local_name(code) in ("bpt", "ept") and code.get("i") not in paired
+        ):
             code.text = None
-        elif _tag(code) == "ph" and not code.text and not len(code):
+        elif _local_name(code) == "ph" and not code.text and not len(code):
             code.text = f"{{{code.get('x', '')}}}"
     return "".join(segment.itertext())

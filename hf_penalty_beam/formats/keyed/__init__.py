@@ -1,1 +1,1 @@
-"""Files of keyed messages. A reader gives a tree of entries and spells a value; the rest is shared."""
+"""Files of keyed messages. Each format parses a tree and serializes values; the rest is shared."""

@@ -9,11 +9,11 @@ from xml.sax.saxutils import escape
 from ...text.edits import splice
 from ...text.message import Kind, Message
 from ...utils.errors import PenaltyBeamError
-from ..format_strings import INTEGER, MARKUP, printf_flags
+from ..format_strings import INTEGER_DIRECTIVE, MARKUP, printf_flags
 from ..xml.edits import attributes_of
 from ..xml.elements import Element, parse_xml
-from .file import KeyedFile, joined_surrogates
-from .tree import Node, string
+from .file import KeyedFile, join_surrogates
+from .tree import Node, string_leaf
 
 _DOCTYPE = re.compile(r"<!DOCTYPE\s[^\[>]*+\[(?:[^\]\"']++|\"[^\"]*+\"|'[^']*+')*+\]\s*>")
 _CONTENT = re.compile(
@@ -30,25 +30,25 @@ _ESCAPES |= {ord(sign): f"\\{name}" for name, sign in zip("nt\\'\"", "\n\t\\'\""
 
 
 class Android(KeyedFile):
-    count = INTEGER
+    count_pattern = INTEGER_DIRECTIVE
     always_used = ()
     marks_plurals = True
 
     def read(self) -> Node:
-        root = parse_xml(self._for_parser(), self.name)
+        root = parse_xml(self._masked_bytes(), self.name)
         if root.name != "resources":
             raise PenaltyBeamError(
                 f"{self.name} is XML with <{root.name}> at its root, not Android's <resources>. "
                 "Convert it to XLIFF."
             )
-        self._opening, self._unformatted = root.opening, set[int]()
+        self._opening, self._unformatted_starts = root.opening, set[int]()
         is_named = PurePath(self.name).name.lower().startswith("donottranslate")
-        node = self._group(root, "", is_named or _is_local(root))
+        node = self._group(root, "", is_named or _is_untranslatable(root))
         node.start, node.end = 0, len(self.text)
         return node
 
-    def _for_parser(self) -> bytes:
-        """A byte for each character, so that offsets agree. Entities are names, and never expand."""
+    def _masked_bytes(self) -> bytes:
+        """Encode one byte per character, so that offsets agree, and mask entities so none expands."""
         text = self.text
         if doctype := _DOCTYPE.search(text, 0, 1 << 16):
             names = set(re.findall(r"<!ENTITY\s+([\w.-]+)", doctype[0]))
@@ -59,49 +59,59 @@ class Android(KeyedFile):
         return re.sub("[^\0-\x7f]", "_", text).encode()
 
     def _entry(self, element: Element, number: int, is_local: bool) -> Node:
-        named = attributes_of(self.text[slice(*element.opening)])
-        name = named.get("name") or named.get("quantity") or str(number)
-        name += f"[{named['product']}]" if named.get("product", "default") != "default" else ""
-        is_local = is_local or _is_local(element)
+        attributes = attributes_of(self.text[slice(*element.opening)])
+        name = attributes.get("name") or attributes.get("quantity") or str(number)
+        name += (
+            f"[{attributes['product']}]"
+            if attributes.get("product", "default") != "default"
+            else ""
+        )
+        is_local = is_local or _is_untranslatable(element)
         if element.name in ("plurals", "string-array", "array"):
             return self._group(element, name, is_local)
         is_item = element.name == "item" and element.parent and element.parent.name != "resources"
-        start, end = element.opening.start, self._end(element)
+        start, end = element.opening.start, self._end_with_comment(element)
         if element.name != "string" and not is_item and element.get("type") != "string":
             return Node(f"{element.name}/{name}", start, end, element.inside, role="local")
         content = self.text[slice(*element.inside)]
-        text, tags = _read(content)
-        node = string(name, start, end, element.inside, text)
-        node.tags, node.is_whole = tags, element.closing.start == element.closing.end
+        text, tags = _unescape(content)
+        node = string_leaf(name, start, end, element.inside, text)
+        node.tags, node.replace_whole = tags, element.closing.start == element.closing.end
         if element.inherited("formatted") == "false":
-            self._unformatted.add(start)
+            self._unformatted_starts.add(start)
         if is_local or _REFERENCE.fullmatch(content):
             node.role = "local" if is_local or not is_item else "constant"
         return node
 
     def _group(self, element: Element, name: str, is_local: bool) -> Node:
-        children = [self._entry(each, at, is_local) for at, each in enumerate(element.children())]
+        children = [self._entry(each, n, is_local) for n, each in enumerate(element.children())]
         inside = self.text[slice(*element.inside)] if not children else ""
-        at = element.opening.end + len(inside.rstrip())
-        node = Node(name, element.opening.start, self._end(element), (at, at), children=children)
+        offset = element.opening.end + len(inside.rstrip())
+        node = Node(
+            name,
+            element.opening.start,
+            self._end_with_comment(element),
+            (offset, offset),
+            children=children,
+        )
         node.is_list = element.name.endswith("array")
-        node.is_open = element.name == "resources" and "\n" in inside
+        node.accepts_entries = element.name == "resources" and "\n" in inside
         return node
 
-    def _end(self, element: Element) -> int:
+    def _end_with_comment(self, element: Element) -> int:
         comment = _COMMENT_AFTER.match(self.text, element.closing.end)
         return comment.end() if comment else element.closing.end
 
     def flags(self, node: Node) -> Sequence[str]:
-        is_plain = node.start in self._unformatted
+        is_plain = node.start in self._unformatted_starts
         return () if is_plain else printf_flags(node.text or "", "android")
 
     def fault(self, leaf: Node) -> str:
-        texts = (text for text, is_tag in _pieces(self.text[slice(*leaf.value)]) if not is_tag)
-        bare = re.sub(r'"[^"]*"?', "", re.sub(r"(?s)\\.", "", "".join(texts)))
-        return "It has an apostrophe that must be written \\'." * ("'" in bare)
+        texts = (text for text, is_tag in _split_tags(self.text[slice(*leaf.value)]) if not is_tag)
+        unquoted = re.sub(r'"[^"]*"?', "", re.sub(r"(?s)\\.", "", "".join(texts)))
+        return "It has an apostrophe that must be written \\'." if "'" in unquoted else ""
 
-    def spell(self, message: Message, old: str) -> str:
+    def serialize(self, message: Message, old: str) -> str:
         is_cdata, parts = old.lstrip().startswith("<![CDATA["), list[tuple[str, bool]]()
         for part in message.parts():
             text = part if isinstance(part, str) else message.text[slice(*message.codes[part][:2])]
@@ -113,15 +123,16 @@ class Android(KeyedFile):
         for number, (text, is_markup) in enumerate(parts):
             if not is_markup:
                 # Android drops the spaces at either end, and any that follows another.
-                edges = "|^ " * (number == 0) + "| $" * (number == len(parts) - 1)
-                text = re.sub(f"(?<= ) {edges}", r"\\u0020", text.translate(_ESCAPES))
+                leading = "|^ " if number == 0 else ""
+                trailing = "| $" if number == len(parts) - 1 else ""
+                text = re.sub(f"(?<= ) {leading}{trailing}", r"\\u0020", text.translate(_ESCAPES))
                 text = re.sub("^[@?]", r"\\\g<0>", text) if number == 0 else text
                 text = f"<![CDATA[{text}]]>" if is_cdata and "]]>" not in text else escape(text)
             texts.append(text)
         return "".join(texts)
 
-    def completed(self, text: str) -> str:
-        """With the source's namespaces and entities, if it uses them and lacks them."""
+    def with_declarations(self, text: str) -> str:
+        """Add the source's namespace and entity declarations, where the translation lacks them."""
         root = next(tag for tag in re.finditer(r"(?s)<!--.*?-->|(<resources)", text) if tag[1])
         edits = [
             (root.end(), root.end(), f' {name}="{value}"')
@@ -136,18 +147,18 @@ class Android(KeyedFile):
         return splice(text, edits)
 
 
-def _is_local(element: Element) -> bool:
+def _is_untranslatable(element: Element) -> bool:
     return "false" in (element.get("translatable"), element.get("translate"))
 
 
-def _read(content: str) -> tuple[str, dict[str, Kind]]:
-    """The string that the app gets, with its tags as they are written."""
+def _unescape(content: str) -> tuple[str, dict[str, Kind]]:
+    """Unescape a value as Android does. Returns the string, with tags as written, and their kinds."""
     texts, tags, is_quoted, has_space = list[str](), dict[str, Kind](), False, False
-    for piece, is_tag in _pieces(content):
+    for piece, is_tag in _split_tags(content):
         for match in [None] if is_tag else _CHARACTER.finditer(piece):
             text = match[0] if match else piece
             if not match:
-                tags[piece] = _kind(piece)
+                tags[piece] = _tag_kind(piece)
             elif text == '"':
                 is_quoted = not is_quoted
                 continue
@@ -158,13 +169,13 @@ def _read(content: str) -> tuple[str, dict[str, Kind]]:
                 text = chr(int(match["code"], 16))
             elif match["letter"] is not None:
                 text = {"n": "\n", "t": "\t"}.get(match["letter"], match["letter"])
-            texts.append(" " * has_space + text)
+            texts.append(f" {text}" if has_space else text)
             has_space = False
-    return joined_surrogates("".join(texts)), tags
+    return join_surrogates("".join(texts)), tags
 
 
-def _pieces(content: str) -> Iterator[tuple[str, bool]]:
-    """Text with XML's escapes read, and the tags between."""
+def _split_tags(content: str) -> Iterator[tuple[str, bool]]:
+    """Split a value into XML-unescaped text and tags. The flag is true for a tag."""
     texts = list[str]()
     for match in _CONTENT.finditer(re.sub("\r\n?", "\n", content)):
         if match["tag"] and match[0] not in _XML_ENTITIES:
@@ -175,7 +186,7 @@ def _pieces(content: str) -> Iterator[tuple[str, bool]]:
     yield "".join(texts), False
 
 
-def _kind(tag: str) -> Kind:
+def _tag_kind(tag: str) -> Kind:
     if tag.startswith("</"):
         return "close"
     if tag.endswith("/>"):

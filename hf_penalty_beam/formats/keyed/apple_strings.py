@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from ...text.message import Message
 from ..format_strings import printf_flags
-from .file import KeyedFile, joined_surrogates
-from .tree import Node, flat, string
+from .file import KeyedFile, join_surrogates
+from .tree import Node, flat_root, string_leaf
 
 _COMMENT = r"/\*.*?\*/|//[^\r\n]*+"
 _GAP = rf"(?>\s++|{_COMMENT})*+"
@@ -24,25 +24,25 @@ _ESCAPES |= {ord(sign): f"\\{letter}" for letter, sign in zip('nrt"\\', '\n\r\t"
 
 class AppleStrings(KeyedFile):
     def read(self) -> Node:
-        entries, at = [], 0
-        while (before := _BEFORE.match(self.text, at)) and before.end() < len(self.text):
+        entries, pos = [], 0
+        while (before := _BEFORE.match(self.text, pos)) and before.end() < len(self.text):
             if not (entry := _ENTRY.match(self.text, before.end())):
                 raise self.error(before.end(), 'expected "key" = "value";')
-            # A comment on the line above explains the entry, and comes and goes with it.
-            is_own = before["comment"] and self.line(before.end("comment")) + 1 >= self.line(
+            # A comment on the line above belongs to the entry, and is copied or removed with it.
+            has_comment = before["comment"] and self.line(before.end("comment")) + 1 >= self.line(
                 entry.start()
             )
-            start, at = before.start("comment") if is_own else entry.start(), entry.end()
+            start, pos = before.start("comment") if has_comment else entry.start(), entry.end()
             key = _unquoted(entry["key"])
             if entry["value"]:
                 entries.append(
-                    string(key, start, at, entry.span("value"), _unquoted(entry["value"]))
+                    string_leaf(key, start, pos, entry.span("value"), _unquoted(entry["value"]))
                 )
             else:  # `"key";` is its own value.
-                entries.append(string(key, start, at, (entry.start("end"),) * 2, key))
-        return flat(entries, self.text)
+                entries.append(string_leaf(key, start, pos, (entry.start("end"),) * 2, key))
+        return flat_root(entries, self.text)
 
-    def spell(self, message: Message, old: str) -> str:
+    def serialize(self, message: Message, old: str) -> str:
         return f'{"" if old else " = "}"{message.text.translate(_ESCAPES)}"'
 
     def flags(self, node: Node) -> Sequence[str]:
@@ -55,6 +55,4 @@ def _unquoted(token: str) -> str:
         return _LETTERS.get(letter, letter) or chr(int(hexadecimal or octal, 8 if octal else 16))
 
     pattern = r"(?s)\\(?:[Uu]([0-9A-Fa-f]{1,4})|([0-7]{1,3})|(.))"
-    return (
-        joined_surrogates(re.sub(pattern, character, token[1:-1])) if token[0] in "\"'" else token
-    )
+    return join_surrogates(re.sub(pattern, character, token[1:-1])) if token[0] in "\"'" else token

@@ -12,17 +12,19 @@ from .merge import KeyedMerge
 
 
 class KeyedDocument(Document):
+    """Translates a keyed file by merging it into an empty translation."""
+
     def __init__(self, file: KeyedFile) -> None:
         self.file, self.source_language = file, file.language
         self._languages: tuple[str | None, str | None] = (None, None)
 
     def settle(self, source_lang: str | None, target_lang: str | None) -> None:
         self._languages = (source_lang, target_lang)
-        vars(self).pop("_copy", None)
+        vars(self).pop("_merge", None)
 
     @cached_property
-    def _copy(self) -> KeyedMerge:
-        return KeyedMerge(self.file, None, self.file.name, *self._languages, keeps_all=True)
+    def _merge(self) -> KeyedMerge:
+        return KeyedMerge(self.file, None, self.file.name, *self._languages, copy_all=True)
 
     def merge(
         self, target: str | None, name: str, source_lang: str | None, target_lang: str
@@ -30,11 +32,11 @@ class KeyedDocument(Document):
         return KeyedMerge(self.file, target, name, source_lang, target_lang)
 
     def messages(self) -> Iterator[Message]:
-        return self._copy.missing()
+        return self._merge.missing()
 
     def write(self, results: Iterator[Translation], out: TextIO, language: str | None) -> None:
-        out.write(self._copy.filled(results, language))
+        out.write(self._merge.filled(results, language))
 
     def skipped(self) -> Iterator[Skipped]:
         yield from self.file.skipped()
-        yield from self._copy.unwritten
+        yield from self._merge.unwritten

@@ -1,4 +1,4 @@
-"""What the readers of keyed messages share."""
+"""The base class of the formats of keyed messages."""
 
 import re
 from bisect import bisect_right
@@ -13,10 +13,11 @@ from ...utils.cached import cached_property
 from ...utils.errors import PenaltyBeamError
 from ...utils.languages import fits, language_tag, variety
 from ..document import Skipped
+from ..lines import detect_line_end
 from ..plurals import CATEGORIES
 from .tree import Node
 
-# Only a comment that says nothing else. "Do not translate the name" is about one word.
+# Matches only a comment that says nothing else: "Do not translate the name" is about one word.
 _DO_NOT_TRANSLATE = re.compile(
     r"(?:#|//|/\*|<!--)[ \t]*+(?:NOI18N|(?:do[ _]not|don't)[ _](?:translate|locali[sz]e)"
     r"(?: this(?: string| line| message)?)?)[.!]?[ \t]*+(?:\*/|-->|\r?\n|\r?\Z)\s*+",
@@ -27,95 +28,96 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class KeyedFile:
-    """A reader overrides `read` and `spell`, and whatever else its platform has.
+    """A format overrides `read` and `serialize`, and the other hooks that its platform needs.
 
-    `source` is the file that this one translates, which tells what kind of file it is.
+    For a translated file, `source` is the source file, which determines the dialect.
     """
 
     # The variable that chooses a plural form.
-    count: ClassVar[re.Pattern[str] | None] = None
+    count_pattern: ClassVar[re.Pattern[str] | None] = None
     # Categories that the platform may ask for in any language.
     always_used: ClassVar[tuple[str, ...]] = ("zero",)
-    marks_plurals: ClassVar[bool] = False  # Its syntax says what is a plural.
-    is_sorted: ClassVar[bool] = False  # It keeps its keys in the order of the alphabet.
+    marks_plurals: ClassVar[bool] = False  # The syntax marks plurals explicitly.
+    is_sorted: ClassVar[bool] = False  # Keys are kept in alphabetical order.
 
     def __init__(self, text: str, name: str, source: Self | None = None) -> None:
         self.text, self.name, self.source = text, name, source
-        self.line_end = next(iter(re.findall(r"\r\n?|\n", text[: 1 << 16])), "\n")
-        self.language: str | None = None  # That the file says it is in.
-        self.locale: tuple[int, int] | None = None  # Where that is spelled.
+        self.line_end = detect_line_end(text)
+        self.language: str | None = None  # The language that the file declares.
+        self.locale_range: tuple[int, int] | None = None  # The offsets of that declaration.
         self.root = self.read()
-        self._name_entries(self.root, (), Counter())
+        self._assign_keys(self.root, (), Counter())
 
     def read(self) -> Node:
         raise NotImplementedError
 
-    def spell(self, message: Message, old: str) -> str:
-        """A value as the file writes it. `old` is what it replaces, whose style it may keep."""
+    def serialize(self, message: Message, old: str) -> str:
+        """Write a value in the file's syntax, in the style of the raw value `old` where possible."""
         raise NotImplementedError
 
     def flags(self, node: Node) -> Sequence[str]:
-        """The kinds of format string that a message is, by the names in `directives.py`."""
+        """The format-string syntaxes of a message, by their names in `format_strings.py`."""
         return ()
 
     def plurals(self, group: Node) -> Iterator[dict[str, Node]]:
-        """The sets of forms among a group's children, by category."""
+        """Each plural among a group's children, as its forms by category."""
         children = group.children or []
         forms = {child.name: child for child in children if child.name in CATEGORIES}
-        if self.count and "other" in forms:
-            is_counted = bool(self.count.search(forms["other"].text or ""))
-            # Any one of these alone fits a list of choices that ends in "Other".
-            if is_counted + ("one" in forms) + (len(forms) == len(children)) >= 2:
+        if self.count_pattern and "other" in forms:
+            is_counted = bool(self.count_pattern.search(forms["other"].text or ""))
+            # One sign alone is not enough: a list of choices may also end in "Other".
+            if sum([is_counted, "one" in forms, len(forms) == len(children)]) >= 2:
                 yield forms
 
     def fault(self, leaf: Node) -> str:
-        """Why the platform would refuse the way that a value is spelled."""
+        """Why the platform would reject the raw value, or an empty string."""
         return ""
 
     def key(self, path: tuple[str, ...]) -> str:
         return ".".join(path)
 
-    def spell_locale(self, language: str) -> str:
+    def serialize_locale(self, language: str) -> str:
         raise NotImplementedError
 
     def locale_in_name(self, language: str) -> str | None:
-        """The language as the file's name has it, since the platform wants the two to agree."""
+        """The language's code as written in the file name, since platforms require the two to agree."""
         found = _LOCALE_IN_NAME.search(PurePath(self.name).stem)
         wanted, named = variety(language), variety(found[1] if found else None)
         return found[1] if found and wanted and named and fits(wanted, named) else None
 
-    def completed(self, text: str) -> str:
-        """A translation, with what the entries that are copied from this file depend on."""
+    def with_declarations(self, text: str) -> str:
+        """Add to a translated file the declarations that entries copied from this file need."""
         return text
 
     def approved(self, node: Node) -> str:
-        """The entry of a draft, with its mark taken away."""
+        """The text of a draft entry, without its draft mark."""
         raise NotImplementedError
 
-    def counterpart(self, text: str, name: str) -> Self:
+    def parse_translation(self, text: str, name: str) -> Self:
+        """Parse a translation of this file."""
         return type(self)(text, name, self)
 
     def with_locale(self, language: str | None) -> str:
-        """The text, declared to be in `language`."""
+        """The file's text, with its declared language changed to `language`."""
         tag = language_tag(language)
-        if not (self.locale and language and tag) or tag == language_tag(self.language):
+        if not (self.locale_range and language and tag) or tag == language_tag(self.language):
             return self.text
-        return splice(self.text, [(*self.locale, self.spell_locale(language))])
+        return splice(self.text, [(*self.locale_range, self.serialize_locale(language))])
 
-    def _name_entries(
+    def _assign_keys(
         self, group: Node, path: tuple[str, ...], seen: Counter[tuple[str, bool]]
     ) -> None:
-        """Of two entries with one key a program gets the last, so the first is numbered."""
+        """Set each node's key. A program uses the last of duplicate keys, so earlier ones are numbered."""
         children = group.children or []
-        leads = [group.value[0], *(child.end + len(group.separator) for child in children)]
-        for child, lead in zip(reversed(children), reversed(leads[:-1]), strict=True):
-            is_leaf, own = child.children is None, (*path, child.name)
-            key = self.key(own) if is_leaf else ".".join(own)
+        gap_starts = [group.value[0], *(child.end + len(group.separator) for child in children)]
+        for child, gap_start in zip(reversed(children), reversed(gap_starts[:-1]), strict=True):
+            is_leaf, child_path = child.children is None, (*path, child.name)
+            key = self.key(child_path) if is_leaf else ".".join(child_path)
             seen[key, is_leaf] += 1
             child.key = key if seen[key, is_leaf] == 1 else f"{key}#{seen[key, is_leaf]}"
-            child.lead = lead
+            child.gap_start = gap_start
             if not is_leaf:
-                self._name_entries(child, own, seen)
+                self._assign_keys(child, child_path, seen)
             elif _SURROGATE.search(child.name + (child.text or "")):
                 raise self.error(child.value[0], "a string holds half of a surrogate pair")
             if self._is_excluded(child):
@@ -123,8 +125,8 @@ class KeyedFile:
                     leaf.role = "constant" if leaf.role == "message" else leaf.role
 
     def _is_excluded(self, node: Node) -> bool:
-        """Whether a comment just before it, or on its line, says not to translate it."""
-        above = _DO_NOT_TRANSLATE.finditer(self.text, node.lead, node.value[0])
+        """Whether a comment just before the entry, or on its line, says not to translate it."""
+        above = _DO_NOT_TRANSLATE.finditer(self.text, node.gap_start, node.value[0])
         return any(found.end() >= node.start for found in above) or (
             node.children is None
             and bool(_DO_NOT_TRANSLATE.search(self.text, node.value[1], node.end))
@@ -134,20 +136,20 @@ class KeyedFile:
     def _line_starts(self) -> list[int]:
         return [0, *(match.end() for match in re.finditer(r"\r\n?|\n", self.text))]
 
-    def line(self, at: int) -> int:
-        return bisect_right(self._line_starts, at)
+    def line(self, offset: int) -> int:
+        return bisect_right(self._line_starts, offset)
 
     def line_of(self, leaf: Node) -> int:
         return self.line(leaf.value[0])
 
-    def error(self, at: int, reason: str) -> PenaltyBeamError:
-        return PenaltyBeamError(f"{self.name}, line {self.line(at)}: {reason}.")
+    def error(self, offset: int, reason: str) -> PenaltyBeamError:
+        return PenaltyBeamError(f"{self.name}, line {self.line(offset)}: {reason}.")
 
     def skipped(self) -> Iterator[Skipped]:
-        """Prose that lies where it cannot be translated."""
+        """Text in places where it cannot be translated."""
         return iter(())
 
 
-def joined_surrogates(text: str) -> str:
-    """Escapes write a character beyond U+FFFF as two halves."""
+def join_surrogates(text: str) -> str:
+    """Join the surrogate pairs that escapes use for characters beyond U+FFFF."""
     return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")

@@ -10,16 +10,16 @@ from pathlib import PurePath
 from ...text.message import Message
 from ...utils.languages import language_tag
 from ..plurals import CATEGORIES
+from .detection import check_holds_messages, message_field
 from .file import KeyedFile
 from .json_tree import read_json
-from .kinds import check_holds_messages, message_field
 from .tree import Node
 
 
 class JsonFile(KeyedFile):
     """String values are translated. Keys, metadata and the layout stay as they are."""
 
-    count = re.compile(r"\{\{-?\s*count\s*(?:,[^{}]*)?\}\}|%?\{count\}")
+    count_pattern = re.compile(r"\{\{-?\s*count\s*(?:,[^{}]*)?\}\}|%?\{count\}")
     field: str | None  # Where a message is an object, the field that has its text.
     is_arb: bool
 
@@ -33,26 +33,33 @@ class JsonFile(KeyedFile):
         else:
             self.field = message_field(value, self.name)
             self.is_arb = PurePath(self.name).suffix.lower() == ".arb" or "@@locale" in keys
-        locale = "locale" if keys.keys() == {"locale", "translations"} else "@@locale"
-        root.children = [self._top(child, locale) for child in root.children or ()]
+        locale_key = "locale" if keys.keys() == {"locale", "translations"} else "@@locale"
+        root.children = [self._top_level_entry(child, locale_key) for child in root.children or ()]
         return root
 
-    def _top(self, node: Node, locale: str) -> Node:
+    def _top_level_entry(self, node: Node, locale_key: str) -> Node:
+        """Classify a top-level entry: the locale, metadata, or an object that wraps one message."""
         is_group = node.children is not None
-        if node.name == locale and node.text is not None:
-            self.language, self.locale, node.role = node.text, node.value, "constant"
+        if node.name == locale_key and node.text is not None:
+            self.language, self.locale_range, node.role = node.text, node.value, "constant"
         elif node.name == "$schema" or (
             node.name[:1] == "@" and (self.is_arb or is_group or node.name[:2] == "@@")
         ):
             return Node(node.name, node.start, node.end, node.value, role="local")
         elif self.field and is_group:
             fields = {child.name: child for child in node.children or ()}
-            own = fields.get(self.field) or Node("", 0, 0, node.value)
-            is_whole = "placeholders" in fields or own.text is None
-            return replace(own, name=node.name, start=node.start, end=node.end, is_whole=is_whole)
+            text_node = fields.get(self.field) or Node("", 0, 0, node.value)
+            replace_whole = "placeholders" in fields or text_node.text is None
+            return replace(
+                text_node,
+                name=node.name,
+                start=node.start,
+                end=node.end,
+                replace_whole=replace_whole,
+            )
         return node
 
-    def spell(self, message: Message, old: str) -> str:
+    def serialize(self, message: Message, old: str) -> str:
         return json.dumps(message.text, ensure_ascii=False)
 
     def flags(self, node: Node) -> Sequence[str]:
@@ -68,11 +75,12 @@ class JsonFile(KeyedFile):
                 stems[stem][category] = child
         for forms in stems.values():
             if "other" in forms and (
-                "one" in forms or self.count.search(forms["other"].text or "")
+                "one" in forms or self.count_pattern.search(forms["other"].text or "")
             ):
                 yield forms
 
-    def spell_locale(self, language: str) -> str:
+    def serialize_locale(self, language: str) -> str:
         # Flutter wants `zh` before it takes `zh_Hans`, and underscores.
         tag = (language_tag(language) or "").replace("zh-Hans", "zh")
-        return json.dumps(self.locale_in_name(language) or tag).replace("-", "-_"[self.is_arb])
+        code = self.locale_in_name(language) or tag
+        return json.dumps(code.replace("-", "_") if self.is_arb else code)

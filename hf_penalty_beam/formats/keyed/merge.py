@@ -1,4 +1,4 @@
-"""A file of keyed messages beside its translation."""
+"""Update a translated file of keyed messages from its source."""
 
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import replace
@@ -11,15 +11,15 @@ from ...utils.errors import PenaltyBeamError
 from ...utils.languages import differ, parse_language
 from ..document import Change, Merge, Skipped, Unit
 from ..format_strings import FormatString
-from ..plurals import CATEGORIES, Form, target_forms
-from ..program_strings import BROKEN, Wording
+from ..plurals import CATEGORIES, PluralForm, target_forms
+from ..program_strings import BROKEN, ProgramString
 from .file import KeyedFile
-from .graft import Graft
 from .tree import Node
+from .tree_editor import TreeEditor
 
 
 class KeyedMerge(Merge):
-    """With `keeps_all`, a new translation also has the entries that only the source needs."""
+    """With `copy_all`, a new translation also gets the entries that only the source needs."""
 
     def __init__(
         self,
@@ -28,88 +28,93 @@ class KeyedMerge(Merge):
         name: str,
         source_lang: str | None,
         target_lang: str | None,
-        keeps_all: bool = False,
+        copy_all: bool = False,
     ) -> None:
-        self.source, self.name, self.language, self.keeps_all = source, name, target_lang, keeps_all
+        self.source, self.name, self.language, self.copy_all = source, name, target_lang, copy_all
         self.text = target
-        self.target = source.counterpart(target, name) if target and target.strip() else None
+        self.target = source.parse_translation(target, name) if target and target.strip() else None
         if self.target and differ(declared := self.target.language, target_lang):
             raise PenaltyBeamError(f"{name} says that it is in {declared}, not in {target_lang}.")
-        self.held = {leaf.key: leaf for leaf in self.target.root.leaves()} if self.target else {}
-        read = parse_language(source_lang or source.language)
-        is_same = not target_lang or read == parse_language(target_lang)
-        self._forms_of = None if is_same else target_lang
-        self.wordings: dict[str, Wording] = {}
-        self.wanted = self._adapted(source.root)
+        target_leaves = self.target.root.leaves() if self.target else ()
+        self.existing = {leaf.key: leaf for leaf in target_leaves}
+        source_language = parse_language(source_lang or source.language)
+        is_same = not target_lang or source_language == parse_language(target_lang)
+        self._plural_lang = None if is_same else target_lang
+        self.strings: dict[str, ProgramString] = {}
+        self.wanted = self._target_tree(source.root)
         self.unwritten: list[Skipped] = []
 
-    def _adapted(self, group: Node) -> Node:
-        """The tree that the translation should have: the source's, with its own plural forms."""
-        instead: dict[Node, list[Node]] = {}
-        for forms in self.source.plurals(group) if self._forms_of else ():
+    def _target_tree(self, group: Node) -> Node:
+        """The tree that the translation should have: the source's, with the target's plural forms."""
+        replacements: dict[Node, list[Node]] = {}
+        for forms in self.source.plurals(group) if self._plural_lang else ():
             if all(node.role == "message" and node.children is None for node in forms.values()):
                 first, *rest = forms.values()
-                instead |= {first: self._forms(forms)} | {node: [] for node in rest}
+                replacements |= {first: self._target_forms(forms)} | {node: [] for node in rest}
         children = []
         for child in group.children or ():
             if child.children is not None:
-                children.append(self._adapted(child))
+                children.append(self._target_tree(child))
                 continue
-            children += instead.get(child, [child])
-            if child.role == "message" and child not in instead:
-                self._add_wording(child)
+            children += replacements.get(child, [child])
+            if child.role == "message" and child not in replacements:
+                self._add_string(child)
         return replace(group, children=children, original=group)
 
-    def _add_wording(self, node: Node, samples: tuple[int, ...] = ()) -> Wording:
-        flags, count = self.source.flags(node), self.source.count if samples else None
-        string = partial(FormatString, flags=flags, place=node.key, tags=node.tags)
-        self.wordings[node.key] = Wording(node.text or "", string, self._forms_of, count, samples)
-        return self.wordings[node.key]
+    def _add_string(self, node: Node, samples: tuple[int, ...] = ()) -> ProgramString:
+        flags, count = self.source.flags(node), self.source.count_pattern if samples else None
+        parse = partial(FormatString, flags=flags, place=node.key, tags=node.tags)
+        self.strings[node.key] = ProgramString(
+            node.text or "", parse, self._plural_lang, count, samples
+        )
+        return self.strings[node.key]
 
-    def _forms(self, nodes: dict[str, Node]) -> list[Node]:
+    def _target_forms(self, nodes: dict[str, Node]) -> list[Node]:
         """The forms of one plural that the translation needs."""
-        count, other = self.source.count, nodes["other"]
-        assert count and self._forms_of
+        count, other = self.source.count_pattern, nodes["other"]
+        assert count and self._plural_lang
         has_count = {name: bool(count.search(node.text or "")) for name, node in nodes.items()}
         is_ordinal = other.name.endswith("_ordinal_other")  # As i18next names them.
-        needed, forms = target_forms(has_count, self._forms_of, is_ordinal), []
+        needed, forms = target_forms(has_count, self._plural_lang, is_ordinal), []
         variable = count.search(other.text or "")
-        # With no count in sight, `step_one` and `step_other` may be no plural at all.
-        is_sure = needed and (any(has_count.values()) or self.source.marks_plurals)
+        # Without a count variable, `step_one` and `step_other` may not be a plural at all.
+        is_plural = needed and (any(has_count.values()) or self.source.marks_plurals)
         for category in CATEGORIES:
             name, key = (category.join(each.rsplit("other", 1)) for each in (other.name, other.key))
             form = needed.get(category)
-            is_kept = category in nodes and (category in self.source.always_used or not is_sure)
-            if not form and (is_kept or (key in self.held and self.held[key].text)):
-                form = Form(category if category in nodes else "other", ())
+            is_kept = category in nodes and (category in self.source.always_used or not is_plural)
+            if not form and (is_kept or (key in self.existing and self.existing[key].text)):
+                form = PluralForm(category if category in nodes else "other", ())
             if form:
-                node = nodes[form.made_from]
-                if form.made_from != category:
+                node = nodes[form.source_category]
+                if form.source_category != category:
                     node = replace(node, name=name, key=key, original=node)
                 forms.append(node)
-                self._add_wording(node, form.samples).count = variable[0] if variable else ""
+                string = self._add_string(node, form.samples)
+                string.count_variable = variable[0] if variable else ""
         return forms
 
-    def _open(self) -> dict[str, Wording]:
+    def _untranslated(self) -> dict[str, ProgramString]:
         """The messages that have no translation yet, by key."""
-        return {key: each for key, each in self.wordings.items() if self._text(key) is None}
+        return {key: each for key, each in self.strings.items() if self._translation(key) is None}
 
     def missing(self) -> Iterator[Message]:
-        return (message for wording in self._open().values() for message in wording.messages)
+        return (message for string in self._untranslated().values() for message in string.messages)
 
     def filled(self, results: Iterator[Translation], language: str | None) -> str:
-        """The translation, with the results of the `missing` messages."""
+        """The translated file, given one result for each of the `missing` messages."""
         changes = {
-            key: list(islice(results, len(each.messages))) for key, each in self._open().items()
+            key: list(islice(results, len(each.messages)))
+            for key, each in self._untranslated().items()
         }
         return self.write(changes, frozenset(), language)
 
-    def _text(self, key: str) -> str | None:
-        """The translation, with its format string's escapes read."""
-        node, wording = self.held.get(key), self.wordings.get(key)
+    def _translation(self, key: str) -> str | None:
+        """A key's existing translation, with format-string escapes such as `%%` undone."""
+        node, string = self.existing.get(key), self.strings.get(key)
         if not (self.target and node and node.text and node.text.strip()):
             return None
-        flags = wording.format.flags if wording else self.target.flags(node)
+        flags = string.format.flags if string else self.target.flags(node)
         return FormatString(node.text, flags).message.text
 
     def units(self) -> Iterator[Unit]:
@@ -118,45 +123,49 @@ class KeyedMerge(Merge):
             if leaf.role != "local":
                 keys.add(leaf.key)
             if leaf.role == "message":
-                yield self._unit(leaf, self.wordings[leaf.key])
-        for key, leaf in self.held.items():
-            if key not in keys and leaf.role != "local" and self._text(key) is not None:
+                yield self._unit(leaf, self.strings[leaf.key])
+        for key, leaf in self.existing.items():
+            if key not in keys and leaf.role != "local" and self._translation(key) is not None:
                 yield self._unit(leaf, None)
 
-    def _unit(self, leaf: Node, wording: Wording | None) -> Unit:
-        unit = Unit(leaf.key, (), self._text(leaf.key))
-        if wording:
-            unit = unit._replace(messages=wording.messages, optional=wording.count)
+    def _unit(self, leaf: Node, string: ProgramString | None) -> Unit:
+        unit = Unit(leaf.key, (), self._translation(leaf.key))
+        if string:
+            unit = unit._replace(messages=string.messages, optional=string.count_variable)
         if unit.text is None or not self.target:
             return unit._replace(line=self.source.line_of(leaf))
-        held = self.held[leaf.key]
-        fault = (self.target.fault(held) or wording.fault(held.text or "")) if wording else ""
-        return unit._replace(line=self.target.line_of(held), is_draft=held.is_draft, fault=fault)
+        node = self.existing[leaf.key]
+        fault = (self.target.fault(node) or string.fault(node.text or "")) if string else ""
+        return unit._replace(line=self.target.line_of(node), is_draft=node.is_draft, fault=fault)
 
     def write(
         self, changes: Mapping[str, Change], approved: Set[str], language: str | None = None
     ) -> str:
         self.unwritten = []
         # A text that moves to another key keeps the tags that its author added.
-        moved = {self._text(key): leaf.tags for key, leaf in self.held.items() if leaf.tags}
+        tags_by_text = {
+            self._translation(key): leaf.tags for key, leaf in self.existing.items() if leaf.tags
+        }
         values: dict[str, Message | None] = {}
         for key, change in changes.items():
             if change is None:
                 values[key] = None
             elif isinstance(change, str):
-                own = self.wordings[key]
-                tags = {**moved.get(change, {}), **own.format.tags}
-                values[key] = FormatString(own.text, own.format.flags, "", tags).spelled(change)
+                source_string = self.strings[key]
+                tags = {**tags_by_text.get(change, {}), **source_string.format.tags}
+                with_tags = FormatString(source_string.text, source_string.format.flags, "", tags)
+                values[key] = with_tags.escape_text(change)
             else:
-                values[key] = self.wordings[key].written(change)
-                self.unwritten += [] if values[key] else [Skipped(key, BROKEN)]
+                values[key] = self.strings[key].build_translation(change)
+                if not values[key]:
+                    self.unwritten.append(Skipped(key, BROKEN))
         if self.text is not None and not values and not approved:
             return self.text
-        text = Graft(self.source, self.target, self.wanted, values, approved, self.keeps_all).text()
-        text = self.source.completed(text)
+        editor = TreeEditor(self.source, self.target, self.wanted, values, approved, self.copy_all)
+        text = self.source.with_declarations(editor.text())
         try:
-            written_file = self.source.counterpart(text, self.name)
+            written_file = self.source.parse_translation(text, self.name)
         except PenaltyBeamError as error:
             raise PenaltyBeamError(f"The changes cannot be written. With them, {error}") from error
-        is_new = not (self.target and self.target.locale and self.target.root.children)
+        is_new = not (self.target and self.target.locale_range and self.target.root.children)
         return written_file.with_locale(language or self.language) if is_new else text

@@ -7,9 +7,9 @@ from ...text.message import Message
 from ...utils.cached import cached_property
 from ..document import Skipped
 from ..format_strings import printf_flags
-from .file import KeyedFile, joined_surrogates
-from .kinds import check_holds_messages
-from .tree import Node, flat, string
+from .detection import check_holds_messages
+from .file import KeyedFile, join_surrogates
+from .tree import Node, flat_root, string_leaf
 
 _CONTINUED = r"\\(?:\r\n?|\n)[ \t\f]*+"
 _SPACE = rf"(?:[ \t\f]|{_CONTINUED})*+"
@@ -31,44 +31,44 @@ class Properties(KeyedFile):
         entries = []
         for line in _LINE.finditer(self.text):
             if line["key"] is not None and line[0]:
-                key, text = (self._unescaped(line[part], line.start()) for part in ("key", "value"))
-                entries.append(string(key, *line.span(), line.span("value"), text))
-                entries[-1].is_whole = not line["between"]
+                key, text = (self._unescape(line[part], line.start()) for part in ("key", "value"))
+                entries.append(string_leaf(key, *line.span(), line.span("value"), text))
+                entries[-1].replace_whole = not line["between"]
         if not self.source:
             check_holds_messages({entry.name: entry.text for entry in entries}, self.name)
-        return flat(entries, self.text)
+        return flat_root(entries, self.text)
 
-    def _unescaped(self, written: str, at: int) -> str:
+    def _unescape(self, raw: str, offset: int) -> str:
         def character(escape: re.Match[str]) -> str:
             if escape[2] == "u":
-                raise self.error(at, "\\u needs four hexadecimal digits. Write a backslash as \\\\")
+                raise self.error(
+                    offset, "\\u needs four hexadecimal digits. Write a backslash as \\\\"
+                )
             return (
                 chr(int(escape[1], 16)) if escape[1] else _LETTERS.get(escape[2], escape[2] or "")
             )
 
-        return joined_surrogates(
-            re.sub(rf"{_CONTINUED}|\\u([0-9A-Fa-f]{{4}})|\\(.)", character, written)
-        )
+        return join_surrogates(re.sub(rf"{_CONTINUED}|\\u([0-9A-Fa-f]{{4}})|\\(.)", character, raw))
 
     @cached_property
     def _is_ascii(self) -> bool:
-        """Java has read these files both as Latin-1 and as UTF-8. Escapes suit either."""
+        """Whether to write `\\u` escapes, which work whether Java reads Latin-1 or UTF-8."""
         return all(self.text[slice(*leaf.value)].isascii() for leaf in self.root.leaves())
 
-    def spell(self, message: Message, old: str) -> str:
+    def serialize(self, message: Message, old: str) -> str:
         text = re.sub("^[ =:]", r"\\\g<0>", message.text.translate(_ESCAPES))
-        return re.sub("[^\0-~]+", _in_ascii, text) if self._is_ascii else text
+        return re.sub("[^\0-~]+", _unicode_escapes, text) if self._is_ascii else text
 
     @cached_property
     def _always_formats(self) -> bool:
-        """Some programs pass even a message with no argument to MessageFormat."""
+        """Whether the program seems to pass even messages without arguments to MessageFormat."""
         texts = (_EXPRESSION.sub("", leaf.text or "") for leaf in self.root.leaves())
         return any(re.search(r"\w''\w", text) and "{" not in text for text in texts)
 
     def flags(self, node: Node) -> Sequence[str]:
         text = _EXPRESSION.sub("", node.text or "")
         if _ARGUMENT.search(text) or "''" in text or (self._always_formats and "{" not in text):
-            # `Can't open '{0}'` is not for MessageFormat itself, which would show "Cant open {0}".
+            # `Can't open '{0}'` cannot be meant for MessageFormat, which would show "Cant open {0}".
             is_quoted = "'" not in re.sub("''|'[{}]+'", "", text)
             return ("java" if is_quoted else "java-unquoted",)
         return printf_flags(text, "android")
@@ -81,6 +81,6 @@ class Properties(KeyedFile):
                 yield Skipped(leaf.key, "Words inside an expression ${…} are not translated.")
 
 
-def _in_ascii(match: re.Match[str]) -> str:
+def _unicode_escapes(match: re.Match[str]) -> str:
     units = match[0].encode("utf-16-be").hex(" ", 2).upper().split()
     return "".join(f"\\u{unit}" for unit in units)

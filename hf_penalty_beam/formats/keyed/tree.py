@@ -1,4 +1,4 @@
-"""The entries of a file, with their places in its text."""
+"""The tree of a keyed file's entries, with their offsets in the text."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -7,39 +7,39 @@ from typing import Literal
 from ...text.message import Kind
 
 # message: is translated.
-# constant: is copied into a translation, as a number or an alias is.
-# local: belongs to the source, as a note or a string that is not to be translated does.
+# constant: is copied into a translation unchanged, such as a number or an alias.
+# local: stays in the source file only, such as a note or an untranslatable string.
 Role = Literal["message", "constant", "local"]
 
 
 @dataclass(eq=False, slots=True)
 class Node:
-    """An entry. One with `children` is a group or a list, and any other is a leaf.
+    """An entry: a group or a list if it has `children`, and otherwise a leaf.
 
-    `start` and `end` take in its key and its own comment, and end at the separator if one follows.
+    `start` and `end` include the key and the entry's own comment, and stop before any separator.
     """
 
     name: str
     start: int
     end: int
-    # Where a leaf's text is spelled. For a group, where its entries may begin.
+    # The offsets of a leaf's raw value. For a group, where its entries may begin.
     value: tuple[int, int]
-    text: str | None = None  # A leaf's string, as the program gets it.
+    text: str | None = None  # A leaf's unescaped string.
     role: Role = "constant"
     children: "list[Node] | None" = None
-    separator: str = ""  # Between its children.
-    is_list: bool = False  # Its children are known by their numbers, so none can be left out.
-    is_open: bool = False  # Entries can be added at `value` though it has none.
-    is_whole: bool = False  # What surrounds its text depends on it, and is replaced with it.
+    separator: str = ""  # What goes between the children.
+    is_list: bool = False  # Children are identified by index, so none can be left out.
+    accepts_entries: bool = False  # Entries can be inserted at `value` even if the group is empty.
+    replace_whole: bool = False  # A new value replaces the whole entry, whose syntax depends on it.
     is_draft: bool | None = None
-    tags: dict[str, Kind] = field(default_factory=dict)  # Markup in `text` that is the file's own.
+    tags: dict[str, Kind] = field(default_factory=dict)  # XML markup in `text`, not to be escaped.
     key: str = ""  # Unique among the file's leaves, or among its groups.
-    lead: int = 0  # Where the space and the comments before it begin.
-    original: "Node | None" = None  # What it is made from, if it is not read from the file.
+    gap_start: int = 0  # Where the whitespace and comments before the entry begin.
+    original: "Node | None" = None  # The node that this was derived from, if it was not parsed.
 
     @property
     def identity(self) -> tuple[str, bool, bool]:
-        """What it shares with its twin in a translation."""
+        """Equal for a source node and the corresponding node of a translation."""
         return self.key, self.children is None, self.is_list
 
     def leaves(self) -> "Iterator[Node]":
@@ -49,12 +49,12 @@ class Node:
             yield from child.leaves()
 
 
-def string(name: str, start: int, end: int, value: tuple[int, int], text: str) -> Node:
+def string_leaf(name: str, start: int, end: int, value: tuple[int, int], text: str) -> Node:
     """A leaf that is a message, unless it is blank."""
     return Node(name, start, end, value, text, "message" if text.strip() else "constant")
 
 
-def flat(entries: list[Node], text: str) -> Node:
+def flat_root(entries: list[Node], text: str) -> Node:
     """The root of a file that has no groups."""
-    at = 0 if entries else len(text.rstrip())
-    return Node("", 0, len(text), (at, at), children=entries, is_open=True)
+    offset = 0 if entries else len(text.rstrip())
+    return Node("", 0, len(text), (offset, offset), children=entries, accepts_entries=True)

@@ -1,4 +1,4 @@
-"""Messages in YAML: under their language, as Rails has them, or bare, as Symfony has."""
+"""Messages in YAML: under a language key, as in Rails, or at the top level, as in Symfony."""
 
 import re
 from collections.abc import Iterator
@@ -11,13 +11,13 @@ from ...text.message import Message
 from ...utils.errors import PenaltyBeamError
 from ...utils.languages import language_tag, variety
 from ...utils.limits import MAX_NESTING
-from .file import KeyedFile, joined_surrogates
-from .kinds import check_holds_messages
-from .tree import Node, string
+from .detection import check_holds_messages
+from .file import KeyedFile, join_surrogates
+from .tree import Node, string_leaf
 from .yaml_scalars import spell_scalar
 
 MAX_CHARACTERS = 4 << 20  # The parser takes seconds for each MiB.
-MAX_VALUES = 1_000_000  # Once aliases are followed, as the app will follow them.
+MAX_VALUES = 1_000_000  # Counted with aliases expanded, as the app will expand them.
 _BEFORE_ITEM = re.compile(r"(?:\s++|#[^\r\n]*+)*+")
 _COMMA = re.compile(r"(?:\s++|#[^\r\n]*+)*+(?=,)")
 _COMMENT_AFTER = re.compile(r"[ \t]++#[^\r\n]*+")
@@ -27,7 +27,7 @@ _STRING = "tag:yaml.org,2002:str"
 
 
 class YamlFile(KeyedFile):
-    count = re.compile(r"%\{count\}|%<count>[\d.]*[a-z]|%count%|\{\{ ?\.Count ?\}\}")
+    count_pattern = re.compile(r"%\{count\}|%<count>[\d.]*[a-z]|%count%|\{\{ ?\.Count ?\}\}")
     # Rails asks for `one` in any language, unless the app has loaded other rules.
     always_used = ("zero", "one")
 
@@ -37,57 +37,57 @@ class YamlFile(KeyedFile):
                 f"{self.name} is larger than {MAX_CHARACTERS >> 20} MiB, the limit for YAML. Split it."
             )
         try:
-            root = _Events(self).document()
+            root = _TreeBuilder(self).document()
         except yaml.MarkedYAMLError as error:
-            at = error.problem_mark.index if error.problem_mark else 0
-            raise self.error(at, f"not valid YAML ({error.problem})") from error
+            pos = error.problem_mark.index if error.problem_mark else 0
+            raise self.error(pos, f"not valid YAML ({error.problem})") from error
         except yaml.reader.ReaderError as error:
-            raise self.error(error.position, "not valid YAML (a control character)") from error
+            raise self.error(error.pos, "not valid YAML (a control character)") from error
         if root.children is None and not root.text:
             root.children = []  # Only comments.
         if root.children is None or root.is_list:
             raise PenaltyBeamError(f"{self.name} has no keys, so it is no file of messages.")
-        root = self._under_locale(root)
+        root = self._messages_root(root)
         if not self.source:
-            check_holds_messages(_value(root), self.name, has_locale=bool(self.locale))
+            check_holds_messages(_plain_value(root), self.name, has_locale=bool(self.locale_range))
         root.start, root.end = 0, len(self.text)
         return root
 
-    def _under_locale(self, root: Node) -> Node:
-        tops = root.children or []
-        if self.source and not self.source.locale:
+    def _messages_root(self, root: Node) -> Node:
+        """Return the group under the top-level language key, or the root if there is no such key."""
+        top_entries = root.children or []
+        if self.source and not self.source.locale_range:
             return root
-        if not tops or not all(not top.text and self._is_locale(top.name) for top in tops):
-            if self.source and tops:
+        if not top_entries or not all(
+            not top.text and self._is_locale(top.name) for top in top_entries
+        ):
+            if self.source and top_entries:
                 raise PenaltyBeamError(
                     f"{self.name} does not have one language as its only top key."
                 )
             return root
-        if len(tops) > 1:
-            names = ", ".join(top.name for top in tops)
+        if len(top_entries) > 1:
+            names = ", ".join(top.name for top in top_entries)
             raise PenaltyBeamError(
                 f"{self.name} holds several languages ({names}). Give each a file."
             )
-        top = tops[0]
-        quoted = self.text[top.start] in "'\""
-        self.language, self.locale = (
-            top.name,
-            (top.start, top.start + len(top.name) + 2 * quoted),
-        )
+        top = top_entries[0]
+        quotes = 2 if self.text[top.start] in "'\"" else 0
+        self.language, self.locale_range = top.name, (top.start, top.start + len(top.name) + quotes)
         top.children = top.children or []
         return top
 
     def _is_locale(self, name: str) -> bool:
-        """`app` and `new` are languages too, so three letters count only in the file's name."""
+        """`app` and `new` are language codes too, so a three-letter key must match the file name."""
         found = variety(name) if _LOCALE.fullmatch(name) else None
         if not found or not localedata.exists(found.language.code):
             return False
         return len(name) != 3 or bool(self.source or self.locale_in_name(name))
 
-    def spell(self, message: Message, old: str) -> str:
+    def serialize(self, message: Message, old: str) -> str:
         return spell_scalar(message.text, old)
 
-    def spell_locale(self, language: str) -> str:
+    def serialize_locale(self, language: str) -> str:
         found, tag = variety(language), language_tag(language) or language
         if found and found.language.code == "zh" and language != "zh":
             tag = "zh-" + (found.region or ("TW" if found.language.script == "Hant" else "CN"))
@@ -96,14 +96,14 @@ class YamlFile(KeyedFile):
         )
 
 
-class _Events:
-    """From the parser's events, so that no tag runs and no alias is expanded."""
+class _TreeBuilder:
+    """Builds the tree from parser events, so that no tag is executed and no alias is expanded."""
 
     def __init__(self, file: YamlFile) -> None:
         self.file, self.text = file, file.text
         self.events: Iterator[Any] = yaml.parse(file.text, yaml.SafeLoader)
         self.resolver = yaml.resolver.Resolver()
-        self.size, self.sizes = 0, dict[str, int]()  # In values, of the file and of each anchor.
+        self.size, self.sizes = 0, dict[str, int]()  # Value counts: in all, and by anchor.
 
     def document(self) -> Node:
         roots = []
@@ -117,16 +117,16 @@ class _Events:
         return roots[0] if roots else Node("", 0, 0, (0, 0))
 
     def _node(self, event: Any, name: str, start: int, depth: int) -> Node:
-        at, end, before = event.start_mark.index, event.end_mark.index, self.size
+        pos, end, size_before = event.start_mark.index, event.end_mark.index, self.size
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.sizes:
                 raise self.file.error(
-                    at, f"the alias *{event.anchor} has no anchor that ends before it"
+                    pos, f"the alias *{event.anchor} has no anchor that ends before it"
                 )
             self.size += self.sizes[event.anchor]
             if self.size > MAX_VALUES:
-                raise self.file.error(at, f"aliases expand to more than {MAX_VALUES:,} values")
-            return Node(name, start, end, (at, end), self.text[at:end])
+                raise self.file.error(pos, f"aliases expand to more than {MAX_VALUES:,} values")
+            return Node(name, start, end, (pos, end), self.text[pos:end])
         self.size += 1
         is_scalar = isinstance(event, yaml.ScalarEvent)
         node = (
@@ -135,15 +135,15 @@ class _Events:
             else self._group(event, name, start, depth)
         )
         if event.anchor:
-            self.sizes[event.anchor] = self.size - before
+            self.sizes[event.anchor] = self.size - size_before
         return node
 
     def _scalar(self, event: Any, name: str, start: int) -> Node:
-        at = event.start_mark.index
-        end = at + len(self.text[at : event.end_mark.index].rstrip(" \t\r\n"))
-        at = _end_of(_PROPERTIES, self.text, at, end)
-        node = string(name, start, end, (at, end), joined_surrogates(event.value))
-        node.is_whole = at == end
+        pos = event.start_mark.index
+        end = pos + len(self.text[pos : event.end_mark.index].rstrip(" \t\r\n"))
+        pos = _end_of(_PROPERTIES, self.text, pos, end)
+        node = string_leaf(name, start, end, (pos, end), join_surrogates(event.value))
+        node.replace_whole = pos == end
         tag = event.tag if event.tag != "!" else _STRING
         if not tag and not event.style:
             tag = self.resolver.resolve(yaml.ScalarNode, event.value, (True, False))
@@ -159,45 +159,49 @@ class _Events:
             raise self.file.error(opening.start_mark.index, f"nested more than {MAX_NESTING} deep")
         is_list, is_flow = isinstance(opening, yaml.SequenceStartEvent), bool(opening.flow_style)
         children: list[Node] = []
-        at = opening.end_mark.index
-        if is_list and not is_flow and self.text[at - 1 : at] == "-":
-            at -= 1  # A list that is not indented opens with its first dash.
-        group = Node(name, start, at, (at, at), children=children, separator="," * is_flow)
+        pos = opening.end_mark.index
+        if is_list and not is_flow and self.text[pos - 1 : pos] == "-":
+            pos -= 1  # A list that is not indented opens with its first dash.
+        group = Node(
+            name, start, pos, (pos, pos), children=children, separator="," if is_flow else ""
+        )
         group.is_list = is_list
         while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
             if children and is_flow:
-                at = _end_of(_COMMA, self.text, children[-1].end)
-                children[-1].end, at = at, at + 1
-            begins = _end_of(_BEFORE_ITEM, self.text, at)
+                pos = _end_of(_COMMA, self.text, children[-1].end)
+                children[-1].end, pos = pos, pos + 1
+            item_start = _end_of(_BEFORE_ITEM, self.text, pos)
             key = str(len(children))
             if not is_list:
                 if not isinstance(event, yaml.ScalarEvent):
                     raise self.file.error(event.start_mark.index, "a key is no plain text")
                 key, event = event.value, next(self.events)
-            children.append(child := self._node(event, key, begins, depth + 1))
-            at = child.end = child.end if is_flow else _end_of(_COMMENT_AFTER, self.text, child.end)
-        group.end = event.end_mark.index if is_flow else at
+            children.append(child := self._node(event, key, item_start, depth + 1))
+            pos = child.end = (
+                child.end if is_flow else _end_of(_COMMENT_AFTER, self.text, child.end)
+            )
+        group.end = event.end_mark.index if is_flow else pos
         if not is_flow:
             group.value = (_before_comments(self.text, start, children[0].start),) * 2
         return group
 
 
-def _end_of(pattern: re.Pattern[str], text: str, at: int, end: int | None = None) -> int:
-    found = pattern.match(text, at, len(text) if end is None else end)
-    return found.end() if found else at
+def _end_of(pattern: re.Pattern[str], text: str, pos: int, end: int | None = None) -> int:
+    found = pattern.match(text, pos, len(text) if end is None else end)
+    return found.end() if found else pos
 
 
 def _before_comments(text: str, start: int, end: int) -> int:
-    """Where the space and the lines of comments that end a range begin."""
+    """Where the trailing whitespace and comment lines of a range begin."""
     lines = text[start:end].split("\n")
     while lines and lines[-1].lstrip()[:1] in ("", "#"):
         lines.pop()
     return start + len("\n".join(lines).rstrip())
 
 
-def _value(node: Node) -> Any:
+def _plain_value(node: Node) -> Any:
     if node.children is None:
         return 0 if node.text is None else node.text
     if node.is_list:
-        return [_value(child) for child in node.children]
-    return {child.name: _value(child) for child in node.children}
+        return [_plain_value(child) for child in node.children]
+    return {child.name: _plain_value(child) for child in node.children}

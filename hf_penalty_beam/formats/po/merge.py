@@ -1,4 +1,4 @@
-"""A PO file beside its template. It is brought up to date as `msgmerge` would do it."""
+"""Update a PO file from its template, as `msgmerge` does."""
 
 import re
 from collections.abc import Iterator, Mapping, Set
@@ -6,190 +6,199 @@ from collections.abc import Iterator, Mapping, Set
 from ...text.edits import Edit, splice
 from ..document import Change, Merge, Unit
 from ..format_strings import FormatString
-from ..program_strings import Wording
-from .document import Catalogue
-from .entries import marked, note_on, spell_forms, translation, wordings
+from ..program_strings import ProgramString
+from .document import PoDocument
+from .entries import build_msgstr, entry_strings, review_note, serialize_msgstrs, update_comments
 from .parser import PoEntry
 
 
 class PoMerge(Merge):
     def __init__(
         self,
-        template: Catalogue,
+        template: PoDocument,
         text: str | None,
         name: str,
         source_lang: str | None,
         target_lang: str,
     ) -> None:
-        template.is_template = template.is_source(source_lang, target_lang)
+        template.is_template = template.is_in_source_language(source_lang, target_lang)
         if text and text.strip():
-            target = Catalogue(text, name)
+            target = PoDocument(text, name)
             target.settle(None, target_lang)
         else:
-            target = Catalogue(_header(template), name)
+            target = PoDocument(_new_header(template), name)
             target.is_template, target.language = bool(template.target_language), target_lang
         self.template, self.target, self.text = template, target, text
         self.line_end, rule = target.line_end, target.rule
-        self.held = {entry.key: entry for entry in target.po.entries}
-        self.wanted = {entry.key: entry for entry in template.po.entries}
+        self.target_entries = {entry.key: entry for entry in target.po.entries}
+        self.template_entries = {entry.key: entry for entry in template.po.entries}
         self.forms = {
-            key: wordings(entry, template.sources(entry), rule, target.language)
-            for key, entry in self.wanted.items()
+            key: entry_strings(entry, template.sources(entry), rule, target.language)
+            for key, entry in self.template_entries.items()
         }
 
-    def _keys(self, entry: PoEntry, count: int) -> list[str]:
+    def _unit_keys(self, entry: PoEntry, count: int) -> list[str]:
         is_plural = len(entry.sources) > 1
         return [f"{entry.key}[{form}]" for form in range(count)] if is_plural else [entry.key]
 
-    def _texts(self, held: PoEntry | None) -> dict[str, str]:
-        """By the keys of its units."""
-        forms = [part.value for part in held.forms] if held else []
-        return dict(zip(self._keys(held, len(forms)), forms, strict=False)) if held else {}
+    def _translations(self, existing: PoEntry | None) -> dict[str, str]:
+        """An entry's translations, by unit key."""
+        if not existing:
+            return {}
+        forms = [part.value for part in existing.forms]
+        return dict(zip(self._unit_keys(existing, len(forms)), forms, strict=False))
 
     def units(self) -> Iterator[Unit]:
-        for key, entry in self.wanted.items():
-            held, forms = self.held.get(key), self.forms[key]
-            texts = self._texts(held)
-            for own, form in zip(self._keys(entry, len(forms)), forms, strict=True):
-                if held and texts.get(own):
-                    yield self._unit(own, form, texts[own], entry, held)
+        for key, entry in self.template_entries.items():
+            existing, forms = self.target_entries.get(key), self.forms[key]
+            texts = self._translations(existing)
+            for unit_key, form in zip(self._unit_keys(entry, len(forms)), forms, strict=True):
+                if existing and texts.get(unit_key):
+                    yield self._translated_unit(unit_key, form, texts[unit_key], entry, existing)
                 elif form.text.strip():
-                    yield Unit(own, form.messages, None, entry.line, optional=form.count)
-        for key, held in self.held.items():
-            needed = (
-                self._keys(self.wanted[key], len(self.forms[key])) if key in self.wanted else []
-            )
-            for own, text in self._texts(held).items():
-                if text and own not in needed:
-                    source = held.sources[0 if own.endswith("[0]") and len(held.forms) > 1 else -1]
-                    text, source = (
-                        FormatString(each, held.flags).message.text for each in (text, source)
+                    yield Unit(
+                        unit_key, form.messages, None, entry.line, optional=form.count_variable
                     )
-                    yield Unit(own, (), text, held.line, "fuzzy" in held.flags, source)
+        for key, existing in self.target_entries.items():
+            wanted = self.template_entries.get(key)
+            needed = self._unit_keys(wanted, len(self.forms[key])) if wanted else []
+            for unit_key, text in self._translations(existing).items():
+                if text and unit_key not in needed:
+                    is_singular = unit_key.endswith("[0]") and len(existing.forms) > 1
+                    source = _unescape(existing.sources[0 if is_singular else -1], existing)
+                    text = _unescape(text, existing)
+                    yield Unit(unit_key, (), text, existing.line, "fuzzy" in existing.flags, source)
 
-    def _unit(self, key: str, form: Wording, text: str, entry: PoEntry, held: PoEntry) -> Unit:
-        is_fuzzy, msgid = "fuzzy" in held.flags, entry.sources[0]
-        earlier = (is_fuzzy and held.earlier_sources) or held.sources
-        made_from = None
+    def _translated_unit(
+        self, key: str, form: ProgramString, text: str, entry: PoEntry, existing: PoEntry
+    ) -> Unit:
+        is_fuzzy, msgid = "fuzzy" in existing.flags, entry.sources[0]
+        earlier = (is_fuzzy and existing.previous_sources) or existing.sources
+        outdated = None
         if earlier != entry.sources:
             is_singular = form.text == msgid and len(entry.sources) > 1
-            made_from = FormatString(earlier[0 if is_singular else -1], held.flags).message.text
-            made_from = None if made_from == form.messages[-1].text else made_from
+            outdated = _unescape(earlier[0 if is_singular else -1], existing)
+            outdated = None if outdated == form.messages[-1].text else outdated
         fault = form.fault(text)
         if (text[0] == "\n", text[-1] == "\n") != (msgid[:1] == "\n", msgid[-1:] == "\n"):
             fault = "It must begin and end with a line break just as its msgid does."
-        read = FormatString(text, entry.flags).message.text
-        return Unit(key, form.messages, read, held.line, is_fuzzy, made_from, fault, form.count)
+        unit = Unit(key, form.messages, _unescape(text, entry), existing.line, is_fuzzy, outdated)
+        return unit._replace(fault=fault, optional=form.count_variable)
 
     def write(self, changes: Mapping[str, Change], approved: Set[str]) -> str:
         if self.text is not None and not changes and not approved:
             return self.text
-        text, gap = self.target.text, self.line_end * 2
+        text, blank_line = self.target.text, self.line_end * 2
         obsolete = {entry.key: entry for entry in self.target.po.obsolete()}
-        has_plurals = any(len(entry.sources) > 1 for entry in self.wanted.values())
-        edits: list[Edit] = self.target.header_edits(has_plurals)
+        edits = self.target.header_edits(self.template.po.has_plurals)
         header, end = self.target.po.header, len(text.rstrip())
-        after = header.end if header else None
-        for key, entry in self.wanted.items():
-            held = self.held.get(key)
-            written = self._entry(entry, held, obsolete.get(key), changes, approved)
-            if held:
-                edits.append((held.start, held.end, written))
-                after = held.end
+        insert_at = header.end if header else 0
+        for key, entry in self.template_entries.items():
+            existing = self.target_entries.get(key)
+            written = self._serialize_entry(entry, existing, obsolete.get(key), changes, approved)
+            if existing:
+                edits.append((existing.start, existing.end, written))
+                insert_at = existing.end
                 continue
-            edits.append((after, after, gap + written) if after else (0, 0, written + gap))
+            separated = blank_line + written if insert_at else written + blank_line
+            edits.append((insert_at, insert_at, separated))
             if key in obsolete:  # Gettext allows no key twice.
                 edits.append(self._removal(obsolete[key]))
-        for key, held in self.held.items():
-            texts = self._texts(held)
-            is_gone = all(changes.get(own, old or None) is None for own, old in texts.items())
-            if key not in self.wanted and is_gone:
-                edits.append(self._removal(held))
+        for key, existing in self.target_entries.items():
+            texts = self._translations(existing)
+            all_removed = all(changes.get(unit, old or None) is None for unit, old in texts.items())
+            if key not in self.template_entries and all_removed:
+                edits.append(self._removal(existing))
                 if any(texts.values()):
-                    edits.append((end, end, gap + self._obsolete(held)))
+                    edits.append((end, end, blank_line + self._as_obsolete(existing)))
         return splice(text, edits).strip("\r\n") + self.line_end
 
     def _removal(self, entry: PoEntry) -> Edit:
-        """With the blank line before it."""
+        """An edit that deletes the entry and the blank line before it."""
         start = entry.start
         while start and self.target.text[start - 1].isspace():
             start -= 1
         return start, entry.end, ""
 
-    def _obsolete(self, entry: PoEntry) -> str:
+    def _as_obsolete(self, entry: PoEntry) -> str:
         comments = [part.value for part in entry.comments if part.value[1:2] not in (".", ":")]
         lines = re.split(r"\r\n?|\n", self.target.text[entry.keywords_start : entry.end])
         comments = [re.sub(r"^#\|", "#~|", line) for line in comments]
         return self.line_end.join([*comments, *(f"#~ {line.strip()}" for line in lines)])
 
-    def _entry(
+    def _serialize_entry(
         self,
         entry: PoEntry,
-        held: PoEntry | None,
+        existing: PoEntry | None,
         obsolete: PoEntry | None,
         changes: Mapping[str, Change],
         approved: Set[str],
     ) -> str:
-        """The template's entry, with the translation and the translator's comments."""
+        """Write the template's entry, with the translation and the translator's comments."""
         forms = self.forms[entry.key]
-        keys, texts = self._keys(entry, len(forms)), self._texts(held)
+        keys, texts = self._unit_keys(entry, len(forms)), self._translations(existing)
         changed = {key: changes[key] for key in {*keys, *texts} if key in changes}
-        is_fuzzy = bool(held and "fuzzy" in held.flags)
-        is_revived = bool(
-            not held
+        is_fuzzy = bool(existing and "fuzzy" in existing.flags)
+        reuses_obsolete = bool(
+            not existing
             and obsolete
             and "fuzzy" not in obsolete.flags
             and all(part.value for part in obsolete.forms)
             and obsolete.sources == entry.sources
             and not any(isinstance(change, str) for change in changed.values())
         )
-        if is_revived:  # What a person approved before the message was removed is better than ours.
-            texts, changed = self._texts(obsolete), {}
+        if reuses_obsolete:  # Prefer the translation approved before the message was removed.
+            texts, changed = self._translations(obsolete), {}
         results = []
         for key, form in zip(keys, forms, strict=True):
             if key not in changed:
                 continue
             change = changed[key]
             if change is None or isinstance(change, str):
-                texts[key] = form.format.spelled(change or "").text
+                texts[key] = form.format.escape_text(change or "").text
             else:
-                texts[key] = translation(form, change, entry.sources[0]) or ""
+                texts[key] = build_msgstr(form, change, entry.sources[0]) or ""
                 results.append(change)
         is_approved = all(key in approved for key in keys)
         is_fuzzy = not is_approved and (is_fuzzy or any(changed.values()))
-        comments = self._comments(entry, held or (obsolete if is_revived else None))
+        comments = self._comments(entry, existing or (obsolete if reuses_obsolete else None))
         if changed or is_approved:
             comments = [line for line in comments if not line.startswith("#|")]
-            comments = marked(comments, is_fuzzy, note_on(results))
-        if held and not changed:
-            body = self.target.text[held.keywords_start : held.end]
+            comments = update_comments(comments, is_fuzzy, review_note(results))
+        if existing and not changed:
+            body = self.target.text[existing.keywords_start : existing.end]
         else:
             ids = self.template.text[entry.keywords_start : entry.forms[0].start]
             body = re.sub(r"\r\n?|\n", self.line_end, ids)
-            body += spell_forms(entry, [texts.get(key, "") for key in keys], self.line_end)
+            body += serialize_msgstrs(entry, [texts.get(key, "") for key in keys], self.line_end)
         return self.line_end.join([*comments, body])
 
-    def _comments(self, entry: PoEntry, held: PoEntry | None) -> list[str]:
-        """References, programmers' comments and format flags follow the template."""
-        theirs = [part.value for part in entry.comments if part.value[1:2] in (".", ":")]
-        ours = [part.value for part in (held or entry).comments]
+    def _comments(self, entry: PoEntry, existing: PoEntry | None) -> list[str]:
+        """An entry's comments. References, extracted comments and format flags come from the template."""
+        from_template = [part.value for part in entry.comments if part.value[1:2] in (".", ":")]
+        current = [part.value for part in (existing or entry).comments]
         flags = [flag for flag in entry.flags if flag != "fuzzy"]
-        if held:
-            own = [flag for flag in held.flags if not flag.endswith("-format")]
-            flags = list(dict.fromkeys(own + flags))
-            references = [line for line in ours if line[1:2] in (".", ":")]
-            if references == theirs and set(flags) == set(held.flags):
-                return ours
-        notes = [line for line in ours if line[1:2] not in (".", ":", ",", "|")]
-        earlier = [line for line in ours if held and line.startswith("#|")]
-        return [*notes, *theirs, *["#, " + ", ".join(flags)] * bool(flags), *earlier]
+        if existing:
+            kept_flags = [flag for flag in existing.flags if not flag.endswith("-format")]
+            flags = list(dict.fromkeys(kept_flags + flags))
+            references = [line for line in current if line[1:2] in (".", ":")]
+            if references == from_template and set(flags) == set(existing.flags):
+                return current
+        notes = [line for line in current if line[1:2] not in (".", ":", ",", "|")]
+        earlier = [line for line in current if existing and line.startswith("#|")]
+        flag_lines = ["#, " + ", ".join(flags)] if flags else []
+        return [*notes, *from_template, *flag_lines, *earlier]
 
 
-def _header(template: Catalogue) -> str:
-    """With which a translation begins. It is not fuzzy, or Babel would not compile the file."""
+def _unescape(text: str, entry: PoEntry) -> str:
+    return FormatString(text, entry.flags).message.text
+
+
+def _new_header(template: PoDocument) -> str:
+    """The header for a new translation. It must not be fuzzy, or Babel would not compile the file."""
     if not (header := template.po.header):
         return ""
-    comments = marked([part.value for part in header.comments], is_fuzzy=False)
+    comments = update_comments([part.value for part in header.comments], is_fuzzy=False)
     return template.line_end.join(
         [*comments, template.text[header.keywords_start : header.end], ""]
     )

@@ -1,4 +1,4 @@
-"""Read a gettext PO file, and know where in its text each part of an entry stands."""
+"""Parse a gettext PO file, keeping the offsets of each part of an entry."""
 
 import gettext
 import re
@@ -21,15 +21,15 @@ _TOKEN = re.compile(
     r"|(?P<keyword>domain|msgctxt|msgid_plural|msgid|msgstr(?:\s*\[\s*\d{1,2}\s*\])?)"
     rf"(?P<strings>(?:\s*+{_STRING})++)|(?P<wrong>\S)|\Z)"
 )
-_FOLLOWS = {"msgctxt": "msgid", "msgid": "msgid_plural msgstr", "msgid_plural": "msgstr[0]"}
-_ESCAPED = dict(zip('abfnrtv"\\', '\a\b\f\n\r\t\v"\\', strict=True))
-_ESCAPES = {ord(character): f"\\{letter}" for letter, character in _ESCAPED.items()}
+_NEXT_KEYWORDS = {"msgctxt": "msgid", "msgid": "msgid_plural msgstr", "msgid_plural": "msgstr[0]"}
+_UNESCAPES = dict(zip('abfnrtv"\\', '\a\b\f\n\r\t\v"\\', strict=True))
+_ESCAPES = {ord(character): f"\\{letter}" for letter, character in _UNESCAPES.items()}
 _ESCAPES = {code: f"\\{code:03o}" for code in (*range(32), 127)} | _ESCAPES
 _BYTE = r"\\([0-3]?[0-7]{1,2})|\\x([0-9A-Fa-f]{1,2})"
 
 
-class Part(NamedTuple):
-    """A comment, or a keyword with its strings."""
+class PoField(NamedTuple):
+    """A comment, or a keyword with its strings, and its offsets in the file."""
 
     value: str
     start: int
@@ -38,9 +38,11 @@ class Part(NamedTuple):
 
 @dataclass
 class PoEntry:
+    """One message of a PO file, with its comments and translations."""
+
     line: int = 0
-    comments: list[Part] = field(default_factory=list)
-    parts: dict[str, Part] = field(default_factory=dict)  # By keyword, in order.
+    comments: list[PoField] = field(default_factory=list)
+    parts: dict[str, PoField] = field(default_factory=dict)  # By keyword, in order.
 
     @property
     def sources(self) -> list[str]:
@@ -48,7 +50,7 @@ class PoEntry:
         return [part.value for key, part in self.parts.items() if key.startswith("msgid")]
 
     @property
-    def forms(self) -> list[Part]:
+    def forms(self) -> list[PoField]:
         return [part for key, part in self.parts.items() if key.startswith("msgstr")]
 
     @property
@@ -58,7 +60,7 @@ class PoEntry:
 
     @property
     def key(self) -> str:
-        """As gettext looks it up."""
+        """The lookup key that gettext uses: the context, if any, and the msgid."""
         context = self.parts.get("msgctxt")
         return f"{context.value}\x04{self.sources[0]}" if context else self.sources[0]
 
@@ -75,12 +77,14 @@ class PoEntry:
         return self.forms[-1].end
 
     @property
-    def earlier_sources(self) -> list[str]:
-        """What its translation was made from, as `msgmerge --previous` notes it."""
+    def previous_sources(self) -> list[str]:
+        """The msgids that the translation was made for, as recorded by `msgmerge --previous`."""
         text = "\n".join(part.value[2:] for part in self.comments if part.value.startswith("#|"))
         tokens = _TOKEN.finditer(text)
         return [
-            _value(each["strings"]) for each in tokens if (each["keyword"] or "")[:5] == "msgid"
+            _parse_strings(each["strings"])
+            for each in tokens
+            if (each["keyword"] or "")[:5] == "msgid"
         ]
 
     @property
@@ -90,20 +94,21 @@ class PoEntry:
 
 def _unescape(match: re.Match[str]) -> str:
     if match["letter"]:
-        return _ESCAPED.get(match["letter"], match[0])
+        return _UNESCAPES.get(match["letter"], match[0])
     codes = [
-        int(octal, 8) if octal else int(hexa, 16) for octal, hexa in re.findall(_BYTE, match[0])
+        int(octal, 8) if octal else int(hexadecimal, 16)
+        for octal, hexadecimal in re.findall(_BYTE, match[0])
     ]
     return bytes(codes).decode(errors="backslashreplace")
 
 
-def _value(strings: str) -> str:
+def _parse_strings(strings: str) -> str:
     pattern = rf"(?:{_BYTE})+|\\(?P<letter>.)"
     return "".join(re.sub(pattern, _unescape, part[1:-1]) for part in re.findall(_STRING, strings))
 
 
-def spell(keyword: str, value: str, line_end: str) -> str:
-    """A keyword with its strings, a line of the value on each."""
+def serialize_keyword(keyword: str, value: str, line_end: str) -> str:
+    """Write a keyword and its value, with one quoted string per line of the value."""
     lines = re.findall(r"[^\n]*\n|[^\n]+", value)
     strings = [
         f'"{line.translate(_ESCAPES)}"' for line in ([value] if len(lines) < 2 else ["", *lines])
@@ -111,33 +116,38 @@ def spell(keyword: str, value: str, line_end: str) -> str:
     return f"{keyword} {line_end.join(strings)}"
 
 
-def _entries(text: str, name: str) -> Iterator[PoEntry]:
-    entry, last, line, counted = PoEntry(), "", 1, 0
+def _parse_entries(text: str, name: str) -> Iterator[PoEntry]:
+    entry, last_keyword, line, counted_to = PoEntry(), "", 1, 0
     for token in _TOKEN.finditer(text):
         start = token.end() - len(token[0].lstrip())
-        line += len(re.findall(r"\r\n?|\n", text[counted:start]))
-        counted = start
+        line += len(re.findall(r"\r\n?|\n", text[counted_to:start]))
+        counted_to = start
         keyword = "".join((token["keyword"] or token["wrong"] or "").split())
         if entry.forms and not keyword.startswith("msgstr["):
             yield entry
-            entry, last = PoEntry(), ""
-        after_form = f"msgstr[{len(entry.forms)}]" if last else "domain msgctxt msgid"
-        if (keyword or last) and keyword not in _FOLLOWS.get(last, after_form).split():
+            entry, last_keyword = PoEntry(), ""
+        after_form = f"msgstr[{len(entry.forms)}]" if last_keyword else "domain msgctxt msgid"
+        if (keyword or last_keyword) and keyword not in _NEXT_KEYWORDS.get(
+            last_keyword, after_form
+        ).split():
             raise PenaltyBeamError(f"{name}, line {line}: not valid in a PO file.")
         if token["comment"] and token["comment"].startswith("#~"):
             entry.comments.clear()  # They belong to this obsolete entry.
         elif token["comment"]:
-            entry.comments.append(Part(token["comment"], start, token.end()))
+            entry.comments.append(PoField(token["comment"], start, token.end()))
         elif keyword and keyword != "domain":
             entry.line = entry.line or line
-            entry.parts[keyword], last = Part(_value(token["strings"]), start, token.end()), keyword
+            entry.parts[keyword], last_keyword = (
+                PoField(_parse_strings(token["strings"]), start, token.end()),
+                keyword,
+            )
 
 
 class PoFile:
-    """Its entries, less the obsolete ones, and its header's fields by their names in lower case."""
+    """A parsed file. `entries` omits obsolete ones; `fields` is the header, with lowercase names."""
 
     def __init__(self, text: str, name: str) -> None:
-        self.text, self.name, entries = text, name, list(_entries(text, name))
+        self.text, self.name, entries = text, name, list(_parse_entries(text, name))
         self.header = next((entry for entry in entries if entry.is_header), None)
         self.entries = [entry for entry in entries if not entry.is_header]
         lines = self.header.forms[0].value.split("\n") if self.header else []
@@ -147,11 +157,15 @@ class PoFile:
         }
         self.language = self.fields.get("language") or None
 
+    @property
+    def has_plurals(self) -> bool:
+        return any(len(entry.sources) > 1 for entry in self.entries)
+
     def obsolete(self) -> list[PoEntry]:
-        """The entries behind `#~`, with their places. None, if one of them is not valid."""
+        """The entries commented out with `#~`. Empty if any of them is invalid."""
         text = re.sub(r"(?m)^#~(\|)?", lambda found: "#| " if found[1] else "  ", self.text)
         try:
-            entries = list(_entries(text, self.name)) if text != self.text else []
+            entries = list(_parse_entries(text, self.name)) if text != self.text else []
         except PenaltyBeamError:
             return []
         found = []
@@ -167,8 +181,8 @@ class PoFile:
         return found
 
     def pairs(self) -> Iterator[tuple[str, str]]:
-        """A fuzzy entry comes with an empty translation, so that it counts as left out."""
-        plurals = Plurals.read(self.fields.get("plural-forms", ""), self.name)
+        """Source and translation pairs. A fuzzy entry's translation is empty, so that it is left out."""
+        plurals = PluralRule.read(self.fields.get("plural-forms", ""), self.name)
         for entry in self.entries:
             forms = [part.value for part in entry.forms]
             if "fuzzy" in entry.flags:
@@ -178,24 +192,28 @@ class PoFile:
             else:
                 one, many = (plurals.one, plurals.many) if plurals else (0, 1)
                 one, many = min(one, len(forms) - 1), min(many, len(forms) - 1)
-                # A form that also serves 21 names its count, and translates no `One file`.
-                alike = len({len(re.findall("[%{$~]", source)) for source in entry.sources}) == 1
-                if one != many and (alike or not plurals or plurals.one_is_alone):
+                # A form that also covers 21 shows its count, so it does not translate `One file`.
+                same_directive_count = (
+                    len({len(re.findall("[%{$~]", source)) for source in entry.sources}) == 1
+                )
+                if one != many and (
+                    same_directive_count or not plurals or plurals.one_has_own_form
+                ):
                     yield entry.sources[0], forms[one]
                 yield entry.sources[1], forms[many]
 
 
-class Plurals(NamedTuple):
-    """A Plural-Forms rule: the small numbers of each form, and which forms serve 1 and 5."""
+class PluralRule(NamedTuple):
+    """A Plural-Forms rule: the small numbers that select each form, and the forms for 1 and 5."""
 
     numbers: tuple[tuple[int, ...], ...]
     one: int
     many: int
-    one_is_alone: bool  # Whether no other count shares the form of 1.
+    one_has_own_form: bool  # Whether no other count shares the form of 1.
 
     @classmethod
-    def read(cls, rule: str, name: str) -> "Plurals | None":
-        """None where a template leaves it open."""
+    def read(cls, rule: str, name: str) -> "PluralRule | None":
+        """Parse the header's rule. None if it is absent, or is still a template's placeholder."""
         found = re.search(r"nplurals\s*=\s*(\d+)\s*;\s*plural\s*=([^;]+)", rule)
         if not found and not re.search(r"nplurals\s*=\s*\d", rule):
             return None

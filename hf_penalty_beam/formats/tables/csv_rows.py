@@ -1,4 +1,4 @@
-"""The one reader of CSV and TSV files."""
+"""Read CSV and TSV files, keeping each row's original text."""
 
 import csv
 import re
@@ -17,13 +17,14 @@ _TITLE_ROWS = 10
 
 
 class Row(NamedTuple):
-    line: int  # Where it starts.
+    line: int  # The line on which the row starts.
     cells: list[str]
-    text: str  # As it is written, with its line end.
+    text: str  # The raw text, with its line end.
 
     @property
     def filled(self) -> list[int]:
-        return [place for place, cell in enumerate(self.cells) if cell.strip()]
+        """The indices of the cells that are not blank."""
+        return [index for index, cell in enumerate(self.cells) if cell.strip()]
 
 
 class TableRows:
@@ -38,8 +39,11 @@ class TableRows:
         self.lines, self.name, self.tabs = lines, name, tabs
         sample = list(islice(lines, _SAMPLE_LINES))
         declared = re.match(r'"?sep=([^"\r\n])"?\W*$', sample[0]) if sample else None
-        self.preamble = sample[0] if declared else ""
-        self.delimiter = declared[1] if declared else "\t" if tabs else _delimiter(sample, name)
+        self.preamble = sample[0] if declared else ""  # Excel's `sep=;` line.
+        self._preamble_lines = 1 if declared else 0
+        self.delimiter = (
+            declared[1] if declared else "\t" if tabs else _detect_delimiter(sample, name)
+        )
         self.quoted = self.delimiter != "\t" or self._is_quoted()
 
     def __iter__(self) -> Iterator[Row]:
@@ -47,66 +51,71 @@ class TableRows:
             return self._quoted_rows()
         return (
             Row(number, line.rstrip("\r\n").removeprefix("\ufeff").split("\t"), line)
-            for number, line in islice(enumerate(self.lines, 1), bool(self.preamble), None)
+            for number, line in islice(enumerate(self.lines, 1), self._preamble_lines, None)
         )
 
     def _quoted_rows(self) -> Iterator[Row]:
-        taken: list[str] = []
+        row_lines: list[str] = []
 
         def lines() -> Iterator[str]:
-            for line in islice(self.lines, bool(self.preamble), None):
-                taken.append(line)
+            for line in islice(self.lines, self._preamble_lines, None):
+                row_lines.append(line)
                 # Files that were joined with `cat` have a BOM where each began.
-                yield line.removeprefix("\ufeff") if len(taken) == 1 else line
+                yield line.removeprefix("\ufeff") if len(row_lines) == 1 else line
 
-        number = 1 + bool(self.preamble)
+        number = 1 + self._preamble_lines
         try:
             for cells in _reader(lines(), self.delimiter):
-                yield Row(number, cells, "".join(taken))
-                number += len(taken)
-                taken.clear()
+                yield Row(number, cells, "".join(row_lines))
+                number += len(row_lines)
+                row_lines.clear()
         except csv.Error as error:
             raise PenaltyBeamError(
                 f"{self.name}, line {number}: broken CSV row ({error}). Check its quotes."
             ) from error
 
     def _is_quoted(self) -> bool:
-        """Whether a writer of quoted cells explains every quote, and text that has quotes does not."""
-        spans = stray = doubled = False
+        """Whether the quotes in a tab-separated file are CSV quoting, not part of the text."""
+        has_quoted_break = has_stray_quote = has_doubled_quote = False
         # A writer quotes all text, or else (as Excel does) the cells that hold a comma.
-        all_text = commas = True
+        quotes_all_text = quotes_only_commas = True
         if not any('"' in line for line in self.lines):
             return not self.tabs
         try:
             for row in self._quoted_rows():
-                for cell, written in zip(row.cells, self._spell(row), strict=True):
-                    quoted = written.lstrip(" ").startswith('"')
-                    spans |= quoted and bool(re.search("[\t\r\n]", cell))
-                    doubled |= quoted and '"' in cell
-                    stray |= not quoted and '"' in cell
-                    all_text &= quoted or not re.search(r"[^\W\d]", cell)
-                    commas &= quoted == ("," in cell)
+                for cell, raw in zip(row.cells, self._raw_quoted_cells(row), strict=True):
+                    quoted = raw.lstrip(" ").startswith('"')
+                    has_quoted_break |= quoted and bool(re.search("[\t\r\n]", cell))
+                    has_doubled_quote |= quoted and '"' in cell
+                    has_stray_quote |= not quoted and '"' in cell
+                    quotes_all_text &= quoted or not re.search(r"[^\W\d]", cell)
+                    quotes_only_commas &= quoted == ("," in cell)
         except PenaltyBeamError:
             return False
-        if spans:  # A quotation over several rows looks like one cell, but leaves every row whole.
+        if (
+            has_quoted_break
+        ):  # A quotation over several rows looks like one cell, but leaves every row whole.
             widths = {line.count("\t") for line in self.lines if line.strip()}
-            return len(widths) > 1 or (widths == {0} and not stray)
-        return not stray and (doubled or all_text or commas or not self.tabs)
+            return len(widths) > 1 or (widths == {0} and not has_stray_quote)
+        return not has_stray_quote and (
+            has_doubled_quote or quotes_all_text or quotes_only_commas or not self.tabs
+        )
 
-    def written(self, row: Row) -> list[str]:
-        """The row's cells as the file spells them, with their quotes."""
-        return self._spell(row) if self.quoted else row.text.rstrip("\r\n").split("\t")
+    def raw_cells(self, row: Row) -> list[str]:
+        """The row's cells as written in the file, with their quotes."""
+        return self._raw_quoted_cells(row) if self.quoted else row.text.rstrip("\r\n").split("\t")
 
-    def _spell(self, row: Row) -> list[str]:
-        spelled, at = [], 0
+    def _raw_quoted_cells(self, row: Row) -> list[str]:
+        raw, pos = [], 0
         for cell in row.cells:
-            end = at + (at == 0 and row.text.startswith("\ufeff"))
+            end = 1 if pos == 0 and row.text.startswith("\ufeff") else pos
             while row.text.startswith(" ", end):
                 end += 1
-            end += len(cell) + (cell.count('"') + 2) * row.text.startswith('"', end)
-            spelled.append(row.text[at:end])
-            at = end + 1
-        return spelled
+            quotes = cell.count('"') + 2 if row.text.startswith('"', end) else 0
+            end += len(cell) + quotes
+            raw.append(row.text[pos:end])
+            pos = end + 1
+        return raw
 
     def quote(self, cell: str) -> str:
         if not self.quoted:
@@ -114,13 +123,13 @@ class TableRows:
         is_plain = not set(cell) & {self.delimiter, '"', "\r", "\n"}
         return cell if is_plain else '"' + cell.replace('"', '""') + '"'
 
-    def top(self) -> list[Row]:
-        """The first rows that hold anything."""
+    def first_rows(self) -> list[Row]:
+        """The first few rows that are not blank."""
         return list(islice((row for row in self if row.filled), _TITLE_ROWS))
 
     def header(self, is_header: Callable[[list[str]], bool]) -> Row | None:
-        """TableRows above it are a title. A title of one cell may itself look like a header."""
-        found = [row for row in self.top() if is_header(row.cells)]
+        """Find the header. Title rows may precede it, and a one-cell title may look like a header."""
+        found = [row for row in self.first_rows() if is_header(row.cells)]
         return next((row for row in found if len(row.filled) > 1), found[0] if found else None)
 
 
@@ -128,34 +137,38 @@ def _reader(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
 
 
-def _delimiter(sample: list[str], name: str) -> str:
-    fits = {delimiter: _fit(sample, delimiter) for delimiter in _DELIMITERS}
-    best, *equal = [delimiter for delimiter in fits if fits[delimiter] == max(fits.values())]
-    if equal and fits[best][1]:
+def _detect_delimiter(sample: list[str], name: str) -> str:
+    scores = {delimiter: _delimiter_score(sample, delimiter) for delimiter in _DELIMITERS}
+    best, *tied = [delimiter for delimiter in scores if scores[delimiter] == max(scores.values())]
+    if tied and scores[best][1]:
         raise PenaltyBeamError(
-            f"{name}: its columns may be divided by {best!r} or by {equal[0]!r}. "
-            f"Add a header, or a first line such as sep={equal[0]}"
+            f"{name}: its columns may be divided by {best!r} or by {tied[0]!r}. "
+            f"Add a header, or a first line such as sep={tied[0]}"
         )
     return best
 
 
-def _fit(sample: list[str], delimiter: str) -> tuple[int, int, int]:
-    """How many rows `delimiter` cuts into the commonest number of cells: with no space after it, in
-    all, and, for a table of one column, how many it leaves whole.
+def _delimiter_score(sample: list[str], delimiter: str) -> tuple[int, int, int]:
+    """Score a delimiter; the highest tuple wins. Only rows with the commonest cell count are counted.
 
-    A mark with a space after it is punctuation, unless every row agrees.
+    The counts are: rows where no space follows the delimiter, rows that it splits, and (for a
+    one-column table) rows that it leaves whole. A delimiter that a space always follows is taken
+    for punctuation, unless every row has the same cell count.
     """
     widths: Counter[int] = Counter()
-    tight: Counter[int] = Counter()
+    unspaced: Counter[int] = Counter()
     with suppress(csv.Error):
-        reader, at = csv.reader(sample, delimiter=delimiter, strict=True, skipinitialspace=True), 0
+        reader, pos = (
+            csv.reader(sample, delimiter=delimiter, strict=True, skipinitialspace=True),
+            0,
+        )
         for cells in reader:
-            text, at = "".join(sample[at : reader.line_num]), reader.line_num
+            text, pos = "".join(sample[pos : reader.line_num]), reader.line_num
             if text.strip():
                 widths[len(cells)] += 1
                 bare = re.sub(r'"[^"]*"', '""', text)
-                tight[len(cells)] += bool(re.search(f"[{delimiter}](?! )", bare))
+                unspaced[len(cells)] += bool(re.search(f"[{delimiter}](?! )", bare))
     width = max(widths, key=lambda width: (widths[width], width), default=1)
-    if width > 1 and (tight[width] or len(widths) == 1):
-        return tight[width], widths[width], 0
+    if width > 1 and (unspaced[width] or len(widths) == 1):
+        return unspaced[width], widths[width], 0
     return 0, 0, widths[1]

@@ -10,14 +10,14 @@ from ...text.edits import splice
 from ...text.pair import Pair
 from ...utils.errors import PenaltyBeamError
 from ..lines import json_line
+from .document import Fill, RowDocument
 from .jsonl_rows import jsonl_rows, text_field
-from .paired import Fill, PairedRows
 
-_BETWEEN = re.compile(r"[\s\ufeff]*[{:,]\s*")
+_PUNCTUATION = re.compile(r"[\s\ufeff]*[{:,]\s*")
 
 
 @dataclass(frozen=True)
-class Records(PairedRows):
+class JsonlDocument(RowDocument):
     """Translations go in the field `into`, where a record lacks it or has it empty."""
 
     lines: Iterable[str]
@@ -48,10 +48,8 @@ class Records(PairedRows):
         for number, line, record, pair in self._records():
             text = fill(number, pair)
             if record and self.into not in record and (text is not None or not pair.source.strip()):
-                end, new = (
-                    len(line.rstrip()[:-1].rstrip()),
-                    record.get(self.column) if text is None else text,
-                )
+                end = len(line.rstrip()[:-1].rstrip())
+                new = record.get(self.column) if text is None else text
                 line = splice(line, [(end, end, f", {json_line({self.into: new})[1:-1]}")])
             elif text is not None:
                 line = splice(line, [(*_value_range(line, self.into), json_line(text))])
@@ -59,11 +57,10 @@ class Records(PairedRows):
 
 
 def _value_range(line: str, wanted: str) -> tuple[int, int]:
-    """Where the value of a key stands in a valid object. Of two such keys the last counts."""
-    decoder, items, at = json.JSONDecoder(), [], 0
-    while between := _BETWEEN.match(line, at):
-        item, at = decoder.raw_decode(line, between.end())
-        items.append((item, (between.end(), at)))
-    return {key: where for (key, _), (_, where) in zip(items[::2], items[1::2], strict=True)}[
-        wanted
-    ]
+    """The offsets of a key's value in a valid JSON object. If the key is repeated, the last counts."""
+    decoder, items, pos = json.JSONDecoder(), [], 0
+    while punctuation := _PUNCTUATION.match(line, pos):
+        item, pos = decoder.raw_decode(line, punctuation.end())
+        items.append((item, (punctuation.end(), pos)))
+    ranges = {key: span for (key, _), (_, span) in zip(items[::2], items[1::2], strict=True)}
+    return ranges[wanted]

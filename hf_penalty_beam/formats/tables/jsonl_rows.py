@@ -1,4 +1,4 @@
-"""JSON Lines."""
+"""Read JSON Lines."""
 
 import json
 import re
@@ -24,7 +24,7 @@ def jsonl_rows(lines: Iterable[str], name: str) -> Iterator[tuple[int, str, dict
 
 
 def text_field(record: Mapping[str, Any], key: str, where: str) -> str:
-    """Null counts as empty."""
+    """A record's string field. Null counts as an empty string."""
     value = record.get(key, 0)
     if not isinstance(value, str | None):
         raise PenaltyBeamError(f"{where}: {key!r} is missing or is not text.")

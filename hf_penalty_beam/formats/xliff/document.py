@@ -10,57 +10,58 @@ from ...text.translation import Translation
 from ...utils.errors import PenaltyBeamError
 from ...utils.languages import differ, language_tag
 from ..document import Document
-from ..xml.edits import Edits
-from ..xml.elements import Range
-from .targets import fill, is_open, note_on, parts, target_xml
+from ..xml.edits import XmlEdits
+from .targets import is_untranslated, review_note, target_xml, translatable_segments, write_targets
 from .units import XliffFile
 
 
 class Xliff(Document):
-    """Segments with no translation get one, marked for review. All others stay as they are."""
+    """Fills untranslated segments and marks them for review. The rest of the file is unchanged."""
 
     def __init__(self, text: str, name: str) -> None:
         self.name, self.file = name, XliffFile(text, name)
         self.line_end = "\r\n" if "\r\n" in text else "\n"
         declared = next(map(self.file.languages, self.file.units()), (None, None))
         self.source_language, self.target_language = declared
-        found = {
-            unit: [part for part in parts(self.file, unit) if is_open(self.file, part.segment)]
-            for unit in self.file.units()
-        }
-        self.gaps = {unit: gaps for unit, gaps in found.items() if gaps}
+        self.untranslated = {}
+        for unit in self.file.units():
+            segments = translatable_segments(self.file, unit)
+            if pending := [part for part in segments if is_untranslated(self.file, part.segment)]:
+                self.untranslated[unit] = pending
 
     def messages(self) -> Iterator[Message]:
-        for unit, gaps in self.gaps.items():
-            for number, gap in enumerate(gaps, 1):
-                yield from gap.messages(f"unit {unit.get('id')}" + f" ({number})" * (len(gaps) > 1))
+        for unit, pending in self.untranslated.items():
+            for number, part in enumerate(pending, 1):
+                suffix = f" ({number})" if len(pending) > 1 else ""
+                yield from part.messages(f"unit {unit.get('id')}{suffix}")
 
     def finished(self) -> Iterator[Pair]:
         pairs = chain.from_iterable(map(self.file.pairs, self.file.units()))
         return (Pair(*pair) for pair in pairs if all(pair))
 
     def write(self, results: Iterator[Translation], out: TextIO, language: str | None) -> None:
-        edits = Edits(self.file.data)
-        self._set_language(edits, language)
-        for unit, gaps in self.gaps.items():
+        edits = XmlEdits(self.file.data)
+        self._declare_target_language(edits, language)
+        for unit, pending in self.untranslated.items():
             flags: list[str] = []
             targets = {
-                gap.segment: target_xml(self.file, gap, results, flags, self.line_end)
-                for gap in gaps
+                part.segment: target_xml(self.file, part, results, flags, self.line_end)
+                for part in pending
             }
-            fill(edits, self.file, unit, targets, note_on(flags))
-        out.write(edits.edited(Range(0, len(edits.data))))
+            write_targets(edits, self.file, unit, targets, review_note(flags))
+        out.write(edits.edited_file())
 
-    def _set_language(self, edits: Edits, language: str | None) -> None:
+    def _declare_target_language(self, edits: XmlEdits, language: str | None) -> None:
         attribute = self.file.target_attribute
         # XLIFF 2 must name a language once it has a target. "und" stands for an unknown one.
-        tag = language_tag(language) or ("und" if self.file.is_2 else "")
-        for file in [self.file.root] if self.file.is_2 else self.file.root.children("file"):
+        tag = language_tag(language) or ("und" if self.file.is_v2 else "")
+        for file in self.file.language_elements():
             units = list(self.file.units(file))
             for declared in dict.fromkeys(self.file.languages(unit)[1] for unit in units):
                 if differ(declared, language):
                     raise PenaltyBeamError(
                         f"{self.name} is for {declared}, and the model writes {language}."
                     )
-            if tag and file.get(attribute) in ("", "und") and any(map(self.gaps.get, units)):
+            is_undeclared = file.get(attribute) in ("", "und")
+            if tag and is_undeclared and any(map(self.untranslated.get, units)):
                 edits.change(file, {attribute: tag})

@@ -9,41 +9,43 @@ from typing import NamedTuple
 from ...text.message import Message
 from ...text.translation import Translation
 from ..reasons import reasons
-from ..xml.edits import Edits, with_attributes
+from ..xml.edits import XmlEdits, with_attributes
 from ..xml.elements import XML_SPACE, Element
-from .codes import Content, escape_text
-from .units import NOT_BEGUN, XliffFile, XliffSegment, is_blank
+from .codes import InlineContent, escape_text
+from .units import UNTRANSLATED_STATES, XliffFile, XliffSegment, is_blank
 
 AUTHOR = "penalty-beam"
-_REVIEW_1 = {"state": "needs-review-translation"}
-_REVIEW_2 = {"state": "translated", "subState": f"{AUTHOR}:needs-review"}
+_NEEDS_REVIEW_V1 = {"state": "needs-review-translation"}
+_NEEDS_REVIEW_V2 = {"state": "translated", "subState": f"{AUTHOR}:needs-review"}
 _SIGNED_OFF = ("final", "signed-off", "reviewed")
 
 
-class Translatable(NamedTuple):
+class TranslatableSegment(NamedTuple):
     """A segment that needs a translation. `subflows` are texts inside its codes."""
 
     segment: XliffSegment
-    content: Content
-    subflows: list[Content]
+    content: InlineContent
+    subflows: list[InlineContent]
 
     def messages(self, place: str) -> tuple[Message, ...]:
         return tuple(replace(each.message, place=place) for each in (*self.subflows, self.content))
 
 
-def parts(file: XliffFile, unit: Element) -> Iterator[Translatable]:
-    marks: dict[str, bool] = {}
+def translatable_segments(file: XliffFile, unit: Element) -> Iterator[TranslatableSegment]:
+    annotations: dict[str, bool] = {}
     data = (unit.child("originalData") or unit).children("data")
-    native = {element.get("id"): element.text() for element in data}
+    original_data = {element.get("id"): element.text() for element in data}
     for segment in file.segments(unit):
-        content = Content(segment.source, marks, native)
+        content = InlineContent(segment.source, annotations, original_data)
         is_wanted = content.has_prose or unit.inherited("translate") != "no"
         is_ignorable = (segment.source.parent or unit).name == "ignorable"
         if is_wanted and content.message.text.strip() and not is_ignorable:
-            yield Translatable(segment, content, [Content(sub, {}, {}) for sub in content.subflows])
+            yield TranslatableSegment(
+                segment, content, [InlineContent(sub, {}, {}) for sub in content.subflows]
+            )
 
 
-def is_open(file: XliffFile, segment: XliffSegment) -> bool:
+def is_untranslated(file: XliffFile, segment: XliffSegment) -> bool:
     source, target, state = segment
     if target and state in _SIGNED_OFF:
         return False
@@ -51,18 +53,21 @@ def is_open(file: XliffFile, segment: XliffSegment) -> bool:
         return True
     # Some tools begin a target as a copy of its source, or of its codes.
     first, second = (file.data[slice(*side.inside)] for side in (source, target))
-    return state in NOT_BEGUN and (first == second or not target.text().strip())
+    return state in UNTRANSLATED_STATES and (first == second or not target.text().strip())
 
 
 def target_xml(
     file: XliffFile,
-    part: Translatable,
+    part: TranslatableSegment,
     results: Iterator[Translation],
     flags: list[str],
     line_end: str,
 ) -> str:
-    """The content of a target. Subflows come first, since they are copied with their codes."""
-    edits, xml = Edits(file.data), ""
+    """Build a target's XML content from the next results, and add their flags to `flags`.
+
+    Subflows are translated first, since they are copied along with the codes that contain them.
+    """
+    edits, xml = XmlEdits(file.data), ""
     cp = f"<{edits.prefix(part.segment.source)}cp "
     for content in (*part.subflows, part.content):
         result = next(results)
@@ -70,9 +75,10 @@ def target_xml(
         if (result.text, result.codes) == (content.message.text, content.message.codes):
             xml = edits.edited(content.source.inside)
         else:
-            flags += [] if content.allows(result.message) else ["markup"]
+            if not content.allows(result.message):
+                flags.append("markup")
             xml = "".join(
-                escape_text(piece, file.is_2).replace("<cp ", cp).replace("\n", line_end)
+                escape_text(piece, file.is_v2).replace("<cp ", cp).replace("\n", line_end)
                 if isinstance(piece, str)
                 else edits.edited(piece)
                 for piece in content.parts(result.message)
@@ -81,87 +87,92 @@ def target_xml(
     return xml
 
 
-def note_on(flags: list[str]) -> str:
+def review_note(flags: list[str]) -> str:
     return escape_text(f"Check this translation. {reasons(flags)}") if flags else ""
 
 
-def fill(
-    edits: Edits, file: XliffFile, unit: Element, targets: dict[XliffSegment, str], note: str
+def write_targets(
+    edits: XmlEdits, file: XliffFile, unit: Element, targets: dict[XliffSegment, str], note: str
 ) -> None:
-    """Give segments their targets' content, marked for review."""
-    if file.is_2:
-        _fill_2(edits, file, unit, targets, note)
+    """Write each segment's target, and mark it for review."""
+    if file.is_v2:
+        _write_targets_v2(edits, file, unit, targets, note)
     else:
-        _fill_1(edits, unit, targets, note)
+        _write_targets_v1(edits, unit, targets, note)
 
 
-def approve(edits: Edits, file: XliffFile, unit: Element, segments: list[XliffSegment]) -> None:
-    if not file.is_2 and (target := unit.child("target")):
-        edits.change(target, {"state": "translated"})
-    for segment in segments if file.is_2 else ():
+def approve(edits: XmlEdits, file: XliffFile, unit: Element, segments: list[XliffSegment]) -> None:
+    if file.is_v2:
         state = {"state": "reviewed", "subState": f"{AUTHOR}:approved"}
-        edits.change(segment.source.parent or unit, state)
+        for segment in segments:
+            edits.change(segment.source.parent or unit, state)
+    elif target := unit.child("target"):
+        edits.change(target, {"state": "translated"})
 
 
-def _fill_1(edits: Edits, unit: Element, targets: dict[XliffSegment, str], note: str) -> None:
+def _write_targets_v1(
+    edits: XmlEdits, unit: Element, targets: dict[XliffSegment, str], note: str
+) -> None:
     source, target = unit.child("seg-source") or unit.child("source"), unit.child("target")
     assert source
     if unit.get("approved") == "yes":
         edits.change(unit, {"approved": "no"})
     if (first := next(iter(targets)).source).name == "source":
-        _put_target(edits, first, target, "".join(targets.values()), _REVIEW_1, after=source)
+        _put_target(edits, first, target, "".join(targets.values()), _NEEDS_REVIEW_V1, after=source)
     elif target and not is_blank(target):
-        edits.change(target, _REVIEW_1)
+        edits.change(target, _NEEDS_REVIEW_V1)
         for segment, xml in targets.items():
             if segment.target:
                 edits.change(segment.target, {}, xml)
             else:
                 edits.insert(target.closing.start, _with_content(edits, segment.source, xml))
     else:
-        copy = Edits(edits.data)
+        copy = XmlEdits(edits.data)
         for segment, xml in targets.items():
             copy.change(segment.source, {}, xml)
-        _put_target(edits, source, target, copy.edited(source.inside), _REVIEW_1)
+        _put_target(edits, source, target, copy.edited(source.inside), _NEEDS_REVIEW_V1)
     if note:
         name = f"{edits.prefix(unit)}note"
         xml = f'{edits.indent(source)}<{name} from="{AUTHOR}">{note}</{name}>'
         edits.insert((target or source).closing.end, xml)
 
 
-def _fill_2(
-    edits: Edits, file: XliffFile, unit: Element, targets: dict[XliffSegment, str], note: str
+def _write_targets_v2(
+    edits: XmlEdits, file: XliffFile, unit: Element, targets: dict[XliffSegment, str], note: str
 ) -> None:
     if note:
-        _add_note_2(edits, unit, note)
+        _add_note_v2(edits, unit, note)
     segments = list(file.segments(unit))
-    taken = {
+    used_orders = {
         each.target.get("order") or str(number)
         for number, each in enumerate(segments, 1)
         if each.target
     }
-    # A new target has its source's place in the unit, unless another target has moved there.
-    free = (
+    # A new target takes its source's position in the unit, unless another target's `order` claims it.
+    free_orders = (
         str(number)
         for number, each in enumerate(segments, 1)
-        if each.target and str(number) not in taken
+        if each.target and str(number) not in used_orders
     )
     for number, segment in enumerate(segments, 1):
         source, target, _ = segment
-        order = {"order": next(free, "1")} if not target and str(number) in taken else {}
+        order = (
+            {"order": next(free_orders, "1")} if not target and str(number) in used_orders else {}
+        )
         if segment in targets and source.parent:
-            edits.change(source.parent, _REVIEW_2)
+            edits.change(source.parent, _NEEDS_REVIEW_V2)
             _put_target(edits, source, target, targets[segment], order)
         elif not target and any(source.children()):
             # Its codes may be the other halves of codes that are now in a target.
             _put_target(edits, source, None, edits.original(source.inside), order)
 
 
-def _with_content(edits: Edits, element: Element, xml: str) -> str:
+def _with_content(edits: XmlEdits, element: Element, xml: str) -> str:
     return edits.original(element.opening) + xml + edits.original(element.closing)
 
 
 def _put_target(
-    edits: Edits,
+    edits: XmlEdits,
     source: Element,
     target: Element | None,
     xml: str,
@@ -169,23 +180,25 @@ def _put_target(
     after: Element | None = None,
 ) -> None:
     # The codes that are copied need the source's namespaces.
-    own = {
+    inherited = {
         name: html.unescape(value)
         for name, value in edits.attributes(source).items()
         if re.match(r"xmlns\b", name)
     }
     if source.get(XML_SPACE):
-        own["xml:space"] = source.get(XML_SPACE)
+        inherited["xml:space"] = source.get(XML_SPACE)
     if target:
         written = edits.attributes(target)
-        edits.change(target, {k: v for k, v in own.items() if k not in written} | attributes, xml)
+        edits.change(
+            target, {k: v for k, v in inherited.items() if k not in written} | attributes, xml
+        )
     else:
         name = f"{edits.prefix(source)}target"
-        tag = with_attributes(f"<{name}>", own | attributes)
+        tag = with_attributes(f"<{name}>", inherited | attributes)
         edits.insert((after or source).closing.end, f"{edits.indent(source)}{tag}{xml}</{name}>")
 
 
-def _add_note_2(edits: Edits, unit: Element, text: str) -> None:
+def _add_note_v2(edits: XmlEdits, unit: Element, text: str) -> None:
     prefix, notes = edits.prefix(unit), unit.child("notes")
     note = f'<{prefix}note category="{AUTHOR}" appliesTo="target">{text}</{prefix}note>'
     if not notes:

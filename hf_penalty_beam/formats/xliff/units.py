@@ -8,14 +8,14 @@ from ...utils.errors import PenaltyBeamError
 from ...utils.languages import differ
 from ..xml.elements import XML_LANG, XML_SPACE, Element, parse_xml
 
-# These hold text. Every other inline element is a code, or holds the original document's code.
-SPANS = ("g", "pc", "mrk")
-NOT_BEGUN = ("new", "needs-translation", "initial")
+# Inline elements that hold translatable text. All others are codes, or hold the original's markup.
+TEXT_ELEMENTS = ("g", "pc", "mrk")
+UNTRANSLATED_STATES = ("new", "needs-translation", "initial")
 _INDENTED_BREAK = re.compile(r"(?<![ \t\n])[ \t]*+\n[ \t]++(?!\n)")
 
 
 class XliffSegment(NamedTuple):
-    """In 1.2, `source` and `target` may be segments that are marked inside those elements."""
+    """A source and its target. In 1.2 these may be `<mrk>` segments inside the unit's elements."""
 
     source: Element
     target: Element | None
@@ -23,10 +23,12 @@ class XliffSegment(NamedTuple):
 
     @property
     def is_draft(self) -> bool:
-        return self.state in NOT_BEGUN or self.state.startswith("needs-")
+        return self.state in UNTRANSLATED_STATES or self.state.startswith("needs-")
 
 
 class XliffFile:
+    """A parsed file, which hides the differences between versions 1.2 and 2.x."""
+
     def __init__(self, text: str, name: str) -> None:
         self.name, self.data = name, text.encode(errors="surrogatepass")
         self.root = parse_xml(self.data, name)
@@ -38,9 +40,13 @@ class XliffFile:
         version = self.root.get("version") or self.root.namespace.rpartition(":")[2]
         if not version.startswith(("1.", "2.")):
             raise PenaltyBeamError(f"{name}: XLIFF's version must be 1.2 or 2.x, not {version!r}.")
-        self.is_2 = version.startswith("2.")
-        self.source_attribute = "srcLang" if self.is_2 else "source-language"
-        self.target_attribute = "trgLang" if self.is_2 else "target-language"
+        self.is_v2 = version.startswith("2.")
+        self.source_attribute = "srcLang" if self.is_v2 else "source-language"
+        self.target_attribute = "trgLang" if self.is_v2 else "target-language"
+
+    def language_elements(self) -> list[Element]:
+        """The elements whose attributes declare the languages."""
+        return [self.root] if self.is_v2 else list(self.root.children("file"))
 
     def units(self, parent: Element | None = None) -> Iterator[Element]:
         names = ("file", "body", "group", "bin-unit", "unit", "trans-unit")
@@ -48,21 +54,21 @@ class XliffFile:
             yield from [child] if child.name in ("unit", "trans-unit") else self.units(child)
 
     def segments(self, unit: Element) -> Iterator[XliffSegment]:
-        """In 2.x, the ignorables too."""
-        for holder in unit.children("segment", "ignorable") if self.is_2 else [unit]:
-            source, target = holder.child("seg-source"), holder.child("target")
+        """A unit's segments, including the `<ignorable>` elements of 2.x."""
+        for container in unit.children("segment", "ignorable") if self.is_v2 else [unit]:
+            source, target = container.child("seg-source"), container.child("target")
             marked = list(_marked_segments(source)) if source else []
-            if not (source := holder.child("source")):
+            if not (source := container.child("source")):
                 raise PenaltyBeamError(f"{self.name}: unit {unit.get('id')!r} has no <source>.")
-            state = (holder if self.is_2 else target or holder).get("state")
-            if holder.get("approved") == "yes":
+            state = (container if self.is_v2 else target or container).get("state")
+            if container.get("approved") == "yes":
                 state = "final"
-            elif "needs-review" in holder.get("subState"):
+            elif "needs-review" in container.get("subState"):
                 state = "needs-review"
-            partners = {mark.get("mid"): mark for mark in _marked_segments(target or source)}
-            if marked and (partners or is_blank(target)):
+            target_marks = {mark.get("mid"): mark for mark in _marked_segments(target or source)}
+            if marked and (target_marks or is_blank(target)):
                 yield from (
-                    XliffSegment(mark, partners.get(mark.get("mid")), state) for mark in marked
+                    XliffSegment(mark, target_marks.get(mark.get("mid")), state) for mark in marked
                 )
             else:
                 yield XliffSegment(source, target, state)
@@ -75,14 +81,14 @@ class XliffFile:
         )
 
     def pairs(self, unit: Element) -> Iterator[tuple[str, str]]:
-        """A segment that is not finished comes with an empty translation."""
+        """A unit's sources and translations. An unfinished segment's translation is empty."""
         if unit.inherited("translate") == "no":
             return
         for segment in self.segments(unit):
             source, target, _ = segment
             if source.parent and source.parent.name != "ignorable":
-                text = _plain(target) if target and not segment.is_draft else ""
-                yield _plain(source).strip(), text.strip()
+                text = _plain_text(target) if target and not segment.is_draft else ""
+                yield _plain_text(source).strip(), text.strip()
 
 
 def xliff_pairs(
@@ -108,8 +114,8 @@ def is_blank(target: Element | None) -> bool:
     return not target or not (target.text().strip() or any(target.children()))
 
 
-def prose(text: str, parent: Element) -> str:
-    """Less the line breaks that only lay out the XML."""
+def collapse_indentation(text: str, parent: Element) -> str:
+    """Replace the line breaks that only indent the XML with spaces."""
     return text if parent.inherited(XML_SPACE) == "preserve" else _INDENTED_BREAK.sub(" ", text)
 
 
@@ -118,17 +124,17 @@ def placeholder_label(element: Element) -> str:
 
 
 def _marked_segments(element: Element) -> Iterator[Element]:
-    for child in element.children(*SPANS):
+    for child in element.children(*TEXT_ELEMENTS):
         yield from [child] if child.get("mtype") == "seg" else _marked_segments(child)
 
 
-def _plain(element: Element) -> str:
+def _plain_text(element: Element) -> str:
     texts = []
     for part in element.content:
         if isinstance(part, str):
-            texts.append(prose(part, element))
-        elif part.name in SPANS:
-            texts.append(_plain(part))
+            texts.append(collapse_indentation(part, element))
+        elif part.name in TEXT_ELEMENTS:
+            texts.append(_plain_text(part))
         elif part.name in ("x", "ph"):
             texts.append(placeholder_label(part))
     return "".join(texts)

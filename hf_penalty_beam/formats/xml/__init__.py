@@ -1,1 +1,1 @@
-"""Read XML with each element's place, and edit it without changing its layout."""
+"""Parse XML with each element's offsets, and edit it without changing its layout."""

@@ -1,10 +1,10 @@
-"""Change an XML file in place, in its own layout."""
+"""Edit an XML file in place, keeping its layout."""
 
 import re
 from bisect import bisect_left, insort
 from xml.sax.saxutils import quoteattr
 
-from .elements import Element, Range
+from .elements import ByteRange, Element
 
 _NAME = re.compile(r"<([^\s/>]+)")
 _ATTRIBUTE = re.compile(r"""(?<=\s)([^\s=]++)\s*=\s*("[^"]*"|'[^']*')""")
@@ -12,47 +12,52 @@ _INDENT = re.compile(rb"(?:\r\n?|\n)[ \t]*\Z")
 _LONGEST_INDENT = 400
 
 
-class Edits:
+class XmlEdits:
+    """Collects replacements of byte ranges, and applies them on request."""
+
     def __init__(self, data: bytes) -> None:
-        self.data, self.changes = data, list[tuple[Range, str]]()
+        self.data, self.changes = data, list[tuple[ByteRange, str]]()
 
-    def original(self, where: Range) -> str:
-        return self.data[where.start : where.end].decode()
+    def original(self, span: ByteRange) -> str:
+        return self.data[span.start : span.end].decode()
 
-    def edited(self, where: Range) -> str:
-        """With the changes that begin in it. Those at one place come in the order they were made."""
-        texts, at = [], where.start
-        for index in range(bisect_left(self.changes, ((at,),)), len(self.changes)):
+    def edited(self, span: ByteRange) -> str:
+        """A range's text, with the changes that start in it. Those at one offset keep their order."""
+        texts, pos = [], span.start
+        for index in range(bisect_left(self.changes, ((pos,),)), len(self.changes)):
             changed, text = self.changes[index]
-            if changed.start >= where.end:
+            if changed.start >= span.end:
                 break
-            texts += [self.original(Range(at, changed.start)), text]
-            at = changed.end
-        return "".join([*texts, self.original(Range(at, where.end))])
+            texts += [self.original(ByteRange(pos, changed.start)), text]
+            pos = changed.end
+        return "".join([*texts, self.original(ByteRange(pos, span.end))])
+
+    def edited_file(self) -> str:
+        return self.edited(ByteRange(0, len(self.data)))
 
     def prefix(self, element: Element) -> str:
-        """Of its namespace, with the colon."""
+        """The element's namespace prefix with its colon, or an empty string."""
         return "".join(_NAME.findall(self.original(element.opening))[0].rpartition(":")[:2])
 
     def attributes(self, element: Element) -> dict[str, str]:
-        """By the names that the file gives them, and with their values as they are written."""
+        """The element's attributes as written: prefixed names and escaped values."""
         return attributes_of(self.original(element.opening))
 
     def indent(self, element: Element) -> str:
-        """The line break and the spaces before it, if it begins a line."""
+        """The line break and indentation before the element, if it begins a line."""
         start = element.opening.start
         found = _INDENT.search(self.data, max(0, start - _LONGEST_INDENT), start)
         return found[0].decode() if found else ""
 
-    def insert(self, at: int, xml: str) -> None:
-        self._replace(Range(at, at), xml)
+    def insert(self, pos: int, xml: str) -> None:
+        self._replace(ByteRange(pos, pos), xml)
 
     def replace(self, element: Element, xml: str) -> None:
         self._replace(element.whole, xml)
 
     def remove(self, element: Element) -> None:
         start, end = element.whole
-        self._replace(Range(start - len(self.indent(element)), end), "")
+        self._replace(ByteRange(start - len(self.indent(element)), end), "")
 
     def change(self, element: Element, attributes: dict[str, str], xml: str | None = None) -> None:
         """Set attributes and, with `xml`, the content."""
@@ -65,8 +70,8 @@ class Edits:
         closing = self.original(element.closing) or f"</{_NAME.findall(tag)[0]}>"
         self._replace(element.whole, tag + xml + closing)
 
-    def _replace(self, where: Range, xml: str) -> None:
-        insort(self.changes, (where, xml), key=lambda change: change[0])
+    def _replace(self, span: ByteRange, xml: str) -> None:
+        insort(self.changes, (span, xml), key=lambda change: change[0])
 
 
 def attributes_of(tag: str) -> dict[str, str]:
@@ -74,7 +79,9 @@ def attributes_of(tag: str) -> dict[str, str]:
 
 
 def with_attributes(tag: str, attributes: dict[str, str]) -> str:
-    left = {name: quoteattr(value) for name, value in attributes.items()}
-    tag = _ATTRIBUTE.sub(lambda m: f"{m[1]}={left.pop(m[1])}" if m[1] in left else m[0], tag)
+    remaining = {name: quoteattr(value) for name, value in attributes.items()}
+    tag = _ATTRIBUTE.sub(
+        lambda m: f"{m[1]}={remaining.pop(m[1])}" if m[1] in remaining else m[0], tag
+    )
     end = len(tag.removesuffix(">").removesuffix("/").rstrip())
-    return tag[:end] + "".join(f" {name}={value}" for name, value in left.items()) + tag[end:]
+    return tag[:end] + "".join(f" {name}={value}" for name, value in remaining.items()) + tag[end:]

@@ -1,4 +1,4 @@
-"""XML elements that know where they stand in their file, so that it can be edited in place."""
+"""An XML tree whose elements have byte offsets, so that the file can be edited in place."""
 
 import re
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ XML_SPACE = "http://www.w3.org/XML/1998/namespace space"
 _TAG = re.compile(rb"""<(?:[^>"']++|"[^"]*+"|'[^']*+')*+>""")
 
 
-class Range(NamedTuple):
+class ByteRange(NamedTuple):
     """Offsets into the file's UTF-8 bytes."""
 
     start: int
@@ -23,24 +23,24 @@ class Range(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class Element:
-    """An element such as `<a/>` has an empty `closing`, at the end of its `opening`."""
+    """`opening` and `closing` locate the tags. For `<a/>`, `closing` is empty and follows `opening`."""
 
     namespace: str
     name: str
     attributes: dict[str, str]
     parent: "Element | None"
-    opening: Range
-    closing: Range
+    opening: ByteRange
+    closing: ByteRange
     line: int = 0
     content: "list[Element | str]" = field(default_factory=list)
 
     @property
-    def whole(self) -> Range:
-        return Range(self.opening.start, self.closing.end)
+    def whole(self) -> ByteRange:
+        return ByteRange(self.opening.start, self.closing.end)
 
     @property
-    def inside(self) -> Range:
-        return Range(self.opening.end, self.closing.start)
+    def inside(self) -> ByteRange:
+        return ByteRange(self.opening.end, self.closing.start)
 
     def get(self, attribute: str) -> str:
         return self.attributes.get(attribute, "")
@@ -49,7 +49,7 @@ class Element:
         return self.get(attribute) or (self.parent.inherited(attribute) if self.parent else "")
 
     def children(self, *names: str) -> "Iterator[Element]":
-        """Those in its own namespace with one of `names`, or all of them."""
+        """The children in this element's namespace with one of `names`, or all children."""
         for child in self.content:
             if isinstance(child, Element) and (
                 not names or (child.name in names and child.namespace == self.namespace)
@@ -64,25 +64,27 @@ class Element:
 
 
 def parse_xml(data: bytes, name: str) -> Element:
-    """The root. Nothing outside `data` is read, and no entity can be declared."""
+    """Return the root element. External resources are never read, and entities cannot be declared."""
     parser = expat.ParserCreate("utf-8", " ")
     parser.buffer_text = True
-    stack = [Element("", "", {}, None, Range(0, 0), Range(0, 0))]
+    stack = [Element("", "", {}, None, ByteRange(0, 0), ByteRange(0, 0))]
 
     def refuse(reason: str) -> NoReturn:
         raise PenaltyBeamError(f"{name}, line {parser.CurrentLineNumber}: {reason}.")
 
-    def tag() -> Range:
+    def tag() -> ByteRange:
         match = _TAG.match(data, parser.CurrentByteIndex)
         assert match
-        return Range(*match.span())
+        return ByteRange(*match.span())
 
     def start(qualified: str, attributes: dict[str, str]) -> None:
         if len(stack) > MAX_NESTING:
             refuse(f"elements are nested more than {MAX_NESTING} deep")
         namespace, _, local = qualified.rpartition(" ")
-        at = tag()
-        element = Element(namespace, local, attributes, stack[-1], at, Range(at.end, at.end))
+        opening = tag()
+        element = Element(
+            namespace, local, attributes, stack[-1], opening, ByteRange(opening.end, opening.end)
+        )
         element.line = parser.CurrentLineNumber
         stack[-1].content.append(element)
         stack.append(element)

@@ -55,7 +55,7 @@ FILES = {
     ],
 )
 @pytest.mark.parametrize("name", FILES)
-def test_formats(tmp_path, name, save):
+def test_each_corpus_format_is_read(tmp_path, name, save):
     (tmp_path / name).write_bytes(save(FILES[name]))
     assert read_pairs(tmp_path / name, "en", "zh") == PAIRS
 
@@ -155,7 +155,7 @@ def test_files_as_people_save_them(name, encoding, pairs):
         ("unknown_encoding.tmx", "unknown encoding 'unicode'.*--encoding"),
     ],
 )
-def test_what_is_no_such_pair_is_refused(name, cause):
+def test_a_file_without_the_requested_pair_is_refused(name, cause):
     with pytest.raises(PenaltyBeamError, match=cause):
         read_pairs(INPUTS / name, "en", "zh")
 

@@ -10,7 +10,7 @@ from rewriting import rewritten
 
 from hf_penalty_beam import PenaltyBeamError
 from hf_penalty_beam.formats.format_strings import FormatString
-from hf_penalty_beam.formats.po.parser import PoFile, spell
+from hf_penalty_beam.formats.po.parser import PoFile, serialize_keyword
 from hf_penalty_beam.formats.registry import parse
 from hf_penalty_beam.text.message import Code, Message
 
@@ -24,7 +24,7 @@ def header(language="zh_CN", rule="nplurals=1; plural=0;", charset="UTF-8"):
     fields = (
         f"Language: {language}\nContent-Type: text/plain; charset={charset}\nPlural-Forms: {rule}\n"
     )
-    return 'msgid ""\n' + spell("msgstr", fields, "\n") + "\n\n"
+    return 'msgid ""\n' + serialize_keyword("msgstr", fields, "\n") + "\n\n"
 
 
 def plural(one, many, flag="c-format"):
@@ -138,9 +138,9 @@ def test_escapes_give_back_what_the_model_wrote(fill, compiled):
 
 def test_only_directives_that_name_their_value_may_move():
     swapped = Message("BA", (Code(1, 2), Code(0, 1)))
-    assert FormatString("%s %d", ["c-format"]).written(swapped) is None
-    assert FormatString("%1$s %2$d", ["c-format"]).written(swapped).text == "%2$d%1$s"
-    assert FormatString("%s", ["c-format"]).written(Message("lost")) is None
+    assert FormatString("%s %d", ["c-format"]).escape_translation(swapped) is None
+    assert FormatString("%1$s %2$d", ["c-format"]).escape_translation(swapped).text == "%2$d%1$s"
+    assert FormatString("%s", ["c-format"]).escape_translation(Message("lost")) is None
     assert FormatString("%s", ["no-c-format"]).directives == []
 
 

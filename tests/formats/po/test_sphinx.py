@@ -43,7 +43,7 @@ def test_the_model_gets_the_prose(source, expected):
 )
 def test_markup_touches_no_letter_and_does_not_nest(source, parts, expected):
     string = SphinxString(source, ())
-    assert string.written(rebuilt(string.message, parts).message).text == expected
+    assert string.escape_translation(rebuilt(string.message, parts).message).text == expected
 
 
 def test_a_format_string_keeps_its_directives():
@@ -56,5 +56,7 @@ def test_a_format_string_keeps_its_directives():
         "ordered",
         "close",
     ]
-    written = string.written(rebuilt(string.message, [0, 1, "5%", 2, "非", 3, 4]).message)
+    written = string.escape_translation(
+        rebuilt(string.message, [0, 1, "5%", 2, "非", 3, 4]).message
+    )
     assert written.text == "``%s`` ``%d`` 5%% *非%s*"

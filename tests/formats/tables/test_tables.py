@@ -106,6 +106,6 @@ def test_records_keep_their_other_fields_as_written():
     assert list(parse(text, "jsonl", column="t", into="z").finished()) == [("c", "丙")]
 
 
-def test_half_of_a_character_is_refused(tmp_path):
+def test_a_lone_surrogate_is_refused(tmp_path):
     with pytest.raises(PenaltyBeamError, match=r"line 1: 'text' has half of a character.*ud83d"):
         rewritten(INPUTS / "surrogate.jsonl", tmp_path / "out", column="text")

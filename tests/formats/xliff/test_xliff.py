@@ -66,7 +66,7 @@ def test_a_new_target_and_its_note_follow_the_files_layout(line_end):
     ["", "<target/>", "<target state='new' />", "<target> </target>",
      '<target state="needs-translation">a</target>'],
 )  # fmt: skip
-def test_an_open_target_is_filled(target):
+def test_an_untranslated_target_is_filled(target):
     filled = unit_1(f"<source>a</source><target {REVIEW}>A</target>")
     assert run(unit_1(f"<source>a</source>{target}")) == filled
 

@@ -8,17 +8,17 @@ from typing import TextIO
 from ...text.message import Message
 from ...text.pair import Pair
 from ...text.translation import Translation
-from ..document import Change, Document, Merge, Unit
+from ..document import Change, Document, Merge, Unit, numbered_key
 
-# From a row's line and what it holds to its new translation, or to None if it stays as it is.
+# Maps a row's line number and content to its new translation, or to None to leave it unchanged.
 Fill = Callable[[int, Pair], str | None]
 
 
-class PairedRows(Document):
-    """Rows that have a source and no translation get one."""
+class RowDocument(Document):
+    """Fills in the rows that have a source and no translation, without holding the file in memory."""
 
     def pairs(self) -> Iterator[tuple[int, Pair]]:
-        """Each row's line, and what it holds."""
+        """Each row's line number, source and translation."""
         raise NotImplementedError
 
     def rewrite(self, fill: Fill, out: TextIO) -> None:
@@ -26,30 +26,29 @@ class PairedRows(Document):
 
     def messages(self) -> Iterator[Message]:
         for line, pair in self.pairs():
-            if _is_open(pair):
+            if _is_untranslated(pair):
                 yield Message(pair.source, place=f"line {line}")
 
     def finished(self) -> Iterator[Pair]:
         return (pair for _, pair in self.pairs() if all(map(str.strip, pair)))
 
     def write(self, results: Iterator[Translation], out: TextIO, language: str | None) -> None:
-        self.rewrite(lambda _, pair: next(results).text if _is_open(pair) else None, out)
+        self.rewrite(lambda _, pair: next(results).text if _is_untranslated(pair) else None, out)
 
 
-def _is_open(pair: Pair) -> bool:
+def _is_untranslated(pair: Pair) -> bool:
     return bool(pair.source.strip()) and not pair.target.strip()
 
 
 class RowsMerge(Merge):
-    """A row's key is its source, with a number if an earlier row has the same."""
+    """A row's key is its source text, numbered if an earlier row has the same source."""
 
-    def __init__(self, document: PairedRows, text: str, *_: object) -> None:
+    def __init__(self, document: RowDocument, text: str, *_: object) -> None:
         self.document, self.text, seen = document, text, Counter[str]()
         self._units: dict[int, Unit] = {}
         for line, (source, target) in document.pairs():
             if source.strip():
-                seen[source] += 1
-                key = source + f"#{seen[source]}" * (seen[source] > 1)
+                key = numbered_key(source, seen)
                 message = Message(source, place=f"line {line}")
                 self._units[line] = Unit(key, (message,), target if target.strip() else None, line)
 

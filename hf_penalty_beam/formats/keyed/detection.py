@@ -1,4 +1,4 @@
-"""Tell what a file of keys and values is for, by its name and its shape."""
+"""Tell files of messages from settings, manifests and data, by their name and structure."""
 
 import re
 from collections.abc import Iterator
@@ -12,8 +12,8 @@ _SETTINGS_NAME = re.compile(
     r"|(mkdocs|_?config|(docker-)?compose|pubspec|pnpm-lock|database|action|\..+)\.ya?ml"
     r"|(gradle(-wrapper)?|local|application(-.+)?|log4j2?|logging|sonar-project)\.properties"
 )
-# A key at the top, and a value for it, that no file of messages has.
-_SIGNS = {
+# By kind of file: patterns for a top-level key and its value that no file of messages has.
+_TELLTALE_KEYS = {
     "a package's manifest": {
         "(dev|peer)?[dD]ependencies|require": r"\{'[^']+': '([~^<>=]+ ?\d|\d+\.[\dx]|\*'|latest').*",
         "lockfileVersion|manifest_version": r"[\d.]+",
@@ -30,19 +30,19 @@ _SIGNS = {
 }
 _VERSION = re.compile(r"\d+\.\d+\.\d+\S*")
 _PACKAGE_NAME = re.compile(r"[a-z\d@/._-]+")
-# What stands beside a message to explain it to translators.
+# Fields that explain a message to translators.
 _EXPLANATIONS = {"description", "placeholders", "meaning", "context", "comment", "example"}
-_FEW_NUMBERS = 10
+_ALLOWED_NON_STRINGS = 10
 
 
 def check_holds_messages(root: Any, name: str, has_locale: bool = False) -> None:
-    """A file that names its language holds messages, whatever else it seems to be."""
+    """Raise if the file is clearly something else. One that declares its language always passes."""
     if not has_locale and (kind := _other_kind(root, name)):
         raise PenaltyBeamError(f"{name} is {kind}, not a file of messages to translate.")
 
 
 def _other_kind(root: Any, name: str) -> str | None:
-    """What the file is, if it clearly holds no messages."""
+    """Describe the file if it clearly holds no messages, or return None."""
     if not isinstance(root, dict | list):
         return "a single value"
     if _SETTINGS_NAME.fullmatch(PurePath(name).name.lower()):
@@ -51,8 +51,8 @@ def _other_kind(root: Any, name: str) -> str | None:
         if any(isinstance(item, dict) for item in root):
             return "a list of records"
     else:
-        for kind, signs in _SIGNS.items():
-            for key, value in signs.items():
+        for kind, patterns in _TELLTALE_KEYS.items():
+            for key, value in patterns.items():
                 if any(re.fullmatch(key, k) and re.fullmatch(value, str(root[k])) for k in root):
                     return kind
         version, package = str(root.get("version")), str(root.get("name", ""))
@@ -60,7 +60,7 @@ def _other_kind(root: Any, name: str) -> str | None:
             return "a package's manifest"
         root = [value for key, value in root.items() if not key.startswith("@")]
     is_text = [isinstance(leaf, str) for leaf in _leaves(root)]
-    return "data" if is_text.count(False) > max(_FEW_NUMBERS, sum(is_text)) else None
+    return "data" if is_text.count(False) > max(_ALLOWED_NON_STRINGS, sum(is_text)) else None
 
 
 def message_field(root: Any, name: str) -> str | None:
