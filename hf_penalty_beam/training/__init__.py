@@ -1,1 +1,1 @@
-"""Fine-tuning, the coverage loss, and the Trainer callback."""
+"""Fine-tuning, tuning, checkpoint reranking, evaluation, and export to the Hub."""

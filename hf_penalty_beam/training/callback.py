@@ -3,13 +3,14 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import torch
-from transformers import TrainerCallback
+from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
-from ..generation.profile.settings import Profile, stored_profile
+from ..generation.profile.settings import Profile, ProfileLike, stored_profile
 from ..models.families.marian import positions_as_saved
+from ..translation.options import TranslatorOptions
 from ..translation.translator import Translator
 from ..utils.errors import PenaltyBeamError
 from ..utils.files import write_text
@@ -20,19 +21,31 @@ from .reranking.choice import CHOOSING_METHODS, LIST_SIZE, check_method, choose,
 from .reranking.rerank import nbest_of
 from .reranking.store import fingerprints, read_fingerprint, write_nbest
 
-_OUR_METRIC = re.compile(r"(eval_)?(last|reranked|oracle)_(bleu|chrf)")
+_CALLBACK_METRIC = re.compile(r"(eval_)?(last|reranked|oracle)_(bleu|chrf)")
 
 
 class CheckpointRerankCallback(TrainerCallback):
-    """`trainer.add_callback(CheckpointRerankCallback(trainer, pairs))`
+    """Rerank the last checkpoints while a `Trainer` runs, and log the scores.
 
-    At each save, the model translates the sources of `pairs`. The result is kept in
-    `output_dir/rerank/`, where it outlives the checkpoint. The `last` results are then reranked,
-    written to `rerank/translations.txt`, and scored in the Trainer's log. If one of those scores
-    is the `metric_for_best_model`, this happens at each evaluation too.
+    ```python
+    trainer.add_callback(CheckpointRerankCallback(trainer, pairs))
+    ```
 
-    `pairs` are (source, reference) texts, since references that went through a tokenizer are no
-    longer the references. `options` go to `Translator`.
+    At each save, the model translates the sources of `pairs`. Its n-best lists are stored in
+    `output_dir/rerank/`, and stay there when the checkpoint is deleted. The lists of the `last`
+    checkpoints are then reranked, written to `rerank/translations.txt`, and scored in the Trainer's
+    log. If one of those scores is the `metric_for_best_model`, this happens at each evaluation too.
+
+    Args:
+        trainer (`Trainer`): The Trainer that the callback is added to. It needs a `processing_class`.
+        pairs (`Sequence[tuple[str, str]]`): (source, reference) texts. They are not taken from the
+            Trainer's dataset, since tokenizing and decoding can change a reference.
+        last (`int`, *optional*, defaults to `7`): How many of the newest checkpoints to choose among.
+        method (`str`, *optional*, defaults to `"auto"`): `"auto"`, `"distinct"`, `"consensus"`,
+            `"oracle"` or `"last"`, as in `rerank`.
+        profile (`Profile`, `str` or `Path`, *optional*): The search settings. Without it, those that a
+            checkpoint will load with: the profile in `output_dir`, or else the default.
+        **options (`TranslatorOptions`): `Translator`'s keyword arguments, except `rescorer`.
     """
 
     def __init__(
@@ -41,7 +54,9 @@ class CheckpointRerankCallback(TrainerCallback):
         pairs: Sequence[tuple[str, str]],
         last: int = 7,
         method: str = "auto",
-        **options: Any,
+        *,
+        profile: ProfileLike = None,
+        **options: Unpack[TranslatorOptions],
     ) -> None:
         check_method(method, CHOOSING_METHODS, has_references=True)
         check_checkpoints(last)
@@ -59,100 +74,123 @@ class CheckpointRerankCallback(TrainerCallback):
             raise PenaltyBeamError("The callback needs whole weights: no FSDP and no DeepSpeed.")
         self.trainer, self.last, self.method, self.options = trainer, last, method, options
         self.sources = [source for source, _ in pairs]
-        if options.get("profile") is None and not options.get("plain"):
-            # A checkpoint loads with its run's profile, and not with that of the model it came from.
+        if profile is None and not options.get("plain"):
+            # Use the profile that a saved checkpoint will load with: the run's, not the base model's.
             run = Path(trainer.args.output_dir)
-            options["profile"] = (stored_profile(run) if run.is_dir() else None) or Profile()
-        translator = self._for_lists(self._translator())
+            profile = (stored_profile(run) if run.is_dir() else None) or Profile()
+        self._given_profile = profile
+        translator = self._nbest_translator(self._translator())
         self.profile = translator.profile
-        self.scores: dict[str, Scores] = {}  # The latest, on the main process.
+        self.scores: dict[str, Scores] = {}  # The latest scores, on the main process only.
         self.grader = Grader([reference for _, reference in pairs], translator.languages[1])
         self.fingerprints = fingerprints(self.sources, translator.signature())
-        self._joins_evaluations = False
-        self._logged: dict[int, dict[str, float]] = {}  # The latest scores, by their step.
-        self._unsaved: Path | None = None  # The result of weights that are in no checkpoint.
+        self._reports_at_evaluation = False
+        self._logged_metrics: dict[int, dict[str, float]] = {}  # The last logged metrics, by step.
+        # The n-best file of a step that was evaluated but has no checkpoint.
+        self._unsaved_file: Path | None = None
 
-    def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        self._joins_evaluations = bool(_OUR_METRIC.fullmatch(args.metric_for_best_model or ""))
-        self._logged = {}
+    def on_train_begin(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
+    ) -> None:
+        self._reports_at_evaluation = bool(
+            _CALLBACK_METRIC.fullmatch(args.metric_for_best_model or "")
+        )
+        self._logged_metrics = {}
         if is_main_process():
-            for step, file in self._stored().items():
-                # These are of weights that this run will not pass through.
+            for step, file in self._nbest_files().items():
+                # Left by an earlier run that got further than this one's starting point.
                 if step > state.global_step:
                     file.unlink()
-        if state.global_step:  # A kill may have come between the save and this callback.
+        # The process may have been killed between the save and this callback.
+        if state.global_step:
             self.on_save(args, state, control)
 
-    def on_log(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        # An evaluation logs its metrics before any callback judges them, so early stopping finds
-        # ours there even if it was added first.
+    def on_log(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
+    ) -> None:
+        # The Trainer logs an evaluation before it calls any `on_evaluate`. Adding our metrics
+        # here lets early stopping see them, whatever the order of the callbacks.
         if any(re.fullmatch("eval_.*runtime", name) for name in kwargs["logs"]):
             self.on_evaluate(args, state, control, metrics=kwargs["logs"])
 
-    def on_evaluate(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        if self._joins_evaluations:
+    def on_evaluate(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
+    ) -> None:
+        if self._reports_at_evaluation:
             kwargs["metrics"].update(self._report(state.global_step))
 
-    def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+    def on_save(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
+    ) -> None:
         self._report(state.global_step)
-        self._unsaved = None
+        self._unsaved_file = None
 
-    def on_train_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        self._joins_evaluations = False  # The weights may now be those of an earlier step.
-        self._drop_unsaved()
+    def on_train_end(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
+    ) -> None:
+        self._reports_at_evaluation = (
+            False  # `load_best_model_at_end` may have swapped the weights.
+        )
+        self._delete_unsaved_file()
 
-    def _drop_unsaved(self) -> None:
-        if self._unsaved:
-            self._unsaved.unlink(missing_ok=True)
-        self._unsaved = None
+    def _delete_unsaved_file(self) -> None:
+        if self._unsaved_file:
+            self._unsaved_file.unlink(missing_ok=True)
+        self._unsaved_file = None
 
     @property
     def _folder(self) -> Path:
         return Path(self.trainer.args.output_dir, "rerank")
 
-    def _stored(self) -> dict[int, Path]:
+    def _nbest_files(self) -> dict[int, Path]:
         files = {
             file.stem.removeprefix("step-"): file for file in self._folder.glob("step-*.jsonl")
         }
         return dict(sorted((int(step), file) for step, file in files.items() if step.isdigit()))
 
-    def _usable(self) -> dict[int, Path]:
-        stored = self._stored().items() if is_main_process() else ()
+    def _matching_nbest_files(self) -> dict[int, Path]:
+        """The n-best files that were made from these sources and settings, by step."""
+        stored = self._nbest_files().items() if is_main_process() else ()
         return {step: file for step, file in stored if read_fingerprint(file) in self.fingerprints}
 
     def _translator(self) -> Translator:
-        return Translator(self.trainer.model, self.trainer.processing_class, **self.options)
+        model, tokenizer = self.trainer.model, self.trainer.processing_class
+        return Translator(model, tokenizer, self._given_profile, **self.options)
 
-    def _for_lists(self, translator: Translator) -> Translator:
+    def _nbest_translator(self, translator: Translator) -> Translator:
         if self.method != "auto":
             return translator
         return translator.variant(with_features(translator.profile))
 
     def _report(self, step: int) -> dict[str, float]:
-        if step not in self._logged:
-            self._drop_unsaved()
-            self._logged = {step: self._rerank(step)}
-            self.trainer.log(dict(self._logged[step]))
-        return self._logged[step]
+        """Rerank and log once for each step, and return the metrics."""
+        if step not in self._logged_metrics:
+            self._delete_unsaved_file()
+            self._logged_metrics = {step: self._rerank(step)}
+            self.trainer.log(dict(self._logged_metrics[step]))
+        return self._logged_metrics[step]
 
     def _rerank(self, step: int) -> dict[str, float]:
-        # The weights in memory are the checkpoint's, and every process has them before the file does.
-        usable, model = self._usable(), self.trainer.model
+        # Use the weights in memory: they equal the checkpoint's, and every process has them.
+        usable, model = self._matching_nbest_files(), self.trainer.model
         gpus = [model.device] if model.device.type == "cuda" else []
         with torch.random.fork_rng(gpus), positions_as_saved(model):
             translator = self._translator()
             lines = list(nbest_of(translator, self.sources, 1))
-            alone, is_new = [line.text() for line in lines], from_main_process(step not in usable)
+            single_best, is_new = (
+                [line.text() for line in lines],
+                from_main_process(step not in usable),
+            )
             if is_new and self.method == "auto":
-                lines = list(nbest_of(self._for_lists(translator), self.sources, LIST_SIZE))
+                lines = list(nbest_of(self._nbest_translator(translator), self.sources, LIST_SIZE))
         logs: dict[str, float] = {}
         if is_main_process():
             if is_new:
                 self._folder.mkdir(parents=True, exist_ok=True)
-                usable[step] = self._unsaved = self._folder / f"step-{step}.jsonl"
+                usable[step] = self._unsaved_file = self._folder / f"step-{step}.jsonl"
                 write_nbest(usable[step], lines, self.fingerprints[0])
             files = [file for _, file in sorted(usable.items())][-self.last :]
-            result = choose(files, self.method, self.profile, self.grader, alone)
+            result = choose(files, self.method, self.profile, self.grader, single_best)
             write_text(self._folder / "translations.txt", "\n".join([*result.translations, ""]))
             self.scores = result.scores
             logs["eval_rerank_checkpoints"] = len(files)

@@ -1,15 +1,23 @@
-"""`evaluate`'s translation evaluator, for our pipeline."""
+"""`evaluate`'s translation evaluator, running this package's pipeline."""
 
 from typing import Any
 
 import evaluate
+from transformers import PreTrainedTokenizerBase
 
 from ..translation.pipelines.pipeline import pipeline
 from .metrics.modules import load_module
 
 
 class TranslationEvaluator(evaluate.TranslationEvaluator):
-    """In place of `evaluate.evaluator("translation")`, which Transformers 5 has broken."""
+    """A replacement for `evaluate.evaluator("translation")`, which fails under Transformers 5.
+
+    Args:
+        task (`str`, *optional*, defaults to `"translation"`): The pipeline's task. It may name the
+            languages, as `"translation_en_to_de"` does.
+        default_metric_name (`str`, *optional*): The `evaluate` metric to load when `compute` is
+            given none. Without it, that metric is `metrics.load("bleu")`.
+    """
 
     def __init__(self, task: str = "translation", default_metric_name: str | None = None) -> None:
         super().__init__(task, default_metric_name)
@@ -19,7 +27,7 @@ class TranslationEvaluator(evaluate.TranslationEvaluator):
     def prepare_pipeline(
         self,
         model_or_pipeline: Any,
-        tokenizer: Any = None,
+        tokenizer: PreTrainedTokenizerBase | None = None,
         feature_extractor: Any = None,
         device: int | None = None,
     ) -> Any:
@@ -27,8 +35,10 @@ class TranslationEvaluator(evaluate.TranslationEvaluator):
             return model_or_pipeline
         return pipeline(self.task, model_or_pipeline, tokenizer=tokenizer, device=device)
 
-    def prepare_metric(self, metric: Any) -> Any:
-        """The default is our BLEU, which needs no download and can count Chinese."""
-        return super().prepare_metric(
-            self.default_metric_name or load_module("bleu") if metric is None else metric
-        )
+    def prepare_metric(
+        self, metric: str | evaluate.EvaluationModule | None
+    ) -> evaluate.EvaluationModule:
+        """Load the metric. The default BLEU needs no download, and can tokenize Chinese."""
+        if metric is None:
+            metric = self.default_metric_name or load_module("bleu")
+        return super().prepare_metric(metric)

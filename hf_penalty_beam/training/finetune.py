@@ -1,4 +1,4 @@
-"""Fine-tune a model, and leave a folder that translates."""
+"""Fine-tune a model, and save it with its tokenizer and profile."""
 
 import json
 import logging
@@ -13,6 +13,8 @@ from typing import Any
 import datasets
 import torch
 from transformers import (
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
     Seq2SeqTrainer,
     Seq2SeqTrainingArguments,
     set_seed,
@@ -34,7 +36,7 @@ from ..utils.errors import PenaltyBeamError
 from ..utils.files import Location, new_folder
 from .callback import CheckpointRerankCallback
 from .loss import CoverageLossMixin
-from .metrics.scores import DEV_SCORES
+from .metrics.scores import DEV_SCORES, Scores
 from .reranking.checkpoints import checkpoint_folders
 from .tuning.qlearning import learn_qtable
 
@@ -57,7 +59,7 @@ class Recipe:
     seed: int = 0
 
 
-class _Trainer(CoverageLossMixin, Seq2SeqTrainer):
+class _CoverageTrainer(CoverageLossMixin, Seq2SeqTrainer):
     pass
 
 
@@ -71,14 +73,69 @@ def train(
     target_lang: str | None = None,
     prompt: str | None = None,
     resume: bool = False,
-    **recipe: Any,
+    epochs: float = 3,
+    max_steps: int | None = None,
+    save_steps: int | None = None,
+    keep: int = 7,
+    batch_size: int = 32,
+    accumulate: int = 1,
+    learning_rate: float | None = None,
+    coverage: float = 0.0,
+    label_smoothing: float = 0.1,
+    qtable: bool = False,
+    rerank: bool = True,
+    seed: int = 0,
 ) -> Path:
-    """Fine-tune `model`, or a new one for None. `recipe` takes the fields of `Recipe`."""
-    run, settings = Path(output), Recipe(**recipe)
+    """Fine-tune a model, or train a new one, and save a folder that `Translator` can load.
+
+    Args:
+        pairs (`Sequence[Pair]`): The (source, target) texts to train on. Pairs that are too long for
+            the model are left out, with a warning.
+        dev (`Sequence[Pair]`): The pairs to evaluate on at each save.
+        output (`str` or `Path`): The run's folder, for the checkpoints and the final model.
+        model (`str` or `Path`, *optional*, defaults to `"Helsinki-NLP/opus-mt-en-zh"`): The Hub name or
+            folder of the model to start from. `None` builds a new model and tokenizer from `pairs`.
+        source_lang (`str`, *optional*): The sources' language. Without it, the model's own.
+        target_lang (`str`, *optional*): The targets' language. Without it, the model's own.
+        prompt (`str`, *optional*): The prompt to train with, as in `Translator`. Without it, that of
+            the model's profile, or else of its family.
+        resume (`bool`, *optional*, defaults to `False`): Continue from the last complete checkpoint
+            in `output`. Otherwise a folder that already holds a run is refused.
+        epochs (`float`, *optional*, defaults to `3`): The number of passes over `pairs`.
+        max_steps (`int`, *optional*): The number of optimiser steps. It overrides `epochs`.
+        save_steps (`int`, *optional*): The steps between saves. Without it, the run saves ten times.
+        keep (`int`, *optional*, defaults to `7`): How many checkpoints are kept on disk and reranked.
+        batch_size (`int`, *optional*, defaults to `32`): The pairs in a batch, for each process.
+        accumulate (`int`, *optional*, defaults to `1`): The batches in each optimiser step.
+        learning_rate (`float`, *optional*): The peak learning rate. Without it, the model's size
+            decides: from 7e-4 for the smallest models down to 1e-5.
+        coverage (`float`, *optional*, defaults to `0.0`): The weight of the coverage penalty in
+            `translation_loss`.
+        label_smoothing (`float`, *optional*, defaults to `0.1`): The loss's label smoothing.
+        qtable (`bool`, *optional*, defaults to `False`): After training, learn a Q-table from `pairs`.
+        rerank (`bool`, *optional*, defaults to `True`): Translate `dev` at each save, and log the
+            scores of `CheckpointRerankCallback`.
+        seed (`int`, *optional*, defaults to `0`): The random seed.
+
+    Returns:
+        The run's folder.
+    """
+    run = Path(output)
     pairs, dev = [Pair(*pair) for pair in pairs], [Pair(*pair) for pair in dev]
-    checkpoint = _resume_point(run, resume)
-    arguments = _arguments(run, settings)
-    set_seed(settings.seed)
+    checkpoint = _checkpoint_to_resume(run, resume)
+    arguments = _training_arguments(
+        save_steps or 0.1,
+        output_dir=str(run),
+        num_train_epochs=epochs,
+        max_steps=max_steps or -1,
+        per_device_train_batch_size=batch_size,
+        per_device_eval_batch_size=batch_size,
+        gradient_accumulation_steps=accumulate,
+        label_smoothing_factor=label_smoothing,
+        save_total_limit=keep,
+        seed=seed,
+    )
+    set_seed(seed)
     if model is None:
         model = run / "untrained"
         with arguments.main_process_first(local=False):
@@ -88,13 +145,13 @@ def train(
                     save_new_model(folder, pairs, source_lang, target_lang)
 
     network, tokenizer = load_model(model, "cpu", "float32"), load_tokenizer(model)
-    # So that the model that is saved is the one that was trained.
+    # Sinusoidal position tables are not saved, so training must not change them.
     for table in position_tables(network):
         table.requires_grad_(False)
     inherited = stored_profile(model, **origin_of(tokenizer)) or Profile()
-    asked = Languages(source_lang, target_lang)
+    requested = Languages(source_lang, target_lang)
     prompt = inherited.prompt if prompt is None else prompt
-    prompting = Prompting(network, tokenizer, asked, inherited.languages, prompt, learning=True)
+    prompting = Prompting(network, tokenizer, requested, inherited.languages, prompt, learning=True)
     prompting.family.make_default(network, prompting.task)
     profile = Profile(
         prior=LengthPrior.fit(pairs),
@@ -103,39 +160,30 @@ def train(
         prompt=prompting.prompt,
     )
     translator = Translator(network, prompting.tokenizer, profile)
-    # Small models take larger steps: 7e-4 at 6M parameters, 5e-5 at opus-mt's 78M.
-    by_size = min(7e-4, max(1e-5, 4e3 / network.num_parameters()))
-    arguments.learning_rate = settings.learning_rate or by_size
-    trainer = _Trainer(
+    # Smaller models get a higher rate: 7e-4 at 6M parameters, 5e-5 at opus-mt's 78M.
+    default_rate = min(7e-4, max(1e-5, 4e3 / network.num_parameters()))
+    arguments.learning_rate = learning_rate or default_rate
+    trainer = _CoverageTrainer(
         model=network,
         args=arguments,
-        train_dataset=_dataset(prompting, pairs, "train"),
-        eval_dataset=_dataset(prompting, dev, "dev"),
+        train_dataset=_tokenized_dataset(prompting, pairs, "train"),
+        eval_dataset=_tokenized_dataset(prompting, dev, "dev"),
         processing_class=prompting.tokenizer,
-        data_collator=partial(_batch, network),
-        coverage=settings.coverage,
+        data_collator=partial(_collate_rows, network),
+        coverage=coverage,
         translator=translator,
     )
-    reranker = (
-        CheckpointRerankCallback(trainer, dev, settings.keep, profile=profile)
-        if settings.rerank
-        else None
-    )
+    reranker = CheckpointRerankCallback(trainer, dev, keep, profile=profile) if rerank else None
     if reranker:
         trainer.add_callback(reranker)
-    if arguments.should_save:  # Now, so that the checkpoints of an unfinished run can use it.
+    # Save the profile first, so that an unfinished run's checkpoints can use it.
+    if arguments.should_save:
         profile.save_pretrained(run)
     trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
     if arguments.should_save:
-        with tempfile.TemporaryDirectory(dir=run) as draft:
-            network.save_pretrained(draft)
-            prompting.tokenizer.save_pretrained(draft)
-            if reranker and reranker.scores:
-                Path(draft, DEV_SCORES).write_text(json.dumps(asdict(reranker.scores["last"])))
-            # Without its config the folder does not load, so that file comes last.
-            for file in sorted(Path(draft).iterdir(), key=lambda file: file.name == "config.json"):
-                file.replace(run / file.name)
-    if settings.qtable:
+        dev_scores = reranker.scores.get("last") if reranker else None
+        _save_final_model(run, network, prompting.tokenizer, dev_scores)
+    if qtable:
         profile = learn_qtable(
             translator, pairs, held_out=dev, progress=arguments.should_save
         ).profile
@@ -145,34 +193,40 @@ def train(
     return run
 
 
-def _arguments(run: Path, recipe: Recipe) -> Seq2SeqTrainingArguments:
+def _save_final_model(
+    run: Path, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, dev_scores: Scores | None
+) -> None:
+    with tempfile.TemporaryDirectory(dir=run) as staging:
+        model.save_pretrained(staging)
+        tokenizer.save_pretrained(staging)
+        if dev_scores:
+            Path(staging, DEV_SCORES).write_text(json.dumps(asdict(dev_scores)))
+        # Move config.json last, so that a half-saved model does not load.
+        for file in sorted(Path(staging).iterdir(), key=lambda file: file.name == "config.json"):
+            file.replace(run / file.name)
+
+
+def _training_arguments(save_interval: float, **chosen: Any) -> Seq2SeqTrainingArguments:
+    """The `chosen` arguments, plus those that every run has."""
     gpu = torch.cuda.is_available()
     bf16 = gpu and torch.cuda.is_bf16_supported(including_emulation=False)
     return Seq2SeqTrainingArguments(
-        output_dir=str(run),
-        num_train_epochs=recipe.epochs,
-        max_steps=recipe.max_steps or -1,
-        per_device_train_batch_size=recipe.batch_size,
-        per_device_eval_batch_size=recipe.batch_size,
-        gradient_accumulation_steps=recipe.accumulate,
         warmup_steps=0.05,
-        label_smoothing_factor=recipe.label_smoothing,
         train_sampling_strategy="group_by_length",
         eval_strategy="steps",
-        eval_steps=recipe.save_steps or 0.1,
-        save_steps=recipe.save_steps or 0.1,
-        logging_steps=recipe.save_steps or 0.1,
-        save_total_limit=recipe.keep,
+        eval_steps=save_interval,
+        save_steps=save_interval,
+        logging_steps=save_interval,
         prediction_loss_only=True,
         remove_unused_columns=False,
         use_cpu=not gpu,
         bf16=bf16,
         fp16=gpu and not bf16,
-        seed=recipe.seed,
+        **chosen,
     )
 
 
-def _dataset(prompting: Prompting, pairs: Sequence[Pair], name: str) -> datasets.Dataset:
+def _tokenized_dataset(prompting: Prompting, pairs: Sequence[Pair], name: str) -> datasets.Dataset:
     encoded = (ids for _, *ids in encode_pairs(prompting, ([pair] for pair in pairs), name))
     kept = [pair for pair in encoded if fits(prompting, *pair)]
     if len(kept) < len(pairs):
@@ -189,12 +243,15 @@ def _dataset(prompting: Prompting, pairs: Sequence[Pair], name: str) -> datasets
     })  # fmt: skip
 
 
-def _batch(model: Any, rows: Sequence[dict[str, Any]]) -> dict[str, torch.Tensor]:
+def _collate_rows(
+    model: PreTrainedModel, rows: Sequence[dict[str, Any]]
+) -> dict[str, torch.Tensor]:
     batch = collate(model, [row["source"] for row in rows], [row["route"] for row in rows])
-    return {name: tensor.cpu() for name, tensor in batch.items()}  # The Trainer pins it there.
+    return {name: tensor.cpu() for name, tensor in batch.items()}  # The Trainer pins CPU memory.
 
 
-def _resume_point(run: Path, resume: bool) -> Path | None:
+def _checkpoint_to_resume(run: Path, resume: bool) -> Path | None:
+    """The last complete checkpoint, or None to start from the beginning."""
     folders = checkpoint_folders(run) if run.is_dir() else []
     if not resume:
         if folders or (run / "config.json").exists():
@@ -203,7 +260,7 @@ def _resume_point(run: Path, resume: bool) -> Path | None:
             )
         return None
     for folder in reversed(folders):
-        try:  # The Trainer writes this file last, so a save that was killed lacks it.
+        try:  # The Trainer writes this file last, so an interrupted save lacks it.
             json.loads((folder / "trainer_state.json").read_bytes())
         except (FileNotFoundError, ValueError):
             logger.warning("%s was not saved whole, and is passed over.", folder)

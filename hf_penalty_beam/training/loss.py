@@ -4,8 +4,11 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import torch
+from accelerate import Accelerator
 from accelerate.utils import extract_model_from_parallel
 from torch import Tensor
+from transformers import PreTrainedModel, TrainingArguments
+from transformers.utils import ModelOutput
 
 from ..generation.qtable.attention import mean_attention, source_of
 from ..generation.scorers.coverage import coverage_penalty
@@ -17,26 +20,28 @@ from ..translation.translator import Translator
 from ..utils.errors import PenaltyBeamError
 
 
-class Attending(NamedTuple):
-    """Whose attention must cover the source, and how to find the source in a model's input."""
+class CoverageHeads(NamedTuple):
+    """The attention heads that the coverage loss reads, and how to find the source in the input."""
 
     heads: Heads
     prompting: Prompting | None = None  # Without it, the source is an encoder's whole input.
 
     @classmethod
-    def of(cls, model: Any, prompting: Prompting | None = None) -> "Attending":
-        """The alignment heads, or the last layer's, as in the paper, where none are known."""
+    def for_model(
+        cls, model: PreTrainedModel, prompting: Prompting | None = None
+    ) -> "CoverageHeads":
+        """Use the alignment heads if they are known, or else the last layer's, as the paper does."""
         if prompting is None and not model.config.is_encoder_decoder:
             raise PenaltyBeamError(
                 "The coverage loss must find the source in this model's prompt. Pass `translator`."
             )
-        heads = prompting and alignment_heads(model, prompting)
+        heads = alignment_heads(model, prompting) if prompting else None
         if not (heads := heads or last_layer(attention_heads(model))):
             raise PenaltyBeamError("The coverage loss cannot read this model's attention.")
         return cls(heads, prompting)
 
-    def columns(self, ids: Tensor, is_input: Tensor) -> Tensor:
-        """Those of each row's input that are its source, whichever side its padding is on."""
+    def source_mask(self, ids: Tensor, is_input: Tensor) -> Tensor:
+        """A mask of the input positions that hold the source, with padding on either side."""
         if self.prompting is None:
             return is_input
         rows = [row[mask].tolist() for row, mask in zip(ids, is_input, strict=True)]
@@ -46,43 +51,56 @@ class Attending(NamedTuple):
 
 
 def translation_loss(
-    model: Any,
+    model: PreTrainedModel,
     inputs: Mapping[str, Tensor],
     coverage: float = 0.0,
     label_smoothing: float = 0.0,
     tokens: Tensor | int | None = None,
     translator: Translator | None = None,
-) -> tuple[Tensor, Any]:
-    """`(Σ cross-entropy - coverage · Σ(source i) log min(Σ(target j) attention[j, i], 1)) / tokens`.
+) -> tuple[Tensor, ModelOutput]:
+    """Cross-entropy with a penalty for source tokens that get too little attention.
 
-    `tokens` counts the labels of the whole batch, if `inputs` is only a part of it. The `translator`
-    tells the prompt and the alignment heads. Returns the loss and the model's output.
+    `(Σ cross-entropy - coverage · Σ(source i) log min(Σ(target j) attention[j, i], 1)) / tokens`
+
+    Args:
+        model (`PreTrainedModel`): The model, which may be wrapped for distributed training.
+        inputs (`Mapping[str, Tensor]`): A batch with `input_ids`, `attention_mask` and `labels`.
+        coverage (`float`, *optional*, defaults to `0.0`): The weight of the coverage penalty.
+        label_smoothing (`float`, *optional*, defaults to `0.0`): As in PyTorch's `cross_entropy`.
+        tokens (`Tensor` or `int`, *optional*): The number of labels in the whole batch, if `inputs`
+            is only a part of it. Without it, the labels in `inputs` are counted.
+        translator (`Translator`, *optional*): A translator of the same model, which supplies the
+            prompt and the alignment heads. Without it, the penalty reads the last layer's heads,
+            and works only for an encoder-decoder.
+
+    Returns:
+        The loss, and the model's output.
     """
-    attending = _attending(model, translator) if coverage else None
-    return _loss(model, inputs, coverage, label_smoothing, tokens, attending)
+    coverage_heads = _coverage_heads(model, translator) if coverage else None
+    return _loss(model, inputs, coverage, label_smoothing, tokens, coverage_heads)
 
 
-def _attending(model: Any, translator: Translator | None) -> Attending:
+def _coverage_heads(model: PreTrainedModel, translator: Translator | None) -> CoverageHeads:
     if translator is None:
-        return Attending.of(extract_model_from_parallel(model))
-    return Attending.of(translator.model, translator.prompting)
+        return CoverageHeads.for_model(extract_model_from_parallel(model))
+    return CoverageHeads.for_model(translator.model, translator.prompting)
 
 
 def _loss(
-    model: Any,
+    model: Any,  # A `PreTrainedModel`, or the Trainer's wrapper around one.
     inputs: Mapping[str, Tensor],
     coverage: float,
     label_smoothing: float,
     tokens: Tensor | int | None,
-    attending: Attending | None,
-) -> tuple[Tensor, Any]:
-    if attending and isinstance(model, torch.nn.DataParallel):
+    coverage_heads: CoverageHeads | None,
+) -> tuple[Tensor, ModelOutput]:
+    if coverage_heads and isinstance(model, torch.nn.DataParallel):
         raise PenaltyBeamError(
             "The coverage loss needs a process per GPU: use `accelerate launch`."
         )
-    heads = attending.heads if attending else []
-    inner = extract_model_from_parallel(model)
-    with AttentionRecorder(inner, {layer for layer, _ in heads}) as recorder:
+    heads = coverage_heads.heads if coverage_heads else []
+    unwrapped = extract_model_from_parallel(model)
+    with AttentionRecorder(unwrapped, {layer for layer, _ in heads}) as recorder:
         forced = teacher_forced(model, inputs)
     loss = torch.nn.functional.cross_entropy(
         forced.logits.flatten(0, 1).float(),
@@ -93,23 +111,35 @@ def _loss(
     )
     is_label = forced.labels != IGNORED
     heads = [head for head in heads if head[0] in recorder.weights]  # LayerDrop skips layers.
-    if attending and heads:
-        columns = attending.columns(inputs["input_ids"], forced.source_mask)
-        attended = (mean_attention(forced, recorder, heads, columns) * is_label[..., None]).sum(1)
-        loss = loss - coverage * coverage_penalty(attended, columns).sum()
+    if coverage_heads and heads:
+        is_source = coverage_heads.source_mask(inputs["input_ids"], forced.source_mask)
+        attended = (mean_attention(forced, recorder, heads, is_source) * is_label[..., None]).sum(1)
+        loss = loss - coverage * coverage_penalty(attended, is_source).sum()
     return loss / (is_label.sum() if tokens is None else tokens), forced.output
 
 
 class CoverageLossMixin:
-    """`class MyTrainer(CoverageLossMixin, Seq2SeqTrainer)`, then `MyTrainer(..., coverage=0.1)`.
+    """Makes a `Trainer` train with `translation_loss`.
 
-    It is worth having at `coverage=0` too: the stock Trainer takes Marian's mean loss for a sum, so
-    its gradient grows with the number of accumulation steps and of processes. A `translator` of the
-    same model tells its prompt and its alignment heads, which are chosen once.
+    ```python
+    class MyTrainer(CoverageLossMixin, Seq2SeqTrainer):
+        pass
+    ```
+
+    It helps even at `coverage=0`: the stock Trainer treats Marian's mean loss as a sum, so the
+    gradient grows with the number of accumulation steps and of processes.
+
+    Args:
+        *args: The Trainer's own positional arguments.
+        coverage (`float`, *optional*, defaults to `0.0`): The weight of the coverage penalty.
+        translator (`Translator`, *optional*): A translator of the same model, which supplies the
+            prompt and the alignment heads, once, before training. Without it, the penalty reads the
+            last layer's heads, and works only for an encoder-decoder.
+        **kwargs: The Trainer's own keyword arguments.
     """
 
-    args: Any
-    accelerator: Any
+    args: TrainingArguments
+    accelerator: Accelerator
     model: Any
 
     def __init__(
@@ -117,24 +147,37 @@ class CoverageLossMixin:
     ) -> None:
         super().__init__(*args, **kwargs)
         self.coverage = coverage
-        self._attending = _attending(self.model, translator) if coverage else None
+        self._coverage_heads = _coverage_heads(self.model, translator) if coverage else None
         self.model_accepts_loss_kwargs = True  # So that the Trainer counts the batch's tokens.
 
     def compute_loss(
-        self, model: Any, inputs: Any, return_outputs: bool = False, num_items_in_batch: Any = None
-    ) -> Any:
+        self,
+        model: torch.nn.Module,
+        inputs: Mapping[str, Tensor],
+        return_outputs: bool = False,
+        num_items_in_batch: Tensor | int | None = None,
+    ) -> Tensor | tuple[Tensor, ModelOutput]:
+        """Override `Trainer.compute_loss` with `translation_loss`.
+
+        Args:
+            model (`torch.nn.Module`): The model, as the Trainer has wrapped it.
+            inputs (`Mapping[str, Tensor]`): A batch with `labels`.
+            return_outputs (`bool`, *optional*, defaults to `False`): Also return the model's output.
+            num_items_in_batch (`Tensor` or `int`, *optional*): The number of labels in all accumulation
+                steps. Without it, the labels in `inputs` are counted.
+        """
         tokens = num_items_in_batch
         if tokens is not None:
             tokens = torch.as_tensor(tokens).flatten()[0]
             if self.args.average_tokens_across_devices:  # Processes' gradients are averaged.
                 tokens = tokens / self.accelerator.num_processes
         # Evaluation reports the cross-entropy alone, so that runs can be compared.
-        attending = self._attending if model.training else None
+        coverage_heads = self._coverage_heads if model.training else None
         smoothing = self.args.label_smoothing_factor
-        loss, output = _loss(model, inputs, self.coverage, smoothing, tokens, attending)
+        loss, output = _loss(model, inputs, self.coverage, smoothing, tokens, coverage_heads)
         if not return_outputs:
             return loss
-        # Logits that a prompt has no use for were never computed, and `compute_metrics` expects all.
+        # The prompt's logits were not computed, but `compute_metrics` expects one for each label.
         if skipped := inputs["labels"].shape[1] - output["logits"].shape[1]:
             output["logits"] = torch.nn.functional.pad(output["logits"], (0, 0, skipped, 0))
         return loss, output

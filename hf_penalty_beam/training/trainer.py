@@ -1,17 +1,25 @@
-"""A `Seq2SeqTrainer` that generates with our search."""
+"""A `Seq2SeqTrainer` that generates with `PenaltyBeamSearch`."""
 
 from typing import Any
 
 from transformers import Seq2SeqTrainer
+from transformers.trainer_utils import PredictionOutput
 
 from ..generation.custom_generate import PenaltyBeamSearch
 from ..utils.errors import PenaltyBeamError
 
 
 class PenaltyBeamTrainer(Seq2SeqTrainer):
-    """`evaluate`, `predict` and the evaluations inside `train` use `search`. Training is unchanged.
+    """A `Seq2SeqTrainer` that generates with `PenaltyBeamSearch`.
 
-    The default is `PenaltyBeamSearch(processing_class)`.
+    `evaluate`, `predict` and the evaluations inside `train` use the search. Training is unchanged.
+
+    Args:
+        *args: `Seq2SeqTrainer`'s own positional arguments. The training arguments must have
+            `predict_with_generate=True`.
+        search (`PenaltyBeamSearch`, *optional*): The search to generate with. Without it, that is
+            `PenaltyBeamSearch(processing_class)`.
+        **kwargs: `Seq2SeqTrainer`'s own keyword arguments.
     """
 
     def __init__(self, *args: Any, search: PenaltyBeamSearch | None = None, **kwargs: Any) -> None:
@@ -27,5 +35,5 @@ class PenaltyBeamTrainer(Seq2SeqTrainer):
     def evaluate(self, *args: Any, **kwargs: Any) -> dict[str, float]:
         return super().evaluate(*args, **{"custom_generate": self.search, **kwargs})
 
-    def predict(self, *args: Any, **kwargs: Any) -> Any:
+    def predict(self, *args: Any, **kwargs: Any) -> PredictionOutput:
         return super().predict(*args, **{"custom_generate": self.search, **kwargs})

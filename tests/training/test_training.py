@@ -74,7 +74,7 @@ def test_the_stock_trainer_still_needs_the_mixin(weak, tmp_path):
     assert parts > 3 * whole
 
 
-def test_the_callback_outlives_rotation_and_a_kill_and_leaves_the_weights(weak, python, tmp_path):
+def test_the_callback_survives_rotation_and_a_kill_without_changing_weights(weak, python, tmp_path):
     bare, whole, killed = (tmp_path / name for name in ("bare", "whole", "killed"))
     trainer_script.run(weak, bare, **SAVING)
     trainer_script.run(weak, whole, **SAVING, rerank=True)
@@ -118,7 +118,7 @@ def files(tmp_path):
     return [train, "--dev", toy.write_tsv(tmp_path / "dev.tsv", toy.pairs(12, seed=1))]
 
 
-def test_train_resumes_after_a_torn_save(weak, cli, files, tmp_path):
+def test_train_resumes_after_an_interrupted_save(weak, cli, files, tmp_path):
     run = tmp_path / "run"
     command = ["train", *files, "--model", weak, "-o", run, "--max-steps", 6, "--save-steps", 2]
     status, _, err = cli(*command)

@@ -16,7 +16,7 @@ from ...utils.errors import PenaltyBeamError
 from ...utils.files import Location, new_folder
 from .card import model_card
 
-_CODE = "custom_generate/generate.py"
+_GENERATE_SCRIPT = "custom_generate/generate.py"
 
 
 def export(
@@ -26,12 +26,22 @@ def export(
     *,
     memory: bool = False,
 ) -> Path:
-    """Save the weights, tokenizer, profile, Q-table, search code and a card, into a new folder.
+    """Save a translator as a folder that is ready for the Hub.
 
-    Each part is written afresh and none is copied from a run, so no training text or optimiser
-    state comes along. A LoRA adapter is merged into the weights. The card's scores are measured on
-    `test`, or else are those that `train` recorded. The translator's memory is private, and comes
-    along only with `memory`.
+    The folder has the weights, tokenizer, profile, Q-table, `custom_generate` code and a model card.
+    Each file is written anew and none is copied from a run, so no training text or optimiser state
+    is included. A LoRA adapter is merged into the weights.
+
+    Args:
+        translator (`Translator`): The model and settings to save.
+        folder (`str` or `Path`): The folder to create.
+        test (`Sequence[Pair]`, *optional*): The pairs on which the card's scores are measured. Without
+            them, the card shows the dev scores that `train` recorded, if there are any.
+        memory (`bool`, *optional*, defaults to `False`): Also save the translation memory, which
+            shows its text to anyone who has the folder.
+
+    Returns:
+        The folder.
     """
     if memory and translator.memory is None:
         raise PenaltyBeamError("The translator has no memory to export.")
@@ -41,26 +51,28 @@ def export(
     profile = translator.profile.replace(
         source_lang=source_lang, target_lang=target_lang, prompt=prompting.prompt
     )
-    with new_folder(folder) as draft:
+    with new_folder(folder) as staging:
         model = merged(translator.model)
         for part in (model, prompting.tokenizer, profile):
-            part.save_pretrained(draft)
-        _rewrite_config(draft, {MEMORY_MARK: True} if memory else {})
+            part.save_pretrained(staging)
+        _clean_tokenizer_config(staging, {MEMORY_MARK: True} if memory else {})
         if memory and translator.memory:
-            translator.memory.save(draft / MEMORY_NAME)
-        (draft / "custom_generate").mkdir()
-        (draft / _CODE).write_bytes((files(__package__) / _CODE).read_bytes())
-        # An older release may not know this profile's format, or this kind of model.
-        needed = f"hf-penalty-beam>={version('hf-penalty-beam')}\n"
-        (draft / "custom_generate/requirements.txt").write_text(needed, encoding="utf-8")
-        (draft / "README.md").write_text(
+            translator.memory.save(staging / MEMORY_NAME)
+        (staging / "custom_generate").mkdir()
+        (staging / _GENERATE_SCRIPT).write_bytes(
+            (files(__package__) / _GENERATE_SCRIPT).read_bytes()
+        )
+        # An older release may not support this profile format or this kind of model.
+        requirement = f"hf-penalty-beam>={version('hf-penalty-beam')}\n"
+        (staging / "custom_generate/requirements.txt").write_text(requirement, encoding="utf-8")
+        (staging / "README.md").write_text(
             model_card(translator, model, test, memory), encoding="utf-8"
         )
     return Path(folder)
 
 
-def _rewrite_config(folder: Path, marks: dict[str, bool]) -> None:
-    """Some tokenizers save the local paths that they were loaded from."""
+def _clean_tokenizer_config(folder: Path, extra_keys: dict[str, bool]) -> None:
+    """Remove the local paths that some tokenizers save, and add `extra_keys`."""
     file = folder / "tokenizer_config.json"
     config = json.loads(file.read_bytes())
     kept = {
@@ -68,7 +80,7 @@ def _rewrite_config(folder: Path, marks: dict[str, bool]) -> None:
         for k, v in config.items()
         if k not in ("name_or_path", MEMORY_MARK) and not k.endswith(("_file", "_spm"))
     }
-    file.write_text(json.dumps(kept | marks, indent=2), encoding="utf-8")
+    file.write_text(json.dumps(kept | extra_keys, indent=2), encoding="utf-8")
 
 
 def push(folder: Location, repository: str, *, public: bool = False) -> str:
@@ -76,7 +88,7 @@ def push(folder: Location, repository: str, *, public: bool = False) -> str:
     api = HfApi()
     try:
         address = api.create_repo(repository, private=not public, exist_ok=True)
-        # A repository that exists keeps its visibility.
+        # `create_repo` does not change the visibility of an existing repository.
         if not public and not api.model_info(address.repo_id).private:
             raise PenaltyBeamError(
                 f"{repository} exists and is public. Pass --public to upload there."
@@ -84,8 +96,6 @@ def push(folder: Location, repository: str, *, public: bool = False) -> str:
         api.upload_folder(repo_id=address.repo_id, folder_path=str(folder))
     except PenaltyBeamError:
         raise
-    except (
-        Exception
-    ) as error:  # The Hub's HTTP client, whose errors come through, varies by release.
+    except Exception as error:  # The HTTP library, and so its errors, varies with huggingface_hub.
         raise PenaltyBeamError(f"{folder} is written, but the upload failed: {error}") from error
     return str(address)

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from huggingface_hub import ModelCardData
 from pydantic import TypeAdapter, ValidationError
+from transformers import PreTrainedModel
 
 from ...text.pair import Pair
 from ...translation.memory.stored import MEMORY_NAME
@@ -15,8 +15,8 @@ from ...utils.languages import parse_language
 from ..metrics.scores import DEV_SCORES, Grader, Scores
 from ..report.compare import repaired
 
-_TEXT = "Your text."
-_BODY = """---
+_EXAMPLE_TEXT = "Your text."
+_CARD_TEMPLATE = """---
 {metadata}
 ---
 
@@ -44,7 +44,10 @@ print(tokenizer.batch_decode(output, skip_special_tokens=True))
 
 
 def model_card(
-    translator: Translator, model: Any, test: Sequence[Pair] | None, has_memory: bool = False
+    translator: Translator,
+    model: PreTrainedModel,
+    test: Sequence[Pair] | None,
+    has_memory: bool = False,
 ) -> str:
     prompting, origin = translator.prompting, translator.tokenizer.name_or_path
     languages = [parse_language(name) for name in translator.languages if name]
@@ -60,27 +63,28 @@ def model_card(
         "max_length": prompting.window,
         **prompting.generation,
     }
-    example = prompting.prefix + _TEXT + prompting.suffix
-    # A chat template has written its special tokens already.
-    adds_the_same = [prompting.tokenizer(example).input_ids] == prompting.encode([_TEXT])
-    return _BODY.format(
+    example = prompting.prefix + _EXAMPLE_TEXT + prompting.suffix
+    # A chat template includes the special tokens, so the tokenizer must not add them again.
+    encodes_alike = [prompting.tokenizer(example).input_ids] == prompting.encode([_EXAMPLE_TEXT])
+    memory_note = f"\nIt also follows the translation memory in `{MEMORY_NAME}`."
+    return _CARD_TEMPLATE.format(
         metadata=metadata.to_yaml(),
         kind=type(model).__name__,
         example=example,
-        encoding="" if adds_the_same else ", add_special_tokens=False",
+        encoding="" if encodes_alike else ", add_special_tokens=False",
         arguments="".join(f", {name}={value}" for name, value in arguments.items()),
-        memory=f"\nIt also follows the translation memory in `{MEMORY_NAME}`." * has_memory,
-        scores=_scores(translator, test),
+        memory=memory_note if has_memory else "",
+        scores=_scores_section(translator, test),
     )
 
 
-def _scores(translator: Translator, test: Sequence[Pair] | None) -> str:
+def _scores_section(translator: Translator, test: Sequence[Pair] | None) -> str:
     recorded = Path(translator.tokenizer.name_or_path, DEV_SCORES)
     if test:
         sources, references = zip(*test, strict=True)
         grader = Grader(references, translator.languages[1])
         systems = {"stock": translator.variant(plain=True), "`penalty-beam`": translator}
-        rows = {name: grader(repaired(one, one(sources))) for name, one in systems.items()}
+        rows = {name: grader(repaired(system, system(sources))) for name, system in systems.items()}
         method = f"On {len(test):,} lines with {translator.beams} beams."
     elif recorded.is_file():
         try:
@@ -91,10 +95,10 @@ def _scores(translator: Translator, test: Sequence[Pair] | None) -> str:
     else:
         return "None were measured. Export with `--test FILE`."
     lines = ["| search | BLEU | chrF | length | loops | short lines |", "|---" * 6 + "|"]
-    for name, s in rows.items():
+    for name, scores in rows.items():
         lines.append(
-            f"| {name} | {s.bleu:.2f} | {s.chrf:.2f} | {s.length_ratio:.3f} "
-            f"| {s.loops:.1%} | {s.short_lines:.1%} |"
+            f"| {name} | {scores.bleu:.2f} | {scores.chrf:.2f} | {scores.length_ratio:.3f} "
+            f"| {scores.loops:.1%} | {scores.short_lines:.1%} |"
         )
-    signatures = f"BLEU `{s.bleu_signature}`, chrF `{s.chrf_signature}`."
+    signatures = f"BLEU `{scores.bleu_signature}`, chrF `{scores.chrf_signature}`."
     return "\n".join([*lines, "", f"{method} {signatures}"])

@@ -10,7 +10,9 @@ from ...utils.errors import PenaltyBeamError
 from .scores import score
 
 
-class _Module(evaluate.Metric):
+class _ScoreMetric(evaluate.Metric):
+    """Reports the fields of `Scores` whose names start with `field`."""
+
     field: ClassVar[str]
 
     def _info(self) -> evaluate.MetricInfo:
@@ -34,38 +36,38 @@ class _Module(evaluate.Metric):
         return {name: value for name, value in scores.items() if name.startswith(self.field)}
 
 
-class Bleu(_Module):
+class Bleu(_ScoreMetric):
     """sacrebleu's BLEU, with the tokenizer that suits the language."""
 
     field = "bleu"
 
 
-class Chrf(_Module):
+class Chrf(_ScoreMetric):
     """sacrebleu's chrF."""
 
     field = "chrf"
 
 
-class LengthRatio(_Module):
+class LengthRatio(_ScoreMetric):
     """Output tokens over reference tokens."""
 
     field = "length_ratio"
 
 
-class Loops(_Module):
+class Loops(_ScoreMetric):
     """The share of lines with four or more repeated 4-grams that the reference lacks."""
 
     field = "loops"
 
 
-class ShortLines(_Module):
+class ShortLines(_ScoreMetric):
     """The share of lines under 0.7 times the length of a reference of ten tokens or more."""
 
     field = "short_lines"
 
 
 def load_module(name: str) -> evaluate.Metric:
-    modules = {module.field: module for module in _Module.__subclasses__()}
+    modules = {module.field: module for module in _ScoreMetric.__subclasses__()}
     if name not in modules:
         raise PenaltyBeamError(f"No metric {name!r}. Choose from {', '.join(modules)}.")
     return modules[name](keep_in_memory=True)

@@ -19,6 +19,8 @@ _BLEU_COLUMNS = 10  # Two lengths, then matches and totals for four orders.
 
 @dataclass(frozen=True)
 class Scores:
+    """The corpus-level measures of one system, with the signatures that reproduce them."""
+
     bleu: float
     chrf: float
     length_ratio: float
@@ -35,18 +37,23 @@ class Scores:
 
 
 def loops(output: Sequence[str], reference: Sequence[str]) -> bool:
+    """Whether the output's tokens repeat enough n-grams, beyond the reference's, to be a loop."""
     return (repeats(output) - repeats(reference)).total() >= LOOP_GRAMS
 
 
 def _chrf_counts(output: str, reference: str) -> Iterator[int]:
     """For each order: the output's character n-grams, the reference's, and those that match."""
     both = (extract_all_char_ngrams(text, CHRF.CHAR_ORDER) for text in (output, reference))
-    for ours, theirs in zip(*both, strict=True):
-        yield from (ours.total() if theirs else 0, theirs.total(), (ours & theirs).total())
+    for output_grams, reference_grams in zip(*both, strict=True):
+        yield from (
+            output_grams.total() if reference_grams else 0,
+            reference_grams.total(),
+            (output_grams & reference_grams).total(),
+        )
 
 
 def _chrf(counts: list[int]) -> float:
-    """sacrebleu's formula, which it offers for texts alone."""
+    """chrF from n-gram counts. sacrebleu's public interface computes it only from texts."""
     orders = [row for row in zip(counts[::3], counts[1::3], counts[2::3], strict=True) if row[0]]
     precision, recall = (
         sum(row[2] / row[side] for row in orders) / max(1, len(orders)) for side in (0, 1)
@@ -65,7 +72,7 @@ def is_short(output: Sequence[str], reference: Sequence[str]) -> bool:
 
 
 def tokenizer_name(texts: Sequence[str], language: str | None = None) -> str:
-    """The sacrebleu tokenizer for a language, or else for the script that `texts` are in."""
+    """The sacrebleu tokenizer for `language` or, without one, for the script of `texts`."""
     if language is not None:
         parsed = parse_language(language)
         if parsed is None:
@@ -91,26 +98,28 @@ class Grader:
         self.references = references
         self.bleu = BLEU(tokenize=tokenizer_name(references, language), force=True)
         self.chrf = CHRF()
-        for metric in (self.bleu, self.chrf):  # A signature needs one use, to count the references.
+        # `get_signature` fails until the metric has been used once.
+        for metric in (self.bleu, self.chrf):
             metric.corpus_score([""], [[""]])
-        self._counted: dict[tuple[int, str], list[int]] = {}
+        self._cached_counts: dict[tuple[int, str], list[int]] = {}
 
     def counts(self, line: int, output: str) -> list[int]:
-        """One line's sufficient statistics. Their sum over lines gives `from_counts` the scores."""
-        if (line, output) not in self._counted:
+        """One line's sufficient statistics. `from_counts` turns their sum over lines into scores."""
+        if (line, output) not in self._cached_counts:
             reference = self.references[line]
             tokens = [self.bleu.tokenizer(text).split() for text in (output, reference)]
             bleu = self.bleu.corpus_score([output], [[reference]])
-            self._counted[line, output] = [
+            self._cached_counts[line, output] = [
                 *(bleu.sys_len, bleu.ref_len, *bleu.counts, *bleu.totals),
                 *_chrf_counts(output, reference),
                 loops(*tokens),
                 is_short(*tokens),
                 1,
             ]
-        return self._counted[line, output]
+        return self._cached_counts[line, output]
 
-    def table(self, outputs: Sequence[str]) -> NDArray[np.int64]:
+    def counts_by_line(self, outputs: Sequence[str]) -> NDArray[np.int64]:
+        """The `counts` of every line, as rows."""
         if len(outputs) != len(self.references):
             raise PenaltyBeamError(
                 f"There are {len(outputs)} translations for {len(self.references)} references."
@@ -133,9 +142,20 @@ class Grader:
         return _bleu(self.counts(line, output), effective_order=True)
 
     def __call__(self, outputs: Sequence[str]) -> Scores:
-        return self.from_counts(self.table(outputs).sum(0))
+        return self.from_counts(self.counts_by_line(outputs).sum(0))
 
 
 def score(outputs: Sequence[str], references: Sequence[str], language: str | None = None) -> Scores:
-    """Without a `language`, the references' script chooses the tokenizer."""
+    """Score translations against references.
+
+    Args:
+        outputs (`Sequence[str]`): The translations.
+        references (`Sequence[str]`): One reference for each translation.
+        language (`str`, *optional*): The target language, which selects BLEU's tokenizer. Without
+            it, the script of the references does.
+
+    Returns:
+        `bleu`, `chrf`, `length_ratio`, `loops`, `short_lines`, and sacrebleu's `bleu_signature` and
+        `chrf_signature`. `loops` and `short_lines` are shares of the lines, from 0 to 1.
+    """
     return Grader(references, language)(outputs)

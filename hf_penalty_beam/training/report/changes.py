@@ -17,44 +17,51 @@ from ...translation.translator import Translator
 from ..metrics.scores import Grader
 from ..reranking.choice import with_features
 
-Marked = list[tuple[str, bool]]  # Runs of text, each with whether it is at fault.
-_UNREAD = 0.8  # The share of a step's attention that a word lacks before it is marked.
-_DROPPED = 0.45  # The same, for the mean of a sentence.
-SHOWN = 25  # Lines at each end of the ranking.
+# Consecutive pieces of a text, each with whether it is highlighted.
+Highlighted = list[tuple[str, bool]]
+_WORD_DEFICIT = (
+    0.8  # A word is highlighted if it lacks this share of one decoding step's attention.
+)
+_SENTENCE_DEFICIT = 0.45  # The same threshold for the mean over a sentence.
+_CHANGES_SHOWN = 25  # How many of the best changes, and of the worst, the report shows.
 
 
 @dataclass(frozen=True)
-class Reading:
-    """One system's translation of a line."""
+class MarkedTranslation:
+    """One system's translation of a line, with its faults highlighted."""
 
-    source: Marked  # Words that its attention passed over.
-    output: Marked  # Repeats that the source does not have.
+    source: Highlighted  # Highlights the words that got too little attention.
+    output: Highlighted  # Highlights the repeats that the source does not have.
     flags: list[str]
 
 
 @dataclass(frozen=True)
-class Change:
+class ChangedLine:
+    """A line that plain search and the penalised search translate differently."""
+
     line: int
     gain: float  # In sentence BLEU or, without references, in flags cleared.
-    plain: Reading
-    ours: Reading
+    plain: MarkedTranslation
+    ours: MarkedTranslation
     reference: str | None
 
 
 def readings(
     translator: Translator, sources: Sequence[str], outputs: Sequence[str]
-) -> list[Reading]:
-    """Mark `outputs`. The sources are searched again, to see where the attention went."""
-    watching = translator.variant(with_features(translator.profile.replace(prior=translator.prior)))
+) -> list[MarkedTranslation]:
+    """Highlight the faults of `outputs`. The sources are decoded again to record attention."""
+    recording = translator.variant(
+        with_features(translator.profile.replace(prior=translator.prior))
+    )
     lines = (
-        watching.nbest(sources)
+        recording.nbest(sources)
         if translator.prior
-        else [NBest(Message(one), [], False) for one in sources]
+        else [NBest(Message(source), [], False) for source in sources]
     )
     return [
-        Reading(
-            _runs(line.source.text, list(_unread(translator, line))),
-            _runs(
+        MarkedTranslation(
+            _highlight(line.source.text, list(_unattended_spans(translator, line))),
+            _highlight(
                 output,
                 repeated_spans(output) if Original(line.source.text).extra_repeats(output) else [],
             ),
@@ -64,45 +71,46 @@ def readings(
     ]
 
 
-def _unread(translator: Translator, line: NBest) -> Iterator[tuple[int, int]]:
-    """The source's sentences that lack most of their attention, and its words that lack nearly all."""
+def _unattended_spans(translator: Translator, line: NBest) -> Iterator[tuple[int, int]]:
+    """The spans of source words that got almost no attention, or whose sentence got little."""
     table = vocabulary_of(translator.prompting.tokenizer).source
     for request, best in zip(line.requests, line.best, strict=True):
         if best.coverage is None or not (segment := request.segment):
             continue
-        text, ids, done = request.text, request.ids, segment.start
+        text, ids, cursor = request.text, request.ids, segment.start
         offsets = table.offsets(ids, text, translator.prompting.span(ids))
-        lacking = np.full(len(text), np.nan)
+        deficits = np.full(len(text), np.nan)
         is_text = torch.tensor([start < end for start, end in offsets])
         by_token = attention_lacking(torch.from_numpy(best.coverage[: len(ids)]), is_text).tolist()
-        for (start, end), lack in zip(offsets, by_token, strict=True):
-            lacking[start:end] = lack
+        for (start, end), deficit in zip(offsets, by_token, strict=True):
+            deficits[start:end] = deficit
         starts = sentence_starts(text, "en")
         sentences = list(pairwise([*starts, len(text)]))
-        lacks = [
-            np.nansum(lacking[start:end]) / max(1, len(text[start:end].strip()))
+        sentence_deficits = [
+            np.nansum(deficits[start:end]) / max(1, len(text[start:end].strip()))
             for start, end in sentences
         ]
-        # If the text shows that a sentence is missing, it is the one that was read least.
+        # If the output is missing a sentence, mark the one that got the least attention.
         is_missing = "dropped" in translator.check.of_text(Message(text), best.output)
-        least = min(_DROPPED, max(lacks)) if is_missing else _DROPPED
-        for (start, end), lack in zip(sentences, lacks, strict=True):
-            is_dropped = len(starts) > 1 and lack >= least
+        threshold = (
+            min(_SENTENCE_DEFICIT, max(sentence_deficits)) if is_missing else _SENTENCE_DEFICIT
+        )
+        for (start, end), deficit in zip(sentences, sentence_deficits, strict=True):
+            is_dropped = len(starts) > 1 and deficit >= threshold
             for word in WORD.finditer(text, start, end):
-                at = line.source.text.find(
-                    word[0], done, segment.end
-                )  # A placeholder's name is not there.
-                done = done if at < 0 else at + len(word[0])
+                # A placeholder's name is not in the original text, and gives -1.
+                at = line.source.text.find(word[0], cursor, segment.end)
+                cursor = cursor if at < 0 else at + len(word[0])
                 # Short words, such as `the`, always lack attention.
-                is_unread = (
-                    byte_length(word[0]) > 3 and lacking[slice(*word.span())].min() > _UNREAD
+                is_unattended = (
+                    byte_length(word[0]) > 3 and deficits[slice(*word.span())].min() > _WORD_DEFICIT
                 )
-                if at >= 0 and (is_dropped or is_unread):
-                    yield at, done
+                if at >= 0 and (is_dropped or is_unattended):
+                    yield at, cursor
 
 
-def _runs(text: str, spans: Sequence[tuple[int, int]]) -> Marked:
-    marked = {place for start, end in spans for place in range(start, end)}
+def _highlight(text: str, spans: Sequence[tuple[int, int]]) -> Highlighted:
+    marked = {offset for start, end in spans for offset in range(start, end)}
     runs = groupby(enumerate(text), lambda item: item[0] in marked)
     return [("".join(character for _, character in run), is_marked) for is_marked, run in runs]
 
@@ -113,22 +121,22 @@ def find_changes(
     plain: Sequence[str],
     ours: Sequence[str],
     grader: Grader | None,
-) -> list[Change]:
+) -> list[ChangedLine]:
     """The best and the worst changes, in that order."""
 
-    def worth(line: int, text: str) -> float:
+    def quality(line: int, text: str) -> float:
         if grader is not None:
             return grader.sentence_bleu(line, text)
         return -len(translator.check.of_text(Message(sources[line]), text))
 
     changed = [line for line in range(len(sources)) if plain[line] != ours[line]]
-    gains = {line: worth(line, ours[line]) - worth(line, plain[line]) for line in changed}
+    gains = {line: quality(line, ours[line]) - quality(line, plain[line]) for line in changed}
     ranked = sorted(changed, key=lambda line: -gains[line])
-    lines = ranked[:SHOWN] + ranked[SHOWN:][-SHOWN:]
+    lines = ranked[:_CHANGES_SHOWN] + ranked[_CHANGES_SHOWN:][-_CHANGES_SHOWN:]
     texts = [sources[line] for line in lines]
     before = readings(translator.variant(plain=True), texts, [plain[line] for line in lines])
     after = readings(translator, texts, [ours[line] for line in lines])
     return [
-        Change(line + 1, gains[line], old, new, grader.references[line] if grader else None)
+        ChangedLine(line + 1, gains[line], old, new, grader.references[line] if grader else None)
         for line, old, new in zip(lines, before, after, strict=True)
     ]

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from ...generation.profile.settings import OFF
+from ...generation.profile.settings import BUILT_IN, OFF, Profile
 from ...generation.scorers.prior import LengthPrior
 from ...text.message import Message
 from ...text.restoring.punctuation import flattens_punctuation, restore_punctuation
@@ -15,32 +15,37 @@ from ...translation.translator import Translator
 from ...utils.errors import PenaltyBeamError
 from ...utils.progress import progress_bar
 from ..metrics.scores import Grader, Scores
-from .changes import Change, find_changes
+from .changes import ChangedLine, find_changes
 from .significance import Interval, bootstrap
-from .systems import OURS, PLAIN, systems
 
+PLAIN, OURS = "plain", "ours"
 _BEAM_PLOT_LINES = 300
 
 
 @dataclass(frozen=True)
-class Result:
+class SystemResult:
+    """One system's outputs and measures."""
+
     outputs: list[str]
     lines_per_second: float
     changed: int  # Lines that differ from plain search.
-    flags: Counter[str]  # Lines that look wrong, judged without references.
+    flags: Counter[str]  # The number of lines with each fault, found without references.
     scores: Scores | None
     intervals: dict[str, Interval]
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """What `compare` returns. Printing it gives the table."""
+
     model: str
     sources: Sequence[str]
     grader: Grader | None
     prior: LengthPrior | None
-    results: dict[str, Result]
-    by_beam: dict[str, dict[int, Scores]]  # For plain search and ours, on the first lines.
-    changes: list[Change]  # Between plain search and ours, from the best to the worst.
+    results: dict[str, SystemResult]
+    # Scores by beam size, for plain search and ours, on the first lines.
+    by_beam: dict[str, dict[int, Scores]]
+    changes: list[ChangedLine]  # Between plain search and ours, from the best to the worst.
 
     def table(self) -> list[list[str]]:
         """The header, then a row for each system."""
@@ -54,8 +59,8 @@ class Comparison:
                 cells = []
                 for metric, value in (("bleu", scores.bleu), ("chrf", scores.chrf)):
                     interval = result.intervals[metric]
-                    chance = "" if interval.p_value is None else f"{interval.p_value:.3f}"
-                    cells += [f"{value:.2f} ± {interval.half_width:.2f}", chance]
+                    p_value = "" if interval.p_value is None else f"{interval.p_value:.3f}"
+                    cells += [f"{value:.2f} ± {interval.half_width:.2f}", p_value]
                 cells += [
                     f"{scores.length_ratio:.3f}",
                     f"{scores.loops:.1%}",
@@ -79,7 +84,9 @@ class Comparison:
             "systems": {
                 name: {
                     **(asdict(result.scores) if result.scores else {}),
-                    "intervals": {metric: asdict(one) for metric, one in result.intervals.items()},
+                    "intervals": {
+                        metric: asdict(interval) for metric, interval in result.intervals.items()
+                    },
                     "changed": result.changed,
                     "flags": dict(result.flags),
                     "lines_per_second": result.lines_per_second,
@@ -93,8 +100,27 @@ class Comparison:
         }
 
 
+def _systems(translator: Translator) -> dict[str, Translator]:
+    """The systems to compare, by name. Each baseline runs in our search, faster and with stock's output."""
+    splitting = OFF.replace(split_sentences=True)
+
+    def baseline(profile: Profile = OFF, **generation: float) -> Translator:
+        return translator.variant(profile, generation={**translator.generation, **generation})
+
+    return {
+        PLAIN: translator.variant(plain=True),
+        "no_repeat_ngram_size=3": baseline(no_repeat_ngram_size=3),
+        "repetition_penalty=1.2": baseline(repetition_penalty=1.2),
+        "length_penalty=2": baseline(length_penalty=2.0),
+        "sentence splitting": baseline(splitting),
+        "splitting + length_penalty=2": baseline(splitting, length_penalty=2.0),
+        "published penalties": baseline(BUILT_IN["paper"]),
+        OURS: translator,
+    }
+
+
 def repaired(translator: Translator, texts: list[str]) -> list[str]:
-    """Stock output with the punctuation repair that ours gets, so that it is measured fairly."""
+    """Give plain output the same punctuation repair as ours, so that the scores are comparable."""
     if translator.plain and flattens_punctuation(translator.tokenizer, translator.languages[1]):
         return [restore_punctuation(text) for text in texts]
     return texts
@@ -108,33 +134,48 @@ def compare(
     beam_sizes: Sequence[int] = (1, 4, 8, 16),
     progress: bool = False,
 ) -> Comparison:
-    """Compare the translator as it is set up with plain search, the stock cures and the paper."""
+    """Compare a translator with plain search, the usual `generate` options and the paper's penalties.
+
+    Args:
+        translator (`Translator`): The model, with the settings to test.
+        sources (`Sequence[str]`): The lines to translate.
+        references (`Sequence[str]`, *optional*): One reference for each line. Without them there is
+            no BLEU or chrF, and faults are counted from the sources alone.
+        beam_sizes (`Sequence[int]`, *optional*, defaults to `(1, 4, 8, 16)`): The beam sizes at which
+            plain search and the translator are also scored, on the first 300 lines.
+        progress (`bool`, *optional*, defaults to `False`): Show a progress bar.
+
+    Returns:
+        A `Comparison`. Print it for a table, or call its `to_dict()`.
+    """
     if not sources or (references is not None and len(references) != len(sources)):
         raise PenaltyBeamError("A comparison needs lines, and as many references if there are any.")
-    language, prior, all_systems = translator.languages[1], translator.prior, systems(translator)
+    language, prior, all_systems = translator.languages[1], translator.prior, _systems(translator)
     grader = Grader(references, language) if references else None
-    few = sources[:_BEAM_PLOT_LINES]
+    first_sources = sources[:_BEAM_PLOT_LINES]
     beam_sizes = beam_sizes if grader else ()
-    total = len(sources) * len(all_systems) + 2 * len(few) * len(beam_sizes)
+    total = len(sources) * len(all_systems) + 2 * len(first_sources) * len(beam_sizes)
     outputs, speeds = {}, {}
     by_beam: dict[str, dict[int, Scores]] = {}
     with progress_bar(total, "line", progress) as advance:
         for name, system in all_systems.items():
             system.translate(sources[:1])  # The first use loads kernels and packs weights.
-            began = time.perf_counter()
+            started = time.perf_counter()
             outputs[name] = repaired(system, system.translate(sources, advance))
-            speeds[name] = len(sources) / (time.perf_counter() - began)
+            speeds[name] = len(sources) / (time.perf_counter() - started)
         if references and beam_sizes:
-            subset = Grader(references[: len(few)], language)
+            subset = Grader(references[: len(first_sources)], language)
             for name, profile in ((PLAIN, OFF), (OURS, translator.profile)):
                 by_beam[name] = {
-                    beams: subset(translator.variant(profile, beams=beams).translate(few, advance))
+                    beams: subset(
+                        translator.variant(profile, beams=beams).translate(first_sources, advance)
+                    )
                     for beams in sorted(beam_sizes)
                 }
 
     intervals = bootstrap(outputs, grader) if grader else {}
     results = {
-        name: Result(
+        name: SystemResult(
             outputs=texts,
             lines_per_second=speeds[name],
             changed=sum(map(str.__ne__, texts, outputs[PLAIN])),

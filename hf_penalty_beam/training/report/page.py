@@ -1,18 +1,17 @@
-"""A comparison as one self-contained page."""
+"""Render a comparison as one self-contained HTML page."""
 
 import base64
 
 import jinja2
 
-from .compare import Comparison
+from .compare import OURS, Comparison
 from .plots import plots
-from .systems import OURS
 
 
 def render(comparison: Comparison) -> str:
-    pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, ""), autoescape=True)
+    templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, ""), autoescape=True)
     changes = comparison.changes
-    return pages.get_template("page.html").render(
+    return templates.get_template("page.html").render(
         comparison=comparison,
         ours=comparison.results[OURS],
         table=comparison.table(),

@@ -2,27 +2,26 @@
 
 import io
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ...generation.scorers.prior import LengthPrior
 from ...text.measures import byte_length, log_ratio
-from .compare import Comparison
-from .systems import OURS, PLAIN
+from .compare import OURS, PLAIN, Comparison
 
 _COLOURS = {PLAIN: "#c2571a", OURS: "#1668b3", "reference": "#777777"}
-_GROUPS = 5
+_LENGTH_BUCKETS = 5
 
 
 def plots(comparison: Comparison) -> Iterator[tuple[str, bytes]]:
     """Each plot that the comparison has data for, with its title."""
-    drawings = {"Length ratios": _ratios}
+    drawings = {"Length ratios": _plot_length_ratios}
     if comparison.grader:
-        drawings["BLEU by source length"] = _by_length
+        drawings["BLEU by source length"] = _plot_bleu_by_length
     if comparison.by_beam:
-        drawings["BLEU by beam size"] = _by_beam
+        drawings["BLEU by beam size"] = _plot_bleu_by_beam
     for title, draw in drawings.items():
         figure, svg = Figure(figsize=(4.4, 3.1), layout="constrained"), io.BytesIO()
         axes = figure.subplots()
@@ -33,7 +32,7 @@ def plots(comparison: Comparison) -> Iterator[tuple[str, bytes]]:
         yield title, svg.getvalue()
 
 
-def _ratios(axes: Any, comparison: Comparison) -> None:
+def _plot_length_ratios(axes: Axes, comparison: Comparison) -> None:
     texts = {name: comparison.results[name].outputs for name in (PLAIN, OURS)}
     prior, label = comparison.prior, "prior"
     if comparison.grader:
@@ -41,11 +40,11 @@ def _ratios(axes: Any, comparison: Comparison) -> None:
         pairs = zip(comparison.sources, texts["reference"], strict=True)
         prior, label = LengthPrior.fit(pairs), "fitted"
     centre = prior.mean if prior else 0
-    edges = np.linspace(centre - 1, centre + 1, 41)
+    edges = np.linspace(centre - 1, centre + 1, 41).tolist()
     for name, outputs in texts.items():
         ratios = [
-            log_ratio(byte_length(o), byte_length(s))
-            for s, o in zip(comparison.sources, outputs, strict=True)
+            log_ratio(byte_length(output), byte_length(source))
+            for source, output in zip(comparison.sources, outputs, strict=True)
         ]
         clipped = np.clip(ratios, edges[0], edges[-1])
         axes.hist(clipped, edges, density=True, histtype="step", color=_COLOURS[name], label=name)
@@ -59,18 +58,18 @@ def _ratios(axes: Any, comparison: Comparison) -> None:
     axes.set(xlabel="ln(output bytes / source bytes)", ylabel="density")
 
 
-def _by_length(axes: Any, comparison: Comparison) -> None:
+def _plot_bleu_by_length(axes: Axes, comparison: Comparison) -> None:
     assert comparison.grader is not None
     lengths = np.array([len(source) for source in comparison.sources])
-    groups = np.array_split(lengths.argsort(), min(_GROUPS, len(lengths)))
+    groups = np.array_split(lengths.argsort(), min(_LENGTH_BUCKETS, len(lengths)))
     for name in (PLAIN, OURS):
-        counts = comparison.grader.table(comparison.results[name].outputs)
+        counts = comparison.grader.counts_by_line(comparison.results[name].outputs)
         bleu = [comparison.grader.from_counts(counts[group].sum(0)).bleu for group in groups]
         axes.plot([lengths[g].mean() for g in groups], bleu, "o-", color=_COLOURS[name], label=name)
     axes.set(xlabel="characters in the source", ylabel="BLEU")
 
 
-def _by_beam(axes: Any, comparison: Comparison) -> None:
+def _plot_bleu_by_beam(axes: Axes, comparison: Comparison) -> None:
     for name, sizes in comparison.by_beam.items():
         bleu = [scores.bleu for scores in sizes.values()]
         axes.plot([str(beams) for beams in sizes], bleu, "o-", color=_COLOURS[name], label=name)

@@ -23,14 +23,14 @@ def bootstrap(
     test = PairedTest(list(outputs.items()), metrics, [grader.references], "bs", n_samples=1000)
     _, results = test()
     columns: list[Any] = [column for name, column in results.items() if name != "System"]
-    first = list(next(iter(outputs.values())))
+    baseline = list(next(iter(outputs.values())))
     return {
         name: {
             # sacrebleu gives identical outputs the lowest p-value, where the highest is right.
             metric: Interval(
-                float(cell.ci), 1.0 if place and list(texts) == first else cell.p_value
+                float(cell.ci), 1.0 if index and list(texts) == baseline else cell.p_value
             )
-            for metric, cell in zip(metrics, (column[place] for column in columns), strict=True)
+            for metric, cell in zip(metrics, (column[index] for column in columns), strict=True)
         }
-        for place, (name, texts) in enumerate(outputs.items())
+        for index, (name, texts) in enumerate(outputs.items())
     }

@@ -4,10 +4,10 @@ import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import safetensors
 import torch
+from transformers import PreTrainedModel
 
 from ...models.loading import load_model
 from ...models.lora import merged
@@ -29,7 +29,7 @@ def checkpoint_folders(run: Location) -> list[Path]:
 
 
 def last_checkpoints(run: Location, count: int) -> list[Path]:
-    """The last `count` that hold weights, oldest first. A damaged one is an error, found now."""
+    """The last `count` checkpoints that have weights, oldest first. A damaged one is an error."""
     check_checkpoints(count)
     found: list[Path] = []
     for folder in reversed(checkpoint_folders(run)):
@@ -53,26 +53,29 @@ def last_checkpoints(run: Location, count: int) -> list[Path]:
 
 
 @torch.no_grad()
-def average(checkpoints: Sequence[Path], device: str | None = None, dtype: Any = None) -> Any:
+def average_checkpoints(
+    checkpoints: Sequence[Path], device: str | None = None, dtype: str | None = None
+) -> PreTrainedModel:
     """A model with the mean of their weights. Two models are in memory at a time."""
     model = merged(load_model(checkpoints[-1], "cpu", "float32"))
     mean = model.state_dict()
-    for seen, folder in enumerate(checkpoints[:-1], 2):
+    for count, folder in enumerate(checkpoints[:-1], 2):
         weights = merged(load_model(folder, "cpu", "auto")).state_dict()
         if {k: v.shape for k, v in weights.items()} != {k: v.shape for k, v in mean.items()}:
             raise PenaltyBeamError(f"{folder} and {checkpoints[-1]} are different models.")
-        # Tied weights appear under several names, and must move once.
+        # Tied weights appear under several names, but must be updated only once.
         for name in {tensor.data_ptr(): name for name, tensor in mean.items()}.values():
             if mean[name].is_floating_point():
-                mean[name].lerp_(weights[name].to(mean[name].dtype), 1 / seen)
+                mean[name].lerp_(weights[name].to(mean[name].dtype), 1 / count)
         del weights
-    # The mean is taken in float32, and then given to a model that is loaded as any other.
+    # The mean is in float32. Load it into a model with the requested device and dtype.
     result = merged(load_model(checkpoints[-1], device, dtype))
     result.load_state_dict(mean)
     return result
 
 
 def is_run(name: Location) -> bool:
+    """Whether `name` is a folder with checkpoints in it."""
     return Path(name).is_dir() and bool(checkpoint_folders(name))
 
 

@@ -1,21 +1,26 @@
-"""From each checkpoint's stored n-best lists to one translation for each line, and its scores."""
+"""Choose one translation for each line from the checkpoints' stored n-best lists, and score it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from ...generation.profile.settings import Profile
 from ...generation.scorers.rescoring import Rescoring
+from ...generation.scorers.selection import Selection
+from ...generation.search.hypothesis import Features, Hypothesis
 from ...translation.nbest import NBest
 from ...utils.errors import PenaltyBeamError
 from ..metrics.scores import Grader, Scores
-from .consensus import chrf_consensus
+from .consensus import chrf_consensus, overlaps
 from .distinct import distinctness
-from .pool import Pool
 from .store import read_nbest
 
 CHOOSING_METHODS = ("auto", "distinct", "consensus", "oracle", "last")
-LIST_SIZE = 4  # Kept for each sentence and checkpoint, where the method pools them.
+LIST_SIZE = 4  # Hypotheses kept for each sentence and checkpoint, by the methods that pool them.
+# The inverse temperature of the softmax that spreads a checkpoint's vote over its hypotheses.
+_VOTE_SHARPNESS = 5.0
 
 
 @dataclass(frozen=True)
@@ -25,15 +30,43 @@ class Reranking:
 
 
 def with_features(profile: Profile) -> Profile:
-    """A profile that searches the same way, but records what `auto` needs to know."""
+    """A profile with the same search that also records the hypothesis features that `auto` needs."""
     if profile.rescoring is not None:
         return profile
     neutral = Rescoring(shortfall=0, repeats=0, numbers=0)
     return profile.replace(rescoring=neutral, attention=profile.attention or not profile.steers)
 
 
-def pools(lines: Sequence[NBest]) -> list[Pool]:
-    return [Pool(lists) for lists in zip(*(line.lists for line in lines), strict=True)]
+class HypothesisPool:
+    """One segment's hypotheses from all checkpoints, among which the method `auto` chooses."""
+
+    def __init__(self, lists: Sequence[list[Hypothesis]]) -> None:
+        """`lists` has the segment's n-best list from each checkpoint, oldest first."""
+        latest_first = lists[::-1]  # So that ties go to the latest.
+        self.hypotheses = [hypothesis for nbest in latest_first for hypothesis in nbest]
+        self.ages = np.array([age for age, nbest in enumerate(latest_first) for _ in nbest])
+        self.features = Features(
+            *np.array([hypothesis.features for hypothesis in self.hypotheses], float).T
+        )
+        self.has_fault = np.array([bool(hypothesis.flags) for hypothesis in self.hypotheses])
+        self.overlaps = overlaps([hypothesis.text for hypothesis in self.hypotheses])
+        likelihood = self.features.total / self.features.length
+        odds = np.exp(_VOTE_SHARPNESS * np.maximum(-20, likelihood - likelihood.max()))
+        self.votes = odds / np.bincount(self.ages, odds)[self.ages]
+
+    def choose(self, selection: Selection, weights: Rescoring) -> Hypothesis:
+        votes = self.votes * selection.decay**self.ages
+        scores = (
+            weights.score(self.features, 1.0) - selection.age * self.ages - 1e3 * self.has_fault
+        )
+        return self.hypotheses[
+            np.argmax(scores + selection.agreement * self.overlaps @ votes / votes.sum())
+        ]
+
+
+def pools(lines: Sequence[NBest]) -> list[HypothesisPool]:
+    """A pool for each segment of a line, from that line's n-best lists in each checkpoint."""
+    return [HypothesisPool(lists) for lists in zip(*(line.lists for line in lines), strict=True)]
 
 
 def choose(
@@ -41,19 +74,19 @@ def choose(
     method: str,
     profile: Profile,
     grader: Grader | None = None,
-    alone: Sequence[str] | None = None,
+    single_best: Sequence[str] | None = None,
 ) -> Reranking:
-    """`files` hold the n-best lists of each checkpoint, oldest first. They are read a line at a time.
+    """Choose by `method` among the n-best lists in `files`: one for each checkpoint, oldest first.
 
-    `alone` is what the last checkpoint gives when asked for one translation. Its lists may begin
-    with another, because a search for several hypotheses prunes no beam.
+    `single_best` has the last checkpoint's translations from an ordinary search. They can differ from the
+    top of its n-best lists, because an n-best search prunes no beam.
     """
     chosen: dict[str, list[str]] = {"last": [], "reranked": [], "oracle": []}
     weights = profile.selection.weights(profile.rescoring)
     for number, lines in enumerate(zip(*map(read_nbest, files), strict=True)):
         texts = [line.text() for line in lines]
-        if alone is not None:
-            texts[-1] = alone[number]
+        if single_best is not None:
+            texts[-1] = single_best[number]
         chosen["last"].append(texts[-1])
         if grader is not None:
             chosen["oracle"].append(_best(texts, [grader.sentence_bleu(number, t) for t in texts]))
@@ -80,5 +113,5 @@ def check_method(method: str, methods: Sequence[str], has_references: bool) -> N
 
 
 def _best(texts: Sequence[str], scores: Sequence[float]) -> str:
-    """Ties go to the latest."""
-    return texts[max(range(len(texts)), key=lambda place: (scores[place], place))]
+    """The text with the highest score. In a tie, the latest checkpoint wins."""
+    return texts[max(range(len(texts)), key=lambda index: (scores[index], index))]

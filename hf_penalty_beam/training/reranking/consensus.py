@@ -14,25 +14,26 @@ _CHRF = CHRF()
 
 def chrf_consensus(texts: Sequence[str]) -> list[float]:
     """Each text's summed chrF against all of them."""
-    times = Counter(texts)
+    occurrences = Counter(texts)
     agreement = {
         text: sum(
-            count * _CHRF.sentence_score(text, [other]).score for other, count in times.items()
+            count * _CHRF.sentence_score(text, [other]).score
+            for other, count in occurrences.items()
         )
-        for text in times
+        for text in occurrences
     }
     return [agreement[text] for text in texts]
 
 
 def overlaps(texts: Sequence[str]) -> NDArray[np.float64]:
     """`[i, j]` is the F₂ score of text `i` against text `j`, on 1- to 4-grams of words."""
-    distinct = {text: place for place, text in enumerate(dict.fromkeys(texts))}
+    distinct = {text: index for index, text in enumerate(dict.fromkeys(texts))}
     bags = []
     for text in distinct:
         words = WORD.findall(text)
         counts = Counter(gram for order in range(1, 5) for gram in grams(words, order))
         bags.append({(gram, nth) for gram, count in counts.items() for nth in range(count)})
-    shared = np.array([[len(one & other) for other in bags] for one in bags])
+    shared = np.array([[len(bag & other) for other in bags] for bag in bags])
     sizes = np.maximum(1, shared.diagonal())
-    places = [distinct[text] for text in texts]
-    return (5 * shared / (sizes[:, None] + 4 * sizes))[places][:, places]
+    indices = [distinct[text] for text in texts]
+    return (5 * shared / (sizes[:, None] + 4 * sizes))[indices][:, indices]

@@ -9,7 +9,7 @@ from ...text.measures import WORD
 
 
 def words(text: str) -> list[str]:
-    """Chinese is segmented into real words. Punctuation is no word."""
+    """The words of `text`, without punctuation. Chinese is segmented with jieba."""
     if regex.search(r"\p{Han}", text):
         import rjieba
 
@@ -20,7 +20,7 @@ def words(text: str) -> list[str]:
 
 
 def distinctness(text: str) -> float:
-    """`ln(distinct words / Π count(word))`. The product is exact, so that ties are."""
+    """`ln(distinct words / Π count(word))`. The fraction is reduced first, so equal ones tie exactly."""
     counts = Counter(words(text))
     if not counts:
         return -math.inf

@@ -2,9 +2,12 @@
 
 import gc
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
+
+from transformers import PreTrainedModel
 
 from ...generation.profile.settings import (
     OFF,
@@ -13,18 +16,21 @@ from ...generation.profile.settings import (
     resolve_profile,
     stored_profile,
 )
+from ...generation.search.hypothesis import Features, Hypothesis
 from ...models.loading import load_model, load_tokenizer
 from ...text.chunks import chunks
+from ...text.message import Message
+from ...translation.check import Check
 from ...translation.nbest import NBest
-from ...translation.rescoring import Rescorer
+from ...translation.options import CommonOptions
+from ...translation.rescoring import CANDIDATES, Rescorer, rescore
 from ...translation.translator import Translator
 from ...utils.errors import PenaltyBeamError
 from ...utils.files import Location, new_folder
 from ...utils.processes import is_main_process, share
 from ...utils.progress import Progress
 from ..metrics.scores import Grader
-from .candidates import Candidates
-from .checkpoints import average, last_checkpoints
+from .checkpoints import average_checkpoints, last_checkpoints
 from .choice import CHOOSING_METHODS, LIST_SIZE, Reranking, check_method, choose, with_features
 from .store import write_nbest
 
@@ -45,13 +51,40 @@ def rerank(
     dtype: str | None = None,
     rescorer: Rescorer | None = None,
     progress: Progress | None = None,
-    **options: Any,
+    int8: bool = False,
+    **options: Unpack[CommonOptions],
 ) -> Reranking:
-    """Translate `sources` with the `last` checkpoints in `run`, and give one translation for each.
+    """Translate with the last checkpoints of a run, and return one translation for each line.
 
-    `plain` searches with no penalties or splitting. A `rescorer` has the last word among the
-    translations that have no fault. `progress` hears each further share of the work, and `options`
-    go to `Translator`. Only `ensemble` holds several models in memory.
+    Args:
+        run (`str` or `Path`): A folder with `checkpoint-N` folders in it.
+        sources (`Sequence[str]`): The lines to translate.
+        references (`Sequence[str]`, *optional*): One reference for each line. Without them, nothing
+            is scored.
+        last (`int`, *optional*, defaults to `7`): How many of the newest checkpoints to use.
+        method (`str`, *optional*, defaults to `"auto"`): How to combine the checkpoints.
+            - `"auto"` pools their n-best lists, and ranks by score, agreement and age.
+            - `"distinct"` picks the translation with the most distinct words and fewest repeats.
+            - `"consensus"` picks the one with the highest chrF against the others.
+            - `"oracle"` picks the one with the highest BLEU against the reference.
+            - `"last"` uses only the newest checkpoint.
+            - `"average"` translates with the mean of their weights.
+            - `"ensemble"` decodes with all of them at once, and so holds them all in memory.
+        plain (`bool`, *optional*, defaults to `False`): Search without penalties or sentence splitting.
+        profile (`Profile`, `str` or `Path`, *optional*): The search settings. Without it, the run's.
+        save_average (`str` or `Path`, *optional*): A new folder in which `"average"` saves its model.
+        device (`str`, *optional*): Where the models run, as in `Translator.from_pretrained`.
+        dtype (`str`, *optional*): The models' precision, as in `Translator.from_pretrained`.
+        rescorer (`Callable`, *optional*): Scores whole translations, as in `Translator`, and makes the
+            final choice among those without faults. `"distinct"`, `"consensus"` and `"oracle"` refuse it.
+        progress (`Callable[[float], None]`, *optional*): Called with each further fraction of the
+            work that is done. The fractions add up to 1.
+        int8 (`bool`, *optional*, defaults to `False`): Quantise the weights, as in `Translator`.
+        **options (`CommonOptions`): More keyword arguments for `Translator`, such as `beams`.
+
+    Returns:
+        `translations`, and `scores`. Given references, `scores` has `"reranked"` and, unless the method
+        is `"average"` or `"ensemble"`, `"last"` and `"oracle"`.
     """
     check_method(method, CHOOSING_METHODS + MERGING_METHODS, references is not None)
     if references is not None and len(references) != len(sources):
@@ -65,56 +98,86 @@ def rerank(
     folders = last_checkpoints(run, 1 if method == "last" else last)
     has_tokenizer = (folders[-1] / "tokenizer_config.json").exists()
     tokenizer = load_tokenizer(folders[-1] if has_tokenizer else run)
-    own = stored_profile(run) or stored_profile(folders[-1]) or Profile()
-    chosen = own if profile is None else resolve_profile(profile, tokenizer)
-    searching = (OFF if plain else chosen).speaking_like(own)
+    run_profile = stored_profile(run) or stored_profile(folders[-1]) or Profile()
+    chosen = run_profile if profile is None else resolve_profile(profile, tokenizer)
+    search_profile = (OFF if plain else chosen).speaking_like(run_profile)
 
-    def translator(model: Any, **more: Any) -> Translator:
-        settings = with_features(searching) if method == "auto" else searching
-        return Translator(model, tokenizer, settings, **options, **more)
+    def make_translator(model: PreTrainedModel, **extra: Any) -> Translator:
+        settings = with_features(search_profile) if method == "auto" else search_profile
+        return Translator(model, tokenizer, settings, int8=int8, **options, **extra)
 
-    def tell(lines: float) -> None:
+    def report_progress(lines: float) -> None:
         if progress:
             progress(lines / len(sources) / (1 if method in MERGING_METHODS else len(folders)))
 
     if method in MERGING_METHODS:
         if method == "average":
-            merged = translator(average(folders, device, dtype), rescorer=rescorer)
+            merged = make_translator(average_checkpoints(folders, device, dtype), rescorer=rescorer)
         else:
             models = [load_model(folder, device, dtype) for folder in folders]
-            merged = translator(models[-1], ensemble=models[:-1], rescorer=rescorer)
+            merged = make_translator(models[-1], ensemble=models[:-1], rescorer=rescorer)
         if save_average and is_main_process():
             with new_folder(save_average) as folder:
                 for part in (merged.model, tokenizer, chosen):
                     part.save_pretrained(folder)
-        texts = translations_of(merged, sources, tell)
+        texts = translations_of(merged, sources, report_progress)
         grader = Grader(references, merged.languages[1]) if references else None
         return Reranking(texts, {"reranked": grader(texts)} if grader else {})
 
-    size, alone = LIST_SIZE if method == "auto" or rescorer else 1, None
-    candidates = Candidates(sources)
+    size = LIST_SIZE if method == "auto" or rescorer else 1
+    single_best = None
+    candidates = _RescorerCandidates(sources)
     with tempfile.TemporaryDirectory() as scratch:
         files = [Path(scratch, folder.name) for folder in folders]
         for folder, file in zip(folders, files, strict=True):
-            one = translator(load_model(folder, device, dtype))
-            lines = nbest_of(one, sources, size, tell)
-            write_nbest(file, candidates.gather(lines, one.check) if rescorer else lines)
+            checkpoint = make_translator(load_model(folder, device, dtype))
+            lines = nbest_of(checkpoint, sources, size, report_progress)
+            write_nbest(file, candidates.record(lines, checkpoint.check) if rescorer else lines)
             if references and size > 1 and folder == folders[-1]:
-                alone = translations_of(one.variant(searching), sources)
-            language = one.languages[1]
-            del one, lines
-            gc.collect()  # Before the next model is loaded.
+                single_best = translations_of(checkpoint.variant(search_profile), sources)
+            language = checkpoint.languages[1]
+            del checkpoint, lines
+            gc.collect()  # Free this model before the next is loaded.
         grader = Grader(references, language) if references else None
-        result = choose(files, method, chosen, grader, alone)
+        result = choose(files, method, chosen, grader, single_best)
     if rescorer is None:
         return result
     texts = candidates.choose(rescorer, result.translations)
     return Reranking(texts, result.scores | {"reranked": grader(texts)} if grader else {})
 
 
+class _RescorerCandidates:
+    """Collects each line's fault-free translations from all checkpoints, for a user's rescorer."""
+
+    def __init__(self, sources: Sequence[str]) -> None:
+        self.sources = sources
+        self._by_line: list[list[list[str]]] = [[] for _ in sources]
+
+    def record(self, lines: Iterable[NBest], check: Check) -> Iterator[NBest]:
+        """Record one checkpoint's candidates, and yield its lines unchanged. Call it oldest first."""
+        for line, by_checkpoint in zip(lines, self._by_line, strict=True):
+            texts = [choice.text() for choice in line.choices(CANDIDATES) if not check(choice)]
+            by_checkpoint.insert(0, texts)
+            yield line
+
+    def choose(self, rescorer: Rescorer, defaults: Sequence[str]) -> list[str]:
+        """The rescorer's choice for each line. `defaults` wins ties, and is used if nothing was recorded."""
+        lines = []
+        for source, by_checkpoint, default in zip(
+            self.sources, self._by_line, defaults, strict=True
+        ):
+            # The rescorer sees a limited number, so put every checkpoint's best before any second best.
+            texts = dict.fromkeys(filter(None, chain(*zip_longest(*by_checkpoint)))) or [default]
+            ranked = sorted(texts, key=lambda text: text != default)
+            hypotheses = [Hypothesis(0, Features(0, 1), message=Message(text)) for text in ranked]
+            lines.append(NBest(Message(source), [hypotheses], False))
+        return [line.text() for line in rescore(lines, rescorer, lambda _: ())]
+
+
 def nbest_of(
     translator: Translator, sources: Sequence[str], size: int, progress: Progress | None = None
 ) -> Iterator[NBest]:
+    """Each source's n-best lists. The work is divided among the processes."""
     for chunk in chunks(sources):
         yield from share(chunk, lambda texts: translator.nbest(texts, size, progress))
 

@@ -23,7 +23,7 @@ def write_nbest(path: Path, lines: Iterable[NBest], fingerprint: str = "") -> No
         print(json.dumps({"format_version": FORMAT_VERSION, "fingerprint": fingerprint}), file=file)
         for line in lines:
             parts = [
-                part.text if isinstance(part, Message) else list(map(_stored, part))
+                part.text if isinstance(part, Message) else list(map(_hypothesis_to_json, part))
                 for part in line.parts
             ]
             print(
@@ -32,32 +32,35 @@ def write_nbest(path: Path, lines: Iterable[NBest], fingerprint: str = "") -> No
             )
 
 
-def _stored(one: Hypothesis) -> dict[str, Any]:
+def _hypothesis_to_json(hypothesis: Hypothesis) -> dict[str, Any]:
     return {
-        "text": one.text,
-        "score": one.score,
-        "evidence": one.features._asdict(),
-        "flags": one.flags,
+        "text": hypothesis.text,
+        "score": hypothesis.score,
+        "evidence": hypothesis.features._asdict(),
+        "flags": hypothesis.flags,
     }
 
 
-def _hypothesis(text: str, score: float, evidence: dict[str, Any], flags: list[str]) -> Hypothesis:
+def _hypothesis_from_json(
+    text: str, score: float, evidence: dict[str, Any], flags: list[str]
+) -> Hypothesis:
     return Hypothesis(score, Features(**evidence), message=Message(text), flags=tuple(flags))
 
 
 def fingerprints(sources: Sequence[str], signature: dict[str, Any]) -> list[str]:
-    """That of these sources and settings, and then those that earlier releases gave the same ones."""
+    """Hashes of the sources and settings: this release's first, then those of earlier releases."""
     current = signature | {"weights": None}
     earlier = {name: value for name, value in current.items() if name != "config"}
     profiles = as_earlier(signature["profile"], Profile().to_dict())
     return [
-        hashlib.sha256(json.dumps([sources, one]).encode()).hexdigest()
-        for one in (current, *(earlier | {"profile": profile} for profile in profiles))
+        hashlib.sha256(json.dumps([sources, settings]).encode()).hexdigest()
+        for settings in (current, *(earlier | {"profile": profile} for profile in profiles))
     ]
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[str, Iterator[Any]]]:
+def _open_nbest(path: Path) -> Iterator[tuple[str, Iterator[Any]]]:
+    """Yield the file's fingerprint, and an iterator over its parsed lines."""
     with path.open("rb") as file:
         try:
             header = json.loads(file.readline())
@@ -70,16 +73,18 @@ def _opened(path: Path) -> Iterator[tuple[str, Iterator[Any]]]:
 
 
 def read_fingerprint(path: Path) -> str:
-    """Tells which sources and settings the lists are of."""
-    with _opened(path) as (fingerprint, _):
+    """The hash of the sources and settings that the file was made from."""
+    with _open_nbest(path) as (fingerprint, _):
         return fingerprint
 
 
 def read_nbest(path: Path) -> Iterator[NBest]:
-    with _opened(path) as (_, lines):
+    with _open_nbest(path) as (_, lines):
         for line in lines:
             parts: list[Message | list[Hypothesis]] = [
-                Message(part) if isinstance(part, str) else [_hypothesis(**one) for one in part]
+                Message(part)
+                if isinstance(part, str)
+                else [_hypothesis_from_json(**fields) for fields in part]
                 for part in line["parts"]
             ]
             yield NBest(Message(line["source"]), parts, line["unspaced"])

@@ -1,4 +1,4 @@
-"""Set lines aside, and judge on them whether a gain is real."""
+"""Hold out lines, and test on them whether a gain is significant."""
 
 import random
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from ...text.pair import Pair
 from ...utils.errors import PenaltyBeamError
 from ..metrics.scores import Grader, Scores
 
-_FEWEST_PAIRS = 10
+_MIN_PAIRS = 10
 _RESAMPLES = 1000
 _SIGNIFICANCE = 0.05
 
@@ -18,19 +18,19 @@ _SIGNIFICANCE = 0.05
 def split(pairs: Sequence[Pair], count: int, seed: int) -> tuple[list[Pair], list[Pair]]:
     """The pairs to learn from, and about `count` held-out ones. No source is on both sides."""
     sources = list(dict.fromkeys(source for source, _ in pairs))
-    if len(sources) < _FEWEST_PAIRS:
+    if len(sources) < _MIN_PAIRS:
         raise PenaltyBeamError(
-            f"This needs {_FEWEST_PAIRS} different pairs or more, not {len(sources)}."
+            f"This needs {_MIN_PAIRS} different pairs or more, not {len(sources)}."
         )
-    held = set(random.Random(seed).sample(sources, max(1, count * len(sources) // len(pairs))))
+    held_out = set(random.Random(seed).sample(sources, max(1, count * len(sources) // len(pairs))))
     return (
-        [Pair(*pair) for pair in pairs if pair[0] not in held],
-        [Pair(*pair) for pair in pairs if pair[0] in held],
+        [Pair(*pair) for pair in pairs if pair[0] not in held_out],
+        [Pair(*pair) for pair in pairs if pair[0] in held_out],
     )
 
 
 def merit(scores: Scores) -> float:
-    """What is maximised. BLEU alone can be bought by padding, which chrF and the loops then show."""
+    """The tuning objective. Padding can raise BLEU alone, so chrF and the fault rates count too."""
     return (scores.bleu + scores.chrf) / 2 - 20 * (scores.loops + scores.short_lines)
 
 
@@ -40,8 +40,8 @@ def _p_value(grader: Grader, new: NDArray[np.int64], old: NDArray[np.int64], see
     draws = np.random.default_rng(seed).multinomial(lines, np.full(lines, 1 / lines), _RESAMPLES)
     return float(
         np.mean([
-            merit(grader.from_counts(ours)) <= merit(grader.from_counts(theirs))
-            for ours, theirs in zip(draws @ new, draws @ old, strict=True)
+            merit(grader.from_counts(new_counts)) <= merit(grader.from_counts(old_counts))
+            for new_counts, old_counts in zip(draws @ new, draws @ old, strict=True)
         ])
     )  # fmt: skip
 
@@ -49,8 +49,11 @@ def _p_value(grader: Grader, new: NDArray[np.int64], old: NDArray[np.int64], see
 def judge_gain(
     grader: Grader, new: NDArray[np.int64], old: NDArray[np.int64], seed: int
 ) -> tuple[bool, float]:
-    """Whether `new` is better beyond noise, and worse in neither BLEU nor chrF; and the p-value."""
+    """Whether `new` is significantly better and worse in neither BLEU nor chrF, and the p-value.
+
+    `new` and `old` come from `Grader.counts_by_line`.
+    """
     after, before = grader.from_counts(new.sum(0)), grader.from_counts(old.sum(0))
-    chance = _p_value(grader, new, old, seed)
+    p_value = _p_value(grader, new, old, seed)
     harmless = after.bleu >= before.bleu and after.chrf >= before.chrf
-    return chance < _SIGNIFICANCE and harmless, chance
+    return p_value < _SIGNIFICANCE and harmless, p_value

@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 Form = Literal["contrast", "published", "inverse"]
 FORMS: tuple[Form, ...] = get_args(Form)
 
-_MOST_HELD_OUT = 1000
+_MAX_HELD_OUT = 1000
 _STRENGTHS = (0.25, 0.5, 0.8, 1.1)
 
 
@@ -46,56 +46,73 @@ def learn_qtable(
     seed: int = 0,
     progress: bool = False,
 ) -> QLearning:
-    """The translator's profile with a table, at the weight that is best on held-out pairs.
+    """Learn a Q-table from the model's mistakes on `pairs`, and choose its weight on held-out pairs.
 
-    That weight is 0 unless the gain is beyond noise. Without `held_out`, a fifth of
-    `pairs` is set aside, 1,000 at most. `gamma` defaults to 0 for the
-    `contrast` form and to 0.5 for the paper's.
+    Args:
+        translator (`Translator`): The model, and the profile to add the table to.
+        pairs (`Sequence[Pair]`): The (source, target) texts to learn from.
+        held_out (`Sequence[Pair]`, *optional*): The pairs on which the weight is chosen. Without
+            them, a fifth of `pairs` is set aside, 1,000 at most.
+        form (`str`, *optional*, defaults to `"contrast"`): How rewards are computed. `"contrast"`
+            compares the references with what the model expects. `"published"` is the paper's reward,
+            from the model's own translations, and `"inverse"` weights the worst of those most.
+        gamma (`float`, *optional*): The discount on later rewards. Without it, 0 for `"contrast"`
+            and 0.5 for the other forms.
+        seed (`int`, *optional*, defaults to `0`): Seeds the split and the significance test.
+        progress (`bool`, *optional*, defaults to `False`): Show a progress bar.
+
+    Returns:
+        `profile`, with the table at its best weight, which is 0 unless the gain is significant;
+        and `held_out`, the scores at each weight that was tried.
     """
     gamma = (0.0 if form == "contrast" else 0.5) if gamma is None else gamma
-    prompting, end = translator.prompting, vocabulary_of(translator.tokenizer).eos
+    prompting, eos_id = translator.prompting, vocabulary_of(translator.tokenizer).eos
     if form not in FORMS:
         raise PenaltyBeamError(f"No Q-table form {form!r}. Choose from {', '.join(FORMS)}.")
     check_gamma(gamma)
-    translator = translator.variant(memory=())  # The profile is judged as it will be saved.
+    translator = translator.variant(memory=())  # Evaluate the profile as it will be saved.
     base = translator.profile.replace(qtable=None, qtable_weight=0.0)
     if held_out is None:
-        learning, held = split(pairs, min(_MOST_HELD_OUT, len(pairs) // 5), seed)
+        learning, held = split(pairs, min(_MAX_HELD_OUT, len(pairs) // 5), seed)
     else:
         learning, held = [Pair(*pair) for pair in pairs], [Pair(*pair) for pair in held_out]
     lines = len(learning) + len(held) * (1 + len(_STRENGTHS))
     with progress_bar(lines, "line", progress) as advance:
 
-        def translate(profile: Profile, some: Sequence[Pair]) -> list[str]:
+        def translate(profile: Profile, group: Sequence[Pair]) -> list[str]:
             variant = translator.variant(profile)
-            return share([pair.source for pair in some], lambda t: variant.translate(t, advance))
+            return share(
+                [pair.source for pair in group], lambda texts: variant.translate(texts, advance)
+            )
 
         if form == "contrast":
-            table, unit = contrast_table(translator, learning, advance, gamma), 1.0
+            table, weight_scale = contrast_table(translator, learning, advance, gamma), 1.0
         else:
             groups = segment_pairs(translator.segmenter, learning, prompting.target_lang)
-            segments = [pair for some in groups for pair in some]
+            segments = [pair for group in groups for pair in group]
             encoded = encode_pairs(prompting, ([pair] for pair in segments), "qtable")
             outputs = translate(base.replace(split_sentences=False, protect=False), segments)
             routes = (
                 (prompting.route(*prompting.encode_targets([output])), prompting.route(reference))
                 for output, (*_, reference) in zip(outputs, encoded, strict=True)
             )
-            matrix = solve(rewards(routes, _size(translator), form), end, gamma)
+            matrix = solve(rewards(routes, _vocabulary_size(translator), form), eos_id, gamma)
             table = QTable.from_matrix(matrix, translator.tokenizer)
-            # The paper's rewards are sums, which grow with the corpus.
-            unit = 5 / max(0.01, float(np.abs(matrix.data).max(initial=0)))
+            # The paper's rewards are sums that grow with the corpus, so scale by the largest.
+            weight_scale = 5 / max(0.01, float(np.abs(matrix.data).max(initial=0)))
         profile = base.replace(qtable=table)
         grader = Grader([pair.target for pair in held], prompting.target_lang)
         counts = {
-            weight: grader.table(translate(profile.replace(qtable_weight=weight), held))
-            for weight in (0.0, *(strength * unit for strength in _STRENGTHS))
+            weight: grader.counts_by_line(translate(profile.replace(qtable_weight=weight), held))
+            for weight in (0.0, *(strength * weight_scale for strength in _STRENGTHS))
         }
-    scores = {weight: grader.from_counts(table.sum(0)) for weight, table in counts.items()}
+    scores = {weight: grader.from_counts(rows.sum(0)) for weight, rows in counts.items()}
     for weight, result in scores.items():
         logger.info("weight %-8.3g %s", weight, result)
     helpful = [
-        w for w, table in counts.items() if w and judge_gain(grader, table, counts[0], seed)[0]
+        weight
+        for weight, rows in counts.items()
+        if weight and judge_gain(grader, rows, counts[0], seed)[0]
     ]
     best = max(helpful, key=lambda weight: scores[weight].bleu, default=0.0)
     logger.info("Chose weight %.3g on %d held-out pairs.", best, len(held))
@@ -103,17 +120,21 @@ def learn_qtable(
 
 
 def contrast_table(
-    translator: Translator, pairs: Sequence[Pair], done: Progress, gamma: float = 0.0
+    translator: Translator, pairs: Sequence[Pair], progress: Progress, gamma: float = 0.0
 ) -> QTable:
-    """Only the previous token is a state that an action leads to, so only it is discounted."""
+    """The table of the `contrast` form.
+
+    Only previous-token states are discounted, since an action determines no other kind of state.
+    """
     (previous, actions, values), *others = contrast_entries(
-        translator.model, translator.prompting, translator.segmenter, pairs, done
+        translator.model, translator.prompting, translator.segmenter, pairs, progress
     )
-    reward = sparse.csr_array((values, (previous, actions)), shape=(_size(translator),) * 2)
+    size = _vocabulary_size(translator)
+    reward = sparse.csr_array((values, (previous, actions)), shape=(size, size))
     matrix = solve(reward, vocabulary_of(translator.tokenizer).eos, gamma)
     return QTable.from_entries([matrix_entries(matrix), *others], translator.tokenizer)
 
 
-def _size(translator: Translator) -> int:
+def _vocabulary_size(translator: Translator) -> int:
     """Enough for every id of the source and of the target."""
     return max(len(translator.tokenizer), len(translator.model.get_output_embeddings().weight))

@@ -16,7 +16,7 @@ from ..reranking.rerank import nbest_of
 from .holdout import judge_gain, merit
 from .optimiser import CHEAP_TRIALS, Ranges, Values, maximise
 
-_SELECTION: Ranges = {"agreement": (0, 8), "decay": (0.3, 1), "age": (0, 0.1), "shortfall": (0, 3)}
+_RANGES: Ranges = {"agreement": (0, 8), "decay": (0.3, 1), "age": (0, 0.1), "shortfall": (0, 3)}
 
 
 def tune_selection(
@@ -24,32 +24,42 @@ def tune_selection(
     profile: Profile,
     folders: Sequence[Location],
     dev: list[Pair],
-    held: list[Pair],
+    held_out: list[Pair],
     seed: int,
 ) -> Selection:
-    sources, device = [pair.source for pair in dev + held], str(translator.model.device)
+    """Tune `Selection` on `dev`, and keep the result only if it is significantly better on `held_out`."""
+    sources, device = [pair.source for pair in dev + held_out], str(translator.model.device)
 
-    def lines(folder: Location) -> list[NBest]:
+    def decode_checkpoint(folder: Location) -> list[NBest]:
         model, settings = load_model(folder, device), with_features(profile)
-        one = Translator(model, translator.tokenizer, settings, beams=translator.beams)
-        return list(nbest_of(one, sources, LIST_SIZE))
+        checkpoint = Translator(model, translator.tokenizer, settings, beams=translator.beams)
+        return list(nbest_of(checkpoint, sources, LIST_SIZE))
 
-    pooled = [(some[-1], pools(some)) for some in zip(*map(lines, folders), strict=True)]
-    grader, judge = (Grader([p.target for p in some], profile.target_lang) for some in (dev, held))
+    by_checkpoint = map(decode_checkpoint, folders)
+    pooled = [(lines[-1], pools(lines)) for lines in zip(*by_checkpoint, strict=True)]
+    grader = Grader([pair.target for pair in dev], profile.target_lang)
+    held_out_grader = Grader([pair.target for pair in held_out], profile.target_lang)
 
     def selected(values: Values, part: slice) -> list[str]:
         selection = replace(profile.selection, **values)
         weights = selection.weights(profile.rescoring)
         return [
-            line.text([pool.choose(selection, weights) for pool in some])
-            for line, some in pooled[part]
+            line.text([pool.choose(selection, weights) for pool in line_pools])
+            for line, line_pools in pooled[part]
         ]
 
-    first = {name: getattr(profile.selection, name) for name in _SELECTION}
-    tuning, judging = slice(len(dev)), slice(len(dev), None)
+    initial = {name: getattr(profile.selection, name) for name in _RANGES}
+    dev_part, held_out_part = slice(len(dev)), slice(len(dev), None)
     best = maximise(
-        lambda v: merit(grader(selected(v, tuning))), _SELECTION, first, CHEAP_TRIALS, seed
+        lambda values: merit(grader(selected(values, dev_part))),
+        _RANGES,
+        initial,
+        CHEAP_TRIALS,
+        seed,
     )
-    new, old = (judge.table(selected(values, judging)) for values in (best, first))
-    is_real = judge_gain(judge, new, old, seed)[0]
-    return replace(profile.selection, **best) if is_real else profile.selection
+    new, old = (
+        held_out_grader.counts_by_line(selected(values, held_out_part))
+        for values in (best, initial)
+    )
+    is_significant = judge_gain(held_out_grader, new, old, seed)[0]
+    return replace(profile.selection, **best) if is_significant else profile.selection

@@ -7,7 +7,7 @@ hypotheses are tried by the hundred on each decoding's cached n-best lists.
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TypeVar
 
 from ...generation.profile.settings import Profile
 from ...generation.qtable.table import QTable
@@ -23,11 +23,11 @@ from ...utils.files import Location
 from ...utils.progress import progress_bar
 from ..metrics.scores import Grader, Scores
 from ..reranking.checkpoints import last_checkpoints
-from .finish import tune_finish
-from .folds import FoldedTables
+from .cross_validation import CrossValidatedTables
 from .holdout import judge_gain, split
 from .optimiser import Ranges, Values, maximise
 from .qlearning import contrast_table
+from .rescoring import tune_rescoring
 from .selection import tune_selection
 
 _RANGES: Ranges = {
@@ -36,19 +36,21 @@ _RANGES: Ranges = {
     "length": (0, 3),
     "stretch": (-0.2, 0.2),
     "progress": (0, 0.2),
-    "split_clauses": (0, 1),  # On from a half.
+    "split_clauses": (0, 1),  # A boolean: true from 0.5 up.
 }
 _GUESSES: list[Values] = [{"progress": 0.15}, {"duplicates": 1.6}, {"split_clauses": 0.5}]
-# A new table starts here. One from the dev set goes no higher: it would gain more on the dev set's
-# few topics, and lose on others.
+# A new Q-table's initial weight. It is also the maximum for a table learned from the dev set:
+# a higher weight would gain on that set's few topics, and lose on others.
 _TABLE_WEIGHT = 0.5
 _DECODINGS = 12
 _CHECKPOINTS = 5
 
+_Scorer = TypeVar("_Scorer")
+
 
 @dataclass(frozen=True)
 class Tuning:
-    profile: Profile  # `candidate` if its gain was real, or else the one that tuning began with.
+    profile: Profile  # `candidate` if its gain was significant, or else the starting profile.
     candidate: Profile
     accepted: bool
     before: Scores  # On the held-out lines.
@@ -78,120 +80,136 @@ def tune(
     seed: int = 0,
     progress: bool = False,
 ) -> Tuning:
-    """Tune on two thirds of `pairs` for about `budget` seconds, and judge on the rest.
+    """Tune a translator's profile on two thirds of `pairs`, and test the result on the other third.
 
-    The Q-table is learned from `train`, before the budget starts; or else it is the profile's own;
-    or else it is learned from `pairs`. With a `run`, the reranker is tuned too. The same `seed`
-    gives the same result, unless the budget ends the search.
+    Args:
+        translator (`Translator`): The model, and the profile to start from.
+        pairs (`Sequence[Pair]`): (source, reference) texts, with ten different sources or more.
+        train (`Sequence[Pair]`, *optional*): Pairs to learn a Q-table from, before the budget starts.
+            Without them, the profile's own table is used, or else one is learned from `pairs`.
+        run (`str` or `Path`, *optional*): A folder with checkpoints. With it, the weights that `rerank`
+            uses are tuned too.
+        budget (`float`, *optional*, defaults to `240`): About how many seconds to spend.
+        seed (`int`, *optional*, defaults to `0`): The same seed gives the same result, unless the
+            budget ends the search.
+        progress (`bool`, *optional*, defaults to `False`): Show a progress bar.
+
+    Returns:
+        `profile`, which is the tuned one if `accepted` and otherwise the starting one; the held-out
+        scores `before` and `after`; and the gain's `p_value`.
     """
-    dev, held = split(pairs, len(pairs) // 3, seed)
+    dev, held_out = split(pairs, len(pairs) // 3, seed)
     table = (
         translator.profile.qtable
         if train is None
-        else _learn_apart(translator, train, pairs, progress)
+        else _learn_disjoint_table(translator, train, pairs, progress)
     )
-    began = time.monotonic()
+    started = time.monotonic()
     source_lang, target_lang = translator.languages
-    fitted = LengthPrior.fit(dev)
+    fitted_prior = LengthPrior.fit(dev)
     start = translator.profile.replace(
         source_lang=source_lang,
         target_lang=target_lang,
-        prior=translator.prior or fitted,
+        prior=translator.prior or fitted_prior,
         prompt=translator.prompting.prompt,
     )
     folders = last_checkpoints(run, _CHECKPOINTS) if run else []
     grader = Grader([pair.target for pair in dev], target_lang)
-    learned = None if table else FoldedTables(translator, dev, held)
+    dev_tables = None if table else CrossValidatedTables(translator, dev, held_out)
     tried: list[tuple[Values, Profile]] = []
 
     def decode_and_rank(values: Values) -> float:
-        profile = _with(start, values).replace(
-            prior=fitted, qtable=table if values["qtable"] else start.qtable
+        profile = _with_values(start, values).replace(
+            prior=fitted_prior, qtable=table if values["qtable"] else start.qtable
         )
-        wanted = 4 * translator.beams
-        if learned and profile.qtable_weight:
-            lines = learned.nbest(profile, wanted)
-            profile = profile.replace(qtable=learned.of_dev)
+        nbest_size = 4 * translator.beams
+        if dev_tables and profile.qtable_weight:
+            lines = dev_tables.nbest(profile, nbest_size)
+            profile = profile.replace(qtable=dev_tables.from_dev)
         else:
-            lines = translator.variant(profile).nbest([pair.source for pair in dev], wanted)
-        result, rescoring = tune_finish(profile, lines, grader, seed)
+            lines = translator.variant(profile).nbest([pair.source for pair in dev], nbest_size)
+        result, rescoring = tune_rescoring(profile, lines, grader, seed)
         tried.append((values, profile.replace(rescoring=rescoring)))
         advance(1)
         return result
 
-    def is_late() -> bool:
-        spent = time.monotonic() - began
-        reserve = 2 + 2 * len(folders)  # In decodings: the next one, the judging and the reranker.
+    def is_out_of_time() -> bool:
+        spent = time.monotonic() - started
+        # In decodings: the next trial, the held-out test and the reranker.
+        reserve = 2 + 2 * len(folders)
         return spent + spent / len(tried) * reserve > budget
 
-    is_own = table and table is start.qtable and start.qtable_weight
-    weight = start.qtable_weight if is_own else _TABLE_WEIGHT
-    first = _values(start) | {"qtable": weight}
-    # Under the fitted prior, this asks for the lengths that the starting profile asks for.
-    first["stretch"] += (start.prior or fitted).mean - fitted.mean
-    ranges = _RANGES | {"qtable": (0, weight if learned else 2.5 * weight)}
+    uses_profiles_table = table and table is start.qtable and start.qtable_weight
+    weight = start.qtable_weight if uses_profiles_table else _TABLE_WEIGHT
+    initial = _tunable_values(start) | {"qtable": weight}
+    # Offset the change of prior, so that the first trial aims at the same lengths as `start`.
+    initial["stretch"] += (start.prior or fitted_prior).mean - fitted_prior.mean
+    ranges = _RANGES | {"qtable": (0, weight if dev_tables else 2.5 * weight)}
     guesses = [
-        *({"qtable": weight * factor} for factor in ([0] if learned else [0.6, 1.6])),
+        *({"qtable": weight * factor} for factor in ([0] if dev_tables else [0.6, 1.6])),
         *_GUESSES,
     ]
     with progress_bar(_DECODINGS, "decoding", progress) as advance:
-        best = maximise(decode_and_rank, ranges, first, _DECODINGS, seed, guesses, is_late)
+        best = maximise(decode_and_rank, ranges, initial, _DECODINGS, seed, guesses, is_out_of_time)
     candidate = next(profile for values, profile in tried if values == best)
 
-    judge = Grader([pair.target for pair in held], target_lang)
+    held_out_grader = Grader([pair.target for pair in held_out], target_lang)
     new, old = (
-        judge.table(translator.variant(profile).translate([pair.source for pair in held]))
+        held_out_grader.counts_by_line(
+            translator.variant(profile).translate([pair.source for pair in held_out])
+        )
         for profile in (candidate, start)
     )
-    accepted, chance = judge_gain(judge, new, old, seed)
-    if learned and candidate.qtable:
-        candidate = candidate.replace(qtable=learned.of_all)
+    accepted, p_value = judge_gain(held_out_grader, new, old, seed)
+    if dev_tables and candidate.qtable:
+        candidate = candidate.replace(qtable=dev_tables.from_all)
     profile = candidate if accepted else start
     if folders:
-        blind = profile.replace(qtable=None) if learned else profile  # It has seen these lines.
-        selection = tune_selection(translator, blind, folders, dev, held, seed)
+        # A table that was learned from these lines would make them look too easy.
+        unbiased = profile.replace(qtable=None) if dev_tables else profile
+        selection = tune_selection(translator, unbiased, folders, dev, held_out, seed)
         profile = profile.replace(selection=selection)
-    before, after = (judge.from_counts(table.sum(0)) for table in (old, new))
-    return Tuning(profile, candidate, accepted, before, after, chance, len(tried))
+    before, after = (held_out_grader.from_counts(counts.sum(0)) for counts in (old, new))
+    return Tuning(profile, candidate, accepted, before, after, p_value, len(tried))
 
 
-def _learn_apart(
+def _learn_disjoint_table(
     translator: Translator, train: Sequence[Pair], pairs: Sequence[Pair], progress: bool
 ) -> QTable:
-    """A table that has seen no source of `pairs`, so that they judge it fairly."""
-    judging = {source for source, _ in pairs}
-    apart = [Pair(*pair) for pair in train if pair[0] not in judging]
-    if not apart:
+    """A Q-table from the training pairs whose sources are not in `pairs`, so that the test is fair."""
+    dev_sources = {source for source, _ in pairs}
+    disjoint = [Pair(*pair) for pair in train if pair[0] not in dev_sources]
+    if not disjoint:
         raise PenaltyBeamError("The training pairs have no source that the dev pairs lack.")
-    with progress_bar(len(apart), "line", progress) as advance:
-        return contrast_table(translator, apart, advance)
+    with progress_bar(len(disjoint), "line", progress) as advance:
+        return contrast_table(translator, disjoint, advance)
 
 
-def _own(current: Any, kind: Any) -> Any:
+def _or_default(current: object, kind: type[_Scorer]) -> _Scorer:
     return current if isinstance(current, kind) else kind()
 
 
-def _values(profile: Profile) -> Values:
-    duplicates = _own(profile.duplicates, SourceAwareDuplicates)
-    length = _own(profile.length, SourceAwareLength)
+def _tunable_values(profile: Profile) -> Values:
+    duplicates = _or_default(profile.duplicates, SourceAwareDuplicates)
+    length = _or_default(profile.length, SourceAwareLength)
     return {
         "duplicates": duplicates.weight,
         "allowance": duplicates.allowance,
         "length": length.weight,
         "stretch": length.stretch,
-        "progress": _own(profile.survival, Survival).progress,
+        "progress": _or_default(profile.survival, Survival).progress,
         "split_clauses": profile.split_clauses,
     }
 
 
-def _with(profile: Profile, values: Values) -> Profile:
-    duplicates = _own(profile.duplicates, SourceAwareDuplicates)
-    length = _own(profile.length, SourceAwareLength)
+def _with_values(profile: Profile, values: Values) -> Profile:
+    duplicates = _or_default(profile.duplicates, SourceAwareDuplicates)
+    length = _or_default(profile.length, SourceAwareLength)
     return profile.replace(
         duplicates=replace(duplicates, weight=values["duplicates"], allowance=values["allowance"]),
         length=replace(length, weight=values["length"], stretch=values["stretch"]),
-        survival=replace(_own(profile.survival, Survival), progress=values["progress"]),
-        rescoring=_own(profile.rescoring, Rescoring),
+        survival=replace(_or_default(profile.survival, Survival), progress=values["progress"]),
+        rescoring=_or_default(profile.rescoring, Rescoring),
         retry_factor=max(2, profile.retry_factor),
         split_clauses=values["split_clauses"] >= 0.5,
         qtable_weight=values["qtable"],

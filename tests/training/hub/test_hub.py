@@ -39,7 +39,7 @@ def run(trained, translator, tmp_path):
     return tmp_path / "run"
 
 
-def test_an_exported_folder_gives_our_search(run, cli, tmp_path):
+def test_an_exported_folder_generates_with_our_search(run, cli, tmp_path):
     out, pairs = tmp_path / "out", toy.pairs(10)
     assert cli("export", run, "-o", out, "--test", toy.write_tsv(tmp_path / "t.tsv", pairs))[0] == 0
     for file in filter(os.path.isfile, out.rglob("*")):

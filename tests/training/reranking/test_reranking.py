@@ -40,7 +40,7 @@ def test_distinct_words_and_overlap_by_hand():
 
 
 @pytest.mark.parametrize("method", ["distinct", "consensus", "oracle", "last"])
-def test_choices_against_a_loop(trained, outputs, method):
+def test_choices_match_a_naive_loop(trained, outputs, method):
     def worth(text, texts, reference):
         return {
             "distinct": distinctness(text),
@@ -64,7 +64,7 @@ def test_auto_outvotes_a_bad_last_checkpoint_without_references(trained, tmp_pat
     assert rerank(tmp_path, SOURCES, plain=True).translations == scored.translations
 
 
-def test_auto_goes_by_the_profiles_rescoring(trained):
+def test_auto_uses_the_profiles_rescoring(trained):
     lines = [
         rerank(
             trained,

@@ -8,9 +8,9 @@ from hf_penalty_beam.generation.qtable.states import Kind, kind_of
 from hf_penalty_beam.generation.search.hypothesis import Features, Hypothesis
 from hf_penalty_beam.text.message import Message
 from hf_penalty_beam.training.metrics.scores import Grader
-from hf_penalty_beam.training.tuning.finish import tune_finish
-from hf_penalty_beam.training.tuning.folds import FoldedTables
+from hf_penalty_beam.training.tuning.cross_validation import CrossValidatedTables
 from hf_penalty_beam.training.tuning.holdout import split
+from hf_penalty_beam.training.tuning.rescoring import tune_rescoring
 from hf_penalty_beam.translation.nbest import NBest
 
 PAIRS = toy.pairs(90, seed=8)
@@ -22,7 +22,7 @@ def test_no_source_is_on_both_sides():
     assert not set(learning) & set(held)
 
 
-def test_tuning_mends_harmful_weights_and_is_seeded(translator):
+def test_tuning_fixes_harmful_weights_and_is_seeded(translator):
     harmful = translator.variant(
         Profile(length=SourceAwareLength(weight=30, stretch=0.6), attention=False)
     )
@@ -32,7 +32,7 @@ def test_tuning_mends_harmful_weights_and_is_seeded(translator):
     assert first.profile == first.candidate == second.profile
 
 
-def test_tuning_learns_a_table_that_mends_a_weak_model(trained):
+def test_tuning_learns_a_table_that_improves_a_weak_model(trained):
     weak = Translator.from_pretrained(trained / "checkpoint-90")
     result = tune(weak, toy.pairs(600, seed=8), budget=0)
     assert "with a Q-table" in str(result)
@@ -60,8 +60,8 @@ def test_tuning_learns_its_table_from_training_pairs(trained, cli, tmp_path):
         tune(Translator.from_pretrained(weak), dev, train=dev)
 
 
-@pytest.mark.parametrize(("words", "charge"), [(90, 15 * 0.09), (99, 0), (110, 0)])
-def test_the_search_pays_for_length_that_is_lacking(words, charge):
+@pytest.mark.parametrize(("words", "penalty"), [(90, 15 * 0.09), (99, 0), (110, 0)])
+def test_the_objective_penalises_short_output(words, penalty):
     grader, output = (
         Grader([" ".join(map(str, range(100)))], "en"),
         " ".join(map(str, range(words))),
@@ -70,16 +70,16 @@ def test_the_search_pays_for_length_that_is_lacking(words, charge):
         Message(""), [[Hypothesis(-1.0, Features(-5.0, 5), message=Message(output))]], False
     )
     scores = grader([output])
-    found, _ = tune_finish(Profile(), [only], grader, seed=0)
-    assert found == pytest.approx((scores.bleu + scores.chrf) / 2 - charge)
+    found, _ = tune_rescoring(Profile(), [only], grader, seed=0)
+    assert found == pytest.approx((scores.bleu + scores.chrf) / 2 - penalty)
 
 
 def test_no_line_is_tuned_with_a_table_that_has_seen_it(translator):
     dev = [*toy.pairs(5), *[toy.Pair("dog.", "树木。")] * 40]
-    tables, profile = FoldedTables(translator, dev, []), Profile(qtable_weight=5.0)
-    assert "树" in translator.variant(profile.replace(qtable=tables.of_dev))("dog.")
+    tables, profile = CrossValidatedTables(translator, dev, []), Profile(qtable_weight=5.0)
+    assert "树" in translator.variant(profile.replace(qtable=tables.from_dev))("dog.")
     # Nothing tells the order of the dev set's tokens.
-    assert set(kind_of(tables.of_all.states).tolist()) == {Kind.READ, Kind.READ_SECOND}
+    assert set(kind_of(tables.from_all.states).tolist()) == {Kind.READ, Kind.READ_SECOND}
     assert tables.nbest(profile, 1)[-1].text() == "小狗。"
 
 

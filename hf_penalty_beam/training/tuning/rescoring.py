@@ -25,38 +25,44 @@ _GUESSES: list[Values] = [
     *({"fullness": value} for value in (0.2, 0.4, 0.6, 0.8, -0.2)),
 ]
 
-# BLEU peaks where the output is as long as the references. Other text differs by about 1%.
+# BLEU peaks where the output is as long as the references. Test sets differ by about 1%.
 _FULL_LENGTH = 0.99
 
 
-def _aim(scores: Scores) -> float:
-    """The merit, less 0.15 for each 1% of length that is lacking.
+def _length_aware_merit(scores: Scores) -> float:
+    """The merit, minus 0.15 for each 1% by which the output is too short.
 
-    That slope is too gentle for a dev set's BLEU to show, while its length has little noise.
+    BLEU on a dev set is too noisy to show so small a loss, but the length ratio is not.
     """
     return merit(scores) - 15 * max(0, _FULL_LENGTH - scores.length_ratio)
 
 
-def tune_finish(
+def tune_rescoring(
     profile: Profile, lines: list[NBest], grader: Grader, seed: int
 ) -> tuple[float, Rescoring]:
-    """How good the best ranking is, and its weights."""
+    """The best objective value found, and the `Rescoring` weights that give it."""
     start = profile.rescoring or Rescoring()
-    lists = [some for line in lines for some in line.lists]
+    lists = [nbest for line in lines for nbest in line.lists]
     size = max(map(len, lists), default=1)
-    padded = [[some[min(rank, len(some) - 1)].features for rank in range(size)] for some in lists]
+    padded = [
+        [nbest[min(rank, len(nbest) - 1)].features for rank in range(size)] for nbest in lists
+    ]
     features = Features(
         *np.array(padded, float).reshape(-1, size, len(Features._fields)).transpose(2, 0, 1)
     )
 
     def objective(values: Values) -> float:
         ranks = replace(start, **values).score(features, 1.0).argmax(1)
-        chosen = (some[rank] for some, rank in zip(lists, ranks, strict=True))
-        return _aim(grader([line.text([next(chosen) for _ in line.lists]) for line in lines]))
+        chosen = (nbest[rank] for nbest, rank in zip(lists, ranks, strict=True))
+        return _length_aware_merit(
+            grader([line.text([next(chosen) for _ in line.lists]) for line in lines])
+        )
 
     ranges = dict(_RANGES)
-    if not features.coverage.any():  # The model hides its attention.
+    if not features.coverage.any():  # The model's attention cannot be read.
         del ranges["coverage"]
-    first = {name: 1.0 if getattr(start, name) is None else getattr(start, name) for name in ranges}
-    values = maximise(objective, ranges, first, CHEAP_TRIALS, seed, _GUESSES)
+    initial = {
+        name: 1.0 if getattr(start, name) is None else getattr(start, name) for name in ranges
+    }
+    values = maximise(objective, ranges, initial, CHEAP_TRIALS, seed, _GUESSES)
     return objective(values), replace(start, **values)

@@ -1,4 +1,4 @@
-"""Q-tables learned from a dev set, such that no line is translated with a table that has seen it."""
+"""Cross-validated Q-tables: no dev line is translated with a table that was learned from it."""
 
 from collections.abc import Sequence
 
@@ -15,34 +15,42 @@ from ...translation.nbest import NBest
 from ...translation.translator import Translator
 
 _FOLDS = 3
-# Pairs of neighbouring tokens could be chained into the text, and a profile gets shared.
-_KINDS = (Kind.READ, Kind.READ_SECOND)
+# Profiles get shared, so leave out bigram states: they could be chained to recover the text.
+_STATE_KINDS = (Kind.READ, Kind.READ_SECOND)
 
 
-class FoldedTables:
-    def __init__(self, translator: Translator, dev: Sequence[Pair], held: Sequence[Pair]) -> None:
+class CrossValidatedTables:
+    """Q-tables learned from all pairs, from the dev pairs, and from the dev pairs less each fold."""
+
+    def __init__(
+        self, translator: Translator, dev: Sequence[Pair], held_out: Sequence[Pair]
+    ) -> None:
         self.translator, self.sources = translator, [pair.source for pair in dev]
         numbers = {source: number for number, source in enumerate(dict.fromkeys(self.sources))}
         self.folds = [numbers[source] % _FOLDS for source in self.sources]
-        groups = segment_pairs(translator.segmenter, [*dev, *held], translator.languages.target)
+        groups = segment_pairs(translator.segmenter, [*dev, *held_out], translator.languages.target)
         encoded = encode_pairs(translator.prompting, groups, "tune")
         chunks = list(
             reference_steps(translator.model, translator.prompting, encoded, lambda _: None)
         )
-        fold_of = np.array([*self.folds, *[-1] * len(held)])
+        fold_of = np.array([*self.folds, *[-1] * len(held_out)])
 
         def table(*left_out: int) -> QTable:
             kept = (steps.select(~np.isin(fold_of[steps.pair], left_out)) for steps in chunks)
-            return QTable.from_entries(contrasts(kept, _KINDS), translator.tokenizer)
+            return QTable.from_entries(contrasts(kept, _STATE_KINDS), translator.tokenizer)
 
-        self.of_all, self.of_dev = table(), table(-1)
-        self.by_fold = [table(-1, fold) for fold in range(_FOLDS)]
+        self.from_all, self.from_dev = table(), table(-1)
+        self.without_fold = [table(-1, fold) for fold in range(_FOLDS)]
 
     def nbest(self, profile: Profile, size: int) -> list[NBest]:
         """The dev lines' n-best lists under `profile`, each with the table of the other folds."""
         found = []
-        for fold, table in enumerate(self.by_fold):
-            own = [source for source, f in zip(self.sources, self.folds, strict=True) if f == fold]
+        for fold, table in enumerate(self.without_fold):
+            in_fold = [
+                source
+                for source, source_fold in zip(self.sources, self.folds, strict=True)
+                if source_fold == fold
+            ]
             variant = self.translator.variant(profile.replace(qtable=table))
-            found.append(iter(variant.nbest(own, size)))
+            found.append(iter(variant.nbest(in_fold, size)))
         return [next(found[fold]) for fold in self.folds]
