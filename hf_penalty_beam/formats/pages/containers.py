@@ -13,10 +13,10 @@ from .dialects import WITH_JSX
 from .tags import TAG
 from .templates import BRACES, ENCLOSED
 
-Rule = Callable[[StateBlock, int, int, bool], bool]
+BlockRule = Callable[[StateBlock, int, int, bool], bool]
 
 _ATTRIBUTES = r"(?:[ ]*+\{[^{}]*+\})?"
-# Lines that are syntax but for a title. A `nests` line has a body that is indented under it.
+# Lines that are all syntax except for a title. After a `nests` marker comes an indented body.
 _MARKERS = [
     re.compile(rf"(?:{pattern})[ \t]*+", re.X)
     for pattern in (
@@ -27,7 +27,7 @@ _MARKERS = [
         r"/{3,}+[ ]*+(?:[\w-]++[ ]*+(?:\|[ ]*+(?:[<^\#].*|(?P<title>.*\S))?)?)?",
         r"\[![\w-]++\][-+]?(?:[ ]++(?P<title>.*\S))?",
         r"\*\[(?P<abbreviation>[^\]]++)\][ ]?:[ ]*+(?P<title>.*\S)?",
-        # Closers, includes, tables of contents, a block's attributes, and MyST's targets.
+        # Closing fences, includes, tables of contents, block attributes, and MyST's targets.
         rf":::.* | ::(?:[\w-]++{_ATTRIBUTES})? | <<<[ ].++ | ;*+-+8<-+[ ].++ | \[TOC\] | \([\w.:-]++\)=",
         r"\{(?:[ ]?[:.]|[ ]?\#\w|[ ]?[\w-]++=)[^{}]*+\}",
     )
@@ -37,7 +37,7 @@ _ENCLOSED = re.compile(
     re.M | re.S | re.X,
 )
 _BLANK_LINE = re.compile(r"\n[ \t>]*+\n")
-# An import or an export ends at a blank line, unless what follows can only be more of it.
+# An MDX import or export ends at a blank line, unless what follows is indented or a closing bracket.
 _MODULE = re.compile(
     rf"(?:import|export)[\s{{*](?:[^\n{{`]++|{BRACES}|`[^`]*+`|[{{`]"
     r"|\n(?![ \t]*+\n)|\n\s*+(?<=[ \t])|\n\s*+(?=[)\]]))*+",
@@ -46,31 +46,33 @@ _MODULE = re.compile(
 _TAGS = re.compile(rf"(?:(?:{TAG}|<!--(?:(?!<!--).)*?-->|{BRACES})[ \t]*+)++$", re.M | re.S)
 _HOLDS_MARKDOWN = re.compile(r"""<\w++\s(?:[^<>]*?\s)?markdown(?!=["']?(?:0|off))\b""")
 _OPENING = re.compile(r"<(\w++)")
-_RAW = re.compile(r"<(?:script|pre|style|textarea)[\s>]")
+_RAW_TEXT_TAG = re.compile(r"<(?:script|pre|style|textarea)[\s>]")
 _DESCRIPTION = re.compile(r":[ \t]++(?=\S)")
 
 
 def site_blocks(md: MarkdownIt) -> None:
-    """The rules read `env["dialect"]`."""
+    """A markdown-it plugin that adds these rules. They read the dialect from `env["dialect"]`."""
     ends_paragraph: RuleOptionsType = {"alt": ["paragraph", "reference"]}
     ends_quote: RuleOptionsType = {"alt": ["paragraph", "reference", "blockquote"]}
     ruler = md.block.ruler
-    ruler.before("table", "enclosed", _enclosed, ends_paragraph)
-    ruler.before("table", "marker", _marker, ends_paragraph)
-    ruler.before("table", "module", _module)
-    ruler.before("html_block", "description", _description, ends_paragraph)
-    ruler.at("html_block", _html, ends_quote)
+    ruler.before("table", "enclosed", _enclosed_rule, ends_paragraph)
+    ruler.before("table", "marker", _marker_rule, ends_paragraph)
+    ruler.before("table", "module", _module_rule)
+    ruler.before("html_block", "description", _description_rule, ends_paragraph)
+    ruler.at("html_block", _html_rule, ends_quote)
     ruler.at("list", _at_any_indent(rules_block.list_block), ends_quote)
     ruler.at("lheading", _at_any_indent(rules_block.lheading))
     ruler.at("paragraph", _at_any_indent(rules_block.paragraph))
 
 
-def _start(state: StateBlock, line: int) -> int:
+def _content_start(state: StateBlock, line: int) -> int:
     return state.bMarks[line] + state.tShift[line]
 
 
-def _take(state: StateBlock, kind: str, line: int, end: int, match: re.Match[str] | None) -> bool:
-    """Make a token of the lines that `match` covers, if they lie before line `end`."""
+def _push_lines(
+    state: StateBlock, kind: str, line: int, end: int, match: re.Match[str] | None
+) -> bool:
+    """Push a token for the lines that `match` covers. False if there is no match, or it passes `end`."""
     after = line + 1 + match[0].rstrip().count("\n") if match else end + 1
     if after > end:
         return False
@@ -90,8 +92,9 @@ def _container(state: StateBlock, kind: str, indent: int) -> Iterator[None]:
     state.push(f"{kind}_close", "", -1)
 
 
-def _marker(state: StateBlock, line: int, end: int, silent: bool) -> bool:
-    start, stop = _start(state, line), state.eMarks[line]
+def _marker_rule(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """The rule for a line that opens or closes an admonition, a tab or a similar container."""
+    start, stop = _content_start(state, line), state.eMarks[line]
     if state.src[start] not in "!?=:/[*<;-({" or state.is_code_block(line):
         return False
     match = next(filter(None, (each.fullmatch(state.src, start, stop) for each in _MARKERS)), None)
@@ -109,7 +112,7 @@ def _marker(state: StateBlock, line: int, end: int, silent: bool) -> bool:
 
 
 def _read_body(state: StateBlock, indent: int, end: int) -> None:
-    """The lines that come next, for as long as they are indented."""
+    """Parse the next lines as a container's body, for as long as they are indented."""
     after = first = state.line
     while after < end and (state.isEmpty(after) or state.sCount[after] >= indent):
         after += 1
@@ -119,9 +122,9 @@ def _read_body(state: StateBlock, indent: int, end: int) -> None:
     state.line = after
 
 
-def _description(state: StateBlock, line: int, end: int, silent: bool) -> bool:
-    """The `: text` under a term."""
-    match = _DESCRIPTION.match(state.src, _start(state, line), state.eMarks[line])
+def _description_rule(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """The rule for a definition list's `: text` line."""
+    match = _DESCRIPTION.match(state.src, _content_start(state, line), state.eMarks[line])
     if not match or state.is_code_block(line):
         return False
     if not silent:
@@ -134,50 +137,56 @@ def _description(state: StateBlock, line: int, end: int, silent: bool) -> bool:
     return True
 
 
-def _enclosed(state: StateBlock, line: int, end: int, silent: bool) -> bool:
-    match = None if state.is_code_block(line) else _ENCLOSED.match(state.src, _start(state, line))
+def _enclosed_rule(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """The rule for a block of mathematics or code between an opening and a closing delimiter."""
+    match = (
+        None
+        if state.is_code_block(line)
+        else _ENCLOSED.match(state.src, _content_start(state, line))
+    )
     if match and silent:
-        # In a paragraph, `$$` may as well end a formula as begin one.
+        # Inside a paragraph, `$$` may be the end of a formula rather than the start of one.
         is_whole = not (match[0][0] == "$" and _BLANK_LINE.search(match[0]))
         return is_whole and not match[0].lstrip("\\").startswith(("(", "{% raw"))
-    return _take(state, "enclosed", line, end, match)
+    return _push_lines(state, "enclosed", line, end, match)
 
 
-def _module(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+def _module_rule(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """The rule for MDX's `import` and `export`."""
     if state.env["dialect"] not in WITH_JSX or state.level:
         return False
-    return _take(state, "module", line, end, _MODULE.match(state.src, state.bMarks[line]))
+    return _push_lines(state, "module", line, end, _MODULE.match(state.src, state.bMarks[line]))
 
 
-def _html(state: StateBlock, line: int, end: int, silent: bool) -> bool:
-    """Where elements hold Markdown, a line of tags is a block, and what follows it is read on."""
-    start, dialect = _start(state, line), state.env["dialect"]
+def _html_rule(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """The rule for HTML. If an element may hold Markdown, only its line of tags is the block."""
+    start, dialect = _content_start(state, line), state.env["dialect"]
     if state.src[start] not in "<{" or state.is_code_block(line):
         return False
     holds_markdown = (
-        (dialect in WITH_JSX and not _RAW.match(state.src, start))
-        or (dialect == "mkdocs" and not _begins_block(state.src, start))
+        (dialect in WITH_JSX and not _RAW_TEXT_TAG.match(state.src, start))
+        or (dialect == "mkdocs" and not _starts_block_element(state.src, start))
         or _HOLDS_MARKDOWN.match(state.src, start)
     )
     if not holds_markdown:
         return rules_block.html_block(state, line, end, silent)
     is_expression = state.src[start] == "{" and dialect not in WITH_JSX
     match = None if is_expression else _TAGS.match(state.src, start)
-    if silent or not _take(state, "tags", line, end, match):
+    if silent or not _push_lines(state, "tags", line, end, match):
         return silent and bool(match)
     if state.line < end and not state.isEmpty(state.line) and state.is_code_block(state.line):
-        _read_body(state, state.sCount[state.line], end)  # Its indent is layout.
+        _read_body(state, state.sCount[state.line], end)  # Indented for layout, not as code.
     return True
 
 
-def _begins_block(text: str, start: int) -> bool:
-    """Python-Markdown reads on after any other tag, and after a comment."""
+def _starts_block_element(text: str, start: int) -> bool:
+    """Whether a block-level tag starts here. After any other, Python-Markdown still reads Markdown."""
     match = _OPENING.match(text, start)
     return match is not None and match[1].lower() in BLOCKS | PREFORMATTED
 
 
-def _at_any_indent(rule: Rule) -> Rule:
-    """MDX has no indented code, so a fence or a list may end a paragraph however deep both are."""
+def _at_any_indent(rule: BlockRule) -> BlockRule:
+    """Run `rule` relative to the line's own indent in MDX, which has no indented code blocks."""
 
     def shifted(state: StateBlock, line: int, end: int, silent: bool) -> bool:
         outer = state.blkIndent

@@ -1,14 +1,15 @@
-"""Tell from a page's own syntax which generator it is written for."""
+"""Detect from a page's syntax which site generator it is written for."""
 
 import re
 from typing import Literal
 
-# `site` has front matter or attributes, and so is for some generator. `plain` may be for GitHub.
+# `site` is for an unknown generator, as its front matter or attributes show. `templates` is for
+# Hugo or Jekyll. `plain` shows no generator, and may be for GitHub.
 Dialect = Literal["docusaurus", "mdx", "mkdocs", "vitepress", "templates", "site", "plain"]
 WITH_JSX: tuple[Dialect, ...] = ("docusaurus", "mdx")
 
-# The first that a page shows decides. `templates` is Hugo or Jekyll.
-_SIGNS: dict[Dialect, str] = {
+# The first dialect whose pattern matches wins.
+_DIALECT_PATTERNS: dict[Dialect, str] = {
     "docusaurus": r"""^sidebar_(?:position|label):
         | ^import\s[^\n]*["']@(?:theme|site|docusaurus)/ | \\\{\#[^\s{}]++\}$""",
     "mdx": r"""^import\s(?:[\w*,\ ]*+(?:\{[^{}]*+\}\ *+from\ *+)?)(["'])[^"'\n]++\1\ *+(?:;|$)
@@ -33,9 +34,9 @@ _CODE = re.compile(
 
 
 def dialect_of(text: str, is_mdx: bool = False) -> Dialect:
-    """`text` has Unix line ends. What its code shows does not count."""
-    prose = _CODE.sub(lambda code: code["opening"] or "", text)
-    for dialect, signs in _SIGNS.items():
-        if (is_mdx and dialect == "mdx") or re.search(signs, prose, re.M | re.X):
+    """The dialect of `text`, which must have Unix line ends. The content of code is ignored."""
+    prose_pieces = _CODE.sub(lambda code: code["opening"] or "", text)
+    for dialect, pattern in _DIALECT_PATTERNS.items():
+        if (is_mdx and dialect == "mdx") or re.search(pattern, prose_pieces, re.M | re.X):
             return dialect
     return "plain"

@@ -1,4 +1,4 @@
-"""Follow which elements are open, to pair tags and to know what may be translated."""
+"""Track the open HTML elements, to pair tags and to know which text may be translated."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -10,71 +10,81 @@ from .pieces import Piece
 
 MAX_OPEN_ELEMENTS = 512  # Browsers go no deeper.
 
-_IN_PARAGRAPH = names(
+_ALLOWED_IN_PARAGRAPH = names(
     "title option optgroup param source track iframe link meta noscript template text desc"
     " foreignobject"
 )
 _HEADINGS = names("h1 h2 h3 h4 h5 h6")
 _CELLS = ("td", "th")
 _SECTIONS = ("thead", "tbody", "tfoot", "caption", "colgroup")
-_WALLS = ("table", "template")
-# A start tag ends the first elements, unless one of the second lies between.
+_SCOPE_BOUNDARIES = ("table", "template")
+# HTML's optional end tags. For each start tag: the open elements that it closes, and the
+# elements at which the search for those stops.
 _IMPLIED_ENDS = {
-    "li": (("li",), ("ul", "ol", "menu", *_WALLS)),
-    "a": (("a",), _WALLS),
+    "li": (("li",), ("ul", "ol", "menu", *_SCOPE_BOUNDARIES)),
+    "a": (("a",), _SCOPE_BOUNDARIES),
     "body": (("head",), ()),
     "option": (("option",), ()),
     "optgroup": (("option", "optgroup"), ()),
-    "tr": (("tr", *_CELLS), _WALLS),
-    **dict.fromkeys(("dt", "dd"), (("dt", "dd"), ("dl", *_WALLS))),
+    "tr": (("tr", *_CELLS), _SCOPE_BOUNDARIES),
+    **dict.fromkeys(("dt", "dd"), (("dt", "dd"), ("dl", *_SCOPE_BOUNDARIES))),
     **dict.fromkeys(("rt", "rp"), (("rt", "rp"), ("ruby",))),
-    **dict.fromkeys(_CELLS, (_CELLS, _WALLS)),
-    **dict.fromkeys(_SECTIONS, ((*_SECTIONS, "tr", *_CELLS), _WALLS)),
+    **dict.fromkeys(_CELLS, (_CELLS, _SCOPE_BOUNDARIES)),
+    **dict.fromkeys(_SECTIONS, ((*_SECTIONS, "tr", *_CELLS), _SCOPE_BOUNDARIES)),
 }
 
 
-class _Open(NamedTuple):
+class _OpenElement(NamedTuple):
     tag: Piece
     translate: bool
     is_preformatted: bool
     block: str = "body"
 
 
-class Elements:
-    """In Markdown, one of these reads every block, as an element may stay open over several."""
+class ElementStack:
+    """The stack of open elements. A Markdown page has one, since an element can span several blocks."""
 
     def __init__(self, name: str) -> None:
         self._name = name
-        self._stack = [_Open(Piece("open", 0, 0), True, False)]
+        self._stack = [_OpenElement(Piece("open", 0, 0), True, False)]
         self._counts = Counter[str]()
 
     def read(self, pieces: Iterable[Piece], enclosed: bool = False) -> list[Piece]:
-        """Set each piece's `translate` and `partner`. `enclosed` ends the elements begun here."""
-        pieces, here = list(pieces), set[Piece]()
+        """Set each piece's `translate`, `parent_block` and `partner`.
+
+        With `enclosed`, the elements that these pieces leave open are closed at the end.
+        """
+        pieces, opened_here = list(pieces), set[Piece]()
         for piece in pieces:
             if piece.kind == "close":
                 opener = self._close(piece)
-                if opener in here and opener is not None:
+                if opener in opened_here and opener is not None:
                     piece.partner, opener.partner = opener, piece
                 continue
             if piece.name and not piece.is_markdown:
                 self._end_implied(piece.name)
-            piece.translate, piece.within = self._translates(piece), self._stack[-1].block
+            piece.translate, piece.parent_block = self._translates(piece), self._stack[-1].block
             if piece.kind == "open":
-                here.add(piece)
+                opened_here.add(piece)
                 self._push(piece)
-        while enclosed and self._stack[-1].tag in here:
-            self._cut(len(self._stack) - 1)
+        while enclosed and self._stack[-1].tag in opened_here:
+            self._pop_to(len(self._stack) - 1)
         return pieces
 
     def _translates(self, piece: Piece) -> bool:
         parent = self._stack[-1]
         if not piece.attributes:
             return parent.translate
-        if "notranslate" in _value(piece, "class").split() or _value(piece, "translate") == "no":
+        if (
+            "notranslate" in _attribute_value(piece, "class").split()
+            or _attribute_value(piece, "translate") == "no"
+        ):
             return False
-        is_asked = "translate" in piece.attributes and _value(piece, "translate") in ("", "yes")
-        return parent.translate or (is_asked and not parent.is_preformatted)
+        is_requested = "translate" in piece.attributes and _attribute_value(piece, "translate") in (
+            "",
+            "yes",
+        )
+        return parent.translate or (is_requested and not parent.is_preformatted)
 
     def _push(self, tag: Piece) -> None:
         if len(self._stack) > MAX_OPEN_ELEMENTS:
@@ -82,55 +92,59 @@ class Elements:
                 f"{self._name} nests its elements more than {MAX_OPEN_ELEMENTS} deep."
             )
         is_preformatted = self._stack[-1].is_preformatted or tag.name in PREFORMATTED
-        is_code = tag.name in CODE and _value(tag, "translate") != "yes"
+        is_code = tag.name in CODE and _attribute_value(tag, "translate") != "yes"
         translate = self._translates(tag) and not is_preformatted and not is_code
-        is_named = is_code or tag.name in BLOCKS or tag.name in PREFORMATTED
-        block = tag.name if is_named else self._stack[-1].block
-        self._stack.append(_Open(tag, translate, is_preformatted, block))
+        is_block = is_code or tag.name in BLOCKS or tag.name in PREFORMATTED
+        block = tag.name if is_block else self._stack[-1].block
+        self._stack.append(_OpenElement(tag, translate, is_preformatted, block))
         self._counts[tag.name] += 1
 
-    def _cut(self, depth: int) -> list[Piece]:
+    def _pop_to(self, depth: int) -> list[Piece]:
+        """Close the elements from `depth` inwards, and return their start tags."""
         ended = [entry.tag for entry in self._stack[depth:]]
         del self._stack[depth:]
         for tag in ended:
             self._counts[tag.name] -= 1
         return ended
 
-    def _find(self, wanted: Collection[str], walls: Collection[str]) -> int | None:
-        """The depth of the innermost of `wanted`. No tag ends an element from inside Markdown's."""
+    def _find(self, wanted: Collection[str], boundaries: Collection[str]) -> int | None:
+        """The depth of the innermost `wanted` element. The search stops at `boundaries` and at Markdown."""
         if any(self._counts[name] for name in wanted):
             for depth in range(len(self._stack) - 1, 0, -1):
                 tag = self._stack[depth].tag
                 if tag.name in wanted and not tag.is_markdown:
                     return depth
-                if tag.name in walls or tag.is_markdown:
+                if tag.name in boundaries or tag.is_markdown:
                     break
         return None
 
     def _end_implied(self, name: str) -> None:
         if name in _IMPLIED_ENDS:
             while depth := self._find(*_IMPLIED_ENDS[name]):
-                self._cut(depth)
-        ends_paragraph = name in BLOCKS and name not in _IN_PARAGRAPH
-        if ends_paragraph and (depth := self._find(("p",), ("button", "object", "svg", *_WALLS))):
-            self._cut(depth)
+                self._pop_to(depth)
+        ends_paragraph = name in BLOCKS and name not in _ALLOWED_IN_PARAGRAPH
+        if ends_paragraph and (
+            depth := self._find(("p",), ("button", "object", "svg", *_SCOPE_BOUNDARIES))
+        ):
+            self._pop_to(depth)
 
     def _close(self, tag: Piece) -> Piece | None:
+        """Apply an end tag, and return its start tag if they form a pair."""
         if tag.is_markdown:
             while not self._stack[-1].tag.is_markdown:
-                self._cut(len(self._stack) - 1)
-            return self._cut(len(self._stack) - 1)[0]
-        depth = self._find(_HEADINGS if tag.name in _HEADINGS else (tag.name,), _WALLS)
+                self._pop_to(len(self._stack) - 1)
+            return self._pop_to(len(self._stack) - 1)[0]
+        depth = self._find(_HEADINGS if tag.name in _HEADINGS else (tag.name,), _SCOPE_BOUNDARIES)
         if depth is None:
             return None
-        opener, *inside = self._cut(depth)
+        opener, *inside = self._pop_to(depth)
         if tag.name in BLOCKS or not any(each.name in BLOCKS for each in inside):
             return opener
-        # In `<b><p></b>`, the paragraph goes on.
+        # In `<b><p></b>`, the paragraph stays open.
         for each in inside:
             self._push(each)
         return None
 
 
-def _value(tag: Piece, name: str) -> str:
+def _attribute_value(tag: Piece, name: str) -> str:
     return tag.attributes[name].value.lower() if name in tag.attributes else ""

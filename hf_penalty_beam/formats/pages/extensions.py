@@ -1,4 +1,4 @@
-"""What GitHub and site generators read as syntax inside a block, though CommonMark takes it for text."""
+"""Inline syntax that GitHub and site generators add to CommonMark."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,15 +7,16 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
 from .dialects import WITH_JSX
-from .pieces import Piece, prose
+from .pieces import Piece, prose_pieces
 from .tags import TAG, read_attributes, read_tag
 from .templates import BRACES, ENCLOSED, TEMPLATE, template_piece
 
-Abbreviations = Mapping[str, Sequence[str]]  # By their first words.
+Abbreviations = Mapping[str, Sequence[str]]  # The abbreviations that start with each word.
 
 _ATTRIBUTES = r"\{(?:[ ]?[\#:.]|[ ]?[\w-]++=)[^{}\n]*+\}"
-# These are copied whole. A `word` has a part in its sentence, and an `aside` has none.
-_ATOMS = re.compile(
+# Syntax that is copied unchanged. A `word` is part of its sentence, and an `aside` is not.
+# A `script` is a subscript or superscript, as in `H~2~O`.
+_VERBATIM = re.compile(
     rf"""(?P<break>\A\[[ xX]\](?=\s) | ~>(?=[^{{}}~]*+~~\}}))
     | (?P<enclosed>{ENCLOSED})
     | (?P<template>{TEMPLATE})
@@ -32,41 +33,41 @@ _ATOMS = re.compile(
     | (?:(?<=http)|(?<=https))(?P<url>://(?=\w)(?:(?![<>`\[\]\\])[!-~]|\w)++)""",
     re.S | re.X,
 )
-_OWN_ATOMS = {
+_VERBATIM_BY_DIALECT = {
     **dict.fromkeys(WITH_JSX, re.compile(rf"(?!\{{/\* ?#|\{{#)(?P<expression>{BRACES})", re.S)),
-    # It takes even `$5到$10` for mathematics, and `(1)` marks an annotation.
+    # MkDocs reads even `$5到$10` as mathematics, and `(1)` as an annotation.
     "mkdocs": re.compile(r"(?P<word>\$(?!\s)(?:[^$`]|(?<=\\)\$)++(?<!\s)\$)|(?P<aside>\(\d++\))"),
 }
 _WORD_END = re.compile(r"[A-Za-z0-9]{1,40}\Z")
 
 
-def _pair(opener: str, closer: str, stops: str) -> re.Pattern[str]:
+def _delimited(opener: str, closer: str, stops: str) -> re.Pattern[str]:
     inside = rf"(?:`[^`]*+`|\\.|\[[^\[\]]*+\]|(?!{closer})[^`{stops}])++"
     return re.compile(rf"({opener})({inside})({closer})", re.S)
 
 
-# These go around prose. Each is named for the element that it stands for.
+# Delimiters around prose, each with the name of the element that it stands for.
 _PAIRS = [
-    ("mark", _pair(r"(?<![A-Za-z0-9=])==(?![\s=])", r"(?<!\s)==(?![A-Za-z0-9=])", "=")),
-    ("ins", _pair(r"(?<![A-Za-z0-9^])\^\^(?![\s^])", r"(?<!\s)\^\^(?![A-Za-z0-9^])", r"\^")),
-    ("note", _pair(r"\^\[", r"\]", r"\[\]")),
-    ("note", _pair(r"\{>>", r"<<\}", "{}")),
-    ("span", _pair(r"\{(?:\+\+|--|==|~~)", r"(?:\+\+|--|==|~~)\}", "{}")),
-    ("span", _pair(r"\[\[[^\[\]|\n]++\|", r"\]\]", r"\[\]")),
-    ("span", _pair(r"\[", rf"\]{_ATTRIBUTES}", r"\[\]")),
-    # A plugin or an included file may define a label that this page does not.
-    ("span", _pair(r"(?<![A-Za-z0-9\]])\[", r"\]\[\w[\w .:/#-]*+\](?![\[(])", r"\[\]<*")),
+    ("mark", _delimited(r"(?<![A-Za-z0-9=])==(?![\s=])", r"(?<!\s)==(?![A-Za-z0-9=])", "=")),
+    ("ins", _delimited(r"(?<![A-Za-z0-9^])\^\^(?![\s^])", r"(?<!\s)\^\^(?![A-Za-z0-9^])", r"\^")),
+    ("note", _delimited(r"\^\[", r"\]", r"\[\]")),
+    ("note", _delimited(r"\{>>", r"<<\}", "{}")),
+    ("span", _delimited(r"\{(?:\+\+|--|==|~~)", r"(?:\+\+|--|==|~~)\}", "{}")),
+    ("span", _delimited(r"\[\[[^\[\]|\n]++\|", r"\]\]", r"\[\]")),
+    ("span", _delimited(r"\[", rf"\]{_ATTRIBUTES}", r"\[\]")),
+    # A reference link whose label is not defined here: a plugin or an included file may define it.
+    ("span", _delimited(r"(?<![A-Za-z0-9\]])\[", r"\]\[\w[\w .:/#-]*+\](?![\[(])", r"\[\]<*")),
 ]
 _ADDRESS = re.compile(r"(?<![\w.+-])(?:www\.\w[!-;=-~]*+|[\w.+-]++@[\w-]++(?:\.[\w-]++)+)", re.A)
 WORD = re.compile(r"\w+")
 
 
 def extension_rule(state: StateInline, silent: bool) -> bool:
-    sign = state.src[state.pos]
-    # While a link's text is measured, whatever begins with a bracket would pass for a link in it.
-    if sign not in "([:!{$\\<^=+~%" or (silent and sign == "["):
+    character = state.src[state.pos]
+    # `silent` is set while markdown-it scans a link's text, where `[` would count as a nested link.
+    if character not in "([:!{$\\<^=+~%" or (silent and character == "["):
         return False
-    return _read_pair(state, silent) or _read_atom(state, silent)
+    return _read_pair(state, silent) or _read_verbatim(state, silent)
 
 
 def _read_pair(state: StateInline, silent: bool) -> bool:
@@ -83,19 +84,23 @@ def _read_pair(state: StateInline, silent: bool) -> bool:
     return False
 
 
-def _read_atom(state: StateInline, silent: bool) -> bool:
-    own, place = _OWN_ATOMS.get(state.env["dialect"]), (state.src, state.pos, state.posMax)
-    match = (own and own.match(*place)) or _ATOMS.match(*place)
+def _read_verbatim(state: StateInline, silent: bool) -> bool:
+    dialect_pattern, where = (
+        _VERBATIM_BY_DIALECT.get(state.env["dialect"]),
+        (state.src, state.pos, state.posMax),
+    )
+    match = (dialect_pattern and dialect_pattern.match(*where)) or _VERBATIM.match(*where)
     if not match:
         return False
     start, end = match.span()
-    if match.lastgroup in ("url", "script"):  # These began in the text that is already read.
+    if match.lastgroup in ("url", "script"):  # These start in the text before `state.pos`.
         word = None if silent else _WORD_END.search(state.pending[-40:])
         if not word:
             return False
         length = len(word[0])
         if match.lastgroup == "url":
-            length, end = min(length, 4 + word[0].endswith("s")), start + _url_length(match[0])
+            scheme = "https" if word[0].endswith("s") else "http"
+            length, end = min(length, len(scheme)), start + _url_length(match[0])
         state.pending, start = state.pending[:-length], start - length
     if not silent:
         token = state.push("extension", "", 0)
@@ -105,38 +110,42 @@ def _read_atom(state: StateInline, silent: bool) -> bool:
 
 
 def _url_length(url: str) -> int:
-    """Less the punctuation of its sentence, by GitHub's rule."""
+    """The length of `url` without its sentence's trailing punctuation, by GitHub's rule."""
     end, unopened = len(url), url.count(")") - url.count("(")
     while url[end - 1] in "?!.,:;*_~'\"" or (url[end - 1] == ")" and unopened > 0):
-        unopened -= url[end - 1] == ")"
+        if url[end - 1] == ")":
+            unopened -= 1
         end -= 1
     return end
 
 
 def text_pieces(text: str, start: int, end: int, abbreviations: Abbreviations) -> Iterator[Piece]:
-    """GitHub makes links of bare addresses."""
+    """The pieces of plain text. Bare URLs and emails, which GitHub links, become placeholders."""
     for match in _ADDRESS.finditer(text, start, end):
-        yield from _words(text, start, match.start(), abbreviations)
+        yield from _prose_and_abbreviations(text, start, match.start(), abbreviations)
         start = match.start() + _url_length(match[0])
         address = text[match.start() : start]
-        yield Piece("placeholder", match.start(), start, address, "a", is_address=True)
-    yield from _words(text, start, end, abbreviations)
+        yield Piece("placeholder", match.start(), start, address, "a", is_bare_url=True)
+    yield from _prose_and_abbreviations(text, start, end, abbreviations)
 
 
-def _words(text: str, start: int, end: int, abbreviations: Abbreviations) -> Iterator[Piece]:
-    """An abbreviation keeps its tooltip only as long as it is spelled the same."""
+def _prose_and_abbreviations(
+    text: str, start: int, end: int, abbreviations: Abbreviations
+) -> Iterator[Piece]:
+    """Abbreviations become placeholders, since a translated one would lose its tooltip."""
     for word in WORD.finditer(text, start, end) if abbreviations else ():
         at = word.start()
         for term in abbreviations.get(word[0], ()):
             stop = at + len(term)
             if at >= start and text.startswith(term, at, end) and not WORD.match(text, stop, end):
-                yield from prose(text[start:at], start)
-                yield Piece("placeholder", at, stop, term, shown=term, needs_space=True)
+                yield from prose_pieces(text[start:at], start)
+                yield Piece("placeholder", at, stop, term, visible_text=term, needs_space=True)
                 start = stop
-    yield from prose(text[start:end], start)
+    yield from prose_pieces(text[start:end], start)
 
 
 def extension_piece(text: str, at: int, token: Token) -> Piece:
+    """The piece for a token from `extension_rule` that starts at `at`."""
     end, kind = at + len(token.content), token.info
     if kind == "template":
         return template_piece(text, at, end)
@@ -144,11 +153,13 @@ def extension_piece(text: str, at: int, token: Token) -> Piece:
         return read_tag(text, at, end)
     if kind == "break":
         return Piece("break", at, end)
-    piece = Piece("placeholder", at, end, is_address=kind == "url", is_program=kind == "expression")
+    piece = Piece(
+        "placeholder", at, end, is_bare_url=kind == "url", is_template_code=kind == "expression"
+    )
     piece.name = {"url": "a", "note": "a", "icon": kind, "attributes": kind}.get(kind, "")
     is_comment = token.content.startswith(("{/*", "{::"))
     piece.is_word = not is_comment and kind not in ("attributes", "note", "icon", "aside")
-    piece.shown = token.content * (kind in ("url", "word", "script"))
+    piece.visible_text = token.content if kind in ("url", "word", "script") else ""
     if kind == "attributes":
         piece.attributes, _ = read_attributes(text, at + 1, end - 1)
     return piece

@@ -12,48 +12,57 @@ import yaml
 from ...utils.errors import PenaltyBeamError
 from ...utils.limits import MAX_NESTING
 from ..keyed.yaml_scalars import spell_scalar
-from .passages import Unread, Value
+from .passages import PlainPassage, Untranslated
 from .pieces import has_words
-from .unread import is_sentence
+from .untranslated import is_sentence
 
-_END = r"[ \t]*+(?:\r\n?|\n)"
-# Without a key on its first line, this is a rule and a heading.
+_LINE_END = r"[ \t]*+(?:\r\n?|\n)"
+# If no key follows the first `---`, it is a horizontal rule and not front matter.
 _FRONT_MATTER = re.compile(
-    rf"""(?:---{_END}(?=(?:[ \t]*+(?:\#[^\r\n]*+)?{_END})*+(?:\{{|["']?[\w$@][^\r\n:]*:\s))
+    rf"""(?:---{_LINE_END}(?=(?:[ \t]*+(?:\#[^\r\n]*+)?{_LINE_END})*+(?:\{{|["']?[\w$@][^\r\n:]*:\s))
         (?P<yaml>.*?)(?<=[\r\n])(?:---|\.\.\.)
-    | \+\+\+{_END}(?P<toml>.*?)(?<=[\r\n])\+\+\+
-    | (?P<json>\{{{_END}\s*+".*?(?<=[\r\n])\}}))(?={_END}|[ \t]*+\Z)""",
+    | \+\+\+{_LINE_END}(?P<toml>.*?)(?<=[\r\n])\+\+\+
+    | (?P<json>\{{{_LINE_END}\s*+".*?(?<=[\r\n])\}}))(?={_LINE_END}|[ \t]*+\Z)""",
     re.S | re.X,
 )
-_SHOWN = re.compile(
+_VISIBLE_KEY = re.compile(
     r"(?:\w+[._:-]|link|menu|nav|page|seo|short|sub|meta|image)?"
     r"(?:title|description|summary|excerpt|abstract|lead|intro|tagline|headline|heading|caption|alt)"
     r"|(?:sidebar|pagination)_label",
     re.I,
 )
-# At the top, `label` may be an id. Just the Docs finds a page's parent by its title.
-_SHOWN_INSIDE, _SHOWN_AT_TOP = ("text", "label", "details", "linkText"), ("parent", "grand_parent")
+# `label` counts only when nested, since a top-level one may be an id. `parent` is translated
+# because the Just the Docs theme matches it against the parent page's title.
+_VISIBLE_NESTED_KEYS, _VISIBLE_TOP_KEYS = (
+    ("text", "label", "details", "linkText"),
+    ("parent", "grand_parent"),
+)
 _TOML = re.compile(
     r"""(?:(?<![\w.-])(?P<key>[\w.-]++)[ \t]*+=[ \t]*+)?
     (?P<string>"{3}(?:[^\\]|\\.)*?"{3,5}|'{3}.*?'{3,5}|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+') | \#[^\r\n]*+""",
     re.S | re.X,
 )
-_PROPERTIES = re.compile(r"(?:[&!]\S*+\s++)*+")
+_ANCHORS_AND_TAGS = re.compile(r"(?:[&!]\S*+\s++)*+")
 _in_double_quotes = partial(spell_scalar, old='"')  # TOML has the same escapes as YAML.
 
 
 @dataclass
 class FrontMatter:
-    end: int = 0
-    values: list[Value] = field(default_factory=list)
-    unread: list[Unread] = field(default_factory=list)
+    """Where the front matter ends, its values to translate, and the prose that is left as it is."""
 
-    def add(self, key: str, is_top: bool, value: Value) -> None:
-        if _SHOWN.fullmatch(key) or key in (_SHOWN_AT_TOP if is_top else _SHOWN_INSIDE):
-            self.values += [value] * has_words(value.text)
+    end: int = 0
+    values: list[PlainPassage] = field(default_factory=list)
+    untranslated: list[Untranslated] = field(default_factory=list)
+
+    def add(self, key: str, is_top: bool, value: PlainPassage) -> None:
+        if _VISIBLE_KEY.fullmatch(key) or key in (
+            _VISIBLE_TOP_KEYS if is_top else _VISIBLE_NESTED_KEYS
+        ):
+            if has_words(value.text):
+                self.values.append(value)
         elif is_sentence(value.text):
             reason = f"The front matter's `{key}` is not known to be text for readers."
-            self.unread.append(Unread(value.start, reason))
+            self.untranslated.append(Untranslated(value.start, reason))
 
 
 def read_front_matter(text: str, name: str) -> FrontMatter:
@@ -66,7 +75,9 @@ def read_front_matter(text: str, name: str) -> FrontMatter:
         else:
             _read_yaml(text, start, end, front, name)
     except yaml.YAMLError:
-        return FrontMatter(front.end, [], [Unread(start, "The front matter is not valid YAML.")])
+        return FrontMatter(
+            front.end, [], [Untranslated(start, "The front matter is not valid YAML.")]
+        )
     return front
 
 
@@ -75,7 +86,7 @@ def _read_toml(text: str, start: int, end: int, front: FrontMatter) -> None:
         if key := match["key"]:
             with suppress(tomllib.TOMLDecodeError):
                 words = tomllib.loads(f"key = {match['string']}")["key"]
-                value = Value(
+                value = PlainPassage(
                     *match.span("string"), words, f"front matter {key}", _in_double_quotes
                 )
                 front.add(key, False, value)
@@ -84,11 +95,13 @@ def _read_toml(text: str, start: int, end: int, front: FrontMatter) -> None:
 def _read_yaml(text: str, start: int, end: int, front: FrontMatter, name: str) -> None:
     for key, depth, scalar in _scalars(text[start:end], name):
         first, last = start + scalar.start_mark.index, start + scalar.end_mark.index
-        first = found.end() if (found := _PROPERTIES.match(text, first, last)) else first
+        first = found.end() if (found := _ANCHORS_AND_TAGS.match(text, first, last)) else first
         old = text[first:last].rstrip()
         if scalar.style or old.lower() not in ("true", "false", "null", "yes", "no", "on", "off"):
-            spell = partial(spell_scalar, old=old)
-            value = Value(first, first + len(old), scalar.value, f"front matter {key}", spell)
+            serialize = partial(spell_scalar, old=old)
+            value = PlainPassage(
+                first, first + len(old), scalar.value, f"front matter {key}", serialize
+            )
             front.add(key, depth == 1, value)
 
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from ...text.edits import Edit, splice
 from ...utils.languages import is_right_to_left, language_tag, parse_language
-from .elements import Elements
+from .elements import ElementStack
 from .front_matter import read_front_matter
 from .html_passages import attribute_passages, text_passages
 from .passages import Page
-from .pieces import Piece, View
+from .pieces import Piece, SourceView
 from .tags import read_html
-from .unread import unread_in
+from .untranslated import untranslated_in_pieces
 
 _ENCODING = re.compile(r"""(?:charset|encoding)\s*=\s*["']?\s*([\w.:-]+)""", re.I)
 
@@ -19,20 +19,22 @@ _ENCODING = re.compile(r"""(?:charset|encoding)\s*=\s*["']?\s*([\w.:-]+)""", re.
 class Html(Page):
     def __init__(self, text: str, name: str) -> None:
         front = read_front_matter(text, name)
-        view, pieces = View(text), Elements(name).read(read_html(text, front.end))
+        view, pieces = SourceView(text), ElementStack(name).read(read_html(text, front.end))
         passages = [*text_passages(view, pieces), *attribute_passages(view, pieces)]
         super().__init__(
-            text, [*front.values, *passages], [*front.unread, *unread_in(view, pieces)]
+            text,
+            [*front.values, *passages],
+            [*front.untranslated, *untranslated_in_pieces(view, pieces)],
         )
 
-    def _declare(self, text: str, language: str | None) -> str:
+    def _update_declarations(self, text: str, language: str | None) -> str:
         edits: list[Edit] = []
         for tag in read_html(text):
             if tag.name == "html" and tag.kind == "open" and language:
                 edits += _language_edits(text, tag, language)
             elif _declares_encoding(text, tag):
                 found = _ENCODING.search(text, tag.start, tag.end)
-                # A file in any UTF holds the translation, and so keeps its encoding.
+                # Any UTF can encode the translation, so such a declaration stays.
                 if found and not found[1].lower().startswith("utf-"):
                     edits.append((*found.span(1), "utf-8"))
         return splice(text, sorted(edits))
@@ -45,6 +47,7 @@ def _declares_encoding(text: str, tag: Piece) -> bool:
 
 
 def _language_edits(text: str, tag: Piece, language: str) -> Iterator[Edit]:
+    """The edits that set `lang` and `dir` on the `<html>` tag."""
     known = parse_language(language)
     if known is None:
         return
@@ -60,4 +63,4 @@ def _language_edits(text: str, tag: Piece, language: str) -> Iterator[Edit]:
         elif tag.attributes[name].value != value:
             start, end, _ = tag.attributes[name]
             is_bare = text[start - len(name) : end].lower() == name
-            yield (start, end, "=" * is_bare + f'"{value}"')
+            yield (start, end, f'="{value}"' if is_bare else f'"{value}"')

@@ -5,70 +5,80 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from ...text.html_elements import names
-from .passages import Copy, Parts, Passage
-from .pieces import Piece, View
+from .passages import CopyCode, Parts, Passage
+from .pieces import Piece, SourceView
 from .runs import find_runs
 from .tags import read_text
 
-_SHOWN = names(
+_VISIBLE_ATTRIBUTES = names(
     "alt title placeholder aria-label aria-description aria-placeholder aria-roledescription"
     " data-toc-label"
 )
-_PROPERTIES = names(
+_VISIBLE_COMPONENT_PROPS = names(
     "label text description summary caption header heading subtitle details tooltip"
 )
-_DESCRIPTIONS = re.compile(r"description|(og|twitter):(title|description|image:alt)", re.I)
-_IN_TEXT = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
-_QUOTES = {'"': "&quot;", "'": "&#39;"}
-_IN_MARKDOWN = {"|": "&#124;", "`": "&#96;"}  # These would end a cell, or a code span.
-_IN_LIST = dict(zip("\"'{}|`*", "”’｛｝｜’＊", strict=True))  # An attribute list has no escapes.
+_VISIBLE_META = re.compile(r"description|(og|twitter):(title|description|image:alt)", re.I)
+_TEXT_ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
+_QUOTE_ESCAPES = {'"': "&quot;", "'": "&#39;"}
+_MARKDOWN_ESCAPES = {"|": "&#124;", "`": "&#96;"}  # These would end a cell, or a code span.
+# `{: ...}` has no escapes, so use look-alikes.
+_ATTRIBUTE_LIST_ESCAPES = dict(zip("\"'{}|`*", "”’｛｝｜’＊", strict=True))
 
 
-def text_passages(view: View, pieces: Sequence[Piece]) -> Iterator[Passage]:
+def text_passages(view: SourceView, pieces: Sequence[Piece]) -> Iterator[Passage]:
     for run in find_runs(pieces):
-        yield Passage(view, run, partial(_write, _IN_TEXT, ""))
+        yield Passage(view, run, partial(_write, _TEXT_ESCAPES, ""))
 
 
 def attribute_passages(
-    view: View, pieces: Iterable[Piece], in_markdown: bool = False
+    view: SourceView, pieces: Iterable[Piece], in_markdown: bool = False
 ) -> Iterator[Passage]:
     for tag in pieces:
         if not tag.translate or tag.kind == "close":
             continue
         for name, (start, end, value) in tag.attributes.items():
-            if not is_shown(view, tag, name):
+            if not is_visible_attribute(view, tag, name):
                 continue
             is_quoted = len(value) < end - start
             quote = view.text[start] if is_quoted else '"'
-            escapes = _IN_TEXT | {quote: _QUOTES[quote]} | (_IN_MARKDOWN if in_markdown else {})
+            escapes = (
+                _TEXT_ESCAPES
+                | {quote: _QUOTE_ESCAPES[quote]}
+                | (_MARKDOWN_ESCAPES if in_markdown else {})
+            )
             if tag.name == "attributes":
-                escapes = _IN_LIST
+                escapes = _ATTRIBUTE_LIST_ESCAPES
             write = partial(_write, escapes, "" if is_quoted else quote)
-            for run in find_runs([*read_text(view.text, start + is_quoted, end - is_quoted)]):
+            inside = (start + 1, end - 1) if is_quoted else (start, end)
+            for run in find_runs(list(read_text(view.text, *inside))):
                 yield Passage(view, run, write, is_tab=tag.is_component and "Tab" in tag.name)
 
 
-def is_shown(view: View, tag: Piece, name: str) -> bool:
+def is_visible_attribute(view: SourceView, tag: Piece, name: str) -> bool:
+    """Whether the value of `tag`'s attribute `name` is text for readers."""
+
     def value(key: str) -> str:
         return tag.attributes[key].value.lower() if key in tag.attributes else ""
 
     if view.text.startswith("{", tag.attributes[name].start):
-        return False  # An expression of JSX.
+        return False  # A JSX expression.
     if tag.is_component:
-        return name in _SHOWN or name in _PROPERTIES
+        return name in _VISIBLE_ATTRIBUTES or name in _VISIBLE_COMPONENT_PROPS
     if tag.name == "meta":
         return name == "content" and bool(
-            _DESCRIPTIONS.fullmatch(value("name") or value("property"))
+            _VISIBLE_META.fullmatch(value("name") or value("property"))
         )
     if name == "value":  # A button that has a name sends its value to the server.
         is_button = tag.name == "input" and value("type") in ("button", "reset", "submit")
         return is_button and not (value("type") == "submit" and value("name"))
     if name == "label":
         return tag.name in ("option", "optgroup", "track")
-    return name in _SHOWN and tag.name not in ("link", "style")
+    return name in _VISIBLE_ATTRIBUTES and tag.name not in ("link", "style")
 
 
-def _write(escapes: dict[str, str], quote: str, passage: Passage, parts: Parts, copy: Copy) -> str:
-    table = str.maketrans(escapes | passage.spellings())
+def _write(
+    escapes: dict[str, str], quote: str, passage: Passage, parts: Parts, copy: CopyCode
+) -> str:
+    table = str.maketrans(escapes | passage.source_escapes())
     text = "".join(part.translate(table) if isinstance(part, str) else copy(part) for part in parts)
     return quote + text + quote

@@ -1,116 +1,150 @@
 """Markdown as GitHub and site generators read it, and MDX."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from .anchors import Anchors
-from .blocks import Block, read_blocks
+import regex
+
+from .anchors import HeadingAnchors
+from .blocks import MarkdownBlock, read_blocks
 from .dialects import dialect_of
-from .elements import Elements
+from .elements import ElementStack
 from .front_matter import read_front_matter
 from .html_passages import attribute_passages, text_passages
-from .inlines import Syntax
-from .passages import LINE_END, Copy, Page, Parts, Passage, Unread, Value
+from .inlines import PageParser
+from .passages import LINE_END, CopyCode, Page, Parts, Passage, PlainPassage, Untranslated
 from .pieces import SPACE, SPACES, Piece, has_words
 from .runs import find_runs
 from .serializer import Serializer
-from .tabs import with_names_kept
 from .tags import read_html
-from .unread import unread_in, unread_in_code, unread_in_program
+from .untranslated import (
+    untranslated_in_code_block,
+    untranslated_in_pieces,
+    untranslated_in_source_code,
+)
+
+_ONE_WORD = regex.compile(r"[\p{Lu}\p{Ll}][\w.+#-]*")
+_LOWER_CASE_WORD = regex.compile(r"(?<= )\p{Ll}++(?=[,.:]?(?: |$))")
+
+Prose = Passage | PlainPassage | Untranslated
 
 
 class Markdown(Page):
-    is_mdx = False  # A page that uses MDX's syntax is read as MDX all the same.
+    is_mdx = False  # Even when False, a page that uses MDX's syntax is read as MDX.
 
     def __init__(self, text: str, name: str) -> None:
         front = read_front_matter(text, name)
-        syntax = Syntax(dialect_of(LINE_END.sub("\n", text), self.is_mdx))
-        reader = _Reader(syntax, Anchors(text, syntax.dialect), name)
-        blocks = read_blocks(text, front.end, syntax, name)
-        found = list(with_names_kept([each for block in blocks for each in reader.read(block)]))
-        passages = [each for each in found if not isinstance(each, Unread)]
-        unread = [each for each in found if isinstance(each, Unread)]
-        super().__init__(text, [*front.values, *passages], front.unread + unread)
+        parser = PageParser(dialect_of(LINE_END.sub("\n", text), self.is_mdx))
+        reader = _BlockReader(parser, HeadingAnchors(text, parser.dialect), name)
+        blocks = read_blocks(text, front.end, parser, name)
+        found = list(_protect_tab_names([each for block in blocks for each in reader.read(block)]))
+        passages = [each for each in found if not isinstance(each, Untranslated)]
+        untranslated = [each for each in found if isinstance(each, Untranslated)]
+        super().__init__(text, [*front.values, *passages], front.untranslated + untranslated)
 
 
 class Mdx(Markdown):
     is_mdx = True
 
 
-class _Reader:
-    """Finds the prose in the blocks of one page, which it is given in order."""
+class _BlockReader:
+    """Finds the prose in one page's blocks, which must be read in order."""
 
-    def __init__(self, syntax: Syntax, anchors: Anchors, name: str) -> None:
-        self._syntax, self._anchors, self._name = syntax, anchors, name
-        self._elements = Elements(name)
+    def __init__(self, parser: PageParser, anchors: HeadingAnchors, name: str) -> None:
+        self._parser, self._anchors, self._name = parser, anchors, name
+        self._elements = ElementStack(name)
 
-    def read(self, block: Block) -> Iterator[Passage | Value | Unread]:
+    def read(self, block: MarkdownBlock) -> Iterator[Prose]:
         view = block.view
         if block.kind == "html":
             yield from self._html(block)
         elif block.kind == "definition":
-            yield from _title_passages(Serializer(block, self._syntax), len(view.text), block.title)
+            yield from _title_passages(Serializer(block, self._parser), len(view.text), block.title)
         elif block.kind == "abbreviation":
-            value = Value(
-                view.locate(0), view.locate(len(view.text)), view.text, "title", _on_one_line
-            )
-            yield from [value] * has_words(view.text)
-        elif block.kind == "program":
-            yield from unread_in_program(view, 0, len(view.text))
+            if has_words(view.text):
+                yield PlainPassage(*view.file_span(), view.text, "title", _on_one_line)
+        elif block.kind == "source_code":
+            yield from untranslated_in_source_code(view, 0, len(view.text))
         elif block.kind == "code":
-            yield from unread_in_code(view)
+            yield from untranslated_in_code_block(view)
         else:
             yield from self._inline(block)
 
-    def _html(self, block: Block) -> Iterator[Passage | Unread]:
-        if block.view.text.lstrip().startswith("<?"):  # This ends at `?>`, and not at HTML's `>`.
+    def _html(self, block: MarkdownBlock) -> Iterator[Passage | Untranslated]:
+        # A processing instruction ends at `?>`, which `read_html` does not know.
+        if block.view.text.lstrip().startswith("<?"):
             return
         pieces = self._elements.read(read_html(block.view.text, in_markdown=True))
         yield from attribute_passages(block.view, pieces)
-        yield from unread_in(block.view, pieces)
-        # The tag that begins the block makes it HTML, and so must stay where it is.
+        yield from untranslated_in_pieces(block.view, pieces)
+        # The first tag is what makes this an HTML block, so it must not move.
         first = next(piece for piece in pieces if piece.kind != "space")
         if first.partner:
             first.partner.partner = None
         first.kind, first.partner = "break", None
         yield from text_passages(block.view, pieces)
 
-    def _inline(self, block: Block) -> Iterator[Passage | Unread]:
-        view, (pieces, titles, images, tails) = block.view, self._syntax.inline(block.view.text)
+    def _inline(self, block: MarkdownBlock) -> Iterator[Passage | Untranslated]:
+        view = block.view
+        pieces, titles, images, attribute_lists = self._parser.inline(view.text)
         self._elements.read(pieces, enclosed=block.kind != "tags")
-        outer = Serializer(block, self._syntax)
-        inner, write = replace(outer, is_inner=True), outer.write
+        outer = Serializer(block, self._parser)
+        inner, write = replace(outer, is_nested=True), outer.write
         if block.kind in ("heading", "underlined"):
             write = partial(
-                _write_heading, outer, self._anchors.keeper(view.text, pieces, view.kind)
+                _write_heading, outer, self._anchors.anchor_adder(view.text, pieces, view.kind)
             )
         for run in find_runs(pieces, split=False):
-            yield Passage(view, run, inner.write if run.is_inner else write, view.kind == "tab")
-        # With its lines joined, a tag that begins a paragraph might begin a block of HTML instead.
+            yield Passage(view, run, inner.write if run.is_nested else write, view.kind == "tab")
+        # Leave a leading tag with multi-line attributes alone: on one line it might start an HTML block.
         is_wrapped = block.kind != "tags" and any(
             "\n" in a.value for a in pieces[0].attributes.values()
         )
-        yield from attribute_passages(view, pieces[is_wrapped:] + tails, in_markdown=True)
-        yield from unread_in(view, pieces + tails)
+        tags = pieces[1:] if is_wrapped else pieces
+        yield from attribute_passages(view, tags + attribute_lists, in_markdown=True)
+        yield from untranslated_in_pieces(view, pieces + attribute_lists)
         for owner, description in images:
             if owner.translate:
-                for run in find_runs(Elements(self._name).read(description), split=False):
+                for run in find_runs(ElementStack(self._name).read(description), split=False):
                     yield Passage(view, run, inner.write_description)
         for owner, end, title in titles:
             if owner.translate:
                 yield from _title_passages(outer, end, title)
 
 
+def _protect_tab_names(found: Sequence[Prose]) -> Iterator[Prose]:
+    """Leave one-word tab titles untranslated, since most are names, such as `Windows`.
+
+    A capitalised word that the page also uses in lower case, such as `Example`, is translated.
+    """
+    passages = [each for each in found if isinstance(each, Passage)]
+    texts = (
+        piece.parsed_text for each in passages for piece in each.run.body if piece.kind == "text"
+    )
+    common = {word for text in texts for word in _LOWER_CASE_WORD.findall(f" {text}")}
+    for each in found:
+        if isinstance(each, Passage) and each.is_tab and len(each.run.body) == 1:
+            word = each.run.body[0].parsed_text
+            if _ONE_WORD.fullmatch(word) and not (word.istitle() and word.lower() in common):
+                if word.istitle():
+                    reason = "A tab's title of one word is taken for a name."
+                    yield Untranslated(each.offset(), reason)
+                # It stays a passage, so that the page has the same blocks as its translation.
+                name = replace(each.run.body[0], kind="placeholder")
+                each = replace(each, run=each.run._replace(body=[name]))
+        yield each
+
+
 def _write_heading(
     writer: Serializer,
-    keep_anchor: Callable[[str], str],
+    add_anchors: Callable[[str], str],
     passage: Passage,
     parts: Parts,
-    copy: Copy,
+    copy: CopyCode,
 ) -> str | None:
     text = writer.write(passage, parts, copy)
-    return text and keep_anchor(text)
+    return text and add_anchors(text)
 
 
 def _on_one_line(text: str) -> str:
@@ -125,7 +159,7 @@ def _title_passages(writer: Serializer, end: int, title: str) -> Iterator[Passag
     end -= 1
     while text[end] in SPACE:
         end -= 1
-    # The quote that opens a title follows white space, and any inside it follows a backslash.
+    # Search back for the opening quote. A quote inside the title follows a backslash.
     quote = "(" if text[end] == ")" else text[end]
     start = text.rindex(quote, 0, end)
     while text[start - 1] == "\\":

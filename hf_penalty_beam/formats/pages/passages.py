@@ -1,4 +1,4 @@
-"""Ask for each run as a message, and splice the translations into the source."""
+"""Turn each run of prose into a message, and splice the translations into the page."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -11,31 +11,32 @@ from ...text.edits import Edit, splice
 from ...text.message import Kind, Message
 from ...text.translation import Translation
 from ..document import Block, Document, Skipped
-from .pieces import SPACES, Piece, View
-from .runs import Run
+from .pieces import SPACES, Piece, SourceView
+from .runs import ProseRun
 
 LINE_END = re.compile(r"\r\n?|\n")
-_LONGEST_LABEL = 200  # A code may hold a whole image.
+_MAX_CODE_LABEL = 200  # A code's source can be huge, such as an image in a data URL.
 
 Parts = list[str | Piece]
-Copy = Callable[[Piece], str]  # A code as the file has it, with its own passages translated.
+# Gives a code's source, with the passages nested in it translated.
+CopyCode = Callable[[Piece], str]
 
 
-class Unread(NamedTuple):
-    """Prose that no passage holds."""
+class Untranslated(NamedTuple):
+    """Prose that stays in the source language, and why."""
 
     offset: int
     reason: str
 
 
-class Value(NamedTuple):
+class PlainPassage(NamedTuple):
     """A passage whose markup the page does not parse, such as a title in front matter."""
 
     start: int
     end: int
     text: str
     kind: str
-    spell: Callable[[str], str]
+    serialize: Callable[[str], str]
 
     def span(self) -> tuple[int, int]:
         return self.start, self.end
@@ -49,66 +50,70 @@ class Value(NamedTuple):
     def message(self, place: str = "") -> Message:
         return Message(self.text, place=place)
 
-    def written(self, translation: Message, copy: Callable[[int, int], str]) -> str | None:
-        return self.spell(translation.text)
+    def render(self, translation: Message, copy: Callable[[int, int], str]) -> str | None:
+        return self.serialize(translation.text)
 
 
 @dataclass(frozen=True)
 class Passage:
-    """A run, and how to write it again. It may lie inside a code of another, as a title does."""
+    """A run of prose, and the function that writes its translation.
 
-    view: View
-    run: Run
-    write: Callable[["Passage", Parts, Copy], str | None]
-    is_tab: bool = False  # The title of one.
+    A passage can be nested in a code of another, as a link's title is.
+    """
+
+    view: SourceView
+    run: ProseRun
+    write: Callable[["Passage", Parts, CopyCode], str | None]
+    is_tab: bool = False  # Whether it is the title of a tab.
 
     def span(self) -> tuple[int, int]:
         before, body, after, *_ = self.run
-        return self.view.locate((before or body)[0].start), self.view.locate(
-            (after or body)[-1].end
-        )
+        first, last = (before or body)[0], (after or body)[-1]
+        return self.view.file_offset(first.start), self.view.file_offset(last.end)
 
     def offset(self) -> int:
-        return self.view.locate(self.run.body[0].start)
+        return self.view.file_offset(self.run.body[0].start)
 
     def block(self) -> tuple[int, int, str]:
         """The range and the kind of the block that it belongs to."""
         if self.view.kind:
-            return self.view.locate(0), self.view.locate(len(self.view.text)), self.view.kind
-        return *self.span(), self.run.body[0].within or "attribute"
+            return *self.view.file_span(), self.view.kind
+        return *self.span(), self.run.body[0].parent_block or "attribute"
 
     def message(self, place: str = "") -> Message:
         parts: list[str | tuple[str, Kind]] = []
         for piece in self.run.body:
             if piece.kind == "text" or piece.kind == "space":
-                parts.append(piece.reading)
+                parts.append(piece.parsed_text)
                 continue
             label = SPACES.sub(" ", self.view.source(piece)) or " "
-            is_long = len(label) > _LONGEST_LABEL
-            parts.append((label[:_LONGEST_LABEL] + "…" * is_long, piece.kind))
+            if len(label) > _MAX_CODE_LABEL:
+                label = label[:_MAX_CODE_LABEL] + "…"
+            parts.append((label, piece.kind))
         return Message.join(parts, place=place)
 
-    def spellings(self) -> dict[str, str]:
-        """The characters that the source always escapes, such as a no-break space, and how."""
-        texts = [(self.view.source(p), p.reading) for p in self.run.body if p.kind == "text"]
-        spelled = {read: source for source, read in texts if len(read) == 1 and read != source}
-        plain = {c for source, read in texts if len(read) > 1 or read == source for c in read}
+    def source_escapes(self) -> dict[str, str]:
+        """Map each character that the source always escapes, such as a no-break space, to its escape."""
+        texts = [(self.view.source(p), p.parsed_text) for p in self.run.body if p.kind == "text"]
+        escapes = {text: source for source, text in texts if len(text) == 1 and text != source}
+        plain = {c for source, text in texts if len(text) > 1 or text == source for c in text}
         return {
-            character: source + ";" * (source[0] == "&" and source[-1] != ";")
-            for character, source in spelled.items()
+            character: source + ";" if source[0] == "&" and source[-1] != ";" else source
+            for character, source in escapes.items()
             if character not in plain and not (character.isascii() and character.isalnum())
         }
 
-    def written(self, translation: Message, copy: Callable[[int, int], str]) -> str | None:
-        locate = self.view.locate
+    def render(self, translation: Message, copy: Callable[[int, int], str]) -> str | None:
+        """The source text that replaces this passage, or None if it cannot be written safely."""
+        file_offset = self.view.file_offset
         return self.write(
             self,
             self._parts(translation),
-            lambda piece: copy(locate(piece.start), locate(piece.end)),
+            lambda piece: copy(file_offset(piece.start), file_offset(piece.end)),
         )
 
     def _parts(self, translation: Message) -> Parts:
-        """The translation on one line, with pieces for its codes."""
+        """The translation on one line, with each code replaced by its piece."""
         codes = [piece for piece in self.run.body if piece.kind not in ("text", "space")]
         parts: Parts = [
             SPACES.sub(" ", part) if isinstance(part, str) else codes[part]
@@ -117,22 +122,25 @@ class Passage:
         for at, strip in ((0, str.lstrip), (-1, str.rstrip)):
             if isinstance(edge := parts[at], str):
                 parts[at] = strip(edge, " ")
-        if self.run.initial_end:
+        if self.run.drop_cap_end:
             first = parts.pop(0) if isinstance(parts[0], str) else ""
-            parts[:0] = [str(first)[:1], self.run.initial_end, str(first)[1:]]
+            parts[:0] = [str(first)[:1], self.run.drop_cap_end, str(first)[1:]]
         return [*self.run.before, *_unnest_links(parts, codes), *self.run.after]
 
 
 class Page(Document):
-    """A document of passages. All that lies outside them is copied."""
+    """A document made of passages. Everything outside them is copied unchanged."""
 
     def __init__(
-        self, text: str, passages: Iterable[Passage | Value], unread: Iterable[Unread]
+        self,
+        text: str,
+        passages: Iterable[Passage | PlainPassage],
+        untranslated: Iterable[Untranslated],
     ) -> None:
-        self._text, self._unread = text, list(unread)
-        self._passages = sorted(passages, key=lambda passage: _order(*passage.span()))
+        self._text, self._untranslated = text, list(untranslated)
+        self._passages = sorted(passages, key=lambda passage: _outer_first(*passage.span()))
         self._line_ends = [match.end() for match in LINE_END.finditer(text)]
-        self._unwritten: list[Unread] = []
+        self._unwritten: list[Untranslated] = []
 
     def messages(self) -> Iterator[Message]:
         return (passage.message(self._place(passage.offset())) for passage in self._passages)
@@ -147,7 +155,7 @@ class Page(Document):
             first = last
 
     def skipped(self) -> Iterator[Skipped]:
-        for offset, reason in sorted([*self._unread, *self._unwritten]):
+        for offset, reason in sorted([*self._untranslated, *self._unwritten]):
             yield Skipped(self._place(offset), reason)
 
     def write(self, results: Iterator[Translation], out: TextIO, language: str | None) -> None:
@@ -155,40 +163,42 @@ class Page(Document):
         for passage in self._passages:
             result = next(results).message
             if not result.text.strip():
-                self._unwritten.append(Unread(passage.offset(), "Its translation is empty."))
+                self._unwritten.append(Untranslated(passage.offset(), "Its translation is empty."))
             elif [*result.parts()] != [*passage.message().parts()]:
                 changed.append((passage, result))
-        edits: list[Edit] = []  # From the last to the first, so that inner passages are ready.
+        # Built from last to first, so nested passages are written before the ones around them.
+        edits: list[Edit] = []
         for passage, result in reversed(changed):
             (start, end), inner = passage.span(), []
             while edits and edits[-1][0] < end:
                 inner.append(edits.pop())
-            text = passage.written(result, partial(self._copy, inner))
+            text = passage.render(result, partial(self._copy_with_edits, inner))
             if text is None:
                 reason = "Its translation would break the page."
-                self._unwritten.append(Unread(passage.offset(), reason))
+                self._unwritten.append(Untranslated(passage.offset(), reason))
             edits += reversed(inner) if text is None else [(start, end, text)]
         text = splice(self._text, edits)
-        out.write(self._declare(text, language) if edits else text)
+        out.write(self._update_declarations(text, language) if edits else text)
 
-    def _declare(self, text: str, language: str | None) -> str:
-        """Correct what a translated page says of itself."""
+    def _update_declarations(self, text: str, language: str | None) -> str:
+        """Update what the page declares about itself, such as its language and encoding."""
         return text
 
     def _place(self, offset: int) -> str:
         return f"line {bisect_right(self._line_ends, offset) + 1}"
 
-    def _copy(self, edits: Sequence[Edit], start: int, end: int) -> str:
+    def _copy_with_edits(self, edits: Sequence[Edit], start: int, end: int) -> str:
         """A range of the file, with those of the sorted `edits` that begin in it."""
         inside = edits[bisect_left(edits, (start,)) : bisect_left(edits, (end,))]
         return splice(self._text[start:end], [(a - start, b - start, new) for a, b, new in inside])
 
 
-def _order(start: int, end: int) -> tuple[int, int]:
+def _outer_first(start: int, end: int) -> tuple[int, int]:
+    """Sort by position, with a passage before those nested in it."""
     return start, -end
 
 
-def _links(parts: Iterable[str | Piece]) -> Iterator[tuple[str | Piece, int]]:
+def _with_link_depth(parts: Iterable[str | Piece]) -> Iterator[tuple[str | Piece, int]]:
     """Each part, and how many links are open after it."""
     depth = 0
     for part in parts:
@@ -198,15 +208,15 @@ def _links(parts: Iterable[str | Piece]) -> Iterator[tuple[str | Piece, int]]:
 
 
 def _unnest_links(parts: Parts, codes: list[Piece]) -> Iterator[str | Piece]:
-    """A link cannot hold another, so one that has moved into a link is put after it."""
-    outside = {code for code, depth in _links(codes) if depth == 0}
-    held: Parts = []
-    for part, depth in _links(parts):
+    """Links cannot nest, so a link that the translation moved into another is put after it."""
+    outside = {code for code, depth in _with_link_depth(codes) if depth == 0}
+    postponed: Parts = []
+    for part, depth in _with_link_depth(parts):
         is_link = isinstance(part, Piece) and (part.kind, part.name) == ("placeholder", "a")
         if depth and is_link and part in outside:
-            held.append(part)
+            postponed.append(part)
             continue
         yield part
         if not depth:
-            yield from held
-            held = []
+            yield from postponed
+            postponed = []

@@ -10,7 +10,7 @@ SPACES = re.compile(f"[{SPACE}]+")
 
 
 class Attribute(NamedTuple):
-    """Where a value is, with its quotes."""
+    """An attribute's value. `start` and `end` include its quotes."""
 
     start: int
     end: int
@@ -19,45 +19,51 @@ class Attribute(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Piece:
+    """A range of the source that is text, white space or one item of markup."""
+
     kind: Literal["text", "space", "open", "close", "placeholder", "break"]
     start: int
     end: int
-    reading: str = ""  # Prose without its escapes. For Markdown's markup, what it parses as.
+    # For text, the unescaped text. For Markdown's markup, a key that says what it parses as.
+    parsed_text: str = ""
     name: str = ""  # The HTML element that it is, or stands for.
     attributes: dict[str, Attribute] = field(default_factory=dict)
     is_markdown: bool = False
     is_word: bool = True  # False for a comment, an icon or an anchor, which no sentence needs.
-    is_address: bool = False  # With no brackets around it.
-    is_program: bool = False  # A template tag or an expression.
-    needs_space: bool = False  # It is not recognised if a letter touches it, even a Chinese one.
-    shown: str = ""  # What a reader sees of a placeholder, such as the text of a code span.
-    tail: "Piece | None" = None  # The attribute list that it ends with.
-    label: str | None = None  # Of a link whose text is also the name of its definition.
+    is_bare_url: bool = False  # A URL or an email with no brackets around it.
+    is_template_code: bool = False  # A template tag or an expression.
+    needs_space: bool = False  # Its syntax fails if a letter touches it, even a Chinese one.
+    visible_text: str = ""  # What a reader sees of a placeholder, such as the text of a code span.
+    attribute_list: "Piece | None" = None  # Such as `{.class}`, if the piece ends with one.
+    label: str | None = None  # The label of a `[label]` link, whose text also names its definition.
     translate: bool = True
-    within: str = ""  # The name of the block or code element around it.
-    partner: "Piece | None" = field(default=None, repr=False)
+    parent_block: str = ""  # The name of the block or code element around it.
+    partner: "Piece | None" = field(default=None, repr=False)  # The matching start or end tag.
 
     @property
     def is_component(self) -> bool:
         return self.name[:1].isupper() or "-" in self.name
 
 
-class View(NamedTuple):
-    """The text that pieces point into, and where each of its offsets is in the file.
+class SourceView(NamedTuple):
+    """The text that pieces point into, and a map from its offsets to the file's.
 
-    They differ in Markdown, where the lines of a block lose their `> ` and their indent.
+    The offsets differ in Markdown, where a block's lines lose their `> ` and their indent.
     """
 
     text: str
-    locate: Callable[[int], int] = int
+    file_offset: Callable[[int], int] = lambda offset: offset
     kind: str = ""  # Such as `h2`, if it is one block of Markdown.
+
+    def file_span(self) -> tuple[int, int]:
+        return self.file_offset(0), self.file_offset(len(self.text))
 
     def source(self, piece: Piece) -> str:
         return self.text[piece.start : piece.end]
 
 
-def prose(text: str, start: int) -> Iterator[Piece]:
-    """The pieces of plain `text`. White space at its ends is set apart, as it may be layout."""
+def prose_pieces(text: str, start: int) -> Iterator[Piece]:
+    """The pieces of plain `text`. White space at either end gets its own piece, as it may be layout."""
     words = text.strip(SPACE)
     first = start + len(text) - len(text.lstrip(SPACE))
     last, end = first + len(words), start + len(text)
@@ -69,8 +75,8 @@ def prose(text: str, start: int) -> Iterator[Piece]:
         yield Piece("space", last, end, " ")
 
 
-def escaped(character: str, start: int, end: int) -> Piece:
-    """An entity, or a character behind a backslash."""
+def escape_piece(character: str, start: int, end: int) -> Piece:
+    """The piece for an entity or a backslash escape."""
     if character.strip(SPACE):
         return Piece("text", start, end, character)
     return Piece("space", start, end, " ")

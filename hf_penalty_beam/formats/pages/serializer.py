@@ -1,34 +1,36 @@
-"""Write a translation as Markdown, in the plainest spelling that parses back to it."""
+"""Write a translation as Markdown, with the least escaping that still parses back to it."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from .blocks import Block
+from .blocks import MarkdownBlock
 from .dialects import WITH_JSX
-from .inlines import Syntax
-from .passages import Copy, Parts, Passage
+from .inlines import PageParser
+from .passages import CopyCode, Parts, Passage
 from .pieces import Piece
-from .spacing import Line, Spacing, arrange, is_emphasis, marks
+from .spacing import InlineSequence, Spacing, emphasis_delimiters, fix_spacing, is_emphasis
 from .templates import unmask
 
 _BACKSLASH = r"\\(?=[!-/:-@\[-`{-~]|$)"
 _SYNTAX = r"[\\`*\[\]<~$]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|\{(?=[{%#:. ])|^[(:]|!$|#(?=\s*$)"
 _SYNTAX += r"|[=^+%](?=[=^+%\[])|\^$|(?<![A-Za-z0-9]):(?=[\w+-]+:)"
-_BACKTICK = "&#96;"  # Behind a backslash, it could still end a code span.
+_BACKTICK = "&#96;"  # A backslash-escaped backtick could still end a code span.
 _BLOCK_START = re.compile(
     r"[#>+*=|-]|:(?=[-:\s])|\[(?=[ xX]\]|!)|([!?/])(?=\1\1)|\d{1,9}[.)](?=\s|$)"
 )
-# Python-Markdown and kramdown show a backslash that stands before any other sign.
+# Before any other character, Python-Markdown and kramdown show the backslash.
 _ESCAPABLE = "\\`*_{}[]()>#+-.!"
 
 
 class _Style(NamedTuple):
-    escapes: str
+    """One way to write a passage. `_STYLES` are tried in order, from plainest to safest."""
+
+    escapes: str  # A pattern for the characters to escape.
     spacing: Spacing = "needed"
-    alternate: bool = False
-    as_html: bool = False  # With tags for emphasis, and entities for signs.
+    alternate: bool = False  # Nested emphasis alternates between `*` and `_`.
+    as_html: bool = False  # Write emphasis as tags, and escapes as entities.
 
 
 _STYLES = (
@@ -44,125 +46,134 @@ _STYLES = (
 
 @dataclass(frozen=True)
 class Serializer:
-    """For the passages of one block. With `is_inner`, for those that lie inside its codes."""
+    """Writes one block's passages or, with `is_nested`, the passages nested in its codes."""
 
-    block: Block
-    syntax: Syntax
-    is_inner: bool = False
+    block: MarkdownBlock
+    parser: PageParser
+    is_nested: bool = False
 
-    def write(self, passage: Passage, parts: Parts, copy: Copy) -> str | None:
-        line = Line([""], [])
+    def write(self, passage: Passage, parts: Parts, copy: CopyCode) -> str | None:
+        line = InlineSequence([""], [])
         for part in parts:
             if isinstance(part, str):
                 line.texts[-1] += part
             else:
                 line.codes.append(part)
                 line.texts.append("")
-        # An inner passage is checked alone, so nothing in it may pair with what is around it.
-        for style in _STYLES[self.is_inner :]:
-            arranged = arrange(line, style.spacing)
-            draft = list(self._draft(passage, arranged, style))
-            wanted = _bare("".join(_readings(arranged)))
-            text = "".join(p if isinstance(p, str) else passage.view.source(p) for p in draft)
-            if self._reading(text) == wanted:
-                text = "".join(p if isinstance(p, str) else copy(p) for p in draft)
-                # Even a doubled backslash hides the `|` that ends a cell.
-                return text + " " * (self.block.kind == "cell" and text.endswith("\\"))
+        # A nested passage is checked without its context, so always escape its syntax characters.
+        for style in _STYLES[1:] if self.is_nested else _STYLES:
+            arranged = fix_spacing(line, style.spacing)
+            escaped_parts = list(self._escaped_parts(passage, arranged, style))
+            expected = _without_spaces("".join(_parsed_texts(arranged)))
+            text = "".join(
+                p if isinstance(p, str) else passage.view.source(p) for p in escaped_parts
+            )
+            if self._reparse(text) == expected:
+                text = "".join(p if isinstance(p, str) else copy(p) for p in escaped_parts)
+                # Even a doubled backslash would escape the `|` that ends the cell.
+                return text + " " if self.block.kind == "cell" and text.endswith("\\") else text
         return None
 
-    def write_description(self, passage: Passage, parts: Parts, copy: Copy) -> str | None:
-        """Of an image, which may end with the bracket of a label."""
+    def write_description(self, passage: Passage, parts: Parts, copy: CopyCode) -> str | None:
+        """Write an image's description. `![label]` becomes `![translation][label]`."""
         last = parts[-1]
         if isinstance(last, str) or last.kind != "break" or not last.label:
             return self.write(passage, parts, copy)
         text = self.write(passage, parts[:-1], copy)
         return text and f"{text}][{last.label}]"
 
-    def write_title(self, passage: Passage, parts: Parts, copy: Copy) -> str:
+    def write_title(self, passage: Passage, parts: Parts, copy: CopyCode) -> str:
         quote = passage.view.text[passage.run.body[-1].end]
-        special = re.escape("()" if quote == ")" else quote) + "|" * (self.block.kind == "cell")
+        special = re.escape("()" if quote == ")" else quote)
+        if self.block.kind == "cell":
+            special += "|"
         text = re.sub(rf"[\\{special}]|&(?=#?\w+;)", r"\\\g<0>", "".join(map(str, parts)))
         return text.replace("`", _BACKTICK)
 
-    def _draft(self, passage: Passage, line: Line, style: _Style) -> Iterator[str | Piece]:
-        spellings = passage.spellings()
+    def _escaped_parts(
+        self, passage: Passage, line: InlineSequence, style: _Style
+    ) -> Iterator[str | Piece]:
+        """Yield the escaped text, and the pieces that are to be copied from the source."""
+        source_escapes = passage.source_escapes()
         if self.block.kind == "cell":
-            spellings.setdefault("|", "\\|")
-        elif self.block.precedes_rule:
-            spellings["|"] = "&#124;"  # A backslash is not enough.
-        if self.is_inner:
-            spellings["`"] = _BACKTICK
+            source_escapes.setdefault("|", "\\|")
+        elif self.block.precedes_dashes:
+            source_escapes["|"] = "&#124;"  # A backslash is not enough.
+        if self.is_nested:
+            source_escapes["`"] = _BACKTICK
         if self.block.in_brackets:
-            spellings |= {"[": "\\[", "]": "\\]"}
-        if self.syntax.dialect in WITH_JSX:
-            spellings = {"{": "\\{", "<": "&lt;"} | spellings
-        special = re.compile("|".join([style.escapes, *map(re.escape, spellings)]))
-        chosen = marks(line, passage.view.text, style.alternate)
-        starts_line = self.block.starts_line and not self.is_inner
+            source_escapes |= {"[": "\\[", "]": "\\]"}
+        if self.parser.dialect in WITH_JSX:
+            source_escapes = {"{": "\\{", "<": "&lt;"} | source_escapes
+        special = re.compile("|".join([style.escapes, *map(re.escape, source_escapes)]))
+        delimiters = emphasis_delimiters(line, passage.view.text, style.alternate)
+        starts_line = self.block.starts_line and not self.is_nested
         line.texts[0] = line.texts[0].lstrip(" ")
         for text, code in zip(line.texts, [*line.codes, None], strict=True):
             source = passage.view.source(code) if code else ""
             text = text.lstrip(" ") if starts_line else text
             text = text.rstrip(" ") if code is None or source[:1].isspace() else text
-            text = special.sub(lambda m: spellings.get(m[0]) or _escaped(m[0], style.as_html), text)
-            yield self._at_line_start(text) if starts_line else text
+            text = special.sub(
+                lambda m: source_escapes.get(m[0]) or _escape(m[0], style.as_html), text
+            )
+            yield self._escape_line_start(text) if starts_line else text
             if code is None:
                 break
             if starts_line and not text and self._may_begin_html(code, source, style):
                 yield "&#32;"
-            if is_emphasis(code):
-                yield (
-                    f"<{'/' * (code.kind == 'close')}{code.name}>"
-                    if style.as_html
-                    else chosen[code]
-                )
+            if is_emphasis(code) and style.as_html:
+                yield f"</{code.name}>" if code.kind == "close" else f"<{code.name}>"
+            elif is_emphasis(code):
+                yield delimiters[code]
             else:
                 yield f"][{code.label}]" if code.label else code
-            if code.tail and (is_emphasis(code) or code.label):
-                yield code.tail
+            if code.attribute_list and (is_emphasis(code) or code.label):
+                yield code.attribute_list
             starts_line = source.rstrip(" \t").endswith("\n")
 
     def _may_begin_html(self, code: Piece, source: str, style: _Style) -> bool:
-        """A comment does that at the start of a line, and in VitePress so does a component."""
-        if code.is_component and self.syntax.dialect not in WITH_JSX:
+        """Whether `code` would start an HTML block at a line's start: a comment, or a Vue component."""
+        if code.is_component and self.parser.dialect not in WITH_JSX:
             return (
                 code.kind != "break"
                 and self.block.view.text[code.start - 1 : code.start] not in "\n"
             )
         return code.kind == "placeholder" and source.startswith("<") and style.spacing != "needed"
 
-    def _at_line_start(self, text: str) -> str:
+    def _escape_line_start(self, text: str) -> str:
         if match := _BLOCK_START.match(text):
-            return match[0][:-1] + _escaped(match[0][-1]) + text[match.end() :]
+            return match[0][:-1] + _escape(match[0][-1]) + text[match.end() :]
         is_title = self.block.follows_definition and text.startswith(('"', "'", "("))
-        return _escaped(text[0]) + text[1:] if is_title else text
+        return _escape(text[0]) + text[1:] if is_title else text
 
-    def _reading(self, text: str) -> str | None:
-        """What `text` parses as, if it stays one block of its kind."""
-        if not self.is_inner:
+    def _reparse(self, text: str) -> str | None:
+        """What `text` parses as, or None if it would no longer be one block of the same kind."""
+        if not self.is_nested:
             frame = "{}" if self.block.starts_line else "# {} #"
             frame = {"heading": "# {}", "underlined": "{}\n---"}.get(self.block.kind, frame)
-            tokens = replace(self.syntax, references={}).blocks(frame.format(text))
+            tokens = replace(self.parser, references={}).blocks(frame.format(text))
             if (
                 len(tokens) != 3
                 or unmask(tokens[1].content) != text
                 or (tokens[0].tag == "p") != (frame == "{}")
             ):
                 return None
-        return _bare("".join(piece.reading for piece in self.syntax.inline(text).pieces))
+        return _without_spaces(
+            "".join(piece.parsed_text for piece in self.parser.inline(text).pieces)
+        )
 
 
-def _escaped(sign: str, as_entity: bool = False) -> str:
-    if sign in _ESCAPABLE and not as_entity:
-        return "\\" + sign
-    return {"<": "&lt;", "&": "&amp;", '"': "&quot;"}.get(sign, f"&#{ord(sign)};")
+def _escape(character: str, as_entity: bool = False) -> str:
+    if character in _ESCAPABLE and not as_entity:
+        return "\\" + character
+    return {"<": "&lt;", "&": "&amp;", '"': "&quot;"}.get(character, f"&#{ord(character)};")
 
 
-def _readings(line: Line) -> Iterator[str]:
+def _parsed_texts(line: InlineSequence) -> Iterator[str]:
     yield line.texts[0]
     for code, text in zip(line.codes, line.texts[1:], strict=True):
-        yield code.reading + text
+        yield code.parsed_text + text
 
 
-def _bare(text: str) -> str:
+def _without_spaces(text: str) -> str:
     return "".join(text.split())

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from ...text.html_elements import CODE, PREFORMATTED, VOID
-from .pieces import SPACE, Attribute, Piece, escaped, prose
+from .pieces import SPACE, Attribute, Piece, escape_piece, prose_pieces
 from .templates import BRACES, DIRECTIVE, ENCLOSED, TEMPLATE, template_piece
 
 _RAW_END = {
@@ -16,31 +16,31 @@ _RAW_END = {
     for name in ("style", "title", "textarea", "xmp", "iframe", "noembed", "noframes")
 }
 _IN_SCRIPT = re.compile(rf"<!(?=--)|-->|</?script(?=[{SPACE}/>])", re.I)
-# A program in a tag may hold quotes and a `>` of its own.
-_PROGRAM = rf"{TEMPLATE}|@\w++[ ]?\((?:[^()]|\([^()]*+\))*+\)"
+# Template code inside a tag may contain quotes and `>`.
+_TEMPLATE_CODE = rf"{TEMPLATE}|@\w++[ ]?\((?:[^()]|\([^()]*+\))*+\)"
 _QUOTED = "|".join(rf"{q}(?:[^{q}{{<]++|{TEMPLATE}|[{{<])*+(?:{q}|\Z)" for q in "\"'")
 _NAME = rf"[^{SPACE}/>][^{SPACE}/>={{<]*+"
 _VALUE = rf"{_QUOTED}|{BRACES}|(?:{TEMPLATE}|[^{SPACE}>])*+"
 _EQUALS = rf"[{SPACE}]*+=[{SPACE}]*+"
-_ATTRIBUTE = re.compile(rf"{_PROGRAM}|{BRACES}|({_NAME})(?:{_EQUALS}({_VALUE}))?", re.S)
+_ATTRIBUTE = re.compile(rf"{_TEMPLATE_CODE}|{BRACES}|({_NAME})(?:{_EQUALS}({_VALUE}))?", re.S)
 _TAG_START = re.compile(rf"<(?P<slash>/?)(?P<name>[A-Za-z][^{SPACE}/>{{<]*+)?")
 _GAP = re.compile(rf"[{SPACE}/]*+")
-# What is never finished runs to the end of the text, so nothing is searched twice.
+# Unclosed markup matches to the end of the text, which keeps the search linear.
 _MARKUP = re.compile(
     rf"""(?P<tag></?(?:[A-Za-z]|\{{\{{)) | (?P<comment><!--(?:-?>|.*?(?:--!?>|\Z)))
     | (?P<enclosed>{ENCLOSED}) | (?P<template>{TEMPLATE}|(?-x:{DIRECTIVE}))
     | <\?php.*+ | <!\[CDATA\[.*?(?:\]\]>|\Z) | <[!?/][^>]*+>? | \{{\#(?:(?!\{{\#).)*?\#\}}""",
     re.S | re.X,
 )
-_IN_TEXT = re.compile(
+_ENTITY_OR_TEMPLATE = re.compile(
     rf"&(?:#\d{{1,9}}|#[xX][\da-fA-F]{{1,8}}|[A-Za-z]\w*+);?|{TEMPLATE}|{DIRECTIVE}", re.S
 )
 # In Markdown a tag must be well formed, as HTML, JSX or Vue. Anything else is text.
-_KEY = r"[A-Za-z_:@\#][\w.:\[\]-]*+"
-_INSIDE = rf"""{TEMPLATE}|{BRACES}|"(?:[^"{{]++|{TEMPLATE}|\{{)*+"|'[^']*+'|[^\s"'=<>`]++"""
+_MARKDOWN_NAME = r"[A-Za-z_:@\#][\w.:\[\]-]*+"
+_MARKDOWN_VALUE = rf"""{TEMPLATE}|{BRACES}|"(?:[^"{{]++|{TEMPLATE}|\{{)*+"|'[^']*+'|[^\s"'=<>`]++"""
 TAG = (
     rf"</?>|</[A-Za-z][\w.-]*+\s*+>|<[A-Za-z][\w.-]*+(?=[\s/>])"
-    rf"(?:\s*+(?:{TEMPLATE}|{BRACES}|{_KEY}(?:\s*+=\s*+(?:{_INSIDE}))?))*+\s*+/?>"
+    rf"(?:\s*+(?:{TEMPLATE}|{BRACES}|{_MARKDOWN_NAME}(?:\s*+=\s*+(?:{_MARKDOWN_VALUE}))?))*+\s*+/?>"
 )
 
 
@@ -49,39 +49,40 @@ def read_html(text: str, at: int = 0, in_markdown: bool = False) -> Iterator[Pie
     while match := _MARKUP.search(text, at):
         yield from read_text(text, at, match.start())
         piece = _piece(match, len(text), in_markdown)
-        # Browsers take no notice of the slash in `<script/>`.
+        # Browsers ignore the slash in `<script/>`.
         if piece.name in ("script", "style") and piece.kind == "placeholder" and not is_xml:
             piece.kind = "open"
         yield piece
         at = piece.end
         if piece.kind == "open" and (piece.name == "script" or piece.name in _RAW_END):
             end = _raw_end(text, at, piece.name)
-            yield from read_text(text, at, end) if piece.name == "title" else ()
+            if piece.name == "title":
+                yield from read_text(text, at, end)
             at = end
     yield from read_text(text, at, len(text))
 
 
 def read_tag(text: str, start: int, end: int) -> Piece:
-    """A tag or a comment that Markdown's parser has found."""
+    """The piece for a tag or a comment that Markdown's parser found."""
     match = _MARKUP.match(text, start, end)
     piece = match and _piece(match, end, in_markdown=True)
     return piece if piece and piece.end == end else Piece("break", start, end)
 
 
 def read_text(text: str, start: int, end: int) -> Iterator[Piece]:
-    """Text with entities, between tags or in an attribute."""
-    for match in _IN_TEXT.finditer(text, start, end):
-        yield from prose(text[start : match.start()], start)
+    """The pieces of text between tags or in an attribute, which may have entities and templates."""
+    for match in _ENTITY_OR_TEMPLATE.finditer(text, start, end):
+        yield from prose_pieces(text[start : match.start()], start)
         if match[0].startswith("&"):
-            yield escaped(html.unescape(match[0]), *match.span())
+            yield escape_piece(html.unescape(match[0]), *match.span())
         else:
             yield template_piece(text, *match.span())
         start = match.end()
-    yield from prose(text[start:end], start)
+    yield from prose_pieces(text[start:end], start)
 
 
 def read_attributes(text: str, at: int, end: int) -> tuple[dict[str, Attribute], int]:
-    """They stop at `end` or at a `>`. Also gives where the last of them ends."""
+    """Read attributes up to `end` or a `>`. Return them, and where the last one ends."""
     attributes: dict[str, Attribute] = {}
     while (gap := _GAP.match(text, at, end)) and (found := _ATTRIBUTE.match(text, gap.end(), end)):
         at, value = found.end(), found[2] or ""
@@ -109,9 +110,9 @@ def _tag(text: str, start: int, limit: int, in_markdown: bool) -> Piece:
     end = text.find(">", last, limit) + 1
     if not end:
         return Piece("break", start, limit)
-    written = opening["name"] or ""  # A template may give it.
+    written = opening["name"] or ""  # Empty if a template supplies the name.
     name = written.lower()
-    # `<Link>` is a component, and no HTML `<link>`. One that is named for code holds code.
+    # `<Link>` is a component, not HTML's `<link>`. But `<Code>` and `<Pre>` still hold code.
     if in_markdown and re.match("[A-Z].*[a-z]", written) and name not in CODE | PREFORMATTED:
         name = written
     if name == "wbr" and text[start - 1 : start].isalpha() and text[end : end + 1].islower():
@@ -127,11 +128,11 @@ def _tag(text: str, start: int, limit: int, in_markdown: bool) -> Piece:
 
 
 def _raw_end(text: str, start: int, name: str) -> int:
-    """Where the content ends, of an element that holds no tags."""
+    """Where the content of a raw-text element, such as `<style>` or `<script>`, ends."""
     if name != "script":
         found = _RAW_END[name].search(text, start)
         return found.start() if found else len(text)
-    # A script in `<!-- -->` may write a script, whose end tag is not its own.
+    # Inside `<!-- -->`, a script may write another script, whose end tag does not end this one.
     in_comment = in_inner_script = False
     for match in _IN_SCRIPT.finditer(text, start):
         if match[0] == "<!":

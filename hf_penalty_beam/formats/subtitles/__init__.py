@@ -1,4 +1,4 @@
-"""Subtitles: a sentence is translated whole, and shared out again over its lines and cues."""
+"""Subtitles: a sentence is translated whole, then divided again among its lines and cues."""
 
 from .ass import Ass
 from .srt import Srt

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ...text.restoring.projection import Span
-from .cues import CLOCK, WORD, Cue, Token, seconds
+from .cues import CLOCK, WORD, Cue, CueToken, parse_seconds
 from .document import Subtitles
 
 _FIELDS = "layer,start,end,style,name,marginl,marginr,marginv,effect,text"
@@ -42,29 +42,34 @@ class Ass(Subtitles):
                     )
                 count += 1
                 tokens = list(self._tokens(end - len(event["text"]), end))
-                # A sign has its own place on the screen, and is no part of the speech around it.
+                # A positioned line is an on-screen sign, not part of the speech around it.
                 is_sign = _POSITIONED.search(event["text"])
                 track = None if is_sign else f"{event.get('layer')},{event.get('style')}"
                 speaker = event.get("name") or event.get("actor", "")
                 yield Cue(
-                    f"cue {count}", seconds(times[0]), seconds(times[1]), tokens, speaker, track
+                    f"cue {count}",
+                    parse_seconds(times[0]),
+                    parse_seconds(times[1]),
+                    tokens,
+                    speaker,
+                    track,
                 )
         if not has_events and self.text.strip():
             raise self.error(0, "not ASS or SSA subtitles, since there is no [Events] section")
 
-    def _tokens(self, start: int, end: int) -> Iterator[Token]:
+    def _tokens(self, start: int, end: int) -> Iterator[CueToken]:
         for match in _TOKEN.finditer(self.text, start, end):
             if match["newline"]:
-                yield Token(*match.span(), "newline")
+                yield CueToken(*match.span(), "newline")
             elif match["name"]:
                 is_off = match["value"] in ("", "0")
-                yield Token(*match.span(), "close" if is_off else "open", name=match["name"][-1])
+                yield CueToken(*match.span(), "close" if is_off else "open", name=match["name"][-1])
             elif match["tag"]:
-                yield Token(*match.span(), "tag")
+                yield CueToken(*match.span(), "tag")
             else:
-                yield Token(*match.span(), "text", _ESCAPES.get(match[0], match[0]))
+                yield CueToken(*match.span(), "text", _ESCAPES.get(match[0], match[0]))
 
     def escape(self, text: str) -> str:
-        # Not every player knows \{, so braces become wide. A word joiner disarms a backslash.
+        # Not every player supports \{, so use full-width braces. A word joiner keeps \N literal.
         text = re.sub(r"\\(?=[Nnh]|$)", "\\\\\u2060", text)
         return text.replace("{", "｛").replace("}", "｝").replace("\xa0", r"\h")

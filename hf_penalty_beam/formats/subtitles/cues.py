@@ -12,13 +12,14 @@ from ...text.segmenting.sentences import ends_sentence
 from ...utils.languages import UNSPACED
 
 CLOCK = r"(?:\d{1,4}:)?\d{1,2}:\d{1,2}(?:[.,:]\d{1,6})?"
-# What a format's pattern ends with, to read the text between its tags.
+# The last alternatives of each format's token pattern: the text between tags.
 WORD = r"\s|\.+|\w+|."
 _SOUND = r"(?:\[[^\[\]]*\]|\([^()]*\)|（[^（）]*）|【[^【】]*】):?"
 _BRACKETS = set("[]()（）【】")
-# A dash, `>>` or a note, or else a name in capitals, as `McCOY` is too. `-5` is a number.
-_OPENER = regex.compile(r"(?:[-‐–—]++(?!\d)|>>+|[♪♫♬]+|#(?=\s))\s*")
-_NAME = regex.compile(
+# A speaker's turn opens with a dash, `>>` or a music note, or with a name in capitals (or like
+# `McCOY`). The dash of `-5` does not count.
+_TURN_MARK = regex.compile(r"(?:[-‐–—]++(?!\d)|>>+|[♪♫♬]+|#(?=\s))\s*")
+_SPEAKER_NAME = regex.compile(
     r"\p{Lu}(?:\p{Ll}{1,2}(?=\p{Lu}{2}))?[\p{Lu}\d .'#-]{0,30}(?: ?\([^()]{1,30}\))?:(?:\s+(?=.*?\p{Ll})|$)"
 )
 _NEW_TURN = regex.compile(
@@ -26,8 +27,8 @@ _NEW_TURN = regex.compile(
 )
 
 
-class Token(NamedTuple):
-    """A range of the file. `text` is unescaped. A pair's tags and a voice have a `name`."""
+class CueToken(NamedTuple):
+    """A range of the file. `text` is unescaped. `name` is that of a paired tag or of a voice."""
 
     start: int
     end: int
@@ -38,40 +39,44 @@ class Token(NamedTuple):
 
 @dataclass(eq=False)
 class Cue:
-    """Times are in seconds. A sentence runs on only within a `track`, and None stands alone."""
+    """One timed subtitle, in seconds. A sentence can continue only within a `track`, and not in None."""
 
     place: str
     start: float
     end: float
-    tokens: list[Token]
+    tokens: list[CueToken]
     speaker: str = ""
     track: str | None = ""
 
 
 @dataclass(eq=False)
 class Fragment:
-    """What one line holds of one sentence: its words, and the tags in and around them."""
+    """The part of one sentence that is on one line: its words, and the tags in and around them."""
 
     cue: Cue
-    tokens: list[Token]
+    tokens: list[CueToken]
     speaker: str
     begins_turn: bool
     ends_turn: bool
-    newline: Token | None  # The line break before it, if it begins a line of its cue.
+    newline: CueToken | None  # The line break before it, if it begins a line of its cue.
 
     @property
     def text(self) -> str:
         return _text(self.tokens).strip()
 
 
-def seconds(clock: str) -> float:
+def parse_seconds(clock: str) -> float:
     whole, fraction = re.findall(r"((?:\d+:){1,2}\d+)\D?(\d*)", clock)[0]
     units = reversed(whole.split(":"))
     return sum(int(unit) * 60**power for power, unit in enumerate(units)) + float(f"0.{fraction}0")
 
 
 def fragments(cue: Cue, language: str | None) -> Iterator[Fragment]:
-    """Dashes, speakers' names, notes of music and a sound's brackets are in none, so they stay."""
+    """The fragments of a cue.
+
+    Dashes, speakers' names, music notes and the brackets of a sound belong to no fragment, and so are
+    copied unchanged.
+    """
     speaker, newline, begins_turn = cue.speaker, None, False
     for is_newline, line in groupby(cue.tokens, lambda token: token.kind == "newline"):
         if is_newline:
@@ -79,9 +84,9 @@ def fragments(cue: Cue, language: str | None) -> Iterator[Fragment]:
             continue
         for tokens in _sentences(list(line), language):
             speaker = next((token.name for token in tokens if token.kind == "voice"), speaker)
-            for label in (_OPENER, _NAME):
+            for label in (_TURN_MARK, _SPEAKER_NAME):
                 if found := label.match(_text(tokens).lstrip()):
-                    tokens, begins_turn = _after(tokens, found[0]), True
+                    tokens, begins_turn = _without_label(tokens, found[0]), True
             notes = [at for at, token in enumerate(tokens) if token.text in ("♪", "♫", "♬")]
             is_sung = bool(notes) and not _text(tokens[notes[0] :]).strip("♪♫♬ ")
             tokens = tokens[: notes[0]] if is_sung else tokens
@@ -95,29 +100,31 @@ def fragments(cue: Cue, language: str | None) -> Iterator[Fragment]:
             newline = None
 
 
-def _text(tokens: list[Token]) -> str:
+def _text(tokens: list[CueToken]) -> str:
     return "".join(token.text for token in tokens)
 
 
-def _after(tokens: list[Token], label: str) -> list[Token]:
+def _without_label(tokens: list[CueToken], label: str) -> list[CueToken]:
+    """The tokens that follow `label`."""
     tokens = list(dropwhile(lambda token: not token.text.strip(), tokens))
     ends = accumulate(len(token.text) for token in tokens)
     return tokens[next(at for at, end in enumerate(ends, 1) if end >= len(label)) :]
 
 
-def _sentences(line: list[Token], language: str | None) -> Iterator[list[Token]]:
-    """A line, cut after each sentence, after a sound that opens it, and before each voice."""
-    text, start, begun, at = _text(line), 0, 0, 0
+def _sentences(line: list[CueToken], language: str | None) -> Iterator[list[CueToken]]:
+    """Split a line after each sentence, after a leading sound such as `[music]`, and before a voice."""
+    text, start, sentence_start, at = _text(line), 0, 0, 0
     for index, token in enumerate(line):
-        before = text[max(begun, at - 60) : at]
-        is_cut = token.kind == "voice" and bool(before.strip())
+        before = text[max(sentence_start, at - 60) : at]
+        is_boundary = token.kind == "voice" and bool(before.strip())
         if before and (token.text == " " or (token.text.isalnum() and before[-1] in "。！？")):
-            is_sound = at - begun <= 60 and regex.fullmatch(rf"\W*?{_SOUND}", before)
-            is_aside = before.endswith(("—", "--"))  # Only at a line's end does a dash break off.
+            is_sound = at - sentence_start <= 60 and regex.fullmatch(rf"\W*?{_SOUND}", before)
+            # A dash ends a sentence only at the end of a line.
+            is_aside = before.endswith(("—", "--"))
             ends = not is_aside and ends_sentence(before, text[at : at + 40], language)
-            is_cut = bool(is_sound) or ends
-        if is_cut:
+            is_boundary = bool(is_sound) or ends
+        if is_boundary:
             yield line[start:index]
-            start, begun = index, at
+            start, sentence_start = index, at
         at += len(token.text)
     yield line[start:]

@@ -1,4 +1,4 @@
-"""What the subtitle formats share: writing an utterance's translation back into its lines."""
+"""The base class of subtitle formats, which writes each utterance's translation back into its lines."""
 
 import re
 from abc import ABC, abstractmethod
@@ -15,9 +15,9 @@ from ...text.translation import Translation
 from ...utils.cached import cached_property
 from ...utils.errors import PenaltyBeamError
 from ..document import Block, Document
-from .cues import Cue, Fragment, Token
-from .cuts import cuts, share
-from .utterances import Utterance, spoken, utterances
+from .cues import Cue, CueToken, Fragment
+from .line_breaks import break_points, split_in_proportion
+from .utterances import Utterance, utterances, visible_range
 
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
 _CONTROL = re.compile(r"[\0-\x08\x0e-\x1b\x7f]")
@@ -40,11 +40,11 @@ class Subtitles(Document, ABC):
 
     @abstractmethod
     def cues(self, lines: list[Span]) -> Iterator[Cue]:
-        """From the range of each of the file's lines."""
+        """Parse the cues, given the span of each line of the file."""
 
     @abstractmethod
     def escape(self, text: str) -> str:
-        """Text that a player will show, and take for nothing else."""
+        """Escape `text`, so that a player shows it and does not read it as markup."""
 
     def error(self, index: int, reason: str) -> PenaltyBeamError:
         return PenaltyBeamError(f"{self.name}, line {index + 1}: {reason}.")
@@ -64,79 +64,86 @@ class Subtitles(Document, ABC):
                 yield Block(shown[0].start, shown[-1].end, "cue", message, tuple(needs[cue]))
 
     def write(self, results: Iterator[Translation], out: TextIO, language: str | None) -> None:
-        changes = []
+        edits = []
         for utterance in self.utterances:
             result = next(results)
             if (result.text, result.codes) != (utterance.message.text, utterance.message.codes):
-                changes += self._changes(utterance, result.message)
-        changes.sort()
-        for place, ((_, last, before), (start, end, text)) in enumerate(pairwise(changes), 1):
-            if start == last and before.endswith(("。", "！", "？")):  # These hold their own space.
-                changes[place] = start, end, text.lstrip(" ")
-        out.write(splice(self.text, changes))
+                edits += self._edits(utterance, result.message)
+        edits.sort()
+        for position, ((_, last, before), (start, end, text)) in enumerate(pairwise(edits), 1):
+            # Full-width punctuation needs no space after it.
+            if start == last and before.endswith(("。", "！", "？")):
+                edits[position] = start, end, text.lstrip(" ")
+        out.write(splice(self.text, edits))
 
-    def _changes(self, utterance: Utterance, translation: Message) -> list[tuple[int, int, str]]:
-        text, tags = _bare(translation, utterance.tags)
-        if not text.strip():  # No cue is left empty.
+    def _edits(self, utterance: Utterance, translation: Message) -> list[tuple[int, int, str]]:
+        """The edits that put `translation` into the utterance's lines."""
+        text, tags = _split_text_and_tags(translation, utterance.tags)
+        if not text.strip():  # Keep the source rather than leave a cue empty.
             return []
         cues = [list(lines) for _, lines in groupby(utterance.fragments, lambda each: each.cue)]
-        places, changes = cuts(text), []
+        breaks, edits = break_points(text), []
         lengths = [[len(fragment.text) for fragment in lines] for lines in cues]
-        spans = share(text, (0, len(text)), places, list(map(sum, lengths)))
+        cue_spans = split_in_proportion(text, (0, len(text)), breaks, list(map(sum, lengths)))
         for index, lines in enumerate(cues):
             # With fewer words than cues, the last word stays on the screen.
-            shares = share(text, spans[min(index, len(spans) - 1)], places, lengths[index])
+            line_spans = split_in_proportion(
+                text, cue_spans[min(index, len(cue_spans) - 1)], breaks, lengths[index]
+            )
             for number, fragment in enumerate(lines):
-                start, end = shares[number] if number < len(shares) else (0, 0)
+                start, end = line_spans[number] if number < len(line_spans) else (0, 0)
                 if start == end and fragment.newline:
-                    changes.append((fragment.newline.start, fragment.newline.end, ""))
+                    edits.append((fragment.newline.start, fragment.newline.end, ""))
                 span = start, start + len(text[start:end].rstrip())
-                line = self._line(fragment, utterance, text, span, tags, places)
-                changes.append((fragment.tokens[0].start, fragment.tokens[-1].end, line))
-        return changes
+                line = self._write_fragment(fragment, utterance, text, span, tags, breaks)
+                edits.append((fragment.tokens[0].start, fragment.tokens[-1].end, line))
+        return edits
 
-    def _line(
+    def _write_fragment(
         self,
         fragment: Fragment,
         utterance: Utterance,
         text: str,
         span: Span,
-        tags: list[tuple[int, Span, Token]],
-        places: list[int],
+        tags: list[tuple[int, Span, CueToken]],
+        breaks: list[int],
     ) -> str:
-        (start, end), (first, last) = span, spoken(fragment)
-        # A pair that runs over a cut is closed before it and opened again after it.
+        """A fragment's new source text: `span` of the translation, with the tags put back."""
+        (start, end), (first, last) = span, visible_range(fragment)
+        # A pair of tags that spans a line break is closed before it and opened again after it.
         moved = [
             (min(max(at, start), end), token)
             for at, wrapped, token in tags
             if max(wrapped[0], start) < min(wrapped[1], end)
         ]
-        # A tag that stays, such as a karaoke time, keeps its place in proportion.
-        stops = [start, *places[bisect_left(places, start + 1) : bisect_left(places, end)], end]
-        staying, read, length = [], 0, len(fragment.text)
+        # A fixed tag, such as a karaoke time, keeps its relative position in the line.
+        stops = [start, *breaks[bisect_left(breaks, start + 1) : bisect_left(breaks, end)], end]
+        fixed, consumed, length = [], 0, len(fragment.text)
         for token in fragment.tokens[first:last]:
-            read += len(token.text)
-            if not token.text and token not in utterance.moving:
-                ideal = start + (end - start) * min(1, read / length)
-                staying.append((stops[_nearest(stops, ideal)], token))
+            consumed += len(token.text)
+            if not token.text and token not in utterance.moving_tags:
+                ideal = start + (end - start) * min(1, consumed / length)
+                fixed.append((stops[_nearest(stops, ideal)], token))
         texts, at = [], start
-        for place, token in _merged(moved, staying):
-            texts += [self.escape(text[at:place]), self._written([token])]
-            at = max(at, place)
+        for position, token in _interleave_tags(moved, fixed):
+            texts += [self.escape(text[at:position]), self._source_of([token])]
+            at = max(at, position)
         before, after = (
-            self._written([token for token in edge if token not in utterance.moving])
+            self._source_of([token for token in edge if token not in utterance.moving_tags])
             for edge in (fragment.tokens[:first], fragment.tokens[last + 1 :])
         )
         return before + "".join(texts) + self.escape(text[at:end]) + after
 
-    def _written(self, tokens: list[Token]) -> str:
+    def _source_of(self, tokens: list[CueToken]) -> str:
         return "".join(self.text[token.start : token.end] for token in tokens)
 
 
-def _bare(translation: Message, tags: list[Token]) -> tuple[str, list[tuple[int, Span, Token]]]:
-    """Its text on one line, and for each tag its place and the span that its pair wraps."""
+def _split_text_and_tags(
+    translation: Message, tags: list[CueToken]
+) -> tuple[str, list[tuple[int, Span, CueToken]]]:
+    """The translation's text on one line and, for each tag, its offset and the span that its pair wraps."""
     texts: list[str] = []
-    found: list[tuple[int, Span, Token]] = []
+    found: list[tuple[int, Span, CueToken]] = []
     opened, length = [], 0
     for part in translation.parts():
         if isinstance(part, str):
@@ -155,18 +162,21 @@ def _bare(translation: Message, tags: list[Token]) -> tuple[str, list[tuple[int,
 
 
 def _nearest(stops: list[int], ideal: float) -> int:
+    """The index of the stop that is nearest to `ideal`. A tie goes to the earlier one."""
     after = min(bisect_left(stops, ideal), len(stops) - 1)
-    return after - (after > 0 and ideal - stops[after - 1] <= stops[after] - ideal)
+    if after > 0 and ideal - stops[after - 1] <= stops[after] - ideal:
+        return after - 1
+    return after
 
 
-def _merged(
-    moved: list[tuple[int, Token]], staying: list[tuple[int, Token]]
-) -> Iterator[tuple[int, Token]]:
-    """A tag that stays waits until the pairs have closed, so that it crosses none."""
-    depth, waiting = 0, staying[::-1]
-    for place, token in moved:
-        while not depth and waiting and waiting[-1][0] <= place:
+def _interleave_tags(
+    moved: list[tuple[int, CueToken]], fixed: list[tuple[int, CueToken]]
+) -> Iterator[tuple[int, CueToken]]:
+    """Interleave both lists of tags. A fixed tag is delayed until no pair is open around it."""
+    depth, waiting = 0, fixed[::-1]
+    for position, token in moved:
+        while not depth and waiting and waiting[-1][0] <= position:
             yield waiting.pop()
         depth += 1 if token.kind == "open" else -1
-        yield place, token
+        yield position, token
     yield from reversed(waiting)

@@ -9,43 +9,45 @@ import regex
 from ...text.message import Kind, Message
 from ...text.segmenting.sentences import ends_sentence
 from ...utils.languages import UNSPACED
-from .cues import Cue, Fragment, Token, fragments
+from .cues import Cue, CueToken, Fragment, fragments
 
-LONGEST_PAUSE = 1.5  # Seconds.
-MOST_CUES = 6
-CUES_IF_UNPUNCTUATED = 3  # A cut is a guess there, and words drift further in a longer passage.
-_MOST_LINES = 18
-_OVERLAP = 0.2  # Cues that are shown together for longer have different speakers.
+_MAX_PAUSE = 1.5  # Seconds.
+_MAX_CUES = 6
+# Without punctuation the sentence ends are guesses, and longer passages drift more out of sync.
+_MAX_UNPUNCTUATED_CUES = 3
+_MAX_LINES = 18
+_MAX_OVERLAP = 0.2  # Seconds. Cues that overlap for longer are taken to have different speakers.
 _UNSPACED = regex.compile(rf"[{UNSPACED}\u3000-\u303f\uff00-\uffef]{{2}}")
 
 
 class Utterance:
-    """A pair of tags around some of its words is in the message, and moves with them.
+    """One sentence, as a message, with the fragments that it was gathered from.
 
-    Every other tag stays in its own fragment.
+    A pair of tags around only some of its words is part of the message, and moves with those words.
+    Every other tag stays in its fragment.
     """
 
     def __init__(self, run: list[Fragment]) -> None:
         self.fragments = run
-        self.moving = set(_moving_tags(run))
-        self.tags = [token for each in run for token in each.tokens if token in self.moving]
+        self.moving_tags = set(_moving_tags(run))
+        self.tags = [token for each in run for token in each.tokens if token in self.moving_tags]
         parts: list[str | tuple[str, Kind]] = []
         for index, fragment in enumerate(run):
             if index and not _UNSPACED.match(run[index - 1].text[-1] + fragment.text[0]):
                 parts.append(" ")
-            first, last = spoken(fragment)
+            first, last = visible_range(fragment)
             for at, token in enumerate(fragment.tokens):
-                if token in self.moving and token.kind == "open":
+                if token in self.moving_tags and token.kind == "open":
                     parts.append((f"<{token.name}>", "open"))
-                elif token in self.moving:
+                elif token in self.moving_tags:
                     parts.append((f"</{token.name}>", "close"))
                 elif first <= at <= last:
                     parts.append(token.text)
         self.message = Message.join(parts, place=run[0].cue.place)
 
 
-def spoken(fragment: Fragment) -> tuple[int, int]:
-    """The indices of its first and last tokens that show."""
+def visible_range(fragment: Fragment) -> tuple[int, int]:
+    """The indices of a fragment's first and last tokens with visible text."""
     shown = [at for at, token in enumerate(fragment.tokens) if token.text.strip()]
     return shown[0], shown[-1]
 
@@ -60,31 +62,36 @@ def utterances(cues: Iterable[Cue], language: str | None) -> list[Utterance]:
                 runs.append(run := [])
             run.append(fragment)
             latest[track] = run
-    return [Utterance(_without_ellipses(part)) for run in runs for part in _bounded(run, language)]
+    return [
+        Utterance(_without_ellipses(part))
+        for run in runs
+        for part in _split_long_run(run, language)
+    ]
 
 
 def _continues(before: Fragment, after: Fragment, language: str | None) -> bool:
     if before.ends_turn or after.begins_turn or before.speaker != after.speaker:
         return False
     pause = after.cue.start - before.cue.end
-    is_near = after.cue is before.cue or -_OVERLAP <= pause <= LONGEST_PAUSE
+    is_near = after.cue is before.cue or -_MAX_OVERLAP <= pause <= _MAX_PAUSE
     return is_near and not ends_sentence(before.text, after.text, language)
 
 
-def _bounded(run: list[Fragment], language: str | None) -> Iterator[list[Fragment]]:
+def _split_long_run(run: list[Fragment], language: str | None) -> Iterator[list[Fragment]]:
+    """Split a run of fragments that has too many cues or lines for one utterance."""
     cues = [list(lines) for _, lines in groupby(run, lambda fragment: fragment.cue)]
-    is_sentence = len(cues) <= MOST_CUES and ends_sentence(run[-1].text, "", language)
-    size = MOST_CUES if is_sentence else CUES_IF_UNPUNCTUATED
+    is_sentence = len(cues) <= _MAX_CUES and ends_sentence(run[-1].text, "", language)
+    size = _MAX_CUES if is_sentence else _MAX_UNPUNCTUATED_CUES
     for start in range(0, len(cues), size):
         part = [fragment for lines in cues[start : start + size] for fragment in lines]
-        yield from (part[at : at + _MOST_LINES] for at in range(0, len(part), _MOST_LINES))
+        yield from (part[at : at + _MAX_LINES] for at in range(0, len(part), _MAX_LINES))
 
 
 def _without_ellipses(run: list[Fragment]) -> list[Fragment]:
-    """Dots that only say that a sentence runs over two cues stay there, and are not translated."""
+    """Leave out the ellipses that only mark a sentence as continuing in the next cue."""
     trimmed = []
     for index, fragment in enumerate(run):
-        (first, last), tokens = spoken(fragment), fragment.tokens
+        (first, last), tokens = visible_range(fragment), fragment.tokens
         is_first = index > 0 and run[index - 1].cue is not fragment.cue
         is_last = index + 1 < len(run) and run[index + 1].cue is not fragment.cue
         end = last if is_last and tokens[last].text in ("...", "…") else None
@@ -93,15 +100,17 @@ def _without_ellipses(run: list[Fragment]) -> list[Fragment]:
     return trimmed
 
 
-def _moving_tags(run: list[Fragment]) -> Iterator[Token]:
+def _moving_tags(run: list[Fragment]) -> Iterator[CueToken]:
+    """The pairs of tags that have at least one end between a fragment's words."""
     for _, lines in groupby(run, lambda fragment: fragment.cue):
-        opened: list[tuple[Token, bool]] = []
+        opened: list[tuple[CueToken, bool]] = []
         for fragment in lines:
-            first, last = spoken(fragment)
+            first, last = visible_range(fragment)
             for at, token in enumerate(fragment.tokens):
                 is_inside = first < at < last
                 if token.kind == "open":
                     opened.append((token, is_inside))
                 elif token.kind == "close" and opened and opened[-1][0].name == token.name:
                     partner, was_inside = opened.pop()
-                    yield from (partner, token) if is_inside or was_inside else ()
+                    if is_inside or was_inside:
+                        yield from (partner, token)

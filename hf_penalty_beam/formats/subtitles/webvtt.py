@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 
 from ...text.restoring.projection import Span
-from .cues import WORD, Cue, Token, seconds
+from .cues import WORD, Cue, CueToken, parse_seconds
 from .document import Subtitles
 from .srt import ENTITY, TIMING
 
 _TOKEN = re.compile(
     r"(?P<newline>\r\n?|\n)|<v(?:\.[^\s<>]*)?[ \t](?P<voice>[^<>\r\n]*)>"
-    # A class around each word only serves a timestamp, and a reading belongs to the source's words.
+    # Fixed tags: a bare `<c>` only serves a timestamp, and ruby text annotates the source's words.
     r"|(?P<tag><rt[.>][^<\r\n]*(?:</rt>)?|<c>|</?(?:ruby|rt|v)\b[^<>\r\n]*>|<\d[\d:.]*>)"
     rf"|<(?P<slash>/?)(?P<name>[A-Za-z]++)[^<>\r\n]*>|{ENTITY}|{WORD}"
 )
@@ -32,31 +32,33 @@ class WebVtt(Subtitles):
                 while not _ends_cue(*texts[last + 1 : last + 4]):
                     last += 1
                 tokens = list(self._tokens(lines[at + 1][0], lines[last][1])) if last > at else []
-                yield Cue(f"cue {count}", seconds(timing[1]), seconds(timing[2]), tokens)
+                yield Cue(
+                    f"cue {count}", parse_seconds(timing[1]), parse_seconds(timing[2]), tokens
+                )
             elif "-->" in text and not is_comment:
                 raise self.error(at, "a timing must look like 00:00:01.000 --> 00:00:03.500")
 
-    def _tokens(self, start: int, end: int) -> Iterator[Token]:
+    def _tokens(self, start: int, end: int) -> Iterator[CueToken]:
         for match in _TOKEN.finditer(self.text, start, end):
             if match["newline"]:
-                yield Token(*match.span(), "newline")
+                yield CueToken(*match.span(), "newline")
             elif match["voice"] is not None:
-                yield Token(*match.span(), "voice", name=match["voice"].strip())
+                yield CueToken(*match.span(), "voice", name=match["voice"].strip())
             elif match["name"]:
-                yield Token(
+                yield CueToken(
                     *match.span(), "close" if match["slash"] else "open", name=match["name"]
                 )
             elif match["tag"]:
-                yield Token(*match.span(), "tag")
+                yield CueToken(*match.span(), "tag")
             else:
-                yield Token(*match.span(), "text", html.unescape(match[0]))
+                yield CueToken(*match.span(), "text", html.unescape(match[0]))
 
     def escape(self, text: str) -> str:
         return html.escape(text, quote=False).replace("\xa0", "&nbsp;")
 
 
 def _ends_cue(line: str, second: str = "", third: str = "") -> bool:
-    """A line of spaces is part of a cue, unless it was meant as the empty line after it."""
+    """Whether `line` ends a cue. A line of only spaces does so if a cue or a note comes next."""
     if line.isspace():
         return "-->" in third or bool(re.match(r"NOTE\b", second))
     return not line or "-->" in line

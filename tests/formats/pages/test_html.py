@@ -104,7 +104,7 @@ def test_a_tag_takes_its_translated_title_along():
         ("<?xml version='1.0' encoding='gbk'?>", None, "<?xml version='1.0' encoding='utf-8'?>"),
     ],
 )  # fmt: skip
-def test_a_translated_page_declares_what_it_now_is(head, language, expected):
+def test_a_translated_page_declares_its_language_and_encoding(head, language, expected):
     document = Html(head + "<p>a", "a.html")
     assert translated(document, saying("甲"), language) == expected + "<p>甲"
     assert translated(document, unchanged, language) == head + "<p>a"

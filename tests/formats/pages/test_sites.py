@@ -181,7 +181,7 @@ def test_an_anchor_counts_code_and_the_headings_that_do_not_change():
         "You can\nimport files from 'anywhere', and\nexport default settings.",
     ],
 )
-def test_code_and_prose_do_not_tell_the_generator(page):
+def test_code_and_prose_do_not_affect_the_dialect(page):
     assert dialect_of(page) == "plain"
 
 

@@ -5,7 +5,7 @@ import pytest
 from formats.stand_ins import awkward, same, saying, translated, upper
 
 from hf_penalty_beam.formats.subtitles import Ass, Srt, WebVtt
-from hf_penalty_beam.formats.subtitles.cuts import cuts
+from hf_penalty_beam.formats.subtitles.line_breaks import break_points
 from hf_penalty_beam.utils.errors import PenaltyBeamError
 
 VTT = """WEBVTT - a film
@@ -109,7 +109,7 @@ def test_a_long_pause_ends_a_sentence():
         (["aa."], [" "], ["aa."]),
     ],
 )  # fmt: skip
-def test_a_translation_is_shared_out(cues, answer, expected):
+def test_a_translation_is_divided_among_cues(cues, answer, expected):
     assert translated(Srt(srt(*cues), "a.srt"), saying(answer)) == srt(*expected)
 
 
@@ -123,7 +123,7 @@ def test_no_cut_is_inside_a_word_or_a_number(marked):
     expected = {
         len(marked[: found.start()].replace("|", "")) for found in re.finditer(r"\|", marked)
     }
-    assert expected <= set(cuts(text)) <= expected | {1}
+    assert expected <= set(break_points(text)) <= expected | {1}
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])

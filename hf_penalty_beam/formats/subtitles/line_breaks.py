@@ -1,4 +1,4 @@
-"""Cut a translation into shares, where a reader would pause."""
+"""Divide a translation among lines and cues, breaking it where a reader would pause."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -9,25 +9,32 @@ import regex
 from ...text.restoring.projection import Span, split_words
 
 _CJK = r"\p{Han}\p{Hiragana}\p{Katakana}ー々"
-# Not a no-break space, nor one in `1 000`, `« oui »` or `5 €`.
-_SPACE = regex.compile(
+# A space where a line may break: not a no-break space, nor one in `1 000`, `« oui »` or `5 €`.
+_BREAK_AT_SPACE = regex.compile(
     r"(?<![\p{Ps}¿¡«])(?!(?<=\d) (?:\d{3}\b|\p{Sc})) (?![\p{Pe}\p{Pd}\p{Term}»”…%])"
 )
-_UNSPACED = regex.compile(
+_BREAK_IN_CJK = regex.compile(
     rf"(?<=[，。、；：！？）》」』]|[{_CJK}][,;:!?”…]+)(?=[\w\p{{Ps}}“‘])|(?<=[{_CJK}])(?=[“（《「『])"
     r"|(?<=\p{Hiragana})(?<![おご])(?=[\p{Han}\p{Katakana}])"  # After a particle or an ending.
 )
 _HAN = regex.compile(r"\p{Han}+")
 _KANA = regex.compile(r"[\p{Hiragana}\p{Katakana}]")
 _PARTICLES = ("的", "地", "得", "了", "着", "过", "吗", "呢", "吧", "啊", "们", "嗎", "們", "過")
-_MIXED = regex.compile(rf"(?<=[{_CJK}])(?=\p{{Latin}})|(?<=\p{{Latin}})(?=\p{{Han}})")
+_BREAK_BETWEEN_SCRIPTS = regex.compile(
+    rf"(?<=[{_CJK}])(?=\p{{Latin}})|(?<=\p{{Latin}})(?=\p{{Han}})"
+)
 _PAUSE = regex.compile(r"[\p{Terminal_Punctuation}…—][\p{Pe}\p{Pf}\"]* *$")
-_REACH = 0.45  # How far a cut goes for punctuation, as a part of the shorter share beside it.
+# How far a break may move to reach punctuation, as a fraction of the shorter part beside it.
+_PAUSE_REACH = 0.45
 
 
-def cuts(text: str) -> list[int]:
-    """Where a new line may begin."""
-    found = {match.end() for each in (_SPACE, _UNSPACED, _MIXED) for match in each.finditer(text)}
+def break_points(text: str) -> list[int]:
+    """The offsets at which a new line may begin."""
+    found = {
+        match.end()
+        for pattern in (_BREAK_AT_SPACE, _BREAK_IN_CJK, _BREAK_BETWEEN_SCRIPTS)
+        for match in pattern.finditer(text)
+    }
     for run in _HAN.finditer(text) if not _KANA.search(text) else ():
         starts = (
             run.start() + start
@@ -38,20 +45,25 @@ def cuts(text: str) -> list[int]:
     return sorted(found - {0, len(text)})
 
 
-def share(text: str, span: Span, places: list[int], weights: Sequence[int]) -> list[Span]:
-    """`span`, cut in proportion to `weights`. With too few places to cut, there are fewer shares."""
+def split_in_proportion(
+    text: str, span: Span, breaks: list[int], weights: Sequence[int]
+) -> list[Span]:
+    """Split `span` at `breaks` in proportion to `weights`. Too few places give fewer parts."""
     start, end = span
-    places = places[bisect_left(places, start + 1) : bisect_left(places, end)]
-    weights, chosen, low = weights[: len(places) + 1], [start], 0
+    breaks = breaks[bisect_left(breaks, start + 1) : bisect_left(breaks, end)]
+    weights, chosen, low = weights[: len(breaks) + 1], [start], 0
     for index in range(len(weights) - 1):
         unit = (end - chosen[-1]) / sum(weights[index:])
         ideal = chosen[-1] + unit * weights[index]
-        reach = _REACH * unit * min(weights[index : index + 2])
-        # Leave a place for each later cut.
-        options = range(low, len(places) - (len(weights) - 2 - index))
-        costs = [abs(places[at] - ideal) - reach * _is_pause(text, places[at]) for at in options]
+        reach = _PAUSE_REACH * unit * min(weights[index : index + 2])
+        # Leave a break point for each later part.
+        options = range(low, len(breaks) - (len(weights) - 2 - index))
+        costs = [
+            abs(breaks[at] - ideal) - (reach if _is_pause(text, breaks[at]) else 0)
+            for at in options
+        ]
         low = options[costs.index(min(costs))] + 1
-        chosen.append(places[low - 1])
+        chosen.append(breaks[low - 1])
     return list(pairwise([*chosen, end]))
 
 

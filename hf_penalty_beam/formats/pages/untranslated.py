@@ -1,0 +1,45 @@
+"""Find prose in places that are not translated, so that the summary can report it."""
+
+from collections.abc import Iterable, Iterator
+
+import regex
+
+from ...text.html_elements import CODE, PREFORMATTED
+from .html_passages import is_visible_attribute
+from .passages import Untranslated
+from .pieces import Piece, SourceView
+
+# Requiring a capital letter separates prose from class lists and commands.
+_WORDS = r"\p{Lu}\p{L}*+,? \p{Ll}++\b(?![(=.]\S)|\p{Lo}{4}"
+_SENTENCE = regex.compile(rf"\s*+(?:{_WORDS})")
+_QUOTED = regex.compile(rf"""["'`>\[]\s*+(?:{_WORDS})""")
+_PARAGRAPH = regex.compile(r"(?m)(?:^ *+|>)\p{Lu}\p{Ll}*+(?:,?\s++[\p{L}'’]++){4,40}+[.:]")
+
+
+def is_sentence(text: str) -> bool:
+    return bool(_SENTENCE.match(text))
+
+
+def untranslated_in_source_code(view: SourceView, start: int, end: int) -> Iterator[Untranslated]:
+    if found := _QUOTED.search(view.text, start, end):
+        reason = "It is part of a program, or an argument to one."
+        yield Untranslated(view.file_offset(found.start()), reason)
+
+
+def untranslated_in_code_block(view: SourceView) -> Iterator[Untranslated]:
+    if found := _PARAGRAPH.search(view.text):
+        yield Untranslated(view.file_offset(found.end()), "It is set as code.")
+
+
+def untranslated_in_pieces(view: SourceView, pieces: Iterable[Piece]) -> Iterator[Untranslated]:
+    for piece in pieces:
+        if piece.is_template_code:
+            yield from untranslated_in_source_code(view, piece.start, piece.end)
+        elif piece.kind == "text" and not piece.translate:
+            if piece.parent_block not in CODE | PREFORMATTED and is_sentence(piece.parsed_text):
+                reason = "It is marked as not to be translated."
+                yield Untranslated(view.file_offset(piece.start), reason)
+        elif piece.translate:
+            for name, (start, end, _) in piece.attributes.items():
+                if piece.name != "meta" and not is_visible_attribute(view, piece, name):
+                    yield from untranslated_in_source_code(view, start, end)
