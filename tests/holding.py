@@ -1,30 +1,30 @@
-"""A real translator that a test can watch, and stop at the start of a call."""
+"""A real translator whose calls a test can record, and block as they start."""
 
 import copy
 from contextlib import contextmanager
 from threading import Event
 
 
-class Held:
-    """Its `translator`, like any variant of it, fails on a text that has `boom`, and quotes that text."""
+class BlockableTranslator:
+    """`translator` and its variants record their `calls`, and raise on a text that contains `boom`."""
 
     def __init__(self, translator):
-        class Watched(type(translator)):
-            def stream(own, messages, pause, **options):
+        class Recording(type(translator)):
+            def stream(instance, messages, pause, **options):
                 return super().stream(messages, pause=self._enter(messages, pause), **options)
 
         self.translator = copy.copy(translator)
-        self.translator.__class__ = Watched
-        self.calls, self.pauses, self.before = [], 0, lambda: None
-        self._entered, self._open = Event(), Event()
-        self.release = self._open.set
+        self.translator.__class__ = Recording
+        self.calls, self.pauses, self.before_call = [], 0, lambda: None
+        self._entered, self._released = Event(), Event()
+        self.release = self._released.set
         self.release()
 
     @contextmanager
-    def at(self, start):
-        """Within the block, the call that `start` leads to has begun and waits."""
+    def blocked(self, start):
+        """Run `start`, and block the translator call that it causes until the `with` block ends."""
         self._entered.clear()
-        self._open.clear()
+        self._released.clear()
         try:
             started = start()
             assert self._entered.wait(30)
@@ -35,8 +35,8 @@ class Held:
     def _enter(self, messages, pause):
         self.calls.append([message.text for message in messages])
         self._entered.set()
-        assert self._open.wait(30)
-        self.before()
+        assert self._released.wait(30)
+        self.before_call()
         for text in self.calls[-1]:
             if "boom" in text:
                 raise RuntimeError(text)

@@ -1,7 +1,7 @@
 """`functools.cached_property` without its lock.
 
-In Python 3.11 all instances share that lock. A process that is forked while another thread holds it
-would wait for ever.
+In Python 3.11 all instances share that lock, so a process that is forked while another thread holds
+the lock would deadlock.
 """
 
 from collections.abc import Callable

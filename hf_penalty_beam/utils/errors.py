@@ -4,8 +4,12 @@ from typing import NoReturn
 
 
 class PenaltyBeamError(ValueError):
-    """An input or a setting that cannot be used. The message names the cause and the cure."""
+    """Raised for an input or a setting that cannot be used.
+
+    The message names the cause and how to fix it. This is a `ValueError`, and takes its arguments.
+    """
 
 
 def refuse(argument: str) -> NoReturn:
+    """Raise the error for a `generate` argument that the penalty search does not support."""
     raise PenaltyBeamError(f"This search cannot honour `{argument}`: leave it unset.")

@@ -16,24 +16,25 @@ from .errors import PenaltyBeamError
 from .reading import TextFile
 
 Location = str | PathLike[str]
-Ready = Callable[[Path], None]  # Hears of a finished draft just before it is used, and may refuse.
+# Called with the finished temporary file, just before that replaces the output. It may raise to abort.
+BeforeReplace = Callable[[Path], None]
 
 
 def read_lines(path: Location, encoding: str | None = None) -> Iterator[str]:
-    """The lines of a file, or of standard input for `-`, without their ends."""
+    """The lines of a file, or of standard input for `-`, without their line endings."""
     # Files that were joined with `cat` have a BOM where each began.
     return (line.rstrip("\r\n").removeprefix("\ufeff") for line in TextFile(path, encoding))
 
 
 def is_stream(path: Location | None) -> bool:
-    """Whether this is standard output, a pipe or a device, and so cannot be replaced."""
+    """Whether `path` is standard output, a pipe or a device, which a rename cannot replace."""
     if path is None or str(path) == "-":
         return True
     return Path(path).exists() and not (Path(path).is_file() or Path(path).is_dir())
 
 
 def check_writable(path: Location) -> None:
-    """Fail now, and not after an hour's work, if a file cannot go at `path`."""
+    """Raise if no file can be written at `path`, so that a long run fails before it starts."""
     if is_stream(path):
         return
     final = Path(os.path.realpath(path))
@@ -46,7 +47,7 @@ def check_writable(path: Location) -> None:
 
 
 def check_folder(path: Location, new: bool = False) -> None:
-    """Fail now if there can be no folder to write in at `path`. A `new` one must hold nothing."""
+    """Raise unless `path` is, or can become, a writable folder. With `new`, it must be empty."""
     final = Path(os.path.realpath(path))
     if new and final.exists() and (not final.is_dir() or any(final.iterdir())):
         raise PenaltyBeamError(f"{path} exists already. Name a new or an empty folder.")
@@ -64,60 +65,63 @@ def cache_folder() -> Path:
 
 
 def remove_drafts(*paths: Location) -> None:
-    """Remove what killed runs left of these. The caller must be the only one that writes them."""
+    """Delete the temporary files that killed runs left for `paths`. No other run may be writing them."""
     finals = {Path(path).resolve() for path in paths}
     for folder in {final.parent for final in finals}:
-        for draft in folder.glob(f".*.{'[0-9a-f]' * 8}.tmp"):
-            if folder / draft.name[1:].rsplit(".", 2)[0] in finals:
-                shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
+        for temporary in folder.glob(f".*.{'[0-9a-f]' * 8}.tmp"):
+            if folder / temporary.name[1:].rsplit(".", 2)[0] in finals:
+                if temporary.is_dir():
+                    shutil.rmtree(temporary)
+                else:
+                    temporary.unlink()
 
 
-def _beside(path: Path) -> Path:
+def _temporary_path(path: Path) -> Path:
     return path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
 
 
 @contextmanager
-def replacing(path: Location, ready: Ready | None = None) -> Iterator[Path]:
-    """A path to write to, which takes the place of `path` only if the block succeeds.
+def replacing(path: Location, before_replace: BeforeReplace | None = None) -> Iterator[Path]:
+    """Yield a temporary path to write to, which replaces `path` only if the block succeeds.
 
-    The file keeps its mode and its owner.
+    A file that is replaced keeps its mode and its owner.
     """
     check_writable(path)
     if is_stream(path):
         yield Path(path)
         return
     final = Path(path).resolve()
-    draft = _beside(final)
+    temporary = _temporary_path(final)
     try:
-        draft.touch()
+        temporary.touch()
         if final.exists():
-            shutil.copymode(final, draft)
-        yield draft
-        with draft.open("r+b") as file:
+            shutil.copymode(final, temporary)
+        yield temporary
+        with temporary.open("r+b") as file:
             os.fsync(file.fileno())
-        if ready:
-            ready(draft)
-        if not final.exists() or _take_owner(final, draft):
-            draft.replace(final)
+        if before_replace:
+            before_replace(temporary)
+        if not final.exists() or _copy_owner(final, temporary):
+            temporary.replace(final)
         else:
-            _copy_over(final, draft.read_bytes())
+            _overwrite_in_place(final, temporary.read_bytes())
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
-def _take_owner(final: Path, draft: Path) -> bool:
-    """False if the system refuses, as it does when anyone but root gives a file to another user."""
-    old, new = final.stat(), draft.stat()
+def _copy_owner(final: Path, temporary: Path) -> bool:
+    """Give `temporary` the owner of `final`. False if that is not allowed, as for most users but root."""
+    old, new = final.stat(), temporary.stat()
     try:
         if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
-            os.chown(draft, old.st_uid, old.st_gid)
+            os.chown(temporary, old.st_uid, old.st_gid)
     except OSError:
         return False
     return True
 
 
-def _copy_over(final: Path, content: bytes) -> None:
-    """What it grows by is written first, so that a full disk leaves it as it was."""
+def _overwrite_in_place(final: Path, content: bytes) -> None:
+    """Overwrite `final` in place. The extra bytes are appended first, so a full disk leaves it intact."""
     size = final.stat().st_size
     try:
         with final.open("ab") as file:
@@ -132,35 +136,37 @@ def _copy_over(final: Path, content: bytes) -> None:
 
 @contextmanager
 def writing(
-    path: Location | None, encoding: str = "utf-8", ready: Ready | None = None
+    path: Location | None, encoding: str = "utf-8", before_replace: BeforeReplace | None = None
 ) -> Iterator[TextIO]:
-    """A file that appears whole or not at all. None and `-` are standard output."""
+    """Open a text file that appears complete or not at all. None and `-` mean standard output."""
     if path is None or str(path) == "-":
         sys.stdout.flush()
         with open(sys.stdout.fileno(), "w", 1, encoding, newline="", closefd=False) as file:
             yield file
     else:
         with (
-            replacing(path, ready) as draft,
-            draft.open("w", encoding=encoding, newline="") as file,
+            replacing(path, before_replace) as temporary,
+            temporary.open("w", encoding=encoding, newline="") as file,
         ):
             yield file
 
 
-def write_text(path: Location | None, text: str, ready: Ready | None = None) -> None:
-    with writing(path, ready=ready) as file:
+def write_text(
+    path: Location | None, text: str, before_replace: BeforeReplace | None = None
+) -> None:
+    with writing(path, before_replace=before_replace) as file:
         file.write(text)
 
 
 @contextmanager
 def new_folder(path: Location) -> Iterator[Path]:
-    """A folder to fill, which appears at `path` only if the block succeeds."""
+    """Yield a temporary folder to fill, which is renamed to `path` only if the block succeeds."""
     check_folder(path, new=True)
     final = Path(path).resolve()
-    draft = _beside(final)
-    draft.mkdir(parents=True)
+    temporary = _temporary_path(final)
+    temporary.mkdir(parents=True)
     try:
-        yield draft
-        draft.replace(final)
+        yield temporary
+        temporary.replace(final)
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        shutil.rmtree(temporary, ignore_errors=True)

@@ -19,43 +19,50 @@ _VARIANTS = re.compile(r"[-_](?:\d[a-z\d]{3}|[A-Za-z\d]{5,8}|[a-z](?=[-_]))(?:[-
 
 
 class Language(NamedTuple):
+    """An ISO 639 language code and an ISO 15924 script code, such as `zh` and `Hans`."""
+
     code: str
     script: str
 
 
 @cache
-def _names() -> dict[str, str]:
+def _codes_by_english_name() -> dict[str, str]:
     return {name.lower(): code for code, name in Locale("en").languages.items()}
 
 
-def _language(name: str) -> Language | None:
+def _normalise_language(name: str) -> Language | None:
+    """Normalise a code or an English name through CLDR's aliases and likely subtags."""
     is_code = len(name) <= 3 and not name.istitle() and name.lower() in Locale("en").languages
     # `ga` is the code of Irish, and `Ga` the name of another language.
-    code, *rest = re.split("[-_]", name if is_code else _names().get(name.lower(), name))
+    code, *subtags = re.split(
+        "[-_]", name if is_code else _codes_by_english_name().get(name.lower(), name)
+    )
     aliases, likely = get_global("language_aliases"), get_global("likely_subtags")
     code, *implied = aliases.get(code.lower(), code.lower()).split("_")
     code = {"nb": "no"}.get(code, code)
     # Marian names groups of languages as `mul`, or as `en_el_es`.
     if (
         code in ("und", "mul")
-        or not re.fullmatch(r"([A-Za-z]{4})?([A-Za-z]{2}|\d{3})?", "".join(rest))
-        or (len(rest) > 1 and len(rest[0]) != 4)
+        or not re.fullmatch(r"([A-Za-z]{4})?([A-Za-z]{2}|\d{3})?", "".join(subtags))
+        or (len(subtags) > 1 and len(subtags[0]) != 4)
     ):
         return None
     if code not in likely and code not in Locale("en").languages:
         return None
-    scripts = [part.title() for part in rest + implied if len(part) == 4]
-    usual = likely.get("_".join([code, *map(str.upper, rest)])) or likely.get(code, "_")
+    scripts = [part.title() for part in subtags + implied if len(part) == 4]
+    usual = likely.get("_".join([code, *map(str.upper, subtags)])) or likely.get(code, "_")
     return Language(code, scripts[0] if scripts else usual.split("_")[1])
 
 
 class Variety(NamedTuple):
+    """A language and, if one was named, its region: `pt` and `pt-BR` are two varieties."""
+
     language: Language
     region: str | None
 
     @property
     def code(self) -> str:
-        """As gettext writes it, with a script only where it is not the usual one."""
+        """The locale code in gettext's style, with a script only if that is not the usual one."""
         short = "_".join(filter(None, (self.language.code, self.region)))
         if parse_language(short) == self.language and short != "zh":
             return short
@@ -64,13 +71,15 @@ class Variety(NamedTuple):
 
 @cache
 def variety(name: str | None) -> Variety | None:
-    """Of a code such as `pt-BR` or gettext's `sr_RS.UTF-8@latin`, or of an English name."""
+    """Parse a code such as `pt-BR` or `sr_RS.UTF-8@latin`, or an English name. None if unknown."""
     name, _, modifier = (name or "").strip().partition("@")
-    name = _names().get(name.lower(), name) if " " in name else name
-    first, *rest = re.split("[-_]", _VARIANTS.sub("", name.partition(".")[0]))
-    language = _language("_".join([first + _GETTEXT_SCRIPTS.get(modifier.lower(), ""), *rest]))
+    name = _codes_by_english_name().get(name.lower(), name) if " " in name else name
+    first, *subtags = re.split("[-_]", _VARIANTS.sub("", name.partition(".")[0]))
+    language = _normalise_language(
+        "_".join([first + _GETTEXT_SCRIPTS.get(modifier.lower(), ""), *subtags])
+    )
     # mBART writes `XX` for no region.
-    regions = [part.upper() for part in rest if len(part) < 4 and part != "XX"]
+    regions = [part.upper() for part in subtags if len(part) < 4 and part != "XX"]
     return Variety(language, next(iter(regions), None)) if language else None
 
 
@@ -81,40 +90,40 @@ def parse_language(name: str | None) -> Language | None:
 
 
 def language_tag(name: str | None) -> str | None:
-    """In BCP 47: `de` for `deu_Latn`, `pt-BR` for `pt_BR`, and `zh-Hans` for `cmn`."""
+    """The BCP 47 tag: `de` for `deu_Latn`, `pt-BR` for `pt_BR`, and `zh-Hans` for `cmn`."""
     if not (found := variety(name)):
         return None
     code, script = found.language
-    has_script = code == "zh" or found.language != parse_language(code)
+    scripts = [script] if code == "zh" or found.language != parse_language(code) else []
     regions = [found.region] if found.region and code != "zh" else []
-    return "-".join([code, *[script] * has_script, *regions])
+    return "-".join([code, *scripts, *regions])
 
 
 def fits(wanted: Variety, offered: Variety, is_source: bool = False) -> bool:
-    """The rule for all matching: one language in one script and, for a target, no two regions."""
+    """Whether language and script are equal and, for a target language, the regions do not conflict."""
     regions = {wanted.region, offered.region} - {None}
     return wanted.language == offered.language and (is_source or len(regions) < 2)
 
 
 def differ(declared: str | None, wanted: str | None, is_source: bool = False) -> bool:
-    """Whether both are known, and do not fit."""
+    """Whether both names are known languages, and their varieties do not match."""
     first, second = variety(declared), variety(wanted)
     return bool(first and second and not fits(first, second, is_source))
 
 
 def closest(wanted: Variety, offered: Sequence[Variety | None], is_source: bool) -> list[int]:
-    """The places in `offered` that fit best."""
+    """The indices of the best matches in `offered`: the same region, else no region, else any."""
     ranks = {
-        place: (found.region != wanted.region, found.region is not None)
-        for place, found in enumerate(offered)
+        index: (found.region != wanted.region, found.region is not None)
+        for index, found in enumerate(offered)
         if found and fits(wanted, found, is_source)
     }
     best = min(ranks.values(), default=None)
-    return [place for place, rank in ranks.items() if rank == best]
+    return [index for index, rank in ranks.items() if rank == best]
 
 
 def best_match(wanted: str, offered: Iterable[str]) -> str | None:
-    """The spelling in `offered` of the language `wanted`: one that fits, if there is a choice."""
+    """The name in `offered` for the language `wanted`, preferably with its script and region."""
     offered, asked = list(offered), variety(wanted)
     for name in offered:
         if name.lower().replace("-", "_") == wanted.lower().replace("-", "_"):
@@ -122,30 +131,31 @@ def best_match(wanted: str, offered: Iterable[str]) -> str | None:
     ranks = []
     for name in offered:
         if asked and (found := variety(name)) and found.language.code == asked.language.code:
-            misfit = found.language != asked.language, not fits(asked, found)
-            # A code that names the script is surer: opus-mt has `cmn`, `cmn_Hans` and `cmn_Hant`.
-            ranks.append((misfit, found.language.script not in name, len(name), name))
+            mismatch = found.language != asked.language, not fits(asked, found)
+            # A code that names the script is preferred: opus-mt has `cmn`, `cmn_Hans` and `cmn_Hant`.
+            ranks.append((mismatch, found.language.script not in name, len(name), name))
     return min(ranks)[-1] if ranks else None
 
 
 def is_written_as(asked: str, offered: str | None) -> bool:
-    """False if `asked` names a script or a region, and the target `offered` does not fit that."""
+    """False if `asked` names a script or a region, and the target `offered` conflicts with it."""
     return not (re.search("[-_ ]", asked.strip()) and differ(asked, offered))
 
 
 def ask_for(side: str) -> str:
+    """The advice, for an error message, on how to name the `source` or the `target` language."""
     return f"Pass `{side}_lang` ({'--from' if side == 'source' else '--to'} on the command line)"
 
 
 def script_of(name: str | None) -> str | None:
-    """Its ISO 15924 code, such as `Latn` or `Hans`."""
+    """The ISO 15924 code of a language's script, such as `Latn` or `Hans`."""
     language = parse_language(name)
     return language.script if language else None
 
 
 @cache
 def cldr_locale(name: str | None) -> Locale | None:
-    """Babel's data for a language in its script, if there is any."""
+    """Babel's CLDR data for a language in its script, or None if Babel has none."""
     language = parse_language(name)
     codes = ["_".join(language), language.code] if language else []
     return next((Locale.parse(code) for code in codes if localedata.exists(code)), None)
@@ -156,7 +166,7 @@ def is_chinese(name: str | None) -> bool:
 
 
 def is_unspaced(name: str | None) -> bool:
-    """Whether sentences follow each other without a space. In Thai, only words do."""
+    """Whether the language puts no space between sentences. Thai omits it only between words."""
     return is_chinese(name) or script_of(name) == "Jpan"
 
 

@@ -3,8 +3,8 @@
 from .errors import PenaltyBeamError
 
 MAX_LINE_CHARACTERS = 1_000_000
-MAX_DOCUMENT_BYTES = 64 << 20  # For a file that is held whole: lines, tables and TMX are not.
-MAX_NESTING = 100  # Of XML and JSON.
+MAX_DOCUMENT_BYTES = 64 << 20  # For files that are read whole. Lines, tables and TMX are streamed.
+MAX_NESTING = 100  # The depth of XML, JSON and YAML.
 MAX_BEAMS = 256
 MAX_PROFILE_BYTES = 1 << 20
 MAX_QTABLE_BYTES = 2 << 30

@@ -1,4 +1,7 @@
-"""Never write over a person's work: a file is replaced only if it is what we last wrote there."""
+"""Never overwrite a person's work: a file is replaced only if it is what this package last wrote.
+
+Each write records the file's SHA-256 in the cache folder, for the next run to compare.
+"""
 
 import hashlib
 import os
@@ -10,7 +13,7 @@ from .files import Location, cache_folder, is_stream
 
 
 def digest_of(path: Location | None) -> str | None:
-    """None if there is no such file."""
+    """The SHA-256 of a file's content, or None if there is no such file."""
     if path is None or is_stream(path) or not Path(path).is_file():
         return None
     with open(path, "rb") as file:
@@ -18,12 +21,13 @@ def digest_of(path: Location | None) -> str | None:
 
 
 class Watched:
-    """A file as it was when the run began. Pass `ready` to `writing`."""
+    """A file's digest at the start of a run. Pass its `before_replace` to `atomic_write`."""
 
     def __init__(self, path: Location | None) -> None:
         self.path, self.digest = path, digest_of(path)
 
     def check_ours(self) -> None:
+        """Raise if the file has content that this package did not write."""
         if self.digest and os.path.getsize(str(self.path)) and not self.is_ours():
             raise PenaltyBeamError(
                 f"{self.path} exists, and is not what penalty-beam last wrote there. "
@@ -32,27 +36,31 @@ class Watched:
 
     def is_ours(self) -> bool:
         try:
-            return str(self.digest).encode() in self._receipt().read_bytes().split()
+            return str(self.digest).encode() in self._record_path().read_bytes().split()
         except OSError:
             return False
 
     def has_changed(self) -> bool:
         return digest_of(self.path) != self.digest
 
-    def check_unchanged(self, cure: str = "") -> None:
+    def check_unchanged(self, advice: str = "") -> None:
         if self.has_changed():
             raise PenaltyBeamError(
-                f"{self.path} was changed during the run, so nothing was written. {cure}".strip()
+                f"{self.path} was changed during the run, so nothing was written. {advice}".strip()
             )
 
-    def ready(self, draft: Path, cure: str = "") -> None:
-        """`draft` is about to replace the file. A kill may prevent that, so either counts as ours."""
-        self.check_unchanged(cure)
-        ours = [str(digest_of(draft)), *[str(self.digest)] * self.is_ours()]
-        with suppress(OSError):  # Without a receipt, the next run only asks for --overwrite.
-            self._receipt().parent.mkdir(0o700, parents=True, exist_ok=True)
-            self._receipt().write_text(" ".join(ours), "ascii")
+    def ready(self, temporary: Path, advice: str = "") -> None:
+        """Check that the file is unchanged, and record that `temporary` is about to replace it."""
+        self.check_unchanged(advice)
+        digests = [str(digest_of(temporary))]
+        if (
+            self.is_ours()
+        ):  # The run may be killed before the rename, so the old digest stays valid.
+            digests.append(str(self.digest))
+        with suppress(OSError):  # Without the record, the next run only asks for --overwrite.
+            self._record_path().parent.mkdir(0o700, parents=True, exist_ok=True)
+            self._record_path().write_text(" ".join(digests), "ascii")
 
-    def _receipt(self) -> Path:
+    def _record_path(self) -> Path:
         name = hashlib.sha256(os.fsencode(os.path.realpath(str(self.path)))).hexdigest()[:32]
         return cache_folder() / "written" / name

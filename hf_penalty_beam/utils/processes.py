@@ -3,22 +3,25 @@
 import atexit
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import torch
+
+if TYPE_CHECKING:
+    from accelerate import PartialState
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def _state() -> Any:
+def _state() -> "PartialState":
     from accelerate import PartialState
 
     return PartialState(cpu=not torch.cuda.is_available())
 
 
 @atexit.register
-def _leave() -> None:
+def _destroy_process_group() -> None:
     """A group that is still open when Python shuts down may abort a process that had succeeded."""
     if torch.distributed.is_initialized():
         torch.distributed.destroy_process_group()
@@ -42,10 +45,10 @@ def from_main_process(value: Item) -> Item:
 
 
 def share(items: Sequence[Item], work: Callable[[Sequence[Item]], list[Result]]) -> list[Result]:
-    """`work(items)`, with each process doing a part. All get all results, in order."""
+    """Compute `work(items)`, each process doing a part. Every process gets all results, in order."""
     if process_count() == 1:
         return work(items)
     from accelerate.utils import gather_object
 
-    with _state().split_between_processes(list(items)) as own:
-        return gather_object(work(own))
+    with _state().split_between_processes(list(items)) as part:
+        return gather_object(work(part))

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 from tqdm import tqdm
 
-Progress = Callable[[float], None]  # Hears how much more is done.
-# Work comes in shares of a line, which are not shown.
+Progress = Callable[[float], None]  # Called with the amount of work done since the last call.
+# Amounts may be fractions of a line, so the count is shown rounded.
 _WITH_TOTAL = "{l_bar}{bar}| {n:,.0f}/{total:,} [{elapsed}<{remaining}, {rate_fmt}]"
 _WITHOUT_TOTAL = "{n:,.0f} [{elapsed}, {rate_fmt}]"
 
@@ -15,6 +15,7 @@ _WITHOUT_TOTAL = "{n:,.0f} [{elapsed}, {rate_fmt}]"
 def progress_bar(
     total: int | None, unit: str, shown: bool, label: str | None = None
 ) -> Iterator[Progress]:
+    """Yield the callback that advances the bar. The bar appears only after a second."""
     with tqdm(
         desc=label,
         total=total,
@@ -25,7 +26,7 @@ def progress_bar(
     ) as bar:
 
         def advance(amount: float) -> None:
-            # Shares of a line add up to a hair over the total.
+            # Rounding errors can make the fractions add up to slightly more than the total.
             bar.update(amount if total is None else min(amount, total - bar.n))
 
         yield advance

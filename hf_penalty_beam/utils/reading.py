@@ -14,8 +14,8 @@ from typing import NamedTuple, TextIO
 from .errors import PenaltyBeamError
 from .limits import MAX_DOCUMENT_BYTES, MAX_LINE_CHARACTERS
 
-HEAD = 1 << 16  # How far into a file its encoding may be declared.
-# UTF-32's begins with UTF-16's, so it is tried first.
+HEAD_SIZE = 1 << 16  # An encoding must be declared within this many bytes of the file's start.
+# UTF-32's byte order mark begins with UTF-16's, so UTF-32 is tried first.
 _BOMS = {
     "\ufeff".encode(name): name
     for name in ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
@@ -25,29 +25,29 @@ _UNDECODED = re.compile("[\0\ud800-\udfff]")
 
 
 class Declaration(NamedTuple):
-    """Where a format names its encoding: in the pattern's group. Some names mean another codec."""
+    """How a format declares its encoding inside the file."""
 
-    pattern: re.Pattern[str]
-    meanings: Mapping[str, str] = {}
+    pattern: re.Pattern[str]  # Its first group is the encoding's name.
+    aliases: Mapping[str, str] = {}  # Declared codecs that the format reads as another codec.
 
 
 XML_DECLARATION = Declaration(re.compile(r"""\A<\?xml[^>]{0,99}?\sencoding\s*=\s*["']([\w.:-]+)"""))
 
 
 def codec(name: str) -> str | None:
-    """Python's name for a text encoding."""
+    """Python's canonical name for a text encoding, or None if there is no such encoding."""
     try:
-        "a".encode(name).decode(name, "surrogateescape")  # `idna` and its like refuse this.
+        "a".encode(name).decode(name, "surrogateescape")  # Codecs such as `idna` raise here.
     except (LookupError, ValueError):
         return None
     return codecs.lookup(name).name.removesuffix("-sig")
 
 
 class TextFile:
-    """Iterating gives the lines, with their ends and without a BOM. `-` is standard input.
+    """An iterable of a file's lines, with their line endings and without a BOM. `-` is standard input.
 
-    A BOM tells the encoding; or else the format's `declaration`; or else `encoding`, which is UTF-8
-    by default. A pipe can be read only once, unless `keep` has been called.
+    The encoding comes from a BOM; or else from the format's `declaration`; or else from `encoding`,
+    which is UTF-8 by default. A pipe can be read only once, unless `buffer_pipe` has been called.
     """
 
     def __init__(
@@ -60,7 +60,7 @@ class TextFile:
         self.path, self.name = path, name or ("standard input" if str(path) == "-" else str(path))
         if encoding and not codec(encoding):
             raise PenaltyBeamError(f"There is no encoding {encoding!r}. Try one such as gb18030.")
-        self._kept: bytes | None = None
+        self._buffered: bytes | None = None
         self._pipe: io.BufferedReader | None = None
         if str(path) == "-" or not Path(path).is_file():
             self._pipe = open(os.dup(sys.stdin.fileno()) if str(path) == "-" else path, "rb")  # noqa: SIM115
@@ -68,42 +68,46 @@ class TextFile:
         self.is_terminal = self._pipe is not None and self._pipe.isatty()
         if declaration:
             self.keep()
-        self.head = self._head()
-        marked = next((name for bom, name in _BOMS.items() if self.head.startswith(bom)), None)
-        self.bom = marked is not None
-        self.declared = marked or (self._declared(declaration, encoding) if declaration else None)
+        self.head = self._read_head()
+        bom_encoding = next(
+            (name for bom, name in _BOMS.items() if self.head.startswith(bom)), None
+        )
+        self.bom = bom_encoding is not None
+        self.declared = bom_encoding or (
+            self._declared_encoding(declaration, encoding) if declaration else None
+        )
         self.encoding = self.declared or codec(encoding or "utf-8") or "utf-8"
 
-    def _head(self) -> bytes:
+    def _read_head(self) -> bytes:
         if self._pipe:
-            return b"" if self.is_terminal else self._pipe.peek(HEAD)
-        if self._kept is not None:
-            return self._kept[:HEAD]
+            return b"" if self.is_terminal else self._pipe.peek(HEAD_SIZE)
+        if self._buffered is not None:
+            return self._buffered[:HEAD_SIZE]
         with open(self.path, "rb") as file:
-            return file.read(HEAD)
+            return file.read(HEAD_SIZE)
 
-    def _declared(self, declaration: Declaration, named: str | None) -> str | None:
+    def _declared_encoding(self, declaration: Declaration, fallback: str | None) -> str | None:
         found = declaration.pattern.search(self.head.decode("latin-1"))
         name = codec(found[1]) if found else None
-        if found and not name and not named:
+        if found and not name and not fallback:
             raise PenaltyBeamError(
                 f"{self.name} declares the unknown encoding {found[1]!r}. "
                 "Name the right one with --encoding."
             )
-        # A declaration that could be read a byte at a time is not written in UTF-16.
+        # The declaration was readable as Latin-1, so a claim of UTF-16 or UTF-32 is wrong.
         if not name or name.startswith(("utf-16", "utf-32")):
             return None
-        return declaration.meanings.get(name, name)
+        return declaration.aliases.get(name, name)
 
     def keep(self) -> None:
-        """Hold a pipe's bytes, so that it can be read again."""
+        """If the file is a pipe, read it into memory, so that it can be read more than once."""
         if self._pipe:
             with self._pipe as pipe:
-                self._kept, self._pipe = pipe.read(MAX_DOCUMENT_BYTES + 1), None
+                self._buffered, self._pipe = pipe.read(MAX_DOCUMENT_BYTES + 1), None
             self._check_size()
 
     def _check_size(self) -> None:
-        size = os.path.getsize(self.path) if self._kept is None else len(self._kept)
+        size = os.path.getsize(self.path) if self._buffered is None else len(self._buffered)
         if size > MAX_DOCUMENT_BYTES:
             raise PenaltyBeamError(
                 f"{self.name} is larger than {MAX_DOCUMENT_BYTES >> 20} MiB, "
@@ -112,24 +116,24 @@ class TextFile:
 
     @contextmanager
     def _open(self) -> Iterator[TextIO]:
-        kept = None if self._kept is None else io.BytesIO(self._kept)
-        with self._pipe or kept or open(self.path, "rb") as binary:
+        buffered = None if self._buffered is None else io.BytesIO(self._buffered)
+        with self._pipe or buffered or open(self.path, "rb") as binary:
             binary.read(len("\ufeff".encode(self.encoding)) if self.bom else 0)
             try:
                 with io.TextIOWrapper(binary, self.encoding, "surrogateescape", "") as file:
                     yield file
             except UnicodeError as error:
-                raise self._undecodable("") from error
+                raise self._decoding_error("") from error
 
-    def _undecodable(self, where: str, character: str = "") -> PenaltyBeamError:
-        nul = ", since it has a NUL character" * (character == "\0")
-        cure = (
+    def _decoding_error(self, where: str, character: str = "") -> PenaltyBeamError:
+        nul = ", since it has a NUL character" if character == "\0" else ""
+        advice = (
             "It declares that encoding, so correct the file."
             if self.declared
             else "Name its encoding with --encoding, such as gb18030 or cp1252."
         )
         return PenaltyBeamError(
-            f"{self.name}{where}: not {self.encoding.upper()} text{nul}. {cure}"
+            f"{self.name}{where}: not {self.encoding.upper()} text{nul}. {advice}"
         )
 
     def __iter__(self) -> Iterator[str]:
@@ -138,7 +142,7 @@ class TextFile:
                 iter(lambda: file.readline(MAX_LINE_CHARACTERS + 2), ""), 1
             ):
                 if found := _UNDECODED.search(line):
-                    raise self._undecodable(f", line {number}", found[0])
+                    raise self._decoding_error(f", line {number}", found[0])
                 if len(line.rstrip("\r\n")) > MAX_LINE_CHARACTERS:
                     raise PenaltyBeamError(
                         f"{self.name}, line {number}: longer than {MAX_LINE_CHARACTERS:,} characters."
@@ -146,13 +150,13 @@ class TextFile:
                 yield line
 
     def blocks(self) -> Iterator[str]:
-        """The text in pieces, for a format whose lines may have any length."""
+        """The text in blocks of a fixed size, for formats whose lines may have any length."""
         line = 1
         with self._open() as file:
-            while block := file.read(HEAD):
+            while block := file.read(HEAD_SIZE):
                 if found := _UNDECODED.search(block):
                     line += block.count("\n", 0, found.start())
-                    raise self._undecodable(f", line {line}", found[0])
+                    raise self._decoding_error(f", line {line}", found[0])
                 line += block.count("\n")
                 yield block
 

@@ -10,26 +10,28 @@ from .errors import PenaltyBeamError
 
 Weight = Annotated[float, Field(ge=0, le=1000)]
 LogRatio = Annotated[float, Field(ge=-5, le=5)]
-Kind = TypeVar("Kind")
+Class = TypeVar("Class")
 
 
-def explain(error: ValidationError) -> str:
+def _first_problem(error: ValidationError) -> str:
     first = error.errors()[0]
     return f"`{'.'.join(map(str, first['loc']))}`: {first['msg']}."
 
 
 @dataclass_transform(frozen_default=True)
-def settings(cls: type[Kind]) -> type[Kind]:
-    """A frozen dataclass that refuses a bad field with a `PenaltyBeamError`."""
-    made: Any = dataclass(cls, frozen=True, config=ConfigDict(extra="forbid", allow_inf_nan=False))
-    validate = made.__init__
+def settings(cls: type[Class]) -> type[Class]:
+    """Make `cls` a frozen pydantic dataclass that raises `PenaltyBeamError` for an invalid field."""
+    decorated: Any = dataclass(
+        cls, frozen=True, config=ConfigDict(extra="forbid", allow_inf_nan=False)
+    )
+    validate = decorated.__init__
 
     @wraps(validate)
     def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
         try:
             validate(self, *args, **kwargs)
         except ValidationError as error:
-            raise PenaltyBeamError(f"{cls.__name__}: {explain(error)}") from None
+            raise PenaltyBeamError(f"{cls.__name__}: {_first_problem(error)}") from None
 
-    made.__init__ = __init__
-    return made
+    decorated.__init__ = __init__
+    return decorated

@@ -14,20 +14,22 @@ from . import commands
 from .outputs import guarded_outputs, is_first_process
 from .parser import build_parser
 
+# For each optional module, the extra that installs it.
 _EXTRAS = {"accelerate": "train", "datasets": "train", "pyarrow": "train"}
 _EXTRAS |= {"optuna": "tune", "matplotlib": "tune"}
 _EXTRAS |= dict.fromkeys(["fastapi", "python_multipart", "starlette", "uvicorn"], "serve")
 
 
 def run() -> NoReturn:
-    """`main`, as a process of its own."""
-    # Importing torch makes a million objects that last. Sweeping them took two seconds of each run.
+    """The entry point of the `penalty-beam` process."""
+    # Importing torch creates a million long-lived objects. Scanning them for garbage takes two seconds.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     sys.exit(main())
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
     options = build_parser().parse_args(argv)
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     if not sys.stderr.isatty():
@@ -35,14 +37,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     handler, logger = logging.StreamHandler(), logging.getLogger("hf_penalty_beam")
     logger.addHandler(handler)
     logger.setLevel(logging.INFO if is_first_process() else logging.ERROR)
-    # A job that is stopped cleans up as one that is interrupted does.
+    # SIGTERM raises KeyboardInterrupt, so that it cleans up as Ctrl-C does.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with guarded_outputs(options):
             return getattr(commands, options.command)(options) or 0
     except KeyboardInterrupt:
         return _fail("interrupted.", 130)
-    except BrokenPipeError:  # The reader, such as `head`, has had enough.
+    except BrokenPipeError:  # The reader, such as `head`, has closed the pipe.
         return 141
     except PenaltyBeamError as error:
         return _fail(str(error))

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from ...formats.corpus.pairs import Corpus
     from ...text.pair import Pair
     from ...translation.translator import Translator
-    from ..files.jobs import Jobs
+    from ..files.run_plan import RunPlan
 
 logger = logging.getLogger(__name__)
 
@@ -31,63 +31,63 @@ def _search_options(options: Namespace) -> dict[str, Any]:
     from ...utils.processes import join_processes
 
     names = ("profile", "source_lang", "target_lang", "prompt", "beams", "dtype", "int8")
-    own_device = join_processes()
+    process_device = join_processes()
     return {
-        "device": options.device or own_device,
+        "device": options.device or process_device,
         **{name: getattr(options, name) for name in names},
     }
 
 
-def _translator(options: Namespace, **more: Any) -> "Translator":
+def _load_translator(options: Namespace, **extra_options: Any) -> "Translator":
     from ...models.loading import DEFAULT_MODEL
     from ...training.reranking.checkpoints import model_folder
     from ...translation.translator import Translator
 
     model = model_folder(options.model or DEFAULT_MODEL)
-    return Translator.from_pretrained(model, **_search_options(options), **more)
+    return Translator.from_pretrained(model, **_search_options(options), **extra_options)
 
 
-def _pairs(
+def _read_pairs(
     corpus: "Corpus", options: Namespace, translator: "Translator | None" = None
 ) -> list["Pair"]:
     from ...formats.corpus.pairs import read_pairs
 
-    asked = getattr(options, "source_lang", None), options.target_lang
-    source_lang, target_lang = translator.languages if translator else asked
+    named_languages = getattr(options, "source_lang", None), options.target_lang
+    source_lang, target_lang = translator.languages if translator else named_languages
     return read_pairs(corpus, source_lang, target_lang, options.columns, options.encoding)
 
 
-def _references(path: str, options: Namespace) -> list[str]:
+def _read_references(path: str, options: Namespace) -> list[str]:
     from ...formats.corpus.pairs import is_corpus_file
 
     if is_corpus_file(path):
-        return [pair.target for pair in _pairs(path, options)]
+        return [pair.target for pair in _read_pairs(path, options)]
     return list(read_lines(path, options.encoding))
 
 
-def _write(options: Namespace, path: str | None, text: str) -> None:
+def _write_output(options: Namespace, path: str | None, text: str) -> None:
     write_text(path, text, options.snapshots[path].ready if path else None)
 
 
 def translate(options: Namespace) -> None:
-    from ..files.jobs import Jobs
+    from ..files.run_plan import RunPlan
 
     if options.file == "-" and int(os.environ.get("WORLD_SIZE", "1")) > 1:
         raise PenaltyBeamError("Several processes cannot share standard input. Name a file.")
     names = "format encoding column into resume review overwrite jsonl alternatives explain"
     given = {name: getattr(options, name) for name in names.split()}
-    jobs = Jobs(options.file, options.output, **given)
-    with jobs.claimed() if is_first_process() else nullcontext():
-        from ..files.run import run
+    plan = RunPlan(options.file, options.output, **given)
+    with plan.guarded() if is_first_process() else nullcontext():
+        from ..files.run import execute_plan
 
-        translator = _translator_for(jobs, options)
-        jobs.settle(*translator.languages)
+        translator = _load_translator_for(plan, options)
+        plan.set_languages(*translator.languages)
         translator = _with_resources(translator, options)
         try:
-            with progress_bar(jobs.total, "message", is_first_process()) as progress:
-                summary = run(translator, jobs, progress)
+            with progress_bar(plan.total, "message", is_first_process()) as progress:
+                summary = execute_plan(translator, plan, progress)
         except KeyboardInterrupt:
-            if jobs.journal and jobs.journal.exists():
+            if plan.journal and plan.journal.exists():
                 logger.info("To continue, run the same command with --resume.")
             raise
     logger.info("%s", summary)
@@ -107,27 +107,29 @@ def _with_resources(translator: "Translator", options: Namespace) -> "Translator
     )
 
 
-def _translator_for(jobs: "Jobs", options: Namespace) -> "Translator":
-    """Without --to, the model is asked for the language that a single file declares."""
+def _load_translator_for(plan: "RunPlan", options: Namespace) -> "Translator":
+    """Load the translator. Without --to, the target language is the one that a single file declares."""
     from ...utils.languages import variety
 
-    language = None if jobs.is_folder else jobs.jobs[0].document.target_language
+    language = None if plan.is_folder else plan.jobs[0].document.target_language
     declared, source = variety(language), variety(options.source_lang or "en")
     # A catalogue that declares the source language is a template.
     if options.target_lang or not declared or (source and declared.language == source.language):
-        return _translator(options, plain=options.plain, keep=options.keep)
+        return _load_translator(options, plain=options.plain, keep=options.keep)
     options.target_lang = declared.code
     try:
-        return _translator(options, plain=options.plain, keep=options.keep)
+        return _load_translator(options, plain=options.plain, keep=options.keep)
     except PenaltyBeamError as error:
-        raise PenaltyBeamError(f"{jobs.jobs[0].file.name} is for {language}. {error}") from error
+        raise PenaltyBeamError(f"{plan.jobs[0].file.name} is for {language}. {error}") from error
 
 
 def serve(options: Namespace) -> None:
     from .serve import run
 
-    def load(own: Namespace) -> "Translator":
-        return _with_resources(_translator(own, keep=own.keep), own)
+    def load(model_options: Namespace) -> "Translator":
+        return _with_resources(
+            _load_translator(model_options, keep=model_options.keep), model_options
+        )
 
     run(options, load)
 
@@ -144,7 +146,7 @@ def score(options: Namespace) -> None:
     from ...training.metrics import scores as metrics
 
     outputs = list(read_lines(options.hyp, options.encoding))
-    scores = metrics.score(outputs, _references(options.ref, options), options.target_lang)
+    scores = metrics.score(outputs, _read_references(options.ref, options), options.target_lang)
     signatures = f"BLEU: {scores.bleu_signature}\nchrF: {scores.chrf_signature}"
     print(json.dumps(dataclasses.asdict(scores)) if options.json else f"{scores}\n{signatures}")
 
@@ -157,22 +159,22 @@ def train(options: Namespace) -> None:
     from ...training import finetune
 
     model = None if options.from_scratch else options.model or DEFAULT_MODEL
-    said = family_of(load_tokenizer(model)).languages() if model else (None, None)
-    options.source_lang = options.source_lang or said[0]
-    options.target_lang = options.target_lang or said[1]
+    model_languages = family_of(load_tokenizer(model)).languages() if model else (None, None)
+    options.source_lang = options.source_lang or model_languages[0]
+    options.target_lang = options.target_lang or model_languages[1]
     names = [field.name for field in dataclasses.fields(finetune.Recipe)]
     names += ["source_lang", "target_lang", "prompt", "resume"]
     given = {name: value for name in names if (value := getattr(options, name, None)) is not None}
-    pairs, dev = _pairs(options.corpus, options), _pairs(options.dev, options)
+    pairs, dev = _read_pairs(options.corpus, options), _read_pairs(options.dev, options)
     finetune.train(pairs, dev, options.output, model, **given)
 
 
 def rerank(options: Namespace) -> None:
     from ...formats.corpus.pairs import is_corpus_file
 
-    references = _references(options.ref, options) if options.ref else None
+    references = _read_references(options.ref, options) if options.ref else None
     if is_corpus_file(options.file):
-        pairs = _pairs(options.file, options)
+        pairs = _read_pairs(options.file, options)
         sources = [pair.source for pair in pairs]
         references = references or [pair.target for pair in pairs]
     else:
@@ -189,11 +191,11 @@ def rerank(options: Namespace) -> None:
             method=options.method,
             plain=options.plain,
             save_average=options.save_average,
-            progress=lambda share: advance(100 * share),
+            progress=lambda fraction: advance(100 * fraction),
             **_search_options(options),
         )
     if is_first_process():
-        _write(options, options.output, "".join(f"{text}\n" for text in result.translations))
+        _write_output(options, options.output, "".join(f"{text}\n" for text in result.translations))
     for name, scores in result.scores.items():
         logger.info("%-9s %s", name, scores)
 
@@ -201,10 +203,10 @@ def rerank(options: Namespace) -> None:
 def qtable(options: Namespace) -> None:
     from ...training.tuning.qlearning import learn_qtable
 
-    translator = _translator(options)
+    translator = _load_translator(options)
     result = learn_qtable(
         translator,
-        _pairs(options.corpus, options, translator),
+        _read_pairs(options.corpus, options, translator),
         form=options.form,
         gamma=options.gamma,
         seed=options.seed,
@@ -218,11 +220,11 @@ def tune(options: Namespace) -> None:
     from ...training.reranking.checkpoints import is_run
     from ...training.tuning.tune import tune
 
-    translator = _translator(options)
+    translator = _load_translator(options)
     result = tune(
         translator,
-        _pairs(options.corpus, options, translator),
-        train=_pairs(options.train, options, translator) if options.train else None,
+        _read_pairs(options.corpus, options, translator),
+        train=_read_pairs(options.train, options, translator) if options.train else None,
         run=options.run or (options.model if options.model and is_run(options.model) else None),
         budget=options.budget,
         seed=options.seed,
@@ -237,9 +239,9 @@ def compare(options: Namespace) -> None:
     from ...training.report.compare import compare
     from ...training.report.page import render
 
-    translator, (first, *others) = _translator(options), options.corpus
+    translator, (first, *others) = _load_translator(options), options.corpus
     if others or is_corpus_file(first) or not Path(first).is_file():
-        pairs = _pairs(options.corpus, options, translator)
+        pairs = _read_pairs(options.corpus, options, translator)
         sources, references = [pair.source for pair in pairs], [pair.target for pair in pairs]
     else:
         sources, references = list(read_lines(first, options.encoding)), None
@@ -247,9 +249,9 @@ def compare(options: Namespace) -> None:
     result = compare(translator, sources, references, beam_sizes=sizes, progress=True)
     write_text(None, f"{result}\n")
     if options.json:
-        _write(options, options.json, json.dumps(result.to_dict(), indent=2) + "\n")
+        _write_output(options, options.json, json.dumps(result.to_dict(), indent=2) + "\n")
     if options.output:
-        _write(options, options.output, render(result))
+        _write_output(options, options.output, render(result))
 
 
 def export(options: Namespace) -> None:
@@ -257,8 +259,8 @@ def export(options: Namespace) -> None:
 
     if options.public and not options.push:
         raise PenaltyBeamError("--public goes with --push.")
-    translator = _with_resources(_translator(options), options)
-    test = _pairs(options.test, options, translator) if options.test else None
+    translator = _with_resources(_load_translator(options), options)
+    test = _read_pairs(options.test, options, translator) if options.test else None
     folder = export(translator, options.output, test, memory=bool(options.memory))
     logger.info("Wrote %s.", folder)
     if options.push:

@@ -1,1 +1,1 @@
-"""Translate a file: open it by its format, resume, share it among processes, list what to review."""
+"""Translate files and folders: resumably, across processes, and with a list of what to review."""

@@ -1,4 +1,4 @@
-"""A file to translate and where it goes, read and checked before any model is loaded."""
+"""One file to translate and its output path, read and checked before any model is loaded."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,12 +16,12 @@ from ...utils.overwriting import Watched
 from ...utils.reading import TextFile
 from .saving import saving
 
-RESUME = "The translations are kept: run the same command with --resume."
+RESUME_ADVICE = "The translations are kept: run the same command with --resume."
 
 
 @dataclass
 class Job:
-    """The first arguments are those of `translate_file`."""
+    """A parsed source file and its output. The fields without a comment are `translate`'s options."""
 
     source: Location
     output: Location | None = None
@@ -32,74 +32,78 @@ class Job:
     jsonl: bool = False
     alternatives: int = 0
     explain: bool = False
-    name: str | None = None  # What its owner calls the source, if it is a copy under another name.
-    makes_folder: bool = False  # The output's folder need not exist yet.
+    name: str | None = None  # The original file name, if `source` is a temporary copy of an upload.
+    create_parents: bool = False  # Create the output's folder if it is missing.
 
     def __post_init__(self) -> None:
-        kind = registry.format_of(self.name or str(self.source), self.format, self.column)
+        format_name = registry.format_of(self.name or str(self.source), self.format, self.column)
         self.jsonl = self.jsonl or self.explain or self.alternatives > 0
-        if self.jsonl and kind != "text":
+        if self.jsonl and format_name != "text":
             raise PenaltyBeamError(
                 "--jsonl, --alternatives and --explain are for lines of text. Other files keep their format."
             )
-        self.traits = registry.FORMATS[kind]
-        may_be_source = self.traits.fills and not is_stream(self.output)
+        self.file_format = registry.FORMATS[format_name]
+        may_be_source = self.file_format.fills and not is_stream(self.output)
         check_outputs(
             ["-" if self.output is None else self.output],
             [] if may_be_source else [self.source],
-            self.makes_folder,
+            self.create_parents,
         )
-        self.read, self.written = Watched(self.source), Watched(self.output)
-        self.file = file = TextFile(self.source, self.encoding, self.traits.declaration, self.name)
+        self.source_snapshot, self.output_snapshot = Watched(self.source), Watched(self.output)
+        self.file = file = TextFile(
+            self.source, self.encoding, self.file_format.declaration, self.name
+        )
         check_not_binary(file)
-        if kind != "text":
+        if format_name != "text":
             file.keep()
         elif self.format is None:
             registry.check_is_prose(file.head.decode(file.encoding, "ignore"), file.name)
-        self.is_streamed = kind == "text" and file.is_pipe
+        self.is_streamed = format_name == "text" and file.is_pipe
         lines = iter(file) if self.is_streamed else file
         self.document = (
             ScoredLines(lines)
             if self.jsonl
-            else registry.read(kind, file.name, file.text, lines, self.column, self.into)
+            else registry.read(format_name, file.name, file.text, lines, self.column, self.into)
         )
-        self.total = self._count()
+        self.total = self._count_messages()
 
-    def _count(self) -> int | None:
-        """Reading every message also finds a fault on the last line before any work is done."""
+    def _count_messages(self) -> int | None:
+        """Counting reads the whole file, so even an error on its last line is found before any work."""
         return None if self.is_streamed else sum(1 for _ in self.document.messages())
 
     @property
     def is_in_place(self) -> bool:
-        return self.written.digest is not None and self.written.digest == self.read.digest
+        """Whether the output is the source, or a copy of it, so that replacing it loses nothing."""
+        digest = self.output_snapshot.digest
+        return digest is not None and digest == self.source_snapshot.digest
 
     def settle(self, source_lang: str | None, target_lang: str | None) -> Driver:
-        """Go on with the model's languages, or refuse them."""
+        """Give the document the model's languages. Raises if the file declares other ones."""
         self.driver = Driver(self.document, self.file.name, source_lang, target_lang)
         if self.document.is_template:
             check_distinct([self.output], [self.source])
-        self.total = self._count()
+        self.total = self._count_messages()
         return self.driver
 
     def write(self, results: Iterable[Translation]) -> None:
-        """Lines and tables are read again as they are written, so the source must not have changed."""
+        """Write the output. Lines and tables are read again for this, so the source must be unchanged."""
 
-        def ready(draft: Path) -> None:
-            self.read.check_unchanged(RESUME)
-            self.written.check_unchanged(RESUME)
-            if self.name is None:  # A copy's translation is not kept, and needs no receipt.
-                self.written.ready(draft)
+        def before_replace(temporary: Path) -> None:
+            self.source_snapshot.check_unchanged(RESUME_ADVICE)
+            self.output_snapshot.check_unchanged(RESUME_ADVICE)
+            if self.name is None:  # An upload's translation is temporary, so no digest is recorded.
+                self.output_snapshot.ready(temporary)
 
-        if self.makes_folder:
+        if self.create_parents:
             Path(str(self.output)).parent.mkdir(parents=True, exist_ok=True)
         opened = (
-            writing(self.output, ready=ready)
+            writing(self.output, before_replace=before_replace)
             if self.jsonl
-            else saving(self.output, self.file, self.traits, ready)
+            else saving(self.output, self.file, self.file_format, before_replace)
         )
         try:
             with opened as out:
                 self.driver.write(results, out)
         except Exception:
-            self.read.check_unchanged("" if is_stream(self.output) else RESUME)
+            self.source_snapshot.check_unchanged("" if is_stream(self.output) else RESUME_ADVICE)
             raise

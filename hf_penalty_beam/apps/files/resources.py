@@ -1,4 +1,4 @@
-"""Give a translator the glossaries and the memories that a command names."""
+"""Give a translator the glossaries and the translation memories that a command names."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,10 @@ def with_resources(
     encoding: str | None = None,
     progress: bool = True,
 ) -> Translator:
-    """Each kind adds up, and replaces the translator's own. `exact_only` holds for any memory."""
+    """A variant of `translator` in which the merged files replace its own glossary and memory.
+
+    `exact_only` turns off fuzzy matches, in the translator's own memory too.
+    """
     languages, memory = translator.languages, None
     if memories:
         memory = Memory(memories, *languages, columns=columns, encoding=encoding, progress=progress)

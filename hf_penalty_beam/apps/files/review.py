@@ -1,4 +1,4 @@
-"""The translations that a person should read, worst first, as a table or a page."""
+"""The translations that a person should read, worst first, as a CSV file or an HTML page."""
 
 import csv
 from collections.abc import Iterable, Sequence
@@ -25,14 +25,16 @@ PROJECT_COLUMNS = (
 
 
 class Finding(NamedTuple):
-    place: str
+    """One row of a review: a translation, where it is, and why it may need checking."""
+
+    place: str  # Such as `line 3`.
     source: str
     translation: str
     flags: tuple[str, ...] = ()
     risk: float = 0.0
     origin: str = "model"  # Or `memory`, or `person`.
-    matches: tuple[Pair, ...] = ()  # The stored pairs that it came from, or was steered by.
-    # Only a project's rows have these. `note` says what became of a person's text.
+    matches: tuple[Pair, ...] = ()  # The memory's pairs that supplied or steered the translation.
+    # Only `sync` sets the rest. `note` says what happened to a translation that a person wrote.
     note: str = ""
     file: str = ""
     language: str = ""
@@ -40,15 +42,15 @@ class Finding(NamedTuple):
 
     @classmethod
     def of(cls, place: str, source: str, text: str, results: Sequence[Translation]) -> "Finding":
-        """Of a text that is written from these results."""
+        """The row for `text`, a translation that was assembled from one or more `results`."""
         return cls(
             place,
             source,
             text,
-            tuple(dict.fromkeys(flag for one in results for flag in one.flags)),
-            max(one.risk for one in results),
-            "memory" if all(one.origin == "memory" for one in results) else "model",
-            tuple(dict.fromkeys(pair for one in results for pair in one.matches)),
+            tuple(dict.fromkeys(flag for result in results for flag in result.flags)),
+            max(result.risk for result in results),
+            "memory" if all(result.origin == "memory" for result in results) else "model",
+            tuple(dict.fromkeys(pair for result in results for pair in result.matches)),
         )
 
     @property
@@ -60,6 +62,7 @@ class Finding(NamedTuple):
         return ", ".join(filter(None, (self.file, self.place)))
 
     def cells(self) -> dict[str, str]:
+        """The row's CSV cells, by column name."""
         return self._asdict() | {
             "approved": "",
             "risk": f"{self.risk:.2f}",
@@ -71,7 +74,9 @@ class Finding(NamedTuple):
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda each: (not each.note, -each.risk, -len(each.flags)))
+    return sorted(
+        findings, key=lambda finding: (not finding.note, -finding.risk, -len(finding.flags))
+    )
 
 
 def check_review_name(path: Location) -> None:
@@ -92,13 +97,13 @@ def write_review(
     findings: Sequence[Finding],
     name: str,
     languages: Sequence[str | None],
-    cure: str = "",
+    advice: str = "",
     columns: str = _COLUMNS,
 ) -> None:
-    """`cure` is what to say if a person has saved the file meanwhile."""
-    ready = partial(review.ready, cure=cure)
+    """`name` titles the page. `advice` ends the error if the file was edited during the run."""
+    before_replace = partial(review.ready, advice=advice)
     if Path(str(review.path)).suffix.lower() == ".csv":
-        with writing(review.path, "utf-8-sig", ready) as file:  # Excel needs the BOM.
+        with writing(review.path, "utf-8-sig", before_replace) as file:  # Excel needs the BOM.
             table = csv.writer(file, quoting=csv.QUOTE_ALL)
             table.writerow(columns.split())
             for cells in map(Finding.cells, findings):
@@ -108,7 +113,7 @@ def write_review(
 
     page = Template(files(__package__).joinpath("review.html").read_text("utf-8"), autoescape=True)
     source, target = (language_tag(language) or "" for language in languages)
-    with writing(review.path, ready=ready) as file:
+    with writing(review.path, before_replace=before_replace) as file:
         file.write(
             page.render(
                 findings=findings,

@@ -14,16 +14,17 @@ from ...utils.errors import PenaltyBeamError
 from ...utils.files import Location
 from ...utils.processes import from_main_process, is_main_process, process_count, share
 from ...utils.progress import Progress
-from .job import RESUME, Job
-from .jobs import Jobs
+from .job import RESUME_ADVICE, Job
 from .journal import Journal
 from .review import write_review
+from .run_plan import RunPlan
 from .summary import Summary
 
-# The work that an interruption can lose, in messages. Long messages make a chunk end sooner.
-_CPU_CHUNK, _GPU_CHUNK, _CHARACTERS_EACH = 512, 8192, 400
+# Messages in a chunk. The journal is written after each, so an interruption loses at most one chunk.
+_CPU_CHUNK, _GPU_CHUNK = 512, 8192
+_CHARACTERS_PER_MESSAGE = 400  # A chunk of longer messages than this ends sooner.
 
-Done = Iterator[tuple[Message, Translation]]
+TranslatedMessages = Iterator[tuple[Message, Translation]]
 
 
 def translate_file(
@@ -41,86 +42,117 @@ def translate_file(
     jsonl: bool = False,
     progress: Progress | None = None,
 ) -> Summary:
-    """Translate the file or folder `source` into `output`. A file changes only once it is all done.
+    """Translate a file, or the files of a folder, and keep their format.
 
-    Entries that are translated already serve as a memory for the others.
+    An output file is written only once all of it is translated. A file's entries that are
+    translated already serve as a translation memory for its other entries.
 
-    `-` is standard input, and None is standard output. `format` is told by the suffix unless given.
-    `encoding` is for a file that declares none. Of a table or JSON Lines, `column` is translated
-    `into` another. `resume` goes on from an interrupted run. `review` is a .csv or .html file that
-    lists the translations, worst first. An output or a review that is not what we last wrote there
-    is replaced only with `overwrite`. `jsonl` writes plain lines with their scores and flags.
+    Args:
+        translator (`Translator`): The translator to use.
+        source (`str` or `os.PathLike`): A file, a folder, or `"-"` for standard input.
+        output (`str` or `os.PathLike`, *optional*): The file to write, or the folder if `source` is
+            a folder. Without it, the translation goes to standard output.
+        format (`str`, *optional*): The file's format, such as `"text"`, `"po"` or `"html"`. Without
+            it, the suffix decides.
+        encoding (`str`, *optional*): The encoding of a file that declares none. UTF-8 without it.
+        column (`str`, *optional*): The column of a table, or the field of JSON Lines, to translate:
+            its name, or its number from 1. Those formats require it.
+        into (`str`, *optional*, defaults to `"translation"`): The column or field to write.
+        resume (`bool`, *optional*, defaults to `False`): Whether to continue an interrupted run,
+            from the `.partial` file beside `output`.
+        review (`str` or `os.PathLike`, *optional*): A .csv or .html file in which to list the
+            translations, worst first.
+        overwrite (`bool`, *optional*, defaults to `False`): Whether to replace an output or a review
+            that is not what this package last wrote there. Otherwise such a file is an error.
+        jsonl (`bool`, *optional*, defaults to `False`): For lines of text, whether to write JSON
+            Lines with each translation's score, flags and risk.
+        progress (`Callable[[float], None]`, *optional*): Called with the number of messages that
+            were done since the last call, which may be a fraction.
+
+    Returns:
+        `Summary`: What was translated, flagged and skipped.
     """
-    reading: dict[str, Any] = {
-        "format": format,
-        "encoding": encoding,
-        "column": column,
-        "into": into,
-    }
-    jobs = Jobs(
-        source, output, resume=resume, review=review, overwrite=overwrite, jsonl=jsonl, **reading
+    plan = RunPlan(
+        source,
+        output,
+        resume=resume,
+        review=review,
+        overwrite=overwrite,
+        format=format,
+        encoding=encoding,
+        column=column,
+        into=into,
+        jsonl=jsonl,
     )
-    jobs.settle(*translator.languages)
-    with jobs.claimed() if is_main_process() else nullcontext():
-        return run(translator, jobs, progress)
+    plan.set_languages(*translator.languages)
+    with plan.guarded() if is_main_process() else nullcontext():
+        return execute_plan(translator, plan, progress)
 
 
-def run(translator: Translator, jobs: Jobs, progress: Progress | None = None) -> Summary:
-    """The jobs are settled, and the main process has claimed them."""
-    first = jobs.jobs[0]
+def execute_plan(
+    translator: Translator, plan: RunPlan, progress: Progress | None = None
+) -> Summary:
+    """Carry out a plan whose languages are set. The main process must be inside `plan.guarded()`."""
+    first = plan.jobs[0]
     if first.file.is_pipe and process_count() > 1:
         raise PenaltyBeamError("Several processes cannot share standard input. Name a file.")
-    asked: dict[str, Any] = {"alternatives": first.alternatives, "explain": first.explain}
-    is_kept = is_main_process() and jobs.journal
-    journal = Journal(str(jobs.output), translator.signature() | asked) if is_kept else None
-    size = (_CPU_CHUNK if translator.model.device.type == "cpu" else _GPU_CHUNK) * process_count()
-    summary = Summary(keeps_all=jobs.review.path is not None, passed_over=jobs.passed_over)
-    heard = progress and (lambda count: progress(count * process_count()))
+    stream_options: dict[str, Any] = {"alternatives": first.alternatives, "explain": first.explain}
+    journal = None
+    if is_main_process() and plan.journal:
+        journal = Journal(str(plan.output), translator.signature() | stream_options)
+    on_cpu = translator.model.device.type == "cpu"
+    chunk_size = (_CPU_CHUNK if on_cpu else _GPU_CHUNK) * process_count()
+    summary = Summary(keeps_all=plan.review.path is not None, skipped_files=plan.skipped_files)
+    # A process sees only its own part of the work, so its progress is scaled to the whole.
+    scaled_progress = (lambda count: progress(count * process_count())) if progress else None
 
-    def translated(own: Translator, messages: Iterable[Message], scope: str) -> Done:
+    def translate_in_chunks(
+        file_translator: Translator, messages: Iterable[Message], scope: str
+    ) -> TranslatedMessages:
         def work(part: Sequence[Message]) -> list[Translation]:
-            return list(own.stream(part, heard, **asked))
+            return list(file_translator.stream(part, scaled_progress, **stream_options))
 
-        for chunk in chunks(
-            messages, 1 if first.file.is_terminal else size, size * _CHARACTERS_EACH
-        ):
-            known = from_main_process([journal and journal.recall(one, scope) for one in chunk])
-            missing = [message for message, old in zip(chunk, known, strict=True) if not old]
+        max_messages = 1 if first.file.is_terminal else chunk_size
+        for chunk in chunks(messages, max_messages, chunk_size * _CHARACTERS_PER_MESSAGE):
+            journaled = from_main_process(
+                [journal.get(message, scope) if journal else None for message in chunk]
+            )
+            missing = [message for message, old in zip(chunk, journaled, strict=True) if not old]
             if progress and len(missing) < len(chunk):
                 progress(len(chunk) - len(missing))
-            made = share(missing, work) if missing else []
-            if journal and made:
-                journal.record(missing, made, scope)
-            new = iter(made)
-            yield from zip(chunk, [old or next(new) for old in known], strict=True)
+            results = share(missing, work) if missing else []
+            if journal and results:
+                journal.append(missing, results, scope)
+            new = iter(results)
+            yield from zip(chunk, [old or next(new) for old in journaled], strict=True)
 
-    def counted(job: Job, done: Done) -> Iterator[Translation]:
+    def summarized(job: Job, done: TranslatedMessages) -> Iterator[Translation]:
         for message, result in done:
-            summary.add(message, job.driver.checked(result), _prefix(jobs, job))
+            summary.add(message, job.driver.checked(result), _place_prefix(plan, job))
             yield result
 
-    # Files share batches, except one whose finished entries are a memory for it alone.
-    for own, group in groupby(jobs.jobs, lambda job: job.driver.translator(translator)):
-        sharing = list(group)
-        messages = (message for job in sharing for message in job.driver.messages())
-        done = translated(own, messages, "" if own is translator else _prefix(jobs, sharing[0]))
-        for job in sharing:
-            results = counted(job, islice(done, job.total) if len(sharing) > 1 else done)
+    # Files share batches, except a file whose translated entries give it a memory of its own.
+    for file_translator, group in groupby(plan.jobs, lambda job: job.driver.translator(translator)):
+        jobs = list(group)
+        messages = (message for job in jobs for message in job.driver.messages())
+        scope = "" if file_translator is translator else _place_prefix(plan, jobs[0])
+        done = translate_in_chunks(file_translator, messages, scope)
+        for job in jobs:
+            results = summarized(job, islice(done, job.total) if len(jobs) > 1 else done)
             if is_main_process():
                 job.write(results)
-                summary.skip(job.document.skipped(), _prefix(jobs, job))
-            deque(results, maxlen=0)
+                summary.skip(job.document.skipped(), _place_prefix(plan, job))
+            deque(results, maxlen=0)  # The other processes translate by consuming their results.
 
-    if is_main_process() and jobs.review.path is not None:
-        name = str(jobs.source) if jobs.is_folder else first.file.name
-        write_review(
-            jobs.review, summary.findings, name, translator.languages, RESUME * bool(journal)
-        )
+    if is_main_process() and plan.review.path is not None:
+        name = str(plan.source) if plan.is_folder else first.file.name
+        advice = RESUME_ADVICE if journal else ""
+        write_review(plan.review, summary.findings, name, translator.languages, advice)
     if journal:
         journal.remove()
     return summary
 
 
-def _prefix(jobs: Jobs, job: Job) -> str:
-    """What goes before a place, to say which file it is in."""
-    return f"{job.source}, " if jobs.is_folder else ""
+def _place_prefix(plan: RunPlan, job: Job) -> str:
+    """The text before a place such as `line 3` that names its file, when a folder is translated."""
+    return f"{job.source}, " if plan.is_folder else ""

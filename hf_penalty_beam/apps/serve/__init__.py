@@ -1,1 +1,1 @@
-"""An HTTP server that speaks LibreTranslate's protocol."""
+"""An HTTP server that implements LibreTranslate's API."""

@@ -1,4 +1,4 @@
-"""The routes."""
+"""The FastAPI application and its routes."""
 
 import asyncio
 import secrets
@@ -14,26 +14,26 @@ from starlette.middleware.cors import CORSMiddleware
 from ...formats.registry import FORMATS
 from ...utils.errors import PenaltyBeamError
 from . import protocol
-from .directions import name_of
+from .directions import language_name
 from .downloads import Downloads
-from .gate import Gate, error_response
+from .middleware import RequestLimitsMiddleware, error_response
 from .protocol import (
-    Detected,
+    DetectedLanguage,
     DetectFields,
     FileFields,
-    Frontend,
-    Language,
-    Named,
+    FileUrlResponse,
+    FrontendSettings,
+    ListedLanguage,
+    NamedLanguage,
     TextFields,
-    Translated,
-    TranslatedFile,
+    TextResponse,
 )
-from .service import Service
-from .settings import Settings
+from .service import TranslationService
+from .settings import ServerSettings
 
 _MULTIPART = "multipart/form-data"
 _ERRORS: dict[int | str, dict[str, Any]] = {
-    status: {"model": protocol.Error, "description": meaning}
+    status: {"model": protocol.ErrorResponse, "description": meaning}
     for status, meaning in {
         400: "The request is invalid.",
         403: "The API key is wrong.",
@@ -44,22 +44,22 @@ _ERRORS: dict[int | str, dict[str, Any]] = {
 }
 
 
-class _Routes:
-    def __init__(self, service: Service, settings: Settings) -> None:
+class _Endpoints:
+    def __init__(self, service: TranslationService, settings: ServerSettings) -> None:
         self.service, self.settings, self.downloads = service, settings, Downloads()
-        self.accepted = 0
+        self.accepted = 0  # Requests that are accepted and not yet answered.
 
-    async def translate(self, request: Request) -> Translated:
+    async def translate(self, request: Request) -> TextResponse:
         """Translate a text, or a list of them."""
         async with self._accepting(request, TextFields) as fields:
             return await self.service.translate(fields)
 
-    async def translate_file(self, request: Request) -> TranslatedFile:
+    async def translate_file(self, request: Request) -> FileUrlResponse:
         """Translate a file, and give the address of the result."""
         async with self._accepting(request, FileFields) as fields:
             file = await self.service.translate_file(fields)
         url = request.url_for("download_file", token=self.downloads.add(file))
-        return TranslatedFile(translatedFileUrl=str(url))
+        return FileUrlResponse(translatedFileUrl=str(url))
 
     async def download_file(self, token: str) -> Response:
         """Fetch a translated file."""
@@ -71,24 +71,29 @@ class _Routes:
         }
         return Response(file.content, media_type="application/octet-stream", headers=headers)
 
-    async def detect(self, request: Request) -> list[Detected]:
-        """Tell a text's language, which need not be one of the server's."""
+    async def detect(self, request: Request) -> list[DetectedLanguage]:
+        """Detect a text's language, which need not be one of the server's."""
         async with self._accepting(request, DetectFields) as fields:
             return [await asyncio.to_thread(self.service.detect, fields.q)]
 
-    async def languages(self) -> list[Language]:
+    async def languages(self) -> list[ListedLanguage]:
         """List the languages, each with those that it can be translated into."""
-        return self.service.directions.listed()
+        return self.service.directions.list_languages()
 
-    async def frontend_settings(self) -> Frontend:
-        """Tell an app what the server offers."""
-        source, target = (Named(code=c, name=name_of(c)) for c in self.service.directions.own[0])
-        return Frontend(
+    async def frontend_settings(self) -> FrontendSettings:
+        """Describe the server's features, for LibreTranslate's client apps."""
+        source, target = (
+            NamedLanguage(code=code, name=language_name(code))
+            for code in self.service.directions.default_pairs[0]
+        )
+        return FrontendSettings(
             keyRequired=bool(self.settings.api_key),
             apiKeys=bool(self.settings.api_key),
-            charLimit=self.settings.max_bytes // 12,  # A form may take that many bytes for one.
+            charLimit=self.settings.max_bytes // 12,  # A percent-encoded character takes up to 12.
             language={"source": source, "target": target},
-            supportedFilesFormat=[end for one in FORMATS.values() for end in one.suffixes.split()],
+            supportedFilesFormat=[
+                suffix for format in FORMATS.values() for suffix in format.suffixes.split()
+            ],
         )
 
     async def health(self) -> dict[str, str]:
@@ -97,13 +102,13 @@ class _Routes:
 
     @asynccontextmanager
     async def _accepting(
-        self, request: Request, kind: type[protocol.Fields]
+        self, request: Request, schema: type[protocol.Fields]
     ) -> AsyncIterator[protocol.Fields]:
-        """Check a request, and hold its place in the queue."""
+        """Validate a request and yield its fields. It counts toward `max_queue` until the block ends."""
         try:
             given = await protocol.read_fields(request, self.settings.max_bytes)
             self._check_key(given.get("api_key"))
-            fields = protocol.validated(kind, given)
+            fields = protocol.validated(schema, given)
             if self.accepted >= self.settings.max_queue:
                 full = f"The queue is full, with {self.accepted} requests. Try again shortly."
                 raise HTTPException(429, full, {"Retry-After": "1"})
@@ -123,11 +128,11 @@ class _Routes:
             raise HTTPException(403, "Invalid API key.")
 
 
-def create_app(service: Service, settings: Settings) -> FastAPI:
-    routes = _Routes(service, settings)
+def create_app(service: TranslationService, settings: ServerSettings) -> FastAPI:
+    routes = _Endpoints(service, settings)
     app = FastAPI(title="penalty-beam", summary="Translation, in LibreTranslate's protocol.")
-    app.add_middleware(Gate, settings=settings)
-    if settings.origins:  # Outside the gate, so that a page can read a refusal too.
+    app.add_middleware(RequestLimitsMiddleware, settings=settings)
+    if settings.origins:  # Added last, so it is outermost and a web page can read errors too.
         app.add_middleware(
             CORSMiddleware,
             allow_origins=settings.origins,
@@ -137,14 +142,14 @@ def create_app(service: Service, settings: Settings) -> FastAPI:
         )
 
     @app.exception_handler(HTTPException)
-    async def refuse(_: Request, error: HTTPException) -> Response:
+    async def handle_error(_: Request, error: HTTPException) -> Response:
         return error_response(error)
 
-    forms = "application/json", "application/x-www-form-urlencoded", _MULTIPART
+    media_types = "application/json", "application/x-www-form-urlencoded", _MULTIPART
     for path, route, body in (
-        ("/translate", routes.translate, protocol.body_schema(TextFields, *forms)),
+        ("/translate", routes.translate, protocol.body_schema(TextFields, *media_types)),
         ("/translate_file", routes.translate_file, protocol.body_schema(FileFields, _MULTIPART)),
-        ("/detect", routes.detect, protocol.body_schema(DetectFields, *forms)),
+        ("/detect", routes.detect, protocol.body_schema(DetectFields, *media_types)),
     ):
         app.post(path, responses=_ERRORS, openapi_extra=body, response_model_exclude_none=True)(
             route

@@ -1,4 +1,4 @@
-"""Which translator answers for which pair of languages."""
+"""The translation directions that a server offers, and the translator for each."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -7,116 +7,126 @@ from itertools import product
 
 from babel import Locale
 
-from ...models.families import choices_of
+from ...generation.profile.settings import Profile, stored_profile
+from ...models.families import choices_of, family_of
+from ...models.families.family import Languages
+from ...models.loading import load_model, load_tokenizer, origin_of
 from ...translation.translator import Translator
 from ...utils.cached import cached_property
 from ...utils.errors import PenaltyBeamError
+from ...utils.files import Location
 from ...utils.languages import ask_for, best_match, is_written_as, parse_language
-from .protocol import Language
+from .protocol import ListedLanguage
 
-_OLD_CODES = {"zt": "zh-Hant", "pb": "pt-BR"}  # LibreTranslate's own.
-_MOST_VARIANTS = 32  # Some hold a copy of the tokenizer.
-_SHOWN = 12  # Languages in an error.
+_LIBRETRANSLATE_CODES = {"zt": "zh-Hant", "pb": "pt-BR"}  # Not in BCP 47.
+_MAX_CACHED = 32  # Limited, since a direction's translator may hold a copy of the tokenizer.
+_MAX_LISTED = 12  # How many directions an error message lists.
 
 
 @dataclass(eq=False)
-class Direction:
+class ServedDirection:
     """A model and a pair of languages, as that model spells them."""
 
     base: Translator
     languages: tuple[str, str]
-    adapt: Callable[[Translator], Translator] | None = None  # For one document.
+    adapt: Callable[[Translator], Translator] | None = None  # Adds one document's memory.
 
     @cached_property
     def translator(self) -> Translator:
-        """For the scheduler's thread: any other would wait here until the model is idle."""
+        """Use this only on the scheduler's thread: any other would block until the model is idle."""
         source, target = self.languages
-        own = self.base.variant(source_lang=source, target_lang=target)
-        return self.adapt(own) if self.adapt else own
+        variant = self.base.variant(source_lang=source, target_lang=target)
+        return self.adapt(variant) if self.adapt else variant
 
 
-class Directions:
-    """Where several models have a pair, the first answers. Languages go by the codes that clients see."""
+class ServedDirections:
+    """The directions of all models, by the language codes that clients see.
+
+    Where several models offer a direction, the first of them serves it.
+    """
 
     def __init__(self, translators: Sequence[Translator], languages: Sequence[str] = ()) -> None:
         """With `languages`, a model offers only pairs of those, besides the one that it was loaded for."""
-        self.get = lru_cache(_MOST_VARIANTS)(self._get)
+        self.get = lru_cache(_MAX_CACHED)(self._get)
         # By source and by target: a translator, and the pair as its model spells it.
         self._pairs: dict[str, dict[str, tuple[Translator, tuple[str, str]]]] = {}
-        self.own = [tuple(map(code_of, _own_pair(translator))) for translator in translators]
+        self.default_pairs = [
+            tuple(map(client_code, _translator_pair(translator))) for translator in translators
+        ]
         for translator in translators:
-            for pair in _pairs_of(translator, languages):
-                source, target = map(code_of, pair)
+            for pair in _offered_pairs(translator, languages):
+                source, target = map(client_code, pair)
                 self._pairs.setdefault(source, {}).setdefault(target, (translator, pair))
-        targets = (target for some in self._pairs.values() for target in some)
-        self.codes = list(dict.fromkeys([*self.own[0], *self._pairs, *targets]))
+        targets = (target for by_target in self._pairs.values() for target in by_target)
+        self.codes = list(dict.fromkeys([*self.default_pairs[0], *self._pairs, *targets]))
         for language in languages:
-            if code_of(language) not in self.codes:
+            if client_code(language) not in self.codes:
                 raise PenaltyBeamError(f"No model here translates from or into {language}.")
 
-    def listed(self) -> list[Language]:
+    def list_languages(self) -> list[ListedLanguage]:
         return [
-            Language(code=code, name=name_of(code), targets=list(self._pairs.get(code, ())))
+            ListedLanguage(
+                code=code, name=language_name(code), targets=list(self._pairs.get(code, ()))
+            )
             for code in self.codes
         ]
 
     def resolve(self, source: str, target: str) -> tuple[list[str], str]:
-        """The codes of a pair as a client spells it. For `auto`, every source that has the target."""
-        sources = list(self._pairs) if source == "auto" else [_match(source, self._pairs)]
-        wanted = _match(target, self.codes)
-        if usable := [one for one in sources if wanted in self._pairs.get(one, ())]:
+        """The served codes for a client's languages. `auto` gives every source that has the target."""
+        sources = list(self._pairs) if source == "auto" else [_matching_code(source, self._pairs)]
+        wanted = _matching_code(target, self.codes)
+        if usable := [code for code in sources if wanted in self._pairs.get(code, ())]:
             return usable, wanted
-        start = sources[0] or self.own[0][0]
-        known = [f"{start} to {one}" for one in self._pairs[start]]
-        is_all = len(known) <= _SHOWN and len(self._pairs) == 1
+        shown_source = sources[0] or self.default_pairs[0][0]
+        known = [f"{shown_source} to {code}" for code in self._pairs[shown_source]]
+        lists_all = len(known) <= _MAX_LISTED and len(self._pairs) == 1
         raise PenaltyBeamError(
             f"{source} to {target} is not supported. This server translates "
-            f"{', '.join(known[:_SHOWN])}{'' if is_all else ', and the others at /languages'}."
+            f"{', '.join(known[:_MAX_LISTED])}{'' if lists_all else ', and the others at /languages'}."
         )
 
-    def _get(self, source: str, target: str) -> Direction:
-        return Direction(*self._pairs[source][target])
+    def _get(self, source: str, target: str) -> ServedDirection:
+        return ServedDirection(*self._pairs[source][target])
 
 
-def _own_pair(translator: Translator) -> tuple[str, str]:
+def _translator_pair(translator: Translator) -> tuple[str, str]:
     for name, side in zip(translator.languages, ("source", "target"), strict=True):
         if not parse_language(name):
             raise PenaltyBeamError(f"Clients must be told the {side} language. {ask_for(side)}.")
     return str(translator.languages[0]), str(translator.languages[1])
 
 
-def _pairs_of(translator: Translator, languages: Sequence[str]) -> list[tuple[str, str]]:
-    """Its own comes first. Where any language may be asked of it, only named ones are offered."""
-    own, known = _own_pair(translator), translator.profile.languages
+def _offered_pairs(translator: Translator, languages: Sequence[str]) -> list[tuple[str, str]]:
+    """A translator's pairs, its default first. A model that lists no languages offers the named ones."""
+    default, known = _translator_pair(translator), translator.profile.languages
     sources, targets = choices_of(translator.model, translator.tokenizer, known)
-    named, wanted = [*own, *languages], set(map(code_of, languages))
+    named, wanted = [*default, *languages], set(map(client_code, languages))
 
     def offered(first: str, names: Sequence[str]) -> list[str]:
         known = filter(parse_language, names)
-        return [first, *(name for name in known if not wanted or code_of(name) in wanted)]
+        return [first, *(name for name in known if not wanted or client_code(name) in wanted)]
 
-    # A model that lists its targets, and is told no source, reads those too.
-    sources = offered(own[0], sources or [*named, *(targets or ())])
-    targets = offered(own[1], targets or named)
-    if not any(_can_ask_for(translator, target) for target in targets[1:]):
+    # A model that lists only target languages is assumed to read those too.
+    sources = offered(default[0], sources or [*named, *(targets or ())])
+    targets = offered(default[1], targets or named)
+    if not any(_can_switch_target(translator, target) for target in targets[1:]):
         targets = targets[:1]
     pairs = product(sources, targets)
-    return [own, *(pair for pair in pairs if code_of(pair[0]) != code_of(pair[1]))]
+    return [default, *(pair for pair in pairs if client_code(pair[0]) != client_code(pair[1]))]
 
 
-def _can_ask_for(translator: Translator, target: str) -> bool:
-    """A model with a fixed prompt writes one language, whatever others it knows."""
+def _can_switch_target(translator: Translator, target: str) -> bool:
+    """False for a model with a fixed prompt, which writes one language whatever others it knows."""
     try:
-        return code_of(translator.variant(target_lang=target).languages[1]) != code_of(
-            translator.languages[1]
-        )
+        _, switched = translator.variant(target_lang=target).languages
+        return client_code(switched) != client_code(translator.languages[1])
     except PenaltyBeamError:
         return False
 
 
 @cache
-def code_of(name: str | None) -> str:
-    """As clients know it: with a script only where that is not the language's usual one."""
+def client_code(name: str | None) -> str:
+    """The code that clients see, with a script only if that is not the language's usual one."""
     parsed = parse_language(name)
     if parsed is None:
         raise PenaltyBeamError(f"{name!r} is no language that we know.")
@@ -125,14 +135,39 @@ def code_of(name: str | None) -> str:
     )
 
 
-def name_of(code: str) -> str:
+def language_name(code: str) -> str:
     names, (language, _, script) = Locale("en").languages, code.partition("-")
     plain = names.get(language, language)
     return names.get(code.replace("-", "_")) or (f"{plain} ({script})" if script else plain)
 
 
-def _match(asked: str, codes: Iterable[str]) -> str:
-    """The code that is meant, or an empty string."""
-    asked = _OLD_CODES.get(asked, asked)
+def _matching_code(asked: str, codes: Iterable[str]) -> str:
+    """The served code that matches a client's spelling, or an empty string."""
+    asked = _LIBRETRANSLATE_CODES.get(asked, asked)
     code = best_match(asked, codes)
     return code if code and is_written_as(asked, code) else ""
+
+
+def default_pair(name: Location, asked: Languages, languages: Sequence[str] = ()) -> Languages:
+    """The languages to load a model with: those `asked`, else its own, else the first that it offers."""
+    tokenizer = load_tokenizer(name)
+    known = (stored_profile(name, **origin_of(tokenizer)) or Profile()).languages
+    if all(asked.or_else(known).or_else(family_of(tokenizer).languages())):
+        return asked
+    model = load_model(name, "cpu", "auto")  # Cheap: the weights are memory-mapped, and not read.
+    family = family_of(tokenizer, model)
+    source, target = asked.or_else(known).or_else(family.languages())
+    sources, targets = family.choices(model, known)
+
+    def first(offered: Sequence[str] | None, other: str | None, side: str) -> str:
+        for name in (*languages, *(["en", *offered] if offered else ())):
+            if (not offered or best_match(name, offered)) and not (
+                other and client_code(name) == client_code(other)
+            ):
+                return name
+        raise PenaltyBeamError(
+            f"This model does not list its {side} languages. Name them, as in --languages en,de."
+        )
+
+    source = source or first(sources or (None if languages else targets), target, "source")
+    return Languages(source, target or first(targets, source, "target"))

@@ -12,13 +12,13 @@ _RECEIVE_BUFFER = 32 << 10
 
 
 @dataclass(frozen=True)
-class Settings:
+class ServerSettings:
     host: str = "127.0.0.1"
-    port: int = 5000  # LibreTranslate's.
+    port: int = 5000  # LibreTranslate's default.
     api_key: str | None = None
-    max_bytes: int = 1 << 20  # In a request's body.
+    max_bytes: int = 1 << 20  # The largest request body.
     max_queue: int = 128  # Requests that are accepted and not yet answered.
-    origins: tuple[str, ...] = ()  # Of the web pages that may read answers.
+    origins: tuple[str, ...] = ()  # The CORS origins of web pages that may call the server.
     upload_seconds: float = 30
 
     def __post_init__(self) -> None:
@@ -33,13 +33,13 @@ class Settings:
                 )
 
     def bind(self) -> socket.socket:
-        """Take the port. Connections are refused until the socket listens."""
+        """Bind a socket to the port. Connections are refused until the socket listens."""
         family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
-        # asyncio turns off Nagle's delay only on a socket that names its protocol.
+        # asyncio turns off Nagle's algorithm only on a socket that names its protocol.
         bound = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
         try:
             bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            # It is read whole, for every connection at once, before any limit of ours can apply.
+            # A small buffer: every connection's is read whole, before the upload limits apply.
             bound.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BUFFER)
             bound.bind((self.host, self.port))
         except OSError as error:

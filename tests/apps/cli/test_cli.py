@@ -49,7 +49,7 @@ def test_score(cli, tmp_path):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_fault_is_one_line_and_spares_the_output(
+def test_an_error_is_one_line_and_leaves_the_output_unchanged(
     cli, trained, tmp_path, monkeypatch, content, options, cause
 ):
     monkeypatch.chdir(tmp_path)
@@ -67,7 +67,7 @@ def test_a_fault_is_one_line_and_spares_the_output(
     assert sorted(path.name for path in tmp_path.iterdir()) == ["damaged", "in.txt", "out"]
 
 
-def test_a_full_disk_spares_the_output(trained, tmp_path):
+def test_a_full_disk_leaves_the_output_unchanged(trained, tmp_path):
     (tmp_path / "in.txt").write_text("cat sees dog.\n" * 2000)
     (tmp_path / "out").write_text("earlier")
     done = subprocess.run(
@@ -146,7 +146,7 @@ def test_a_bad_output_is_found_before_the_model_is_looked_for(
     assert cause in cli(*command.split(), *model)[2]
 
 
-def test_the_model_is_asked_for_a_catalogues_language(cli, trained, tmp_path):
+def test_the_target_language_defaults_to_the_catalogues(cli, trained, tmp_path):
     for language in ("de", "zh_TW"):
         (tmp_path / "a.po").write_text(f'msgid ""\nmsgstr "Language: {language}\\n"\n')
         status, out, err = cli("translate", tmp_path / "a.po", "--model", trained)
@@ -173,7 +173,7 @@ def test_a_glossary_alternatives_and_explanations(cli, trained, tmp_path):
     assert (tmp_path / "terms.csv").read_text("utf-8").startswith("en,zh")
 
 
-def test_memories_glossaries_and_codes_add_up(cli, trained, tmp_path, monkeypatch):
+def test_repeated_memory_glossary_and_keep_options_are_merged(cli, trained, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("in.txt").write_text("red cat.\nbig dog.\ncat sees dog.\ndog sees big red.\n")
     for name, row in {

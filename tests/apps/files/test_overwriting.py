@@ -30,7 +30,7 @@ def test_only_what_we_last_wrote_is_replaced(translator, edited):
 
 
 @pytest.mark.parametrize("command", ["compare p.csv --json out", "rerank run p.csv -o out"])
-def test_other_commands_spare_a_file_too(cli, command):
+def test_compare_and_rerank_do_not_overwrite_a_users_file(cli, command):
     Path("p.csv").write_text("a,b\n")
     Path("out").write_text("mine")
     assert "--overwrite" in cli(*command.split())[2]

@@ -72,14 +72,14 @@ def test_an_interrupted_run_resumes(translator, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.txt", "out"]
 
 
-def test_the_journal_keeps_every_field_and_tells_messages_by_their_codes(tmp_path):
+def test_the_journal_keeps_every_field_and_distinguishes_messages_by_their_codes(tmp_path):
     message = Message("a %s", (Code(2, 4, "ordered"),))
     result = Translation("a %s", "%s甲", -0.5, ("short",), (Code(0, 2, "ordered"),), 0.25)
-    Journal(tmp_path / "out", {}).record([message], [result])
+    Journal(tmp_path / "out", {}).append([message], [result])
     journal = Journal(tmp_path / "out", {})
-    assert journal.recall(message) == result
-    assert journal.recall(message).codes[0].kind == "ordered"
-    assert journal.recall(replace(message, codes=())) is None
+    assert journal.get(message) == result
+    assert journal.get(message).codes[0].kind == "ordered"
+    assert journal.get(replace(message, codes=())) is None
 
 
 def test_an_older_releases_journal_is_kept(tmp_path):
@@ -107,9 +107,9 @@ def test_a_document_is_written_again_from_the_journal_alone(translator, tmp_path
             translator, source, out, review=review, progress=lambda _: review.mkdir(exist_ok=True)
         )
     out.unlink()
-    heard = []
-    summary = translate_file(translator, source, out, resume=True, progress=heard.append)
-    assert heard == [summary.translated]
+    reported = []
+    summary = translate_file(translator, source, out, resume=True, progress=reported.append)
+    assert reported == [summary.translated]
     assert out.read_bytes() == (tmp_path / "whole").read_bytes()
     assert "小猫" in out.read_text("utf-8")
 

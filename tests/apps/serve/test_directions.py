@@ -3,23 +3,24 @@
 import pytest
 
 from hf_penalty_beam import PenaltyBeamError, Translator
-from hf_penalty_beam.apps.serve.directions import Directions
-from hf_penalty_beam.apps.serve.loading import first_pair
+from hf_penalty_beam.apps.serve.directions import ServedDirections, default_pair
 from hf_penalty_beam.models.families.family import Languages
 
 
 @pytest.fixture
 def offer(folder_of):
     def offer(family, *languages, source=None, target=None, **options):
-        source, target = first_pair(folder_of(family), Languages(source, target), languages)
+        source, target = default_pair(folder_of(family), Languages(source, target), languages)
         options |= {"source_lang": source, "target_lang": target}
-        return Directions([Translator.from_pretrained(folder_of(family), **options)], languages)
+        return ServedDirections(
+            [Translator.from_pretrained(folder_of(family), **options)], languages
+        )
 
     return offer
 
 
 def pairs(directions):
-    return {f"{one.code}>{target}" for one in directions.listed() for target in one.targets}
+    return {f"{one.code}>{target}" for one in directions.list_languages() for target in one.targets}
 
 
 def test_a_model_needs_no_languages_if_it_lists_them(offer):
@@ -40,7 +41,7 @@ def test_a_language_model_offers_the_languages_that_are_named(offer):
 
 def test_spellings(offer):
     directions = offer("nllb", source="eng_Latn", target="zho_Hant")
-    assert directions.listed()[1].name == "Traditional Chinese"
+    assert directions.list_languages()[1].name == "Traditional Chinese"
     for target in ("zt", "zh-TW", "zh_Hant"):
         assert directions.resolve("en-US", target) == (["en"], "zh-Hant")
     assert directions.resolve("en", "zh_CN") == (["en"], "zh")

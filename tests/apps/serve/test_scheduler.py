@@ -1,13 +1,13 @@
-"""Who shares a batch with whom. The translator is real, and can be held at the start of a call."""
+"""Which requests share a batch. The translator is real, and can be blocked at the start of a call."""
 
 from contextlib import closing
 
 import pytest
 import toy
-from holding import Held
+from holding import BlockableTranslator
 
 from hf_penalty_beam.apps.serve import scheduler
-from hf_penalty_beam.apps.serve.directions import Direction
+from hf_penalty_beam.apps.serve.directions import ServedDirection
 from hf_penalty_beam.apps.serve.scheduler import Scheduler
 from hf_penalty_beam.text.message import Message
 
@@ -16,12 +16,12 @@ MANY = [source for source, _ in toy.pairs(400, seed=3)]
 
 @pytest.fixture
 def held(translator):
-    return Held(translator)
+    return BlockableTranslator(translator)
 
 
 @pytest.fixture
 def submit(held):
-    direction = Direction(held.translator, ("en", "zh"))
+    direction = ServedDirection(held.translator, ("en", "zh"))
     with closing(Scheduler()) as one:
         yield lambda *texts, more=0: one.submit(direction, list(map(Message, texts)), more)
         held.release()
@@ -32,14 +32,14 @@ def texts(future):
 
 
 def test_requests_that_wait_share_a_batch(submit, held, translator):
-    with held.at(lambda: submit("cat.")):
+    with held.blocked(lambda: submit("cat.")):
         futures = [submit(source) for source in MANY[:32]]
     assert [texts(future)[0] for future in futures] == translator(MANY[:32])
     assert list(map(len, held.calls)) == [1, 32]
 
 
-def test_a_short_request_passes_a_large_one(submit, held, translator):
-    with held.at(lambda: submit(*MANY)) as large:
+def test_a_short_request_preempts_a_large_one(submit, held, translator):
+    with held.blocked(lambda: submit(*MANY)) as large:
         short = submit("house house.")
     assert texts(large) == translator(MANY)
     assert short.done()
@@ -47,9 +47,9 @@ def test_a_short_request_passes_a_large_one(submit, held, translator):
     assert len(held.calls) > 4
 
 
-def test_a_short_request_passes_one_long_text(submit, held, translator):
+def test_a_short_request_preempts_one_long_text(submit, held, translator):
     done = []
-    with held.at(lambda: submit(" ".join(MANY))) as large:
+    with held.blocked(lambda: submit(" ".join(MANY))) as large:
         short = submit("dog.")
         short.add_done_callback(lambda _: done.append(held.pauses))
     assert texts(large) == [translator(" ".join(MANY))]
@@ -58,32 +58,32 @@ def test_a_short_request_passes_one_long_text(submit, held, translator):
 
 
 @pytest.mark.parametrize(
-    ("other", "patience", "passes"),
+    ("other", "patience", "preempts"),
     [("dog.", 99, True), ("dog. " * 250, 99, False), ("dog. " * 250, 0, True)],
     ids=["short", "longer", "longer and kept waiting"],
 )
-def test_who_passes_a_request_that_is_small_and_slow(
-    submit, held, monkeypatch, other, patience, passes
+def test_which_requests_preempt_a_small_but_slow_one(
+    submit, held, monkeypatch, other, patience, preempts
 ):
-    monkeypatch.setattr(scheduler, "_PATIENCE_SECONDS", patience)
+    monkeypatch.setattr(scheduler, "_PREEMPT_AFTER_SECONDS", patience)
     done = []
-    with held.at(lambda: submit("cat sees dog. " * 80, more=10)) as slow:
+    with held.blocked(lambda: submit("cat sees dog. " * 80, more=10)) as slow:
         submit(other).add_done_callback(lambda _: done.append(slow.done()))
     assert len(slow.result(30)[0].alternatives) > 4
     texts(submit(other))
-    assert done == [not passes]
+    assert done == [not preempts]
 
 
 def test_short_requests_do_not_starve_a_large_one(submit, held):
-    with held.at(lambda: submit("7")):
+    with held.blocked(lambda: submit("7")):
         large = submit("8 " * 400, "7 " * 400)
         # From now on, each batch brings enough new requests to fill the next.
-        held.before = lambda: large.done() or [submit("7") for _ in range(100)]
+        held.before_call = lambda: large.done() or [submit("7") for _ in range(100)]
     assert len(texts(large)) == 2
 
 
-def test_a_failure_is_only_the_culprits(submit, held):
-    with held.at(lambda: submit("cat.")):
+def test_only_the_request_that_causes_an_error_fails(submit, held):
+    with held.blocked(lambda: submit("cat.")):
         good, bad = submit("dog."), submit("boom")
     assert texts(good) == ["小狗。"]
     assert isinstance(bad.exception(30), RuntimeError)
@@ -91,7 +91,7 @@ def test_a_failure_is_only_the_culprits(submit, held):
 
 @pytest.mark.parametrize("large", [MANY, [" ".join(MANY)]])
 def test_a_cancelled_request_is_dropped(submit, held, large):
-    with held.at(lambda: submit(*large)) as future:
+    with held.blocked(lambda: submit(*large)) as future:
         future.cancel()
     assert texts(submit("dog.")) == ["小狗。"]
     assert len(held.calls) == 2

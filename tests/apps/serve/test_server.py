@@ -15,14 +15,14 @@ from urllib.error import HTTPError
 import httpx
 import pytest
 import toy
-from holding import Held
+from holding import BlockableTranslator
 from libretranslatepy import LibreTranslateAPI
 
 from hf_penalty_beam import Translator
-from hf_penalty_beam.apps.serve import downloads, gate
-from hf_penalty_beam.apps.serve.directions import Directions
+from hf_penalty_beam.apps.serve import downloads, middleware
+from hf_penalty_beam.apps.serve.directions import ServedDirections
 from hf_penalty_beam.apps.serve.server import listening
-from hf_penalty_beam.apps.serve.settings import KEY_VARIABLE, Settings
+from hf_penalty_beam.apps.serve.settings import KEY_VARIABLE, ServerSettings
 
 PAIR = {"source": "en", "target": "zh"}
 ORIGIN = "https://app.example"
@@ -50,8 +50,8 @@ class Client(httpx.Client):
 
 @contextmanager
 def serving(translator, *others, **options):
-    settings, held = Settings(port=0, **options), Held(translator)
-    directions = Directions([held.translator, *others])
+    settings, held = ServerSettings(port=0, **options), BlockableTranslator(translator)
+    directions = ServedDirections([held.translator, *others])
     with settings.bind() as bound, listening(directions, settings, bound) as server:
         thread = Thread(target=server.run, args=[[bound]])
         with Client(f"http://127.0.0.1:{bound.getsockname()[1]}") as client:
@@ -151,7 +151,7 @@ def test_only_named_origins_may_read_answers(client):
             assert answer.headers.get("access-control-allow-origin") == allowed
     assert client.get("/frontend/settings").json()["language"]["target"]["code"] == "zh"
     with pytest.raises(ValueError, match="no origin"):
-        Settings(origins=("example.org",))
+        ServerSettings(origins=("example.org",))
 
 
 def test_several_models_each_with_all_its_pairs(translator, folder_of):
@@ -216,8 +216,8 @@ def test_an_upload_is_translated_as_the_command_does(client, cli, trained, tmp_p
 
 
 def test_downloads_are_bounded(monkeypatch):
-    monkeypatch.setattr(downloads, "KEPT_BYTES", 5)
-    kept, file = downloads.Downloads(), downloads.File("a", b"12")
+    monkeypatch.setattr(downloads, "MAX_BYTES", 5)
+    kept, file = downloads.Downloads(), downloads.TranslatedFile("a", b"12")
     assert list(map(kept.get, [kept.add(file) for _ in range(3)])) == [None, file, file]
 
 
@@ -229,8 +229,8 @@ def test_a_body_that_is_too_large_or_too_slow(client):
         assert slow.recv(99).startswith(b"HTTP/1.1 408")
 
 
-def test_stalled_uploads_make_room_for_prompt_ones(translator, monkeypatch):
-    monkeypatch.setattr(gate, "_ARRIVING_BODIES", 1)
+def test_stalled_uploads_are_evicted_for_active_ones(translator, monkeypatch):
+    monkeypatch.setattr(middleware, "_MAX_BUFFERED_BODIES", 1)
     with (
         serving(translator, max_bytes=1000, upload_seconds=99) as client,
         client.raw("q=" + "a" * 600, 999) as stalled,
@@ -254,7 +254,7 @@ def test_a_full_queue_and_an_abandoned_request(client):
         return client.translate([]).status_code
 
     form = "source=en&target=zh&q="
-    with client.held.at(lambda: client.raw(form + "cat.")) as first:
+    with client.held.blocked(lambda: client.raw(form + "cat.")) as first:
         with client.raw(form + "house+house."):
             until(lambda: status() == 429)
             assert client.get("/health").status_code == 200
@@ -274,7 +274,7 @@ def test_a_failure_logs_no_text(client, caplog):
 
 def test_other_addresses_need_a_key(cli, client, monkeypatch):
     monkeypatch.delenv(KEY_VARIABLE, raising=False)
-    monkeypatch.setattr(Settings, "bind", lambda _: pytest.fail("It went on to bind."))
+    monkeypatch.setattr(ServerSettings, "bind", lambda _: pytest.fail("It went on to bind."))
     for host in ("0.0.0.0", "::", "", "example.org"):
         status, _, err = cli("serve", "--host", host)
         assert (status, "needs an API key" in err) == (1, True)

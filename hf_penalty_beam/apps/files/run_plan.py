@@ -1,4 +1,4 @@
-"""All that one run translates: a file, or the files of a folder, with one journal and one review."""
+"""What one run translates: a file, or the files of a folder, with one journal and one review file."""
 
 import os
 from collections.abc import Iterator
@@ -15,11 +15,14 @@ from .job import Job
 from .journal import journal_path
 from .review import checked_review
 
-_TABLES = ("csv", "tsv", "jsonl")
+_TABLE_FORMATS = ("csv", "tsv", "jsonl")
 
 
-class Jobs:
-    """The arguments are those of `translate_file`. All is read and checked before a model is needed."""
+class RunPlan:
+    """The `FileJob`s of a run, all read and checked before a model is needed.
+
+    The arguments are those of `translate_file`, and `options` are passed on to each `FileJob`.
+    """
 
     def __init__(
         self,
@@ -34,15 +37,17 @@ class Jobs:
         self.source, self.output, self.resume, self.overwrite = source, output, resume, overwrite
         self.is_folder = os.path.isdir(source)
         self.journal = None if is_stream(output) else journal_path(str(output))
-        self.passed_over: list[Skipped] = []
+        self.skipped_files: list[Skipped] = []
         if resume and not self.journal:
             raise PenaltyBeamError("--resume needs an output file: pass -o.")
         self.review = checked_review(review, [source])
-        self.jobs = self._in_folder(options) if self.is_folder else [Job(source, output, **options)]
+        self.jobs = (
+            self._folder_jobs(options) if self.is_folder else [Job(source, output, **options)]
+        )
         check_distinct([self.journal, review], [job.source for job in self.jobs])
         check_distinct([self.journal, review, *(job.output or "-" for job in self.jobs)], [])
 
-    def _in_folder(self, options: dict[str, Any]) -> list[Job]:
+    def _folder_jobs(self, options: dict[str, Any]) -> list[Job]:
         if is_stream(self.output):
             raise PenaltyBeamError(f"{self.source} is a folder. Name one to write to, with -o.")
         source, output = Path(self.source), Path(str(self.output))
@@ -55,28 +60,30 @@ class Jobs:
             )
         check_folder(output)
         formats = {suffix: key for key, each in FORMATS.items() for suffix in each.suffixes.split()}
-        jobs, others = [], list[Path]()
-        for path in _files(source, output.resolve()):
+        jobs, unsupported = [], list[Path]()
+        for path in _source_files(source, output.resolve()):
             if (format := formats.get(path.suffix.lower())) is None:
-                others.append(path)
+                unsupported.append(path)
                 continue
-            own = options if format in _TABLES else options | {"column": None}
+            job_options = options if format in _TABLE_FORMATS else options | {"column": None}
             try:
-                jobs.append(Job(path, output / path.relative_to(source), makes_folder=True, **own))
+                jobs.append(
+                    Job(path, output / path.relative_to(source), create_parents=True, **job_options)
+                )
             except PenaltyBeamError as error:
-                self.passed_over.append(Skipped(str(path), str(error)))
-        if others:
-            suffixes = ", ".join(sorted({path.suffix or path.name for path in others}))
-            reason = f"{len(others):,} file(s) of other kinds are not copied: {suffixes}."
-            self.passed_over.append(Skipped(str(source), reason))
+                self.skipped_files.append(Skipped(str(path), str(error)))
+        if unsupported:
+            suffixes = ", ".join(sorted({path.suffix or path.name for path in unsupported}))
+            reason = f"{len(unsupported):,} file(s) of other kinds are not copied: {suffixes}."
+            self.skipped_files.append(Skipped(str(source), reason))
         if not jobs:
-            causes = " ".join(each.reason for each in self.passed_over[:1])
+            causes = " ".join(each.reason for each in self.skipped_files[:1])
             raise PenaltyBeamError(f"{source} has no file that can be translated. {causes}".strip())
         check_distinct([job.output for job in jobs], [job.source for job in jobs])
         return jobs
 
-    def settle(self, source_lang: str | None, target_lang: str | None) -> None:
-        """A file that does not fit the model's languages is refused, or in a folder passed over."""
+    def set_languages(self, source_lang: str | None, target_lang: str | None) -> None:
+        """A file in other languages than the model's is an error, or is skipped if there are others."""
         for job in list(self.jobs):
             try:
                 job.settle(source_lang, target_lang)
@@ -84,18 +91,18 @@ class Jobs:
                 if len(self.jobs) == 1:
                     raise
                 self.jobs.remove(job)
-                self.passed_over.append(Skipped(str(job.source), str(error)))
+                self.skipped_files.append(Skipped(str(job.source), str(error)))
 
     @property
     def total(self) -> int | None:
-        """How many messages there are, unless they come from a pipe."""
+        """The number of messages, or None if they come from a pipe."""
         totals = [job.total for job in self.jobs]
         return None if None in totals else sum(filter(None, totals))
 
     @contextmanager
-    def claimed(self) -> Iterator[None]:
-        """Keep other runs from the outputs, and this run from the work of others."""
-        replaced = [self.review, *(job.written for job in self.jobs if not job.is_in_place)]
+    def guarded(self) -> Iterator[None]:
+        """Lock the outputs, and refuse to overwrite a person's edits or an interrupted run's journal."""
+        replaced = [self.review, *(job.output_snapshot for job in self.jobs if not job.is_in_place)]
         with claiming(self.output, self.review.path, protected=() if self.overwrite else replaced):
             if self.journal and self.journal.exists() and not self.resume:
                 raise PenaltyBeamError(
@@ -107,12 +114,12 @@ class Jobs:
             yield
 
 
-def _files(folder: Path, output: Path) -> Iterator[Path]:
-    """In order, without what is hidden and without the output's own folder."""
+def _source_files(folder: Path, output: Path) -> Iterator[Path]:
+    """The files under `folder`, sorted, except hidden ones, `node_modules` and the output folder."""
     for path in sorted(folder.iterdir()):
         if path.name.startswith(".") or path.name == "node_modules" or path.resolve() == output:
             continue
         if path.is_file():
             yield path
         elif path.is_dir() and not path.is_symlink():
-            yield from _files(path, output)
+            yield from _source_files(path, output)
