@@ -1,4 +1,4 @@
-"""The guard of outputs: a run must not overwrite its inputs, another run's files or a person's work.
+"""The guard of outputs: a run must not overwrite its inputs, or the files of another run.
 
 Call `check_outputs` before any work is done, and do the work inside `locking_outputs`.
 """
@@ -13,7 +13,6 @@ from filelock import FileLock, Timeout
 
 from .errors import PenaltyBeamError
 from .files import Location, check_folder, check_writable, is_stream, remove_drafts
-from .overwriting import Watched
 
 _STDIN, _STDOUT = 0, 1
 
@@ -68,17 +67,12 @@ def _file_identity(path: Location, dash_descriptor: int) -> object | None:
 
 
 @contextmanager
-def claiming(*paths: Location | None, protected: Iterable[Watched] = ()) -> Iterator[None]:
-    """Lock these files or folders against other runs, and delete a killed run's temporary files.
-
-    Each `protected` file must be absent, empty, or just as this package last wrote it.
-    """
+def claiming(*paths: Location | None) -> Iterator[None]:
+    """Lock these files or folders against other runs, and delete a killed run's temporary files."""
     with ExitStack() as locks:
         for path in paths:
             if path is not None and not is_stream(path):
                 locks.enter_context(_locked(path))
-        for file in protected:
-            file.check_ours()
         yield
 
 

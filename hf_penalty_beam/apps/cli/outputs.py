@@ -64,8 +64,10 @@ def guarded_outputs(options: Namespace) -> Iterator[None]:
     check_outputs(files, create_parents=saves_profile)
     for folder in folders:
         check_folder(folder, new=command not in ("train", "translate"))
-    # `translate` takes its own snapshots, and the other commands have no --overwrite.
-    options.snapshots = {file: Watched(file) for file in files if command in ("rerank", "compare")}
-    protected = () if given.get("overwrite") else options.snapshots.values()
-    with claiming(*files, *folders, protected=protected):
+    with claiming(*files, *folders):
+        if command in ("rerank", "compare"):  # `translate` takes its own snapshots.
+            options.snapshots = {file: Watched(file) for file in files}
+            if not options.overwrite:
+                for snapshot in options.snapshots.values():
+                    snapshot.check_ours()
         yield

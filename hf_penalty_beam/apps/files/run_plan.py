@@ -102,13 +102,17 @@ class RunPlan:
     @contextmanager
     def guarded(self) -> Iterator[None]:
         """Lock the outputs, and refuse to overwrite a person's edits or an interrupted run's journal."""
-        replaced = [self.review, *(job.output_snapshot for job in self.jobs if not job.is_in_place)]
-        with claiming(self.output, self.review.path, protected=() if self.overwrite else replaced):
+        with claiming(self.output, self.review.path):
             if self.journal and self.journal.exists() and not self.resume:
                 raise PenaltyBeamError(
                     f"{self.journal} holds the work of an interrupted run. "
                     "Pass --resume to go on from there, or delete it to start again."
                 )
+            if not self.overwrite:
+                self.review.check_ours()
+                for job in self.jobs:
+                    if not job.is_in_place:
+                        job.output_snapshot.check_ours()
             if self.is_folder:
                 remove_drafts(*(str(job.output) for job in self.jobs))
             yield
