@@ -130,12 +130,12 @@ class CoverageLossMixin:
     gradient grows with the number of accumulation steps and of processes.
 
     Args:
-        *args: The Trainer's own positional arguments.
+        *args (`tuple`): The Trainer's own positional arguments.
         coverage (`float`, *optional*, defaults to `0.0`): The weight of the coverage penalty.
         translator (`Translator`, *optional*): A translator of the same model, which supplies the
             prompt and the alignment heads, once, before training. Without it, the penalty reads the
             last layer's heads, and works only for an encoder-decoder.
-        **kwargs: The Trainer's own keyword arguments.
+        **kwargs (`dict`): The Trainer's own keyword arguments.
     """
 
     args: TrainingArguments

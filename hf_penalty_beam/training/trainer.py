@@ -15,11 +15,11 @@ class PenaltyBeamTrainer(Seq2SeqTrainer):
     `evaluate`, `predict` and the evaluations inside `train` use the search. Training is unchanged.
 
     Args:
-        *args: `Seq2SeqTrainer`'s own positional arguments. The training arguments must have
+        *args (`tuple`): `Seq2SeqTrainer`'s own positional arguments. The training arguments must have
             `predict_with_generate=True`.
         search (`PenaltyBeamSearch`, *optional*): The search to generate with. Without it, that is
             `PenaltyBeamSearch(processing_class)`.
-        **kwargs: `Seq2SeqTrainer`'s own keyword arguments.
+        **kwargs (`dict`): `Seq2SeqTrainer`'s own keyword arguments.
     """
 
     def __init__(self, *args: Any, search: PenaltyBeamSearch | None = None, **kwargs: Any) -> None:
