@@ -6,6 +6,7 @@ import time
 import pytest
 from segmenting import translate
 
+from hf_penalty_beam.text.checks.codes import differing_codes
 from hf_penalty_beam.text.checks.faults import faults
 from hf_penalty_beam.text.message import Message
 from hf_penalty_beam.text.restoring.punctuation import restore_punctuation
@@ -31,6 +32,7 @@ def work(line):
     translate(line)
     restore_punctuation(line + "猫")
     faults(Message(line), line + " 7", "en", "zh")
+    differing_codes(Message(line), line + " {a}")
 
 
 def cost(line):

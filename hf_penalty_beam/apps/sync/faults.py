@@ -1,48 +1,57 @@
-"""Whether a translation has the placeholders and the tags that it needs."""
+"""Describe the placeholders and tags that a project's translation lacks or adds."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ...formats.document import Unit
-from ...text.checks.faults import differing_codes
-from ...text.message import Message
+from ...text.checks.codes import LINE_BREAK, differing_codes
+from ...text.message import Kind, Message
 
-# A tag, a link or an image may hold prose and addresses of its own, so only its kind must stay.
-_HOLDERS = {"a link": r"\[|<a\b", "an image": r"!\[|<img\b", "a tag": r"<|\{[{%]\W*\w.*[\"']"}
+# A tag, a link or an image may hold prose and addresses of its own, so only its type is compared.
+_TYPES = {"⟦a link⟧": r"\[|<a\b", "⟦an image⟧": r"!\[|<img\b", "⟦a tag⟧": r"<|\{[{%]\W*\w.*[\"']"}
 
 
 def unit_fault(unit: Unit, keep: Sequence[str]) -> str:
-    """Of the placeholders and tags alone. What only its format knows is in `unit.fault`."""
-    differences = differing_codes(unit.messages[-1], unit.text or "", keep)
-    return _said(*([code for code in some if code != unit.optional] for some in differences))
+    """What is wrong with a key's placeholders and tags, or "". Other faults are in `unit.fault`."""
+    optional = unit.optional.replace(" ", "")  # `{{ count }}` is reported as `{{count}}`.
+    lacking, added = (
+        [code for code in codes if code.replace(" ", "") != optional]
+        for codes in differing_codes(unit.messages[-1], unit.text or "", keep)
+    )
+    return _describe(lacking, added)
 
 
 def block_fault(source: Message, translation: Message, keep: Sequence[str]) -> str:
-    """A person may add markup to a page, and may change where its links lead."""
-    lacking, added = differing_codes(_prose(source), _prose(translation).text, keep)
-    ours, theirs = _codes(source), _codes(translation)
-    return _said([*lacking, *(ours - theirs)], added)
+    """The same for a block of a page, where a person may add markup and change where links lead."""
+    parts = list(_comparable_parts(source))
+    codes = {part[0] for part in parts if not isinstance(part, str)}
+    text = "".join(
+        part if isinstance(part, str) else part[0] if part[0] in codes else " "
+        for part in _comparable_parts(translation)
+    )
+    lacking, added = differing_codes(Message.join(parts, source.markup), text, keep)
+    return _describe(
+        [code.strip("⟦⟧") for code in lacking], [code for code in added if code not in codes]
+    )
 
 
-def _prose(message: Message) -> Message:
-    parts = (part if isinstance(part, str) else " " for part in message.parts())
-    return Message("".join(parts), markup=message.markup)
+def _comparable_parts(block: Message) -> Iterator[str | tuple[str, Kind]]:
+    """A block's prose and codes, with each tag, link and image replaced by the name of its type."""
+    for part in block.parts():
+        if isinstance(part, str):
+            yield part
+            continue
+        start, end, kind = block.codes[part]
+        code = block.text[start:end]
+        name = next((name for name, opening in _TYPES.items() if re.match(opening, code)), None)
+        if kind in ("close", "break") or LINE_BREAK.fullmatch(code):
+            yield " "
+        elif kind == "open":
+            yield name if name == "⟦a link⟧" else "⟦a pair of tags⟧", "ordered"
+        else:  # Only the number of "ordered" codes must match.
+            yield (name, "ordered") if name else (code, "placeholder")
 
 
-def _codes(message: Message) -> Counter[str]:
-    found = Counter[str]()
-    for start, end, kind in message.codes:
-        text = message.text[start:end]
-        holder = next((name for name, opening in _HOLDERS.items() if re.match(opening, text)), None)
-        if kind == "open":
-            found[holder if holder == "a link" else "a pair of tags"] += 1
-        elif kind in ("placeholder", "ordered"):
-            found[holder or text] = found[holder] + 1 if holder else 1
-    return found
-
-
-def _said(lacking: Sequence[str], added: Sequence[str]) -> str:
-    parts = [f"It lacks {', '.join(lacking)}."] * bool(lacking)
-    parts += [f"Its source lacks {', '.join(added)}."] * bool(added)
-    return " ".join(parts)
+def _describe(lacking: Sequence[str], added: Sequence[str]) -> str:
+    sentences = {"It lacks": lacking, "Its source lacks": added}
+    return " ".join(f"{start} {', '.join(codes)}." for start, codes in sentences.items() if codes)

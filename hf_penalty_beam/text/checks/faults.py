@@ -1,7 +1,7 @@
 """What looks wrong in a translation, judged from its text and its source's, whoever wrote it."""
 
-from collections.abc import Sequence
-from functools import cache, lru_cache
+from collections.abc import Container, Sequence
+from functools import lru_cache
 
 import regex
 
@@ -12,7 +12,6 @@ from ..message import Message
 from ..numbers import added_numbers, lost_numbers
 from ..protecting import icu
 from ..protecting.signs import count_signs
-from ..segmenting.scanner import Scanner
 from . import codes, wording
 
 _CLOSING = regex.compile(r"(?r)(?:(?P<ellipsis>…|\.\.\.|。。。)|::)[\s\0]*+(?:\([&_]\w\))?")
@@ -25,16 +24,22 @@ def faults(
     source_lang: str | None,
     target_lang: str | None,
     keep: Sequence[str] = (),
+    known_sound: Container[tuple[str, str]] = (),
 ) -> list[str]:
-    """The flags of a whole message's translation. `keep` has patterns of a team's own codes."""
-    scanner = _scanner(source_lang, tuple(keep))
+    """The flags of a whole message's translation.
+
+    `keep` has regular expressions for a team's own codes. `known_sound` has (source, output) pairs
+    whose prose has already passed the checks.
+    """
+    scanner = codes.cached_scanner(source_lang, tuple(keep))
     differences, ours, theirs = codes.compare(source, translation, scanner)
     found = ["markup" if one.is_markup else "placeholders" for one in differences]
     found += ["placeholders"] * codes.are_swapped(source.text, translation)
     before, after = ours.prose, theirs.prose
     # A person may add a plural form or leave one out, with its signs and its numbers.
     has_forms = icu.has_argument(source.text)
-    flags = _compare_prose(before, after, source_lang, target_lang)
+    is_checked = (before, after) in known_sound
+    flags = [] if is_checked else _compare_prose(before, after, source_lang, target_lang)
     excused = {"looped"} if has_forms else set()
     # The digits of a code may have come to stand where they read as prose.
     whole = BLANK * (BLANK in before) + ours.text, theirs.text, source_lang, target_lang
@@ -52,16 +57,6 @@ def faults(
     return list(dict.fromkeys(found))
 
 
-def differing_codes(
-    source: Message, translation: str, keep: Sequence[str] = ()
-) -> tuple[list[str], list[str]]:
-    """The variables and tags that it lacks, and those that it adds, where a program may fail."""
-    found = codes.compare(source, translation, _scanner(None, tuple(keep)))[0]
-    fatal = [one for one in found if one.is_fatal]
-    lacking = [one.text for one in fatal if not one.is_added]
-    return lacking, [one.text for one in fatal if one.is_added]
-
-
 def output_faults(
     text: str, output: str, source_lang: str | None, target_lang: str | None
 ) -> list[str]:
@@ -69,11 +64,6 @@ def output_faults(
     found = ["placeholders"] * (sorted(NAME.findall(text)) != sorted(NAME.findall(output)))
     found += _compare_prose(text, output, source_lang, target_lang)
     return found + ["signs"] * (count_signs(text) != count_signs(output))
-
-
-@cache
-def _scanner(language: str | None, keep: tuple[str, ...]) -> Scanner:
-    return Scanner(language, keep=keep)
 
 
 def _compare_prose(

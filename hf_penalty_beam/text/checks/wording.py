@@ -112,9 +112,12 @@ def is_other_language(source: str, text: str, target_lang: str | None) -> bool:
     # A paraphrase of the source has few words of its own, and shows itself by the small ones.
     unquoted = _words(_QUOTED.sub("", text))
     plain = " ".join(word for word in unquoted if word.islower() or word.lower() not in copied)
-    return bool(own) and any(_is_not_in(words, target.code) for words in {own, plain})
+    return bool(own) and _is_not_in(
+        max(own, plain, key=lambda words: words.count(" ")), target.code
+    )
 
 
+@lru_cache(maxsize=4096)  # The chosen hypothesis is checked again as a whole message.
 def _is_not_in(words: str, language: str) -> bool:
     if words.count(" ") + 1 < _FEWEST_WORDS:
         return False

@@ -3,10 +3,14 @@
 import pytest
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
+from hf_penalty_beam.apps.sync.faults import block_fault
 from hf_penalty_beam.formats.reasons import reasons
-from hf_penalty_beam.text.checks.faults import differing_codes, faults, output_faults
+from hf_penalty_beam.text.checks import wording
+from hf_penalty_beam.text.checks.codes import differing_codes, keeps_codes
+from hf_penalty_beam.text.checks.faults import faults, output_faults
 from hf_penalty_beam.text.checks.wording import language_probabilities
 from hf_penalty_beam.text.message import Message
+from hf_penalty_beam.text.pair import Pair
 
 PLURAL = "{n, plural, one {# file} other {# files}}"
 FAULTY = [
@@ -97,10 +101,36 @@ def test_a_documents_codes_and_a_teams_own():
         (PLURAL, "{m, plural, other {# Dateien}}", ["{n,plural,"], ["{m,plural,"]),
         ("Hi {name}", "{name}, hallo {name}", [], []),
         ("&See *it* at https://a.org &amp; go", "Sieh es auf https://a.de", [], []),
+        ("One<br>two<br/>three", "Eins, zwei, drei", [], []),
+        ("One, two", "Eins<BR />zwei", [], []),
+        ("Go [b]now[/b]", "Geh jetzt", ["[b]", "[/b]"], []),
+        ("Go now", "Geh [b]jetzt[/b]", [], ["[b]", "[/b]"]),
+        ("An {% else %}", "Ein {% else %}, ein {% else %}", [], []),
+        ("Hi {{ name }}", "Hallo {{name}}", [], []),
+        ('<a href="/en" title="Open">It</a>', "<a href='/de' title='Auf' >Es</a>", [], []),
+        ('<a href="%(url)s">It</a>', '<a href="/">Es</a>', ['<a href="%(url)s">'], ['<a href="">']),
+        ('Hi <x id="1"/>', 'Hallo <x id="2" />', ['<x id="1"/>'], ['<x id="2"/>']),
+        ("Open `%s`", "Öffne „%s“", [], []),
+        ("Open `%s`", "Öffne es", ["%s"], []),
+        ("Press <kbd>Ctrl</kbd>", "Drück <kbd>Strg</kbd>", [], []),
+        ("Press <kbd>%s</kbd>", "Drück <kbd>Strg", ["<kbd></kbd>", "%s"], []),
+        ("Open it", "Öffne {{ config", [], ["{{"]),
+        ('<a href="/">It</a>', '<a href="javascript:x()">Es</a>', [], ["javascript:"]),
     ],
 )
 def test_only_what_breaks_a_program_is_a_differing_code(source, translation, lacking, added):
     assert differing_codes(Message(source), translation) == (lacking, added)
+    assert keeps_codes(Pair(source, translation)) == (not lacking and not added)
+
+
+def test_a_page_may_lose_a_line_break_but_no_other_tag():
+    def block(*codes):
+        return Message.join(["Look ", *((code, "placeholder") for code in codes), " here"])
+
+    assert block_fault(block("<br>"), block(), ()) == ""
+    assert block_fault(block("<hr>"), block("<br>"), ()) == "It lacks a tag."
+    assert block_fault(block("![a](a)", "![b](b)"), block("![c](c)"), ()) == "It lacks an image."
+    assert block_fault(block("![a](a)"), block("![b](b)", "![c](c)", "`d`"), ()) == ""
 
 
 @pytest.mark.parametrize(
@@ -121,3 +151,12 @@ def test_language_probabilities_agree_with_the_librarys_own():
     reference = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
     for text in ("Hello", "Öffnen Sie zuerst die Datei.", "打开文件", "le chat", ""):
         assert language_probabilities(text) == pytest.approx(dict(reference.rank(text)), abs=0.01)
+
+
+def test_the_language_of_a_hypothesis_is_identified_once(monkeypatch):
+    identifier, uses = wording.language_identifier(), []
+    monkeypatch.setattr(wording, "language_identifier", lambda: uses.append(1) or identifier)
+    source, output = "The cat sleeps in the garden.", "Die Katze schläft heute in dem Garten."
+    assert output_faults(source, output, "en", "de") == []
+    assert faults(Message(source), output, "en", "de") == []
+    assert len(uses) == 1
