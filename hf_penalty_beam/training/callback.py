@@ -142,9 +142,8 @@ class CheckpointRerankCallback(TrainerCallback):
     def on_train_end(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
     ) -> None:
-        self._reports_at_evaluation = (
-            False  # `load_best_model_at_end` may have swapped the weights.
-        )
+        # `load_best_model_at_end` may have swapped the weights.
+        self._reports_at_evaluation = False
         self._delete_unsaved_file()
 
     def _delete_unsaved_file(self) -> None:
@@ -191,10 +190,8 @@ class CheckpointRerankCallback(TrainerCallback):
         with torch.random.fork_rng(gpus), positions_as_saved(model):
             translator = self._translator()
             lines = list(nbest_of(translator, self.sources, 1))
-            single_best, is_new = (
-                [line.text() for line in lines],
-                from_main_process(step not in usable),
-            )
+            single_best = [line.text() for line in lines]
+            is_new = from_main_process(step not in usable)
             if is_new and self.method == "auto":
                 lines = list(nbest_of(self._nbest_translator(translator), self.sources, LIST_SIZE))
         logs: dict[str, float] = {}

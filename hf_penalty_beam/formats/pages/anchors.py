@@ -83,11 +83,8 @@ class HeadingAnchors:
 
         def add_anchors(heading: str) -> str:
             if not has_attribute_list:
-                return (
-                    heading
-                    + elements
-                    + (f" {self._id_syntax.format(heading_id)}" if heading_id else "")
-                )
+                id_markup = f" {self._id_syntax.format(heading_id)}" if heading_id else ""
+                return heading + elements + id_markup
             words, _, attributes = heading.rpartition("{")
             added = f"{attributes[:-1].rstrip()} #{heading_id} }}" if heading_id else attributes
             return f"{words.rstrip()}{elements} {{{added}"
@@ -102,9 +99,8 @@ class HeadingAnchors:
         return [slug for slug in dict.fromkeys(linked + known or by_rule.values()) if slug]
 
     def _slug(self, rule: _SlugRule, text: str, pieces: Sequence[Piece]) -> str:
-        words = "".join(
-            _visible_text(text, piece, icons=rule.slug is _github_slug) for piece in pieces
-        )
+        icons = rule.slug is _github_slug
+        words = "".join(_visible_text(text, piece, icons) for piece in pieces)
         slug, counts = rule.slug(words), self._counts[rule]
         if not slug and self._dialect not in rule.dialects:
             return ""

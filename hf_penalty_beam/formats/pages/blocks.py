@@ -56,13 +56,11 @@ def read_blocks(text: str, start: int, parser: PageParser, name: str) -> list[Ma
     for term in sorted({t.info for t in tokens if t.type == "marker"}, key=len, reverse=True):
         if word := WORD.match(term):
             parser.abbreviations.setdefault(word[0], []).append(term)
-    line_starts = [0, *(match.end() for match in LINE_END.finditer(text))]
-    return list(_blocks(tokens, source.split("\n"), line_starts))
+    starts = [0, *(match.end() for match in LINE_END.finditer(text))]
+    return list(_blocks(tokens, source.split("\n"), starts))
 
 
-def _blocks(
-    tokens: list[Token], lines: list[str], line_starts: list[int]
-) -> Iterator[MarkdownBlock]:
+def _blocks(tokens: list[Token], lines: list[str], starts: list[int]) -> Iterator[MarkdownBlock]:
     column, after_definition = 0, -1
     for at, token in enumerate(tokens):
         (row, end), content = token.map or (0, 0), unmask(token.content)
@@ -70,26 +68,24 @@ def _blocks(
             column = 0
         elif token.type == "definition":
             after_definition = end
-            view = _source_view("\n".join(lines[row:end]), row, lines, line_starts)
+            view = _source_view("\n".join(lines[row:end]), row, lines, starts)
             yield MarkdownBlock("definition", view, title=unmask(token.meta["title"]))
         elif token.type in _KIND_OF_TOKEN:
             yield MarkdownBlock(
                 _KIND_OF_TOKEN[token.type],
-                _source_view(content.removesuffix("\n"), row, lines, line_starts),
+                _source_view(content.removesuffix("\n"), row, lines, starts),
             )
         elif token.type == "fence":
-            yield MarkdownBlock("source_code", SourceView(lines[row], _offset_by(line_starts[row])))
+            yield MarkdownBlock("source_code", SourceView(lines[row], _offset_by(starts[row])))
             if _DIRECTIVE.match(token.info) and content.strip():
                 yield MarkdownBlock(
-                    "code", _source_view(content.removesuffix("\n"), row + 1, lines, line_starts)
+                    "code", _source_view(content.removesuffix("\n"), row + 1, lines, starts)
                 )
         elif token.type == "marker" and content:
-            start = line_starts[row] + len(lines[row]) - len(token.markup) - len(content)
-            kind = "tab" if _TAB.search(lines[row], 0, start - line_starts[row]) else "title"
-            view, in_brackets = (
-                SourceView(content, _offset_by(start), kind),
-                token.markup[:1] == "]",
-            )
+            start = starts[row] + len(lines[row]) - len(token.markup) - len(content)
+            kind = "tab" if _TAB.search(lines[row], 0, start - starts[row]) else "title"
+            view = SourceView(content, _offset_by(start), kind)
+            in_brackets = token.markup[:1] == "]"
             yield MarkdownBlock(
                 "abbreviation" if token.info else "title", view, False, in_brackets=in_brackets
             )
@@ -101,10 +97,10 @@ def _blocks(
             starts_line = column == 0 and "|" not in line[:start]
             column = start + len(cell)
             yield MarkdownBlock(
-                "cell", SourceView(cell, _offset_by(line_starts[row] + start), "cell"), starts_line
+                "cell", SourceView(cell, _offset_by(starts[row] + start), "cell"), starts_line
             )
         elif token.type == "inline" and content:
-            view, opener = _source_view(content, row, lines, line_starts), tokens[at - 1]
+            view, opener = _source_view(content, row, lines, starts), tokens[at - 1]
             precedes_dashes = any(map(_DASHES.fullmatch, lines[end : end + 1]))
             block = MarkdownBlock("paragraph", view, True, row == after_definition, precedes_dashes)
             if opener.markup.startswith("#"):
@@ -116,7 +112,7 @@ def _blocks(
                 terms = enumerate(content.split("\n"), row)
                 for number, term in (each for each in terms if each[1].strip()):
                     yield _with_view_kind(
-                        block._replace(view=_source_view(term.strip(), number, lines, line_starts)),
+                        block._replace(view=_source_view(term.strip(), number, lines, starts)),
                         "term",
                     )
             else:
@@ -131,7 +127,7 @@ def _with_view_kind(block: MarkdownBlock, kind: str) -> MarkdownBlock:
     return block._replace(view=block.view._replace(kind=kind))
 
 
-def _source_view(content: str, row: int, lines: list[str], line_starts: list[int]) -> SourceView:
+def _source_view(content: str, row: int, lines: list[str], starts: list[int]) -> SourceView:
     """Map `content` back to the file, from line `row` on.
 
     Each line of `content` is the end of a line of the file, apart from white space and closing `#`s.
@@ -143,5 +139,5 @@ def _source_view(content: str, row: int, lines: list[str], line_starts: list[int
         words = line.lstrip(" \t")
         offsets.append(offset)
         offset += len(line) + 1
-        shifts.append(line_starts[at] + lines[at].rfind(words) + len(words) - (offset - 1))
+        shifts.append(starts[at] + lines[at].rfind(words) + len(words) - (offset - 1))
     return SourceView(content, lambda at: at + shifts[bisect_right(offsets, at) - 1])

@@ -65,7 +65,7 @@ def site_blocks(md: MarkdownIt) -> None:
     ruler.at("paragraph", _at_any_indent(rules_block.paragraph))
 
 
-def _content_start(state: StateBlock, line: int) -> int:
+def _text_start(state: StateBlock, line: int) -> int:
     return state.bMarks[line] + state.tShift[line]
 
 
@@ -94,7 +94,7 @@ def _container(state: StateBlock, kind: str, indent: int) -> Iterator[None]:
 
 def _marker_rule(state: StateBlock, line: int, end: int, silent: bool) -> bool:
     """The rule for a line that opens or closes an admonition, a tab or a similar container."""
-    start, stop = _content_start(state, line), state.eMarks[line]
+    start, stop = _text_start(state, line), state.eMarks[line]
     if state.src[start] not in "!?=:/[*<;-({" or state.is_code_block(line):
         return False
     match = next(filter(None, (each.fullmatch(state.src, start, stop) for each in _MARKERS)), None)
@@ -124,7 +124,7 @@ def _read_body(state: StateBlock, indent: int, end: int) -> None:
 
 def _description_rule(state: StateBlock, line: int, end: int, silent: bool) -> bool:
     """The rule for a definition list's `: text` line."""
-    match = _DESCRIPTION.match(state.src, _content_start(state, line), state.eMarks[line])
+    match = _DESCRIPTION.match(state.src, _text_start(state, line), state.eMarks[line])
     if not match or state.is_code_block(line):
         return False
     if not silent:
@@ -140,9 +140,7 @@ def _description_rule(state: StateBlock, line: int, end: int, silent: bool) -> b
 def _enclosed_rule(state: StateBlock, line: int, end: int, silent: bool) -> bool:
     """The rule for a block of mathematics or code between an opening and a closing delimiter."""
     match = (
-        None
-        if state.is_code_block(line)
-        else _ENCLOSED.match(state.src, _content_start(state, line))
+        None if state.is_code_block(line) else _ENCLOSED.match(state.src, _text_start(state, line))
     )
     if match and silent:
         # Inside a paragraph, `$$` may be the end of a formula rather than the start of one.
@@ -160,7 +158,7 @@ def _module_rule(state: StateBlock, line: int, end: int, silent: bool) -> bool:
 
 def _html_rule(state: StateBlock, line: int, end: int, silent: bool) -> bool:
     """The rule for HTML. If an element may hold Markdown, only its line of tags is the block."""
-    start, dialect = _content_start(state, line), state.env["dialect"]
+    start, dialect = _text_start(state, line), state.env["dialect"]
     if state.src[start] not in "<{" or state.is_code_block(line):
         return False
     holds_markdown = (

@@ -17,20 +17,20 @@ _ALLOWED_IN_PARAGRAPH = names(
 _HEADINGS = names("h1 h2 h3 h4 h5 h6")
 _CELLS = ("td", "th")
 _SECTIONS = ("thead", "tbody", "tfoot", "caption", "colgroup")
-_SCOPE_BOUNDARIES = ("table", "template")
+_SCOPES = ("table", "template")
 # HTML's optional end tags. For each start tag: the open elements that it closes, and the
 # elements at which the search for those stops.
 _IMPLIED_ENDS = {
-    "li": (("li",), ("ul", "ol", "menu", *_SCOPE_BOUNDARIES)),
-    "a": (("a",), _SCOPE_BOUNDARIES),
+    "li": (("li",), ("ul", "ol", "menu", *_SCOPES)),
+    "a": (("a",), _SCOPES),
     "body": (("head",), ()),
     "option": (("option",), ()),
     "optgroup": (("option", "optgroup"), ()),
-    "tr": (("tr", *_CELLS), _SCOPE_BOUNDARIES),
-    **dict.fromkeys(("dt", "dd"), (("dt", "dd"), ("dl", *_SCOPE_BOUNDARIES))),
+    "tr": (("tr", *_CELLS), _SCOPES),
+    **dict.fromkeys(("dt", "dd"), (("dt", "dd"), ("dl", *_SCOPES))),
     **dict.fromkeys(("rt", "rp"), (("rt", "rp"), ("ruby",))),
-    **dict.fromkeys(_CELLS, (_CELLS, _SCOPE_BOUNDARIES)),
-    **dict.fromkeys(_SECTIONS, ((*_SECTIONS, "tr", *_CELLS), _SCOPE_BOUNDARIES)),
+    **dict.fromkeys(_CELLS, (_CELLS, _SCOPES)),
+    **dict.fromkeys(_SECTIONS, ((*_SECTIONS, "tr", *_CELLS), _SCOPES)),
 }
 
 
@@ -75,15 +75,10 @@ class ElementStack:
         parent = self._stack[-1]
         if not piece.attributes:
             return parent.translate
-        if (
-            "notranslate" in _attribute_value(piece, "class").split()
-            or _attribute_value(piece, "translate") == "no"
-        ):
+        setting = _attribute_value(piece, "translate")
+        if "notranslate" in _attribute_value(piece, "class").split() or setting == "no":
             return False
-        is_requested = "translate" in piece.attributes and _attribute_value(piece, "translate") in (
-            "",
-            "yes",
-        )
+        is_requested = "translate" in piece.attributes and setting in ("", "yes")
         return parent.translate or (is_requested and not parent.is_preformatted)
 
     def _push(self, tag: Piece) -> None:
@@ -123,9 +118,7 @@ class ElementStack:
             while depth := self._find(*_IMPLIED_ENDS[name]):
                 self._pop_to(depth)
         ends_paragraph = name in BLOCKS and name not in _ALLOWED_IN_PARAGRAPH
-        if ends_paragraph and (
-            depth := self._find(("p",), ("button", "object", "svg", *_SCOPE_BOUNDARIES))
-        ):
+        if ends_paragraph and (depth := self._find(("p",), ("button", "object", "svg", *_SCOPES))):
             self._pop_to(depth)
 
     def _close(self, tag: Piece) -> Piece | None:
@@ -134,7 +127,7 @@ class ElementStack:
             while not self._stack[-1].tag.is_markdown:
                 self._pop_to(len(self._stack) - 1)
             return self._pop_to(len(self._stack) - 1)[0]
-        depth = self._find(_HEADINGS if tag.name in _HEADINGS else (tag.name,), _SCOPE_BOUNDARIES)
+        depth = self._find(_HEADINGS if tag.name in _HEADINGS else (tag.name,), _SCOPES)
         if depth is None:
             return None
         opener, *inside = self._pop_to(depth)

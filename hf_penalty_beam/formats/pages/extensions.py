@@ -85,10 +85,8 @@ def _read_pair(state: StateInline, silent: bool) -> bool:
 
 
 def _read_verbatim(state: StateInline, silent: bool) -> bool:
-    dialect_pattern, where = (
-        _VERBATIM_BY_DIALECT.get(state.env["dialect"]),
-        (state.src, state.pos, state.posMax),
-    )
+    dialect_pattern = _VERBATIM_BY_DIALECT.get(state.env["dialect"])
+    where = state.src, state.pos, state.posMax
     match = (dialect_pattern and dialect_pattern.match(*where)) or _VERBATIM.match(*where)
     if not match:
         return False

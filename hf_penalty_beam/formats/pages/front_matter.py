@@ -33,10 +33,8 @@ _VISIBLE_KEY = re.compile(
 )
 # `label` counts only when nested, since a top-level one may be an id. `parent` is translated
 # because the Just the Docs theme matches it against the parent page's title.
-_VISIBLE_NESTED_KEYS, _VISIBLE_TOP_KEYS = (
-    ("text", "label", "details", "linkText"),
-    ("parent", "grand_parent"),
-)
+_VISIBLE_NESTED_KEYS = ("text", "label", "details", "linkText")
+_VISIBLE_TOP_KEYS = ("parent", "grand_parent")
 _TOML = re.compile(
     r"""(?:(?<![\w.-])(?P<key>[\w.-]++)[ \t]*+=[ \t]*+)?
     (?P<string>"{3}(?:[^\\]|\\.)*?"{3,5}|'{3}.*?'{3,5}|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+') | \#[^\r\n]*+""",
@@ -55,9 +53,8 @@ class FrontMatter:
     untranslated: list[Untranslated] = field(default_factory=list)
 
     def add(self, key: str, is_top: bool, value: PlainPassage) -> None:
-        if _VISIBLE_KEY.fullmatch(key) or key in (
-            _VISIBLE_TOP_KEYS if is_top else _VISIBLE_NESTED_KEYS
-        ):
+        visible_keys = _VISIBLE_TOP_KEYS if is_top else _VISIBLE_NESTED_KEYS
+        if _VISIBLE_KEY.fullmatch(key) or key in visible_keys:
             if has_words(value.text):
                 self.values.append(value)
         elif is_sentence(value.text):

@@ -41,11 +41,9 @@ def attribute_passages(
                 continue
             is_quoted = len(value) < end - start
             quote = view.text[start] if is_quoted else '"'
-            escapes = (
-                _TEXT_ESCAPES
-                | {quote: _QUOTE_ESCAPES[quote]}
-                | (_MARKDOWN_ESCAPES if in_markdown else {})
-            )
+            escapes = _TEXT_ESCAPES | {quote: _QUOTE_ESCAPES[quote]}
+            if in_markdown:
+                escapes |= _MARKDOWN_ESCAPES
             if tag.name == "attributes":
                 escapes = _ATTRIBUTE_LIST_ESCAPES
             write = partial(_write, escapes, "" if is_quoted else quote)

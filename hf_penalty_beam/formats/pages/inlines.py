@@ -185,11 +185,8 @@ def _merge_attribute_lists(pieces: Iterable[Piece], inline: ParsedInline) -> lis
             and last.kind in ("close", "placeholder")
             and not last.attribute_list
         ):
-            last.end, last.attribute_list, last.parsed_text = (
-                piece.end,
-                piece,
-                last.parsed_text + piece.parsed_text,
-            )
+            last.end, last.attribute_list = piece.end, piece
+            last.parsed_text += piece.parsed_text
             inline.attribute_lists.append(piece)
         else:
             result.append(piece)

@@ -63,13 +63,11 @@ class Serializer:
         # A nested passage is checked without its context, so always escape its syntax characters.
         for style in _STYLES[1:] if self.is_nested else _STYLES:
             arranged = fix_spacing(line, style.spacing)
-            escaped_parts = list(self._escaped_parts(passage, arranged, style))
+            output = list(self._escaped_parts(passage, arranged, style))
             expected = _without_spaces("".join(_parsed_texts(arranged)))
-            text = "".join(
-                p if isinstance(p, str) else passage.view.source(p) for p in escaped_parts
-            )
+            text = "".join(p if isinstance(p, str) else passage.view.source(p) for p in output)
             if self._reparse(text) == expected:
-                text = "".join(p if isinstance(p, str) else copy(p) for p in escaped_parts)
+                text = "".join(p if isinstance(p, str) else copy(p) for p in output)
                 # Even a doubled backslash would escape the `|` that ends the cell.
                 return text + " " if self.block.kind == "cell" and text.endswith("\\") else text
         return None
@@ -94,18 +92,18 @@ class Serializer:
         self, passage: Passage, line: InlineSequence, style: _Style
     ) -> Iterator[str | Piece]:
         """Yield the escaped text, and the pieces that are to be copied from the source."""
-        source_escapes = passage.source_escapes()
+        escapes = passage.source_escapes()
         if self.block.kind == "cell":
-            source_escapes.setdefault("|", "\\|")
+            escapes.setdefault("|", "\\|")
         elif self.block.precedes_dashes:
-            source_escapes["|"] = "&#124;"  # A backslash is not enough.
+            escapes["|"] = "&#124;"  # A backslash is not enough.
         if self.is_nested:
-            source_escapes["`"] = _BACKTICK
+            escapes["`"] = _BACKTICK
         if self.block.in_brackets:
-            source_escapes |= {"[": "\\[", "]": "\\]"}
+            escapes |= {"[": "\\[", "]": "\\]"}
         if self.parser.dialect in WITH_JSX:
-            source_escapes = {"{": "\\{", "<": "&lt;"} | source_escapes
-        special = re.compile("|".join([style.escapes, *map(re.escape, source_escapes)]))
+            escapes = {"{": "\\{", "<": "&lt;"} | escapes
+        special = re.compile("|".join([style.escapes, *map(re.escape, escapes)]))
         delimiters = emphasis_delimiters(line, passage.view.text, style.alternate)
         starts_line = self.block.starts_line and not self.is_nested
         line.texts[0] = line.texts[0].lstrip(" ")
@@ -113,9 +111,7 @@ class Serializer:
             source = passage.view.source(code) if code else ""
             text = text.lstrip(" ") if starts_line else text
             text = text.rstrip(" ") if code is None or source[:1].isspace() else text
-            text = special.sub(
-                lambda m: source_escapes.get(m[0]) or _escape(m[0], style.as_html), text
-            )
+            text = special.sub(lambda m: escapes.get(m[0]) or _escape(m[0], style.as_html), text)
             yield self._escape_line_start(text) if starts_line else text
             if code is None:
                 break

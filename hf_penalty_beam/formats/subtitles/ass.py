@@ -46,14 +46,8 @@ class Ass(Subtitles):
                 is_sign = _POSITIONED.search(event["text"])
                 track = None if is_sign else f"{event.get('layer')},{event.get('style')}"
                 speaker = event.get("name") or event.get("actor", "")
-                yield Cue(
-                    f"cue {count}",
-                    parse_seconds(times[0]),
-                    parse_seconds(times[1]),
-                    tokens,
-                    speaker,
-                    track,
-                )
+                begins, ends = map(parse_seconds, times)
+                yield Cue(f"cue {count}", begins, ends, tokens, speaker, track)
         if not has_events and self.text.strip():
             raise self.error(0, "not ASS or SSA subtitles, since there is no [Events] section")
 

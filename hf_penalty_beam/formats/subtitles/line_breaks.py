@@ -30,11 +30,8 @@ _PAUSE_REACH = 0.45
 
 def break_points(text: str) -> list[int]:
     """The offsets at which a new line may begin."""
-    found = {
-        match.end()
-        for pattern in (_BREAK_AT_SPACE, _BREAK_IN_CJK, _BREAK_BETWEEN_SCRIPTS)
-        for match in pattern.finditer(text)
-    }
+    patterns = _BREAK_AT_SPACE, _BREAK_IN_CJK, _BREAK_BETWEEN_SCRIPTS
+    found = {match.end() for pattern in patterns for match in pattern.finditer(text)}
     for run in _HAN.finditer(text) if not _KANA.search(text) else ():
         starts = (
             run.start() + start
@@ -48,7 +45,7 @@ def break_points(text: str) -> list[int]:
 def split_in_proportion(
     text: str, span: Span, breaks: list[int], weights: Sequence[int]
 ) -> list[Span]:
-    """Split `span` at `breaks` in proportion to `weights`. Too few places give fewer parts."""
+    """Split `span` at `breaks` in proportion to `weights`. Too few breaks give fewer parts."""
     start, end = span
     breaks = breaks[bisect_left(breaks, start + 1) : bisect_left(breaks, end)]
     weights, chosen, low = weights[: len(breaks) + 1], [start], 0

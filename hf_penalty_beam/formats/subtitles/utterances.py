@@ -62,11 +62,8 @@ def utterances(cues: Iterable[Cue], language: str | None) -> list[Utterance]:
                 runs.append(run := [])
             run.append(fragment)
             latest[track] = run
-    return [
-        Utterance(_without_ellipses(part))
-        for run in runs
-        for part in _split_long_run(run, language)
-    ]
+    parts = (part for run in runs for part in _split_long_run(run, language))
+    return [Utterance(_without_ellipses(part)) for part in parts]
 
 
 def _continues(before: Fragment, after: Fragment, language: str | None) -> bool:

@@ -19,9 +19,7 @@ from ..reranking.choice import with_features
 
 # Consecutive pieces of a text, each with whether it is highlighted.
 Highlighted = list[tuple[str, bool]]
-_WORD_DEFICIT = (
-    0.8  # A word is highlighted if it lacks this share of one decoding step's attention.
-)
+_WORD_DEFICIT = 0.8  # A word that lacks this share of one step's attention is highlighted.
 _SENTENCE_DEFICIT = 0.45  # The same threshold for the mean over a sentence.
 _CHANGES_SHOWN = 25  # How many of the best changes, and of the worst, the report shows.
 

@@ -47,9 +47,7 @@ class CrossValidatedTables:
         found = []
         for fold, table in enumerate(self.without_fold):
             in_fold = [
-                source
-                for source, source_fold in zip(self.sources, self.folds, strict=True)
-                if source_fold == fold
+                text for text, at in zip(self.sources, self.folds, strict=True) if at == fold
             ]
             variant = self.translator.variant(profile.replace(qtable=table))
             found.append(iter(variant.nbest(in_fold, size)))

@@ -50,13 +50,11 @@ def tune_selection(
 
     initial = {name: getattr(profile.selection, name) for name in _RANGES}
     dev_part, held_out_part = slice(len(dev)), slice(len(dev), None)
-    best = maximise(
-        lambda values: merit(grader(selected(values, dev_part))),
-        _RANGES,
-        initial,
-        CHEAP_TRIALS,
-        seed,
-    )
+
+    def objective(values: Values) -> float:
+        return merit(grader(selected(values, dev_part)))
+
+    best = maximise(objective, _RANGES, initial, CHEAP_TRIALS, seed)
     new, old = (
         held_out_grader.counts_by_line(selected(values, held_out_part))
         for values in (best, initial)
