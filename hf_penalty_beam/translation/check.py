@@ -1,4 +1,4 @@
-"""Every flag of a translation is set here."""
+"""Compute a translation's flags, which say what looks wrong in it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -16,30 +16,39 @@ from ..text.segmenting.segmenter import Segmenter
 from ..text.segmenting.sentences import sentence_starts
 from .nbest import NBest
 
-_SHORT, _LONG = 2, 3.5  # Spreads from the expected length.
-# The worst first: it is no translation at all; it lacks something that must be there.
-_GRAVE = {"untranslated", "language", "commentary"}, {"placeholders", "numbers", "terms"}
+_SHORT_SPREADS, _LONG_SPREADS = (
+    2,
+    3.5,
+)  # Distances from the expected length, in units of the prior's spread.
+# The worst flags say that the output is no translation, the next that it lacks required text.
+_WORST_FLAGS = {"untranslated", "language", "commentary"}, {"placeholders", "numbers", "terms"}
 
 
 def hypothesis_flags(
     request: Request, hypothesis: Hypothesis, repairs: Sequence[str], terms: Terms | None
 ) -> tuple[str, ...]:
-    """What makes the search prefer another hypothesis for a segment, or try it again."""
+    """The flags of one segment. They make us prefer another hypothesis, or search again."""
     output = hypothesis.output
     flags = [*repairs, *output_faults(request.text, output, *request.languages)]
-    flags += ["cut"] * hypothesis.is_cut + ["untranslated"] * (not output)
-    flags += ["terms"] * bool(terms and terms.are_broken(request, output))
+    if hypothesis.is_cut:
+        flags.append("cut")
+    if not output:
+        flags.append("untranslated")
+    if terms and terms.are_broken(request, output):
+        flags.append("terms")
     return tuple(dict.fromkeys(flags))
 
 
 def severity(hypothesis: Hypothesis) -> tuple[int, ...]:
     """A key that sorts the hypothesis with the mildest flags first."""
-    return *(len(kind.intersection(hypothesis.flags)) for kind in _GRAVE), len(hypothesis.flags)
+    return *(len(kind.intersection(hypothesis.flags)) for kind in _WORST_FLAGS), len(
+        hypothesis.flags
+    )
 
 
 @dataclass(frozen=True)
 class Check:
-    """The flags of a whole message, whether its text is from the search or from a memory."""
+    """Computes the flags of a whole message, whether its translation is from the search or from a memory."""
 
     languages: Languages
     prior: LengthPrior | None
@@ -50,22 +59,22 @@ class Check:
     def __call__(self, line: NBest) -> tuple[str, ...]:
         was_split = len(line.lists) + len(line.exact) > 1
         flags = self.of_text(line.source, line.text(), was_split)
-        flags += self._of_parts(line)
+        flags += self._flags_of_parts(line)
         if not (line.lists or line.exact) and self.segmenter.hides_all_words(line.source):
             flags.append("hidden")
         if was_split and "looped" not in flags:
-            # The whole message's length would hide one sentence that has run on.
+            # The whole message's length would hide a single sentence that is far too long.
             pairs = zip(line.requests, line.best, strict=False)
             flags += ["invented" for one, best in pairs if self._is_overlong(one.text, best.output)]
         return tuple(dict.fromkeys(flags))
 
-    def _of_parts(self, line: NBest) -> Iterator[str]:
+    def _flags_of_parts(self, line: NBest) -> Iterator[str]:
         yield from (flag for best in line.best for flag in best.flags)
         yield from ("disputed" for match in line.exact if match.is_disputed)
-        yield from (flag for branch in line.inner for flag in self._of_parts(branch))
+        yield from (flag for branch in line.inner for flag in self._flags_of_parts(branch))
 
     def of_text(self, source: Message, text: str, was_split: bool = False) -> list[str]:
-        """If the source `was_split` into its sentences, each has a translation."""
+        """The flags that the two texts alone show. A source that `was_split` dropped no sentence."""
         flags = faults(source, text, *self.languages, self.keep)
         flags += self.terms.faults(source, text) if self.terms else []
         if text == source.text or not (prior := self._prior(source.text)):
@@ -74,14 +83,14 @@ class Check:
         ratio = log_ratio(byte_length(text), length)
         shortfall = 0 if was_split else prior.mean - ratio
         found = {
-            "short": ratio < prior.floor(length, _SHORT),
+            "short": ratio < prior.floor(length, _SHORT_SPREADS),
             "dropped": shortfall > 0 and self._lacks_a_sentence(source.text, text, shortfall),
             "invented": "looped" not in flags and self._is_overlong(source.text, text),
         }
         return flags + [flag for flag, is_present in found.items() if is_present]
 
     def _prior(self, source: str) -> LengthPrior | None:
-        """Where the source's language is not known, its script tells enough of the length."""
+        """If the source language is unknown, guess it from the script, which suffices for length."""
         if self.prior or self.languages.source or not self.languages.target:
             return self.prior
         return LengthPrior.for_languages(likely_language(source), self.languages.target)
@@ -89,12 +98,12 @@ class Check:
     def _is_overlong(self, source: str, text: str) -> bool:
         if not (prior := self._prior(source)):
             return False
-        # Even a word may need a few more, but not a sentence.
-        leeway = prior.mean - prior.floor(max(byte_length(source), 12), _LONG)
+        # The translation of one word may take a few words, but not a whole sentence.
+        leeway = prior.mean - prior.floor(max(byte_length(source), 12), _LONG_SPREADS)
         return log_ratio(byte_length(text), byte_length(source)) > prior.mean + leeway
 
     def _lacks_a_sentence(self, source: str, text: str, shortfall: float) -> bool:
-        """It has fewer sentences, and is too short for them to have been joined."""
+        """Whether `text` has fewer sentences than `source`, and is too short to have merged them."""
         starts = sentence_starts(source, self.languages.source)
         if len(starts) == 1 or len(sentence_starts(text, self.languages.target)) >= len(starts):
             return False

@@ -1,4 +1,4 @@
-"""From segments to their hypotheses, as parts of their messages."""
+"""Search for each segment's hypotheses, turn them into text, and restore their placeholders."""
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
@@ -24,21 +24,25 @@ _RESTORED_BETWEEN_PAUSES = 256
 
 
 @dataclass(frozen=True, eq=False)
-class Draft:
-    """A segment that has been searched."""
+class SearchedSegment:
+    """A segment's request, with the hypotheses that the search found."""
 
     request: Request
     hypotheses: list[Hypothesis]  # The best first.
 
 
 @dataclass(frozen=True)
-class Decoding:
+class SegmentSearch:
+    """Translates segments with the settings of one call."""
+
     batcher: Batcher
     size: int  # Hypotheses to keep for a segment. Turning them into text is slow.
-    protects: bool  # Whether a hypothesis with a fault gives way to one without.
+    prefers_unflagged: (
+        bool  # Whether an unflagged hypothesis is preferred to a better-scoring flagged one.
+    )
     terms: Terms | None
     memory: Lookup | None
-    shares_repeats: bool  # Not if a user's scorer may treat two equal segments differently.
+    deduplicates: bool  # Off if a user's scorer may treat two equal segments differently.
     pause: Callable[[], None]
 
     @property
@@ -46,7 +50,7 @@ class Decoding:
         return self.batcher.prompting
 
     def requests(self, segments: Iterable[tuple[Segment, int | None, str]]) -> list[Request]:
-        """Each segment comes with the index and the text of its message."""
+        """Encode segments with their glossary terms. Each comes with its message's index and text."""
         rows = [
             (*(self.terms.attach(segment) if self.terms else (segment, ())), index, original)
             for segment, index, original in segments
@@ -61,28 +65,30 @@ class Decoding:
             for one, (segment, phrases, index, original) in zip(bare, rows, strict=True)
         ]
 
-    def decode(self, requests: Sequence[Request], done: Progress = lambda _: None) -> list[Draft]:
-        """`done` hears each further share of the work."""
+    def decode(
+        self, requests: Sequence[Request], done: Progress = lambda _: None
+    ) -> list[SearchedSegment]:
+        """`done` is called with each further fraction of the work that is finished."""
         if not requests:
             done(1)
             return []
         if self.memory:
-            return list(map(Draft, *self.memory.decode(requests, self._search, done)))
-        return list(map(Draft, requests, self._search(requests, done)))
+            return list(map(SearchedSegment, *self.memory.decode(requests, self._search, done)))
+        return list(map(SearchedSegment, requests, self._search(requests, done)))
 
     def _search(self, requests: Sequence[Request], done: Progress) -> list[list[Hypothesis]]:
-        alike: dict[object, list[int]] = {}
+        duplicates: dict[object, list[int]] = {}
         for place, one in enumerate(requests):
             key = one.text, one.phrases, one.unaided, segment_of(one).needs_alignment
-            alike.setdefault(key if self.shares_repeats else place, []).append(place)
-        groups, lists = list(alike.values()), dict[int, list[Hypothesis]]()
+            duplicates.setdefault(key if self.deduplicates else place, []).append(place)
+        groups, lists = list(duplicates.values()), dict[int, list[Hypothesis]]()
         distinct = [requests[group[0]] for group in groups]
         # One batch is turned into text while the next is searched.
         with closing(self._batcher_for(requests).search(distinct, self.pause)) as batches:
             for batch, found in batches:
                 for number, hypotheses in zip(batch, found, strict=True):
                     for place in groups[number]:
-                        lists[place] = self._soundest(requests[place], hypotheses)
+                        lists[place] = self._least_flagged(requests[place], hypotheses)
                         if len(lists) % _RESTORED_BETWEEN_PAUSES == 0:
                             self.pause()
                 done(len(batch) / len(groups))
@@ -90,7 +96,7 @@ class Decoding:
         return [lists[place] for place in range(len(requests))]
 
     def _batcher_for(self, requests: Sequence[Request]) -> Batcher:
-        """A scorer slows the search even while it is idle, so the constraint is added on need."""
+        """Add the scorer of required phrases only if needed: even when idle it slows the search."""
         steering = self.batcher.steering
         if steering.networks and any(one.phrases for one in requests):
             steering = replace(steering, scorers=[*steering.scorers, Required()])
@@ -99,25 +105,25 @@ class Decoding:
     def explain(self, request: Request, hypothesis: Hypothesis) -> Explanation:
         return explain(self._batcher_for([request]), request, hypothesis.tokens)
 
-    def _soundest(self, request: Request, found: list[Hypothesis]) -> list[Hypothesis]:
+    def _least_flagged(self, request: Request, found: list[Hypothesis]) -> list[Hypothesis]:
         """The best hypotheses that have no flags or, if there are none, those with the mildest."""
-        protects = self.protects or bool(segment_of(request).placeholders)
-        sound, flawed = list[Hypothesis](), list[Hypothesis]()
+        prefers_unflagged = self.prefers_unflagged or bool(segment_of(request).placeholders)
+        accepted, flagged = list[Hypothesis](), list[Hypothesis]()
         for hypothesis in found:
             output = self.prompting.decode(hypothesis.tokens)
             restored = self.restore(request, replace(hypothesis, output=output))
-            (flawed if restored.flags and protects else sound).append(restored)
-            if len(sound) == self.size:
+            (flagged if restored.flags and prefers_unflagged else accepted).append(restored)
+            if len(accepted) == self.size:
                 break
-        return sound or sorted(flawed, key=severity)[: self.size]
+        return accepted or sorted(flagged, key=severity)[: self.size]
 
     def restore(
         self, request: Request, hypothesis: Hypothesis, inner: Sequence[Message] = ()
     ) -> Hypothesis:
-        """With its message and its flags. `inner` has the translations of its ICU branches."""
+        """Fill in the hypothesis's message and flags. `inner` has its translated ICU branches."""
         segment, output = segment_of(request), hypothesis.output
-        if not output and (self.protects or segment.placeholders):
-            output = segment.text  # The source is of more use than nothing.
+        if not output and (self.prefers_unflagged or segment.placeholders):
+            output = segment.text  # The untranslated source is more useful than an empty string.
         message, repairs = segment.restore(output, self._alignment(request, hypothesis), inner)
         flags = hypothesis_flags(request, hypothesis, repairs, self.terms)
         return replace(hypothesis, message=message, flags=flags)
@@ -135,5 +141,5 @@ class Decoding:
 
 
 def segment_of(request: Request) -> Segment:
-    assert request.segment  # Only the requests of `generate` have none.
+    assert request.segment  # Only requests made inside `model.generate` have no segment.
     return request.segment

@@ -10,19 +10,21 @@ from ..text.message import Message
 from ..text.pair import Pair
 from ..text.segmenting.sentences import join
 from ..text.translation import Alternative, Translation
-from .memory.exact import Match
+from .memory.exact import ExactMatch
 from .risk import risk
 
 
 @dataclass(frozen=True)
 class NBest:
+    """A message in parts: final text, or a segment's hypotheses with the best first."""
+
     source: Message
-    parts: list[Message | list[Hypothesis]]  # A message stays as it is. A list has the best first.
+    parts: list[Message | list[Hypothesis]]
     unspaced: bool  # Whether the target language puts no space between sentences.
-    requests: Sequence[Request] = field(default=(), compare=False)  # One for each list.
-    inner: Sequence["NBest"] = ()  # The branches of its ICU arguments.
-    exact: Sequence[Match] = ()  # The parts that came from a memory.
-    fuzzy: Sequence[Pair] = ()  # The stored pairs that steered the others.
+    requests: Sequence[Request] = field(default=(), compare=False)  # One for each segment.
+    inner: Sequence["NBest"] = ()  # The translated branches of the message's ICU arguments.
+    exact: Sequence[ExactMatch] = ()  # The parts that came from a memory.
+    fuzzy: Sequence[Pair] = ()  # The memory's pairs that steered the search of the other parts.
 
     @property
     def lists(self) -> list[list[Hypothesis]]:
@@ -44,7 +46,7 @@ class NBest:
         return None if math.isnan(mean) else mean
 
     def message(self, chosen: Sequence[Hypothesis] | None = None) -> Message:
-        """With one hypothesis for each segment: the best, unless others are `chosen`."""
+        """Join the parts, with each segment's best hypothesis unless others are `chosen`."""
         choices = iter(self.best if chosen is None else chosen)
         parts = [next(choices).message if isinstance(part, list) else part for part in self.parts]
         return join(parts, self.unspaced)
@@ -53,8 +55,8 @@ class NBest:
         return self.message(chosen).text
 
     def choices(self, count: int) -> list["NBest"]:
-        """Itself, then the best other choices of a hypothesis for each segment that read differently."""
-        # A choice is its loss against the best, and the segments in which it differs from that.
+        """The `count` best combinations of hypotheses that give distinct texts, this one first."""
+        # Each is the score lost against the best, and the changed hypotheses by the part's index.
         choices: list[tuple[float, dict[int, Hypothesis]]] = [(0.0, {})]
         for place, part in enumerate(self.parts):
             if isinstance(part, list):

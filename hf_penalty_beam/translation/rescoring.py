@@ -1,4 +1,4 @@
-"""A user's judge of whole translations, such as a quality-estimation model."""
+"""Choose among whole translations with a user's function, such as a quality-estimation model."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -7,7 +7,7 @@ from itertools import islice
 from ..utils.errors import PenaltyBeamError
 from .nbest import NBest
 
-# From sources and their translations to scores. Higher is better.
+# Takes sources and their translations, and returns scores. Higher is better.
 Rescorer = Callable[[list[str], list[str]], Iterable[float]]
 CANDIDATES = 16  # The most translations of a message that a rescorer reads.
 
@@ -15,18 +15,19 @@ CANDIDATES = 16  # The most translations of a message that a rescorer reads.
 def rescore(
     lines: Sequence[NBest], rescorer: Rescorer, flags: Callable[[NBest], Sequence[str]]
 ) -> list[NBest]:
-    """Each line with the rescorer's choice first, from among its translations that have no `flags`."""
-    sound = [[one for one in line.choices(CANDIDATES) if not flags(one)] for line in lines]
-    asked = [one for some in sound if len(some) > 1 for one in some]
-    texts = [one.source.text for one in asked], [one.text() for one in asked]
-    scores = list(map(float, rescorer(*texts))) if asked else []
-    if len(scores) != len(asked) or any(map(math.isnan, scores)):
+    """Put the rescorer's choice first in each line. Only translations without `flags` compete."""
+    unflagged = [[one for one in line.choices(CANDIDATES) if not flags(one)] for line in lines]
+    to_score = [one for candidates in unflagged if len(candidates) > 1 for one in candidates]
+    texts = [one.source.text for one in to_score], [one.text() for one in to_score]
+    scores = list(map(float, rescorer(*texts))) if to_score else []
+    if len(scores) != len(to_score) or any(map(math.isnan, scores)):
         raise PenaltyBeamError(
-            f"`rescorer` must give a number for each of {len(asked)} translations, "
+            f"`rescorer` must give a number for each of {len(to_score)} translations, "
             f"and gave {len(scores)}, of which {sum(map(math.isnan, scores))} are NaN."
         )
     remaining, chosen = iter(scores), []
-    for line, some in zip(lines, sound, strict=True):
-        own = list(islice(remaining, len(some))) if len(some) > 1 else [0.0]
-        chosen.append(some[own.index(max(own))] if some else line)  # A tie goes to the search's.
+    for line, candidates in zip(lines, unflagged, strict=True):
+        own = list(islice(remaining, len(candidates))) if len(candidates) > 1 else [0.0]
+        # In a tie, the search's own ranking decides.
+        chosen.append(candidates[own.index(max(own))] if candidates else line)
     return chosen

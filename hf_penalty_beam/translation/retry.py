@@ -1,4 +1,4 @@
-"""One more search, with more beams and a constraint, for the segments whose best hypothesis looks wrong."""
+"""Search once more, with more beams and constraints, where a segment's best hypothesis looks wrong."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,20 +13,23 @@ from ..text.segmenting.sentences import Halves, halve
 from ..utils.languages import is_unspaced
 from ..utils.limits import MAX_BEAMS
 from .check import severity
-from .decoding import Decoding, Draft, segment_of
+from .decoding import SearchedSegment, SegmentSearch, segment_of
 
-_SHORT, _LONG = -0.05, 0.3  # Log ratios, against the lowest that the prior expects.
-_WORD = 6  # Bytes.
-_LOOPED = 2  # Repeated 4-grams.
+_SHORT_RATIO, _LONG_RATIO = (
+    -0.05,
+    0.3,
+)  # Log length ratios, relative to the lowest that the prior expects.
+_WORD_BYTES = 6
+_LOOP_REPEATS = 2  # Repeated 4-grams.
 _WORTH_RETRYING = {"placeholders", "numbers", "signs", "untranslated", "language", "commentary"}
 
 
-class _Plan(NamedTuple):
-    """What to search again for one draft."""
+class _RetryPlan(NamedTuple):
+    """What to search again for one segment: all of it, its two halves, both or neither."""
 
     whole: Segment | None
     halves: Halves | None
-    replaces: bool = False  # The old hypotheses are of no use.
+    replaces: bool = False  # Whether to discard the first search's hypotheses.
 
     @property
     def segments(self) -> list[Segment]:
@@ -34,16 +37,18 @@ class _Plan(NamedTuple):
         return [*filter(None, [self.whole]), *(Segment(0, 0, text) for text in parts)]
 
 
-def retry(decoding: Decoding, profile: Profile, drafts: Sequence[Draft]) -> list[Draft]:
+def retry(
+    decoding: SegmentSearch, profile: Profile, drafts: Sequence[SearchedSegment]
+) -> list[SearchedSegment]:
     plans = [_plan(decoding, profile, draft) for draft in drafts]
     requests = decoding.requests(
         (segment, draft.request.index, draft.request.original)
         for draft, plan in zip(drafts, plans, strict=True)
         for segment in plan.segments
     )
-    found = iter(_widened(decoding, profile).decode(list(map(_constrained, requests))))
+    found = iter(_with_more_beams(decoding, profile).decode(list(map(_constrained, requests))))
 
-    def mended(draft: Draft, plan: _Plan) -> Draft:
+    def with_retried(draft: SearchedSegment, plan: _RetryPlan) -> SearchedSegment:
         if plan.replaces:
             return next(found)
         if plan.whole:
@@ -54,25 +59,25 @@ def retry(decoding: Decoding, profile: Profile, drafts: Sequence[Draft]) -> list
             draft = _joined(decoding, draft, plan.halves, left, right)
         return draft
 
-    return list(map(mended, drafts, plans))
+    return list(map(with_retried, drafts, plans))
 
 
-def _plan(decoding: Decoding, profile: Profile, draft: Draft) -> _Plan:
+def _plan(decoding: SegmentSearch, profile: Profile, draft: SearchedSegment) -> _RetryPlan:
     request, segment, best = draft.request, segment_of(draft.request), draft.hypotheses[0]
     if decoding.terms and decoding.terms.is_misplaced(request, best):
-        return _Plan(decoding.terms.carried(segment), None, replaces=True)
+        return _RetryPlan(decoding.terms.carried(segment), None, replaces=True)
     is_protected = profile.protect or segment.placeholders
     is_broken = "terms" in best.flags or (is_protected and _WORTH_RETRYING & set(best.flags))
-    has_looped = profile.retry_factor > 1 and best.features.repeats >= _LOOPED
-    needs_room = best.is_cut and profile.split_sentences
-    is_short = profile.split_clauses and best.features.ratio < _SHORT
-    return _Plan(
+    has_looped = profile.retry_factor > 1 and best.features.repeats >= _LOOP_REPEATS
+    is_cut_off = best.is_cut and profile.split_sentences
+    is_short = profile.split_clauses and best.features.ratio < _SHORT_RATIO
+    return _RetryPlan(
         segment if is_broken or has_looped else None,
-        halve(request.text, anywhere=needs_room) if needs_room or is_short else None,
+        halve(request.text, anywhere=is_cut_off) if is_cut_off or is_short else None,
     )
 
 
-def _widened(decoding: Decoding, profile: Profile) -> Decoding:
+def _with_more_beams(decoding: SegmentSearch, profile: Profile) -> SegmentSearch:
     batcher, tokens = decoding.batcher, decoding.batcher.batch_tokens
     wider = replace(
         batcher,
@@ -84,12 +89,12 @@ def _widened(decoding: Decoding, profile: Profile) -> Decoding:
 
 
 def _constrained(request: Request) -> Request:
-    """It must write each placeholder and number, as it must each term."""
+    """Require each placeholder and number in the output, in the same way as glossary terms."""
     return replace(request, phrases=(*segment_of(request).required, *request.phrases))
 
 
 def _best_of(hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:
-    """Each text once, and flagged ones only if all are."""
+    """Sort, drop repeated texts, and drop flagged hypotheses unless all are flagged."""
     distinct: dict[str, Hypothesis] = {}
     for one in sorted(hypotheses, key=lambda one: (severity(one), -one.score)):
         distinct.setdefault(one.output, one)
@@ -97,9 +102,13 @@ def _best_of(hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:
 
 
 def _joined(
-    decoding: Decoding, draft: Draft, halves: Halves, left: Hypothesis, right: Hypothesis
-) -> Draft:
-    """The two halves as one hypothesis, if that says more than the old one and is no worse."""
+    decoding: SegmentSearch,
+    draft: SearchedSegment,
+    halves: Halves,
+    left: Hypothesis,
+    right: Hypothesis,
+) -> SearchedSegment:
+    """Use the joined halves if the old hypothesis was cut off, or they are longer and no worse."""
     old = draft.hypotheses[0]
     output = halves.join(left.text, right.text, is_unspaced(decoding.prompting.target_lang))
     sums = Features(*map(sum, zip(left.features, right.features, strict=True)))
@@ -112,6 +121,6 @@ def _joined(
         output=output,
     )
     new = decoding.restore(draft.request, whole)
-    is_longer = byte_length(output) > byte_length(old.output) + _WORD and ratio < _LONG
+    is_longer = byte_length(output) > byte_length(old.output) + _WORD_BYTES and ratio < _LONG_RATIO
     no_worse = sums.repeats <= old.features.repeats and set(new.flags) <= set(old.flags)
     return replace(draft, hypotheses=[new]) if old.is_cut or (is_longer and no_worse) else draft

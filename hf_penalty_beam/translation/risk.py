@@ -1,4 +1,4 @@
-"""How likely a translation is to be among the worst: a logistic regression on what the search knows."""
+"""How likely a translation is to be among the worst: a logistic regression on search features."""
 
 import math
 from collections.abc import Sequence
@@ -7,27 +7,28 @@ from ..generation.search.hypothesis import Hypothesis
 from ..text.measures import WORD, byte_length
 
 # Fitted to the testbed's sentence chrF on pydocs.dev and django.dev.
-_BIAS, _DOUBT, _SOURCE, _COPIED, _KEPT = 4.63, 3.19, -1.07, -0.64, -4.35
-# Too few lines there are flagged to fit this.
-_FLAG = 2.0
-_USUAL_COST = 0.4  # Of a token, where stock search gave no scores.
+_BIAS, _COST_WEIGHT, _LENGTH_WEIGHT, _COPIED_WEIGHT, _KEPT_WEIGHT = 4.63, 3.19, -1.07, -0.64, -4.35
+# Set without fitting, because those files have too few flagged lines.
+_FLAG_WEIGHT = 2.0
+_USUAL_COST = 0.4  # A token's negative log-probability, for stock search, which gives no scores.
 
 
 def risk(source: str, best: Sequence[Hypothesis], flags: Sequence[str], kept: int) -> float:
-    """From the best hypothesis for each of a message's segments.
+    """A probability, from the `best` hypothesis of each of a message's segments.
 
-    `kept` counts the characters in placeholders, which the model cannot get wrong. They excuse no flag.
+    `kept` counts the characters in placeholders, which the model cannot get wrong. They lower
+    the risk only if there are no flags.
     """
     if not (best or flags):
         return 0.0
-    odds = _evidence(source, best, 0 if flags else kept) if best else -math.inf
-    if flags:  # However sure the model was, a flagged line is as likely to be bad as not.
-        odds = max(odds, -_FLAG) + _FLAG * min(3, len(flags))
-    return 1 / (1 + math.exp(-max(-30, odds)))
+    log_odds = _log_odds(source, best, 0 if flags else kept) if best else -math.inf
+    if flags:  # However sure the model was, a flagged line has a risk of at least one half.
+        log_odds = max(log_odds, -_FLAG_WEIGHT) + _FLAG_WEIGHT * min(3, len(flags))
+    return 1 / (1 + math.exp(-max(-30, log_odds)))
 
 
-def _evidence(source: str, best: Sequence[Hypothesis], kept: int) -> float:
-    # A memory's votes make any wording likely, so the model's own probability counts.
+def _log_odds(source: str, best: Sequence[Hypothesis], kept: int) -> float:
+    # A memory can make any wording likely, so use the model's probability without the memory.
     totals = (one.features.total if one.own_total is None else one.own_total for one in best)
     cost = -sum(totals) / sum(one.features.length for one in best)
     cost = _USUAL_COST if math.isnan(cost) else max(0, cost)
@@ -37,8 +38,8 @@ def _evidence(source: str, best: Sequence[Hypothesis], kept: int) -> float:
     copied = sum(len(word) for word in words if word in known and word.isalnum())
     return (
         _BIAS
-        + _DOUBT * math.log(0.05 + cost)
-        + _SOURCE * math.log(byte_length(source) + 4)
-        + _COPIED * copied / letters
-        + _KEPT * math.sqrt(min(1, kept / letters))
+        + _COST_WEIGHT * math.log(0.05 + cost)
+        + _LENGTH_WEIGHT * math.log(byte_length(source) + 4)
+        + _COPIED_WEIGHT * copied / letters
+        + _KEPT_WEIGHT * math.sqrt(min(1, kept / letters))
     )

@@ -1,27 +1,51 @@
-"""The one route of a message: into segments, through the search, and back into text."""
+"""The route that every message takes: into segments, through the search, and back into text."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from ..generation.profile.settings import Profile
+from ..models.prompts import Prompting
 from ..text.message import Message
+from ..text.restoring.punctuation import flattens_punctuation
 from ..text.segmenting.segment import Segment
 from ..text.segmenting.segmenter import Segmenter
 from ..utils.languages import is_unspaced
 from ..utils.progress import Progress
-from .decoding import Decoding, Draft
-from .memory.exact import Match
+from .decoding import SearchedSegment, SegmentSearch
+from .memory.exact import ExactMatch
 from .nbest import NBest
 from .retry import retry
+
+# Quality falls on longer segments, and their translations must fit the model's window too.
+_SHARE_OF_WINDOW = 0.4
+
+
+def segmenter_for(
+    prompting: Prompting, profile: Profile, plain: bool, keep: tuple[str, ...]
+) -> Segmenter:
+    tokens = int(prompting.window * (_SHARE_OF_WINDOW if profile.split_sentences else 1))
+    is_flat = flattens_punctuation(prompting.tokenizer, prompting.target_lang)
+    return Segmenter(
+        source_lang=prompting.source_lang,
+        target_lang=prompting.target_lang,
+        unreadable=prompting.unreadable,
+        fits=partial(prompting.fits, tokens=tokens),
+        split_sentences=profile.split_sentences,
+        protect=profile.protect,
+        identifiers=profile.protect_identifiers,
+        restore_punctuation=is_flat and not plain,
+        keep=keep,
+    )
 
 
 @dataclass(frozen=True)
 class _Plan:
-    """A message in parts. One that is a `Message` needs no search."""
+    """A message split into parts: a `Segment` goes to the model, and a `Message` is final."""
 
     source: Message
     parts: list[Message | Segment] = field(default_factory=list)
-    exact: list[Match] = field(default_factory=list)
+    exact: list[ExactMatch] = field(default_factory=list)
     # For each segment, the branches of its ICU arguments.
     branches: dict[Segment, list["_Plan"]] = field(default_factory=dict)
 
@@ -33,19 +57,20 @@ class _Plan:
 
 @dataclass(frozen=True)
 class Route:
+    """Translates messages: exact matches, segmentation, search, one retry, and reassembly."""
+
     segmenter: Segmenter
-    decoding: Decoding
+    decoding: SegmentSearch
     profile: Profile
 
     def __call__(self, messages: Sequence[Message], first: int, progress: Progress) -> list[NBest]:
         """`first` is the index of the first message among the caller's texts."""
-        plans = [self._plan(message) for message in messages]  # Exact matches, then segments.
-        requests = self.decoding.requests(  # With their terms.
+        plans = [self._plan(message) for message in messages]
+        requests = self.decoding.requests(
             (segment, index, plan.source.text)
             for index, plan in enumerate(plans, first)
             for segment in plan.segments()
         )
-        # With their fuzzy matches. Each hypothesis is restored and checked.
         drafts = self.decoding.decode(requests, lambda share: progress(share * len(messages)))
         remaining = iter(retry(self.decoding, self.profile, drafts))
         return [self._assemble(plan, remaining) for plan in plans]
@@ -59,7 +84,7 @@ class Route:
                 plan.parts.append(terms.written_in(part) if terms else part)
                 continue
             match = memory.exact(message.slice(part.start, part.end)) if memory else None
-            if match and not match.is_disputed:  # The search settles a dispute.
+            if match and not match.is_disputed:  # If stored translations disagree, search instead.
                 plan.parts.append(match.message)
                 plan.exact.append(match)
             else:
@@ -67,10 +92,12 @@ class Route:
                 plan.branches[part] = [self._plan(branch) for branch in part.inner]
         return plan
 
-    def _assemble(self, plan: _Plan, drafts: Iterator[Draft]) -> NBest:
-        own, inner = list[Draft](), list[NBest]()
+    def _assemble(self, plan: _Plan, drafts: Iterator[SearchedSegment]) -> NBest:
+        """`drafts` come in the order of `plan.segments()`."""
+        own, inner = list[SearchedSegment](), list[NBest]()
         for branches in plan.branches.values():
-            draft, translated = next(drafts), [self._assemble(one, drafts) for one in branches]
+            draft = next(drafts)
+            translated = [self._assemble(branch, drafts) for branch in branches]
             if messages := [branch.message() for branch in translated]:
                 restored = [
                     self.decoding.restore(draft.request, one, messages) for one in draft.hypotheses
@@ -79,7 +106,7 @@ class Route:
             own.append(draft)
             inner += translated
         memory, lists = self.decoding.memory, (draft.hypotheses for draft in own)
-        fuzzy = [pair for draft in own if memory for pair in memory.steering(draft.request)]
+        fuzzy = [pair for draft in own if memory for pair in memory.pairs_used(draft.request)]
         return NBest(
             plan.source,
             [next(lists) if isinstance(part, Segment) else part for part in plan.parts],

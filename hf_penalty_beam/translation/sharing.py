@@ -1,31 +1,33 @@
-"""What lets a translator be shared among threads, and sent or forked to another process."""
+"""Locks and caches that let threads share a translator, and let it be pickled or forked."""
 
 import os
 from threading import RLock
 from typing import Any
 from weakref import WeakKeyDictionary
 
-_locks: WeakKeyDictionary[Any, RLock] = WeakKeyDictionary()
-if hasattr(os, "register_at_fork"):  # A thread that holds one does not exist in the child.
+from transformers import PreTrainedTokenizerBase
+
+_locks: WeakKeyDictionary[PreTrainedTokenizerBase, RLock] = WeakKeyDictionary()
+if hasattr(os, "register_at_fork"):  # A lock's owning thread does not exist in the child.
     os.register_at_fork(after_in_child=_locks.clear)
 
 
-def lock_of(tokenizer: Any) -> RLock:
-    """Tokenizers keep state between calls, and one call already uses every core."""
+def tokenizer_lock(tokenizer: PreTrainedTokenizerBase) -> RLock:
+    """Calls take turns, because tokenizers keep state and one call already uses every core."""
     return _locks.setdefault(tokenizer, RLock())
 
 
-def settle(tokenizer: Any) -> None:
-    """Marian's tokenizer notes how it last decoded, so its first use would change its hash."""
-    with lock_of(tokenizer):
+def warm_up(tokenizer: PreTrainedTokenizerBase) -> None:
+    """Decode once: Marian's tokenizer records how it last decoded, which changes its hash."""
+    with tokenizer_lock(tokenizer):
         tokenizer.decode([0])
 
 
-class Cache(dict[Any, Any]):
-    """It is empty in a pickle or a deep copy, so that a translator's hash does not change with use."""
+class TransientCache(dict[Any, Any]):
+    """A dict that pickles and deep-copies as empty, so that use never changes a translator's hash."""
 
     def add(self, key: Any, value: Any) -> None:
-        """It keeps only the last few, since each may hold a copy of the tokenizer."""
+        """Only the last few values are kept, since each may hold a copy of the tokenizer."""
         self[key] = value
         if len(self) > 8:
             del self[next(iter(self))]

@@ -1,7 +1,8 @@
-"""Which languages and prompt a translator uses: the caller's, and else a profile's."""
+"""Which languages and prompt a translator uses: the caller's, or else a profile's."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ..generation.profile.settings import Profile
 from ..models.families.family import Languages
@@ -12,34 +13,36 @@ from ..utils.languages import differ
 
 @dataclass(frozen=True)
 class TaskOptions:
-    asked: Languages
+    """The languages and prompt that the caller requested, and those that a profile stores."""
+
+    requested: Languages
     prompt: str | None
-    stored: Languages  # The profile's: what the model was trained or tuned for.
+    stored: Languages  # What the model was trained or tuned for.
     stored_prompt: str | None
 
-    def changed(self, asked: Languages, prompt: str | None, profile: Profile) -> "TaskOptions":
-        """A profile that names another task than the last one did outranks the earlier options."""
-        old, named = self, (profile.languages, profile.prompt)
-        if profile.names_task and named != (self.stored, self.stored_prompt):
-            own = self.prompt if profile.prompt is None else None
-            old = TaskOptions(profile.languages.or_else(self.asked), own, *named)
+    def changed(self, requested: Languages, prompt: str | None, profile: Profile) -> "TaskOptions":
+        """A new profile's languages and prompt override earlier options, but not these arguments."""
+        old, stored = self, (profile.languages, profile.prompt)
+        if profile.names_task and stored != (self.stored, self.stored_prompt):
+            kept_prompt = self.prompt if profile.prompt is None else None
+            old = TaskOptions(profile.languages.or_else(self.requested), kept_prompt, *stored)
         prompt = old.prompt if prompt is None else prompt
-        return replace(old, asked=asked.or_else(old.asked), prompt=prompt)
+        return replace(old, requested=requested.or_else(old.requested), prompt=prompt)
 
-    def prompting(self, model: Any, tokenizer: Any) -> Prompting:
+    def prompting(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> Prompting:
         stored = self.stored_prompt
-        if stored and "{target" not in stored and are_other(self.asked, self.stored):
-            stored = None  # It asks for the profile's languages.
+        if stored and "{target" not in stored and languages_differ(self.requested, self.stored):
+            stored = None  # The stored prompt would ask for the profile's languages.
         prompt = stored if self.prompt is None else self.prompt
-        return Prompting(model, tokenizer, self.asked, self.stored, prompt)
+        return Prompting(model, tokenizer, self.requested, self.stored, prompt)
 
 
-def are_other(first: Languages, second: Languages) -> bool:
+def languages_differ(first: Languages, second: Languages) -> bool:
     return differ(first.source, second.source, True) or differ(first.target, second.target)
 
 
-def check_is_told(old: Prompting, new: Prompting) -> None:
-    """Another target language must reach the model, or it would go on writing the old one."""
+def require_selectable_target(old: Prompting, new: Prompting) -> None:
+    """Raise if a new target language leaves the model's input, and so its output, unchanged."""
     inputs = [(one.encode(["a"]), one.generation, one.start) for one in (old, new)]
     if differ(old.target_lang, new.target_lang) and inputs[0] == inputs[1]:
         raise PenaltyBeamError(

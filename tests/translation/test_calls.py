@@ -69,7 +69,7 @@ class Seen:
 
 
 @pytest.mark.parametrize("is_own", [False, True])
-def test_a_row_leads_back_to_the_callers_text(translator, is_own):
+def test_a_scorers_request_has_the_index_and_text_of_the_callers_input(translator, is_own):
     texts, seen = ["cat.", *["7"] * 2100, "Red %s sees dog. Big cat.", "cat."], Seen()
     translator.variant(scorers=[seen])(texts) if is_own else translator(texts, scorers=[seen])
     assert seen.rows == {
@@ -114,7 +114,7 @@ def test_a_rescorer_must_score_every_translation(translator, rescorer):
 
 
 @pytest.mark.parametrize("option", [{"scorers": [Seen()]}, {"rescorer": max}])
-def test_what_cannot_steer_is_refused(trained, translator, option):
+def test_options_that_plain_search_cannot_follow_are_refused(trained, translator, option):
     name = next(iter(option))
     with pytest.raises(PenaltyBeamError, match=name):
         translator.variant(plain=True)("cat.", **option)
@@ -131,7 +131,7 @@ def test_an_exact_match_is_checked_and_names_its_pair(translator):
     assert (right.flags, right.risk, right.matches) == ((), 0, (("red bird.", "红色飞鸟。"),))
 
 
-def test_a_pause_comes_between_steps_and_apart_from_progress(translator):
+def test_pause_is_called_between_steps_independently_of_progress(translator):
     events, texts = [], [source for source, _ in toy.pairs(6)]
     hooks = {"pause": lambda: events.append(translator("dog.")), "batch_tokens": 1}
     assert translator(texts, events.append, **hooks) == translator(texts)

@@ -118,7 +118,7 @@ def test_a_memorys_votes_do_not_lower_the_risk():
     assert risk("Open", [steered], [], 0) == risk("Open", [alone], [], 0)
 
 
-def test_what_goes_around_the_model_lowers_the_risk(translator):
+def test_text_in_placeholders_lowers_the_risk(translator):
     (line,) = translator.nbest(["`dog` sees %s."])
     kept, bare = (risk(line.source.text, line.best, (), count) for count in (5 + 2, 0))
     assert line.translation(()).risk == kept < bare

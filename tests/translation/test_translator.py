@@ -158,7 +158,7 @@ def test_a_dropped_clause_is_translated_apart(translator):
     assert translator.variant(weak.replace(split_clauses=True))(source) == whole
 
 
-def test_reaching_the_window_is_never_silent(load, caplog):
+def test_reaching_the_length_limit_is_never_silent(load, caplog):
     translator = Translator(*load("marian"), generation={"min_length": 64})
     assert "cut" in next(translator.stream("cat.")).flags
     assert "length limit" in caplog.text
@@ -253,7 +253,7 @@ def test_int8_keeps_the_translations(trained, translator, monkeypatch):
     assert rounded[0].score != pytest.approx(exact[0].score, abs=1e-6)
 
 
-def test_few_sentences_make_a_batch_of_like_work_for_each_worker():
+def test_few_sentences_are_batched_evenly_among_the_workers():
     lengths = [10] * 14 + [20] * 5  # With four for the steps, each batch has 180 of work.
     long, short = by_length(lengths, tokens=1000, sentences=100, workers=2)
     assert (long, short) == (list(range(14, 19)), list(range(14)))
@@ -288,7 +288,7 @@ def test_a_variant_changes_only_what_it_names(translator):
 
 @pytest.mark.parametrize("plain", [False, True])
 @pytest.mark.parametrize("option", [{"streamer": object()}, {"num_return_sequences": 2}])
-def test_what_cannot_be_honoured_is_refused(translator, option, plain):
+def test_unsupported_options_are_refused(translator, option, plain):
     with pytest.raises(PenaltyBeamError, match=next(iter(option))):
         translator.variant(plain=plain, generation=option)
 

@@ -1,4 +1,4 @@
-"""Fit a stored translation to a message whose numbers, placeholders or codes are its own."""
+"""Adapt a stored translation to a message that has other numbers, placeholders or tags."""
 
 import re
 import unicodedata
@@ -8,27 +8,26 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import regex
-from babel import Locale, UnknownLocaleError
 
 from ...text.message import Code, Message
 from ...text.pair import Pair
 from ...text.protecting.verbatim import VERBATIM, is_positional
-from ...utils.languages import parse_language
+from ...utils.languages import cldr_locale, parse_language
 
 # Separators stay in the prose, so `1,000` becomes `2.500` where the translator wrote `1.000`.
 _DIGITS = re.compile(r"[0-9]+")
-# Passing over plain words, and over text with no sign but those of prose, is six times as fast.
+# Skipping plain words, and text that has only ordinary punctuation, makes the scan six times as fast.
 _SIGN = re.compile(r"[^\w\s,.;:!?'\"()-]|[.:]\w")
 _VARIABLE = regex.compile(
     rf"(?<![A-Za-z])(?:[A-Za-z][a-z]*+,? )++(*SKIP)(*FAIL)|{VERBATIM.pattern}"
 )
 _TAG = re.compile(r"<(/?)[\w:.-]+(?:\s[^<>]*)?(?<!/)>")
-# What a variable is replaced with. Only one of the same kind can take its place.
+# Stand-ins for the kinds of variable in a key. A variable is replaced only by one of its own kind.
 _NUMBER, _PLACEHOLDER, _OPEN, _CLOSE = "\ufdd0\ufdd1\ufdd2\ufdd3"
 
 
 class Template(NamedTuple):
-    """A text as prose, with one more part than it has variables to go between them."""
+    """A text split into variables (numbers, placeholders, tags) and the prose around them."""
 
     prose: list[str]
     variables: list[str]
@@ -59,44 +58,49 @@ def plain_key(text: str) -> str:
 
 
 def _variables(text: str, start: int, end: int) -> Iterator[tuple[int, int, str]]:
-    for match in _VARIABLE.finditer(text, start, end) if _SIGN.search(text, start, end) else ():
+    """The start, end and kind of each variable in `text[start:end]`."""
+    matches = _VARIABLE.finditer(text, start, end) if _SIGN.search(text, start, end) else ()
+    for match in matches:
         yield from ((*m.span(), _NUMBER) for m in _DIGITS.finditer(text, start, match.start()))
-        tag = _TAG.fullmatch(match[0])
-        yield match.start(), match.end(), _PLACEHOLDER if not tag else _CLOSE if tag[1] else _OPEN
+        if tag := _TAG.fullmatch(match[0]):
+            yield match.start(), match.end(), _CLOSE if tag[1] else _OPEN
+        else:
+            yield match.start(), match.end(), _PLACEHOLDER
         start = match.end()
     yield from ((*m.span(), _NUMBER) for m in _DIGITS.finditer(text, start, end))
 
 
-def figures(text: str) -> list[str]:
+def digit_runs(text: str) -> list[str]:
     return _DIGITS.findall(text)
 
 
 def adapted(
     pair: Pair, new: Template, source_lang: str | None = None, target_lang: str | None = None
 ) -> str | None:
-    """The pair's target with the `new` variables, or None if it is in doubt where they go."""
+    """The pair's target with the `new` variables, or None if their places are uncertain."""
     old, target = Template.of(pair.source), Template.of(pair.target)
     if old.key != new.key:
         return None
     numbers = zip(old.variables, new.variables, old.kinds, strict=True)
     if changed := [(a, b) for a, b, kind in numbers if kind == _NUMBER and a != b]:
-        # A figure of the target's own, as in `5 miles (8 km)`, was worked out from the old number.
-        is_converted = not set(figures(pair.target)) <= set(figures(pair.source))
+        # A number that only the target has, as in `5 miles (8 km)`, was converted from the old one.
+        is_converted = not set(digit_runs(pair.target)) <= set(digit_runs(pair.source))
         # `2 files` and `5 files` need two forms of the noun in Russian.
         if is_converted or any(
-            _agree(*both, source_lang) and not _agree(*both, target_lang) for both in changed
+            _same_plural_form(*both, source_lang) and not _same_plural_form(*both, target_lang)
+            for both in changed
         ):
             return None
-    successors: dict[str, list[int]] = {}
+    indices_of: dict[str, list[int]] = {}
     for index, variable in enumerate(old.variables):
-        successors.setdefault(variable, []).append(index)
+        indices_of.setdefault(variable, []).append(index)
     written = Counter(target.variables)
-    for variable, indices in successors.items():
-        news = {new.variables[index] for index in indices}
-        is_clear = len(news) == 1 or is_positional(variable)
-        if news != {variable} and not (is_clear and written[variable] == len(indices)):
+    for variable, indices in indices_of.items():
+        replacements = {new.variables[index] for index in indices}
+        is_clear = len(replacements) == 1 or is_positional(variable)
+        if replacements != {variable} and not (is_clear and written[variable] == len(indices)):
             return None
-    queues = {variable: iter(indices) for variable, indices in successors.items()}
+    queues = {variable: iter(indices) for variable, indices in indices_of.items()}
     places = [next(queues.get(variable, iter(())), None) for variable in target.variables]
     # A translation may swap `{a}` and `{b}`, but `%s` and `%d` take their values in order.
     ordered = [at for at in places if at is not None and is_positional(new.variables[at])]
@@ -106,17 +110,16 @@ def adapted(
     return target.filled([own if at is None else new.variables[at] for own, at in pairs])
 
 
-def _agree(first: str, second: str, language: str | None) -> bool:
+def _same_plural_form(first: str, second: str, language: str | None) -> bool:
     """Whether a noun takes the same form after both numbers."""
-    try:
-        rule = Locale((parse_language(language or "") or ("en",))[0]).plural_form
-    except UnknownLocaleError:
+    locale = cldr_locale(language if parse_language(language) else "en")
+    if locale is None:
         return True
-    return rule(int(first[-9:])) == rule(int(second[-9:]))
+    return locale.plural_form(int(first[-9:])) == locale.plural_form(int(second[-9:]))
 
 
 def as_message(target: str, source: Message) -> Message | None:
-    """With the source's outer white space and its codes, or None if the target cannot hold those."""
+    """`target` with the source's outer white space and codes, or None if its codes do not match."""
     before, _, after = source.text.partition(source.text.strip())
     text = before + target + after
     if not source.codes:
@@ -136,7 +139,7 @@ def as_message(target: str, source: Message) -> Message | None:
 
 
 def _structure(codes: tuple[Code, ...]) -> tuple[list[int], dict[int, int], dict[int, int]]:
-    """What a translation must keep: the order of some codes, which are paired, and their breaks."""
+    """What a translation must keep: ordered codes' order, tag pairs, and the breaks before each code."""
     order, partners, blocks, opened, breaks = [], {}, {}, [], 0
     for index in sorted(range(len(codes)), key=codes.__getitem__):
         kind, blocks[index] = codes[index].kind, breaks

@@ -1,4 +1,4 @@
-"""Keep what is costly to prepare, where only its user can read it.
+"""Cache a memory's index and Q-table on disk, readable only by their owner.
 
 An entry is one safetensors file. One that is damaged, or of an unknown format, is prepared again.
 """
@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 Arrays = dict[str, NDArray[Any]]
 
 FORMAT_VERSION = "1"
-_MOST_ENTRIES = 8
+_MAX_ENTRIES = 8
 
 
 def default_folder() -> Path:
@@ -30,11 +30,11 @@ def default_folder() -> Path:
 
 
 def cached(folder: Location, key: str, prepare: Callable[[], Arrays]) -> Arrays:
-    """Of several processes that ask at once, one prepares and the others wait for it."""
+    """Read the entry, or prepare it. If several processes ask at once, all but one wait."""
     path = Path(folder, f"memory-{key}.safetensors")
     if (arrays := read_entry(path)) is not None:
         with suppress(OSError):
-            path.touch()  # The entries that were used last are kept.
+            path.touch()  # The least recently used entries are evicted.
         return arrays
     with ExitStack() as lock:
         try:
@@ -64,7 +64,7 @@ def write_entry(path: Path, arrays: Arrays) -> None:
     with replacing(path) as draft:
         draft.chmod(0o600)
         safetensors.numpy.save_file(arrays, draft, _metadata(arrays))
-        draft.chmod(0o600)  # Some releases of safetensors make the file anew.
+        draft.chmod(0o600)  # Some releases of safetensors recreate the file.
 
 
 def _metadata(arrays: Arrays) -> dict[str, str]:
@@ -77,6 +77,6 @@ def _metadata(arrays: Arrays) -> dict[str, str]:
 
 def _evict(folder: Path) -> None:
     entries = sorted(folder.glob("memory-*.safetensors"), key=lambda path: path.stat().st_mtime)
-    for path in entries[:-_MOST_ENTRIES]:
+    for path in entries[:-_MAX_ENTRIES]:
         path.unlink(missing_ok=True)
         path.with_suffix(".lock").unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""Fit a stored translation to a message that differs in case, closing punctuation or access key."""
+"""Adapt a stored translation to another surface form: case, final punctuation or access key."""
 
 from typing import NamedTuple
 
@@ -11,11 +11,11 @@ from ...utils.languages import parse_language
 
 _CLOSING = regex.compile(r"(?r)\s*+[.!?:…。！？：؟।]++$")
 _PLAIN_SIGNS = str.maketrans("。！？：؟।", ".!?:?.")
-_WIDE = {".": "{}。", "!": "{}！", "?": "{}？", ":": "{}："}
-# How a language closes a text, where that is not by adding the English sign.
-_CLOSED = {
-    "zh": _WIDE,
-    "ja": _WIDE,
+_FULL_WIDTH = {".": "{}。", "!": "{}！", "?": "{}？", ":": "{}："}
+# Final punctuation, for the languages that do not simply append the English sign.
+_CLOSING_FORMATS = {
+    "zh": _FULL_WIDTH,
+    "ja": _FULL_WIDTH,
     "fr": {sign: "{}\u00a0" + sign for sign in "!?:"},
     "es": {"?": "¿{}?", "!": "¡{}!"},
     "ar": {"?": "{}؟"},
@@ -25,41 +25,43 @@ _CLOSED = {
 }
 _KEY_IN_BRACKETS = regex.compile(r" ?[(（][&_]\w[)）]")
 _HAS_OTHER_LETTER = regex.compile(r"[\p{Ll}\p{Lo}]")
-_ABBREVIATION = 2  # Letters: `No.` is not `No`.
+_ABBREVIATION = 2  # Up to this many letters, a full stop changes the word: `No.` is not `No`.
 
 
-class Ends(NamedTuple):
-    """A text as its words, its closing punctuation, and its access key with the sign before that."""
+class SurfaceForm(NamedTuple):
+    """A text split into its words, its final punctuation, and its access key, such as `&F`."""
 
     words: str
     closing: str
     key: str
 
     @classmethod
-    def of(cls, text: str, has_key: bool = True) -> "Ends":
+    def of(cls, text: str, has_key: bool = True) -> "SurfaceForm":
         key = ""
-        for mark in access_keys(text) if has_key and ("&" in text or "_" in text) else ():
-            if mark.role == "key" and not VERBATIM.match(text, mark.start):
-                key = text[mark.start : mark.end + 1]
-                text = text[: mark.start] + text[mark.end :]
+        if has_key and ("&" in text or "_" in text):
+            for mark in access_keys(text):
+                if mark.role == "key" and not VERBATIM.match(text, mark.start):
+                    key = text[mark.start : mark.end + 1]
+                    text = text[: mark.start] + text[mark.end :]
         closing = _CLOSING.search(text)
         if closing is None:
             return cls(text, "", key)
         return cls(text[: closing.start()], closing[0].strip().translate(_PLAIN_SIGNS), key)
 
 
-def with_ends(target: str, old: Ends, new: Ends, target_lang: str | None) -> str | None:
-    """The translation of `old` as one of `new`, or None if the two may not mean the same."""
-    is_abbreviated = len(new.words) <= _ABBREVIATION and (old.closing == ".") != (
-        new.closing == "."
-    )
+def with_surface_form(
+    target: str, old: SurfaceForm, new: SurfaceForm, target_lang: str | None
+) -> str | None:
+    """Turn a translation of `old` into one of `new`, or return None if their meanings may differ."""
+    differs_in_full_stop = (old.closing == ".") != (new.closing == ".")
+    is_abbreviated = len(new.words) <= _ABBREVIATION and differs_in_full_stop
     before, after = (VERBATIM.sub("", one.words) for one in (old, new))
     if is_abbreviated or _is_other_word(before, after):
         return None
     if before.isupper() and not after.isupper() and not _HAS_OTHER_LETTER.search(target):
-        return None  # Nothing tells which of its capitals should stay.
+        return None  # We cannot know which of the target's capitals should stay.
     if old.key and old.key != new.key:
-        own = Ends.of(bare := _KEY_IN_BRACKETS.sub("", target)).key
+        own = SurfaceForm.of(bare := _KEY_IN_BRACKETS.sub("", target)).key
         target = bare.replace(own, own[1:], 1)
     if not VERBATIM.search(target):
         if after.isupper() and not before.isupper():
@@ -68,9 +70,9 @@ def with_ends(target: str, old: Ends, new: Ends, target_lang: str | None) -> str
             target = target[0].upper() + target[1:]
     if old.closing != new.closing:
         language = parse_language(target_lang or "")
-        words = Ends.of(target, has_key=False).words if old.closing else target
+        words = SurfaceForm.of(target, has_key=False).words if old.closing else target
         words = words.removesuffix(new.closing).lstrip("¿¡")
-        form = _CLOSED.get(language.code if language else "", {}).get(new.closing)
+        form = _CLOSING_FORMATS.get(language.code if language else "", {}).get(new.closing)
         target = form.format(words) if form else words + new.closing
     if new.key and new.key != old.key:
         assembly = Assembly(target, {})

@@ -15,15 +15,16 @@ from ...text.message import Message
 from ...text.pair import Pair
 from .adapting import Template, adapted, as_message, plain_key
 from .codes import keeps_codes
-from .ends import Ends, with_ends
+from .ends import SurfaceForm, with_surface_form
 
-# A pair's number, and a range of its source and of its target: all of them, or a sentence of each.
+# A whole pair or one of its sentences: the pair's index, then start and end in source and target.
 Unit = tuple[int, int, int, int, int]
 
-_MOST_VOTES, _MOST_ADAPTED = 1000, 20  # Of the units with one key, only the last are read.
+# Of the units that share a key, only this many of the newest are read.
+_MAX_IDENTICAL, _MAX_ADAPTED = 1000, 20
 
 
-class Match(NamedTuple):
+class ExactMatch(NamedTuple):
     message: Message
     pair: Pair  # As it is stored.
     is_disputed: bool  # Whether the memory also has another translation of the same source.
@@ -31,11 +32,11 @@ class Match(NamedTuple):
 
 @dataclass(frozen=True)
 class ExactIndex:
-    """Units by the hashes of their source, of its template, and of that without case and ends."""
+    """Finds units by three keys: the source, its template, and that without its surface form."""
 
     units: NDArray[np.int32]
     hashes: NDArray[np.int64]  # Ascending.
-    owners: NDArray[np.int32]  # The unit of each hash.
+    owners: NDArray[np.int32]  # For each hash, the index of its unit.
 
     @classmethod
     def build(cls, pairs: Sequence[Pair], units: Iterable[Unit]) -> "ExactIndex":
@@ -50,34 +51,38 @@ class ExactIndex:
         return cls(np.array(table).reshape(-1, 5), np.array(hashes)[order], np.array(owners)[order])
 
     def identical(self, pairs: Sequence[Pair], text: str) -> Iterator[tuple[str, Pair]]:
-        """Translations, each with its pair. Whole pairs outrank sentences of longer ones."""
+        """Translations of `text`, each with its pair. Whole pairs outrank sentences of longer ones."""
         key = plain_key(text)
-        found = [one for one in self._find(pairs, key, _MOST_VOTES) if plain_key(one[0][0]) == key]
+        found = [
+            one for one in self._find(pairs, key, _MAX_IDENTICAL) if plain_key(one[0][0]) == key
+        ]
         chosen = [pair for pair, is_whole in found if is_whole] or [pair for pair, _ in found]
         return ((pair.target, pair) for pair in chosen)
 
     def adaptable(
         self, pairs: Sequence[Pair], new: Template, languages: Languages
     ) -> Iterator[tuple[str | None, Pair]]:
-        for pair, _ in self._find(pairs, new.key, _MOST_ADAPTED) if new.variables else ():
-            yield adapted(pair, new, *languages), pair
+        """Translations of sources that differ only in variables, or None where adapting fails."""
+        if new.variables:
+            for pair, _ in self._find(pairs, new.key, _MAX_ADAPTED):
+                yield adapted(pair, new, *languages), pair
 
-    def alike(
+    def loosely_matching(
         self, pairs: Sequence[Pair], message: Message, languages: Languages
     ) -> Iterator[tuple[str | None, Pair]]:
-        """Those whose source differs in case, closing punctuation or access key, and perhaps in variables."""
-        new = Ends.of(message.text.strip(), message.markup)
+        """Like `adaptable`, but the source may also differ in case, final punctuation or access key."""
+        new = SurfaceForm.of(message.text.strip(), message.markup)
         template = Template.of(new.words)
-        for pair, _ in self._find(pairs, _loose_key(message.text), _MOST_ADAPTED):
-            old = Ends.of(pair.source)
+        for pair, _ in self._find(pairs, _loose_key(message.text), _MAX_ADAPTED):
+            old = SurfaceForm.of(pair.source)
             recased = Template.of(old.words)._replace(prose=template.prose)
             if Template.of(old.words).key.lower() == template.key.lower():
                 source = recased.filled(recased.variables)
                 target = adapted(Pair(source, pair.target), template, *languages)
-                yield target and with_ends(target, old, new, languages.target), pair
+                yield target and with_surface_form(target, old, new, languages.target), pair
 
     def _find(self, pairs: Sequence[Pair], key: str, most: int) -> Iterator[tuple[Pair, bool]]:
-        """The last first, each with whether it is a whole pair."""
+        """The units with `key`, newest first, each with whether it is a whole pair."""
         wanted = _hash(key)
         first, last = self.hashes.searchsorted(wanted), self.hashes.searchsorted(wanted, "right")
         owners = self.owners[max(first, last - most) : last][::-1]
@@ -88,33 +93,33 @@ class ExactIndex:
 
 def find_exact(
     layers: Sequence[tuple[ExactIndex, Sequence[Pair]]], message: Message, languages: Languages
-) -> Match | None:
-    """The same text outranks one with other variables, and that one with other case or ends."""
+) -> ExactMatch | None:
+    """Try the identical text, then one with other variables, then one with another surface form."""
 
     def attempts() -> Iterator[Iterable[tuple[str | None, Pair]]]:
         yield from (index.identical(pairs, message.text) for index, pairs in layers)
-        # A pair's text has no codes, so one that the patterns do not know is prose there.
+        # Stored text has no marked codes, so also try with the message's codes read as plain text.
         for codes in dict.fromkeys([message.codes, ()]):
             template = Template.of(message.text, codes)
             yield from (index.adaptable(pairs, template, languages) for index, pairs in layers)
-        yield from (index.alike(pairs, message, languages) for index, pairs in layers)
+        yield from (index.loosely_matching(pairs, message, languages) for index, pairs in layers)
 
     matches = (_best(found, message) for found in attempts() if message.text.strip())
     return next(filter(None, matches), None)
 
 
-def _best(found: Iterable[tuple[str | None, Pair]], message: Message) -> Match | None:
-    """The commonest translation that can hold the message's codes, and of equals the first."""
-    sound = [(target, pair) for target, pair in found if target and keeps_codes(pair)]
-    counts, pairs = Counter(target for target, _ in sound), dict(reversed(sound))
+def _best(found: Iterable[tuple[str | None, Pair]], message: Message) -> ExactMatch | None:
+    """The commonest translation that has the message's codes. In a tie, the first."""
+    usable = [(target, pair) for target, pair in found if target and keeps_codes(pair)]
+    counts, pairs = Counter(target for target, _ in usable), dict(reversed(usable))
     for target, _ in counts.most_common():
         if translation := as_message(target, message):
-            return Match(translation, pairs[target], is_disputed=len(counts) > 1)
+            return ExactMatch(translation, pairs[target], is_disputed=len(counts) > 1)
     return None
 
 
 def _loose_key(text: str) -> str:
-    return Template.of(Ends.of(text.strip()).words).key.lower()
+    return Template.of(SurfaceForm.of(text.strip()).words).key.lower()
 
 
 def _hash(key: str) -> int:

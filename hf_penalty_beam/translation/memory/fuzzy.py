@@ -1,7 +1,7 @@
-"""Find the stored segments whose sources share most with a new one.
+"""An inverted index that finds the stored sources most similar to a new one.
 
-A source's terms are its tokens and each two in a row, weighted by their rarity. A look-up reads the
-lists of its rarest terms up to a fixed length, so its time hardly grows with the memory.
+A source's terms are its tokens and bigrams, weighted by their rarity. A look-up reads the posting
+lists of the rarest terms up to a fixed total length, so its time hardly grows with the memory.
 """
 
 from array import array
@@ -16,21 +16,21 @@ from ...utils.cached import cached_property
 
 Ids = NDArray[np.int32]
 
-_POSTINGS, _CANDIDATES = 4000, 64
-_FEWEST_BITS, _MOST_BITS = 16, 23  # Of a term's hash.
+_MAX_POSTINGS, _MAX_CANDIDATES = 4000, 64
+_MIN_BITS, _MAX_BITS = 16, 23  # The size of a term's hash.
 _CHUNK = 50_000  # Rows whose terms are in memory at once.
-_MIX = np.uint64(0x9E3779B97F4A7C15)
+_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Rows(NamedTuple):
-    """Lists of ids, end to end."""
+    """Lists of ids in one flat array, with the offset at which each starts."""
 
     ids: Ids
     starts: NDArray[np.int64]
 
     @classmethod
     def of(cls, rows: Iterable[Sequence[int]]) -> "Rows":
-        growing = RowList()
+        growing = RowsBuilder()
         for row in rows:
             growing.append(row)
         return growing.rows()
@@ -55,13 +55,13 @@ class Rows(NamedTuple):
         before[1:] = ids
         before[self.starts] = 1
         terms = np.concatenate([ids, before[:-1] << 32 | ids]).view(np.uint64)
-        hashes = (terms * _MIX >> np.uint64(64 - bits)).view(np.int64)
+        hashes = (terms * _HASH_MULTIPLIER >> np.uint64(64 - bits)).view(np.int64)
         packed = np.sort(hashes << 32 | np.concatenate([owners, owners]))
         return np.concatenate([packed[:1], packed[1:][packed[1:] != packed[:-1]]])
 
 
-class RowList:
-    """`Rows` that still grow, at four bytes an id."""
+class RowsBuilder:
+    """Builds `Rows` by appending, at four bytes an id."""
 
     def __init__(self) -> None:
         self.ids, self.starts = array("i"), array("q", [0])
@@ -81,7 +81,7 @@ class FuzzyIndex:
 
     @classmethod
     def build(cls, sources: Rows) -> "FuzzyIndex":
-        bits = min(_MOST_BITS, max(_FEWEST_BITS, len(sources.ids).bit_length() + 2))
+        bits = min(_MAX_BITS, max(_MIN_BITS, len(sources.ids).bit_length() + 2))
 
         def chunks() -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64]]]:
             for first in range(0, sources.size, _CHUNK):
@@ -89,7 +89,7 @@ class FuzzyIndex:
                 hashes, owners = np.divmod(some.terms(bits), 1 << 32)
                 yield hashes, owners + first
 
-        # A counting sort, which needs no room beyond its result.
+        # A counting sort, which needs no memory beyond its result.
         starts = np.zeros((1 << bits) + 1, np.int64)
         for hashes, _ in chunks():
             distinct, sizes = np.unique(hashes, return_counts=True)
@@ -105,7 +105,7 @@ class FuzzyIndex:
     def nearest(self, source: Sequence[int], count: int) -> tuple[list[int], list[float]]:
         """Up to `count` rows, with Dice's coefficient of their terms and those of `source`.
 
-        A term that a chosen row has counts half as much for the next, so that all parts get a match.
+        Each chosen row halves the weights of its terms, so that later rows cover the rest of `source`.
         """
         terms = self._terms(source)
         weights = self._weights(terms)
@@ -118,25 +118,25 @@ class FuzzyIndex:
         shares = np.zeros((len(rows), len(terms)))
         shares[owners[is_shared], places[is_shared]] = 1
         scales = 2 / (weights.sum() + np.bincount(owners, self._weights(theirs), len(rows)))
-        scaled, left, chosen = shares * scales[:, None], 1 - shares / 2, []
+        scaled, discounts, chosen = shares * scales[:, None], 1 - shares / 2, []
         similarities = scaled @ weights
         for _ in range(min(count, len(rows))):
             chosen.append(best := scaled.dot(weights).argmax())
             scaled[best] = -1
-            weights *= left[best]
+            weights *= discounts[best]
         return rows[chosen].tolist(), similarities[chosen].clip(max=1).tolist()
 
     def novelty(self, sources: Sequence[Sequence[int]]) -> NDArray[np.float64]:
-        """The share of each one's terms that are new, beyond that of text like the memory's."""
+        """Each source's share of unseen terms, minus the share expected of text like the memory's."""
         terms, owners = np.divmod(Rows.of(sources).terms(self._bits), 1 << 32)
         new, every = (
-            np.bincount(owners, one, len(sources)) for one in (self._sizes(terms) == 0, None)
+            np.bincount(owners, one, len(sources)) for one in (self._frequencies(terms) == 0, None)
         )
         return new / every.clip(1) - self._usual_novelty
 
     @cached_property
     def _usual_novelty(self) -> float:
-        """Good and Turing's estimate: the share of the terms that came up once."""
+        """The Good-Turing estimate: the share of terms that occur only once."""
         singles = np.count_nonzero(np.diff(self.postings.starts) == 1)
         return singles / max(1, len(self.postings.ids))
 
@@ -149,23 +149,24 @@ class FuzzyIndex:
             Rows(np.asarray(source, np.int32), np.array([0, len(source)])).terms(self._bits) >> 32
         )
 
-    def _sizes(self, terms: NDArray[np.int64]) -> NDArray[np.int64]:
+    def _frequencies(self, terms: NDArray[np.int64]) -> NDArray[np.int64]:
         return self.postings.starts[terms + 1] - self.postings.starts[terms]
 
     def _weights(self, terms: NDArray[np.int64]) -> NDArray[np.float64]:
-        return np.log1p(max(1, self.sources.size) / self._sizes(terms).clip(1))
+        return np.log1p(max(1, self.sources.size) / self._frequencies(terms).clip(1))
 
     def _candidates(self, terms: NDArray[np.int64], weights: NDArray[np.float64]) -> Ids:
-        """The last first, so that they win ties."""
+        """The rows that are worth scoring exactly. The newest come first, so that they win ties."""
         order = np.argsort(-weights, kind="stable")
-        sizes = self._sizes(terms[order])
-        sizes = sizes.clip(0, (_POSTINGS - sizes.cumsum() + sizes).clip(0))
+        sizes = self._frequencies(terms[order])
+        sizes = sizes.clip(0, (_MAX_POSTINGS - sizes.cumsum() + sizes).clip(0))
         found = self.postings.ids[_ranges(self.postings.starts[terms[order] + 1] - sizes, sizes)]
         rows, which = np.unique(found, return_inverse=True)
         lengths = self.sources.starts[rows + 1] - self.sources.starts[rows]
         shared = np.bincount(which, np.repeat(weights[order], sizes)) / (len(terms) + 2 * lengths)
-        return rows[np.sort(np.argsort(shared, kind="stable")[-_CANDIDATES:])[::-1]]
+        return rows[np.sort(np.argsort(shared, kind="stable")[-_MAX_CANDIDATES:])[::-1]]
 
 
 def _ranges(firsts: NDArray[np.int64], sizes: NDArray[np.int64]) -> NDArray[np.int64]:
+    """`arange(first, first + size)` for each first and size, concatenated."""
     return np.repeat(firsts - sizes.cumsum() + sizes, sizes) + np.arange(sizes.sum())

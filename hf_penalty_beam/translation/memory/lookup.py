@@ -1,11 +1,11 @@
-"""Look-ups in a prepared memory, and the scorer that they make of it."""
+"""Find exact and fuzzy matches in an indexed memory, and steer the search with them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from torch import Tensor
+from transformers import PreTrainedModel
 
 from ...generation.qtable.table import QTable
 from ...generation.scorers.request import Request
@@ -18,63 +18,63 @@ from ...text.masking import NAME
 from ...text.message import Message
 from ...text.pair import Pair
 from ...utils.progress import Progress
-from .adapting import figures
-from .exact import Match, find_exact
-from .meaning import Guard, Search
-from .prepared import FuzzyMatch, Prepared, text_ids
+from .adapting import digit_runs
+from .exact import ExactMatch, find_exact
+from .meaning import MeaningGuard, Search
+from .prepared import FuzzyMatch, IndexedPairs, text_ids
 from .votes import Votes
 
-_MATCHES = 16
+_MAX_MATCHES = 16
 _QTABLE_WEIGHT = 0.8
-# The Q-table fades out for a source that is foreign to the memory, unless it has a fuzzy match.
+# The Q-table's weight falls to 0 over this range of novelty (a source unlike the memory's text),
+# and rises again over this range of the best fuzzy match's similarity.
 _NOVELTY, _SIMILARITY = (0.08, 0.22), (0.25, 0.45)
 
 
 @dataclass(frozen=True, eq=False)
 class Lookup:
-    """Earlier `layers` outrank later ones, and `qtable` is that of the last."""
+    """A `Scorer` too. Earlier `layers` outrank later ones, and `qtable` was learned from the last."""
 
-    layers: Sequence[Prepared]
+    layers: Sequence[IndexedPairs]
     qtable: QTable | None
-    model: Any
+    model: PreTrainedModel
     prompting: Prompting
 
-    def exact(self, message: Message) -> Match | None:
+    def exact(self, message: Message) -> ExactMatch | None:
         layers = [(layer.exact, layer.pairs) for layer in self.layers]
         return find_exact(layers, message, self.prompting.languages)
 
     def fuzzy(self, source: Sequence[int]) -> list[FuzzyMatch]:
-        """The most similar first."""
+        """The fuzzy matches of a source's token ids, most similar first."""
         found = list[FuzzyMatch]()
         for layer in self.layers:
             outranked = {match.source.tobytes() for match in found}
-            matches = layer.nearest(source, _MATCHES)
+            matches = layer.nearest(source, _MAX_MATCHES)
             found += [match for match in matches if match.source.tobytes() not in outranked]
-        return sorted(found, key=lambda match: -match.similarity)[:_MATCHES]
+        return sorted(found, key=lambda match: -match.similarity)[:_MAX_MATCHES]
 
     def decode(
         self, requests: Sequence[Request], search: Search, done: Progress
     ) -> tuple[list[Request], list[list[Hypothesis]]]:
-        """The requests with their fuzzy matches, and their hypotheses. `search` has this as a scorer."""
+        """Attach fuzzy matches to the requests, and `search`, which must have `self` as a scorer."""
         requests = [replace(one, matches=self._matches(one)) for one in requests]
-        return Guard(self.model, vocabulary_of(self.prompting.tokenizer), search).decode(
-            requests, done
-        )
+        guard = MeaningGuard(self.model, vocabulary_of(self.prompting.tokenizer), search)
+        return guard.decode(requests, done)
 
     def _matches(self, request: Request) -> tuple[FuzzyMatch, ...]:
-        vocabulary, numbers = vocabulary_of(self.prompting.tokenizer), _figures(request.text)
+        vocabulary, numbers = vocabulary_of(self.prompting.tokenizer), _numbers(request.text)
 
         def is_usable(match: FuzzyMatch) -> bool:
-            """A figure of the target's own, as in `5 miles (8 km)`, goes with the old number only."""
+            """A converted number in a target, as in `5 miles (8 km)`, is wrong for a new number."""
             if match.similarity < _SIMILARITY[0]:
                 return True
-            old = _figures(vocabulary.source.join(match.source.tolist()))
-            return old <= numbers or _figures(vocabulary.target.join(match.target.tolist())) <= old
+            old = _numbers(vocabulary.source.join(match.source.tolist()))
+            return old <= numbers or _numbers(vocabulary.target.join(match.target.tolist())) <= old
 
         found = () if request.unaided else self.fuzzy(text_ids(request, vocabulary.source))
         return tuple(filter(is_usable, found))
 
-    def steering(self, request: Request) -> list[Pair]:
+    def pairs_used(self, request: Request) -> list[Pair]:
         """The stored pairs that steered a decoded request most, best first."""
         return list(dict.fromkeys(one.pair for one in request.matches if one.steers and one.pair))
 
@@ -98,5 +98,6 @@ class Lookup:
         return charge
 
 
-def _figures(text: str) -> set[str]:
-    return set(figures(NAME.sub("", text)))
+def _numbers(text: str) -> set[str]:
+    """The runs of digits outside the names of placeholders."""
+    return set(digit_runs(NAME.sub("", text)))

@@ -1,10 +1,11 @@
-"""A user's past translations."""
+"""`Memory`: a user's past translations, independent of any model."""
 
 import copy
 import hashlib
 import json
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -19,15 +20,26 @@ from .fuzzy import FuzzyIndex, Rows
 
 Pairs = Corpus | Mapping[str, str] | Iterable[tuple[str, str]]
 
-_FINISHED_PER_SOURCE, _FINISHED_AT_LEAST = 8, 500
+# In a file with over 500 translated entries, only the 8 nearest to each source are fuzzy matches.
+_MANY_FINISHED, _FINISHED_PER_SOURCE = 500, 8
 
 
 class Memory:
-    """Pairs from anything that `read_pairs` reads, or given outright. Translators may share one.
+    """A translation memory, which translators may share.
 
-    Without `fuzzy`, only exact matches are used.
-    `cache` is the folder that keeps what is prepared for a model, or False to keep nothing.
-    `progress` shows a bar while that takes long. The other arguments are those of `read_pairs`.
+    An exact match is reused as it is. Similar pairs (fuzzy matches) steer the search.
+
+    Args:
+        pairs (path, `list` or `dict`, *optional*, defaults to `()`): Anything that `read_pairs`
+            reads, a list of such files, (source, target) tuples, or a dict of source to target.
+        source_lang (`str`, *optional*): Chooses the source side, in a file that names languages.
+        target_lang (`str`, *optional*): Chooses the target side.
+        fuzzy (`bool`, *optional*, defaults to `True`): If false, only exact matches are used.
+        columns (`Sequence[str]`, *optional*): The names of a table's source and target columns.
+        encoding (`str`, *optional*): For files that declare none. Without it, UTF-8.
+        cache (`str`, `os.PathLike` or `False`, *optional*): The folder that keeps the index built
+            for each model, or `False` to keep nothing. Without it, one in the user's cache folder.
+        progress (`bool`, *optional*, defaults to `True`): Show a bar if indexing takes long.
     """
 
     def __init__(
@@ -60,14 +72,19 @@ class Memory:
         self.fuzzy, self.progress, self.pairs_digest = fuzzy, progress, _digest(self.pairs)
         self.added: dict[str, str] = {}
         self.finished: Sequence[Pair] = ()
-        self.finished_fuzzy: Sequence[int] = ()  # Those that may serve as fuzzy matches.
-        self.prepared: dict[Any, Any] = {}  # What translators have made of it.
+        self.finished_fuzzy: Sequence[int] = ()  # Indices of those that may be fuzzy matches.
+        self.prepared: dict[Any, Any] = {}  # Indexes, by the model and settings that they are for.
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"prepared": {}}  # Its bytes do not depend on whether it has been used.
+        return vars(self) | {"prepared": {}}  # Use must not change a memory's pickle.
 
     def add(self, source: str, target: str) -> None:
-        """From the next call on, this outranks every other translation of `source`."""
+        """Add a pair. From the next call on, it overrides every other translation of `source`.
+
+        Args:
+            source (`str`): A text in the source language.
+            target (`str`): Its translation.
+        """
         pair = _pair((source, target))
         if not all(pair):
             raise PenaltyBeamError("A pair for the memory needs both a source and a translation.")
@@ -75,39 +92,46 @@ class Memory:
         self.added[pair.source] = pair.target
 
     def with_finished(self, finished: Iterable[Pair], sources: Iterable[str]) -> "Memory":
-        """A view that also has the `finished` entries of the file whose open ones are `sources`.
+        """Make a view of this memory that also has the entries that a file has already translated.
 
-        Only the entries most like a source are prepared, so a few open entries take little time.
+        Only the entries most like a source are encoded, so a few sources take little time.
+
+        Args:
+            finished (`Iterable[Pair]`): The file's translated entries.
+            sources (`Iterable[str]`): The source texts of its untranslated entries.
         """
         view = copy.copy(self)
         view.prepared = self.prepared
         view.finished = pairs = list(filter(all, map(_pair, finished)))
-        view.finished_fuzzy, wanted = range(len(pairs)), list[str]()
-        for source in sources if self.fuzzy and len(pairs) > _FINISHED_AT_LEAST else ():
-            wanted.append(source)
-            if len(wanted) * _FINISHED_PER_SOURCE > len(pairs):
-                return view
-        if wanted:
+        view.finished_fuzzy = range(len(pairs))
+        if not self.fuzzy or len(pairs) <= _MANY_FINISHED:
+            return view
+        enough = len(pairs) // _FINISHED_PER_SOURCE + 1  # So many sources may need every entry.
+        wanted = list(islice(sources, enough))
+        if 0 < len(wanted) < enough:
             index = FuzzyIndex.build(Rows.of(_words(pair.source) for pair in pairs))
             found = (index.nearest(_words(source), _FINISHED_PER_SOURCE)[0] for source in wanted)
             view.finished_fuzzy = sorted({number for some in found for number in some})
         return view
 
     def __iter__(self) -> Iterator[Pair]:
-        """Its pairs, without those that `add` has replaced."""
+        """The pairs, without those that `add` has replaced."""
         added = self.added.copy()
         yield from (pair for pair in self.pairs if pair.source not in added)
         yield from map(Pair._make, added.items())
 
     @property
     def digest(self) -> str:
-        """Of its pairs. A file's finished entries may be corrected before its run is resumed."""
-        return _digest([(self.pairs_digest, "" if self.fuzzy else "exact"), *self.added.items()])[
-            :16
-        ]
+        """A hash of the pairs. It omits `finished`, which may be corrected before a run resumes."""
+        header = self.pairs_digest, "" if self.fuzzy else "exact"
+        return _digest([header, *self.added.items()])[:16]
 
     def save(self, path: Location) -> None:
-        """Write its pairs, those of `add` included, as JSON Lines."""
+        """Write the pairs, those of `add` included, as JSON Lines.
+
+        Args:
+            path (`str` or `os.PathLike`): The file to write. It must end in `.jsonl`.
+        """
         if Path(path).suffix.lower() != ".jsonl":
             raise PenaltyBeamError(
                 f"A memory is saved as JSON Lines, so {path} must end in .jsonl."
@@ -122,7 +146,7 @@ MemoryLike = Memory | Pairs | Sequence[Memory | Pairs] | None
 def resolve_memory(
     given: MemoryLike, source_lang: str | None, target_lang: str | None
 ) -> Memory | None:
-    """The memories of a list add up. If one is for exact matches only, so is their sum."""
+    """A list of memories is merged. If one is for exact matches only, so is the result."""
     if given is None or isinstance(given, Memory):
         return given
     if isinstance(given, str | PathLike | Mapping):

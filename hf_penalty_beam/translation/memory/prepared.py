@@ -1,4 +1,4 @@
-"""Pairs, indexed for one model."""
+"""A memory's pairs with their exact and fuzzy indexes, for one model's tokenizer."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,44 +13,44 @@ from .cache import Arrays
 from .exact import ExactIndex
 from .fuzzy import FuzzyIndex, Ids, Rows
 
-_STEERING = 0.4
-_ROWS = "sources", "postings"
+_STEERING_SIMILARITY = 0.4
 
 
 class FuzzyMatch(NamedTuple):
+    """A stored segment that is similar to a new one."""
+
     similarity: float
-    source: Ids  # Its text alone.
+    source: Ids  # Without the prompt and special tokens.
     target: Ids  # From the start token to the end token.
-    pair: Pair | None = None  # The stored pair that it is a segment of.
-    # These two are for `meaning.py`.
-    changes: Sequence[
-        range
-    ] = ()  # The new source's ids that differ, if they are few. One may be empty.
+    pair: Pair | None = None  # The stored pair that the segment is from.
+    # `MeaningGuard` sets these two. `changes` has the ranges of the new source's ids that differ
+    # from `source`, if there are few. A deletion is an empty range.
+    changes: Sequence[range] = ()
     shifts: np.ndarray | None = None  # For each token of `target` but the start token.
 
     @property
     def steers(self) -> bool:
-        """Whether it is like enough to lend its sentence, and not only a word or two."""
-        return self.similarity >= _STEERING or bool(self.changes)
+        """Whether the match is close enough to shape the whole output, and not just a word or two."""
+        return self.similarity >= _STEERING_SIMILARITY or bool(self.changes)
 
 
-def text_places(request: Request, table: TokenTable) -> list[int]:
-    """Where its ids are neither the prompt nor special tokens."""
+def text_positions(request: Request, table: TokenTable) -> list[int]:
+    """The positions in `request.ids` that are neither the prompt nor special tokens."""
     last = len(table.texts) - 1
     return [at for at in request.span if table.texts[min(request.ids[at], last)]]
 
 
 def text_ids(request: Request, table: TokenTable) -> list[int]:
-    return [request.ids[at] for at in text_places(request, table)]
+    return [request.ids[at] for at in text_positions(request, table)]
 
 
 @dataclass(frozen=True, eq=False)
-class Prepared:
+class IndexedPairs:
     pairs: Sequence[Pair]
     exact: ExactIndex
     fuzzy: FuzzyIndex
     targets: Rows  # One for each of `fuzzy.sources`.
-    owners: Ids | None  # The number of the pair that each of those is from.
+    owners: Ids | None  # For each of those, the index of its pair.
 
     def nearest(self, source: Sequence[int], count: int) -> list[FuzzyMatch]:
         return [
@@ -64,10 +64,13 @@ class Prepared:
         ]
 
     def to_arrays(self) -> Arrays:
-        """All but the pairs' text, which the user's own file has."""
-        parts: dict[str, Any] = {name: getattr(self.fuzzy, name)._asdict() for name in _ROWS}
-        parts["exact"] = vars(self.exact)
-        parts["targets"] = self.targets._asdict() | {"owners": self.owners}
+        """The cache's format. It omits the pairs' text, which the user's own file has."""
+        parts: dict[str, dict[str, Any]] = {
+            "sources": self.fuzzy.sources._asdict(),
+            "postings": self.fuzzy.postings._asdict(),
+            "exact": vars(self.exact),
+            "targets": self.targets._asdict() | {"owners": self.owners},
+        }
         return {
             f"{part}.{name}": np.ascontiguousarray(values)
             for part, arrays in parts.items()
@@ -75,10 +78,11 @@ class Prepared:
         }
 
     @classmethod
-    def from_arrays(cls, pairs: Sequence[Pair], arrays: Arrays) -> "Prepared":
+    def from_arrays(cls, pairs: Sequence[Pair], arrays: Arrays) -> "IndexedPairs":
         exact = ExactIndex(*(arrays[f"exact.{name}"] for name in ("units", "hashes", "owners")))
         sources, postings, targets = (
-            Rows(arrays[f"{part}.ids"], arrays[f"{part}.starts"]) for part in (*_ROWS, "targets")
+            Rows(arrays[f"{part}.ids"], arrays[f"{part}.starts"])
+            for part in ("sources", "postings", "targets")
         )
-        owners = arrays.get("targets.owners")  # The format lets an entry leave them out.
+        owners = arrays.get("targets.owners")  # Optional in the cache's format.
         return cls(pairs, exact, FuzzyIndex(sources, postings), targets, owners)

@@ -1,4 +1,4 @@
-"""Prepare a memory for a model: its pairs as the search sees them, and their Q-table."""
+"""Prepare a memory for a model: segment, tokenize and index its pairs, and learn their Q-table."""
 
 import hashlib
 import json
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from transformers import PreTrainedModel
 
 from ...generation.qtable.examples import contrast_entries, segment_pairs
 from ...generation.qtable.storage import PARTS
@@ -29,22 +30,22 @@ from ...utils.progress import Progress, progress_bar
 from .cache import Arrays, cached
 from .codes import keeps_codes
 from .exact import ExactIndex, Unit
-from .fuzzy import FuzzyIndex, RowList
+from .fuzzy import FuzzyIndex, RowsBuilder
 from .lookup import Lookup
 from .memory import Memory
-from .prepared import Prepared, text_ids
+from .prepared import IndexedPairs, text_ids
 
 logger = logging.getLogger(__name__)
 
-MOST_LEARNED = 50_000  # The model reads each pair of the Q-table, which takes most of the time.
-_FEWEST_LEARNED = 100  # Fewer pairs have no wording beyond their fuzzy matches, and are not cached.
+_MAX_LEARNED_PAIRS = 50_000  # Learning runs the model on each pair, which takes most of the time.
+_MIN_LEARNED_PAIRS = 100  # With fewer pairs, a Q-table adds nothing and the index is not cached.
 _PROBE = Message("Call `f` or run_all() first. Then save it.")
 _BATCH = 256
-_MOST_HELD = 2  # Preparations that a memory holds at once.
+_MAX_HELD = 2  # How many models or settings a `Memory` keeps indexes for.
 
 
 class Cut(NamedTuple):
-    """What a pair gives: ranges that translate each other, and its segments' ids."""
+    """A pair's aligned sentences as character ranges, and its segments as token ids."""
 
     ranges: list[tuple[int, int, int, int]]
     segments: list[tuple[Sequence[int], Sequence[int]]]
@@ -52,22 +53,22 @@ class Cut(NamedTuple):
 
 @dataclass(frozen=True)
 class Reader:
-    """How a model reads pairs. Without `fuzzy` it reads none, and unless it `learns`, there is no Q-table."""
+    """Segments and tokenizes pairs as a translator would."""
 
-    model: Any
+    model: PreTrainedModel
     prompting: Prompting
     segmenter: Segmenter
-    fuzzy: bool = True
-    learns: bool = True
+    fuzzy: bool = True  # Exact matches need no token ids.
+    learns_qtable: bool = True  # Whether a Q-table is learned too.
 
     def key(self, *more: str, sampled: bool = False) -> str:
-        """Of all that a preparation depends on. A `sampled` key is quick enough to check at each call."""
+        """A hash of all that an index depends on. A `sampled` one is fast enough for every call."""
         prompting, vocabulary = self.prompting, vocabulary_of(self.prompting.tokenizer)
-        # What the segmenter and the prompt make of one text stands for their settings.
+        # How one probe text is split and encoded stands in for the segmenter's and prompt's settings.
         probe = [one.text for one in self.segmenter.split(_PROBE)]
         settings: list[Any] = [
             *more, vocabulary.fingerprint, prompting.languages, prompting.encode(probe), probe,
-            self.fuzzy, self.learns,
+            self.fuzzy, self.learns_qtable,
         ]  # fmt: skip
         if not sampled:
             settings += [version("hf-penalty-beam"), VERBATIM.pattern, vocabulary.source.texts]
@@ -85,94 +86,102 @@ class Reader:
         groups = segment_pairs(self.segmenter, pairs, prompting.target_lang)
         remaining = zip(pairs, groups, strict=True)
         while batch := list(islice(remaining, _BATCH)):
-            # A broken variable or tag would be voted into other translations.
-            read = [[one for one in some if self.fuzzy and keeps_codes(one)] for _, some in batch]
-            flat = [one for some in read for one in some]
+            # A pair with a broken variable or tag would steer other translations to break it too.
+            usable = [
+                [one for one in group if self.fuzzy and keeps_codes(one)] for _, group in batch
+            ]
+            flat = [one for group in usable for one in group]
             requests = Request.of(prompting, [one.source for one in flat])
             targets = prompting.encode_targets([one.target for one in flat]) if flat else []
             encoded = zip(requests, map(prompting.route, targets), strict=True)
-            for (pair, some), own in zip(batch, read, strict=True):
+            for (pair, group), own in zip(batch, usable, strict=True):
                 segments = [
                     (text_ids(request, table), target)
                     for request, target in islice(encoded, len(own))
                     if max(len(request.ids), len(target)) <= prompting.window
                 ]
-                yield Cut(_sentences(pair, languages, len(some)), [s for s in segments if s[0]])
+                ranges = _aligned_sentences(pair, languages, len(group))
+                yield Cut(ranges, [(source, target) for source, target in segments if source])
             done(len(batch))
 
 
 def prepare(
-    memory: Memory, model: Any, prompting: Prompting, segmenter: Segmenter, learns: bool
+    memory: Memory,
+    model: PreTrainedModel,
+    prompting: Prompting,
+    segmenter: Segmenter,
+    learns_qtable: bool,
 ) -> Lookup | None:
-    """Added pairs come first, then a file's finished entries, then the rest. None if it is empty.
+    """Index a memory, or reuse its index. Returns None for an empty memory.
 
-    It `learns` a Q-table unless the profile has one, which may be of the same pairs.
+    Added pairs rank first, then a file's finished entries, then the rest. With `learns_qtable`, the rest
+    also give a Q-table.
     """
-    learns = learns and memory.fuzzy and len(memory.pairs) >= _FEWEST_LEARNED
-    reader = Reader(model, prompting, segmenter, memory.fuzzy, learns)
-    key = reader.key(sampled=True)
-    held = memory.prepared[key] = memory.prepared.pop(key, {"cuts": {}})
-    for old in list(memory.prepared)[:-_MOST_HELD]:
+    learns_qtable = learns_qtable and memory.fuzzy and len(memory.pairs) >= _MIN_LEARNED_PAIRS
+    encoder = Reader(model, prompting, segmenter, memory.fuzzy, learns_qtable)
+    key = encoder.key(sampled=True)
+    held = memory.prepared[key] = memory.prepared.pop(key, {"encoded": {}})
+    for old in list(memory.prepared)[:-_MAX_HELD]:
         memory.prepared.pop(old, None)
 
     layers, table = [], None
     if added := [Pair(*pair) for pair in memory.added.copy().items()]:
         if not (layer := held.get("added")) or layer.pairs != added:
-            cuts = held["cuts"]
-            new = [pair for pair in added if pair not in cuts]
-            cuts.update(zip(new, reader.cut(new), strict=True))
-            layer = held["added"] = index_pairs(added, map(cuts.get, added))
+            encoded = held["encoded"]
+            new = [pair for pair in added if pair not in encoded]
+            encoded.update(zip(new, encoder.cut(new), strict=True))
+            layer = held["added"] = index_pairs(added, map(encoded.get, added))
         layers.append(layer)
     if finished := memory.finished:
         if not (layer := held.get("finished")) or layer.pairs is not finished:
             chosen = [finished[number] for number in memory.finished_fuzzy]
-            cuts = dict(zip(chosen, reader.cut(chosen), strict=True))
-            layer = held["finished"] = index_pairs(finished, map(cuts.get, finished))
+            encoded = dict(zip(chosen, encoder.cut(chosen), strict=True))
+            layer = held["finished"] = index_pairs(finished, map(encoded.get, finished))
         layers.append(layer)
     if memory.pairs:
-        layer, table = held["pairs"] = held.get("pairs") or _of_pairs(reader, memory)
+        layer, table = held["pairs"] = held.get("pairs") or _index_and_qtable(encoder, memory)
         layers.append(layer)
     return Lookup(layers, table, model, prompting) if layers else None
 
 
-def _of_pairs(reader: Reader, memory: Memory) -> tuple[Prepared, QTable | None]:
-    pairs, tokenizer = memory.pairs, reader.prompting.tokenizer
+def _index_and_qtable(encoder: Reader, memory: Memory) -> tuple[IndexedPairs, QTable | None]:
+    pairs, tokenizer = memory.pairs, encoder.prompting.tokenizer
 
-    def work() -> Arrays:
+    def build() -> Arrays:
         with progress_bar(len(pairs), "pair", memory.progress, "Indexing the memory") as done:
-            arrays = index_pairs(pairs, reader.cut(pairs, done)).to_arrays()
-        if reader.learns:
-            if (count := min(len(pairs), MOST_LEARNED)) < len(pairs):
+            arrays = index_pairs(pairs, encoder.cut(pairs, done)).to_arrays()
+        if encoder.learns_qtable:
+            if (count := min(len(pairs), _MAX_LEARNED_PAIRS)) < len(pairs):
                 logger.info(
                     "The Q-table learns from %d of the memory's %d pairs.", count, len(pairs)
                 )
             spread = (pairs[number * len(pairs) // count] for number in range(count))
             sample = list(filter(keeps_codes, spread))
             with progress_bar(len(sample), "pair", memory.progress, "Learning its wording") as done:
-                parts = reader.model, reader.prompting, reader.segmenter
+                parts = encoder.model, encoder.prompting, encoder.segmenter
                 entries = contrast_entries(*parts, sample, done, private=True)
             table = QTable.from_entries(entries, tokenizer)
             arrays |= {f"qtable.{name}": getattr(table, name).numpy() for name in PARTS}
         return arrays
 
-    if memory.cache is None or len(pairs) < _FEWEST_LEARNED:
-        arrays = work()
+    if memory.cache is None or len(pairs) < _MIN_LEARNED_PAIRS:
+        arrays = build()
     else:
-        arrays = cached(memory.cache, reader.key(memory.pairs_digest), work)
-    prepared = Prepared.from_arrays(pairs, arrays)
-    if not reader.learns:
+        arrays = cached(memory.cache, encoder.key(memory.pairs_digest), build)
+    prepared = IndexedPairs.from_arrays(pairs, arrays)
+    if not encoder.learns_qtable:
         return prepared, None
     states, starts, actions, values = (torch.from_numpy(arrays[f"qtable.{n}"]) for n in PARTS)
     return prepared, QTable(states, starts, actions, values, vocabulary_of(tokenizer).fingerprint)
 
 
-def index_pairs(pairs: Sequence[Pair], cuts: Iterable[Cut | None]) -> Prepared:
-    """A pair with no cut can only be an exact match, as a whole. A repeated segment counts once."""
-    sources, targets, owners, seen = RowList(), RowList(), array("i"), set()
+def index_pairs(pairs: Sequence[Pair], encoded: Iterable[Cut | None]) -> IndexedPairs:
+    """A pair that is not encoded can only match exactly and whole. A repeated segment counts once."""
+    sources, targets, owners, seen = RowsBuilder(), RowsBuilder(), array("i"), set()
 
     def units() -> Iterator[Unit]:
-        for number, (pair, cut) in enumerate(zip(pairs, cuts, strict=True)):
-            ranges, segments = cut or ((), ())
+        for number, (pair, encoding) in enumerate(zip(pairs, encoded, strict=True)):
+            ranges, segments = encoding or ((), ())
             yield from ((number, *one) for one in ranges)
             yield number, 0, len(pair.source), 0, len(pair.target)
             for source, target in segments:
@@ -184,11 +193,13 @@ def index_pairs(pairs: Sequence[Pair], cuts: Iterable[Cut | None]) -> Prepared:
 
     exact = ExactIndex.build(pairs, units())
     fuzzy = FuzzyIndex.build(sources.rows())
-    return Prepared(pairs, exact, fuzzy, targets.rows(), np.asarray(owners))
+    return IndexedPairs(pairs, exact, fuzzy, targets.rows(), np.asarray(owners))
 
 
-def _sentences(pair: Pair, languages: list[str], count: int) -> list[tuple[int, int, int, int]]:
-    """Where each side's sentences are, for a pair that is known to line up in `count` segments."""
+def _aligned_sentences(
+    pair: Pair, languages: list[str], count: int
+) -> list[tuple[int, int, int, int]]:
+    """The start and end of each sentence on both sides, if both have `count` sentences."""
     if count == 1:
         return []
     sources, targets = map(_sentence_ranges, pair, languages)

@@ -1,20 +1,23 @@
-"""The memory that `export` leaves beside a model, if it is asked to."""
+"""Find the memory that `export(..., memory=True)` saved beside a model."""
 
 from pathlib import Path
 from typing import Any
 
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import RemoteEntryNotFoundError
+from transformers import PreTrainedTokenizerBase
 
 from ...utils.errors import PenaltyBeamError
 from ...utils.files import Location
 
 MEMORY_NAME = "translation_memory.jsonl"
-# Set in the tokenizer's config, so that no other model costs a request to the Hub.
+# A key in the tokenizer's config, so that a model without a memory needs no request to the Hub.
 MEMORY_MARK = "has_translation_memory"
 
 
-def stored_memory(model_name: Location, tokenizer: Any, **origin: Any) -> Path | None:
+def stored_memory(
+    model_name: Location, tokenizer: PreTrainedTokenizerBase, **origin: Any
+) -> Path | None:
     if Path(model_name).is_dir():
         path = Path(model_name, origin.get("subfolder") or "", MEMORY_NAME)
         return path if path.is_file() else None
@@ -22,7 +25,7 @@ def stored_memory(model_name: Location, tokenizer: Any, **origin: Any) -> Path |
         return None
     try:
         return Path(hf_hub_download(str(model_name), MEMORY_NAME, **origin))
-    except RemoteEntryNotFoundError:  # A model that was trained from the export inherits the mark.
+    except RemoteEntryNotFoundError:  # A model fine-tuned from the export inherits the key.
         return None
     except OSError as error:
         raise PenaltyBeamError(f"Cannot fetch the memory of {model_name}: {error}") from error

@@ -1,4 +1,4 @@
-"""Raise the tokens with which fuzzy matches go on, after Zhang et al. (2018).
+"""Boost the tokens with which the targets of fuzzy matches continue, after Zhang et al. (2018).
 
 Each token of a match's target votes for itself with `exp(w · x)`, and a token's score gains
 `log(1 + its votes)`. `x` holds the match's similarity, the share of the decoder's attention that lies
@@ -22,7 +22,7 @@ from ...models.runtime.top_k import log_sums
 from .fuzzy import Ids
 from .prepared import FuzzyMatch
 
-# A row for each length of run, the last also for longer ones. They maximise a dev set's likelihood.
+# One row for each run length; the last serves longer runs too. Fitted by likelihood on a dev set.
 WEIGHTS = (
     # constant, similarity, tokens, bigrams, surprisal
     (-5.0, -0.6, 1.6, 1.1, 0.64),
@@ -31,16 +31,18 @@ WEIGHTS = (
     (-2.0, 2.0, 0.4, 2.3, 0.56),
     (-1.7, 2.3, 0.5, 2.8, 0.56),
 )
-_MOST_SURPRISAL = 20.0
+_MAX_SURPRISAL = 20.0
 _SHIFT_WEIGHT, _SHIFT_NOISE = 2.0, 0.5
 
 
 class Votes:
+    """The votes of one batch's fuzzy matches."""
+
     def __init__(self, source: Source, found: Sequence[Sequence[FuzzyMatch]]) -> None:
         count, most = len(found), max(map(len, found))
         width = max(sum(len(match.target) - 1 for match in some) for some in found)
         # Padding follows no token, and votes for a last candidate that is thrown away.
-        before, owners, slots = (np.full((count, width), n) for n in (-1, 0, -1))
+        previous_tokens, owners, slots = (np.full((count, width), n) for n in (-1, 0, -1))
         discounts = np.zeros((count, 1, width), np.float32)
         candidates = np.zeros((count, width + 1), np.int64)
         similarity = np.zeros((count, 1, most), np.float32)
@@ -51,7 +53,7 @@ class Votes:
                 continue
             sizes = [len(match.target) - 1 for match in some]
             used = slice(sum(sizes))
-            before[row, used] = np.concatenate([match.target[:-1] for match in some])
+            previous_tokens[row, used] = np.concatenate([match.target[:-1] for match in some])
             owners[row, used] = np.repeat(np.arange(len(some)), sizes)
             discounts[row, 0, used] = np.concatenate(list(map(_discounts, some)))
             tokens = np.concatenate([match.target[1:] for match in some])
@@ -61,48 +63,50 @@ class Votes:
             shared[row, is_text[row], :, : len(some)] = _shared(ids[row, is_text[row]], some)
         spare = slots.max() + 1
         slots[slots < 0] = spare
-        tables = before, owners, slots, candidates[:, : spare + 1], similarity, shared
+        tables = previous_tokens, owners, slots, candidates[:, : spare + 1], similarity, shared
         self.tables = [torch.from_numpy(table).to(source.ids.device) for table in tables]
         self.discounts = torch.from_numpy(discounts).to(source.ids.device)
-        self.evenly = source.is_text / source.is_text.sum(1, keepdim=True).clamp_min(1)
-        self.weights = self.evenly.new_tensor(WEIGHTS)
+        self.uniform_attention = source.is_text / source.is_text.sum(1, keepdim=True).clamp_min(1)
+        self.weights = self.uniform_attention.new_tensor(WEIGHTS)
 
     def charge(self, beams: Beams, scores: Tensor) -> None:
-        candidates, logs, runs, places, slots, features = self.read(beams, scores)
-        # (S, B, K * runs): all of the product but its last term.
+        candidates, log_probs, runs, places, slots, features = self.read(beams, scores)
+        # (S, B, K * runs): `w · x` without the surprisal's term.
         known = (features @ self.weights[:, :-1].T).flatten(2)
-        surprisal = logs.neg().clamp_max(_MOST_SURPRISAL).gather(2, slots)
+        surprisal = log_probs.neg().clamp_max(_MAX_SURPRISAL).gather(2, slots)
         exponents = (
             known.gather(2, places * len(self.weights) + runs) + self.discounts[beams.sentences]
         )
         votes = exponents.addcmul_(self.weights[:, -1].take(runs), surprisal).exp_()
-        sums = torch.zeros_like(logs).scatter_add_(2, slots, votes)
+        sums = torch.zeros_like(log_probs).scatter_add_(2, slots, votes)
         sums[..., -1] = 0
         scores.scatter_add_(2, candidates, sums.log1p().to(scores.dtype))
         if not beams.renormalized:
-            scores -= (sums * logs.exp()).sum(2, keepdim=True).log1p()
+            scores -= (sums * log_probs.exp()).sum(2, keepdim=True).log1p()
 
     def read(self, beams: Beams, scores: Tensor) -> tuple[Tensor, ...]:
         """Candidates and their log-probabilities (S, B, U); each vote's run, match and candidate
         (S, B, M); and each match's features (S, B, K, 4)."""
         *lists, similarity, shared = (table[beams.sentences] for table in self.tables)
-        before, owners, slots, candidates = (
+        previous_tokens, owners, slots, candidates = (
             one[:, None].expand(-1, scores.shape[1], -1) for one in lists
         )
-        follows = before == beams.tokens[..., -1:]
+        follows = previous_tokens == beams.tokens[..., -1:]
         earlier = beams.carried.get(self)
         longer = 1 if earlier is None else pad(earlier[..., :-1], (1, 0)).add_(1)
         runs = beams.carried[self] = (follows.byte() * longer).clamp_max_(len(self.weights) - 1)
 
         attention = beams.attention
         if attention is None:
-            attention = self.evenly[beams.sentences, None].expand(-1, scores.shape[1], -1)
+            attention = self.uniform_attention[beams.sentences, None].expand(
+                -1, scores.shape[1], -1
+            )
         tokens, bigrams = (attention.float() @ shared.flatten(2)).chunk(2, 2)
         parts = torch.ones_like(tokens), similarity.expand_as(tokens), tokens, bigrams
-        logs = (scores.gather(2, candidates) - log_sums(scores)[..., None]).float()
+        log_probs = (scores.gather(2, candidates) - log_sums(scores)[..., None]).float()
         return (
             candidates,
-            logs.nan_to_num(-torch.inf),
+            log_probs.nan_to_num(-torch.inf),
             runs.long(),
             owners,
             slots,
@@ -117,14 +121,14 @@ def _discounts(match: FuzzyMatch) -> np.ndarray:
 
 
 def _shared(ids: Ids, matches: Sequence[FuzzyMatch]) -> np.ndarray:
-    """(N, 2, K): whether each match has each token, and what share of its two bigrams."""
+    """(N, 2, K): whether each match has each token, and what share of that token's two bigrams."""
     theirs = np.full((len(matches), 1 + max(len(match.source) for match in matches)), -1)
     for row, match in zip(theirs, matches, strict=True):
         row[: len(match.source)] = match.source
     same = ids[:, None, None] == theirs
     bigrams = np.zeros((len(ids) + 1, len(matches)))
     bigrams[1:-1] = (same[:-1, :, :-1] & same[1:, :, 1:]).any(2)
-    # A text's ends count as tokens.
+    # The start and the end of a text count as tokens.
     ends = [len(match.source) - 1 for match in matches]
     bigrams[0], bigrams[-1] = same[0, :, 0], same[-1, np.arange(len(matches)), ends]
     return np.stack([same.any(2), (bigrams[:-1] + bigrams[1:]) / 2], 1)

@@ -1,5 +1,6 @@
 """The arguments of a pipeline's call, and what they ask of a `Translator`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -12,13 +13,15 @@ from ..translator import Translator
 
 Records = list[dict[str, Any]]  # One for each sequence that is returned.
 
-# We cut long text into sentences and never truncate it, and we read it in this process.
-_NEEDLESS = ("truncation", "num_workers", "return_text", "transformers_version")
+# Long text is split into sentences and never truncated, and inputs are read in this process.
+_IGNORED = ("truncation", "num_workers", "return_text", "transformers_version")
 _STEERING = ("glossary", "memory", "scorers", "rescorer")
 
 
 @dataclass(frozen=True)
 class Call:
+    """The settings of one call: the pipeline's defaults, overridden by the call's arguments."""
+
     languages: Languages
     batch_size: int
     beams: int | None
@@ -29,17 +32,17 @@ class Call:
     format: str | None
     steering: dict[str, Any]  # For `Translator.variant`.
     generation: dict[str, Any]
-    # A dataset comes in many parts, and a memory is too slow to prepare for each.
+    # Cached, because a dataset comes in many chunks and preparing a memory for each is too slow.
     _variants: dict[Translator, Translator] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, *layers: dict[str, Any]) -> "Call":
-        """From arguments under Transformers' names. A later layer overrides an earlier one."""
+    def of(cls, *layers: Mapping[str, Any]) -> "Call":
+        """Parse arguments that have Transformers' names. A later dict overrides an earlier one."""
         given: dict[str, Any] = {}
         for layer in layers:
             config = layer.get("generation_config")
             for name, value in {**(config.to_diff_dict() if config else {}), **layer}.items():
-                if value is not None and name not in _NEEDLESS and not name.startswith("_"):
+                if value is not None and name not in _IGNORED and not name.startswith("_"):
                     given[name] = value
         given.pop("generation_config", None)
         call = cls(
@@ -79,10 +82,12 @@ class Call:
         if self.stop_sequence:
             stop = translator.tokenizer.encode(self.stop_sequence, add_special_tokens=False)
             generation["eos_token_id"] = stop[0]
-        plain = generation.get("do_sample") or None  # Only stock `generate` samples.
-        for name in (*_STEERING, "ensemble", "int8") if plain else ():
-            if self.steering.get(name, getattr(translator, name)):
-                raise PenaltyBeamError(f"Sampling follows no {name}: leave `do_sample` unset.")
+        plain = None
+        if generation.get("do_sample"):
+            plain = True  # Only stock `generate` samples.
+            for name in (*_STEERING, "ensemble", "int8"):
+                if self.steering.get(name, getattr(translator, name)):
+                    raise PenaltyBeamError(f"Sampling follows no {name}: leave `do_sample` unset.")
         return translator.variant(
             beams=self.beams, plain=plain, generation=generation, **self.steering
         )
@@ -100,7 +105,7 @@ class Call:
             )
         results = stream(alternatives=self.count)
         found = [[other.text for other in one.alternatives] or [one.text] for one in results]
-        # There may be fewer sound translations, and programs rely on the count.
+        # Callers rely on the count, so repeat the last translation if there are too few.
         return [some + some[-1:] * (self.count - len(some)) for some in found]
 
     def _record(self, translator: Translator, text: str) -> dict[str, Any]:

@@ -5,11 +5,13 @@ import warnings
 from functools import partial
 from typing import Any, NamedTuple
 
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
 from ...generation.profile.settings import resolve_profile
 from ...models.families import family_of
 from ...models.families.family import Languages
 from ...utils.errors import PenaltyBeamError
-from ..sharing import Cache
+from ..sharing import TransientCache
 from ..translator import Translator
 
 
@@ -19,36 +21,42 @@ class Direction(NamedTuple):
 
 
 class Directions:
-    """`options` go to every `Translator`."""
+    """Finds each text's languages and prompt, and caches a `Translator` with `options` for them."""
 
-    def __init__(self, model: Any, tokenizer: Any, options: dict[str, Any]) -> None:
+    def __init__(
+        self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, options: dict[str, Any]
+    ) -> None:
         self.config, self.family = model.config, family_of(tokenizer)
         self.prompt = options.get("prompt")
         self.codes = {index: code for code, index in self.family.language_tokens().items()}
         in_source = {} if self.family.decoder_names_language else self.codes
-        self._targets = {tokenizer.convert_ids_to_tokens(i): code for i, code in in_source.items()}
-        self._token = re.compile(rf"\s*({'|'.join(map(re.escape, self._targets)) or '(?!)'})\s*")
-        self._make = partial(Translator, model, tokenizer, **options)
-        self._translators = Cache()
+        self._target_of_token = {
+            str(tokenizer.convert_ids_to_tokens(i)): code for i, code in in_source.items()
+        }
+        self._leading_token = re.compile(
+            rf"\s*({'|'.join(map(re.escape, self._target_of_token)) or '(?!)'})\s*"
+        )
+        self._new_translator = partial(Translator, model, tokenizer, **options)
+        self._translators = TransientCache()
         listed = getattr(model.config, "task_specific_params", None) or {}
         self._tasks = {name: task for name, task in listed.items() if "translation_" in name}
-        # A model that was fine-tuned from T5 still lists T5's tasks, and its profile knows better.
-        is_told = self._tasks and (self.prompt or resolve_profile(None, tokenizer).names_task)
-        self.first_task = None if is_told else next(iter(self._tasks), None)
+        # A model that was fine-tuned from T5 still lists T5's tasks, so its profile takes precedence.
+        has_own_task = self._tasks and (self.prompt or resolve_profile(None, tokenizer).names_task)
+        self.first_task = None if has_own_task else next(iter(self._tasks), None)
 
-    def read(self, text: str, asked: Languages) -> tuple[Direction, str]:
-        """The direction of `text`, and what is left of it without a language token or a prefix."""
+    def read(self, text: str, requested: Languages) -> tuple[Direction, str]:
+        """The direction of `text`, and the text without its leading language token or task prefix."""
         if not isinstance(text, str):
             raise TypeError(f"Only strings can be translated, not {type(text).__name__}.")
-        if token := self._token.match(text):
-            named = Languages(asked.source, self._targets[token[1]])
+        if token := self._leading_token.match(text):
+            named = Languages(requested.source, self._target_of_token[token[1]])
             return Direction(named, self.prompt), text[token.end() :]
         named, prefix = self.family.read_prompt(text)
         if prefix:
             return Direction(named, f"{prefix.strip()} "), text[len(prefix) :].lstrip()
-        task = self._tasks.get("translation_{}_to_{}".format(*asked), {})
+        task = self._tasks.get("translation_{}_to_{}".format(*requested), {})
         listed = task.get("prefix", getattr(self.config, "prefix", None))
-        return Direction(asked, listed if self.prompt is None else self.prompt), text
+        return Direction(requested, listed if self.prompt is None else self.prompt), text
 
     def translator(self, direction: Direction) -> Translator:
         # Programs set `tokenizer.src_lang` between calls, so that is part of the key.
@@ -60,21 +68,21 @@ class Directions:
     def _translator(self, direction: Direction) -> Translator:
         (source, target), prompt = direction
         try:
-            return self._make(source_lang=source, target_lang=target, prompt=prompt)
+            return self._new_translator(source_lang=source, target_lang=target, prompt=prompt)
         except PenaltyBeamError as error:
             if len(self.codes) > 1:
                 raise
-            translator = self._untold(prompt)
+            translator = self._without_languages(prompt)
             if source or target:
                 warnings.warn(f"The languages are ignored. {error}", stacklevel=2)
             return translator
 
-    def _untold(self, prompt: str | None) -> Translator:
-        """Transformers 4 told the languages only to a model that has tokens for them."""
+    def _without_languages(self, prompt: str | None) -> Translator:
+        """Transformers 4 ignored the languages unless the model had tokens for them."""
         try:
-            return self._make(prompt=prompt)
+            return self._new_translator(prompt=prompt)
         except PenaltyBeamError:
-            translator = self._make(prompt="")
-        # The text may begin with a prefix of its own, which a second sentence would lack.
+            translator = self._new_translator(prompt="")
+        # The text may begin with a prefix of its own, which later sentences would lack if split.
         whole = translator.profile.replace(split_sentences=False, split_clauses=False)
         return translator if translator.plain else translator.variant(whole)

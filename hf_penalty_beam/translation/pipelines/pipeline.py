@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from contextlib import suppress
 from functools import partial
 from os import PathLike
-from typing import Any
+from typing import Any, Unpack
 
 import torch
 from torch.utils.data import Dataset, IterableDataset
-from transformers import AutoConfig
+from transformers import AutoConfig, PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from ...generation.profile.settings import stored_profile
 from ...generation.profile.storage import Unreachable
@@ -21,10 +21,11 @@ from ...text.chunks import chunks
 from ...utils.errors import PenaltyBeamError
 from ...utils.files import Location
 from ..memory.stored import stored_memory
-from ..sharing import lock_of, settle
+from ..sharing import tokenizer_lock, warm_up
 from ..translator import Translator
 from .calls import Call, Records
 from .directions import Direction, Directions
+from .options import CallOptions, PipelineLoadingOptions, PipelineOptions, SaveOptions
 
 _TASK = re.compile(r"translation(?:_([^_]+)_to_([^_]+))?")
 _DEFAULT_MODELS = {
@@ -38,50 +39,71 @@ _DATASET_ROWS = 512  # Enough to batch well, and few enough for a progress bar t
 
 def pipeline(
     task: str | None = None,
-    model: Any = None,
-    config: Any = None,
-    tokenizer: Any = None,
+    model: PreTrainedModel | Location | None = None,
+    config: PreTrainedConfig | Location | None = None,
+    tokenizer: PreTrainedTokenizerBase | Location | None = None,
     *,
     device: loading.Device = None,
     framework: str | None = None,
     use_fast: bool = True,
     model_kwargs: dict[str, Any] | None = None,
-    **options: Any,
+    **options: Unpack[PipelineLoadingOptions],
 ) -> "TranslationPipeline":
     """What `transformers.pipeline("translation")` was before Transformers 5, with our search.
 
-    `model` and `tokenizer` are names or objects. `options` are those of `from_pretrained`, those of
-    `Translator`, such as `glossary`, and defaults for every call.
+    Args:
+        task (`str`, *optional*): `"translation"`, which is the default, or `"translation_xx_to_yy"`.
+        model (`str` or `PreTrainedModel`, *optional*): A Hub name, a folder or a loaded model.
+            Without it, the task's default model.
+        config (`str` or `PreTrainedConfig`, *optional*): Replaces the config of a named model.
+        tokenizer (`str` or `PreTrainedTokenizerBase`, *optional*): Without it, the model's own.
+        device (`str`, `int` or `torch.device`, *optional*): Where the model runs. Without it, a
+            named model goes to a GPU if there is one, and a loaded one stays where it is.
+        framework (`str`, *optional*): Only `"pt"` is accepted.
+        use_fast (`bool`, *optional*, defaults to `True`): Has no effect, as in Transformers 5.
+        model_kwargs (`dict`, *optional*): More arguments for the model's `from_pretrained`.
+        **options: The options of `TranslationPipeline`, the ones below, and those with which
+            `Translator.from_pretrained` finds a model, such as `revision` and `token`.
+        dtype (`str` or `torch.dtype`, *optional*): The precision in which a named model is loaded.
+        use_auth_token (`str` or `bool`, *optional*): An older name for `token`.
     """
-    task, options = task or "translation", {_ALIASES.get(k, k): v for k, v in options.items()}
+    task, arguments = task or "translation", _without_aliases(options)
     if not _TASK.fullmatch(task):
         raise PenaltyBeamError(
             f"The task must be translation or translation_xx_to_yy, not {task!r}. "
             "Use `transformers.pipeline` for the others."
         )
     _check_framework(framework)
-    if model is None and (model := _DEFAULT_MODELS.get(task)) is None:
-        raise PenaltyBeamError(f"There is no default model for {task}. Pass `model`.")
-    load = {key: options.pop(key) for key in _LOADING if key in options} | (model_kwargs or {})
+    if model is None:
+        if task not in _DEFAULT_MODELS:
+            raise PenaltyBeamError(f"There is no default model for {task}. Pass `model`.")
+        model = _DEFAULT_MODELS[task]
+    load = {key: arguments.pop(key) for key in _LOADING if key in arguments} | (model_kwargs or {})
     origin = {key: load[key] for key in loading.HUB_ARGUMENTS if key in load}
     is_named = isinstance(model, str | PathLike)
-    if is_named:
+    if isinstance(model, str | PathLike):
         if isinstance(config, str | PathLike):
             config = AutoConfig.from_pretrained(config, **origin)
-        load |= {} if config is None else {"config": config}
-        dtype = load.pop("dtype", None), load.pop("torch_dtype", None)
-        device = "cpu" if device is None and options.get("int8") else device
-        model = loading.load_model(model, _available(device), dtype[0] or dtype[1], **load)
+        if config is not None:
+            load["config"] = config
+        dtype, torch_dtype = load.pop("dtype", None), load.pop("torch_dtype", None)
+        device = "cpu" if device is None and arguments.get("int8") else device
+        model = loading.load_model(model, _available(device), dtype or torch_dtype, **load)
     if tokenizer is None or isinstance(tokenizer, str | PathLike):
-        name, remote = tokenizer or model.name_or_path, load.get("trust_remote_code")
+        name, remote = str(tokenizer or model.name_or_path), load.get("trust_remote_code")
         tokenizer = loading.load_tokenizer(name, trust_remote_code=remote, **origin)
-        with suppress(Unreachable):  # With the token. A `Translator` then finds it in the cache.
+        # Fetch it with the Hub token, so that a `Translator` finds the profile in the cache.
+        with suppress(Unreachable):
             stored_profile(name, **origin)
-    if is_named and options.get("memory") is None and not options.get("plain"):
-        options["memory"] = stored_memory(model.name_or_path, tokenizer, **origin)
+    if is_named and arguments.get("memory") is None and not arguments.get("plain"):
+        arguments["memory"] = stored_memory(str(model.name_or_path), tokenizer, **origin)
     return TranslationPipeline(
-        model, tokenizer, task, device=None if is_named else device, **options
+        model, tokenizer, task, device=None if is_named else device, **arguments
     )
+
+
+def _without_aliases(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {_ALIASES.get(name, name): value for name, value in options.items()}
 
 
 def _check_framework(framework: str | None) -> None:
@@ -90,43 +112,81 @@ def _check_framework(framework: str | None) -> None:
 
 
 def _available(device: loading.Device) -> loading.Device:
-    """Programs say `device=0`, and ran on the CPU where there was no GPU."""
+    """As in Transformers 4, `device=0` means the CPU if there is no GPU."""
     return -1 if isinstance(device, int) and not torch.accelerator.is_available() else device
 
 
 class TranslationPipeline:
-    """Gives `{"translation_text": ...}` for each text, in the shapes that Transformers 4 had."""
+    """Returns `{"translation_text": ...}` for each text, in the shapes that Transformers 4 had.
+
+    Args:
+        model (`PreTrainedModel`): The model that translates.
+        tokenizer (`PreTrainedTokenizerBase`): The model's tokenizer.
+        task (`str`, *optional*, defaults to `"translation"`): Or `"translation_xx_to_yy"`.
+        device (`str`, `int` or `torch.device`, *optional*): Where to move the model.
+        framework (`str`, *optional*): Only `"pt"` is accepted.
+        **options: The arguments of `Translator`, such as `profile`, and defaults for the arguments
+            of every call.
+    """
 
     framework = "pt"
 
     def __init__(
         self,
-        model: Any,
-        tokenizer: Any,
+        model: PreTrainedModel,
+        tokenizer: PreTrainedTokenizerBase,
         task: str = "translation",
         *,
         device: loading.Device = None,
         framework: str | None = None,
-        **options: Any,
+        **options: Unpack[PipelineOptions],
     ) -> None:
         _check_framework(framework)
         if (device := _available(device)) not in (None, -1):
             model.to(device)
-        options = {_ALIASES.get(name, name): value for name, value in options.items()}
+        defaults = _without_aliases(options)
         names = inspect.signature(Translator).parameters
-        own = {name: options.pop(name) for name in names if name in options}
+        own = {name: defaults.pop(name) for name in names if name in defaults}
         if (model.generation_config.num_beams or 1) > 1:
             own.setdefault("beams", model.generation_config.num_beams)
-        self.model, self.tokenizer, self.task, self.defaults = model, tokenizer, task, options
-        settle(tokenizer)
+        self.model, self.tokenizer, self.task, self.defaults = model, tokenizer, task, defaults
+        warm_up(tokenizer)
         self._directions = Directions(model, tokenizer, own)
 
     @property
     def device(self) -> torch.device:
+        """The model's device."""
         return self.model.device
 
-    def __call__(self, inputs: Any, **arguments: Any) -> Any:
-        """A list for a string or a list. A dataset or an iterator is translated as it is read."""
+    def __call__(self, inputs: Any, **arguments: Unpack[CallOptions]) -> Any:
+        """Translate a string, a list, a dataset or an iterator.
+
+        Args:
+            inputs (`str`, `Iterable[str]` or `Dataset`): What to translate.
+            **arguments: The ones below, and those of `generate`, which apply to each sentence.
+            src_lang (`str`, *optional*): The language of the texts. Without it, the task's.
+            tgt_lang (`str`, *optional*): The language to translate into. Without it, the task's.
+            batch_size (`int`, *optional*, defaults to `1`): How many texts of an iterator to read
+                at once. Lists and datasets are batched by length.
+            num_beams (`int`, *optional*): Without it, the pipeline's or the model's number, or 4.
+            num_return_sequences (`int`, *optional*, defaults to `1`): Translations for each text.
+            return_tensors (`bool`, *optional*, defaults to `False`): Return the ids of the finished
+                text as `translation_token_ids`, instead of the text.
+            clean_up_tokenization_spaces (`bool`, *optional*, defaults to `False`): Remove spaces
+                before punctuation.
+            stop_sequence (`str`, *optional*): Its first token ends a translation.
+            format (`str`, *optional*): Such as `"html"`. Each text is then a document.
+            glossary (`Glossary`, `dict` or path, *optional*): As for `Translator`.
+            memory (`Memory`, pairs or path, *optional*): As for `Translator`.
+            scorers (`Sequence[Scorer]`, *optional*): As for `Translator`.
+            rescorer (`Callable`, *optional*): As for `Translator`.
+            truncation (`bool` or `str`, *optional*): Has no effect. Nothing is truncated.
+            num_workers (`int`, *optional*): Has no effect.
+            return_text (`bool`, *optional*): Has no effect.
+
+        Returns:
+            A list for a string or a list. A dataset or an iterator is translated as it is read.
+        """
         call = Call.of(self.defaults, arguments)
         translate = partial(self._translate, call=call)
         if isinstance(inputs, str):
@@ -136,22 +196,30 @@ class TranslationPipeline:
         if isinstance(inputs, Mapping | bytes) or not isinstance(inputs, Iterable):
             raise TypeError(f"Only strings can be translated, not {type(inputs).__name__}.")
         if not isinstance(inputs, Sized):
-            # Its next text may depend on our last answer, so we read no further than we are told.
+            # An iterator's next text may depend on the last result, so read one batch at a time.
             return (one for some in chunks(inputs, call.batch_size) for one in translate(some))
         return [records[0] if call.count == 1 else records for records in translate(list(inputs))]
 
     predict = transform = __call__
 
-    def save_pretrained(self, save_directory: Location, **options: Any) -> None:
+    def save_pretrained(self, save_directory: Location, **options: Unpack[SaveOptions]) -> None:
+        """Save the model and the tokenizer.
+
+        Args:
+            save_directory (`str` or `os.PathLike`): The folder to write.
+            **options: The ones below, and any others of the model's `save_pretrained`.
+            max_shard_size (`int` or `str`, *optional*): The size of a weights file, such as `"5GB"`.
+            variant (`str`, *optional*): A label in the weights file's name, such as `"fp16"`.
+        """
         self.model.save_pretrained(save_directory, **options)
         self.tokenizer.save_pretrained(save_directory)
 
     def _translate(self, texts: list[str], call: Call) -> list[Records]:
-        asked, results = self._languages(call), dict[int, Records]()
+        requested, results = self._languages(call), dict[int, Records]()
         groups = defaultdict[Direction, dict[int, str]](dict)
-        with lock_of(self.tokenizer):
+        with tokenizer_lock(self.tokenizer):
             for place, text in enumerate(texts):
-                direction, rest = self._directions.read(text, asked)
+                direction, rest = self._directions.read(text, requested)
                 groups[direction][place] = rest
             for direction, group in groups.items():
                 found = call.run(self._directions.translator(direction), list(group.values()))
@@ -159,16 +227,16 @@ class TranslationPipeline:
         return [results[place] for place in range(len(texts))]
 
     def _languages(self, call: Call) -> Languages:
-        """The call's, or else the task's. Plain `translation` is the model's first listed task."""
+        """The call's languages, or else the task's. `translation` means the config's first task."""
         listed = self._directions.first_task if self.task == "translation" else None
         named = _TASK.fullmatch(listed or self.task)
         forced = self._directions.codes.get(call.generation.get("forced_bos_token_id", -1))
-        asked = Languages(None, forced).or_else(call.languages)
-        return asked.or_else(Languages(*named.groups())) if named else asked
+        requested = Languages(None, forced).or_else(call.languages)
+        return requested.or_else(Languages(*named.groups())) if named else requested
 
 
 class _DatasetResults:
-    """They have a length, for a progress bar, and can be read more than once."""
+    """Lazy results that have a length, for a progress bar, and can be iterated more than once."""
 
     def __init__(self, dataset: Any, translate: Callable[[list[str]], list[Records]]) -> None:
         self.dataset, self.translate = dataset, translate

@@ -14,7 +14,7 @@ from hf_penalty_beam.text.pair import Pair
 from hf_penalty_beam.translation.memory import preparing
 from hf_penalty_beam.translation.memory.cache import cached, read_entry
 from hf_penalty_beam.translation.memory.lookup import Lookup
-from hf_penalty_beam.translation.memory.prepared import Prepared
+from hf_penalty_beam.translation.memory.prepared import IndexedPairs
 
 PAIRS = [Pair(source, target.replace("小猫", "飞鸟")) for source, target in toy.pairs(100)]
 TEXTS = ["cat likes big big tree.", PAIRS[0].source]
@@ -81,7 +81,7 @@ def test_format_1_still_opens(translator):
         Pair("cat sees 7 dog. Fish eats.", "小猫看见 7 小狗。鲤鱼吃掉。"),
         Pair("tree.", "树木。"),
     ]
-    prepared = Prepared.from_arrays(pairs, arrays)
+    prepared = IndexedPairs.from_arrays(pairs, arrays)
     lookup = Lookup([prepared], None, translator.model, translator.prompting)
     assert lookup.exact(Message("cat sees 8 dog.")).message.text == "小猫看见 8 小狗。"
     best = lookup.fuzzy(prepared.fuzzy.sources.row(2).tolist())[0]

@@ -80,7 +80,9 @@ def test_a_number_that_needs_another_plural_form_is_not_put_in():
         ("Stop, it is", "Halt, es ist", "Stop it is", "de", None),
     ],
 )
-def test_a_match_may_differ_in_case_and_at_its_ends(source, target, new, language, expected):
+def test_a_match_may_differ_in_case_final_punctuation_and_access_key(
+    source, target, new, language, expected
+):
     assert exact(source, target, new, language) == expected
 
 
@@ -111,7 +113,7 @@ def test_a_translation_that_loses_or_adds_a_code_is_not_reused(source, target, i
     assert exact(source, target, source, "zh") == (target if is_used else None)
 
 
-def test_memories_add_up(translator, tmp_path):
+def test_a_list_of_memories_is_merged(translator, tmp_path):
     for name, line in (("a.tsv", "cat.\t甲。\n"), ("b.tsv", "dog.\t乙。\n")):
         (tmp_path / name).write_text(line, "utf-8")
     files, added = [tmp_path / "a.tsv", tmp_path / "b.tsv"], Memory({"fish.": "旧。"})
@@ -123,7 +125,7 @@ def test_memories_add_up(translator, tmp_path):
     ]
 
 
-def test_its_pickle_does_not_change_with_use(translator):
+def test_a_memorys_pickle_does_not_change_with_use(translator):
     memory = Memory({"cat.": "甲。"})
     before = pickle.dumps(memory)
     assert (
@@ -215,7 +217,7 @@ def test_an_exact_match_that_breaks_the_glossary_is_flagged(translator):
 
 
 @pytest.mark.parametrize("pairs", [[("a", None)], [("a", "b", "c")], {"a": 1}, [7], "absent.tsv"])
-def test_what_is_no_pair_is_refused(pairs):
+def test_an_item_that_is_not_a_pair_of_strings_is_refused(pairs):
     with pytest.raises((PenaltyBeamError, FileNotFoundError)):
         Memory(pairs)
 

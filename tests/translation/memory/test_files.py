@@ -42,7 +42,7 @@ XLIFF = """<xliff version="1.2" xmlns="urn:oasis:names:tc:xliff:document:1.2">
 </body></file></xliff>"""
 
 
-def test_finished_entries_serve_and_outrank_the_memory(translator, tmp_path):
+def test_a_files_translated_entries_are_reused_and_outrank_the_memory(translator, tmp_path):
     path = tmp_path / "a.po"
     path.write_text(CATALOGUE, encoding="utf-8")
     own = translator.variant(memory={"cat eats 7 fish.": "旧 7", "red %(b)s": "红的%(b)s"})
@@ -54,7 +54,7 @@ def test_finished_entries_serve_and_outrank_the_memory(translator, tmp_path):
     assert own("cat eats 8 fish.") == "旧 8"
 
 
-def test_xliff_is_its_own_memory_and_anothers(translator, tmp_path):
+def test_an_xliff_file_is_a_memory_for_itself_and_for_another_file(translator, tmp_path):
     path = tmp_path / "a.xlf"
     path.write_text(XLIFF, encoding="utf-8")
     translate_file(translator, path, tmp_path / "out.xlf")
@@ -62,7 +62,7 @@ def test_xliff_is_its_own_memory_and_anothers(translator, tmp_path):
     assert translator("cat sees %s.", memory=path) == "%s被猫看见 &"
 
 
-def test_a_few_open_entries_prepare_a_few_finished_ones(translator):
+def test_few_untranslated_entries_encode_only_the_nearest_translated_ones(translator):
     finished = [Pair(f"tree {n} house", f"树 {n}") for n in range(600)]
     finished[300] = Pair("big bird likes fish", "大鸟爱鱼")
     memory = Memory().with_finished(finished, ["big bird likes fish too"])

@@ -16,7 +16,7 @@ from hf_penalty_beam.generation.scorers.source import Source
 from hf_penalty_beam.generation.search.state import Beams
 from hf_penalty_beam.translation.memory import fuzzy, votes
 from hf_penalty_beam.translation.memory.fuzzy import FuzzyIndex, Rows
-from hf_penalty_beam.translation.memory.meaning import Guard
+from hf_penalty_beam.translation.memory.meaning import MeaningGuard
 from hf_penalty_beam.translation.memory.prepared import FuzzyMatch, text_ids
 
 SHIFTS = [0.0, 3.0, -1.5, -0.4]
@@ -46,7 +46,7 @@ def test_the_index_finds_what_a_loop_finds(monkeypatch):
 
 
 def test_a_rare_term_is_found_among_more_rows_than_a_look_up_reads():
-    rows = [[1, 2, 1000 + n, 3] for n in range(3 * fuzzy._POSTINGS)]
+    rows = [[1, 2, 1000 + n, 3] for n in range(3 * fuzzy._MAX_POSTINGS)]
     assert FuzzyIndex.build(Rows.of(rows)).nearest([1, 2, 1005, 3], 1) == ([5], [pytest.approx(1)])
 
 
@@ -132,7 +132,9 @@ def test_a_near_match_does_not_overrule_the_word_that_has_changed(load, monkeypa
     expected = [target.replace("巨大", "红色") for _, target in stored]
     assert translator(sources, memory=stored) == expected
     # The votes alone would write the stored word.
-    monkeypatch.setattr(Guard, "decode", lambda self, some, done: (some, self.search(some, done)))
+    monkeypatch.setattr(
+        MeaningGuard, "decode", lambda self, some, done: (some, self.search(some, done))
+    )
     assert sum("巨大" in text for text in translator(sources, memory=stored)) > 10
 
 

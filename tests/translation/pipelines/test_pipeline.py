@@ -65,7 +65,7 @@ def test_a_generator_is_read_no_further_than_the_batch(pipe):
     assert list(sources) == ["bird."]
 
 
-def test_it_is_our_search_with_formats_and_glossaries(pipe, translator, tmp_path):
+def test_the_pipeline_uses_our_search_formats_and_glossaries(pipe, translator, tmp_path):
     assert texts(pipe(["cat. dog. 🐟", *toy.SOURCES])) == translator(["cat. dog. 🐟", *toy.SOURCES])
     page = "<p>cat.</p><pre>dog.</pre>"
     assert texts(pipe(page, format="html")) == ["<p>小猫。</p><pre>dog.</pre>"]
