@@ -13,7 +13,7 @@ from ..text.segmenting.sentences import Halves, halve
 from ..utils.languages import is_unspaced
 from ..utils.limits import MAX_BEAMS
 from .check import severity
-from .decoding import SearchedSegment, SegmentSearch, segment_of
+from .segment_search import SearchedSegment, SegmentSearch, segment_of
 
 _SHORT_RATIO, _LONG_RATIO = (
     -0.05,

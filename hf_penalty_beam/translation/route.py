@@ -12,10 +12,10 @@ from ..text.segmenting.segment import Segment
 from ..text.segmenting.segmenter import Segmenter
 from ..utils.languages import is_unspaced
 from ..utils.progress import Progress
-from .decoding import SearchedSegment, SegmentSearch
 from .memory.exact import ExactMatch
 from .nbest import NBest
 from .retry import retry
+from .segment_search import SearchedSegment, SegmentSearch
 
 # Quality falls on longer segments, and their translations must fit the model's window too.
 _SHARE_OF_WINDOW = 0.4

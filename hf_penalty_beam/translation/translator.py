@@ -36,7 +36,6 @@ from ..utils.files import Location
 from ..utils.limits import check_beams
 from ..utils.progress import Progress
 from .check import Check
-from .decoding import SegmentSearch
 from .memory.memory import Memory, MemoryLike, resolve_memory
 from .memory.preparing import prepare
 from .memory.stored import stored_memory
@@ -44,6 +43,7 @@ from .nbest import NBest
 from .options import PretrainedOptions, StreamOptions, VariantOptions
 from .rescoring import Rescorer, rescore
 from .route import Route, segmenter_for
+from .segment_search import SegmentSearch
 from .sharing import TransientCache, tokenizer_lock, warm_up
 from .signature import (
     generation_config_signature,

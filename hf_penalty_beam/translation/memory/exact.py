@@ -15,7 +15,7 @@ from ...text.message import Message
 from ...text.pair import Pair
 from .adapting import Template, adapted, as_message, plain_key
 from .codes import keeps_codes
-from .ends import SurfaceForm, with_surface_form
+from .surface_form import SurfaceForm, with_surface_form
 
 # A whole pair or one of its sentences: the pair's index, then start and end in source and target.
 Unit = tuple[int, int, int, int, int]

@@ -20,8 +20,8 @@ from ...text.pair import Pair
 from ...utils.progress import Progress
 from .adapting import digit_runs
 from .exact import ExactMatch, find_exact
-from .meaning import MeaningGuard, Search
-from .prepared import FuzzyMatch, IndexedPairs, text_ids
+from .indexed_pairs import FuzzyMatch, IndexedPairs, text_ids
+from .meaning_guard import MeaningGuard, Search
 from .votes import Votes
 
 _MAX_MATCHES = 16

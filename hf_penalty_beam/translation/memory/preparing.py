@@ -31,9 +31,9 @@ from .cache import Arrays, cached
 from .codes import keeps_codes
 from .exact import ExactIndex, Unit
 from .fuzzy import FuzzyIndex, RowsBuilder
+from .indexed_pairs import IndexedPairs, text_ids
 from .lookup import Lookup
 from .memory import Memory
-from .prepared import IndexedPairs, text_ids
 
 logger = logging.getLogger(__name__)
 

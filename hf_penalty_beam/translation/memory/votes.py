@@ -20,7 +20,7 @@ from ...generation.scorers.source import Source
 from ...generation.search.state import Beams
 from ...models.runtime.top_k import log_sums
 from .fuzzy import Ids
-from .prepared import FuzzyMatch
+from .indexed_pairs import FuzzyMatch
 
 # One row for each run length; the last serves longer runs too. Fitted by likelihood on a dev set.
 WEIGHTS = (

@@ -13,8 +13,8 @@ from hf_penalty_beam.text.message import Message
 from hf_penalty_beam.text.pair import Pair
 from hf_penalty_beam.translation.memory import preparing
 from hf_penalty_beam.translation.memory.cache import cached, read_entry
+from hf_penalty_beam.translation.memory.indexed_pairs import IndexedPairs
 from hf_penalty_beam.translation.memory.lookup import Lookup
-from hf_penalty_beam.translation.memory.prepared import IndexedPairs
 
 PAIRS = [Pair(source, target.replace("小猫", "飞鸟")) for source, target in toy.pairs(100)]
 TEXTS = ["cat likes big big tree.", PAIRS[0].source]

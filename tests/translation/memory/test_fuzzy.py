@@ -16,8 +16,8 @@ from hf_penalty_beam.generation.scorers.source import Source
 from hf_penalty_beam.generation.search.state import Beams
 from hf_penalty_beam.translation.memory import fuzzy, votes
 from hf_penalty_beam.translation.memory.fuzzy import FuzzyIndex, Rows
-from hf_penalty_beam.translation.memory.meaning import MeaningGuard
-from hf_penalty_beam.translation.memory.prepared import FuzzyMatch, text_ids
+from hf_penalty_beam.translation.memory.indexed_pairs import FuzzyMatch, text_ids
+from hf_penalty_beam.translation.memory.meaning_guard import MeaningGuard
 
 SHIFTS = [0.0, 3.0, -1.5, -0.4]
 

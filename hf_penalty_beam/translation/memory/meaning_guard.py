@@ -29,7 +29,7 @@ from ...models.vocabulary import TokenTable, Vocabulary
 from ...text.segmenting.segment import Phrase
 from ...utils.languages import UNSPACED
 from ...utils.progress import Progress
-from .prepared import FuzzyMatch, text_ids, text_positions
+from .indexed_pairs import FuzzyMatch, text_ids, text_positions
 
 Search = Callable[[Sequence[Request], Progress], list[list[Hypothesis]]]
 # A translation to score, given the request's source or, if there is a match, the match's source.
