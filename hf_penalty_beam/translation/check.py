@@ -16,10 +16,8 @@ from ..text.segmenting.segmenter import Segmenter
 from ..text.segmenting.sentences import sentence_starts
 from .nbest import NBest
 
-_SHORT_SPREADS, _LONG_SPREADS = (
-    2,
-    3.5,
-)  # Distances from the expected length, in units of the prior's spread.
+# Distances from the expected length, in units of the prior's spread.
+_SHORT_SPREADS, _LONG_SPREADS = 2, 3.5
 # The worst flags say that the output is no translation, the next that it lacks required text.
 _WORST_FLAGS = {"untranslated", "language", "commentary"}, {"placeholders", "numbers", "terms"}
 

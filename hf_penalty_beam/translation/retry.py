@@ -15,10 +15,8 @@ from ..utils.limits import MAX_BEAMS
 from .check import severity
 from .segment_search import SearchedSegment, SegmentSearch, segment_of
 
-_SHORT_RATIO, _LONG_RATIO = (
-    -0.05,
-    0.3,
-)  # Log length ratios, relative to the lowest that the prior expects.
+# Log length ratios, relative to the lowest that the prior expects.
+_SHORT_RATIO, _LONG_RATIO = -0.05, 0.3
 _WORD_BYTES = 6
 _LOOP_REPEATS = 2  # Repeated 4-grams.
 _WORTH_RETRYING = {"placeholders", "numbers", "signs", "untranslated", "language", "commentary"}

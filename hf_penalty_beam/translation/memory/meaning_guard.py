@@ -40,9 +40,8 @@ _MAX_SCORED = 3  # The most matches of a request that get shifts.
 _MAX_CHANGES, _MAX_CHANGED_TOKENS = 3, 10
 _FEW_CHANGED_TOKENS = 3  # Short texts that differ in one word have a low similarity, but count.
 _VERY_SIMILAR = 0.6  # From this similarity, the best match gets shifts whatever its changes.
-_SURE_SHIFT = (
-    9.0  # An output with this total shift per change needs no unaided one to compare with.
-)
+# An output with this total shift per change is accepted without a look at the unaided one.
+_SURE_SHIFT = 9.0
 _MAX_LOST = 0.4  # How much of the unaided output's total shift per change an output may lack.
 # Noise seldom reaches the first shift, and mostly stays under the second.
 _CLEAR_SHIFT, _FAINT_SHIFT = 1.0, 0.3
@@ -63,8 +62,8 @@ class _Shifted(NamedTuple):
         return total - max(_CLEAR_SHIFT, _MAX_LOST * total / max(1, self.changes))
 
     def agrees_with(self, unaided: "_Shifted") -> bool:
-        is_sound = len(self.hypotheses[0].flags) <= len(unaided.hypotheses[0].flags)
-        return is_sound and self.shifts.sum() >= unaided.min_total_shift
+        has_no_more_flags = len(self.hypotheses[0].flags) <= len(unaided.hypotheses[0].flags)
+        return has_no_more_flags and self.shifts.sum() >= unaided.min_total_shift
 
 
 class MeaningGuard:
@@ -133,6 +132,7 @@ class MeaningGuard:
         return [replace(one, matches=tuple(some)) for one, some in pairs]
 
     def _with_changes(self, request: Request) -> list[FuzzyMatch]:
+        """The request's matches, with `changes` set in the first few that differ little from it."""
         ids, found, count = text_ids(request, self.vocabulary.source), [], 0
         for match in request.matches:
             theirs = match.source.tolist()
@@ -160,13 +160,14 @@ class MeaningGuard:
         )
         found = {}
         for place, some in lists.items():
-            read = [(one, next(scores), next(scores)) for one in some]
-            shifted = _Shifted([], read[0][1] - read[0][2], len(followed[place].changes))
+            scored = [(one, next(scores), next(scores)) for one in some]
+            _, best_new, best_old = scored[0]
+            shifted = _Shifted([], best_new - best_old, len(followed[place].changes))
+            # An alternative must keep the meaning too.
             shifted.hypotheses.extend(
                 replace(one, own_total=float(new.sum()))
-                for one, new, old in read
-                if not (new - old).sum()
-                < shifted.min_total_shift  # An alternative must keep the meaning too.
+                for one, new, old in scored
+                if not (new - old).sum() < shifted.min_total_shift
             )
             found[place] = shifted
         return found
@@ -176,10 +177,8 @@ class MeaningGuard:
         source, target = self.vocabulary.source, self.vocabulary.target
         assert match.shifts is not None
         unaided_tokens, stored = unaided.hypotheses[0].tokens[1:], match.target[1:].tolist()
-        new, old = (
-            _most_shifted_words(target, unaided_tokens, unaided.shifts),
-            _most_shifted_words(target, stored, -match.shifts),
-        )
+        new = _most_shifted_words(target, unaided_tokens, unaided.shifts)
+        old = _most_shifted_words(target, stored, -match.shifts)
         offsets = source.offsets(text_ids(request, source), request.text)
         first = min(match.changes[0].start, len(offsets) - 1)
         last = min(max(first, match.changes[-1].stop - 1), len(offsets) - 1)

@@ -30,7 +30,7 @@ class Memory:
     An exact match is reused as it is. Similar pairs (fuzzy matches) steer the search.
 
     Args:
-        pairs (path, `list` or `dict`, *optional*, defaults to `()`): Anything that `read_pairs`
+        pairs (`str`, `list` or `dict`, *optional*, defaults to `()`): Anything that `read_pairs`
             reads, a list of such files, (source, target) tuples, or a dict of source to target.
         source_lang (`str`, *optional*): Chooses the source side, in a file that names languages.
         target_lang (`str`, *optional*): Chooses the target side.

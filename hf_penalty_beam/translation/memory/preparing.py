@@ -114,8 +114,8 @@ def prepare(
 ) -> Lookup | None:
     """Index a memory, or reuse its index. Returns None for an empty memory.
 
-    Added pairs rank first, then a file's finished entries, then the rest. With `learns_qtable`, the rest
-    also give a Q-table.
+    Added pairs rank first, then a file's finished entries, then the rest. Only the rest are
+    used to learn a Q-table.
     """
     learns_qtable = learns_qtable and memory.fuzzy and len(memory.pairs) >= _MIN_LEARNED_PAIRS
     encoder = Reader(model, prompting, segmenter, memory.fuzzy, learns_qtable)

@@ -33,9 +33,8 @@ class Directions:
         self._target_of_token = {
             str(tokenizer.convert_ids_to_tokens(i)): code for i, code in in_source.items()
         }
-        self._leading_token = re.compile(
-            rf"\s*({'|'.join(map(re.escape, self._target_of_token)) or '(?!)'})\s*"
-        )
+        tokens = "|".join(map(re.escape, self._target_of_token)) or "(?!)"
+        self._leading_token = re.compile(rf"\s*({tokens})\s*")
         self._new_translator = partial(Translator, model, tokenizer, **options)
         self._translators = TransientCache()
         listed = getattr(model.config, "task_specific_params", None) or {}
