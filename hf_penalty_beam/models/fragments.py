@@ -1,4 +1,4 @@
-"""Tokens that hold part of a character, as byte-level vocabularies have them."""
+"""Tokens that hold only part of a UTF-8 character, which byte-level vocabularies have."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,28 +6,30 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-_CONTINUATIONS = bytes(range(0x80, 0xC0))
-_MOST_LACKING = 3  # A character has up to four bytes in UTF-8.
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
+_MAX_MISSING_BYTES = 3  # A character has up to four bytes in UTF-8.
 
 
 class Fragments(NamedTuple):
-    continuing: Tensor  # (K,): the tokens that begin inside a character, or are no UTF-8 at all.
-    may_follow: Tensor  # (4, K): whether each fits after a text that lacks this many bytes.
-    lacking_after: Tensor  # (4, tokens): what such a text lacks after each token.
+    """Tables of which tokens keep a text valid, by the bytes that its last character is missing."""
+
+    continuing: Tensor  # (K,): tokens that begin inside a character, or are invalid UTF-8.
+    may_follow: Tensor  # (4, K): whether each of those may follow when 0 to 3 bytes are missing.
+    lacking_after: Tensor  # (4, tokens): how many bytes are still missing after each token.
 
     @classmethod
     def of(cls, pieces: Sequence[bytes]) -> "Fragments":
-        after = torch.zeros(_MOST_LACKING + 1, len(pieces), dtype=torch.long)
+        after = torch.zeros(_MAX_MISSING_BYTES + 1, len(pieces), dtype=torch.long)
         fits: dict[int, list[bool]] = {}
         for token, piece in enumerate(pieces):
             if piece.decode(errors="ignore").encode() == piece:
                 continue
-            ends = [_lacking_after(lacking, piece) for lacking in range(len(after))]
-            # One that begins a character tells what is lacking, whatever came before it.
-            own = max(end or 0 for end in ends) if piece.lstrip(_CONTINUATIONS) else 0
-            after[:, token] = torch.tensor([own if end is None else end for end in ends])
-            if ends[0] is None:
-                fits[token] = [end is not None for end in ends]
+            results = [_missing_after(missing, piece) for missing in range(len(after))]
+            # If a token begins a character, what it leaves missing does not depend on the text before.
+            fallback = max(n or 0 for n in results) if piece.lstrip(_CONTINUATION_BYTES) else 0
+            after[:, token] = torch.tensor([fallback if n is None else n for n in results])
+            if results[0] is None:
+                fits[token] = [n is not None for n in results]
         may_follow = torch.tensor(list(fits.values()), dtype=torch.bool).view(-1, len(after)).T
         return cls(torch.tensor(list(fits), dtype=torch.long), may_follow.contiguous(), after)
 
@@ -35,18 +37,18 @@ class Fragments(NamedTuple):
         return Fragments(*(part.to(device) for part in self))
 
     def lacking(self, tokens: Tensor) -> Tensor:
-        """The bytes that the last character of each row of `tokens` (..., length) still needs."""
-        recent = tokens[..., -_MOST_LACKING:].clamp_max(self.lacking_after.shape[1] - 1)
-        lacking = tokens.new_zeros(tokens.shape[:-1])
+        """How many bytes the last character of each row of `tokens` (..., length) is missing."""
+        recent = tokens[..., -_MAX_MISSING_BYTES:].clamp_max(self.lacking_after.shape[1] - 1)
+        missing = tokens.new_zeros(tokens.shape[:-1])
         for token in recent.unbind(-1):
-            lacking = self.lacking_after[lacking, token]
-        return lacking
+            missing = self.lacking_after[missing, token]
+        return missing
 
 
-def _lacking_after(lacking: int, piece: bytes) -> int | None:
-    """None if `piece` cannot follow a text whose last character lacks that many bytes."""
+def _missing_after(missing: int, piece: bytes) -> int | None:
+    """The bytes still missing after `piece`, or None if it cannot follow when `missing` bytes are."""
     for byte in piece:
-        if (byte in _CONTINUATIONS) != bool(lacking) or byte in (0xC0, 0xC1) or byte > 0xF4:
+        if (byte in _CONTINUATION_BYTES) != bool(missing) or byte in (0xC0, 0xC1) or byte > 0xF4:
             return None
-        lacking = lacking - 1 if lacking else (byte >= 0xC0) + (byte >= 0xE0) + (byte >= 0xF0)
-    return lacking
+        missing = missing - 1 if missing else (byte >= 0xC0) + (byte >= 0xE0) + (byte >= 0xF0)
+    return missing

@@ -1,4 +1,4 @@
-"""Find the attention heads that align words: those that look at a word as its translation is written."""
+"""Find the alignment heads: those that attend to a source word while its translation is written."""
 
 import hashlib
 import json
@@ -10,43 +10,47 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from transformers import PreTrainedModel
 
 from ..utils.errors import PenaltyBeamError
 from ..utils.files import cache_folder, write_text
+from .alignment_probes import ProbeLine, probe_lines
 from .families.family import Languages
 from .forcing import collate, teacher_forced
 from .loading import evaluating
-from .probe import Line, probe_lines
 from .prompts import Prompting
 from .recorder import AttentionRecorder, Heads, attention_heads
 from .vocabulary import vocabulary_of
 
 logger = logging.getLogger(__name__)
 
-_METHOD = 1  # Choices that another method made are not read from the cache.
-_MOST_HEADS, _FEWEST_WORDS = 8, 4
-_GOOD = 0.2  # The best head must score this, where 0 is chance and 1 is all on the right word.
-_SHARE_OF_BEST = 0.15  # A head that scores less than this share of the best one adds noise.
-_NEARLY_AS_GOOD = 0.85
-_MOST_KEPT = 256
+_METHOD_VERSION = 1  # Part of the cache key. Raise it when the method of choosing changes.
+_MAX_HEADS, _MIN_WORDS = 8, 4
+_MIN_BEST_SCORE = 0.2  # 0 is chance, and 1 is all attention on the right word.
+_MIN_SHARE_OF_BEST = 0.15  # A head below this share of the best score only adds noise.
+_LAST_LAYER_SHARE = 0.85  # The last layer is preferred if it scores this share of the best heads.
+_MAX_CACHE_FILES = 256
 _chosen: dict[str, Heads] = {}
 
 
-def alignment_heads(model: Any, prompting: Prompting) -> Heads:
-    """Empty if the model has none that are good. The choice is kept, by a checksum of the weights."""
+def alignment_heads(model: PreTrainedModel, prompting: Prompting) -> Heads:
+    """The model's alignment heads, or none if no head aligns well. Cached by a checksum of the weights."""
     return kept_heads(model, prompting.languages, prompting.prompt, lambda: prompting)
 
 
 def kept_heads(
-    model: Any, languages: Languages, prompt: str | None, prompting: Callable[[], Prompting]
+    model: PreTrainedModel,
+    languages: Languages,
+    prompt: str | None,
+    prompting: Callable[[], Prompting],
 ) -> Heads:
-    """`prompting` is called only if the heads are not yet known."""
-    key = _key(model, languages, prompt)
+    """As `alignment_heads`, but `prompting` is built only if the heads are not in the cache."""
+    key = _cache_key(model, languages, prompt)
     if key not in _chosen:
         path = cache_folder() / "heads" / f"{key}.json"
-        if (heads := _read(path, model)) is None:
+        if (heads := _read_cache(path, model)) is None:
             heads = choose_heads(model, prompting())
-            _write(path, heads)
+            _write_cache(path, heads)
         if not heads:
             logger.warning(
                 "No attention head of %s aligns words, so repeats, omissions, terms and tags are "
@@ -61,49 +65,52 @@ def last_layer(heads: Heads) -> Heads:
     return [head for head in heads if head[0] == heads[-1][0]]
 
 
-def choose_heads(model: Any, prompting: Prompting) -> Heads:
+def choose_heads(model: PreTrainedModel, prompting: Prompting) -> Heads:
     heads = attention_heads(model)
     scores = head_scores(model, prompting) if heads else None
-    if scores is None or scores.max() < _GOOD:
+    if scores is None or scores.max() < _MIN_BEST_SCORE:
         return []
     ranked = scores.argsort(descending=True, stable=True)
-    # Lists also favour heads that only count positions, which the last layer has fewest of.
+    # Word lists also favour heads that only track position, which are rarest in the last layer.
     last = last_layer(heads)
-    if scores[-len(last) :].mean() >= _NEARLY_AS_GOOD * scores[ranked[: len(last)]].mean():
+    if scores[-len(last) :].mean() >= _LAST_LAYER_SHARE * scores[ranked[: len(last)]].mean():
         return last
-    best = [int(n) for n in ranked[:_MOST_HEADS] if scores[n] >= _SHARE_OF_BEST * scores.max()]
+    best = [int(n) for n in ranked[:_MAX_HEADS] if scores[n] >= _MIN_SHARE_OF_BEST * scores.max()]
     return [heads[n] for n in sorted(best)]
 
 
 @torch.inference_mode()
-def head_scores(model: Any, prompting: Prompting) -> Tensor | None:
-    """By head, the share of its attention on the source that is on the right word, above chance.
+def head_scores(model: PreTrainedModel, prompting: Prompting) -> Tensor | None:
+    """Each head's share of source attention that falls on the right word, above chance.
 
-    Only words that the model would have written there count. None if there are too few of them.
+    Only words that the model itself predicts count. Returns None if there are too few of them.
     """
     with evaluating(model):
         lines = probe_lines(prompting.languages)
         scores = [one for pair in lines for one in _word_scores(model, prompting, *pair)]
-    return torch.stack(scores).mean(0).nan_to_num() if len(scores) >= _FEWEST_WORDS else None
+    return torch.stack(scores).mean(0).nan_to_num() if len(scores) >= _MIN_WORDS else None
 
 
-def _word_scores(model: Any, prompting: Prompting, source: Line, target: Line) -> Iterator[Tensor]:
-    """One line at a time, so that a large model needs no more memory than it does to translate."""
+def _word_scores(
+    model: PreTrainedModel, prompting: Prompting, source: ProbeLine, target: ProbeLine
+) -> Iterator[Tensor]:
+    """The heads' scores for each word of one line. Single lines need no more memory than translating."""
     ((ids, span),) = prompting.encode_with_spans([source.text])
-    route = prompting.route(prompting.encode_targets([target.text])[0])
-    if max(len(ids), len(route)) > prompting.window:
+    hypothesis = prompting.route(prompting.encode_targets([target.text])[0])
+    if max(len(ids), len(hypothesis)) > prompting.window:
         return
     with AttentionRecorder(model) as recorder:
-        forced = teacher_forced(model, collate(model, [ids], [route]))
+        forced = teacher_forced(model, collate(model, [ids], [hypothesis]))
     if recorder.weights.keys() != recorder.modules.keys():
         return
     attention = forced.attention(recorder, attention_heads(model))[0].cpu()
     is_expected = (forced.logits.argmax(2) == forced.labels)[0].tolist()
     vocabulary = vocabulary_of(prompting.tokenizer)
-    read = vocabulary.source.offsets(ids[span.start : span.stop], source.text)
-    written = vocabulary.target.offsets(route[1:], target.text)
+    source_offsets = vocabulary.source.offsets(ids[span.start : span.stop], source.text)
+    target_offsets = vocabulary.target.offsets(hypothesis[1:], target.text)
     for word, translation in zip(source.words, target.words, strict=True):
-        is_word, steps = torch.tensor(_overlaps(read, word)), _overlaps(written, translation)
+        is_word = torch.tensor(_overlaps(source_offsets, word))
+        steps = _overlaps(target_offsets, translation)
         if any(steps) and is_expected[step := steps.index(True)]:
             weights, chance = attention[:, step, span.start : span.stop], is_word.float().mean()
             share = weights[:, is_word].sum(1) / weights.sum(1).clamp_min(1e-30)
@@ -114,31 +121,33 @@ def _overlaps(offsets: list[tuple[int, int]], word: range) -> list[bool]:
     return [start < word.stop and word.start < end for start, end in offsets]
 
 
-def _key(model: Any, *task: Any) -> str:
-    """Two values of each weight tell one checkpoint from another."""
+def _cache_key(model: PreTrainedModel, *task: Any) -> str:
+    """A hash of the task and of two values from each weight, which tell checkpoints apart."""
     weights = [
-        one.data for one in model.parameters() if type(one) is nn.Parameter and not one.is_meta
+        weight.data
+        for weight in model.parameters()
+        if type(weight) is nn.Parameter and not weight.is_meta
     ]
     values = torch.cat(
-        [one.flatten()[-2:] for one in weights if one.device == weights[0].device]
+        [weight.flatten()[-2:] for weight in weights if weight.device == weights[0].device]
     ).tolist()
     kernel = model.config.get_text_config()._attn_implementation
-    return hashlib.sha256(json.dumps([_METHOD, kernel, values, task]).encode()).hexdigest()[:32]
+    identity = json.dumps([_METHOD_VERSION, kernel, values, task])
+    return hashlib.sha256(identity.encode()).hexdigest()[:32]
 
 
-def _read(path: Path, model: Any) -> Heads | None:
+def _read_cache(path: Path, model: PreTrainedModel) -> Heads | None:
     with suppress(OSError, ValueError, TypeError):
         heads = [(layer, head) for layer, head in json.loads(path.read_bytes())]
         return heads if set(heads) <= set(attention_heads(model)) else None
     return None
 
 
-def _write(path: Path, heads: Heads) -> None:
-    """Where the cache cannot be written, each process chooses again."""
+def _write_cache(path: Path, heads: Heads) -> None:
+    """If the cache is not writable, each process chooses the heads again."""
     with suppress(OSError, PenaltyBeamError):
         path.parent.mkdir(parents=True, exist_ok=True)
         write_text(path, json.dumps(heads))
-        for old in sorted(path.parent.glob("*.json"), key=lambda one: -one.stat().st_mtime)[
-            _MOST_KEPT:
-        ]:
+        newest_first = sorted(path.parent.glob("*.json"), key=lambda file: -file.stat().st_mtime)
+        for old in newest_first[_MAX_CACHE_FILES:]:
             old.unlink()

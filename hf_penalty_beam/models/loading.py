@@ -11,14 +11,22 @@ from typing import Any
 import torch
 import transformers
 from safetensors import SafetensorError
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForSeq2SeqLM,
+    AutoTokenizer,
+    PreTrainedConfig,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
 from transformers.utils import find_adapter_config_file
 
 from ..utils.errors import PenaltyBeamError
 from ..utils.files import Location
 
 DEFAULT_MODEL = "Helsinki-NLP/opus-mt-en-zh"
-# These say where a model's files are, so its tokenizer and its profile take them too.
+# These locate a model's files, so they apply to its tokenizer and its profile too.
 HUB_ARGUMENTS = (
     "revision",
     "subfolder",
@@ -29,112 +37,117 @@ HUB_ARGUMENTS = (
 )
 Device = str | int | torch.device | None
 
-_FAULTS = (OSError, ValueError, TypeError, RuntimeError, AssertionError, SafetensorError)
+_LOAD_ERRORS = (OSError, ValueError, TypeError, RuntimeError, AssertionError, SafetensorError)
 _NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
 _DTYPES = ("float32", "float16", "bfloat16", "auto")
-_MOST_IN_FLOAT32 = 1.5e9  # Parameters, which take 6 GB.
+_MAX_FLOAT32_PARAMETERS = 1.5e9  # They take 6 GB.
 
 
-def _load(kind: Any, what: str, name: Location, **options: Any) -> Any:
+def _load(auto_class: Any, what: str, name: Location, **options: Any) -> Any:
     if name == DEFAULT_MODEL and not options.get("force_download"):
-        with suppress(*_FAULTS):  # It is finished, so a cached copy needs no word from the Hub.
-            return kind.from_pretrained(name, **options | {"local_files_only": True})
+        with suppress(*_LOAD_ERRORS):  # This model no longer changes, so a cached copy will do.
+            return auto_class.from_pretrained(name, **options | {"local_files_only": True})
     try:
-        return kind.from_pretrained(str(name), **options)
-    except _FAULTS as error:
+        return auto_class.from_pretrained(str(name), **options)
+    except _LOAD_ERRORS as error:
         detail = str(error).strip().partition("\n")[0]
         is_missing = isinstance(error, OSError) and not Path(name).is_dir()
-        where = ": it is no folder, and the Hub did not supply it" * is_missing
+        where = ": it is no folder, and the Hub did not supply it" if is_missing else ""
         raise PenaltyBeamError(f"Cannot load the {what} {name}{where} ({detail})") from error
 
 
-def load_tokenizer(name: Location, **options: Any) -> Any:
+def load_tokenizer(name: Location, **options: Any) -> PreTrainedTokenizerBase:
     return _load(AutoTokenizer, "tokenizer of", name, **options)
 
 
-def load_model(name: Location, device: Device = None, dtype: Any = None, **options: Any) -> Any:
-    """On a GPU if there is one and no `device` is named. Torch's random state is left alone."""
-    dtype = dtype and str(dtype).removeprefix("torch.")
+def load_model(
+    name: Location, device: Device = None, dtype: str | torch.dtype | None = None, **options: Any
+) -> PreTrainedModel:
+    """Load onto `device`, or else a GPU if there is one. Torch's random state is left unchanged."""
+    dtype = str(dtype).removeprefix("torch.") if dtype else None
     if dtype and dtype not in _DTYPES:
         raise PenaltyBeamError(f"dtype must be float32, float16, bfloat16 or auto, not {dtype!r}.")
     if device is None or device == -1:
         device = "cuda" if device is None and torch.cuda.is_available() else "cpu"
     try:
-        place = torch.empty(0, device=int(str(device)) if str(device).isdigit() else device).device
+        target = torch.empty(0, device=int(str(device)) if str(device).isdigit() else device).device
     except (RuntimeError, AssertionError) as error:
         raise PenaltyBeamError(f"Cannot use the device {device!r}: {error}") from error
     config = _config(name, options)
-    kind = _auto_class(name, config)
+    auto_class = _auto_class(name, config)
     # Given only a .bin, Transformers would fetch the weights again in a thread that delays the exit.
     was_set = _NO_CONVERSION in os.environ
     os.environ.setdefault(_NO_CONVERSION, "1")
     try:
         with torch.random.fork_rng(devices=[]):
-            dtype = dtype or suitable_dtype(config, place, options.get("trust_remote_code"))
+            dtype = dtype or suitable_dtype(config, target, options.get("trust_remote_code"))
             options |= {"dtype": getattr(torch, dtype, dtype), "output_loading_info": True}
-            model, report = _load(kind, "model", name, **options)
+            model, report = _load(auto_class, "model", name, **options)
     finally:
         if not was_set:
             os.environ.pop(_NO_CONVERSION, None)
     if missing := report["missing_keys"]:
         raise PenaltyBeamError(f"The model {name} lacks weights: {min(missing)}, ...")
-    return model if options.get("device_map") else model.to(place)
+    return model if options.get("device_map") else model.to(target)
 
 
-def _config(name: Location, options: dict[str, Any]) -> Any:
-    if isinstance(given := options.get("config"), transformers.PreTrainedConfig):
+def _config(name: Location, options: dict[str, Any]) -> PreTrainedConfig:
+    if isinstance(given := options.get("config"), PreTrainedConfig):
         return given
-    origin = {key: options[key] for key in HUB_ARGUMENTS if key in options}
-    more = {key: options[key] for key in ("trust_remote_code", "gguf_file") if key in options}
+    hub_options = {key: options[key] for key in HUB_ARGUMENTS if key in options}
+    extra = {key: options[key] for key in ("trust_remote_code", "gguf_file") if key in options}
     try:
-        return _load(AutoConfig, "model", given or name, **origin, **more)
+        return _load(AutoConfig, "model", given or name, **hub_options, **extra)
     except PenaltyBeamError as error:
         # A PEFT adapter has no config of its own, and names the model that it adapts.
         if isinstance(error.__cause__, ValueError):
-            with suppress(*_FAULTS):
-                if adapter := find_adapter_config_file(str(name), **origin):
+            with suppress(*_LOAD_ERRORS):
+                if adapter := find_adapter_config_file(str(name), **hub_options):
                     base = json.loads(Path(adapter).read_bytes())["base_model_name_or_path"]
-                    return _load(AutoConfig, "model", base, token=options.get("token"), **more)
+                    return _load(AutoConfig, "model", base, token=options.get("token"), **extra)
         raise
 
 
-def _auto_class(name: Location, config: Any) -> Any:
-    """The one that loads it as a model that writes text."""
-    kind: Any
+def _auto_class(name: Location, config: PreTrainedConfig) -> Any:
+    """The Auto class that loads this model for text generation. Raises if there is none."""
+    auto_class: Any
     if config.is_encoder_decoder:
-        kind, known = AutoModelForSeq2SeqLM, transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING
+        auto_class = AutoModelForSeq2SeqLM
+        known = transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING
     else:
-        kind, known = AutoModelForCausalLM, transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+        auto_class, known = AutoModelForCausalLM, transformers.MODEL_FOR_CAUSAL_LM_MAPPING
     # Encoders such as BERT have a causal class too, for which their weights were not trained.
-    only_reads = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING and not (
+    is_encoder_only = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING and not (
         config.is_encoder_decoder or getattr(config, "is_decoder", False)
     )
-    if only_reads or not (
-        type(config) in known or kind.__name__ in getattr(config, "auto_map", ())
+    if is_encoder_only or not (
+        type(config) in known or auto_class.__name__ in getattr(config, "auto_map", ())
     ):
         raise PenaltyBeamError(
             f"Cannot translate with {name}: it is a {config.model_type} model, which is neither "
             "an encoder-decoder for text nor a causal language model."
         )
-    return kind
+    return auto_class
 
 
-def suitable_dtype(config: Any, device: torch.device, trust_remote_code: bool | None = None) -> str:
-    """Float32, which a CPU runs fastest, unless the model is large, or a GPU can run it as stored."""
+def suitable_dtype(
+    config: PreTrainedConfig, device: torch.device, trust_remote_code: bool | None = None
+) -> str:
+    """Float32, the fastest on a CPU, unless the model is large or a GPU can run its stored half type."""
     stored = str(config.dtype or config.get_text_config().dtype).removeprefix("torch.")
     has_bfloat16 = device.type != "cuda" or torch.cuda.is_bf16_supported()
     half = "bfloat16" if has_bfloat16 else "float16"
     if device.type != "cpu" and stored in ("float16", "bfloat16"):
         return stored if has_bfloat16 else half
     with torch.device("meta"):
-        empty = _auto_class(config.name_or_path, config).from_config(
+        empty = _auto_class(config.name_or_path or "", config).from_config(
             copy.deepcopy(config), trust_remote_code=trust_remote_code
         )
-    return half if empty.num_parameters() > _MOST_IN_FLOAT32 else "float32"
+    return half if empty.num_parameters() > _MAX_FLOAT32_PARAMETERS else "float32"
 
 
-def origin_of(tokenizer: Any) -> dict[str, Any]:
-    """The Hub arguments that a tokenizer was loaded with, as far as the path of its file shows."""
+def origin_of(tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
+    """The Hub arguments that a tokenizer was loaded with, as far as its file's path shows them."""
     file = getattr(tokenizer, "vocab_file", None) or getattr(tokenizer, "spm_files", [""])[0]
     folder, root = Path(file).parent, Path(tokenizer.name_or_path)
     if root.is_dir():

@@ -1,14 +1,15 @@
-"""A model with a PEFT adapter, such as LoRA, as one that needs neither PEFT nor its base."""
+"""Merge a PEFT adapter, such as LoRA, into a model that needs neither PEFT nor the base model."""
 
 import copy
 from typing import Any
 
 import torch
+from transformers import PreTrainedModel
 
 from ..utils.errors import PenaltyBeamError
 
 
-def merged(model: Any) -> Any:
+def merged(model: PreTrainedModel) -> PreTrainedModel:
     """A copy with the adapter added into the weights, or `model` itself if it has none."""
     if not getattr(model, "peft_config", None):
         return model
@@ -18,11 +19,11 @@ def merged(model: Any) -> Any:
 
     if any(config.is_prompt_learning for config in model.peft_config.values()):
         raise PenaltyBeamError("A learned prompt cannot be merged into the model's weights.")
-    alone = copy.deepcopy(model.get_base_model() if isinstance(model, PeftModel) else model)
+    base = copy.deepcopy(model.get_base_model() if isinstance(model, PeftModel) else model)
 
     def unwrap(parent: torch.nn.Module) -> None:
         for name, module in parent.named_children():
-            if isinstance(module, AuxiliaryTrainingWrapper):  # A layer that was trained whole.
+            if isinstance(module, AuxiliaryTrainingWrapper):  # One of `modules_to_save`.
                 setattr(parent, name, module.unload_and_optionally_merge_module(True, False, None))
             elif isinstance(module, BaseTunerLayer):
                 layer: Any = module.get_base_layer()
@@ -33,11 +34,11 @@ def merged(model: Any) -> Any:
             else:
                 unwrap(module)
 
-    unwrap(alone)
-    # A new instance, since this one would still save its weights under the adapter's names.
-    kind: Any = type(alone)
-    fresh = kind.from_pretrained(
-        None, config=alone.config, state_dict=alone.state_dict(), dtype=alone.dtype
+    unwrap(base)
+    # A new instance, since `base` would still save its weights under the adapter's names.
+    model_class: Any = type(base)
+    fresh = model_class.from_pretrained(
+        None, config=base.config, state_dict=base.state_dict(), dtype=base.dtype
     )
-    fresh.generation_config = alone.generation_config
-    return fresh.to(alone.device)
+    fresh.generation_config = base.generation_config
+    return fresh.to(base.device)

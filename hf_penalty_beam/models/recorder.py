@@ -15,12 +15,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 from torch.overrides import TorchFunctionMode
+from transformers import PreTrainedModel
 
-Heads = Sequence[tuple[int, int]]  # Each a decoder layer, and a head in it.
+Heads = Sequence[tuple[int, int]]  # Pairs of a decoder layer and a head in it.
 _CROSS_ATTENTION = ("encoder_attn", "EncDecAttention", "cross_attn")
 
 
-def attention_modules(model: Any) -> dict[int, nn.Module]:
+def attention_modules(model: PreTrainedModel) -> dict[int, nn.Module]:
     """By decoder layer, the module that attends to the source, if its weights can be read.
 
     That is cross-attention, or a language model's self-attention. Linear attention has no weights.
@@ -38,52 +39,52 @@ def attention_modules(model: Any) -> dict[int, nn.Module]:
     return found if is_readable else {}
 
 
-def attention_heads(model: Any) -> list[tuple[int, int]]:
+def attention_heads(model: PreTrainedModel) -> list[tuple[int, int]]:
     """The layer and number of each head of the `attention_modules`."""
-    usual = getattr(model.config.get_text_config(), "num_attention_heads", 0)
+    default_count = getattr(model.config.get_text_config(), "num_attention_heads", 0)
     return [
         (layer, head)
         for layer, module in sorted(attention_modules(model).items())
-        for head in range(getattr(module, "num_heads", usual))
+        for head in range(getattr(module, "num_heads", default_count))
     ]
 
 
 class AttentionRecorder(TorchFunctionMode):
     """After a forward pass inside `with`, `weights[layer]` is (rows, heads, queries, keys).
 
-    A layer with a sliding window may have only the latest keys. Other threads' passes are not seen.
+    A layer with a sliding window may have only the latest keys. Other threads are not recorded.
     """
 
-    def __init__(self, model: Any, layers: Collection[int] | None = None) -> None:
+    def __init__(self, model: PreTrainedModel, layers: Collection[int] | None = None) -> None:
         super().__init__()
         modules = attention_modules(model)
         self.modules = {n: modules[n] for n in modules if layers is None or n in layers}
         self.weights: dict[int, Tensor] = {}
-        self.fused: Tensor | None = None
+        self.sdpa_weights: Tensor | None = None
 
     def __enter__(self) -> "AttentionRecorder":
         self.hooks, self.thread, self.weights = ExitStack(), get_ident(), {}
         for layer, module in self.modules.items():
-            end = partial(self._end, layer)
-            self.hooks.enter_context(module.register_forward_pre_hook(self._begin))
+            end = partial(self._after_module, layer)
+            self.hooks.enter_context(module.register_forward_pre_hook(self._before_module))
             self.hooks.enter_context(module.register_forward_hook(end, always_call=True))
         return self
 
     def __exit__(self, *_: object) -> None:
         self.hooks.close()
 
-    def _begin(self, *_: Any) -> None:
-        # The mode slows each of torch's calls, so it is on only within these modules.
+    def _before_module(self, *_: Any) -> None:
+        # The mode slows every torch call, so it is active only inside these modules.
         if get_ident() == self.thread:
-            self.fused = None
+            self.sdpa_weights = None
             super().__enter__()
 
-    def _end(self, layer: int, _module: nn.Module, _inputs: Any, output: Any) -> None:
+    def _after_module(self, layer: int, _module: nn.Module, _inputs: Any, output: Any) -> None:
         if get_ident() != self.thread:
             return
         super().__exit__(None, None, None)
         eager = output[-1] if isinstance(output, tuple) else None
-        weights = eager if self.fused is None else self.fused
+        weights = eager if self.sdpa_weights is None else self.sdpa_weights
         if isinstance(weights, Tensor) and weights.ndim == 4:
             # With one query, Transformers may pass the heads that share a key as several queries.
             queries = output[0].shape[1]
@@ -95,13 +96,13 @@ class AttentionRecorder(TorchFunctionMode):
         self, function: Callable[..., Any], _types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         if function is scaled_dot_product_attention:
-            # Gradient checkpointing runs the layer again without us, so we keep our own tensors.
-            with torch.autograd.graph.saved_tensors_hooks(Tensor.detach, lambda kept: kept):
-                self.fused = _weights(*args, **kwargs or {})
+            # Gradient checkpointing reruns the layer without this mode, so save these tensors here.
+            with torch.autograd.graph.saved_tensors_hooks(Tensor.detach, lambda saved: saved):
+                self.sdpa_weights = _attention_weights(*args, **kwargs or {})
         return function(*args, **kwargs or {})
 
 
-def _weights(
+def _attention_weights(
     query: Tensor,
     key: Tensor,
     value: Tensor,

@@ -1,4 +1,4 @@
-"""A new SentencePiece vocabulary and a small, untrained Marian model."""
+"""Create a SentencePiece vocabulary and a small, untrained Marian model, to train from scratch."""
 
 import io
 import json

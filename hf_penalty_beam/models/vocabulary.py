@@ -1,4 +1,4 @@
-"""What scorers need to know of each token, as tables that a tensor of ids can index."""
+"""Facts about each token that scorers need, as tables that a tensor of ids can index."""
 
 import hashlib
 import json
@@ -6,12 +6,12 @@ import re
 from codecs import getincrementaldecoder
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
 from unicodedata import normalize
 from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
+from transformers import PreTrainedTokenizerBase
 
 from ..text.measures import byte_length
 from ..utils.cached import cached_property
@@ -19,25 +19,30 @@ from .families import family_of
 from .fragments import Fragments
 
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
-_LONGEST_TOKEN = 48  # In bytes.
+_MAX_TOKEN_BYTES = 48
 
 
 class TokenTable:
-    """Bytes, text and digits by id. Control tokens, and ids past the end, have none of them."""
+    """Each id's bytes, text and digit count. They are empty for control tokens and ids out of range."""
 
-    def __init__(self, tokenizer: Any, ids: dict[str, int], controls: set[int]) -> None:
+    def __init__(
+        self, tokenizer: PreTrainedTokenizerBase, ids: dict[str, int], controls: set[int]
+    ) -> None:
         self.unknown: int | None = tokenizer.unk_token_id
-        spell, added = _speller(tokenizer, ids), tokenizer.get_added_vocab()
+        to_bytes, added = _token_to_bytes(tokenizer, ids), tokenizer.get_added_vocab()
         self.pieces = [b""] * (max(ids.values()) + 2)  # A piece may hold part of a character.
         for token, index in ids.items():
             if index not in controls and index != self.unknown:
-                self.pieces[index] = spell(token, token in added)
-        self._shown = list(self.pieces)
+                self.pieces[index] = to_bytes(token, token in added)
+        self._display_bytes = list(self.pieces)
         if self.unknown is not None and self.unknown not in controls:
-            self._shown[self.unknown] = b"?"
-        # Each byte of a broken character stands as a question mark, and so counts in a length.
+            self._display_bytes[self.unknown] = b"?"
+        # Each byte of a broken character becomes a question mark, so that it counts in lengths.
         broken = dict.fromkeys(range(0xDC80, 0xDD00), "?")
-        self.texts = [one.decode(errors="surrogateescape").translate(broken) for one in self._shown]
+        self.texts = [
+            piece.decode(errors="surrogateescape").translate(broken)
+            for piece in self._display_bytes
+        ]
         rows = [(bool(text), byte_length(text), sum(map(str.isdigit, text))) for text in self.texts]
         self._tables = {torch.device("cpu"): torch.tensor(rows, dtype=torch.float32).T.contiguous()}
         _, self.host_widths, self.host_digits = self._tables[torch.device("cpu")]
@@ -58,12 +63,12 @@ class TokenTable:
 
     @cached_property
     def by_piece(self) -> dict[bytes, int]:
-        """Where a byte has a token both as a letter and as `<0x41>`, the letter's comes later."""
+        """Ids by bytes. If a byte has both a letter's token and one like `<0x41>`, the higher id wins."""
         return {piece: index for index, piece in enumerate(self.pieces) if piece}
 
     @cached_property
     def ids(self) -> dict[str, int]:
-        """By text. Tokens that hold part of a character are left out."""
+        """Ids by text. Tokens that hold part of a character are left out."""
         whole = self.by_piece.items()
         return {self.texts[n]: n for piece, n in whole if self.texts[n].encode() == piece}
 
@@ -78,7 +83,7 @@ class TokenTable:
 
     @cached_property
     def line_breaks(self) -> dict[int, int | None]:
-        """For each token that has one, the token for what it has before that, if anything."""
+        """For each token that contains a line break, the token for its text before the break, if any."""
         return {
             index: self.first_token(piece.splitlines()[0].rstrip())
             for index, piece in enumerate(self.pieces)
@@ -86,9 +91,9 @@ class TokenTable:
         }
 
     def first_token(self, text: str | bytes) -> int | None:
-        """The longest that `text` begins with."""
+        """The longest token that `text` begins with."""
         data = text.encode(errors="replace") if isinstance(text, str) else text
-        starts = (data[:end] for end in range(min(len(data), _LONGEST_TOKEN), 0, -1))
+        starts = (data[:end] for end in range(min(len(data), _MAX_TOKEN_BYTES), 0, -1))
         return next((self.by_piece[start] for start in starts if start in self.by_piece), None)
 
     def can_spell(self, text: str) -> bool:
@@ -100,51 +105,55 @@ class TokenTable:
     def offsets(
         self, ids: Sequence[int], text: str, span: range | None = None
     ) -> list[tuple[int, int]]:
-        """Each token's range in `text`. Those in `span` spell it, but for spaces and normalisation."""
-        places = [at for at, c in enumerate(text) for d in normalize("NFKC", c) if not d.isspace()]
+        """Each token's range in `text`, which the tokens in `span` spell, up to spaces and normalisation."""
+        indices = [at for at, c in enumerate(text) for d in normalize("NFKC", c) if not d.isspace()]
         decoder, offsets, done = getincrementaldecoder("utf-8")("ignore"), [], 0
-        for place, token in enumerate(ids):
-            piece = self.spell([token]) if span is None or place in span else b""
-            start, whole = done, decoder.decode(piece)
-            done += len("".join(normalize("NFKC", whole).split()))
-            own = places[start : done + bool(piece and decoder.getstate()[0])]
-            offsets.append((own[0], own[-1] + 1) if own else (0, 0))
+        for position, token in enumerate(ids):
+            piece = self.spell([token]) if span is None or position in span else b""
+            start, characters = done, decoder.decode(piece)
+            done += len("".join(normalize("NFKC", characters).split()))
+            covered = indices[start : done + bool(piece and decoder.getstate()[0])]
+            offsets.append((covered[0], covered[-1] + 1) if covered else (0, 0))
         return offsets
 
     def spell(self, ids: Iterable[int]) -> bytes:
-        """The unknown token stands as a question mark."""
-        last = len(self._shown) - 1
-        return b"".join([self._shown[index if index < last else last] for index in ids])
+        """The bytes of these ids. The unknown token becomes a question mark."""
+        last = len(self._display_bytes) - 1
+        return b"".join([self._display_bytes[index if index < last else last] for index in ids])
 
     def join(self, ids: Iterable[int]) -> str:
         """A quick decoding, good for counting. Broken characters are dropped."""
         return self.spell(ids).decode(errors="ignore")
 
 
-def _speller(tokenizer: Any, ids: dict[str, int]) -> Callable[[str, bool], bytes]:
-    """From a token, and whether it was added to the vocabulary, to its bytes."""
-    initials = Counter(token[:1] for token in ids)
+def _token_to_bytes(
+    tokenizer: PreTrainedTokenizerBase, ids: dict[str, int]
+) -> Callable[[str, bool], bytes]:
+    """A function from a token, and whether it is an added token, to the token's bytes."""
+    first_characters = Counter(token[:1] for token in ids)
     # A byte-level vocabulary writes each unprintable byte as the next character from U+0100 on.
-    hidden = [*range(33), *range(127, 161), 173]
-    to_latin = {0x100 + place: byte for place, byte in enumerate(hidden)}
+    unprintable = [*range(33), *range(127, 161), 173]
+    to_latin = {0x100 + index: byte for index, byte in enumerate(unprintable)}
 
-    def spell(token: str, is_added: bool) -> bytes:
+    def to_bytes(token: str, is_added: bool) -> bytes:
         if found := _BYTE_TOKEN.fullmatch(token):
             return bytes.fromhex(found[1])
-        if initials["▁"] > initials["Ġ"]:
+        if first_characters["▁"] > first_characters["Ġ"]:
             return token.replace("▁", " ").encode()
-        if initials["Ġ"] and not is_added:
+        if first_characters["Ġ"] and not is_added:
             return token.translate(to_latin).encode("latin-1", "replace")
         return tokenizer.convert_tokens_to_string([token]).encode()
 
-    return spell
+    return to_bytes
 
 
 class Vocabulary:
-    def __init__(self, tokenizer: Any) -> None:
+    """A tokenizer's `source` and `target` token tables, with its control and language tokens."""
+
+    def __init__(self, tokenizer: PreTrainedTokenizerBase) -> None:
         self.size, family = len(tokenizer), family_of(tokenizer)
         self.eos = family.end
-        self.languages, own = family.language_tokens(), family.own_target_ids()
+        self.languages, separate_ids = family.language_tokens(), family.separate_target_ids()
         # Some tokenizers do not mark as special all that their chat template uses, such as `<think>`.
         chat = str(tokenizer.chat_template or "")
         special = {*tokenizer.all_special_ids, *family.ends()} | {
@@ -153,12 +162,12 @@ class Vocabulary:
             if token.special or (token.content.startswith(("<", "[")) and token.content in chat)
         }
         special -= {tokenizer.unk_token_id} - {self.eos}
-        self.controls = special | set(self.languages.values())  # They stand for no text.
+        self.controls = special | set(self.languages.values())  # Tokens that are not text.
         ids = tokenizer.get_vocab()
         self.source = TokenTable(tokenizer, ids, self.controls)
-        self.target = TokenTable(tokenizer, own, special) if own else self.source
-        self._target_ids = own or ids
-        self.readable: dict[str, bool] = {}  # By character, filled in as they are met.
+        self.target = TokenTable(tokenizer, separate_ids, special) if separate_ids else self.source
+        self._target_ids = separate_ids or ids
+        self.readable: dict[str, bool] = {}  # Whether each character seen so far has a token.
 
     @cached_property
     def fingerprint(self) -> str:
@@ -166,11 +175,11 @@ class Vocabulary:
         return hashlib.sha256(json.dumps(sorted(self._target_ids.items())).encode()).hexdigest()
 
 
-_known: WeakKeyDictionary[Any, Vocabulary] = WeakKeyDictionary()
+_vocabularies: WeakKeyDictionary[PreTrainedTokenizerBase, Vocabulary] = WeakKeyDictionary()
 
 
-def vocabulary_of(tokenizer: Any) -> Vocabulary:
+def vocabulary_of(tokenizer: PreTrainedTokenizerBase) -> Vocabulary:
     """Built once for each tokenizer, and again if tokens have been added to it."""
-    if tokenizer not in _known or _known[tokenizer].size != len(tokenizer):
-        _known[tokenizer] = Vocabulary(tokenizer)
-    return _known[tokenizer]
+    if tokenizer not in _vocabularies or _vocabularies[tokenizer].size != len(tokenizer):
+        _vocabularies[tokenizer] = Vocabulary(tokenizer)
+    return _vocabularies[tokenizer]

@@ -5,7 +5,7 @@ import pytest
 import torch
 import toy
 
-from hf_penalty_beam.models import widening
+from hf_penalty_beam.models import upcasting
 from hf_penalty_beam.models.families.family import Languages
 from hf_penalty_beam.models.forcing import log_probabilities
 from hf_penalty_beam.models.prompts import Prompting
@@ -19,19 +19,22 @@ def test_each_token_gets_the_models_own_probability(load, family):
     sources, targets = prompting.encode(sources), prompting.encode_targets(targets)
     found = log_probabilities(model, sources, [prompting.route(target) for target in targets])
     for source, target, values in zip(sources, targets, found, strict=True):
-        features = prompting.features(source, target)
+        if model.config.is_encoder_decoder:
+            features = {"input_ids": source, "labels": target}
+        else:
+            features = {"input_ids": source + target, "labels": [-100] * len(source) + target}
         with torch.no_grad():
             loss = model(**{name: torch.tensor([ids]) for name, ids in features.items()}).loss
         assert len(values) == len(target)
         np.testing.assert_allclose(-values.mean(), loss, rtol=1e-4)
 
 
-def test_widened_products_are_those_of_bfloat16(load, monkeypatch):
-    monkeypatch.setattr(widening, "_VALUES", 100)
+def test_upcast_products_agree_with_float32(load, monkeypatch):
+    monkeypatch.setattr(upcasting, "_VALUES_PER_CHUNK", 100)
     model, ids = load("trained-lm")[0], torch.arange(5, 25)[None]
     with torch.no_grad():
         exact = model.bfloat16().float()(ids).logits
-        with widening.Widening():
+        with upcasting.Float32Upcast():
             found = model.bfloat16()(ids).logits
     assert found.dtype == torch.bfloat16
     torch.testing.assert_close(found.float(), exact, atol=0.25, rtol=0.02)

@@ -20,7 +20,7 @@ def test_the_chosen_heads_align_words(request, name, share):
     assert len(links) > 10 and sum(links) >= share * len(links)
 
 
-def test_the_choice_is_kept_for_these_weights(load, monkeypatch):
+def test_the_choice_is_cached_by_weights(load, monkeypatch):
     translator = Translator(*load("trained-lm"), source_lang="en", target_lang="zh")
     chosen = heads.alignment_heads(translator.model, translator.prompting)
     monkeypatch.setattr(heads, "_chosen", {})  # As in a new process.

@@ -1,28 +1,33 @@
 """One adapter for each family of models: loading, prompts, languages and vocabulary."""
 
-from typing import Any
-
 import transformers
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from .causal import LanguageModel
+from .causal import DecoderOnly
 from .family import Choices, Family, Languages
 from .marian import Marian
 from .multilingual import Multilingual
 from .t5 import T5
 
 
-def family_of(tokenizer: Any, model: Any = None, prompt: str | None = None) -> Family:
-    """An encoder-decoder with no language tokens of another kind is prompted as T5 is, if at all."""
+def family_of(
+    tokenizer: PreTrainedTokenizerBase,
+    model: PreTrainedModel | None = None,
+    prompt: str | None = None,
+) -> Family:
+    """Choose the adapter. An encoder-decoder that is neither Marian nor multilingual gets `T5`."""
     if isinstance(tokenizer, transformers.MarianTokenizer):
         return Marian(tokenizer)
     if hasattr(tokenizer, "tgt_lang"):
         return Multilingual(tokenizer)
-    has_encoder = _closes_its_input(tokenizer) if model is None else model.config.is_encoder_decoder
-    return T5(tokenizer) if has_encoder else LanguageModel(tokenizer, model, prompt)
+    has_encoder = (
+        _appends_end_token(tokenizer) if model is None else model.config.is_encoder_decoder
+    )
+    return T5(tokenizer) if has_encoder else DecoderOnly(tokenizer, model, prompt)
 
 
-def _closes_its_input(tokenizer: Any) -> bool:
-    """An encoder's input ends in a special token. A language model goes on from where its ends."""
+def _appends_end_token(tokenizer: PreTrainedTokenizerBase) -> bool:
+    """Guess whether there is an encoder: only an encoder's input ends in a special token."""
     last = tokenizer("a").input_ids[-1:]
     return not tokenizer.chat_template and last in (
         [tokenizer.eos_token_id],
@@ -30,6 +35,8 @@ def _closes_its_input(tokenizer: Any) -> bool:
     )
 
 
-def choices_of(model: Any, tokenizer: Any, known: Languages) -> Choices:
-    """The languages of a model that was trained for the `known` pair, if for any."""
+def choices_of(
+    model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, known: Languages
+) -> Choices:
+    """The languages that the model supports. `known` is the pair that it was trained for, if any."""
     return family_of(tokenizer, model).choices(model, known)

@@ -1,4 +1,4 @@
-"""What the rest of the package asks of a family of models."""
+"""The base class of the adapters, which hide how each family of models is prompted."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -6,115 +6,122 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from torch import Tensor
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ...utils.errors import PenaltyBeamError
 from ...utils.languages import ask_for, best_match, is_written_as
 from . import template
 
-Terms = Sequence[tuple[str, str]]  # Each a glossary's term, and its rendering.
+Terms = Sequence[tuple[str, str]]  # Pairs of a glossary term and its translation.
 _DEFAULT_WINDOW = 512
 
 
 class Languages(NamedTuple):
+    """A source and a target language. Either may be unknown."""
+
     source: str | None = None
     target: str | None = None
 
     def or_else(self, other: "Languages") -> "Languages":
+        """Fill each unknown language from `other`."""
         return Languages(self.source or other.source, self.target or other.target)
 
 
 class Choices(NamedTuple):
-    """The languages that a model translates from, and into. None if any may be asked for."""
+    """The languages that a model translates from and into. None means that any is accepted."""
 
     sources: list[str] | None
     targets: list[str] | None
 
 
 @dataclass(frozen=True)
-class Task:
-    """How a model is told to translate between two languages."""
+class TaskSetup:
+    """The prompt and settings that make a model translate between two languages."""
 
-    tokenizer: Any
+    tokenizer: PreTrainedTokenizerBase
     languages: Languages
-    prompt: str | None = None  # A template.
-    language_token: str = ""  # Before that.
+    prompt: str | None = None  # A template, as in `template.py`.
+    language_token: str = ""  # Goes before the prompt.
     generation: dict[str, Any] = field(default_factory=dict)  # Arguments that `generate` needs.
 
 
 class Family:
-    """An encoder-decoder that is told nothing. Each adapter overrides what differs."""
+    """The defaults suit an encoder-decoder with no prompt. Each adapter overrides what differs."""
 
-    decoder_names_language = False  # In one of its first two tokens.
+    decoder_names_language = False  # Among the first two tokens of its output.
     continues_prompt = False  # Whether what `generate` returns begins with its input.
 
-    def __init__(self, tokenizer: Any) -> None:
+    def __init__(self, tokenizer: PreTrainedTokenizerBase) -> None:
         self.tokenizer = tokenizer
 
     def languages(self) -> Languages:
-        """Those that the tokenizer names. Its default is none of them."""
+        """The languages that are set on the tokenizer, not counting the tokenizer's defaults."""
         return Languages()
 
-    def choices(self, model: Any, known: Languages) -> Choices:
-        """For a model that was trained for the `known` pair, if for any."""
+    def choices(self, model: PreTrainedModel, known: Languages) -> Choices:
+        """The supported languages. `known` is the pair that the model was trained for, if any."""
         source, target = known.or_else(self.languages())
         return Choices([source] if source else None, [target] if target else None)
 
     def language_tokens(self) -> dict[str, int]:
-        """The id of each, by the code that the tokenizer knows it by."""
+        """The id of each language token, by the tokenizer's code for the language."""
         return {}
 
-    def own_target_ids(self) -> dict[str, int] | None:
-        """The decoder's vocabulary, if it is not the encoder's."""
+    def separate_target_ids(self) -> dict[str, int] | None:
+        """The decoder's vocabulary, if it differs from the encoder's."""
         return None
 
-    def task(self, model: Any, asked: Task, known: Languages | None) -> Task:
-        """Complete or refuse what was `asked`, of a model that was trained for the `known` pair.
+    def task(self, model: PreTrainedModel, asked: TaskSetup, known: Languages | None) -> TaskSetup:
+        """Complete the `asked` task with this family's prompt and settings, or raise if it cannot be done.
 
-        With None, it is about to be trained, and may learn any.
+        `known` is the pair that the model was trained for. It is None for a model that is about to
+        be trained, which may learn any pair.
         """
         return asked
 
     def default_prompt(self) -> str | None:
-        """The template for any pair of languages, if there is one."""
+        """The family's prompt template, if one template serves every pair of languages."""
         return None
 
-    def frame(self, task: Task, terms: Terms = ()) -> tuple[str, str]:
-        """All the text that stands before a source, and all that stands after it."""
+    def frame(self, task: TaskSetup, terms: Terms = ()) -> tuple[str, str]:
+        """The text before and after a source in the model's input. That pair is called a frame."""
         parts = template.split(task.prompt or "")
         before, after = (template.fill(part, *task.languages) for part in parts)
         return task.language_token + before, after
 
-    def frames(self, prompt: str | None, languages: Languages) -> Iterator[tuple[str, str]]:
-        """Each frame that a user may have made of `prompt`. The last have its fields unfilled."""
+    def possible_frames(
+        self, prompt: str | None, languages: Languages
+    ) -> Iterator[tuple[str, str]]:
+        """Each frame that a user may have built from `prompt`. Those with unfilled fields come last."""
         if prompt:
             with suppress(PenaltyBeamError):
-                yield self.frame(Task(self.tokenizer, languages, prompt))
+                yield self.frame(TaskSetup(self.tokenizer, languages, prompt))
             yield template.split(prompt)
 
-    def language_named(self, name: str) -> str:
-        """From a language's name in a prompt, to one that can be parsed."""
+    def language_from_prompt(self, name: str) -> str:
+        """Convert a language's name in a prompt to a name that `parse_language` accepts."""
         return name
 
     def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
-        """Sources in their frames."""
+        """Tokenize whole inputs: sources that are already inside their frames."""
         return self.tokenizer(list(texts), verbose=False).input_ids
 
     def tokenize_targets(self, texts: Sequence[str], after: str) -> list[list[int]]:
-        """Translations, for a frame that ends with `after`."""
+        """Tokenize translations. `after` is the end of the frame that they follow."""
         options = {"split_special_tokens": True, "verbose": False}
         return self.tokenizer(text_target=list(texts), **options).input_ids
 
-    def start(self, model: Any, task: Task) -> int:
-        """The token that every hypothesis begins with. It is no text."""
-        own = model.generation_config.decoder_start_token_id
-        return task.generation.get("decoder_start_token_id", own)
+    def start(self, model: PreTrainedModel, task: TaskSetup) -> int:
+        """The token that every hypothesis begins with. It is not part of the text."""
+        default = model.generation_config.decoder_start_token_id
+        return task.generation.get("decoder_start_token_id", default)
 
     def for_generate(self, ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """A batch that is padded on the right, as stock `generate` needs it."""
+        """Convert a right-padded batch to the padding that stock `generate` needs."""
         return ids, mask
 
     def continued(self, ids: Tensor) -> Tensor | None:
-        """What stock `generate` has in place of the start token, given these `ids`."""
+        """The prompt that stock `generate` returns in place of a start token, or None if it has one."""
         return ids if self.continues_prompt else None
 
     @property
@@ -123,45 +130,45 @@ class Family:
         return self.tokenizer.sep_token_id if eos is None else eos  # BERT ends with [SEP].
 
     def ends(self) -> list[int]:
-        """Of a model that may write on past its translation, all the tokens that end one."""
+        """All the tokens that end a translation. Empty unless the model may write on past one."""
         return []
 
-    def window(self, model: Any, framing: int) -> int:
-        """The most tokens in an input, of which the frame takes `framing`."""
+    def window(self, model: PreTrainedModel, frame_tokens: int) -> int:
+        """The maximum length of an input in tokens, including the `frame_tokens` tokens of its frame."""
         return getattr(model.config, "max_position_embeddings", _DEFAULT_WINDOW)
 
     def limits(
-        self, model: Any, languages: Languages, sizes: Sequence[tuple[int, int]]
+        self, model: PreTrainedModel, languages: Languages, sizes: Sequence[tuple[int, int]]
     ) -> list[int] | None:
-        """The most tokens to generate, from the count of each source's and of its whole input's.
+        """The most tokens to generate for each input, or None if only `positions` limits them.
 
-        None leaves it to `positions`.
+        `sizes` has the token counts of each source and of its whole input.
         """
         return None
 
-    def positions(self, model: Any) -> int:
+    def positions(self, model: PreTrainedModel) -> int:
         """The most tokens that the decoder can hold."""
         # Relative positions set no limit, and a translation may be longer than its source.
         return getattr(model.config, "max_position_embeddings", 2 * _DEFAULT_WINDOW)
 
-    def batch_tokens(self, model: Any, memory: int) -> int | None:
-        """How many input tokens, times beams, fit in this many bytes. None if that is no concern."""
+    def batch_tokens(self, model: PreTrainedModel, memory: int) -> int | None:
+        """How many input tokens, times beams, fit in `memory` bytes. None if memory sets no limit."""
         return None
 
     def read_prompt(self, text: str) -> tuple[Languages, str]:
-        """The languages that a source given to `generate` asks for, and the prompt that it asks in."""
+        """Parse the prefix of a text given to `generate`: the languages that it names, and the prefix."""
         return Languages(), ""
 
-    def make_default(self, model: Any, task: Task) -> None:
-        """Let plain `generate`, on a model that is trained for `task`, need no more arguments."""
+    def make_default(self, model: PreTrainedModel, task: TaskSetup) -> None:
+        """Store `task` in the model, so that plain `generate` needs no arguments for it after training."""
         model.generation_config.update(**task.generation)
 
 
 def choose_code(language: str | None, codes: Mapping[str, str], side: str) -> str:
-    """`codes` has the model's own code for each language that it has."""
+    """The model's code for `language`. `codes` maps each supported language's tag to its code."""
     tag = best_match(language, codes) if language else None
     if not (language and tag) or (side == "target" and not is_written_as(language, tag)):
         cause = f"has no token for {language!r}" if language else f"needs a {side} language"
-        some = ", ".join(sorted(set(codes.values()))[:12])
-        raise PenaltyBeamError(f"This model {cause}. {ask_for(side)}: {some}, ...")
+        examples = ", ".join(sorted(set(codes.values()))[:12])
+        raise PenaltyBeamError(f"This model {cause}. {ask_for(side)}: {examples}, ...")
     return codes[tag]

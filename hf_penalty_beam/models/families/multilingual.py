@@ -4,18 +4,18 @@ import copy
 import logging
 import re
 from dataclasses import replace
-from typing import Any
 
 import transformers
+from transformers import PreTrainedModel
 
 from ...utils.languages import ask_for
-from .family import Choices, Family, Languages, Task, choose_code
+from .family import Choices, Family, Languages, TaskSetup, choose_code
 
 logger = logging.getLogger(__name__)
 
 _DEFAULT_SOURCES = ("en", "en_XX", "eng_Latn")
-# NLLB's tokens for these name one member of a macrolanguage.
-_MEMBERS = {"pbt_Arab": "ps", "quy_Latn": "qu", "fuv_Latn": "ff"}
+# NLLB names each of these macrolanguages by one of its members.
+_MACROLANGUAGES = {"pbt_Arab": "ps", "quy_Latn": "qu", "fuv_Latn": "ff"}
 
 
 class Multilingual(Family):
@@ -23,12 +23,12 @@ class Multilingual(Family):
 
     def languages(self) -> Languages:
         source, target = self.tokenizer.src_lang, self.tokenizer.tgt_lang
-        # A tokenizer that was told nothing says English.
+        # English is the tokenizer's default, so it may not have been chosen.
         if source in _DEFAULT_SOURCES and target in (None, source):
             return Languages(None, target)
         return Languages(source, target)
 
-    def choices(self, model: Any, known: Languages) -> Choices:
+    def choices(self, model: PreTrainedModel, known: Languages) -> Choices:
         tags = [_tag(code) for code in self.language_tokens()]
         return Choices(tags, tags) if tags else super().choices(model, known)
 
@@ -40,21 +40,21 @@ class Multilingual(Family):
             code: index for code, index in added if re.fullmatch("[a-z]{3}_[A-Z][a-z]{3}", code)
         }
 
-    def task(self, model: Any, asked: Task, known: Languages | None) -> Task:
+    def task(self, model: PreTrainedModel, asked: TaskSetup, known: Languages | None) -> TaskSetup:
         codes, config = self.language_tokens(), model.generation_config
         if not codes:
             return asked
         forced = (config.forced_bos_token_id, config.decoder_start_token_id)
         preset = next((code for code in codes if codes[code] in forced), None)
         languages = asked.languages.or_else(Languages(None, preset))
-        tokenizer = copy.deepcopy(self.tokenizer)  # The user's own keeps its languages.
+        tokenizer = copy.deepcopy(self.tokenizer)  # The user's tokenizer keeps its languages.
         tokenizer.tgt_lang = self._code(languages.target, "target")
         if languages.source:
             tokenizer.src_lang = self._code(languages.source, "source")
         else:
             logger.warning("This model is told that its source is English. %s.", ask_for("source"))
-        starts_with_it = isinstance(tokenizer, transformers.MBartTokenizer)
-        argument = "decoder_start_token_id" if starts_with_it else "forced_bos_token_id"
+        starts_with_language = isinstance(tokenizer, transformers.MBartTokenizer)
+        argument = "decoder_start_token_id" if starts_with_language else "forced_bos_token_id"
         generation = {argument: codes[tokenizer.tgt_lang]}
         return replace(asked, tokenizer=tokenizer, languages=languages, generation=generation)
 
@@ -66,5 +66,5 @@ class Multilingual(Family):
 
 
 def _tag(code: str) -> str:
-    """mBART's regions, as in `de_DE` and `ar_AR`, mean nothing."""
-    return _MEMBERS.get(code) or re.sub("_[A-Z]{2}$", "", code)
+    """The language tag for a model's code. mBART's regions, as in `de_DE` and `ar_AR`, are dropped."""
+    return _MACROLANGUAGES.get(code) or re.sub("_[A-Z]{2}$", "", code)

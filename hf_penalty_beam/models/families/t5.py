@@ -1,42 +1,47 @@
-"""T5 and its kin: a prompt in words, or MADLAD's `<2xx>` token."""
+"""T5 and its variants: a prompt in words, or MADLAD's `<2xx>` token."""
 
 import re
 from dataclasses import replace
-from typing import Any
 
 from babel import Locale
+from transformers import PreTrainedModel
 
 from ...utils.errors import PenaltyBeamError
 from ...utils.languages import is_written_as, parse_language
-from .family import Choices, Family, Languages, Task, choose_code
+from .family import Choices, Family, Languages, TaskSetup, choose_code
 from .template import known_language
 
 PLAIN_TYPES = ("t5", "mt5")
 MODEL_TYPES = (*PLAIN_TYPES, "umt5", "longt5")
 _PROMPT = re.compile(r"\s*translate (?:from )?([\w -]+?) to ([\w -]+?) ?:", re.IGNORECASE)
-_TOKEN = re.compile(r"<2([a-z]{2,3}(?:[_-]\w+)?)>")
+_LANGUAGE_TOKEN = re.compile(r"<2([a-z]{2,3}(?:[_-]\w+)?)>")
 
 
 class T5(Family):
     def language_tokens(self) -> dict[str, int]:
         tokens = self.tokenizer.get_vocab().items()
-        return {found[1]: index for token, index in tokens if (found := _TOKEN.fullmatch(token))}
+        return {
+            found[1]: index
+            for token, index in tokens
+            if (found := _LANGUAGE_TOKEN.fullmatch(token))
+        }
 
-    def choices(self, model: Any, known: Languages) -> Choices:
+    def choices(self, model: PreTrainedModel, known: Languages) -> Choices:
         if codes := [code for code in self.language_tokens() if parse_language(code)]:
             return Choices(None, codes)
-        if known.target or not (pairs := [pair.split("_to_") for pair in _listed(model)]):
+        if known.target or not (pairs := [pair.split("_to_") for pair in _configured_pairs(model)]):
             return super().choices(model, known)
         return Choices(*(list(dict.fromkeys(side)) for side in zip(*pairs, strict=True)))
 
-    def task(self, model: Any, asked: Task, known: Languages | None) -> Task:
+    def task(self, model: PreTrainedModel, asked: TaskSetup, known: Languages | None) -> TaskSetup:
         if asked.prompt is not None or model.config.model_type not in MODEL_TYPES:
             return asked
         if codes := {code: code for code in self.language_tokens()}:  # MADLAD reads any source.
             token = f"<2{choose_code(asked.languages.target, codes, 'target')}> "
             return replace(asked, language_token=token)
         source, target = languages = asked.languages.or_else(Languages("en"))
-        codes_asked, pairs = (_code(source, "source"), _code(target, "target")), _listed(model)
+        codes_asked = _code(source, "source"), _code(target, "target")
+        pairs = _configured_pairs(model)
         pair, is_trained = "_to_".join(codes_asked), known is None or known.target == target
         if pairs and not is_trained and pair not in pairs:
             raise PenaltyBeamError(
@@ -61,7 +66,7 @@ def _code(language: str | None, side: str) -> str:
     return known_language(language, side).language.code
 
 
-def _listed(model: Any) -> list[str]:
-    """The pairs that its config lists, such as `en_to_de`."""
+def _configured_pairs(model: PreTrainedModel) -> list[str]:
+    """The language pairs that the model's config lists, such as `en_to_de`."""
     tasks = getattr(model.config, "task_specific_params", None) or {}
     return [task.removeprefix("translation_") for task in tasks if "translation_" in task]

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Mapping
 
-from babel import Locale, UnknownLocaleError
+from babel import Locale
 
 from ...utils.errors import PenaltyBeamError
-from ...utils.languages import Variety, ask_for, language_tag, parse_language, variety
+from ...utils.languages import Variety, ask_for, language_tag, variety
 
 TEXT = "{text}"
 # Any other braces are text.
@@ -14,7 +14,7 @@ FIELD = re.compile(r"\{(source|target)(_code)?\}")
 
 
 def split(template: str) -> tuple[str, str]:
-    """What stands before the source, and what after. Without `{text}`, all of it stands before."""
+    """The text before and after `{text}`. Without that field, the whole template goes before."""
     before, _, after = template.partition(TEXT)
     if TEXT in after:
         raise PenaltyBeamError("A `prompt` may have {text} only once.")
@@ -24,7 +24,7 @@ def split(template: str) -> tuple[str, str]:
 def fill(
     template: str, source: str | None, target: str | None, names: Mapping[str, str] = {}
 ) -> str:
-    """`names` replaces the English names of some languages, by their tags."""
+    """Fill in the language fields. `names` overrides the English names of languages, by their tags."""
 
     def value(field: re.Match[str]) -> str:
         found = known_language(source if field[1] == "source" else target, field[1])
@@ -49,11 +49,3 @@ def english_name(found: Variety) -> str:
     if (usual := variety(code)) and usual.language != found.language:
         return english.languages.get(f"{code}_{script}") or f"{name} ({english.scripts[script]})"
     return english.languages.get(f"{code}_{found.region}", name)
-
-
-def locale_of(language: str | None) -> Locale | None:
-    """CLDR's data for it, if there is any."""
-    try:
-        return Locale.parse("_".join(parsed)) if (parsed := parse_language(language)) else None
-    except (UnknownLocaleError, ValueError):
-        return None

@@ -1,8 +1,9 @@
-"""Marian, BART, mBART, M2M100 and NLLB as lean networks."""
+"""Read the weights of Marian, BART, mBART, M2M100 and NLLB into a `LeanNetwork`."""
 
-from typing import Any
+from typing import Any, cast
 
 from torch import Tensor, nn
+from transformers import PreTrainedModel
 
 from .lean import LeanNetwork
 from .stack import Attention, Layer, Linear, Norm, Stack, SummedEmbedding
@@ -10,29 +11,29 @@ from .stack import Attention, Layer, Linear, Norm, Stack, SummedEmbedding
 MODEL_TYPES = ("marian", "bart", "mbart", "m2m_100")
 
 
-def read(model: Any) -> LeanNetwork:
-    kind = model.config.model_type
-    bias = None if kind == "m2m_100" else model.final_logits_bias[0]
+def read(model: PreTrainedModel) -> LeanNetwork:
+    model_type = model.config.model_type
+    bias = None if model_type == "m2m_100" else cast(Tensor, model.final_logits_bias)[0]
     return LeanNetwork(
         model,
-        encoder=_stack(model.get_encoder(), kind, decodes=False),
-        decoder=_stack(model.get_decoder(), kind, decodes=True),
+        encoder=_stack(model.get_encoder(), model_type, is_decoder=False),
+        decoder=_stack(model.get_decoder(), model_type, is_decoder=True),
         output=Linear(model.lm_head.weight, bias),
     )
 
 
-def _stack(module: Any, kind: str, decodes: bool) -> Stack:
+def _stack(module: Any, model_type: str, is_decoder: bool) -> Stack:
     def embed(ids: Tensor, position: int) -> Tensor:
         x = module.embed_tokens(ids)
-        if kind == "m2m_100":
+        if model_type == "m2m_100":
             return x + module.embed_positions(ids, None, position)
         return module.layernorm_embedding(x + module.embed_positions(ids, position))
 
-    norm_first = kind in ("mbart", "m2m_100")
+    norm_first = model_type in ("mbart", "m2m_100")
     attention = module.layers[0].self_attn
     return Stack(
-        embed=_summed(module) if kind == "marian" else embed,
-        layers=[_layer(layer, decodes) for layer in module.layers],
+        embed=_summed_embedding(module) if model_type == "marian" else embed,
+        layers=[_layer(layer, is_decoder) for layer in module.layers],
         heads=attention.num_heads,
         scale=attention.scaling,
         norm_first=norm_first,
@@ -40,20 +41,22 @@ def _stack(module: Any, kind: str, decodes: bool) -> Stack:
     )
 
 
-def _summed(module: Any) -> SummedEmbedding:
+def _summed_embedding(module: Any) -> SummedEmbedding:
     tables = module.embed_tokens.weight, module.embed_positions.weight
     return SummedEmbedding(*tables, module.embed_scale)
 
 
-def _layer(layer: Any, decodes: bool) -> Layer:
+def _layer(layer: Any, is_decoder: bool) -> Layer:
     return Layer(
-        own=_attention(layer.self_attn_layer_norm, layer.self_attn),
-        cross=_attention(layer.encoder_attn_layer_norm, layer.encoder_attn) if decodes else None,
+        self_attn=_attention(layer.self_attn_layer_norm, layer.self_attn),
+        cross_attn=_attention(layer.encoder_attn_layer_norm, layer.encoder_attn)
+        if is_decoder
+        else None,
         norm=_norm(layer.final_layer_norm),
-        widen=Linear.of(layer.fc1),
+        ffn_in=Linear.of(layer.fc1),
         activation=layer.activation_fn,
-        gated=None,
-        narrow=Linear.of(layer.fc2),
+        ffn_multiplier=None,
+        ffn_out=Linear.of(layer.fc2),
     )
 
 

@@ -15,9 +15,9 @@ Pause = Callable[[], None]  # Called between a search's steps. It may raise, to 
 Work = Callable[[list[int], Pause], list[Result]]
 
 # More threads than this mostly wait for Python's lock.
-_MOST_WORKERS = 4
-_FEWEST_SENTENCES = 4
-_STEP = 4  # Apart from its rows, a step costs about as much as this many sentences do.
+_MAX_WORKERS = 4
+_MIN_SENTENCES_PER_WORKER = 4
+_STEP_OVERHEAD = 4  # A step's fixed cost is about that of this many sentences.
 _SECONDS_BETWEEN_PAUSES = 0.05
 _worker = local()
 
@@ -28,45 +28,45 @@ def no_pause() -> None:
 
 @cache
 def guard_forks() -> None:
-    """Give forked processes one thread. OpenMP would wait for the parent's, which they lack."""
+    """Limit forked processes to one thread, or OpenMP would wait for ever for the parent's threads."""
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
-def share_of_threads() -> int:
-    """The threads that the caller may use. The last workers take over those of the others."""
+def available_threads() -> int:
+    """How many threads the caller may use. Workers take over the threads of those that have finished."""
     share = getattr(_worker, "share", torch.get_num_threads)
     return share()
 
 
 def workers_for(batches: int) -> int:
-    return max(1, min(torch.get_num_threads(), _MOST_WORKERS, batches))
+    return max(1, min(torch.get_num_threads(), _MAX_WORKERS, batches))
 
 
 def by_length(
     lengths: Sequence[int], tokens: int, sentences: int, workers: int = 1
 ) -> list[list[int]]:
-    """Indices in batches of at most `tokens` with padding and `sentences`, the longest first.
+    """Group indices into batches of at most `tokens` (with padding) and `sentences`, longest first.
 
     A batch also ends once it has one worker's share of the work, so that the `workers` end together.
     """
     order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
-    # A batch takes about as many steps as its longest has tokens. Guess those from equal counts.
+    # A batch takes about as many steps as its longest source has tokens. Assume equal batches here.
     steps = sum(lengths[index] for index in order[:: len(order) // workers + 1])
-    share, work = (sum(lengths) + _STEP * steps) / workers, 0
+    share, work = (sum(lengths) + _STEP_OVERHEAD * steps) / workers, 0
     batches: list[list[int]] = []
     for index in order:
         fits = batches and len(batches[-1]) < min(sentences, tokens // lengths[batches[-1][0]])
         if not (fits and work < share):
             batches.append([])
-            work = _STEP * lengths[index]
+            work = _STEP_OVERHEAD * lengths[index]
         batches[-1].append(index)
         work += lengths[index]
     return batches
 
 
 def padded(rows: Sequence[list[int]], filler: int, device: torch.device) -> tuple[Tensor, Tensor]:
-    """Ids of one length, and their attention mask."""
+    """Right-padded ids and their attention mask."""
     longest = max(map(len, rows))
     ids = torch.tensor([row + [filler] * (longest - len(row)) for row in rows])
     mask = torch.arange(longest) < torch.tensor([len(row) for row in rows])[:, None]
@@ -74,13 +74,13 @@ def padded(rows: Sequence[list[int]], filler: int, device: torch.device) -> tupl
 
 
 def for_cores(sentences: int) -> list[list[int]]:
-    """One batch's indices, dealt out among as many workers as it can keep busy."""
-    workers = workers_for(sentences // _FEWEST_SENTENCES)
+    """Split one batch's indices among as many workers as the batch can keep busy."""
+    workers = workers_for(sentences // _MIN_SENTENCES_PER_WORKER)
     return [list(range(first, sentences, workers)) for first in range(workers)]
 
 
 def run_in_order(batches: list[list[int]], work: Work[Result]) -> list[Result]:
-    """The results of parallel work, in the order of their indices."""
+    """Run the batches in parallel, and return the results in the order of their indices."""
     found: dict[int, Result] = {}
     for batch, results in run_batches(batches, work, parallel=True):
         found.update(zip(batch, results, strict=True))
@@ -90,7 +90,7 @@ def run_in_order(batches: list[list[int]], work: Work[Result]) -> list[Result]:
 def run_batches(
     batches: list[list[int]], work: Work[Result], parallel: bool, pause: Pause = no_pause
 ) -> Generator[tuple[list[int], list[Result]], None, None]:
-    """Each batch with its results, as they finish.
+    """Yield each batch with its results as it finishes.
 
     A decoder step is many small operations, which cores share badly. So with `parallel`, each
     worker takes whole batches and a share of torch's threads. Only the caller's thread calls `pause`.
@@ -112,26 +112,26 @@ def run_batches(
                 batch = batch[size:]
         return
 
-    ready, ended = Barrier(workers), list[Future[list[Result]]]()
+    ready, finished = Barrier(workers), list[Future[list[Result]]]()
 
     def end_if_cancelled() -> None:
         if cancelled.is_set():
             raise CancelledError
 
-    def take_share() -> None:
-        torch.get_num_threads()  # A thread's first call would undo the setting.
+    def set_up_worker() -> None:
+        torch.get_num_threads()  # A thread's first torch call resets the count, so make it now.
         torch.set_num_threads(threads // workers)
-        _worker.share = lambda: threads // min(workers, len(batches) - len(ended))
+        _worker.share = lambda: threads // min(workers, len(batches) - len(finished))
         ready.wait()
 
     with ThreadPoolExecutor(workers) as pool:
         try:
-            for started in [pool.submit(take_share) for _ in range(workers)]:
+            for started in [pool.submit(set_up_worker) for _ in range(workers)]:
                 started.result()
             torch.set_num_threads(threads)  # The workers also set the default for new threads.
             jobs = {pool.submit(work, batch, end_if_cancelled): batch for batch in batches}
             for job in jobs:
-                job.add_done_callback(ended.append)
+                job.add_done_callback(finished.append)
             while jobs:
                 for job in wait(jobs, _SECONDS_BETWEEN_PAUSES, FIRST_COMPLETED).done:
                     yield jobs.pop(job), job.result()

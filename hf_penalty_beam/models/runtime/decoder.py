@@ -1,50 +1,54 @@
-"""What the beam loop asks of a model. Shapes: S sentences, B beams, N source tokens, V tokens."""
+"""The interface between beam search and a model.
+
+Shapes: S sentences, B beams, N source tokens, V vocabulary.
+"""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
+from transformers import PreTrainedModel
 
 
 def to_device(array: np.ndarray, device: torch.device) -> Tensor:
-    """On a CPU they share their memory. Only CUDA is sure to have read the array when it returns early."""
+    """Share memory on a CPU. Copy asynchronously only to CUDA, which reads the array before returning."""
     tensor = torch.from_numpy(array)
     return tensor if device.type == "cpu" else tensor.to(device, non_blocking=device.type == "cuda")
 
 
 class Survivors:
-    """The sentences that go on, ordered so that only as many move as have finished."""
+    """The unfinished sentences of a batch. The last ones move into the finished ones' rows."""
 
     def __init__(self, done: list[bool], device: torch.device) -> None:
         self.count = done.count(False)
-        holes = [place for place in range(self.count) if done[place]]
-        movers = [place for place in range(self.count, len(done)) if not done[place]]
+        freed_rows = [row for row in range(self.count) if done[row]]
+        moved_rows = [row for row in range(self.count, len(done)) if not done[row]]
         order = list(range(self.count))
-        for hole, mover in zip(holes, movers, strict=True):
-            order[hole] = mover
-        indices = np.array(order + holes + movers, np.int64)
+        for freed, moved in zip(freed_rows, moved_rows, strict=True):
+            order[freed] = moved
+        indices = np.array(order + freed_rows + moved_rows, np.int64)
         self.places = indices[: self.count]  # `order`, on the host.
-        parts = to_device(indices, device).split([self.count, len(holes), len(holes)])
-        self.order, self.holes, self.movers = parts
+        parts = to_device(indices, device).split([self.count, len(freed_rows), len(freed_rows)])
+        self.order, self.freed_rows, self.moved_rows = parts
 
     def compact(self, cache: Tensor, used: int | None = None) -> Tensor:
         """Drop finished sentences from (layers, S, heads, slots, ...) in place, moving `used` slots."""
-        if len(self.holes):
-            cache[:, self.holes, :, :used] = cache[:, self.movers, :, :used]
+        if len(self.freed_rows):
+            cache[:, self.freed_rows, :, :used] = cache[:, self.moved_rows, :, :used]
         return cache[:, : self.count]
 
 
 class Alignment(NamedTuple):
-    """Which attention to show: each head's share among the `columns`, averaged over the `heads`."""
+    """Asks a decoder for attention: the mean of `heads`, each normalised over the `columns`."""
 
-    heads: Sequence[tuple[int, int]]  # Each a decoder layer, and a head in it.
+    heads: Sequence[tuple[int, int]]  # Pairs of a decoder layer and a head in it.
     columns: Tensor | None = None  # (S, N), true at the source's text. By default, all but padding.
 
-    def among(self, shown: Tensor) -> Tensor:
-        """(S, N): 1 in those of the `shown` columns that count, and else 0."""
-        return (shown if self.columns is None else shown & self.columns.bool()).float()
+    def column_mask(self, is_token: Tensor) -> Tensor:
+        """(S, N): 1 where both `is_token` and `columns` are true, and 0 elsewhere."""
+        return (is_token if self.columns is None else is_token & self.columns.bool()).float()
 
     def by_layer(self) -> dict[int, list[int]]:
         layers: dict[int, list[int]] = {}
@@ -60,45 +64,45 @@ def share_of_columns(weights: Tensor, columns: Tensor) -> Tensor:
 
 
 def last_tokens(ids: Tensor, mask: Tensor) -> Tensor:
-    """(S, 1): the end of each prompt."""
+    """(S, 1): the last token of each prompt."""
     return ids.gather(1, mask.cumsum(1).argmax(1, keepdim=True))
 
 
 def without_last(mask: Tensor) -> Tensor:
-    """A prompt's `mask` (S, N) less its last token, which the first step reads."""
-    shown = mask.bool()
-    return shown & (shown.cumsum(1) < shown.sum(1, keepdim=True))
+    """A prompt's `mask` (S, N) without its last token, which is left for the first step."""
+    is_token = mask.bool()
+    return is_token & (is_token.cumsum(1) < is_token.sum(1, keepdim=True))
 
 
 class Prediction(NamedTuple):
-    logits: Tensor  # (S, B, V). The caller may change them, and keep them.
+    logits: Tensor  # (S, B, V). The caller may modify or keep them.
     attention: Tensor | None  # (S, B, N), if an `Alignment` asked for it.
-    states: Tensor | None = None  # (S, B, width): what the output layer read, if that shows.
+    states: Tensor | None = None  # (S, B, width): the output layer's input, if available.
 
 
 class Decoder(Protocol):
     """The decoding state of one batch."""
 
     def step(self, tokens: Tensor) -> Prediction:
-        """Read the latest tokens (S, B)."""
+        """Feed in the latest tokens (S, B), and predict the next."""
 
     def refine(self, scores: Tensor) -> None:
         """Correct each row's highest `scores` (S, B, V) for the error in their estimated logits.
 
-        It comes after the scorers, so a token that they raised gets its exact logit too. It may
-        also come before them: no token is corrected twice.
+        Call it after the scorers, so that a token whose score they raised is corrected too. It may
+        also be called before them: no token is corrected twice.
         """
 
     def follow(self, parents: Tensor) -> None:
         """Make beam `b` of sentence `s` continue what was beam `parents[s, b]`."""
 
     def keep(self, survivors: Survivors) -> None:
-        """Forget the sentences that have finished."""
+        """Drop the sentences that have finished."""
 
     def skip(self, idle: np.ndarray) -> None:
-        """The beams where `idle` (S, B) is true are given up: their predictions may be anything.
+        """Allow arbitrary predictions for the beams where `idle` (S, B) is true, to save work.
 
-        It comes after `follow` and `keep`, and holds until the next of those.
+        Call it after `follow` and `keep`. It holds until the next call of either.
         """
 
 
@@ -106,29 +110,30 @@ class Network(Protocol):
     """A model's weights, ready to decode any number of batches."""
 
     @property
-    def model(self) -> Any:
-        """The model whose weights they are."""
+    def model(self) -> PreTrainedModel:
+        """The model that the weights belong to."""
 
     @property
     def heads(self) -> Sequence[tuple[int, int]]:
-        """Those that an `Alignment` may name, in order. There are none if attention is hidden."""
+        """The attention heads that an `Alignment` may name, in order. Empty if none can be read."""
 
     @property
-    def is_shareable(self) -> bool:
-        """Whether several threads may decode with it at once. A model's own `forward` may not."""
+    def is_thread_safe(self) -> bool:
+        """Whether several threads may decode at once. They may not through a model's own `forward`."""
 
     def start(
         self,
         ids: Tensor,
         mask: Tensor,
         alignment: Alignment | None,
-        exact: int | None,
+        exact_top_k: int | None,
         encoded: Tensor | None = None,
     ) -> Decoder:
         """Encode `ids` (S, N), unless the encoder's output is given, and begin to decode.
 
-        A language model's first step reads the last token of each prompt, whatever it is given.
-        Logits may be estimates, of which `refine` corrects `exact` in a row. With None, none may.
+        A language model's first step ignores its tokens and reads the last token of each prompt.
+        Logits may be estimates, of which `refine` corrects the `exact_top_k` highest in each row. With
+        `exact_top_k=None`, all logits are exact.
         """
 
 
@@ -146,7 +151,7 @@ class Ensemble:
         return Prediction(logits, attention, steps[0].states)
 
     def refine(self, scores: Tensor) -> None:
-        """Members estimate nothing."""
+        """An ensemble's members give exact logits."""
 
     def follow(self, parents: Tensor) -> None:
         for member in self.members:
@@ -161,6 +166,6 @@ class Ensemble:
             member.skip(idle)
 
 
-def of_beams(state: Tensor, beams: Tensor) -> Tensor:
-    """Rows `beams` (S, K) of each sentence's `state` (S, B, length)."""
+def gather_beams(state: Tensor, beams: Tensor) -> Tensor:
+    """Gather the rows `beams` (S, K) from each sentence's `state` (S, B, length)."""
     return state.gather(1, beams[..., None].expand(-1, -1, state.shape[2]))

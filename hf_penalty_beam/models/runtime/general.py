@@ -24,9 +24,11 @@ from .decoder import (
 
 
 class GeneralNetwork:
-    is_shareable = False
+    """The fallback `Network`, for any model that has no faster one."""
 
-    def __init__(self, model: Any) -> None:
+    is_thread_safe = False
+
+    def __init__(self, model: PreTrainedModel) -> None:
         self.model, self.heads = model, attention_heads(model)
 
     def start(
@@ -34,7 +36,7 @@ class GeneralNetwork:
         ids: Tensor,
         mask: Tensor,
         alignment: Alignment | None,
-        exact: int | None,
+        exact_top_k: int | None,
         encoded: Tensor | None = None,
     ) -> Decoder:
         if not self.model.config.is_encoder_decoder:
@@ -45,36 +47,38 @@ class GeneralNetwork:
 
 
 class GeneralDecoder:
-    """What both kinds of model share. Each beam is a row of the model's batch."""
+    """The base of the encoder-decoder and decoder-only steps. Each beam is a row of the model's batch."""
 
-    def __init__(self, model: Any, tokens: Tensor, shown: Tensor, alignment: Alignment | None):
+    def __init__(
+        self, model: PreTrainedModel, tokens: Tensor, is_token: Tensor, alignment: Alignment | None
+    ):
         self.model, self.tokens, self.beams = model, tokens, 1
         self.heads = alignment.by_layer() if alignment else {}
         self.recorder = AttentionRecorder(model, self.heads) if self.heads else None
-        self.cache: dict[str, Cache] = {}  # Under the name that the model gives it.
-        # What is the same for all beams of a sentence.
-        self.shared = {"columns": alignment.among(shown)} if alignment else {}
+        self.cache: dict[str, Cache] = {}  # By the name of the model's argument for it.
+        # Tensors that are the same for all beams of a sentence.
+        self.shared = {"columns": alignment.column_mask(is_token)} if alignment else {}
 
     def step(self, tokens: Tensor) -> Prediction:
         if tokens.shape[1] != self.beams:
             self.follow(torch.zeros_like(tokens))
         self.tokens = torch.cat([self.tokens, tokens.reshape(-1, 1)], 1)
         with self.recorder or nullcontext():
-            logits = self._read(1 if self.cache else self.tokens.shape[1])
+            logits = self._forward(1 if self.cache else self.tokens.shape[1])
         logits = logits[:, -1].float().contiguous().view(*tokens.shape, -1)
         if self.recorder is None:
             return Prediction(logits, None)
-        seen = self.recorder.weights
+        recorded = self.recorder.weights
         weights = [
-            self._over_source(seen[layer][:, head, -1])
+            self._source_columns(recorded[layer][:, head, -1])
             for layer, heads in self.heads.items()
             for head in heads
         ]
         shares = share_of_columns(torch.stack(weights, 1), self.shared["columns"][:, None])
         return Prediction(logits, shares.mean(1).view(*tokens.shape, -1))
 
-    def _read(self, count: int) -> Tensor:
-        """The logits after the last `count` tokens, which the cache lacks."""
+    def _forward(self, count: int) -> Tensor:
+        """Run the last `count` tokens, which are not yet in the cache, and return the logits."""
         output = self.model(**self._inputs(count), **self.cache, use_cache=True, return_dict=True)
         self.cache = {name: part for name, part in output.items() if isinstance(part, Cache)}
         return output.logits
@@ -82,12 +86,12 @@ class GeneralDecoder:
     def _inputs(self, count: int) -> dict[str, Any]:
         raise NotImplementedError
 
-    def _over_source(self, weights: Tensor) -> Tensor:
-        """A head's weights (rows, keys), by the columns of the source's ids."""
+    def _source_columns(self, weights: Tensor) -> Tensor:
+        """Rearrange a head's weights (rows, keys) to match the columns of the input ids."""
         return weights
 
     def refine(self, scores: Tensor) -> None:
-        """Nothing is estimated."""
+        """The logits are already exact."""
 
     def follow(self, parents: Tensor) -> None:
         sentences = torch.arange(len(parents), device=parents.device)
@@ -99,11 +103,11 @@ class GeneralDecoder:
         self._select(survivors.order[:, None] * self.beams + beams)
 
     def skip(self, idle: np.ndarray) -> None:
-        """Torch's operations take whole tables."""
+        """Torch computes all rows at once, so none is skipped."""
 
     def _select(self, rows: Tensor) -> None:
         rows = rows.flatten()
-        if len(rows) != len(self.tokens):  # Else beams only changed places within their sentences.
+        if len(rows) != len(self.tokens):  # Otherwise beams only moved within their sentences.
             self.shared = {name: part[rows] for name, part in self.shared.items()}
         self.tokens = self.tokens[rows]
         for cache in self.cache.values():
@@ -111,7 +115,9 @@ class GeneralDecoder:
 
 
 class Seq2SeqDecoder(GeneralDecoder):
-    def __init__(self, model: Any, encoded: Tensor, mask: Tensor, alignment: Alignment | None):
+    def __init__(
+        self, model: PreTrainedModel, encoded: Tensor, mask: Tensor, alignment: Alignment | None
+    ):
         super().__init__(model, mask[:, :0].long(), mask.bool(), alignment)
         self.shared |= {"encoded": encoded, "mask": mask}
 
@@ -126,21 +132,27 @@ class Seq2SeqDecoder(GeneralDecoder):
 class CausalDecoder(GeneralDecoder):
     """Reads each prompt once, for all its beams."""
 
-    def __init__(self, model: Any, ids: Tensor, mask: Tensor, alignment: Alignment | None):
+    def __init__(
+        self, model: PreTrainedModel, ids: Tensor, mask: Tensor, alignment: Alignment | None
+    ):
         # Sliding windows and linear attention need the padding on the left.
-        shown = without_last(mask)
-        order = shown.int().argsort(dim=1, stable=True)
-        super().__init__(model, ids.gather(1, order)[:, 1:], shown, alignment)
-        self.shared |= {"mask": shown.gather(1, order)[:, 1:].long(), "places": order.argsort(1)}
+        is_token = without_last(mask)
+        order = is_token.int().argsort(dim=1, stable=True)
+        super().__init__(model, ids.gather(1, order)[:, 1:], is_token, alignment)
+        self.shared |= {
+            "mask": is_token.gather(1, order)[:, 1:].long(),
+            "key_positions": order.argsort(1),
+        }
         # An adapter's `forward` passes on arguments that it does not name.
-        inner = next(one for one in model.modules() if isinstance(one, PreTrainedModel))
-        self.accepted = inspect.signature(inner.forward).parameters
+        unwrapped = next(part for part in model.modules() if isinstance(part, PreTrainedModel))
+        self.forward_parameters = inspect.signature(unwrapped.forward).parameters
         if self.tokens.shape[1]:
-            self._read(self.tokens.shape[1])
-        self.last: Tensor | None = last_tokens(ids, mask)
+            self._forward(self.tokens.shape[1])
+        self.first_tokens: Tensor | None = last_tokens(ids, mask)
 
     def step(self, tokens: Tensor) -> Prediction:
-        tokens, self.last = tokens if self.last is None else self.last.expand_as(tokens), None
+        if self.first_tokens is not None:
+            tokens, self.first_tokens = self.first_tokens.expand_as(tokens), None
         return super().step(tokens)
 
     def _inputs(self, count: int) -> dict[str, Any]:
@@ -148,10 +160,12 @@ class CausalDecoder(GeneralDecoder):
         mask = pad(mask, (0, self.tokens.shape[1] - mask.shape[1]), value=1)
         positions = (mask.cumsum(1)[:, -count:] - 1).clamp_min(0)
         optional = {"position_ids": positions, "logits_to_keep": 1}
-        taken = {name: value for name, value in optional.items() if name in self.accepted}
-        return {"input_ids": self.tokens[:, -count:], "attention_mask": mask, **taken}
+        supported = {
+            name: value for name, value in optional.items() if name in self.forward_parameters
+        }
+        return {"input_ids": self.tokens[:, -count:], "attention_mask": mask, **supported}
 
-    def _over_source(self, weights: Tensor) -> Tensor:
-        # `places` counts the column of padding that was cut off.
+    def _source_columns(self, weights: Tensor) -> Tensor:
+        # `key_positions` counts the column of padding that was cut off.
         weights = pad(weights, (self.tokens.shape[1] + 1 - weights.shape[1], 0))
-        return weights.gather(1, self.shared["places"])
+        return weights.gather(1, self.shared["key_positions"])

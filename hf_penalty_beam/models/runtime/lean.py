@@ -1,31 +1,41 @@
-"""An encoder, a prompt's reading and a decoder step, in a few plain tensor operations."""
+"""The encoder, prompt prefill and decoder step in a few torch operations, without the model's `forward`."""
 
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
+from transformers import PreTrainedModel
 
-from .decoder import Alignment, Decoder, Prediction, Survivors, last_tokens, to_device, without_last
+from .decoder import (
+    Alignment,
+    Decoder,
+    Prediction,
+    Survivors,
+    last_tokens,
+    to_device,
+    without_last,
+)
 from .masked_cache import MaskedCache
 from .prefixes import PrefixTree
 from .stack import Linear, Stack, merge_heads, padding_bias
 
-# On a CPU the encoder reads this many tokens at a time, so that they stay in the cache.
+# On a CPU the encoder takes this many tokens at a time, so that they stay in the processor's cache.
 _ENCODER_TOKENS = 640
 
 
 @dataclass(frozen=True, eq=False)
 class LeanNetwork:
-    model: Any
+    """A `Network` that runs a supported model's weights directly, on any device."""
+
+    model: PreTrainedModel
     encoder: Stack | None  # A language model has none.
     decoder: Stack
     output: Linear
-    output_scale: float = 1  # Of what the output layer reads.
-    is_shareable = True
+    output_scale: float = 1  # Multiplies the output layer's input.
+    is_thread_safe = True
 
     @property
     def heads(self) -> list[tuple[int, int]]:
@@ -36,9 +46,9 @@ class LeanNetwork:
             return self._encode(ids, mask)
         size = max(1, _ENCODER_TOKENS // ids.shape[1])
         parts = []
-        for some, shown in zip(ids.split(size), mask.split(size), strict=True):
-            length = ids.shape[1] - int(shown.flip(1).amax(0).argmax())  # Less common padding.
-            encoded = self._encode(some[:, :length], shown[:, :length])
+        for chunk, is_token in zip(ids.split(size), mask.split(size), strict=True):
+            length = ids.shape[1] - int(is_token.flip(1).amax(0).argmax())  # Trim shared padding.
+            encoded = self._encode(chunk[:, :length], is_token[:, :length])
             parts.append(torch.nn.functional.pad(encoded, (0, 0, 0, ids.shape[1] - length)))
         return torch.cat(parts)
 
@@ -50,10 +60,11 @@ class LeanNetwork:
             bias = bias + stack.position_bias(length, length, 0)
         x = stack.embed(ids, 0).flatten(0, 1)
         for layer in stack.layers:
-            own = layer.own
-            q, k, v = stack.split(own.query_key_value(stack.enter(own.norm, x)), sentences, 3)
-            mixed = scaled_dot_product_attention(q, k, v, bias, scale=stack.scale)
-            x = stack.leave(own.norm, x, own.output(merge_heads(mixed)))
+            self_attn = layer.self_attn
+            normed = stack.pre_norm(self_attn.norm, x)
+            q, k, v = stack.split(self_attn.query_key_value(normed), sentences, 3)
+            attended = scaled_dot_product_attention(q, k, v, bias, scale=stack.scale)
+            x = stack.add_residual(self_attn.norm, x, self_attn.output(merge_heads(attended)))
             x = stack.feed_forward(layer, x)
         return (stack.final_norm(x) if stack.final_norm else x).view(sentences, length, -1)
 
@@ -62,67 +73,77 @@ class LeanNetwork:
         ids: Tensor,
         mask: Tensor,
         alignment: Alignment | None,
-        exact: int | None,
+        exact_top_k: int | None,
         encoded: Tensor | None = None,
     ) -> Decoder:
-        dtype, shown = self.output.weight.dtype, mask.bool() if self.encoder else without_last(mask)
-        cache = MaskedCache(self.decoder, shown, dtype, alignment)
+        dtype = self.output.weight.dtype
+        is_token = mask.bool() if self.encoder else without_last(mask)
+        cache = MaskedCache(self.decoder, is_token, dtype, alignment)
         if self.encoder is None:
-            self._read_prompts(ids, shown, cache)
+            self._prefill(ids, is_token, cache)
             return LeanDecoder(self, cache, last_tokens(ids, mask))
         cache.store_sources((self.encode(ids, mask) if encoded is None else encoded).to(dtype))
         return LeanDecoder(self, cache)
 
-    def _read_prompts(self, ids: Tensor, shown: Tensor, cache: MaskedCache) -> None:
-        """Only attention takes the padded table. The products take each distinct token once."""
+    def _prefill(self, ids: Tensor, is_token: Tensor, cache: MaskedCache) -> None:
+        """Fill the cache for the prompts. Only attention is padded: a shared prefix is computed once."""
         stack, dtype = self.decoder, self.output.weight.dtype
-        tree = PrefixTree.of(ids.numpy(force=True), shown.numpy(force=True))
-        caches = cache.for_prompts()
+        tree = PrefixTree.of(ids.numpy(force=True), is_token.numpy(force=True))
+        caches = cache.reserve_prompt_slots()
         if not len(tree.tokens):
             return
-        nodes, tokens, positions, sentences, columns = (to_device(one, ids.device) for one in tree)
+        nodes, tokens, positions, sentences, columns = (
+            to_device(part, ids.device) for part in tree
+        )
         assert stack.rotary is not None
         rotation = stack.rotary.for_heads(positions, dtype)
-        # Padding sees itself, so that no row is empty.
+        # Padding attends to itself, so that no row of the mask is empty.
         order = torch.arange(ids.shape[1], device=ids.device)
-        seen = (shown[:, None, None] & (order < order[:, None])) | (order == order[:, None])
+        visible = (is_token[:, None, None] & (order < order[:, None])) | (order == order[:, None])
         x = stack.embed(tokens[:, None], 0)[:, 0]
         for layer, stored in zip(stack.layers, caches, strict=True):
-            own = layer.own
-            q, stacked = (one[nodes].transpose(1, 2) for one in own.rotated(own.norm(x), rotation))
-            stored.copy_(stacked)
+            self_attn = layer.self_attn
+            by_node = self_attn.rotated(self_attn.norm(x), rotation)
+            q, keys_values = (part[nodes].transpose(1, 2) for part in by_node)
+            stored.copy_(keys_values)
             if layer is stack.layers[-1]:
                 break
-            k, v = stacked.repeat_interleave(stack.heads // stack.key_heads, 1).chunk(2, 1)
-            mixed = scaled_dot_product_attention(q, k, v, seen, scale=stack.scale)
-            x = stack.feed_forward(layer, x + own.output(mixed[sentences, :, columns].flatten(1)))
+            k, v = keys_values.repeat_interleave(stack.heads // stack.key_heads, 1).chunk(2, 1)
+            attended = scaled_dot_product_attention(q, k, v, visible, scale=stack.scale)
+            x = x + self_attn.output(attended[sentences, :, columns].flatten(1))
+            x = stack.feed_forward(layer, x)
 
 
 class LeanDecoder:
-    def __init__(self, network: LeanNetwork, cache: MaskedCache, first: Tensor | None = None):
-        """`first` (S, 1) stands for the first step's tokens."""
-        self.network, self.cache, self.first, self.position = network, cache, first, 0
+    def __init__(
+        self, network: LeanNetwork, cache: MaskedCache, first_tokens: Tensor | None = None
+    ):
+        """`first_tokens` (S, 1), if given, replace the tokens of the first step."""
+        self.network, self.cache, self.first_tokens, self.position = network, cache, first_tokens, 0
 
     def step(self, tokens: Tensor) -> Prediction:
         stack, cache = self.network.decoder, self.cache
-        tokens, self.first = tokens if self.first is None else self.first.expand_as(tokens), None
+        if self.first_tokens is not None:
+            tokens, self.first_tokens = self.first_tokens.expand_as(tokens), None
         cache.advance(tokens.shape[1], self.position)
         x, rotation = stack.embed(tokens.reshape(-1, 1), self.position)[:, 0], None
         if stack.rotary:
             positions = (cache.lengths + self.position).expand_as(tokens)
             rotation = stack.rotary.for_heads(positions, x.dtype)
         for index, layer in enumerate(stack.layers):
-            own, cross = layer.own, layer.cross
-            entered = stack.enter(own.norm, x)
+            self_attn, cross_attn = layer.self_attn, layer.cross_attn
+            normed = stack.pre_norm(self_attn.norm, x)
             if rotation:
-                q, stacked = own.rotated(entered, rotation)
+                q, keys_values = self_attn.rotated(normed, rotation)
             else:
-                heads = own.query_key_value(entered).view(len(x), 3 * stack.heads, -1)
-                q, stacked = heads[:, : stack.heads], heads[:, stack.heads :]
-            x = stack.leave(own.norm, x, own.output(cache.attend_own(index, q, stacked)))
-            if cross:
-                mixed = cache.attend_source(index, cross.query(stack.enter(cross.norm, x)))
-                x = stack.leave(cross.norm, x, cross.output(mixed))
+                heads = self_attn.query_key_value(normed).view(len(x), 3 * stack.heads, -1)
+                q, keys_values = heads[:, : stack.heads], heads[:, stack.heads :]
+            attended = cache.attend_self(index, q, keys_values)
+            x = stack.add_residual(self_attn.norm, x, self_attn.output(attended))
+            if cross_attn:
+                q = cross_attn.query(stack.pre_norm(cross_attn.norm, x))
+                attended = cache.attend_source(index, q)
+                x = stack.add_residual(cross_attn.norm, x, cross_attn.output(attended))
             x = stack.feed_forward(layer, x)
         self.position += 1
 
@@ -132,7 +153,7 @@ class LeanDecoder:
         return Prediction(logits.float().view(shape), cache.attention(), x.view(shape))
 
     def refine(self, scores: Tensor) -> None:
-        """Nothing is estimated."""
+        """The logits are already exact."""
 
     def follow(self, parents: Tensor) -> None:
         self.cache.follow(parents)
@@ -141,4 +162,4 @@ class LeanDecoder:
         self.cache.keep(survivors)
 
     def skip(self, idle: np.ndarray) -> None:
-        """Torch's operations take whole tables."""
+        """Torch computes all rows at once, so none is skipped."""

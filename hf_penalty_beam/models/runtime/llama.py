@@ -1,6 +1,8 @@
-"""Llama, and the language models of its shape, as lean networks."""
+"""Read the weights of Llama, and of models with its architecture, into a `LeanNetwork`."""
 
 from typing import Any
+
+from transformers import PreTrainedModel
 
 from .lean import LeanNetwork
 from .stack import Attention, Layer, Linear, Norm, Rotary, Stack, SummedEmbedding
@@ -8,16 +10,16 @@ from .stack import Attention, Layer, Linear, Norm, Rotary, Stack, SummedEmbeddin
 MODEL_TYPES = ("llama", "mistral", "qwen2", "qwen3", "hunyuan_v1_dense")
 
 
-def read(model: Any) -> LeanNetwork | None:
-    """None if attention has a sliding window, or its frequencies change with the text's length.
+def read(model: PreTrainedModel) -> LeanNetwork | None:
+    """Returns None if attention has a sliding window, or RoPE's frequencies depend on the length.
 
-    Those of the `dynamic` type change only past `max_position_embeddings`, which no search reaches.
+    `dynamic` RoPE is supported: it changes only past `max_position_embeddings`, which no search reaches.
     """
     body, config = model.get_decoder(), model.config
     rotary = body.rotary_emb
-    kinds = getattr(config, "layer_types", None) or ["sliding_attention"]
-    slides = getattr(config, "sliding_window", None) and "sliding_attention" in kinds
-    if slides or rotary.rope_type == "longrope":
+    layer_types = getattr(config, "layer_types", None) or ["sliding_attention"]
+    has_window = getattr(config, "sliding_window", None) and "sliding_attention" in layer_types
+    if has_window or rotary.rope_type == "longrope":
         return None
     is_hunyuan = config.model_type == "hunyuan_v1_dense"
     decoder = Stack(
@@ -27,24 +29,24 @@ def read(model: Any) -> LeanNetwork | None:
         scale=body.layers[0].self_attn.scaling,
         norm_first=True,
         final_norm=_norm(body.norm),
-        rotary=Rotary(rotary.original_inv_freq, rotary.attention_scaling, comes_first=is_hunyuan),
+        rotary=Rotary(rotary.original_inv_freq, rotary.attention_scaling, before_norm=is_hunyuan),
     )
     return LeanNetwork(model, None, decoder, Linear.of(model.lm_head))
 
 
 def _layer(layer: Any, is_hunyuan: bool) -> Layer:
-    own, mlp = layer.self_attn, layer.mlp
-    q, k, v, o = map(Linear.of, (own.q_proj, own.k_proj, own.v_proj, own.o_proj))
+    attn, mlp = layer.self_attn, layer.mlp
+    q, k, v, o = map(Linear.of, (attn.q_proj, attn.k_proj, attn.v_proj, attn.o_proj))
     names = ("query_layernorm", "key_layernorm") if is_hunyuan else ("q_norm", "k_norm")
-    norms = [_norm(getattr(own, name)) for name in names if hasattr(own, name)]
+    norms = [_norm(getattr(attn, name)) for name in names if hasattr(attn, name)]
     return Layer(
-        own=Attention(_norm(layer.input_layernorm), q, k, v, o, *norms),
-        cross=None,
+        self_attn=Attention(_norm(layer.input_layernorm), q, k, v, o, *norms),
+        cross_attn=None,
         norm=_norm(layer.post_attention_layernorm),
-        widen=Linear.of(mlp.gate_proj),
+        ffn_in=Linear.of(mlp.gate_proj),
         activation=mlp.act_fn,
-        gated=Linear.of(mlp.up_proj),
-        narrow=Linear.of(mlp.down_proj),
+        ffn_multiplier=Linear.of(mlp.up_proj),
+        ffn_out=Linear.of(mlp.down_proj),
     )
 
 

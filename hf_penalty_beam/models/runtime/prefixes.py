@@ -1,4 +1,4 @@
-"""Prompts that begin alike have the same keys and values that far, so those tokens are read once."""
+"""Prompts with a common prefix share its keys and values, so the prefix is computed only once."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,25 +7,25 @@ import numpy as np
 
 
 class PrefixTree(NamedTuple):
-    """A node is a token after one particular beginning. Each comes after the nodes before it."""
+    """A trie of prompts. A node is a token after a given prefix, and is numbered after its parent."""
 
-    nodes: np.ndarray  # (S, N): each token's, or -1 for padding.
-    # By node: its token and position, and a place in `nodes` where it stands.
+    nodes: np.ndarray  # (S, N): each token's node, or -1 for padding.
+    # For each node: its token, its position, and a row and a column of `nodes` where it occurs.
     tokens: np.ndarray
     positions: np.ndarray
     sentences: np.ndarray
     columns: np.ndarray
 
     @staticmethod
-    def of(ids: np.ndarray, shown: np.ndarray, known: Sequence[int] = ()) -> "PrefixTree":
-        """For the `shown` tokens of `ids` (S, N). The first nodes are those of a `known` prompt."""
-        children = {(place - 1, token): place for place, token in enumerate(known)}
+    def of(ids: np.ndarray, is_token: np.ndarray, known: Sequence[int] = ()) -> "PrefixTree":
+        """The trie of the `is_token` tokens of `ids` (S, N). The first nodes are a `known` prompt's."""
+        children = {(position - 1, token): position for position, token in enumerate(known)}
         path = []
-        for row, some in zip(ids, shown, strict=True):
+        for row, row_mask in zip(ids, is_token, strict=True):
             node = -1
-            for token in row[some].tolist():
+            for token in row[row_mask].tolist():
                 path.append(node := children.setdefault((node, token), len(children)))
         nodes, by_node = np.full(ids.shape, -1, np.int64), np.zeros((4, len(children)), np.int64)
-        nodes[shown], by_node[0, : len(known)] = path, known
-        by_node[:, path] = ids[shown], shown.cumsum(1)[shown] - 1, *shown.nonzero()
+        nodes[is_token], by_node[0, : len(known)] = path, known
+        by_node[:, path] = ids[is_token], is_token.cumsum(1)[is_token] - 1, *is_token.nonzero()
         return PrefixTree(nodes, *by_node)

@@ -1,4 +1,4 @@
-"""The weights of an encoder or a decoder, and what torch does with them."""
+"""The weights of an encoder or a decoder, in one layout for all architectures, with their torch code."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,6 +24,8 @@ class Linear(NamedTuple):
 
 @dataclass(frozen=True)
 class SummedEmbedding:
+    """Token embeddings. With a table of `positions`, they are scaled and added to it."""
+
     tokens: Tensor
     positions: Tensor | None = None
     scale: float = 1
@@ -31,13 +33,13 @@ class SummedEmbedding:
     def __call__(self, ids: Tensor, position: int) -> Tensor:
         if self.positions is None:
             return nn.functional.embedding(ids, self.tokens)
-        places = self.positions.narrow(0, position, ids.shape[1])
-        return torch.add(places, nn.functional.embedding(ids, self.tokens), alpha=self.scale)
+        positions = self.positions.narrow(0, position, ids.shape[1])
+        return torch.add(positions, nn.functional.embedding(ids, self.tokens), alpha=self.scale)
 
 
 class Norm(NamedTuple):
     weight: Tensor
-    bias: Tensor | None  # Without one it is RMSNorm, which leaves the mean in.
+    bias: Tensor | None  # None for RMSNorm, which does not subtract the mean.
     epsilon: float
 
     def __call__(self, x: Tensor) -> Tensor:
@@ -53,7 +55,7 @@ class Rotary(NamedTuple):
 
     frequencies: Tensor  # (head width / 2,)
     scale: float
-    comes_first: bool  # Before the heads' norms.
+    before_norm: bool  # Whether rotation comes before the query and key norms.
 
     def at(self, positions: Tensor) -> tuple[Tensor, Tensor]:
         """Cosines and sines (..., head width / 2)."""
@@ -63,20 +65,22 @@ class Rotary(NamedTuple):
     def for_heads(self, positions: Tensor, dtype: torch.dtype) -> "Rotation":
         cos, sin = self.at(positions.reshape(-1, 1))
         cos, sin = torch.cat([cos, cos], 2), torch.cat([-sin, sin], 2)
-        return Rotation(cos.to(dtype), sin.to(dtype), self.comes_first)
+        return Rotation(cos.to(dtype), sin.to(dtype), self.before_norm)
 
 
 class Rotation(NamedTuple):
+    """RoPE's cosines and sines for the rows of one step."""
+
     cos: Tensor  # (rows, 1, head width)
     sin: Tensor
-    comes_first: bool
+    before_norm: bool
 
     def __call__(self, x: Tensor, norm: Norm | None) -> Tensor:
-        """(rows, heads * head width) as (rows, heads, head width)."""
+        """Rotate and normalise (rows, heads * head width), giving (rows, heads, head width)."""
         x = x.view(len(x), -1, self.cos.shape[2])
-        x = norm(x) if norm and not self.comes_first else x
+        x = norm(x) if norm and not self.before_norm else x
         x = torch.addcmul(x * self.cos, x.roll(x.shape[2] // 2, 2), self.sin)
-        return norm(x) if norm and self.comes_first else x
+        return norm(x) if norm and self.before_norm else x
 
 
 @dataclass(frozen=True)
@@ -86,68 +90,70 @@ class Attention:
     key: Linear
     value: Linear
     output: Linear
-    query_norm: Norm | None = None  # Of each head.
+    query_norm: Norm | None = None  # Applied to each head.
     key_norm: Norm | None = None
 
     def rotated(self, x: Tensor, rotation: Rotation) -> tuple[Tensor, Tensor]:
         """Queries (rows, heads, head width), and keys stacked on values along the heads."""
         keys = rotation(self.key(x), self.key_norm)
-        stacked = torch.cat([keys, self.value(x).view_as(keys)], 1)
-        return rotation(self.query(x), self.query_norm), stacked
+        keys_values = torch.cat([keys, self.value(x).view_as(keys)], 1)
+        return rotation(self.query(x), self.query_norm), keys_values
 
     @cached_property
     def query_key_value(self) -> Linear:
-        return _side_by_side(self.query, self.key, self.value)
+        return _concatenated(self.query, self.key, self.value)
 
     @cached_property
     def key_value(self) -> Linear:
-        return _side_by_side(self.key, self.value)
+        return _concatenated(self.key, self.value)
 
 
 class Layer(NamedTuple):
-    own: Attention
-    cross: Attention | None
-    norm: Norm  # From here on, the feed-forward part.
-    widen: Linear
+    self_attn: Attention
+    cross_attn: Attention | None
+    norm: Norm  # This and the fields below are the feed-forward block.
+    ffn_in: Linear
     activation: nn.Module
-    gated: Linear | None  # It multiplies the activation.
-    narrow: Linear
+    ffn_multiplier: Linear | None  # In a gated block, its output multiplies the activation.
+    ffn_out: Linear
 
 
 @dataclass(frozen=True)
 class Stack:
     """An encoder or a decoder."""
 
-    embed: Callable[[Tensor, int], Tensor]  # (rows, length) ids and the first one's position.
+    embed: Callable[[Tensor, int], Tensor]  # Takes ids (rows, length) and the first position.
     layers: list[Layer]
     heads: int
     scale: float
     norm_first: bool
     final_norm: Norm | None
-    position_bias: Callable[[int, int, int], Tensor] | None = None  # Queries, keys, first position.
+    # Takes the number of queries, the number of keys and the first query's position.
+    position_bias: Callable[[int, int, int], Tensor] | None = None
     rotary: Rotary | None = None
 
     @property
     def head_width(self) -> int:
-        return len(self.layers[0].own.query.weight) // self.heads
+        return len(self.layers[0].self_attn.query.weight) // self.heads
 
     @property
     def key_heads(self) -> int:
-        """Several heads of queries may share one of keys and values."""
-        return len(self.layers[0].own.key.weight) // self.head_width
+        """The number of key-value heads, each of which several query heads may share."""
+        return len(self.layers[0].self_attn.key.weight) // self.head_width
 
-    def enter(self, norm: Norm, x: Tensor) -> Tensor:
+    def pre_norm(self, norm: Norm, x: Tensor) -> Tensor:
         return norm(x) if self.norm_first else x
 
-    def leave(self, norm: Norm, x: Tensor, update: Tensor) -> Tensor:
+    def add_residual(self, norm: Norm, x: Tensor, update: Tensor) -> Tensor:
         return x + update if self.norm_first else norm(update.add_(x))
 
     def feed_forward(self, layer: Layer, x: Tensor) -> Tensor:
-        entered = self.enter(layer.norm, x)
-        wide = layer.activation.forward(layer.widen(entered))
-        wide = wide * layer.gated(entered) if layer.gated else wide
+        normed = self.pre_norm(layer.norm, x)
+        hidden = layer.activation.forward(layer.ffn_in(normed))
+        hidden = hidden * layer.ffn_multiplier(normed) if layer.ffn_multiplier else hidden
         # In a float16 T5, the last product stays in float32.
-        return self.leave(layer.norm, x, layer.narrow(wide.to(layer.narrow.weight.dtype)))
+        update = layer.ffn_out(hidden.to(layer.ffn_out.weight.dtype))
+        return self.add_residual(layer.norm, x, update)
 
     def split(self, x: Tensor, sentences: int, parts: int) -> tuple[Tensor, ...]:
         """(rows, parts * width) as `parts` views of (S, heads, rows / S, head width)."""
@@ -155,7 +161,7 @@ class Stack:
         return x.permute(2, 0, 3, 1, 4).unbind()
 
 
-def _side_by_side(*linears: Linear) -> Linear:
+def _concatenated(*linears: Linear) -> Linear:
     biases = [linear.bias for linear in linears if linear.bias is not None]
     weight = torch.cat([linear.weight for linear in linears]).detach()
     return Linear(weight, torch.cat(biases).detach() if biases else None)

@@ -1,6 +1,8 @@
-"""T5 and mT5 as lean networks."""
+"""Read the weights of T5 and mT5 into a `LeanNetwork`."""
 
 from typing import Any
+
+from transformers import PreTrainedConfig, PreTrainedModel
 
 from ..families import t5
 from .lean import LeanNetwork
@@ -9,23 +11,25 @@ from .stack import Attention, Layer, Linear, Norm, Stack, SummedEmbedding
 MODEL_TYPES = t5.PLAIN_TYPES
 
 
-def read(model: Any) -> LeanNetwork:
+def read(model: PreTrainedModel) -> LeanNetwork:
     config = model.config
     scaled = config.model_type == "t5" and config.scale_decoder_outputs
     return LeanNetwork(
         model,
-        encoder=_stack(model.get_encoder(), config, decodes=False),
-        decoder=_stack(model.get_decoder(), config, decodes=True),
+        encoder=_stack(model.get_encoder(), config, is_decoder=False),
+        decoder=_stack(model.get_decoder(), config, is_decoder=True),
         output=Linear.of(model.lm_head),
         output_scale=config.d_model**-0.5 if scaled else 1,
     )
 
 
-def _stack(module: Any, config: Any, decodes: bool) -> Stack:
+def _stack(module: Any, config: PreTrainedConfig, is_decoder: bool) -> Stack:
     first = module.block[0].layer[0].SelfAttention
     return Stack(
         embed=SummedEmbedding(module.embed_tokens.weight),
-        layers=[_layer(list(block.layer), config.is_gated_act, decodes) for block in module.block],
+        layers=[
+            _layer(list(block.layer), config.is_gated_act, is_decoder) for block in module.block
+        ],
         heads=config.num_heads,
         scale=1.0,
         norm_first=True,
@@ -34,16 +38,18 @@ def _stack(module: Any, config: Any, decodes: bool) -> Stack:
     )
 
 
-def _layer(parts: list[Any], gated: bool, decodes: bool) -> Layer:
+def _layer(parts: list[Any], is_gated: bool, is_decoder: bool) -> Layer:
     dense = parts[-1].DenseReluDense
     return Layer(
-        own=_attention(parts[0].layer_norm, parts[0].SelfAttention),
-        cross=_attention(parts[1].layer_norm, parts[1].EncDecAttention) if decodes else None,
+        self_attn=_attention(parts[0].layer_norm, parts[0].SelfAttention),
+        cross_attn=_attention(parts[1].layer_norm, parts[1].EncDecAttention)
+        if is_decoder
+        else None,
         norm=_norm(parts[-1].layer_norm),
-        widen=Linear.of(dense.wi_0 if gated else dense.wi),
+        ffn_in=Linear.of(dense.wi_0 if is_gated else dense.wi),
         activation=dense.act,
-        gated=Linear.of(dense.wi_1) if gated else None,
-        narrow=Linear.of(dense.wo),
+        ffn_multiplier=Linear.of(dense.wi_1) if is_gated else None,
+        ffn_out=Linear.of(dense.wo),
     )
 
 

@@ -1,4 +1,4 @@
-"""An exact top-k over all beams, and the softmax's sums, without rewriting the score table."""
+"""An exact top-k over all beams, and the softmax's denominators, without rewriting the scores."""
 
 import math
 
@@ -8,32 +8,33 @@ from torch import Tensor
 
 from .cpu.library import address, call, suits_kernels
 
-# Beams at or below this total only fill a row: the first beam's copies, and those that are given up.
+# A beam at or below this total is dead: a copy of the first beam at the start, or a pruned one.
 DEAD = -1e8
 _BLOCK = 64
 
 
 def log_sums(scores: Tensor, totals: Tensor | None = None) -> Tensor:
-    """`log Σ exp` over the last dimension of (S, B, V). It may be 0 where `totals` (S, B) are dead."""
+    """`log Σ exp` over the last dimension of (S, B, V). It may be 0 for beams whose `totals` are dead."""
     if not suits_kernels(scores):
         return scores.logsumexp(2)
-    return _log_sums(scores.contiguous(), totals, normalise=False)
+    return _kernel_log_sum_exp(scores.contiguous(), totals, normalise=False)
 
 
 def log_softmax_(scores: Tensor, totals: Tensor | None) -> Tensor:
-    """It may overwrite `scores` (S, B, V), and give zeros where `totals` (S, B) are dead."""
+    """May overwrite `scores` (S, B, V), and give zeros for beams whose `totals` (S, B) are dead."""
     if totals is None or not suits_kernels(scores):
         return scores.log_softmax(2)
-    _log_sums(scores := scores.contiguous(), totals, normalise=True)
+    _kernel_log_sum_exp(scores := scores.contiguous(), totals, normalise=True)
     return scores
 
 
-def _log_sums(scores: Tensor, totals: Tensor | None, normalise: bool) -> Tensor:
+def _kernel_log_sum_exp(scores: Tensor, totals: Tensor | None, normalise: bool) -> Tensor:
     sentences, beams, size = scores.shape
     totals = None if totals is None else totals.contiguous()
     sums = scores.new_empty(sentences, beams)
-    known = None if totals is None else address(totals, sentences, beams)
-    call("log_sums", scores.data_ptr(), sentences * beams, size, known, sums.data_ptr(), normalise)
+    totals_address = None if totals is None else address(totals, sentences, beams)
+    table = scores.data_ptr(), sentences * beams, size
+    call("log_sum_exp", *table, totals_address, sums.data_ptr(), normalise)
     return sums
 
 
@@ -42,27 +43,24 @@ def top_candidates(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The k best of `totals` (S, B) + `scores` (S, B, V): their values, beams and tokens (S, k).
 
-    `normalise` takes each row's `log_sums` off first.
+    With `normalise`, each row's `log_sums` is subtracted first.
     """
     if not (suits_kernels(scores) and suits_kernels(totals)):
         totals = totals - log_sums(scores) if normalise else totals
-        top, *places = _top_of_blocks(scores, totals, k)
-        # In one copy, since each waits for the device.
-        parts = [top.float().view(torch.int32), *(one.int() for one in places)]
+        top, *indices = _top_k_by_blocks(scores, totals, k)
+        # Copy all three at once, since each copy waits for the device.
+        parts = [top.float().view(torch.int32), *(part.int() for part in indices)]
         found = torch.stack(parts).numpy(force=True)
         return found[0].view(np.float32), found[1].astype(np.int64), found[2].astype(np.int64)
-    (sentences, beams, size), scores, totals = (
-        scores.shape,
-        scores.contiguous(),
-        totals.contiguous(),
-    )
+    sentences, beams, size = scores.shape
+    scores, totals = scores.contiguous(), totals.contiguous()
     values, found = np.empty((sentences, k), np.float32), np.empty((2, sentences, k), np.int64)
     table = scores.data_ptr(), sentences, beams, size, address(totals, sentences, beams)
     call("top_k", *table, normalise, k, values.ctypes.data, found.ctypes.data)
     return values, found[0], found[1]
 
 
-def _top_of_blocks(scores: Tensor, totals: Tensor, k: int) -> tuple[Tensor, Tensor, Tensor]:
+def _top_k_by_blocks(scores: Tensor, totals: Tensor, k: int) -> tuple[Tensor, Tensor, Tensor]:
     """`torch.topk` is slow on long rows and `amax` is fast. The k best entries lie in the k blocks
     with the highest maxima, so only those are sorted.
     """
@@ -70,11 +68,11 @@ def _top_of_blocks(scores: Tensor, totals: Tensor, k: int) -> tuple[Tensor, Tens
     blocks, rest = divmod(vocabulary, _BLOCK)
     if blocks < k:
         table = (scores + totals[..., None]).flatten(1)
-        values, places = table.topk(min(k, table.shape[1]))
+        values, indices = table.topk(min(k, table.shape[1]))
         if missing := k - values.shape[1]:
             values = torch.nn.functional.pad(values, (0, missing), value=-math.inf)
-            places = torch.nn.functional.pad(places, (0, missing))
-        return values, places // vocabulary, places % vocabulary
+            indices = torch.nn.functional.pad(indices, (0, missing))
+        return values, indices // vocabulary, indices % vocabulary
 
     maxima = scores[..., : blocks * _BLOCK].unflatten(2, (blocks, _BLOCK)).amax(3)
     if rest:
@@ -83,12 +81,12 @@ def _top_of_blocks(scores: Tensor, totals: Tensor, k: int) -> tuple[Tensor, Tens
     beams = best_blocks // maxima.shape[2]
     tokens = (best_blocks % maxima.shape[2] * _BLOCK)[..., None]
     tokens = tokens + torch.arange(_BLOCK, device=scores.device)
-    places = (beams * vocabulary)[..., None] + (
+    indices = (beams * vocabulary)[..., None] + (
         tokens.clamp_max(vocabulary - 1) if rest else tokens
     )
-    table = scores.flatten(1).gather(1, places.flatten(1)).view_as(tokens)
+    table = scores.flatten(1).gather(1, indices.flatten(1)).view_as(tokens)
     if rest:
         table.masked_fill_(tokens >= vocabulary, -math.inf)
     values, chosen = table.add_(totals.gather(1, beams)[..., None]).flatten(1).topk(k)
-    places = places.flatten(1).gather(1, chosen)
-    return values, places // vocabulary, places % vocabulary
+    indices = indices.flatten(1).gather(1, chosen)
+    return values, indices // vocabulary, indices % vocabulary

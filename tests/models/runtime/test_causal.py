@@ -138,7 +138,7 @@ def test_a_sliding_window_is_left_to_the_model():
     assert type(read_network(language_model("mistral", sliding_window=4))) is GeneralNetwork
 
 
-def test_tokens_after_the_same_beginning_are_one_node():
+def test_a_shared_prefix_has_shared_nodes():
     ids = np.array([[5, 6, 7, 0], [0, 5, 6, 8], [6, 6, 7, 0]])
     tree = PrefixTree.of(ids, ids > 0, known=[5, 9])
     assert tree.nodes.tolist() == [[0, 2, 3, -1], [-1, 0, 2, 4], [5, 6, 7, -1]]

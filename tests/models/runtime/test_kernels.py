@@ -42,7 +42,7 @@ def instructions(request, monkeypatch, pytestconfig):
     monkeypatch.setattr(library, "kernels", lambda: loaded)
     # So that each library runs every batch itself.
     monkeypatch.setattr(
-        "hf_penalty_beam.models.runtime.cpu.network._MOST_SENTENCES_WITHOUT_AVX2", 1000
+        "hf_penalty_beam.models.runtime.cpu.network._MAX_SENTENCES_WITHOUT_AVX2", 1000
     )
     torch.manual_seed(0)
     with torch.no_grad():
@@ -59,7 +59,7 @@ def project(kind, weight, bias, x):
 
 @pytest.mark.parametrize(("rows", "threads"), [(1, 1), (4, 2), (7, 1), (263, 3)])
 @pytest.mark.parametrize("shape", [(1001, 256), (16, 16), (3, 64), (33, 1072)], ids=str)
-@pytest.mark.parametrize(("kind", "error"), [("floats", 1e-5), ("levels", 0.03)])
+@pytest.mark.parametrize(("kind", "error"), [("floats", 1e-5), ("quantised", 0.03)])
 def test_products(instructions, set_threads, kind, error, shape, rows, threads):
     set_threads(threads)
     weight, bias, x = torch.randn(shape), torch.randn(shape[0]), torch.randn(rows, shape[1])
@@ -70,7 +70,7 @@ def test_products(instructions, set_threads, kind, error, shape, rows, threads):
     assert found[-1].tolist() == project(kind, weight, bias, x[-1:])[0].tolist()
 
 
-@pytest.mark.parametrize(("kind", "error"), [("floats", 0.01), ("levels", 0.04)])
+@pytest.mark.parametrize(("kind", "error"), [("floats", 0.01), ("quantised", 0.04)])
 def test_products_of_bfloat16_weights_and_long_rows(instructions, kind, error):
     weight, x = torch.randn(35, 4256).bfloat16(), torch.randn(131, 4256)
     found, expected = project(kind, weight, None, x), x @ weight.float().T
@@ -79,16 +79,18 @@ def test_products_of_bfloat16_weights_and_long_rows(instructions, kind, error):
 
 
 @pytest.mark.parametrize("sign", [1, -1])
-def test_int8_does_not_overflow_at_the_highest_levels(instructions, sign):
+def test_int8_does_not_overflow_at_the_largest_values(instructions, sign):
     weight, x = torch.full((32, 8192), sign * 1.0), torch.ones(4, 8192)
     x[:, 0] = 0
-    torch.testing.assert_close(project("levels", weight, None, x), x @ weight.T, rtol=0.04, atol=0)
+    torch.testing.assert_close(
+        project("quantised", weight, None, x), x @ weight.T, rtol=0.04, atol=0
+    )
 
 
 def test_int8_does_not_hide_nan(instructions):
     x = torch.randn(2, 32)
     x[0, 5] = torch.nan
-    assert project("levels", torch.randn(9, 32), None, x).isnan().sum(1).tolist() == [9, 0]
+    assert project("quantised", torch.randn(9, 32), None, x).isnan().sum(1).tolist() == [9, 0]
 
 
 def small_model(kind, activation):
@@ -158,7 +160,7 @@ def test_steps_agree_with_the_stock_model(instructions, set_threads, kind, activ
 
 
 @pytest.mark.parametrize("size", [3, 1001])
-def test_log_sums(instructions, size):
+def test_log_sum_exp(instructions, size):
     logits = torch.randn(5, size) * torch.tensor([0.01, 1, 30, 1, 1])[:, None]
     logits[1] -= 500
     logits[3, 0], logits[4, 1] = -torch.inf, torch.nan
@@ -170,7 +172,7 @@ def test_log_sums(instructions, size):
 
 
 @pytest.mark.parametrize("size", [1, 3, 200, 2001])
-def test_top_k_is_exact_and_passes_over_beams_that_are_given_up(instructions, size):
+def test_top_k_is_exact_and_skips_dead_beams(instructions, size):
     scores, totals = torch.randn(6, 4, size), torch.randn(6, 4)
     scores[0, :, -1], scores[1, 0], totals[2, 1] = 9, scores[1, 0].sort().values, -torch.inf
     expected = (scores + totals[..., None]).flatten(1).topk(min(8, 3 * size))
@@ -265,7 +267,7 @@ def test_wheel_tags_are_those_that_pip_accepts(monkeypatch, system, machine, tag
     assert build.wheel_tag(system) == f"py3-none-{tag}"
 
 
-def test_without_a_compiler_torch_serves(load, monkeypatch, tmp_path, capsys):
+def test_without_a_compiler_torch_is_used(load, monkeypatch, tmp_path, capsys):
     monkeypatch.setenv("CC", str(tmp_path / "absent"))
     monkeypatch.setattr(build, "FOLDER", tmp_path)
     assert build.build() == []

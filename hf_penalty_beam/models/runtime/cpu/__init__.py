@@ -1,1 +1,1 @@
-"""The lean networks on a CPU in float32, as C code that is compiled when the package is installed."""
+"""C kernels that run a model on a CPU. They are compiled when the package is installed."""

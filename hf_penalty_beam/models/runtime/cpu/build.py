@@ -14,7 +14,7 @@ from pathlib import Path
 
 FOLDER = Path(__file__).parent
 _AVX512 = ["-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mfma"]
-# Each needs more of the processor than the one before. Any processor runs the default one.
+# Each build needs more CPU features than the one before. The default one runs anywhere.
 X86_FLAGS = {
     "default": [],
     "avx2": ["-mavx2", "-mfma"],
@@ -25,20 +25,20 @@ _FLAGS = ["-O3", "-shared", "-fPIC", "-ffp-contract=fast", "-fno-math-errno", "-
 
 
 def library_path(instructions: str) -> Path:
-    """The name has a checksum of the sources, so that a library of other sources is never loaded."""
+    """The file's name includes a checksum of the sources, so that a stale library is never loaded."""
     checksum = zlib.crc32(b"".join(file.read_bytes() for file in sorted(FOLDER.glob("*.[ch]"))))
     return FOLDER / f"kernels-{platform.machine()}-{instructions}-{checksum:08x}.so"
 
 
 def builds_for(machine: str) -> dict[str, list[str]]:
-    """Windows and the BSDs call x86-64 AMD64."""
+    """The compiler flags of each build for this machine. Windows and the BSDs call x86-64 AMD64."""
     return X86_FLAGS if machine.lower() in ("x86_64", "amd64") else {"default": []}
 
 
 def wheel_tag(system: str) -> str:
-    """For `sysconfig`'s name of the platform. The kernels use nothing of Python's, so any will do."""
+    """The wheel's tag, from `sysconfig`'s platform name. The kernels work with any version of Python."""
     if system.startswith("macosx"):
-        # They are compiled for this processor alone. From macOS 11 on, pip knows no minor versions.
+        # The kernels suit one architecture only. From macOS 11 on, pip knows no minor versions.
         major, _, minor = system.split("-")[1].partition(".")
         machine = platform.machine()
         is_old = major == "10" and machine != "arm64"
@@ -61,7 +61,7 @@ def compile_to(path: Path, flags: list[str]) -> None:
 
 
 def build() -> list[Path]:
-    """The libraries for this kind of machine. Without GCC or Clang there are none."""
+    """Compile the libraries for this machine and return their paths: none without GCC or Clang."""
     built = []
     for name, flags in builds_for(platform.machine()).items():
         try:

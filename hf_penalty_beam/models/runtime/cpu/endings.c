@@ -1,42 +1,45 @@
-// The two scorers of `scorers/ending.py`, which take torch some thirty calls a step.
+// The two scorers of `generation/scorers/ending.py`, which take some thirty torch calls a step.
 #include "kernels.h"
 
-#define MOST_LACKING 3  // Bytes of a character.
+#define MAX_MISSING_BYTES 3  // A character has up to four bytes.
 
-// `moves` is (3, count): tokens, the place of each one's heir in `heirs`, and whether it is a line break.
-// The first `ends` are the model's own end tokens, and the first heir is theirs.
-void merge_ends(const Beams *beams, const Index *moves, Index count, const Index *heirs, Index places, Index ends) {
-    const Index *tokens = moves, *heir_of = moves + count, *is_break = moves + 2 * count;
-    float sums[places];
+// Move the probability of some tokens to their merge targets.
+// `moves` is (3, count): each token, its target's index in `targets`, and whether it is a line break.
+// The first `ends` tokens are the model's own end tokens, whose target is `targets[0]`.
+void merge_ends(const Beams *beams, const Index *moves, Index count, const Index *targets,
+                Index target_count, Index ends) {
+    const Index *tokens = moves, *target_of = moves + count, *is_break = moves + 2 * count;
+    float sums[target_count];
     for (Index row = 0; row < beams->rows; row++) {
         float *scores = beams->scores + row * beams->size, top = -3e38f;
         int has_text = 0, may_end = 0;
         for (Index i = 0; i < beams->length && !has_text; i++)
-            has_text = of_token(beams->widths, beams, beams->tokens[row * beams->length + i]) > 0;
+            has_text = look_up_token(beams->byte_lengths, beams, beams->tokens[row * beams->length + i]) > 0;
         for (Index i = 0; i < ends; i++) may_end |= scores[tokens[i]] != -INFINITY;
         for (Index i = 0; i < count; i++)
             if (has_text || !is_break[i]) top = MAX(scores[tokens[i]], top);
         memset(sums, 0, sizeof sums);
         for (Index i = 0; i < count; i++)
             if (has_text || !is_break[i])
-                sums[heir_of[i]] += expf(scores[tokens[i]] - top), scores[tokens[i]] = -INFINITY;
-        for (Index i = !may_end; i < places; i++) scores[heirs[i]] = logf(sums[i]) + top;
+                sums[target_of[i]] += expf(scores[tokens[i]] - top), scores[tokens[i]] = -INFINITY;
+        for (Index i = !may_end; i < target_count; i++) scores[targets[i]] = logf(sums[i]) + top;
     }
 }
 
-// The tables are those of `models/fragments.py`. `lacking_after` has `known` columns, and the others `count`.
-void keep_characters_whole(const Beams *beams, const Index *continuing, const uint8_t *may_follow, Index count,
-                           const Index *lacking_after, Index known) {
+// Ban tokens that would break a character. The tables are those of `models/fragments.py`:
+// `missing_after` has `table_size` columns, and the others have `count`.
+void keep_characters_whole(const Beams *beams, const Index *continuations, const uint8_t *may_follow, Index count,
+                           const Index *missing_after, Index table_size) {
     float kept[count + 1];
     for (Index row = 0; row < beams->rows; row++) {
         const Index *tokens = beams->tokens + row * beams->length;
         float *scores = beams->scores + row * beams->size;
-        Index lacking = 0;
-        for (Index i = MAX(0, beams->length - MOST_LACKING); i < beams->length; i++)
-            lacking = lacking_after[lacking * known + MIN((uint64_t)tokens[i], (uint64_t)known - 1)];
+        Index missing = 0;
+        for (Index i = MAX(0, beams->length - MAX_MISSING_BYTES); i < beams->length; i++)
+            missing = missing_after[missing * table_size + MIN((uint64_t)tokens[i], (uint64_t)table_size - 1)];
         for (Index i = 0; i < count; i++)
-            kept[i] = may_follow[lacking * count + i] ? scores[continuing[i]] : -INFINITY;
-        for (Index token = 0; lacking && token < beams->size; token++) scores[token] = -INFINITY;
-        for (Index i = 0; i < count; i++) scores[continuing[i]] = kept[i];
+            kept[i] = may_follow[missing * count + i] ? scores[continuations[i]] : -INFINITY;
+        for (Index token = 0; missing && token < beams->size; token++) scores[token] = -INFINITY;
+        for (Index i = 0; i < count; i++) scores[continuations[i]] = kept[i];
     }
 }

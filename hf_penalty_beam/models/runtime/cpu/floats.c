@@ -1,14 +1,14 @@
 // A matrix product that reads float32 or bfloat16 weights where the model keeps them.
 //
-// Libraries copy the weights into another order in each call, which at a search's few rows costs as
+// BLAS libraries repack the weights on each call, which for a search's few rows costs as
 // much as the product. Here a tile is a few rows times a few outputs, as dot products in registers.
-// A row's sums are in the same order in any batch.
+// A row's sums are added in the same order in any batch, so its result does not depend on the batch.
 //
-// A word is a float, or two bfloat16 where the processor multiplies those.
+// A word is 32 bits: one float, or two bfloat16 where the processor can multiply those.
 #include "kernels.h"
 
 #if LANES == 16
-#define ROWS 4     // A vector holds a few words of each of this many rows, which makes its totals cheap.
+#define ROWS 4     // A vector holds a few words from each of this many rows, which makes summing it cheap.
 #define WIDTH 8    // Outputs in a tile.
 #define SPAN 2048  // The most words of a row at a time.
 #else
@@ -32,7 +32,7 @@ typedef float Run VECTOR(4 * RUN);
 #define TO_PAIRS(x) (Run){0}
 #endif
 
-INLINE Floats for_each_row(const float *run) {
+INLINE Floats broadcast_to_rows(const float *run) {
 #if defined(__AVX512BW__) && LANES == 16
     return _mm512_broadcast_f32x4(_mm_loadu_ps(run));
 #else
@@ -45,7 +45,7 @@ INLINE Floats for_each_row(const float *run) {
 typedef struct {
     const float *weights[WIDTH], *bias;
     Index output, count, span, ahead;  // The next tile's weights are `ahead` words on.
-    int adds;
+    int accumulate;
 } Columns;
 
 INLINE void tile(const Columns *c, const Floats *x, float **results, Index rows, int height, int pairs) {
@@ -56,7 +56,7 @@ INLINE void tile(const Columns *c, const Floats *x, float **results, Index rows,
         UNROLL for (int part = 0; part < 16 / RUN; part++, x += height) {
             UNROLL for (int o = 0; o < WIDTH; o++) {
                 if (o % (16 / RUN) == part) __builtin_prefetch(c->weights[o] + line + c->ahead, 0, 2);
-                Floats weight = for_each_row(c->weights[o] + line + RUN * part);
+                Floats weight = broadcast_to_rows(c->weights[o] + line + RUN * part);
                 IN_REGISTER(weight);
                 UNROLL for (int v = 0; v < height; v++) {
                     if (pairs) sums[v][o] = PAIR_PRODUCTS(sums[v][o], x[v], weight);
@@ -66,27 +66,28 @@ INLINE void tile(const Columns *c, const Floats *x, float **results, Index rows,
         }
     } while ((line += 16) < c->span);
 
-    float done[HEIGHT][WIDTH / 4][ROWS][4] __attribute__((aligned(64)));
+    float tile_sums[HEIGHT][WIDTH / 4][ROWS][4] __attribute__((aligned(64)));
     UNROLL for (int v = 0; v < height; v++)
         UNROLL for (int o = 0; o < WIDTH / 4; o++) {
-            if (RUN == 4) AT(done[v][o]) = totals_of_fours(sums[v] + 4 * o);
-            else *(Four *)done[v][o] = totals(sums[v] + 4 * o);
+            if (RUN == 4) AT(tile_sums[v][o]) = sums_of_fours(sums[v] + 4 * o);
+            else *(Four *)tile_sums[v][o] = sums_of_four_vectors(sums[v] + 4 * o);
         }
     const float *bias = c->bias;
-    Index output = c->output, count = c->count, adds = c->adds;
+    Index output = c->output, count = c->count, accumulate = c->accumulate;
     _Pragma("GCC unroll 12") for (int r = 0; r < height * ROWS; r++) {
         if (r == rows) break;
         float *result = results[r] + output;
         if (count == WIDTH) {
             UNROLL for (int o = 0; o < WIDTH; o += 4) {
-                Four sum = *(Four *)done[r / ROWS][o / 4][r % ROWS];
+                Four sum = *(Four *)tile_sums[r / ROWS][o / 4][r % ROWS];
                 if (bias) sum += *(Four *)(bias + o);
-                if (adds) sum += *(Four *)(result + o);
+                if (accumulate) sum += *(Four *)(result + o);
                 *(Four *)(result + o) = sum;
             }
         } else {
             for (int o = 0; o < count; o++)
-                result[o] = done[r / ROWS][o / 4][r % ROWS][o % 4] + (bias ? bias[o] : 0) + (adds ? result[o] : 0);
+                result[o] = tile_sums[r / ROWS][o / 4][r % ROWS][o % 4] + (bias ? bias[o] : 0)
+                            + (accumulate ? result[o] : 0);
         }
     }
 }
@@ -106,7 +107,7 @@ INLINE void tiles(const Columns *c, const Floats *x, float **results, Index rows
     }
 }
 
-// Lay `span` words of each row out in the order in which the tiles read them.
+// Pack `span` words of each row in the order in which the tiles read them.
 INLINE void pack(const float *x, Index inputs, Index rows, Index span, Run *packed, int pairs) {
     for (Index top = 0, size; top < rows; top += size, packed += size * span / RUN) {
         size = height_for(rows - top) * ROWS;
@@ -118,17 +119,17 @@ INLINE void pack(const float *x, Index inputs, Index rows, Index span, Run *pack
     }
 }
 
-INLINE void product(const Linear *linear, const float *x, Index rows, Target out, int pairs) {
+INLINE void product(const Linear *linear, const float *x, Index rows, Destination out, int pairs) {
     Index inputs = linear->inputs, words = inputs >> pairs, spans = (words + SPAN - 1) / SPAN;
     Index longest = (words / 16 + spans - 1) / spans * 16;
-    Index most = BLOCK / longest / (HEIGHT * ROWS) * HEIGHT * ROWS, blocks = (rows + most - 1) / most;
+    Index max_rows = BLOCK / longest / (HEIGHT * ROWS) * HEIGHT * ROWS, blocks = (rows + max_rows - 1) / max_rows;
     Floats packed[BLOCK / LANES] __attribute__((aligned(64)));
-    float widened[WIDTH][SPAN] __attribute__((aligned(64))), *results[most];
+    float upcast[WIDTH][SPAN] __attribute__((aligned(64))), *results[max_rows];
     for (Index top = 0, count; top < rows; top += count, blocks--) {
         count = MIN(rows - top, ((rows - top - 1) / blocks / ROWS + 1) * ROWS);
         for (Index r = 0; r < count; r++) results[r] = row_of(out, top + r);
         for (Index from = 0; from < words; from += longest) {
-            Columns c = {.span = MIN(longest, words - from), .adds = from || out.adds};
+            Columns c = {.span = MIN(longest, words - from), .accumulate = from || out.accumulate};
             pack(x + top * inputs + (from << pairs), inputs, count, c.span, (Run *)packed, pairs);
             SHARED for (Index output = 0; output < linear->outputs; output += WIDTH) {
                 c.output = output, c.count = MIN(WIDTH, linear->outputs - output);
@@ -140,8 +141,8 @@ INLINE void product(const Linear *linear, const float *x, Index rows, Target out
                         continue;
                     }
                     for (Index i = 0; i < c.span; i += LANES)
-                        AT(widened[o] + i) = weights_at(linear, first + i, WIDTH * words);
-                    c.weights[o] = widened[o];
+                        AT(upcast[o] + i) = weights_at(linear, first + i, WIDTH * words);
+                    c.weights[o] = upcast[o];
                 }
                 tiles(&c, packed, results, count, pairs);
             }
@@ -149,7 +150,7 @@ INLINE void product(const Linear *linear, const float *x, Index rows, Target out
     }
 }
 
-void multiply_floats(const Linear *linear, const float *x, Index rows, Target out) {
+void multiply_floats(const Linear *linear, const float *x, Index rows, Destination out) {
     if (PAIRS && linear->is_bfloat16) product(linear, x, rows, out, PAIRS);
     else product(linear, x, rows, out, 0);
 }

@@ -1,4 +1,4 @@
-"""Load the compiled kernels. Their structures are mirrored here, field for field."""
+"""Load and call the compiled kernels. Each class mirrors a C structure, field for field."""
 
 import ctypes
 import math
@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..batches import share_of_threads
+from ..batches import available_threads
 from .build import X86_FLAGS, library_path
 
 
@@ -20,62 +20,64 @@ def _fields(kind: Any, names: str) -> list[tuple[str, Any]]:
     return [(name, kind) for name in names.split()]
 
 
-class Linear(Structure):
+class CLinear(Structure):
     _fields_ = _fields(c_int64, "outputs inputs is_bfloat16") + _fields(
-        c_void_p, "weight bias centre spread scales sums levels"
+        c_void_p, "weight bias centre spread scales sums int8_weight"
     )
 
 
-class Norm(Structure):
+class CNorm(Structure):
     _fields_ = _fields(c_void_p, "weight bias") + _fields(c_float, "epsilon")
 
 
-class Attention(Structure):
+class CAttention(Structure):
     _fields_ = (
-        ("norm", Norm),
-        *_fields(Linear, "query key value output"),
-        *_fields(Norm, "query_norm key_norm"),
+        ("norm", CNorm),
+        *_fields(CLinear, "query key value output"),
+        *_fields(CNorm, "query_norm key_norm"),
     )
 
 
-class Layer(Structure):
+class CLayer(Structure):
     _fields_ = (
-        *_fields(Attention, "own cross"),
-        ("norm", Norm),
-        *_fields(Linear, "widen gated narrow"),
+        *_fields(CAttention, "self_attn cross_attn"),
+        ("norm", CNorm),
+        *_fields(CLinear, "ffn_in ffn_multiplier ffn_out"),
         ("activation", c_int64),
     )
 
 
-class Stack(Structure):
+class CStack(Structure):
     _fields_ = (
-        ("layers", ctypes.POINTER(Layer)),
+        ("layers", ctypes.POINTER(CLayer)),
         *_fields(c_int64, "depth heads norm_first rotates_first"),
         ("scale", c_float),
-        ("last", Norm),
+        ("final_norm", CNorm),
     )
 
 
-class Keys(Structure):
+class CKeys(Structure):
     _fields_ = _fields(
-        c_void_p, "pool lists list_of bias positions rotations ends shares columns alignment"
-    ) + _fields(c_int64, "shown layer_stride length reach")
+        c_void_p,
+        "pool lists list_of_row bias positions rotations ends head_weights columns alignment",
+    ) + _fields(c_int64, "source_length layer_stride length max_distance")
 
 
-class Beams(Structure):
-    _fields_ = _fields(c_void_p, "tokens sentences widths digits scores") + _fields(
-        c_int64, "rows beams length size known_tokens source_length"
+class CBeams(Structure):
+    _fields_ = _fields(c_void_p, "tokens sentences byte_lengths digits scores") + _fields(
+        c_int64, "rows beams length size table_size source_length"
     )
 
 
-_TYPES = {"p": c_void_p, "n": c_int64, "f": c_float, "t": c_int}  # `t` is a number of threads.
-_ARGUMENTS = {
+# A signature has a letter for each argument: pointer, number, float, or the count of threads.
+_TYPES = {"p": c_void_p, "n": c_int64, "f": c_float, "t": c_int}
+_SIGNATURES = {
     "quantise": "pt",
     "project": "ppnppt",
     "refine": "ppnppnpt",
-    "transform": "ppnppppnt",
-    "remember": "ppnpt",
-    "log_sums": "pnnppnt",
+    "run_stack": "ppnppppnt",
+    "store_sources": "ppnpt",
+    "log_sum_exp": "pnnppnt",
     "top_k": "pnnnpnnppt",
     "charge_ends": "pppppnfff",
     "charge_repeats": "ppppppnnff",
@@ -84,19 +86,19 @@ _ARGUMENTS = {
 }
 
 
-def load(path: Path) -> Any:
+def load(path: Path) -> ctypes.CDLL:
     library = ctypes.CDLL(str(path))  # Its functions release Python's lock.
-    for name, letters in _ARGUMENTS.items():
+    for name, letters in _SIGNATURES.items():
         function = getattr(library, name)
         function.argtypes, function.restype = [_TYPES[letter] for letter in letters], None
     return library
 
 
 def runnable_builds() -> list[str]:
-    """Those that torch's own choice of instructions allows, the quickest first."""
-    names, has = list(X86_FLAGS), torch.cpu.get_capabilities()
+    """The builds that torch's own choice of instruction set allows, fastest first."""
+    names, capabilities = list(X86_FLAGS), torch.cpu.get_capabilities()
     widest = torch.backends.cpu.get_cpu_capability().lower()
-    if widest == "avx512" and has.get("avx512_vnni") and has.get("avx512_bf16"):
+    if widest == "avx512" and capabilities.get("avx512_vnni") and capabilities.get("avx512_bf16"):
         widest = "avx512bf16"
     return names[names.index(widest) if widest in names else 0 :: -1]
 
@@ -111,7 +113,7 @@ def kernels() -> Any:
 
 
 def has_avx2() -> bool:
-    """Whether the loaded kernels use it, or AVX-512."""
+    """Whether the loaded kernels use AVX2 or AVX-512."""
     return "-avx" in Path(kernels()._name).name
 
 
@@ -120,12 +122,12 @@ def suits_kernels(x: Tensor) -> bool:
 
 
 def call(name: str, *arguments: Any) -> None:
-    threads = (share_of_threads(),) if _ARGUMENTS[name][-1] == "t" else ()
+    threads = (available_threads(),) if _SIGNATURES[name][-1] == "t" else ()
     getattr(kernels(), name)(*arguments, *threads)
 
 
 def address(x: Tensor, *shape: int, dtype: torch.dtype = torch.float32) -> int:
-    """Where `x` lies. The kernels would read past the end of anything that this refuses."""
+    """The address of `x`, after checking its shape and layout, which the kernels take on trust."""
     if x.shape != shape or x.dtype != dtype or not (x.is_cpu and x.is_contiguous()):
         raise ValueError(
             f"Expected contiguous {dtype} of shape {shape} on the CPU, "
@@ -135,7 +137,7 @@ def address(x: Tensor, *shape: int, dtype: torch.dtype = torch.float32) -> int:
 
 
 def buffer(*shape: int) -> np.ndarray:
-    """Zeros, from the start of a cache line. NumPy asks for huge pages, which spares page faults."""
+    """Float32 zeros, aligned to a cache line. NumPy asks for huge pages, which saves page faults."""
     size = math.prod(shape)
     floats = np.zeros(size + 16, np.float32)
     start = -floats.ctypes.data % 64 // 4

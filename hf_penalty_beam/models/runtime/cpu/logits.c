@@ -4,14 +4,14 @@
 #include "kernels.h"
 
 #define GROUP 32
-#define DEAD -1e8f  // As in `top_k.py`.
+#define DEAD_SCORE -1e8f  // As in `top_k.py`.
 
 // The first token from `token` on for which `score + offset > floor`, or else `size`.
 INLINE Index next_above(const float *row, Index token, Index size, float offset, float floor) {
     for (; token + 4 * LANES <= size; token += 4 * LANES) {
         const Floats *v = (const Floats *)(row + token);
-        Floats high = repeated(-INFINITY);
-        UNROLL for (int part = 0; part < 4; part++) high = greater(v[part], high);
+        Floats high = broadcast(-INFINITY);
+        UNROLL for (int part = 0; part < 4; part++) high = maximum(v[part], high);
         if (any(high + offset > floor)) break;
     }
     while (token + LANES <= size && !any(AT(row + token) + offset > floor)) token += LANES;
@@ -19,49 +19,49 @@ INLINE Index next_above(const float *row, Index token, Index size, float offset,
     return token;
 }
 
-static float log_sum(const float *row, Index size) {
+static float row_log_sum_exp(const float *row, Index size) {
     Index whole = size / (4 * LANES) * (4 * LANES);
     Floats high[4], sum = {0};
-    for (int part = 0; part < 4; part++) high[part] = repeated(-FLT_MAX);
+    for (int part = 0; part < 4; part++) high[part] = broadcast(-FLT_MAX);
     for (Index i = 0; i < whole; i += 4 * LANES)
-        UNROLL for (int part = 0; part < 4; part++) high[part] = greater(AT(row + i + part * LANES), high[part]);
-    float peak = greatest(greater(greater(high[0], high[1]), greater(high[2], high[3]))), rest = 0;
+        UNROLL for (int part = 0; part < 4; part++) high[part] = maximum(AT(row + i + part * LANES), high[part]);
+    float peak = max_of_lanes(maximum(maximum(high[0], high[1]), maximum(high[2], high[3]))), rest = 0;
     for (Index i = whole; i < size; i++) peak = MAX(row[i], peak);
-    if (peak == -FLT_MAX) return NAN;  // Nothing is allowed, or nothing is a number.
+    if (peak == -FLT_MAX) return NAN;  // Every score is -inf or NaN.
     for (Index i = 0; i < whole; i += 4 * LANES) {
         const Floats *v = (const Floats *)(row + i);
         sum += (exponential(v[0] - peak) + exponential(v[1] - peak))
                + (exponential(v[2] - peak) + exponential(v[3] - peak));
     }
     for (Index i = whole; i < size; i++) rest += expf(row[i] - peak);
-    return peak + logf(total(sum) + rest);
+    return peak + logf(sum_of_lanes(sum) + rest);
 }
 
 static void sum_rows(float *table, Index rows, Index size, const float *totals, float *sums, Index normalise) {
     SHARED for (Index r = 0; r < rows; r++) {
         float *row = table + r * size;
-        int is_dead = totals && totals[r] <= DEAD;
-        float sum = sums[r] = is_dead ? 0 : log_sum(row, size);
+        int is_dead = totals && totals[r] <= DEAD_SCORE;
+        float sum = sums[r] = is_dead ? 0 : row_log_sum_exp(row, size);
         if (normalise && is_dead) memset(row, 0, size * sizeof *row);
         else if (normalise) for (Index i = 0; i < size; i++) row[i] -= sum;
     }
 }
 
-// Each row's log Σ exp, which `normalise` also takes off. A row whose total is dead gives zeros.
-void log_sums(float *table, Index rows, Index size, const float *totals, float *sums, Index normalise,
-              int threads) {
+// Each row's log Σ exp, which `normalise` also subtracts from the row. A dead beam's row gives zeros.
+void log_sum_exp(float *table, Index rows, Index size, const float *totals, float *sums, Index normalise,
+                 int threads) {
     ON_THREADS(threads, sum_rows(table, rows, size, totals, sums, normalise));
 }
 
-// A score that `count` tokens exceed, and few more. As many groups of tokens have a peak above it.
-static float floor_of_best(const float *row, Index size, Index count) {
+// A score that at least `count` tokens exceed, and few more: found by bisection on the maxima of groups.
+static float top_threshold(const float *row, Index size, Index count) {
     Index groups = (MAX(size / GROUP, 4 * count) / LANES + 1) * LANES;
     if (groups > size) return -FLT_MAX;
     float peaks[groups], low = FLT_MAX, high = -FLT_MAX;
     for (Index group = 0; group < groups; group++) peaks[group] = -INFINITY;
-    for (Index start = 0; start < size; start += groups)  // Likely tokens are often neighbours.
+    for (Index start = 0; start < size; start += groups)  // Groups are strided, since likely tokens are often neighbours.
         for (Index group = 0; group < groups && start + group + LANES <= size; group += LANES)
-            AT(peaks + group) = greater(AT(row + start + group), AT(peaks + group));
+            AT(peaks + group) = maximum(AT(row + start + group), AT(peaks + group));
     _Pragma("omp simd reduction(max:high) reduction(min:low)")
     for (Index group = 0; group < groups; group++)
         high = MAX(peaks[group], high), low = MIN(peaks[group] > -FLT_MAX ? peaks[group] : FLT_MAX, low);
@@ -78,29 +78,29 @@ static float floor_of_best(const float *row, Index size, Index count) {
     return floor;
 }
 
-static void refine_rows(const Linear *linear, const float *x, Index rows, Target table, Index count,
-                        uint8_t *done) {
+static void refine_rows(const Linear *linear, const float *x, Index rows, Destination table, Index count,
+                        uint8_t *corrected) {
     Index size = linear->outputs, tokens[512];
     SHARED for (Index r = 0; r < rows; r++) {
-        float *row = row_of(table, r), floor = floor_of_best(row, size, count);
-        uint8_t *marks = done + r * (size / 8 + 1);
+        float *row = row_of(table, r), floor = top_threshold(row, size, count);
+        uint8_t *marks = corrected + r * (size / 8 + 1);
         for (Index token = 0; token < size;) {
             Index found = 0;
             for (; found < 512 && (token = next_above(row, token, size, 0, floor)) < size; token++) {
                 if (!(marks[token / 8] >> token % 8 & 1)) tokens[found++] = token;
                 marks[token / 8] |= 1 << token % 8;
             }
-            correct(linear, x + r * linear->inputs, tokens, found, row);
+            correct_logits(linear, x + r * linear->inputs, tokens, found, row);
         }
     }
 }
 
-// Correct the `count` highest scores of each row, and a few more, for the error of int8. `done` has
+// Correct the `count` highest scores of each row, and a few more, for the error of int8. `corrected` has
 // a bit for each score that has been corrected, in (rows, size / 8 + 1) bytes.
-void refine(const Linear *linear, const float *x, Index rows, float *table, const Index *places,
-            Index count, uint8_t *done, int threads) {
-    Target scores = {table, linear->outputs, places, 0};
-    ON_THREADS(threads, refine_rows(linear, x, rows, scores, count, done));
+void refine(const Linear *linear, const float *x, Index rows, float *table, const Index *indices,
+            Index count, uint8_t *corrected, int threads) {
+    Destination scores = {table, linear->outputs, indices, 0};
+    ON_THREADS(threads, refine_rows(linear, x, rows, scores, count, corrected));
 }
 
 static void choose_best(const float *table, Index sentences, Index beams, Index size,
@@ -113,7 +113,7 @@ static void choose_best(const float *table, Index sentences, Index beams, Index 
             const float *row = table + (sentence * beams + beam) * size;
             float offset = totals[sentence * beams + beam];
             if (offset == -INFINITY) continue;
-            if (normalise && offset > DEAD) offset -= log_sum(row, size);
+            if (normalise && offset > DEAD_SCORE) offset -= row_log_sum_exp(row, size);
             for (Index token = 0; (token = next_above(row, token, size, offset, best[k - 1])) < size; token++) {
                 Index rank = k - 1;
                 for (; rank && best[rank - 1] < row[token] + offset; rank--)

@@ -1,7 +1,7 @@
-"""A lean network whose encoder, prompts and each decoder step are one call of the kernels.
+"""A network in which the encoder, the prefill and each decoder step are one call of the C kernels.
 
-Keys and values lie in a pool, whose slots never move. A beam is a list of its ancestors' slots, so
-attention reads nothing else, and following a beam or dropping a sentence moves only those lists.
+Keys and values lie in a pool whose slots never move. A beam is a list of its ancestors' slots, so
+attention reads nothing else, and reordering beams or dropping a sentence moves only those lists.
 """
 
 from ctypes import byref
@@ -16,30 +16,30 @@ from ....utils.cached import cached_property
 from ..decoder import Alignment, Decoder, Prediction, Survivors, last_tokens, without_last
 from ..lean import LeanNetwork
 from ..prefixes import PrefixTree
-from .library import Keys, address, buffer, call, has_avx2
+from .library import CKeys, address, buffer, call, has_avx2
 from .output import Logits, OutputLayer
 from .weights import Layers
 
 Indices = NDArray[np.int64]
 
-_ENCODER_TOKENS = 384  # At a time, so that they stay in the cache.
-_SPARE_SLOTS = 64  # So that a small batch need not look for free ones at every step.
-_KEPT_TOKENS = 128
-_MOST_SENTENCES_WITHOUT_AVX2 = 2  # For more, torch's products are quicker than the default build's.
+_ENCODER_TOKENS = 384  # Per call, so that they stay in the processor's cache.
+_SPARE_SLOTS = 64  # So that a small batch need not search for free slots at every step.
+_MAX_CACHED_PROMPT_TOKENS = 128
+_MAX_SENTENCES_WITHOUT_AVX2 = 2  # With more, torch is faster than the default build.
 
 
 @dataclass
-class _KeptPrompt:
-    """The start of the latest prompt, since the next will most likely have the same instruction."""
+class _PromptCache:
+    """The start of the latest prompt, since the next one most likely begins with the same instruction."""
 
-    # Its tokens, and their keys and values (layers, tokens, width). Threads replace both at once.
-    read: tuple[list[int], np.ndarray | None] = ([], None)
+    # Tokens, and their keys and values (layers, tokens, width). One tuple, so that updates are atomic.
+    entry: tuple[list[int], np.ndarray | None] = ([], None)
 
 
 @dataclass(frozen=True, eq=False)
 class CpuNetwork(LeanNetwork):
     int8: bool = False
-    kept: _KeptPrompt = field(default_factory=_KeptPrompt)
+    prompt_cache: _PromptCache = field(default_factory=_PromptCache)
 
     @cached_property
     def encoder_layers(self) -> Layers:
@@ -52,27 +52,28 @@ class CpuNetwork(LeanNetwork):
 
     @cached_property
     def output_layer(self) -> OutputLayer:
-        # bfloat16 is chosen to save memory, which an int8 copy would take again.
+        # bfloat16 is chosen to save memory, so it gets no extra int8 copy.
         return OutputLayer(self.output, self.int8 or self.output.weight.dtype == torch.float32)
 
     def _encoder_output(self, ids: Tensor, mask: Tensor) -> Tensor:
         layers, length = self.encoder_layers, ids.shape[1]
-        bias, shown = layers.bias_within(length), mask.bool().expand_as(ids).numpy()
+        bias, is_token = layers.bias_within(length), mask.bool().expand_as(ids).numpy()
         encoded = np.zeros((*ids.shape, layers.width), np.float32)
         size = max(1, _ENCODER_TOKENS // length)
         for first in range(0, len(ids), size):
-            some, lists = slice(first, first + size), _numbered(shown[first : first + size])
-            x = layers.embed(ids.numpy()[some], 0)[shown[some]]
-            sentences, positions = map(np.ascontiguousarray, shown[some].nonzero())
+            chunk = slice(first, first + size)
+            lists = _unpadded_indices(is_token[chunk])
+            x = layers.embed(ids.numpy()[chunk], 0)[is_token[chunk]]
+            sentences, positions = map(np.ascontiguousarray, is_token[chunk].nonzero())
             # Each layer overwrites the pool.
             pool, scratch = (np.empty((len(x), n), np.float32) for n in layers.row_widths)
-            keys = Keys(*(part.ctypes.data for part in (pool, lists, sentences)), length=length)
+            keys = CKeys(*(part.ctypes.data for part in (pool, lists, sentences)), length=length)
             if bias is not None:
                 keys.bias, keys.positions = bias.data_ptr(), positions.ctypes.data
-                keys.reach = length
+                keys.max_distance = length
             arguments = x.ctypes.data, len(x), byref(keys), None, None, scratch.ctypes.data, False
-            call("transform", layers.pointer, *arguments)
-            encoded[some][shown[some]] = x
+            call("run_stack", layers.pointer, *arguments)
+            encoded[chunk][is_token[chunk]] = x
         return torch.from_numpy(encoded)
 
     def start(
@@ -80,114 +81,128 @@ class CpuNetwork(LeanNetwork):
         ids: Tensor,
         mask: Tensor,
         alignment: Alignment | None,
-        exact: int | None,
+        exact_top_k: int | None,
         encoded: Tensor | None = None,
     ) -> Decoder:
-        if len(ids) > _MOST_SENTENCES_WITHOUT_AVX2 and not has_avx2():
-            return super().start(ids, mask, alignment, exact, encoded)
-        shown = mask.bool() if self.encoder else without_last(mask)
-        decoder = CpuDecoder(self, shown, alignment, exact)
+        if len(ids) > _MAX_SENTENCES_WITHOUT_AVX2 and not has_avx2():
+            return super().start(ids, mask, alignment, exact_top_k, encoded)
+        is_token = mask.bool() if self.encoder else without_last(mask)
+        decoder = CpuDecoder(self, is_token, alignment, exact_top_k)
         if self.encoder is None:
-            decoder.begin_after(*self._prompts_pool(ids, shown), last_tokens(ids, mask))
+            decoder.set_prompts(*self._prefill_pool(ids, is_token), last_tokens(ids, mask))
         else:
             decoder.store_sources(
-                self._encoder_output(ids, mask) if encoded is None else encoded, shown
+                self._encoder_output(ids, mask) if encoded is None else encoded, is_token
             )
         return decoder
 
-    def _prompts_pool(self, ids: Tensor, shown: Tensor) -> tuple[np.ndarray, Indices]:
-        """A pool with their keys and values, and their slots in it (S, N)."""
-        layers, (known, stored) = self.decoder_layers, self.kept.read
-        tree = PrefixTree.of(ids.numpy(), shown.numpy(), known)
+    def _prefill_pool(self, ids: Tensor, is_token: Tensor) -> tuple[np.ndarray, Indices]:
+        """Return a pool with the prompts' keys and values, and each token's slot in it (S, N)."""
+        layers, (known, stored) = self.decoder_layers, self.prompt_cache.entry
+        tree = PrefixTree.of(ids.numpy(), is_token.numpy(), known)
         count, length = len(tree.tokens), ids.shape[1]
         pool = buffer(layers.depth, 3 * count + 16 * len(ids), layers.row_widths[0])
         if stored is not None:
             pool[:, : len(known)] = stored
-        keys = Keys(pool.ctypes.data, tree.nodes.ctypes.data, length=length)
+        keys = CKeys(pool.ctypes.data, tree.nodes.ctypes.data, length=length)
         rotations, ends, slots = layers.rotations_within(length), tree.columns + 1, np.arange(count)
         keys.rotations, keys.layer_stride = _address_of(rotations), pool[0].size
         scratch = np.empty((_ENCODER_TOKENS, layers.row_widths[1]), np.float32)
         for first in range(len(known), count, _ENCODER_TOKENS):
             x = layers.embed(tree.tokens[first : first + _ENCODER_TOKENS, None], 0)
-            keys.list_of, keys.positions, keys.ends, places = (
+            keys.list_of_row, keys.positions, keys.ends, slots_address = (
                 part[first:].ctypes.data for part in (tree.sentences, tree.positions, ends, slots)
             )
-            arguments = x.ctypes.data, len(x), byref(keys), places, None, scratch.ctypes.data, True
-            call("transform", layers.pointer, *arguments)
-        path = tree.nodes[0][tree.nodes[0] >= 0][:_KEPT_TOKENS]
-        self.kept.read = tree.tokens[path].tolist(), pool[:, path]
+            caches = byref(keys), slots_address, None, scratch.ctypes.data
+            call("run_stack", layers.pointer, x.ctypes.data, len(x), *caches, True)
+        path = tree.nodes[0][tree.nodes[0] >= 0][:_MAX_CACHED_PROMPT_TOKENS]
+        self.prompt_cache.entry = tree.tokens[path].tolist(), pool[:, path]
         return pool, tree.nodes
 
 
 class CpuDecoder:
     def __init__(
-        self, network: CpuNetwork, shown: Tensor, alignment: Alignment | None, exact: int | None
+        self,
+        network: CpuNetwork,
+        is_token: Tensor,
+        alignment: Alignment | None,
+        exact_top_k: int | None,
     ) -> None:
-        self.network, self.exact, self.length = network, exact, shown.shape[1]
+        self.network, self.exact_top_k, self.length = network, exact_top_k, is_token.shape[1]
         self.layers = layers = network.decoder_layers
-        self.own, self.source = Keys(), Keys() if network.encoder else None
-        self.aligned = self.source or self.own  # The keys whose attention is shown.
-        self.columns = alignment.among(shown).numpy() if alignment and alignment.heads else None
+        self.self_keys, self.source = CKeys(), CKeys() if network.encoder else None
+        self.alignment_keys = self.source or self.self_keys  # Where the source is attended to.
+        self.columns = (
+            alignment.column_mask(is_token).numpy() if alignment and alignment.heads else None
+        )
         if alignment and alignment.heads:
-            self.shares = np.zeros((layers.depth, network.decoder.heads), np.float32)
-            np.add.at(self.shares, tuple(np.transpose(alignment.heads)), 1 / len(alignment.heads))
-            self.aligned.shares, self.aligned.shown = self.shares.ctypes.data, self.length
+            self.head_weights = np.zeros((layers.depth, network.decoder.heads), np.float32)
+            heads = alignment.heads
+            np.add.at(self.head_weights, tuple(np.transpose(heads)), 1 / len(heads))
+            self.alignment_keys.head_weights = self.head_weights.ctypes.data
+            self.alignment_keys.source_length = self.length
 
-        self.pool, self.least_slots = buffer(layers.depth, 0, layers.row_widths[0]), 0
-        self.first: Tensor | None = None  # It stands for the first step's tokens.
-        self.positions = np.zeros(len(shown), np.int64)
-        self.ancestry = np.zeros((len(shown), 1, 0), np.int64)  # (S, B, T)
+        self.pool, self.min_slots = buffer(layers.depth, 0, layers.row_widths[0]), 0
+        self.first_tokens: Tensor | None = None  # They replace the tokens of the first step.
+        self.positions = np.zeros(len(is_token), np.int64)
+        self.ancestry = np.zeros((len(is_token), 1, 0), np.int64)  # (S, B, T): each beam's slots.
         self.free = np.zeros(0, np.int64)  # Some of the slots that no beam needs.
-        self.numbers = np.arange(0)  # As many as there is room for rows.
-        self.live: Indices | None = None
+        self.row_numbers = np.arange(0)  # One for each row that the buffers can hold.
+        self.live_rows: Indices | None = None
 
-    def store_sources(self, encoded: Tensor, shown: Tensor) -> None:
-        layers, source, tokens = self.layers, self.source, encoded.detach()[shown].float()
+    def store_sources(self, encoded: Tensor, is_token: Tensor) -> None:
+        layers, source, tokens = self.layers, self.source, encoded.detach()[is_token].float()
         assert source is not None
         self.sources = buffer(layers.depth, len(tokens), layers.row_widths[0])
         arguments = address(tokens, len(tokens), layers.width), len(tokens)
-        call("remember", layers.pointer, *arguments, self.sources.ctypes.data)
-        self.source_slots, self.least_slots = _numbered(shown.numpy()), 2 * len(tokens)  # (S, N)
+        call("store_sources", layers.pointer, *arguments, self.sources.ctypes.data)
+        self.source_slots = _unpadded_indices(is_token.numpy())  # (S, N)
+        self.min_slots = 2 * len(tokens)
         source.pool, source.lists = self.sources.ctypes.data, self.source_slots.ctypes.data
         source.layer_stride, source.length = self.sources[0].size, self.length
 
-    def begin_after(self, pool: np.ndarray, slots: Indices, first: Tensor) -> None:
+    def set_prompts(self, pool: np.ndarray, slots: Indices, first_tokens: Tensor) -> None:
         """Make each prompt's `slots` (S, N) the ancestors of all its beams."""
-        self._use(pool)
-        self.ancestry, self.positions, self.first = slots[:, None], (slots >= 0).sum(1), first
+        self._set_pool(pool)
+        self.ancestry, self.positions = slots[:, None], (slots >= 0).sum(1)
+        self.first_tokens = first_tokens
 
-    def _use(self, pool: np.ndarray) -> None:
-        self.pool, self.own.pool, self.own.layer_stride = pool, pool.ctypes.data, pool[0].size
+    def _set_pool(self, pool: np.ndarray) -> None:
+        self.pool = pool
+        self.self_keys.pool, self.self_keys.layer_stride = pool.ctypes.data, pool[0].size
 
     def _allocate(self, rows: int) -> None:
-        """Steps reuse these, since fresh memory costs page faults, and each address a call."""
-        layers, own, source, aligned = self.layers, self.own, self.source, self.aligned
-        self.logits = Logits(self.network.output_layer, rows, self.exact)
+        """Make the buffers that steps reuse, since new memory costs page faults and address lookups."""
+        layers, keys, source = self.layers, self.self_keys, self.source
+        self.logits = Logits(self.network.output_layer, rows, self.exact_top_k)
         self.x, self.scratch = buffer(rows, layers.width), buffer(rows, layers.row_widths[1])
         self.attention, self.row_columns = buffer(2, rows, self.length)
-        self.numbers, self.indices = np.arange(rows), np.zeros((4, rows), np.int64)
-        own.list_of, sentences, own.positions, slots = (row.ctypes.data for row in self.indices)
-        if source:
-            source.list_of = sentences
-        aligned.alignment, aligned.columns = (
-            self.attention.ctypes.data,
-            self.row_columns.ctypes.data,
+        self.row_numbers, self.indices = np.arange(rows), np.zeros((4, rows), np.int64)
+        keys.list_of_row, sentences, keys.positions, slots = (
+            row.ctypes.data for row in self.indices
         )
+        if source:
+            source.list_of_row = sentences
+        self.alignment_keys.alignment = self.attention.ctypes.data
+        self.alignment_keys.columns = self.row_columns.ctypes.data
         self.inputs = layers.pointer, self.x.ctypes.data
-        self.caches = byref(own), slots, source and byref(source), self.scratch.ctypes.data, False
+        source_keys = byref(source) if source else None
+        self.caches = byref(keys), slots, source_keys, self.scratch.ctypes.data, False
 
     def step(self, tokens: Tensor) -> Prediction:
         (sentences, _, position), beams = self.ancestry.shape, tokens.shape[1]
-        tokens, self.first = tokens if self.first is None else self.first.expand_as(tokens), None
-        if len(self.numbers) < (every := sentences * beams):
-            self._allocate(every)
-        if position >= self.own.reach:
-            self.own.reach = max(64, 2 * position)
-            self.bias = self.layers.bias_within(self.own.reach)
-            self.rotations = self.layers.rotations_within(self.own.reach)
-            self.own.bias, self.own.rotations = _address_of(self.bias), _address_of(self.rotations)
-        numbers = self.numbers[:every]
-        rows = numbers if self.live is None else self.live
+        if self.first_tokens is not None:
+            tokens, self.first_tokens = self.first_tokens.expand_as(tokens), None
+        if len(self.row_numbers) < (all_rows := sentences * beams):
+            self._allocate(all_rows)
+        if position >= self.self_keys.max_distance:
+            self.self_keys.max_distance = max(64, 2 * position)
+            self.bias = self.layers.bias_within(self.self_keys.max_distance)
+            self.rotations = self.layers.rotations_within(self.self_keys.max_distance)
+            self.self_keys.bias = _address_of(self.bias)
+            self.self_keys.rotations = _address_of(self.rotations)
+        row_numbers = self.row_numbers[:all_rows]
+        rows = row_numbers if self.live_rows is None else self.live_rows
         count, slots, indices = len(rows), self._extend(rows, beams), self.indices[:, : len(rows)]
         indices[0], indices[1], indices[3] = rows, rows // beams, slots
         indices[2] = self.positions[indices[1]]
@@ -196,17 +211,19 @@ class CpuDecoder:
         x, self.attention[:count] = self.x[:count], 0
         if self.columns is not None:
             self.row_columns[:count] = self.columns[indices[1]]
-        x[:] = self.layers.embed(tokens.numpy().reshape(every, 1)[rows], position)[:, 0]
-        call("transform", *self.inputs, count, *self.caches)
+        x[:] = self.layers.embed(tokens.numpy().reshape(all_rows, 1)[rows], position)[:, 0]
+        call("run_stack", *self.inputs, count, *self.caches)
         scale = self.network.output_scale
         logits = self.logits.project(x if scale == 1 else x * scale, rows, sentences, beams)
 
-        # A beam that is not live shows a neighbour's values.
-        shown = rows[:-1].searchsorted(numbers).reshape(sentences, beams)
+        # A skipped beam gets a neighbour's values.
+        computed_rows = rows[:-1].searchsorted(row_numbers).reshape(sentences, beams)
         return Prediction(
             logits,
-            None if self.columns is None else torch.from_numpy(self.attention.take(shown, 0)),
-            torch.from_numpy(x.take(shown, 0)),
+            None
+            if self.columns is None
+            else torch.from_numpy(self.attention.take(computed_rows, 0)),
+            torch.from_numpy(x.take(computed_rows, 0)),
         )
 
     def _extend(self, rows: Indices, beams: int) -> Indices:
@@ -215,7 +232,7 @@ class CpuDecoder:
         ancestry = np.empty((sentences, beams, position + 1), np.int64)
         ancestry[..., :-1], ancestry[..., -1] = self.ancestry, -1
         self.ancestry, lists = ancestry, ancestry.reshape(-1, position + 1)
-        self.own.lists, self.own.length = lists.ctypes.data, position + 1
+        self.self_keys.lists, self.self_keys.length = lists.ctypes.data, position + 1
         if len(self.free) < len(rows):
             self._find_free_slots(lists[rows], len(rows))
         slots, self.free = self.free[: len(rows)], self.free[len(rows) :]
@@ -223,26 +240,26 @@ class CpuDecoder:
         return slots
 
     def _find_free_slots(self, taken: Indices, count: int) -> None:
-        """Most slots are soon free again, as beams have most of their ancestors in common."""
+        """Find unused slots, growing the pool if need be. Beams share most ancestors, so most come free."""
         depth, size, width = self.pool.shape
         free = np.ones(size + 1, bool)
         free[taken], free[-1] = False, False
         self.free = free.nonzero()[0][: count + _SPARE_SLOTS]
         if len(self.free) < count:
-            pool = buffer(depth, max(2 * size, self.least_slots) + 16 * count, width)
+            pool = buffer(depth, max(2 * size, self.min_slots) + 16 * count, width)
             pool[:, :size] = self.pool
-            self._use(pool)
+            self._set_pool(pool)
             self._find_free_slots(taken, count)
 
     def refine(self, scores: Tensor) -> None:
         self.logits.refine(scores)
 
     def follow(self, parents: Tensor) -> None:
-        self.ancestry = self.ancestry[self.numbers[: len(self.ancestry), None], parents.numpy()]
-        self.live = None
+        self.ancestry = self.ancestry[self.row_numbers[: len(self.ancestry), None], parents.numpy()]
+        self.live_rows = None
 
     def keep(self, survivors: Survivors) -> None:
-        places, self.live = survivors.places, None
+        places, self.live_rows = survivors.places, None
         self.ancestry, self.positions = self.ancestry[places], self.positions[places]
         self.columns = None if self.columns is None else self.columns[places]
         if self.source:
@@ -250,16 +267,16 @@ class CpuDecoder:
             self.source.lists = self.source_slots.ctypes.data
 
     def skip(self, idle: np.ndarray) -> None:
-        (live,) = (~idle).ravel().nonzero()
-        self.live = live if len(live) else None
+        (live_rows,) = (~idle).ravel().nonzero()
+        self.live_rows = live_rows if len(live_rows) else None
 
 
 def _address_of(table: Tensor | None) -> int | None:
     return None if table is None else address(table, *table.shape)
 
 
-def _numbered(shown: NDArray[np.bool_]) -> Indices:
-    """Each shown token's place among those that are shown, and -1 for padding."""
-    lists = np.full(shown.shape, -1)
-    lists[shown] = np.arange(shown.sum())
+def _unpadded_indices(is_token: NDArray[np.bool_]) -> Indices:
+    """Each token's index once padding is removed, and -1 for padding."""
+    lists = np.full(is_token.shape, -1)
+    lists[is_token] = np.arange(is_token.sum())
     return lists

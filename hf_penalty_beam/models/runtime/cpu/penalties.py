@@ -1,4 +1,4 @@
-"""The kernels of the default scorers, whose formulas are in `scorers/`.
+"""The kernels of the default scorers, whose formulas are in `generation/scorers/`.
 
 Shapes: S unfinished sentences, B beams, T tokens, V vocabulary, R sources, N source tokens.
 """
@@ -15,16 +15,16 @@ from .library import address, call, suits_kernels
 
 
 class PenaltyStep(NamedTuple):
-    """What they read at a step. They change `scores` in place."""
+    """The inputs that the kernels share at a step. Each method changes `scores` in place."""
 
     tokens: Tensor  # (S, B, T)
-    sentences: Tensor  # (S,): each one's source.
+    sentences: Tensor  # (S,): each sentence's index among the R sources.
     scores: Tensor  # (S, B, V)
     byte_lengths: Tensor  # By token.
     digits: Tensor  # By token.
 
     def suits_kernels(self, *others: Tensor | None) -> bool:
-        """Not on another device, in another precision, or for a gradient: torch must do those."""
+        """False on another device, in another precision or with gradients, where torch must be used."""
         tokens = self.tokens
         if not (suits_kernels(self.scores) and tokens.dtype == torch.long):
             return False
@@ -44,11 +44,11 @@ class PenaltyStep(NamedTuple):
         slack: float,
         softness: float,
     ) -> None:
-        """`enough` is (R,), `coverage` (S, B, N), and `source_lengths` (R, N), in bytes."""
+        """Penalise early ends. `enough` is (R,), `coverage` (S, B, N), `source_lengths` (R, N) bytes."""
         sources, columns = source_lengths.shape
-        read = None if coverage is None else address(coverage, *self.scores.shape[:2], columns)
+        covered = None if coverage is None else address(coverage, *self.scores.shape[:2], columns)
         tables = address(enough, sources), address(source_lengths, sources, columns)
-        arguments = self._beams(columns), read, *tables, (c_float * 3)(*omission)
+        arguments = self._beams(columns), covered, *tables, (c_float * 3)(*omission)
         for end in ends:
             call("charge_ends", *arguments, end, weight, slack, softness)
 
@@ -62,42 +62,45 @@ class PenaltyStep(NamedTuple):
         weight: float,
         free: float,
     ) -> Tensor | None:
-        """`allowed` is (R, occurrences), `digit_budget` (R,), and `attention` (S, B, N).
+        """Penalise repeats. `allowed` is (R, occurrences), `digit_budget` (R,), `attention` (S, B, N).
 
-        With `focus` (S, B, T), the source column that each token attended to most, it returns that
-        with a column for this step.
+        `focus` (S, B, T) is the source column that each token attended to most. If it is given, it
+        is returned with one more column, for this step.
         """
         *rows, length = self.tokens.shape
-        later, columns, pointers = None, 0, [None, None, None]
+        next_focus, columns, pointers = None, 0, [None, None, None]
         if attention is not None and focus is not None:
-            later, columns = focus.new_empty(*rows, length + 1), attention.shape[2]
+            next_focus, columns = focus.new_empty(*rows, length + 1), attention.shape[2]
             earlier = address(focus, *rows, length, dtype=torch.long)
-            pointers = [address(attention, *rows, columns), earlier, later.data_ptr()]  # type: ignore[list-item]
+            pointers = [address(attention, *rows, columns), earlier, next_focus.data_ptr()]  # type: ignore[list-item]
         tables = address(allowed, *allowed.shape), address(digit_budget, len(allowed))
         limits = allowed.shape[1], context, weight, free
         call("charge_repeats", self._beams(columns), *pointers, *tables, *limits)
-        return later
+        return next_focus
 
-    def merge_ends(self, moves: Tensor, heirs: Tensor, ends: int) -> None:
-        """`moves` is (3, K): tokens below V, their heirs' places in `heirs`, and which are breaks."""
-        count, places = moves.shape[1], heirs.shape[0]
+    def merge_ends(self, moves: Tensor, merge_targets: Tensor, ends: int) -> None:
+        """Move the probability of end tokens and line breaks to their `merge_targets`.
+
+        `moves` is (3, K): each token, its target's index in `merge_targets`, and whether it is a line break.
+        """
+        count, target_count = moves.shape[1], merge_targets.shape[0]
         table = address(moves, 3, count, dtype=torch.long)
-        tokens = address(heirs, places, dtype=torch.long)
-        call("merge_ends", self._beams(0), table, count, tokens, places, ends)
+        tokens = address(merge_targets, target_count, dtype=torch.long)
+        call("merge_ends", self._beams(0), table, count, tokens, target_count, ends)
 
     def keep_characters_whole(self, continuing: Tensor, may_follow: Tensor, after: Tensor) -> None:
-        """With the tables of `Fragments`, whose tokens are below V."""
+        """Ban tokens that would break a character, given the tables of `Fragments`. Their ids are below V."""
         count, known = continuing.shape[0], after.shape[1]
         tokens = address(continuing, count, dtype=torch.long)
         fits = address(may_follow, 4, count, dtype=torch.bool)
-        lacking = address(after, 4, known, dtype=torch.long)
-        call("keep_characters_whole", self._beams(0), tokens, fits, count, lacking, known)
+        missing_after = address(after, 4, known, dtype=torch.long)
+        call("keep_characters_whole", self._beams(0), tokens, fits, count, missing_after, known)
 
     def _beams(self, columns: int) -> object:
         (sentences, beams, length), size = self.tokens.shape, self.scores.shape[2]
         known = self.byte_lengths.shape[0]
         return byref(
-            library.Beams(
+            library.CBeams(
                 address(self.tokens, sentences, beams, length, dtype=torch.long),
                 address(self.sentences, sentences, dtype=torch.long),
                 address(self.byte_lengths, known),

@@ -1,14 +1,14 @@
 // A matrix product for inputs that are mostly zero, as they are after a trained ReLU.
 //
-// The weights of 16 outputs are turned so that each input has one cache line. A row then reads only
+// The weights of 16 outputs are transposed so that each input has one cache line. A row then reads only
 // the lines of its inputs that are not zero.
 #include "kernels.h"
 
 #define PANEL 16
-#define MOST_INPUTS 8192  // Their lines lie on the stack.
-#define FEWEST_ROWS 12  // With fewer, fetching the weights takes longer than a full product.
+#define MAX_INPUTS 8192  // Their cache lines must fit on the stack.
+#define MIN_ROWS 12  // With fewer, transposing the weights takes longer than a dense product.
 
-// A row's entries follow one whose `input` is their number. That is -1 if they did not fit.
+// A nonzero input. A row's list begins with an entry whose `input` is the count, or -1 if they did not fit.
 typedef struct { int32_t input; float value; } Entry;
 
 static void list_entries(const float *x, Index inputs, Entry *list) {
@@ -19,7 +19,7 @@ static void list_entries(const float *x, Index inputs, Entry *list) {
     list->input = input == inputs ? count : -1;
 }
 
-static void turn(const float *weight, Index inputs, float (*lines)[PANEL]) {
+static void transpose(const float *weight, Index inputs, float (*lines)[PANEL]) {
     for (Index from = 0; from < inputs; from += 16)
         for (int output = 0; output < PANEL; output += 4)
             for (Index i = from; i < from + 16; i += 4) {
@@ -39,11 +39,11 @@ static void turn(const float *weight, Index inputs, float (*lines)[PANEL]) {
             }
 }
 
-// Adds the product to `out`, whose width is a multiple of 16, if that is quicker this way.
+// Add the product to `out`, whose width is a multiple of 16, or return 0 if a dense product is faster.
 // `scratch` is as large as `x`.
-int add_sparse_product(const Linear *linear, const float *x, Index rows, Target out, float *scratch) {
+int add_sparse_product(const Linear *linear, const float *x, Index rows, Destination out, float *scratch) {
     Index inputs = linear->inputs;
-    if (linear->levels || linear->is_bfloat16 || rows < FEWEST_ROWS || inputs > MOST_INPUTS) return 0;
+    if (linear->int8_weight || linear->is_bfloat16 || rows < MIN_ROWS || inputs > MAX_INPUTS) return 0;
     SHARED for (Index row = 0; row < rows; row++)
         list_entries(x + row * inputs, inputs, (Entry *)(scratch + row * inputs));
     for (Index row = 0; row < rows; row++)
@@ -51,7 +51,7 @@ int add_sparse_product(const Linear *linear, const float *x, Index rows, Target 
 
     float lines[inputs][PANEL] __attribute__((aligned(64)));
     SHARED for (Index output = 0; output < linear->outputs; output += PANEL) {
-        turn((const float *)linear->weight + output * inputs, inputs, lines);
+        transpose((const float *)linear->weight + output * inputs, inputs, lines);
         for (Index row = 0; row < rows; row++) {
             const Entry *entry = (Entry *)(scratch + row * inputs) + 1, *end = entry + entry[-1].input;
             Floats sums[4][PANEL / LANES] = {0};  // Four, so that no addition waits for the last.

@@ -36,14 +36,15 @@ typedef int64_t Index;
 #define SHUFFLE(Mask, a, b, ...) __builtin_shuffle(a, b, (Mask){__VA_ARGS__})
 #endif
 
-// The same shuffle in every four lanes. Places 0 to 3 are those of `a`, and 4 to 7 those of `b`.
-#define PLACE(first, i) (first + i % 4 + i / 4 * LANES)
-#define PLACES_4(first, i, j, k, l) PLACE(first, i), PLACE(first, j), PLACE(first, k), PLACE(first, l)
-#define PLACES_8(first, ...) PLACES_4(first, __VA_ARGS__), PLACES_4(first + 4, __VA_ARGS__)
-#define PLACES_16(first, ...) PLACES_8(first, __VA_ARGS__), PLACES_8(first + 8, __VA_ARGS__)
+// The same shuffle in each group of four lanes. Indices 0 to 3 select from `a`, and 4 to 7 from `b`.
+#define LANE_INDEX(first, i) (first + i % 4 + i / 4 * LANES)
+#define INDICES_4(first, i, j, k, l) \
+    LANE_INDEX(first, i), LANE_INDEX(first, j), LANE_INDEX(first, k), LANE_INDEX(first, l)
+#define INDICES_8(first, ...) INDICES_4(first, __VA_ARGS__), INDICES_4(first + 4, __VA_ARGS__)
+#define INDICES_16(first, ...) INDICES_8(first, __VA_ARGS__), INDICES_8(first + 8, __VA_ARGS__)
 #define JOINED(a, b) a##b
-#define PLACES(lanes) JOINED(PLACES_, lanes)
-#define SHUFFLE_FOURS(a, b, ...) SHUFFLE(Ints, a, b, PLACES(LANES)(0, __VA_ARGS__))
+#define INDICES(lanes) JOINED(INDICES_, lanes)
+#define SHUFFLE_FOURS(a, b, ...) SHUFFLE(Ints, a, b, INDICES(LANES)(0, __VA_ARGS__))
 
 // Stops the compiler from loading a vector anew for each use, or reordering the sum that it is in.
 #if defined(__AVX2__) && LANES == 8 || defined(__AVX512BW__)
@@ -52,14 +53,14 @@ typedef int64_t Index;
 #define IN_REGISTER(vector)
 #endif
 
-INLINE Floats repeated(float value) { return value - (Floats){0}; }
+INLINE Floats broadcast(float value) { return value - (Floats){0}; }
 
 INLINE Floats choose(Ints mask, Floats yes, Floats no) {
     return (Floats)((mask & (Ints)yes) | (~mask & (Ints)no));
 }
 
-// `b` where either is NaN.
-INLINE Floats greater(Floats a, Floats b) {
+// The lane-wise maximum, or `b` where either is NaN.
+INLINE Floats maximum(Floats a, Floats b) {
 #if defined(__AVX2__) && LANES == 8
     return _mm256_max_ps(a, b);
 #else
@@ -77,32 +78,32 @@ INLINE int any(Ints mask) {
 #endif
 }
 
-INLINE float greatest(Floats v) {
+INLINE float max_of_lanes(Floats v) {
     float peak = v[0];
     for (int lane = 1; lane < LANES; lane++) peak = MAX(v[lane], peak);
     return peak;
 }
 
-INLINE Four folded(Floats v) {
+INLINE Four fold_to_four(Floats v) {
     union { Floats whole; Four parts[LANES / 4]; } split = {v};
     Four sum = split.parts[0];
     UNROLL for (int part = 1; part < LANES / 4; part++) sum += split.parts[part];
     return sum;
 }
 
-INLINE float total(Floats v) {
-    Four sum = folded(v);
+INLINE float sum_of_lanes(Floats v) {
+    Four sum = fold_to_four(v);
     return (sum[0] + sum[2]) + (sum[1] + sum[3]);
 }
 
-// In every four lanes: the totals of those lanes of four vectors.
-INLINE Floats totals_of_fours(const Floats v[4]) {
+// In each group of four lanes: the sum of that group in each of four vectors.
+INLINE Floats sums_of_fours(const Floats v[4]) {
     Floats ab = SHUFFLE_FOURS(v[0], v[1], 0, 4, 1, 5) + SHUFFLE_FOURS(v[0], v[1], 2, 6, 3, 7);
     Floats cd = SHUFFLE_FOURS(v[2], v[3], 0, 4, 1, 5) + SHUFFLE_FOURS(v[2], v[3], 2, 6, 3, 7);
     return SHUFFLE_FOURS(ab, cd, 0, 1, 4, 5) + SHUFFLE_FOURS(ab, cd, 2, 3, 6, 7);
 }
 
-INLINE Four totals(const Floats v[4]) { return folded(totals_of_fours(v)); }
+INLINE Four sums_of_four_vectors(const Floats v[4]) { return fold_to_four(sums_of_fours(v)); }
 
 // A bfloat16 is the upper half of a float.
 INLINE Floats from_bfloat16(const uint16_t *halves) {
@@ -117,12 +118,12 @@ INLINE Floats from_bfloat16(const uint16_t *halves) {
 #define ROUNDER 12582912.f
 #define ROUND(x) (((x) + ROUNDER) - ROUNDER)
 
-// For x up to 88, to float32's precision. Below -60 results would make slow, subnormal products.
+// exp(x) for x up to 88, to float32's precision. x is clamped at -60 to avoid slow subnormal products.
 INLINE Floats exponential(Floats x) {
-    x = greater(repeated(-60), x);
-    Floats doublings = x * 1.44269504f + ROUNDER, r = x - (doublings - ROUNDER) * 0.693147181f;
+    x = maximum(broadcast(-60), x);
+    Floats exponent = x * 1.44269504f + ROUNDER, r = x - (exponent - ROUNDER) * 0.693147181f;
     Floats series = r * (r * (r * 0.00829031f + 0.04189793f) + 0.16667636f) + 0.49999150f;
-    return (r * (r * series + 0.99999970f) + 1) * (Floats)(((Ints)doublings + 127) << 23);
+    return (r * (r * series + 0.99999970f) + 1) * (Floats)(((Ints)exponent + 127) << 23);
 }
 
 // In each 16 bits: two unsigned bytes of `x` times two signed bytes of `weights`, summed.
@@ -138,7 +139,7 @@ INLINE Shorts byte_products(Ints x, Ints weights) {
 }
 
 // In each 32 bits: the sum of its halves.
-INLINE Ints widened(Shorts halves) {
+INLINE Ints sum_of_halves(Shorts halves) {
 #if defined(__AVX2__) && LANES == 8
     return (Ints)_mm256_madd_epi16((__m256i)halves, _mm256_set1_epi16(1));
 #else

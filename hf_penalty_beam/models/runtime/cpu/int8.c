@@ -1,6 +1,6 @@
-// A matrix product in 8-bit integers, which are called levels.
+// A matrix product in 8-bit integers. A level is one such quantised value.
 //
-// Each output and each row of `x` has its own scale, so a row does not depend on the others. A word
+// Each output and each row of `x` has its own scale, so a row does not depend on the others. A 32-bit word
 // holds four levels: word `i` has inputs `i`, `i + inputs / 4`, and so on. Weights are stored in
 // panels of PANEL outputs, word by word.
 #include "kernels.h"
@@ -13,11 +13,11 @@
 #endif
 #define RUN 4        // Words whose products are summed in 16 bits, which is twice as fast as in 32.
 #define BLOCK 65536  // Words of `x` at a time. A row may have an eighth of this.
-#define AHEAD 8192    // Bytes of weights that are fetched before their turn.
-#define MOST_ROWS 256
+#define AHEAD 8192   // How many bytes ahead the weights are prefetched.
+#define MAX_ROWS 256
 #define TINY 1e-12f
 
-typedef struct { float least, step; } Range;  // Of a row: x · spread ≈ least + level · step.
+typedef struct { float least, step; } Range;  // For one row: x · spread ≈ least + level · step.
 
 INLINE void pack(const float *levels, Index words, int32_t *packed) {
     for (Index i = 0; i < words; i++) {
@@ -28,24 +28,24 @@ INLINE void pack(const float *levels, Index words, int32_t *packed) {
     }
 }
 
-static Range round_input(const Linear *linear, const float *x, float *levels) {
-    Floats high = repeated(-INFINITY), low = high, poison = {0};
+static Range quantise_input(const Linear *linear, const float *x, float *levels) {
+    Floats high = broadcast(-INFINITY), low = high, nan_if_invalid = {0};
     for (Index i = 0; i < linear->inputs; i += LANES) {
         Floats value = AT(levels + i) = AT(x + i) * AT(linear->spread + i);
-        high = greater(value, high), low = greater(-value, low), poison += value * 0;
+        high = maximum(value, high), low = maximum(-value, low), nan_if_invalid += value * 0;
     }
-    float least = -greatest(low), step = MAX(greatest(high) - least, TINY) / 255;
+    float least = -max_of_lanes(low), step = MAX(max_of_lanes(high) - least, TINY) / 255;
     for (Index i = 0; i < linear->inputs; i += LANES)
         AT(levels + i) = ROUND((AT(levels + i) - least) * (1 / step));
-    return (Range){least + total(poison), step};  // NaN stays NaN.
+    return (Range){least + sum_of_lanes(nan_if_invalid), step};  // NaN stays NaN.
 }
 
 #if defined(__AVX512VNNI__)
-// These processors sum in 32 bits at full speed, so all the levels can be used.
+// With VNNI, sums are in 32 bits at full speed, so the whole int8 range can be used.
 static float scale_of(const float *values, Index words) {
-    Floats most = repeated(TINY);
-    for (Index i = 0; i < 4 * words; i += LANES) most = greater(greater(AT(values + i), -AT(values + i)), most);
-    return greatest(most) / 127;
+    Floats largest = broadcast(TINY);
+    for (Index i = 0; i < 4 * words; i += LANES) largest = maximum(maximum(AT(values + i), -AT(values + i)), largest);
+    return max_of_lanes(largest) / 127;
 }
 
 INLINE void add_run(Ints (*sums)[2], const int32_t *x, Index words, const Ints *weights, int height) {
@@ -61,19 +61,19 @@ INLINE void add_run(Ints (*sums)[2], const int32_t *x, Index words, const Ints *
 // The scale at which neither the positive nor the negative levels of a 16-bit sum add up to over
 // 128, even if each is rounded up. Times inputs of up to 255, they then cannot overflow.
 static float scale_of(const float *values, Index words) {
-    float most = TINY, signs[2 * words], sizes[2 * words];
+    float largest = TINY, signs[2 * words], sizes[2 * words];
     for (int half = 0; half < 2; half++)
         for (Index i = 0; i < words; i++) {
             float a = values[2 * half * words + i], b = values[(2 * half + 1) * words + i];
             signs[half * words + i] = a + b, sizes[half * words + i] = fabsf(a) + fabsf(b);
         }
-    _Pragma("omp simd reduction(max:most)")
+    _Pragma("omp simd reduction(max:largest)")
     for (Index i = 0; i < 2 * words; i += RUN) {
         float sign = 0, size = 0;
         UNROLL for (int word = 0; word < RUN; word++) sign += signs[i + word], size += sizes[i + word];
-        most = MAX((size + fabsf(sign)) / 2, most);
+        largest = MAX((size + fabsf(sign)) / 2, largest);
     }
-    return most / (128 - RUN);
+    return largest / (128 - RUN);
 }
 
 INLINE void add_run(Ints (*sums)[2], const int32_t *x, Index words, const Ints *weights, int height) {
@@ -86,38 +86,38 @@ INLINE void add_run(Ints (*sums)[2], const int32_t *x, Index words, const Ints *
             parts[r][half] = product;
         }
     UNROLL for (int r = 0; r < height; r++) UNROLL for (int half = 0; half < 2; half++)
-        sums[r][half] += widened(parts[r][half]);
+        sums[r][half] += sum_of_halves(parts[r][half]);
 }
 #endif
 
-static void round_weights(Linear *linear) {
+static void quantise_weights(Linear *linear) {
     Index inputs = linear->inputs, words = inputs / 4;
-    float values[inputs], narrowing[inputs];
+    float values[inputs], inverse_spread[inputs];
     int32_t packed[words];
-    for (Index i = 0; i < inputs; i++) narrowing[i] = 1 / linear->spread[i];
+    for (Index i = 0; i < inputs; i++) inverse_spread[i] = 1 / linear->spread[i];
     SHARED for (Index output = 0; output < linear->outputs; output++) {
         for (Index i = 0; i < inputs; i += LANES) {
             Floats weight = weights_at(linear, output * inputs + i, 2 * inputs);
-            AT(values + i) = (weight - AT(linear->centre + i)) * AT(narrowing + i);
+            AT(values + i) = (weight - AT(linear->centre + i)) * AT(inverse_spread + i);
         }
         float scale = scale_of(values, words);
         Floats sum = {0};
         for (Index i = 0; i < inputs; i += LANES)
             sum += AT(values + i) = ROUND(AT(values + i) * (1 / scale));
-        linear->scales[output] = scale, linear->sums[output] = total(sum) * scale;
+        linear->scales[output] = scale, linear->sums[output] = sum_of_lanes(sum) * scale;
         pack(values, words, packed);
-        int32_t *column = linear->levels + output / PANEL * PANEL * words + output % PANEL;
+        int32_t *column = linear->int8_weight + output / PANEL * PANEL * words + output % PANEL;
         for (Index i = 0; i < words; i++) column[i * PANEL] = packed[i];
     }
 }
 
-void quantise(Linear *linear, int threads) { ON_THREADS(threads, round_weights(linear)); }
+void quantise(Linear *linear, int threads) { ON_THREADS(threads, quantise_weights(linear)); }
 
-INLINE void tile(const Linear *linear, const int32_t *x, const Range *ranges, Target out, int height,
+INLINE void tile(const Linear *linear, const int32_t *x, const Range *ranges, Destination out, int height,
                  Index row, Index output) {
     Index words = linear->inputs / 4;
-    const Ints *weights = (const Ints *)(linear->levels + output * words);
-    // A table of logits is larger than the cache, so the next panel's place is fetched meanwhile.
+    const Ints *weights = (const Ints *)(linear->int8_weight + output * words);
+    // A table of logits is larger than the cache, so prefetch where the next panel will be written.
     UNROLL for (int r = 0; r < height; r++) __builtin_prefetch(row_of(out, row + r) + output + PANEL, 1, 2);
     Ints sums[HEIGHT][2];
     UNROLL for (int r = 0; r < height; r++) sums[r][0] = sums[r][1] = (Ints){0};
@@ -135,26 +135,26 @@ INLINE void tile(const Linear *linear, const int32_t *x, const Range *ranges, Ta
             sum = sum * ranges[r].step + ranges[r].least * AT(linear->sums + first);
             if (count >= LANES) {
                 if (linear->bias) sum += AT(linear->bias + first);
-                if (out.adds) sum += AT(result);
+                if (out.accumulate) sum += AT(result);
                 AT(result) = sum;
             } else {
                 for (Index o = 0; o < count; o++)
-                    result[o] = sum[o] + (linear->bias ? linear->bias[first + o] : 0) + (out.adds ? result[o] : 0);
+                    result[o] = sum[o] + (linear->bias ? linear->bias[first + o] : 0) + (out.accumulate ? result[o] : 0);
             }
         }
     }
 }
 
-// The centre is left out. It is zero, or else it would add the same to each of a row's logits.
-void multiply_levels(const Linear *linear, const float *x, Index rows, Target out) {
-    Index words = linear->inputs / 4, block = MIN(MOST_ROWS, BLOCK / words / HEIGHT * HEIGHT);
+// The centre is left out: it is either zero, or adds the same constant to all of a row's logits.
+void multiply_int8(const Linear *linear, const float *x, Index rows, Destination out) {
+    Index words = linear->inputs / 4, block = MIN(MAX_ROWS, BLOCK / words / HEIGHT * HEIGHT);
     int32_t packed[BLOCK];
-    Range ranges[MOST_ROWS];
+    Range ranges[MAX_ROWS];
     float levels[linear->inputs];
     for (Index top = 0; top < rows; top += block) {
         Index count = MIN(block, rows - top);
         for (Index r = 0; r < count; r++) {
-            ranges[r] = round_input(linear, x + (top + r) * linear->inputs, levels);
+            ranges[r] = quantise_input(linear, x + (top + r) * linear->inputs, levels);
             pack(levels, words, packed + r * words);
         }
         SHARED for (Index output = 0; output < linear->outputs; output += PANEL) {
@@ -170,14 +170,14 @@ void multiply_levels(const Linear *linear, const float *x, Index rows, Target ou
     }
 }
 
-// Add to some `outputs` of a `row` what rounding took from them. The levels are made again from the
-// weight, which has to be read anyway.
-void correct(const Linear *linear, const float *x, const Index *outputs, Index count, float *row) {
+// Add the quantisation error back to some `outputs` of a `row`. The levels are recomputed from the
+// float weight, which has to be read anyway.
+void correct_logits(const Linear *linear, const float *x, const Index *outputs, Index count, float *row) {
     Index inputs = linear->inputs;
-    float rounded[inputs], narrowing[inputs];
-    Range range = round_input(linear, x, rounded);
+    float rounded[inputs], inverse_spread[inputs];
+    Range range = quantise_input(linear, x, rounded);
     for (Index i = 0; i < inputs; i++)
-        rounded[i] = range.least + rounded[i] * range.step, narrowing[i] = 1 / linear->spread[i];
+        rounded[i] = range.least + rounded[i] * range.step, inverse_spread[i] = 1 / linear->spread[i];
     for (Index o = 0; o < count; o++) {
         Index ahead = (outputs[MIN(o + 2, count - 1)] - outputs[o]) * inputs;
         float scale = linear->scales[outputs[o]];
@@ -185,8 +185,8 @@ void correct(const Linear *linear, const float *x, const Index *outputs, Index c
         for (Index i = 0; i < inputs; i += LANES) {
             Floats value = weights_at(linear, outputs[o] * inputs + i, ahead) - AT(linear->centre + i);
             exact += value * AT(x + i);
-            estimate += ROUND(value * AT(narrowing + i) * (1 / scale)) * AT(rounded + i);
+            estimate += ROUND(value * AT(inverse_spread + i) * (1 / scale)) * AT(rounded + i);
         }
-        row[outputs[o]] += total(exact - estimate * scale);
+        row[outputs[o]] += sum_of_lanes(exact - estimate * scale);
     }
 }
