@@ -1,4 +1,4 @@
-"""Search for many texts, in batches of like length: with our search, or with stock `generate`."""
+"""Decodes many texts in batches of similar length, with our search or with stock `generate`."""
 
 import math
 from collections.abc import Generator, Sequence
@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from transformers import PreTrainedModel
 
 from ..models.heads import alignment_heads
 from ..models.prompts import Prompting
@@ -17,100 +18,105 @@ from ..models.vocabulary import vocabulary_of
 from ..utils.errors import PenaltyBeamError
 from .scorers.request import Request
 from .scorers.source import Source
-from .search.config import settings_of
+from .search.config import settings_from_config
 from .search.hypothesis import Features, Hypothesis
 from .steering import Steering, fitted_prior
 
-Searched = Generator[tuple[list[int], list[list[Hypothesis]]], None, None]
+FinishedBatches = Generator[tuple[list[int], list[list[Hypothesis]]], None, None]
 
-# In a batch: input tokens times beams, rows in a step, and bytes of a language model's cache.
-_CPU_BATCH = 14_000, 512, 1 << 30
-_GPU_BATCH = 160_000, 4096, 4 << 30
-_STOCK_ROWS = 128
-_SHARED_ROWS = 64  # Up to this many, the cores do better to share one batch.
-_CPU_SCORES = 1 << 23  # A larger table of scores falls out of the cache.
+# Limits on a batch: input tokens times beams, rows in a step, and bytes of a language model's cache.
+_CPU_BATCH_LIMITS = 14_000, 512, 1 << 30
+_GPU_BATCH_LIMITS = 160_000, 4096, 4 << 30
+_MAX_STOCK_ROWS = 128
+_SHARED_ROWS = 64  # Up to this many rows, one batch on all cores beats one batch on each.
+_MAX_CPU_SCORES = 1 << 23  # A larger score tensor would not fit in the CPU's cache.
 
 
 @dataclass(frozen=True)
 class Batcher:
-    model: Any
+    """Groups requests into batches, and runs the search on each."""
+
+    model: PreTrainedModel
     prompting: Prompting
     beams: int
-    steering: Steering  # Without networks, stock `generate` searches.
+    steering: Steering  # If it has no networks, stock `generate` is used.
     batch_tokens: int | None
-    generation: dict[str, Any]
+    generation: dict[str, Any]  # The user's extra arguments for `generate`.
 
     def __post_init__(self) -> None:
         steering = self.steering
         if not steering.networks and (steering.scorers or steering.memory):
             raise PenaltyBeamError("Plain search and sampling follow no `scorers` and no memory.")
 
-    def search(self, requests: Sequence[Request], pause: Pause = no_pause) -> Searched:
-        """Each batch as it finishes: its places among the requests, and their hypotheses, best first."""
-        return self.attending(any(map(_needs_alignment, requests)))._search(requests, pause)
+    def search(self, requests: Sequence[Request], pause: Pause = no_pause) -> FinishedBatches:
+        """Yield each finished batch: its requests' indices, and their hypotheses, best first."""
+        aligned = any(map(_needs_alignment, requests))
+        return self.with_alignment_heads(aligned)._search(requests, pause)
 
-    def attending(self, aligned: bool) -> "Batcher":
-        """With each model's alignment heads, if the steering or an `aligned` output needs them."""
+    def with_alignment_heads(self, aligned: bool) -> "Batcher":
+        """A copy with each model's alignment heads, if the steering or an `aligned` output needs them."""
         if not self.steering.networks:
             return self
         find = partial(alignment_heads, prompting=self.prompting)
         return replace(self, steering=self.steering.with_heads(find, aligned))
 
-    def _search(self, requests: Sequence[Request], pause: Pause) -> Searched:
+    def _search(self, requests: Sequence[Request], pause: Pause) -> FinishedBatches:
         device, networks = self.model.device, self.steering.networks
-        tokens, rows, memory = _CPU_BATCH if device.type == "cpu" else _GPU_BATCH
+        tokens, rows, memory = _CPU_BATCH_LIMITS if device.type == "cpu" else _GPU_BATCH_LIMITS
         if device.type == "cpu":
-            rows = min(rows, max(128, _CPU_SCORES // len(self.prompting.tokenizer)))
+            rows = min(rows, max(128, _MAX_CPU_SCORES // len(self.prompting.tokenizer)))
         tokens = min(tokens, self.prompting.family.batch_tokens(self.model, memory) or tokens)
         parallel = len(requests) > 1 and suits_workers(networks, device)
         batches = by_length(
             [len(request.ids) for request in requests],
             self.batch_tokens or tokens // self.beams,
-            max(1, (rows if networks else _STOCK_ROWS) // self.beams),
+            max(1, (rows if networks else _MAX_STOCK_ROWS) // self.beams),
             workers_for(math.ceil(len(requests) * self.beams / _SHARED_ROWS)) if parallel else 1,
         )
-        # Worked out here, since a tokenizer may not be shared among threads.
-        limits = self._limits(requests)
+        # Computed before the workers start, since a tokenizer is not thread-safe.
+        limits = self._token_limits(requests)
         prior = fitted_prior(self.steering.profile, [self.prompting.languages])
         vocabulary = vocabulary_of(self.prompting.tokenizer)
 
         @torch.inference_mode()
-        def work(batch: list[int], pause: Pause) -> list[list[Hypothesis]]:
-            some, most = [requests[n] for n in batch], [limits[n] for n in batch]
-            ids, mask = padded([request.ids for request in some], self.prompting.pad, device)
-            source = Source(vocabulary, ids, some, prior, self.prompting.ends)
-            found = (self._ours if networks else self._stock)(source, mask, most, pause)
-            for hypotheses, limit in zip(found, most, strict=True):
+        def search_batch(batch: list[int], pause: Pause) -> list[list[Hypothesis]]:
+            batch_requests, batch_limits = [requests[n] for n in batch], [limits[n] for n in batch]
+            ids, mask = padded([one.ids for one in batch_requests], self.prompting.pad, device)
+            source = Source(vocabulary, ids, batch_requests, prior, self.prompting.ends)
+            run = self._run_our_search if networks else self._run_stock_generate
+            found = run(source, mask, batch_limits, pause)
+            for hypotheses, limit in zip(found, batch_limits, strict=True):
                 for hypothesis in hypotheses:
                     hypothesis.is_cut = len(hypothesis.tokens) > limit
             return found
 
-        return run_batches(batches, work, parallel, pause)
+        return run_batches(batches, search_batch, parallel, pause)
 
-    def _limits(self, requests: Sequence[Request]) -> list[int]:
-        """The most tokens that each may generate. `max_length` counts the start token, and no prompt."""
-        family, asked = self.prompting.family, self.generation
-        if asked.get("max_new_tokens") or asked.get("max_length"):
-            return [asked.get("max_new_tokens") or asked["max_length"] - 1] * len(requests)
+    def _token_limits(self, requests: Sequence[Request]) -> list[int]:
+        """Each request's `max_new_tokens`. A user's `max_length` counts the start token, not the prompt."""
+        family, options = self.prompting.family, self.generation
+        if options.get("max_new_tokens") or options.get("max_length"):
+            return [options.get("max_new_tokens") or options["max_length"] - 1] * len(requests)
         sizes = [(len(request.span), len(request.ids)) for request in requests]
         limits = family.limits(self.model, self.prompting.languages, sizes)
         return limits or [family.positions(self.model) - 1] * len(requests)
 
-    def _arguments(self, limits: list[int]) -> dict[str, Any]:
-        """For stock `generate`."""
+    def _generate_arguments(self, limits: list[int]) -> dict[str, Any]:
+        """The keyword arguments for `generate`, which our search follows too."""
         profile, prompting = self.steering.profile, self.prompting
         suppressed = self.model.generation_config.suppress_tokens
         unknown = prompting.tokenizer.unk_token_id
         if profile.protect and unknown is not None and unknown not in prompting.ends:
-            suppressed = [*(suppressed or []), unknown]  # It would leave a hole in a word.
-        # Ours replaces it, where it would also charge the source's names and numbers.
-        replaced = profile.duplicates and prompting.family.continues_prompt
+            suppressed = [*(suppressed or []), unknown]  # `<unk>` would leave a hole in a word.
+        # Our duplicate penalty replaces `repetition_penalty`, which in a language model would also
+        # penalise the names and numbers of the source.
+        replaces_repetition_penalty = profile.duplicates and prompting.family.continues_prompt
         return {
             "num_beams": self.beams,
             "suppress_tokens": suppressed,
             "do_sample": False,
             "num_return_sequences": 1,
-            **({"repetition_penalty": 1.0} if replaced else {}),
+            **({"repetition_penalty": 1.0} if replaces_repetition_penalty else {}),
             **prompting.generation,
             **self.generation,
             "max_length": None,
@@ -118,15 +124,15 @@ class Batcher:
             "return_dict_in_generate": False,
         }
 
-    def _ours(
+    def _run_our_search(
         self, source: Source, mask: Tensor, limits: list[int], pause: Pause
     ) -> list[list[Hypothesis]]:
-        family, ids, arguments = self.prompting.family, source.ids, self._arguments(limits)
+        family, ids, arguments = self.prompting.family, source.ids, self._generate_arguments(limits)
         prompt = family.continued(family.for_generate(ids, mask)[0])
-        settings = settings_of(self.model.generation_config, arguments, ids, prompt)
+        settings = settings_from_config(self.model.generation_config, arguments, ids, prompt)
         start = arguments.get("decoder_start_token_id", self.prompting.start)
         aligned = any(map(_needs_alignment, source.requests))
-        uneven = limits if min(limits) < max(limits) else None
+        per_sentence_limits = limits if min(limits) < max(limits) else None
         return self.steering.search(
             source,
             mask,
@@ -134,15 +140,16 @@ class Batcher:
             settings,
             aligned,
             pause,
-            limits=uneven,
+            limits=per_sentence_limits,
         )[0]
 
-    def _stock(
+    def _run_stock_generate(
         self, source: Source, mask: Tensor, limits: list[int], _: Pause
     ) -> list[list[Hypothesis]]:
-        prompting, arguments = self.prompting, self._arguments(limits)
+        prompting, arguments = self.prompting, self._generate_arguments(limits)
         ids, mask = prompting.family.for_generate(source.ids, mask)
-        sequences = self.model.generate(input_ids=ids, attention_mask=mask, **arguments)
+        model: Any = self.model  # `generate` comes from a mixin that `PreTrainedModel` lacks.
+        sequences = model.generate(input_ids=ids, attention_mask=mask, **arguments)
         prompt, found = prompting.family.continued(ids), []
         ends = {source.vocabulary.eos}
         ends.update(torch.tensor(arguments.get("eos_token_id") or []).flatten().tolist())

@@ -1,4 +1,4 @@
-"""Our search behind `model.generate(custom_generate=...)`."""
+"""Our beam search, as a callable for `model.generate(custom_generate=...)`."""
 
 import copy
 from collections.abc import Sequence
@@ -7,7 +7,13 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import GenerationConfig, LogitsProcessorList, StoppingCriteriaList
+from transformers import (
+    GenerationConfig,
+    LogitsProcessor,
+    LogitsProcessorList,
+    PreTrainedModel,
+    StoppingCriteriaList,
+)
 from transformers import generation as outputs
 
 from ..models.families import family_of
@@ -19,40 +25,59 @@ from ..models.runtime.batches import Pause, for_cores, no_pause, run_in_order
 from ..models.runtime.networks import read_network, suits_workers
 from ..models.vocabulary import vocabulary_of
 from ..utils.errors import PenaltyBeamError, refuse
-from .glossary.scorer import term_scorers
+from .glossary.scorer import glossary_scorers
 from .glossary.terms import GlossaryLike, resolve_glossary
 from .profile.settings import ProfileLike, resolve_profile
 from .reading import read_source
 from .scorers.request import Request
 from .scorers.source import Scorer, Source
 from .search.beam import Search
-from .search.config import after_prompt
+from .search.config import settings_with_prompt
 from .search.hypothesis import Hypothesis
 from .search.settings import GenerationSettings
 from .steering import Steering
 
-# What `generate` passes on that is either read here or needs no reading.
+# Model inputs from `generate` that we either use or can safely ignore.
 _KNOWN_INPUTS = (
     "encoder_outputs",
     "attention_mask",
     "use_cache",
     "logits_to_keep",
     "inputs_embeds",
-    "position_ids",  # It makes them from the attention mask, as our decoder does.
+    "position_ids",  # Derived from the attention mask, which our decoder does too.
     "labels",  # `Seq2SeqTrainer` passes them, and stock search does not read them either.
 )
 _CACHES = ("cache", "past_key_values")
-# What greedy search returns, and what beam search does.
-_WITH_ENCODER = outputs.GenerateEncoderDecoderOutput, outputs.GenerateBeamEncoderDecoderOutput
-_WITHOUT_ENCODER = outputs.GenerateDecoderOnlyOutput, outputs.GenerateBeamDecoderOnlyOutput
+# The output classes of greedy search and of beam search.
+_ENCODER_DECODER_OUTPUTS = (
+    outputs.GenerateEncoderDecoderOutput,
+    outputs.GenerateBeamEncoderDecoderOutput,
+)
+_DECODER_ONLY_OUTPUTS = outputs.GenerateDecoderOnlyOutput, outputs.GenerateBeamDecoderOnlyOutput
 
 
 class PenaltyBeamSearch:
-    """`model.generate(**batch, custom_generate=PenaltyBeamSearch(tokenizer))`
+    """Beam search with a profile's penalties, to pass as `generate(custom_generate=...)`.
 
-    Without a `profile`, the one in the tokenizer's folder is used, or else the default; `"off"` is
-    stock beam search. `ensemble` lists more models, with the same vocabulary, that decode with it.
-    One instance serves any number of calls, and reads the weights anew in each.
+        model.generate(**batch, custom_generate=PenaltyBeamSearch(tokenizer))
+
+    One instance serves any number of calls, and reads the model's current weights in each.
+
+    Args:
+        tokenizer (`PreTrainedTokenizerBase`): The model's tokenizer.
+        profile (`Profile`, `str` or `os.PathLike`, *optional*): The settings, or a built-in name, file or
+            folder. `"off"` is stock beam search. Without one, the profile in the tokenizer's folder is
+            used, or else the default.
+        source_lang (`str`, *optional*): The source language, if the inputs and tokenizer do not say.
+        target_lang (`str`, *optional*): The target language, if the inputs and tokenizer do not say.
+        prompt (`str`, *optional*): The template that the inputs were built with, to find the source text
+            in them. Without one, the profile's or the model family's prompt is looked for.
+        ensemble (`Sequence[PreTrainedModel]`, *optional*, defaults to `()`): More models with the same
+            vocabulary, whose log-probabilities are averaged with the model's.
+        scorers (`Sequence[Scorer]`, *optional*, defaults to `()`): Your own penalties, which run after
+            the profile's.
+        glossary (`Glossary`, `dict`, `str`, `os.PathLike` or a list of these, *optional*): Terms whose
+            renderings the translation must use.
     """
 
     def __init__(
@@ -63,7 +88,7 @@ class PenaltyBeamSearch:
         source_lang: str | None = None,
         target_lang: str | None = None,
         prompt: str | None = None,
-        ensemble: Sequence[Any] = (),
+        ensemble: Sequence[PreTrainedModel] = (),
         scorers: Sequence[Scorer] = (),
         glossary: GlossaryLike = None,
     ) -> None:
@@ -77,7 +102,7 @@ class PenaltyBeamSearch:
 
     def __call__(
         self,
-        model: Any,
+        model: PreTrainedModel,
         input_ids: Tensor,
         logits_processor: LogitsProcessorList,
         stopping_criteria: StoppingCriteriaList,
@@ -85,25 +110,42 @@ class PenaltyBeamSearch:
         inputs_tensor: Tensor,
         **model_kwargs: Any,
     ) -> Any:
+        """Run the search. `generate` calls this with the arguments that it has prepared.
+
+        Args:
+            model (`PreTrainedModel`): The model that `generate` was called on.
+            input_ids (`torch.Tensor`): The decoder's first tokens, repeated for each beam.
+            logits_processor (`LogitsProcessorList`): The caller's and the config's processors.
+            stopping_criteria (`StoppingCriteriaList`): The caller's and the config's criteria.
+            generation_config (`GenerationConfig`): The settings of this call.
+            inputs_tensor (`torch.Tensor`): The source ids, one row for each sentence.
+            **model_kwargs (`Any`): The model's other inputs, such as `attention_mask`. One that the
+                search cannot honour is refused by name.
+
+        Returns:
+            What stock `generate` returns: the sequences, or an output object.
+        """
         _refuse_other_inputs(model_kwargs)
         family = family_of(self.tokenizer, model, self.prompt or self.profile.prompt)
         networks = [read_network(member) for member in (model, *self.ensemble)]
         # `generate` has repeated every sentence for each beam.
         sentences = slice(None, None, len(input_ids) // len(inputs_tensor))
-        begun, mask = input_ids[sentences], model_kwargs.get("attention_mask")
+        start_ids, mask = input_ids[sentences], model_kwargs.get("attention_mask")
         encoded = model_kwargs.get("encoder_outputs")
         encoded = None if encoded is None else encoded[0][sentences]
-        shape = (begun if encoded is None else encoded).shape[:2]
-        mask = begun.new_ones(shape) if mask is None else mask[sentences]
-        prompt = family.continued(begun)
+        shape = (start_ids if encoded is None else encoded).shape[:2]
+        mask = start_ids.new_ones(shape) if mask is None else mask[sentences]
+        prompt = family.continued(start_ids)
         if prompt is not None:
             if inputs_tensor.ndim == 3:
                 refuse("inputs_embeds")
-            begun = prompt.new_full((len(prompt), 1), family.end)
+            start_ids = prompt.new_full((len(prompt), 1), family.end)
         config, processors = _without_default_sampling(model, generation_config, logits_processor)
-        settings = after_prompt(prompt, config, processors, stopping_criteria, input_ids.device)
+        settings = settings_with_prompt(
+            prompt, config, processors, stopping_criteria, input_ids.device
+        )
         source = self._source(model, inputs_tensor, mask)
-        scorers = [*self.scorers, *term_scorers(self.glossary, source)]
+        scorers = [*self.scorers, *glossary_scorers(self.glossary, source)]
         steering = Steering(
             self.profile, networks, scorers, prunes=config.num_return_sequences == 1
         )
@@ -116,39 +158,39 @@ class PenaltyBeamSearch:
             limits = family.limits(model, source.languages[0], list(sizes))
 
         @torch.inference_mode()
-        def work(rows: list[int], pause: Pause) -> list[list[Hypothesis]]:
-            # Some processors prepare themselves in their first call.
-            own = copy.deepcopy(settings) if len(rows) < len(begun) else settings
+        def search_rows(rows: list[int], pause: Pause) -> list[list[Hypothesis]]:
+            # Each worker gets a copy, since some processors set up state in their first call.
+            own_settings = copy.deepcopy(settings) if len(rows) < len(start_ids) else settings
             found, search = steering.search(
-                *(source.select(rows), mask[rows], begun[rows], own),
+                *(source.select(rows), mask[rows], start_ids[rows], own_settings),
                 pause=pause,
                 encoded=None if encoded is None else encoded[rows],
-                limits=limits and [limits[row] for row in rows],
+                limits=[limits[row] for row in rows] if limits else None,
             )
             searches.append(search)
             return found
 
-        if suits_workers(networks, mask.device) and not settings.keeps_rows:
-            found = run_in_order(for_cores(len(begun)), work)
+        if suits_workers(networks, mask.device) and not settings.fixed_rows:
+            found = run_in_order(for_cores(len(start_ids)), search_rows)
         else:
-            found = work(list(range(len(begun))), no_pause)
+            found = search_rows(list(range(len(start_ids))), no_pause)
         if prompt is not None:
-            _continue(prompt, found, source if self.profile.steers else None)
-        kinds = _WITH_ENCODER if prompt is None else _WITHOUT_ENCODER
-        return _output(found, searches[0], config, settings, kinds)
+            _prepend_prompt(prompt, found, source if self.profile.steers else None)
+        output_classes = _ENCODER_DECODER_OUTPUTS if prompt is None else _DECODER_ONLY_OUTPUTS
+        return _generate_output(found, searches[0], config, settings, output_classes)
 
-    def _heads(self, languages: Languages, model: Any) -> Heads:
+    def _heads(self, languages: Languages, model: PreTrainedModel) -> Heads:
         prompt = self.profile.prompt if self.prompt is None else self.prompt
         arguments = model, self.tokenizer, languages, Languages(), prompt
         try:
             return kept_heads(
                 model, languages, prompt, partial(Prompting, *arguments, learning=True)
             )
-        except PenaltyBeamError:  # The languages are not known, so the model cannot be tried.
+        except PenaltyBeamError:  # Choosing heads needs the languages, which are unknown.
             return last_layer(attention_heads(model)) if model.config.is_encoder_decoder else []
 
-    def _source(self, model: Any, inputs: Tensor, mask: Tensor) -> Source:
-        """Stock search needs no source, so then the inputs may be anything."""
+    def _source(self, model: PreTrainedModel, inputs: Tensor, mask: Tensor) -> Source:
+        """The batch's source. With nothing to steer, the inputs are not parsed, and may be embeddings."""
         if self.profile.steers or self.profile.rescoring or self.scorers or self.glossary:
             return read_source(
                 self.tokenizer, inputs, self.profile, self.languages, self.prompt, model
@@ -159,9 +201,9 @@ class PenaltyBeamSearch:
 
 
 def _without_default_sampling(
-    model: Any, config: GenerationConfig, processors: LogitsProcessorList
-) -> tuple[GenerationConfig, list[Any]]:
-    """Many language models ask for it in their own config. A caller who asks for it is refused."""
+    model: PreTrainedModel, config: GenerationConfig, processors: LogitsProcessorList
+) -> tuple[GenerationConfig, list[LogitsProcessor]]:
+    """Turn off sampling that the model's own config enables. A caller's `do_sample` is refused later."""
     if not (config.do_sample and model.generation_config.do_sample):
         return config, processors
     config = copy.copy(config)
@@ -169,12 +211,12 @@ def _without_default_sampling(
     return config, [one for one in processors if not type(one).__name__.endswith("LogitsWarper")]
 
 
-def _continue(prompt: Tensor, found: list[list[Hypothesis]], source: Source | None) -> None:
-    """Put the prompt in the start token's place. With `source`, drop a character that a limit has cut."""
+def _prepend_prompt(prompt: Tensor, found: list[list[Hypothesis]], source: Source | None) -> None:
+    """Replace each start token with the prompt. With `source`, also drop a truncated last character."""
     for ids, hypotheses in zip(prompt.tolist(), found, strict=True):
         for one in hypotheses:
             while source and source.vocabulary.target.fragments.lacking(torch.tensor(one.tokens)):
-                one.tokens, one.rows = one.tokens[:-1], one.rows[:-1]
+                one.tokens, one.beam_indices = one.tokens[:-1], one.beam_indices[:-1]
             one.tokens = ids + one.tokens[1:]
 
 
@@ -192,37 +234,37 @@ def _refuse_other_inputs(inputs: dict[str, Any]) -> None:
             refuse(name)
 
 
-def _output(
+def _generate_output(
     found: list[list[Hypothesis]],
-    record: Search,
+    search: Search,
     config: Any,
     settings: GenerationSettings,
-    kinds: tuple[Any, Any],
+    output_classes: tuple[type, type],
 ) -> Any:
     """What stock `generate` would return for these hypotheses."""
-    ranks, device = range(config.num_return_sequences), record.device
-    rows = [some[min(rank, len(some) - 1)] for some in found for rank in ranks]
+    ranks, device = range(config.num_return_sequences), search.device
+    rows = [hypotheses[min(rank, len(hypotheses) - 1)] for hypotheses in found for rank in ranks]
 
-    def padded(lists: list[list[int]], filler: int) -> Any:
+    def padded(lists: list[list[int]], pad_id: int) -> Any:
         longest = max(map(len, lists))
-        return torch.tensor([ids + [filler] * (longest - len(ids)) for ids in lists], device=device)
+        return torch.tensor([ids + [pad_id] * (longest - len(ids)) for ids in lists], device=device)
 
-    # Stock beam search takes a pad id of 0 for none, and pads with the end token.
+    # Stock beam search treats a pad id of 0 as missing, and pads with the end token.
     pad, greedy = config.pad_token_id, settings.beams == 1
-    filler = pad if pad or (greedy and pad == 0) else [*settings.eos_ids, -1][0]
-    sequences = padded([one.tokens for one in rows], filler)
+    pad_id = pad if pad or (greedy and pad == 0) else [*settings.eos_ids, -1][0]
+    sequences = padded([one.tokens for one in rows], pad_id)
     if not config.return_dict_in_generate:
         return sequences
     steps: dict[str, Any] = {
-        "scores": tuple(record.scores) if config.output_scores else None,
-        "logits": tuple(record.logits) if config.output_logits else None,
+        "scores": tuple(search.scores) if config.output_scores else None,
+        "logits": tuple(search.logits) if config.output_logits else None,
     }
     if greedy:
-        return kinds[0](sequences=sequences, **steps)
+        return output_classes[0](sequences=sequences, **steps)
     scores: Any = torch.tensor([one.score for one in rows], device=device)
-    return kinds[1](
+    return output_classes[1](
         sequences=sequences,
         sequences_scores=scores if config.output_scores else None,
-        beam_indices=padded([one.rows for one in rows], -1).int(),
+        beam_indices=padded([one.beam_indices for one in rows], -1).int(),
         **steps,
     )

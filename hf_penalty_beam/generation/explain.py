@@ -1,4 +1,4 @@
-"""What a search did at each token of a translation, found by leading the decoder along it again."""
+"""What each scorer added at each token of a translation, found by teacher-forcing the translation."""
 
 import numpy as np
 import torch
@@ -14,28 +14,26 @@ from .steering import fitted_prior
 
 @torch.inference_mode()
 def explain(batcher: Batcher, request: Request, tokens: list[int]) -> Explanation:
-    """For the `tokens` of one of a request's hypotheses."""
-    prompting, steering, device = (
-        batcher.prompting,
-        batcher.attending(True).steering,
-        batcher.model.device,
-    )
-    route = torch.tensor([[tokens]], device=device)
+    """The per-token scores and the word alignment of `tokens`, one of the request's hypotheses."""
+    prompting, device = batcher.prompting, batcher.model.device
+    steering = batcher.with_alignment_heads(aligned=True).steering
+    sequence = torch.tensor([[tokens]], device=device)
     prior = fitted_prior(steering.profile, [request.languages])
     source = Source.of(prompting, [request], device, prior)
     text, ids = request.text, source.ids
     mask = torch.ones_like(ids)
     decoder = steering.start(source, mask)
-    beams, charges = Beams(route, mask.new_zeros(1), renormalized=True), steering.charges(source)
+    beams, charges = Beams(sequence, mask.new_zeros(1), renormalized=True), steering.charges(source)
     table, scored, attention = source.vocabulary.target, [], []
-    for place, token in enumerate(tokens[1:], 1):
-        beams.tokens = route[..., :place]
+    for position, token in enumerate(tokens[1:], 1):
+        beams.tokens = sequence[..., :position]
         logits, beams.attention, beams.states = decoder.step(beams.tokens[..., -1])
         if beams.attention is not None:
             beams.carried["coverage"] = beams.carried.get("coverage", 0) + beams.attention
             attention.append(beams.attention[0, 0].numpy(force=True).copy())
-        scores, values = logits.log_softmax(2), []
-        for charge in (lambda *_: None, *charges.values()):
+        scores = logits.log_softmax(2)
+        values = [float(scores[0, 0, token])]
+        for charge in charges.values():
             charge(beams, scores)
             values.append(float(scores[0, 0, token]))
         scored.append(
@@ -47,12 +45,12 @@ def explain(batcher: Batcher, request: Request, tokens: list[int]) -> Explanatio
         )
 
     output = prompting.decode(tokens)
-    source_words, read = _words(
+    source_words, source_overlap = _words_and_tokens(
         text, source.vocabulary.source.offsets(ids[0].tolist(), text, request.span)
     )
-    output_words, written = _words(output, table.offsets(tokens[1:], output))
+    output_words, output_overlap = _words_and_tokens(output, table.offsets(tokens[1:], output))
     links = (
-        (written @ np.array(attention) @ read.T).argmax(1).tolist()
+        (output_overlap @ np.array(attention) @ source_overlap.T).argmax(1).tolist()
         if attention and source_words
         else []
     )
@@ -61,10 +59,10 @@ def explain(batcher: Batcher, request: Request, tokens: list[int]) -> Explanatio
     )
 
 
-def _words(text: str, offsets: list[tuple[int, int]]) -> tuple[list[str], np.ndarray]:
-    """Its words, and which tokens each has a part in (words, tokens)."""
+def _words_and_tokens(text: str, offsets: list[tuple[int, int]]) -> tuple[list[str], np.ndarray]:
+    """The words of `text`, and a 0/1 matrix (words, tokens) of the tokens that overlap each word."""
     words = list(WORD.finditer(text))
-    shares = [
+    overlaps = [
         [start < word.end() and word.start() < end for start, end in offsets] for word in words
     ]
-    return [word[0] for word in words], np.array(shares, float).reshape(len(words), len(offsets))
+    return [word[0] for word in words], np.array(overlaps, float).reshape(len(words), len(offsets))

@@ -3,28 +3,47 @@
 from functools import cache
 from typing import Any
 
-from transformers import AutoTokenizer, GenerationMixin
+from transformers import AutoTokenizer, GenerationMixin, PreTrainedModel, PreTrainedTokenizerBase
 
 from ..utils.errors import refuse
 from .custom_generate import PenaltyBeamSearch
+from .profile.settings import ProfileLike
 
 
 @cache
-def _tokenizer_of(name: str) -> Any:
+def _tokenizer_of(name: str) -> PreTrainedTokenizerBase:
     return AutoTokenizer.from_pretrained(name)
 
 
 def hub_generate(
-    model: Any,
+    model: PreTrainedModel,
     *args: Any,
-    tokenizer: Any = None,
-    profile: Any = None,
+    tokenizer: PreTrainedTokenizerBase | None = None,
+    profile: ProfileLike = None,
     source_lang: str | None = None,
     target_lang: str | None = None,
     prompt: str | None = None,
     **kwargs: Any,
 ) -> Any:
-    """All of `generate`, with our search. The tokenizer and profile default to the model's own."""
+    """`model.generate` with `PenaltyBeamSearch`, for a Hub repository's `custom_generate/generate.py`.
+
+    Args:
+        model (`PreTrainedModel`): The model to generate with.
+        *args (`Any`): Positional arguments of `generate`, such as the input ids.
+        tokenizer (`PreTrainedTokenizerBase`, *optional*): The model's tokenizer. Without one, it is
+            loaded from `model.name_or_path`.
+        profile (`Profile`, `str` or `os.PathLike`, *optional*): The settings, or a built-in name, file or
+            folder. Without one, the profile in the tokenizer's folder is used, or else the default.
+        source_lang (`str`, *optional*): The source language, if the inputs and tokenizer do not say.
+        target_lang (`str`, *optional*): The target language, if the inputs and tokenizer do not say.
+        prompt (`str`, *optional*): The template that the inputs were built with, to find the source text
+            in them. Without one, the profile's or the model family's prompt is looked for.
+        **kwargs (`Any`): Keyword arguments of `generate`. `streamer`, `assistant_model`, `synced_gpus`
+            and `do_sample` are refused.
+
+    Returns:
+        What `generate` returns.
+    """
     for name in ("streamer", "assistant_model", "synced_gpus", "do_sample"):
         if kwargs.get(name) not in (None, False):
             refuse(name)

@@ -1,10 +1,10 @@
-"""`generate` hands over ids alone, so the source and the languages are read from them."""
+"""Recovers the source texts and their languages from `input_ids`, which is all that `generate` has."""
 
 import warnings
-from typing import Any
 
 import torch
 from torch import Tensor
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ..models.families import family_of
 from ..models.families.family import Languages
@@ -18,31 +18,33 @@ from .steering import fitted_prior
 
 
 def read_source(
-    tokenizer: Any,
+    tokenizer: PreTrainedTokenizerBase,
     input_ids: Tensor,
     profile: Profile,
-    asked: Languages,
+    requested: Languages,
     prompt: str | None,
-    model: Any = None,
+    model: PreTrainedModel | None = None,
 ) -> Source:
-    """A family's own prompt is found unaided. Any other must be given."""
+    """The `Source` of a batch. A model family's usual prompt is recognised; any other must be passed."""
     ids = torch.as_tensor(input_ids)
     if ids.ndim != 2 or ids.is_floating_point() or not ids.numel() or ids.min() < 0:
         raise PenaltyBeamError("The penalties need `input_ids` of shape (sentences, tokens).")
     template = profile.prompt if prompt is None else prompt
     family, vocabulary = family_of(tokenizer, model, template), vocabulary_of(tokenizer)
-    finder = SourceFinder(family, template, asked.or_else(profile.languages))
-    targets = {} if family.decoder_names_language else vocabulary.languages
-    codes, said = {index: code for code, index in targets.items()}, family.languages()
+    finder = SourceFinder(family, template, requested.or_else(profile.languages))
+    language_tokens = {} if family.decoder_names_language else vocabulary.languages
+    codes = {index: code for code, index in language_tokens.items()}
+    tokenizer_languages = family.languages()
     requests, lacks_token = [], False
     for row in ids.tolist():
-        text, span, named = finder.find(row, is_required=bool(prompt))
+        text, span, prompt_languages = finder.find(row, is_required=bool(prompt))
         code = next((codes[token] for token in row if token in codes), None)
-        own = Languages(None, code).or_else(named).or_else(said)
-        requests.append(Request(text, row, span, asked.or_else(own).or_else(profile.languages)))
+        detected = Languages(None, code).or_else(prompt_languages).or_else(tokenizer_languages)
+        languages = requested.or_else(detected).or_else(profile.languages)
+        requests.append(Request(text, row, span, languages))
         lacks_token |= len(codes) > 1 and not code
     if lacks_token:
-        example = targets.get("cmn_Hans") or targets.get("zh") or min(codes)
+        example = language_tokens.get("cmn_Hans") or language_tokens.get("zh") or min(codes)
         warnings.warn(
             "This model has several target languages, and a source has no language token. "
             f"Begin each with one, such as {tokenizer.convert_ids_to_tokens(example)}.",

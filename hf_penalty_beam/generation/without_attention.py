@@ -1,4 +1,4 @@
-"""A profile's penalties for a search without attention, which cannot tell an honest repeat from a loop."""
+"""Gentler penalties for a search without attention, which cannot tell a valid repeat from a loop."""
 
 from dataclasses import replace
 
@@ -11,10 +11,11 @@ from .scorers.length import SourceAwareLength
 from .scorers.source import Source
 from .search.state import Beams, Charge
 
-# Repeats are charged sooner, and more gently.
-_ALLOWANCE, _WEIGHT = 0.6, 0.55
-# Times the weight. Once the row is normalised again, a model that is sure of its end still ends.
-_MOST_FOR_AN_END = 3.0
+# Factors on the duplicate penalty's settings: it starts at shorter repeats, with a lower weight.
+_ALLOWANCE_FACTOR, _WEIGHT_FACTOR = 0.6, 0.55
+# The cap on the end token's penalty, as a multiple of the weight. After renormalisation, a model
+# that is sure of the end still ends.
+_MAX_END_PENALTY = 3.0
 
 
 class _CappedLength(SourceAwareLength):
@@ -22,19 +23,23 @@ class _CappedLength(SourceAwareLength):
         uncapped, eos = super().bind(source), source.vocabulary.eos
 
         def charge(beams: Beams, scores: Tensor) -> None:
-            least = scores[..., eos] - _MOST_FOR_AN_END * self.weight
+            lowest_score = scores[..., eos] - _MAX_END_PENALTY * self.weight
             uncapped(beams, scores)
-            scores[..., eos] = torch.maximum(scores[..., eos], least)
+            scores[..., eos] = torch.maximum(scores[..., eos], lowest_score)
 
         return charge
 
 
 def without_attention(profile: Profile) -> Profile:
+    """The profile with its default penalties adjusted, unless it has `attention=False` already."""
     if not profile.attention:
         return profile
     duplicates, length = profile.duplicates, profile.length
     if type(duplicates) is SourceAwareDuplicates:
-        allowance, weight = _ALLOWANCE * duplicates.allowance, _WEIGHT * duplicates.weight
+        allowance, weight = (
+            _ALLOWANCE_FACTOR * duplicates.allowance,
+            _WEIGHT_FACTOR * duplicates.weight,
+        )
         duplicates = replace(duplicates, allowance=allowance, weight=weight)
     if type(length) is SourceAwareLength:
         length = _CappedLength(**vars(length))

@@ -36,7 +36,7 @@ def written(tokenizer, batch, output):
 
 @pytest.mark.parametrize("family", toy_lm.FAMILIES)
 @pytest.mark.parametrize("beams", [1, 3])
-def test_off_is_stock(load, family, beams):
+def test_the_off_profile_equals_stock_generate(load, family, beams):
     model, tokenizer = load(family)
     batch = chat(tokenizer, toy.SOURCES[:3])
     options = {"num_beams": beams, "max_new_tokens": 10}
@@ -145,7 +145,7 @@ class Script:
         ("Le chat voit.", "Le chat voit.", "language"),
     ],
 )
-def test_its_own_faults_are_cut_or_flagged(load, scripted, text, flag):
+def test_a_language_models_typical_faults_are_cut_or_flagged(load, scripted, text, flag):
     model, tokenizer = load("trained-lm")
     script = Script(tokenizer, scripted)
     translator = Translator(model, tokenizer, beams=1, scorers=[script], **PAIR)

@@ -18,7 +18,7 @@ class SumOfIds:
             total = beams.tokens.sum(2)
             if self.carries:
                 total = beams.carried[self] = beams.carried.get(self, 0) + beams.tokens[..., -1]
-            favoured = (total + source.byte_lengths[beams.sentences, None].long()) % 40 + 3
+            favoured = (total + source.sentence_bytes[beams.sentences, None].long()) % 40 + 3
             scores.scatter_add_(2, favoured[..., None], torch.full_like(scores[..., :1], 6))
 
         return charge

@@ -1,4 +1,4 @@
-"""A glossary in `Translator`. The search writes most terms; the rest are carried around the model."""
+"""Enforces a glossary in `Translator`: by constraining the search, or else through placeholders."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,17 +13,19 @@ from ..scorers.request import Request
 from ..search.constraints import OUT_OF_PLACE
 from ..search.hypothesis import Hypothesis
 from ..search.phrases import as_tokenized
-from .terms import Glossary, are_followed
+from .terms import Glossary, terms_are_followed
 
 
 @dataclass(frozen=True)
 class Terms:
+    """Finds a glossary's terms in segments, and checks that translations use their renderings."""
+
     glossary: Glossary
     segmenter: Segmenter
-    table: TokenTable  # The decoder's.
+    table: TokenTable  # The target vocabulary.
 
     def attach(self, segment: Segment) -> tuple[Segment, tuple[Phrase, ...]]:
-        """With placeholders for the terms that the model cannot read or spell; and the other terms."""
+        """The segment with placeholders for terms that the model cannot read or spell; the other terms."""
         hidden = [one.mark for one in segment.marks if one.mark.role in HIDDEN]
         segment = _with_renderings(
             segment,
@@ -34,30 +36,30 @@ class Terms:
                 or any(mark.start < term.end and term.start < mark.end for mark in hidden)
             ],
         )
-        names = [range(one.start, one.end) for one in segment.placeholders.values()]
+        masked = [range(one.start, one.end) for one in segment.placeholders.values()]
         terms = self.glossary.find(segment.text, self.segmenter.source_lang)
-        return segment, tuple(term for term in terms if not any(term.start in n for n in names))
+        return segment, tuple(term for term in terms if not any(term.start in n for n in masked))
 
     def carried(self, segment: Segment) -> Segment:
-        """With a placeholder for each of its terms."""
+        """The segment with a placeholder for each of its terms."""
         return _with_renderings(segment, self._in_prose(segment.source))
 
     def written_in(self, message: Message) -> Message:
-        """For a part that the model does not read, such as one identifier."""
+        """Replace the terms directly, in a part that skips the model, such as a lone identifier."""
         edits = [
             (start, end, word)
-            for start, end, word in _edits(self._in_prose(message))
+            for start, end, word in _rendering_edits(self._in_prose(message))
             if not any(code.start < end and start < code.end for code in message.codes)
         ]
         return message.spliced(edits) if edits else message
 
     def is_misplaced(self, request: Request, hypothesis: Hypothesis) -> bool:
-        """Whether the search found no place for a term, so that it wrote it elsewhere."""
-        has_terms = any(term.forms for term in _terms(request))
+        """Whether the search found no good place for a term, and forced it in somewhere else."""
+        has_terms = any(term.forms for term in _glossary_phrases(request))
         return has_terms and min(hypothesis.steps, default=0) < OUT_OF_PLACE
 
     def are_broken(self, request: Request, output: str) -> bool:
-        return not are_followed(_terms(request), output)
+        return not terms_are_followed(_glossary_phrases(request), output)
 
     def faults(self, message: Message, translation: str) -> list[str]:
         return self.glossary.faults(message, translation, self.segmenter)
@@ -66,17 +68,17 @@ class Terms:
         return self.glossary.in_prose(message, self.segmenter)
 
 
-def _terms(request: Request) -> list[Phrase]:
-    """The retry also requires a segment's placeholders and numbers."""
+def _glossary_phrases(request: Request) -> list[Phrase]:
+    """The request's glossary terms, without the placeholders and numbers that a retry also requires."""
     others = {one[:3] for one in request.segment.required} if request.segment else set()
     return [phrase for phrase in request.phrases if phrase[:3] not in others]
 
 
-def _edits(terms: Sequence[Phrase]) -> list[Edit]:
+def _rendering_edits(terms: Sequence[Phrase]) -> list[Edit]:
     return [(term.start, term.end, term.forms[0]) for term in terms if term.forms]
 
 
 def _with_renderings(segment: Segment, terms: Sequence[Phrase]) -> Segment:
     done = {mark.start + start for mark, *_ in segment.marks for start, _, _ in mark.words}
-    edits = [edit for edit in _edits(terms) if edit[0] not in done]
+    edits = [edit for edit in _rendering_edits(terms) if edit[0] not in done]
     return segment.with_words(edits) if edits else segment

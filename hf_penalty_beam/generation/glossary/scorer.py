@@ -12,7 +12,7 @@ from ..search.phrases import as_tokenized
 from .terms import Glossary
 
 
-def term_scorers(glossary: Glossary | None, source: Source) -> list[Scorer]:
+def glossary_scorers(glossary: Glossary | None, source: Source) -> list[Scorer]:
     if glossary is None:
         return []
     segmenter = Segmenter(source_lang=source.requests[0].languages.source)

@@ -20,11 +20,18 @@ from ...utils.languages import parse_language
 from .words import fold, is_chinese_word, is_form_of, root, stands_alone, unaccented
 
 MAX_TERM_CHARACTERS = 500
-_ENDING = 6  # A word has at most this many letters after the root of its term.
+_MAX_ENDING_LETTERS = 6  # A word has at most this many letters after the root of its term.
 
 
 class Glossary:
-    """From a dict. A value is a rendering, a list of those that are allowed, or None to keep the term."""
+    """Terms, and how each must be translated.
+
+    Args:
+        terms (`Mapping[str, str | Sequence[str] | None]`): Maps each term to its rendering, to a list of
+            allowed renderings, or to `None` to keep it untranslated. The entries that a glossary file was
+            parsed into work too.
+        name (`str`, *optional*, defaults to `"The glossary"`): What error messages call the glossary.
+    """
 
     def __init__(
         self,
@@ -51,14 +58,22 @@ class Glossary:
         target_lang: str | None = None,
         encoding: str | None = None,
     ) -> "Glossary":
-        """A TSV, CSV, TMX or TBX file. The languages choose among those that it has."""
+        """Read a glossary from a file.
+
+        Args:
+            path (`str` or `os.PathLike`): A TSV, CSV, TMX or TBX file.
+            source_lang (`str`, *optional*): The language of the terms, if the file has several.
+            target_lang (`str`, *optional*): The language of the renderings, if the file has several.
+            encoding (`str`, *optional*): The file's encoding, if it is not UTF-8.
+        """
         return cls(read_terms(path, source_lang, target_lang, encoding), str(path))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"terms": self.terms}  # Its bytes do not depend on whether it has been used.
+        return {"terms": self.terms}  # Without caches, so that use does not change the pickle.
 
     @cached_property
     def digest(self) -> str:
+        """A hash of the terms and their renderings."""
         entries = [entry._replace(place="") for entry in self.terms.values()]
         return hashlib.sha256(json.dumps(entries).encode()).hexdigest()
 
@@ -71,19 +86,23 @@ class Glossary:
         return index
 
     def find(self, text: str, language: str | None = None) -> list[Phrase]:
-        """The terms of a text in `language`, in order.
+        """The terms in a text, in order, each with its offsets and renderings.
 
-        Of those that overlap, the longest wins, then an uninflected one, then the one with most capitals.
+        Among overlapping terms the longest wins, then an uninflected one, then the one with most capitals.
+
+        Args:
+            text (`str`): The text to search.
+            language (`str`, *optional*): Its language, for matching inflected forms. Without one, English.
         """
         parsed = parse_language(language or "en")
         code, matches = parsed.code if parsed else "", list(WORD.finditer(text))
         words, found = [match[0] for match in matches], []
         for first, word in enumerate(words):
-            for entry, bases in self._candidates(word):
-                written = words[first : first + len(bases)]
-                if not _is_written(entry, bases, written, code):
+            for entry, term_words in self._candidates(word):
+                written = words[first : first + len(term_words)]
+                if not _matches_entry(entry, term_words, written, code):
                     continue
-                start, end = matches[first].start(), matches[first + len(bases) - 1].end()
+                start, end = matches[first].start(), matches[first + len(term_words) - 1].end()
                 if stands_alone(text, start, end, entry.term != entry.term.lower()) and (
                     code == "ja" or is_chinese_word(text, start, end)
                 ):
@@ -98,20 +117,36 @@ class Glossary:
         return sorted(chosen)
 
     def in_prose(self, message: Message, segmenter: Segmenter) -> list[Phrase]:
-        """Its terms, but for those in code, addresses and variables."""
+        """Like `find`, but skips code, URLs and variables.
+
+        Args:
+            message (`Message`): The source text, with its inline codes.
+            segmenter (`Segmenter`): Tells prose from code, and gives the source language.
+        """
         words = WORD.findall(message.text)
         if not any(next(self._candidates(word), None) for word in words):
-            return []  # This is quicker than telling prose from code.
-        # A tag may part a term's words.
+            return []  # A quick exit, before the slower work of telling prose from code.
+        # Tags become spaces, since a tag may stand between a term's words.
         return self.find(segmenter.prose(message).replace(BLANK, " "), segmenter.source_lang)
 
     def faults(self, message: Message, translation: str, segmenter: Segmenter) -> list[str]:
-        """The flag `terms`, if it applies. `Segmenter(source_lang=...)` needs no model."""
-        return ["terms"] * (not are_followed(self.in_prose(message, segmenter), translation))
+        """Check a translation against the glossary.
+
+        Args:
+            message (`Message`): The source text, with its inline codes.
+            translation (`str`): The translation to check.
+            segmenter (`Segmenter`): Tells prose from code. `Segmenter(source_lang=...)` needs no model.
+
+        Returns:
+            `["terms"]` if a rendering is missing or a forbidden one is used, and otherwise `[]`.
+        """
+        terms = self.in_prose(message, segmenter)
+        return [] if terms_are_followed(terms, translation) else ["terms"]
 
     def _candidates(self, word: str) -> Iterator[tuple[Entry, list[str]]]:
+        """The entries whose first word `word` might be a form of, each with its words."""
         letters = unaccented(word)
-        for end in range(max(0, len(letters) - _ENDING), len(letters) + 1):
+        for end in range(max(0, len(letters) - _MAX_ENDING_LETTERS), len(letters) + 1):
             yield from self._by_root.get(letters[:end], ())
 
 
@@ -125,7 +160,7 @@ def resolve_glossary(
     target_lang: str | None,
     encoding: str | None = None,
 ) -> Glossary | None:
-    """The glossaries of a list add up."""
+    """A `Glossary` from whatever a user may pass as one. A list of glossaries is merged."""
     if glossary is None or isinstance(glossary, Glossary):
         return glossary
     if isinstance(glossary, Mapping):
@@ -140,11 +175,11 @@ def resolve_glossary(
     return Glossary(entries, "The list of glossaries") if entries else None
 
 
-def are_followed(terms: Sequence[Phrase], translation: str) -> bool:
-    """Whether it has a rendering of each term, perhaps inflected or in a compound, and no forbidden one."""
+def terms_are_followed(terms: Sequence[Phrase], translation: str) -> bool:
+    """Whether each term has a rendering, perhaps inflected or in a compound, and no forbidden one."""
     text = rest = fold(translation)
     for form in sorted({fold(f) for term in terms for f in term.forms}, key=len, reverse=True):
-        # An allowed rendering may have a forbidden one in it.
+        # Blank out allowed renderings, since one may contain a forbidden one.
         if not any(form in fold(other) for term in terms for other in term.forbidden):
             rest = rest.replace(form, " ")
     return all(
@@ -155,42 +190,43 @@ def are_followed(terms: Sequence[Phrase], translation: str) -> bool:
 
 
 def _has_word(text: str, form: str) -> bool:
-    """In a script with spaces, at the start of a word: `alt` is not in `Inhalt`."""
+    """Whether `form` occurs, in a cased script only at the start of a word: `alt` is not in `Inhalt`."""
     return bool(regex.search(r"(?<!\p{Cased}(?=\p{Cased}))" + regex.escape(form), text))
 
 
-def _is_written(entry: Entry, bases: list[str], words: list[str], language: str) -> bool:
-    """Unless an entry says otherwise, its capitals must be there, but for those of a heading."""
+def _matches_entry(entry: Entry, term_words: list[str], words: list[str], language: str) -> bool:
+    """Whether `words` are forms of the entry's words. By default its capitals count, except title case."""
 
-    def has_case(word: str, base: str) -> bool:
-        letters = list(zip(word, base, strict=False))
+    def has_case(word: str, term_word: str) -> bool:
+        letters = list(zip(word, term_word, strict=False))
         if entry.is_case_sensitive is not None:
             return not entry.is_case_sensitive or all(
                 a.isupper() == b.isupper() for a, b in letters
             )
-        is_heading = len(bases) > 1 and base.istitle()
+        is_heading = len(term_words) > 1 and term_word.istitle()
         return is_heading or all(a.isupper() for a, b in letters if b.isupper())
 
-    return len(words) == len(bases) and all(
-        is_form_of(word, base, language) and has_case(word, base)
-        for word, base in zip(words, bases, strict=True)
+    return len(words) == len(term_words) and all(
+        is_form_of(word, term_word, language) and has_case(word, term_word)
+        for word, term_word in zip(words, term_words, strict=True)
     )
 
 
 def _phrase(entry: Entry, text: str, start: int, end: int) -> Phrase:
     forms = entry.renderings
-    if forms == (entry.term,):  # It stays as it is written, less its ending.
+    if forms == (entry.term,):  # Untranslated: keep the source's spelling, without its ending.
         bare = text[start : start + len(entry.term)]
         forms = (bare if fold(bare) == fold(entry.term) else text[start:end],)
     return Phrase(start, end, forms, forbidden=entry.forbidden)
 
 
 def _merged(earlier: Entry, entry: Entry, name: str) -> Entry:
+    """Combine two entries for one term, or raise an error if they contradict each other."""
     allowed = [set(map(fold, one.renderings)) for one in (earlier, entry)]
     if all(allowed) and allowed[0] != allowed[1]:
-        said = [f"{' | '.join(one.renderings)!r} ({one.place})" for one in (earlier, entry)]
+        descriptions = [f"{' | '.join(one.renderings)!r} ({one.place})" for one in (earlier, entry)]
         raise PenaltyBeamError(
-            f"{name} gives {entry.term!r} both as {said[0]} and as {said[1]}. "
+            f"{name} gives {entry.term!r} both as {descriptions[0]} and as {descriptions[1]}. "
             "Remove one, or allow both in one entry, as `a | b`."
         )
     forbidden = tuple(dict.fromkeys(earlier.forbidden + entry.forbidden))

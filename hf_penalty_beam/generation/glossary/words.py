@@ -1,4 +1,4 @@
-"""Whether a word of a text is a form of a term's word, and where words begin and end."""
+"""Word matching for glossaries: inflected forms, and where words begin and end."""
 
 import unicodedata
 from functools import cache, lru_cache
@@ -8,9 +8,9 @@ import regex
 import snowballstemmer
 from babel import Locale
 
-_SAME = str.maketrans("’‘‐‑", "''--")
+_ASCII_MARKS = str.maketrans("’‘‐‑", "''--")
 _LONGEST_ENDING = 3
-# A stemmer also joins `import` and `important`, so a language may list the endings that inflect.
+# A stemmer also equates `import` and `important`, so a language may list its inflectional endings.
 _ENDINGS = {"en": regex.compile(r"i?e?s|.?(?:e?d|ing)")}
 # Before or after a word, these make it a part of a name in code, or of a longer word.
 _CODE_BEFORE, _CODE_AFTER = regex.compile(r"(?<=[A-Za-z]\.)"), regex.compile(r"\.[a-z_]|\(\)")
@@ -20,13 +20,14 @@ _HAN = regex.compile(r"\p{Han}")
 
 
 def fold(text: str) -> str:
+    """Normalise case, Unicode forms, apostrophes, hyphens and white space, for comparison."""
     if text.isascii() and text.isalpha():
         return text.lower()
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().translate(_SAME).split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().translate(_ASCII_MARKS).split())
 
 
 def root(word: str) -> str:
-    """What all forms of a word begin with, but for accents."""
+    """The prefix that all forms of a word share, without accents."""
     letters = unaccented(word)
     return letters[: max(2, len(letters) - 2)]
 
@@ -38,7 +39,7 @@ def unaccented(word: str) -> str:
 
 
 def is_form_of(word: str, base: str, language: str) -> bool:
-    """Whether it is `base`, or `base` with an ending: `Dateien` of `Datei`, but not `news` of `new`."""
+    """Whether `word` is `base` or an inflection of it: `Dateien` of `Datei`, but not `news` of `new`."""
     if (written := fold(word)) == (plain := fold(base)):
         return True
     # Stemmers misread the plurals of acronyms, and of words like `alias`.
@@ -71,7 +72,10 @@ def _stemmer_name(language: str) -> str | None:
 
 
 def stands_alone(text: str, start: int, end: int, is_name: bool) -> bool:
-    """Not `add` in `add-on`, `set.add()` or `a/add/b`. A name counts in a compound, as in `US-based`."""
+    """Whether the span is a word of its own: not `add` in `add-on`, `set.add()` or `a/add/b`.
+
+    A name also counts inside a compound, as in `US-based`.
+    """
     is_code = _CODE_AFTER.match(text, end) or _IN_PATH.match(text, start)
     if is_code and not _HAN.match(text, end - 1):
         return False
@@ -82,7 +86,7 @@ def stands_alone(text: str, start: int, end: int, is_name: bool) -> bool:
 
 
 def is_chinese_word(text: str, start: int, end: int) -> bool:
-    """Whole words, or the end of a compound, which is its head: `文件` in `配置文件`, not in `文件夹`."""
+    """Whether the span is whole words or a compound's head: `文件` in `配置文件`, but not in `文件夹`."""
     if not _HAN.search(text, start, end):
         return True
     edges = _word_edges(text)
@@ -94,8 +98,8 @@ def is_chinese_word(text: str, start: int, end: int) -> bool:
 
 @lru_cache(1)
 def _word_edges(text: str) -> frozenset[int]:
-    import rjieba  # It loads its dictionary.
+    import rjieba  # Imported late, because it loads a dictionary.
 
-    # Without guesses at unknown words, which would often swallow a part of a term.
+    # Without the HMM's guesses at unknown words, which often swallow a part of a term.
     words = rjieba.cut(text.encode(errors="replace").decode(), hmm=False)
     return frozenset(accumulate(map(len, words), initial=0))

@@ -1,1 +1,1 @@
-"""Settings on disk, and their migrations."""
+"""`Profile`, the settings of a search: its fields, its file, and the migration of older files."""

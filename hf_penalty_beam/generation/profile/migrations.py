@@ -1,14 +1,14 @@
-"""From the profiles that earlier releases wrote to today's format, and back."""
+"""Converts between the profile formats of earlier releases and the current one."""
 
 from collections.abc import Iterator
 from typing import Any
 
 FORMAT_VERSION = 4
-Stored = dict[str, Any]
+StoredSettings = dict[str, Any]
 
 
-def upgraded(stored: Stored, version: int) -> Stored:
-    """Settings that a format lacked get the value with which its release searched."""
+def migrate(stored: StoredSettings, version: int) -> StoredSettings:
+    """In the current format. A setting that `version` lacked gets the value that its release behaved as."""
     if version < 2:
         stored = {"survival": None, "split_clauses": True} | stored
     if version < 4:
@@ -18,18 +18,18 @@ def upgraded(stored: Stored, version: int) -> Stored:
     return stored
 
 
-def as_earlier(current: Stored, default: Stored) -> Iterator[Stored]:
-    """What earlier releases wrote for these settings, to know the state that they left.
+def as_earlier(current: StoredSettings, default: StoredSettings) -> Iterator[StoredSettings]:
+    """Yield these settings as each earlier release stored them, to recognise its reranking state.
 
-    It stops at a format that lacks a setting which is neither at its `default` nor off.
+    Stops at the first format that cannot express them: it lacks a setting that is neither `default` nor off.
     """
-    stored: Stored = current | {"format_version": 3}
+    stored: StoredSettings = current | {"format_version": 3}
 
-    def lacks(name: str, *earlier: Any) -> bool:
+    def cannot_drop(name: str, *earlier: Any) -> bool:
         return stored.pop(name) not in (default[name], *earlier)
 
     search_again = stored["retry_factor"] == 3
-    if lacks("retry_factor", 1, 3) or lacks("pruning", None):
+    if cannot_drop("retry_factor", 1, 3) or cannot_drop("pruning", None):
         return
     yield stored | {"echoes": {"weight": 1.5, "search_again": search_again}}
     if search_again:
@@ -39,7 +39,9 @@ def as_earlier(current: Stored, default: Stored) -> Iterator[Stored]:
     if rescoring := stored["rescoring"]:
         stored["rescoring"] = {name: rescoring[name] for name in rescoring if name != "fullness"}
     if not (
-        lacks("survival", None) or lacks("temperature") or (rescoring and rescoring["fullness"])
+        cannot_drop("survival", None)
+        or cannot_drop("temperature")
+        or (rescoring and rescoring["fullness"])
     ):
         yield stored | {"format_version": 1}
         yield stored | {"format_version": 1, "split_clauses": True}  # That release's default.

@@ -4,9 +4,10 @@ import dataclasses
 import json
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict, Unpack
 
 from pydantic import Field, InstanceOf, TypeAdapter
+from transformers import PreTrainedTokenizerBase
 
 from ...models.families.family import Languages
 from ...models.loading import origin_of
@@ -22,70 +23,152 @@ from ..scorers.prior import LengthPrior
 from ..scorers.rescoring import Rescoring
 from ..scorers.selection import Selection
 from ..scorers.survival import Survival
-from .migrations import FORMAT_VERSION, Stored
-from .storage import PROFILE_NAME, find_settings, read_settings
+from .migrations import FORMAT_VERSION, StoredSettings
+from .storage import PROFILE_NAME, find_stored_settings, read_settings
 
 Duplicates = Annotated[SourceAwareDuplicates | PaperDuplicates, Field(discriminator="form")]
 Length = Annotated[SourceAwareLength | PaperLength, Field(discriminator="form")]
 
 
+class ProfileChanges(TypedDict, total=False):
+    """The fields of `Profile`, as keyword arguments of `Profile.replace`."""
+
+    duplicates: Duplicates | None
+    length: Length | None
+    rescoring: Rescoring | None
+    selection: Selection
+    prior: LengthPrior | None
+    qtable: QTable | None
+    qtable_weight: float
+    renormalize: bool
+    attention: bool
+    split_sentences: bool
+    split_clauses: bool
+    protect: bool
+    protect_identifiers: bool
+    source_lang: str | None
+    target_lang: str | None
+    prompt: str | None
+    survival: Survival | None
+    temperature: float
+    retry_factor: int
+    pruning: float | None
+
+
 @settings
 class Profile:
-    """Every setting of the search. None turns a part off."""
+    """All the settings of a search, which can be saved beside a model. `None` turns a part off.
+
+    Args:
+        duplicates (`SourceAwareDuplicates` or `PaperDuplicates`, *optional*, defaults to
+            `SourceAwareDuplicates()`): The penalty on repeats.
+        length (`SourceAwareLength` or `PaperLength`, *optional*, defaults to `SourceAwareLength()`): The
+            penalty on ending too early.
+        rescoring (`Rescoring`, *optional*, defaults to `Rescoring()`): How our search ranks its finished
+            hypotheses.
+        selection (`Selection`, *optional*, defaults to `Selection()`): How `rerank` chooses among the
+            hypotheses of several checkpoints.
+        prior (`LengthPrior`, *optional*): The expected length ratio. Without one, it is looked up by
+            language.
+        qtable (`QTable`, *optional*): Learned values to add to the scores. It needs a `qtable_weight`.
+        qtable_weight (`float`, *optional*, defaults to `0.0`): The factor on the Q-table's values.
+        renormalize (`bool`, *optional*, defaults to `True`): Normalise the scores after the penalties.
+        attention (`bool`, *optional*, defaults to `True`): Let our search waive a penalty where attention
+            shows that a repeat or an early end is right.
+        split_sentences (`bool`, *optional*, defaults to `True`): In `Translator`, translate each sentence
+            separately.
+        split_clauses (`bool`, *optional*, defaults to `False`): In `Translator`, retry a sentence whose
+            translation is too short as two halves.
+        protect (`bool`, *optional*, defaults to `True`): In `Translator`, replace variables, code, tags
+            and text that the tokenizer cannot read with placeholders, and restore them afterwards.
+        protect_identifiers (`bool`, *optional*, defaults to `True`): Also protect words like `os.path`,
+            `snake_case`, `CamelCase` and 15114.
+        source_lang (`str`, *optional*): The source language that the model was trained or tuned for.
+        target_lang (`str`, *optional*): The target language that the model was trained or tuned for.
+        prompt (`str`, *optional*): The prompt template that the model was trained or tuned with.
+        survival (`Survival`, *optional*, defaults to `Survival()`): How our search ranks candidates for
+            the beam, while any penalty is on.
+        temperature (`float`, *optional*, defaults to `1.0`): Our search divides the logits by this.
+        retry_factor (`int`, *optional*, defaults to `2`): `Translator` retries a faulty sentence with this
+            many times the beams. At 1, a sentence that loops is not retried.
+        pruning (`float`, *optional*, defaults to `2.5`): Our search drops a beam that ranks this far below
+            its sentence's best.
+    """
 
     duplicates: Duplicates | None = SourceAwareDuplicates()
     length: Length | None = SourceAwareLength()
     rescoring: Rescoring | None = Rescoring()
     selection: Selection = Selection()
-    prior: LengthPrior | None = None  # None takes the languages' entry in the shipped table.
+    prior: LengthPrior | None = None
     qtable: Annotated[InstanceOf[QTable] | None, Field(exclude=True)] = None
     qtable_weight: Weight = 0.0
-    renormalize: bool = True  # After the penalties.
-    attention: bool = True  # Let our own search waive charges that attention shows to be unfair.
+    renormalize: bool = True
+    attention: bool = True
     split_sentences: bool = True
-    split_clauses: bool = False  # Retry a short segment, in two halves.
-    protect: bool = True  # Carry placeholders, code, tags and unknown text around the model.
-    protect_identifiers: bool = True  # Also `os.path`, `snake_case`, `CamelCase` and 15114.
+    split_clauses: bool = False
+    protect: bool = True
+    protect_identifiers: bool = True
     source_lang: str | None = None
     target_lang: str | None = None
     prompt: str | None = None
-    survival: Survival | None = Survival()  # In our own search, if a penalty steers it.
-    temperature: Annotated[float, Field(ge=0.1, le=10)] = 1.0  # In our own search.
-    retry_factor: Annotated[int, Field(ge=1, le=8)] = 2  # Above 1, looped segments are retried too.
-    pruning: Weight | None = 2.5  # Drop a beam that ranks this far below its sentence's best.
+    survival: Survival | None = Survival()
+    temperature: Annotated[float, Field(ge=0.1, le=10)] = 1.0
+    retry_factor: Annotated[int, Field(ge=1, le=8)] = 2
+    pruning: Weight | None = 2.5
 
-    def replace(self, **changes: Any) -> "Profile":
+    def replace(self, **changes: Unpack[ProfileChanges]) -> "Profile":
+        """A copy with some fields changed.
+
+        Args:
+            **changes (`ProfileChanges`): New values for any of the fields that the class describes.
+        """
         return dataclasses.replace(self, **changes)
 
     @property
     def steers(self) -> bool:
-        """Whether it changes any step of a search."""
+        """Whether the profile changes the scores at any step of a search."""
         learned = self.qtable and self.qtable_weight
         return bool(self.duplicates or self.length or learned) or self.temperature != 1
 
     @property
     def languages(self) -> Languages:
+        """The source and the target language, as a pair."""
         return Languages(self.source_lang, self.target_lang)
 
     @property
     def names_task(self) -> bool:
+        """Whether the profile sets a language or a prompt."""
         return any(self.languages) or self.prompt is not None
 
-    def speaking_like(self, own: "Profile") -> "Profile":
-        """With the languages and prompt of a model's `own` profile, unless it names some itself."""
-        names = () if self.names_task else ("source_lang", "target_lang", "prompt")
-        return self.replace(**{name: getattr(own, name) for name in names})
+    def speaking_like(self, other: "Profile") -> "Profile":
+        """A copy with the languages and prompt of `other`, unless this profile sets any of them itself.
+
+        Args:
+            other (`Profile`): Usually the profile that is stored with the model.
+        """
+        chosen = self if self.names_task else other
+        return self.replace(
+            source_lang=chosen.source_lang, target_lang=chosen.target_lang, prompt=chosen.prompt
+        )
 
     def subclasses(self) -> list[str]:
-        """The user's own classes among its parts, which a file cannot hold."""
+        """The names of the user-defined classes among the fields, which cannot be saved."""
         kinds = (type(part) for part in vars(self).values() if dataclasses.is_dataclass(part))
         return [k.__qualname__ for k in kinds if not k.__module__.startswith("hf_penalty_beam.")]
 
     def to_dict(self) -> dict[str, Any]:
+        """The settings as JSON values, with the format's version and without the Q-table."""
         return {"format_version": FORMAT_VERSION, **_adapter().dump_python(self, mode="json")}
 
     def save_pretrained(self, location: Location) -> Path:
-        """Write to a `.json` file, or into a folder. A Q-table goes beside it."""
+        """Save the profile as JSON, with its Q-table in a file beside it.
+
+        Args:
+            location (`str` or `os.PathLike`): A `.json` file, or a folder to put `penalty_profile.json` in.
+
+        Returns:
+            The path of the JSON file.
+        """
         if names := self.subclasses():
             raise PenaltyBeamError(
                 f"A profile holds no code, so {names[0]} would load as its base class. "
@@ -103,13 +186,43 @@ class Profile:
         return path
 
     @classmethod
-    def from_pretrained(cls, name: Location, **origin: Any) -> "Profile":
-        """A built-in name (`default`, `paper`, `off`), a JSON file, a folder or a Hub repository."""
+    def from_pretrained(
+        cls,
+        name: Location,
+        *,
+        revision: str | None = None,
+        subfolder: str | None = None,
+        token: str | bool | None = None,
+        cache_dir: Location | None = None,
+        local_files_only: bool = False,
+        force_download: bool = False,
+    ) -> "Profile":
+        """Load a built-in or a saved profile.
+
+        Args:
+            name (`str` or `os.PathLike`): `"default"`, `"paper"`, `"off"`, a JSON file, a folder or a Hub
+                repository.
+            revision (`str`, *optional*): The repository's branch, tag or commit. Without one, `main`.
+            subfolder (`str`, *optional*): Where the profile lies inside the folder or repository.
+            token (`str` or `bool`, *optional*): The Hub token. Without one, the saved login is used.
+            cache_dir (`str` or `os.PathLike`, *optional*): Another cache folder than the Hub's default.
+            local_files_only (`bool`, *optional*, defaults to `False`): Read only the cache.
+            force_download (`bool`, *optional*, defaults to `False`): Download even a cached profile.
+        """
         if isinstance(name, str) and name in BUILT_IN:
             return BUILT_IN[name]
         path = Path(name)
-        stored = (
-            read_settings(path) if path.is_file() else find_settings(str(name), False, **origin)
+        if path.is_file():
+            return _validated(read_settings(path), name)
+        stored = find_stored_settings(
+            str(name),
+            is_loaded=False,
+            revision=revision,
+            subfolder=subfolder,
+            token=token,
+            cache_dir=cache_dir,
+            local_files_only=local_files_only,
+            force_download=force_download,
         )
         if stored is None:
             raise PenaltyBeamError(
@@ -120,9 +233,19 @@ class Profile:
 
 
 ProfileLike = Profile | Location | None
-_PARTS = ("duplicates", "length", "rescoring", "survival", "pruning")
-_SWITCHES = ("renormalize", "attention", "split_sentences", "protect", "protect_identifiers")
-OFF = Profile(retry_factor=1).replace(**dict.fromkeys(_PARTS), **dict.fromkeys(_SWITCHES, False))
+OFF = Profile(
+    duplicates=None,
+    length=None,
+    rescoring=None,
+    renormalize=False,
+    attention=False,
+    split_sentences=False,
+    protect=False,
+    protect_identifiers=False,
+    survival=None,
+    retry_factor=1,
+    pruning=None,
+)
 BUILT_IN = {
     "default": Profile(),
     "paper": OFF.replace(duplicates=PaperDuplicates(), length=PaperLength()),
@@ -130,13 +253,13 @@ BUILT_IN = {
 }
 
 
-def stored_profile(model_name: Location, **origin: Any) -> Profile | None:
+def stored_profile(model_name: Location, **hub_options: Any) -> Profile | None:
     """The profile of a model that has been loaded from this folder, run or repository."""
-    stored = find_settings(str(model_name), True, **origin)
+    stored = find_stored_settings(str(model_name), is_loaded=True, **hub_options)
     return None if stored is None else _validated(stored, model_name)
 
 
-def resolve_profile(profile: ProfileLike, tokenizer: Any) -> Profile:
+def resolve_profile(profile: ProfileLike, tokenizer: PreTrainedTokenizerBase) -> Profile:
     """The profile that was asked for, or else the one beside the tokenizer, or else the default."""
     if profile is None:
         return stored_profile(tokenizer.name_or_path, **origin_of(tokenizer)) or Profile()
@@ -148,7 +271,7 @@ def _adapter() -> TypeAdapter[Profile]:
     return TypeAdapter(Profile)
 
 
-def _validated(stored: Stored, name: Location) -> Profile:
+def _validated(stored: StoredSettings, name: Location) -> Profile:
     try:
         return Profile(**stored)
     except PenaltyBeamError as error:

@@ -1,1 +1,1 @@
-"""The Q-table, whole: learn, store and score."""
+"""The Q-table, a learned bonus for each token in each state: how it is learned, stored and applied."""

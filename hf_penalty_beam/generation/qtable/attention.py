@@ -1,4 +1,4 @@
-"""The attention that the search would see, from a pass over given translations."""
+"""Computes, from a teacher-forced pass, the attention that the search would see."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ from ..scorers.source import Source
 
 
 def source_of(prompting: Prompting, rows: Sequence[list[int]], device: torch.device) -> Source:
-    """Of ids that `prompting` encoded."""
+    """The `Source` for rows of ids that `prompting` encoded."""
     requests = [Request("", ids, prompting.span(ids), prompting.languages) for ids in rows]
     return Source.of(prompting, requests, device)
 

@@ -1,12 +1,12 @@
-"""What a model expects at each token of a reference, when it is shown the ones before."""
+"""The model's predictions at each token of a reference, by teacher forcing."""
 
 import logging
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import Any
 
 import numpy as np
 import torch
+from transformers import PreTrainedModel
 
 from ...models.forcing import collate, teacher_forced
 from ...models.heads import alignment_heads
@@ -18,74 +18,78 @@ from ...models.runtime.top_k import log_sums, top_candidates
 from ...utils.progress import Progress
 from .attention import mean_attention, source_of
 from .contrast import Steps
-from .states import Reading, written_states
+from .states import SourceStates, output_states
 
 logger = logging.getLogger(__name__)
 
-_CHUNK = 2000
-_GUESSES = 8
-_SCORES = 1 << 24  # In one batch's table of logits.
-_FEWEST_TOKENS = 512
+_CHUNK_PAIRS = 2000
+_TOP_TOKENS = 8
+_MAX_LOGITS = 1 << 24  # The most logits in one batch.
+_MIN_BATCH_TOKENS = 512
 
 
 Example = tuple[int, list[int], list[int]]  # The pair's number, its source ids and its target ids.
 
 
 def fits(prompting: Prompting, source: list[int], target: list[int]) -> bool:
-    """Whether the model has positions for both. A translation gets no more than its source may."""
-    framing = len(source) - len(prompting.span(source))
-    return max(len(source), framing + len(target) - 1) <= prompting.window
+    """Whether the pair fits the model's window. The target gets as many positions as a source may."""
+    prompt_tokens = len(source) - len(prompting.span(source))
+    return max(len(source), prompt_tokens + len(target) - 1) <= prompting.window
 
 
 def reference_steps(
-    model: Any, prompting: Prompting, examples: Iterable[Example], done: Progress
+    model: PreTrainedModel, prompting: Prompting, examples: Iterable[Example], progress: Progress
 ) -> Iterator[Steps]:
-    """Their steps, a chunk at a time. `done` hears of each pair."""
-    tokens = max(_FEWEST_TOKENS, _SCORES // len(prompting.tokenizer))
+    """Yield the examples' `Steps`, one chunk at a time. `progress` is told how many pairs were done."""
+    tokens = max(_MIN_BATCH_TOKENS, _MAX_LOGITS // len(prompting.tokenizer))
     heads = alignment_heads(model, prompting)
-    remaining, told, too_long = iter(examples), 0, 0
-    while chunk := list(islice(remaining, _CHUNK)):
+    remaining, reported, too_long = iter(examples), 0, 0
+    while chunk := list(islice(remaining, _CHUNK_PAIRS)):
         kept = [(n, s, prompting.route(t)) for n, s, t in chunk if fits(prompting, s, t)]
         too_long += len(chunk) - len(kept)
         batches = by_length(
-            [max(len(source), len(route)) for _, source, route in kept], tokens, tokens
+            [max(len(source), len(target)) for _, source, target in kept], tokens, tokens
         )
         with evaluating(model), torch.inference_mode():
             parts = [
-                _steps(model, prompting, heads, [kept[index] for index in batch])
+                _batch_steps(model, prompting, heads, [kept[index] for index in batch])
                 for batch in batches
             ]
-        done(chunk[-1][0] + 1 - told)
-        told = chunk[-1][0] + 1
+        progress(chunk[-1][0] + 1 - reported)
+        reported = chunk[-1][0] + 1
         if parts:
             yield Steps(*map(np.concatenate, zip(*parts, strict=True)))
     if too_long:
         logger.warning("Left out %d pair(s) that are longer than the model's window.", too_long)
 
 
-def _steps(model: Any, prompting: Prompting, heads: Heads, examples: list[Example]) -> Steps:
-    numbers, sources, routes = zip(*examples, strict=True)
+def _batch_steps(
+    model: PreTrainedModel, prompting: Prompting, heads: Heads, examples: list[Example]
+) -> Steps:
+    numbers, sources, targets = zip(*examples, strict=True)
     with AttentionRecorder(model, {layer for layer, _ in heads}) as recorder:
-        forced = teacher_forced(model, collate(model, sources, routes))
-    route, _ = padded(routes, prompting.pad, model.device)
-    states = written_states(route[:, :-1])
+        forced = teacher_forced(model, collate(model, sources, targets))
+    target_ids, _ = padded(targets, prompting.pad, model.device)
+    states = output_states(target_ids[:, :-1])
     if heads:
         source = source_of(prompting, sources, model.device)
         columns = source.attended(forced.source_mask[:, : source.ids.shape[1]])
         attention = mean_attention(forced, recorder, heads, columns)
         sentences = torch.arange(len(sources), device=model.device)
-        states = torch.cat([states, Reading(source.ids, source.is_text)(attention, sentences)], 2)
+        states = torch.cat(
+            [states, SourceStates(source.ids, source.is_text)(attention, sentences)], 2
+        )
 
-    steps = forced.labels != IGNORED
-    logits, taken = forced.logits[steps].float()[:, None], forced.labels[steps]
+    is_token = forced.labels != IGNORED
+    logits, reference_tokens = forced.logits[is_token].float()[:, None], forced.labels[is_token]
     sums = log_sums(logits)
-    own = logits[:, 0].gather(1, taken[:, None]) - sums
-    logits[:, 0].scatter_(1, taken[:, None], -torch.inf)
-    others, _, guesses = map(torch.from_numpy, top_candidates(logits, -sums, _GUESSES))
+    reference_log_probs = logits[:, 0].gather(1, reference_tokens[:, None]) - sums
+    logits[:, 0].scatter_(1, reference_tokens[:, None], -torch.inf)
+    top_log_probs, _, top_tokens = map(torch.from_numpy, top_candidates(logits, -sums, _TOP_TOKENS))
     parts = (
-        route.new_tensor(numbers)[:, None].expand_as(steps)[steps],
-        states[steps],
-        torch.cat([taken[:, None].cpu(), guesses], 1),
-        torch.cat([own.cpu(), others], 1).exp(),
+        target_ids.new_tensor(numbers)[:, None].expand_as(is_token)[is_token],
+        states[is_token],
+        torch.cat([reference_tokens[:, None].cpu(), top_tokens], 1),
+        torch.cat([reference_log_probs.cpu(), top_log_probs], 1).exp(),
     )
     return Steps(*(part.cpu().numpy() for part in parts))

@@ -1,6 +1,6 @@
-"""From a model's outputs and their references to Q. Everything is sparse, and read in chunks.
+"""Learns the paper's Q-table from a model's outputs and their references, sparsely and in chunks.
 
-A route is a sentence's ids from the decoder's start token to the end token.
+A sequence is a sentence's ids from the decoder's start token to the end token.
 """
 
 from collections.abc import Iterable, Sequence
@@ -13,27 +13,29 @@ from scipy import sparse
 
 from ...utils.errors import PenaltyBeamError
 
-Route = Sequence[int]
+TokenIds = Sequence[int]
 
 _CHUNK = 50_000
-_HASH_BITS = 46  # The rest of 64 bits tell the sentence.
+_HASH_BITS = 46  # The rest of the 64 bits hold the sentence's index.
 
 
-class _Routes:
-    def __init__(self, routes: Sequence[Route]) -> None:
-        lengths = np.fromiter(map(len, routes), np.int64, len(routes))
+class _Sequences:
+    """Many sequences in one flat array."""
+
+    def __init__(self, sequences: Sequence[TokenIds]) -> None:
+        lengths = np.fromiter(map(len, sequences), np.int64, len(sequences))
         self.steps = lengths - 1
-        self.ids = np.fromiter(chain.from_iterable(routes), np.int32, int(lengths.sum()))
-        self.sentence = np.repeat(np.arange(len(routes)), lengths)
+        self.ids = np.fromiter(chain.from_iterable(sequences), np.int32, int(lengths.sum()))
+        self.sentence = np.repeat(np.arange(len(sequences)), lengths)
 
-    def transitions(self, worth: NDArray[Any], size: int) -> Any:
-        """The sum, for each (state, action), of the `worth` of the routes that take it."""
+    def transitions(self, reward: NDArray[Any], size: int) -> sparse.csr_array:
+        """For each (previous token, token), the summed `reward` of the sequences that contain it."""
         inside = self.sentence[1:] == self.sentence[:-1]
         places = self.ids[:-1][inside], self.ids[1:][inside]
-        values = worth.astype(np.float32)[self.sentence[1:][inside]]
+        values = reward.astype(np.float32)[self.sentence[1:][inside]]
         return sparse.csr_array((values, places), shape=(size, size))
 
-    def grams(self, order: int) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
+    def ngrams(self, order: int) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
         """Sorted keys of (sentence, n-gram) without the start and end tokens, and their counts."""
         count = max(0, len(self.ids) - order - 1)
         hashes = np.zeros(count, np.uint64)
@@ -48,28 +50,30 @@ class _Routes:
         return np.unique(keys[sentence == self.sentence[order + 1 :]], return_counts=True)
 
 
-def sentence_bleu(outputs: _Routes, references: _Routes) -> NDArray[np.float64]:
+def sentence_bleu(outputs: _Sequences, references: _Sequences) -> NDArray[np.float64]:
     """sacrebleu's sentence BLEU over token ids, from 0 to 1, for a whole chunk at once."""
-    length, wanted = outputs.steps - 1, references.steps - 1
+    length, reference_length = outputs.steps - 1, references.steps - 1
     logs, orders, halvings = np.zeros((3, len(length)))
     matched = np.zeros(len(length), bool)
     for order in range(1, 5):
-        (keys, counts), (reference_keys, limits) = outputs.grams(order), references.grams(order)
-        _, ours, theirs = np.intersect1d(keys, reference_keys, True, return_indices=True)
-        sentences = (keys[ours] >> np.uint64(_HASH_BITS)).astype(np.int64)
-        matches = np.bincount(sentences, np.minimum(counts[ours], limits[theirs]), len(length))
+        keys, counts = outputs.ngrams(order)
+        reference_keys, reference_counts = references.ngrams(order)
+        _, in_output, in_reference = np.intersect1d(keys, reference_keys, True, return_indices=True)
+        sentences = (keys[in_output] >> np.uint64(_HASH_BITS)).astype(np.int64)
+        clipped = np.minimum(counts[in_output], reference_counts[in_reference])
+        matches = np.bincount(sentences, clipped, len(length))
         total = np.maximum(0, length - order + 1)
         matched |= matches > 0
         halvings += matches == 0
         precision = np.where(matches > 0, matches, 0.5**halvings) / np.maximum(1, total)
         logs += np.log(precision) * (total > 0)
         orders += total > 0
-    brevity = np.minimum(0, 1 - wanted / np.maximum(1, length))
+    brevity = np.minimum(0, 1 - reference_length / np.maximum(1, length))
     return np.exp(brevity + logs / np.maximum(1, orders)) * matched
 
 
-def rewards(pairs: Iterable[tuple[Route, Route]], size: int, form: str) -> Any:
-    """The reward of each (state, action), from (output, reference) routes, as a CSR array.
+def rewards(pairs: Iterable[tuple[TokenIds, TokenIds]], size: int, form: str) -> sparse.csr_array:
+    """The reward of each (state, action), from (output, reference) sequences, as a CSR array.
 
     - `published`: each step of a reference earns `BLEU / length`, and each of the output loses it.
     - `inverse`: the same with `1 - BLEU`, so that the worst outputs teach most.
@@ -77,12 +81,12 @@ def rewards(pairs: Iterable[tuple[Route, Route]], size: int, form: str) -> Any:
     remaining = iter(pairs)
     gained, lost = (sparse.csr_array((size, size), dtype=np.float32) for _ in range(2))
     while chunk := list(islice(remaining, _CHUNK)):
-        outputs, references = (_Routes(side) for side in zip(*chunk, strict=True))
+        outputs, references = (_Sequences(side) for side in zip(*chunk, strict=True))
         score = sentence_bleu(outputs, references)
         score = score if form == "published" else 1 - score
         gained += references.transitions(score / references.steps, size)
         lost += outputs.transitions(score / outputs.steps, size)
-    # A step whose rewards cancel was still seen, and leads somewhere: keep its entry.
+    # Keep the entry of a transition whose rewards cancel exactly: its next state still has a value.
     gained.data *= 1 + np.finfo(np.float32).eps
     return gained - lost
 
@@ -92,7 +96,7 @@ def check_gamma(gamma: float) -> None:
         raise PenaltyBeamError(f"gamma must be at least 0 and below 1, not {gamma}.")
 
 
-def solve(reward: Any, end: int, gamma: float) -> Any:
+def solve(reward: sparse.csr_array, end: int, gamma: float) -> sparse.csr_array:
     """The fixed point of `Q(s, a) = R(s, a) + γ · max Q(a, ·)`, by value iteration.
 
     The token `end` is terminal, and an action with no entry is worth 0.

@@ -1,4 +1,4 @@
-"""The states of a Q-table: what the decoder has just written, and where it is reading.
+"""The states of a Q-table: the last output tokens, and the source tokens that the decoder attends to.
 
 A state is one or two tokens and their kind, packed into an integer. Shapes: S sentences, R rows
 (beams, or the steps of one reference), N source tokens.
@@ -15,17 +15,18 @@ TOKEN_BITS = 21
 
 
 class Kind(IntEnum):
-    """The numbers are part of the file format."""
+    """The kinds of state. Their numbers are part of the file format."""
 
     PREVIOUS = 0  # The paper's state.
     PREVIOUS_TWO = 1
     READ = 2  # The source token with the most attention.
     READ_AND_NEXT = 3
     READ_AND_BEFORE = 4
-    READ_SECOND = 5  # The one with the second most.
+    READ_SECOND = 5  # The source token with the second most.
 
 
 def state(kind: Kind, first: Any, second: Any = 0) -> Any:
+    """Pack a kind and its tokens, which may be integers, arrays or tensors."""
     return (int(kind) << 2 * TOKEN_BITS) + (second << TOKEN_BITS) + first
 
 
@@ -33,15 +34,16 @@ def kind_of(states: Any) -> Any:
     return states >> 2 * TOKEN_BITS
 
 
-def written_states(tokens: Tensor) -> Tensor:
+def output_states(tokens: Tensor) -> Tensor:
     """(..., T, 2): the states after each of `tokens` (..., T). The start token precedes itself."""
     before = torch.cat([tokens[..., :1], tokens[..., :-1]], -1)
     return torch.stack([state(Kind.PREVIOUS, tokens), state(Kind.PREVIOUS_TWO, tokens, before)], -1)
 
 
-class Reading:
+class SourceStates:
+    """The states that depend on the source (S, N). A neighbour that is not text counts as token 0."""
+
     def __init__(self, ids: Tensor, is_text: Tensor) -> None:
-        """Of a source batch (S, N). A neighbour that is not text counts as token 0."""
         text = pad(ids * is_text, (1, 1))
         self.is_text = is_text
         self.states = torch.stack(
@@ -55,9 +57,9 @@ class Reading:
         )
 
     def __call__(self, attention: Tensor, sentences: Tensor) -> Tensor:
-        """(S, R, 4), from the `attention` (S, R, N) of these `sentences`."""
+        """The four source states (S, R, 4), given the `attention` (S, R, N) of these `sentences`."""
         on_text = attention * self.is_text[sentences, None]
-        most = on_text.argmax(2, keepdim=True)
-        # Where the text is one token, the second place is its own too.
-        second = on_text.scatter_(2, most, torch.finfo(on_text.dtype).tiny).argmax(2, keepdim=True)
-        return self.states[sentences].gather(1, torch.cat([most, most, most, second], 2))
+        first = on_text.argmax(2, keepdim=True)
+        # If the text is a single token, that token is the second too.
+        second = on_text.scatter_(2, first, torch.finfo(on_text.dtype).tiny).argmax(2, keepdim=True)
+        return self.states[sentences].gather(1, torch.cat([first, first, first, second], 2))

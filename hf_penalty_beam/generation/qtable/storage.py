@@ -14,15 +14,15 @@ from ...utils.files import Location, replacing
 from .states import Kind, state
 
 FORMAT_VERSION = "3"
-# The earlier formats had a row for every token, in a matrix for each of these kinds.
-_EARLIER = {"1": {"": Kind.PREVIOUS}, "2": {"": Kind.PREVIOUS, "source_": Kind.READ}}
+# Earlier formats had one matrix for each kind, under these name prefixes, with a row for every token.
+_EARLIER_FORMATS = {"1": {"": Kind.PREVIOUS}, "2": {"": Kind.PREVIOUS, "source_": Kind.READ}}
 PARTS = ("states", "starts", "actions", "values")
 
 
 def write_table(path: Location, tensors: Sequence[Tensor], vocabulary: str) -> None:
     metadata = {"format_version": FORMAT_VERSION, "vocabulary": vocabulary}
-    with replacing(path) as draft:
-        draft.write_bytes(safetensors.torch.save(dict(zip(PARTS, tensors, strict=True)), metadata))
+    with replacing(path) as file:
+        file.write_bytes(safetensors.torch.save(dict(zip(PARTS, tensors, strict=True)), metadata))
 
 
 def read_table(path: Location) -> tuple[Tensor, Tensor, Tensor, Tensor, str]:
@@ -33,13 +33,13 @@ def read_table(path: Location) -> tuple[Tensor, Tensor, Tensor, Tensor, str]:
             version = metadata.get("format_version")
             if version == FORMAT_VERSION:
                 matrices = [[file.get_tensor(name) for name in PARTS]]
-            elif version in _EARLIER:
-                matrices = _earlier_matrices(file, _EARLIER[version])
+            elif version in _EARLIER_FORMATS:
+                matrices = _earlier_matrices(file, _EARLIER_FORMATS[version])
             else:
                 raise PenaltyBeamError(f"{path} is not a Q-table that this release can read.")
     except safetensors.SafetensorError as error:
         raise PenaltyBeamError(f"{path} is not a whole Q-table: {error}") from error
-    if not all(_is_sound(*matrix) for matrix in matrices):
+    if not all(_is_consistent(*matrix) for matrix in matrices):
         raise PenaltyBeamError(f"{path} is damaged: its entries do not fit together.")
     states, _, actions, values = map(torch.cat, zip(*matrices, strict=True))
     sizes = torch.cat([starts.diff() for _, starts, _, _ in matrices])
@@ -57,7 +57,7 @@ def _earlier_matrices(file: Any, kinds: dict[str, Kind]) -> list[list[Tensor]]:
     return matrices
 
 
-def _is_sound(states: Tensor, starts: Tensor, actions: Tensor, values: Tensor) -> bool:
+def _is_consistent(states: Tensor, starts: Tensor, actions: Tensor, values: Tensor) -> bool:
     return bool(
         [tensor.dtype for tensor in (states, starts, actions, values)]
         == [torch.int64, torch.int64, torch.int32, torch.float32]

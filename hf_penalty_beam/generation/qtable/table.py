@@ -1,15 +1,16 @@
-"""The Q-table of Lin et al. (2020): the worth of each token in each state."""
+"""The Q-table of Lin et al. (2020): the value of each next token in each state."""
 
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from transformers import PreTrainedTokenizerBase
 
 from ...models.runtime.top_k import DEAD
 from ...models.vocabulary import Vocabulary, vocabulary_of
@@ -18,33 +19,54 @@ from ...utils.errors import PenaltyBeamError
 from ...utils.files import Location
 from ..scorers.source import Source
 from ..search.state import Beams, Charge
-from .states import Kind, Reading, kind_of, state, written_states
+from .states import Kind, SourceStates, kind_of, output_states, state
 from .storage import read_table, write_table
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 # States in ascending order, and an action and a value for each.
 Entries = tuple[NDArray[np.int64], NDArray[Any], NDArray[Any]]
 
 
-def matrix_entries(matrix: Any) -> Entries:
-    """Those of a `scipy.sparse` CSR array whose rows are previous tokens."""
+def matrix_entries(matrix: "csr_array") -> Entries:
+    """The entries of a `scipy.sparse` CSR array whose rows are previous tokens."""
     rows = np.repeat(np.arange(matrix.shape[0], dtype=np.int64), np.diff(matrix.indptr))
     return state(Kind.PREVIOUS, rows), matrix.indices, matrix.data
 
 
 @dataclass(frozen=True, eq=False)
 class QTable:
-    """A sparse matrix by rows: `states[i]` has the entries `starts[i]:starts[i + 1]`. The rest are 0."""
+    """A learned value for each next token (the action) in each state. `learn_qtable` makes one.
 
-    states: Tensor  # Ascending. `states.py` says what they stand for.
+    It is a sparse matrix in CSR form, whose missing entries are 0.
+
+    Args:
+        states (`torch.Tensor`): Each row's state, in ascending order. A state is
+            `kind << 42 | neighbour << 21 | token`.
+        starts (`torch.Tensor`): Row `i` has the entries `starts[i]:starts[i + 1]`.
+        actions (`torch.Tensor`): Each entry's token id.
+        values (`torch.Tensor`): Each entry's value.
+        vocabulary (`str`): The fingerprint of the tokenizer that the ids belong to.
+    """
+
+    states: Tensor
     starts: Tensor
     actions: Tensor
     values: Tensor
-    vocabulary: str  # The fingerprint of the tokenizer whose ids these are.
-    _copies: dict[torch.device, list[Tensor]] = field(default_factory=dict, init=False, repr=False)
+    vocabulary: str
+    _on_device: dict[torch.device, list[Tensor]] = field(
+        default_factory=dict, init=False, repr=False
+    )
 
     @classmethod
-    def from_entries(cls, parts: Sequence[Entries], tokenizer: Any) -> "QTable":
-        """From the entries of each kind of state in turn."""
+    def from_entries(cls, parts: Sequence[Entries], tokenizer: PreTrainedTokenizerBase) -> "QTable":
+        """Build a table from arrays of entries.
+
+        Args:
+            parts (`Sequence[Entries]`): For each kind of state in order, its states, actions and values.
+            tokenizer (`PreTrainedTokenizerBase`): The tokenizer that the ids belong to.
+        """
         states, actions, values = (
             torch.from_numpy(np.concatenate(p)) for p in zip(*parts, strict=True)
         )
@@ -54,8 +76,13 @@ class QTable:
         return cls(distinct, starts, actions.int(), values.float(), fingerprint)
 
     @classmethod
-    def from_matrix(cls, matrix: Any, tokenizer: Any) -> "QTable":
-        """From a `scipy.sparse` CSR array with the previous token as the state."""
+    def from_matrix(cls, matrix: "csr_array", tokenizer: PreTrainedTokenizerBase) -> "QTable":
+        """Build a table whose state is the previous token.
+
+        Args:
+            matrix (`scipy.sparse.csr_array`): The values, by previous token and next token.
+            tokenizer (`PreTrainedTokenizerBase`): The tokenizer that the ids belong to.
+        """
         return cls.from_entries([matrix_entries(matrix)], tokenizer)
 
     @property
@@ -63,7 +90,8 @@ class QTable:
         return [self.states, self.starts, self.actions, self.values]
 
     @cached_property
-    def reads_source(self) -> bool:
+    def has_source_states(self) -> bool:
+        """Whether any state depends on the source, and so needs attention."""
         return bool((kind_of(self.states[-1:]) >= Kind.READ).any())
 
     @cached_property
@@ -71,6 +99,7 @@ class QTable:
         return int(self.actions.numpy().max(initial=0))
 
     def digest(self) -> str:
+        """A short hash of the table's contents."""
         digest = hashlib.sha256(self.vocabulary.encode())
         for tensor in self._tensors:
             digest.update(tensor.numpy().tobytes())
@@ -83,73 +112,112 @@ class QTable:
         return hash(self.digest())
 
     def save(self, path: Location) -> None:
+        """Write the table as safetensors.
+
+        Args:
+            path (`str` or `os.PathLike`): The file to write.
+        """
         write_table(path, self._tensors, self.vocabulary)
 
     @classmethod
     def load(cls, path: Location) -> "QTable":
+        """Read a table that this or an earlier release saved.
+
+        Args:
+            path (`str` or `os.PathLike`): The safetensors file.
+        """
         return cls(*read_table(path))
 
     def check(self, vocabulary: Vocabulary) -> None:
+        """Raise a `PenaltyBeamError` if the table was learned with another tokenizer.
+
+        Args:
+            vocabulary (`Vocabulary`): The vocabulary of the tokenizer in use.
+        """
         if vocabulary.fingerprint != self.vocabulary:
             raise PenaltyBeamError(
                 "This Q-table was learned with another tokenizer. Learn one for this model."
             )
 
     def score(self, tokens: Sequence[int]) -> float:
-        """`Σ Q(state, next token)` over a sentence's ids, from the start token to the end token.
+        """`Σ Q(state, next token)` over one sentence. States that depend on the source do not count.
 
-        It knows no source, so only the states of what was written count.
+        Args:
+            tokens (`Sequence[int]`): The sentence's ids, from the start token to the end token.
         """
         ids = torch.tensor(tokens, dtype=torch.long)
-        states = written_states(ids[:-1])
-        owners, actions, values, _ = self._look_up(states.flatten())
-        return float(values[actions == ids[1:][owners // states.shape[1]]].double().sum())
+        states = output_states(ids[:-1])
+        state_index, actions, values, _ = self._look_up(states.flatten())
+        return float(values[actions == ids[1:][state_index // states.shape[1]]].double().sum())
 
     def bind(self, source: Source, weight: float | Tensor = 1.0) -> Charge:
-        """`weight` may be one for each sentence."""
+        """Prepare the table as a scorer for one batch.
+
+        Args:
+            source (`Source`): The batch's sources.
+            weight (`float` or `torch.Tensor`, *optional*, defaults to `1.0`): The factor on the values,
+                or one factor for each sentence.
+
+        Returns:
+            A function `charge(beams, scores)`, which changes the next tokens' scores in place.
+        """
         self.check(source.vocabulary)
         return partial(
-            self.charge, weight, Reading(source.ids, source.is_text) if self.reads_source else None
+            self.charge,
+            weight,
+            SourceStates(source.ids, source.is_text) if self.has_source_states else None,
         )
 
     def charge(
-        self, weight: float | Tensor, reading: Reading | None, beams: Beams, scores: Tensor
+        self,
+        weight: float | Tensor,
+        source_states: SourceStates | None,
+        beams: Beams,
+        scores: Tensor,
     ) -> None:
-        """Adds `weight · (Q(state, ·) - max Q(state, ·))` for each state, so that no score rises.
+        """Add `weight · (Q(state, ·) - max Q(state, ·))` for each current state, so that no score rises.
 
-        The source's states need attention. Rows that will be renormalised keep their maximum.
+        The maximum is not subtracted if the rows will be renormalised anyway.
+
+        Args:
+            weight (`float` or `torch.Tensor`): The factor on the values, or one for each sentence.
+            source_states (`SourceStates` or `None`): The batch's source states, which need attention.
+            beams (`Beams`): The hypotheses that are being extended.
+            scores (`torch.Tensor`): The scores to change, of shape (sentences, beams, vocabulary).
         """
         size = scores.shape[-1]
         if self._highest_action >= size:
             raise PenaltyBeamError("This Q-table has tokens that the model lacks.")
-        states = written_states(beams.tokens[..., -2:])[..., -1, :]
-        if reading and beams.attention is not None:
-            states = torch.cat([states, reading(beams.attention, beams.sentences)], 2)
+        states = output_states(beams.tokens[..., -2:])[..., -1, :]
+        if source_states and beams.attention is not None:
+            states = torch.cat([states, source_states(beams.attention, beams.sentences)], 2)
         if beams.totals is not None:
             states = states.masked_fill((beams.totals <= DEAD)[..., None], -1)
-        owners, actions, values, sizes = self._look_up(states.flatten())
+        state_index, actions, values, sizes = self._look_up(states.flatten())
         if isinstance(weight, Tensor):
-            weight = weight[beams.sentences].repeat_interleave(states[0].numel())[owners]
+            weight = weight[beams.sentences].repeat_interleave(states[0].numel())[state_index]
         amounts = (weight * values).to(scores.dtype)
-        scores.view(-1).index_add_(0, owners // states.shape[2] * size + actions, amounts)
+        scores.view(-1).index_add_(0, state_index // states.shape[2] * size + actions, amounts)
         if not beams.renormalized:
             # Unseen actions are worth 0, and count towards the maximum if the row has any.
             floor = torch.where(sizes < size, 0.0, -torch.inf).to(scores.dtype)
-            most = floor.scatter_reduce(0, owners, amounts, "amax")
-            scores -= most.view_as(states).sum(2, keepdim=True)
+            maximum = floor.scatter_reduce(0, state_index, amounts, "amax")
+            scores -= maximum.view_as(states).sum(2, keepdim=True)
 
     def _look_up(self, wanted: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Each entry's place in `wanted`, action and value; and how many entries each state has."""
-        if wanted.device not in self._copies:
+        """The `wanted` states' entries (index in `wanted`, action, value), and each state's entry count."""
+        if wanted.device not in self._on_device:
             # A last, empty row stands for the states that lie past the end.
             ends = [self.states.new_tensor([-1]), self.starts[-1:]]
-            rows = [torch.cat(pair) for pair in zip((self.states, self.starts), ends, strict=True)]
-            tensors = [*rows, self.actions, self.values]
-            self._copies[wanted.device] = [tensor.to(wanted.device) for tensor in tensors]
-        states, starts, actions, values = self._copies[wanted.device]
-        places = torch.searchsorted(states[:-1], wanted)
-        sizes = (starts[places + 1] - starts[places]) * (states[places] == wanted)
-        owners = torch.repeat_interleave(sizes)
-        entries = (starts[places] - sizes.cumsum(0) + sizes).index_select(0, owners)
-        entries += torch.arange(len(owners), device=wanted.device)
-        return owners, actions.index_select(0, entries), values.index_select(0, entries), sizes
+            padded = [
+                torch.cat(pair) for pair in zip((self.states, self.starts), ends, strict=True)
+            ]
+            tensors = [*padded, self.actions, self.values]
+            self._on_device[wanted.device] = [tensor.to(wanted.device) for tensor in tensors]
+        states, starts, actions, values = self._on_device[wanted.device]
+        rows = torch.searchsorted(states[:-1], wanted)
+        sizes = (starts[rows + 1] - starts[rows]) * (states[rows] == wanted)
+        state_index = torch.repeat_interleave(sizes)
+        entries = (starts[rows] - sizes.cumsum(0) + sizes).index_select(0, state_index)
+        entries += torch.arange(len(state_index), device=wanted.device)
+        return state_index, actions.index_select(0, entries), values.index_select(0, entries), sizes

@@ -1,1 +1,1 @@
-"""One formula a file, behind the protocol of `search.scorer`."""
+"""The penalties and rankings, one formula to a file. `source.py` has the `Scorer` protocol."""

@@ -1,4 +1,4 @@
-"""A step's beams and scores, as the kernels of the two default penalties take them."""
+"""Hands a step's beams and scores to the C kernels of the default penalties."""
 
 from torch import Tensor
 
@@ -7,8 +7,8 @@ from ..search.state import Beams
 from .source import Source
 
 
-def for_kernels(source: Source, beams: Beams, scores: Tensor) -> PenaltyStep | None:
-    """None if torch must do the work."""
+def kernel_step(source: Source, beams: Beams, scores: Tensor) -> PenaltyStep | None:
+    """The step as the kernels take it, or None if they cannot run on it and torch must."""
     table = source.vocabulary.target
     step = PenaltyStep(beams.tokens, beams.sentences, scores, table.host_widths, table.host_digits)
     return step if step.suits_kernels(beams.attention, beams.carried.get("coverage")) else None

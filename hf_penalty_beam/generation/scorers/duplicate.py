@@ -8,22 +8,30 @@ from torch.nn.functional import pad
 
 from ...utils.settings import Weight, settings
 from ..search.state import Beams, Charge
-from .compiled import for_kernels
+from .compiled import kernel_step
 from .source import Source
 
 _CONTEXT = 8  # A repeat is measured over this many tokens at most.
-_MOST_OCCURRENCES = 8
+_MAX_OCCURRENCES = 8
 _SPARE_DIGITS = 8  # "A million" may become 1000000.
 
 
 @settings
 class SourceAwareDuplicates:
-    """`-weight · max(0, w - max(free, allowance · s)) · a` for a token that extends a repeat.
+    """The default duplicate penalty, which allows the repeats that the source has too.
 
-    `w` is the width of that repeat. `s` is the width of the widest stretch that the source repeats
-    as often, times the expected length ratio. `a` is how much the decoder now looks where it looked
-    the earlier time, from 0 to 1; a logits processor sees no attention, and takes 1.
-    Digits are free until the output has more of them than the source. Costs O(tokens) for a row.
+    A token that extends a repeat gets `-weight · max(0, w - max(free, allowance · s)) · a`.
+
+    `w` is the repeat's length in bytes. `s` is the length of the longest span that the source repeats as
+    often, times the expected length ratio. `a`, from 0 to 1, is how much the decoder now attends where it
+    did at the earlier occurrence; a logits processor sees no attention, and uses 1. Digits are free until
+    the output has eight more than the source. Costs O(tokens) for a row.
+
+    Args:
+        weight (`float`, *optional*, defaults to `1.1`): The penalty for each byte of excess repeat.
+        free (`float`, *optional*, defaults to `6.0`): Repeats of up to this many bytes are never penalised.
+        allowance (`float`, *optional*, defaults to `1.0`): The factor on the source's own repeats.
+        form (`str`, *optional*, defaults to `"source-aware"`): Names this formula in a saved profile.
     """
 
     weight: Weight = 1.1
@@ -32,59 +40,68 @@ class SourceAwareDuplicates:
     form: Literal["source-aware"] = "source-aware"
 
     def bind(self, source: Source) -> Charge:
+        """Prepare the penalty for one batch.
+
+        Args:
+            source (`Source`): The batch's sources.
+
+        Returns:
+            A function `charge(beams, scores)`, which changes the next tokens' scores in place.
+        """
         table = source.vocabulary.target
         rows = (part.tolist() for part in (source.ids, source.widths, source.is_text))
-        widest = source.widths.new_tensor(list(map(_widest_repeats, *rows)))
-        allowed = widest * source.growth[:, None] * self.allowance
+        longest = source.widths.new_tensor(list(map(_longest_repeats, *rows)))
+        allowed = longest * source.expected_ratio[:, None] * self.allowance
         free = allowed.clamp_min(self.free)
         source_digits = source.vocabulary.source.digits(source.ids) * source.is_text
         digit_budget = source_digits.sum(1) + _SPARE_DIGITS
 
         def charge(beams: Beams, scores: Tensor) -> None:
             tokens, attention = beams.tokens, beams.attention
-            # The source position that each token looked at most.
+            # For each output token, the source position that got the most attention.
             focus = beams.carried[charge] if charge in beams.carried else torch.zeros_like(tokens)
-            if step := for_kernels(source, beams, scores):
+            if step := kernel_step(source, beams, scores):
                 limits = free, digit_budget, _CONTEXT, self.weight, self.free
-                if (later := step.charge_repeats(attention, focus, *limits)) is not None:
-                    beams.carried[charge] = later
+                if (next_focus := step.charge_repeats(attention, focus, *limits)) is not None:
+                    beams.carried[charge] = next_focus
                 return
 
             if attention is not None:
-                most, place = attention.max(2, keepdim=True)
-                beams.carried[charge] = torch.cat([focus, place], 2)
+                peak, position = attention.max(2, keepdim=True)
+                beams.carried[charge] = torch.cat([focus, position], 2)
             digits = table.digits(tokens)
-            affordable = digits.sum(2, keepdim=True) < digit_budget[beams.sentences, None, None]
-            widths = table.widths(tokens).masked_fill_((digits > 0) & affordable, 0)
+            within_budget = digits.sum(2, keepdim=True) < digit_budget[beams.sentences, None, None]
+            token_bytes = table.widths(tokens).masked_fill_((digits > 0) & within_budget, 0)
 
             # For each earlier token: how far the text before it matches the text just written.
             before = pad(tokens, (_CONTEXT, 0), value=-1).unfold(2, _CONTEXT, 1).flip(3)
-            matches = (before[:, :, :-1] == before[:, :, -1:]).cumprod(3, dtype=widths.dtype)
-            recent = pad(widths, (_CONTEXT, 0))[..., -_CONTEXT:].flip(2)
-            repeat = (
-                ((matches * recent[:, :, None]).sum(3) + widths) * matches[..., 0] * (widths > 0)
-            )
+            matches = (before[:, :, :-1] == before[:, :, -1:]).cumprod(3, dtype=token_bytes.dtype)
+            recent = pad(token_bytes, (_CONTEXT, 0))[..., -_CONTEXT:].flip(2)
+            matched_bytes = (matches * recent[:, :, None]).sum(3) + token_bytes
+            repeat = matched_bytes * matches[..., 0] * (token_bytes > 0)
 
-            times = (repeat > self.free).sum(2).clamp_(1, _MOST_OCCURRENCES) - 1
-            excess = (repeat - free[beams.sentences].gather(1, times)[..., None]).clamp_min_(0)
+            occurrences = (repeat > self.free).sum(2).clamp_(1, _MAX_OCCURRENCES) - 1
+            free_bytes = free[beams.sentences].gather(1, occurrences)
+            excess = (repeat - free_bytes[..., None]).clamp_min_(0)
             if attention is not None:
-                excess *= attention.gather(2, focus) / most
-            # A token may extend several repeats, and pays for the dearest.
-            charged = scores.gather(2, tokens) - self.weight * excess
-            scores.scatter_reduce_(2, tokens, charged.to(scores.dtype), "amin")
+                excess *= attention.gather(2, focus) / peak
+            # A token that extends several repeats gets the largest penalty.
+            penalised = scores.gather(2, tokens) - self.weight * excess
+            scores.scatter_reduce_(2, tokens, penalised.to(scores.dtype), "amin")
 
         return charge
 
 
-def _widest_repeats(ids: list[int], widths: list[float], is_text: list[bool]) -> list[float]:
-    """Entry `k` is the width of the widest stretch that occurs `k + 2` times."""
-    widest, places = [0.0] * _MOST_OCCURRENCES, dict[int, list[int]]()
-    matches: dict[int, float] = {}  # The width that ends alike here and at each earlier place.
-    for place, token in enumerate(ids):
-        earlier = places.setdefault(token, [])
-        matches = {at: matches.get(at - 1, 0) + widths[place] for at in earlier}
-        for rank, width in enumerate(sorted(matches.values(), reverse=True)[:_MOST_OCCURRENCES]):
-            widest[rank] = max(widest[rank], width)
-        if is_text[place]:
-            earlier.append(place)
-    return widest
+def _longest_repeats(ids: list[int], token_bytes: list[float], is_text: list[bool]) -> list[float]:
+    """Entry `k` is the length in bytes of the longest span that occurs `k + 2` times."""
+    longest, positions = [0.0] * _MAX_OCCURRENCES, dict[int, list[int]]()
+    # For each earlier position: the bytes of the longest span that ends both there and here.
+    matches: dict[int, float] = {}
+    for position, token in enumerate(ids):
+        earlier = positions.setdefault(token, [])
+        matches = {at: matches.get(at - 1, 0) + token_bytes[position] for at in earlier}
+        for rank, length in enumerate(sorted(matches.values(), reverse=True)[:_MAX_OCCURRENCES]):
+            longest[rank] = max(longest[rank], length)
+        if is_text[position]:
+            earlier.append(position)
+    return longest

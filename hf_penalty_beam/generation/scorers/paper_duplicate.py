@@ -14,10 +14,17 @@ from .source import Source
 
 @settings
 class PaperDuplicates:
-    """`d = Σ(i=1..δ) (ε/i) Σ(j=0..i) [y[c-j] == y[c-i-j]]` for the candidate `y[c]`.
+    """The duplicate penalty as Lin et al. (2020) published it.
 
-    `d` is added at every step. With `once`, the step adds `d(prefix + v) - d(prefix)` instead, so
-    that a hypothesis carries only its latest `d`. Costs O(δ²) for a row, and one pass over its scores.
+    The candidate `y[c]` gets `d = Σ(i=1..δ) (ε/i) Σ(j=0..i) [y[c-j] == y[c-i-j]]`. Costs O(δ²) for a row,
+    and one pass over its scores.
+
+    Args:
+        epsilon (`float`, *optional*, defaults to `-0.7`): ε, the weight. A negative one penalises repeats.
+        delta (`int`, *optional*, defaults to `20`): δ, the longest distance of a repeat, in tokens.
+        once (`bool`, *optional*, defaults to `False`): Add only the change in `d` at each step, so that a
+            hypothesis carries just its latest `d`.
+        form (`str`, *optional*, defaults to `"paper"`): Names this formula in a saved profile.
     """
 
     epsilon: float = -0.7
@@ -26,6 +33,14 @@ class PaperDuplicates:
     form: Literal["paper"] = "paper"
 
     def bind(self, source: Source) -> Charge:
+        """Prepare the penalty for one batch.
+
+        Args:
+            source (`Source`): The batch's sources.
+
+        Returns:
+            A function `charge(beams, scores)`, which changes the next tokens' scores in place.
+        """
         table, delta = source.vocabulary.target, self.delta
         distances = torch.arange(1, delta + 1, device=source.ids.device)[:, None]  # i
         offsets = torch.arange(delta + 1, device=source.ids.device)  # j

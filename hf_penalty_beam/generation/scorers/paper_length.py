@@ -1,11 +1,12 @@
 """The length term of Lin et al. (2020), Eq. 7, and its regression."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import torch
 from torch import Tensor
+from transformers import PreTrainedTokenizerBase
 
 from ...models.vocabulary import vocabulary_of
 from ...utils.errors import PenaltyBeamError
@@ -16,10 +17,17 @@ from .source import Source
 
 @settings
 class PaperLength:
-    """`-θ·F(x)` for an ordinary token and `-θ·(1 - F(x))` for the end token.
+    """The length penalty as Lin et al. (2020) published it.
 
-    `F(x) = 1 / (1 + e^(ax + b))`, and `x` is output tokens over source tokens. The published `a` and
-    `b` counted NiuTrans words; `fit` finds them for a tokenizer.
+    An ordinary token gets `-θ·F(x)` and the end token `-θ·(1 - F(x))`, where `F(x) = 1 / (1 + e^(ax + b))`
+    and `x` is output tokens over source tokens. The published `a` and `b` counted NiuTrans words; `fit`
+    finds them for a tokenizer.
+
+    Args:
+        theta (`float`, *optional*, defaults to `0.2`): θ, the weight.
+        a (`float`, *optional*, defaults to `-5.0875`): The slope in `F`.
+        b (`float`, *optional*, defaults to `6.7187`): The intercept in `F`.
+        form (`str`, *optional*, defaults to `"paper"`): Names this formula in a saved profile.
     """
 
     theta: float = 0.2
@@ -29,9 +37,20 @@ class PaperLength:
 
     @classmethod
     def fit(
-        cls, pairs: Sequence[tuple[str, str]], tokenizer: Any, theta: float = 0.2
+        cls,
+        pairs: Sequence[tuple[str, str]],
+        tokenizer: PreTrainedTokenizerBase,
+        theta: float = 0.2,
     ) -> "PaperLength":
-        """Least squares on the ratios' cumulative distribution, inside three interquartile ranges."""
+        """Fit `F` to the cumulative distribution of length ratios, by least squares.
+
+        Ratios more than three interquartile ranges outside the quartiles are left out.
+
+        Args:
+            pairs (`Sequence[tuple[str, str]]`): Sources and their translations.
+            tokenizer (`PreTrainedTokenizerBase`): The tokenizer whose tokens are counted.
+            theta (`float`, *optional*, defaults to `0.2`): The weight of the resulting penalty.
+        """
         from scipy.optimize import curve_fit
         from scipy.special import expit
 
@@ -57,14 +76,22 @@ class PaperLength:
         return cls(theta, float(a), float(b))
 
     def bind(self, source: Source) -> Charge:
+        """Prepare the penalty for one batch.
+
+        Args:
+            source (`Source`): The batch's sources.
+
+        Returns:
+            A function `charge(beams, scores)`, which changes the next tokens' scores in place.
+        """
         lengths, vocabulary = source.is_text.sum(1).clamp_min(1), source.vocabulary
 
         def charge(beams: Beams, scores: Tensor) -> None:
-            written = vocabulary.target.is_text(beams.tokens).sum(2)
-            x = written / lengths[beams.sentences, None]
-            ended = torch.sigmoid(-(self.a * x + self.b))
-            end_score = scores[..., vocabulary.eos] - self.theta * (1 - ended)
-            scores -= (self.theta * ended[..., None]).to(scores.dtype)
+            output_lengths = vocabulary.target.is_text(beams.tokens).sum(2)
+            x = output_lengths / lengths[beams.sentences, None]
+            end_probability = torch.sigmoid(-(self.a * x + self.b))
+            end_score = scores[..., vocabulary.eos] - self.theta * (1 - end_probability)
+            scores -= (self.theta * end_probability[..., None]).to(scores.dtype)
             scores[..., vocabulary.eos] = end_score
 
         return charge

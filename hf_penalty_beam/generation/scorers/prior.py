@@ -22,19 +22,33 @@ _MIN_SPREAD = 0.05
 
 @settings
 class LengthPrior:
-    """The centre and the spread of `ln((target bytes + 4) / (source bytes + 4))`."""
+    """The expected distribution of the log length ratio, `ln((target bytes + 4) / (source bytes + 4))`.
+
+    Args:
+        mean (`float`): The centre of the distribution.
+        spread (`float`): Its standard deviation, or a robust estimate of that.
+    """
 
     mean: LogRatio
     spread: Annotated[float, Field(ge=0, le=5)]
 
     def floor(self, source_bytes: float, caution: float) -> float:
-        """The ratio below which a translation is in doubt. Short sources vary more."""
-        leeway = 5 / max(1, source_bytes - 6)  # About one word, and all of a one-word source.
+        """The log ratio below which a translation looks too short. It is lower for short sources.
+
+        Args:
+            source_bytes (`float`): The source's length in UTF-8 bytes, without white space.
+            caution (`float`): How many spreads below the mean to allow.
+        """
+        leeway = 5 / max(1, source_bytes - 6)  # About one word, or the whole of a one-word source.
         return self.mean - math.hypot(caution * self.spread, leeway)
 
     @classmethod
     def fit(cls, pairs: Iterable[tuple[str, str]]) -> "LengthPrior":
-        """The median and the scaled median absolute deviation, which misaligned pairs do not move."""
+        """Fit a prior by the median and the median absolute deviation, which resist misaligned pairs.
+
+        Args:
+            pairs (`Iterable[tuple[str, str]]`): Sources and their translations.
+        """
         ratios = np.array(
             [log_ratio(byte_length(target), byte_length(source)) for source, target in pairs]
         )
@@ -47,19 +61,29 @@ class LengthPrior:
     def for_languages(
         cls, source_lang: str | None, target_lang: str | None
     ) -> "LengthPrior | None":
-        """From the shipped table of 128 languages. None for a group, or for a script that it lacks."""
-        target, source = _entry(target_lang, "target"), _entry(source_lang, "source")
+        """Look a prior up in the built-in table of 128 languages.
+
+        Args:
+            source_lang (`str` or `None`): The source language. `None` raises an error that asks for it.
+            target_lang (`str` or `None`): The target language. `None` raises an error that asks for it.
+
+        Returns:
+            The prior, or `None` for a language group or for a script that the table lacks.
+        """
+        target = _ratio_to_english(target_lang, "target")
+        source = _ratio_to_english(source_lang, "source")
         if source is None or target is None:
             return None
         return cls(target[0] - source[0], max(_MIN_SPREAD, math.hypot(source[1], target[1])))
 
 
 def likely_language(text: str) -> str:
-    """The commonest language of the script that has most of its bytes: enough to expect a length."""
+    """The commonest language of the text's main script, which is enough to estimate a length."""
     if text.isascii():
         return "en"
     sizes = {
-        language: byte_length("".join(script.findall(text))) for language, script in _scripts()
+        language: byte_length("".join(script.findall(text)))
+        for language, script in _script_patterns()
     }
     if sizes["ja"]:  # Japanese writes Han characters too.
         sizes["ja"] += sizes.pop("zh")
@@ -67,29 +91,34 @@ def likely_language(text: str) -> str:
 
 
 @cache
-def _scripts() -> list[tuple[str, regex.Pattern[str]]]:
-    written = {"en": "Latn", "zh": "Hani", "ja": "Hira", "ko": "Hang"}
+def _script_patterns() -> list[tuple[str, regex.Pattern[str]]]:
+    scripts = {"en": "Latn", "zh": "Hani", "ja": "Hira", "ko": "Hang"}
     likely = get_global("likely_subtags")
-    for script in sorted({script_of(name) or "Latn" for name in _table()}):
-        written.setdefault(likely.get(f"und_{script}", "en").partition("_")[0], script)
-    return [(language, regex.compile(rf"\p{{{script}}}+")) for language, script in written.items()]
+    for script in sorted({script_of(name) or "Latn" for name in _ratio_table()}):
+        scripts.setdefault(likely.get(f"und_{script}", "en").partition("_")[0], script)
+    return [(language, regex.compile(rf"\p{{{script}}}+")) for language, script in scripts.items()]
 
 
 @cache
-def _table() -> dict[str, tuple[float, float]]:
+def _ratio_table() -> dict[str, tuple[float, float]]:
     lines = (files(__package__) / "length_ratios.tsv").read_text("utf-8").splitlines()
     _, *rows = csv.reader((line for line in lines if not line.startswith("#")), delimiter="\t")
     return {name: (float(ratio), float(spread)) for name, ratio, spread in rows}
 
 
 @cache
-def _entry(language: str | None, side: str) -> tuple[float, float] | None:
+def _ratio_to_english(language: str | None, side: str) -> tuple[float, float] | None:
+    """A language's log length ratio to English, and its spread."""
     if language is None:
         raise PenaltyBeamError(f"The tokenizer does not say the {side} language. {ask_for(side)}.")
-    if name := best_match(language, _table()):
-        return _table()[name]
-    # A language that is not listed goes by its script, and errs towards a short translation.
+    if name := best_match(language, _ratio_table()):
+        return _ratio_table()[name]
+    # An unlisted language takes the entry of its script that predicts the shortest translation.
     parsed = parse_language(language)
-    scripts = {name: known.script for name in _table() if (known := parse_language(name))}
-    kin = [_table()[name] for name, script in scripts.items() if parsed and script == parsed.script]
-    return (max if side == "source" else min)(kin, default=None)
+    scripts = {name: known.script for name in _ratio_table() if (known := parse_language(name))}
+    same_script = [
+        _ratio_table()[name]
+        for name, script in scripts.items()
+        if parsed and script == parsed.script
+    ]
+    return (max if side == "source" else min)(same_script, default=None)

@@ -1,4 +1,4 @@
-"""One row of a batch: what the model reads, and what it stands for."""
+"""One row of a batch: the model's input, and the text that it came from."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from ...text.segmenting.segment import Phrase, Segment
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """`generate` is given ids alone, so its requests have only the first four fields."""
+    """One sentence to translate. Inside `generate`, which gets only ids, just four fields are set."""
 
     text: str  # As the model reads it, with placeholders and without the prompt.
     ids: list[int]  # The model's whole input.
@@ -19,15 +19,15 @@ class Request:
     languages: Languages
     segment: Segment | None = None
     index: int | None = None  # Which of the caller's texts it is part of, counted from 0.
-    original: str = ""  # That text.
-    phrases: tuple[Phrase, ...] = ()  # What the output must have, by offsets in `text`.
-    matches: tuple[Any, ...] = ()  # Its fuzzy matches in a memory.
-    unaided: bool = False  # The memory must not steer it.
+    original: str = ""  # That whole text.
+    phrases: tuple[Phrase, ...] = ()  # What the output must contain, with offsets in `text`.
+    matches: tuple[Any, ...] = ()  # Its fuzzy matches in the translation memory.
+    unaided: bool = False  # Search without the memory's steering.
 
     @classmethod
     def of(
         cls, prompting: Prompting, texts: Sequence[str], terms: Sequence[Terms] | None = None
     ) -> list["Request"]:
-        """Each text's glossary `terms` go into its prompt, if the model has a place for them."""
+        """A request for each text. Its glossary `terms` go into the prompt, if that has a slot for them."""
         rows = zip(texts, prompting.encode_with_spans(texts, terms), strict=True)
         return [cls(text, ids, span, prompting.languages) for text, (ids, span) in rows]

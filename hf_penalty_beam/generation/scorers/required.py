@@ -1,11 +1,11 @@
-"""Phrases that a translation must have, as a scorer."""
+"""The scorer that makes a translation contain given phrases."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
 from ...text.segmenting.segment import Phrase
-from ..search.constraints import Constraint
+from ..search.constraints import PhraseConstraint
 from ..search.phrases import as_tokenized
 from ..search.state import Charge
 from .request import Request
@@ -14,25 +14,29 @@ from .source import Source
 
 @dataclass(frozen=True)
 class Required:
-    """`find` gives a request's phrases. A form that the tokenizer cannot spell is left out."""
+    """Requires the phrases that `find` gives for a request, in the forms that the tokenizer can spell."""
 
     find: Callable[[Request], Sequence[Phrase]] = attrgetter("phrases")
 
     def bind(self, source: Source) -> Charge:
         wanted = [self.find(request) for request in source.requests]
-        forbidden = [[form for one in some for form in one.forbidden] for some in wanted]
-        found = [self._in_tokens(source, row, some) for row, some in enumerate(wanted)]
+        forbidden = [[form for one in phrases for form in one.forbidden] for phrases in wanted]
+        found = [
+            self._with_token_offsets(source, row, phrases) for row, phrases in enumerate(wanted)
+        ]
         if not (any(found) or any(forbidden)):
             return lambda *_: None
-        return Constraint(found, source.is_text, source.vocabulary, forbidden)
+        return PhraseConstraint(found, source.is_text, source.vocabulary, forbidden)
 
-    def _in_tokens(self, source: Source, row: int, phrases: Sequence[Phrase]) -> list[Phrase]:
-        """With offsets in the row's ids."""
+    def _with_token_offsets(
+        self, source: Source, row: int, phrases: Sequence[Phrase]
+    ) -> list[Phrase]:
+        """The phrases with their character offsets turned into token offsets."""
         if not phrases:
             return []
         vocabulary, kept = source.vocabulary, dict[int, Phrase]()
-        shown = source.ids[row].masked_fill(~source.is_text[row], vocabulary.eos).tolist()
-        offsets = vocabulary.source.offsets(shown, source.requests[row].text)
+        text_ids = source.ids[row].masked_fill(~source.is_text[row], vocabulary.eos).tolist()
+        offsets = vocabulary.source.offsets(text_ids, source.requests[row].text)
         for index, (start, end, forms, once, after, _) in enumerate(phrases):
             tokens = [n for n, (a, b) in enumerate(offsets) if a < end and start < b] or [0]
             if forms := tuple(f for f in forms if vocabulary.target.can_spell(as_tokenized(f))):

@@ -1,4 +1,4 @@
-"""Rank finished hypotheses by what only the whole sentence shows."""
+"""Reranks finished hypotheses by features of the whole sentence."""
 
 from typing import Annotated, Any
 
@@ -17,9 +17,22 @@ from .source import Source
 
 @settings
 class Rescoring:
-    """`total / length^α + coverage·C - shortfall·S·omission - repeats·R - numbers·L + fullness·ratio`.
+    """The weights by which our search ranks its finished hypotheses.
 
-    `S = max(0, stretch - ratio)`. `α` is `length_penalty`; None leaves it to the generation config.
+    The score is `total / length^α + coverage·C - shortfall·S·omission - repeats·R - numbers·L +
+    fullness·ratio`. `ratio` is the log length ratio minus the lowest that the prior expects.
+
+    Args:
+        coverage (`float`, *optional*, defaults to `0.0`): The weight of `C`, the coverage penalty of
+            Wu et al. (2016).
+        shortfall (`float`, *optional*, defaults to `1.0`): The weight of `S = max(0, stretch - ratio)`,
+            which counts as far as attention shows an omission.
+        stretch (`float`, *optional*, defaults to `-0.1`): The `ratio` below which a hypothesis is short.
+        repeats (`float`, *optional*, defaults to `0.1`): The weight of `R`, the repeated 4-grams that the
+            source does not account for.
+        numbers (`float`, *optional*, defaults to `0.3`): The weight of `L`, the source's missing numbers.
+        length_penalty (`float`, *optional*): α. Without it, the generation config's is used.
+        fullness (`float`, *optional*, defaults to `0.0`): The reward for `ratio`, which favours length.
     """
 
     coverage: Weight = 0.0
@@ -31,6 +44,12 @@ class Rescoring:
     fullness: Annotated[float, Field(ge=-5, le=5)] = 0.0
 
     def score(self, features: Features, length_penalty: float) -> Any:
+        """The score of one hypothesis, or of many if the features are arrays.
+
+        Args:
+            features (`Features`): The values that the formula reads.
+            length_penalty (`float`): The generation config's α, used if this object sets none.
+        """
         exponent = length_penalty if self.length_penalty is None else self.length_penalty
         return (
             features.total / features.length**exponent
@@ -43,37 +62,47 @@ class Rescoring:
 
     def rank(
         self,
-        found: list[list[Hypothesis]],
+        hypotheses: list[list[Hypothesis]],
         source: Source,
         mask: Tensor,
         length_penalty: float,
-        attends: bool,
+        use_attention: bool,
     ) -> None:
-        """Give each sentence's hypotheses their features and scores, and sort them."""
-        attended = iter(_attended(found, source, mask))
-        for request, prior, some in zip(source.requests, source.priors, found, strict=True):
+        """Set the features and the score of every hypothesis, and sort each list in place, best first.
+
+        Args:
+            hypotheses (`list[list[Hypothesis]]`): Each sentence's finished hypotheses.
+            source (`Source`): The batch that they translate.
+            mask (`torch.Tensor`): The source tokens that count for coverage, as (sentences, tokens).
+            length_penalty (`float`): The generation config's α, used if this object sets none.
+            use_attention (`bool`): Whether attention may waive the shortfall.
+        """
+        coverage_features = iter(_coverage_features(hypotheses, source, mask))
+        for request, prior, nbest in zip(source.requests, source.priors, hypotheses, strict=True):
             original = Original(request.text)
-            for one in some:
-                output = source.vocabulary.target.join(one.tokens)
-                (coverage, omitted) = next(attended)
+            for hypothesis in nbest:
+                output = source.vocabulary.target.join(hypothesis.tokens)
+                (coverage, omitted) = next(coverage_features)
                 ratio = log_ratio(byte_length(output), original.length)
-                one.features = one.features._replace(
+                hypothesis.features = hypothesis.features._replace(
                     coverage=coverage,
-                    omission=omitted if attends else 1.0,
+                    omission=omitted if use_attention else 1.0,
                     ratio=ratio - prior.floor(original.length, 0) if prior else 0.0,
                     repeats=original.extra_repeats(output),
                     lost=lost_numbers(request.text, output, *request.languages),
                 )
-                one.score = float(self.score(one.features, length_penalty))
-            some.sort(key=lambda one: -one.score)
+                hypothesis.score = float(self.score(hypothesis.features, length_penalty))
+            nbest.sort(key=lambda hypothesis: -hypothesis.score)
 
 
-def _attended(found: list[list[Hypothesis]], source: Source, mask: Tensor) -> list[list[float]]:
-    """The coverage penalty and the omission of every hypothesis in turn."""
-    rows = [row for row, some in enumerate(found) for _ in some]
-    if found[0][0].coverage is None:
+def _coverage_features(
+    hypotheses: list[list[Hypothesis]], source: Source, mask: Tensor
+) -> list[list[float]]:
+    """The coverage penalty and the omission of every hypothesis, in one flat list."""
+    rows = [row for row, nbest in enumerate(hypotheses) for _ in nbest]
+    if hypotheses[0][0].coverage is None:
         return [[0.0, 1.0]] * len(rows)
-    coverage = torch.from_numpy(np.array([one.coverage for some in found for one in some]))
+    coverage = torch.from_numpy(np.array([one.coverage for nbest in hypotheses for one in nbest]))
     both = (
         coverage_penalty(coverage, mask.cpu()[rows]),
         omission(coverage, source.widths.cpu()[rows]),

@@ -1,4 +1,4 @@
-"""The one protocol of scorers, and the batch of sources that they are bound to.
+"""The `Scorer` protocol, and the batch of sources that a scorer is bound to.
 
 Shapes: S sentences, N tokens.
 """
@@ -24,23 +24,28 @@ from .request import Request
 
 @runtime_checkable
 class Scorer(Protocol):
-    """Changes the scores of next tokens. It serves `generate`, our search and `Translator` alike."""
+    """A penalty or reward on next tokens, for `penalty_processors`, `PenaltyBeamSearch` and `Translator`."""
 
     def bind(self, source: "Source") -> Charge:
-        """Called once for each batch, from any thread. The result is called at each step."""
+        """Prepare for one batch. This is called once for each batch, from any thread.
+
+        Args:
+            source (`Source`): The batch's sources.
+
+        Returns:
+            A function `charge(beams, scores)`, which changes the next tokens' scores in place.
+        """
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """A batch of sources. Padding, language tokens and prompts are in `ids`, and are no text."""
+    """A batch of sources. `ids` includes padding, language tokens and prompts, which are not `is_text`."""
 
     vocabulary: Vocabulary
     ids: Tensor  # (S, N)
     requests: Sequence[Request]
-    fitted: LengthPrior | None = None
-    ends: Sequence[
-        int
-    ] = ()  # If the model may write on past a translation, the tokens that end one.
+    fitted_prior: LengthPrior | None = None
+    ends: Sequence[int] = ()  # The tokens that end a language model's translation; else empty.
 
     @classmethod
     def of(
@@ -48,16 +53,16 @@ class Source:
         prompting: Prompting,
         requests: Sequence[Request],
         device: torch.device,
-        fitted: LengthPrior | None = None,
+        fitted_prior: LengthPrior | None = None,
     ) -> "Source":
         ids, _ = padded([one.ids for one in requests], prompting.pad, device)
-        return cls(vocabulary_of(prompting.tokenizer), ids, requests, fitted, prompting.ends)
+        return cls(vocabulary_of(prompting.tokenizer), ids, requests, fitted_prior, prompting.ends)
 
     def select(self, rows: list[int]) -> "Source":
         return replace(self, ids=self.ids[rows], requests=[self.requests[row] for row in rows])
 
     def attended(self, mask: Tensor) -> Tensor:
-        """(S, N): where attention counts. A language model spends most of it on its prompt."""
+        """(S, N): the tokens on which attention counts. A language model's prompt is left out."""
         return self.is_text if self.ends else mask
 
     @cached_property
@@ -81,22 +86,22 @@ class Source:
         return self.vocabulary.source.widths(self.ids) * self.is_text
 
     @cached_property
-    def byte_lengths(self) -> Tensor:
+    def sentence_bytes(self) -> Tensor:
         return self.widths.sum(1)
 
     @cached_property
     def priors(self) -> list[LengthPrior | None]:
         return [
-            self.fitted or LengthPrior.for_languages(source or likely_language(text), target)
+            self.fitted_prior or LengthPrior.for_languages(source or likely_language(text), target)
             for text, (source, target) in zip(self.texts, self.languages, strict=True)
         ]
 
     @cached_property
-    def growth(self) -> Tensor:
-        """(S,): the expected target bytes for each byte of source, or 1 if nothing tells."""
+    def expected_ratio(self) -> Tensor:
+        """(S,): the expected target bytes for each source byte, or 1 if that is unknown."""
         try:
-            return self.byte_lengths.new_tensor(
-                [math.exp(p.mean) if p else 1.0 for p in self.priors]
+            return self.sentence_bytes.new_tensor(
+                [math.exp(prior.mean) if prior else 1.0 for prior in self.priors]
             )
         except PenaltyBeamError:
-            return torch.ones_like(self.byte_lengths)
+            return torch.ones_like(self.sentence_bytes)

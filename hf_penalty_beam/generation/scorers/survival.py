@@ -6,33 +6,48 @@ from ...utils.settings import Weight, settings
 from ..search.state import Ranking
 from .source import Source
 
-_SUFFIX = 1 << np.array([42, 21, 0])  # Makes one number of three tokens.
+_SUFFIX_PACKING = 1 << np.array([42, 21, 0])  # Packs the last three tokens into one integer.
 
 
 @settings
 class Survival:
-    """Candidates are ranked by `total + progress · min(width, expected width) - twins · is_twin`.
+    """How our search ranks the candidates for a place in the beam. Their scores do not change.
 
-    Among candidates with as many tokens, the one that has said least has paid least, and would crowd
-    out those that are further on. A twin ends in the same three tokens as a better candidate, so it
-    will most likely go on as that one does, and stay behind it.
+    The rank is `total + progress · min(bytes, expected_bytes bytes) - twins · is_twin`.
+
+    Args:
+        progress (`float`, *optional*, defaults to `0.1`): The reward for each byte written. Among
+            candidates with as many tokens, the one with the least text tends to score best, and would
+            crowd out those that have translated more.
+        twins (`float`, *optional*, defaults to `1.0`): The penalty for ending in the same three tokens
+            as a better candidate. Such a twin will most likely continue the same way, and stay behind.
     """
 
     progress: Weight = 0.1
     twins: Weight = 1.0
 
     def bind(self, source: Source) -> Ranking:
-        widths, eos = source.vocabulary.target.host_widths.numpy(), source.vocabulary.eos
-        expected = ((source.byte_lengths + 4) * source.growth - 4).numpy(force=True)[:, None]
+        """Prepare the ranking for one batch.
+
+        Args:
+            source (`Source`): The batch's sources.
+
+        Returns:
+            A function from candidates' tokens, sentences and totals to their ranks.
+        """
+        token_bytes, eos = source.vocabulary.target.host_widths.numpy(), source.vocabulary.eos
+        expected_bytes = ((source.sentence_bytes + 4) * source.expected_ratio - 4).numpy(
+            force=True
+        )[:, None]
         twins = np.float32(self.twins)
 
         def ranking(tokens: np.ndarray, sentences: np.ndarray, totals: np.ndarray) -> np.ndarray:
-            written = widths.take(tokens, mode="clip").sum(2)
-            ranks = totals + self.progress * np.minimum(written, expected[sentences])
-            suffix = tokens[..., -len(_SUFFIX) :] @ _SUFFIX[-tokens.shape[2] :]
-            is_behind = (suffix[:, :, None] == suffix[:, None]) & (
+            output_bytes = token_bytes.take(tokens, mode="clip").sum(2)
+            ranks = totals + self.progress * np.minimum(output_bytes, expected_bytes[sentences])
+            suffix = tokens[..., -len(_SUFFIX_PACKING) :] @ _SUFFIX_PACKING[-tokens.shape[2] :]
+            is_twin_of = (suffix[:, :, None] == suffix[:, None]) & (
                 ranks[:, :, None] < ranks[:, None]
             )
-            return ranks - twins * (is_behind.any(2) & (tokens[..., -1] != eos))
+            return ranks - twins * (is_twin_of.any(2) & (tokens[..., -1] != eos))
 
         return ranking

@@ -1,1 +1,1 @@
-"""The beam loop and its state. It knows no architecture, and not what a score means."""
+"""The beam loop and its state, independent of any architecture and of any scorer."""

@@ -1,7 +1,7 @@
 """The beam loop. With no options it makes the same choices as stock `generate`.
 
-The model and the scorers work on the device. Only each sentence's best candidates come to the host,
-where NumPy chooses among them, at a fraction of the cost of torch's calls.
+The model and the scorers work on the device. Only each sentence's best candidates are copied to the host,
+where NumPy chooses among them with much less overhead than torch.
 
 Shapes: S unfinished sentences, B beams, K candidates, T tokens, V vocabulary.
 """
@@ -14,7 +14,7 @@ from torch import Tensor
 
 from ...models.runtime.decoder import Decoder, Survivors, to_device
 from ...models.runtime.top_k import DEAD, top_candidates
-from .finished import Finished
+from .finished import FinishedHypotheses
 from .settings import GenerationSettings
 from .state import Beams, SearchOptions
 
@@ -33,25 +33,25 @@ class Search:
         self.device = prompt.device
         self.ranking = options.ranking if settings.beams > 1 else None
         self.pruning = options.pruning if settings.beams > 1 else None
-        # All beams begin alike, so one row stands for them unless outside code counts rows.
-        shape = len(prompt), settings.beams if settings.keeps_rows else 1
+        # All beams start identical, so one row is enough, unless a user's processor expects B rows.
+        shape = len(prompt), settings.beams if settings.fixed_rows else 1
         self.tokens = prompt.numpy(force=True)[:, None].repeat(shape[1], 1)
         self.totals = np.full(shape, 10 * DEAD, np.float32)
         self.totals[:, 0] = 0
-        self.each = np.arange(len(prompt))[:, None]
-        self.finished = Finished(len(prompt), prompt.shape[1], settings)
+        self.row_index = np.arange(len(prompt))[:, None]
+        self.finished = FinishedHypotheses(len(prompt), prompt.shape[1], settings)
         self.beams = Beams(
             to_device(self.tokens, self.device),
             to_device(self.finished.sentences, self.device),
             prompt.shape[1],
             settings.renormalize or options.renormalize,
         )
-        # Every step's tables (S * B, V), when `generate` was asked to return them.
+        # Every step's logits and scores (S * B, V), if `generate` was asked to return them.
         self.logits: list[Tensor] = []
         self.scores: list[Tensor] = []
         for position in range(prompt.shape[1] - 1):
             decoder.step(self.beams.tokens[..., position])
-        self._skip()
+        self._skip_dead_beams()
 
     def run(self, pause: Callable[[], None] = lambda: None) -> None:
         """`pause` is called between steps, and may raise to end the search."""
@@ -59,60 +59,63 @@ class Search:
             pause()
 
     def step(self) -> bool:
-        """Whether any sentence goes on."""
+        """Extend every beam by one token. Returns whether any sentence is unfinished."""
         finished = self.finished
-        totals, parents, words = self._candidates()
-        tokens = np.concatenate([self.tokens[self.each, parents], words[..., None]], 2)
+        totals, parents, next_tokens = self._candidates()
+        tokens = np.concatenate([self.tokens[self.row_index, parents], next_tokens[..., None]], 2)
         ranks = self.ranking(tokens, finished.sentences, totals) if self.ranking else totals
-        best, ends = self._best(ranks), self._ends(tokens)
+        best, ends = self._top_beams(ranks), self._is_ending(tokens)
         if ends.any():
-            # As in stock search, only the best B may end. The best B of the others go on.
-            for place, rank in np.argwhere(ends[best]).tolist():
-                one = place, best[1][place, rank]
-                finished.add(place, parents[one], tokens[one], totals[one])
+            # As in stock search, only the top B may finish. The top B unfinished ones continue.
+            for row, rank in np.argwhere(ends[best]).tolist():
+                index = row, best[1][row, rank]
+                finished.add(row, parents[index], tokens[index], totals[index])
             ranks[ends] = totals[ends] = -math.inf
-            best = self._best(ranks)
+            best = self._top_beams(ranks)
         self.tokens, self.totals = tokens[best], totals[best]
         if self.pruning is not None:
             self._prune(ranks[best], self.pruning)
-        done = finished.settle(self.totals.max(1))
+        done = finished.update_done(self.totals.max(1))
         if all(done):
             return False
-        self._follow(parents[best], done)
+        self._reorder(parents[best], done)
         return True
 
     def _candidates(self) -> tuple[np.ndarray, ...]:
-        """Score every next token, and give the best K of each sentence: totals, parents and tokens."""
+        """Score every next token. Returns each sentence's top K: totals, parent beams and token ids."""
         settings, beams = self.settings, self.beams
         logits, beams.attention, beams.states = self.decoder.step(beams.tokens.select(2, -1))
         if beams.attention is not None:
             beams.carried["coverage"] = beams.attention + beams.carried.get("coverage", 0)
-        self.finished.note(self.totals, beams.carried.get("coverage"))
+        self.finished.record_step(self.totals, beams.carried.get("coverage"))
         beams.totals = to_device(self.totals, self.device)
-        if settings.records:
+        if settings.records_scores:
             self.logits.append(logits.flatten(0, 1).clone())
-        banned, others = settings.plan(self.tokens.shape[2])
-        if others or not beams.renormalized:  # Rows are read before the scorers act.
+        banned, other_processors = settings.split_processors(self.tokens.shape[2])
+        if (
+            other_processors or not beams.renormalized
+        ):  # Logits are needed exact before the scorers run.
             self.decoder.refine(logits)
-        scores, excess = settings.apply(beams, logits, banned, others)
+        scores, log_normalizer = settings.apply(beams, logits, banned, other_processors)
         for charge in self.options.charges:
             charge(beams, scores)
         if beams.renormalized:
             self.decoder.refine(scores)
-        if settings.records:
+        if settings.records_scores:
             scores = scores.log_softmax(-1) if beams.renormalized else scores
             self.scores.append(scores.flatten(0, 1))
-        # Greedy search has raw logits.
-        normalise = not settings.records and (beams.renormalized or settings.beams == 1)
-        offsets = beams.totals if excess is None else beams.totals - excess
+        # In greedy search the scores are still raw logits.
+        normalise = not settings.records_scores and (beams.renormalized or settings.beams == 1)
+        offsets = beams.totals if log_normalizer is None else beams.totals - log_normalizer
         count = settings.candidates + (settings.beams if self.ranking else 0)
         return top_candidates(scores, offsets, count, normalise)
 
-    def _best(self, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _top_beams(self, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """An index of each sentence's best B candidates, in order."""
-        return self.each, (-ranks).argsort(kind="stable")[:, : self.settings.beams]
+        return self.row_index, (-ranks).argsort(kind="stable")[:, : self.settings.beams]
 
-    def _ends(self, tokens: np.ndarray) -> np.ndarray:
+    def _is_ending(self, tokens: np.ndarray) -> np.ndarray:
+        """(S, K): which candidates end here, by an end token, a length limit or a stopping criterion."""
         settings, (*shape, length) = self.settings, tokens.shape
         ends = np.full(shape, length == settings.max_length)
         if (limits := self.options.limits) is not None:
@@ -120,36 +123,38 @@ class Search:
         for token in settings.end_tokens:
             ends |= tokens[..., -1] == token
         if settings.criteria:
-            met = settings.criteria(
+            should_stop = settings.criteria(
                 to_device(tokens, self.device).flatten(0, 1), self.scores or None
             )
-            ends |= met.numpy(force=True).reshape(shape)
+            ends |= should_stop.numpy(force=True).reshape(shape)
         return ends
 
     def _prune(self, ranks: np.ndarray, gap: float) -> None:
-        """Give up beams that are `gap` behind the best one, whether that goes on or has ended."""
-        behind = (ranks < ranks[:, :1] - gap) | (self.totals < self.finished.par() - gap)
-        # Outside code expects that every row goes on with tokens that it allows.
-        self.totals[behind] = 10 * DEAD if self.settings.keeps_rows else -math.inf
+        """Drop beams that are more than `gap` behind the best running or finished hypothesis."""
+        behind = (ranks < ranks[:, :1] - gap) | (
+            self.totals < self.finished.total_to_match_best() - gap
+        )
+        # A user's processor expects every row to continue with tokens that it allows, so stay finite.
+        self.totals[behind] = 10 * DEAD if self.settings.fixed_rows else -math.inf
 
-    def _follow(self, parents: np.ndarray, done: list[bool]) -> None:
-        """Reorder all that a beam has, and drop the sentences that are `done`."""
+    def _reorder(self, parents: np.ndarray, done: list[bool]) -> None:
+        """Reorder all per-beam state by `parents`, and drop the sentences that are `done`."""
         settings, beams, finished = self.settings, self.beams, self.finished
         beams.follow(on_device := to_device(parents, self.device))
         self.decoder.follow(on_device)
         finished.follow(parents)
-        if any(done) and not settings.keeps_rows:
+        if any(done) and not settings.fixed_rows:
             survivors = Survivors(done, self.device)
             self.decoder.keep(survivors)
             beams.keep(survivors.order)
             finished.keep(survivors.places)
             self.tokens, self.totals = self.tokens[survivors.places], self.totals[survivors.places]
-            self.each = self.each[: survivors.count]
+            self.row_index = self.row_index[: survivors.count]
         beams.tokens = to_device(self.tokens, self.device)
-        self._skip()
+        self._skip_dead_beams()
 
-    def _skip(self) -> None:
-        if not self.settings.records:
-            if self.settings.keeps_rows:
-                self.totals[~self.finished.open] = 10 * DEAD
+    def _skip_dead_beams(self) -> None:
+        if not self.settings.records_scores:
+            if self.settings.fixed_rows:
+                self.totals[~self.finished.is_running] = 10 * DEAD
             self.decoder.skip(self.totals <= DEAD)

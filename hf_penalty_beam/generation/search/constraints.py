@@ -1,11 +1,10 @@
-"""Make a search write given phrases: placeholders, numbers and terms.
+"""Makes a search write given phrases: placeholders, numbers and glossary terms.
 
-- A hypothesis cannot end while it lacks one, or write a placeholder twice or out of order.
-- A phrase's next token gets a share of the probability, by how much the decoder attends to its source.
-- A hypothesis that has passed a phrase's source by is charged, until it has written the phrase.
+- A hypothesis cannot end while a phrase is missing, or write a placeholder twice or out of order.
+- A phrase's next token gains probability by its *focus*: the share of attention on the phrase's source.
+- A hypothesis that has attended to a phrase's source is penalised until it writes the phrase.
 
-The share of attention that a phrase's source gets is its *pull*.
-Shapes: S sentences, B beams, N source tokens, P phrases, M moves.
+Shapes: S sentences, B beams, N source tokens, P phrases, M tokens that could continue a phrase.
 """
 
 import math
@@ -19,24 +18,24 @@ from torch import Tensor
 from ...models.runtime.top_k import DEAD, log_sums
 from ...models.vocabulary import Vocabulary
 from ...text.segmenting.segment import Phrase
-from .phrases import Automaton, Progress
+from .phrases import MatchState, PhraseMatcher
 from .state import Beams
 
-# A phrase's first token gains `_SHARE · pull²` of probability, and each further one `√pull`.
-_SHARE = 0.5
-_LATE = 0.1  # The pull where a hypothesis would end.
-_OVERDUE = 3.0
-# These add to the model's own liking of a phrase's token: times the pull, or where no attention shows.
-_BONUS, _BLIND_BONUS = 1.0, 2.0
-_LEAST_ON_TEXT = 0.3
-# A step that scores below this wrote a phrase for want of a better place.
-OUT_OF_PLACE = math.log(_SHARE * _LATE**2)
-_OPEN, _NEEDED, _BEGUN, _TOKENS = range(4)  # The columns of a plan.
+# A phrase's first token gains `_FIRST_TOKEN_SHARE · focus²` of probability, and each later one `√focus`.
+_FIRST_TOKEN_SHARE = 0.5
+_FOCUS_AT_END = 0.1  # The focus given to missing phrases where a hypothesis would end.
+_OVERDUE_PENALTY = 3.0
+# Added to the score of a phrase's token: the first times the focus, the second if there is no attention.
+_BONUS, _BONUS_WITHOUT_ATTENTION = 1.0, 2.0
+_MIN_TEXT_ATTENTION = 0.3
+# A token that scores below this was forced in, because the search found no better place for its phrase.
+OUT_OF_PLACE = math.log(_FIRST_TOKEN_SHARE * _FOCUS_AT_END**2)
+_MISSING, _REQUIRED, _BEGUN, _TOKENS = range(4)  # The columns of `state_table`.
 _NO_TOKENS = np.zeros(0, np.int64)
 
 
-class Constraint:
-    """A bound scorer. Each sentence's `phrases` have offsets in source tokens, of which `is_text` (S, N)."""
+class PhraseConstraint:
+    """A bound scorer. The `phrases` of each sentence have offsets in source tokens; `is_text` is (S, N)."""
 
     def __init__(
         self,
@@ -47,133 +46,143 @@ class Constraint:
     ) -> None:
         self.is_text, self.eos, self.table = is_text, vocabulary.eos, vocabulary.target
         count = max(1, *map(len, phrases))
-        forms = max((len(one.forms) for some in phrases for one in some), default=1)
+        forms = max((len(one.forms) for wanted in phrases for one in wanted), default=1)
         spans = np.zeros((*is_text.shape, count), np.float32)
-        alike = np.zeros((len(phrases), count, count), np.float32)
-        for row, some in enumerate(phrases):
-            for index, phrase in enumerate(some):
+        same_forms = np.zeros((len(phrases), count, count), np.float32)
+        for row, wanted in enumerate(phrases):
+            for index, phrase in enumerate(wanted):
                 spans[row, phrase.start : phrase.end, index] = 1
-                alike[row, index, : len(some)] = [phrase.forms == other.forms for other in some]
-        self.alike = torch.from_numpy(alike).to(is_text.device)
-        self.longest = 2 * is_text.sum(1) + 12
+                same_forms[row, index, : len(wanted)] = [
+                    phrase.forms == other.forms for other in wanted
+                ]
+        self.same_forms = torch.from_numpy(same_forms).to(is_text.device)
+        self.max_tokens = 2 * is_text.sum(1) + 12
         self.spans = torch.from_numpy(spans).to(is_text.device)
-        # States are numbered as they are first reached. State 0 has nothing left to do.
-        self.states: list[tuple[Automaton, Progress] | None] = [None]
-        self.numbers: dict[tuple[Automaton, Progress], int] = {}
-        self.following: dict[tuple[int, int], int] = {}
-        self.plans = np.full((64, count, _TOKENS + 2 * forms), -1)  # (states, P, 3 + M)
+        # Matcher states are numbered as they are first reached. State 0 means that nothing is left to do.
+        self.states: list[tuple[PhraseMatcher, MatchState] | None] = [None]
+        self.state_numbers: dict[tuple[PhraseMatcher, MatchState], int] = {}
+        self.transitions: dict[tuple[int, int], int] = {}
+        self.state_table = np.full((64, count, _TOKENS + 2 * forms), -1)  # (states, P, 3 + M)
         self.bans: dict[int, np.ndarray] = {}
-        self.first = [
-            self._number(Automaton(some, self.table, banned), Progress())
-            for some, banned in zip_longest(phrases, forbidden, fillvalue=())
+        self.initial_states = [
+            self._state_number(PhraseMatcher(wanted, self.table, banned), MatchState())
+            for wanted, banned in zip_longest(phrases, forbidden, fillvalue=())
         ]
 
     def __call__(self, beams: Beams, scores: Tensor) -> None:
         states = self._advance(beams)
-        owed = beams.carried.get((self, "owed"))
-        if not states.any() and owed is None:
+        previous_penalty = beams.carried.get((self, "penalty"))
+        if not states.any() and previous_penalty is None:
             return
-        plans = torch.from_numpy(self.plans[states]).to(scores.device)
-        is_open, begun, tokens = plans[..., _OPEN] > 0, plans[..., _BEGUN] > 0, plans[..., _TOKENS:]
-        needed = plans[..., _NEEDED] > 0
-        table = scores.float()
-        # Rows with nothing left to do stay as they are, and need not be summed.
-        summed = (beams.carried[self] == 0).float() * DEAD
-        before = log_sums(table, summed)
-        ending = (table[..., self.eos] - before).clamp_max(0).exp()[..., None]
+        entries = torch.from_numpy(self.state_table[states]).to(scores.device)
+        is_missing, is_required = entries[..., _MISSING] > 0, entries[..., _REQUIRED] > 0
+        begun, tokens = entries[..., _BEGUN] > 0, entries[..., _TOKENS:]
+        float_scores = scores.float()
+        # Rows in state 0 do not change, so mark them as dead to skip their sums.
+        skip_mask = (beams.carried[self] == 0).float() * DEAD
+        log_sum = log_sums(float_scores, skip_mask)
+        end_probability = (float_scores[..., self.eos] - log_sum).clamp_max(0).exp()[..., None]
 
-        pull, overdue = self._attention(beams)
-        pull = (pull @ self.alike[beams.sentences]).clamp_max(1)
-        # A hypothesis that would end here, or has run on too long, must write what is left.
-        overrun = (beams.tokens.shape[2] > self.longest[beams.sentences, None, None]).float()
-        pull = torch.maximum(pull, (_LATE * ending + overrun) * needed)
+        focus, overdue = self._attention(beams)
+        focus = (focus @ self.same_forms[beams.sentences]).clamp_max(1)
+        # A hypothesis that would end here, or has grown too long, must write its missing phrases.
+        overrun = (beams.tokens.shape[2] > self.max_tokens[beams.sentences, None, None]).float()
+        focus = torch.maximum(focus, (_FOCUS_AT_END * end_probability + overrun) * is_required)
         overdue = torch.maximum(overdue, overrun)
-        pull = torch.where(
-            begun, torch.maximum(pull, beams.carried.get((self, "pull"), pull)), pull
+        focus = torch.where(
+            begun, torch.maximum(focus, beams.carried.get((self, "focus"), focus)), focus
         )
-        share = torch.where(begun, pull.log() / 2, 2 * pull.log() + math.log(_SHARE))
-        places = tokens.clamp_min(0).flatten(2)
-        own = table.gather(2, places).view_as(tokens).masked_fill(tokens < 0, -math.inf)
+        share = torch.where(begun, focus.log() / 2, 2 * focus.log() + math.log(_FIRST_TOKEN_SHARE))
+        token_ids = tokens.clamp_min(0).flatten(2)
+        model_scores = (
+            float_scores.gather(2, token_ids).view_as(tokens).masked_fill(tokens < 0, -math.inf)
+        )
         floor = (
-            own.log_softmax(3).nan_to_num(-math.inf, neginf=-math.inf)
-            + (before[..., None] + share)[..., None]
+            model_scores.log_softmax(3).nan_to_num(-math.inf, neginf=-math.inf)
+            + (log_sum[..., None] + share)[..., None]
         )
-        bonus = _BLIND_BONUS if beams.attention is None else _BONUS * pull[..., None]
-        scores.scatter_reduce_(
-            2, places, torch.logaddexp(own + bonus, floor).flatten(2).to(scores.dtype), "amax"
-        )
+        bonus = _BONUS_WITHOUT_ATTENTION if beams.attention is None else _BONUS * focus[..., None]
+        boosted = torch.logaddexp(model_scores + bonus, floor).flatten(2)
+        scores.scatter_reduce_(2, token_ids, boosted.to(scores.dtype), "amax")
 
-        # At the length limit, `generate` has ruled out all but the end.
-        must = (own.isfinite().any(3) & needed).any(2)
-        scores[..., self.eos].masked_fill_(must, -math.inf)
+        # Ban the end only if a phrase can still be written: the length limit forces the end token.
+        cannot_end = (model_scores.isfinite().any(3) & is_required).any(2)
+        scores[..., self.eos].masked_fill_(cannot_end, -math.inf)
         if self.bans:
             self._ban(states, scores)
 
-        owes = _OVERDUE * (overdue * is_open).sum(2)
-        beams.carried |= {(self, "pull"): pull, (self, "owed"): owes}
+        penalty = _OVERDUE_PENALTY * (overdue * is_missing).sum(2)
+        beams.carried |= {(self, "focus"): focus, (self, "penalty"): penalty}
         if beams.totals is not None:
-            # Else normalising would hand what is ruled out to the other tokens.
-            change = log_sums(scores.float(), summed) - before if beams.renormalized else 0
-            beams.totals = beams.totals + change - owes + (0 if owed is None else owed)
+            # Keep renormalisation from handing the banned tokens' probability to the others.
+            change = log_sums(scores.float(), skip_mask) - log_sum if beams.renormalized else 0
+            refund = 0 if previous_penalty is None else previous_penalty
+            beams.totals = beams.totals + change - penalty + refund
 
     def _ban(self, states: np.ndarray, scores: Tensor) -> None:
         lists = [self.bans.get(state, _NO_TOKENS) for state in states.ravel().tolist()]
         rows = np.arange(states.size).repeat([len(tokens) for tokens in lists])
-        places = np.stack([*np.divmod(rows, states.shape[1]), np.concatenate(lists)])
-        scores[tuple(torch.from_numpy(places).to(scores.device))] = -math.inf
+        index = np.stack([*np.divmod(rows, states.shape[1]), np.concatenate(lists)])
+        scores[tuple(torch.from_numpy(index).to(scores.device))] = -math.inf
 
     def _attention(self, beams: Beams) -> tuple[Tensor, Tensor]:
-        """(S, B, P), from 0 to 1: how much each phrase's source is read now, and has been before."""
+        """(S, B, P) twice, from 0 to 1: the attention on each phrase's source now, and at earlier steps."""
         spans = self.spans[beams.sentences]
         if beams.attention is None:
             return (spans.new_zeros(*beams.tokens.shape[:2], spans.shape[2]),) * 2
-        # Models park attention on the prompt and the end token.
+        # Models put much attention on the prompt and the end token, so count only that on the text.
         on_text = (beams.attention * self.is_text[beams.sentences, None]).sum(2, keepdim=True)
-        now = beams.attention @ spans / on_text.clamp_min(_LEAST_ON_TEXT)
-        read = beams.carried.get((self, "read"), torch.zeros_like(now))
-        beams.carried[self, "read"] = read + now
-        return now, read.clamp_max(1)
+        now = beams.attention @ spans / on_text.clamp_min(_MIN_TEXT_ATTENTION)
+        attended = beams.carried.get((self, "attended"), torch.zeros_like(now))
+        beams.carried[self, "attended"] = attended + now
+        return now, attended.clamp_max(1)
 
     def _advance(self, beams: Beams) -> np.ndarray:
         """Each beam's state (S, B), after its latest token."""
         shape, earlier = beams.tokens.shape[:2], beams.carried.get(self)
         if earlier is None:
-            states = np.repeat([self.first[row] for row in beams.sentences.tolist()], shape[1])
+            states = np.repeat(
+                [self.initial_states[row] for row in beams.sentences.tolist()], shape[1]
+            )
         else:
             earlier = earlier if beams.totals is None else earlier * (beams.totals > DEAD)
             steps = zip(
                 *torch.stack([earlier, beams.tokens[..., -1]]).flatten(1).tolist(), strict=True
             )
             states = np.array(
-                [step[0] and (self.following.get(step) or self._follow(*step)) for step in steps]
+                [
+                    (self.transitions.get(step) or self._next_state(*step)) if step[0] else 0
+                    for step in steps
+                ]
             )
         beams.carried[self] = torch.from_numpy(states).view(shape).to(beams.tokens.device)
         return states.reshape(shape)
 
-    def _follow(self, state: int, token: int) -> int:
-        automaton, progress = self.states[state]  # type: ignore[misc]
-        self.following[state, token] = self._number(
-            automaton,
-            automaton.advance(
-                progress, self.table.pieces[token] if token < len(self.table.pieces) else b""
-            ),
-        )
-        return self.following[state, token]
+    def _next_state(self, state: int, token: int) -> int:
+        """Compute and cache the state that `token` leads to."""
+        matcher, match_state = self.states[state]  # type: ignore[misc]
+        piece = self.table.pieces[token] if token < len(self.table.pieces) else b""
+        advanced = matcher.advance(match_state, piece)
+        self.transitions[state, token] = self._state_number(matcher, advanced)
+        return self.transitions[state, token]
 
-    def _number(self, automaton: Automaton, progress: Progress) -> int:
-        if len(progress.met) == len(automaton.phrases) and not automaton.has_bans:
+    def _state_number(self, matcher: PhraseMatcher, match_state: MatchState) -> int:
+        """The number of a matcher state. A new state gets its row of `state_table` and its banned tokens."""
+        if len(match_state.met) == len(matcher.phrases) and not matcher.has_bans:
             return 0
-        if (automaton, progress) not in self.numbers:
-            state = self.numbers[automaton, progress] = len(self.states)
-            self.states.append((automaton, progress))
-            if state == len(self.plans):
-                self.plans = np.concatenate([self.plans, np.full_like(self.plans, -1)])
-            moves, banned = automaton.moves(progress)
-            for plan, one, optional in zip(
-                self.plans[state], moves, automaton.optional, strict=False
+        if (matcher, match_state) not in self.state_numbers:
+            state = self.state_numbers[matcher, match_state] = len(self.states)
+            self.states.append((matcher, match_state))
+            if state == len(self.state_table):
+                self.state_table = np.concatenate(
+                    [self.state_table, np.full_like(self.state_table, -1)]
+                )
+            continuations, banned = matcher.continuations(match_state)
+            for entry, one, optional in zip(
+                self.state_table[state], continuations, matcher.optional, strict=False
             ):
                 if one is not None:
-                    plan[: _TOKENS + len(one.tokens)] = 1, not optional, one.begun, *one.tokens
+                    entry[: _TOKENS + len(one.tokens)] = 1, not optional, one.begun, *one.tokens
             if banned:
                 self.bans[state] = np.array(banned)
-        return self.numbers[automaton, progress]
+        return self.state_numbers[matcher, match_state]

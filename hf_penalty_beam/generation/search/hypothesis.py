@@ -11,18 +11,18 @@ from ...text.message import Message
 
 
 class Features(NamedTuple):
-    """What a hypothesis is ranked by. The search knows the first two, and rescoring adds the rest.
+    """The values that a hypothesis is ranked by. The search sets the first two, and rescoring the rest.
 
-    The fields may also be arrays, to score many at once.
+    The fields may also be arrays, to score many hypotheses at once. Their names are stored keys.
     """
 
-    total: Any  # Its log-probability, less the penalties that it paid on the way.
+    total: Any  # The log-probability, including the penalties of each step.
     length: Any  # In generated tokens.
-    coverage: Any = 0.0  # Wu et al.'s sum, at most 0.
-    omission: Any = 1.0  # From attention: 0 if concise, 1 if source was passed over.
-    ratio: Any = 0.0  # Its log length ratio, less the lowest that the prior expects.
+    coverage: Any = 0.0  # The coverage penalty of Wu et al. (2016), at most 0.
+    omission: Any = 1.0  # From 0 if the whole source got attention, to 1 if a part was skipped.
+    ratio: Any = 0.0  # The log length ratio, minus the lowest that the prior expects.
     repeats: Any = 0  # Repeated 4-grams that the source does not account for.
-    lost: Any = 0  # Numbers of the source that it lacks.
+    lost: Any = 0  # How many of the source's numbers are missing.
 
 
 @dataclass
@@ -30,13 +30,15 @@ class Hypothesis:
     score: float  # `total / length ** length_penalty`, unless it was rescored.
     features: Features
     tokens: list[int] = field(default_factory=list)  # From the decoder's start token on.
-    totals: list[float] = field(default_factory=list)  # After each generated token.
-    rows: list[int] = field(default_factory=list)  # The row of the batch that each was added to.
+    totals: list[float] = field(
+        default_factory=list
+    )  # The running total after each generated token.
+    beam_indices: list[int] = field(default_factory=list)  # As `generate` returns them.
     own_total: float | None = None  # The model's own log-probability, if a memory steered it.
     coverage: NDArray[np.float32] | None = None  # The attention that each source token got.
     alignment: NDArray[np.float32] | None = None  # (generated tokens, source tokens), on request.
     is_cut: bool = False  # It reached the length limit.
-    # `Translator` decodes the tokens, makes that a part of the message, and says what is wrong.
+    # Set by `Translator`: the decoded tokens, the text with placeholders restored, and its faults.
     output: str = ""
     message: Message = field(default=Message(""))
     flags: tuple[str, ...] = ()

@@ -1,6 +1,6 @@
-"""Which of a sentence's required phrases a hypothesis has written, and which tokens would go on with one.
+"""Tracks which required phrases a hypothesis has written, and which tokens would continue one.
 
-It reads text and not ids, so a phrase counts however it is cut into tokens, and inside a compound too.
+Matching is on text, not ids, so a phrase counts in any tokenisation, and inside a compound too.
 """
 
 import re
@@ -20,21 +20,23 @@ from ...text.segmenting.segment import Phrase
 _LETTER = regex.compile(
     r"(?![\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}])\p{L}"
 )
-# These stand for the last character of a number or a word that is part of no phrase.
-_SOME_DIGIT, _SOME_LETTER = "\u0660", "\u01bb"
-_SHORT = 3  # A form of so few letters would turn up inside other words by chance.
+# Stand-ins for any digit or letter before a possible phrase, so that equivalent states are equal.
+_ANY_DIGIT, _ANY_LETTER = "\u0660", "\u01bb"
+_SHORT_FORM = 3  # A form of up to this many letters would turn up inside other words by chance.
 
 
-class Progress(NamedTuple):
-    met: frozenset[int] = frozenset()
-    tail: str = " "  # The end of the text, from the character before the place where a phrase may have begun.
-    pending: bytes = b""  # The first bytes of a character, where a token has ended inside one.
+class MatchState(NamedTuple):
+    """How far one hypothesis has got with its phrases."""
+
+    met: frozenset[int] = frozenset()  # The indices of the phrases that it has written.
+    tail: str = " "  # The end of the text that may begin a phrase, with the character before it.
+    pending: bytes = b""  # The first bytes of a character, if the last token ended inside one.
 
 
-class Moves(NamedTuple):
-    """What is left to do for one phrase."""
+class Continuation(NamedTuple):
+    """The tokens that would begin one missing phrase or, if it is `begun`, continue it."""
 
-    tokens: tuple[int, ...] = ()  # Each begins it, or goes on with it.
+    tokens: tuple[int, ...] = ()
     begun: bool = False
 
 
@@ -42,7 +44,9 @@ def as_tokenized(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).split())
 
 
-class Automaton:
+class PhraseMatcher:
+    """A state machine over the output's text, for one sentence's required and forbidden phrases."""
+
     def __init__(
         self, phrases: Sequence[Phrase], table: TokenTable, forbidden: Sequence[str] = ()
     ) -> None:
@@ -52,107 +56,114 @@ class Automaton:
             _pattern(forms, one.once) for one, forms in zip(phrases, self.forms, strict=True)
         ]
         allowed = [form.lower() for forms in self.forms for form in forms]
-        # One that is part of an allowed form must be written on the way to that.
-        spelt = (as_tokenized(form).lower() for form in forbidden)
-        self.forbidden = [form for form in spelt if not any(form in other for other in allowed)]
+        # A forbidden form inside an allowed one cannot be banned.
+        normalized = (as_tokenized(form).lower() for form in forbidden)
+        self.forbidden = [
+            form for form in normalized if not any(form in other for other in allowed)
+        ]
         self.has_bans = bool(self.forbidden) or any(one.once for one in phrases)
-        self.openings = {
+        self.prefixes = {
             form[:end] for form in allowed + self.forbidden for end in range(1, len(form) + 1)
         }
-        self.longest = max(map(len, self.openings), default=0)
-        # A term that comes again may be left to a pronoun.
+        self.longest = max(map(len, self.prefixes), default=0)
+        # A repeated term is optional, since a pronoun may replace it.
         self.optional = [
             not any(c.isdigit() for c in one.forms[0])
             and any(one.forms == other.forms for other in phrases[:n])
             for n, one in enumerate(phrases)
         ]
-        # Placeholders take their matches first, so that the 1 of X1 is no number.
+        # Placeholders are matched first, so that the 1 of X1 does not count as a number.
         self.order = sorted(range(len(phrases)), key=lambda index: not phrases[index].once)
 
-    def advance(self, progress: Progress, piece: bytes) -> Progress:
+    def advance(self, state: MatchState, piece: bytes) -> MatchState:
+        """The state after a token whose bytes are `piece`."""
         decoder = getincrementaldecoder("utf-8")("ignore")
-        written = decoder.decode(progress.pending + piece)
-        text, met, taken = progress.tail + written, set(progress.met), set[object]()
+        written = decoder.decode(state.pending + piece)
+        text, met, taken = state.tail + written, set(state.met), set[object]()
         for index in self.order:
             phrase = self.phrases[index]
             if index in met and not phrase.once:
                 continue
             for match in self.patterns[index].finditer(text, 1):
                 # A number is whole only once something follows it.
-                end = match.end() + match[0][-1].isdigit()
+                end = match.end() + 1 if match[0][-1].isdigit() else match.end()
                 keys = {(end, None), (end, phrase.forms)}
-                if len(progress.tail) < end <= len(text) and taken.isdisjoint(keys):
+                if len(state.tail) < end <= len(text) and taken.isdisjoint(keys):
                     met.add(index)
                     taken.add((end, None if phrase.once else phrase.forms))
                     break
         for start in range(max(1, len(text) - self.longest), len(text) + 1):
-            before = _kind(text[start - 1])
-            inside_number = before == _SOME_DIGIT and text[start : start + 1].isdigit()
-            if start == len(text) or (text[start:].lower() in self.openings and not inside_number):
+            before = _character_class(text[start - 1])
+            inside_number = before == _ANY_DIGIT and text[start : start + 1].isdigit()
+            if start == len(text) or (text[start:].lower() in self.prefixes and not inside_number):
                 break
-        return Progress(frozenset(met), (before or " ") + text[start:], decoder.getstate()[0])
+        return MatchState(frozenset(met), (before or " ") + text[start:], decoder.getstate()[0])
 
-    def moves(self, progress: Progress) -> tuple[list[Moves | None], list[int]]:
-        """For each phrase its moves, or None if it is met; and the tokens that would spoil one."""
-        met, before, tail = self.advance(progress, b" ").met, progress.tail[0], progress.tail[1:]
-        last = _kind(progress.tail[-1])
-        found: list[Moves | None] = []
+    def continuations(self, state: MatchState) -> tuple[list[Continuation | None], list[int]]:
+        """Each phrase's continuation (None if it is written), and the tokens to ban."""
+        met, before, tail = self.advance(state, b" ").met, state.tail[0], state.tail[1:]
+        last = _character_class(state.tail[-1])
+        found: list[Continuation | None] = []
         banned: set[int] = set()
         for index, (phrase, forms) in enumerate(zip(self.phrases, self.forms, strict=True)):
-            # A phrase may be found inside a word, but it is never pushed into one.
-            rests = [
+            # A phrase counts inside a word, but is never forced into the middle of one.
+            remainders = [
                 form[len(tail) :]
                 for form in forms
-                if tail and form.lower().startswith(tail.lower()) and _kind(form[0]) != before
+                if tail
+                and form.lower().startswith(tail.lower())
+                and _character_class(form[0]) != before
             ]
-            is_due = index not in met and (phrase.after < 0 or phrase.after in met)
-            if (phrase.once and tail and forms[0].startswith(tail)) or index in met - progress.met:
-                banned.update(self.table.numerals)  # They would make another name or number of it.
-            if phrase.once and not is_due:
+            may_come_next = index not in met and (phrase.after < 0 or phrase.after in met)
+            if (phrase.once and tail and forms[0].startswith(tail)) or index in met - state.met:
+                banned.update(
+                    self.table.numerals
+                )  # A digit would change the placeholder or number.
+            if phrase.once and not may_come_next:
                 banned.update(self.table.ids.get(space + forms[0], -1) for space in ("", " "))
-            if not is_due:
-                found.append(None if index in met else Moves())
+            if not may_come_next:
+                found.append(None if index in met else Continuation())
                 continue
-            rests = [rest for rest in rests if rest]
+            remainders = [remainder for remainder in remainders if remainder]
             starts = [f" {form}" for form in forms] + [
-                f for f in forms if not last or _kind(f[0]) != last
+                f for f in forms if not last or _character_class(f[0]) != last
             ]
-            if progress.pending:
-                found.append(self._within_character(progress.pending, rests + starts))
+            if state.pending:
+                found.append(self._within_character(state.pending, remainders + starts))
                 continue
-            tokens = {self.table.first_token(text) for text in rests or starts}
-            if not rests and len(tokens) > 1:  # A space alone begins nothing.
+            tokens = {self.table.first_token(text) for text in remainders or starts}
+            if not remainders and len(tokens) > 1:  # A bare space does not start a phrase.
                 tokens.discard(self.table.ids.get(" "))
-            found.append(Moves(tuple(sorted(t for t in tokens if t is not None)), bool(rests)))
+            found.append(
+                Continuation(tuple(sorted(t for t in tokens if t is not None)), bool(remainders))
+            )
         allowed = {token for one in found if one and one.begun for token in one.tokens}
-        return found, sorted((banned - allowed - {-1}) | self._completing(progress))
+        return found, sorted((banned - allowed - {-1}) | self._completing_forbidden(state))
 
-    def _within_character(self, pending: bytes, texts: Sequence[str]) -> Moves:
-        rests = {
+    def _within_character(self, pending: bytes, texts: Sequence[str]) -> Continuation:
+        """The tokens that continue one of `texts`, after the `pending` bytes of its first character."""
+        remainders = {
             text.encode()[len(pending) :] for text in texts if text.encode().startswith(pending)
         }
-        tokens = {token for token in map(self.table.first_token, rests) if token is not None}
-        return Moves(tuple(sorted(tokens)), bool(tokens))
+        tokens = {token for token in map(self.table.first_token, remainders) if token is not None}
+        return Continuation(tuple(sorted(tokens)), bool(tokens))
 
-    def _completing(self, progress: Progress) -> set[int]:
-        """The tokens that would complete a forbidden form, where that begins a word."""
-        tokens, tail = set(), progress.tail.lower()
+    def _completing_forbidden(self, state: MatchState) -> set[int]:
+        """The tokens that would complete a forbidden form at the start of a word."""
+        tokens, tail = set(), state.tail.lower()
         for form in self.forbidden:
-            begins = regex.compile(
-                f"(?<!{_LETTER.pattern})" * bool(_LETTER.match(form)) + regex.escape(form)
-            )
-            for token in _sharing(self.table, form):
-                text = (
-                    (progress.pending + self.table.pieces[token]).decode(errors="replace").lower()
-                )
-                if any(match.end() > len(tail) for match in begins.finditer(tail + text, 1)):
+            word_start = f"(?<!{_LETTER.pattern})" if _LETTER.match(form) else ""
+            pattern = regex.compile(word_start + regex.escape(form))
+            for token in _overlapping_tokens(self.table, form):
+                text = (state.pending + self.table.pieces[token]).decode(errors="replace").lower()
+                if any(match.end() > len(tail) for match in pattern.finditer(tail + text, 1)):
                     tokens.add(token)
         return tokens
 
 
 @lru_cache(256)
-def _sharing(table: TokenTable, form: str) -> list[int]:
-    """The tokens that have a form in them, or begin with its last bytes."""
+def _overlapping_tokens(table: TokenTable, form: str) -> list[int]:
+    """The tokens that contain `form`, or begin with its last bytes."""
     pieces, lowered = _sorted_pieces(table)
     tokens = {
         table.by_piece[piece] for piece, text in zip(pieces, lowered, strict=True) if form in text
@@ -170,14 +181,18 @@ def _sorted_pieces(table: TokenTable) -> tuple[list[bytes], list[str]]:
     return pieces, [piece.decode(errors="replace").lower() for piece in pieces]
 
 
-def _kind(character: str) -> str:
-    return _SOME_DIGIT if character.isdigit() else _SOME_LETTER * bool(_LETTER.match(character))
+def _character_class(character: str) -> str:
+    if character.isdigit():
+        return _ANY_DIGIT
+    return _ANY_LETTER if _LETTER.match(character) else ""
 
 
 def _pattern(forms: Sequence[str], exact: bool) -> re.Pattern[str]:
     def bounded(form: str) -> str:
-        is_short = len(form) <= _SHORT and _LETTER.match(form) and not exact
-        before = r"(?<!\d)" * form[0].isdigit() + f"(?<![a-z{_SOME_LETTER}])" * bool(is_short)
-        return before + re.escape(form) + r"(?!\d)" * form[-1].isdigit()
+        is_short = len(form) <= _SHORT_FORM and _LETTER.match(form) and not exact
+        no_digit_before = r"(?<!\d)" if form[0].isdigit() else ""
+        no_letter_before = f"(?<![a-z{_ANY_LETTER}])" if is_short else ""
+        no_digit_after = r"(?!\d)" if form[-1].isdigit() else ""
+        return no_digit_before + no_letter_before + re.escape(form) + no_digit_after
 
     return re.compile("|".join(map(bounded, forms)), 0 if exact else re.IGNORECASE)

@@ -1,4 +1,4 @@
-"""What `generate` asks of a search, read from its config, processors and stopping criteria."""
+"""The settings of one search, read from `generate`'s config, processors and stopping criteria."""
 
 import math
 from typing import Any
@@ -11,7 +11,7 @@ from ...models.runtime.top_k import log_softmax_, log_sums
 from ...utils.errors import refuse
 from .state import Beams
 
-# Each with the values that mean "off".
+# Options that our search does not support, each with the values that mean "off".
 _UNSUPPORTED: dict[str, tuple[Any, ...]] = {
     "do_sample": (None, False),
     "num_beam_groups": (None, 1),
@@ -26,7 +26,7 @@ _UNSUPPORTED: dict[str, tuple[Any, ...]] = {
     "output_attentions": (None, False),
     "output_hidden_states": (None, False),
 }
-# These treat each row alone, so finished sentences can leave the batch.
+# These processors treat each row independently, so finished sentences can leave the batch.
 _ROW_BY_ROW = (
     hf.ExponentialDecayLengthPenalty,
     hf.ForcedBOSTokenLogitsProcessor,
@@ -40,13 +40,13 @@ _ROW_BY_ROW = (
     hf.SuppressTokensAtBeginLogitsProcessor,
     hf.SuppressTokensLogitsProcessor,
 )
-_ON_ONE_TOKEN = (
+_AFFECT_ONE_TOKEN = (
     hf.ForcedBOSTokenLogitsProcessor,
     hf.ForcedEOSTokenLogitsProcessor,
     hf.MinLengthLogitsProcessor,
     hf.MinNewTokensLengthLogitsProcessor,
 )
-_SPARE_LOGITS = 24  # For tokens that rise when others are banned or charged.
+_SPARE_LOGITS = 24  # Extra exact logits, for tokens that rise when others are banned or penalised.
 
 
 class GenerationSettings:
@@ -61,14 +61,16 @@ class GenerationSettings:
         self.length_penalty: float = settings.length_penalty
         # One beam that stops at its first finished hypothesis is greedy search.
         self.early_stopping: bool | str = self.beams == 1 or settings.early_stopping
-        self.traces_beams = bool(settings.return_dict_in_generate)
-        self.records = self.traces_beams and bool(settings.output_scores or settings.output_logits)
+        self.returns_beam_indices = bool(settings.return_dict_in_generate)
+        self.records_scores = self.returns_beam_indices and bool(
+            settings.output_scores or settings.output_logits
+        )
         eos = [] if settings.eos_token_id is None else settings.eos_token_id
         self.eos_ids: list[int] = torch.as_tensor(eos).flatten().tolist()
         self.end_tokens, self.device = self.eos_ids, device
 
         self.renormalize = bool(processors) and type(processors[-1]) is hf.LogitNormalization
-        self.processors = list(processors[: len(processors) - self.renormalize])
+        self.processors = list(processors[:-1] if self.renormalize else processors)
         built_in = (hf.MaxLengthCriteria, hf.EosTokenCriteria)
         self.criteria = hf.StoppingCriteriaList(c for c in criteria if type(c) not in built_in)
         for criterion in criteria:  # A user's own instance replaces the config's.
@@ -76,26 +78,26 @@ class GenerationSettings:
                 self.max_length = min(self.max_length, criterion.max_length)
             elif type(criterion) is hf.EosTokenCriteria:
                 self.end_tokens = criterion.eos_token_id.flatten().tolist()
-        # Enough that B go on even if every beam ends at this step.
+        # Enough candidates for B to continue, even if every beam also ends at this step.
         self.candidates = max(2, 1 + len(self.end_tokens)) * self.beams
-        # Other code counts on row `s * beams + b` being beam `b` of sentence `s` to the end.
-        self.keeps_rows = (
-            self.records
+        # Whether a processor or an output needs row `s * beams + b` to stay beam `b` of sentence `s`.
+        self.fixed_rows = (
+            self.records_scores
             or bool(self.criteria)
             or any(type(processor) not in _ROW_BY_ROW for processor in self.processors)
         )
         self._always_banned = [self._banned_at_any_length(one) for one in self.processors]
-        self._columns: dict[tuple[int, ...], Tensor] = {}
+        self._banned_ids: dict[tuple[int, ...], Tensor] = {}
 
-    def plan(self, length: int) -> tuple[list[int], list[Any]]:
-        """After `length` tokens: those that the first processors rule out, and the other processors.
+    def split_processors(self, length: int) -> tuple[list[int], list[Any]]:
+        """The tokens that the leading processors ban at this `length`, and the remaining processors.
 
-        Stock processors copy the whole score table to set a few columns; this spares the copies.
+        A stock processor copies all scores to set a few columns. Banning in place avoids the copies.
         """
         banned: list[int] = []
-        for place, processor in enumerate(self.processors):
-            if (tokens := self._always_banned[place] or self._banned_by(processor, length)) is None:
-                return banned, self.processors[place:]
+        for index, processor in enumerate(self.processors):
+            if (tokens := self._always_banned[index] or self._banned_by(processor, length)) is None:
+                return banned, self.processors[index:]
             banned += tokens
         return banned, []
 
@@ -108,13 +110,13 @@ class GenerationSettings:
         )
 
     def _banned_by(self, processor: Any, length: int) -> list[int] | None:
-        """None if it does more than rule tokens out."""
+        """The tokens that `processor` bans at this `length`, or None if it does more than ban tokens."""
         kind = type(processor)
         if kind is hf.MinLengthLogitsProcessor:
-            return self.eos_ids * (length < processor.min_length)
+            return self.eos_ids if length < processor.min_length else []
         if kind is hf.MinNewTokensLengthLogitsProcessor:
             minimum = processor.prompt_length_to_skip + processor.min_new_tokens
-            return self.eos_ids * (length < minimum)
+            return self.eos_ids if length < minimum else []
         if kind is hf.ForcedBOSTokenLogitsProcessor and length != 1:
             return []
         if kind is hf.ForcedEOSTokenLogitsProcessor and length != processor.max_length - 1:
@@ -122,43 +124,47 @@ class GenerationSettings:
         return None
 
     @property
-    def deciding_logits(self) -> int:
-        """How many of a row's highest scores can decide the search."""
+    def exact_logits_needed(self) -> int:
+        """How many of a row's top logits can affect the search's choice."""
         return self.candidates + _SPARE_LOGITS
 
     @property
-    def only_bans_a_few(self) -> bool:
-        """Whether the processors leave the highest logits the highest, but for a few."""
+    def only_bans_few_tokens(self) -> bool:
+        """Whether the processors keep the order of the top logits, apart from banning a few tokens."""
         banned = 0
         for processor in self.processors:
             if type(processor) is hf.NoBadWordsLogitsProcessor:
                 banned += len(processor.bad_word_ids)
             elif type(processor) is hf.SuppressTokensLogitsProcessor:
                 banned += len(processor.suppress_tokens)
-            elif type(processor) not in _ON_ONE_TOKEN:
+            elif type(processor) not in _AFFECT_ONE_TOKEN:
                 return False
-        return not self.keeps_rows and banned <= _SPARE_LOGITS // 2
+        return not self.fixed_rows and banned <= _SPARE_LOGITS // 2
 
     def apply(
-        self, beams: Beams, logits: Tensor, banned: list[int], others: list[Any]
+        self, beams: Beams, logits: Tensor, banned: list[int], other_processors: list[Any]
     ) -> tuple[Tensor, Tensor | None]:
-        """Scores (S, B, V) after a `plan`, and what each row (S, B) is still too high by.
+        """Apply the result of `split_processors`, in place where possible.
 
-        Work is done in place, and rows are normalised only for code that reads them.
+        Returns scores (S, B, V) and, if no processor needed them normalised, the amount (S, B) to subtract.
         """
-        scores, excess = logits, None
+        scores, log_normalizer = logits, None
         greedy = self.beams == 1  # Greedy search gives processors raw logits.
-        if others or self.records:
+        if other_processors or self.records_scores:
             scores = (
-                logits if greedy else log_softmax_(logits, None if self.records else beams.totals)
+                logits
+                if greedy
+                else log_softmax_(logits, None if self.records_scores else beams.totals)
             )
         elif not (greedy or beams.renormalized):
-            excess = log_sums(logits, beams.totals)
+            log_normalizer = log_sums(logits, beams.totals)
         if banned:
-            if (key := tuple(banned)) not in self._columns:  # A copy to the device is waited for.
-                self._columns[key] = torch.tensor(banned, device=self.device)
-            scores.index_fill_(2, self._columns[key], -math.inf)
-        if others:
+            if (key := tuple(banned)) not in self._banned_ids:  # Cached: a copy to a GPU blocks.
+                self._banned_ids[key] = torch.tensor(banned, device=self.device)
+            scores.index_fill_(2, self._banned_ids[key], -math.inf)
+        if other_processors:
             rows: Any = beams.tokens.flatten(0, 1), scores.flatten(0, 1)
-            scores = hf.LogitsProcessorList(others)(*rows).float().contiguous().view_as(logits)
-        return scores, excess
+            scores = (
+                hf.LogitsProcessorList(other_processors)(*rows).float().contiguous().view_as(logits)
+            )
+        return scores, log_normalizer

@@ -14,13 +14,13 @@ class Beams:
     """The hypotheses that are about to be extended. Finished sentences may have left."""
 
     tokens: Tensor  # (S, B, T), from the decoder's start token on.
-    sentences: Tensor  # (S,): each one's row in the source batch.
+    sentences: Tensor  # (S,): each sentence's row in the source batch.
     start: int = 1  # Where the generated tokens begin.
-    renormalized: bool = False  # Whether what is added to a whole row will be taken off again.
-    # Our own search shows these, where the model does. A logits processor sees none.
+    renormalized: bool = False  # If so, adding a constant to a whole row has no effect.
+    # Set only by our own search, and only if the model exposes them. None in a logits processor.
     attention: Tensor | None = None  # (S, B, N), while the next token is chosen.
-    states: Tensor | None = None  # (S, B, width): what the output layer reads.
-    totals: Tensor | None = None  # (S, B): each one's score so far. A scorer may replace it.
+    states: Tensor | None = None  # (S, B, hidden size): the decoder's last hidden states.
+    totals: Tensor | None = None  # (S, B): each beam's score so far. A scorer may replace it.
     # Any tensor (S, B, ...) that is put here follows its beam to the next step.
     carried: dict[Hashable, Tensor] = field(default_factory=dict)
 
@@ -31,21 +31,22 @@ class Beams:
 
     def follow(self, parents: Tensor) -> None:
         """Give beam `b` of sentence `s` what beam `parents[s, b]` carried."""
-        self.carried = {key: of_parents(value, parents) for key, value in self.carried.items()}
+        self.carried = {key: gather_parents(value, parents) for key, value in self.carried.items()}
 
     def keep(self, order: Tensor) -> None:
+        """Keep only the sentences at the indices `order`."""
         self.tokens, self.sentences = self.tokens[order], self.sentences[order]
         self.carried = {key: value[order] for key, value in self.carried.items()}
 
 
 # A scorer that is bound to its source. It changes the next tokens' scores (S, B, V) in place.
 Charge = Callable[[Beams, Tensor], None]
-# From candidates' tokens (S, K, T), sentences (S,) and totals (S, K), the values to rank them by.
+# Maps candidates' tokens (S, K, T), sentences (S,) and totals (S, K) to the values to rank them by.
 Ranking = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
 class SearchOptions(NamedTuple):
-    """All that makes a search differ from stock's."""
+    """Everything that makes our search differ from stock beam search."""
 
     charges: tuple[Charge, ...] = ()
     renormalize: bool = False
@@ -54,7 +55,7 @@ class SearchOptions(NamedTuple):
     limits: np.ndarray | None = None  # (S,): the most tokens that each sentence may generate.
 
 
-def of_parents(state: Tensor, parents: Tensor) -> Tensor:
+def gather_parents(state: Tensor, parents: Tensor) -> Tensor:
     """Rows `parents` (S, K) of each sentence's `state` (S, B, ...)."""
     index = parents.view(*parents.shape, *[1] * (state.ndim - 2))
     return torch.gather(state, 1, index.expand(-1, -1, *state.shape[2:]))

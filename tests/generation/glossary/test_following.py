@@ -53,7 +53,7 @@ def test_what_the_model_cannot_spell_or_read_is_written_in(translator):
 
 @pytest.mark.parametrize("code", ["`cat`", "cat.run()", "https://example.org/cat", "{cat}"])
 @pytest.mark.parametrize("rendering", ["鲤鸟", "貓咪"])
-def test_a_term_inside_code_is_none(translator, code, rendering):
+def test_a_term_inside_code_is_ignored(translator, code, rendering):
     (result,) = translator.stream(f"dog sees {code}", glossary={"cat": rendering})
     assert (result.text, "terms" in result.flags) == (translator(f"dog sees {code}"), False)
 
@@ -67,7 +67,7 @@ def test_a_term_that_is_not_used_flags_its_line(load):
         short.variant(plain=True)("cat.", glossary={"cat": "猫"})
 
 
-def test_a_term_that_finds_no_place_is_swapped_in(load):
+def test_a_misplaced_term_is_retried_as_a_placeholder(load):
     class NotBeforeTheStop:
         def bind(self, source):
             texts = source.vocabulary.target.texts

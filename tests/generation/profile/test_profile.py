@@ -19,6 +19,7 @@ from hf_penalty_beam import (
     Translator,
     penalty_processors,
 )
+from hf_penalty_beam.generation.profile.settings import ProfileChanges
 from hf_penalty_beam.training.reranking.store import fingerprints, read_nbest
 
 STORED = Path(__file__).parents[2] / "stored"
@@ -152,3 +153,7 @@ def test_a_subclass_is_not_saved_as_its_base(tmp_path):
     with pytest.raises(PenaltyBeamError, match="Mine"):
         Profile(length=Mine()).save_pretrained(tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_signature_of_replace_lists_every_field():
+    assert list(ProfileChanges.__annotations__) == list(vars(Profile()))

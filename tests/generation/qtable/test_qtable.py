@@ -23,7 +23,7 @@ from hf_penalty_beam.generation.qtable.contrast import Steps, contrasts
 from hf_penalty_beam.generation.qtable.examples import encode_pairs, segment_pairs
 from hf_penalty_beam.generation.qtable.expectation import reference_steps
 from hf_penalty_beam.generation.qtable.rewards import rewards, solve
-from hf_penalty_beam.generation.qtable.states import Kind, state, written_states
+from hf_penalty_beam.generation.qtable.states import Kind, output_states, state
 from hf_penalty_beam.generation.scorers.request import Request
 from hf_penalty_beam.generation.scorers.source import Source
 from hf_penalty_beam.models.heads import alignment_heads
@@ -55,7 +55,7 @@ def test_rewards_against_a_loop_over_sacrebleu(form):
 
 def steps_after(previous, taken, guessed=1, probabilities=(0.25, 0.7)):
     """References take each of `taken` after the token `previous`."""
-    states = written_states(torch.tensor(previous)[:, None])[:, 0].numpy()
+    states = output_states(torch.tensor(previous)[:, None])[:, 0].numpy()
     actions = np.array([[action, guessed] for action in taken])
     return Steps(np.arange(len(taken)), states, actions, np.float32([probabilities] * len(taken)))
 
@@ -65,7 +65,7 @@ def as_dict(entries):
 
 
 @pytest.mark.parametrize("chunks", [1, 10])
-def test_the_corrected_model_expects_what_references_take(chunks):
+def test_the_corrected_model_predicts_the_reference_frequencies(chunks):
     # References take 2 in four steps of five, where the model gives it 0.25 and gives 1 0.7.
     often, seldom = (
         steps_after([7] * 400, [2] * 400),
@@ -81,13 +81,13 @@ def test_the_corrected_model_expects_what_references_take(chunks):
     assert not any(learned[2:])
 
 
-def test_what_came_up_once_is_not_kept():
+def test_entries_seen_once_are_dropped():
     previous, _ = contrasts([steps_after([7, 7, 7, 5], [2, 2, 3, 4])], list(Kind)[:2])
     assert set(as_dict(previous)) == {(7, 1), (7, 2)}
 
 
 def test_memory_is_bounded_by_forgetting_the_weakest(monkeypatch):
-    monkeypatch.setattr(contrast, "_MOST_WEIGHTS", 20)
+    monkeypatch.setattr(contrast, "_MAX_WEIGHTS", 20)
     previous = [7] * 30 + [*range(10, 60)] * 2
     (entries,) = contrasts([steps_after(previous, [2] * 130)], [Kind.PREVIOUS])
     assert {(7, 1), (7, 2)} <= set(as_dict(entries))
@@ -168,7 +168,7 @@ def test_a_source_state_acts_only_where_its_token_is_read(translator):
     assert steered("dog sees bird.") == translator("dog sees bird.")
 
 
-def test_the_states_of_what_was_written_add_up(load):
+def test_the_values_of_output_states_add_up(load):
     tokenizer = load("marian")[1]
     table = table_of(
         tokenizer,
@@ -201,7 +201,7 @@ def test_a_damaged_table_is_refused(load, tmp_path, part, values):
         QTable.load(tmp_path / "q")
 
 
-def test_no_change_of_a_byte_gives_another_error(load, tmp_path):
+def test_a_corrupted_byte_raises_no_other_error(load, tmp_path):
     table_of(load("marian")[1], [(1, 1, 1.0), (2, 1, 1.0)]).save(tmp_path / "q")
     whole, refused = (tmp_path / "q").read_bytes(), 0
     for place, byte in enumerate(whole):
@@ -261,11 +261,11 @@ def test_the_weight_is_zero_unless_the_table_helps(translator):
 def test_the_papers_forms_learn_from_outputs(trained, form):
     weak = Translator.from_pretrained(trained / "checkpoint-90")
     table = learn_qtable(weak, toy.pairs(60), form=form).profile.qtable
-    assert not table.reads_source
+    assert not table.has_source_states
     assert table.values.min() < 0 < table.values.max()
 
 
-def test_a_table_mends_a_weak_model(trained, cli, tmp_path):
+def test_a_table_improves_a_weak_model(trained, cli, tmp_path):
     weak, pairs = trained / "checkpoint-90", toy.write_tsv(tmp_path / "a.tsv", toy.pairs(900))
     status, _, err = cli("qtable", pairs, "--model", weak, "-o", tmp_path / "q.json")
     assert status == 0

@@ -7,8 +7,8 @@ import torch
 
 from hf_penalty_beam import LengthPrior, Profile, SourceAwareDuplicates, SourceAwareLength
 from hf_penalty_beam.generation.reading import read_source
-from hf_penalty_beam.generation.scorers.compiled import for_kernels
-from hf_penalty_beam.generation.scorers.ending import OneEnd, WholeCharacters
+from hf_penalty_beam.generation.scorers.compiled import kernel_step
+from hf_penalty_beam.generation.scorers.ending import MergeEndTokens, ValidUtf8
 from hf_penalty_beam.generation.scorers.request import Request
 from hf_penalty_beam.generation.scorers.source import Source
 from hf_penalty_beam.generation.search.state import Beams
@@ -21,7 +21,7 @@ pytestmark = pytest.mark.skipif(kernels() is None, reason="needs the kernels")
 @pytest.mark.parametrize("watched", [True, False])
 @pytest.mark.parametrize("formula", [SourceAwareDuplicates(free=2.5), SourceAwareLength()], ids=str)
 @pytest.mark.parametrize("seed", range(4))
-def test_kernels_charge_what_torch_does(load, formula, watched, seed):
+def test_kernel_penalties_equal_torch(load, formula, watched, seed):
     tokenizer, rng = load("marian")[1], random.Random(seed)
     torch.manual_seed(seed)
     texts = [" ".join(rng.choices(["cat", "dog", "big", "71"], k=k)) for k in (1, 9, 20)]
@@ -41,7 +41,7 @@ def test_kernels_charge_what_torch_does(load, formula, watched, seed):
             if watched:
                 beams.carried["coverage"] = attention + beams.carried.get("coverage", 0)
             scores = before.to(dtype, copy=True)
-            assert (for_kernels(source, beams, scores) is None) == (dtype == torch.float64)
+            assert (kernel_step(source, beams, scores) is None) == (dtype == torch.float64)
             charge(beams, scores)
             after.append(scores.float())
         torch.testing.assert_close(*after, atol=1e-3, rtol=1e-4)
@@ -49,8 +49,8 @@ def test_kernels_charge_what_torch_does(load, formula, watched, seed):
     assert charged > 20
 
 
-@pytest.mark.parametrize("scorer", [OneEnd(True), OneEnd(False), WholeCharacters()])
-def test_kernels_end_as_torch_does(lm_translator, scorer):
+@pytest.mark.parametrize("scorer", [MergeEndTokens(True), MergeEndTokens(False), ValidUtf8()])
+def test_kernel_endings_equal_torch(lm_translator, scorer):
     prompting = lm_translator.prompting
     source = Source.of(prompting, Request.of(prompting, ["cat.", "dog."]), torch.device("cpu"))
     table, charge = source.vocabulary.target, scorer.bind(source)
@@ -62,7 +62,7 @@ def test_kernels_end_as_torch_does(lm_translator, scorer):
         before = torch.randn(2, 40, len(table.pieces))
         before[0, :5, [source.vocabulary.eos, *source.ends]] = -torch.inf  # As a least length does.
         compiled, plain = before.clone(), before.double()
-        assert for_kernels(source, beams, compiled)
+        assert kernel_step(source, beams, compiled)
         charge(beams, compiled)
         charge(beams, plain)
         torch.testing.assert_close(compiled, plain.float())

@@ -44,8 +44,8 @@ def ids(tokenizer, letters, start=False):
     return torch.tensor([[tokenizer.pad_token_id] * start + found + [0] * (not start)])
 
 
-def source_of(tokenizer, input_ids, growth=1.0):
-    profile = Profile(prior=LengthPrior(math.log(growth), 0.1))
+def source_of(tokenizer, input_ids, expected_ratio=1.0):
+    profile = Profile(prior=LengthPrior(math.log(expected_ratio), 0.1))
     return read_source(tokenizer, input_ids, profile, Languages(), None)
 
 
@@ -189,7 +189,7 @@ def test_prompts_padding_and_language_tokens_are_not_text(load, family, prefix, 
     source = source_of(
         tokenizer, tokenizer([prefix + "cat.", prefix + "big dog."], padding=True).input_ids
     )
-    assert source.byte_lengths.tolist() == [4, 7]
+    assert source.sentence_bytes.tolist() == [4, 7]
     assert source.languages == [pair] * 2
 
 
@@ -260,9 +260,9 @@ def test_survival_by_hand(tokenizer):
     tokens[0, 2, 1:3] = tokenizer.pad_token_id  # It has said two bytes less.
     totals = torch.tensor([[-2.0, -1.0, -1.0, -3.0]])
 
-    def standing(growth):
+    def standing(expected_ratio):
         bound = Survival(progress=0.1, twins=0.7).bind(
-            source_of(tokenizer, ids(tokenizer, "abcde"), growth)
+            source_of(tokenizer, ids(tokenizer, "abcde"), expected_ratio)
         )
         return bound(tokens.numpy(), np.array([0]), totals.numpy())[0].tolist()
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_penalty_beam import Translator
-from hf_penalty_beam.generation.search.phrases import Automaton, Progress
+from hf_penalty_beam.generation.search.phrases import MatchState, PhraseMatcher
 from hf_penalty_beam.models.vocabulary import vocabulary_of
 from hf_penalty_beam.text.segmenting.segment import Phrase
 
@@ -23,11 +23,14 @@ FORMS = {
 @given(
     st.lists(st.sampled_from(["X", "1", "2", "X1", "a", "B", "ab", " b", " ", "12"]), max_size=9)
 )
-def test_a_phrase_is_met_however_it_is_cut(translator, pieces):
+def test_a_phrase_is_matched_in_any_tokenisation(translator, pieces):
     phrases = [Phrase(0, 1, (form,), once=form[0] == "X") for form in FORMS]
-    automaton, progress = Automaton(phrases, vocabulary_of(translator.tokenizer).target), Progress()
+    matcher, progress = (
+        PhraseMatcher(phrases, vocabulary_of(translator.tokenizer).target),
+        MatchState(),
+    )
     for piece in (*pieces, " "):
-        progress = automaton.advance(progress, piece.encode())
+        progress = matcher.advance(progress, piece.encode())
     text = "".join(pieces)
     assert progress.met == {
         n for n, pattern in enumerate(FORMS.values()) if re.search(pattern, text)

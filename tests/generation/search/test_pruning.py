@@ -9,7 +9,7 @@ import transformers as hf
 
 from hf_penalty_beam import PenaltyBeamSearch, Profile
 from hf_penalty_beam.generation.search.beam import Search
-from hf_penalty_beam.generation.search.config import settings_of
+from hf_penalty_beam.generation.search.config import settings_from_config
 from hf_penalty_beam.generation.search.state import SearchOptions
 from hf_penalty_beam.models.runtime.decoder import Prediction
 
@@ -49,7 +49,7 @@ def test_a_beam_is_dropped_at_the_gap(gap, outputs):
     search = Search(
         decoder,
         prompt,
-        settings_of(hf.GenerationConfig(), options, prompt),
+        settings_from_config(hf.GenerationConfig(), options, prompt),
         SearchOptions(pruning=gap),
     )
     search.run()
@@ -93,7 +93,7 @@ def test_a_processor_sees_every_row_and_changes_nothing_by_looking(load, vocabul
         assert torch.equal(kept, then)
 
 
-def test_pruned_rows_still_hold_what_outside_code_allows(load):
+def test_pruned_rows_hold_only_tokens_that_a_processor_allows(load):
     model, tokenizer = load("trained")
     wanted = [tokenizer(text_target=text).input_ids for text in ("小猫。", "小狗看见树木。")]
     seen = []
