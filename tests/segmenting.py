@@ -1,4 +1,4 @@
-"""The way through a `Segmenter` and back, with a function in place of the model."""
+"""Split a message with a `Segmenter` and restore it, with a function in place of the model."""
 
 from hf_penalty_beam.text.message import Message
 from hf_penalty_beam.text.segmenting.segment import Segment

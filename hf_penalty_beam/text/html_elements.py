@@ -10,16 +10,16 @@ def names(spaced: str) -> frozenset[str]:
     return frozenset(spaced.split())
 
 
-# The text on each side of their tags is translated apart. The last three are SVG's.
+# Text on each side of these tags is translated separately. The last three are SVG's.
 BLOCKS = frozenset(block_names) | names(
     "pre xmp listing plaintext center hgroup meta noscript template text desc foreignobject"
 )
-# Their content is never translated. After HTML's come DITA's and DocBook's.
+# The content of these is never translated. HTML's come first, then DITA's and DocBook's.
 CODE = names("code kbd samp tt var math codeph codeblock filepath cmdname apiname literal filename")
 PREFORMATTED = names("pre script style textarea xmp listing plaintext")
-# They have no end tag.
+# Elements without an end tag.
 VOID = names("area base basefont br col embed frame hr img input link meta param source track wbr")
-# They only change how their words look.
+# Elements that only change how their words look.
 STYLES = names("b i u s em strong span font mark small big sub sup ins del")
-# They stand in a sentence as one thing, and their text is no part of it.
+# Objects within a sentence, whose own text is not part of the sentence.
 EMBEDDED = names("svg select button video audio object canvas iframe rt")

@@ -1,4 +1,4 @@
-"""The ranges of a message that are no plain prose, and how they fit together."""
+"""Marks: the ranges of a message that are not plain prose, and how they are nested and merged."""
 
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
@@ -10,41 +10,44 @@ from .edits import Edit
 from .message import Code
 
 # placeholder: the model reads a short name in its place.
-# decoration: a placeholder that plays no part in the grammar, so it is left out at a sentence's end.
+# decoration: a placeholder with no grammatical role, so it is left out at a sentence's edge.
 # open, close: the model reads nothing. The pair goes around the translation of its words.
 # break: stays where it is, between segments.
 # space: the model reads a space, as for a line break in the middle of a sentence.
-# letter: the model reads the character that it spells.
+# letter: an entity or an escape. The model reads the character that it spells.
 # key: the sign before a menu's access key.
 Role = Literal["placeholder", "decoration", "open", "close", "break", "space", "letter", "key"]
 HIDDEN = ("placeholder", "decoration")
-# What stands for a mark while the rest is scanned. No later mark may reach across a `WALL`.
+# These overwrite a mark while the rest is scanned: `WALL` a break, and `BLANK` any other.
+# No later mark may reach across a `WALL`.
 BLANK, WALL = "\0", "\1"
-_DEEPEST = 512
+_MAX_DEPTH = 512
 LETTER = regex.compile(r"\p{L}")
 # A word's characters. Not `\w`, since Chinese puts no space between its own words and a name.
 WORD = r"\p{Latin}0-9_"
 
 
 class Mark(NamedTuple):
+    """A range of a message that the model does not read as it is written."""
+
     start: int
     end: int
     role: Role = "placeholder"
     partner: int = -1  # Where the other mark of a pair starts.
-    reading: str = ""
-    ordered: bool = False  # Whether it must keep its order among its like.
-    branches: tuple[tuple[int, int], ...] = ()  # Messages inside it, as offsets from its start.
-    counted: bool = False  # Whether `#` is a number in those.
-    words: tuple[Edit, ...] = ()  # What is written in place of parts of it, from its start.
+    reading: str = ""  # What the model reads for a "letter".
+    ordered: bool = False  # Whether it must keep its order relative to other ordered marks.
+    branches: tuple[tuple[int, int], ...] = ()  # Plural or select forms, as offsets from `start`.
+    counted: bool = False  # Whether `#` stands for the count in `branches`.
+    words: tuple[Edit, ...] = ()  # Glossary terms to write into it, as offsets from `start`.
 
 
-class Placed(NamedTuple):
+class PlacedMark(NamedTuple):
     """A mark of a segment's source, with the range of the segment's text that stands for it."""
 
     mark: Mark
     start: int
     end: int
-    # Whether a placeholder touched a word, from which its name had to be set apart.
+    # Whether the placeholder touched a word, so that a space was added beside its name.
     joined_left: bool = False
     joined_right: bool = False
 
@@ -54,6 +57,7 @@ def mark_of(match: regex.Match[str], role: Role = "placeholder", ordered: bool =
 
 
 def pair(opening: Sequence[int], closing: Sequence[int]) -> list[Mark]:
+    """The two marks of a pair of tags, from their (start, end) ranges."""
     return [
         Mark(opening[0], opening[1], "open", closing[0]),
         Mark(closing[0], closing[1], "close", opening[0]),
@@ -61,6 +65,7 @@ def pair(opening: Sequence[int], closing: Sequence[int]) -> list[Mark]:
 
 
 def from_codes(codes: Iterable[Code]) -> list[Mark]:
+    """The marks for a document's codes. A tag without a partner is an ordered placeholder."""
     marks, opened = [], []
     for start, end, kind in codes:
         if kind == "open":
@@ -85,6 +90,8 @@ def overwrite(text: str, ranges: Iterable[tuple[int, int, str]]) -> str:
 
 
 def blank(text: str, marks: Iterable[Mark]) -> str:
+    """`text` with each mark overwritten by `WALL`, by `BLANK`, or by the letter that it spells."""
+
     def filler(mark: Mark) -> str:
         return WALL if mark.role == "break" else mark.reading if mark.reading.isalpha() else BLANK
 
@@ -92,15 +99,15 @@ def blank(text: str, marks: Iterable[Mark]) -> str:
 
 
 def outermost(marks: Iterable[Mark]) -> list[Mark]:
-    """In order, and without those that lie in another."""
+    """The marks in order, with overlapping ones merged into the first."""
     kept: list[Mark] = []
     for mark in sorted(marks, key=lambda mark: (mark.start, -mark.end)):
         if not kept or kept[-1].end <= mark.start:
             kept.append(mark)
             continue
         last = kept[-1]
-        parted = mark.partner >= 0 and not last.start <= mark.partner < last.end
-        ordered = last.ordered or mark.ordered or parted
+        splits_pair = mark.partner >= 0 and not last.start <= mark.partner < last.end
+        ordered = last.ordered or mark.ordered or splits_pair
         kept[-1] = last._replace(end=max(last.end, mark.end), ordered=ordered)
     return kept
 
@@ -111,7 +118,7 @@ def untangle(marks: list[Mark]) -> list[Mark]:
     for mark in marks:
         if mark.role == "open":
             opened.append(mark.start)
-            nested = nested and len(opened) <= _DEEPEST
+            nested = nested and len(opened) <= _MAX_DEPTH
         elif mark.role == "close":
             nested = nested and bool(opened) and opened.pop() == mark.partner
     ordered = [mark for mark in marks if mark.ordered]
@@ -121,9 +128,9 @@ def untangle(marks: list[Mark]) -> list[Mark]:
 
 
 def merge(marks: list[Mark], prose: str) -> list[Mark]:
-    """A pair around no word is one placeholder, and so are placeholders that no word parts: `%H:%M`."""
+    """Make one placeholder of a pair without words, and of adjacent placeholders such as `%H:%M`."""
     merged: list[Mark] = []
-    opened: list[int] = []  # The places in `merged` of open pairs that have no word yet.
+    opened: list[int] = []  # Indices in `merged` of open pairs that have no word yet.
     done = 0
     for mark in marks:
         if opened and (mark.role in ("break", "letter") or LETTER.search(prose, done, mark.start)):
@@ -133,24 +140,27 @@ def merge(marks: list[Mark], prose: str) -> list[Mark]:
             opened.append(len(merged))
         elif mark.role == "close" and opened:
             place = opened.pop()
-            mark = _united([*merged[place:], mark], prose)
+            mark = _as_one_mark([*merged[place:], mark], prose)
             del merged[place:]
         last = merged[-1] if merged else None
-        # Those with branches stay apart, or a long row of them would be copied again and again.
+        # Marks with branches stay separate: merging a long row of them takes quadratic time.
         if last and all(one.role in HIDDEN and not one.branches for one in (last, mark)):
             gap = prose[last.end : mark.start]
             if not gap.strip() or gap in tuple(":/-._"):
-                mark = _united([merged.pop(), mark], prose)
+                mark = _as_one_mark([merged.pop(), mark], prose)
         elif mark.branches:
             opened.clear()
         merged.append(mark)
     return merged
 
 
-def _united(marks: list[Mark], prose: str) -> Mark:
+def _as_one_mark(marks: list[Mark], prose: str) -> Mark:
     gaps = (prose[left.end : right.start] for left, right in pairwise(marks))
-    matters = any(mark.role == "placeholder" for mark in marks) or any(map(str.strip, gaps))
+    has_content = any(mark.role == "placeholder" for mark in marks) or any(map(str.strip, gaps))
     ordered = any(mark.ordered for mark in marks)
     return Mark(
-        marks[0].start, marks[-1].end, "placeholder" if matters else "decoration", ordered=ordered
+        marks[0].start,
+        marks[-1].end,
+        "placeholder" if has_content else "decoration",
+        ordered=ordered,
     )

@@ -1,4 +1,4 @@
-"""The names that a model reads in place of what it must not translate, and their repair."""
+"""The names (X1, X2, ...) that a model reads in place of protected text, and their repair."""
 
 import re
 from collections.abc import Sequence
@@ -7,29 +7,32 @@ import regex
 
 NAME = re.compile(r"X\d+")
 SPACED_NAME = re.compile(rf"( ?)({NAME.pattern})( ?)")
-# A user's word that has a name in it, or will have once a tokenizer has normalised it.
+# A word of the user's that contains such a name, or will after the tokenizer normalises it.
 INITIALS = "XＸⅩ"
 LOOKALIKE = regex.compile(rf"(?<![A-Za-z0-9])[A-Za-z0-9]*?[{INITIALS}]\p{{N}}[A-Za-z\p{{N}}]*+")
-_BOUNDARY = regex.compile(r"(?<=\s)|(?<=[\p{Han}\p{P}])(?=\p{Han})|^|(?=\p{P}{0,9}$)")
+_WORD_BOUNDARY = regex.compile(r"(?<=\s)|(?<=[\p{Han}\p{P}])(?=\p{Han})|^|(?=\p{P}{0,9}$)")
 
 
-def name(index: int) -> str:
+def name_at(index: int) -> str:
     return f"X{index + 1}"
 
 
 def is_intact(output: str, ordered: Sequence[bool]) -> bool:
-    """Whether `output` has each name once, and those that are `ordered` in their order."""
-    names, written = {name(n): must for n, must in enumerate(ordered)}, NAME.findall(output)
+    """Whether `output` has each name once, and the `ordered` names in their original order."""
+    names = {name_at(index): is_ordered for index, is_ordered in enumerate(ordered)}
+    written = NAME.findall(output)
     return sorted(written) == sorted(names) and (
         list(filter(names.get, written)) == list(filter(names.get, names))
     )
 
 
 def mend(output: str, source: str, ordered: Sequence[bool]) -> str:
-    """An intact `output`, wherever the model lost, doubled or swapped a name."""
-    places = {match[0]: match.start() / max(1, len(source) - 2) for match in NAME.finditer(source)}
-    unused, written = set(places), set(NAME.findall(output))
-    missing = [one for one in places if one not in written]
+    """Repair an `output` in which the model lost, doubled or swapped names."""
+    relative_positions = {
+        match[0]: match.start() / max(1, len(source) - 2) for match in NAME.finditer(source)
+    }
+    unused, written = set(relative_positions), set(NAME.findall(output))
+    missing = [one for one in relative_positions if one not in written]
 
     def first_of_each(match: re.Match[str]) -> str:
         if match[2] in unused:
@@ -40,9 +43,11 @@ def mend(output: str, source: str, ordered: Sequence[bool]) -> str:
 
     output = SPACED_NAME.sub(first_of_each, output)
     for one in missing:
-        wanted = places[one] * len(output)
-        at = min((m.start() for m in _BOUNDARY.finditer(output)), key=lambda i: abs(i - wanted))
+        wanted = relative_positions[one] * len(output)
+        at = min(
+            (m.start() for m in _WORD_BOUNDARY.finditer(output)), key=lambda i: abs(i - wanted)
+        )
         output = f"{output[:at].rstrip()} {one} {output[at:].lstrip()}"
-    chain = [name(n) for n, must in enumerate(ordered) if must]
-    in_order = iter(chain)
-    return NAME.sub(lambda match: next(in_order) if match[0] in chain else match[0], output)
+    ordered_names = [name_at(index) for index, is_ordered in enumerate(ordered) if is_ordered]
+    in_order = iter(ordered_names)
+    return NAME.sub(lambda match: next(in_order) if match[0] in ordered_names else match[0], output)

@@ -1,4 +1,4 @@
-"""What looks wrong in a translation, judged from its source alone."""
+"""Lengths and repeated n-grams of a text, which need neither a tokenizer nor a reference."""
 
 import math
 from collections import Counter
@@ -10,7 +10,7 @@ from ..utils.languages import UNSPACED
 
 # Words, with a character standing for a word where the script has no spaces.
 WORD = regex.compile(rf"[^\W{UNSPACED}]+|\S")
-LOOP_GRAMS = 4  # A line with this many repeats of its own has looped.
+LOOP_GRAMS = 4  # A line with this many more repeated 4-grams than expected has looped.
 
 
 def byte_length(text: str) -> int:
@@ -19,7 +19,7 @@ def byte_length(text: str) -> int:
 
 
 def log_ratio(target_bytes: float, source_bytes: float) -> float:
-    """Smoothed, so that one word more or less in a short line is no outlier."""
+    """The log length ratio, smoothed so that one extra word in a short line is no outlier."""
     return math.log((target_bytes + 4) / (source_bytes + 4))
 
 
@@ -28,14 +28,14 @@ def grams(words: Sequence[str], order: int) -> Iterator[tuple[str, ...]]:
 
 
 def repeats(words: Sequence[str], order: int = 4) -> Counter[tuple[str, ...]]:
-    """A repeat is an n-gram that has come before. This counts those of each n-gram."""
+    """For each n-gram, how often it occurs after its first time."""
     found = list(grams(words, order))
     distinct = set(found)
     return Counter() if len(distinct) == len(found) else Counter(found) - Counter(distinct)
 
 
 class Original:
-    """A source text, against which translations are checked."""
+    """A source text with its length, and the number of repeats that a translation may have."""
 
     def __init__(self, text: str) -> None:
         self.text = text

@@ -9,14 +9,14 @@ from typing import Literal, NamedTuple
 from .edits import Edit, splice
 
 # placeholder: stands for a word, such as a variable or a piece of code. It may move.
-# ordered: a placeholder that takes its value by position, so it keeps its order among its like.
+# ordered: a placeholder that takes its value by position, so such placeholders keep their order.
 # open, close: a pair around words. Pairs nest as brackets do.
-# break: stays where it is, and the text on each side of it is translated apart.
+# break: stays where it is, and the text on each side of it is translated separately.
 Kind = Literal["placeholder", "ordered", "open", "close", "break"]
 
 
 class Code(NamedTuple):
-    """A range of a message that is no prose. It comes back once, exactly as it is written."""
+    """A range of a message that is not prose. The translation has it once, exactly as written."""
 
     start: int
     end: int
@@ -25,11 +25,12 @@ class Code(NamedTuple):
 
 @dataclass(frozen=True)
 class Message:
-    """`codes` do not overlap, and in a source they are in order. None is empty.
+    """A text with its inline codes.
 
-    In a translation, `codes[i]` is where the source's `codes[i]` has gone. Variables, addresses and
-    the like are found in any message. With `markup`, so are tags, entities, emphasis, list markers
-    and accelerators; a document that has parsed those itself turns it off.
+    `codes` are not empty and do not overlap. In a source they are in order; in a translation,
+    `codes[i]` is where the source's `codes[i]` has gone. Variables, addresses and the like are
+    detected in any message. With `markup`, so are tags, entities, emphasis, list markers and access
+    keys; a document that has parsed those itself turns it off.
     """
 
     text: str
@@ -41,7 +42,7 @@ class Message:
     def join(
         cls, parts: Iterable[str | tuple[str, Kind]], markup: bool = False, place: str = ""
     ) -> "Message":
-        """From prose, and from codes as (text, kind)."""
+        """Build a message from strings of prose, and from codes given as (text, kind)."""
         texts, codes, at = [], [], 0
         for part in parts:
             texts.append(part if isinstance(part, str) else part[0])
@@ -51,7 +52,7 @@ class Message:
         return cls("".join(texts), tuple(codes), markup, place)
 
     def parts(self) -> Iterator[str | int]:
-        """Its prose, and the index of each code, in the order in which they are read."""
+        """The pieces of prose and the index of each code, in reading order."""
         at = 0
         for index, code in sorted(enumerate(self.codes), key=lambda item: item[1][:2]):
             if at < code.start:
@@ -62,7 +63,7 @@ class Message:
             yield self.text[at:]
 
     def slice(self, start: int, end: int) -> "Message":
-        """A range of a source, which cuts no code in two."""
+        """A range of a source message. The range must not cut through a code."""
         if not self.codes:
             return Message(self.text[start:end], (), self.markup, self.place)
         inside = self.codes[bisect_left(self.codes, (start,)) : bisect_left(self.codes, (end,))]
@@ -70,7 +71,7 @@ class Message:
         return Message(self.text[start:end], codes, self.markup, self.place)
 
     def spliced(self, edits: Iterable[Edit]) -> "Message":
-        """With ranges replaced, each wholly inside a code or outside all, and its codes moved."""
+        """Apply `edits` and shift the codes. Each edit lies within one code or outside all."""
         edits = sorted(edits, key=lambda edit: edit[:2])
         spans = [edit[:2] for edit in edits]
         shifts = [0, *accumulate(len(new) - (end - start) for start, end, new in edits)]

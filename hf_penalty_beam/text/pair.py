@@ -4,7 +4,12 @@ from typing import NamedTuple
 
 
 class Pair(NamedTuple):
-    """A source text and its translation, the target."""
+    """A source text and its translation.
+
+    Args:
+        source (`str`): The text that was translated.
+        target (`str`): Its translation.
+    """
 
     source: str
     target: str

@@ -27,44 +27,46 @@ _UNITS = {
     "digital": "byte kilobyte megabyte gigabyte terabyte",
     "duration": "millisecond second minute hour day week month year",
 }
-# A currency's everyday name is the word that it shares with a namesake.
+# A currency's short name is the word that two currencies share: US and Australian "dollar".
 _CURRENCIES = {"$": ("USD", "AUD"), "€": ("EUR", "EUR"), "£": ("GBP", "EGP")}
 # Writers mix these with their own language's spellings: `metres`, `公斤`, `10億`.
 _RELATED = {"en": ("en_GB",), "zh": ("zh_Hans", "zh_Hant")}
-_COUNTS = (1, 2, 5)  # They reach the plural forms of most languages.
+_COUNTS = (1, 2, 5)  # Enough to get every plural form of most languages.
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
 _NAME = regex.compile(r"[\p{L}°][\p{L}\p{M}°² '/-]*(?<![ '/-])")
-_ENDING = r"\p{Ll}{0,3}"  # Of a case that CLDR does not list, as in `5 Metern`.
+_ENDING = r"\p{Ll}{0,3}"  # A case ending that CLDR does not list, as in `5 Metern`.
 _WORD_END = rf"(?![^\W\d{UNSPACED}])"
 
 
-class Names:
-    """Words for things. A long one matches in any case and with an ending; a symbol, as it is."""
+class NameTable:
+    """Maps names to meanings. Words match in any case and with an ending; symbols match exactly."""
 
     def __init__(self, found: Iterable[tuple[str, str]]) -> None:
-        self.things: dict[str, set[str]] = defaultdict(set)
-        for name, thing in found:
-            self.things[name.lower() if _is_word(name) else name].add(thing)
-        longest_first = sorted(self.things, key=len, reverse=True)
+        self.meanings: dict[str, set[str]] = defaultdict(set)
+        for name, meaning in found:
+            self.meanings[name.lower() if _is_word(name) else name].add(meaning)
+        longest_first = sorted(self.meanings, key=len, reverse=True)
         self._pattern = regex.compile(f"(?|{'|'.join(map(_pattern, longest_first)) or '(?!)'})")
 
     def at(self, text: str, start: int) -> tuple[frozenset[str], int]:
-        """What the name at `start` may stand for, and where it ends."""
+        """The meanings of the name at `start`, and where the name ends."""
         if not (match := self._pattern.match(text, start)):
             return frozenset(), start
-        things = self.things.get(match[1]) or self.things.get(match[1].lower(), set())
-        return frozenset(things), match.end()
+        meanings = self.meanings.get(match[1]) or self.meanings.get(match[1].lower(), set())
+        return frozenset(meanings), match.end()
 
-    def of(self, things: frozenset[str]) -> tuple[str, ...]:
-        """Their words, with a capital and without."""
-        found = [name for name, own in self.things.items() if own & things and _stands_alone(name)]
+    def of(self, meanings: frozenset[str]) -> tuple[str, ...]:
+        """The words for these meanings, both capitalised and not."""
+        found = [
+            name for name, own in self.meanings.items() if own & meanings and _stands_alone(name)
+        ]
         return tuple(dict.fromkeys([*found, *map(str.capitalize, found)]))
 
     def mentioned(self, text: str) -> set[str]:
-        """The things whose words, but not whose symbols, are anywhere in `text`."""
+        """The meanings of all the words in `text`. Symbols are ignored."""
         text = text.lower()
-        found = (name for name in self.things if name in text and _stands_alone(name))
-        return {thing for name in found for thing in self.things[name]}
+        found = (name for name in self.meanings if name in text and _stands_alone(name))
+        return {meaning for name in found for meaning in self.meanings[name]}
 
 
 def _is_word(name: str) -> bool:
@@ -72,6 +74,7 @@ def _is_word(name: str) -> bool:
 
 
 def _stands_alone(name: str) -> bool:
+    """Whether `name` is unambiguous even without a number before it."""
     return _is_word(name) or name in _CURRENCIES or bool(_UNSPACED.match(name))
 
 
@@ -79,13 +82,12 @@ def _pattern(name: str) -> str:
     literal = f"({regex.escape(name)})"
     if _UNSPACED.match(name[-1]) or not name[-1].isalpha():
         return literal
-    return (
-        (f"(?i:{literal})" if _is_word(name) else literal) + _ENDING * (len(name) > 3) + _WORD_END
-    )
+    ending = _ENDING if len(name) > 3 else ""
+    return (f"(?i:{literal})" if _is_word(name) else literal) + ending + _WORD_END
 
 
 class Quantities:
-    """For a language that CLDR lacks, or an unknown one, these are English's and Chinese's."""
+    """A language's words for quantities. One that CLDR lacks gets those of English and Chinese."""
 
     def __init__(self, language: str | None) -> None:
         own = cldr_locale(language)
@@ -99,8 +101,8 @@ class Quantities:
         return get_group_symbol(self.locales[0]) if self.is_known else ""
 
     @cached_property
-    def scales(self) -> Names:
-        """`Millionen` stands for `6`, its power of ten."""
+    def scales(self) -> NameTable:
+        """Words for powers of ten: `Millionen` means `6`."""
         found = [("bn", "9"), ("m", "6"), ("k", "3")]
         for locale in self.locales:
             for plurals in locale.compact_decimal_formats.values():
@@ -111,28 +113,28 @@ class Quantities:
         factors = {"十": 1, "百": 2, "千": 3}
         myriads = [(name, int(power)) for name, power in found if name in "万萬亿億"]
         found += [(a + b, str(m + n)) for a, m in factors.items() for b, n in myriads]
-        return Names(found + [("千", "3")] * bool(myriads))
+        return NameTable([*found, ("千", "3")] if myriads else found)
 
     @cached_property
-    def units(self) -> Names:
-        """`feet` stands for `length-foot`, and `Dollar` for `$`. English's symbols are everyone's."""
+    def units(self) -> NameTable:
+        """`feet` means `length-foot`, and `Dollar` means `$`. English symbols count in any language."""
         found = [(sign, sign) for sign in _CURRENCIES] + [*_unit_names(Locale("en"), "short")]
         for locale in self.locales:
             found += [*_unit_names(locale, "long", "short"), *_currency_names(locale)]
-        # Everyday words, far more often than inches and a locale's short forms for a year or a day.
-        return Names(one for one in found if one[0] not in ("in", "a", "j", "J", "T"))
+        # These are ordinary words far more often than they are short for inch, year or day.
+        return NameTable(one for one in found if one[0] not in ("in", "a", "j", "J", "T"))
 
     @cached_property
     def evening(self) -> regex.Pattern[str]:
         """The words that put a time after noon."""
         found = self._periods("afternoon1", "afternoon2", "evening1", "evening2", "night1", "pm")
-        # Chinese makes other words of the first character, as `今晚` of `晚上`.
+        # Chinese builds other words from the first character, such as `今晚` from `晚上`.
         found |= {name[0] for name in self._periods("evening1") if _UNSPACED.match(name)}
         return regex.compile(r"(?i)(?<![a-z])p\.? ?m\b|\L<names>", names=found)
 
     @cached_property
     def night(self) -> regex.Pattern[str]:
-        """The words that make midnight of 12 o'clock."""
+        """The words that make 12 o'clock mean midnight."""
         found = self._periods("midnight", "night1", "night2")
         return regex.compile(r"(?i)(?<=\d ?)a\.? ?m\b|\L<names>", names=found)
 
@@ -142,7 +144,7 @@ class Quantities:
         return {name for name in found if len(name) > 2 or not name.isascii()} | {"midnight"}
 
     def compact(self, value: str) -> list[str]:
-        """As `5 Millionen` or `500万`, if that loses no digit."""
+        """Short forms of `value` that lose no digit, such as `5 Millionen` or `500万`."""
         if not regex.fullmatch(r"\d{1,10}000", value):
             return []
         forms = (
@@ -164,11 +166,12 @@ class Quantities:
             found |= {
                 months[width].get(number, "").rstrip(".") for width in ("wide", "abbreviated")
             }
-            engine = _engine(locale.language)
-            for purpose in FormatPurpose if engine else ():
-                with suppress(RbnfError, ValueError):  # It has no rules of that kind.
-                    spelt = engine and engine.format_number(Decimal(number), purpose)
-                    found |= set(spelt.text_by_ruleset.values() if spelt else ())
+            if not (engine := _spelling_engine(locale.language)):
+                continue
+            for purpose in FormatPurpose:
+                with suppress(RbnfError, ValueError):  # The language lacks such rules.
+                    spelt = engine.format_number(Decimal(number), purpose)
+                    found |= set(spelt.text_by_ruleset.values())
         return {word.lower() for word in found if word[:1].isalpha()}
 
 
@@ -178,7 +181,7 @@ def quantities_of(language: str | None) -> Quantities:
 
 
 @cache
-def _engine(code: str) -> RbnfEngine | None:
+def _spelling_engine(code: str) -> RbnfEngine | None:
     return RbnfEngine.for_language(code) if code in RbnfEngine.get_supported_languages() else None
 
 

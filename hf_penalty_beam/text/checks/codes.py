@@ -12,8 +12,8 @@ from ..html_elements import CODE
 from ..message import Message
 from ..pair import Pair
 from ..protecting import icu
+from ..protecting.scanner import ScannedText, Scanner
 from ..protecting.verbatim import TAG, VARIABLE, positional
-from ..segmenting.scanner import Reading, Scanner
 
 _DOCUMENT_CODE = "{_}"  # Replaces each code that the document's parser has marked.
 _CODE_START = regex.compile(r"[%{}$<@\[\\]|[:#][A-Za-z]")  # Most texts have none.
@@ -55,7 +55,7 @@ def cached_scanner(language: str | None, keep: tuple[str, ...]) -> Scanner:
 
 def compare(
     source: Message, translation: str, scanner: Scanner
-) -> tuple[list[Difference], Reading, Reading]:
+) -> tuple[list[Difference], ScannedText, ScannedText]:
     """Every difference, followed by the scanned source and the scanned translation."""
     differences, *messages = _compare_document_codes(source, translation)
     before, after = map(scanner.read, messages)
@@ -127,7 +127,7 @@ def _compare_document_codes(
 
 
 def _compare_scanned_codes(
-    source: Reading, translation: Reading, scanner: Scanner
+    source: ScannedText, translation: ScannedText, scanner: Scanner
 ) -> Iterator[Difference]:
     expected, written = Counter(_codes(source)), Counter(_codes(translation))
     if icu.has_argument(source.text):  # A language may have more plural forms, or fewer.
@@ -146,7 +146,7 @@ def _compare_scanned_codes(
                 yield Difference(text, is_added, is_markup, bool(is_syntax and count_matters))
 
 
-def _codes(scanned: Reading) -> Iterator[tuple[str, bool]]:
+def _codes(scanned: ScannedText) -> Iterator[tuple[str, bool]]:
     """Each code's text, and whether the code is markup."""
     for mark, text in scanned.marks:
         if mark.branches:

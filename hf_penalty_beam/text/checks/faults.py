@@ -1,4 +1,4 @@
-"""What looks wrong in a translation, judged from its text and its source's, whoever wrote it."""
+"""The flags that need only a translation's text and its source, whoever translated it."""
 
 from collections.abc import Container, Sequence
 from functools import lru_cache
@@ -15,7 +15,7 @@ from ..protecting.signs import count_signs
 from . import codes, wording
 
 _CLOSING = regex.compile(r"(?r)(?:(?P<ellipsis>…|\.\.\.|。。。)|::)[\s\0]*+(?:\([&_]\w\))?")
-_original = lru_cache(maxsize=256)(Original)  # Each of a source's hypotheses asks for it.
+_measured_source = lru_cache(maxsize=256)(Original)  # Reused for each hypothesis of a source.
 
 
 def faults(
@@ -32,25 +32,30 @@ def faults(
     whose prose has already passed the checks.
     """
     scanner = codes.cached_scanner(source_lang, tuple(keep))
-    differences, ours, theirs = codes.compare(source, translation, scanner)
+    differences, scanned_source, scanned_target = codes.compare(source, translation, scanner)
     found = ["markup" if one.is_markup else "placeholders" for one in differences]
-    found += ["placeholders"] * codes.are_swapped(source.text, translation)
-    before, after = ours.prose, theirs.prose
+    if codes.are_swapped(source.text, translation):
+        found.append("placeholders")
+    before, after = scanned_source.prose, scanned_target.prose
     # A person may add a plural form or leave one out, with its signs and its numbers.
-    has_forms = icu.has_argument(source.text)
+    has_plurals = icu.has_argument(source.text)
     is_checked = (before, after) in known_sound
     flags = [] if is_checked else _compare_prose(before, after, source_lang, target_lang)
-    excused = {"looped"} if has_forms else set()
-    # The digits of a code may have come to stand where they read as prose.
-    whole = BLANK * (BLANK in before) + ours.text, theirs.text, source_lang, target_lang
+    excused = {"looped"} if has_plurals else set()
+    # Digits from inside a code may have moved into the prose, so check the whole texts too.
+    # A leading BLANK tells `added_numbers` that the source has variables.
+    whole_source = BLANK + scanned_source.text if BLANK in before else scanned_source.text
+    whole = whole_source, scanned_target.text, source_lang, target_lang
     if "numbers" in flags and not (
-        added_numbers(*whole) or (not has_forms and lost_numbers(*whole))
+        added_numbers(*whole) or (not has_plurals and lost_numbers(*whole))
     ):
         excused.add("numbers")
     found += [flag for flag in flags if flag not in excused]
-    signs = [count_signs(text) for text in (ours.text, theirs.text)]
-    differ = signs[0].keys() != signs[1].keys() if has_forms else signs[0] != signs[1]
-    if _closing(before) not in (None, _closing(after)) or (differ and not differences):
+    signs = [count_signs(text) for text in (scanned_source.text, scanned_target.text)]
+    signs_differ = signs[0].keys() != signs[1].keys() if has_plurals else signs[0] != signs[1]
+    if _ends_with_ellipsis(before) not in (None, _ends_with_ellipsis(after)) or (
+        signs_differ and not differences
+    ):
         found.append("signs")
     if scanner.is_latin and wording.is_in_other_script(before, source_lang):
         found = ["hidden", *(flag for flag in found if flag != "untranslated")]
@@ -60,20 +65,20 @@ def faults(
 def output_faults(
     text: str, output: str, source_lang: str | None, target_lang: str | None
 ) -> list[str]:
-    """The flags of a model's `output` for a segment's `text`. Both have placeholders' names."""
-    found = ["placeholders"] * (sorted(NAME.findall(text)) != sorted(NAME.findall(output)))
+    """The flags of a model's `output` for a segment's `text`. Both have placeholders such as X1."""
+    found = [] if sorted(NAME.findall(text)) == sorted(NAME.findall(output)) else ["placeholders"]
     found += _compare_prose(text, output, source_lang, target_lang)
-    return found + ["signs"] * (count_signs(text) != count_signs(output))
+    return found if count_signs(text) == count_signs(output) else [*found, "signs"]
 
 
 def _compare_prose(
     source: str, text: str, source_lang: str | None, target_lang: str | None
 ) -> list[str]:
-    both = source, text, source_lang, target_lang
-    repeats = _original(source.replace(BLANK, "")).extra_repeats(text.replace(BLANK, ""))
+    arguments = source, text, source_lang, target_lang
+    repeats = _measured_source(source.replace(BLANK, "")).extra_repeats(text.replace(BLANK, ""))
     is_echo = wording.is_echo(source, text, target_lang)
     found = {
-        "numbers": lost_numbers(*both) or added_numbers(*both),
+        "numbers": lost_numbers(*arguments) or added_numbers(*arguments),
         "looped": repeats >= LOOP_GRAMS,
         "untranslated": is_echo,
         "language": not is_echo and wording.is_other_language(source, text, target_lang),
@@ -82,7 +87,7 @@ def _compare_prose(
     return [flag for flag, is_present in found.items() if is_present]
 
 
-def _closing(prose: str) -> bool | None:
-    """Whether it ends with an ellipsis or with `::`, or None if with neither."""
+def _ends_with_ellipsis(prose: str) -> bool | None:
+    """True if `prose` ends with an ellipsis, False if with `::`, and None otherwise."""
     match = _CLOSING.match(prose)
     return bool(match["ellipsis"]) if match else None

@@ -1,4 +1,4 @@
-"""Whether a translation's words are a translation: no echo, no other language, no note or answer."""
+"""Detect output that is no translation: a copy of the source, another language, or commentary."""
 
 import math
 from functools import cache, lru_cache
@@ -11,46 +11,56 @@ from ...utils.languages import UNSPACED, parse_language, script_of
 if TYPE_CHECKING:
     from py3langid.langid import LanguageIdentifier
 
-# Words, and single characters where a script has no spaces. Not the parts of `os.path` or `my_app`.
+# Words, or single characters in scripts without spaces. Skips `os.path` and `my_app`.
 _WORD = regex.compile(
     rf"[^\W{UNSPACED}]++(?:[._/][^\W{UNSPACED}]++)++(*SKIP)(*FAIL)|[^\W{UNSPACED}]++|\p{{L}}"
 )
 _LETTERS = regex.compile(r"\p{L}++")
 _KANA, _HAN = regex.compile(r"\p{Hiragana}"), regex.compile(r"\p{Han}")
-_SENTENCE = regex.compile(r"[.!?…][\s\0]*+$")
+_SENTENCE_END = regex.compile(r"[.!?…][\s\0]*+$")
 _SCRIPTS = {
     "Hans": r"\p{Han}", "Hant": r"\p{Han}", "Jpan": r"\p{Han}\p{Hiragana}\p{Katakana}ー",
     "Kore": r"\p{Hangul}\p{Han}",
 }  # fmt: skip
-_MOST = 0.8
+_NEARLY_ALL = 0.8  # The share of a text that counts as nearly all of it.
 _LONGEST_NAME = 4  # Words, as in `Azure Static Web Apps`.
-# A language is told from so many words, and only if its log-likelihood is this far ahead.
+# Another language is reported only from this many words, and with this lead in log-likelihood.
 _FEWEST_WORDS, _MARGIN = 4, 20.0
-# Writers of these use each other's words, and an identifier confuses them.
-_ALIKE = ["bs hr sr", "da nn no", "id ms", "cs sk", "es gl", "gl pt", "af nl", "de gsw lb", "bg mk"]
-_QUESTION = regex.compile(r"(?r)[?？][\s\0]*+")
-_ASKS = regex.compile("[?？؟;\u037e՞]")
+# Groups of languages that share many words, and that the identifier confuses.
+_SIMILAR_LANGUAGES = [
+    "bs hr sr",
+    "da nn no",
+    "id ms",
+    "cs sk",
+    "es gl",
+    "gl pt",
+    "af nl",
+    "de gsw lb",
+    "bg mk",
+]
+_FINAL_QUESTION_MARK = regex.compile(r"(?r)[?？][\s\0]*+")
+_QUESTION_MARK = regex.compile("[?？؟;\u037e՞]")
 _COLON = regex.compile("[:：]")
-# How a model speaks of its own work, in the languages in which models are most at ease.
-_OWN_WORK = r"translat|tradu[cizç]|übersetz|перевод|翻[译譯訳]|[译譯]文|번역"
+# "Translation" and "note", in the languages in which models tend to add comments.
+_TRANSLATION = r"translat|tradu[cizç]|übersetz|перевод|翻[译譯訳]|[译譯]文|번역"
 _NOTE = r"note|explanation|remarque|nota|hinweis|anmerkung|примечание|注意?|说明|解释|备注"
 _LABEL = regex.compile(
-    rf"(?i)(?:{_OWN_WORK})[^.。:：]{{0,40}}+[:：]|(?:^|[.!?。！？(（] ?)(?:{_NOTE}) ?[:：]"
+    rf"(?i)(?:{_TRANSLATION})[^.。:：]{{0,40}}+[:：]|(?:^|[.!?。！？(（] ?)(?:{_NOTE}) ?[:：]"
 )
 _LEAD_IN = regex.compile(r"""[^:：]{1,80}+[:：]\s*+["“«„「][^"“”«»„「」]++["”»“」][.。]?$""")
 _QUOTE = regex.compile(r"""["“”«»„「‘]|(?<!\w)'""")
 _QUOTED = regex.compile(r"""["“„«][^"“”„«»]*+["”“»]""")
-_MENTION = regex.compile(f"(?i){_OWN_WORK}|{_NOTE}")
+_MENTION = regex.compile(f"(?i){_TRANSLATION}|{_NOTE}")
 
 
-@lru_cache(maxsize=256)  # Each of a source's hypotheses asks for it.
+@lru_cache(maxsize=256)  # Reused for each hypothesis of a source.
 def _words(text: str) -> list[str]:
     return [word for word in _WORD.findall(text) if word.isalpha()]
 
 
 @cache
 def _foreign_letters(language: str | None) -> regex.Pattern[str]:
-    """Those that are in none of a language's scripts. None is, if the language is unknown."""
+    """Matches letters outside a language's scripts, and nothing if the language is unknown."""
     script = script_of(language)
     own = _SCRIPTS.get(script or "", rf"\p{{Script={script}}}")
     try:
@@ -60,46 +70,47 @@ def _foreign_letters(language: str | None) -> regex.Pattern[str]:
 
 
 def is_in_other_script(text: str, language: str | None) -> bool:
-    """Whether nearly all of its letters are in a script in which `language` is not written."""
+    """Whether nearly all letters of `text` are in a script that `language` does not use."""
     foreign = sum(map(len, _foreign_letters(language).findall(text)))
-    return foreign > 0 and foreign > _MOST * sum(map(len, _LETTERS.findall(text)))
+    return foreign > 0 and foreign > _NEARLY_ALL * sum(map(len, _LETTERS.findall(text)))
 
 
 def is_echo(source: str, text: str, target_lang: str | None) -> bool:
-    """Whether most of the source's words came back, and are not just a name or a term."""
+    """Whether `text` copies most of the source's words, and they are not just a name or a term."""
     words, lowered = _words(source), text.lower()
     if sum(word.lower() in lowered for word in words[:20]) < len(words[:20]) / 2:
-        return False  # The usual case, told quickly.
+        return False  # The usual case, decided quickly.
     # `App version` has been translated if it became `App-Version`.
     written = _words(text)
     returned = {*written, *(word.lower() for word in written[:1]), *map(str.title, written)}
-    kept = [word for word in words if word in returned]
-    if len(kept) <= _MOST * len(words):
+    copied = [word for word in words if word in returned]
+    if len(copied) <= _NEARLY_ALL * len(words):
         return False
-    # Any language borrows names in Latin letters, but none in another script than its own.
-    if any(not word.isascii() and _is_unborrowed(word, target_lang) for word in kept):
+    # Any language may keep names in Latin letters, but not in another foreign script.
+    if any(not word.isascii() and _is_in_third_script(word, target_lang) for word in copied):
         return True
-    if script_of(target_lang) in _SCRIPTS and not _foreign_letters(target_lang).match(kept[0]):
-        return source.strip() == text.strip() and len(kept) > 2 * _LONGEST_NAME  # Shared Han.
-    plain = [word for word in kept if word[1:].islower() or word.isupper() == source.isupper()]
-    if len(plain) > _LONGEST_NAME or (plain and _SENTENCE.search(source)):
+    if script_of(target_lang) in _SCRIPTS and not _foreign_letters(target_lang).match(copied[0]):
+        return source.strip() == text.strip() and len(copied) > 2 * _LONGEST_NAME  # Both use Han.
+    plain = [word for word in copied if word[1:].islower() or word.isupper() == source.isupper()]
+    if len(plain) > _LONGEST_NAME or (plain and _SENTENCE_END.search(source)):
         return True
-    # A name has capitals, but for a short word in it: `Material for MkDocs`, `Windows (cmd)`.
-    lower = [word for word in kept if word.islower() and f"({word})" not in source]
-    is_name = kept[0] not in lower and kept[-1] not in lower and all(len(w) <= 3 for w in lower)
+    # A name is capitalised, apart from short words: `Material for MkDocs`, `Windows (cmd)`.
+    lower = [word for word in copied if word.islower() and f"({word})" not in source]
+    is_name = copied[0] not in lower and copied[-1] not in lower and all(len(w) <= 3 for w in lower)
     return len({word.lower() for word in plain}) > 1 and not is_name
 
 
-def _is_unborrowed(word: str, language: str | None) -> bool:
+def _is_in_third_script(word: str, language: str | None) -> bool:
+    """Whether `word` is written neither in Latin letters nor in the language's own script."""
     return bool(_foreign_letters("en").match(word) and _foreign_letters(language).match(word))
 
 
 def is_other_language(source: str, text: str, target_lang: str | None) -> bool:
-    """Judged by the words that the source lacks, since names and code are copied."""
+    """Whether `text` is not in the target language. Copied names and code are ignored."""
     if not (target := parse_language(target_lang)):
         return False
     if target.script in _SCRIPTS and not is_in_other_script(text, target_lang):
-        # Of those that use Han, only Japanese has kana, and it has them in every sentence.
+        # Of the languages that use Han, only Japanese has kana, and in every sentence.
         if target.script == "Jpan":
             return not _KANA.search(text) and len(_HAN.findall(text)) > 15
         return len(_KANA.findall(text)) > 1 and not _KANA.search(source)
@@ -109,20 +120,23 @@ def is_other_language(source: str, text: str, target_lang: str | None) -> bool:
         return not own.isascii() or " " in own  # One Latin word may be a name or a term.
     if target.script in _SCRIPTS:
         return False
-    # A paraphrase of the source has few words of its own, and shows itself by the small ones.
+    # A paraphrase of the source has few new words, so its copied lower-case words count too.
     unquoted = _words(_QUOTED.sub("", text))
     plain = " ".join(word for word in unquoted if word.islower() or word.lower() not in copied)
-    return bool(own) and _is_not_in(
+    return bool(own) and _is_identified_as_other(
         max(own, plain, key=lambda words: words.count(" ")), target.code
     )
 
 
 @lru_cache(maxsize=4096)  # The chosen hypothesis is checked again as a whole message.
-def _is_not_in(words: str, language: str) -> bool:
+def _is_identified_as_other(words: str, language: str) -> bool:
+    """Whether the identifier clearly prefers another language for `words`."""
     if words.count(" ") + 1 < _FEWEST_WORDS:
         return False
     scores = dict(language_identifier().rank(words))
-    alike = {code for group in map(str.split, _ALIKE) if language in group for code in group}
+    alike = {
+        code for group in map(str.split, _SIMILAR_LANGUAGES) if language in group for code in group
+    }
     if language not in scores:
         return False
     best = max(scores[code] for code in {language, *alike} if code in scores)
@@ -149,13 +163,18 @@ def language_probabilities(text: str) -> dict[str, float]:
 
 
 def is_commentary(source: str, text: str, target_lang: str | None) -> bool:
-    """Whether it answers the source's question, or speaks of a translation besides giving one."""
-    # Japanese and Thai ask with no sign.
-    asks = _QUESTION.match(source) and script_of(target_lang) not in ("Jpan", "Thai", "Laoo")
-    return bool(asks and text and not _ASKS.search(text)) or _has_note(source, text)
+    """Whether `text` answers the source's question, or adds a remark about the translation."""
+    # Japanese, Thai and Lao questions need no question mark.
+    is_question = _FINAL_QUESTION_MARK.match(source) and script_of(target_lang) not in (
+        "Jpan",
+        "Thai",
+        "Laoo",
+    )
+    return bool(is_question and text and not _QUESTION_MARK.search(text)) or _has_note(source, text)
 
 
 def _has_note(source: str, text: str) -> bool:
+    """Whether `text` adds a label such as `Translation:`, or introduces a quoted translation."""
     if len(_COLON.findall(text)) <= len(_COLON.findall(source)):
         return False
     is_labelled = _LABEL.search(text) and not _MENTION.search(source)

@@ -7,7 +7,7 @@ import regex
 
 from ..marks import Mark
 
-MAX_DEPTH = 32  # Braces. An argument that nests deeper is copied as it is.
+MAX_DEPTH = 32  # An argument whose braces nest deeper is copied as it is.
 COUNT = regex.compile(r"""(?<![&\w"'/=])#(?!\{)""")
 _HEAD = re.compile(r"\{\s*[\w.]+\s*,\s*(plural|selectordinal|select)\s*,(?:\s*offset\s*:\s*\d+)?")
 _FORM = r"(?P<form>(?:[^{}|]|\{[^{}|]*+\})++)"
@@ -21,7 +21,7 @@ _BRACE = re.compile(r"'[{}]'|[{}]")
 
 
 def arguments(text: str, counted: bool) -> Iterator[Mark]:
-    """`counted` says that `text` is itself in a branch of a plural."""
+    """Mark each outermost argument. `counted` says that `text` is itself a branch of a plural."""
     closing, done = _closing_braces(text) if "," in text else {}, 0
     for head in _HEAD.finditer(text) if closing else ():
         start, at, branches = head.start(), head.end(), []
@@ -48,12 +48,13 @@ def has_argument(text: str) -> bool:
 
 
 def head(argument: str) -> str:
-    """Its name and kind, as in `{n,plural,`."""
+    """An argument's name and type, as in `{n,plural,`."""
     found = _HEAD.match(argument)
     return "".join((found[0] if found else re.split("[|#<]", argument)[0]).split())
 
 
 def ends_sentence(mark: Mark, text: str) -> bool:
+    """Whether every branch of the argument ends as a sentence does."""
     ends = (mark.start + end for _, end in mark.branches)
     return bool(mark.branches) and all(text[end - 1] in ".!?。！？" for end in ends)
 

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 import regex
 
 from ...utils.languages import UNSPACED
+from ..lexicon import Lexicon
 from ..marks import BLANK, WALL, Mark, mark_of
-from ..words import Lexicon
 
 _NEWLINE = r"\r\n|[\r\n]|(?:\\r)?\\\\?[nN]|<[bB][rR] *+/?>"
-_REAL_GAP = regex.compile(r"(?<! ) *+[\t\r\n]\s*+")
+_UNESCAPED_GAP = regex.compile(r"(?<! ) *+[\t\r\n]\s*+")
 _GAP = regex.compile(rf"(?<! )(?: *+(?:{_NEWLINE}|\t|\\[rt]))++ *+")
 _ONE_NEWLINE = regex.compile(rf" ?(?:{_NEWLINE}) *+")
 _ESCAPES = r"(?:(?:\\[nrt])++|<br */?>)"
-_SPOKEN_OF = regex.compile(
+# An escape that the text mentions, as in `ends with "\n".`, is no line break.
+_MENTIONED_ESCAPE = regex.compile(
     rf"""(?:(?<=['"‘“(])| ){_ESCAPES}(?=['"’”)]\W|['"’”)]$|[,.])| (?:\\[nrt])++ (?=\p{{Ll}})"""
 )
 _MARKER = (
@@ -21,26 +22,26 @@ _MARKER = (
     r"|\(?(?:\d{1,3}|[A-Za-z]|[ivx]{2,4})\)|(?:[a-z]|[ivx]{2,4})\."
     r"|(?:[A-Z]|[IVX]{2,4})\.(?= \p{Lu}))"
 )
-# The last is a dash of dialogue.
+# The second alternative is the dash that starts a line of dialogue.
 _LINE_MARKERS = regex.compile(
     rf"(?:(?<=^|[\r\n\1]|\\[nN])[ \t]*+(?:{_MARKER}[ \t]++)++)"
     rf"|(?<=^|[\r\n\1]|\\[nN])-(?=\p{{Lu}}\p{{Ll}}|I[ '’]|[{UNSPACED}])"
 )
 _ITEM = regex.compile(r"(?<!\S)\(?(\d\d?|[a-z])[.)] ++(?=(\p{Lu})?)")
 _STOPS = ".!?:…。！？："
-_ENDED = regex.compile(rf"(?r)[{_STOPS}][\p{{Pe}}\p{{Pf}}\"'*_]*+")
+_SENTENCE_END = regex.compile(rf"(?r)[{_STOPS}][\p{{Pe}}\p{{Pf}}\"'*_]*+")
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
-_FIRST_WORD = regex.compile(r"(\w*+)( Sie\b)?")  # `Klicken Sie` is an order, and no noun.
-# Forms of a plural, as Vue, Laravel and Polyglot part them, and the filters of a file dialog.
+_FIRST_WORD = regex.compile(r"(\w*+)( Sie\b)?")  # `Klicken Sie` is an imperative, not a noun.
+# What separates plural forms in Vue, Laravel and Polyglot, and the filters of a file dialog.
 _SEPARATOR = regex.compile(
     r"""(?:\([^()\s]*+\)|\[[^\[\]\s]*+\]|['"‘“]\|++['"’”])(*SKIP)(*FAIL)|\|++|;;"""
 )
 _BETWEEN_LABELS = regex.compile(r"(?<=\S )[>›»→•·](?= [^\s\p{Ll}\d])")
-# Which counts a form is for: `{0}`, `[2,*]`, `]1,Inf[`, `one:`.
+# The counts to which a plural form applies: `{0}`, `[2,*]`, `]1,Inf[`, `one:`.
 _COUNTS = regex.compile(
     r"(?:^|(?<=\|)) *+([a-z_]++:(?= )|\{\d++(?:,\d++)*+\}|[\[\]]-?[\w*]++, ?\+?[\w*]++[\[\]])"
 )
-_FULL_LINE = 60  # Characters. A line this long was most likely ended by the margin.
+_FULL_LINE = 60  # In characters. A line this long was probably wrapped at a margin.
 
 
 def list_markers(text: str) -> Iterator[Mark]:
@@ -51,81 +52,88 @@ def list_markers(text: str) -> Iterator[Mark]:
         before = text[max(0, item.start() - 2) : item.start()].strip()
         if item[1] in ("1", "a") and before in ("", ":", ".", "!", "?"):
             run = [item]
-        elif run and item[1] == _after(run[-1][1]) and (item[2] or before in ("", ".", ";", ",")):
+        elif (
+            run
+            and item[1] == _next_label(run[-1][1])
+            and (item[2] or before in ("", ".", ";", ","))
+        ):
             run.append(item)
             yield from (mark_of(one, "break") for one in run[-2:])
 
 
-def _after(label: str) -> str:
+def _next_label(label: str) -> str:
     return str(int(label) + 1) if label.isdecimal() else chr(ord(label) + 1)
 
 
 def plural_counts(text: str) -> Iterator[Mark]:
-    """They stay in front of their forms. The same `{0}` in front of each form is a variable."""
+    """Mark the count before each plural form. The same `{0}` before every form is a variable."""
     found = list(_COUNTS.finditer(text))
     if len({match[1] for match in found}) > 1 or (found and found[0][1][0] in "[]"):
         yield from (Mark(match.start(1), match.end(1), "break") for match in found)
 
 
 def separators(text: str) -> Iterator[Mark]:
-    """`|` and `;;` part texts, unless one sentence runs over them: `The | operator joins sets.`"""
-    is_sentence = _ENDED.match(text.rstrip())
+    """`|` and `;;` separate texts, except within a sentence: `The | operator joins sets.`"""
+    is_sentence = _SENTENCE_END.match(text.rstrip())
     for match in _SEPARATOR.finditer(text):
         before, after = (
             text[max(0, match.start() - 3) : match.start()],
             text[match.end() : match.end() + 2],
         )
-        runs_on = is_sentence and not _ENDED.match(before.rstrip()) and after.strip()[:1].islower()
-        if not runs_on:
+        is_in_sentence = (
+            is_sentence and not _SENTENCE_END.match(before.rstrip()) and after.strip()[:1].islower()
+        )
+        if not is_in_sentence:
             yield mark_of(match, "break")
     if not is_sentence and "«" not in text:  # `Settings > General`
         yield from (mark_of(match, "break") for match in _BETWEEN_LABELS.finditer(text))
 
 
 def breaks(text: str) -> Iterator[Mark]:
-    """Tabs and line ends, each of which parts two segments."""
-    return (mark_of(match, "break") for match in _REAL_GAP.finditer(text))
+    """Mark every tab and line end as a break between segments."""
+    return (mark_of(match, "break") for match in _UNESCAPED_GAP.finditer(text))
 
 
 def breaks_and_wraps(text: str, lexicon: Lexicon) -> Iterator[Mark]:
-    """Tabs and line ends, escaped or not. A line end in the middle of a sentence is a space."""
+    """Mark tabs and line ends, escaped or not. A line end within a sentence counts as a space."""
     gaps = []
     for gap in _GAP.finditer(text):
-        if spoken_of := _SPOKEN_OF.match(text, gap.start()):
+        if mentioned := _MENTIONED_ESCAPE.match(text, gap.start()):
             start = gap.start() + gap[0].startswith(" ")
-            yield Mark(start, start + len(spoken_of[0].strip()))
+            yield Mark(start, start + len(mentioned[0].strip()))
         else:
             gaps.append(gap)
     starts, ends = [0, *(gap.end() for gap in gaps)], [*(gap.start() for gap in gaps), len(text)]
     lines = [text[start:end] for start, end in zip(starts, ends, strict=True)]
-    ends_later = False  # Whether the lines that are joined to the next one end as a sentence does.
+    ends_later = False  # Whether the following lines, once joined, contain the end of a sentence.
     for gap, line, following in reversed(list(zip(gaps, lines, lines[1:], strict=False))):
         ends_later = ends_later or any(stop in following for stop in _STOPS)
-        wraps = bool(_ONE_NEWLINE.fullmatch(gap[0])) and _runs_on(
+        wraps = bool(_ONE_NEWLINE.fullmatch(gap[0])) and _continues(
             line, following, ends_later, lexicon
         )
         ends_later = ends_later and wraps
         yield mark_of(gap, "space" if wraps else "break")
 
 
-def _runs_on(line: str, following: str, ends_later: bool, lexicon: Lexicon) -> bool:
+def _continues(line: str, following: str, ends_later: bool, lexicon: Lexicon) -> bool:
+    """Whether the sentence in `line` continues in `following`."""
     line, bare = line.rpartition(WALL)[2], following.lstrip(BLANK + "*_[(\"'“„")
     if not line.strip(BLANK + " ") or bare[:1] in ("", WALL):
         return False
     first, words = bare[0], _count_words(line)
-    is_unfinished = line.endswith(tuple(",，、")) or line.split()[-1] in lexicon.leaders
-    is_unfinished |= line.endswith(".") and line.split()[-1].lower() in lexicon.leaders
+    is_unfinished = line.endswith(tuple(",，、")) or line.split()[-1] in lexicon.connectives
+    is_unfinished |= line.endswith(".") and line.split()[-1].lower() in lexicon.connectives
     if is_unfinished and (ends_later or first.islower()):
         return words > (3 if line.endswith(",") else 1) or first.islower()
-    if _ENDED.match(line.rstrip(BLANK)):
+    if _SENTENCE_END.match(line.rstrip(BLANK)):
         return False
     if first.islower():
         return ends_later or (words > 2 and _count_words(following) > 1)
-    # A capital begins no sentence if it may be a German noun's, and some scripts have none.
-    word, order = _FIRST_WORD.match(bare).groups()
-    is_noun = lexicon.capitalises_nouns and not (order or lexicon.opens_sentence(word))
-    may_go_on = first.isalpha() and (is_noun or not first.isupper()) and words > 2
-    return ends_later and (may_go_on or len(line.encode(errors="replace")) >= _FULL_LINE)
+    # A capital may just mark a German noun, and some scripts have no capitals.
+    word, imperative = _FIRST_WORD.match(bare).groups()
+    is_noun = lexicon.capitalises_nouns and not (imperative or lexicon.opens_sentence(word))
+    may_continue = first.isalpha() and (is_noun or not first.isupper()) and words > 2
+    return ends_later and (may_continue or len(line.encode(errors="replace")) >= _FULL_LINE)
 
 
 def _count_words(text: str) -> int:

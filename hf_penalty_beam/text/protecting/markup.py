@@ -11,7 +11,7 @@ from ..marks import BLANK, WALL, WORD, Mark, mark_of, pair
 from .signs import INVISIBLE
 from .verbatim import TAG
 
-# A string is not parsed as a page is, so what a page would embed is a block, or is kept whole.
+# A lone string is not parsed like a page, so embedded elements count as blocks or as code.
 _BLOCKS = BLOCKS | PREFORMATTED | {"button", "label", "select"}
 _CODE = CODE | PREFORMATTED | {"svg"}
 _NO_TRANSLATION = regex.compile(r"""\stranslate=\\?["']?no\b|\bnotranslate\b""")
@@ -24,7 +24,7 @@ _TAG = regex.compile(
     r"|\{%-? *+(?P<end>end)?(?P<name>\w++)(?:(?!\{%|%\}).)*+%\}"  # Jinja.
     r"|\{\\(?P<end>(?=[a-z]0\}))?(?P<name>[ibus])[01]\})"  # ASS.
 )
-# A wiki's link with its own label, Apple's agreement in number, and TeX's styles.
+# A wiki link with a label, Apple's grammar agreement, and TeX's text styles.
 _WRAPPER = regex.compile(
     r"(?P<open>\[\[[^\[\]|]++\|)[^\[\]|]++(?P<close>\]\])"
     r"|(?P<open>\^\[)[^\[\]]++(?P<close>\]\([^()]++\))"
@@ -46,7 +46,7 @@ _DELIMITER = regex.compile(
 _OPENS = regex.compile(rf"(?<![{WORD}*/])(?:\*++|_++|~++|==(?!=))[\w\0*~\[(\"'“‘«¿¡$]")
 _CLOSES = regex.compile(rf"(?<=[^\s\1])(?:\*++|_++|~++|==)(?![{WORD}])")
 _IN_WORD = regex.compile(rf"[{WORD}]")
-# Not `R&D`. An underscore is more often part of a name, so it needs a label around it.
+# Not `R&D`. An underscore is usually part of a name, so it counts only in a short label.
 _AMPERSAND_KEY = regex.compile(r"(?<![&\w])&(?=[^\W_])|(?<=\p{L})&(?=\p{Ll})")
 _UNDERSCORE_KEY = regex.compile(
     r"(?<!\w|\b(?i:the|an?) )_(?=\p{L}\p{Ll}*+(?!\w|[.(]\S\w)|OK\b)"
@@ -54,65 +54,68 @@ _UNDERSCORE_KEY = regex.compile(
 )
 _LABEL = regex.compile(r"_?\p{Lu}[^\s.,]*+(?: [^\s.,]++){0,6}(?:\.\.\.)?[\s\0\1]*+(?:\x01.*)?")
 _LONGEST_LABEL = 120
-_FINISHED_KEY = regex.compile(r"\([&_][A-Z0-9]\)|&&")
+_APPENDED_OR_ESCAPED_KEY = regex.compile(r"\([&_][A-Z0-9]\)|&&")
 
 
 def tags(text: str) -> Iterator[Mark]:
+    """Mark the tags of HTML, XML, BBCode and template languages, in pairs where they match."""
     opened: dict[str, list[regex.Match[str]]] = defaultdict(list)
-    single, templated = list[regex.Match[str]](), False
+    unpaired, templated = list[regex.Match[str]](), False
     for tag in _TAG.finditer(text):
         name, is_xml = tag["name"].lower(), tag[0][0] == "<"
-        same = opened[tag[0][0] + name]
+        open_tags = opened[tag[0][0] + name]
         if is_xml and name == "br":
-            continue  # It is a line break.
+            continue  # `layout` handles line breaks.
         if not (tag["end"] or (tag["end"] == "" and tag[0][1] == "\\")):
-            (single if tag[0].endswith("/>") else same).append(tag)
-        elif not same:
-            single.append(tag)
+            (unpaired if tag[0].endswith("/>") else open_tags).append(tag)
+        elif not open_tags:
+            unpaired.append(tag)
         else:
             templated = templated or tag[0][0] == "{"
-            yield from _element(same.pop(), tag, name if is_xml else "")
-    for tag in single + [tag for same in opened.values() for tag in same]:
+            yield from _element(open_tags.pop(), tag, name if is_xml else "")
+    for tag in unpaired + [tag for open_tags in opened.values() for tag in open_tags]:
         if tag[0][0] == "<":
-            yield _single(tag)
+            yield _unpaired_mark(tag)
     yield from (mark_of(match, "break") for match in _DECLARATION.finditer(text))
     yield from (mark_of(m, "break") for m in _ELSE.finditer(text) if templated)
 
 
 def _element(opening: regex.Match[str], closing: regex.Match[str], name: str) -> list[Mark]:
     if name in _CODE or _NO_TRANSLATION.search(opening[0]):
-        parts = name in _BLOCKS and not _is_word(opening)
-        return [Mark(opening.start(), closing.end(), "break" if parts else "placeholder")]
-    if (not name or name in _BLOCKS) and _is_word(opening) and _is_word(closing):
+        is_break = name in _BLOCKS and not _is_mentioned(opening)
+        return [Mark(opening.start(), closing.end(), "break" if is_break else "placeholder")]
+    if (not name or name in _BLOCKS) and _is_mentioned(opening) and _is_mentioned(closing):
         return [mark_of(tag, ordered=True) for tag in (opening, closing)]
     if name in _BLOCKS:
         return [mark_of(tag, "break") for tag in (opening, closing)]
     return pair(opening.span(), closing.span())
 
 
-def _is_word(tag: regex.Match[str]) -> bool:
-    """Whether it is spoken of, as in `the <div> element`."""
+def _is_mentioned(tag: regex.Match[str]) -> bool:
+    """Whether the text only mentions the tag, as in `the <div> element`."""
     before = tag.string[max(0, tag.start() - 1) : tag.start()]
     after = tag.string[tag.end() : tag.end() + 1]
     return before in (" ", '"', "'", "(") and not after.isalnum() and after != "<"
 
 
-def _single(tag: regex.Match[str]) -> Mark:
-    if tag["name"].lower() in _BLOCKS and not _is_word(tag):
+def _unpaired_mark(tag: regex.Match[str]) -> Mark:
+    """The mark for a tag without a partner."""
+    if tag["name"].lower() in _BLOCKS and not _is_mentioned(tag):
         return mark_of(tag, "break")
     is_void = tag["name"].lower() in VOID
-    hugs = tag["end"] or is_void or _IN_WORD.match(tag.string, tag.end())
-    is_half = not (is_void or tag[0].endswith("/>"))  # Of a pair in another message.
-    return mark_of(tag, "decoration" if hugs else "placeholder", ordered=is_half)
+    touches_word = tag["end"] or is_void or _IN_WORD.match(tag.string, tag.end())
+    is_half = not (is_void or tag[0].endswith("/>"))  # Its partner is in another message.
+    return mark_of(tag, "decoration" if touches_word else "placeholder", ordered=is_half)
 
 
 def wrappers(text: str) -> Iterator[Mark]:
+    """Mark the syntax around a link's label or styled text as a pair."""
     for match in _WRAPPER.finditer(text):
         yield from pair(match.span("open"), match.span("close"))
 
 
 def quoted_tags(text: str) -> Iterator[Mark]:
-    """In a document that has parsed its own tags, one that is left is spoken of."""
+    """Mark the tags that remain after a document has parsed its own: the text mentions those."""
     return (mark_of(tag, ordered=True) for tag in _XML_TAG.finditer(text))
 
 
@@ -121,12 +124,12 @@ def escaped_tags(text: str) -> Iterator[Mark]:
 
 
 def overrides(text: str) -> Iterator[Mark]:
-    """Subtitles' `{\\an8}` and the like, which hold from where they stand."""
+    """Mark subtitle overrides such as `{\\an8}`, which apply from their position onward."""
     return (mark_of(m, "decoration", ordered=True) for m in _OVERRIDE.finditer(text))
 
 
 def entities(text: str) -> Iterator[Mark]:
-    """One in a word is read as its character, and quotation marks go around their words."""
+    """Mark entities and escapes. One in a word is read as its character; quotes become a pair."""
     quote: tuple[regex.Match[str], str] | None = None
     for match in _ENTITY.finditer(text):
         (start, end), reading = match.span(), _character(match)
@@ -156,6 +159,7 @@ def _character(entity: regex.Match[str]) -> str:
 
 
 def emphasis_and_links(text: str) -> Iterator[Mark]:
+    """Mark Markdown's emphasis and links as pairs."""
     opened: dict[str, list[tuple[int, int]]] = defaultdict(list)
     for match in _DELIMITER.finditer(text):
         (start, end), sign = match.span(), match[0][0]
@@ -173,7 +177,8 @@ def emphasis_and_links(text: str) -> Iterator[Mark]:
                 left, right = opened[sign].pop()
                 size = min(right - left, end - start)
                 yield from pair((right - size, right), (start, start + size))
-                opened[sign] += [(left, right - size)] * (left < right - size)
+                if left < right - size:
+                    opened[sign].append((left, right - size))
                 start += size
         elif end - start <= 3 and _OPENS.match(text, start):
             opened[sign].append((start, end))
@@ -184,9 +189,9 @@ def _follows_code(text: str, at: int) -> bool:
 
 
 def access_keys(text: str) -> Iterator[Mark]:
-    """The `&` of `&Open` and the `_` of `_Open`. A label has one."""
-    yield from (mark_of(match, "decoration") for match in _FINISHED_KEY.finditer(text))
-    if len(text) > _LONGEST_LABEL or _FINISHED_KEY.search(text.replace("&&", BLANK)):
+    """Mark the `&` of `&Open` and the `_` of `_Open`. A label has at most one access key."""
+    yield from (mark_of(match, "decoration") for match in _APPENDED_OR_ESCAPED_KEY.finditer(text))
+    if len(text) > _LONGEST_LABEL or _APPENDED_OR_ESCAPED_KEY.search(text.replace("&&", BLANK)):
         return
     keys = list(_AMPERSAND_KEY.finditer(text))
     if not keys and text.count("_") == 1 and _LABEL.fullmatch(text):

@@ -1,6 +1,6 @@
-"""The general rule: a sign that is no punctuation of prose is kept from the model, and comes back.
+"""The fallback rule: any sign that is not ordinary punctuation is hidden from the model and restored.
 
-These finders run after those for known syntax, on what that has left.
+These finders run after those for known syntax, on the text that remains.
 """
 
 from collections import Counter
@@ -11,7 +11,7 @@ import regex
 from ...utils.languages import UNSPACED
 from ..marks import BLANK, WORD, Mark, mark_of, pair
 
-_ASCII = r"#*+<=>@\[\\\]^`{|}~"
+_ASCII_SIGNS = r"#*+<=>@\[\\\]^`{|}~"
 # Currencies and degrees belong to their numbers, and some scripts spell with joiners.
 _SYMBOL = r"(?![\0-\x7f\p{Sc}°℃℉´\u200c\u200d]|[−±]\d)[\p{S}\p{Cf}\p{Co}§¶†‡•‣◦※‹›①-⓿]"
 _SYMBOLS = regex.compile(
@@ -19,26 +19,26 @@ _SYMBOLS = regex.compile(
     r"(?:(?<=[⌘⌥⇧⌃])\w\b)?"
     r"|(?<!\S)(?:·|_++)(?!\S)|-?>(?<=\p{Ll}-?>)(?=\p{Lu}\p{Ll})"  # The last is `File>Open`.
     r"|^[«»] |(?<!«.{0,200}) [»«]$"  # Arrows, where they quote nothing.
-    # Models miscount the signs of a rule.
+    # Models miscount long runs of signs.
     r"|([-_.])\1{3,}+|[^\p{L}\p{N}\s\0\1]{12,}+"
 )
 _OPERAND = r"(?:\b[A-Za-z]\b|\b\d[\d.]*+(?<!\.))"
 _FORMULA = rf"{_OPERAND}(?: (?:[*+<=>^]|[<=>!]=|\*\*) {_OPERAND})++"
-_PLAIN = r"(?<![A-Za-z])(?:[A-Za-z][a-z]++,? )++(*SKIP)(*FAIL)"
-# What stands between spaces. The arguments of `f(a, b=1)` and `a[i, j]` belong to it.
+_SKIP_PLAIN_WORDS = r"(?<![A-Za-z])(?:[A-Za-z][a-z]++,? )++(*SKIP)(*FAIL)"
+# A run of characters between spaces, with its arguments as in `f(a, b=1)` and `a[i, j]`.
 _WORD = regex.compile(
-    rf"{_PLAIN}|(?P<formula>{_FORMULA})|(?:(?<=[{WORD}])(?:\([^()\0\1]{{1,80}}+\)|\[[^\[\]\0\1]{{1,80}}+\])"
+    rf"{_SKIP_PLAIN_WORDS}|(?P<formula>{_FORMULA})|(?:(?<=[{WORD}])(?:\([^()\0\1]{{1,80}}+\)|\[[^\[\]\0\1]{{1,80}}+\])"
     rf"|[^\s\0\1{UNSPACED}\u2013-\u2026\u3000-\u303f\uff00-\uffef])++"
 )
-_ANY_SIGN = regex.compile(f"[{_ASCII}]")
+_ANY_SIGN = regex.compile(f"[{_ASCII_SIGNS}]")
 _PROSE_START = regex.compile(r"""["'(«¿¡]*+""")
 _PROSE_END = regex.compile(r"""(?r)["')».,;:!?]*+""")
 _SIGNS_FIRST, _SIGNS_LAST = regex.compile(r"[\W_]*+"), regex.compile(r"(?r)[\W_]*+")
 _SIGIL = regex.compile(r"\W*?[@#\\]\W?\w|\*++(?:[a-z]|\.\w)\w*+(?!\*)")
 _SUFFIX = regex.compile(r"\w(?:#|\+\+|\[\])")
 _BRACKET = regex.compile(r"\^?\[|[\]{}]")
-_VARIABLE = regex.compile(r"\[[a-z_][\w.]*+(?:[!:][\w.]++)?\]|\[[A-Z]\d?\d?\]")  # Or a key.
-# Minecraft's, Quake's, GTA's, Warcraft's and a terminal's. Each touches the word that it colours.
+_VARIABLE = regex.compile(r"\[[a-z_][\w.]*+(?:[!:][\w.]++)?\]|\[[A-Z]\d?\d?\]")  # Or `[F1]`.
+# Colour codes of Minecraft, Quake, GTA, Warcraft and terminals. Each touches the coloured word.
 _COLOUR = regex.compile(
     r"§[0-9a-fk-or](?!\d)|(?<!\w)&[0-9a-fk-or](?=\p{Lu}|&\w|\0)|(?<!\w)&\d(?=\p{L})|(?<!\S)\^\d(?=\p{L})"
     r"|~[a-z]~|\|c[0-9a-fA-F]{8}|(?<=\|c[0-9a-fA-F]{8}[^|]{0,200})\|r"
@@ -51,20 +51,20 @@ _INSIDE_WORD = {
     has_tags: regex.compile(rf"(?<={_LETTER})(?:{INVISIBLE.pattern}{tag})++(?={_LETTER})")
     for has_tags, tag in ((False, ""), (True, "|<wbr ?/?>"))
 }
-# A field of a date is one letter, or one letter many times.
+# A field of a date pattern is one letter, possibly repeated.
 _FIELDS = r"(?:(?P<long>(?P<letter>[A-Za-z])(?P=letter)++)[TZ]?)++(?![A-Za-z])"
 _DATE = regex.compile(
     rf"(?:{_FIELDS}|(?P<short>[A-Za-z])(?![A-Za-z])|(?:[DMQWdw]o|LTS?)\b|'[^']{{1,12}}'|\[[^\[\]]{{1,12}}\]"
     r"|[^\p{L}'\[!?])++"
 )
-_COMPARED = regex.compile(rf"[*<>@\[\\\]^`{{|}}]|;;|(?![\p{{Cf}}\p{{Sm}}]){_SYMBOL}|[≤≥≠±←-⇿]")
-_MAY_COUNT = regex.compile(r"[^\w .,:()'\"，。：（）-]")
+_COUNTED_SIGN = regex.compile(rf"[*<>@\[\\\]^`{{|}}]|;;|(?![\p{{Cf}}\p{{Sm}}]){_SYMBOL}|[≤≥≠±←-⇿]")
+_UNUSUAL_CHARACTER = regex.compile(r"[^\w .,:()'\"，。：（）-]")
 _ESCAPE = regex.compile(r"""\\['"nNrthux]|<w?br ?/?>""")
 _WIDE_AS_ASCII = str.maketrans("【】［］＊", "[][]*")
 
 
 def inside_words(text: str, has_tags: bool) -> Iterator[Mark]:
-    """Soft hyphens and the like, which only say where the source's word may break."""
+    """Mark soft hyphens and the like, which only say where a source word may break."""
     return (mark_of(match, "letter") for match in _INSIDE_WORD[has_tags].finditer(text))
 
 
@@ -73,12 +73,12 @@ def colour_codes(text: str) -> Iterator[Mark]:
 
 
 def wildcards(text: str) -> Iterator[Mark]:
-    """A file dialog finds them by their brackets, as in `Images (*.png *.jpg)`."""
+    """Mark a file dialog's filter with its brackets, as in `Images (*.png *.jpg)`."""
     return (mark_of(match, "decoration") for match in _WILDCARDS.finditer(text))
 
 
 def date_pattern(text: str) -> Iterator[Mark]:
-    """All of a message that has no word, but only fields: `MMM d, yyyy`, `j.n.Y`."""
+    """Mark a whole message that is only a date pattern: `MMM d, yyyy`, `j.n.Y`."""
     if len(text) <= 60 and (match := _DATE.fullmatch(text)):
         is_joined = len(match.captures("short")) == 1 and BLANK + match["short"] + BLANK in text
         if match["long"] or "LT" in text or len(match.captures("short")) > 1 or is_joined:
@@ -86,7 +86,7 @@ def date_pattern(text: str) -> Iterator[Mark]:
 
 
 def brackets(text: str, has_variables: bool) -> Iterator[Mark]:
-    """They go around the translation of their words. In a lone string, `[player]` is a variable."""
+    """Mark brackets as pairs. With `has_variables`, `[player]` is a variable instead."""
     opened: list[regex.Match[str]] = []
     for match in _BRACKET.finditer(text):
         if match[0] not in "]}":
@@ -95,7 +95,7 @@ def brackets(text: str, has_variables: bool) -> Iterator[Mark]:
             first = opened.pop()
             before = text[max(0, first.start() - 1) : first.start()]
             if before.isascii() and before.isalnum() and first[0] == "[":
-                continue  # An index.
+                continue  # An index, as in `a[i]`.
             if has_variables and _VARIABLE.fullmatch(text, first.start(), match.end()):
                 yield Mark(first.start(), match.end())
             else:
@@ -103,14 +103,14 @@ def brackets(text: str, has_variables: bool) -> Iterator[Mark]:
 
 
 def symbols(text: str) -> Iterator[Mark]:
-    """Emoji, arrows, `©`, marks of direction: each is kept by itself, whatever it touches."""
+    """Mark emoji, arrows, `©` and direction marks, without the words that they touch."""
     return (mark_of(match, "decoration") for match in _SYMBOLS.finditer(text))
 
 
 def words_with_signs(text: str) -> Iterator[Mark]:
-    """A sign makes code of a word that it is in, or names: `a=b`, `@name`, `C#`, `x < 5`.
+    """Mark words that a sign turns into code: `a=b`, `@name`, `C#`, `x < 5`.
 
-    Any other is kept by itself, so that the word in `Password*` or `<< Back` is translated.
+    Any other sign is marked alone, so that the word in `Password*` or `<< Back` is translated.
     """
     for word in _WORD.finditer(text) if _ANY_SIGN.search(text) else ():
         if not _ANY_SIGN.search(word[0]):
@@ -124,23 +124,24 @@ def words_with_signs(text: str) -> Iterator[Mark]:
             yield Mark(start, end)
         else:
             ends = [span for span in ((start, first), (last, end)) if _ANY_SIGN.search(text, *span)]
-            # Two that touch words may be a pair of a syntax that we do not know.
+            # Signs that touch words may be a pair in an unknown syntax, so they keep their order.
             yield from (Mark(a, b, "decoration", ordered=first < last) for a, b in ends)
 
 
 def _without_punctuation(text: str, start: int, end: int) -> tuple[int, int]:
-    """The range of a word, less the punctuation around it. What closes a part of it stays."""
+    """A word's range without the punctuation around it. Its own closing quotes and brackets stay."""
     start = _PROSE_START.match(text, start, end).end()
     last = _PROSE_END.match(text, start, end).start()
     word = text[start:last]
     quotes = (quote for quote in "'\"" if word.count(quote) % 2 and "=" + quote in word)
-    for closing in [*quotes, *")" * min(8, word.count("(") - word.count(")"))]:
+    unclosed = min(8, word.count("(") - word.count(")"))
+    for closing in [*quotes, *[")"] * unclosed]:
         last = max(last, text.find(closing, last, end) + 1)
     return start, last
 
 
 def count_signs(text: str) -> Counter[str]:
-    """Those that a translation has as often as its source. `+` and `#` may become words."""
-    if not _MAY_COUNT.search(text):
+    """Count the signs that a translation must keep. `+` and `#` may become words, so do not count."""
+    if not _UNUSUAL_CHARACTER.search(text):
         return Counter()
-    return Counter(_COMPARED.findall(_ESCAPE.sub("", text).translate(_WIDE_AS_ASCII)))
+    return Counter(_COUNTED_SIGN.findall(_ESCAPE.sub("", text).translate(_WIDE_AS_ASCII)))

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 import regex
 
+from ..lexicon import Lexicon
 from ..marks import WORD, Mark, mark_of
-from ..words import Lexicon
 
 _PRINTF = r"[-+#0']*+(?:\d++|\*)?(?:\.(?:\d++|\*))?(?:hh|ll|[hlLzjt])?[diouxXeEfFgGcCrsSaAp@]"
 # These take their values in order, so a translation may not swap them.
@@ -21,14 +21,14 @@ _CODE = [
     r"`[^`'\s]++'(?![^\s.,;:!?)])|`[^`]++`",  # The first is `GNU style'.
     r"<!--(?:(?!<!--|-->).)*+-->|<(?P<sign>[%?])(?:[^<>]|(?<![%?])>)*+(?<=(?P=sign))>",
     r"<(?:[a-z]++://|[\w.+-]++@)[^\s<>]++>",
-    # TeX's mathematics. `$5 or 6$` is none.
+    # TeX's mathematics, but not `$5 or 6$`.
     rf"\\begin\{{{_IN_ENVIRONMENT}(?:\\begin\{{{_IN_ENVIRONMENT}\\end\{{{_IN_ENVIRONMENT})*+\\end\{{[\w*]++\}}",
     r"\\\((?:(?!\\[()]).)*+\\\)|\\\[(?:(?!\\[\[\]]).)*+\\\]|\$\$[^$]++\$\$",
     r"(?<![\w$\\])\$(?![\s({]|\d[^$\\^_=\s]*+\s[^$\\^_=]*+\$)[^$\n]{1,200}+(?<=\S)\$(?![\w$({])",
 ]
 _VARIABLES = [
     r"\{%(?:(?!\{%|%\}).)*+%\}|\{\{\{[^{}]*+\}\}\}|\$?\{\{(?:[^{}]|\{[^{}]*+\})*+\}\}",
-    # Whatever braces hold, but for a row of plain words. ICU quotes a brace that is text.
+    # Anything in braces, except a row of plain words. ICU quotes a literal brace.
     r"'\{'[^{}\s]*?'\}'|'[{}]'|[$%#@]?\{(?!(?:\p{L}++ ){2}\p{L})(?:[^{}\n]|\{[^{}\n]*+\})*+\}",
     rf"%%|%#@\w++@|%[A-Za-z_][{WORD}.-]++%(?![%{WORD}])",
     rf"%(?:\([^()]++\)|\[\d++\]|\d++\$){_PRINTF}",
@@ -38,7 +38,7 @@ _VARIABLES = [
     r"!?\[\[[^\[\]\n]++\]\]|\[\^[\w-]++\]|<[^\s<>\0\1]{1,40}+(?<!(?i:<br/?))>",
     rf"(?<![^\s(\[\"'“‘\0]):[A-Za-z][{WORD}]++:?",
     rf"@(?:\.[a-z]++)?:(?:\{{[^{{}}]*+\}}|\([^()]*+\)|[{WORD}]++(?:[.-][{WORD}]++)*+)",  # Vue's links.
-    # A command, as TeX and games have. `\n` and its like are line breaks.
+    # A backslash command, as in TeX and games. `\n` and the like are line breaks instead.
     r"\\(?![nrt][\[{]|N\{)[A-Za-z]++(?:\[[^\[\]\s]*+\]|\{[^{}]*+\})++|(?<= )\\(?!n)[a-z]{3,}+",
 ]
 _URL_REST = (
@@ -57,7 +57,7 @@ _NAME = rf"\.?(?:\*\.)?[{WORD}]++(?:[.+@-]++[{WORD}]++)*+"
 _FOLDER = rf"{_NAME}(?: [A-Z(][{WORD})]*+){{0,3}}\\++"
 _PATHS = [
     rf"(?<![{WORD}/.)}}\]%*-])(?:~|\.\.?)?(?:/(?:{_NAME}|\.\.))++/?",
-    # Not `and/or`: a relative path shows itself by a file's extension, or a dot or a slash at an end.
+    # Not `and/or`: a relative path needs a file extension, a leading dot or a trailing slash.
     rf"(?<![{WORD}/.+@*-])(?:(?:{_NAME}/)++{_NAME}(?<=\.[A-Za-z][A-Za-z0-9]*)"
     rf"|(?=\.\w)(?:{_NAME}/)++(?:{_NAME})?|(?:{_NAME}/)++(?![^\s,.)]))",
     rf"(?:(?<![{WORD}])[A-Za-z]:\\++|(?<!\S)\.{{0,2}}\\\\?(?![nrtN])(?={_FOLDER})|%\w++%\\)"
@@ -77,18 +77,20 @@ _IDENTIFIERS = [
     r"[A-Za-z]{3,}+\d{3}\w*+",
     r"(?i:(?:yy|yyyy|mm|dd|hh|ss)[-/.:])++(?i:yyyy|yy|mm|dd|ss)\b",
 ]
-# Most of a text is plain words, and passing over those first halves the time.
-_PLAIN = r"(?:(?<![A-Za-z])(?:[A-Za-z][a-z]*+,? )++|[^\0-\u2e7f]++)(*SKIP)(*FAIL)"
+# Most of a text is plain words, and skipping those first halves the time.
+_SKIP_PLAIN_WORDS = r"(?:(?<![A-Za-z])(?:[A-Za-z][a-z]*+,? )++|[^\0-\u2e7f]++)(*SKIP)(*FAIL)"
 
 CODE = regex.compile("|".join(_CODE), regex.DOTALL)
-_COPIED = regex.compile("|".join([_PLAIN, *_PATHS[2:3], *_VARIABLES, *_ADDRESSES, *_PATHS]))
-# What `_COPIED` finds has one of these. Most sentences have none.
+_COPIED = regex.compile(
+    "|".join([_SKIP_PLAIN_WORDS, *_PATHS[2:3], *_VARIABLES, *_ADDRESSES, *_PATHS])
+)
+# Every match of `_COPIED` contains one of these, and most sentences have none.
 _HINT = regex.compile(r"[%{}$\[<\\/@]|[.:]\w|(?<!\w)-")
 IDENTIFIER = regex.compile(
-    rf"{_PLAIN}|(?<!\w)(?:{'|'.join(_IDENTIFIERS)})".replace(r"\w", f"[{WORD}]")
+    rf"{_SKIP_PLAIN_WORDS}|(?<!\w)(?:{'|'.join(_IDENTIFIERS)})".replace(r"\w", f"[{WORD}]")
 )
 VARIABLE = regex.compile("|".join(_VARIABLES))
-# Code in a finished text, where nothing has been taken out.
+# Code, tags, variables and addresses in one pattern, for text that has not been scanned.
 VERBATIM = regex.compile("|".join([*_CODE, TAG, r"&#?\w++;", *_VARIABLES, *_ADDRESSES]))
 _DUNDER = regex.compile(  # `__Name__` is bold.
     rf"(?<![{WORD}.])(?:[{WORD}]++(?<!__)\.)*+__(?!\p{{Lu}}\p{{Ll}})[{WORD}]++(?<=[^_]__)(?:\.[{WORD}]++)*+(?:\(\))?"
@@ -101,11 +103,12 @@ def find(pattern: regex.Pattern[str], text: str) -> Iterator[Mark]:
 
 
 def copied(text: str) -> Iterator[Mark]:
+    """Mark variables, addresses and paths."""
     return find(_COPIED, text if _HINT.search(text) else "")
 
 
 def positional(text: str) -> list[str]:
-    """Its variables that take their values in order."""
+    """The variables of `text` that take their values by position, such as `%s` and `{}`."""
     is_address = "/" in text or "#" in text
     return _POSITIONAL.findall(_URL_ESCAPE.sub("", text) if is_address else text)
 
@@ -115,7 +118,7 @@ def is_positional(written: str) -> bool:
 
 
 def dunders(text: str, lexicon: Lexicon) -> Iterator[Mark]:
-    """`__name__` is a variable. A function word is none, so `__not__` is bold, Python's `all` aside."""
+    """Mark names such as `__init__`. Around a function word, as in `__not__`, the signs mean bold."""
     for match in _DUNDER.finditer(text):
-        if match[0] == "__all__" or match[0][2:-2].lower() not in lexicon.openers:
+        if match[0] == "__all__" or match[0][2:-2].lower() not in lexicon.sentence_openers:
             yield mark_of(match)

@@ -1,1 +1,1 @@
-"""Put what was protected back into a model's output, and mend its punctuation."""
+"""Put what was protected back into a model's output, and repair the output's punctuation."""

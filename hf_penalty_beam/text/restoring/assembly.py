@@ -7,12 +7,12 @@ from typing import NamedTuple
 import regex
 
 from ...utils.languages import UNSPACED
-from ..marks import Placed
+from ..marks import PlacedMark
 from ..masking import NAME
 from ..message import Message, concatenate
 from .projection import split_words
 
-_WIDE_MARKS = tuple("，。、；：！？（）")  # These hold their own space.
+_WIDE_MARKS = tuple("，。、；：！？（）")  # Full-width marks include their own spacing.
 _PUNCTUATION = regex.compile(r"[\p{P}\p{S}]")
 # A line should end at a space or between Chinese words, so that the next starts with a word.
 _GAPS = [
@@ -21,57 +21,59 @@ _GAPS = [
 ]
 _NO_ALPHABET = regex.compile(rf"[{UNSPACED}\p{{Hangul}}]")
 _UNSPACED_PAIR = regex.compile(f"[{UNSPACED}]{{2}}")
-# Only what follows it ends such a code: `$name`, `@name`, an address.
+# Codes that would absorb a following letter: `$name`, `@name`, an address.
 _OPEN_ENDED = regex.compile(r"(?:[$@#:\\](?!\d)|[a-z]++://).*\w")
 _LABEL_END = regex.compile(r"(?r)[\s.…:：。?？!！]*+")
 _SPACE = Message(" ")
 
 
-class Written(NamedTuple):
-    placed: Placed
+class MarkText(NamedTuple):
+    """A mark, with the text to write for it in the translation."""
+
+    placed: PlacedMark
     content: Message
 
 
 class Assembly:
-    """`text` has one cell for each character, so that no edit moves another."""
+    """A translation under construction. Each character has a cell, so edits do not shift offsets."""
 
     def __init__(self, text: str, escapes: dict[str, str]) -> None:
         self.text, self.cells = text, [*map(escapes.get, text, text), ""]
-        self.inserted: dict[int, list[Written]] = defaultdict(list)  # Before each cell.
+        self.inserted: dict[int, list[MarkText]] = defaultdict(list)  # By the cell they precede.
 
-    def add_tags(self, tags: Sequence[tuple[int, Written]]) -> None:
+    def add_tags(self, tags: Sequence[tuple[int, MarkText]]) -> None:
         for at, (placed, content) in tags:
             opens = placed.mark.role == "open"
             before, after = self.text[at - 1 : at], self.text[at : at + 1]
             inside, outside = (after, before) if opens else (before, after)
-            # Markdown takes these for no emphasis if a letter touches them from outside.
-            is_weak = content.text[0] == "_" or _PUNCTUATION.match(inside)
-            if is_weak and outside.isalnum() and not content.text.strip("*_~"):
+            # Markdown does not treat these as emphasis if a letter touches them from outside.
+            needs_boundary = content.text[0] == "_" or _PUNCTUATION.match(inside)
+            if needs_boundary and outside.isalnum() and not content.text.strip("*_~"):
                 content = concatenate([_SPACE, content] if opens else [content, _SPACE])
-            self.inserted[at].append(Written(placed, content))
+            self.inserted[at].append(MarkText(placed, content))
 
-    def add_placeholders(self, by_name: dict[str, Written]) -> None:
+    def add_placeholders(self, by_name: dict[str, MarkText]) -> None:
         text, cells = self.text, self.cells
         for name in NAME.finditer(text) if by_name else ():
             (start, end), one = name.span(), by_name[name[0]]
             self.inserted[start].append(one)
             cells[start:end] = [""] * (end - start)
-            # In Chinese, a model sets a name apart as it would an English word.
+            # Remove the spaces that surround a name only because it looks like an English word.
             word = one.content.text
-            if text[start - 1 : start] == " ":
-                cells[start - 1] *= not (
-                    one.placed.joined_left
-                    or text.endswith(_WIDE_MARKS, 0, start - 1)
-                    or _UNSPACED_PAIR.match(text[start - 2 : start - 1] + word[:1])
-                )
-            if text[end : end + 1] == " ":
-                cells[end] *= not (
-                    one.placed.joined_right
-                    or text.startswith(_WIDE_MARKS, end + 1)
-                    or _UNSPACED_PAIR.match(word[-1:] + text[end + 1 : end + 2])
-                )
+            if text[start - 1 : start] == " " and (
+                one.placed.joined_left
+                or text.endswith(_WIDE_MARKS, 0, start - 1)
+                or _UNSPACED_PAIR.match(text[start - 2 : start - 1] + word[:1])
+            ):
+                cells[start - 1] = ""
+            if text[end : end + 1] == " " and (
+                one.placed.joined_right
+                or text.startswith(_WIDE_MARKS, end + 1)
+                or _UNSPACED_PAIR.match(word[-1:] + text[end + 1 : end + 2])
+            ):
+                cells[end] = ""
 
-    def part_from_words(self, source: str) -> None:
+    def separate_codes_from_words(self, source: str) -> None:
         """Keep the translation's own characters from joining a code, or from quoting it."""
         text, cells = self.text, self.cells
         for at, written in self.inserted.items():
@@ -86,15 +88,15 @@ class Assembly:
             name = NAME.match(text, at) if placed.mark.role == "placeholder" else None
             if name and not placed.joined_right and _OPEN_ENDED.fullmatch(last.text):
                 following = "".join(cells[name.end() : name.end() + 2])[:1]
-                # Vue's `@:key` even takes in a comma.
+                # Vue's `@:key` would absorb even a comma.
                 is_link = (
                     last.text[:2] in ("@:", "@.") and not source[placed.mark.end :][:1].strip()
                 )
                 if following.isalnum() or (is_link and following.strip()):
                     cells[at] = " "
 
-    def add_spaces(self, spaces: Sequence[Written], source: str) -> None:
-        """Each line break or no-break space goes beside its number, or as far along as it was."""
+    def add_spaces(self, spaces: Sequence[MarkText], source: str) -> None:
+        """Put each line break or no-break space beside its number, or at the same relative position."""
         text, places = self.text, list[int]()
         ends = {end for _, end in split_words(text)} if spaces else set()
         for pattern in _GAPS:
@@ -105,14 +107,15 @@ class Assembly:
                 wanted = _counterpart(one, source, text)
                 at = min(places[: max(1, len(places) - left)], key=lambda at: abs(at - wanted))
                 places = places[places.index(at) + 1 :]
-                self.cells[at] *= text[at] != " "
+                if text[at] == " ":
+                    self.cells[at] = ""
                 closing = sum(other.placed.mark.role == "close" for other in self.inserted[at])
                 self.inserted[at].insert(closing, one)
             elif not one.content.text.isspace():
                 self.inserted[len(text)].append(one)
 
     def add_access_key(self, sign: str, key: str) -> None:
-        """On the same letter if the text has it, or else on its first. Chinese gets `(&O)`."""
+        """Put `sign` before the same letter, or else before the first. Chinese gets `(&O)`."""
         text, letter = NAME.sub(lambda name: "0" * len(name[0]), self.text), regex.escape(key)
         patterns = [rf"(?i)\b{letter}", f"(?i){letter}", "[A-Za-z]", r"\p{L}"]
         for pattern in patterns if not _NO_ALPHABET.search(text) else ():
@@ -123,7 +126,7 @@ class Assembly:
         self.cells[at] = f"({sign}{key.upper()}){self.cells[at]}"
 
     def message(self) -> Message:
-        """With its codes in the order of the source's."""
+        """The finished translation, with its codes in the order of the source's codes."""
         parts, owners, done = [], [], 0
         for at in sorted(self.inserted):
             parts.append(Message("".join(self.cells[done:at])))
@@ -136,8 +139,8 @@ class Assembly:
         return Message(whole.text, tuple(whole.codes[place] for place in order))
 
 
-def _counterpart(space: Written, source: str, text: str) -> float:
-    """The place in `text` that answers to a space in `source`."""
+def _counterpart(space: MarkText, source: str, text: str) -> float:
+    """The position in `text` that corresponds to a space in `source`."""
     at = space.placed.start
     if space.content.text.startswith("&"):
         before, after = source[:at].rpartition(" ")[2], source[at + 1 :].partition(" ")[0]

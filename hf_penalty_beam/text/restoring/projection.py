@@ -1,4 +1,4 @@
-"""Which words of a translation stand for which of its source."""
+"""Word alignment from attention: which words of a translation come from which source words."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,19 +12,19 @@ from ...utils.cached import cached_property
 from ...utils.languages import UNSPACED
 from ..masking import NAME
 
-# What no tag may cut: a word or a number, or one character where a script has no spaces.
+# A unit that no tag may split: a word, a number, or one character of a script without spaces.
 _WORD = regex.compile(
     rf"[^\W{UNSPACED}]++(?:(?:['’]|(?<=\d)[.,](?=\d))[^\W{UNSPACED}]++)*+|\S\p{{M}}*+"
 )
 _PIECE = regex.compile(r"(?P<han>\p{Han}++)|" + _WORD.pattern)
 _CHARACTER = regex.compile(r"\S\p{M}*+")
-WORDY = regex.compile(r"[\p{L}\p{N}]")
+ALPHANUMERIC = regex.compile(r"[\p{L}\p{N}]")
 
 Span = tuple[int, int]
 
 
 class Alignment(NamedTuple):
-    """Cross-attention, with each token's offsets. A token that is no text has an empty range."""
+    """Cross-attention weights, with each token's character range. Special tokens have empty ranges."""
 
     weights: np.ndarray  # (target tokens, source tokens)
     source: list[Span]
@@ -32,13 +32,13 @@ class Alignment(NamedTuple):
 
 
 def _chinese_words(text: str) -> list[str]:
-    import rjieba  # Its dictionary takes 50 MB, so it waits for Chinese.
+    import rjieba  # Imported on first use: its dictionary takes 50 MB.
 
     return rjieba.cut(text, False)
 
 
 def split_words(text: str, pattern: regex.Pattern[str] = _PIECE) -> list[Span]:
-    """A placeholder's name is a word of its own, whatever it touches."""
+    """The range of each word. A placeholder's name is always a word of its own."""
     spans, done = list[Span](), 0
     for start, end in [*(name.span() for name in NAME.finditer(text)), (len(text), len(text))]:
         for match in pattern.finditer(text, done, start):
@@ -46,29 +46,33 @@ def split_words(text: str, pattern: regex.Pattern[str] = _PIECE) -> list[Span]:
             for word in _chinese_words(match[0]) if match.lastgroup else [match[0]]:
                 spans.append((at, at + len(word)))
                 at += len(word)
-        spans += [(start, end)] * (start < end)
+        if start < end:
+            spans.append((start, end))
         done = end
     return spans
 
 
 @dataclass(frozen=True)
-class Words:
-    """`text` translates `source`. It is `output`, to which `alignment` refers, after small edits."""
+class AlignedWords:
+    """The words of `text`, aligned with those of the `source` that it translates.
+
+    `alignment` refers to the model's raw `output`, which small edits have turned into `text`.
+    """
 
     source: str
     text: str
     alignment: Alignment | None
     output: str
-    by_character: bool = False  # For a text with fewer words than pairs.
+    by_character: bool = False  # For a text with fewer words than pairs of tags.
 
     @cached_property
     def spans(self) -> list[Span]:
         return split_words(self.text, _CHARACTER if self.by_character else _PIECE)
 
     @cached_property
-    def wordy(self) -> np.ndarray:
-        """Which of `spans` are no punctuation."""
-        return _wordy(self.text, self.spans)
+    def is_word(self) -> np.ndarray:
+        """For each of `spans`, whether it is a word and not punctuation."""
+        return _are_words(self.text, self.spans)
 
     @cached_property
     def source_spans(self) -> list[Span]:
@@ -80,39 +84,42 @@ class Words:
 
     def attention(self, start: int, end: int) -> np.ndarray:
         """For each word, the share of its attention that went to this range."""
-        return np.asarray(self._attention @ self._inside(start, end) * self.wordy)
+        return np.asarray(self._attention @ self._inside(start, end) * self.is_word)
 
     @cached_property
-    def focus(self) -> float:
-        """The share that a typical word gives to its own source word. It differs between models."""
-        return float(np.median(self._attention.max(1)[self.wordy]))
+    def typical_attention(self) -> float:
+        """The share of attention that a typical word gives its source word. It varies by model."""
+        return float(np.median(self._attention.max(1)[self.is_word]))
 
     @cached_property
     def _attention(self) -> np.ndarray:
-        # Some models rest on punctuation at every step, which says nothing of any word.
-        resting = np.median(self._weights, 0) * ~_wordy(self.source, self.source_spans)
-        return _by_row(np.maximum(self._weights - resting, 0))
+        # Some models attend to punctuation at every step, so subtract that baseline.
+        baseline = np.median(self._weights, 0) * ~_are_words(self.source, self.source_spans)
+        return _normalise_rows(np.maximum(self._weights - baseline, 0))
 
     def _inside(self, start: int, end: int) -> np.ndarray:
         return np.array([left < end and start < right for left, right in self.source_spans])
 
     @cached_property
     def _weights(self) -> np.ndarray:
-        """(words, source words)"""
-        here, there = (
+        """Attention summed over words, of shape (words, source words)."""
+        target_positions, source_positions = (
             np.array(spans).reshape(-1, 2).mean(1) / max(1, len(text))
             for spans, text in ((self.spans, self.text), (self.source_spans, self.source))
         )
-        # With nothing else to go by, a word comes from the same place in the source.
-        weights = 1e-6 / (1 + (2 * len(there) * (here[:, None] - there)) ** 2)
+        # A weak prior: a word comes from the same relative position in the source.
+        weights = 1e-6 / (
+            1 + (2 * len(source_positions) * (target_positions[:, None] - source_positions)) ** 2
+        )
         if self.alignment:
-            rows = _overlaps(self.spans, self._moved(self.alignment.target))
+            rows = _overlaps(self.spans, self._to_text_ranges(self.alignment.target))
             columns = _overlaps(self.source_spans, self.alignment.source)
             weights += rows @ self.alignment.weights @ columns.T
         return np.asarray(weights)
 
     @cached_property
     def _origins(self) -> np.ndarray:
+        """For each word, a distribution over the source words that it may come from."""
         weights = self._weights.copy()
         source = [self.source[start:end].lower() for start, end in self.source_spans]
         for row, (start, end) in enumerate(self.spans):
@@ -121,11 +128,11 @@ class Words:
             if word.isalnum() and (len(word) > 3 or not word.isalpha()) and word in source:
                 weights[row] *= [word == one for one in source]
         # Sharpened, and with less weight for a source word that every step looks at.
-        weights = _by_row(_by_row(weights) ** 2)
-        return _by_row(weights / np.maximum(weights.sum(0), 0.5))
+        weights = _normalise_rows(_normalise_rows(weights) ** 2)
+        return _normalise_rows(weights / np.maximum(weights.sum(0), 0.5))
 
-    def _moved(self, spans: Sequence[Span]) -> Sequence[Span]:
-        """Ranges of `output`, as ranges of `text`."""
+    def _to_text_ranges(self, spans: Sequence[Span]) -> Sequence[Span]:
+        """Map ranges of `output` to ranges of `text`."""
         if self.text == self.output:
             return spans
         starts, ends = np.full((2, len(self.output) + 1), len(self.text))
@@ -137,11 +144,11 @@ class Words:
         return [(starts[start], ends[end]) if start < end else (0, 0) for start, end in inside]
 
 
-def _wordy(text: str, spans: Sequence[Span]) -> np.ndarray:
-    return np.array([bool(WORDY.search(text, *span)) for span in spans], bool)
+def _are_words(text: str, spans: Sequence[Span]) -> np.ndarray:
+    return np.array([bool(ALPHANUMERIC.search(text, *span)) for span in spans], bool)
 
 
-def _by_row(weights: np.ndarray) -> np.ndarray:
+def _normalise_rows(weights: np.ndarray) -> np.ndarray:
     return np.asarray(weights / np.maximum(weights.sum(1, keepdims=True), 1e-100))
 
 

@@ -1,13 +1,16 @@
-"""Mend a translation's punctuation: Chinese marks that a tokenizer made ASCII, and how it ends."""
+"""Repair a translation's final punctuation, and Chinese marks that a tokenizer turned into ASCII."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import regex
 
 from ...utils.languages import is_chinese, is_unspaced
 from ..protecting.verbatim import VERBATIM
 
-WIDE = dict(zip(",;:!?()", "，；：！？（）", strict=True))
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
+
+FULL_WIDTH = dict(zip(",;:!?()", "，；：！？（）", strict=True))
 _HAN = regex.compile(r"\p{Han}")
 _CHINESE = r"[\p{Han}”“）（》《」「]"
 _BRACKETS = regex.compile(r"(?:(?<! ) ++)?\(([^()]*+)\) *+")
@@ -19,11 +22,11 @@ _MARK = regex.compile(
 _CLOSING = regex.compile(r"(?r)(?: ?(?:…++|\.{3}|::)|[:：])")
 _ANY_CLOSING = regex.compile(r"(?r)[\s.。:：,，;；…]*+")
 _FULL_STOP = regex.compile(r"(?r)(?<![.。])[.。।]")
-_OPEN_END = regex.compile(r"(?r)[^\W\p{Thai}\p{Lao}]")  # Those two have no full stop.
+_OPEN_END = regex.compile(r"(?r)[^\W\p{Thai}\p{Lao}]")  # Thai and Lao have no full stop.
 
 
-def close_like(source: str, text: str, language: str | None) -> str:
-    """`text` with the ellipsis or colon that ends `source`, and with no full stop if that has none."""
+def match_final_punctuation(source: str, text: str, language: str | None) -> str:
+    """Give `text` the final ellipsis or colon of `source`, and no full stop if `source` has none."""
     if not (words := text[: _ANY_CLOSING.match(text).start()]):
         return text
     if not (found := _CLOSING.match(source)):
@@ -37,14 +40,15 @@ def close_like(source: str, text: str, language: str | None) -> str:
     return words + (closing if is_unspaced(language) else closing.replace("……", "…"))
 
 
-def flattens_punctuation(tokenizer: Any, target_lang: str | None) -> bool:
+def flattens_punctuation(tokenizer: "PreTrainedTokenizerBase", target_lang: str | None) -> bool:
+    """Whether the target is Chinese and the tokenizer turns its full-width marks into ASCII."""
     if not is_chinese(target_lang):
         return False
     return "," in tokenizer.decode(tokenizer(text_target="，").input_ids, skip_special_tokens=True)
 
 
 def restore_punctuation(text: str) -> str:
-    """Only marks that touch Chinese change, so `f(a, b)`, `1,000` and `12:30` stay as they are."""
+    """Make the marks that touch Chinese full-width. `f(a, b)`, `1,000` and `12:30` do not change."""
     if not _HAN.search(text):
         return text
     # A lone surrogate cannot be in decoded text, so it can hold the place of each piece of code.
@@ -59,5 +63,5 @@ def restore_punctuation(text: str) -> str:
         return f"（{match[1]}）" if in_chinese and not is_code else match[0]
 
     text = _BRACKETS.sub(brackets, text)
-    text = _MARK.sub(lambda match: "".join(WIDE[mark] for mark in match[0].strip()), text)
+    text = _MARK.sub(lambda match: "".join(FULL_WIDTH[mark] for mark in match[0].strip()), text)
     return regex.sub("\ud800", lambda _: next(code), text)

@@ -6,32 +6,32 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..marks import Mark, Placed
+from ..marks import Mark, PlacedMark
 from ..masking import NAME
-from .projection import WORDY, Words
+from .projection import ALPHANUMERIC, AlignedWords
 
-_INSIDE = 0.45  # The share of a word that must come from inside a pair.
-# What a placeholder on its own side of a tag is worth, and a copy of the content, in words.
-_ANCHOR, _COPY = 20.0, 1000.0
+_MIN_INSIDE_SHARE = 0.45  # The share of a word that must come from inside a pair.
+# Bonuses, in words: for a placeholder on the right side of a tag, and for an exact copy.
+_PLACEHOLDER_BONUS, _COPY_BONUS = 20.0, 1000.0
 
 
 @dataclass
 class _Element:
-    """A pair. It lacks a tag if that is in another segment, and then reaches this one's edge."""
+    """A pair of tags. If one tag is in another segment, the pair reaches this segment's edge."""
 
     opening: Mark | None
     closing: Mark | None
     start: int
     end: int
     children: list["_Element"] = field(default_factory=list)
-    needed: int = 1  # The fewest words that leave no pair in it empty.
+    min_words: int = 1  # The fewest words with which no nested pair is empty.
 
 
-def _tree(marks: Sequence[Placed], size: int) -> _Element:
+def _tree(marks: Sequence[PlacedMark], size: int) -> _Element:
     opened = [_Element(None, None, 0, size)]
 
     def close(element: _Element) -> None:
-        element.needed = max(1, sum(child.needed for child in element.children))
+        element.min_words = max(1, sum(child.min_words for child in element.children))
         opened[-1].children.append(element)
 
     for mark, at, *_ in marks:
@@ -48,22 +48,24 @@ def _tree(marks: Sequence[Placed], size: int) -> _Element:
     return opened[0]
 
 
-def innermost(marks: Sequence[Placed]) -> list[tuple[int, int]]:
-    """The contents of the pairs that have no pair in them."""
+def innermost(marks: Sequence[PlacedMark]) -> list[tuple[int, int]]:
+    """The source ranges inside the pairs that contain no other pair."""
     tags = [one for one in marks if one.mark.role in ("open", "close")]
     return [(a.end, b.start) for a, b in pairwise(tags) if a.mark.partner == b.mark.start]
 
 
-def place_pairs(words: Words, marks: Sequence[Placed]) -> tuple[list[tuple[int, Mark]], bool]:
-    """Each tag with its place in the translation, in order, and whether one is a mere guess."""
+def place_pairs(
+    words: AlignedWords, marks: Sequence[PlacedMark]
+) -> tuple[list[tuple[int, Mark]], bool]:
+    """Each tag with its offset in the translation, in order, and whether any offset is a guess."""
     root = _tree(marks, len(words.source))
     if not root.children:
         return [], False
     tags, guessed = list[tuple[int, Mark]](), False
-    if words.wordy.sum() < sum(child.needed for child in root.children):
+    if words.is_word.sum() < sum(child.min_words for child in root.children):
         words, guessed = replace(words, by_character=True), True
     spans = words.spans
-    # An element with its range of words, or a tag to be written once its contents are.
+    # A stack of elements with their word ranges, and of closing tags that wait for their contents.
     pending: list[tuple[_Element, int, int] | tuple[int, Mark]] = [(root, 0, len(spans))]
     while pending:
         item = pending.pop()
@@ -78,7 +80,7 @@ def place_pairs(words: Words, marks: Sequence[Placed]) -> tuple[list[tuple[int, 
             tags.append((start, element.opening))
         if element.closing:
             pending.append((max(start, end), element.closing))
-        ranges, unsure = _share_out(words, element, first, last)
+        ranges, unsure = _assign_ranges(words, element, first, last)
         guessed |= unsure
         pending += sorted(ranges, key=lambda one: (one[1:], one[0].start), reverse=True)
     ceiling = len(words.text)
@@ -88,17 +90,20 @@ def place_pairs(words: Words, marks: Sequence[Placed]) -> tuple[list[tuple[int, 
     return tags, guessed
 
 
-def _share_out(
-    words: Words, parent: _Element, first: int, last: int
+def _assign_ranges(
+    words: AlignedWords, parent: _Element, first: int, last: int
 ) -> tuple[list[tuple[_Element, int, int]], bool]:
-    """A range of the parent's words for each child. The surest chooses first."""
+    """Give each child a range of the parent's words, best score first. Also says if one is a guess."""
     children = parent.children
     if not children or [(one.start, one.end) for one in children] == [(parent.start, parent.end)]:
         return [(child, first, last) for child in children], False
-    wordy = words.wordy[first:last]
+    is_word = words.is_word[first:last]
     scores = [_scores(words, child, first, last) for child in children] if first < last else []
-    free, spare = np.ones(last - first, bool), wordy.sum() - sum(one.needed for one in children)
-    counts, ranges, guessed = np.concatenate([[0], np.cumsum(wordy)]), [], False
+    free, spare = (
+        np.ones(last - first, bool),
+        is_word.sum() - sum(one.min_words for one in children),
+    )
+    counts, ranges, guessed = np.concatenate([[0], np.cumsum(is_word)]), [], False
     sizes = counts[None, :] - counts[:, None]
 
     def priority(place: int) -> tuple[bool, float]:
@@ -107,16 +112,18 @@ def _share_out(
     for place in sorted(range(len(scores)), key=priority):
         child, taken = children[place], np.concatenate([[0], np.cumsum(~free)])
         allowed = (
-            (taken[:, None] == taken) & (sizes >= child.needed) & (sizes <= child.needed + spare)
+            (taken[:, None] == taken)
+            & (sizes >= child.min_words)
+            & (sizes <= child.min_words + spare)
         )
         score = np.where(allowed, scores[place], -np.inf)
         left, right = map(int, np.unravel_index(score.argmax(), score.shape))
         if score[left, right] == -np.inf:
             break
-        anchors = _anchors(words, child)
-        guessed |= anchors[first + left : first + right].sum() < (anchors > 0).sum()
-        guessed |= words.alignment is None and score[left, right] < _COPY
-        free[left:right], spare = False, spare - (sizes[left, right] - child.needed)
+        sides = _placeholder_sides(words, child)
+        guessed |= sides[first + left : first + right].sum() < (sides > 0).sum()
+        guessed |= words.alignment is None and score[left, right] < _COPY_BONUS
+        free[left:right], spare = False, spare - (sizes[left, right] - child.min_words)
         ranges.append((child, first + left, first + right))
     if len(ranges) == len(children):
         return ranges, bool(guessed)
@@ -124,7 +131,7 @@ def _share_out(
     return list(zip(children, cuts, cuts[1:], strict=False)), True
 
 
-def _anchors(words: Words, element: _Element) -> np.ndarray:
+def _placeholder_sides(words: AlignedWords, element: _Element) -> np.ndarray:
     """For each word: 1 if it is a placeholder from inside the element, -1 if from outside, else 0."""
     sides = {
         name[0]: 1 if element.start <= name.start() < element.end else -1
@@ -133,21 +140,26 @@ def _anchors(words: Words, element: _Element) -> np.ndarray:
     return np.array([sides.get(words.text[start:end], 0) for start, end in words.spans], int)
 
 
-def _scores(words: Words, element: _Element, first: int, last: int) -> np.ndarray:
+def _scores(words: AlignedWords, element: _Element, first: int, last: int) -> np.ndarray:
     """(first word, word after the last): how well each range of words would suit an element."""
     spans, content = words.spans[first:last], words.source[element.start : element.end].strip()
-    gains = words.shares(element.start, element.end)[first:last] - _INSIDE
-    sums = np.concatenate([[0], np.cumsum(gains + _ANCHOR * _anchors(words, element)[first:last])])
+    gains = words.shares(element.start, element.end)[first:last] - _MIN_INSIDE_SHARE
+    sums = np.concatenate(
+        [
+            [0],
+            np.cumsum(gains + _PLACEHOLDER_BONUS * _placeholder_sides(words, element)[first:last]),
+        ]
+    )
     scores = sums[None, :] - sums[:, None]
     # A pair begins or ends with punctuation only if it did in the source.
-    bare = ~words.wordy[first:last]
-    scores[:-1][bare] += 0.5 if not WORDY.match(content[:1]) else -10
-    scores[:, 1:][:, bare] += 0.5 if not WORDY.match(content[-1:]) else -10
+    is_punctuation = ~words.is_word[first:last]
+    scores[:-1][is_punctuation] += 0.5 if not ALPHANUMERIC.match(content[:1]) else -10
+    scores[:, 1:][:, is_punctuation] += 0.5 if not ALPHANUMERIC.match(content[-1:]) else -10
     starts = {start: place for place, (start, _) in enumerate(spans)}
     ends = {end: place + 1 for place, (_, end) in enumerate(spans)}
     for start, place in starts.items():
         if words.text.startswith(content, start) and start + len(content) in ends:
-            scores[place, ends[start + len(content)]] += 2 * _COPY
+            scores[place, ends[start + len(content)]] += 2 * _COPY_BONUS
     if not element.opening:
         scores[1:] = -np.inf
     if not element.closing:

@@ -10,8 +10,8 @@ from ...utils.languages import is_unspaced
 from ..marks import BLANK, HIDDEN, LETTER, Mark, overwrite
 from ..message import Message
 from ..protecting import icu
-from .scanner import Scanner, Unreadable
-from .segment import Segment, Style
+from ..protecting.scanner import Scanner, Unreadable
+from .segment import Segment, SegmentStyle
 from .sentences import find_middle, sentence_starts
 
 _SENTENCE_SPACE = regex.compile(r" ++(?=\S)")
@@ -21,10 +21,11 @@ _TRIMMED = ("decoration", "open", "close", "space")
 
 
 class Segmenter:
-    """`unreadable` gives the ranges of a text that the model cannot read; `fits`, if it can take it.
+    """Splits messages into sentences, and hides what the model must not translate.
 
-    Without `protect`, only a message's own codes are kept from the model. What matches a regular
-    expression of `keep` always is.
+    `unreadable` gives the ranges of a text that the tokenizer cannot encode, and `fits` says whether
+    a text is short enough for the model. Without `protect`, only a message's own codes and the matches
+    of the regular expressions in `keep` are hidden.
     """
 
     def __init__(
@@ -47,21 +48,23 @@ class Segmenter:
         self.scanner = Scanner(source_lang, unreadable, protect, identifiers, keep)
 
     def prose(self, message: Message) -> str:
-        """Its text with `BLANK` for all that is no prose. Identifiers and ICU's branches are."""
+        """The text with `BLANK` for its syntax. Identifiers and ICU branches count as prose."""
         return self.scanner.read(message).prose
 
     def hides_all_words(self, message: Message) -> bool:
-        """Whether it has words, and the model could be shown none of them."""
+        """Whether the message has words, but none that the model can be shown."""
         return bool(LETTER.search(self.prose(message))) and self.scanner.reads_no_word(message)
 
     def split(self, message: Message) -> list[Message | Segment]:
-        """Its parts in order. A `Message` stays as it is, and each `Segment` fits the model."""
+        """The parts in order. A `Message` stays as it is, and each `Segment` fits the model."""
         text = message.text
         if not LETTER.search(text):
             return [message]
         is_scanned = self.protect or message.codes or self.scanner.keep
         if not (self.split_sentences or is_scanned) and self.fits(text):
-            return [Segment(0, len(text), text, message, style=Style(self.restore_punctuation))]
+            return [
+                Segment(0, len(text), text, message, style=SegmentStyle(self.restore_punctuation))
+            ]
         parts: list[Message | Segment] = []
         done = 0
         for segment in _Cutter.of(self, message).segments():
@@ -70,7 +73,7 @@ class Segmenter:
             is_plain = space and not message.slice(*space.span()).codes
             middle = space.end() if space and is_plain and _SENTENCE_END.match(text, done) else done
             if self.spaced and done == segment.start and _SENTENCE_END.match(text, done):
-                parts.append(Message(" "))  # The source had none, as Chinese has none.
+                parts.append(Message(" "))  # Chinese has no space between sentences.
             parts += [message.slice(done, middle), message.slice(middle, segment.start), segment]
             done = segment.end
         return [part for part in [*parts, message.slice(done, len(text))] if part.text]
@@ -78,15 +81,15 @@ class Segmenter:
 
 @dataclass(frozen=True)
 class _Cutter:
-    """The work on one message. `prose` and `outline` have the offsets of its text."""
+    """Cuts one message into segments. `prose` and `outline` have the same offsets as its text."""
 
     segmenter: Segmenter
     message: Message
-    offset: int  # Of a branch, in the whole message.
+    offset: int  # Where this message starts, if it is a branch of another.
     marks: list[Mark]
     prose: str  # With each mark blanked.
-    outline: str  # With each placeholder as a word, so that it holds no place to cut.
-    style: Style
+    outline: str  # With each placeholder as `XXX`, so that no sentence ends inside one.
+    style: SegmentStyle
 
     @classmethod
     def of(
@@ -95,7 +98,7 @@ class _Cutter:
         marks, prose = segmenter.scanner.scan(message, counted)
         hidden = [(m.start, m.end, "X") for m in marks if m.role in HIDDEN]
         spaces = [(m.start, m.end, " ") for m in marks if m.role == "space"]
-        # An argument whose branches are sentences ends one.
+        # A plural whose branches are whole sentences ends a sentence.
         stops = [(m.end - 1, m.end, ".") for m in marks if icu.ends_sentence(m, message.text)]
         outline = overwrite(overwrite(prose, hidden + spaces), stops)
         prose = overwrite(prose, [(start, end, BLANK) for start, end, _ in hidden])
@@ -103,11 +106,11 @@ class _Cutter:
         escapes = {mark.reading: text for mark, text in written if mark.reading in ("'", '"')}
         has_markup = counted or offset > 0
         has_markup |= any(m.partner >= 0 or m.branches or _SYNTAX.search(t) for m, t in written)
-        style = Style(
+        style = SegmentStyle(
             segmenter.restore_punctuation,
             has_markup,
             tuple(escapes.items()),
-            segmenter.scanner.readings(message.text),
+            segmenter.scanner.substitutions(message.text),
             (segmenter.source_lang, segmenter.target_lang) if segmenter.protect else None,
         )
         return cls(segmenter, message, offset, marks, prose, outline, style)
@@ -131,23 +134,25 @@ class _Cutter:
             starts = [self._after_closing(start + seen[at - 1] + 1) - start for at in starts]
         return [start, *(start + at for at in starts if not self._in_mark(start + at))]
 
-    def _index(self, at: int) -> int:
-        """Of the first mark that starts there or later."""
+    def _next_mark_index(self, at: int) -> int:
+        """The index of the first mark that starts at `at` or later."""
         return bisect_left(self.marks, (at,))
 
     def _in_mark(self, at: int) -> bool:
-        index = self._index(at)
+        index = self._next_mark_index(at)
         return index > 0 and self.marks[index - 1].end > at
 
     def _after_closing(self, at: int) -> int:
-        index = self._index(at)
+        """Move `at` past any closing tags that start there."""
+        index = self._next_mark_index(at)
         while index < len(self.marks) and self.marks[index][:3:2] == (at, "close"):
             at, index = self.marks[index].end, index + 1
         return at
 
     def _sentence(self, start: int, end: int) -> Iterator[Segment]:
-        first, last = self._core(start, end)
-        marks = self.marks[self._index(first) : self._index(last)]
+        """The segments of one sentence, which is halved until each part fits the model."""
+        first, last = self._trim(start, end)
+        marks = self.marks[self._next_mark_index(first) : self._next_mark_index(last)]
         if not LETTER.search(self.prose, first, last):
             for mark in marks:
                 for left, right in mark.branches:
@@ -163,9 +168,9 @@ class _Cutter:
             yield from self._sentence(first, middle)
             yield from self._sentence(middle, last)
 
-    def _core(self, start: int, end: int) -> tuple[int, int]:
-        """The range without white space, decoration, and tags that need not move, at its ends."""
-        marks, low, high = self.marks, self._index(start), self._index(end)
+    def _trim(self, start: int, end: int) -> tuple[int, int]:
+        """Trim the range of white space, decorations, and tags that need not move."""
+        marks, low, high = self.marks, self._next_mark_index(start), self._next_mark_index(end)
         first, last, left, right = start, end, low, high
         while True:
             limit = marks[left].start if left < high else end

@@ -7,48 +7,52 @@ from dataclasses import dataclass
 import regex
 import sentencex
 
+from ..lexicon import Lexicon, lexicon_of
 from ..masking import NAME
 from ..message import Message, concatenate
-from ..restoring.punctuation import WIDE
-from ..words import Lexicon, lexicon_of
+from ..restoring.punctuation import FULL_WIDTH
 
 _CUTS = [re.compile(p) for p in (r"[.!?]\s+|[。！？]", r"[;:]\s+|[；：]", r",\s+|[，、]", r"\s+")]
 # In `the character '?' is special`, the mark ends nothing.
 _QUOTED_MARK = re.compile(r"(?<=['\"‘“])[.?!](?=['\"’”] [a-z])")
 # Sentence splitting takes quadratic time on some text, so it reads this much at a time.
-_BLOCK = 2_000
+_BLOCK_SIZE = 2_000
 _IN_NAME = regex.compile(r"(?<=(?<!\p{Ll}{2})\.)\S|(?<=\.)(?:X|\p{Ll}|\w++$)")
 _INNER_END = regex.compile(r"[\p{Sentence_Terminal}…;:།].")
 _WORD_BEFORE = regex.compile(r"(?r)(?P<word>\p{L}++(?:\.\p{L}++)?|(?<![\d.,:])\d{1,3})\. ")
 _WORD_AFTER = regex.compile(r"\w++")
 _NO_VOWEL = regex.compile(r"[b-df-hj-np-tv-xz]{2,5}")
 _CAPITAL_BEFORE = regex.compile(r"(?<=\p{Lu}[^.!?]{0,200}\. )")
-# English's abbreviations that lead up to something, and so end no sentence even before a name.
-_LEADING = ("e.g", "i.e", "cf", "vs", "viz", "incl", "excl", "esp", "approx")
+# English abbreviations that introduce something, and so end no sentence even before a name.
+_INTRODUCING = ("e.g", "i.e", "cf", "vs", "viz", "incl", "excl", "esp", "approx")
 _STOP = regex.compile(r"""(?r)(?:[\p{Sentence_Terminal}…—]|--)[\p{Pe}\p{Pi}\p{Pf}"']*+""")
-_UNSPACED_STOP = regex.compile(r"\.(?<=(?<!\S)\p{L}\p{Ll}+\.)(?=(?P<next>\p{Lu}\p{Ll}*+)[ ,'’])")
 _CLAUSE_END = re.compile(r"[,;:] |[，；：]")
-_SHORTEST_CLAUSE = 20  # Characters. Models invent text for less.
-_NARROW = {wide: mark for mark, wide in WIDE.items()}
+_SHORTEST_CLAUSE = 20  # In characters. Models invent text when given less.
+_NARROW = {wide: mark for mark, wide in FULL_WIDTH.items()}
 
 
 def sentence_starts(text: str, language: str | None) -> list[int]:
+    """The offset of each sentence: sentencex's cuts, without those that follow an abbreviation."""
     if not _INNER_END.search(text):
         return [0]
     text, lexicon, starts, done = _QUOTED_MARK.sub("X", text), lexicon_of(language), [0], 0
     while done < len(text):
-        block, at = text[done : done + _BLOCK], 0
+        block, at = text[done : done + _BLOCK_SIZE], 0
         for sentence in sentencex.segment(lexicon.code, block):
             if (at := block.find(sentence, at)) < 0:
                 break
-            if at and sentence.strip() and not _goes_on(text, done + at, lexicon):
+            if at and sentence.strip() and not _is_false_start(text, done + at, lexicon):
                 starts.append(done + at)
             at += len(sentence)
-        done = starts[-1] if done < starts[-1] and done + _BLOCK < len(text) else done + _BLOCK
+        done = (
+            starts[-1]
+            if done < starts[-1] and done + _BLOCK_SIZE < len(text)
+            else done + _BLOCK_SIZE
+        )
     return starts
 
 
-def _goes_on(text: str, at: int, lexicon: Lexicon) -> bool:
+def _is_false_start(text: str, at: int, lexicon: Lexicon) -> bool:
     """Whether the dot before `at` belongs to a name, an abbreviation or an ordinal."""
     if text[at - 1 : at + 1] == "XX" or _IN_NAME.match(text, at):
         return True
@@ -65,15 +69,17 @@ def _goes_on(text: str, at: int, lexicon: Lexicon) -> bool:
         return is_listed or is_initial or (len(word) <= 5 and not is_capital and word.islower())
     # English manuals begin sentences with a variable's name, so lower case proves less there.
     if is_capital:
-        return word in _LEADING or (is_listed and not following.istitle())
+        return word in _INTRODUCING or (is_listed and not following.istitle())
     is_short = len(word) <= 7 and bool(_CAPITAL_BEFORE.match(text, at))
     return (
-        is_listed or bool(_NO_VOWEL.fullmatch(word)) or (is_short and following in lexicon.leaders)
+        is_listed
+        or bool(_NO_VOWEL.fullmatch(word))
+        or (is_short and following in lexicon.connectives)
     )
 
 
 def ends_sentence(before: str, after: str, language: str | None) -> bool:
-    """For text that comes in pieces, as subtitles do. There a dash may break a sentence off."""
+    """Whether a sentence ends between two pieces of text, such as subtitles. A dash may end one."""
     before, after = before[-40:].rstrip(), after[:40].lstrip()
     if not _STOP.match(before) or after[:1].islower():
         return False
@@ -81,22 +87,14 @@ def ends_sentence(before: str, after: str, language: str | None) -> bool:
         return not after.startswith(("..", "…"))
     if not before.endswith(".") or not after[:1].isalnum():
         return True
-    # Only a short form is left to rule out. A function word, such as `no`, is seldom one.
+    # Only an abbreviation is left to rule out. A function word, such as `no`, is seldom one.
     word = before.split()[-1]
-    is_word = word[:-1].lower() in lexicon_of(language).openers
+    is_word = word[:-1].lower() in lexicon_of(language).sentence_openers
     return is_word or len(sentence_starts(f"{word} {after.split()[0]}", language)) > 1
 
 
-def with_missing_spaces(text: str, language: str | None) -> str:
-    """With a space for the full stop of `closed.Please`, where a function word shows a new sentence."""
-    lexicon = lexicon_of(language)
-    return _UNSPACED_STOP.sub(
-        lambda stop: " " if lexicon.opens_sentence(stop["next"]) else ".", text
-    )
-
-
 def find_middle(text: str, start: int, end: int, whole: Iterable[Sequence[int]]) -> int | None:
-    """The strongest break in the middle of a range, or else its centre, but in none of `whole`."""
+    """Where to halve a range: its strongest break near the centre, never inside a range of `whole`."""
     centre, margin = (start + end) // 2, (end - start) // 6
     for pattern in _CUTS:
         places = [match.end() for match in pattern.finditer(text, start + margin, end - margin)]
@@ -114,7 +112,7 @@ def _takes_space(text: str, unspaced: bool) -> bool:
 
 
 def join(parts: Sequence[Message], unspaced: bool) -> Message:
-    """A message's translated parts as one. `unspaced` languages put no space between sentences."""
+    """Join a message's translated parts. `unspaced` languages put no space between sentences."""
     return concatenate(
         part
         for place, part in enumerate(parts)
@@ -127,18 +125,20 @@ def join(parts: Sequence[Message], unspaced: bool) -> Message:
 
 @dataclass(frozen=True)
 class Halves:
+    """A sentence cut in two, so that each half can be translated separately."""
+
     left: str
     right: str
     mark: str = ""  # What ended the left clause. The model sees a full stop in its place.
 
     def join(self, first: str, second: str, unspaced: bool) -> str:
         if self.mark:
-            first = first.rstrip(".。") + (WIDE[self.mark] if unspaced else self.mark)
-        return first + " " * _takes_space(first, unspaced) + second
+            first = first.rstrip(".。") + (FULL_WIDTH[self.mark] if unspaced else self.mark)
+        return f"{first} {second}" if _takes_space(first, unspaced) else first + second
 
 
 def halve(text: str, anywhere: bool) -> Halves | None:
-    """Cut at the clause end that is nearest the centre, or failing that, `anywhere`."""
+    """Cut at the clause end nearest the centre. Without one, cut only if `anywhere` allows it."""
     ends = _CLAUSE_END.finditer(text, _SHORTEST_CLAUSE, max(0, len(text) - _SHORTEST_CLAUSE))
     if end := min(ends, key=lambda match: abs(2 * match.start() - len(text)), default=None):
         narrow = _NARROW.get(end[0])

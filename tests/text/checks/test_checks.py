@@ -74,7 +74,7 @@ def test_a_fault_is_flagged(source, language, translation, flag):
 
 
 @pytest.mark.parametrize(("source", "language", "translation"), SOUND)
-def test_a_sound_translation_is_not(source, language, translation):
+def test_a_sound_translation_is_not_flagged(source, language, translation):
     assert faults(Message(source), translation, "en", language) == []
 
 
@@ -85,7 +85,7 @@ def test_an_echo_of_any_source_language():
     assert faults(Message("東京"), "東京", "zh", "ja") == []
 
 
-def test_a_documents_codes_and_a_teams_own():
+def test_document_codes_and_keep_patterns_are_compared():
     source = Message.join(["Take ", ("⟦1⟧", "placeholder"), " for BUG-A"])
     assert faults(source, "Nimm ⟦1⟧ für Fehler A", "en", "de") == []
     assert faults(source, "Nimm es für BUG-A", "en", "de") == ["placeholders"]
@@ -143,7 +143,7 @@ def test_a_page_may_lose_a_line_break_but_no_other_tag():
         ("Copy X1 2 times.", ["untranslated"]),
     ],
 )
-def test_a_hypothesis(output, flags):
+def test_the_flags_of_a_hypothesis(output, flags):
     assert output_faults("Copy X1 2 times.", output, "en", "zh") == flags
 
 

@@ -58,7 +58,7 @@ def test_the_model_reads_prose(line, read):
 
 
 @pytest.mark.parametrize("split", ["\xad", "\u200b", "&shy;", "<wbr>"])
-def test_what_only_allows_a_break_splits_no_word(split):
+def test_a_soft_hyphen_splits_no_word(split):
     assert translate(f"The func{split}tion").text == "The function"
 
 
@@ -66,7 +66,7 @@ def test_a_separator_keeps_its_spaces_in_chinese():
     assert translate("a file | files", lambda _: "文件", target_lang="zh").text == "文件 | 文件"
 
 
-def test_signs_of_a_syntax_that_nobody_knows_come_back():
+def test_signs_of_an_unknown_syntax_are_restored():
     """From a model that writes words and names, and no sign at all."""
     signs = "#*+<=>@[\\]^{|}~§¶†•→©"
     for draw in map(random.Random, range(300)):

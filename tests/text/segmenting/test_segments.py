@@ -89,7 +89,7 @@ def test_a_model_that_copies_gives_the_source_back(case):
         assert translate(case["source"]).text == case["source"].replace("d.P", "d. P")
 
 
-def test_sentences_are_parted_as_the_target_language_parts_them():
+def test_sentences_are_spaced_as_in_the_target_language():
     assert translate("好。走！", lambda _: "Ja.", source_lang="zh").text == "Ja. Ja."
     assert translate("Yes. Go!", lambda _: "好。", target_lang="zh").text == "好。好。"
 
@@ -186,7 +186,7 @@ def test_xml_stays_well_formed_whatever_the_model_writes():
         assert names(random_translation(Message(source), draw, cutter).text) == names(source)
 
 
-def test_words_go_around_the_model_and_add_no_code():
+def test_with_words_bypasses_the_model_and_adds_no_code():
     message = Message.join(["Open the RedTree file in ", ("@", "placeholder"), "."])
     segment = segments(message)[0].with_words([(9, 12, "红"), (17, 21, "文件")])
     assert segment.text == "Open the X1 X2 in X3."

@@ -82,7 +82,7 @@ def test_prose_raises_no_alarm(line):
         ("It failed.Please run cmd.Cmd now.", "It failed.|Please run X1 now."),
     ],
 )  # fmt: skip
-def test_reading(line, read):
+def test_what_the_model_reads(line, read):
     assert reading(line) == read
 
 
@@ -124,7 +124,7 @@ def test_a_parsed_document_has_only_variables_and_names_left():
         ("<p>Less than</p>", "< &weniger", "<p> weniger</p>"),
     ],
 )
-def test_writing(line, output, written):
+def test_how_an_output_is_restored(line, output, written):
     assert translate(line, lambda _: output).text == written
 
 
@@ -145,7 +145,7 @@ def test_writing(line, output, written):
         (None, "Откройте файл.", "Откройте файл."),
     ],
 )  # fmt: skip
-def test_reading_in_other_languages(language, line, read):
+def test_what_the_model_reads_in_other_languages(language, line, read):
     assert reading(line, source_lang=language) == read
 
 
@@ -167,7 +167,7 @@ def test_a_message_whose_words_are_all_hidden_is_known():
 
 
 @pytest.mark.parametrize("protect", [True, False])
-def test_a_team_names_its_own_codes(protect):
+def test_keep_patterns_become_placeholders(protect):
     options = {"keep": [r"[A-Z]+-\d+", "Acme Box", "q*"], "protect": protect}
     assert reading("See BUG-12 in Acme Box now.", **options) == "See X1 in X2 now."
     with pytest.raises(PenaltyBeamError, match="regular expression"):

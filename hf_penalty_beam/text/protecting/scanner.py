@@ -1,4 +1,4 @@
-"""Find everything in a message that is no plain prose."""
+"""Run the finders in order, to mark everything in a message that is not plain prose."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,6 +10,7 @@ import regex
 from ...utils.errors import PenaltyBeamError
 from ...utils.languages import NOT_LATIN, UNSPACED, script_of
 from ..edits import splice
+from ..lexicon import lexicon_of
 from ..marks import (
     BLANK,
     LETTER,
@@ -26,30 +27,31 @@ from ..marks import (
 from ..masking import INITIALS, LOOKALIKE
 from ..message import Message
 from ..numbers import fragile_numbers
-from ..protecting import icu, layout, markup, signs, verbatim
-from ..words import lexicon_of
-from .sentences import with_missing_spaces
+from . import icu, layout, markup, signs, verbatim
 
 _SEPARATORS = regex.compile("[\0\1\v\f\x1c-\x1e\x85\u2028\u2029]")
 _SPACED_WORD = rf"[^\W{UNSPACED}]++"
 # Not `\X`, which takes quadratic time on a row of flags.
 _CHARACTER = r"[^\s\0\1]\p{M}*+"
-_PLAINER = {"‘": "'", "’": "'", "“": '"', "”": '"', "„": '"', "–": "-", "—": "-", "…": "..."}
-_AS_SHOWN = str.maketrans({BLANK: " ", WALL: " "} | {a: b[0] for a, b in _PLAINER.items()})
+_UNSPACED_STOP = regex.compile(r"\.(?<=(?<!\S)\p{L}\p{Ll}+\.)(?=(?P<next>\p{Lu}\p{Ll}*+)[ ,'’])")
+_ASCII_FORMS = {"‘": "'", "’": "'", "“": '"', "”": '"', "„": '"', "–": "-", "—": "-", "…": "..."}
+_AS_SHOWN = str.maketrans({BLANK: " ", WALL: " "} | {a: b[0] for a, b in _ASCII_FORMS.items()})
 
 Finder = Callable[[str], Iterable[Mark]]
 Unreadable = Callable[[str], Iterable[tuple[int, int]]]
 
 
-class Reading(NamedTuple):
-    """A message as any translator must take it, with the branches of its arguments opened."""
+class ScannedText(NamedTuple):
+    """A message with its syntax marked, including the syntax inside plural and select branches."""
 
     text: str
-    prose: str  # With `BLANK` for its syntax.
+    prose: str  # `text` with `BLANK` in place of its syntax.
     marks: list[tuple[Mark, str]]  # Each with its text.
 
 
 class Scanner:
+    """Finds a message's marks. The arguments are those of `Segmenter`."""
+
     def __init__(
         self,
         source_lang: str | None = None,
@@ -62,15 +64,14 @@ class Scanner:
         self.unreadable, self.protect, self.identifiers = unreadable, protect, identifiers
         self.keep = [compile_pattern(pattern) for pattern in keep]
         self.is_latin = script_of(source_lang) == "Latn"
-        # An unknown character takes its word with it. A quoted Chinese word is all of its run.
-        self.words = regex.compile(
-            f"[{UNSPACED}]++|" * self.is_latin + f"{_SPACED_WORD}|{_CHARACTER}"
-        )
+        # An unknown character hides its whole word. In Latin text, a run of Chinese is one word.
+        unspaced_run = f"[{UNSPACED}]++|" if self.is_latin else ""
+        self.words = regex.compile(f"{unspaced_run}{_SPACED_WORD}|{_CHARACTER}")
 
     def scan(self, message: Message, counted: bool = False) -> tuple[list[Mark], str]:
-        """Its marks in order, and its text with those blanked. `counted` makes `#` a placeholder."""
+        """The marks in order, and the text with those blanked. `counted` makes `#` a placeholder."""
         marks, prose = self._syntax(message, counted)
-        marks, prose = _search(self._word_finders(message), marks, prose)
+        marks, prose = _run_finders(self._word_finders(message), marks, prose)
         if not marks:
             return marks, prose
         marks = outermost(marks)
@@ -80,12 +81,13 @@ class Scanner:
         return merge(untangle(marks), prose), prose
 
     def _syntax(self, message: Message, counted: bool = False) -> tuple[list[Mark], str]:
-        """As `scan`, but only the marks that any translator must keep, in no order."""
+        """Like `scan`, but unsorted and only with the marks that a person must keep too."""
         marks = from_codes(message.codes)
         prose = blank(_SEPARATORS.sub(" ", message.text), marks)
-        return _search(self._finders(message, counted), marks, prose)
+        return _run_finders(self._finders(message, counted), marks, prose)
 
-    def read(self, message: Message, counted: bool = False) -> Reading:
+    def read(self, message: Message, counted: bool = False) -> ScannedText:
+        """Separate syntax from prose, as any translator must. Identifiers and numbers are prose."""
         marks, prose = self._syntax(message, counted)
         spaces = [(m.start, m.end, " ") for m in marks if m.role == "space"]
         found, branches = [], []
@@ -96,20 +98,21 @@ class Scanner:
                 found += branch.marks
                 branches.append((start, end, branch.prose))
         prose = splice(overwrite(prose, spaces).replace(WALL, BLANK), branches)
-        return Reading(message.text, prose, found)
+        return ScannedText(message.text, prose, found)
 
     def reads_no_word(self, message: Message) -> bool:
+        """Whether no letter is left once the words that the model cannot read are hidden."""
         prose = self.read(message).prose
         return not LETTER.search(blank(prose, self._unreadable(prose)))
 
-    def readings(self, text: str) -> tuple[tuple[int, str], ...]:
-        """For typographic quotes and dashes that the tokenizer lacks, the ASCII ones that it has."""
-        found = [sign for sign in _PLAINER if self.protect and sign in text]
-        plainer = [(ord(sign), _PLAINER[sign]) for sign in found if any(self.unreadable(sign))]
+    def substitutions(self, text: str) -> tuple[tuple[int, str], ...]:
+        """Characters to replace for the model, such as curly quotes that its tokenizer lacks."""
+        found = [sign for sign in _ASCII_FORMS if self.protect and sign in text]
+        plainer = [(ord(sign), _ASCII_FORMS[sign]) for sign in found if any(self.unreadable(sign))]
         return (*plainer, *((ord(sign), " ") for sign in set(_SEPARATORS.findall(text))))
 
     def _finders(self, message: Message, counted: bool) -> Iterator[tuple[str, Finder]]:
-        """Each with the signs of which a text must have one, if any."""
+        """The finders of syntax. Each runs only on a text with one of the characters given, if any."""
         for pattern in self.keep:
             yield "", partial(verbatim.find, pattern)
         if not self.protect:
@@ -142,7 +145,7 @@ class Scanner:
         yield "[{", partial(signs.brackets, has_variables=message.markup)
 
     def _word_finders(self, message: Message) -> Iterator[tuple[str, Finder]]:
-        """For the words that a person could translate, but a model would garble."""
+        """The finders of words that a person could translate, but a model would garble."""
         if not self.protect:
             if message.codes or self.keep:
                 yield INITIALS, partial(verbatim.find, LOOKALIKE)
@@ -157,12 +160,16 @@ class Scanner:
         yield "", self._unreadable
 
     def _identifiers(self, text: str) -> Iterator[Mark]:
-        return verbatim.find(verbatim.IDENTIFIER, with_missing_spaces(text, self.language))
+        # `closed.Please` is no identifier: the function word shows that a space is missing.
+        spaced = _UNSPACED_STOP.sub(
+            lambda stop: " " if self.lexicon.opens_sentence(stop["next"]) else ".", text
+        )
+        return verbatim.find(verbatim.IDENTIFIER, spaced)
 
     def _unreadable(self, text: str) -> Iterator[Mark]:
         shown = text.translate(_AS_SHOWN)
         unknown = {at for start, end in self.unreadable(shown) for at in range(start, end)}
-        # A word in another script is quoted, not written: models drop it even if they can read it.
+        # Models drop a word in another script even if they can read it, so hide those too.
         if self.is_latin and not text.isascii():
             unknown.update(letter.start() for letter in NOT_LATIN.finditer(text))
         for word in self.words.finditer(text) if unknown else ():
@@ -179,20 +186,21 @@ def compile_pattern(pattern: str) -> regex.Pattern[str]:
         ) from None
 
 
-def _search(
+def _run_finders(
     finders: Iterable[tuple[str, Finder]], marks: list[Mark], prose: str
 ) -> tuple[list[Mark], str]:
-    """Each finder sees only what the earlier ones have left."""
+    """Run each finder on the text that the earlier ones have left unmarked."""
     characters = set(prose)
-    for needed, finder in finders:
-        is_worth_it = not needed or not characters.isdisjoint(needed)
-        if is_worth_it and (found := list(finder(prose))):
+    for triggers, finder in finders:
+        may_match = not triggers or not characters.isdisjoint(triggers)
+        if may_match and (found := list(finder(prose))):
             found = _between_walls(found, prose)
             marks, prose = marks + found, blank(prose, found)
     return marks, prose
 
 
 def _between_walls(marks: Iterable[Mark], prose: str) -> list[Mark]:
+    """The marks that do not reach across a break."""
     walls = [match.start() for match in regex.finditer(WALL, prose)] if WALL in prose else []
     return [
         mark for mark in marks if bisect_left(walls, mark.start) == bisect_left(walls, mark.end)

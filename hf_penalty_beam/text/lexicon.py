@@ -1,4 +1,4 @@
-"""What a language's words and short forms tell about where its sentences begin and end."""
+"""Each language's function words and abbreviations, which show where sentences begin and end."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -8,7 +8,7 @@ import stop_words
 from ..utils.languages import cldr_locale, parse_language
 from .html_elements import names
 
-# The library's English list has a thousand nouns and verbs, so these take its place.
+# The English list of stop_words has a thousand nouns and verbs, so these lists replace it.
 _ENGLISH_OPENERS = names(
     """a an the this that these those there here it its i we you he she they my our your his her
     their please thank thanks sorry but and so then now if when what why how where who do does did
@@ -17,12 +17,12 @@ _ENGLISH_OPENERS = names(
     however also after before only just today tomorrow yesterday in on at to have has was were should
     wait enter choose contact call ask tell give"""
 )
-_ENGLISH_LEADERS = names(
+_ENGLISH_CONNECTIVES = names(
     """a an the of to and or but with from for by at in that than is are was were if when because
     your my our their mr. mrs. dr."""
 )
 _POLITE = {"de": "bitte danke leider", "es": "gracias", "fr": "merci veuillez"}
-# Those that sentencex lacks. It has each language's titles.
+# Abbreviations that sentencex lacks. It already has each language's titles.
 _ABBREVIATIONS = {
     "en": """abbr acct addr adj alt amt appt apt approx attn avg bldg cca cf ch chap def dept diam dia
     doc ea encl eq equiv esp est etc excl ext fig govt hr hrs incl intl lb lbs max mgmt min mins misc
@@ -35,31 +35,31 @@ _ABBREVIATIONS = {
 
 @dataclass(frozen=True)
 class Lexicon:
-    """Its words are in lower case."""
+    """One language's word lists, in lower case."""
 
     code: str
-    openers: frozenset[str]  # Function words. With a capital, one begins a sentence.
-    leaders: frozenset[str]  # A line that ends with one of these is likely to run on.
+    sentence_openers: frozenset[str]  # Function words, which begin a sentence when capitalised.
+    connectives: frozenset[str]  # A line that ends with one of these probably continues.
     abbreviations: frozenset[str]
     has_dotted_ordinals: bool  # As in `65. Minute`.
     capitalises_nouns: bool
 
     def opens_sentence(self, word: str) -> bool:
-        return word[:1].isupper() and word.lower() in self.openers
+        return word[:1].isupper() and word.lower() in self.sentence_openers
 
 
 @cache
 def lexicon_of(language: str | None) -> Lexicon:
-    """An unknown language gets English's, whose words other languages seldom have."""
+    """An unknown language gets the English lexicon, whose words other languages seldom have."""
     code = parsed.code if (parsed := parse_language(language)) else "en"
     common = frozenset(stop_words.safe_get_stop_words({"no": "nb"}.get(code, code)))
     locale = cldr_locale(code)
     return Lexicon(
         code,
         _ENGLISH_OPENERS if code == "en" else common | names(_POLITE.get(code, "")),
-        _ENGLISH_LEADERS if code == "en" else common,
+        _ENGLISH_CONNECTIVES if code == "en" else common,
         names(_ABBREVIATIONS.get(code, "")),
-        # The day of a written-out date is an ordinal.
+        # A long date format shows how the language writes an ordinal.
         has_dotted_ordinals=locale is not None and "d." in locale.date_formats["long"].pattern,
         capitalises_nouns=code in ("de", "gsw", "lb"),
     )
