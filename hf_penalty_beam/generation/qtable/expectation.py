@@ -40,7 +40,7 @@ def fits(prompting: Prompting, source: list[int], target: list[int]) -> bool:
 def reference_steps(
     model: PreTrainedModel, prompting: Prompting, examples: Iterable[Example], progress: Progress
 ) -> Iterator[Steps]:
-    """Yield the examples' `Steps`, one chunk at a time. `progress` is told how many pairs were done."""
+    """Yield the `Steps` of one chunk at a time. `progress` is told how many pairs were done."""
     tokens = max(_MIN_BATCH_TOKENS, _MAX_LOGITS // len(prompting.tokenizer))
     heads = alignment_heads(model, prompting)
     remaining, reported, too_long = iter(examples), 0, 0

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from ...text.segmenting.segment import Phrase
-from ..search.constraints import PhraseConstraint
+from ..search.constraints import ConstraintScorer
 from ..search.phrases import as_tokenized
 from ..search.state import Charge
 from .request import Request
@@ -26,7 +26,7 @@ class Required:
         ]
         if not (any(found) or any(forbidden)):
             return lambda *_: None
-        return PhraseConstraint(found, source.is_text, source.vocabulary, forbidden)
+        return ConstraintScorer(found, source.is_text, source.vocabulary, forbidden)
 
     def _with_token_offsets(
         self, source: Source, row: int, phrases: Sequence[Phrase]

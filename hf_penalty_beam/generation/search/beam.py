@@ -94,7 +94,7 @@ class Search:
         banned, other_processors = settings.split_processors(self.tokens.shape[2])
         if (
             other_processors or not beams.renormalized
-        ):  # Logits are needed exact before the scorers run.
+        ):  # These read the logits before the scorers run.
             self.decoder.refine(logits)
         scores, log_normalizer = settings.apply(beams, logits, banned, other_processors)
         for charge in self.options.charges:

@@ -34,7 +34,7 @@ _MISSING, _REQUIRED, _BEGUN, _TOKENS = range(4)  # The columns of `state_table`.
 _NO_TOKENS = np.zeros(0, np.int64)
 
 
-class PhraseConstraint:
+class ConstraintScorer:
     """A bound scorer. The `phrases` of each sentence have offsets in source tokens; `is_text` is (S, N)."""
 
     def __init__(
