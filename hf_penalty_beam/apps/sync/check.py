@@ -12,7 +12,7 @@ from ...utils.files import Location
 from ...utils.languages import parse_language
 from .config import OPTIONAL_FAILURES, config_path
 from .entries import UNREVIEWED
-from .keys import shown
+from .keyed_plan import shown
 from .plan import Plan, Problem
 from .project import Project, new_plan, read, refusal
 from .targets import LOCK_NAME, Target

@@ -14,10 +14,10 @@ from ...utils.overwriting import Watched
 from ...utils.reading import TextFile
 from .config import config_path, read_config
 from .entries import Earlier, Entry, Record
-from .keys import KeyedPlan
+from .keyed_plan import KeyedPlan
 from .lock import Lock
 from .matching import closest, similarity
-from .pages import PagePlan, Unmatched, source_of
+from .pages.plan import PagePlan, Unmatched, source_of
 from .plan import Correction, Plan, Problem, is_heading
 from .targets import Target, Targets
 

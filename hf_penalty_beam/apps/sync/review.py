@@ -13,7 +13,7 @@ from ...utils.files import Location
 from ...utils.reading import TextFile
 from ..files.review import Finding
 from .entries import UNREVIEWED, Entry
-from .keys import shown
+from .keyed_plan import shown
 from .plan import Correction, digest, ids
 from .targets import Target
 

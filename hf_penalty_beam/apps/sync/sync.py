@@ -27,7 +27,7 @@ from .targets import LOCK_NAME, Target
 
 if TYPE_CHECKING:
     from ...translation.translator import Translator
-    from .loading import Translators
+    from .translators import Translators
 
 
 def sync(
@@ -182,7 +182,7 @@ class _Run:
     def _translator(
         self, language: str, given: "Translator | None", shows_progress: bool
     ) -> "Translator":
-        from .loading import Translators
+        from .translators import Translators
 
         if self.translators is None:
             self.translators = Translators(

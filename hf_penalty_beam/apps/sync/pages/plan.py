@@ -5,18 +5,18 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from ...formats.document import Skipped
-from ...text.message import Message
-from ...text.translation import Translation
-from ...utils.errors import PenaltyBeamError
+from ....formats.document import Skipped
+from ....text.message import Message
+from ....text.translation import Translation
+from ....utils.errors import PenaltyBeamError
+from ..entries import Entry, Piece, Record
+from ..faults import block_fault
+from ..matching import Matches, aligned, in_order, runs, similarity
+from ..plan import CHANGED, MISSING, MOVED, REMOVED, Correction, Gap, Plan, settled
 from .adoption import adopted
 from .edits import compared, is_missing, observed
-from .entries import Entry, Piece, Record
-from .faults import block_fault
 from .layout import Layout, framed, mend_rows
-from .matching import Matches, aligned, in_order, runs, similarity
 from .parts import END, Page, Part, identity
-from .plan import CHANGED, MISSING, MOVED, REMOVED, Correction, Gap, Plan, settled
 
 _LINE_END = re.compile(r"\r\n?|\n")
 _CONFLICT = re.compile(r"(?m)^<{7} ")

@@ -6,10 +6,10 @@ from collections import defaultdict
 from itertools import groupby
 from typing import NamedTuple
 
-from .entries import Entry
-from .matching import Matches, aligned, changed, equal, runs, similarity
+from ..entries import Entry
+from ..matching import Matches, aligned, changed, equal, runs, similarity
+from ..plan import interleaved
 from .parts import END, Part
-from .plan import interleaved
 
 # What a translation keeps: numbers, names from code, and the words of addresses and inline code.
 _KEPT = re.compile(r"\d+|[A-Za-z]+(?:[A-Z_]|[./][a-z])\w*", re.ASCII)

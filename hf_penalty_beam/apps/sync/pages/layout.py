@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from .entries import Earlier, Entry, Piece
-from .matching import Matches, in_order
+from ..entries import Earlier, Entry, Piece
+from ..matching import Matches, in_order
 from .parts import END
 
 # What a formatter changes in a frame: white space, bullets, and the numbers of items and cues.

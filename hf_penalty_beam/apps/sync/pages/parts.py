@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...formats.document import Block, Document
-from ...formats.registry import parse
-from ...text.message import Message
-from .entries import Piece
+from ....formats.document import Block, Document
+from ....formats.registry import parse
+from ....text.message import Message
+from ..entries import Piece
 
 END = "end"  # The kind of a page's last part, which has only the blank lines before it.
 

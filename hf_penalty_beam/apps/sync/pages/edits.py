@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from .entries import Entry, Piece
-from .matching import Matches, changed, equal, in_order, similarity
+from ..entries import Entry, Piece
+from ..matching import Matches, changed, equal, in_order, similarity
+from ..plan import interleaved
 from .parts import END, Part
-from .plan import interleaved
 
 _MOVED_AND_CHANGED = 2.3  # The least score for that: one kind, and about half of the words.
 
