@@ -43,7 +43,7 @@ class Project:
     def check(self, **options):
         return [(each.file, each.line, each.kind) for each in check(config=self.root, **options)]
 
-    def settle(self, **options):
+    def sync_and_verify(self, **options):
         """Sync, and see that the check passes and that a second sync changes nothing."""
         report = self.sync(**options)
         files = self.files()
@@ -68,17 +68,17 @@ def _html(items):
     return f'<html lang="en">\n<body>\n{body}</body>\n</html>\n'
 
 
-def _each(start, shape, end="", separator=""):
+def _renderer(start, shape, end="", separator=""):
     def render(items):
-        spelled = (shape.format(k=key, t=text, n=n) for n, (key, text) in enumerate(items, 1))
-        return start + separator.join(spelled) + end
+        rendered = (shape.format(k=key, t=text, n=n) for n, (key, text) in enumerate(items, 1))
+        return start + separator.join(rendered) + end
 
     return render
 
 
 def _table(delimiter):
-    def render(items, held):
-        rows = csv.DictReader(io.StringIO(held.lstrip("\ufeff")), delimiter=delimiter)
+    def render(items, existing):
+        rows = csv.DictReader(io.StringIO(existing.lstrip("\ufeff")), delimiter=delimiter)
         texts = {row["id"]: row["zh"] for row in rows}
         out = io.StringIO()
         table = csv.writer(out, delimiter=delimiter, lineterminator="\n")
@@ -88,14 +88,14 @@ def _table(delimiter):
     return render
 
 
-def _records(items, held):
-    texts = {row["id"]: row["zh"] for row in map(json.loads, held.splitlines())}
+def _records(items, existing):
+    texts = {row["id"]: row["zh"] for row in map(json.loads, existing.splitlines())}
     rows = ({"id": key, "en": text, "zh": texts.get(key, "")} for key, text in items)
     return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
 
 
-def _catalogue(items, held):
-    old, strings = json.loads(held)["strings"] if held else {}, {}
+def _catalogue(items, existing):
+    old, strings = json.loads(existing)["strings"] if existing else {}, {}
     for key, text in items:
         source = {"en": {"stringUnit": {"state": "translated", "value": text}}}
         strings[f"k{key}"] = {
@@ -111,31 +111,31 @@ PAGES = {
     "md": _markdown,
     "mdx": _markdown,
     "html": _html,
-    "txt": _each("", "{t}\n"),
-    "srt": _each("", "{n}\n00:{n:02}:01,000 --> 00:{n:02}:05,000\n{t}\n", separator="\n"),
-    "vtt": _each("WEBVTT\n", "\n{n:02}:01.000 --> {n:02}:05.000\n{t}\n"),
-    "ass": _each(
+    "txt": _renderer("", "{t}\n"),
+    "srt": _renderer("", "{n}\n00:{n:02}:01,000 --> 00:{n:02}:05,000\n{t}\n", separator="\n"),
+    "vtt": _renderer("WEBVTT\n", "\n{n:02}:01.000 --> {n:02}:05.000\n{t}\n"),
+    "ass": _renderer(
         "[Script Info]\n[Events]\nFormat: Start, End, Text\n",
         "Dialogue: 0:{n:02}:01.00,0:{n:02}:05.00,{t}\n",
     ),
 }
 KEYED = {
-    "json": _each("{\n", '  "k{k}": "{t}"', "\n}\n", ",\n"),
-    "xml": _each("<resources>\n", '  <string name="k{k}">{t}</string>\n', "</resources>\n"),
-    "strings": _each("", '"k{k}" = "{t}";\n'),
-    "properties": _each("", "k{k}={t}\n"),
-    "yml": _each("en:\n", "  k{k}: {t}\n"),
-    "po": _each("", 'msgctxt "k{k}"\nmsgid "{t}"\nmsgstr ""\n', separator="\n"),
-    "xlf": _each(
+    "json": _renderer("{\n", '  "k{k}": "{t}"', "\n}\n", ",\n"),
+    "xml": _renderer("<resources>\n", '  <string name="k{k}">{t}</string>\n', "</resources>\n"),
+    "strings": _renderer("", '"k{k}" = "{t}";\n'),
+    "properties": _renderer("", "k{k}={t}\n"),
+    "yml": _renderer("en:\n", "  k{k}: {t}\n"),
+    "po": _renderer("", 'msgctxt "k{k}"\nmsgid "{t}"\nmsgstr ""\n', separator="\n"),
+    "xlf": _renderer(
         _XLIFF,
         '<trans-unit id="k{k}">\n<source>{t}</source>\n</trans-unit>\n',
         "</body>\n</file>\n</xliff>\n",
     ),
-    "xliff": _each(
+    "xliff": _renderer(
         _XLIFF_2,
         '<unit id="k{k}">\n<segment>\n<source>{t}</source>\n</segment>\n</unit>\n',
         "</file>\n</xliff>\n",
     ),
 }
 # These hold their translations too, so they are written from what the file has already.
-SHARED = {"csv": _table(","), "tsv": _table("\t"), "jsonl": _records, "xcstrings": _catalogue}
+MULTILINGUAL = {"csv": _table(","), "tsv": _table("\t"), "jsonl": _records, "xcstrings": _catalogue}

@@ -5,17 +5,15 @@ import logging
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...utils.files import write_text
-
-if TYPE_CHECKING:
-    from ..sync.plan import Problem
+from ..sync.problems import OPTIONAL_FAILURES, Problem
 
 logger = logging.getLogger(__name__)
 
 
-def _add_shared(add: Callable[..., Any]) -> None:
+def _add_project_options(add: Callable[..., Any]) -> None:
     add("--config", "-c", default=".", metavar="FILE", help="or its folder (./penalty-beam.toml)")
     add(
         "--to", action="append", default=[], metavar="L", help="only this language; may be repeated"
@@ -23,7 +21,7 @@ def _add_shared(add: Callable[..., Any]) -> None:
 
 
 def add_sync_options(add: Callable[..., Any]) -> None:
-    _add_shared(add)
+    _add_project_options(add)
     add("--dry-run", action="store_true", help="say what would be done, and write nothing")
     add("--review", metavar="FILE", help="list what needs reading, in a .csv or .html")
     add("--unreviewed", action="store_true", help="list earlier runs' unapproved translations too")
@@ -38,8 +36,8 @@ def add_check_options(add: Callable[..., Any]) -> None:
         metavar="FILE",
         help="some of a project's; or a source and its translations",
     )
-    _add_shared(add)
-    kinds = ["terms", "unreviewed", "unmatched"]
+    _add_project_options(add)
+    kinds = list(OPTIONAL_FAILURES)
     add("--fail-on", action="append", default=[], choices=kinds, help="this too; may be repeated")
     add("--format", choices=["text", "json", "github"], default="text", help="of the output (text)")
     add("--glossary", action="append", default=[], metavar="FILE", help="fail on these terms too")
@@ -62,32 +60,31 @@ def run_sync(options: Namespace) -> int:
 def run_check(options: Namespace) -> int:
     from ..sync.check import check
 
-    options.fail_on += ["terms"] * bool(options.glossary)
+    if options.glossary:
+        options.fail_on.append("terms")
     names = ("config", "to", "fail_on", "glossary", "source_lang", "encoding")
     problems = check(*options.files, **{name: getattr(options, name) for name in names})
-    found = [
-        *((one, "error") for one in problems),
-        *((one, "warning") for one in problems.warnings),
-    ]
+    found = [(problem, "error") for problem in problems]
+    found += [(problem, "warning") for problem in problems.warnings]
     if options.format == "json":
         records = [problem._asdict() | {"level": level} for problem, level in found]
         lines = [json.dumps(records, ensure_ascii=False, indent=2)]
     else:
-        lines = [
-            _annotation(*each) if options.format == "github" else _line(*each) for each in found
-        ]
+        format_problem = _github_annotation if options.format == "github" else _text_line
+        lines = [format_problem(problem, level) for problem, level in found]
     write_text(None, "".join(f"{line}\n" for line in lines))
     counts = Counter(problem.kind for problem in problems).most_common()
     logger.info("%s.", ", ".join(f"{count:,} {kind}" for kind, count in counts) or "Passed")
     return int(bool(problems))
 
 
-def _line(problem: "Problem", level: str) -> str:
-    return " ".join(str(problem).split()) + " (a warning)" * (level == "warning")
+def _text_line(problem: Problem, level: str) -> str:
+    line = " ".join(str(problem).split())
+    return f"{line} (a warning)" if level == "warning" else line
 
 
-def _annotation(problem: "Problem", level: str) -> str:
-    """A workflow command. Escaped, no text can end it and begin another."""
+def _github_annotation(problem: Problem, level: str) -> str:
+    """A GitHub Actions workflow command, escaped so that a user's text cannot start another command."""
     escapes = {ord(sign): f"%{ord(sign):02X}" for sign in "%\r\n"}
     file = problem.file.translate(escapes | {ord(":"): "%3A", ord(","): "%2C"})
     where = f"file={file},line={problem.line},title={problem.kind} translation"

@@ -1,4 +1,4 @@
-"""Tell whether a project's translations are complete, current and sound. It needs no model."""
+"""Check that a project's translations are complete, up to date and not broken. This needs no model."""
 
 import os
 import re
@@ -10,20 +10,13 @@ from ...text.message import Message
 from ...utils.errors import PenaltyBeamError
 from ...utils.files import Location
 from ...utils.languages import parse_language
-from .config import OPTIONAL_FAILURES, config_path
-from .entries import UNREVIEWED
-from .keyed_plan import shown
-from .plan import Plan, Problem
-from .project import Project, new_plan, read, refusal
+from .config import config_path
+from .entries import UNREVIEWED_AUTHORS
+from .keyed_plan import display_key
+from .plan import Plan
+from .problems import ALWAYS_FAILURES, OPTIONAL_FAILURES, Problem, Problems
+from .project import Project, plan_class, problem_from_error, read_file
 from .targets import LOCK_NAME, Target
-
-_FAILURES = ("missing", "stale", "broken")
-
-
-class Problems(list[Problem]):
-    """What makes the check fail. `warnings` are the pages that it could not match with their sources."""
-
-    warnings: Sequence[Problem] = ()
 
 
 def check(
@@ -35,41 +28,50 @@ def check(
     glossary: Sequence[Location] = (),
     encoding: str | None = None,
 ) -> Problems:
-    """The missing, stale and broken translations of a project, or of some of its `files`.
+    """Find the missing, stale and broken translations of a project, or of some files.
 
-    `fail_on` adds `terms`, `unreviewed` or `unmatched`. `to` picks some of its languages.
+    Args:
+        *files (`str` or `os.PathLike`): Only these files of the project. Outside a project, give a source
+            and then its translations, or PO or XLIFF files, which hold both.
+        config (`str` or `os.PathLike`, *optional*, defaults to `"."`): A `penalty-beam.toml`, or its folder.
+        fail_on (`Sequence[str]`, *optional*, defaults to `()`): More kinds of problem to fail on: `terms`
+            (the glossary is not followed), `unreviewed` (nobody has approved a text) or `unmatched` (a
+            page cannot be matched with its source).
+        to (`Sequence[str]`, *optional*, defaults to `()`): Only these target languages. Empty means all.
+        source_lang (`str`, *optional*): The source language of files outside a project.
+        glossary (`Sequence[str | os.PathLike]`, *optional*, defaults to `()`): Glossary files that
+            `fail_on="terms"` checks, besides the project's.
+        encoding (`str`, *optional*): Of files outside a project that declare none. Without it, UTF-8.
 
-    Files of no project are a source and then its translations, or PO or XLIFF files, which have both.
+    Returns:
+        `Problems`: A list of problems, sorted by file and line. It is empty if the check passes.
     """
-    to, glossary, asked = (_listed(each) for each in (to, glossary, fail_on))
-    if unknown := set(asked) - set(OPTIONAL_FAILURES):
+    to, glossary, fail_on = (_as_list(each) for each in (to, glossary, fail_on))
+    if unknown := set(fail_on) - set(OPTIONAL_FAILURES):
         raise PenaltyBeamError(
             f"A check can also fail on {', '.join(OPTIONAL_FAILURES)}, not on {min(unknown)}."
         )
-    project = (
-        Project(config)
-        if not files or str(config) != "." or config_path(config).is_file()
-        else None
-    )
-    only = _targets_of(project, files) if project and files else None
+    has_project = not files or str(config) != "." or config_path(config).is_file()
+    project = Project(config) if has_project else None
+    only = _targets_for_files(project, files) if project and files else None
     if project and only != []:
-        asked += project.config.fail_on
-        found = list(_of_project(project, project.languages(to), only, asked, glossary))
+        fail_on += project.config.fail_on
+        found = set(_check_project(project, project.select_languages(to), only, fail_on, glossary))
     else:
-        asked.append("unmatched")
-        found = list(_of_files(files, source_lang, to, asked, glossary, encoding))
-    found = sorted(set(found))
-    problems = Problems(each for each in found if each.kind in (*_FAILURES, *asked))
-    problems.warnings = [each for each in found if each.kind not in (*_FAILURES, *asked)]
+        fail_on.append("unmatched")
+        found = set(_check_loose_files(files, source_lang, to, fail_on, glossary, encoding))
+    failures = {each for each in found if each.kind in (*ALWAYS_FAILURES, *fail_on)}
+    problems = Problems(sorted(failures))
+    problems.warnings = sorted(found - failures)
     return problems
 
 
-def _listed(given: Sequence | Location) -> list:
+def _as_list(given: Sequence | Location) -> list:
     return [given] if isinstance(given, str | os.PathLike) else list(given)
 
 
-def _targets_of(project: Project, files: Sequence[Location]) -> list[Target]:
-    """Those that have one of the files as their source or their translation, if all are the project's."""
+def _targets_for_files(project: Project, files: Sequence[Location]) -> list[Target]:
+    """The targets whose source or translation is among `files`. Empty if any file is not the project's."""
     names = {
         Path(os.path.relpath(os.path.realpath(file), project.root)).as_posix() for file in files
     }
@@ -77,82 +79,80 @@ def _targets_of(project: Project, files: Sequence[Location]) -> list[Target]:
     return found if names <= {name for each in found for name in (each.path, each.source)} else []
 
 
-def _of_project(
+def _check_project(
     project: Project,
     languages: list[str],
     only: list[Target] | None,
-    asked: list[str],
+    fail_on: Sequence[str],
     glossaries: list[Location],
 ) -> Iterator[Problem]:
     config = project.config
-    if project.lock.is_in_conflict:
+    if project.lock.has_merge_conflict:
         yield Problem(LOCK_NAME, 1, "stale", "It has a merge conflict. Run sync to resolve it.")
     for language in languages:
-        own = [*glossaries, *(project.root / name for name in config.options(language).glossary)]
-        terms = (
-            _Terms(own, config.source_lang, language, config.encoding) if "terms" in asked else None
-        )
-        for file in project.files(language, only):
-            yield from [file.refusal] if file.refusal else file.problems()
-            if file.plan and not file.is_gone:
-                yield from _of_entries(file.plan, "unreviewed" in asked, terms)
+        terms = None
+        if "terms" in fail_on:
+            paths = [project.root / name for name in config.options_for(language).glossary]
+            terms = _TermCheck(glossaries + paths, config.source_lang, language, config.encoding)
+        for file in project.plan_files(language, only):
+            yield from [file.failure] if file.failure else file.changes()
+            if file.plan and not file.source_deleted:
+                yield from _check_entries(file.plan, "unreviewed" in fail_on, terms)
 
 
-def _of_files(
+def _check_loose_files(
     files: Sequence[Location],
     source_lang: str | None,
     languages: list[str],
-    asked: list[str],
+    fail_on: Sequence[str],
     glossaries: list[Location],
     encoding: str | None,
 ) -> Iterator[Problem]:
+    """Check files that belong to no project, and so have no lock."""
     first, *others = names = [str(file) for file in files]
     if missing := [name for name in names if not Path(name).is_file()]:
         raise PenaltyBeamError(f"{missing[0]} is not a file.")
     format = format_of(first, None, None)
-    has_both = FORMATS[format].fills and not (others and first.endswith(".pot"))
+    is_bilingual = FORMATS[format].fills and not (others and first.endswith(".pot"))
     if FORMATS[format].multilingual and not languages:
         raise PenaltyBeamError(f"{first} holds several languages. Name those to check with --to.")
-    for name in names if has_both else others or names:
-        source = name if has_both else first
+    for name in names if is_bilingual or not others else others:
+        source = name if is_bilingual else first
         for language in languages or [""]:
             target = Target(name, language, source, format_of(name, None, None))
             try:
-                _, text = read(Path(), name, target.format, encoding)
+                _, text = read_file(Path(), name, target.format, encoding)
                 document = parse(text, target.format, name)
-                if name == source and not has_both:
+                if name == source and not is_bilingual:
                     continue  # With no source to compare it with, only its syntax can be checked.
-                declared = document.target_language or (not has_both and document.source_language)
-                target = target._replace(
-                    language=language or declared or _language_in(name, source)
-                )
-                plan = new_plan(
-                    target, read(Path(), source, format, encoding)[1], text, source_lang, ()
-                )
-                plan.open(None, {})
+                # A file in one language, such as an HTML page, declares that as its source language.
+                own_language = None if is_bilingual else document.source_language
+                known = language or document.target_language or own_language
+                target = target._replace(language=known or _language_from_path(name, source))
+                _, source_text = read_file(Path(), source, format, encoding)
+                plan = plan_class(target)(target, source_text, text, source_lang, ())
+                plan.compare(None, {})
             except PenaltyBeamError as error:
-                yield refusal(target, error)
+                yield problem_from_error(target, error)
                 continue
-            terms = (
-                _Terms(glossaries, source_lang, target.language, encoding)
-                if "terms" in asked
-                else None
-            )
+            terms = None
+            if "terms" in fail_on:
+                terms = _TermCheck(glossaries, source_lang, target.language, encoding)
             yield from plan.problems
-            yield from _of_entries(plan, "unreviewed" in asked, terms)
+            yield from _check_entries(plan, "unreviewed" in fail_on, terms)
 
 
-def _language_in(name: str, source: str) -> str:
-    """That of a path such as `locales/pt-BR.json` or `values-ru/strings.xml`, or nothing."""
-    own, shared = (re.split(r"[/\\.]", each) for each in (name, source))
-    for part in reversed([part for part in own if part not in shared]):
+def _language_from_path(path: str, source_path: str) -> str:
+    """The language in a path such as `locales/pt-BR.json` or `values-ru/strings.xml`, or ""."""
+    parts, source_parts = (re.split(r"[/\\.]", each) for each in (path, source_path))
+    for part in reversed([part for part in parts if part not in source_parts]):
         found = re.search(r"(?:^|[-_])([a-z]{2})(?:[-_]r?([A-Z][A-Za-z]{1,3}))?$", part)
         if found and parse_language(tag := "-".join(filter(None, found.groups()))):
             return tag
     return ""
 
 
-class _Terms:
+class _TermCheck:
     def __init__(
         self, files: list[Location], source_lang: str | None, language: str, encoding: str | None
     ) -> None:
@@ -162,29 +162,23 @@ class _Terms:
         self.glossary = resolve_glossary(files, source_lang, language or None, encoding)
         self.segmenter = Segmenter(source_lang=source_lang)
 
-    def are_missed(self, source: str, translation: str) -> bool:
+    def violates_glossary(self, source: str, translation: str) -> bool:
         return bool(
             self.glossary and self.glossary.faults(Message(source), translation, self.segmenter)
         )
 
 
-def _of_entries(plan: Plan, unreviewed: bool, terms: _Terms | None) -> Iterator[Problem]:
-    leaving, is_keyed = set(plan.leaving), FORMATS[plan.target.format].merges
+def _check_entries(plan: Plan, unreviewed: bool, terms: _TermCheck | None) -> Iterator[Problem]:
+    """The problems of the translations that are up to date."""
+    outdated, is_keyed = set(plan.outdated), FORMATS[plan.target.format].merges
     for entry in plan.entries:
-        if not (entry.key and entry.source and entry.target) or entry in leaving:
+        if not (entry.key and entry.source and entry.target) or entry in outdated:
             continue
-        found = {
-            "broken": entry.fault,
-            "unreviewed": unreviewed and entry.by in UNREVIEWED and "Nobody has approved it.",
-            "terms": terms
-            and terms.are_missed(entry.source.message, entry.target.message)
-            and "It does not follow the glossary.",
-        }
-        for kind, said in found.items():
-            if said:
-                yield Problem(
-                    plan.target.path,
-                    entry.line,
-                    kind,
-                    f"{shown(entry.key)}: " * is_keyed + str(said),
-                )
+        reasons = {"broken": entry.fault} if entry.fault else {}
+        if unreviewed and entry.author in UNREVIEWED_AUTHORS:
+            reasons["unreviewed"] = "Nobody has approved it."
+        if terms and terms.violates_glossary(entry.source.message_text, entry.target.message_text):
+            reasons["terms"] = "It does not follow the glossary."
+        for kind, reason in reasons.items():
+            message = f"{display_key(entry.key)}: {reason}" if is_keyed else reason
+            yield Problem(plan.target.path, entry.line, kind, message)

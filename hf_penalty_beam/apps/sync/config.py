@@ -1,7 +1,8 @@
-"""`penalty-beam.toml`: its keys, and one line for each mistake in it."""
+"""Read and validate `penalty-beam.toml`. Each error is one line that names the key."""
 
 import re
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -13,16 +14,16 @@ from ...utils.files import Location
 from ...utils.languages import parse_language
 from ...utils.limits import MAX_BEAMS
 from ...utils.reading import TextFile
+from .problems import OPTIONAL_FAILURES
 
 CONFIG_NAME = "penalty-beam.toml"
-OPTIONAL_FAILURES = ("terms", "unreviewed", "unmatched")
 
-Texts = Annotated[
+OneOrMoreStrings = Annotated[
     list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
 ]
 
 
-class _Table(BaseModel):
+class _TomlTable(BaseModel):
     model_config = ConfigDict(
         extra="forbid",
         strict=True,
@@ -32,7 +33,7 @@ class _Table(BaseModel):
     )
 
 
-class Options(_Table):
+class LanguageOptions(_TomlTable):
     """How one language is translated. These are options of the `translate` command."""
 
     model: str | None = None
@@ -42,104 +43,109 @@ class Options(_Table):
     device: str | None = None
     dtype: Literal["float32", "float16", "bfloat16"] | None = None
     int8: bool = False
-    glossary: Texts = []
-    memory: Texts = []
+    glossary: OneOrMoreStrings = []
+    memory: OneOrMoreStrings = []
     exact_only: bool = False
     columns: list[str] | None = None
-    keep: Texts = []
+    keep: OneOrMoreStrings = []
 
     @property
-    def weights(self) -> tuple[str, ...]:
-        """Languages that agree in this share one loaded model."""
+    def weights_key(self) -> tuple[str, ...]:
+        """Languages with the same key share one loaded model."""
         return tuple(map(str, (self.model, self.device, self.dtype, self.int8)))
 
     @property
-    def order(self) -> tuple:
-        """In this order, languages need the fewest loads."""
-        return self.weights, self.prompt is not None, self.profile is not None
+    def load_order(self) -> tuple:
+        """Sorting languages by this gives the fewest model loads."""
+        return self.weights_key, self.prompt is not None, self.profile is not None
 
 
-class Files(_Table):
+class FileRuleConfig(_TomlTable):
+    """One `[[files]]` table."""
+
     source: str
     target: str
-    exclude: Texts = []
-    names: dict[str, str] = {}  # How these paths spell a language.
+    exclude: OneOrMoreStrings = []
+    names: dict[str, str] = {}  # What `{lang}` stands for, where it is not the language's own tag.
     format: str | None = None
     column: str | None = None
     into: str = "{lang}"
 
 
-class Config(Options):
+class ProjectConfig(LanguageOptions):
+    """The whole file. Its own options are the defaults for every language."""
+
     source_lang: str = Field(alias="from")
-    to: Texts = Field(min_length=1)
-    files: list[Files] = Field(min_length=1)
-    languages: dict[str, Options] = {}
+    to: OneOrMoreStrings = Field(min_length=1)
+    files: list[FileRuleConfig] = Field(min_length=1)
+    languages: dict[str, LanguageOptions] = {}
     encoding: str | None = None
     review: str | None = None
-    fail_on: Texts = []
+    fail_on: OneOrMoreStrings = []
 
-    def options(self, language: str) -> Options:
-        own = self.languages.get(language, Options())
-        return self.model_copy(update={name: getattr(own, name) for name in own.model_fields_set})
+    def options_for(self, language: str) -> LanguageOptions:
+        table = self.languages.get(language, LanguageOptions())
+        return self.model_copy(update={key: getattr(table, key) for key in table.model_fields_set})
 
 
 def config_path(location: Location) -> Path:
     return Path(location, CONFIG_NAME) if Path(location).is_dir() else Path(location)
 
 
-def mistake(key: str, reason: str) -> PenaltyBeamError:
+def config_error(key: str, reason: str) -> PenaltyBeamError:
     return PenaltyBeamError(f"{CONFIG_NAME}: `{key}` {reason}.")
 
 
-def read_config(path: Path) -> Config:
+def read_config(path: Path) -> ProjectConfig:
     if not path.is_file():
         raise PenaltyBeamError(
             f"There is no {path}. It names a project's model, languages and files."
         )
     try:
-        config = Config.model_validate(tomllib.loads(TextFile(path).text()))
+        config = ProjectConfig.model_validate(tomllib.loads(TextFile(path).text()))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise PenaltyBeamError(f"{path} is not valid TOML: {error}.") from None
     except ValidationError as error:
-        # A misspelled key is also a missing one, and the first says more.
+        # A misspelled key is reported as both unknown and missing. The first is more helpful.
         first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        raise _explained(first) from None
+        raise _from_validation_error(first) from None
     _check_languages(config)
-    for where, options in {"": config, **config.languages}.items():
-        _check_options(f"languages.{where}." * bool(where), options, path.parent)
+    _check_options("", config, path.parent)
+    for language, options in config.languages.items():
+        _check_options(f"languages.{language}.", options, path.parent)
     if unknown := set(config.fail_on) - set(OPTIONAL_FAILURES):
-        raise mistake("fail-on", f"takes {', '.join(OPTIONAL_FAILURES)}, not {min(unknown)}")
+        raise config_error("fail-on", f"takes {', '.join(OPTIONAL_FAILURES)}, not {min(unknown)}")
     return config
 
 
-def _explained(error: Any) -> PenaltyBeamError:
+def _from_validation_error(error: Mapping[str, Any]) -> PenaltyBeamError:
     key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in error["loc"])
     reasons = {"extra_forbidden": "is not a key here", "missing": "is missing"}
-    return mistake(key[1:], reasons.get(error["type"], f"is wrong: {error['msg']}"))
+    return config_error(key[1:], reasons.get(error["type"], f"is wrong: {error['msg']}"))
 
 
-def _check_languages(config: Config) -> None:
+def _check_languages(config: ProjectConfig) -> None:
     for key, languages in {"from": [config.source_lang], "to": config.to}.items():
         for language in languages:
             if not (re.fullmatch(r"[\w@ -]+", language) and parse_language(language)):
-                raise mistake(key, f"has {language!r}, which is not a language")
+                raise config_error(key, f"has {language!r}, which is not a language")
     if len({config.source_lang, *config.to}) <= len(config.to):
-        raise mistake("to", "has a language twice, or the source's own")
+        raise config_error("to", "has a language twice, or the source's own")
     tables = {f"files[{n}].names": files.names for n, files in enumerate(config.files, 1)}
     for key, table in ({"languages": config.languages} | tables).items():
         if unknown := table.keys() - config.to:
-            raise mistake(f"{key}.{min(unknown)}", "is not one of the languages of `to`")
+            raise config_error(f"{key}.{min(unknown)}", "is not one of the languages of `to`")
 
 
-def _check_options(prefix: str, options: Options, root: Path) -> None:
+def _check_options(prefix: str, options: LanguageOptions, root: Path) -> None:
     for key in ("glossary", "memory"):
         for name in getattr(options, key):
             if not (root / name).is_file():
-                raise mistake(prefix + key, f"names {name}, which does not exist")
+                raise config_error(prefix + key, f"names {name}, which does not exist")
     for pattern in options.keep:
         try:
             regex.compile(pattern)
         except regex.error as error:
-            raise mistake(
+            raise config_error(
                 f"{prefix}keep", f"has {pattern!r}, which is no pattern: {error}"
             ) from None

@@ -1,110 +1,136 @@
-"""What the lock knows of one message: its source, its translation, and who wrote that."""
+"""What the lock records about one message: its source, its translation, and who wrote the translation."""
 
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from ...text.pair import Pair
 
-# source: a line that is copied, such as code. draft: not ours, and marked by its file for review.
+# source: a line copied from the source, such as code.
+# draft: a text that sync did not write, and that its file marks as fuzzy or for review.
 Author = Literal["source", "model", "memory", "draft", "person"]
-UNREVIEWED = ("model", "memory", "draft")
+UNREVIEWED_AUTHORS = ("model", "memory", "draft")
 
-_WRAP = re.compile(r"\n[ \t>]*")
+_LINE_WRAP = re.compile(r"\n[ \t>]*")
 
 
-class Piece(NamedTuple):
-    """A text. In a page it has a frame around it, and the pieces in a row spell the whole page."""
+class FramedText(NamedTuple):
+    """A text and its *frame*, the markup around it. A keyed message uses only `body`.
+
+    Joining the `full_text` of all parts of a page gives the page. The lock stores the fields in order.
+    """
 
     body: str
-    gap: str = "\n"  # The blank lines before it.
-    before: str = ""  # Such as `## `, or a cue's number and timing.
-    after: str = "\n"
-    says: str = ""  # The message, where escapes or an anchor make the body differ from it.
+    blank_lines: str = "\n"  # Those before the prefix.
+    prefix: str = ""  # Such as `## `, or a cue's number and timing.
+    suffix: str = "\n"
+    unescaped_text: str = ""  # The body without escapes or an anchor, if it has any.
 
     @property
-    def text(self) -> str:
-        return self.gap + self.before + self.body + self.after
+    def full_text(self) -> str:
+        return self.blank_lines + self.prefix + self.body + self.suffix
 
     @property
     def unwrapped(self) -> str:
-        """The same wherever its lines are broken."""
-        return _WRAP.sub(" ", self.body)
+        """The body on one line, so that rewrapping a paragraph does not count as a change."""
+        return _LINE_WRAP.sub(" ", self.body)
 
     @property
-    def message(self) -> str:
-        return self.says or self.body
+    def message_text(self) -> str:
+        return self.unescaped_text or self.body
 
 
-class Earlier(NamedTuple):
-    """A person's text that is no longer in its file, and the source that it translated."""
+class PreviousText(NamedTuple):
+    """A person's translation that is no longer in its file, and the source that it translated."""
 
-    source: Piece
-    target: Piece
-    is_sound: bool = False  # Whole, approved and not broken, so that it may be used again.
+    source: FramedText
+    target: FramedText
+    is_reusable: bool = False  # It translates a whole message, and is neither a draft nor broken.
 
     @property
     def pair(self) -> Pair:
-        return Pair(self.source.message, self.target.message)
+        return Pair(self.source.message_text, self.target.message_text)
 
 
 @dataclass(eq=False, slots=True)
-class Entry:
-    """With no `source` it is a person's addition, and with no `target` a person's deletion.
+class LockEntry:
+    """One keyed message, or one block or line of a page. Entries compare by identity.
 
-    With neither, it only keeps what `was` in its place.
+    With no `source`, a person added it to the translation. With no `target`, it is not in the
+    translated file. With neither, it exists only to hold `previous_texts`.
     """
 
-    key: str = ""  # In a page, the kind of block, or nothing for a line with no prose.
-    source: Piece | None = None
-    target: Piece | None = None
-    by: Author = "source"
+    key: str = ""  # In a page: the kind of block, or "" for a line with no prose.
+    source: FramedText | None = None  # The source that `target` was written for.
+    target: FramedText | None = None
+    author: Author = "source"
     flags: tuple[str, ...] = ()
     risk: float = 0.0
-    fault: str = ""  # Why it is broken.
-    is_marked: bool = False  # By its file, as fuzzy or for review.
-    is_approved: bool = False  # In a review, and so even if its tags differ from the source's.
-    context: str = ""  # A digest of the sentences that it shares with its neighbours, as cues do.
-    rank: int | None = None  # Its place in the source, if a person has reordered the page.
-    branch: int = 0  # After a conflict in the lock, 1 or 2 if only that side has it.
-    was: tuple[Earlier, ...] = ()
-    is_unlisted: bool = False  # No finished run has told the user what it `was`.
-    # These are not stored. The last two are of this run's own work.
+    fault: str = ""  # Why the translation is broken.
+    marked_for_review: bool = False  # By its file, as PO's `fuzzy` does.
+    fault_accepted: bool = False  # A reviewer approved it though its tags differ from the source's.
+    context_digest: str = ""  # Of the sentences that it shares with its neighbours, as cues do.
+    source_index: int | None = None  # Its position in the source page, which people may reorder.
+    conflict_side: int = 0  # 1 or 2 if only that side of a merge conflict in the lock has it.
+    previous_texts: tuple[PreviousText, ...] = ()
+    needs_reporting: bool = False  # No finished run has shown the user `previous_texts` yet.
+    # These are not stored: its line in the translated file, and what this run did to translate it.
     line: int = field(default=1, kw_only=True)
-    is_new: bool = field(default=False, kw_only=True)
-    matches: tuple[Pair, ...] = field(default=(), kw_only=True)
-
-    def edited(self, target: Piece | None) -> "Entry":
-        """With a person's text in place of its own."""
-        return replace(
-            self, target=target, by="person", flags=(), risk=0.0, fault="", is_approved=False
-        )
+    is_newly_translated: bool = field(default=False, kw_only=True)
+    memory_matches: tuple[Pair, ...] = field(default=(), kw_only=True)
 
     @property
-    def earlier(self) -> Earlier | None:
-        """What must be kept if its text is taken away."""
-        if not self.target or self.by not in ("person", "draft"):
+    def is_empty(self) -> bool:
+        return not (self.source or self.target or self.previous_texts)
+
+    def edited_by_person(self, target: FramedText | None) -> "LockEntry":
+        """A copy with a person's translation."""
+        return replace(
+            self, target=target, author="person", flags=(), risk=0.0, fault="", fault_accepted=False
+        )
+
+    def as_previous_text(self) -> PreviousText | None:
+        """What the lock must keep if the translation is replaced. None if sync wrote it."""
+        if not self.target or self.author not in ("person", "draft"):
             return None
-        is_sound = self.by == "person" and self.key and not (self.fault or self.context)
-        return Earlier(self.source or Piece(""), self.target, bool(is_sound and self.source))
+        is_whole_message = bool(self.key and self.source and not self.context_digest)
+        is_reusable = self.author == "person" and is_whole_message and not self.fault
+        return PreviousText(self.source or FramedText(""), self.target, is_reusable)
 
-    def keep(self, earlier: Earlier | None) -> None:
-        if earlier:
-            self.was, self.is_unlisted = (*(e for e in self.was if e != earlier), earlier), True
+    def add_previous_text(self, text: PreviousText) -> None:
+        self.previous_texts = (*(each for each in self.previous_texts if each != text), text)
+        self.needs_reporting = True
 
-    def successor(self, may_return: bool = True) -> "Entry":
-        """An entry to take its place, which has only people's earlier texts so far.
+    def copy_history_from(self, other: "LockEntry") -> None:
+        self.previous_texts, self.needs_reporting = other.previous_texts, other.needs_reporting
 
-        A text that a person has deleted is kept too, but may not return.
+    def replacement(self, allow_reuse: bool = True) -> "LockEntry":
+        """A blank entry to take this one's place. A person's translation joins its `previous_texts`.
+
+        Pass `allow_reuse=False` if the person deleted that translation, so that it does not come back.
         """
-        entry, earlier = Entry(self.key, was=self.was, is_unlisted=self.is_unlisted), self.earlier
-        entry.keep(earlier if may_return or not earlier else earlier._replace(is_sound=False))
+        entry = LockEntry(self.key)
+        entry.copy_history_from(self)
+        if text := self.as_previous_text():
+            entry.add_previous_text(text if allow_reuse else text._replace(is_reusable=False))
         return entry
 
 
 @dataclass
-class Record:
-    """The entries of one translated file, in its own order."""
+class LockRecord:
+    """The entries of one translated file, in that file's order."""
 
-    source: str
-    entries: list[Entry]
+    source_path: str
+    entries: list[LockEntry]
+
+
+# The entries to insert after each entry. Those under None go first.
+Insertions = Mapping[LockEntry | None, list[LockEntry]]
+
+
+def with_insertions(entries: Iterable[LockEntry], insertions: Insertions) -> list[LockEntry]:
+    result = list(insertions.get(None, ()))
+    for entry in entries:
+        result += [entry, *insertions.get(entry, ())]
+    return result

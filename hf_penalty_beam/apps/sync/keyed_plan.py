@@ -1,4 +1,4 @@
-"""The plan for a file of keyed messages, PO and XLIFF among them."""
+"""The plan for a file whose messages have keys, such as JSON, PO or XLIFF."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -9,37 +9,48 @@ from ...formats import registry
 from ...formats.document import Change, Skipped, Unit
 from ...formats.program_strings import BROKEN
 from ...text.translation import Translation
-from .entries import Entry, Piece, Record
+from .entries import FramedText, LockEntry, LockRecord, with_insertions
 from .faults import unit_fault
-from .matching import closest, similarity
-from .plan import CHANGED, MISSING, MOVED, REMOVED, Correction, Gap, Plan, interleaved, settled
+from .matching import match_greedily, word_similarity
+from .plan import (
+    NO_TRANSLATION,
+    SOURCE_CHANGED,
+    SOURCE_MOVED,
+    SOURCE_REMOVED,
+    Correction,
+    PendingEntry,
+    Plan,
+    resolve_conflicts,
+)
 
-_REWORDED = 0.5  # The similarity at which a new key's source is taken for a removed key's, changed.
+_MIN_REWORDED_SIMILARITY = 0.5  # At which a new message counts as a removed one, reworded.
 
 
 class KeyedPlan(Plan):
-    def open(self, record: Record | None, corrections: Mapping[str, Correction]) -> None:
-        self.is_shared = self.target.path == self.target.source
-        self._read(self.text)
-        self.known = settled(record, self._holds, lambda entry: [entry.key]) if record else []
-        self.entries = self._observed(self.known)
-        if corrected := self.correct(corrections):
+    """Matches messages by their keys, and edits the file through its format's `Merge`."""
+
+    def compare(self, record: LockRecord | None, corrections: Mapping[str, Correction]) -> None:
+        self._parse(self.target_text)
+        self.locked = resolve_conflicts(record, self._is_in_files, lambda entry: [entry.key])
+        self.entries = self._current_entries(self.locked)
+        if corrected := self.apply_corrections(corrections):
             texts = {each.key: each.target.body for each in corrected if each.target}
             changes = {key: text for key, text in texts.items() if text != self.units[key].text}
-            self._read(self.merge.write(changes, texts.keys()))
-            self.entries = self._observed(self.entries)
+            self._parse(self.merge.write(changes, texts.keys()))
+            self.entries = self._current_entries(self.entries)
             for entry in self.entries:
                 if entry.target and entry.key in texts:
-                    self._check(entry, self.units[entry.key], is_known=False)
+                    self._update_from_unit(entry, self.units[entry.key], is_unchanged=False)
         self.changes: dict[str, Change] = {}
-        self.approved: set[str] = set()
-        self._decide()
+        self.approved_keys: set[str] = set()
+        self._plan_changes()
 
-    def _read(self, text: str | None) -> None:
-        self.text, target = text, self.target
+    def _parse(self, text: str | None) -> None:
+        """Take `text` as the translated file, and read its units beside the source's."""
+        self.target_text, target = text, self.target
         self.merge = registry.merge(
             target.format,
-            text if self.is_shared and text else self.source,
+            text if target.is_own_source and text else self.source_text,
             text,
             self.source_lang,
             target.language,
@@ -50,171 +61,188 @@ class KeyedPlan(Plan):
         )
         self.units = {unit.key: unit for unit in self.merge.units()}
 
-    def _holds(self, entry: Entry) -> tuple[bool, bool]:
+    def _is_in_files(self, entry: LockEntry) -> tuple[bool, bool]:
+        """Whether the entry's key still has its translation, and whether it still has its source."""
         unit = self.units.get(entry.key, Unit("", (), None))
-        is_held = bool(entry.target and entry.target.body == unit.text)
-        return is_held, bool(entry.source and entry.source == _source(unit))
+        has_target = bool(entry.target and entry.target.body == unit.text)
+        return has_target, bool(entry.source and entry.source == _source_of(unit))
 
-    def _observed(self, known: list[Entry]) -> list[Entry]:
-        """An entry for each text of the file. Its source is the one that the text was written for."""
-        by_key = {entry.key: entry for entry in known if entry.target}
-        loose = defaultdict(list)  # By text, the entries that their own keys no longer have.
+    def _current_entries(self, locked: list[LockEntry]) -> list[LockEntry]:
+        """Update the lock's entries with what people and tools have done to the translated file."""
+        by_key = {entry.key: entry for entry in locked if entry.target}
+        detached = defaultdict(list)  # By translation, the entries whose keys no longer have it.
         for entry in by_key.values():
-            if not self._holds(entry)[0]:
-                loose[entry.target].append(entry)
-        found: dict[str, Entry] = {}
+            if not self._is_in_files(entry)[0]:
+                detached[entry.target].append(entry)
+        current: dict[str, LockEntry] = {}
         for key, unit in self.units.items():
-            if unit.text is not None:
-                old, text = by_key.get(key), Piece(unit.text)
-                same = old if old and old.target == text else self._moved(unit, old, loose[text])
-                found[key] = _kept(same, unit) if same else self._edited(unit, old, bool(known))
-                if same and old:
-                    found[key].was, found[key].is_unlisted = old.was, old.is_unlisted
-                self._check(found[key], unit, is_known=same is not None)
-        # What has left the file keeps its place in the lock.
-        after, last = defaultdict[Entry | None, list[Entry]](list), None
-        for entry in known:
-            if entry.target and entry.key in found:
-                last = found[entry.key]
-            elif not entry.target or entry in loose[entry.target]:
-                is_deleted = self.text is not None and self._holds(entry)[1]
-                gone = entry.successor(may_return=not is_deleted)
-                after[last] += [gone] * bool(gone.was)
-        return interleaved(found.values(), after)
+            if unit.text is None:
+                continue
+            old, text = by_key.get(key), FramedText(unit.text)
+            same = old if old and old.target == text else self._pop_moved(unit, old, detached[text])
+            entry = _unedited_entry(same, unit) if same else self._edited(unit, old, bool(locked))
+            if same and old:
+                entry.copy_history_from(old)
+            self._update_from_unit(entry, unit, is_unchanged=same is not None)
+            current[key] = entry
+        # People's texts that have left the file keep their position in the lock.
+        insertions, last = defaultdict[LockEntry | None, list[LockEntry]](list), None
+        for entry in locked:
+            if entry.target and entry.key in current:
+                last = current[entry.key]
+            elif not entry.target or entry in detached[entry.target]:
+                deleted_by_person = self.target_text is not None and self._is_in_files(entry)[1]
+                history = entry.replacement(allow_reuse=not deleted_by_person)
+                if history.previous_texts:
+                    insertions[last].append(history)
+        return with_insertions(current.values(), insertions)
 
-    def _moved(self, unit: Unit, old: Entry | None, loose: list[Entry]) -> Entry | None:
-        """The entry whose text has come to this key: with its source, or as a tool's fuzzy match."""
-        is_matched = not old and (unit.is_draft or self.is_shared)
-        alike = [each for each in loose if each.source == _source(unit)] or (
-            loose if is_matched else []
-        )
-        return loose.pop(loose.index(alike[0])) if alike else None
+    def _pop_moved(
+        self, unit: Unit, old: LockEntry | None, detached: list[LockEntry]
+    ) -> LockEntry | None:
+        """The entry whose translation moved to this key: with its source, or as a tool's fuzzy match."""
+        candidates = [each for each in detached if each.source == _source_of(unit)]
+        if not candidates and not old and (unit.is_draft or self.target.is_own_source):
+            candidates = detached
+        return detached.pop(detached.index(candidates[0])) if candidates else None
 
-    def _edited(self, unit: Unit, old: Entry | None, is_locked: bool) -> Entry:
-        source, text = _source(unit), Piece(unit.text or "")
+    def _edited(self, unit: Unit, old: LockEntry | None, has_record: bool) -> LockEntry:
+        """The entry for a translation that the lock has not seen."""
+        source, text = _source_of(unit), FramedText(unit.text or "")
         if old is None:
-            # A key that the source lacks is a leftover at first, and later a person's addition.
-            source = source or (None if is_locked else Piece(""))
-            return Entry(unit.key, source, text, "draft" if unit.is_draft else "person")
-        entry = old.edited(text)
-        if source and unit.is_draft is not None and not self.is_shared:
-            entry.source = source  # Such a file shows its source to the person who edits it.
+            # A key that the source lacks is a leftover on the first run, and later a person's addition.
+            source = source or (None if has_record else FramedText(""))
+            return LockEntry(unit.key, source, text, "draft" if unit.is_draft else "person")
+        entry = old.edited_by_person(text)
+        if source and unit.is_draft is not None and not self.target.is_own_source:
+            entry.source = source  # PO and XLIFF show the source to the person who edits them.
         return entry
 
-    def _check(self, entry: Entry, unit: Unit, is_known: bool) -> None:
-        """Take what the file says of an entry. A text that the lock knows to be sound is not read."""
-        entry.line, entry.is_marked = unit.line, bool(unit.is_draft)
-        entry.source = (
-            entry.source or _source(unit) if unit.made_from is None else Piece(unit.made_from)
-        )
-        if unit.messages and entry.source == _source(unit):
-            is_sound = entry.is_approved or (is_known and not entry.fault)
-            entry.fault = unit.fault or ("" if is_sound else unit_fault(unit, self.keep))
+    def _update_from_unit(self, entry: LockEntry, unit: Unit, is_unchanged: bool) -> None:
+        """Set the line, mark, source and fault. An unchanged text with no fault is not checked again."""
+        entry.line, entry.marked_for_review = unit.line, bool(unit.is_draft)
+        if unit.made_from is not None:
+            entry.source = FramedText(unit.made_from)
+        elif not entry.source:
+            entry.source = _source_of(unit)
+        if unit.messages and entry.source == _source_of(unit):
+            is_trusted = entry.fault_accepted or (is_unchanged and not entry.fault)
+            entry.fault = unit.fault or ("" if is_trusted else unit_fault(unit, self.keep))
 
-    def _decide(self) -> None:
-        held = {entry.key: entry for entry in self.entries if entry.target}
-        self.leaving = [
-            each for key, each in held.items() if each.source != _source(self.units[key])
-        ]
-        self.next = {entry.key: entry.successor() for entry in self.leaving}
-        # A renamed key takes its text along, even if the old key has left the translation already.
-        vanished = [each for each in self.known if each.target and each.key not in self.units]
-        spare = defaultdict(list)
-        for entry in (*self.leaving, *vanished):
-            spare[entry.source].append(entry)
+    def _plan_changes(self) -> None:
+        """Find the translations to add, replace, move or remove, and make their `new_entries`."""
+        translated = {entry.key: entry for entry in self.entries if entry.target}
+        self.outdated = [e for k, e in translated.items() if e.source != _source_of(self.units[k])]
+        self.new_entries = {entry.key: entry.replacement() for entry in self.outdated}
+        # A renamed key takes its translation along, even if the old key has left both files.
+        vanished = [each for each in self.locked if each.target and each.key not in self.units]
+        movable = defaultdict(list)
+        for entry in (*self.outdated, *vanished):
+            movable[entry.source].append(entry)
         for key, unit in self.units.items():
-            if not (source := _source(unit)) or (key in held and key not in self.next):
+            is_current = key in translated and key not in self.new_entries
+            if is_current or not (source := _source_of(unit)):
                 continue
-            entry = self.next.setdefault(key, Entry(key))
+            entry = self.new_entries.setdefault(key, LockEntry(key))
             entry.source = source
-            if spare[source]:
-                self._carry(spare[source].pop(0), entry, unit)
+            if movable[source]:
+                self._move_translation(movable[source].pop(0), entry, unit)
+                continue
+            self.pending.append(PendingEntry(entry, unit.messages))
+            if key in translated:
+                self._add_unit_problem(unit, "stale", SOURCE_CHANGED)
             else:
-                self.gaps.append(Gap(entry, unit.messages))
-                self._report(unit, *(("stale", CHANGED) if key in held else ("missing", MISSING)))
-        for entry in self.leaving:
+                self._add_unit_problem(unit, "missing", NO_TRANSLATION)
+        for entry in self.outdated:
             if not self.units[entry.key].messages:
                 self.changes[entry.key] = None
-                self._report(self.units[entry.key], "stale", REMOVED)
-        self._pair_reworded()
+                self._add_unit_problem(self.units[entry.key], "stale", SOURCE_REMOVED)
+        self._pass_history_to_reworded()
 
-    def _report(self, unit: Unit, kind: str, message: str) -> None:
-        self.report(unit.line, kind, f"{shown(unit.key)}: {message}")
+    def _add_unit_problem(self, unit: Unit, kind: str, message: str) -> None:
+        self.add_problem(unit.line, kind, f"{display_key(unit.key)}: {message}")
 
-    def _carry(self, old: Entry, entry: Entry, unit: Unit) -> None:
+    def _move_translation(self, old: LockEntry, new: LockEntry, unit: Unit) -> None:
         assert old.target
-        self.next[entry.key] = replace(
-            old, key=entry.key, was=entry.was, is_unlisted=entry.is_unlisted
-        )
-        self.changes[entry.key] = old.target.body
-        self.approved |= {entry.key} if old.by == "person" and not old.is_marked else set()
+        self.new_entries[new.key] = moved = replace(old, key=new.key)
+        moved.copy_history_from(new)
+        self.changes[new.key] = old.target.body
+        if old.author == "person" and not old.marked_for_review:
+            self.approved_keys.add(new.key)
         line = old.line if unit.text is None else unit.line
-        self._report(unit._replace(line=line), "stale", MOVED)
+        self._add_unit_problem(unit._replace(line=line), "stale", SOURCE_MOVED)
 
-    def _pair_reworded(self) -> None:
-        """Where the source is the key, as in PO, a changed message looks like one removed and one new."""
-        carried = {each.target for each in self.next.values()}
-        gone = [each for each in self.next.values() if each.was and not each.source]
-        gone = [each for each in gone if each.was[-1].target not in carried]
-        new = [gap.entry for gap in self.gaps if self.units[gap.entry.key].text is None]
+    def _pass_history_to_reworded(self) -> None:
+        """Where the source is the key, as in PO, a reworded message looks like one removed and one added."""
+        moved = {each.target for each in self.new_entries.values()}
+        removed = [e for e in self.new_entries.values() if e.previous_texts and not e.source]
+        removed = [each for each in removed if each.previous_texts[-1].target not in moved]
+        added = [each.entry for each in self.pending if self.units[each.entry.key].text is None]
 
         def score(i: int, j: int) -> float:
-            return similarity(gone[i].was[-1].source.body, (new[j].source or Piece("")).body)
+            old, new = removed[i].previous_texts[-1].source, added[j].source
+            return word_similarity(old.body, new.body if new else "")
 
-        for j, i in closest(range(len(gone)), range(len(new)), score, _REWORDED).items():
-            new[j].was, new[j].is_unlisted, gone[i].was = gone[i].was, gone[i].is_unlisted, ()
+        olds, news = range(len(removed)), range(len(added))
+        for j, i in match_greedily(olds, news, score, _MIN_REWORDED_SIMILARITY).items():
+            added[j].copy_history_from(removed[i])
+            removed[i].previous_texts = ()
 
-    def finish(self, results: Iterator[Translation]) -> tuple[str, list[Entry]]:
-        for gap in self.gaps:
-            key, own = gap.entry.key, [] if gap.reused else list(islice(results, len(gap.messages)))
-            gap.fill(Piece(""), own)
-            self.changes[key] = gap.reused.target.body if gap.reused else own
-            self.approved |= {key} if gap.reused else set()
-        if self.text is not None and not self.changes:
-            return self.text, self.entries
-        self._read(text := self.merge.write(self.changes, self.approved))
-        unwritten = [gap.entry.key for gap in self.gaps if self.units[gap.entry.key].text is None]
-        self.skipped = [Skipped(shown(key), BROKEN) for key in unwritten]
-        return text, self._written()
+    def build_file(self, results: Iterator[Translation]) -> tuple[str, list[LockEntry]]:
+        for pending in self.pending:
+            key, translations = pending.entry.key, list[Translation]()
+            if pending.reused:
+                self.changes[key] = pending.reused.target.body
+                self.approved_keys.add(key)
+            else:
+                self.changes[key] = translations = list(islice(results, len(pending.messages)))
+            pending.set_target(FramedText(""), translations)  # The text is read back below.
+        if self.target_text is not None and not self.changes:
+            return self.target_text, self.entries
+        self._parse(text := self.merge.write(self.changes, self.approved_keys))
+        units = [self.units[pending.entry.key] for pending in self.pending]
+        self.skipped = [Skipped(display_key(u.key), BROKEN) for u in units if u.text is None]
+        return text, self._entries_as_written()
 
-    def _written(self) -> list[Entry]:
-        """The entries of the new file, with each text as the file has it."""
-        planned = {entry.key: entry for entry in self.entries if entry.target} | self.next
-        found = {}
+    def _entries_as_written(self) -> list[LockEntry]:
+        """The entries of the new file, with each translation read back from that file."""
+        planned = {entry.key: entry for entry in self.entries if entry.target} | self.new_entries
+        written = {}
         for key, unit in self.units.items():
             if unit.text is not None:
-                found[key] = entry = planned.get(key) or Entry(key, _source(unit), by="draft")
-                entry.target = Piece(unit.text)
-                if (
-                    unit.is_draft is False and entry.by != "person"
-                ):  # As PO revives an obsolete entry.
-                    entry.by, entry.flags, entry.is_new = "person", (), False
-                self._check(entry, unit, is_known=key not in self.next)
-        after, last = defaultdict(list), None
+                entry = planned.get(key) or LockEntry(key, _source_of(unit), author="draft")
+                written[key], entry.target = entry, FramedText(unit.text)
+                # Writing a PO file may revive an obsolete entry that a person had approved.
+                if unit.is_draft is False and entry.author != "person":
+                    entry.author, entry.flags, entry.is_newly_translated = "person", (), False
+                self._update_from_unit(entry, unit, is_unchanged=key not in self.new_entries)
+        insertions, last = defaultdict(list), None
         for old in self.entries:
             entry = planned[old.key] if old.target else old
-            if found.get(old.key) is entry:
+            if written.get(old.key) is entry:
                 last = entry
-            elif entry.was:
-                after[last].append(Entry(entry.key, was=entry.was, is_unlisted=entry.is_unlisted))
-        return interleaved(found.values(), after)
+            elif entry.previous_texts:
+                insertions[last].append(history := LockEntry(entry.key))
+                history.copy_history_from(entry)
+        return with_insertions(written.values(), insertions)
 
 
-def _kept(old: Entry, unit: Unit) -> Entry:
-    """A person approves a text by taking its mark away, and withdraws it by marking it."""
+def _unedited_entry(old: LockEntry, unit: Unit) -> LockEntry:
+    """Only the review mark can differ. Removing it approves the text, and adding it withdraws approval."""
     entry = replace(old, key=unit.key)
-    if unit.is_draft is False and old.by != "person":
-        return entry.edited(old.target)
-    if unit.is_draft and not old.is_marked and old.source == _source(unit) and old.by == "person":
-        entry.by = "draft"
+    if unit.is_draft is False and old.author != "person":
+        return entry.edited_by_person(old.target)
+    is_newly_marked = unit.is_draft and not old.marked_for_review
+    if is_newly_marked and old.source == _source_of(unit) and old.author == "person":
+        entry.author = "draft"
     return entry
 
 
-def _source(unit: Unit) -> Piece | None:
-    return Piece(unit.messages[-1].text) if unit.messages else None
+def _source_of(unit: Unit) -> FramedText | None:
+    return FramedText(unit.messages[-1].text) if unit.messages else None
 
 
-def shown(key: str) -> str:
-    """On one short line. A key may be a whole message."""
+def display_key(key: str) -> str:
+    """The key on one short line. In PO, a key is a whole message."""
     key = " ".join(key.replace("\x04", " | ").split())
     return key if len(key) <= 60 else key[:59] + "…"

@@ -1,14 +1,14 @@
-"""`penalty-beam.lock`: a line of JSON for each translated file, and one for each of its entries.
+"""Read and write `penalty-beam.lock`: a line of JSON for each translated file, and one for each entry.
 
-Files are sorted, and a blank line follows every line. No line depends on another entry, so git
-merges two branches that change different messages.
+Files are sorted, and a blank line follows every line. No line depends on another entry, so git can
+merge two branches that change different messages.
 """
 
 import json
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import fields, replace
+from dataclasses import replace
 from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
@@ -19,21 +19,41 @@ from ...formats.lines import json_line
 from ...utils.errors import PenaltyBeamError
 from ...utils.files import write_text
 from ...utils.overwriting import digest_of
-from .entries import Entry, Piece, Record
-from .targets import LOCK_NAME, Name
+from .entries import FramedText, LockEntry, LockRecord
+from .targets import LOCK_NAME, RecordKey
 
 FORMAT_VERSION = 1
 
+Records = dict[RecordKey, LockRecord]
+
 _HEADING = "# Written by `penalty-beam sync`. Commit it. After a conflict in it, run sync again."
-_DEFAULTS = {each.name: each.default for each in fields(Entry) if not each.kw_only}
-_ENTRIES = TypeAdapter(list[Entry])
-_CONFLICT = re.compile(r"(?ms)^<{7}[^\n]*\n(.*?)(?:^\|{7}.*?)?^={7}\n(.*?)^>{7}[^\n]*$")
+# The field of `LockEntry` for each stored key, in the order of writing. The keys must never change.
+_STORED_FIELDS = {
+    "key": "key",
+    "source": "source",
+    "target": "target",
+    "by": "author",
+    "flags": "flags",
+    "risk": "risk",
+    "fault": "fault",
+    "is_marked": "marked_for_review",
+    "is_approved": "fault_accepted",
+    "context": "context_digest",
+    "rank": "source_index",
+    "branch": "conflict_side",
+    "was": "previous_texts",
+    "is_unlisted": "needs_reporting",
+}
+_DEFAULT_ENTRY = LockEntry()
+_ENTRY_VALIDATOR = TypeAdapter(list[LockEntry])
+_MERGE_CONFLICT = re.compile(r"(?ms)^<{7}[^\n]*\n(.*?)(?:^\|{7}.*?)?^={7}\n(.*?)^>{7}[^\n]*$")
 
 
 class Lock:
-    """A run notes each file in a log just before it writes that file, and the lock itself at its end.
+    """The lock file, with its write-ahead log replayed.
 
-    So after a kill our own text is still known as ours, and a person's text is in one of the three.
+    A run appends each file's record to the log just before it writes that file, and saves the lock at
+    its end. So after a kill, machine translations are not taken for a person's, and no person's text is lost.
     """
 
     def __init__(self, root: Path) -> None:
@@ -42,117 +62,123 @@ class Lock:
             if path.is_symlink():
                 raise PenaltyBeamError(f"{path.name} is a link. Put the file itself in its place.")
         text = self.path.read_text("utf-8-sig", "replace") if self.path.exists() else ""
-        self.is_in_conflict = bool(re.search(r"(?m)^<{7}", text))
-        if self.is_in_conflict:
-            self.records = _joined(*(_read(_CONFLICT.sub(side, text)) for side in (r"\1", r"\2")))
+        self.has_merge_conflict = bool(re.search(r"(?m)^<{7}", text))
+        if self.has_merge_conflict:
+            ours, theirs = (_parse(_MERGE_CONFLICT.sub(side, text)) for side in (r"\1", r"\2"))
+            self.records = _join_conflict_sides(ours, theirs)
         else:
-            self.records = _read(text)
-        self._text = text
-        for note in self._notes():
-            self.records |= _read(note)
+            self.records = _parse(text)
+        self._saved_text = text
+        for record in self._logged_records():
+            self.records |= _parse(record)
 
-    def _notes(self) -> Iterator[str]:
-        """The log's records, less a last one whose file was not written after all."""
+    def _logged_records(self) -> Iterator[str]:
+        """The log's serialized records, except those whose file was never written or was put back."""
         lines = self.log.read_bytes().split(b"\n")[:-1] if self.log.exists() else []
         try:
-            notes = [json.loads(line) for line in lines]
-            for number, note in enumerate(notes, 1):
-                path = self.root / note["file"]
-                is_undone = digest_of(path) == note["before"] != note["after"]
-                is_cut = (
-                    number == len(notes)
-                    and note["draft"]
-                    and path.with_name(note["draft"]).exists()
+            writes = [json.loads(line) for line in lines]
+            for number, write in enumerate(writes, 1):
+                path, temporary = self.root / write["file"], write["draft"]
+                is_undone = digest_of(path) == write["before"] != write["after"]
+                was_interrupted = (
+                    number == len(writes) and temporary and path.with_name(temporary).exists()
                 )
-                if not (is_undone or is_cut):
-                    yield note["record"]
+                if not (is_undone or was_interrupted):
+                    yield write["record"]
         except (ValueError, TypeError, KeyError):
             raise PenaltyBeamError(f"{self.log} is damaged. Delete it.") from None
 
-    def note(self, name: Name, record: Record, draft: Path | None = None) -> None:
-        """`draft` is about to become the file. Without one, the file is about to be removed."""
-        note = {
-            "file": name.path,
-            "before": digest_of(self.root / name.path),
-            "after": digest_of(draft),
+    def log_write(self, key: RecordKey, record: LockRecord, temporary: Path | None = None) -> None:
+        """Log that `temporary` is about to replace the file or, with none, that the file is to be deleted."""
+        write = {
+            "file": key.path,
+            "before": digest_of(self.root / key.path),
+            "after": digest_of(temporary),
+            "draft": temporary.name if temporary else None,
+            "record": _serialize({key: record}),
         }
-        note |= {"draft": draft.name if draft else None, "record": _spelled({name: record})}
         with self.log.open("ab") as file:
-            file.write(json.dumps(note).encode() + b"\n")
+            file.write(json.dumps(write).encode() + b"\n")
             file.flush()
             os.fsync(file.fileno())
 
     def save(self) -> None:
-        if (text := _spelled(self.records)) != self._text:
+        if (text := _serialize(self.records)) != self._saved_text:
             write_text(self.path, text)
-            self._text = text
+            self._saved_text = text
         self.log.unlink(missing_ok=True)
 
 
-def _spelled(records: dict[Name, Record]) -> str:
+def _serialize(records: Records) -> str:
     lines = [_HEADING, json_line({"format": FORMAT_VERSION})]
     for (path, language, column), record in sorted(records.items()):
         if record.entries:
-            said = {"file": path, "language": language, "column": column, "from": record.source}
-            lines.append(json_line({key: value for key, value in said.items() if value}))
-            lines += map(_line, record.entries)
+            source = record.source_path
+            head = {"file": path, "language": language, "column": column, "from": source}
+            lines.append(json_line({key: value for key, value in head.items() if value}))
+            lines += map(_serialize_entry, record.entries)
     return "\n\n".join(lines) + "\n\n"
 
 
-def _line(entry: Entry) -> str:
-    said = {
-        name: value for name, usual in _DEFAULTS.items() if (value := getattr(entry, name)) != usual
+def _serialize_entry(entry: LockEntry) -> str:
+    """Fields with their default are left out, and so is the target of a line copied from the source."""
+    stored = {
+        key: value
+        for key, name in _STORED_FIELDS.items()
+        if (value := getattr(entry, name)) != getattr(_DEFAULT_ENTRY, name)
     }
-    if entry.by == "source" and entry.target == entry.source:
-        said.pop("target", None)
-    for side in said.keys() & {"source", "target"}:
-        said[side] = _short(said[side])
-    if entry.was:
-        said["was"] = [
-            [_short(source), _short(target), sound] for source, target, sound in entry.was
+    if entry.author == "source" and entry.target == entry.source:
+        stored.pop("target", None)
+    for side in stored.keys() & {"source", "target"}:
+        stored[side] = _pack_text(stored[side])
+    if entry.previous_texts:
+        stored["was"] = [
+            [_pack_text(source), _pack_text(target), is_reusable]
+            for source, target, is_reusable in entry.previous_texts
         ]
-    return json_line(said)
+    return json_line(stored)
 
 
-def _short(piece: Piece) -> str | list[str]:
-    """Its fields, less the usual ones at the end."""
-    own, usual = list(piece), Piece("")
-    while len(own) > 1 and own[-1] == usual[len(own) - 1]:
-        own.pop()
-    return own if len(own) > 1 else piece.body
+def _pack_text(text: FramedText) -> str | list[str]:
+    """The fields without trailing defaults, or just the body if no other field is left."""
+    values, defaults = list(text), FramedText("")
+    while len(values) > 1 and values[-1] == defaults[len(values) - 1]:
+        values.pop()
+    return values if len(values) > 1 else text.body
 
 
-def _long(piece: Any) -> Any:
-    return [piece] if isinstance(piece, str) else piece
+def _unpack_text(packed: object) -> object:
+    return [packed] if isinstance(packed, str) else packed
 
 
-def _read(text: str) -> dict[Name, Record]:
-    found: dict[Name, tuple[str, list[dict[str, Any]]]] = {}
+def _parse(text: str) -> Records:
+    files: dict[RecordKey, tuple[str, list[dict[str, Any]]]] = {}
     number, version, entries = 0, None, list[dict[str, Any]]()
     try:
         for number, line in enumerate(text.split("\n"), 1):  # noqa: B007
             if not line.strip() or line[0] == "#":
                 continue
-            said = json.loads(line)
-            if version is None or "format" in said:
-                version = said["format"]
+            stored = json.loads(line)
+            if version is None or "format" in stored:
+                version = stored["format"]
                 if version != FORMAT_VERSION:
                     break
-            elif "file" in said:
-                entries = []
-                name = Name(str(said["file"]), str(said["language"]), str(said.get("column", "")))
-                found[name] = str(said["from"]), entries
+            elif "file" in stored:
+                entries, column = [], str(stored.get("column", ""))
+                key = RecordKey(str(stored["file"]), str(stored["language"]), column)
+                files[key] = str(stored["from"]), entries
             else:
-                entries.append(_entry(said))
-        number = 0
+                entries.append(_entry_fields(stored))
+        number = 0  # An error in validation has no line.
         records = {
-            name: Record(source, _ENTRIES.validate_python(own))
-            for name, (source, own) in found.items()
+            key: LockRecord(source_path, _ENTRY_VALIDATOR.validate_python(fields))
+            for key, (source_path, fields) in files.items()
         }
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        place = f"{LOCK_NAME}, line {number}," if number else LOCK_NAME
         raise PenaltyBeamError(
-            f"{LOCK_NAME}{f', line {number},' * bool(number)} is damaged. Restore it from version "
-            "control, or delete it to adopt every translation as a person's."
+            f"{place} is damaged. Restore it from version control, or delete it to adopt every "
+            "translation as a person's."
         ) from None
     if version not in (None, FORMAT_VERSION):
         raise PenaltyBeamError(
@@ -161,25 +187,30 @@ def _read(text: str) -> dict[Name, Record]:
     return records
 
 
-def _entry(said: dict[str, Any]) -> dict[str, Any]:
-    source = _long(said.get("source"))
-    target = _long(said.get("target", None if "by" in said else source))
-    was = [[_long(old), _long(text), sound] for old, text, sound in said.get("was", ())]
-    return said | {"source": source, "target": target, "was": was}
+def _entry_fields(stored: dict[str, Any]) -> dict[str, Any]:
+    """The inverse of `_serialize_entry`, before validation."""
+    source = _unpack_text(stored.get("source"))
+    target = _unpack_text(stored.get("target", None if "by" in stored else source))
+    previous = [
+        [_unpack_text(old_source), _unpack_text(old_target), is_reusable]
+        for old_source, old_target, is_reusable in stored.get("was", ())
+    ]
+    fields = {_STORED_FIELDS[key]: stored[key] for key in stored if key in _STORED_FIELDS}
+    return fields | {"source": source, "target": target, "previous_texts": previous}
 
 
-def _joined(ours: dict[Name, Record], theirs: dict[Name, Record]) -> dict[Name, Record]:
-    """The entries of both sides of a conflict. The files themselves will tell which of them hold."""
+def _join_conflict_sides(ours: Records, theirs: Records) -> Records:
+    """The entries of both sides of a merge conflict. `plan.resolve_conflicts` chooses among them."""
     records = theirs | ours
-    for name in ours.keys() & theirs.keys():
-        left, right = ours[name].entries, theirs[name].entries
-        matcher = SequenceMatcher(None, list(map(_line, left)), list(map(_line, right)))
+    for key in ours.keys() & theirs.keys():
+        left, right = ours[key].entries, theirs[key].entries
+        lines = [list(map(_serialize_entry, side)) for side in (left, right)]
         entries = []
-        for tag, start, end, first, last in matcher.get_opcodes():
+        for tag, i, i_end, j, j_end in SequenceMatcher(None, lines[0], lines[1]).get_opcodes():
             if tag == "equal":
-                entries += left[start:end]
+                entries += left[i:i_end]
             else:
-                entries += [replace(entry, branch=1) for entry in left[start:end]]
-                entries += [replace(entry, branch=2) for entry in right[first:last]]
-        records[name] = Record(ours[name].source, entries)
+                entries += [replace(entry, conflict_side=1) for entry in left[i:i_end]]
+                entries += [replace(entry, conflict_side=2) for entry in right[j:j_end]]
+        records[key] = LockRecord(ours[key].source_path, entries)
     return records

@@ -1,4 +1,7 @@
-"""Match the items of two versions of a sequence, though some are moved, repeated or changed."""
+"""Match the items of two versions of a sequence, though some are moved, repeated or changed.
+
+Here and in the callers, `i` is an index in the old sequence and `j` an index in the new one.
+"""
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
@@ -11,14 +14,12 @@ import regex
 
 from ...utils.languages import UNSPACED
 
-Matches = dict[int, int]  # From a place in the new sequence to one in the old.
-Score = Callable[
-    [int, int], float
-]  # Of an old place and a new one. They may pair if it is positive.
+Matches = dict[int, int]  # From `j` to `i`.
+PairScore = Callable[[int, int], float]  # Of `i` and `j`. They may be paired if it is positive.
 
 _WORD = regex.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+")
-_BAND = 20  # How far an alignment may stray, beyond the difference in length.
-_MOST_PAIRS = 250_000  # That are scored where a worse answer will do.
+_BAND = 20  # How far an alignment may leave the diagonal, beyond the difference in length.
+_MAX_SCORED_PAIRS = 250_000  # With more, a cheaper and rougher answer is given.
 
 
 @lru_cache(4096)
@@ -26,75 +27,80 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(_WORD.findall(text.lower()))
 
 
-def similarity(first: str, second: str) -> float:
-    """The share of their words that they have in common, from 0 to 1."""
+def word_similarity(first: str, second: str) -> float:
+    """The Dice coefficient of the two sets of words, from 0 to 1."""
     left, right = _words(first), _words(second)
-    return 2 * len(left & right) / (len(left) + len(right)) if left or right else first == second
+    if not (left or right):
+        return float(first == second)
+    return 2 * len(left & right) / (len(left) + len(right))
 
 
-def equal(
-    old: Sequence[Hashable], new: Sequence[Hashable], roams: Callable[[int], bool]
+def match_equal(
+    old: Sequence[Hashable], new: Sequence[Hashable], may_move_alone: Callable[[int], bool]
 ) -> Matches:
-    """Items that occur once match wherever they are, and a repeated one goes with its neighbours.
+    """Match equal items: a unique one wherever it is, and a repeated one beside a matched neighbour.
 
-    One with no such neighbour still matches if its new place `roams`.
+    A repeated item with no such neighbour is matched only if `may_move_alone(j)`.
     """
-    counts = Counter(old), Counter(new)
-    places = {item: place for place, item in enumerate(old)}
-    found = {
-        j: places[item] for j, item in enumerate(new) if counts[0][item] == counts[1][item] == 1
-    }
+    old_counts, new_counts = Counter(old), Counter(new)
+    old_index = {item: i for i, item in enumerate(old)}
+    matches = {j: old_index[x] for j, x in enumerate(new) if old_counts[x] == new_counts[x] == 1}
     for step in (1, -1):
-        for olds, news in list(runs(found, len(old), len(new), step)):
+        for olds, news in list(unmatched_runs(matches, len(old), len(new), step)):
             matcher = SequenceMatcher(None, [old[i] for i in olds], [new[j] for j in news])
             blocks = matcher.get_matching_blocks()
             shifted = {news[j + n]: olds[i + n] for i, j, size in blocks for n in range(size)}
-            # If the first of two equal items is changed, the second is still the second.
+            # If the first of two equal items is changed, the second must still match the second.
             in_place = {j: i for i, j in zip(olds, news, strict=False) if old[i] == new[j]}
-            found |= in_place if len(in_place) >= len(shifted) else shifted
-    left = defaultdict(list)
-    for i in reversed(unmatched(found, len(old), len(new))[0]):
-        left[old[i]].append(i)
+            matches |= in_place if len(in_place) >= len(shifted) else shifted
+    leftovers = defaultdict(list)
+    for i in reversed(_unmatched(matches, len(old), len(new))[0]):
+        leftovers[old[i]].append(i)
     for j, item in enumerate(new):
-        if j not in found and left[item] and roams(j):
-            found[j] = left[item].pop()
-    return found
+        if j not in matches and leftovers[item] and may_move_alone(j):
+            matches[j] = leftovers[item].pop()
+    return matches
 
 
-def unmatched(found: Matches, olds: int, news: int) -> tuple[list[int], list[int]]:
-    taken = set(found.values())
-    return [i for i in range(olds) if i not in taken], [j for j in range(news) if j not in found]
+def _unmatched(matches: Matches, old_size: int, new_size: int) -> tuple[list[int], list[int]]:
+    olds = set(range(old_size)) - set(matches.values())
+    return sorted(olds), [j for j in range(new_size) if j not in matches]
 
 
-def runs(
-    found: Matches, olds: int, news: int, step: int = 1
+def unmatched_runs(
+    matches: Matches, old_size: int, new_size: int, step: int = 1
 ) -> Iterator[tuple[list[int], list[int]]]:
-    """The unmatched places, old and new, that follow each match. With a `step` of -1, that precede it."""
-    taken, edge = set(found.values()), (-1, -1) if step > 0 else (news, olds)
-    for j, i in [edge, *found.items()]:
-        left, right = [], []
-        while 0 <= (i := i + step) < olds and i not in taken:
-            left.append(i)
-        while 0 <= (j := j + step) < news and j not in found:
-            right.append(j)
-        if left and right:
-            yield left, right
+    """The unmatched old and new indices that follow each match or, with a `step` of -1, precede it."""
+    taken, edge = set(matches.values()), (-1, -1) if step > 0 else (new_size, old_size)
+    for j, i in [edge, *matches.items()]:
+        olds, news = [], []
+        while 0 <= (i := i + step) < old_size and i not in taken:
+            olds.append(i)
+        while 0 <= (j := j + step) < new_size and j not in matches:
+            news.append(j)
+        if olds and news:
+            yield olds, news
 
 
-def changed(found: Matches, olds: int, news: int, score: Score, moved: float) -> Matches:
-    """Pairs of unmatched items: in the same surroundings, or else with a score of at least `moved`."""
+def match_changed(
+    matches: Matches, old_size: int, new_size: int, score: PairScore, min_moved_score: float
+) -> Matches:
+    """Pair the items that `matches` leaves: beside the same neighbour, or anywhere if they score enough."""
     pairs: Matches = {}
     for step in (1, -1):
-        for left, right in list(runs(found | pairs, olds, news, step)):
-            pairs |= aligned(left[::step], right[::step], score).matches
-    return pairs | closest(*unmatched(found | pairs, olds, news), score, moved)
+        for olds, news in list(unmatched_runs(matches | pairs, old_size, new_size, step)):
+            pairs |= align(olds[::step], news[::step], score).matches
+    olds, news = _unmatched(matches | pairs, old_size, new_size)
+    return pairs | match_greedily(olds, news, score, min_moved_score)
 
 
-def closest(olds: Sequence[int], news: Sequence[int], score: Score, least: float) -> Matches:
-    """The best pairs first, in any order."""
-    if len(olds) * len(news) > _MOST_PAIRS:
+def match_greedily(
+    olds: Sequence[int], news: Sequence[int], score: PairScore, min_score: float
+) -> Matches:
+    """Take the pairs with the highest scores first, regardless of their order."""
+    if len(olds) * len(news) > _MAX_SCORED_PAIRS:
         return {}
-    scored = [(-value, j, i) for i in olds for j in news if (value := score(i, j)) >= least]
+    scored = [(-value, j, i) for i in olds for j in news if (value := score(i, j)) >= min_score]
     pairs: Matches = {}
     taken = set()
     for _, j, i in sorted(scored):
@@ -104,21 +110,24 @@ def closest(olds: Sequence[int], news: Sequence[int], score: Score, least: float
     return pairs
 
 
-class Alignment(NamedTuple):
+class SequenceAlignment(NamedTuple):
     matches: Matches
-    margin: float  # By how much it beats the next best.
+    margin: float  # Its total score less that of the next best alignment.
 
 
 class _Chain(NamedTuple):
+    """A partial alignment, as a linked list."""
+
     total: float
-    last: tuple[int, int, "_Chain"] | None
+    last: tuple[int, int, "_Chain"] | None  # `j`, `i` and the chain before them.
 
 
-def aligned(olds: Sequence[int], news: Sequence[int], score: Score) -> Alignment:
-    """The pairs that keep both orders and score most. Of equals, the earliest."""
+def align(olds: Sequence[int], news: Sequence[int], score: PairScore) -> SequenceAlignment:
+    """The order-preserving pairs with the highest total score. A tie goes to the earliest pairs."""
     surplus = len(news) - len(olds)
-    if len(olds) * (abs(surplus) + _BAND) > 8 * _MOST_PAIRS:
-        return Alignment({j: i for i, j in zip(olds, news, strict=False) if score(i, j) > 0}, 0)
+    if len(olds) * (abs(surplus) + _BAND) > 8 * _MAX_SCORED_PAIRS:
+        diagonal = {j: i for i, j in zip(olds, news, strict=False) if score(i, j) > 0}
+        return SequenceAlignment(diagonal, 0)
     empty = [_Chain(0, None)]
     above: dict[int, list[_Chain]] = {}  # The two best chains that end at or before each column.
     best = empty
@@ -137,20 +146,21 @@ def aligned(olds: Sequence[int], news: Sequence[int], score: Score) -> Alignment
     chain, *others = best or empty
     margin, pairs = chain.total - others[0].total if others else float("inf"), {}
     while chain.last:
-        j, pairs[j], chain = chain.last
-    return Alignment(pairs, margin)
+        j, i, chain = chain.last
+        pairs[j] = i
+    return SequenceAlignment(pairs, margin)
 
 
-def in_order(found: Matches) -> set[int]:
-    """The most new places whose old ones ascend. The others have moved."""
+def unmoved_indices(matches: Matches) -> set[int]:
+    """The new indices of the longest increasing subsequence of old ones. The other items have moved."""
     tails: list[int] = []
     previous: dict[int, int | None] = {}
-    for j in sorted(found):
-        at = bisect_left(tails, found[j], key=found.__getitem__)
+    for j in sorted(matches):
+        at = bisect_left(tails, matches[j], key=matches.__getitem__)
         previous[j] = tails[at - 1] if at else None
         tails[at : at + 1] = [j]
-    kept, last = set(), tails[-1] if tails else None
+    unmoved, last = set(), tails[-1] if tails else None
     while last is not None:
-        kept.add(last)
+        unmoved.add(last)
         last = previous[last]
-    return kept
+    return unmoved

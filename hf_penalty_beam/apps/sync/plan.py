@@ -1,4 +1,4 @@
-"""What is to happen to one translated file. Making a plan needs no model, and writes nothing."""
+"""The changes that one translated file needs. Making a plan needs no model, and writes nothing."""
 
 import hashlib
 from abc import ABC, abstractmethod
@@ -13,160 +13,143 @@ from ...formats.registry import FORMATS
 from ...text.message import Message
 from ...text.translation import Translation
 from ..files.review import Finding
-from .entries import Earlier, Entry, Piece, Record
+from .entries import FramedText, LockEntry, LockRecord, PreviousText
+from .problems import Problem
 from .targets import Target
 
-MISSING = "It has no translation."
-CHANGED = "Its source has changed."
-MOVED = "Its source has moved."
-REMOVED = "Its source is gone."
-
-
-class Problem(NamedTuple):
-    """`kind` is missing, stale, broken, terms, unreviewed or unmatched."""
-
-    file: str
-    line: int
-    kind: str
-    message: str
-
-    def __str__(self) -> str:
-        return f"{self.file}:{self.line}: {self.kind}: {self.message}"
+NO_TRANSLATION = "It has no translation."
+SOURCE_CHANGED = "Its source has changed."
+SOURCE_MOVED = "Its source has moved."
+SOURCE_REMOVED = "Its source is gone."
 
 
 class Correction(NamedTuple):
     """A row of a review that a person has changed or approved."""
 
-    shown: str  # The digest of the translation that the row had at first.
+    original_digest: str  # Of the translation that the row had when the review was written.
     text: str
 
 
 @dataclass
-class Gap:
-    """An entry that is to get a text: a person's from elsewhere, or else that of its `messages`."""
+class PendingEntry:
+    """An entry that needs a translation: a person's that is `reused`, or else the model's of `messages`."""
 
-    entry: Entry
+    entry: LockEntry
     messages: Sequence[Message]
-    reused: Earlier | None = None
+    reused: PreviousText | None = None
 
-    def fill(self, target: Piece, results: Sequence[Translation]) -> None:
+    def set_target(self, target: FramedText, results: Sequence[Translation]) -> None:
+        """`results` are those that `target` was made from. A reused text has none."""
         entry = self.entry
-        entry.target, entry.by = target, "person"
+        entry.target, entry.author = target, "person"
         if results:
-            found = Finding.of("", "", "", results)
-            entry.by = "memory" if found.origin == "memory" else "model"
-            entry.flags, entry.risk = found.flags, round(found.risk, 2)
-            entry.is_new, entry.matches = True, found.matches
+            finding = Finding.of("", "", "", results)
+            entry.author = "memory" if finding.origin == "memory" else "model"
+            entry.flags, entry.risk = finding.flags, round(finding.risk, 2)
+            entry.is_newly_translated, entry.memory_matches = True, finding.matches
 
 
 class Plan(ABC):
-    """`text` is the translated file, if it exists. `entries` say what it holds, and by whom."""
+    """Call `compare`, translate `messages_to_translate()`, and pass the results to `build_file`."""
 
     def __init__(
         self,
         target: Target,
-        source: str,
-        text: str | None,
+        source_text: str,
+        target_text: str | None,  # None if the translated file does not exist.
         source_lang: str | None,
         keep: Sequence[str],
     ) -> None:
-        self.target, self.source, self.text = target, source, text
+        self.target, self.source_text, self.target_text = target, source_text, target_text
         self.source_lang, self.keep = source_lang, keep
-        self.entries: list[Entry] = []
-        self.problems: list[Problem] = []  # What `finish` will mend.
-        self.gaps: list[Gap] = []
-        self.leaving: list[Entry] = []  # Those of `entries` whose text is to go.
+        self.entries: list[LockEntry] = []  # What the translated file has now, and who wrote it.
+        self.outdated: list[LockEntry] = []  # Those that will be replaced or removed.
+        self.pending: list[PendingEntry] = []
+        self.problems: list[Problem] = []  # What `build_file` will fix.
         self.skipped: list[Skipped] = []
-        self.applied: set[str] = set()  # The ids of the corrections that the file now has.
+        self.applied_ids: set[str] = set()  # Of the corrections that were applied.
 
     @abstractmethod
-    def open(self, record: Record | None, corrections: Mapping[str, Correction]) -> None:
-        """Compare the source and the translation with the lock's `record` of them."""
+    def compare(self, record: LockRecord | None, corrections: Mapping[str, Correction]) -> None:
+        """Compare the source and the translation with the lock's record, and fill this plan's lists."""
 
     @abstractmethod
-    def finish(self, results: Iterator[Translation]) -> tuple[str, list[Entry]]:
-        """The new file and its entries, given the results of `messages`."""
+    def build_file(self, results: Iterator[Translation]) -> tuple[str, list[LockEntry]]:
+        """The text of the updated translation, and its entries."""
 
-    def messages(self) -> list[Message]:
-        return [message for gap in self.gaps if not gap.reused for message in gap.messages]
+    def messages_to_translate(self) -> list[Message]:
+        return [message for each in self.pending if not each.reused for message in each.messages]
 
-    def report(self, line: int, kind: str, message: str) -> None:
-        file = self.target.source if kind == "missing" else self.target.path
+    def add_problem(self, line: int, kind: str, message: str) -> None:
+        """A missing translation is reported at a line of the source, and all else in the translation."""
+        file = self.target.path
         if kind == "missing":
-            message = f"{message[:-1]} in {self.target.path}."
+            file, message = self.target.source, f"{message[:-1]} in {self.target.path}."
         self.problems.append(Problem(file, line, kind, message))
 
-    def correct(self, corrections: Mapping[str, Correction]) -> list[Entry]:
-        """Apply those rows of a review that still show what the file has. Give the entries changed."""
-        done = []
-        for place, (id, entry) in enumerate(zip(ids(self.entries), self.entries, strict=True)):
+    def apply_corrections(self, corrections: Mapping[str, Correction]) -> list[LockEntry]:
+        """Apply the rows whose translation has not changed since the review. Return the new entries."""
+        corrected = []
+        for n, (id, entry) in enumerate(zip(entry_ids(self.entries), self.entries, strict=True)):
             if not (entry.target and (row := corrections.get(id))):
                 continue
-            # Links to a heading must go on working.
-            if is_heading(self.target.format, entry) and not anchor_of(row.text):
-                row = row._replace(text=row.text.strip() + anchor_of(entry.target.body))
-            is_approval = digest(row.text) == digest(entry.target.body)
-            if is_approval or row.shown == digest(entry.target.body):
-                target = (
-                    entry.target if is_approval else entry.target._replace(body=row.text, says="")
-                )
-                # An approval overrules the check of tags only if the review had named that fault.
-                is_approved = is_approval and row.shown == digest(row.text) and bool(entry.fault)
-                self.entries[place] = replace(
-                    entry.edited(target),
-                    is_approved=is_approved or (is_approval and entry.is_approved),
-                )
-                done.append(self.entries[place])
-                self.applied.add(id)
-        return done
+            text, target = row.text, entry.target
+            if is_heading(self.target.format, entry) and not anchor_of(text):
+                text = text.strip() + anchor_of(target.body)  # So that links to it still work.
+            is_row_current = row.original_digest == text_digest(target.body)
+            if text_digest(text) == text_digest(target.body):
+                # An approval overrules the check of tags only if the review showed that fault.
+                accepted = entry.fault_accepted or (is_row_current and bool(entry.fault))
+                new = replace(entry.edited_by_person(target), fault_accepted=accepted)
+            elif is_row_current:
+                new = entry.edited_by_person(target._replace(body=text, unescaped_text=""))
+            else:
+                continue
+            self.entries[n] = new
+            corrected.append(new)
+            self.applied_ids.add(id)
+        return corrected
 
 
-def is_heading(format: str, entry: Entry) -> bool:
+def is_heading(format: str, entry: LockEntry) -> bool:
+    """Whether the entry is a page's block of the kind `h1` to `h6`."""
     return not FORMATS[format].merges and entry.key[1:].isdecimal()
 
 
-def digest(text: str) -> str:
-    """Spreadsheets change line ends and the white space around a cell, so neither counts."""
+def text_digest(text: str) -> str:
+    """It ignores line ends and surrounding white space, which spreadsheets change."""
     return hashlib.sha256(text.replace("\r\n", "\n").strip().encode()).hexdigest()[:8]
 
 
-def ids(entries: Iterable[Entry]) -> Iterator[str]:
-    """A name for each, which lasts while other entries come and go."""
+def entry_ids(entries: Iterable[LockEntry]) -> Iterator[str]:
+    """Each entry's id in a review. Adding or removing other messages does not change it."""
     seen = Counter[str]()
     for entry in entries:
-        name = f"{entry.key}\n{entry.source and entry.source.unwrapped}"
+        name = f"{entry.key}\n{entry.source.unwrapped if entry.source else None}"
         seen[name] += 1
-        yield digest(f"{seen[name]}\n{name}")
+        yield text_digest(f"{seen[name]}\n{name}")
 
 
-def settled(
-    record: Record,
-    holds: Callable[[Entry], tuple[bool, bool]],
-    marks: Callable[[Entry], Iterable[Hashable]],
-) -> list[Entry]:
-    """Copies of a record's entries, less the losing side of each conflict.
+def resolve_conflicts(
+    record: LockRecord | None,
+    is_in_files: Callable[[LockEntry], tuple[bool, bool]],
+    identities: Callable[[LockEntry], Iterable[Hashable]],
+) -> list[LockEntry]:
+    """Copy a record's entries. Of two sides of a merge conflict, keep the one that the files agree with.
 
-    `holds` tells whether the files have an entry's translation, and its source. Entries of the two
-    sides that share one of their `marks` are versions of one message.
+    `is_in_files` tells whether the files have an entry's translation, and whether they have its source.
+    Entries of opposite sides that share one of their `identities` are versions of one message.
     """
-    ranked = [(holds(entry), entry.branch, entry) for entry in record.entries if entry.branch]
-    claimed, lost = Counter[tuple[int, Hashable]](), set()
-    for held, side, entry in sorted(ranked, key=lambda each: each[0], reverse=True):
-        rivals = [(3 - side, mark) for mark in marks(entry) if claimed[3 - side, mark] > 0]
-        if rivals or not any(held):
+    entries = record.entries if record else []
+    conflicted = [(is_in_files(entry), entry) for entry in entries if entry.conflict_side]
+    claimed, losers = Counter[tuple[int, Hashable]](), set()
+    for presence, entry in sorted(conflicted, key=lambda each: each[0], reverse=True):
+        other_side = 3 - entry.conflict_side
+        rivals = [(other_side, each) for each in identities(entry) if claimed[other_side, each] > 0]
+        if rivals or not any(presence):
             claimed.subtract(rivals)
-            lost.add(entry)
+            losers.add(entry)
         else:
-            claimed.update((side, mark) for mark in marks(entry))
-    entries = [
-        entry.successor() if entry in lost else replace(entry, branch=0) for entry in record.entries
-    ]
-    return [entry for entry in entries if entry.source or entry.target or entry.was]
-
-
-def interleaved(entries: Iterable[Entry], after: Mapping[Entry | None, list[Entry]]) -> list[Entry]:
-    """With more entries after some of them. Those after None come first."""
-    return [
-        *after.get(None, ()),
-        *(one for entry in entries for one in (entry, *after.get(entry, ()))),
-    ]
+            claimed.update((entry.conflict_side, each) for each in identities(entry))
+    copies = (e.replacement() if e in losers else replace(e, conflict_side=0) for e in entries)
+    return [entry for entry in copies if not entry.is_empty]

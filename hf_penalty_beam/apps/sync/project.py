@@ -1,4 +1,4 @@
-"""A project's files, each read and compared with the lock."""
+"""Open a project: read each of its files, compare it with the lock, and detect renamed sources."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,56 +7,57 @@ from pathlib import Path
 
 from ...formats.registry import FORMATS
 from ...formats.signatures import check_not_binary
-from ...text.pair import Pair
 from ...utils.errors import PenaltyBeamError
 from ...utils.files import Location
 from ...utils.overwriting import Watched
 from ...utils.reading import TextFile
 from .config import config_path, read_config
-from .entries import Earlier, Entry, Record
 from .keyed_plan import KeyedPlan
 from .lock import Lock
-from .matching import closest, similarity
-from .pages.plan import PagePlan, Unmatched, source_of
-from .plan import Correction, Plan, Problem, is_heading
-from .targets import Target, Targets
+from .matching import match_greedily, word_similarity
+from .pages.plan import PagePlan, UnmatchedPageError, join_sources
+from .plan import Correction, Plan
+from .problems import Problem
+from .reuse import reuse_translations
+from .targets import ProjectTargets, RecordKey, Target
 
-_RENAMED = 0.6  # The similarity at which a new source is taken for one that is gone.
+_MIN_RENAME_SIMILARITY = 0.6  # At which a new source file counts as a deleted one, renamed.
 
 
 @dataclass
-class File:
-    """A translation. If it has no `plan` it is left alone, and `refusal` says why."""
+class PlannedFile:
+    """A translated file and its plan. If it has no `plan` it is left alone, and `failure` says why."""
 
     target: Target
-    watched: Watched
+    on_disk: Watched  # The file as it was when it was read.
     plan: Plan | None = None
-    refusal: Problem | None = None
-    text: str | None = None
-    like: TextFile | None = None  # The file whose encoding it is written in.
-    is_gone: bool = False  # Its source is.
-    heir: Target | None = None  # Of one whose source has been renamed.
+    failure: Problem | None = None
+    original_text: str | None = None
+    encoded_like: TextFile | None = None  # The file whose encoding to write it in.
+    source_deleted: bool = False
+    renamed_to: Target | None = None  # If the deleted source only has a new name.
 
-    def problems(self) -> list[Problem]:
+    def changes(self) -> list[Problem]:
         """What `sync` would change."""
         path, source = self.target.path, self.target.source
-        if self.refusal or not self.plan:
+        if self.failure or not self.plan:
             return []
-        if self.is_gone:
-            fate = f"is now {self.heir.source}" if self.heir else "is gone"
-            return [Problem(path, 1, "stale", f"Its source, {source}, {fate}.")]
-        if self.watched.digest is None:
+        if self.source_deleted:
+            status = f"is now {self.renamed_to.source}" if self.renamed_to else "is gone"
+            return [Problem(path, 1, "stale", f"Its source, {source}, {status}.")]
+        if self.on_disk.digest is None:
             return [Problem(source, 1, "missing", f"{path} does not exist.")]
-        # A run of changed lines is one problem.
-        found = sorted(self.plan.problems)
-        return [
-            b
-            for a, b in zip([None, *found], found, strict=False)
-            if a != b._replace(line=b.line - 1)
-        ]
+        # The same problem on consecutive lines is reported once.
+        problems = sorted(self.plan.problems)
+        pairs = zip([None, *problems], problems, strict=False)
+        return [each for above, each in pairs if above != each._replace(line=each.line - 1)]
 
 
-def read(root: Path, name: str, format: str, encoding: str | None) -> tuple[TextFile, str]:
+def plans_of(files: Iterable[PlannedFile]) -> list[Plan]:
+    return [file.plan for file in files if file.plan]
+
+
+def read_file(root: Path, name: str, format: str, encoding: str | None) -> tuple[TextFile, str]:
     if not (root / name).is_file():
         raise PenaltyBeamError(f"{name} is not a file.")
     file = TextFile(root / name, encoding, FORMATS[format].declaration, name)
@@ -64,182 +65,130 @@ def read(root: Path, name: str, format: str, encoding: str | None) -> tuple[Text
     return file, file.text()
 
 
-def new_plan(
-    target: Target, source: str, text: str | None, language: str | None, keep: Sequence[str]
-) -> Plan:
-    kind = KeyedPlan if FORMATS[target.format].merges else PagePlan
-    return kind(target, source, text, language, keep)
+def plan_class(target: Target) -> type[KeyedPlan | PagePlan]:
+    return KeyedPlan if FORMATS[target.format].merges else PagePlan
 
 
-def refusal(target: Target, error: Exception) -> Problem:
-    """At the file and the line that the error names."""
-    said = str(error)
-    path = target.source if said.startswith(target.source) else target.path
-    line = said.removeprefix(f"{path}, line ").partition(":")[0]
-    kind = "unmatched" if isinstance(error, Unmatched) else "broken"
-    return Problem(path, int(line) if line.isdecimal() else 1, kind, said)
+def problem_from_error(target: Target, error: Exception) -> Problem:
+    """A problem at the file and the line that the error's message names."""
+    message = str(error)
+    path = target.source if message.startswith(target.source) else target.path
+    line = message.removeprefix(f"{path}, line ").partition(":")[0]
+    kind = "unmatched" if isinstance(error, UnmatchedPageError) else "broken"
+    return Problem(path, int(line) if line.isdecimal() else 1, kind, message)
 
 
 class Project:
+    """A `penalty-beam.toml`, with its lock and the files that it names."""
+
     def __init__(self, location: Location) -> None:
         path = config_path(location)
         self.config, self.root = read_config(path), path.parent.resolve()
         self.lock = Lock(self.root)
-        translations = {
-            name.path for name, own in self.lock.records.items() if name.path != own.source
-        }
-        self.targets = Targets(self.root, self.config, translations)
+        records = self.lock.records
+        translations = {key.path for key in records if key.path != records[key].source_path}
+        self.targets = ProjectTargets(self.root, self.config, translations)
         self.corrections: Mapping[tuple[str, str], Mapping[str, Correction]] = {}
 
-    def languages(self, asked: Sequence[str]) -> list[str]:
-        if unknown := set(asked) - set(self.config.to):
+    def select_languages(self, requested: Sequence[str]) -> list[str]:
+        """The requested languages in the configuration's order, or all if none is requested."""
+        if unknown := set(requested) - set(self.config.to):
             raise PenaltyBeamError(
                 f"The project is translated into {', '.join(self.config.to)}, not {min(unknown)}."
             )
-        return [language for language in self.config.to if language in asked or not asked]
+        return [language for language in self.config.to if language in requested or not requested]
 
-    def files(self, language: str, only: Iterable[Target] | None = None) -> list[File]:
-        """Its translations into a language, and then those whose source is gone."""
-        targets = [
-            each
-            for each in (self.targets.all if only is None else only)
-            if each.language == language
+    def plan_files(self, language: str, only: Iterable[Target] | None = None) -> list[PlannedFile]:
+        """Plan the translations into a language, and then the *orphans*: those whose source is deleted."""
+        candidates = self.targets.all if only is None else only
+        targets = [each for each in candidates if each.language == language]
+        current = {each.record_key for each in self.targets.all}
+        orphans = [
+            orphan
+            for key, record in self.lock.records.items()
+            if only is None and key.language == language and key not in current
+            if self._is_translated(key) and (orphan := self.targets.orphan(key, record.source_path))
         ]
-        names = {each.name for each in self.targets.all}
-        gone = [
-            former
-            for name, record in self.lock.records.items()
-            if only is None and name.language == language and name not in names
-            if self._is_live(record) and (former := self.targets.former(name, record.source))
-        ]
-        formers = self._renamed(gone, targets)
-        heirs = {former: heir for heir, former in formers.items()}
-        files = [self.open(each, formers.get(each)) for each in targets]
-        files += [self._open_gone(each, heirs.get(each)) for each in gone]
-        reuse(files, files)
+        renamed_from = self._find_renames(orphans, targets)
+        renamed_to = {old: new for new, old in renamed_from.items()}
+        files = [self.plan_file(each, renamed_from.get(each)) for each in targets]
+        files += [self._plan_orphan(each, renamed_to.get(each)) for each in orphans]
+        reuse_translations(plans_of(files), donors=plans_of(files))
         return files
 
-    @staticmethod
-    def _is_live(record: Record | None) -> bool:
+    def _is_translated(self, key: RecordKey) -> bool:
+        record = self.lock.records.get(key)
         return record is not None and any(entry.target for entry in record.entries)
 
-    def _renamed(self, gone: list[Target], targets: list[Target]) -> dict[Target, Target]:
-        """For each target whose source has a new name, the one that it was."""
-        new = [
-            each for each in targets if gone and not self._is_live(self.lock.records.get(each.name))
-        ]
-        texts = [(self.root / each.source).read_text("utf-8", "replace") for each in new]
-        olds = [self._former_source(each) for each in gone]
+    def _find_renames(self, orphans: list[Target], targets: list[Target]) -> dict[Target, Target]:
+        """Map each new target whose source was only renamed to the orphan that has its translation."""
+        if not orphans:
+            return {}
+        new = [each for each in targets if not self._is_translated(each.record_key)]
+        new_texts = [(self.root / each.source).read_text("utf-8", "replace") for each in new]
+        old_texts = [self._locked_source(each) for each in orphans]
 
         def score(i: int, j: int) -> float:
-            are_both_there = all((self.root / each.path).exists() for each in (gone[i], new[j]))
-            return (
-                0
-                if gone[i].format != new[j].format or are_both_there
-                else similarity(olds[i], texts[j])
-            )
+            both_exist = all((self.root / each.path).exists() for each in (orphans[i], new[j]))
+            if both_exist or orphans[i].format != new[j].format:
+                return 0
+            return word_similarity(old_texts[i], new_texts[j])
 
-        groups: dict[str, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
-        for side, own in enumerate((olds, texts)):
-            for place, text in enumerate(own):
-                groups[text][side].append(place)
-        found: dict[int, int] = {}
-        for left, right in groups.values():
-            found |= closest(left, right, score, _RENAMED)
-        left = sorted(set(range(len(gone))) - set(found.values()))
-        found |= closest(left, [j for j in range(len(new)) if j not in found], score, _RENAMED)
-        return {new[j]: gone[i] for j, i in found.items()}
+        # Identical sources are matched first, which leaves few pairs to score.
+        by_text: dict[str, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+        for side, texts in enumerate((old_texts, new_texts)):
+            for index, text in enumerate(texts):
+                by_text[text][side].append(index)
+        matches: dict[int, int] = {}
+        for olds, news in by_text.values():
+            matches |= match_greedily(olds, news, score, _MIN_RENAME_SIMILARITY)
+        olds = sorted(set(range(len(orphans))) - set(matches.values()))
+        news = [j for j in range(len(new)) if j not in matches]
+        matches |= match_greedily(olds, news, score, _MIN_RENAME_SIMILARITY)
+        return {new[j]: orphans[i] for j, i in matches.items()}
 
-    def _former_source(self, target: Target) -> str:
-        """A page as it was. Of keyed messages, only the words."""
-        entries = self.lock.records[target.name].entries
+    def _locked_source(self, target: Target) -> str:
+        """The source as the lock has it: a whole page, or just the keys and texts of keyed messages."""
+        entries = self.lock.records[target.record_key].entries
         if FORMATS[target.format].merges:
             return " ".join(f"{each.key} {each.source.body}" for each in entries if each.source)
-        return source_of(entries)
+        return join_sources(entries)
 
-    def open(self, target: Target, former: Target | None = None) -> File:
-        file = File(target, Watched(self.root / target.path))
-        record = self.lock.records.get((former or target).name)
-        held = next(
-            (each for each in (target, former) if each and (self.root / each.path).exists()), None
-        )
+    def plan_file(self, target: Target, renamed_from: Target | None = None) -> PlannedFile:
+        file = PlannedFile(target, Watched(self.root / target.path))
+        record = self.lock.records.get((renamed_from or target).record_key)
+        paths = [each.path for each in (target, renamed_from) if each]
+        existing = next((path for path in paths if (self.root / path).exists()), None)
         try:
-            file.like, source = read(self.root, target.source, target.format, self.config.encoding)
-            if held:
-                file.like, file.text = read(
-                    self.root, held.path, target.format, self.config.encoding
-                )
-            keep = self.config.options(target.language).keep
-            plan = new_plan(target, source, file.text, self.config.source_lang, keep)
-            plan.open(record, self.corrections.get((target.path, target.language), {}))
+            file.encoded_like, source = self._read(target.source, target.format)
+            if existing:
+                file.encoded_like, file.original_text = self._read(existing, target.format)
+            source_lang = self.config.source_lang
+            keep = self.config.options_for(target.language).keep
+            plan = plan_class(target)(target, source, file.original_text, source_lang, keep)
+            plan.compare(record, self.corrections.get((target.path, target.language), {}))
             file.plan = plan
         except (PenaltyBeamError, PermissionError) as error:
-            file.refusal = refusal(target, error)
+            file.failure = problem_from_error(target, error)
         return file
 
-    def _open_gone(self, target: Target, heir: Target | None) -> File:
-        """Its plan only tells what people have written in it."""
-        file = File(target, Watched(self.root / target.path), is_gone=True, heir=heir)
-        record = self.lock.records[target.name]
-        plan = new_plan(target, "", None, None, ())
+    def _plan_orphan(self, target: Target, renamed_to: Target | None) -> PlannedFile:
+        """The file will be removed. Its plan serves only to find what people wrote in it."""
+        on_disk = Watched(self.root / target.path)
+        file = PlannedFile(target, on_disk, source_deleted=True, renamed_to=renamed_to)
+        record = self.lock.records[target.record_key]
+        plan = plan_class(target)(target, "", None, None, ())
         try:
             plan.entries = record.entries
-            if file.watched.digest:
-                _, plan.text = read(self.root, target.path, target.format, self.config.encoding)
-                plan.source = (
-                    plan.text if FORMATS[target.format].merges else source_of(record.entries)
-                )
-                plan.open(record, {})
-            plan.gaps, plan.leaving, file.plan = [], plan.entries, plan
+            if on_disk.digest:
+                _, text = self._read(target.path, target.format)
+                source = text if FORMATS[target.format].merges else join_sources(record.entries)
+                plan.source_text, plan.target_text = source, text
+                plan.compare(record, {})
+            plan.pending, plan.outdated, file.plan = [], plan.entries, plan
         except (PenaltyBeamError, PermissionError) as error:
-            file.refusal = refusal(target, error)
+            file.failure = problem_from_error(target, error)
         return file
 
-
-def _people(files: Iterable[File]) -> Iterable[tuple[str, str, Earlier]]:
-    """Each sound text of a person's, with its format and key. The more fitting come later."""
-    plans = [file.plan for file in files if file.plan]
-    groups: list[list[tuple[str, Entry, Earlier | None]]] = [[], [], []]
-    for plan in plans:
-        format = plan.target.format
-        groups[0] += [(format, entry, each) for entry in plan.entries for each in entry.was]
-        groups[1] += [
-            (format, entry, entry.earlier) for entry in plan.entries if entry.by == "person"
-        ]
-        groups[2] += [(format, entry, entry.earlier) for entry in plan.leaving]
-    return (
-        (format, entry.key, each)
-        for group in groups
-        for format, entry, each in group
-        if each and each.is_sound
-    )
-
-
-def reuse(needy: Iterable[File], files: Iterable[File]) -> None:
-    """Give each gap what a person wrote for the same key and source, here or in another file."""
-    gaps = [(file.target.format, gap) for file in needy if file.plan for gap in file.plan.gaps]
-    known = {
-        (format, key, each.source.unwrapped): each
-        for format, key, each in _people(files if gaps else ())
-    }
-    for format, gap in gaps:
-        entry = gap.entry
-        # A heading's text holds an anchor, which is of one page. The memory gives it its words.
-        if entry.source and not (is_heading(format, entry) or entry.context):
-            gap.reused = known.get((format, entry.key, entry.source.unwrapped))
-
-
-def memory_of(files: Iterable[File]) -> list[Pair]:
-    """What people wrote or approved. Their earlier wording serves only a source that has no other."""
-    files = list(files)
-    live = [
-        each.pair
-        for file in files
-        for entry in (file.plan.entries if file.plan else ())
-        if entry.by == "person" and (each := entry.earlier) and each.is_sound
-    ]
-    earlier = {each.source.message: each.target.message for _, _, each in _people(files)}
-    sources = {pair.source for pair in live}
-    pairs = [*(Pair(*each) for each in earlier.items() if each[0] not in sources), *live]
-    # A text that was left as it is would teach the model not to translate.
-    return [pair for pair in pairs if pair.source != pair.target]
+    def _read(self, name: str, format: str) -> tuple[TextFile, str]:
+        return read_file(self.root, name, format, self.config.encoding)

@@ -10,24 +10,25 @@ from ...formats.registry import FORMATS
 from ...text.message import Message
 from ...text.translation import Translation
 from ...utils.errors import PenaltyBeamError
-from ...utils.files import Location, check_writable, remove_drafts
-from ...utils.outputs import check_distinct, claiming
+from ...utils.files import Location, remove_drafts
+from ...utils.outputs import claiming
 from ...utils.overwriting import Watched, digest_of
 from ...utils.progress import progress_bar
-from ..files.review import PROJECT_COLUMNS, Finding, check_review_name, worst_first, write_review
+from ..files.review import PROJECT_COLUMNS, Finding, checked_review, worst_first, write_review
 from ..files.saving import saving
 from .config import config_path
-from .entries import Earlier, Record
+from .entries import LockRecord, PreviousText
 from .lock import Lock
-from .plan import Problem
-from .project import File, Project, memory_of, refusal, reuse
-from .report import Report
-from .review import REPLACED, TAKEN_OUT, read_corrections, rows
+from .problems import Problem
+from .project import PlannedFile, Project, plans_of, problem_from_error
+from .report import SyncReport
+from .reuse import memory_pairs, reuse_translations
+from .review import REMOVED_NOTE, REPLACED_NOTE, read_corrections, review_rows
 from .targets import LOCK_NAME, Target
 
 if TYPE_CHECKING:
     from ...translation.translator import Translator
-    from .translators import Translators
+    from .translators import TranslatorLoader
 
 
 def sync(
@@ -41,269 +42,258 @@ def sync(
     overwrite: bool = False,
     translator: "Translator | None" = None,
     progress: bool = False,
-) -> Report:
-    """Translate what is new or changed, keep what people wrote, and record both in the lock.
+) -> SyncReport:
+    """Translate what is new or changed in a project, keep what people wrote, and record both in the lock.
 
-    `config` is a `penalty-beam.toml`, or its folder. `to` picks some of its languages. `review` is
-    a .csv or .html file for the rows that need reading; with `unreviewed`, those of earlier runs too.
-    `apply` is such a CSV with a person's corrections. `overwrite` lets a review be replaced though a
-    person has changed it. `translator` is used in place of the configuration's models.
+    Args:
+        config (`str` or `os.PathLike`, *optional*, defaults to `"."`): A `penalty-beam.toml`, or its folder.
+        to (`Sequence[str]`, *optional*, defaults to `()`): Only these of its languages. Empty means all.
+        dry_run (`bool`, *optional*, defaults to `False`): Report what would be done, and write nothing.
+        review (`str` or `os.PathLike`, *optional*): A .csv or .html file in which to list what a person
+            should read. Without it, the configuration's `review` is used, if there is one.
+        unreviewed (`bool`, *optional*, defaults to `False`): Also list in the review what earlier runs
+            translated and nobody has approved.
+        apply (`str` or `os.PathLike`, *optional*): A CSV review whose corrections and approvals to apply.
+        overwrite (`bool`, *optional*, defaults to `False`): Replace a review that a person has changed.
+        translator (`Translator`, *optional*): Used for every language, in place of the configured models.
+        progress (`bool`, *optional*, defaults to `False`): Show a progress bar.
+
+    Returns:
+        `SyncReport`: What was written and removed, and what a person must still fix.
     """
     path = config_path(config)
     with nullcontext() if dry_run or not path.is_file() else claiming(path.with_name(LOCK_NAME)):
-        run = _Run(Project(config), [to] if isinstance(to, str) else to, apply, unreviewed)
+        run = _SyncRun(Project(config), [to] if isinstance(to, str) else to, apply, unreviewed)
         if dry_run:
-            return run.rehearse()
-        written = run.review_file(review, overwrite)
+            return run.dry_run_report()
+        review_file = run.prepare_review(review, overwrite)
         try:
-            run.translate(translator, progress)
+            run.translate_and_write(translator, progress)
         except BaseException:
-            with suppress(OSError):  # The log then stays, for the next run.
+            # Move the finished files' records into the lock. If that fails, the next run replays the log.
+            with suppress(OSError):
                 if run.lock.log.exists():
                     Lock(run.project.root).save()
             raise
-        return run.close(written)
+        return run.report_and_save(review_file)
 
 
-class _Run:
+class _SyncRun:
+    """The steps of one call of `sync`. The constructor plans every file, and writes nothing."""
+
     def __init__(
         self, project: Project, to: Sequence[str], apply: Location | None, unreviewed: bool
     ) -> None:
-        self.project, self.lock, self.report = project, project.lock, Report()
-        self.unreviewed, self.apply = unreviewed, apply
+        self.project, self.lock, self.report = project, project.lock, SyncReport()
+        self.include_unreviewed, self.corrections_path = unreviewed, apply
         if apply is not None:
             project.corrections = read_corrections(apply, project.config.encoding)
-        languages = sorted(
-            project.languages(to), key=lambda each: project.config.options(each).order
-        )
-        self.files = {language: project.files(language) for language in languages}
-        self.done: list[Target] = []
-        self.translators: Translators | None = None
-        for file in self._all():
-            self.report.changes += file.problems()
-            self.report.messages += len(_messages(file))
-            self.report.applied += len(file.plan.applied) if file.plan else 0
-            if file.refusal:
-                self._leave(file.refusal)
-        self.unapplied = list(self._unapplied())
+        languages = project.select_languages(to)
+        languages.sort(key=lambda each: project.config.options_for(each).load_order)
+        self.files_by_language = {language: project.plan_files(language) for language in languages}
+        self.all_files = [file for files in self.files_by_language.values() for file in files]
+        self.synced: list[Target] = []
+        self.loader: TranslatorLoader | None = None
+        for file in self.all_files:
+            self.report.changes += file.changes()
+            self.report.messages += len(_messages_to_translate(file))
+            self.report.applied += len(file.plan.applied_ids) if file.plan else 0
+            if file.failure:
+                self._report_failure(file.failure)
+        self.unapplied = list(self._unapplied_corrections())
         self.report.problems += self.unapplied
 
-    def _all(self) -> Iterator[File]:
-        return (file for files in self.files.values() for file in files)
+    def _report_failure(self, problem: Problem) -> None:
+        if problem not in self.report.problems:
+            self.report.problems.append(problem)
+        if problem.kind != "unmatched":
+            self.report.is_complete = False
 
-    def _leave(self, problem: Problem) -> None:
-        self.report.problems += [problem] * (problem not in self.report.problems)
-        self.report.is_complete &= problem.kind == "unmatched"
-
-    def _unapplied(self) -> Iterator[Problem]:
-        applied = {
-            (file.target.path, id) for file in self._all() if file.plan for id in file.plan.applied
-        }
-        for (path, _), own in self.project.corrections.items():
-            for id, row in own.items():
+    def _unapplied_corrections(self) -> Iterator[Problem]:
+        plans = plans_of(self.all_files)
+        applied = {(plan.target.path, id) for plan in plans for id in plan.applied_ids}
+        reason = f"A row of {self.corrections_path} is not applied, as its message has changed"
+        for (path, _), rows in self.project.corrections.items():
+            for id, row in rows.items():
                 if (path, id) not in applied:
-                    said = f"A row of {self.apply} is not applied, as its message has changed: {row.text}"
-                    yield Problem(path, 1, "stale", said)
+                    yield Problem(path, 1, "stale", f"{reason}: {row.text}")
 
-    def rehearse(self) -> Report:
+    def dry_run_report(self) -> SyncReport:
         report = self.report
-        report.is_dry = True
-        for file in self._all():
-            if file.plan and (file.problems() or file.plan.applied):
-                (report.removed if file.is_gone else report.written).append(file.target.path)
-        reused = {gap.reused for file in self._all() if file.plan for gap in file.plan.gaps}
-        for file in self._all():
-            for entry in file.plan.leaving if file.plan and not file.heir else ():
-                if (earlier := entry.earlier) and earlier not in reused:
-                    place = f"line {entry.line}"
-                    row = Finding(place, earlier.source.body, earlier.target.body, note=TAKEN_OUT)
-                    report.displaced.append(row._replace(file=file.target.path))
+        report.is_dry_run = True
+        reused = {each.reused for plan in plans_of(self.all_files) for each in plan.pending}
+        for file in self.all_files:
+            if file.plan and (file.changes() or file.plan.applied_ids):
+                (report.removed if file.source_deleted else report.written).append(file.target.path)
+            if not file.plan or file.renamed_to:
+                continue
+            for entry in file.plan.outdated:
+                if (old := entry.as_previous_text()) and old not in reused:
+                    row = Finding(f"line {entry.line}", old.source.body, old.target.body)
+                    report.displaced.append(row._replace(note=REMOVED_NOTE, file=file.target.path))
         return report
 
-    def review_file(self, named: Location | None, overwrite: bool) -> Watched | None:
-        """The review, if this run is to write one. It is checked before any work is done."""
+    def prepare_review(self, requested: Location | None, overwrite: bool) -> Watched | None:
+        """The review file, if this run is to write one. It is refused here, before any work is done."""
         project, configured = self.project, self.project.config.review
-        path = named or (configured and project.targets.inside(configured, "review"))
+        path = requested or (configured and project.targets.resolve_inside(configured, "review"))
         if not path:
             return None
-        check_review_name(path)
-        check_writable(path)
-        options = [project.config.options(language) for language in project.config.to]
-        inputs = [name for own in options for name in (*own.glossary, *own.memory)]
+        options = [project.config.options_for(language) for language in project.config.to]
+        inputs = [name for each in options for name in (*each.glossary, *each.memory)]
         inputs += [name for each in project.targets.all for name in (each.source, each.path)]
-        check_distinct([path], [project.root / name for name in inputs])
-        review = Watched(path)
-        is_unlisted = any(
-            e.is_unlisted for file in self._all() if file.plan for e in file.plan.entries
-        )
-        has_news = self.report.changes or self.report.applied or is_unlisted or self.unreviewed
-        if review.digest and not has_news:
+        review = checked_review(path, [project.root / name for name in inputs])
+        entries = (entry for plan in plans_of(self.all_files) for entry in plan.entries)
+        has_news = self.report.changes or self.report.applied or self.include_unreviewed
+        if review.digest and not (has_news or any(entry.needs_reporting for entry in entries)):
             return None
-        if self.apply is not None and digest_of(self.apply) == review.digest:
+        if self.corrections_path is not None and digest_of(self.corrections_path) == review.digest:
+            # The review being applied is kept if it has rows that could not be applied.
             return review if overwrite or not self.unapplied else None
         if review.digest and not (overwrite or review.is_ours()):
             try:
-                is_corrected = read_corrections(path, project.config.encoding)
+                corrections = read_corrections(path, project.config.encoding)
             except PenaltyBeamError:
                 review.check_ours()
             else:
-                if is_corrected:
+                if corrections:
                     raise PenaltyBeamError(
                         f"{path} has corrections. Pass --apply {path}, or --overwrite to drop them."
                     )
         return review
 
-    def translate(self, given: "Translator | None", shows_progress: bool) -> None:
-        if (
-            self.lock.log.exists()
-        ):  # Its last note is judged by a draft, so that must stay until now.
+    def translate_and_write(self, given: "Translator | None", show_progress: bool) -> None:
+        # Save a killed run's log before deleting its temporary files, which tell if its last write happened.
+        if self.lock.log.exists():
             self.lock.save()
-        remove_drafts(*(self.project.root / file.target.path for file in self._all()))
+        remove_drafts(*(self.project.root / file.target.path for file in self.all_files))
         total = self.report.messages
-        with progress_bar(total, "message", shows_progress and total > 0) as progress:
-            for language, files in self.files.items():
-                messages = [message for file in files for message in _messages(file)]
+        with progress_bar(total, "message", show_progress and total > 0) as progress:
+            for language, files in self.files_by_language.items():
+                messages = [message for file in files for message in _messages_to_translate(file)]
                 results: Iterator[Translation] = iter(())
-                if messages:  # Only then is torch imported.
-                    translator = self._translator(language, given, shows_progress)
-                    if pairs := memory_of(files):
-                        translator = translator.with_finished(
-                            pairs, (each.text for each in messages)
-                        )
+                if messages:
+                    translator = self._load_translator(language, given, show_progress)
+                    if pairs := memory_pairs(plans_of(files)):
+                        translator = translator.with_finished(pairs, (m.text for m in messages))
                     results = translator.stream(messages, progress)
-                    del translator
+                    del translator  # So that its model can be freed before the next is loaded.
                 for file in files:
-                    own = list(islice(results, len(_messages(file))))
+                    translations = list(islice(results, len(_messages_to_translate(file))))
                     try:
-                        self._finish(self._current(file, files), own)
+                        self._sync_file(self._replanned_if_rewritten(file, files), translations)
                     except PenaltyBeamError as error:
-                        self._leave(refusal(file.target, error))
+                        self._report_failure(problem_from_error(file.target, error))
 
-    def _translator(
-        self, language: str, given: "Translator | None", shows_progress: bool
+    def _load_translator(
+        self, language: str, given: "Translator | None", show_progress: bool
     ) -> "Translator":
-        from .translators import Translators
+        from .translators import TranslatorLoader  # Only now is torch needed.
 
-        if self.translators is None:
-            self.translators = Translators(
-                self.project.root, self.project.config, given, shows_progress
-            )
-        return self.translators(language)
+        if self.loader is None:
+            self.loader = TranslatorLoader(self.project, given, show_progress)
+        return self.loader.for_language(language)
 
-    def _current(self, file: File, files: list[File]) -> File:
-        """A file that holds every language may have been written since, for another one."""
-        if (
-            file.target.path != file.target.source
-            or digest_of(file.watched.path) == file.watched.digest
-        ):
+    def _replanned_if_rewritten(self, file: PlannedFile, files: list[PlannedFile]) -> PlannedFile:
+        """A file that holds every language may have been written for another one since it was planned."""
+        if not (file.target.is_own_source and file.on_disk.has_changed()):
             return file
-        again = self.project.open(file.target)
-        reuse([again], files)
-        return again if again.plan and _messages(again) == _messages(file) else file
+        new = self.project.plan_file(file.target)
+        reuse_translations(plans_of([new]), donors=plans_of(files))
+        has_same_messages = _messages_to_translate(new) == _messages_to_translate(file)
+        return new if new.plan and has_same_messages else file
 
-    def _finish(self, file: File, results: list[Translation]) -> None:
-        if not file.plan or (file.heir and file.heir not in self.done):
+    def _sync_file(self, file: PlannedFile, translations: list[Translation]) -> None:
+        # The translation of a renamed source is removed only once it exists under its new name.
+        if not file.plan or (file.renamed_to and file.renamed_to not in self.synced):
             return
-        target, path = file.target, Path(str(file.watched.path))
-        if file.is_gone:
-            left = [] if file.heir else [entry.successor() for entry in file.plan.entries]
-            record = Record(target.source, [entry for entry in left if entry.was])
-            if file.watched.digest:
-                file.watched.check_unchanged()
-                self.lock.note(target.name, record)
-                path.unlink()
+        target = file.target
+        if file.source_deleted:
+            history = [] if file.renamed_to else [each.replacement() for each in file.plan.entries]
+            record = LockRecord(target.source, [entry for entry in history if entry.previous_texts])
+            if file.on_disk.digest:
+                file.on_disk.check_unchanged()
+                self.lock.log_write(target.record_key, record)
+                (self.project.root / target.path).unlink()
                 self.report.removed.append(target.path)
         else:
-            text, entries = file.plan.finish(iter(results))
-            record = Record(target.source, entries)
-            if text != file.text or not file.watched.digest:
+            text, entries = file.plan.build_file(iter(translations))
+            record = LockRecord(target.source, entries)
+            if text != file.original_text or not file.on_disk.digest:
                 self._write(file, text, record)
                 self.report.summary.skip(file.plan.skipped, f"{target.source}, ")
-        self.lock.records[target.name] = record
-        self.done.append(target)
+        self.lock.records[target.record_key] = record
+        self.synced.append(target)
 
-    def _write(self, file: File, text: str, record: Record) -> None:
-        def ready(draft: Path) -> None:
-            if digest_of(path) != file.watched.digest:
+    def _write(self, file: PlannedFile, text: str, record: LockRecord) -> None:
+        def before_replacing(temporary: Path) -> None:
+            if file.on_disk.has_changed():
                 raise PenaltyBeamError("It was saved during the run. Run sync again.")
-            self.lock.note(file.target.name, record, draft)
+            self.lock.log_write(file.target.record_key, record, temporary)
 
-        assert file.like
-        path = Path(str(file.watched.path))
+        assert file.encoded_like
+        path = self.project.root / file.target.path
         path.parent.mkdir(parents=True, exist_ok=True)
-        with saving(path, file.like, FORMATS[file.target.format], ready) as out:
+        with saving(path, file.encoded_like, FORMATS[file.target.format], before_replacing) as out:
             out.write(text)
-        self.report.written += [file.target.path] * (
-            file.target.path not in self.report.written[-1:]
-        )
+        if file.target.path not in self.report.written[-1:]:
+            self.report.written.append(file.target.path)
 
-    def close(self, review: Watched | None) -> Report:
-        """Tell what became of people's texts, and only then mark that as told."""
-        report, findings = self.report, []
-        for language in self.files:
-            _forget_restored(
-                [r for name, r in self.lock.records.items() if name.language == language]
-            )
-        for target in [*self.done, *self._silent()]:
-            for entry, row in rows(target, self.lock.records[target.name].entries, self.unreviewed):
-                if entry.is_new and row.id:
+    def report_and_save(self, review: Watched | None) -> SyncReport:
+        """Write the review, and only then mark people's previous texts as reported in the lock."""
+        report, records, findings = self.report, self.lock.records, []
+        for language in self.files_by_language:
+            _forget_restored_texts([records[key] for key in records if key.language == language])
+        for target in [*self.synced, *self._unreported_targets()]:
+            entries = records[target.record_key].entries
+            for entry, row in review_rows(target, entries, self.include_unreviewed):
+                if entry.is_newly_translated and row.id:
                     report.summary.count(row._replace(note=""))
-                if entry.is_unlisted and (REPLACED in row.note or row.note == TAKEN_OUT):
+                is_displaced = REPLACED_NOTE in row.note or row.note == REMOVED_NOTE
+                if is_displaced and entry.needs_reporting:
                     report.displaced.append(row)
                 if entry.fault and row.id:
                     report.problems.append(Problem(target.path, entry.line, "broken", entry.fault))
-                # An exact match of a person's text with no flag needs no reading.
-                findings += [row] * bool(row.origin != "memory" or row.reason or self.unreviewed)
+                # An exact match from the memory needs no reading unless it is flagged.
+                if row.origin != "memory" or row.reason or self.include_unreviewed:
+                    findings.append(row)
         if review:
-            languages = self.project.config.source_lang, None
-            write_review(
-                review,
-                worst_first(findings),
-                self.project.root.name,
-                languages,
-                columns=PROJECT_COLUMNS,
-            )
+            title, languages = self.project.root.name, (self.project.config.source_lang, None)
+            write_review(review, worst_first(findings), title, languages, columns=PROJECT_COLUMNS)
             report.summary.keeps_all = True
-        elif self.apply is not None and not self.unapplied:
-            Watched(self.apply).ready(Path(self.apply))  # Nothing in it would be lost any more.
-        for record in self.lock.records.values():
+        elif self.corrections_path is not None and not self.unapplied:
+            # All of its corrections are applied, so a later run may replace it.
+            Watched(self.corrections_path).ready(Path(self.corrections_path))
+        for record in records.values():
             for entry in record.entries:
-                entry.is_unlisted = False
+                entry.needs_reporting = False
         self.lock.save()
         return report
 
-    def _silent(self) -> Iterator[Target]:
-        """The files that this run did not finish, of which an earlier one had more to tell."""
-        done = {target.name for target in self.done}
-        for name, record in self.lock.records.items():
-            if name not in done and any(entry.is_unlisted for entry in record.entries):
-                yield Target(name.path, name.language, record.source, "text", name.column)
+    def _unreported_targets(self) -> Iterator[Target]:
+        """The files that this run did not sync, and that an interrupted run did not report on."""
+        synced = {target.record_key for target in self.synced}
+        for key, record in self.lock.records.items():
+            if key not in synced and any(entry.needs_reporting for entry in record.entries):
+                yield Target(key.path, key.language, record.source_path, "text", key.column)
 
 
-def _messages(file: File) -> list[Message]:
-    return file.plan.messages() if file.plan and not file.is_gone else []
+def _messages_to_translate(file: PlannedFile) -> list[Message]:
+    return file.plan.messages_to_translate() if file.plan and not file.source_deleted else []
 
 
-def _forget_restored(records: list[Record]) -> None:
-    """A person's text that is back in some file, for the same source, was only moved."""
-    keepers = [entry for record in records for entry in record.entries if entry.was]
-    live = {
-        _wording(each)
-        for record in records
-        for e in record.entries
-        if keepers and (each := e.earlier)
-    }
-    for entry in keepers:
-        last, entry.was = (
-            entry.was[-1],
-            tuple(each for each in entry.was if _wording(each) not in live),
-        )
-        entry.is_unlisted &= last in entry.was
+def _forget_restored_texts(records: list[LockRecord]) -> None:
+    """Drop each previous text that some file has again, for the same source: it was only moved."""
+    entries = [entry for record in records for entry in record.entries]
+    if with_history := [entry for entry in entries if entry.previous_texts]:
+        in_files = {_unwrapped(text) for entry in entries if (text := entry.as_previous_text())}
+        for entry in with_history:
+            kept = tuple(each for each in entry.previous_texts if _unwrapped(each) not in in_files)
+            entry.needs_reporting = entry.needs_reporting and entry.previous_texts[-1] in kept
+            entry.previous_texts = kept
     for record in records:
-        record.entries = [
-            entry for entry in record.entries if entry.source or entry.target or entry.was
-        ]
+        record.entries = [entry for entry in record.entries if not entry.is_empty]
 
 
-def _wording(earlier: Earlier) -> tuple[str, str]:
-    return earlier.source.unwrapped, earlier.target.unwrapped
+def _unwrapped(text: PreviousText) -> tuple[str, str]:
+    return text.source.unwrapped, text.target.unwrapped

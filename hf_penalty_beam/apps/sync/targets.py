@@ -1,4 +1,4 @@
-"""Which files a project has, and where the translation of each goes."""
+"""Find a project's source files, and the path of each one's translation into each language."""
 
 import os
 import re
@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 from ...formats.registry import FORMATS, format_of
 from ...utils.errors import PenaltyBeamError
-from .config import CONFIG_NAME, Config, Files, mistake
+from .config import CONFIG_NAME, FileRuleConfig, ProjectConfig, config_error
 
 LOCK_NAME = "penalty-beam.lock"
 _WILDCARD = re.compile(r"(\*\*/|\*)")
 # As in a shell, a wildcard matches nothing hidden.
-_MATCHES = {"**/": r"((?:(?!\.|node_modules/)[^/]+/)*)", "*": r"((?!(?<![^/])\.)[^/]*)"}
+_WILDCARD_PATTERNS = {"**/": r"((?:(?!\.|node_modules/)[^/]+/)*)", "*": r"((?!(?<![^/])\.)[^/]*)"}
 
 
-class Name(NamedTuple):
-    """What the lock calls a translation."""
+class RecordKey(NamedTuple):
+    """Identifies a translation in the lock. One file may hold several languages or columns."""
 
     path: str
     language: str
@@ -32,144 +32,149 @@ class Target(NamedTuple):
     source: str
     format: str
     column: str | None = None
-    into: str = "translation"
+    into: str = "translation"  # In a table, the column that gets the translation of `column`.
 
     @property
-    def name(self) -> Name:
-        return Name(self.path, self.language, self.column or "")
+    def record_key(self) -> RecordKey:
+        return RecordKey(self.path, self.language, self.column or "")
+
+    @property
+    def is_own_source(self) -> bool:
+        """Whether one file holds both the source and the translation, as a table does."""
+        return self.path == self.source
 
 
-class Rule:
-    """An entry of `files`. The target's wildcards stand for what the source's have matched."""
+class FileRule:
+    """Applies a `[[files]]` table. The target's wildcards stand for what the source's wildcards matched."""
 
-    def __init__(self, files: Files, key: str, languages: list[str]) -> None:
-        self.files, self.key = files, key
+    def __init__(self, files: FileRuleConfig, key: str, languages: list[str]) -> None:
+        self.files, self.key = files, key  # The key is for errors, such as `files[1]`.
         self.names = {language: files.names.get(language, language) for language in languages}
         self.source = _relative(files.source, f"{key}.source")
         self.targets = {
             language: _relative(files.target.replace("{lang}", name), f"{key}.target")
             for language, name in self.names.items()
         }
-        self._matches = _regex(self.source)
-        self.excluded = [_regex(_relative(each, f"{key}.exclude")) for each in files.exclude]
-        self.outputs = [_regex(each) for each in self.targets.values() if each != self.source]
+        self._source_pattern = _glob_regex(self.source)
+        self.excluded = [_glob_regex(_relative(each, f"{key}.exclude")) for each in files.exclude]
+        self.outputs = [_glob_regex(each) for each in self.targets.values() if each != self.source]
         for target in self.targets.values():
             if unknown := re.search(r"\{[^/]*\}", target):
-                raise mistake(f"{key}.target", f"has {unknown[0]}, and only {{lang}} is known")
+                raise config_error(f"{key}.target", f"has {unknown[0]}, and only {{lang}} is known")
             if _WILDCARD.findall(target) != _WILDCARD.findall(self.source):
-                raise mistake(f"{key}.target", "needs the same `*` and `**` as its source")
+                raise config_error(f"{key}.target", "needs the same `*` and `**` as its source")
 
-    def sources(self, root: Path) -> Iterator[str]:
+    def find_sources(self, root: Path) -> Iterator[str]:
         fixed = _WILDCARD.split(self.source)[0]
         if fixed == self.source:
-            yield from [fixed] * (root / fixed).is_file()
+            if (root / fixed).is_file():
+                yield fixed
             return
         for folder, folders, names in os.walk(root / fixed.rpartition("/")[0]):
             folders[:] = [name for name in folders if name not in (".git", "node_modules")]
             relative = Path(folder).relative_to(root)
-            yield from filter(self.has, ((relative / name).as_posix() for name in names))
+            yield from filter(self.covers, ((relative / name).as_posix() for name in names))
 
-    def has(self, source: str) -> bool:
+    def covers(self, source: str) -> bool:
         is_excluded = any(each.fullmatch(source) for each in self.excluded)
-        return bool(self._matches.fullmatch(source)) and not is_excluded
+        return bool(self._source_pattern.fullmatch(source)) and not is_excluded
 
-    def target(self, source: str, language: str) -> Target:
-        found = self._matches.fullmatch(source)
+    def target_for(self, source: str, language: str) -> Target:
+        found = self._source_pattern.fullmatch(source)
         assert found
         matched, files = iter(found.groups()), self.files
         path = _WILDCARD.sub(lambda _: next(matched), self.targets[language])
         try:
             format = format_of(source, files.format, files.column)
         except PenaltyBeamError as error:
-            said = str(error).replace("--format", "`format`").rstrip(".")
-            raise mistake(
-                f"{self.key}.{'format' if files.format else 'source'}", f"is wrong: {said}"
+            reason = str(error).replace("--format", "`format`").rstrip(".")
+            raise config_error(
+                f"{self.key}.{'format' if files.format else 'source'}", f"is wrong: {reason}"
             ) from None
         if FORMATS[format].multilingual != (path == source):
-            cure = (
-                "differ from the source"
-                if path == source
-                else "be the source, which holds every language"
-            )
-            raise mistake(f"{self.key}.target", f"must {cure}")
+            requirement = "be the source, which holds every language"
+            if path == source:
+                requirement = "differ from the source"
+            raise config_error(f"{self.key}.target", f"must {requirement}")
         if bool(files.column) != (format in ("csv", "tsv", "jsonl")):
-            raise mistake(f"{self.key}.column", "is needed for a table, and for nothing else")
+            raise config_error(f"{self.key}.column", "is needed for a table, and for nothing else")
         into = files.into.replace("{lang}", self.names[language])
         return Target(path, language, source, format, files.column, into)
 
 
-class Targets:
-    """`translations` are the files that the lock knows as such. None is ever taken for a source."""
+class ProjectTargets:
+    """Every target of a project. `translations` are the lock's translated files, which are never sources."""
 
-    def __init__(self, root: Path, config: Config, translations: set[str]) -> None:
+    def __init__(self, root: Path, config: ProjectConfig, translations: set[str]) -> None:
         self.root = root
         self.rules = [
-            Rule(each, f"files[{n}]", config.to) for n, each in enumerate(config.files, 1)
+            FileRule(each, f"files[{n}]", config.to) for n, each in enumerate(config.files, 1)
         ]
-        self._keys: dict[Target, str] = {}  # Of the rule that gives each.
+        self._rule_keys: dict[Target, str] = {}  # The key of the rule that made each target.
         outputs = [output for rule in self.rules for output in rule.outputs]
         for rule in self.rules:
             sources = [
                 source
-                for source in sorted(rule.sources(root))
-                if source == rule.source  # Named outright, as `en/a.md` is beside `{lang}/*.md`.
+                for source in sorted(rule.find_sources(root))
+                if source == rule.source  # A path with no wildcard is always a source.
                 or not (source in translations or any(each.fullmatch(source) for each in outputs))
             ]
-            if not sources:  # Or a mistyped path would remove every translation.
-                raise mistake(f"{rule.key}.source", f"matches no file: {rule.source}")
-            for target in (rule.target(source, to) for source in sources for to in config.to):
-                self._keys.setdefault(target, rule.key)
-        self._check()
-        self.all = list(self._keys)
+            if not sources:  # Otherwise a mistyped path would remove every translation.
+                raise config_error(f"{rule.key}.source", f"matches no file: {rule.source}")
+            for target in (rule.target_for(source, to) for source in sources for to in config.to):
+                self._rule_keys.setdefault(target, rule.key)
+        self._check_paths()
+        self.all = list(self._rule_keys)
 
-    def _check(self) -> None:
-        """Links are followed, so that no name leads out of the project or to a file with another job."""
-        keys = {target.source: key for target, key in self._keys.items()}
-        sources = {self.inside(name, f"{key}.source") for name, key in keys.items()}
-        own = {self.root / CONFIG_NAME, self.root / LOCK_NAME}
+    def _check_paths(self) -> None:
+        """Refuse a path that leaves the project or would overwrite another of its files, even by a link."""
+        keys = {target.source: key for target, key in self._rule_keys.items()}
+        sources = {self.resolve_inside(name, f"{key}.source") for name, key in keys.items()}
+        reserved = {self.root / CONFIG_NAME, self.root / LOCK_NAME}
         seen: dict[tuple[Path, str], Target] = {}
-        for target, key in self._keys.items():
-            path, is_shared = (
-                self.inside(target.path, f"{key}.target"),
-                target.path == target.source,
-            )
-            if path in own or (path in sources and not is_shared):
-                raise mistake(f"{key}.target", f"would write over {target.path}")
-            other = seen.setdefault((path, target.into if is_shared else ""), target)
+        for target, key in self._rule_keys.items():
+            path = self.resolve_inside(target.path, f"{key}.target")
+            if path in reserved or (path in sources and not target.is_own_source):
+                raise config_error(f"{key}.target", f"would write over {target.path}")
+            other = seen.setdefault((path, target.into if target.is_own_source else ""), target)
             if other != target:
-                raise mistake(
+                raise config_error(
                     f"{key}.target",
                     f"gives {target.path} to both {other.source} in {other.language} and "
                     f"{target.source} in {target.language}. Tell them apart with {{lang}}",
                 )
 
-    def inside(self, name: str, key: str) -> Path:
+    def resolve_inside(self, name: str, key: str) -> Path:
+        """The real path, which must be in the project and outside `.git`."""
         path = Path(os.path.realpath(self.root / name))
         if not path.is_relative_to(self.root) or ".git" in path.relative_to(self.root).parts:
-            raise mistake(key, f"leads outside the project's own files, through {name}")
+            raise config_error(key, f"leads outside the project's own files, through {name}")
         return path
 
-    def former(self, name: Name, source: str) -> Target | None:
-        """The target of a source that is gone, if a rule would have given it this name."""
-        path, language, _ = name
-        for rule in () if os.path.lexists(self.root / source) else self.rules:
-            if language in rule.targets and rule.has(source) and path != source:
-                target = rule.target(source, language)
-                if target.name == name:
-                    self.inside(path, f"{rule.key}.target")
+    def orphan(self, record_key: RecordKey, source: str) -> Target | None:
+        """The target of a deleted source. A rule must give it, so that a lock cannot get any file removed."""
+        if os.path.lexists(self.root / source):
+            return None
+        path, language, _ = record_key
+        for rule in self.rules:
+            if language in rule.targets and rule.covers(source) and path != source:
+                target = rule.target_for(source, language)
+                if target.record_key == record_key:
+                    self.resolve_inside(path, f"{rule.key}.target")
                     return target
         return None
 
 
 def _relative(pattern: str, key: str) -> str:
+    """The pattern, normalized. It must be relative, and stay inside the project."""
     path = PurePosixPath(pattern)
     if PureWindowsPath(pattern).anchor or ".." in PureWindowsPath(pattern).parts:
-        raise mistake(key, f"leads outside the project: {pattern}")
+        raise config_error(key, f"leads outside the project: {pattern}")
     # `docs/**` means every file below.
     return str(path / "*" if path.name == "**" else path)
 
 
-def _regex(pattern: str) -> re.Pattern[str]:
+def _glob_regex(pattern: str) -> re.Pattern[str]:
     return re.compile(
-        "".join(_MATCHES.get(part, re.escape(part)) for part in _WILDCARD.split(pattern))
+        "".join(_WILDCARD_PATTERNS.get(part, re.escape(part)) for part in _WILDCARD.split(pattern))
     )

@@ -1,43 +1,42 @@
-"""The translator for each of a project's languages. Each model is loaded once."""
+"""Load the translator for each of a project's languages. Languages that share a model load it once."""
 
-from pathlib import Path
 from typing import Any
 
 from ...models.loading import DEFAULT_MODEL
 from ...translation.translator import Translator
 from ..files.resources import with_resources
-from .config import Config
+from .project import Project
 
 
-class Translators:
-    """It holds one model at a time. `given` serves every language, in place of the named models."""
+class TranslatorLoader:
+    """Keeps one model in memory at a time. A `given` translator replaces all the configured models."""
 
-    def __init__(
-        self, root: Path, config: Config, given: Translator | None, progress: bool
-    ) -> None:
-        self.root, self.config, self.given, self.progress = root, config, given, progress
+    def __init__(self, project: Project, given: Translator | None, progress: bool) -> None:
+        self.root, self.config = project.root, project.config
+        self.given, self.progress = given, progress
         self._loaded: Translator | None = None
-        self._weights: tuple = ()
-        self._named: set[str] = set()
+        self._weights_key: tuple[str, ...] = ()
+        self._overridden: set[str] = set()  # Which of `prompt` and `profile` it was loaded with.
 
-    def __call__(self, language: str) -> Translator:
-        options = self.config.options(language)
-        asked: dict[str, Any] = {"source_lang": self.config.source_lang, "target_lang": language}
+    def for_language(self, language: str) -> Translator:
+        options = self.config.options_for(language)
+        settings: dict[str, Any] = {"source_lang": self.config.source_lang, "target_lang": language}
         if self.given:
-            translator = self.given.variant(**asked, keep=[*self.given.keep, *options.keep])
+            translator = self.given.variant(**settings, keep=[*self.given.keep, *options.keep])
         else:
-            named = {"prompt": options.prompt, "profile": self._located(options.profile)}
-            named = {key: value for key, value in named.items() if value is not None}
-            asked |= named | {"beams": options.beams, "keep": options.keep}
+            overrides = {"prompt": options.prompt, "profile": self._path_or_name(options.profile)}
+            overrides = {key: value for key, value in overrides.items() if value is not None}
+            settings |= overrides | {"beams": options.beams, "keep": options.keep}
             # A variant cannot go back to the model's own prompt or profile.
-            if not self._loaded or options.weights != self._weights or self._named - named.keys():
-                self._loaded = None  # Its memory is free before the next is read.
-                model = self._located(options.model) or DEFAULT_MODEL
+            needs_defaults = self._overridden - overrides.keys()
+            if not self._loaded or options.weights_key != self._weights_key or needs_defaults:
+                self._loaded = None  # Free the old model before loading the next.
+                model = self._path_or_name(options.model) or DEFAULT_MODEL
                 self._loaded = Translator.from_pretrained(
-                    model, device=options.device, dtype=options.dtype, int8=options.int8, **asked
+                    model, device=options.device, dtype=options.dtype, int8=options.int8, **settings
                 )
-                self._weights, self._named = options.weights, set(named)
-            translator = self._loaded.variant(**asked)
+                self._weights_key, self._overridden = options.weights_key, set(overrides)
+            translator = self._loaded.variant(**settings)
         return with_resources(
             translator,
             [self.root / name for name in options.glossary],
@@ -48,6 +47,6 @@ class Translators:
             self.progress,
         )
 
-    def _located(self, name: str | None) -> str | None:
-        """A path is relative to the project. Anything else is a name."""
+    def _path_or_name(self, name: str | None) -> str | None:
+        """A path relative to the project if it exists, and otherwise a name such as a Hub id."""
         return str(self.root / name) if name and (self.root / name).exists() else name

@@ -138,9 +138,9 @@ def test_a_target_is_never_a_source(translator, tmp_path, target, expected):
     files = f'source = "**/*.md"\ntarget = "{target}"\nnames.zh = "zh-Hans"\nexclude = "README.md"'
     project = Project(tmp_path, translator, files)
     project["a/b.md"] = project["README.md"] = project[".github/c.md"] = "cat.\n"
-    assert project.settle().written == [expected]
+    assert project.sync_and_verify().written == [expected]
     (tmp_path / "penalty-beam.lock").unlink()
-    assert project.settle().written == []
+    assert project.sync_and_verify().written == []
 
 
 @pytest.mark.parametrize(

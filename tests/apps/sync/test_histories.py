@@ -12,11 +12,11 @@ import subprocess
 from itertools import count
 
 import pytest
-from projects import KEYED, PAGES, SHARED, Item, Project
+from projects import KEYED, MULTILINGUAL, PAGES, Item, Project
 
 from hf_penalty_beam.formats.registry import FORMATS
 
-SUFFIXES = [*PAGES, *KEYED, *SHARED]
+SUFFIXES = [*PAGES, *KEYED, *MULTILINGUAL]
 TABLES = ("csv", "tsv", "jsonl")
 WORDS = ["cat", "dog", "bird", "fish", "red", "blue", "big", "sees", "eats", "tree", "house"]
 TRANSLATED = re.compile(r"id_\d+(?![\d.])")
@@ -28,9 +28,10 @@ class History:
     def __init__(self, root, translator, suffix, seed):
         self.random, self.suffix, self.numbers = random.Random(f"{suffix}{seed}"), suffix, count(1)
         self.source = f"en/a.{suffix}"
-        self.target = self.source if suffix in SHARED else f"zh/a.{suffix}"
+        self.target = self.source if suffix in MULTILINGUAL else f"zh/a.{suffix}"
         files = f'source = "{self.source}"\ntarget = "{self.target}"'
-        files += '\ncolumn = "en"' * (suffix in TABLES)
+        if suffix in TABLES:
+            files += '\ncolumn = "en"'
         self.project = Project(root, translator, files)
         self.items = [self.new_item() for _ in range(5)]
         self.edits = {}  # For each of a person's texts, the name that it was written beside.
@@ -42,13 +43,13 @@ class History:
         return Item(number, f"{' '.join(self.random.sample(WORDS, 3)).capitalize()} id_{number}.")
 
     def save(self):
-        if self.suffix in SHARED:
+        if self.suffix in MULTILINGUAL:
             held = self.project[self.source] if (self.project.root / self.source).exists() else ""
-            self.project[self.source] = SHARED[self.suffix](self.items, held)
+            self.project[self.source] = MULTILINGUAL[self.suffix](self.items, held)
         else:
             self.project[self.source] = (PAGES | KEYED)[self.suffix](self.items)
 
-    def held(self):
+    def translation(self):
         """The translated file, less a PO file's comments and obsolete entries."""
         text = self.project[self.target]
         if self.suffix == "properties":
@@ -112,18 +113,23 @@ class History:
     def sync(self):
         self.changed.clear()
         review = self.project.root / "review.csv"
-        before = self.held() if (self.project.root / self.target).exists() else ""
-        report = self.project.settle(review=review)
+        before = self.translation() if (self.project.root / self.target).exists() else ""
+        report = self.project.sync_and_verify(review=review)
         assert report.problems == []
         self.reported += review.read_text("utf-8")
-        held, names = self.held(), [re.search(r"id_\d+", item.text)[0] for item in self.items]
+        held, names = (
+            self.translation(),
+            [re.search(r"id_\d+", item.text)[0] for item in self.items],
+        )
         order = list if self.suffix in PAGES else sorted
         assert order(TRANSLATED.findall(held)) == order(names)
         for mark, name in list(self.edits.items()):
             if mark in before or mark in held:
                 assert mark in held or mark in self.reported
             if mark not in held:
-                assert mark in self.reported or self.suffix in SHARED, "It was lost in silence."
+                assert mark in self.reported or self.suffix in MULTILINGUAL, (
+                    "It was lost in silence."
+                )
                 # Of a repeated text, the copy that a person edited may be the one that went.
                 assert name and (name not in names or before.count(name) > 1 or mark not in before)
                 del self.edits[mark]

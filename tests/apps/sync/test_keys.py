@@ -12,11 +12,11 @@ def messages(**texts):
 def test_keys_are_adopted_renamed_swapped_and_removed(project):
     project["en/a.json"] = messages(a="red.", b="red.", c="cat.", d="dog.", e="bird.")
     project["zh/a.json"] = held = messages(a="实线", b="实心", c="猫", d="犬", e="鸟")
-    assert (project.settle().messages, project["zh/a.json"]) == (0, held)
+    assert (project.sync_and_verify().messages, project["zh/a.json"]) == (0, held)
     project["zh/a.json"] = messages(a="实线", b="实心", c="猫", d="犬", e="鸟", own="自")
     project["en/a.json"] = messages(a="red.", renamed="red.", c="dog.", d="cat.", new="fish.")
     assert {kind for *_, kind in project.check()} == {"missing", "stale"}
-    report = project.settle()
+    report = project.sync_and_verify()
     expected = {"a": "实线", "renamed": "实心", "c": "犬", "d": "猫", "new": "鲤鱼。", "own": "自"}
     assert json.loads(project["zh/a.json"]) == expected
     assert (report.messages, [row.translation for row in report.displaced]) == (1, ["鸟"])
@@ -27,7 +27,7 @@ def test_people_are_the_memory_by_key_and_then_by_text_and_the_model_is_not(proj
     project["zh/a.json"] = messages(a="实线", b="实心", c="猫。")
     project.sync()
     project["en/b.json"], project["en/c.md"] = messages(a="red.", x="dog."), "cat.\n"
-    report = project.settle(review="review.csv")
+    report = project.sync_and_verify(review="review.csv")
     assert (project["zh/b.json"], project["zh/c.md"]) == (messages(a="实线", x="小狗。"), "猫。\n")
     assert (report.summary.translated, report.summary.recalled) == (2, 1)
     assert project["review.csv"].count("\r\n") == 2  # The header, and the model's one row.
@@ -35,7 +35,7 @@ def test_people_are_the_memory_by_key_and_then_by_text_and_the_model_is_not(proj
 
 def test_machine_text_is_unreviewed_until_a_person_changes_it(project):
     project["en/a.json"] = messages(a="cat.", b="dog {n}.")
-    project.settle()
+    project.sync_and_verify()
     assert project.check(fail_on="unreviewed") == [("zh/a.json", n, "unreviewed") for n in (2, 3)]
     project["zh/a.json"] = held = messages(a="猫", b="犬 {m}")
     assert project.check(fail_on="unreviewed") == [("zh/a.json", 3, "broken")]
@@ -51,9 +51,9 @@ def test_a_deleted_text_is_translated_again_and_a_lost_file_comes_back(project):
     project.sync()
     project["zh/a.json"] = messages(a="猫", b="")
     assert project.check() == [("en/a.json", 3, "missing")]
-    project.settle()
+    project.sync_and_verify()
     (project.root / "zh/a.json").unlink()
-    project.settle()
+    project.sync_and_verify()
     assert project["zh/a.json"] == messages(a="猫", b="小狗。")
 
 
@@ -70,7 +70,7 @@ APPROVED = 'msgid "dog."\nmsgstr "犬"\n'
 def test_a_catalogue_is_merged_with_its_template(project, old):
     project["en/a.po"] = 'msgid "dog."\nmsgstr ""\n\nmsgid "big red cat eats."\nmsgstr ""\n'
     project["zh/a.po"] = f"{APPROVED}\n{old}"
-    (row,) = project.settle().displaced
+    (row,) = project.sync_and_verify().displaced
     assert (row.source, row.matches[0]) == ("big red cat eats.", ("big red cat.", "大红猫"))
     assert f"\n\n{APPROVED}" in project["zh/a.po"]
     assert f'#, fuzzy\nmsgid "big red cat eats."\nmsgstr "{row.translation}"' in project["zh/a.po"]
@@ -91,6 +91,6 @@ def test_an_xliff_unit_whose_source_has_changed_needs_review_and_the_others_do_n
     final = '<source>dog.</source><target state="final">犬</target>'
     project["en/a.xlf"] = xliff("<source>dog.</source>", "<source>bird.</source>")
     project["zh/a.xlf"] = xliff(final, '<source>cat.</source><target state="final">猫</target>')
-    assert project.settle().displaced[0].matches[0] == ("cat.", "猫")
+    assert project.sync_and_verify().displaced[0].matches[0] == ("cat.", "猫")
     assert final in project["zh/a.xlf"]
     assert 'state="needs-review-translation">飞鸟。<' in project["zh/a.xlf"]

@@ -67,16 +67,21 @@ def test_a_full_disk_loses_nothing(project, monkeypatch, room):
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
         patch.setattr(os, "fsync", fsync)
         project.sync()
-    assert [row.matches[0].target for row in project.settle().displaced] == ["甲。", "乙。"]
+    assert [row.matches[0].target for row in project.sync_and_verify().displaced] == [
+        "甲。",
+        "乙。",
+    ]
     assert project.check(fail_on="unreviewed") == [(f"zh/{n}.md", 1, "unreviewed") for n in "ab"]
     assert len(project.files()) == 6
 
 
 def test_a_file_that_is_saved_during_the_run_is_left_for_the_next(project, monkeypatch):
     project["en/a.md"], project["en/b.md"] = "cat.\n", "dog.\n"
-    real = syncing.memory_of
+    real = syncing.memory_pairs
     monkeypatch.setattr(
-        syncing, "memory_of", lambda files: project.__setitem__("zh/a.md", "猫。\n") or real(files)
+        syncing,
+        "memory_pairs",
+        lambda plans: project.__setitem__("zh/a.md", "猫。\n") or real(plans),
     )
     report = project.sync()
     assert (report.is_complete, report.written, project["zh/a.md"]) == (
@@ -87,14 +92,20 @@ def test_a_file_that_is_saved_during_the_run_is_left_for_the_next(project, monke
 
 
 @pytest.mark.parametrize(
-    ("name", "source", "held"),
+    ("name", "source", "translation"),
     [
         ("a.json", '{"a": "cat."}', '{"a": "猫",\n]'),
         ("a.md", "cat.\n", "<<<<<<< ours\n猫\n=======\n咪\n>>>>>>> theirs\n"),
     ],
 )
-def test_a_file_that_cannot_be_read_is_left_and_the_others_are_done(project, name, source, held):
-    project[f"en/{name}"], project[f"zh/{name}"], project["en/b.md"] = source, held, "dog.\n"
+def test_a_file_that_cannot_be_read_is_left_and_the_others_are_done(
+    project, name, source, translation
+):
+    project[f"en/{name}"], project[f"zh/{name}"], project["en/b.md"] = source, translation, "dog.\n"
     report = project.sync()
-    assert (report.is_complete, report.written, project[f"zh/{name}"]) == (False, ["zh/b.md"], held)
+    assert (report.is_complete, report.written, project[f"zh/{name}"]) == (
+        False,
+        ["zh/b.md"],
+        translation,
+    )
     assert project.check() == [(f"zh/{name}", 2 if name == "a.json" else 1, "broken")]

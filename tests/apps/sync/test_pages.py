@@ -159,7 +159,7 @@ def test_a_persons_edit_survives(project, case):
     project.edit(f"zh/{name}", *edit)
     project[f"en/{name}"] = changed.lower() if case == "srt" else changed
     assert project.check()
-    project.settle()
+    project.sync_and_verify()
     assert project[f"zh/{name}"] == expected
 
 
@@ -169,14 +169,14 @@ def test_a_changed_source_lists_both_texts_and_a_reverted_one_restores_the_perso
     project["zh/a.md"] = "红猫。\n\n犬。\n"
     project["en/a.md"] = "red cat sees bird.\n"
     assert project.check() == [("zh/a.md", 1, "stale"), ("zh/a.md", 3, "stale")]
-    changed, removed = project.settle().displaced
+    changed, removed = project.sync_and_verify().displaced
     assert (changed.matches[0], changed.translation) == (
         ("red cat.", "红猫。"),
         project["zh/a.md"][:-1],
     )
     assert (removed.source, removed.translation) == ("dog.", "犬。")
     project["en/a.md"] = "red cat.\n\ndog.\n"
-    report = project.settle()
+    report = project.sync_and_verify()
     assert (project["zh/a.md"], report.messages, report.displaced) == ("红猫。\n\n犬。\n", 0, [])
 
 
@@ -185,15 +185,15 @@ def test_a_block_moves_to_another_page_and_a_page_to_another_name(project):
     project.sync()
     project["zh/a.md"] = "猫。\n\n注\n\n犬。\n"
     project["en/a.md"], project["en/b.md"] = "cat.\n", "bird.\n\ndog.\n"
-    assert project.settle().displaced == []
+    assert project.sync_and_verify().displaced == []
     (project.root / "en/a.md").rename(project.root / "en/c.md")
     assert project.check() == [("en/c.md", 1, "missing"), ("zh/a.md", 1, "stale")]
-    report = project.settle()
+    report = project.sync_and_verify()
     assert (project["zh/b.md"], project["zh/c.md"]) == ("飞鸟。\n\n犬。\n", "猫。\n\n注\n")
     assert (report.messages, report.removed, report.displaced) == (0, ["zh/a.md"], [])
     project.edit("zh/c.md", "注", "新注")
     (project.root / "en/c.md").unlink()
-    assert [row.translation for row in project.settle().displaced] == ["猫。", "新注"]
+    assert [row.translation for row in project.sync_and_verify().displaced] == ["猫。", "新注"]
     assert "zh/c.md" not in project.files()
 
 
@@ -202,7 +202,7 @@ def test_a_persons_line_of_code_is_listed_when_the_source_changes_it(project):
     project.sync()
     project.edit("zh/a.md", "# list\nls\n", "# 列出\nls\n# 多\n")
     project["en/a.md"] = "cat.\n"
-    assert [row.translation for row in project.settle().displaced] == ["# 列出", "# 多"]
+    assert [row.translation for row in project.sync_and_verify().displaced] == ["# 列出", "# 多"]
     assert project["zh/a.md"] == "小猫。\n"
 
 
@@ -212,7 +212,7 @@ def test_cues_that_share_a_sentence_are_translated_together(project):
     project["en/a.srt"] = project["en/b.srt"] = CUES.format(
         "red cat", "sees big blue bird, eats fish."
     )
-    project.settle()
+    project.sync_and_verify()
     assert project["zh/a.srt"] == project["zh/b.srt"]
 
 
@@ -232,16 +232,16 @@ SOURCE = f"# cat\n\ndog sees `a`.\n\nbird eats 7 fish.\n\n{CODE}\ntree.\n"
 )
 def test_a_page_is_adopted_by_its_structure(project, held, expected):
     project["en/a.md"], project["zh/a.md"] = SOURCE, held.format(CODE)
-    project.settle()
+    project.sync_and_verify()
     assert project["zh/a.md"] == (expected or held).format(CODE)
     project.edit("en/a.md", "dog sees `a`.\n\n", "")
-    assert [row.translation for row in project.settle().displaced] == ["犬见 `a`。"]
+    assert [row.translation for row in project.sync_and_verify().displaced] == ["犬见 `a`。"]
 
 
 @pytest.mark.parametrize("held", ["甲乙。\n", "甲乙。\n\n丙丁。\n", "- 甲\n\n# 乙\n\n## 丙\n"])
 def test_a_page_that_cannot_be_matched_is_left_alone_and_named(project, held):
     project["en/a.md"], project["zh/a.md"] = "cat.\n\ndog.\n\nred.\n", held
-    report = project.settle()
+    report = project.sync_and_verify()
     assert (project["zh/a.md"], "zh/a.md:1: unmatched" in str(report)) == (held, True)
     assert project.check(fail_on="unmatched") == [("zh/a.md", 1, "unmatched")]
 

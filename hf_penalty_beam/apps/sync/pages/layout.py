@@ -1,4 +1,4 @@
-"""Lay out a translated page again: the source's changes, in the order and the frames that people left."""
+"""Lay out an updated page: apply the source's changes, and keep people's order, additions and frames."""
 
 import re
 from collections import defaultdict
@@ -6,201 +6,208 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from ..entries import Earlier, Entry, Piece
-from ..matching import Matches, in_order
-from .parts import END
+from ..entries import FramedText, LockEntry, PreviousText
+from ..matching import Matches, unmoved_indices
+from .parts import PAGE_END
 
 # What a formatter changes in a frame: white space, bullets, and the numbers of items and cues.
-_TRIVIA = re.compile(r"(?m)^\W*\d+(?:[.)]|$)|[\s*+-]")
+_FORMATTING = re.compile(r"(?m)^\W*\d+(?:[.)]|$)|[\s*+-]")
 
 
-class _Place(NamedTuple):
-    """Where a run of a person's additions was."""
+class _AdditionSite(NamedTuple):
+    """Where a run of parts that a person added stood in the old page."""
 
-    tightness: int
+    tightness: int  # See `_tightness`. The higher of its two ends.
     has_prose: bool
-    before: Entry | None
-    after: Entry
+    before: LockEntry | None
+    after: LockEntry
 
 
-class Layout:
-    """`held` are the page's entries, and `new` has one for each part of its source.
+class PageLayout:
+    """Orders a page's new entries, and sets the blank lines between them.
 
-    `places` says which of `held` each of those succeeds. Entries stay in the page's order. One that is
-    new, or that the source has moved, goes after the entry that it follows there. A person's addition
-    goes wherever the entry before it goes.
+    `old` has the translated page's entries, and `new` has one for each part of the source. Entries keep
+    the translated page's order. One that the source has added or moved goes after the entry that it
+    follows in the source. A person's addition stays after the entry that it followed.
     """
 
-    def __init__(self, held: list[Entry], new: list[Entry], places: Matches) -> None:
-        self.held, self.new, self.places = held, new, places
-        self.was = {new[j]: held[i] for j, i in places.items()}
-        self.lost = {entry for entry in held if entry.source} - set(self.was.values())
-        self.shown = [entry for entry in held if entry.target]
-        self.additions = dict(self._additions())
+    def __init__(self, old: list[LockEntry], new: list[LockEntry], matches: Matches) -> None:
+        self.old, self.new, self.matches = old, new, matches
+        self.old_version = {new[j]: old[i] for j, i in matches.items()}
+        self.removed = {entry for entry in old if entry.source} - set(self.old_version.values())
+        self.in_old_page = [entry for entry in old if entry.target]
+        self.additions = dict(self._find_additions())
 
-    def _additions(self) -> Iterator[tuple[Entry, _Place]]:
+    def _find_additions(self) -> Iterator[tuple[LockEntry, _AdditionSite]]:
         at = 0
-        for is_added, group in groupby(self.shown, lambda entry: not entry.source):
+        for is_added, group in groupby(self.in_old_page, lambda entry: not entry.source):
             run = list(group)
-            before, at = self.shown[at - 1] if at else None, at + len(run)
+            before, at = self.in_old_page[at - 1] if at else None, at + len(run)
             if is_added:
-                after = self.shown[at]
+                after = self.in_old_page[at]
                 tight = max(_tightness(before, run[0].target), _tightness(run[-1], after.target))
-                place = _Place(tight, any(each.key for each in run), before, after)
-                yield from ((entry, place) for entry in run)
+                site = _AdditionSite(tight, any(each.key for each in run), before, after)
+                yield from ((entry, site) for entry in run)
 
-    def entries(self) -> list[Entry]:
-        entries = self._with_additions_placed(self._ordered())
-        self._space(entries)
+    def arrange(self) -> list[LockEntry]:
+        entries = self._place_additions(self._in_page_order())
+        self._set_blank_lines(entries)
         return entries
 
-    def _ordered(self) -> Iterator[Entry]:
-        held, new = self.held, self.new
-        # A missing block has no place in the page yet.
-        placed = {j: i for j, i in self.places.items() if held[i].target or not new[j].target}
-        stays = in_order({j: held[i].rank or 0 for j, i in placed.items()})
-        successors = {i: j for j, i in self.places.items()}
-        following: dict[int, list[Entry]] = defaultdict(list)
+    def _in_page_order(self) -> Iterator[LockEntry]:
+        """The new entries, each followed by the unmatched old entries that followed its old version."""
+        old, new = self.old, self.new
+        # A block that was missing has no position in the page yet.
+        positioned = {j: i for j, i in self.matches.items() if old[i].target or not new[j].target}
+        unmoved = unmoved_indices({j: old[i].source_index or 0 for j, i in positioned.items()})
+        new_index = {i: j for j, i in self.matches.items()}
+        followers: dict[int, list[LockEntry]] = defaultdict(list)
         order, last = [], -1
-        for i, entry in enumerate(held):
-            if i not in successors:
-                following[last].append(entry)
-            elif successors[i] in placed:
-                last = successors[i]
-                order += [last] * (last in stays)
-        yield from following[-1]
-        for j in self._with_others(order):
-            yield from (new[j], *following[j])
+        for i, entry in enumerate(old):
+            if i not in new_index:
+                followers[last].append(entry)
+            elif new_index[i] in positioned:
+                last = new_index[i]
+                if last in unmoved:
+                    order.append(last)
+        yield from followers[-1]
+        for j in self._insert_new_and_moved(order):
+            yield from (new[j], *followers[j])
 
-    def _with_others(self, order: list[int]) -> Iterator[int]:
-        """The places that stay, with the others among them. A paragraph splits no reordered list."""
-        stays, waiting = set(order), list[int]()
-        is_apart = [_is_apart(entry.source) for entry in self.new]
-        yield from range(min(stays))
+    def _insert_new_and_moved(self, order: list[int]) -> Iterator[int]:
+        """Add the other indices to the unmoved ones. A paragraph waits for the end of a reordered list."""
+        unmoved, deferred = set(order), list[int]()
+        is_separated = [_is_separated(entry.source) for entry in self.new]
+        yield from range(min(unmoved))
         for j in order:
-            if _is_apart(self.held[self.places[j]].target):
-                yield from waiting
-                waiting = []
+            if _is_separated(self.old[self.matches[j]].target):
+                yield from deferred
+                deferred = []
             yield j
-            end = next((n for n in range(j + 1, len(self.new)) if n in stays), j + 1)
-            if end > j + 1 and is_apart[j + 1] and is_apart[end]:
-                waiting += range(j + 1, end)
+            end = next((n for n in range(j + 1, len(self.new)) if n in unmoved), j + 1)
+            if end > j + 1 and is_separated[j + 1] and is_separated[end]:
+                deferred += range(j + 1, end)
             else:
                 yield from range(j + 1, end)
 
-    def _with_additions_placed(self, entries: Iterable[Entry]) -> list[Entry]:
-        """An addition waits for a place like its old one, so it splits no table and enters no code.
+    def _place_additions(self, entries: Iterable[LockEntry]) -> list[LockEntry]:
+        """Defer each addition to a site like its old one, so that it splits no table and enters no code.
 
-        An entry that the source has lost leaves only what was a person's.
+        Of an entry that the source has removed, only people's previous texts remain.
         """
-        found, waiting, previous = list[Entry](), list[Entry](), None
+        placed, deferred, previous = list[LockEntry](), list[LockEntry](), None
         for entry in entries:
-            if place := self.additions.get(entry):
-                # A line that a person added to some code goes when that code goes.
-                is_in_code = place.tightness and not place.has_prose
-                if is_in_code and {place.before, place.after} <= self.lost:
-                    found.append(entry.successor())
+            if site := self.additions.get(entry):
+                # A line that a person added to some code is removed with that code.
+                is_in_code = site.tightness and not site.has_prose
+                if is_in_code and {site.before, site.after} <= self.removed:
+                    placed.append(entry.replacement())
                 else:
-                    waiting.append(entry)
-            elif entry in self.lost:
-                found.append(entry.successor())
-                keep_frame(found[-1], entry)
+                    deferred.append(entry)
+            elif entry in self.removed:
+                placed.append(entry.replacement())
+                _record_edited_frame(placed[-1], entry)
             else:
-                if entry.target and waiting and self._fits(waiting[0], previous, entry):
-                    found += waiting
-                    waiting = []
-                found.append(entry)
+                if entry.target and deferred and self._fits_at(deferred[0], previous, entry):
+                    placed += deferred
+                    deferred = []
+                placed.append(entry)
                 previous = entry if entry.target else previous
-        return [entry for entry in found if entry.source or entry.target or entry.was]
+        return [entry for entry in placed if not entry.is_empty]
 
-    def _fits(self, addition: Entry, before: Entry | None, after: Entry) -> bool:
-        place = self.additions[addition]
-        if self.was.get(after) is place.after or after.key == END:
+    def _fits_at(self, addition: LockEntry, before: LockEntry | None, after: LockEntry) -> bool:
+        site = self.additions[addition]
+        if self.old_version.get(after) is site.after or after.key == PAGE_END:
             return True
-        is_by_prose = after.key or (before and before.key)
-        is_alike = is_by_prose or (place.tightness and not place.has_prose)
-        return bool(is_alike) and _tightness(before, after.source) <= place.tightness
+        is_beside_prose = after.key or (before and before.key)
+        is_similar_site = is_beside_prose or (site.tightness and not site.has_prose)
+        return bool(is_similar_site) and _tightness(before, after.source) <= site.tightness
 
-    def _space(self, entries: list[Entry]) -> None:
-        """Give each its blank lines: the page's own, unless what they part has changed."""
-        followed = dict(zip(self.shown, [None, *self.shown], strict=False))
-        shown = [entry for entry in entries if entry.target]
-        gaps = []
-        for previous, entry in zip([None, *shown], shown, strict=False):
-            old, own = self.was.get(entry, entry), _gap(entry.source)
-            is_in_place = old in followed and followed[old] is (
-                previous and self.was.get(previous, previous)
-            )
-            if is_in_place and own == _gap(old.source):
-                gaps.append(_gap(old.target))
-            elif place := self.additions.get(entry):
-                # A block stays apart, and an item takes the place of a first item that is gone.
-                anchor = place.before if place.before in self.lost else None
-                least = (
-                    _gap(anchor.target if anchor else None)
-                    if place.tightness
-                    else _gap(place.after.target)
-                )
-                gaps.append(_gap(old.target) or least if previous else "")
-            elif previous and (place := self.additions.get(previous)) and entry.key != END:
-                apart = _gap(place.after.target) or _gap(previous.target)
-                gaps.append(own or ("" if place.tightness else apart))
+    def _set_blank_lines(self, entries: list[LockEntry]) -> None:
+        """Keep the page's own blank lines, unless the source changed them or the entry above is another."""
+        old_above = dict(zip(self.in_old_page, [None, *self.in_old_page], strict=False))
+        in_page = [entry for entry in entries if entry.target]
+        chosen = []
+        for above, entry in zip([None, *in_page], in_page, strict=False):
+            old, in_source = self.old_version.get(entry, entry), _blank_lines(entry.source)
+            expected_above = self.old_version.get(above, above) if above else None
+            is_in_place = old in old_above and old_above[old] is expected_above
+            if is_in_place and in_source == _blank_lines(old.source):
+                chosen.append(_blank_lines(old.target))
+            elif site := self.additions.get(entry):
+                # An added paragraph stays separated. An added item may become the first of its list.
+                removed_above = site.before if site.before in self.removed else None
+                spaced_like = removed_above if site.tightness else site.after
+                fallback = _blank_lines(spaced_like.target if spaced_like else None)
+                chosen.append((_blank_lines(old.target) or fallback) if above else "")
+            elif above and (site := self.additions.get(above)) and entry.key != PAGE_END:
+                separator = _blank_lines(site.after.target) or _blank_lines(above.target)
+                chosen.append(in_source or ("" if site.tightness else separator))
             else:
-                gaps.append(own)
-        for entry, gap in zip(shown, gaps, strict=True):
-            entry.target = entry.target and entry.target._replace(gap=gap)
+                chosen.append(in_source)
+        for entry, blank_lines in zip(in_page, chosen, strict=True):
+            assert entry.target
+            entry.target = entry.target._replace(blank_lines=blank_lines)
 
 
-def _is_apart(piece: Piece | None) -> bool:
-    """Whether a blank line is before it, or it is the page's end."""
-    return bool(piece and (piece.gap or not piece.body))
+def _is_separated(text: FramedText | None) -> bool:
+    """Whether the text follows a blank line, or is the page's end."""
+    return bool(text and (text.blank_lines or not text.body))
 
 
-def _gap(piece: Piece | None) -> str:
-    return piece.gap if piece else ""
+def _blank_lines(text: FramedText | None) -> str:
+    return text.blank_lines if text else ""
 
 
-def _tightness(previous: Entry | None, piece: Piece | None) -> int:
-    """2 inside a line, 1 between two lines, and 0 at a blank line or at either end of the page."""
-    if not (previous and previous.target and piece and piece.body):
+def _tightness(previous: LockEntry | None, text: FramedText | None) -> int:
+    """How closely `text` follows: 2 on the same line, 1 on the next, 0 after a blank or at a page's edge."""
+    if not (previous and previous.target and text and text.body):
         return 0
-    return int(not piece.gap) if previous.target.after.endswith("\n") else 2
+    if not previous.target.suffix.endswith("\n"):
+        return 2
+    return 0 if text.blank_lines else 1
 
 
-def framed(new: Entry, old: Entry, made: Piece) -> Piece:
-    """`made`, in a frame that has both the source's changes and a person's. Of two, the source's wins."""
+def merge_frames(new: LockEntry, old: LockEntry, rendered: FramedText) -> FramedText:
+    """Give `rendered` a three-way merge of the source's changes to its frame and a person's.
+
+    Where both changed a line, the source wins, and `new` records the person's version.
+    """
     assert new.source and old.source and old.target
     frame = {}
-    for side in ("before", "after"):
-        versions = [getattr(each, side) for each in (old.source, new.source, old.target, made)]
+    for side in ("prefix", "suffix"):
+        versions = [getattr(each, side) for each in (old.source, new.source, old.target, rendered)]
         lines = [text.split("\n") for text in versions]
         rows = zip(*lines, strict=True) if len(set(map(len, lines))) == 1 else [versions]
         chosen = []
-        for base, source, theirs, ours in rows:
-            chosen.append(theirs if source == base else ours)
-            if source != base and _TRIVIA.sub("", theirs) not in (
-                _TRIVIA.sub("", base),
-                _TRIVIA.sub("", ours),
-            ):
-                keep_frame(new, old)
+        for old_source, new_source, old_target, new_target in rows:
+            chosen.append(old_target if new_source == old_source else new_target)
+            expected = map(_without_formatting, (old_source, new_target))
+            if new_source != old_source and _without_formatting(old_target) not in expected:
+                _record_edited_frame(new, old)
         frame[side] = "\n".join(chosen)
-    return made._replace(**frame)
+    return rendered._replace(**frame)
 
 
-def keep_frame(new: Entry, old: Entry) -> None:
-    """If a person had changed the frame of `old`, such as a cue's timing, then `new` keeps that."""
+def _without_formatting(frame: str) -> str:
+    return _FORMATTING.sub("", frame)
+
+
+def _record_edited_frame(new: LockEntry, old: LockEntry) -> None:
+    """If a person changed the frame of `old`, such as a cue's timing, add it to `new.previous_texts`."""
     if old.source and old.target:
-        frames = [_TRIVIA.sub("", piece.before + piece.after) for piece in (old.source, old.target)]
-        if frames[0] != frames[1]:
-            new.keep(Earlier(Piece(old.source.text.strip()), Piece(old.target.text.strip())))
+        texts = old.source, old.target
+        if len({_without_formatting(each.prefix + each.suffix) for each in texts}) > 1:
+            source, target = (FramedText(each.full_text.strip()) for each in texts)
+            new.add_previous_text(PreviousText(source, target))
 
 
-def mend_rows(entries: list[Entry], rewritten: set[Entry]) -> None:
-    """A cell with no prose lies in its neighbours' frames, which must give it up when it is `rewritten`."""
-    shown = [entry for entry in entries if entry.target and entry.source]
-    for left, right in pairwise(shown):
-        for entry, other, side in ((left, right, "after"), (right, left, "before")):
+def reset_frames_beside(entries: list[LockEntry], refilled: set[LockEntry]) -> None:
+    """An emptied cell is part of its neighbours' frames. Take it out of them when it is `refilled`."""
+    in_page = [entry for entry in entries if entry.target and entry.source]
+    for left, right in pairwise(in_page):
+        for entry, neighbour, side in ((left, right, "suffix"), (right, left, "prefix")):
             assert entry.source and entry.target and left.source
-            if other in rewritten and not left.source.after.endswith("\n"):
-                keep_frame(entry, entry)
+            if neighbour in refilled and not left.source.suffix.endswith("\n"):
+                _record_edited_frame(entry, entry)
                 entry.target = entry.target._replace(**{side: getattr(entry.source, side)})

@@ -1,0 +1,35 @@
+"""The problems that `check` and `sync` report. `--help` imports this module, so it imports little."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+ALWAYS_FAILURES = ("missing", "stale", "broken")
+OPTIONAL_FAILURES = ("terms", "unreviewed", "unmatched")  # The kinds that `--fail-on` takes.
+
+
+class Problem(NamedTuple):
+    """Something that is wrong with a translation. It prints as `file:line: kind: message`.
+
+    Args:
+        file (`str`): The translated file, or the source file if the translation is missing.
+        line (`int`): The line in that file, counted from 1.
+        kind (`str`): `missing`, `stale`, `broken`, `terms`, `unreviewed` or `unmatched`.
+        message (`str`): The reason, as a sentence.
+    """
+
+    file: str
+    line: int
+    kind: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.kind}: {self.message}"
+
+
+class Problems(list[Problem]):
+    """The problems that fail a check.
+
+    Its attribute `warnings` has those that do not: the pages that cannot be matched with their sources.
+    """
+
+    warnings: Sequence[Problem] = ()
