@@ -1,6 +1,6 @@
 """Compute a translation's flags, which say what looks wrong in it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -56,14 +56,18 @@ class Check:
 
     def __call__(self, line: NBest) -> tuple[str, ...]:
         was_split = len(line.lists) + len(line.exact) > 1
-        flags = self.of_text(line.source, line.text(), was_split)
+        segments = list(zip(line.requests, line.best, strict=False))
+        # A message of one plain segment has had its prose checked already.
+        known_sound = [(request.text, best.output) for request, best in segments if not best.flags]
+        flags = self.of_text(line.source, line.text(), was_split, known_sound)
         flags += self._flags_of_parts(line)
-        if not (line.lists or line.exact) and self.segmenter.hides_all_words(line.source):
+        is_translated = line.lists or line.exact
+        if not is_translated and self.segmenter.hides_all_words(line.source):
             flags.append("hidden")
-        if was_split and "looped" not in flags:
-            # The whole message's length would hide a single sentence that is far too long.
-            pairs = zip(line.requests, line.best, strict=False)
-            flags += ["invented" for one, best in pairs if self._is_overlong(one.text, best.output)]
+        # The whole message's length would hide a single sentence that is far too long.
+        overlong = (self._is_overlong(request.text, best.output) for request, best in segments)
+        if was_split and "looped" not in flags and any(overlong):
+            flags.append("invented")
         return tuple(dict.fromkeys(flags))
 
     def _flags_of_parts(self, line: NBest) -> Iterator[str]:
@@ -71,9 +75,15 @@ class Check:
         yield from ("disputed" for match in line.exact if match.is_disputed)
         yield from (flag for branch in line.inner for flag in self._flags_of_parts(branch))
 
-    def of_text(self, source: Message, text: str, was_split: bool = False) -> list[str]:
+    def of_text(
+        self,
+        source: Message,
+        text: str,
+        was_split: bool = False,
+        known_sound: Container[tuple[str, str]] = (),
+    ) -> list[str]:
         """The flags that the two texts alone show. A source that `was_split` dropped no sentence."""
-        flags = faults(source, text, *self.languages, self.keep)
+        flags = faults(source, text, *self.languages, self.keep, known_sound)
         flags += self.terms.faults(source, text) if self.terms else []
         if text == source.text or not (prior := self._prior(source.text)):
             return flags

@@ -101,7 +101,7 @@ class Reader:
                     if max(len(request.ids), len(target)) <= prompting.window
                 ]
                 ranges = _aligned_sentences(pair, languages, len(group))
-                yield Cut(ranges, [(source, target) for source, target in segments if source])
+                yield Cut(ranges, [ids for ids in segments if ids[0]])
             done(len(batch))
 
 
