@@ -14,14 +14,14 @@ _CORPUS_HELP = (
 )
 
 
-class _OneLineErrorParser(argparse.ArgumentParser):
+class _Parser(argparse.ArgumentParser):
     """Reports a bad argument in one line, without the usage text."""
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message} (see --help)\n")
 
 
-def _number_type(kind: type, low: float, high: float = math.inf) -> Callable[[str], Any]:
+def _number(kind: type, low: float, high: float = math.inf) -> Callable[[str], Any]:
     """An argparse type for a finite `int` or `float` from `low` to `high`."""
 
     def number(text: str) -> Any:
@@ -33,11 +33,7 @@ def _number_type(kind: type, low: float, high: float = math.inf) -> Callable[[st
     return number
 
 
-_POSITIVE_INT, _NON_NEGATIVE_FLOAT, _BEAMS = (
-    _number_type(int, 1),
-    _number_type(float, 0),
-    _number_type(int, 1, MAX_BEAMS),
-)
+_COUNT, _AMOUNT, _BEAMS = _number(int, 1), _number(float, 0), _number(int, 1, MAX_BEAMS)
 
 
 def _add_model(add: Callable[..., Any]) -> None:
@@ -79,18 +75,16 @@ def _add_columns(add: Callable[..., Any], summary: str) -> None:
     add("--columns", type=lambda text: text.split(","), metavar="S,T", help=summary)
 
 
-def _add_repeatable(add: Callable[..., Any], name: str, metavar: str, summary: str) -> None:
+def _add_list(add: Callable[..., Any], name: str, metavar: str, summary: str) -> None:
     add(name, action="append", default=[], metavar=metavar, help=f"{summary}; may be repeated")
 
 
 def _add_resources(add: Callable[..., Any]) -> None:
-    _add_repeatable(add, "--glossary", "FILE", "terms to follow, in a TSV, CSV, TMX or TBX file")
-    _add_repeatable(
-        add, "--memory", "FILE", "past translations to follow: PO, TMX, XLIFF, a table, ..."
-    )
+    _add_list(add, "--glossary", "FILE", "terms to follow, in a TSV, CSV, TMX or TBX file")
+    _add_list(add, "--memory", "FILE", "past translations to follow: PO, TMX, XLIFF, a table, ...")
     add("--exact-only", action="store_true", help="use a memory's exact matches, and no near ones")
     _add_columns(add, "the memory's two, by name or number")
-    _add_repeatable(add, "--keep", "REGEX", "text that must come back as it is")
+    _add_list(add, "--keep", "REGEX", "text that must come back as it is")
 
 
 def _add_overwrite(add: Callable[..., Any]) -> None:
@@ -102,9 +96,7 @@ def _add_overwrite(add: Callable[..., Any]) -> None:
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = _OneLineErrorParser(
-        prog="penalty-beam", description="Translate without loops or dropped text."
-    )
+    parser = _Parser(prog="penalty-beam", description="Translate without loops or dropped text.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str) -> Callable[..., Any]:
@@ -141,7 +133,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_search(add)
     _add_encoding(add)
     _add_resources(add)
-    serve.add_options(add, _number_type)
+    serve.add_options(add, _number)
 
     add = command("score", "BLEU, chrF, length, loops and short lines")
     add("--hyp", required=True, metavar="H", help="translations, one a line")
@@ -157,25 +149,15 @@ def build_parser() -> argparse.ArgumentParser:
     _add_model(add)
     add("--from-scratch", action="store_true", help="a new vocabulary and a small Marian model")
     _add_languages(add)
-    add("--epochs", type=_number_type(float, 0.001), metavar="N", help="(3)")
-    add("--max-steps", type=_POSITIVE_INT, metavar="N", help="in place of --epochs")
-    add("--save-steps", type=_POSITIVE_INT, metavar="N", help="(ten saves in the run)")
-    add("--keep", type=_POSITIVE_INT, metavar="K", help="checkpoints to keep and rerank (7)")
-    add(
-        "--batch-size",
-        type=_POSITIVE_INT,
-        metavar="N",
-        help="pairs in a step, for each process (32)",
-    )
-    add("--accumulate", type=_POSITIVE_INT, metavar="N", help="steps in an update (1)")
-    add("--learning-rate", type=_NON_NEGATIVE_FLOAT, metavar="R", help="(by the model's size)")
-    add(
-        "--coverage",
-        type=_NON_NEGATIVE_FLOAT,
-        metavar="W",
-        help="the weight of the coverage loss (0)",
-    )
-    add("--seed", type=_number_type(int, 0), metavar="N")
+    add("--epochs", type=_number(float, 0.001), metavar="N", help="(3)")
+    add("--max-steps", type=_COUNT, metavar="N", help="in place of --epochs")
+    add("--save-steps", type=_COUNT, metavar="N", help="(ten saves in the run)")
+    add("--keep", type=_COUNT, metavar="K", help="checkpoints to keep and rerank (7)")
+    add("--batch-size", type=_COUNT, metavar="N", help="pairs in a step, for each process (32)")
+    add("--accumulate", type=_COUNT, metavar="N", help="steps in an update (1)")
+    add("--learning-rate", type=_AMOUNT, metavar="R", help="(by the model's size)")
+    add("--coverage", type=_AMOUNT, metavar="W", help="the weight of the coverage loss (0)")
+    add("--seed", type=_number(int, 0), metavar="N")
     add(
         "--no-rerank", dest="rerank", action="store_false", help="do not translate DEV at each save"
     )
@@ -185,7 +167,7 @@ def build_parser() -> argparse.ArgumentParser:
     add = command("rerank", "translate with a run's last checkpoints, and choose among them")
     add("run", metavar="RUN", help="a folder of checkpoint-N")
     add("file", metavar="FILE", help="lines of text, or a corpus file with its references")
-    add("--last", type=_POSITIVE_INT, default=7, metavar="K", help="(7)")
+    add("--last", type=_COUNT, default=7, metavar="K", help="(7)")
     methods = ["auto", "distinct", "consensus", "average", "ensemble", "oracle", "last"]
     add("--method", choices=methods, default="auto", help="(auto)")
     add("--ref", metavar="R", help="references, for scores and the oracle")
@@ -207,12 +189,8 @@ def build_parser() -> argparse.ArgumentParser:
         default="contrast",
         help="(contrast)",
     )
-    add(
-        "--gamma",
-        type=_number_type(float, 0, 0.999),
-        help="the discount (0, or 0.5 for the paper's)",
-    )
-    add("--seed", type=_number_type(int, 0), default=0, metavar="N")
+    add("--gamma", type=_number(float, 0, 0.999), help="the discount (0, or 0.5 for the paper's)")
+    add("--seed", type=_number(int, 0), default=0, metavar="N")
 
     add = command("tune", "fit the length prior and choose the weights on a dev set")
     _add_corpus(add, "DEV")
@@ -221,8 +199,8 @@ def build_parser() -> argparse.ArgumentParser:
     _add_search(add)
     add("--train", metavar="PAIRS", help="learn the Q-table from this corpus, and not from DEV")
     add("--run", metavar="RUN", help="tune the reranker too (the model's folder, if it is a run)")
-    add("--budget", type=_NON_NEGATIVE_FLOAT, default=240, metavar="SECONDS", help="(240)")
-    add("--seed", type=_number_type(int, 0), default=0, metavar="N")
+    add("--budget", type=_AMOUNT, default=240, metavar="SECONDS", help="(240)")
+    add("--seed", type=_number(int, 0), default=0, metavar="N")
 
     add = command("compare", "plain search, the stock cures and the penalties, side by side")
     _add_corpus(add, "TEST")
@@ -244,7 +222,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("model", metavar="RUN_OR_MODEL")
     add("--output", "-o", required=True, metavar="DIR")
     add("--test", nargs="+", metavar="TEST", help="pairs on which to measure the card's scores")
-    _add_repeatable(add, "--memory", "FILE", "include these past translations, for anyone to read")
+    _add_list(add, "--memory", "FILE", "include these past translations, for anyone to read")
     add("--push", metavar="REPO", help="upload it, to a private repository")
     add("--public", action="store_true", help="let the upload be public")
     _add_search(add)

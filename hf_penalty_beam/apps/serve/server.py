@@ -18,9 +18,7 @@ from .settings import ServerSettings
 
 logger = logging.getLogger(__name__)
 
-_WARM_UP_HTML = (
-    "<p>Open <b>the file</b> at https://example.org. It has 2 pages, and {name} wrote it.</p>"
-)
+_SAMPLE = "<p>Open <b>the file</b> at https://example.org. It has 2 pages, and {name} wrote it.</p>"
 
 
 @contextmanager
@@ -63,5 +61,5 @@ def _logs_without_user_text() -> Iterator[None]:
 
 def _warm_up(scheduler: Scheduler, direction: ServedDirection) -> None:
     """Translate one text and one batch, since the first calls import modules and prepare the weights."""
-    scheduler.submit(direction, list(parse(_WARM_UP_HTML, "html").messages())).result()
+    scheduler.submit(direction, list(parse(_SAMPLE, "html").messages())).result()
     scheduler.submit(direction, [Message(f"Read page {n} again.") for n in range(32)]).result()

@@ -63,11 +63,10 @@ class TranslationService:
             )
             for index, result in zip(indices, translated, strict=True):
                 results[index] = result
+        alternatives = [result[1:] for result in results]
         return TextResponse(
-            translatedText=shaped_like_q([one[0] for one in results]),
-            alternatives=shaped_like_q([one[1:] for one in results])
-            if fields.alternatives
-            else None,
+            translatedText=shaped_like_q([result[0] for result in results]),
+            alternatives=shaped_like_q(alternatives) if fields.alternatives else None,
             detectedLanguage=None if detected is None else shaped_like_q(detected),
         )
 
