@@ -1,6 +1,7 @@
 """Detect output that is no translation: a copy of the source, another language, or commentary."""
 
 import math
+import unicodedata
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
@@ -154,6 +155,7 @@ def language_identifier() -> "LanguageIdentifier":
 
 def language_probabilities(text: str) -> dict[str, float]:
     """The probability that `text` is in each language, likeliest first."""
+    text = unicodedata.normalize("NFC", text)
     ranked = language_identifier().rank(text)
     # Log-likelihoods grow with length, so without a temperature a long text is always certain.
     temperature = math.sqrt(len(text.encode(errors="replace")) or 1)

@@ -149,7 +149,7 @@ def test_the_flags_of_a_hypothesis(output, flags):
 
 def test_language_probabilities_agree_with_the_librarys_own():
     reference = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
-    for text in ("Hello", "Öffnen Sie zuerst die Datei.", "打开文件", "le chat", ""):
+    for text in ("Hello", "Öffnen Sie zuerst die Datei.", "打开文件", "e\u0301te\u0301 chaud", ""):
         assert language_probabilities(text) == pytest.approx(dict(reference.rank(text)), abs=0.01)
 
 
