@@ -16,7 +16,7 @@ from pathlib import Path
 
 from hf_penalty_beam import Translator, learn_qtable, read_pairs, rerank, score, train
 from hf_penalty_beam.utils.files import write_text
-from hf_penalty_beam.utils.processes import is_main_process, join_processes, share
+from hf_penalty_beam.utils.processes import is_main_process, join_processes, map_across_processes
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
 for name in ("train", "dev", "test"):
@@ -38,7 +38,7 @@ pairs, dev, test = (
     read_pairs(f, *original.languages) for f in (options.train, options.dev, options.test)
 )
 sources, references = [pair.source for pair in test], [pair.target for pair in test]
-outputs = {"before fine-tuning": share(sources, original.translate)}
+outputs = {"before fine-tuning": map_across_processes(sources, original.translate)}
 del original
 
 recipe = {
@@ -46,12 +46,14 @@ recipe = {
 }
 train(pairs, dev, run, options.model, **recipe)
 tuned = Translator.from_pretrained(run, device=device)
-outputs["fine-tuned"] = share(sources, tuned.translate)
+outputs["fine-tuned"] = map_across_processes(sources, tuned.translate)
 outputs["reranked"] = rerank(run, sources, device=device).translations
 
 sample = random.Random(0).sample(pairs, min(options.qtable_pairs, len(pairs)))
 profile = learn_qtable(tuned, sample, held_out=dev).profile
-outputs["fine-tuned, with the Q-table"] = share(sources, tuned.variant(profile).translate)
+outputs["fine-tuned, with the Q-table"] = map_across_processes(
+    sources, tuned.variant(profile).translate
+)
 
 if is_main_process():
     profile.save_pretrained(run)

@@ -19,7 +19,7 @@ from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokeni
 
 from hf_penalty_beam import Translator
 from hf_penalty_beam.apps.cli import main
-from hf_penalty_beam.utils.files import new_folder
+from hf_penalty_beam.utils.files import atomic_folder
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=100
@@ -47,7 +47,7 @@ def folder_of(pytestconfig):
         folder = pytestconfig.cache.mkdir(f"models-{digest[:12]}") / f"model-{family}"
         with FileLock(f"{folder}.lock"):
             if not folder.exists():
-                with new_folder(folder) as new:
+                with atomic_folder(folder) as new:
                     toy.train_translator(new) if family == "trained" else maker.build(family, new)
         return folder
 

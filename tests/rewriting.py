@@ -1,6 +1,6 @@
 """Translate a file with a function in place of a model, to test what a format does with any text."""
 
-from hf_penalty_beam.apps.files.job import Job
+from hf_penalty_beam.apps.files.job import FileJob
 from hf_penalty_beam.text.message import Message
 from hf_penalty_beam.text.translation import Translation
 
@@ -18,7 +18,7 @@ def changed(message, change=str, flags=()):
 
 
 def rewritten(source, output, change=str, languages=("en", "zh"), flags=(), **options):
-    job = Job(source, output, **options)
-    job.settle(*languages)
+    job = FileJob(source, output, **options)
+    job.set_languages(*languages)
     job.write(changed(each, change, flags) for each in job.document.messages())
     return output.read_bytes()

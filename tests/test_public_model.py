@@ -3,7 +3,7 @@
 import pytest
 
 from hf_penalty_beam import Translator
-from hf_penalty_beam.training.report.changes import readings
+from hf_penalty_beam.training.report.changes import mark_translations
 
 pytestmark = pytest.mark.slow
 
@@ -26,6 +26,6 @@ def test_omissions_are_cured_and_honest_repeats_are_kept():
 def test_a_dropped_sentence_is_flagged_and_marked():
     translator = Translator.from_pretrained("google-t5/t5-small", target_lang="de", plain=True)
     source = "Is it ready? No, not yet. Please wait a minute."
-    (reading,) = readings(translator, [source], [translator(source)])
+    (reading,) = mark_translations(translator, [source], [translator(source)])
     marked = "".join(run for run, is_marked in reading.source if is_marked)
     assert (marked, "dropped" in reading.flags) == ("No,notyet.Pleasewaitaminute.", True)

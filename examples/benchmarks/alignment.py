@@ -8,7 +8,7 @@ import torch
 
 from hf_penalty_beam import Translator
 from hf_penalty_beam.models.forcing import collate, teacher_forced
-from hf_penalty_beam.models.heads import alignment_heads, last_layer
+from hf_penalty_beam.models.heads import alignment_heads, last_layer_heads
 from hf_penalty_beam.models.recorder import AttentionRecorder, attention_heads
 from hf_penalty_beam.models.vocabulary import vocabulary_of
 
@@ -25,7 +25,7 @@ def _links(translator: Translator, source: str, target: str, choices: dict) -> I
     model, prompting = translator.model, translator.prompting
     tables = vocabulary_of(prompting.tokenizer)
     ((ids, span),) = prompting.encode_with_spans([source])
-    route = prompting.route(prompting.encode_targets([target])[0])
+    route = prompting.as_hypothesis(prompting.encode_targets([target])[0])
     with AttentionRecorder(model) as recorder:
         forced = teacher_forced(model, collate(model, [ids], [route]))
     read = _in_words(tables.source.offsets(ids[span.start : span.stop], source), source)
@@ -40,7 +40,7 @@ def _links(translator: Translator, source: str, target: str, choices: dict) -> I
 def error_rates(translator: Translator, folder: Path) -> dict[str, float]:
     """On every third pair of `enfr.src-tgt`. In `enfr.gold`, `1-2` is sure and `1p2` is possible."""
     choices = {
-        "the last layer": last_layer(attention_heads(translator.model)),
+        "the last layer": last_layer_heads(attention_heads(translator.model)),
         "the chosen heads": alignment_heads(translator.model, translator.prompting),
     }
     pairs, golds = (

@@ -178,7 +178,7 @@ def main() -> None:
         model = Translator.from_pretrained(options.model, source_lang="en", target_lang=language)
         translators.append(("model", language, model.stream))
     for path in sorted(options.folder.rglob("*")):
-        if path.is_file() and formats.FORMATS[formats.format_of(path.name, None, None)].merges:
+        if path.is_file() and formats.FORMATS[formats.format_of(path.name, None, None)].has_merge:
             text, own = path.read_bytes().decode(), language_of(path)
             is_same = translated(path, text, (own, own), unchanged) == text
             print(path.relative_to(options.folder), "comes back" if is_same else "CHANGES")

@@ -58,7 +58,7 @@ class Contenders:
     def batches(self, lines: Sequence[str], size: int) -> Iterator[Batch]:
         prompting, sources = self.prompting, self.prompting.encode_with_spans(lines)
         sizes = [(len(one.span), len(one.ids)) for one in sources]
-        limits = prompting.family.limits(self.model, prompting.languages, sizes)
+        limits = prompting.family.max_new_tokens(self.model, prompting.languages, sizes)
         order = sorted(range(len(lines)), key=lambda line: -len(sources[line].ids))
         for start in range(0, len(order), size):
             some = order[start : start + size]

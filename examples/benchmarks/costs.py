@@ -19,9 +19,9 @@ import torch
 
 from hf_penalty_beam import Translator, penalty_processors, read_pairs
 from hf_penalty_beam.generation.qtable.rewards import rewards, solve
-from hf_penalty_beam.models.heads import last_layer
-from hf_penalty_beam.models.runtime.decoder import Alignment
-from hf_penalty_beam.models.runtime.networks import read_network
+from hf_penalty_beam.models.heads import last_layer_heads
+from hf_penalty_beam.models.runtime.decoder import AttentionRequest
+from hf_penalty_beam.models.runtime.networks import build_network
 
 SENTENCES, BEAMS, STEPS = 32, 4, 32
 
@@ -52,8 +52,11 @@ def step(folder: str, pairs: str) -> None:
     print(f"The processors add {sum(spent) / (total - sum(spent)):.1%} to a stock step.")
 
     torch.set_num_threads(1)  # As in each of a Translator's workers.
-    network, mask = read_network(model), batch["attention_mask"]
-    alignment, tokens = Alignment(last_layer(network.heads)), mask.new_ones(len(mask), BEAMS)
+    network, mask = build_network(model), batch["attention_mask"]
+    alignment, tokens = (
+        AttentionRequest(last_layer_heads(network.heads)),
+        mask.new_ones(len(mask), BEAMS),
+    )
     shape, square = model.config, torch.randn(1024, 1024)
     layer = shape.d_model * (6 * shape.d_model + 2 * shape.decoder_ffn_dim)
     weights = shape.decoder_layers * layer + shape.d_model * shape.vocab_size

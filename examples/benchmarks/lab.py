@@ -19,11 +19,11 @@ from hf_penalty_beam import Profile, Translator, penalty_processors, read_pairs,
 from hf_penalty_beam.generation.without_attention import without_attention
 from hf_penalty_beam.text.numbers import lost_numbers
 from hf_penalty_beam.training.metrics.scores import Grader
-from hf_penalty_beam.training.report.compare import repaired
+from hf_penalty_beam.training.report.compare import with_punctuation_repair
 from hf_penalty_beam.training.report.significance import bootstrap
 from hf_penalty_beam.training.reranking.checkpoints import last_checkpoints, model_folder
-from hf_penalty_beam.training.reranking.choice import choose, with_features
-from hf_penalty_beam.training.reranking.rerank import nbest_of
+from hf_penalty_beam.training.reranking.choice import choose, with_recorded_features
+from hf_penalty_beam.training.reranking.rerank import distributed_nbest
 from hf_penalty_beam.training.reranking.store import write_nbest
 from hf_penalty_beam.utils.files import write_text
 
@@ -71,7 +71,9 @@ class Bench:
 
     def run(self, profile: Profile | None = None, **options: object) -> list[str]:
         system = self.translator.variant(profile, **options)
-        return self.kept(lambda: repaired(system, system(self.sources)), system.signature())
+        return self.kept(
+            lambda: with_punctuation_repair(system, system(self.sources)), system.signature()
+        )
 
     def results(self) -> list[dict]:
         """The default system's, with their scores and risks. `run()` then finds their texts."""
@@ -106,7 +108,7 @@ class Bench:
             for some in (lines[start : start + size] for start in range(0, len(lines), size)):
                 encoded = prompting.encode_with_spans(some)
                 sizes = [(len(one.span), len(one.ids)) for one in encoded]
-                limits = prompting.family.limits(plain.model, prompting.languages, sizes)
+                limits = prompting.family.max_new_tokens(plain.model, prompting.languages, sizes)
                 batch = plain.tokenizer.pad(
                     {"input_ids": [one.ids for one in encoded]},
                     padding_side="left" if is_causal else "right",
@@ -123,7 +125,7 @@ class Bench:
                 )
                 new = output[:, batch["input_ids"].shape[1] if is_causal else 0 :].tolist()
                 found.update(zip(some, map(prompting.decode, new), strict=True))
-            return repaired(plain, [found[source] for source in self.sources])
+            return with_punctuation_repair(plain, [found[source] for source in self.sources])
 
         return self.kept(make, "processors" if steered else "stock", self.translator.signature())
 
@@ -142,8 +144,10 @@ class Bench:
         for folder in last_checkpoints(self.model, last):
             files.append(self.path(folder.name, beams, profile.to_dict(), table))
             if not files[-1].exists():
-                one = Translator.from_pretrained(folder, with_features(profile), beams=beams)
-                write_nbest(files[-1], nbest_of(one, self.sources, 4))
+                one = Translator.from_pretrained(
+                    folder, with_recorded_features(profile), beams=beams
+                )
+                write_nbest(files[-1], distributed_nbest(one, self.sources, 4))
         return self.kept(
             lambda: choose(files, method, profile, self.grader).translations,
             *(method, [file.name for file in files]),

@@ -20,8 +20,8 @@ from sacrebleu import corpus_chrf
 from hf_penalty_beam import Memory, Translator, read_pairs
 from hf_penalty_beam.text.message import Message
 from hf_penalty_beam.text.pair import Pair
-from hf_penalty_beam.translation.memory.lookup import Lookup
-from hf_penalty_beam.translation.memory.preparing import Cut, Reader, index_pairs
+from hf_penalty_beam.translation.memory.lookup import MemoryLookup
+from hf_penalty_beam.translation.memory.preparing import EncodedPair, PairEncoder, index_pairs
 
 Figures = dict[str, float]
 
@@ -71,9 +71,9 @@ def scale(
     `GiB` is the peak of the whole process, so give it one of its own. To spare the tokenizer's
     time, a made-up pair joins halves of two real ones, as text and as ids. No Q-table is learned.
     """
-    reader = Reader(translator.model, translator.prompting, translator.segmenter)
-    cuts = list(reader.cut(pairs))
-    queries = [ids for cut in reader.cut(test) for ids, _ in cut.segments]
+    encoder = PairEncoder(translator.model, translator.prompting, translator.segmenter)
+    cuts = list(encoder.encode(pairs))
+    queries = [ids for cut in encoder.encode(test) for ids, _ in cut.segments]
 
     def parents() -> Iterator[list[int]]:
         rng = random.Random(0)
@@ -83,15 +83,17 @@ def scale(
         sides = zip(first, second, strict=True)
         return tuple(a[: len(a) // 2] + b[len(b) // 2 :] for a, b in sides)
 
-    def made_up_cuts() -> Iterator[Cut]:
+    def made_up_cuts() -> Iterator[EncodedPair]:
         for a, b in parents():
             other = cuts[b].segments[:1] or cuts[a].segments[:1]
-            yield Cut(cuts[a].ranges, [spliced(one, *other) for one in cuts[a].segments])
+            yield EncodedPair(cuts[a].ranges, [spliced(one, *other) for one in cuts[a].segments])
 
     large = Memory(spliced(pairs[a], pairs[b]) for a, b in parents())
     figures = {}
     for some, their_cuts in ((pairs, cuts), (large.pairs, made_up_cuts())):
-        lookup = Lookup([index_pairs(some, their_cuts)], None, reader.model, reader.prompting)
+        lookup = MemoryLookup(
+            [index_pairs(some, their_cuts)], None, encoder.model, encoder.prompting
+        )
         start = time.process_time()
         for source, _ in test:
             lookup.exact(Message(source))

@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from hf_penalty_beam import Glossary, Memory, Translator
-from hf_penalty_beam.apps.files.job import Job
+from hf_penalty_beam.apps.files.job import FileJob
 
 
 class Miss(NamedTuple):
@@ -45,10 +45,10 @@ def translate(translator: Translator, case: dict) -> tuple[str, list[str]]:
     with TemporaryDirectory() as folder:
         source = Path(folder, "source" + case["suffix"])
         source.write_bytes(case["source"].encode())
-        driver = Job(source, source.with_stem("output")).settle(*translator.languages)
-        results = list(driver.translator(translator).stream(driver.messages()))
+        driver = FileJob(source, source.with_stem("output")).set_languages(*translator.languages)
+        results = list(driver.adapt_translator(translator).stream(driver.messages()))
         output = driver.text(results)
-    flags = [flag for result in results for flag in driver.checked(result).flags]
+    flags = [flag for result in results for flag in driver.with_context_flag(result).flags]
     return output, flags + ["skipped" for _ in driver.document.skipped()]
 
 

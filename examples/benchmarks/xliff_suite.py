@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
-from hf_penalty_beam.formats.xliff.document import Xliff
+from hf_penalty_beam.formats.xliff.document import XliffDocument
 from hf_penalty_beam.text.message import Message
 from hf_penalty_beam.text.translation import Translation
 
@@ -39,7 +39,7 @@ def awkward(message: Message) -> Translation:
 
 
 def translate(text: str, translator: Callable[[Message], Translation]) -> str:
-    document, out = Xliff(text, "file"), io.StringIO(newline="")
+    document, out = XliffDocument(text, "file"), io.StringIO(newline="")
     document.write(map(translator, document.messages()), out, None)
     return out.getvalue()
 
@@ -79,7 +79,7 @@ def main() -> None:
                 "valid after": is_valid(same, schema) and is_valid(hard, schema),
                 "every code kept": all(codes(a) == codes(b) for a, b in new_targets(hard)),
                 "the same outside targets and states": rest[0] == rest[1],
-                "nothing left to translate": not any(Xliff(hard, "file").messages()),
+                "nothing left to translate": not any(XliffDocument(hard, "file").messages()),
             }
             filled += len(list(new_targets(hard)))
             for check, holds in checks.items():

@@ -6,10 +6,10 @@ import html
 import gradio as gr
 
 from hf_penalty_beam import Glossary, PenaltyBeamError, Translator
-from hf_penalty_beam.formats.corpus.terms import Entry
+from hf_penalty_beam.formats.corpus.terms import TermEntry
 from hf_penalty_beam.formats.reasons import reasons
-from hf_penalty_beam.training.report.changes import readings
-from hf_penalty_beam.training.report.compare import repaired
+from hf_penalty_beam.training.report.changes import mark_translations
+from hf_penalty_beam.training.report.compare import with_punctuation_repair
 
 LIMIT = 1000
 COLOURS = {"repeated": "red", "passed over": "yellow"}
@@ -26,7 +26,7 @@ def read_glossary(text: str) -> Glossary:
         if line.strip() and not (term and rendering and len(text) <= LIMIT):
             message = f"Write glossary line {number} as: term = translation ({LIMIT:,} characters in all)."
             raise gr.Error(message, print_exception=False)
-        entries += [Entry(term, (rendering,), f"line {number}")] * bool(term)
+        entries += [TermEntry(term, (rendering,), f"line {number}")] * bool(term)
     try:
         return Glossary(entries)
     except PenaltyBeamError as error:  # The page shows an error as HTML.
@@ -40,7 +40,9 @@ def build(translator: Translator) -> gr.Blocks:
         glossary, shown = read_glossary(terms or ""), list[object]()
         for system, own in ((translator.variant(plain=True), None), (translator, glossary)):
             (result,) = system.stream(text, glossary=own)
-            (reading,) = readings(system, [text], repaired(system, [result.text]))
+            (reading,) = mark_translations(
+                system, [text], with_punctuation_repair(system, [result.text])
+            )
             shown += [
                 [(run, "repeated" if faulty else None) for run, faulty in reading.output],
                 [(run, "passed over" if faulty else None) for run, faulty in reading.source],

@@ -23,7 +23,9 @@ class Block(NamedTuple):
     end: int
     kind: str  # Such as `h2` or `paragraph`. The translated block has the same kind.
     message: Message
-    needs: tuple[int, ...]  # The indices of the messages that its translation is built from.
+    message_indices: tuple[
+        int, ...
+    ]  # The indices of the messages that its translation is built from.
 
 
 class Document(Protocol):
@@ -37,7 +39,7 @@ class Document(Protocol):
     )
     has_contexts: bool = False  # A source text is repeated only where its meaning may differ.
 
-    def settle(self, source_lang: str | None, target_lang: str | None) -> None:
+    def set_languages(self, source_lang: str | None, target_lang: str | None) -> None:
         """Take the model's languages, or raise. This may change the messages, such as plural forms."""
         return None
 
@@ -69,9 +71,9 @@ class Unit(NamedTuple):
     text: str | None  # The translation, if any, with codes written as in the message.
     line: int = 0  # In the translated file if it has a translation, or else in the source.
     is_draft: bool | None = None  # Marked fuzzy or for review. None if the format has no such mark.
-    made_from: str | None = None  # The outdated source that the file says `text` translates.
+    outdated_source: str | None = None  # The outdated source that the file says `text` translates.
     fault: str = ""  # A sentence on why the platform would reject the translation.
-    optional: str = ""  # A plural's count, such as `%d`, which a form may omit or add.
+    count_variable: str = ""  # A plural's count, such as `%d`, which a form may omit or add.
 
 
 # One result per message of a unit; or a text, written like `Unit.text`; or None, to remove the key.

@@ -11,7 +11,7 @@ from ..text.message import Message
 from ..text.pair import Pair
 from ..text.translation import Alternative, Translation
 from ..utils.errors import PenaltyBeamError
-from ..utils.languages import differ
+from ..utils.languages import languages_conflict
 from .document import Document
 from .registry import parse
 
@@ -35,7 +35,7 @@ class Driver:
         self, document: Document, name: str, source_lang: str | None, target_lang: str | None
     ) -> None:
         check_source_language(name, document.source_language, source_lang)
-        document.settle(source_lang, target_lang)
+        document.set_languages(source_lang, target_lang)
         self.document, self.target_lang = document, target_lang
         self.finished = list(document.finished())
         self._finished_sources = {pair.source for pair in self.finished if document.has_contexts}
@@ -43,20 +43,20 @@ class Driver:
     def messages(self) -> Iterator[Message]:
         return self.document.messages()
 
-    def translator(self, translator: TranslatorT) -> TranslatorT:
+    def adapt_translator(self, translator: TranslatorT) -> TranslatorT:
         """Add the document's existing translations to the translator's memory."""
         if not self.finished:
             return translator
         return translator.with_finished(self.finished, (each.text for each in self.messages()))
 
-    def checked(self, result: Translation) -> Translation:
+    def with_context_flag(self, result: Translation) -> Translation:
         """Flag a result that was copied from an entry with the same source and another context."""
         if result.origin == "memory" and result.source in self._finished_sources:
             return replace(result, flags=(*result.flags, "context"))
         return result
 
     def write(self, results: Iterable[Translation], out: TextIO) -> None:
-        self.document.write(map(self.checked, results), out, self.target_lang)
+        self.document.write(map(self.with_context_flag, results), out, self.target_lang)
 
     def text(self, results: Iterable[Translation]) -> str:
         out = io.StringIO(newline="")
@@ -65,7 +65,7 @@ class Driver:
 
 
 def check_source_language(name: str, declared: str | None, source_lang: str | None) -> None:
-    if differ(declared, source_lang, is_source=True):
+    if languages_conflict(declared, source_lang, is_source=True):
         raise PenaltyBeamError(
             f"{name} says that it is in {declared}, and the model reads {source_lang}. "
             "Use a model for that language, or correct the file."
@@ -81,7 +81,7 @@ def translate_documents(
 ) -> Iterator[Translation]:
     """Yield one result per text. Documents share batches, except those with their own memory."""
     drivers = [(text, Driver(parse(text, format), "the text", *languages)) for text in texts]
-    for adapted, group in groupby(drivers, lambda each: each[1].translator(translator)):
+    for adapted, group in groupby(drivers, lambda each: each[1].adapt_translator(translator)):
         documents = [(text, driver, list(driver.messages())) for text, driver in group]
         results = stream(adapted, (message for *_, messages in documents for message in messages))
         for text, driver, messages in documents:
@@ -98,7 +98,7 @@ def _document_result(text: str, driver: Driver, results: list[Translation]) -> T
         for rank in range(max((len(result.alternatives) for result in results), default=0))
     ]
     best = alternatives[0] if alternatives else _render(text, driver, results)
-    flags = [flag for result in results for flag in driver.checked(result).flags]
+    flags = [flag for result in results for flag in driver.with_context_flag(result).flags]
     flags += ["skipped" for _ in driver.document.skipped()]
     return Translation(
         text,

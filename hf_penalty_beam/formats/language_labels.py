@@ -7,7 +7,7 @@ from functools import cache
 from babel import Locale, localedata
 
 from ..utils.errors import PenaltyBeamError
-from ..utils.languages import NOT_LATIN, Variety, differ, variety
+from ..utils.languages import NOT_LATIN, Variety, languages_conflict, parse_variety
 
 # Language names are recognized in these locales, and in the requested languages.
 _NAME_LOCALES = ("en", "zh", "zh_Hant", "de", "fr", "es", "pt", "it", "ru", "ja", "ko")
@@ -36,19 +36,19 @@ def _is_code(label: str) -> bool:
     # Many words have three letters, and a row `It`, `Es` is a translation pair, not two codes.
     if not re.fullmatch(r"([a-z]{2,3}|[A-Z]{2,3}|[A-Z][a-z](?=[-_]))([-_]\w{2,4})*", label):
         return False
-    found = variety(label)
+    found = parse_variety(label)
     return found is not None and (len(label) != 3 or len(found.language.code) == 2)
 
 
 def parse_language_label(label: str, requested: Iterable[str | None] = ()) -> Variety | None:
     """Parse a language code, or a name such as `Chinese (Simplified)`, `Deutsch` or `英语`."""
     if _is_code(label):
-        return variety(label)
+        return parse_variety(label)
     parts = filter(None, map(str.strip, re.split(r"[()（）\[\],]| - ", label)))
     name, *notes = list(parts) or [""]
     # In `English (en-GB)` the note is a code, but in `Portuguese (BR)` it is a region.
     codes = [note for note in notes if _is_code(note) and not note.isupper()]
-    requested_codes = [found.language.code for found in map(variety, requested) if found]
+    requested_codes = [found.language.code for found in map(parse_variety, requested) if found]
     for locale in filter(localedata.exists, (*_NAME_LOCALES, *requested_codes)):
         names, qualifiers = _codes_by_name(locale)
         head, _, last = name.rpartition(" ")
@@ -60,13 +60,15 @@ def parse_language_label(label: str, requested: Iterable[str | None] = ()) -> Va
                     for n in notes + extra
                 ]
                 if not extra or subtags[-1]:
-                    return variety(codes[0] if codes else "_".join(filter(None, [code, *subtags])))
+                    return parse_variety(
+                        codes[0] if codes else "_".join(filter(None, [code, *subtags]))
+                    )
     return None
 
 
 def check_target(name: str, declared: str | None, wanted: str | None) -> None:
     """Raise if a file declares another target language than the requested one."""
-    if differ(declared, wanted):
+    if languages_conflict(declared, wanted):
         raise PenaltyBeamError(f"{name} holds translations into {declared}, not into {wanted}.")
 
 
@@ -74,7 +76,7 @@ def are_swapped(
     pairs: Sequence[tuple[str, str]], source_lang: str | None, target_lang: str | None
 ) -> bool:
     """Whether each side is in the other's script. Detectable only if exactly one script is Latin."""
-    sides = [variety(source_lang), variety(target_lang)]
+    sides = [parse_variety(source_lang), parse_variety(target_lang)]
     latin = [side.language.script == "Latn" for side in sides if side]
     if sorted(latin) != [False, True]:
         return False

@@ -9,7 +9,7 @@ from babel import Locale, localedata
 
 from ..text.edits import splice
 from ..text.protecting import icu
-from ..utils.languages import variety
+from ..utils.languages import parse_variety
 
 CATEGORIES = ("zero", "one", "two", "few", "many", "other")
 _ICU_HEAD = re.compile(r"\{\s*([\w.]+)\s*,\s*(\w+)\s*,(\s*offset\s*:\s*\d+)?")
@@ -34,7 +34,7 @@ class PluralBranch(NamedTuple):
 @cache
 def numbers_by_category(language: str, is_ordinal: bool = False) -> dict[str, tuple[int, ...]]:
     """The integers below 200 in each plural category. French `many`, for millions, has none."""
-    found = variety(language)
+    found = parse_variety(language)
     codes = [f"{found.language.code}_{found.region}", found.language.code] if found else []
     if not (code := next(filter(localedata.exists, codes), None)):
         return {}
@@ -108,7 +108,7 @@ class _IcuArgument(NamedTuple):
 
 def _icu_arguments(text: str) -> Iterator[_IcuArgument]:
     """The outermost ICU arguments that have branches."""
-    for mark in icu.arguments(text, counted=False):
+    for mark in icu.arguments(text, in_plural=False):
         head = _ICU_HEAD.match(text, mark.start)
         assert head
         branches, pos = {}, head.end()

@@ -17,7 +17,7 @@ from .plurals import (
     with_icu_forms,
 )
 
-BROKEN = "The translation broke its format string."
+BROKEN_FORMAT_STRING = "The translation broke its format string."
 _NUMBER = re.compile(r"[0-9]+(?:[.,][0-9]+)*")
 
 

@@ -10,7 +10,7 @@ from pathlib import PurePath
 from typing import Any
 
 from ..utils.errors import PenaltyBeamError
-from ..utils.languages import differ
+from ..utils.languages import languages_conflict
 from ..utils.limits import MAX_DOCUMENT_BYTES
 from ..utils.reading import XML_DECLARATION, Declaration
 from .document import Document, Merge
@@ -39,13 +39,13 @@ class Format:
         ""  # `module.Class`, imported on first use. Empty if the file is read line by line.
     )
     declaration: Declaration | None = None  # How a file declares its encoding.
-    fills: bool = False  # Translations are only added, so the input may be overwritten.
+    fills_in_place: bool = False  # Translations are only added, so the input may be overwritten.
     needs_bom: bool = False  # Without a BOM, programs assume the system's encoding.
     merger: str = ""  # What builds the format's `Merge`, named like `reader`.
     multilingual: bool = False  # One file holds the source and all of its translations.
 
     @property
-    def merges(self) -> bool:
+    def has_merge(self) -> bool:
         return bool(self.merger)
 
 
@@ -59,9 +59,9 @@ FORMATS = {
     "html": Format(".html .htm .xhtml", "pages.html.Html", _HTML_DECLARATION, needs_bom=True),
     "xliff": Format(
         ".xlf .xliff",
-        "xliff.document.Xliff",
+        "xliff.document.XliffDocument",
         XML_DECLARATION,
-        fills=True,
+        fills_in_place=True,
         merger="xliff.merge.XliffMerge",
     ),
     "json": Format(".json .arb", "keyed.json_file.JsonFile", merger=_KEYED_MERGE),
@@ -70,7 +70,7 @@ FORMATS = {
     "xcstrings": Format(
         ".xcstrings",
         "keyed.xcstrings.StringCatalogue",
-        fills=True,
+        fills_in_place=True,
         merger="keyed.xcstrings.StringCatalogue.merge",
         multilingual=True,
     ),
@@ -80,11 +80,19 @@ FORMATS = {
     "vtt": Format(".vtt", "subtitles.WebVtt"),
     "ass": Format(".ass .ssa", "subtitles.Ass", needs_bom=True),
     "po": Format(
-        ".po .pot", "po.document.PoDocument", PO_DECLARATION, fills=True, merger="po.merge.PoMerge"
+        ".po .pot",
+        "po.document.PoDocument",
+        PO_DECLARATION,
+        fills_in_place=True,
+        merger="po.merge.PoMerge",
     ),
-    "csv": Format(".csv", fills=True, merger=_ROWS_MERGE, multilingual=True, needs_bom=True),
-    "tsv": Format(".tsv .tab", fills=True, merger=_ROWS_MERGE, multilingual=True, needs_bom=True),
-    "jsonl": Format(".jsonl .ndjson", fills=True, merger=_ROWS_MERGE, multilingual=True),
+    "csv": Format(
+        ".csv", fills_in_place=True, merger=_ROWS_MERGE, multilingual=True, needs_bom=True
+    ),
+    "tsv": Format(
+        ".tsv .tab", fills_in_place=True, merger=_ROWS_MERGE, multilingual=True, needs_bom=True
+    ),
+    "jsonl": Format(".jsonl .ndjson", fills_in_place=True, merger=_ROWS_MERGE, multilingual=True),
 }
 _WITH_COLUMNS = ("csv", "tsv", "jsonl")
 
@@ -189,7 +197,7 @@ def merge(
 ) -> Merge:
     """Pair a source file with its translation, if there is one. Neither text may have a BOM."""
     document = parse(source, format, source_name, column=column, into=into)
-    if differ(declared := document.source_language, source_lang, is_source=True):
+    if languages_conflict(declared := document.source_language, source_lang, is_source=True):
         raise PenaltyBeamError(
             f"{source_name} says that it is in {declared}, not in {source_lang}."
         )

@@ -12,8 +12,15 @@ from transformers import PreTrainedModel
 
 from ..models.heads import alignment_heads
 from ..models.prompts import Prompting
-from ..models.runtime.batches import Pause, by_length, no_pause, padded, run_batches, workers_for
-from ..models.runtime.networks import suits_workers
+from ..models.runtime.batches import (
+    Pause,
+    batches_by_length,
+    no_pause,
+    pad_batch,
+    run_batches,
+    workers_for,
+)
+from ..models.runtime.networks import can_run_in_threads
 from ..models.vocabulary import vocabulary_of
 from ..utils.errors import PenaltyBeamError
 from .scorers.request import Request
@@ -66,8 +73,8 @@ class Batcher:
         if device.type == "cpu":
             rows = min(rows, max(128, _MAX_CPU_SCORES // len(self.prompting.tokenizer)))
         tokens = min(tokens, self.prompting.family.batch_tokens(self.model, memory) or tokens)
-        parallel = len(requests) > 1 and suits_workers(networks, device)
-        batches = by_length(
+        parallel = len(requests) > 1 and can_run_in_threads(networks, device)
+        batches = batches_by_length(
             [len(request.ids) for request in requests],
             self.batch_tokens or tokens // self.beams,
             max(1, (rows if networks else _MAX_STOCK_ROWS) // self.beams),
@@ -81,13 +88,13 @@ class Batcher:
         @torch.inference_mode()
         def search_batch(batch: list[int], pause: Pause) -> list[list[Hypothesis]]:
             batch_requests, batch_limits = [requests[n] for n in batch], [limits[n] for n in batch]
-            ids, mask = padded([one.ids for one in batch_requests], self.prompting.pad, device)
+            ids, mask = pad_batch([one.ids for one in batch_requests], self.prompting.pad, device)
             source = Source(vocabulary, ids, batch_requests, prior, self.prompting.ends)
             run = self._run_our_search if networks else self._run_stock_generate
             found = run(source, mask, batch_limits, pause)
             for hypotheses, limit in zip(found, batch_limits, strict=True):
                 for hypothesis in hypotheses:
-                    hypothesis.is_cut = len(hypothesis.tokens) > limit
+                    hypothesis.is_truncated = len(hypothesis.tokens) > limit
             return found
 
         return run_batches(batches, search_batch, parallel, pause)
@@ -98,7 +105,7 @@ class Batcher:
         if options.get("max_new_tokens") or options.get("max_length"):
             return [options.get("max_new_tokens") or options["max_length"] - 1] * len(requests)
         sizes = [(len(request.span), len(request.ids)) for request in requests]
-        limits = family.limits(self.model, self.prompting.languages, sizes)
+        limits = family.max_new_tokens(self.model, self.prompting.languages, sizes)
         return limits or [family.positions(self.model) - 1] * len(requests)
 
     def _generate_arguments(self, limits: list[int]) -> dict[str, Any]:
@@ -128,7 +135,7 @@ class Batcher:
         self, source: Source, mask: Tensor, limits: list[int], pause: Pause
     ) -> list[list[Hypothesis]]:
         family, ids, arguments = self.prompting.family, source.ids, self._generate_arguments(limits)
-        prompt = family.continued(family.for_generate(ids, mask)[0])
+        prompt = family.returned_prompt(family.repad_for_generate(ids, mask)[0])
         settings = settings_from_config(self.model.generation_config, arguments, ids, prompt)
         start = arguments.get("decoder_start_token_id", self.prompting.start)
         aligned = any(map(_needs_alignment, source.requests))
@@ -147,10 +154,10 @@ class Batcher:
         self, source: Source, mask: Tensor, limits: list[int], _: Pause
     ) -> list[list[Hypothesis]]:
         prompting, arguments = self.prompting, self._generate_arguments(limits)
-        ids, mask = prompting.family.for_generate(source.ids, mask)
+        ids, mask = prompting.family.repad_for_generate(source.ids, mask)
         model: Any = self.model  # `generate` comes from a mixin that `PreTrainedModel` lacks.
         sequences = model.generate(input_ids=ids, attention_mask=mask, **arguments)
-        prompt, found = prompting.family.continued(ids), []
+        prompt, found = prompting.family.returned_prompt(ids), []
         ends = {source.vocabulary.eos}
         ends.update(torch.tensor(arguments.get("eos_token_id") or []).flatten().tolist())
         for row, limit in zip(sequences.tolist(), limits, strict=True):

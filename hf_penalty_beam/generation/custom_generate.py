@@ -12,19 +12,20 @@ from transformers import (
     LogitsProcessor,
     LogitsProcessorList,
     PreTrainedModel,
+    PreTrainedTokenizerBase,
     StoppingCriteriaList,
 )
 from transformers import generation as outputs
 
 from ..models.families import family_of
 from ..models.families.family import Languages
-from ..models.heads import kept_heads, last_layer
+from ..models.heads import cached_alignment_heads, last_layer_heads
 from ..models.prompts import Prompting
 from ..models.recorder import Heads, attention_heads
-from ..models.runtime.batches import Pause, for_cores, no_pause, run_in_order
-from ..models.runtime.networks import read_network, suits_workers
+from ..models.runtime.batches import Pause, no_pause, run_in_order, split_among_workers
+from ..models.runtime.networks import build_network, can_run_in_threads
 from ..models.vocabulary import vocabulary_of
-from ..utils.errors import PenaltyBeamError, refuse
+from ..utils.errors import PenaltyBeamError, refuse_generate_argument
 from .glossary.scorer import glossary_scorers
 from .glossary.terms import GlossaryLike, resolve_glossary
 from .profile.settings import ProfileLike, resolve_profile
@@ -82,7 +83,7 @@ class PenaltyBeamSearch:
 
     def __init__(
         self,
-        tokenizer: Any,
+        tokenizer: PreTrainedTokenizerBase,
         profile: ProfileLike = None,
         *,
         source_lang: str | None = None,
@@ -127,7 +128,7 @@ class PenaltyBeamSearch:
         """
         _refuse_other_inputs(model_kwargs)
         family = family_of(self.tokenizer, model, self.prompt or self.profile.prompt)
-        networks = [read_network(member) for member in (model, *self.ensemble)]
+        networks = [build_network(member) for member in (model, *self.ensemble)]
         # `generate` has repeated every sentence for each beam.
         sentences = slice(None, None, len(input_ids) // len(inputs_tensor))
         start_ids, mask = input_ids[sentences], model_kwargs.get("attention_mask")
@@ -135,10 +136,10 @@ class PenaltyBeamSearch:
         encoded = None if encoded is None else encoded[0][sentences]
         shape = (start_ids if encoded is None else encoded).shape[:2]
         mask = start_ids.new_ones(shape) if mask is None else mask[sentences]
-        prompt = family.continued(start_ids)
+        prompt = family.returned_prompt(start_ids)
         if prompt is not None:
             if inputs_tensor.ndim == 3:
-                refuse("inputs_embeds")
+                refuse_generate_argument("inputs_embeds")
             start_ids = prompt.new_full((len(prompt), 1), family.end)
         config, processors = _without_default_sampling(model, generation_config, logits_processor)
         settings = settings_with_prompt(
@@ -155,7 +156,7 @@ class PenaltyBeamSearch:
             sizes = zip(
                 (len(one.span) for one in source.requests), mask.sum(1).tolist(), strict=True
             )
-            limits = family.limits(model, source.languages[0], list(sizes))
+            limits = family.max_new_tokens(model, source.languages[0], list(sizes))
 
         @torch.inference_mode()
         def search_rows(rows: list[int], pause: Pause) -> list[list[Hypothesis]]:
@@ -170,8 +171,8 @@ class PenaltyBeamSearch:
             searches.append(search)
             return found
 
-        if suits_workers(networks, mask.device) and not settings.fixed_rows:
-            found = run_in_order(for_cores(len(start_ids)), search_rows)
+        if can_run_in_threads(networks, mask.device) and not settings.fixed_rows:
+            found = run_in_order(split_among_workers(len(start_ids)), search_rows)
         else:
             found = search_rows(list(range(len(start_ids))), no_pause)
         if prompt is not None:
@@ -183,11 +184,13 @@ class PenaltyBeamSearch:
         prompt = self.profile.prompt if self.prompt is None else self.prompt
         arguments = model, self.tokenizer, languages, Languages(), prompt
         try:
-            return kept_heads(
-                model, languages, prompt, partial(Prompting, *arguments, learning=True)
+            return cached_alignment_heads(
+                model, languages, prompt, partial(Prompting, *arguments, for_training=True)
             )
         except PenaltyBeamError:  # Choosing heads needs the languages, which are unknown.
-            return last_layer(attention_heads(model)) if model.config.is_encoder_decoder else []
+            return (
+                last_layer_heads(attention_heads(model)) if model.config.is_encoder_decoder else []
+            )
 
     def _source(self, model: PreTrainedModel, inputs: Tensor, mask: Tensor) -> Source:
         """The batch's source. With nothing to steer, the inputs are not parsed, and may be embeddings."""
@@ -215,7 +218,9 @@ def _prepend_prompt(prompt: Tensor, found: list[list[Hypothesis]], source: Sourc
     """Replace each start token with the prompt. With `source`, also drop a truncated last character."""
     for ids, hypotheses in zip(prompt.tolist(), found, strict=True):
         for one in hypotheses:
-            while source and source.vocabulary.target.fragments.lacking(torch.tensor(one.tokens)):
+            while source and source.vocabulary.target.fragments.missing_bytes(
+                torch.tensor(one.tokens)
+            ):
                 one.tokens, one.beam_indices = one.tokens[:-1], one.beam_indices[:-1]
             one.tokens = ids + one.tokens[1:]
 
@@ -231,7 +236,7 @@ def _refuse_other_inputs(inputs: dict[str, Any]) -> None:
             or (name in ("output_attentions", "output_hidden_states") and not value)
         )
         if not harmless:
-            refuse(name)
+            refuse_generate_argument(name)
 
 
 def _generate_output(

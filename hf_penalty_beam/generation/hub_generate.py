@@ -5,7 +5,7 @@ from typing import Any
 
 from transformers import AutoTokenizer, GenerationMixin, PreTrainedModel, PreTrainedTokenizerBase
 
-from ..utils.errors import refuse
+from ..utils.errors import refuse_generate_argument
 from .custom_generate import PenaltyBeamSearch
 from .profile.settings import ProfileLike
 
@@ -46,7 +46,7 @@ def hub_generate(
     """
     for name in ("streamer", "assistant_model", "synced_gpus", "do_sample"):
         if kwargs.get(name) not in (None, False):
-            refuse(name)
+            refuse_generate_argument(name)
     tokenizer = _tokenizer_of(model.name_or_path) if tokenizer is None else tokenizer
     search = PenaltyBeamSearch(
         tokenizer, profile, source_lang=source_lang, target_lang=target_lang, prompt=prompt

@@ -39,7 +39,7 @@ class SteeringLogitsProcessor(LogitsProcessor):
         self.source, self.steering, self.charges = source, steering, steering.charges(source)
         self.beams: Beams | None = None
         self.prompt_length = 0
-        expects_token = family_of(tokenizer).decoder_names_language
+        expects_token = family_of(tokenizer).decoder_emits_language
         self.language_ids = list(source.vocabulary.languages.values()) if expects_token else []
 
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Any:

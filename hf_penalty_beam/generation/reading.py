@@ -32,7 +32,7 @@ def read_source(
     template = profile.prompt if prompt is None else prompt
     family, vocabulary = family_of(tokenizer, model, template), vocabulary_of(tokenizer)
     finder = SourceFinder(family, template, requested.or_else(profile.languages))
-    language_tokens = {} if family.decoder_names_language else vocabulary.languages
+    language_tokens = {} if family.decoder_emits_language else vocabulary.languages
     codes = {index: code for code, index in language_tokens.items()}
     tokenizer_languages = family.languages()
     requests, lacks_token = [], False

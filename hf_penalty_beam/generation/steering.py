@@ -11,10 +11,10 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from ..models.families.family import Languages
-from ..models.heads import last_layer
+from ..models.heads import last_layer_heads
 from ..models.recorder import Heads
 from ..models.runtime.batches import Pause, no_pause
-from ..models.runtime.decoder import Alignment, Decoder, Ensemble, Network
+from ..models.runtime.decoder import AttentionRequest, Decoder, Ensemble, Network
 from ..utils.errors import PenaltyBeamError
 from ..utils.languages import parse_language
 from ..utils.limits import check_beams
@@ -103,7 +103,7 @@ class Steering:
         if not (rescoring and rescoring.coverage):
             return replace(self, profile=without_attention(profile))
         # The coverage penalty was asked for explicitly, so fall back to the last layer's heads.
-        if not all(heads := [last_layer(network.heads) for network in self.networks]):
+        if not all(heads := [last_layer_heads(network.heads) for network in self.networks]):
             raise PenaltyBeamError("`rescoring.coverage` needs attention that this model hides.")
         return replace(self, heads=heads)
 
@@ -117,7 +117,7 @@ class Steering:
         """A decoder for the batch. `encoded` is the first network's encoder output, if already known."""
         decoders = []
         for network, heads in zip_longest(self.networks, self.heads):
-            alignment = Alignment(heads, source.attended(mask)) if heads else None
+            alignment = AttentionRequest(heads, source.alignment_mask(mask)) if heads else None
             decoders.append(network.start(source.ids, mask, alignment, exact_logits, encoded))
             encoded = None
         return decoders[0] if len(decoders) == 1 else Ensemble(decoders)
@@ -149,7 +149,7 @@ class Steering:
         if not all(found):
             raise PenaltyBeamError("No hypothesis finished: every token was ruled out, or is NaN.")
         if rescoring:
-            alignment_mask = source.attended(mask)
+            alignment_mask = source.alignment_mask(mask)
             rescoring.rank(
                 found, source, alignment_mask, settings.length_penalty, profile.attention
             )

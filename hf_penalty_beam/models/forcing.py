@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedModel
 
-from .prompts import IGNORED
+from .prompts import IGNORE_INDEX
 from .recorder import AttentionRecorder, Heads
 from .upcasting import upcast_if_faster
 
@@ -21,12 +21,12 @@ _MAX_BATCH_TOKENS, _MAX_BATCH_LOGITS = 4096, 1 << 24
 Rows = Sequence[Sequence[int]]
 
 
-class Forced(NamedTuple):
+class ForcedPass(NamedTuple):
     """The result of a teacher-forced pass, arranged by target token."""
 
     output: Any  # What the model returned.
     logits: Tensor  # (R, T, V)
-    labels: Tensor  # (R, T): the token that each position predicts, or `IGNORED`.
+    labels: Tensor  # (R, T): the token that each position predicts, or `IGNORE_INDEX`.
     source_mask: Tensor  # (R, N): true for the encoder's input, or for the prompt.
     positions: Tensor  # (R, T): the decoder's position that makes each prediction.
 
@@ -48,11 +48,11 @@ def collate(model: PreTrainedModel, sources: Rows, hypotheses: Rows) -> dict[str
     else:
         pairs = list(zip(sources, rows["labels"], strict=True))
         rows["input_ids"] = [[*source, *target] for source, target in pairs]
-        rows["labels"] = [[*[IGNORED] * len(source), *target] for source, target in pairs]
+        rows["labels"] = [[*[IGNORE_INDEX] * len(source), *target] for source, target in pairs]
     rows["attention_mask"] = [[1] * len(row) for row in rows["input_ids"]]
     # Some encoders count positions by comparing the ids with their pad token.
     pad = getattr(model.config, "pad_token_id", None) or 0
-    fillers = {"labels": IGNORED, "attention_mask": 0}
+    fillers = {"labels": IGNORE_INDEX, "attention_mask": 0}
     return {
         name: pad_sequence(
             [torch.tensor(row, dtype=torch.long) for row in column], True, fillers.get(name, pad)
@@ -61,7 +61,7 @@ def collate(model: PreTrainedModel, sources: Rows, hypotheses: Rows) -> dict[str
     }
 
 
-def teacher_forced(model: torch.nn.Module, batch: Mapping[str, Tensor]) -> Forced:
+def teacher_forced(model: torch.nn.Module, batch: Mapping[str, Tensor]) -> ForcedPass:
     """One forward pass, with gradients. `model` may be wrapped, as by DDP or PEFT."""
     unwrapped = next(module for module in model.modules() if isinstance(module, PreTrainedModel))
     labels = batch["labels"]
@@ -74,10 +74,10 @@ def teacher_forced(model: torch.nn.Module, batch: Mapping[str, Tensor]) -> Force
         with upcast_if_faster(unwrapped):
             output = model(**inputs)
         positions = torch.arange(labels.shape[1], device=labels.device).expand_as(labels)
-        return Forced(output, output["logits"], labels, mask, positions)
+        return ForcedPass(output, output["logits"], labels, mask, positions)
 
     del inputs["labels"]
-    is_label = labels[:, 1:] != IGNORED
+    is_label = labels[:, 1:] != IGNORE_INDEX
     longest = max(1, int(is_label.sum(1).max()))
     positions = (~is_label).int().argsort(dim=1, stable=True)[:, :longest]
     if "logits_to_keep" in inspect.signature(unwrapped.forward).parameters:
@@ -87,7 +87,9 @@ def teacher_forced(model: torch.nn.Module, batch: Mapping[str, Tensor]) -> Force
     kept = (positions - labels.shape[1] + output["logits"].shape[1]).clamp_min(0)
     logits = output["logits"][torch.arange(len(kept), device=kept.device)[:, None], kept]
     in_prompt = torch.arange(labels.shape[1], device=labels.device) <= positions[:, :1]
-    return Forced(output, logits, labels[:, 1:].gather(1, positions), mask & in_prompt, positions)
+    return ForcedPass(
+        output, logits, labels[:, 1:].gather(1, positions), mask & in_prompt, positions
+    )
 
 
 @torch.inference_mode()

@@ -10,15 +10,15 @@ _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 _MAX_MISSING_BYTES = 3  # A character has up to four bytes in UTF-8.
 
 
-class Fragments(NamedTuple):
+class FragmentTables(NamedTuple):
     """Tables of which tokens keep a text valid, by the bytes that its last character is missing."""
 
-    continuing: Tensor  # (K,): tokens that begin inside a character, or are invalid UTF-8.
+    continuations: Tensor  # (K,): tokens that begin inside a character, or are invalid UTF-8.
     may_follow: Tensor  # (4, K): whether each of those may follow when 0 to 3 bytes are missing.
-    lacking_after: Tensor  # (4, tokens): how many bytes are still missing after each token.
+    missing_after: Tensor  # (4, tokens): how many bytes are still missing after each token.
 
     @classmethod
-    def of(cls, pieces: Sequence[bytes]) -> "Fragments":
+    def of(cls, pieces: Sequence[bytes]) -> "FragmentTables":
         after = torch.zeros(_MAX_MISSING_BYTES + 1, len(pieces), dtype=torch.long)
         fits: dict[int, list[bool]] = {}
         for token, piece in enumerate(pieces):
@@ -33,15 +33,15 @@ class Fragments(NamedTuple):
         may_follow = torch.tensor(list(fits.values()), dtype=torch.bool).view(-1, len(after)).T
         return cls(torch.tensor(list(fits), dtype=torch.long), may_follow.contiguous(), after)
 
-    def to(self, device: torch.device) -> "Fragments":
-        return Fragments(*(part.to(device) for part in self))
+    def to(self, device: torch.device) -> "FragmentTables":
+        return FragmentTables(*(part.to(device) for part in self))
 
-    def lacking(self, tokens: Tensor) -> Tensor:
+    def missing_bytes(self, tokens: Tensor) -> Tensor:
         """How many bytes the last character of each row of `tokens` (..., length) is missing."""
-        recent = tokens[..., -_MAX_MISSING_BYTES:].clamp_max(self.lacking_after.shape[1] - 1)
+        recent = tokens[..., -_MAX_MISSING_BYTES:].clamp_max(self.missing_after.shape[1] - 1)
         missing = tokens.new_zeros(tokens.shape[:-1])
         for token in recent.unbind(-1):
-            missing = self.lacking_after[missing, token]
+            missing = self.missing_after[missing, token]
         return missing
 
 

@@ -17,7 +17,7 @@ from ..utils.files import cache_folder, write_text
 from .alignment_probes import ProbeLine, probe_lines
 from .families.family import Languages
 from .forcing import collate, teacher_forced
-from .loading import evaluating
+from .loading import eval_mode
 from .prompts import Prompting
 from .recorder import AttentionRecorder, Heads, attention_heads
 from .vocabulary import vocabulary_of
@@ -35,10 +35,10 @@ _chosen: dict[str, Heads] = {}
 
 def alignment_heads(model: PreTrainedModel, prompting: Prompting) -> Heads:
     """The model's alignment heads, or none if no head aligns well. Cached by a checksum of the weights."""
-    return kept_heads(model, prompting.languages, prompting.prompt, lambda: prompting)
+    return cached_alignment_heads(model, prompting.languages, prompting.prompt, lambda: prompting)
 
 
-def kept_heads(
+def cached_alignment_heads(
     model: PreTrainedModel,
     languages: Languages,
     prompt: str | None,
@@ -61,7 +61,7 @@ def kept_heads(
     return _chosen[key]
 
 
-def last_layer(heads: Heads) -> Heads:
+def last_layer_heads(heads: Heads) -> Heads:
     return [head for head in heads if head[0] == heads[-1][0]]
 
 
@@ -72,7 +72,7 @@ def choose_heads(model: PreTrainedModel, prompting: Prompting) -> Heads:
         return []
     ranked = scores.argsort(descending=True, stable=True)
     # Word lists also favour heads that only track position, which are rarest in the last layer.
-    last = last_layer(heads)
+    last = last_layer_heads(heads)
     if scores[-len(last) :].mean() >= _LAST_LAYER_SHARE * scores[ranked[: len(last)]].mean():
         return last
     best = [int(n) for n in ranked[:_MAX_HEADS] if scores[n] >= _MIN_SHARE_OF_BEST * scores.max()]
@@ -85,7 +85,7 @@ def head_scores(model: PreTrainedModel, prompting: Prompting) -> Tensor | None:
 
     Only words that the model itself predicts count. Returns None if there are too few of them.
     """
-    with evaluating(model):
+    with eval_mode(model):
         lines = probe_lines(prompting.languages)
         scores = [one for pair in lines for one in _word_scores(model, prompting, *pair)]
     return torch.stack(scores).mean(0).nan_to_num() if len(scores) >= _MIN_WORDS else None
@@ -96,7 +96,7 @@ def _word_scores(
 ) -> Iterator[Tensor]:
     """The heads' scores for each word of one line. Single lines need no more memory than translating."""
     ((ids, span),) = prompting.encode_with_spans([source.text])
-    hypothesis = prompting.route(prompting.encode_targets([target.text])[0])
+    hypothesis = prompting.as_hypothesis(prompting.encode_targets([target.text])[0])
     if max(len(ids), len(hypothesis)) > prompting.window:
         return
     with AttentionRecorder(model) as recorder:

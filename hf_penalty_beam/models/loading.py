@@ -23,7 +23,7 @@ from transformers import (
 from transformers.utils import find_adapter_config_file
 
 from ..utils.errors import PenaltyBeamError
-from ..utils.files import Location
+from ..utils.files import StrPath
 
 DEFAULT_MODEL = "Helsinki-NLP/opus-mt-en-zh"
 # These locate a model's files, so they apply to its tokenizer and its profile too.
@@ -43,7 +43,7 @@ _DTYPES = ("float32", "float16", "bfloat16", "auto")
 _MAX_FLOAT32_PARAMETERS = 1.5e9  # They take 6 GB.
 
 
-def _load(auto_class: Any, what: str, name: Location, **options: Any) -> Any:
+def _load(auto_class: Any, what: str, name: StrPath, **options: Any) -> Any:
     if name == DEFAULT_MODEL and not options.get("force_download"):
         with suppress(*_LOAD_ERRORS):  # This model no longer changes, so a cached copy will do.
             return auto_class.from_pretrained(name, **options | {"local_files_only": True})
@@ -56,12 +56,12 @@ def _load(auto_class: Any, what: str, name: Location, **options: Any) -> Any:
         raise PenaltyBeamError(f"Cannot load the {what} {name}{where} ({detail})") from error
 
 
-def load_tokenizer(name: Location, **options: Any) -> PreTrainedTokenizerBase:
+def load_tokenizer(name: StrPath, **options: Any) -> PreTrainedTokenizerBase:
     return _load(AutoTokenizer, "tokenizer of", name, **options)
 
 
 def load_model(
-    name: Location, device: Device = None, dtype: str | torch.dtype | None = None, **options: Any
+    name: StrPath, device: Device = None, dtype: str | torch.dtype | None = None, **options: Any
 ) -> PreTrainedModel:
     """Load onto `device`, or else a GPU if there is one. Torch's random state is left unchanged."""
     dtype = str(dtype).removeprefix("torch.") if dtype else None
@@ -91,7 +91,7 @@ def load_model(
     return model if options.get("device_map") else model.to(target)
 
 
-def _config(name: Location, options: dict[str, Any]) -> PreTrainedConfig:
+def _config(name: StrPath, options: dict[str, Any]) -> PreTrainedConfig:
     if isinstance(given := options.get("config"), PreTrainedConfig):
         return given
     hub_options = {key: options[key] for key in HUB_ARGUMENTS if key in options}
@@ -108,7 +108,7 @@ def _config(name: Location, options: dict[str, Any]) -> PreTrainedConfig:
         raise
 
 
-def _auto_class(name: Location, config: PreTrainedConfig) -> Any:
+def _auto_class(name: StrPath, config: PreTrainedConfig) -> Any:
     """The Auto class that loads this model for text generation. Raises if there is none."""
     auto_class: Any
     if config.is_encoder_decoder:
@@ -146,7 +146,7 @@ def suitable_dtype(
     return half if empty.num_parameters() > _MAX_FLOAT32_PARAMETERS else "float32"
 
 
-def origin_of(tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
+def hub_arguments_of(tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
     """The Hub arguments that a tokenizer was loaded with, as far as its file's path shows them."""
     file = getattr(tokenizer, "vocab_file", None) or getattr(tokenizer, "spm_files", [""])[0]
     folder, root = Path(file).parent, Path(tokenizer.name_or_path)
@@ -164,7 +164,7 @@ def origin_of(tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
 
 
 @contextmanager
-def evaluating(*models: torch.nn.Module) -> Iterator[None]:
+def eval_mode(*models: torch.nn.Module) -> Iterator[None]:
     """Turn dropout off, and afterwards put each module back in the mode that it was in."""
     training = [module for model in models for module in model.modules() if module.training]
     for module in training:

@@ -9,7 +9,7 @@ from transformers import PreTrainedModel
 from ..utils.errors import PenaltyBeamError
 
 
-def merged(model: PreTrainedModel) -> PreTrainedModel:
+def merge_adapter(model: PreTrainedModel) -> PreTrainedModel:
     """A copy with the adapter added into the weights, or `model` itself if it has none."""
     if not getattr(model, "peft_config", None):
         return model

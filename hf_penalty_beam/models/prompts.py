@@ -11,7 +11,7 @@ from .families import family_of
 from .families.family import Languages, TaskSetup, Terms
 from .vocabulary import vocabulary_of
 
-IGNORED = -100  # The label of a position that the loss leaves out.
+IGNORE_INDEX = -100  # The label of a position that the loss leaves out.
 
 
 class Encoded(NamedTuple):
@@ -41,18 +41,18 @@ class Prompting:
     """Encodes sources in their prompt, encodes targets, and decodes output.
 
     Each language is the one `asked` for, or else the one that the model is `known` to be trained
-    for, or else the tokenizer's. `prompt` replaces the family's default. With `learning`, the
+    for, or else the tokenizer's. `prompt` replaces the family's default. With `for_training`, the
     model need not support the pair yet.
     """
 
     def __init__(
         self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, asked: Languages,
-        known: Languages, prompt: str | None, learning: bool = False,
+        known: Languages, prompt: str | None, for_training: bool = False,
     ) -> None:  # fmt: skip
         family = family_of(tokenizer, model, prompt)
         languages = asked.or_else(known).or_else(family.languages())
         self.task = task = family.task(
-            model, TaskSetup(tokenizer, languages, prompt), None if learning else known
+            model, TaskSetup(tokenizer, languages, prompt), None if for_training else known
         )
         self.tokenizer, self.prompt, self.generation = task.tokenizer, task.prompt, task.generation
         self.family = family = family_of(self.tokenizer, model, prompt)
@@ -133,7 +133,7 @@ class Prompting:
     def encode_targets(self, texts: Sequence[str]) -> list[list[int]]:
         return self.family.tokenize_targets(texts, self.suffix)
 
-    def route(self, target_ids: list[int]) -> list[int]:
+    def as_hypothesis(self, target_ids: list[int]) -> list[int]:
         """A target's ids in the form of a hypothesis: from the start token to the end token."""
         end = vocabulary_of(self.tokenizer).eos
         last = target_ids.index(end) if end in target_ids else len(target_ids)
@@ -146,7 +146,7 @@ class Prompting:
             text = table.join(written)  # This drops the bytes of broken characters.
         return " ".join(text.strip().splitlines())  # One line in gives one line out.
 
-    def unreadable(self, text: str) -> list[tuple[int, int]]:
+    def unknown_ranges(self, text: str) -> list[tuple[int, int]]:
         """The ranges of `text` that become the unknown token. Some characters are known only in a word."""
         vocabulary = vocabulary_of(self.tokenizer)
         unknown = vocabulary.source.unknown

@@ -16,7 +16,7 @@ from transformers import PreTrainedTokenizerBase
 from ..text.measures import byte_length
 from ..utils.cached import cached_property
 from .families import family_of
-from .fragments import Fragments
+from .fragments import FragmentTables
 
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
 _MAX_TOKEN_BYTES = 48
@@ -45,7 +45,7 @@ class TokenTable:
         ]
         rows = [(bool(text), byte_length(text), sum(map(str.isdigit, text))) for text in self.texts]
         self._tables = {torch.device("cpu"): torch.tensor(rows, dtype=torch.float32).T.contiguous()}
-        _, self.host_widths, self.host_digits = self._tables[torch.device("cpu")]
+        _, self.host_byte_lengths, self.host_digits = self._tables[torch.device("cpu")]
 
     def _look_up(self, column: int, ids: Tensor) -> Tensor:
         if ids.device not in self._tables:
@@ -55,7 +55,7 @@ class TokenTable:
     def is_text(self, ids: Tensor) -> Tensor:
         return self._look_up(0, ids) > 0
 
-    def widths(self, ids: Tensor) -> Tensor:
+    def byte_lengths(self, ids: Tensor) -> Tensor:
         return self._look_up(1, ids)
 
     def digits(self, ids: Tensor) -> Tensor:
@@ -73,13 +73,13 @@ class TokenTable:
         return {self.texts[n]: n for piece, n in whole if self.texts[n].encode() == piece}
 
     @cached_property
-    def numerals(self) -> list[int]:
+    def digit_tokens(self) -> list[int]:
         """The tokens that begin with a digit."""
         return [index for text, index in self.ids.items() if text[0].isdigit()]
 
     @cached_property
-    def fragments(self) -> Fragments:
-        return Fragments.of(self.pieces)
+    def fragments(self) -> FragmentTables:
+        return FragmentTables.of(self.pieces)
 
     @cached_property
     def line_breaks(self) -> dict[int, int | None]:

@@ -6,10 +6,10 @@ from functools import cache
 import stop_words
 
 from ..utils.languages import cldr_locale, parse_language
-from .html_elements import names
+from .html_elements import word_set
 
 # The English list of stop_words has a thousand nouns and verbs, so these lists replace it.
-_ENGLISH_OPENERS = names(
+_ENGLISH_OPENERS = word_set(
     """a an the this that these those there here it its i we you he she they my our your his her
     their please thank thanks sorry but and so then now if when what why how where who do does did
     don is are can could would will let no not never always very must cannot yes all some try see
@@ -17,7 +17,7 @@ _ENGLISH_OPENERS = names(
     however also after before only just today tomorrow yesterday in on at to have has was were should
     wait enter choose contact call ask tell give"""
 )
-_ENGLISH_CONNECTIVES = names(
+_ENGLISH_CONNECTIVES = word_set(
     """a an the of to and or but with from for by at in that than is are was were if when because
     your my our their mr. mrs. dr."""
 )
@@ -56,9 +56,9 @@ def lexicon_of(language: str | None) -> Lexicon:
     locale = cldr_locale(code)
     return Lexicon(
         code,
-        _ENGLISH_OPENERS if code == "en" else common | names(_POLITE.get(code, "")),
+        _ENGLISH_OPENERS if code == "en" else common | word_set(_POLITE.get(code, "")),
         _ENGLISH_CONNECTIVES if code == "en" else common,
-        names(_ABBREVIATIONS.get(code, "")),
+        word_set(_ABBREVIATIONS.get(code, "")),
         # A long date format shows how the language writes an ordinal.
         has_dotted_ordinals=locale is not None and "d." in locale.date_formats["long"].pattern,
         capitalises_nouns=code in ("de", "gsw", "lb"),

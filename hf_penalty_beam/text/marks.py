@@ -17,7 +17,7 @@ from .message import Code
 # letter: an entity or an escape. The model reads the character that it spells.
 # key: the sign before a menu's access key.
 Role = Literal["placeholder", "decoration", "open", "close", "break", "space", "letter", "key"]
-HIDDEN = ("placeholder", "decoration")
+PLACEHOLDER_ROLES = ("placeholder", "decoration")
 # These overwrite a mark while the rest is scanned: `WALL` a break, and `BLANK` any other.
 # No later mark may reach across a `WALL`.
 BLANK, WALL = "\0", "\1"
@@ -37,7 +37,7 @@ class Mark(NamedTuple):
     reading: str = ""  # What the model reads for a "letter".
     ordered: bool = False  # Whether it must keep its order relative to other ordered marks.
     branches: tuple[tuple[int, int], ...] = ()  # Plural or select forms, as offsets from `start`.
-    counted: bool = False  # Whether `#` stands for the count in `branches`.
+    in_plural: bool = False  # Whether `#` stands for the count in `branches`.
     words: tuple[Edit, ...] = ()  # Glossary terms to write into it, as offsets from `start`.
 
 
@@ -144,7 +144,7 @@ def merge(marks: list[Mark], prose: str) -> list[Mark]:
             del merged[place:]
         last = merged[-1] if merged else None
         # Marks with branches stay separate: merging a long row of them takes quadratic time.
-        if last and all(one.role in HIDDEN and not one.branches for one in (last, mark)):
+        if last and all(one.role in PLACEHOLDER_ROLES and not one.branches for one in (last, mark)):
             gap = prose[last.end : mark.start]
             if not gap.strip() or gap in tuple(":/-._"):
                 mark = _as_one_mark([merged.pop(), mark], prose)

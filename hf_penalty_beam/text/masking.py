@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import regex
 
-NAME = re.compile(r"X\d+")
-SPACED_NAME = re.compile(rf"( ?)({NAME.pattern})( ?)")
+PLACEHOLDER_NAME = re.compile(r"X\d+")
+SPACED_NAME = re.compile(rf"( ?)({PLACEHOLDER_NAME.pattern})( ?)")
 # A word of the user's that contains such a name, or will after the tokenizer normalises it.
 INITIALS = "XＸⅩ"
 LOOKALIKE = regex.compile(rf"(?<![A-Za-z0-9])[A-Za-z0-9]*?[{INITIALS}]\p{{N}}[A-Za-z\p{{N}}]*+")
@@ -20,7 +20,7 @@ def name_at(index: int) -> str:
 def is_intact(output: str, ordered: Sequence[bool]) -> bool:
     """Whether `output` has each name once, and the `ordered` names in their original order."""
     names = {name_at(index): is_ordered for index, is_ordered in enumerate(ordered)}
-    written = NAME.findall(output)
+    written = PLACEHOLDER_NAME.findall(output)
     return sorted(written) == sorted(names) and (
         list(filter(names.get, written)) == list(filter(names.get, names))
     )
@@ -29,9 +29,10 @@ def is_intact(output: str, ordered: Sequence[bool]) -> bool:
 def mend(output: str, source: str, ordered: Sequence[bool]) -> str:
     """Repair an `output` in which the model lost, doubled or swapped names."""
     relative_positions = {
-        match[0]: match.start() / max(1, len(source) - 2) for match in NAME.finditer(source)
+        match[0]: match.start() / max(1, len(source) - 2)
+        for match in PLACEHOLDER_NAME.finditer(source)
     }
-    unused, written = set(relative_positions), set(NAME.findall(output))
+    unused, written = set(relative_positions), set(PLACEHOLDER_NAME.findall(output))
     missing = [one for one in relative_positions if one not in written]
 
     def first_of_each(match: re.Match[str]) -> str:
@@ -50,4 +51,6 @@ def mend(output: str, source: str, ordered: Sequence[bool]) -> str:
         output = f"{output[:at].rstrip()} {one} {output[at:].lstrip()}"
     ordered_names = [name_at(index) for index, is_ordered in enumerate(ordered) if is_ordered]
     in_order = iter(ordered_names)
-    return NAME.sub(lambda match: next(in_order) if match[0] in ordered_names else match[0], output)
+    return PLACEHOLDER_NAME.sub(
+        lambda match: next(in_order) if match[0] in ordered_names else match[0], output
+    )

@@ -10,7 +10,7 @@ from ..utils.languages import UNSPACED
 
 # Words, with a character standing for a word where the script has no spaces.
 WORD = regex.compile(rf"[^\W{UNSPACED}]+|\S")
-LOOP_GRAMS = 4  # A line with this many more repeated 4-grams than expected has looped.
+LOOP_REPEATS = 4  # A line with this many more repeated 4-grams than expected has looped.
 
 
 def byte_length(text: str) -> int:
@@ -23,18 +23,18 @@ def log_ratio(target_bytes: float, source_bytes: float) -> float:
     return math.log((target_bytes + 4) / (source_bytes + 4))
 
 
-def grams(words: Sequence[str], order: int) -> Iterator[tuple[str, ...]]:
+def ngrams(words: Sequence[str], order: int) -> Iterator[tuple[str, ...]]:
     return zip(*(words[start:] for start in range(order)), strict=False)
 
 
 def repeats(words: Sequence[str], order: int = 4) -> Counter[tuple[str, ...]]:
     """For each n-gram, how often it occurs after its first time."""
-    found = list(grams(words, order))
+    found = list(ngrams(words, order))
     distinct = set(found)
     return Counter() if len(distinct) == len(found) else Counter(found) - Counter(distinct)
 
 
-class Original:
+class MeasuredSource:
     """A source text with its length, and the number of repeats that a translation may have."""
 
     def __init__(self, text: str) -> None:
@@ -51,7 +51,7 @@ class Original:
 def repeated_spans(output: str) -> list[tuple[int, int]]:
     """The character ranges that repeat an earlier 4-gram, for marking on a page."""
     words = list(WORD.finditer(output))
-    found = list(grams([word[0].lower() for word in words], 4))
+    found = list(ngrams([word[0].lower() for word in words], 4))
     first = {gram: place for place, gram in reversed(list(enumerate(found)))}
     return [
         (words[at].start(), words[at + 3].end())

@@ -13,14 +13,16 @@ import regex
 from ..utils.cached import cached_property
 from ..utils.languages import UNSPACED
 from .marks import BLANK, WORD, Mark, mark_of
-from .masking import NAME
+from .masking import PLACEHOLDER_NAME
 from .quantities import Quantities, quantities_of
 
 _SMALL_DIGITS = "⁰¹²³⁴-⁹⁺⁻₀-₉¼-¾⅐-⅞"  # Superscripts, subscripts and fractions.
 _DIGITS = r"(?:[1-9]\d{0,2}(?:[.,'\u00a0\u202f ]\d{3}(?!\d))++|\d++)(?:[.,]\d++)?"
-_NUMERAL = regex.compile(rf"{NAME.pattern}(*SKIP)(*FAIL)|\p{{N}}")  # Most texts have none.
+_NUMERAL = regex.compile(
+    rf"{PLACEHOLDER_NAME.pattern}(*SKIP)(*FAIL)|\p{{N}}"
+)  # Most texts have none.
 _NUMBER = regex.compile(
-    rf"(?:{NAME.pattern}|&#?\w++;|\\u[0-9A-Fa-f]{{4}})(*SKIP)(*FAIL)"
+    rf"(?:{PLACEHOLDER_NAME.pattern}|&#?\w++;|\\u[0-9A-Fa-f]{{4}})(*SKIP)(*FAIL)"
     r"|(?P<sign>(?<![A-Za-z\d%)\]+−–\0-])[-−–](?<!\d %?.|\d\p{L}.)"
     r"|(?i:minus|moins|menos|минус) |零下 ?|负 ?)?"
     rf"(?:(?P<currency>\p{{Sc}}) ?(?P<inner>[-−])?)?"
@@ -228,7 +230,7 @@ def added_numbers(
     if not _NUMERAL.search(output):
         return 0
     in_source, in_target = _read_both(source, output, source_lang, target_lang)
-    has_variables, added = BLANK in source or NAME.search(source), 0
+    has_variables, added = BLANK in source or PLACEHOLDER_NAME.search(source), 0
     for number in in_target.numbers:
         if number.values == ("1",) and (number.units & in_source.units or not has_variables):
             continue  # A `1` may translate an article, or `per`.

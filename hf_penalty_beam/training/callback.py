@@ -15,10 +15,16 @@ from ..translation.translator import Translator
 from ..utils.errors import PenaltyBeamError
 from ..utils.files import write_text
 from ..utils.limits import check_checkpoints
-from ..utils.processes import from_main_process, is_main_process
+from ..utils.processes import broadcast_from_main, is_main_process
 from .metrics.scores import Grader, Scores
-from .reranking.choice import CHOOSING_METHODS, LIST_SIZE, check_method, choose, with_features
-from .reranking.rerank import nbest_of
+from .reranking.choice import (
+    CHOOSING_METHODS,
+    LIST_SIZE,
+    check_method,
+    choose,
+    with_recorded_features,
+)
+from .reranking.rerank import distributed_nbest
 from .reranking.store import fingerprints, read_fingerprint, write_nbest
 
 _CALLBACK_METRIC = re.compile(r"(eval_)?(last|reranked|oracle)_(bleu|chrf)")
@@ -173,7 +179,7 @@ class CheckpointRerankCallback(TrainerCallback):
     def _nbest_translator(self, translator: Translator) -> Translator:
         if self.method != "auto":
             return translator
-        return translator.variant(with_features(translator.profile))
+        return translator.variant(with_recorded_features(translator.profile))
 
     def _report(self, step: int) -> dict[str, float]:
         """Rerank and log once for each step, and return the metrics."""
@@ -189,11 +195,13 @@ class CheckpointRerankCallback(TrainerCallback):
         gpus = [model.device] if model.device.type == "cuda" else []
         with torch.random.fork_rng(gpus), positions_as_saved(model):
             translator = self._translator()
-            lines = list(nbest_of(translator, self.sources, 1))
+            lines = list(distributed_nbest(translator, self.sources, 1))
             single_best = [line.text() for line in lines]
-            is_new = from_main_process(step not in usable)
+            is_new = broadcast_from_main(step not in usable)
             if is_new and self.method == "auto":
-                lines = list(nbest_of(self._nbest_translator(translator), self.sources, LIST_SIZE))
+                lines = list(
+                    distributed_nbest(self._nbest_translator(translator), self.sources, LIST_SIZE)
+                )
         logs: dict[str, float] = {}
         if is_main_process():
             if is_new:
@@ -207,4 +215,4 @@ class CheckpointRerankCallback(TrainerCallback):
             logs["eval_rerank_checkpoints"] = len(files)
             for name, scores in result.scores.items():
                 logs |= {f"eval_{name}_bleu": scores.bleu, f"eval_{name}_chrf": scores.chrf}
-        return from_main_process(logs)
+        return broadcast_from_main(logs)

@@ -5,7 +5,7 @@ import logging
 import shutil
 import tempfile
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,18 +22,18 @@ from transformers import (
 
 from ..generation.profile.settings import Profile, stored_profile
 from ..generation.qtable.examples import encode_pairs
-from ..generation.qtable.expectation import fits
+from ..generation.qtable.expectation import fits_window
 from ..generation.scorers.prior import LengthPrior
 from ..models.families.family import Languages
-from ..models.families.marian import position_tables
+from ..models.families.marian import sinusoidal_embeddings
 from ..models.forcing import collate
-from ..models.loading import DEFAULT_MODEL, load_model, load_tokenizer, origin_of
+from ..models.loading import DEFAULT_MODEL, hub_arguments_of, load_model, load_tokenizer
 from ..models.prompts import Prompting
 from ..models.scratch import save_new_model
 from ..text.pair import Pair
 from ..translation.translator import Translator
 from ..utils.errors import PenaltyBeamError
-from ..utils.files import Location, new_folder
+from ..utils.files import StrPath, atomic_folder
 from .callback import CheckpointRerankCallback
 from .loss import CoverageLossMixin
 from .metrics.scores import DEV_SCORES, Scores
@@ -43,22 +43,6 @@ from .tuning.qlearning import learn_qtable
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Recipe:
-    epochs: float = 3
-    max_steps: int | None = None  # Overrides `epochs`.
-    save_steps: int | None = None  # None saves ten times in the run.
-    keep: int = 7  # Checkpoints kept on disk, and reranked.
-    batch_size: int = 32  # Pairs in a step, for each process.
-    accumulate: int = 1
-    learning_rate: float | None = None  # None goes by the model's size.
-    coverage: float = 0.0
-    label_smoothing: float = 0.1
-    qtable: bool = False  # Learn a Q-table from the training pairs, as the last step.
-    rerank: bool = True  # Translate the dev set at each save, and log the reranked score.
-    seed: int = 0
-
-
 class _CoverageTrainer(CoverageLossMixin, Seq2SeqTrainer):
     pass
 
@@ -66,8 +50,8 @@ class _CoverageTrainer(CoverageLossMixin, Seq2SeqTrainer):
 def train(
     pairs: Sequence[Pair],
     dev: Sequence[Pair],
-    output: Location,
-    model: Location | None = DEFAULT_MODEL,
+    output: StrPath,
+    model: StrPath | None = DEFAULT_MODEL,
     *,
     source_lang: str | None = None,
     target_lang: str | None = None,
@@ -141,18 +125,20 @@ def train(
         with arguments.main_process_first(local=False):
             if arguments.should_save and checkpoint is None:
                 shutil.rmtree(model, ignore_errors=True)
-                with new_folder(model) as folder:
+                with atomic_folder(model) as folder:
                     save_new_model(folder, pairs, source_lang, target_lang)
 
     network, tokenizer = load_model(model, "cpu", "float32"), load_tokenizer(model)
     # Sinusoidal position tables are not saved, so training must not change them.
-    for table in position_tables(network):
+    for table in sinusoidal_embeddings(network):
         table.requires_grad_(False)
-    inherited = stored_profile(model, **origin_of(tokenizer)) or Profile()
+    inherited = stored_profile(model, **hub_arguments_of(tokenizer)) or Profile()
     requested = Languages(source_lang, target_lang)
     prompt = inherited.prompt if prompt is None else prompt
-    prompting = Prompting(network, tokenizer, requested, inherited.languages, prompt, learning=True)
-    prompting.family.make_default(network, prompting.task)
+    prompting = Prompting(
+        network, tokenizer, requested, inherited.languages, prompt, for_training=True
+    )
+    prompting.family.save_as_default(network, prompting.task)
     profile = Profile(
         prior=LengthPrior.fit(pairs),
         source_lang=prompting.source_lang,
@@ -228,7 +214,7 @@ def _training_arguments(save_interval: float, **chosen: Any) -> Seq2SeqTrainingA
 
 def _tokenized_dataset(prompting: Prompting, pairs: Sequence[Pair], name: str) -> datasets.Dataset:
     encoded = (ids for _, *ids in encode_pairs(prompting, ([pair] for pair in pairs), name))
-    kept = [pair for pair in encoded if fits(prompting, *pair)]
+    kept = [pair for pair in encoded if fits_window(prompting, *pair)]
     if len(kept) < len(pairs):
         logger.warning(
             "%s: left out %d of %d pairs that are longer than the model's %d tokens.",
@@ -238,7 +224,7 @@ def _tokenized_dataset(prompting: Prompting, pairs: Sequence[Pair], name: str) -
         raise PenaltyBeamError(f"No {name} pair is left.")
     return datasets.Dataset.from_dict({
         "source": [source for source, _ in kept],
-        "route": [prompting.route(target) for _, target in kept],
+        "route": [prompting.as_hypothesis(target) for _, target in kept],
         "length": [len(source) + len(target) for source, target in kept],
     })  # fmt: skip
 

@@ -10,11 +10,11 @@ from torch import Tensor
 from transformers import PreTrainedModel, TrainingArguments
 from transformers.utils import ModelOutput
 
-from ..generation.qtable.attention import mean_attention, source_of
+from ..generation.qtable.attention import mean_attention, source_from_ids
 from ..generation.scorers.coverage import coverage_penalty
 from ..models.forcing import teacher_forced
-from ..models.heads import alignment_heads, last_layer
-from ..models.prompts import IGNORED, Prompting
+from ..models.heads import alignment_heads, last_layer_heads
+from ..models.prompts import IGNORE_INDEX, Prompting
 from ..models.recorder import AttentionRecorder, Heads, attention_heads
 from ..translation.translator import Translator
 from ..utils.errors import PenaltyBeamError
@@ -36,7 +36,7 @@ class CoverageHeads(NamedTuple):
                 "The coverage loss must find the source in this model's prompt. Pass `translator`."
             )
         heads = alignment_heads(model, prompting) if prompting else None
-        if not (heads := heads or last_layer(attention_heads(model))):
+        if not (heads := heads or last_layer_heads(attention_heads(model))):
             raise PenaltyBeamError("The coverage loss cannot read this model's attention.")
         return cls(heads, prompting)
 
@@ -45,9 +45,9 @@ class CoverageHeads(NamedTuple):
         if self.prompting is None:
             return is_input
         rows = [row[mask].tolist() for row, mask in zip(ids, is_input, strict=True)]
-        source = source_of(self.prompting, rows, ids.device)
+        source = source_from_ids(self.prompting, rows, ids.device)
         is_real = torch.arange(source.ids.shape[1], device=ids.device) < is_input.sum(1, True)
-        return is_input.masked_scatter(is_input, source.attended(is_real)[is_real])
+        return is_input.masked_scatter(is_input, source.alignment_mask(is_real)[is_real])
 
 
 def translation_loss(
@@ -105,11 +105,11 @@ def _loss(
     loss = torch.nn.functional.cross_entropy(
         forced.logits.flatten(0, 1).float(),
         forced.labels.flatten(),
-        ignore_index=IGNORED,
+        ignore_index=IGNORE_INDEX,
         reduction="sum",
         label_smoothing=label_smoothing,
     )
-    is_label = forced.labels != IGNORED
+    is_label = forced.labels != IGNORE_INDEX
     heads = [head for head in heads if head[0] in recorder.weights]  # LayerDrop skips layers.
     if coverage_heads and heads:
         is_source = coverage_heads.source_mask(inputs["input_ids"], forced.source_mask)

@@ -30,7 +30,8 @@ class PenaltyBeamTrainer(Seq2SeqTrainer):
             )
         if search is None and self.processing_class is None:
             raise PenaltyBeamError("Give the Trainer its tokenizer, as `processing_class`.")
-        self.search = search or PenaltyBeamSearch(self.processing_class)
+        tokenizer: Any = self.processing_class  # The Trainer's own type allows image processors.
+        self.search = search or PenaltyBeamSearch(tokenizer)
 
     def evaluate(self, *args: Any, **kwargs: Any) -> dict[str, float]:
         return super().evaluate(*args, **{"custom_generate": self.search, **kwargs})

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from ..generation.glossary.following import Terms
+from ..generation.glossary.following import GlossaryEnforcer
 from ..generation.scorers.prior import LengthPrior, likely_language
 from ..generation.scorers.request import Request
 from ..generation.search.hypothesis import Hypothesis
@@ -23,16 +23,16 @@ _WORST_FLAGS = {"untranslated", "language", "commentary"}, {"placeholders", "num
 
 
 def hypothesis_flags(
-    request: Request, hypothesis: Hypothesis, repairs: Sequence[str], terms: Terms | None
+    request: Request, hypothesis: Hypothesis, repairs: Sequence[str], terms: GlossaryEnforcer | None
 ) -> tuple[str, ...]:
     """The flags of one segment. They make us prefer another hypothesis, or search again."""
     output = hypothesis.output
     flags = [*repairs, *output_faults(request.text, output, *request.languages)]
-    if hypothesis.is_cut:
+    if hypothesis.is_truncated:
         flags.append("cut")
     if not output:
         flags.append("untranslated")
-    if terms and terms.are_broken(request, output):
+    if terms and terms.is_violated(request, output):
         flags.append("terms")
     return tuple(dict.fromkeys(flags))
 
@@ -45,23 +45,23 @@ def severity(hypothesis: Hypothesis) -> tuple[int, ...]:
 
 
 @dataclass(frozen=True)
-class Check:
+class FlagChecker:
     """Computes the flags of a whole message, whether its translation is from the search or from a memory."""
 
     languages: Languages
     prior: LengthPrior | None
     segmenter: Segmenter
     keep: Sequence[str]
-    terms: Terms | None
+    terms: GlossaryEnforcer | None
 
     def __call__(self, line: NBest) -> tuple[str, ...]:
-        was_split = len(line.lists) + len(line.exact) > 1
+        was_split = len(line.hypothesis_lists) + len(line.exact) > 1
         segments = list(zip(line.requests, line.best, strict=False))
         # A message of one plain segment has had its prose checked already.
         known_sound = [(request.text, best.output) for request, best in segments if not best.flags]
-        flags = self.of_text(line.source, line.text(), was_split, known_sound)
+        flags = self.text_flags(line.source, line.text(), was_split, known_sound)
         flags += self._flags_of_parts(line)
-        is_translated = line.lists or line.exact
+        is_translated = line.hypothesis_lists or line.exact
         if not is_translated and self.segmenter.hides_all_words(line.source):
             flags.append("hidden")
         # The whole message's length would hide a single sentence that is far too long.
@@ -75,7 +75,7 @@ class Check:
         yield from ("disputed" for match in line.exact if match.is_disputed)
         yield from (flag for branch in line.inner for flag in self._flags_of_parts(branch))
 
-    def of_text(
+    def text_flags(
         self,
         source: Message,
         text: str,

@@ -27,12 +27,12 @@ class NBest:
     fuzzy: Sequence[Pair] = ()  # The memory's pairs that steered the search of the other parts.
 
     @property
-    def lists(self) -> list[list[Hypothesis]]:
+    def hypothesis_lists(self) -> list[list[Hypothesis]]:
         return [part for part in self.parts if isinstance(part, list)]
 
     @property
     def best(self) -> list[Hypothesis]:
-        return [some[0] for some in self.lists]
+        return [some[0] for some in self.hypothesis_lists]
 
     @property
     def matches(self) -> list[Pair]:
@@ -89,7 +89,7 @@ class NBest:
             flags,
             message.codes,
             risk(self.source.text, self.best, flags, sum(mark.end - mark.start for mark in marks)),
-            "memory" if self.exact and not self.lists else "search",
+            "memory" if self.exact and not self.hypothesis_lists else "search",
             tuple(Alternative(one.text(), one.score, one.message().codes) for one in others),
             matches=tuple(self.matches),
         )

@@ -9,7 +9,7 @@ from transformers import PreTrainedConfig, PreTrainedModel
 from ..generation.glossary.terms import GlossaryLike
 from ..generation.profile.settings import ProfileLike
 from ..generation.scorers.source import Scorer
-from ..utils.files import Location
+from ..utils.files import StrPath
 from .memory.memory import MemoryLike
 from .rescoring import Rescorer
 
@@ -61,7 +61,7 @@ class LoadingOptions(TypedDict, total=False):
     revision: str | None
     subfolder: str
     token: str | bool | None
-    cache_dir: Location | None
+    cache_dir: StrPath | None
     local_files_only: bool
     force_download: bool
     trust_remote_code: bool | None
@@ -72,11 +72,11 @@ class LoadingOptions(TypedDict, total=False):
 class PretrainedOptions(TranslatorOptions, LoadingOptions, total=False):
     """The `**options` of `Translator.from_pretrained`."""
 
-    config: PreTrainedConfig | Location | None
+    config: PreTrainedConfig | StrPath | None
     attn_implementation: str | None
     quantization_config: Any
     gguf_file: str | None
     use_safetensors: bool | None
     variant: str | None
     max_memory: dict[int | str, int | str] | None
-    offload_folder: Location | None
+    offload_folder: StrPath | None

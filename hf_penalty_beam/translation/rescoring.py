@@ -9,14 +9,14 @@ from .nbest import NBest
 
 # Takes sources and their translations, and returns scores. Higher is better.
 Rescorer = Callable[[list[str], list[str]], Iterable[float]]
-CANDIDATES = 16  # The most translations of a message that a rescorer reads.
+MAX_RESCORED = 16  # The most translations of a message that a rescorer reads.
 
 
 def rescore(
     lines: Sequence[NBest], rescorer: Rescorer, flags: Callable[[NBest], Sequence[str]]
 ) -> list[NBest]:
     """Put the rescorer's choice first in each line. Only translations without `flags` compete."""
-    unflagged = [[one for one in line.choices(CANDIDATES) if not flags(one)] for line in lines]
+    unflagged = [[one for one in line.choices(MAX_RESCORED) if not flags(one)] for line in lines]
     to_score = [one for candidates in unflagged if len(candidates) > 1 for one in candidates]
     texts = [one.source.text for one in to_score], [one.text() for one in to_score]
     scores = list(map(float, rescorer(*texts))) if to_score else []

@@ -62,12 +62,12 @@ def retry(
 
 def _plan(decoding: SegmentSearch, profile: Profile, draft: SearchedSegment) -> _RetryPlan:
     request, segment, best = draft.request, segment_of(draft.request), draft.hypotheses[0]
-    if decoding.terms and decoding.terms.is_misplaced(request, best):
-        return _RetryPlan(decoding.terms.carried(segment), None, replaces=True)
+    if decoding.terms and decoding.terms.has_misplaced_term(request, best):
+        return _RetryPlan(decoding.terms.with_term_placeholders(segment), None, replaces=True)
     is_protected = profile.protect or segment.placeholders
     is_broken = "terms" in best.flags or (is_protected and _WORTH_RETRYING & set(best.flags))
     has_looped = profile.retry_factor > 1 and best.features.repeats >= _LOOP_REPEATS
-    is_cut_off = best.is_cut and profile.split_sentences
+    is_cut_off = best.is_truncated and profile.split_sentences
     is_short = profile.split_clauses and best.features.ratio < _SHORT_RATIO
     return _RetryPlan(
         segment if is_broken or has_looped else None,
@@ -115,10 +115,12 @@ def _joined(
         (left.score + right.score) / 2,
         sums._replace(omission=sums.omission / 2, ratio=ratio),
         [*left.tokens[:-1], *right.tokens[1:]],
-        is_cut=left.is_cut or right.is_cut,
+        is_truncated=left.is_truncated or right.is_truncated,
         output=output,
     )
     new = decoding.restore(draft.request, whole)
     is_longer = byte_length(output) > byte_length(old.output) + _WORD_BYTES and ratio < _LONG_RATIO
     no_worse = sums.repeats <= old.features.repeats and set(new.flags) <= set(old.flags)
-    return replace(draft, hypotheses=[new]) if old.is_cut or (is_longer and no_worse) else draft
+    return (
+        replace(draft, hypotheses=[new]) if old.is_truncated or (is_longer and no_worse) else draft
+    )

@@ -29,7 +29,9 @@ def risk(source: str, best: Sequence[Hypothesis], flags: Sequence[str], kept: in
 
 def _log_odds(source: str, best: Sequence[Hypothesis], kept: int) -> float:
     # A memory can make any wording likely, so use the model's probability without the memory.
-    totals = (one.features.total if one.own_total is None else one.own_total for one in best)
+    totals = (
+        one.features.total if one.model_log_prob is None else one.model_log_prob for one in best
+    )
     cost = -sum(totals) / sum(one.features.length for one in best)
     cost = _USUAL_COST if math.isnan(cost) else max(0, cost)
     words = [word for one in best for word in WORD.findall(one.text)]

@@ -11,7 +11,7 @@ from ..text.restoring.punctuation import flattens_punctuation
 from ..text.segmenting.segment import Segment
 from ..text.segmenting.segmenter import Segmenter
 from ..utils.languages import is_unspaced
-from ..utils.progress import Progress
+from ..utils.progress import ProgressCallback
 from .memory.exact import ExactMatch
 from .nbest import NBest
 from .retry import retry
@@ -29,7 +29,7 @@ def segmenter_for(
     return Segmenter(
         source_lang=prompting.source_lang,
         target_lang=prompting.target_lang,
-        unreadable=prompting.unreadable,
+        unreadable=prompting.unknown_ranges,
         fits=partial(prompting.fits, tokens=tokens),
         split_sentences=profile.split_sentences,
         protect=profile.protect,
@@ -63,7 +63,9 @@ class Route:
     decoding: SegmentSearch
     profile: Profile
 
-    def __call__(self, messages: Sequence[Message], first: int, progress: Progress) -> list[NBest]:
+    def __call__(
+        self, messages: Sequence[Message], first: int, progress: ProgressCallback
+    ) -> list[NBest]:
         """`first` is the index of the first message among the caller's texts."""
         plans = [self._plan(message) for message in messages]
         requests = self.decoding.requests(
@@ -81,7 +83,7 @@ class Route:
             return _Plan(message, [match.message], [match])
         for part in self.segmenter.split(message):
             if isinstance(part, Message):
-                plan.parts.append(terms.written_in(part) if terms else part)
+                plan.parts.append(terms.replace_terms(part) if terms else part)
                 continue
             match = memory.exact(message.slice(part.start, part.end)) if memory else None
             if match and not match.is_disputed:  # If stored translations disagree, search instead.

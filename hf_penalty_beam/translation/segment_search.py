@@ -6,19 +6,19 @@ from dataclasses import dataclass, replace
 
 from ..generation.batching import Batcher
 from ..generation.explain import explain
-from ..generation.glossary.following import Terms
+from ..generation.glossary.following import GlossaryEnforcer
 from ..generation.scorers.request import Request
-from ..generation.scorers.required import Required
+from ..generation.scorers.required import RequiredPhrases
 from ..generation.search.hypothesis import Hypothesis
 from ..models.prompts import Prompting
 from ..models.vocabulary import vocabulary_of
 from ..text.message import Message
-from ..text.restoring.projection import Alignment
+from ..text.restoring.projection import TokenAlignment
 from ..text.segmenting.segment import Segment
 from ..text.translation import Explanation
-from ..utils.progress import Progress
+from ..utils.progress import ProgressCallback
 from .check import hypothesis_flags, severity
-from .memory.lookup import Lookup
+from .memory.lookup import MemoryLookup
 
 _RESTORED_BETWEEN_PAUSES = 256
 
@@ -40,8 +40,8 @@ class SegmentSearch:
     prefers_unflagged: (
         bool  # Whether an unflagged hypothesis is preferred to a better-scoring flagged one.
     )
-    terms: Terms | None
-    memory: Lookup | None
+    terms: GlossaryEnforcer | None
+    memory: MemoryLookup | None
     deduplicates: bool  # Off if a user's scorer may treat two equal segments differently.
     pause: Callable[[], None]
 
@@ -66,7 +66,7 @@ class SegmentSearch:
         ]
 
     def decode(
-        self, requests: Sequence[Request], done: Progress = lambda _: None
+        self, requests: Sequence[Request], done: ProgressCallback = lambda _: None
     ) -> list[SearchedSegment]:
         """`done` is called with each further fraction of the work that is finished."""
         if not requests:
@@ -76,10 +76,12 @@ class SegmentSearch:
             return list(map(SearchedSegment, *self.memory.decode(requests, self._search, done)))
         return list(map(SearchedSegment, requests, self._search(requests, done)))
 
-    def _search(self, requests: Sequence[Request], done: Progress) -> list[list[Hypothesis]]:
+    def _search(
+        self, requests: Sequence[Request], done: ProgressCallback
+    ) -> list[list[Hypothesis]]:
         duplicates: dict[object, list[int]] = {}
         for place, one in enumerate(requests):
-            key = one.text, one.phrases, one.unaided, segment_of(one).needs_alignment
+            key = one.text, one.phrases, one.ignores_memory, segment_of(one).needs_alignment
             duplicates.setdefault(key if self.deduplicates else place, []).append(place)
         groups, lists = list(duplicates.values()), dict[int, list[Hypothesis]]()
         distinct = [requests[group[0]] for group in groups]
@@ -99,7 +101,7 @@ class SegmentSearch:
         """Add the scorer of required phrases only if needed: even when idle it slows the search."""
         steering = self.batcher.steering
         if steering.networks and any(one.phrases for one in requests):
-            steering = replace(steering, scorers=[*steering.scorers, Required()])
+            steering = replace(steering, scorers=[*steering.scorers, RequiredPhrases()])
         return replace(self.batcher, steering=steering)
 
     def explain(self, request: Request, hypothesis: Hypothesis) -> Explanation:
@@ -128,12 +130,12 @@ class SegmentSearch:
         flags = hypothesis_flags(request, hypothesis, repairs, self.terms)
         return replace(hypothesis, message=message, flags=flags)
 
-    def _alignment(self, request: Request, hypothesis: Hypothesis) -> Alignment | None:
+    def _alignment(self, request: Request, hypothesis: Hypothesis) -> TokenAlignment | None:
         weights, span = hypothesis.alignment, request.span
         if weights is None or not (hypothesis.output and segment_of(request).needs_alignment):
             return None
         vocabulary = vocabulary_of(self.prompting.tokenizer)
-        return Alignment(
+        return TokenAlignment(
             weights[:, span.start : span.stop],
             vocabulary.source.offsets(request.ids[span.start : span.stop], request.text),
             vocabulary.target.offsets(hypothesis.tokens[-len(weights) :], hypothesis.output),

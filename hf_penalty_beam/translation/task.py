@@ -8,7 +8,7 @@ from ..generation.profile.settings import Profile
 from ..models.families.family import Languages
 from ..models.prompts import Prompting
 from ..utils.errors import PenaltyBeamError
-from ..utils.languages import differ
+from ..utils.languages import languages_conflict
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class TaskOptions:
     def changed(self, requested: Languages, prompt: str | None, profile: Profile) -> "TaskOptions":
         """A new profile's languages and prompt override earlier options, but not these arguments."""
         old, stored = self, (profile.languages, profile.prompt)
-        if profile.names_task and stored != (self.stored, self.stored_prompt):
+        if profile.has_languages_or_prompt and stored != (self.stored, self.stored_prompt):
             kept_prompt = self.prompt if profile.prompt is None else None
             old = TaskOptions(profile.languages.or_else(self.requested), kept_prompt, *stored)
         prompt = old.prompt if prompt is None else prompt
@@ -38,13 +38,15 @@ class TaskOptions:
 
 
 def languages_differ(first: Languages, second: Languages) -> bool:
-    return differ(first.source, second.source, True) or differ(first.target, second.target)
+    return languages_conflict(first.source, second.source, True) or languages_conflict(
+        first.target, second.target
+    )
 
 
 def require_selectable_target(old: Prompting, new: Prompting) -> None:
     """Raise if a new target language leaves the model's input, and so its output, unchanged."""
     inputs = [(one.encode(["a"]), one.generation, one.start) for one in (old, new)]
-    if differ(old.target_lang, new.target_lang) and inputs[0] == inputs[1]:
+    if languages_conflict(old.target_lang, new.target_lang) and inputs[0] == inputs[1]:
         raise PenaltyBeamError(
             f"This model writes {old.target_lang}, and has no way to be asked for "
             f"{new.target_lang}. If it knows that language, put {{target}} in its `prompt`."

@@ -14,28 +14,28 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ..formats.driver import translate_documents
 from ..generation.batching import Batcher
-from ..generation.glossary.following import Terms
+from ..generation.glossary.following import GlossaryEnforcer
 from ..generation.glossary.terms import GlossaryLike, resolve_glossary
 from ..generation.profile.settings import OFF, Profile, ProfileLike, resolve_profile, stored_profile
-from ..generation.profile.storage import Unreachable
+from ..generation.profile.storage import HubUnreachableError
 from ..generation.scorers.prior import LengthPrior
 from ..generation.scorers.source import Scorer
 from ..generation.steering import Steering, fitted_prior
 from ..models import loading
 from ..models.families.family import Languages
 from ..models.runtime.decoder import Network
-from ..models.runtime.kept import KeptNetwork
-from ..models.runtime.networks import read_network
+from ..models.runtime.kept import CachedNetwork
+from ..models.runtime.networks import build_network
 from ..models.vocabulary import vocabulary_of
 from ..text.chunks import Text, as_messages, chunks
 from ..text.pair import Pair
 from ..text.segmenting.segmenter import Segmenter
 from ..text.translation import Translation
-from ..utils.errors import PenaltyBeamError, refuse
-from ..utils.files import Location
+from ..utils.errors import PenaltyBeamError, refuse_generate_argument
+from ..utils.files import StrPath
 from ..utils.limits import check_beams
-from ..utils.progress import Progress
-from .check import Check
+from ..utils.progress import ProgressCallback
+from .check import FlagChecker
 from .memory.memory import Memory, MemoryLike, resolve_memory
 from .memory.preparing import prepare
 from .memory.stored import stored_memory
@@ -123,9 +123,9 @@ class Translator:
         self.batch_tokens, self.scorers, self.rescorer = batch_tokens, scorers, rescorer
         self.keep = _patterns(keep)
         self.profile = task_profile = resolve_profile(profile, tokenizer)
-        if profile is not None and not task_profile.names_task:
+        if profile is not None and not task_profile.has_languages_or_prompt:
             # The model's own profile supplies the languages and the prompt, if it can be fetched.
-            with suppress(Unreachable):
+            with suppress(HubUnreachableError):
                 task_profile = resolve_profile(None, tokenizer)
         warm_up(tokenizer)
         requested = Languages(source_lang, target_lang)
@@ -143,9 +143,9 @@ class Translator:
     ) -> None:
         check_beams(beams)
         if generation.get("streamer") is not None:
-            refuse("streamer")
+            refuse_generate_argument("streamer")
         if generation.get("num_return_sequences") not in (None, 1):
-            refuse("num_return_sequences")
+            refuse_generate_argument("num_return_sequences")
         self.beams, self.plain, self.generation = beams, plain, generation
         self.profile = OFF if plain else profile
         if self.profile.qtable:
@@ -155,7 +155,7 @@ class Translator:
     @classmethod
     def from_pretrained(
         cls,
-        name: Location = loading.DEFAULT_MODEL,
+        name: StrPath = loading.DEFAULT_MODEL,
         profile: ProfileLike = None,
         *,
         device: loading.Device = None,
@@ -202,15 +202,15 @@ class Translator:
         )
         try:
             # Fetch it with the Hub token, so that the constructor finds the profile in the cache.
-            stored_profile(name, **origin | loading.origin_of(tokenizer))
-        except Unreachable:
+            stored_profile(name, **origin | loading.hub_arguments_of(tokenizer))
+        except HubUnreachableError:
             if profile is None:
                 raise
         translator = cls(model, tokenizer, profile, **own)
         if own.get("memory") is None and not translator.plain:
             stored = stored_memory(name, tokenizer, **origin)
             translator.memory = resolve_memory(stored, *translator.languages)
-        networks = [KeptNetwork(one, translator.int8) for one in translator._models]
+        networks = [CachedNetwork(one, translator.int8) for one in translator._models]
         for network in networks:
             network.current()  # Raises now if the model cannot run.
         translator._networks = networks
@@ -322,14 +322,16 @@ class Translator:
         return self._derived["segmenter"]
 
     @property
-    def check(self) -> Check:
+    def check(self) -> FlagChecker:
         """Computes the flags of a translation."""
-        return Check(self.languages, self.prior, self.segmenter, self.keep, self._terms())
+        return FlagChecker(self.languages, self.prior, self.segmenter, self.keep, self._terms())
 
-    def _terms(self) -> Terms | None:
+    def _terms(self) -> GlossaryEnforcer | None:
         if self.glossary is None or self.plain:
             return None
-        return Terms(self.glossary, self.segmenter, vocabulary_of(self.prompting.tokenizer).target)
+        return GlossaryEnforcer(
+            self.glossary, self.segmenter, vocabulary_of(self.prompting.tokenizer).target
+        )
 
     def signature(self) -> dict[str, Any]:
         """Everything that the translations depend on, as JSON, with a checksum for the weights."""
@@ -352,21 +354,21 @@ class Translator:
 
     @overload
     def translate(  # type: ignore[overload-overlap]
-        self, texts: str, progress: Progress | None = None, **options: Unpack[StreamOptions]
+        self, texts: str, progress: ProgressCallback | None = None, **options: Unpack[StreamOptions]
     ) -> str: ...
 
     @overload
     def translate(
         self,
         texts: Iterable[Text],
-        progress: Progress | None = None,
+        progress: ProgressCallback | None = None,
         **options: Unpack[StreamOptions],
     ) -> list[str]: ...
 
     def translate(
         self,
         texts: Iterable[Text],
-        progress: Progress | None = None,
+        progress: ProgressCallback | None = None,
         **options: Unpack[StreamOptions],
     ) -> str | list[str]:
         """Translate a string or several. Calling the translator does the same.
@@ -399,7 +401,7 @@ class Translator:
     def stream(
         self,
         texts: Iterable[Text],
-        progress: Progress | None = None,
+        progress: ProgressCallback | None = None,
         *,
         format: str | None = None,
         alternatives: int = 0,
@@ -444,7 +446,7 @@ class Translator:
         self,
         texts: Sequence[Text],
         size: int = 1,
-        progress: Progress | None = None,
+        progress: ProgressCallback | None = None,
         pause: Callable[[], None] | None = None,
         first: int = 0,
     ) -> list[NBest]:
@@ -460,7 +462,7 @@ class Translator:
         with self._decoding(size, pause or _ignore) as decoding:
             route = Route(self.segmenter, decoding, self.profile)
             found = route(as_messages(texts), first, progress or _ignore)
-        if cut := sum(any(best.is_cut for best in one.best) for one in found):
+        if cut := sum(any(best.is_truncated for best in one.best) for one in found):
             logger.warning("%d translation(s) reached the length limit, and are cut there.", cut)
         return found
 
@@ -481,7 +483,7 @@ class Translator:
     def _decoding(self, size: int, pause: Callable[[], None]) -> Iterator[SegmentSearch]:
         model, prompting, profile, terms = self.model, self.prompting, self.profile, self._terms()
         borrowed = self._models[1:] if self._networks else self._models
-        with tokenizer_lock(self.tokenizer), loading.evaluating(*borrowed):
+        with tokenizer_lock(self.tokenizer), loading.eval_mode(*borrowed):
             networks = [] if self.plain else self._read_networks()
             memory = None
             if self.memory and networks:
@@ -501,7 +503,7 @@ class Translator:
         return [self.model, *self.ensemble]
 
     def _read_networks(self) -> Sequence[Network]:
-        return self._networks or [read_network(model, self.int8) for model in self._models]
+        return self._networks or [build_network(model, self.int8) for model in self._models]
 
 
 def _check_plain(plain: bool, **options: Any) -> None:

@@ -10,6 +10,6 @@ class PenaltyBeamError(ValueError):
     """
 
 
-def refuse(argument: str) -> NoReturn:
+def refuse_generate_argument(argument: str) -> NoReturn:
     """Raise the error for a `generate` argument that the penalty search does not support."""
     raise PenaltyBeamError(f"This search cannot honour `{argument}`: leave it unset.")

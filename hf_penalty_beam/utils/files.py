@@ -15,25 +15,25 @@ import platformdirs
 from .errors import PenaltyBeamError
 from .reading import TextFile
 
-Location = str | PathLike[str]
+StrPath = str | PathLike[str]
 # Called with the finished temporary file, just before that replaces the output. It may raise to abort.
 BeforeReplace = Callable[[Path], None]
 
 
-def read_lines(path: Location, encoding: str | None = None) -> Iterator[str]:
+def read_lines(path: StrPath, encoding: str | None = None) -> Iterator[str]:
     """The lines of a file, or of standard input for `-`, without their line endings."""
     # Files that were joined with `cat` have a BOM where each began.
     return (line.rstrip("\r\n").removeprefix("\ufeff") for line in TextFile(path, encoding))
 
 
-def is_stream(path: Location | None) -> bool:
+def is_stream(path: StrPath | None) -> bool:
     """Whether `path` is standard output, a pipe or a device, which a rename cannot replace."""
     if path is None or str(path) == "-":
         return True
     return Path(path).exists() and not (Path(path).is_file() or Path(path).is_dir())
 
 
-def check_writable(path: Location) -> None:
+def check_writable(path: StrPath) -> None:
     """Raise if no file can be written at `path`, so that a long run fails before it starts."""
     if is_stream(path):
         return
@@ -46,7 +46,7 @@ def check_writable(path: Location) -> None:
         raise PenaltyBeamError(f"Cannot write {path}: you lack the permission.")
 
 
-def check_folder(path: Location, new: bool = False) -> None:
+def check_folder(path: StrPath, new: bool = False) -> None:
     """Raise unless `path` is, or can become, a writable folder. With `new`, it must be empty."""
     final = Path(os.path.realpath(path))
     if new and final.exists() and (not final.is_dir() or any(final.iterdir())):
@@ -64,7 +64,7 @@ def cache_folder() -> Path:
     )
 
 
-def remove_drafts(*paths: Location) -> None:
+def remove_temporary_files(*paths: StrPath) -> None:
     """Delete the temporary files that killed runs left for `paths`. No other run may be writing them."""
     finals = {Path(path).resolve() for path in paths}
     for folder in {final.parent for final in finals}:
@@ -81,7 +81,7 @@ def _temporary_path(path: Path) -> Path:
 
 
 @contextmanager
-def replacing(path: Location, before_replace: BeforeReplace | None = None) -> Iterator[Path]:
+def atomic_replace(path: StrPath, before_replace: BeforeReplace | None = None) -> Iterator[Path]:
     """Yield a temporary path to write to, which replaces `path` only if the block succeeds.
 
     A file that is replaced keeps its mode and its owner.
@@ -135,8 +135,8 @@ def _overwrite_in_place(final: Path, content: bytes) -> None:
 
 
 @contextmanager
-def writing(
-    path: Location | None, encoding: str = "utf-8", before_replace: BeforeReplace | None = None
+def atomic_write(
+    path: StrPath | None, encoding: str = "utf-8", before_replace: BeforeReplace | None = None
 ) -> Iterator[TextIO]:
     """Open a text file that appears complete or not at all. None and `-` mean standard output."""
     if path is None or str(path) == "-":
@@ -145,21 +145,21 @@ def writing(
             yield file
     else:
         with (
-            replacing(path, before_replace) as temporary,
+            atomic_replace(path, before_replace) as temporary,
             temporary.open("w", encoding=encoding, newline="") as file,
         ):
             yield file
 
 
 def write_text(
-    path: Location | None, text: str, before_replace: BeforeReplace | None = None
+    path: StrPath | None, text: str, before_replace: BeforeReplace | None = None
 ) -> None:
-    with writing(path, before_replace=before_replace) as file:
+    with atomic_write(path, before_replace=before_replace) as file:
         file.write(text)
 
 
 @contextmanager
-def new_folder(path: Location) -> Iterator[Path]:
+def atomic_folder(path: StrPath) -> Iterator[Path]:
     """Yield a temporary folder to fill, which is renamed to `path` only if the block succeeds."""
     check_folder(path, new=True)
     final = Path(path).resolve()

@@ -70,7 +70,7 @@ class Variety(NamedTuple):
 
 
 @cache
-def variety(name: str | None) -> Variety | None:
+def parse_variety(name: str | None) -> Variety | None:
     """Parse a code such as `pt-BR` or `sr_RS.UTF-8@latin`, or an English name. None if unknown."""
     name, _, modifier = (name or "").strip().partition("@")
     name = _codes_by_english_name().get(name.lower(), name) if " " in name else name
@@ -85,13 +85,13 @@ def variety(name: str | None) -> Variety | None:
 
 def parse_language(name: str | None) -> Language | None:
     """The language of a code or of an English name, with its usual script unless one is given."""
-    found = variety(name)
+    found = parse_variety(name)
     return found.language if found else None
 
 
 def language_tag(name: str | None) -> str | None:
     """The BCP 47 tag: `de` for `deu_Latn`, `pt-BR` for `pt_BR`, and `zh-Hans` for `cmn`."""
-    if not (found := variety(name)):
+    if not (found := parse_variety(name)):
         return None
     code, script = found.language
     scripts = [script] if code == "zh" or found.language != parse_language(code) else []
@@ -99,50 +99,52 @@ def language_tag(name: str | None) -> str | None:
     return "-".join([code, *scripts, *regions])
 
 
-def fits(wanted: Variety, offered: Variety, is_source: bool = False) -> bool:
+def varieties_match(wanted: Variety, offered: Variety, is_source: bool = False) -> bool:
     """Whether language and script are equal and, for a target language, the regions do not conflict."""
     regions = {wanted.region, offered.region} - {None}
     return wanted.language == offered.language and (is_source or len(regions) < 2)
 
 
-def differ(declared: str | None, wanted: str | None, is_source: bool = False) -> bool:
+def languages_conflict(declared: str | None, wanted: str | None, is_source: bool = False) -> bool:
     """Whether both names are known languages, and their varieties do not match."""
-    first, second = variety(declared), variety(wanted)
-    return bool(first and second and not fits(first, second, is_source))
+    first, second = parse_variety(declared), parse_variety(wanted)
+    return bool(first and second and not varieties_match(first, second, is_source))
 
 
-def closest(wanted: Variety, offered: Sequence[Variety | None], is_source: bool) -> list[int]:
+def best_variety_indices(
+    wanted: Variety, offered: Sequence[Variety | None], is_source: bool
+) -> list[int]:
     """The indices of the best matches in `offered`: the same region, else no region, else any."""
     ranks = {
         index: (found.region != wanted.region, found.region is not None)
         for index, found in enumerate(offered)
-        if found and fits(wanted, found, is_source)
+        if found and varieties_match(wanted, found, is_source)
     }
     best = min(ranks.values(), default=None)
     return [index for index, rank in ranks.items() if rank == best]
 
 
-def best_match(wanted: str, offered: Iterable[str]) -> str | None:
+def best_language_match(wanted: str, offered: Iterable[str]) -> str | None:
     """The name in `offered` for the language `wanted`, preferably with its script and region."""
-    offered, asked = list(offered), variety(wanted)
+    offered, asked = list(offered), parse_variety(wanted)
     for name in offered:
         if name.lower().replace("-", "_") == wanted.lower().replace("-", "_"):
             return name
     ranks = []
     for name in offered:
-        if asked and (found := variety(name)) and found.language.code == asked.language.code:
-            mismatch = found.language != asked.language, not fits(asked, found)
+        if asked and (found := parse_variety(name)) and found.language.code == asked.language.code:
+            mismatch = found.language != asked.language, not varieties_match(asked, found)
             # A code that names the script is preferred: opus-mt has `cmn`, `cmn_Hans` and `cmn_Hant`.
             ranks.append((mismatch, found.language.script not in name, len(name), name))
     return min(ranks)[-1] if ranks else None
 
 
-def is_written_as(asked: str, offered: str | None) -> bool:
+def matches_script_and_region(asked: str, offered: str | None) -> bool:
     """False if `asked` names a script or a region, and the target `offered` conflicts with it."""
-    return not (re.search("[-_ ]", asked.strip()) and differ(asked, offered))
+    return not (re.search("[-_ ]", asked.strip()) and languages_conflict(asked, offered))
 
 
-def ask_for(side: str) -> str:
+def how_to_set_language(side: str) -> str:
     """The advice, for an error message, on how to name the `source` or the `target` language."""
     return f"Pass `{side}_lang` ({'--from' if side == 'source' else '--to'} on the command line)"
 

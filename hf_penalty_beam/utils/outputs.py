@@ -12,14 +12,14 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from .errors import PenaltyBeamError
-from .files import Location, check_folder, check_writable, is_stream, remove_drafts
+from .files import StrPath, check_folder, check_writable, is_stream, remove_temporary_files
 
 _STDIN, _STDOUT = 0, 1
 
 
 def check_outputs(
-    files: Sequence[Location | None],
-    inputs: Iterable[Location | None] = (),
+    files: Sequence[StrPath | None],
+    inputs: Iterable[StrPath | None] = (),
     create_parents: bool = False,
 ) -> None:
     """Refuse output files that cannot be written, or that are an input or each other.
@@ -36,7 +36,7 @@ def check_outputs(
             check_writable(file)
 
 
-def check_distinct(outputs: Iterable[Location | None], inputs: Iterable[Location | None]) -> None:
+def check_distinct(outputs: Iterable[StrPath | None], inputs: Iterable[StrPath | None]) -> None:
     """Refuse an output that is the same file as an input, or as another output."""
     read = {
         _file_identity(path, _STDIN): path
@@ -57,7 +57,7 @@ def check_distinct(outputs: Iterable[Location | None], inputs: Iterable[Location
         written.add(identity)
 
 
-def _file_identity(path: Location, dash_descriptor: int) -> object | None:
+def _file_identity(path: StrPath, dash_descriptor: int) -> object | None:
     """A key that is equal for all paths and links to one file. None if it is no regular file."""
     try:
         status = os.stat(dash_descriptor if str(path) == "-" else path)
@@ -67,7 +67,7 @@ def _file_identity(path: Location, dash_descriptor: int) -> object | None:
 
 
 @contextmanager
-def claiming(*paths: Location | None) -> Iterator[None]:
+def locking_outputs(*paths: StrPath | None) -> Iterator[None]:
     """Lock these files or folders against other runs, and delete a killed run's temporary files."""
     with ExitStack() as locks:
         for path in paths:
@@ -77,7 +77,7 @@ def claiming(*paths: Location | None) -> Iterator[None]:
 
 
 @contextmanager
-def _locked(path: Location) -> Iterator[None]:
+def _locked(path: StrPath) -> Iterator[None]:
     final = Path(path).resolve()
     # The output's parent may not exist yet, and the parent of an output folder may be read-only.
     folder = next((parent for parent in final.parents if parent.is_dir()), final)
@@ -92,7 +92,7 @@ def _locked(path: Location) -> Iterator[None]:
         ) from None
     try:
         if lock.lock_counter == 1:  # The lock is re-entrant, and this is its outermost use.
-            remove_drafts(final)
+            remove_temporary_files(final)
         yield
     finally:
         if lock.lock_counter == 1:

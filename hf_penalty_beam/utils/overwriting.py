@@ -9,10 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from .errors import PenaltyBeamError
-from .files import Location, cache_folder, is_stream
+from .files import StrPath, cache_folder, is_stream
 
 
-def digest_of(path: Location | None) -> str | None:
+def digest_of(path: StrPath | None) -> str | None:
     """The SHA-256 of a file's content, or None if there is no such file."""
     if path is None or is_stream(path) or not Path(path).is_file():
         return None
@@ -20,21 +20,21 @@ def digest_of(path: Location | None) -> str | None:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-class Watched:
+class FileSnapshot:
     """A file's digest at the start of a run. Pass its `before_replace` to `atomic_write`."""
 
-    def __init__(self, path: Location | None) -> None:
+    def __init__(self, path: StrPath | None) -> None:
         self.path, self.digest = path, digest_of(path)
 
-    def check_ours(self) -> None:
+    def check_replaceable(self) -> None:
         """Raise if the file has content that this package did not write."""
-        if self.digest and os.path.getsize(str(self.path)) and not self.is_ours():
+        if self.digest and os.path.getsize(str(self.path)) and not self.is_our_output():
             raise PenaltyBeamError(
                 f"{self.path} exists, and is not what penalty-beam last wrote there. "
                 "Name another file, or pass --overwrite to replace it."
             )
 
-    def is_ours(self) -> bool:
+    def is_our_output(self) -> bool:
         try:
             return str(self.digest).encode() in self._record_path().read_bytes().split()
         except OSError:
@@ -49,12 +49,12 @@ class Watched:
                 f"{self.path} was changed during the run, so nothing was written. {advice}".strip()
             )
 
-    def ready(self, temporary: Path, advice: str = "") -> None:
+    def before_replace(self, temporary: Path, advice: str = "") -> None:
         """Check that the file is unchanged, and record that `temporary` is about to replace it."""
         self.check_unchanged(advice)
         digests = [str(digest_of(temporary))]
         if (
-            self.is_ours()
+            self.is_our_output()
         ):  # The run may be killed before the rename, so the old digest stays valid.
             digests.append(str(self.digest))
         with suppress(OSError):  # Without the record, the next run only asks for --overwrite.

@@ -40,11 +40,13 @@ def is_main_process() -> bool:
     return process_count() == 1 or _state().is_main_process
 
 
-def from_main_process(value: Item) -> Item:
-    return share([value] * process_count(), list)[0]
+def broadcast_from_main(value: Item) -> Item:
+    return map_across_processes([value] * process_count(), list)[0]
 
 
-def share(items: Sequence[Item], work: Callable[[Sequence[Item]], list[Result]]) -> list[Result]:
+def map_across_processes(
+    items: Sequence[Item], work: Callable[[Sequence[Item]], list[Result]]
+) -> list[Result]:
     """Compute `work(items)`, each process doing a part. Every process gets all results, in order."""
     if process_count() == 1:
         return work(items)

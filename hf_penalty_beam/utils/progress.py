@@ -5,7 +5,9 @@ from contextlib import contextmanager
 
 from tqdm import tqdm
 
-Progress = Callable[[float], None]  # Called with the amount of work done since the last call.
+ProgressCallback = Callable[
+    [float], None
+]  # Called with the amount of work done since the last call.
 # Amounts may be fractions of a line, so the count is shown rounded.
 _WITH_TOTAL = "{l_bar}{bar}| {n:,.0f}/{total:,} [{elapsed}<{remaining}, {rate_fmt}]"
 _WITHOUT_TOTAL = "{n:,.0f} [{elapsed}, {rate_fmt}]"
@@ -14,7 +16,7 @@ _WITHOUT_TOTAL = "{n:,.0f} [{elapsed}, {rate_fmt}]"
 @contextmanager
 def progress_bar(
     total: int | None, unit: str, shown: bool, label: str | None = None
-) -> Iterator[Progress]:
+) -> Iterator[ProgressCallback]:
     """Yield the callback that advances the bar. The bar appears only after a second."""
     with tqdm(
         desc=label,

@@ -67,7 +67,7 @@ class TextFile:
         self.is_pipe = self._pipe is not None
         self.is_terminal = self._pipe is not None and self._pipe.isatty()
         if declaration:
-            self.keep()
+            self.buffer_pipe()
         self.head = self._read_head()
         bom_encoding = next(
             (name for bom, name in _BOMS.items() if self.head.startswith(bom)), None
@@ -99,7 +99,7 @@ class TextFile:
             return None
         return declaration.aliases.get(name, name)
 
-    def keep(self) -> None:
+    def buffer_pipe(self) -> None:
         """If the file is a pipe, read it into memory, so that it can be read more than once."""
         if self._pipe:
             with self._pipe as pipe:
@@ -161,6 +161,6 @@ class TextFile:
                 yield block
 
     def text(self) -> str:
-        self.keep()
+        self.buffer_pipe()
         self._check_size()
         return "".join(self.blocks())

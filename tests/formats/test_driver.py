@@ -3,7 +3,7 @@
 import pytest
 
 from hf_penalty_beam import PenaltyBeamError, translate_file
-from hf_penalty_beam.apps.files.job import Job
+from hf_penalty_beam.apps.files.job import FileJob
 
 FINISHED = 'msgid "cat."\nmsgstr "咪咪。"\n\nmsgctxt "pet"\nmsgid "cat."\nmsgstr ""\n'
 OPEN = 'msgid "cat."\nmsgstr ""\n'
@@ -33,4 +33,4 @@ def test_a_manifest_is_refused_by_its_structure_and_by_its_original_name(transla
         translator.translate('{"name": "app", "version": "1.0.0"}', format="json")
     (tmp_path / "upload").write_text('{"description": "A cat."}')
     with pytest.raises(PenaltyBeamError, match=r"package\.json is a file of settings"):
-        Job(tmp_path / "upload", name="package.json")
+        FileJob(tmp_path / "upload", name="package.json")

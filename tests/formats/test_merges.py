@@ -29,7 +29,7 @@ def updated(format, source, target, language="de"):
     changes = {
         each.key: [upper(message) for message in each.messages] or None
         for each in both.units()
-        if each.text is None or each.made_from or not each.messages
+        if each.text is None or each.outdated_source or not each.messages
     }
     return both.write(changes, set())
 
@@ -65,7 +65,7 @@ def test_only_what_differs_changes(format, source, target, expected):
 def test_a_form_that_the_language_does_not_need_is_left_alone():
     source, target = '{"a_one": "{{count}} a", "a_other": "{{count}} b"}', '{"a_one": "x"}'
     assert updated("json", source, target, "zh").startswith('{"a_one": "x", "a_other"')
-    assert {each.optional for each in opened("json", source, target).units()} == {"{{count}}"}
+    assert {each.count_variable for each in opened("json", source, target).units()} == {"{{count}}"}
 
 
 def _flat(value, path=()):
@@ -160,7 +160,7 @@ def test_a_catalogue_follows_its_template():
         '#, fuzzy\n#| msgid "earlier"\nmsgid "changed"\nmsgstr "e"\n\n'
         '#~ msgid "back"\n#~ msgstr "b"\n'
     )
-    assert [(each.key, each.is_draft, each.made_from) for each in opened("po",
+    assert [(each.key, each.is_draft, each.outdated_source) for each in opened("po",
          template, target).units()] == [
         ("kept", False, None), ("new", None, None), ("changed", True, "earlier"),
          ("back", None, None), ("gone", False, "gone"),
@@ -195,7 +195,7 @@ def test_our_text_is_a_draft_until_it_is_approved(format, source):
 def test_xliff_is_stale_when_its_source_differs():
     target = updated("xliff", _xliff({"a": "old"}), None)
     source = _xliff({"a": "new"})
-    assert [each.made_from for each in opened("xliff", source, target).units()] == ["old"]
+    assert [each.outdated_source for each in opened("xliff", source, target).units()] == ["old"]
     assert updated("xliff", source, target) == target.replace("old", "new").replace("OLD", "NEW")
 
 

@@ -161,11 +161,11 @@ def test_no_output_has_half_a_character_or_runs_on(load, family):
     translator = Translator(model, tokenizer, Profile(split_sentences=False), **PAIR)
     ended, pieces = 0, vocabulary_of(tokenizer).target.pieces
     for line in translator.nbest([source for source, _ in toy.pairs(20)], 4):
-        for one in line.lists[0]:
+        for one in line.hypothesis_lists[0]:
             assert len(one.tokens) < 12 * len(line.requests[0].span) + 18
-            ended += not one.is_cut
+            ended += not one.is_truncated
             spelt = b"".join(pieces[token] for token in one.tokens if token < len(pieces))
-            assert one.is_cut or WHOLE.fullmatch(spelt)
+            assert one.is_truncated or WHOLE.fullmatch(spelt)
             assert "\ufffd" not in one.output
     assert ended
 

@@ -19,7 +19,7 @@ def test_alternatives_are_the_best_of_all_choices(translator):
     text = "cat sees dog.\n\nred bird eats fish."
     (line,), (result,) = translator.nbest([text], 8), translator.stream(text, alternatives=4)
     scores = {}
-    for chosen in product(*line.lists):
+    for chosen in product(*line.hypothesis_lists):
         scores.setdefault(line.text(chosen), sum(one.score for one in chosen) / 2)
     expected = sorted(scores, key=scores.get, reverse=True)[:4]
     assert [one.text for one in result.alternatives] == expected
@@ -114,7 +114,7 @@ def test_risk_by_hand():
 
 def test_a_memorys_votes_do_not_lower_the_risk():
     alone = Hypothesis(0, Features(-1.9, 2), message=Message("打开"))
-    steered = replace(alone, features=Features(-0.1, 2), own_total=-1.9)
+    steered = replace(alone, features=Features(-0.1, 2), model_log_prob=-1.9)
     assert risk("Open", [steered], [], 0) == risk("Open", [alone], [], 0)
 
 

@@ -15,8 +15,8 @@ from hf_penalty_beam.generation.batching import Batcher
 from hf_penalty_beam.generation.scorers.request import Request
 from hf_penalty_beam.generation.steering import Steering
 from hf_penalty_beam.models.heads import alignment_heads
-from hf_penalty_beam.models.runtime.batches import by_length, run_batches
-from hf_penalty_beam.models.runtime.networks import read_network
+from hf_penalty_beam.models.runtime.batches import batches_by_length, run_batches
+from hf_penalty_beam.models.runtime.networks import build_network
 from hf_penalty_beam.text.message import Message
 from hf_penalty_beam.text.restoring.punctuation import restore_punctuation
 from hf_penalty_beam.text.segmenting.segment import Segment
@@ -212,7 +212,7 @@ def test_chinese_punctuation(flat, restored):
 )
 def test_flags(translator, source, output, flags):
     check = replace(translator.check, prior=LengthPrior.for_languages("en", "zh"))
-    assert check.of_text(Message(source), output) == flags
+    assert check.text_flags(Message(source), output) == flags
 
 
 def test_threads_share_one_translator(translator):
@@ -255,14 +255,14 @@ def test_int8_keeps_the_translations(trained, translator, monkeypatch):
 
 def test_few_sentences_are_batched_evenly_among_the_workers():
     lengths = [10] * 14 + [20] * 5  # With four for the steps, each batch has 180 of work.
-    long, short = by_length(lengths, tokens=1000, sentences=100, workers=2)
+    long, short = batches_by_length(lengths, tokens=1000, sentences=100, workers=2)
     assert (long, short) == (list(range(14, 19)), list(range(14)))
-    assert by_length(lengths, tokens=1000, sentences=100) == [long + short]
-    assert by_length([], tokens=1000, sentences=100, workers=2) == []
+    assert batches_by_length(lengths, tokens=1000, sentences=100) == [long + short]
+    assert batches_by_length([], tokens=1000, sentences=100, workers=2) == []
 
 
 def test_batches_are_limited_by_tokens_and_shrink_when_memory_runs_out():
-    assert by_length([2, 50, 2, 10, 10, 2, 2], tokens=20, sentences=3) == [
+    assert batches_by_length([2, 50, 2, 10, 10, 2, 2], tokens=20, sentences=3) == [
         [1],
         [3, 4],
         [0, 2, 5],
@@ -316,7 +316,7 @@ def test_an_alignment_is_the_models_own_attention(load, trained):
     eager = type(model).from_pretrained(trained, attn_implementation="eager")
     translator = Translator(model, tokenizer)
     steering, (tagged,) = (
-        Steering(Profile(), [read_network(model)]),
+        Steering(Profile(), [build_network(model)]),
         segments_of(translator, "<b>cat</b> dog"),
     )
     requests = [

@@ -4,6 +4,7 @@ Input is read and checked before torch is imported, so a bad file is refused at 
 """
 
 import dataclasses
+import inspect
 import json
 import logging
 import os
@@ -15,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from ...utils.errors import PenaltyBeamError
 from ...utils.files import read_lines, write_text
 from ...utils.progress import progress_bar
-from . import project
+from . import sync_commands
 from .outputs import is_first_process
 
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ def _read_references(path: str, options: Namespace) -> list[str]:
 
 
 def _write_output(options: Namespace, path: str | None, text: str) -> None:
-    write_text(path, text, options.snapshots[path].ready if path else None)
+    write_text(path, text, options.snapshots[path].before_replace if path else None)
 
 
 def translate(options: Namespace) -> None:
@@ -94,9 +95,9 @@ def translate(options: Namespace) -> None:
 
 
 def _with_resources(translator: "Translator", options: Namespace) -> "Translator":
-    from ..files.resources import with_resources
+    from ..files.resources import with_glossaries_and_memories
 
-    return with_resources(
+    return with_glossaries_and_memories(
         translator,
         getattr(options, "glossary", ()),
         options.memory,
@@ -109,10 +110,10 @@ def _with_resources(translator: "Translator", options: Namespace) -> "Translator
 
 def _load_translator_for(plan: "RunPlan", options: Namespace) -> "Translator":
     """Load the translator. Without --to, the target language is the one that a single file declares."""
-    from ...utils.languages import variety
+    from ...utils.languages import parse_variety
 
     language = None if plan.is_folder else plan.jobs[0].document.target_language
-    declared, source = variety(language), variety(options.source_lang or "en")
+    declared, source = parse_variety(language), parse_variety(options.source_lang or "en")
     # A catalogue that declares the source language is a template.
     if options.target_lang or not declared or (source and declared.language == source.language):
         return _load_translator(options, plain=options.plain, keep=options.keep)
@@ -135,11 +136,11 @@ def serve(options: Namespace) -> None:
 
 
 def sync(options: Namespace) -> int:
-    return project.run_sync(options)
+    return sync_commands.run_sync(options)
 
 
 def check(options: Namespace) -> int:
-    return project.run_check(options)
+    return sync_commands.run_check(options)
 
 
 def score(options: Namespace) -> None:
@@ -162,8 +163,8 @@ def train(options: Namespace) -> None:
     model_languages = family_of(load_tokenizer(model)).languages() if model else (None, None)
     options.source_lang = options.source_lang or model_languages[0]
     options.target_lang = options.target_lang or model_languages[1]
-    names = [field.name for field in dataclasses.fields(finetune.Recipe)]
-    names += ["source_lang", "target_lang", "prompt", "resume"]
+    parameters = inspect.signature(finetune.train).parameters.values()
+    names = [parameter.name for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY]
     given = {name: value for name in names if (value := getattr(options, name, None)) is not None}
     pairs, dev = _read_pairs(options.corpus, options), _read_pairs(options.dev, options)
     finetune.train(pairs, dev, options.output, model, **given)
@@ -217,7 +218,7 @@ def qtable(options: Namespace) -> None:
 
 
 def tune(options: Namespace) -> None:
-    from ...training.reranking.checkpoints import is_run
+    from ...training.reranking.checkpoints import has_checkpoints
     from ...training.tuning.tune import tune
 
     translator = _load_translator(options)
@@ -225,7 +226,8 @@ def tune(options: Namespace) -> None:
         translator,
         _read_pairs(options.corpus, options, translator),
         train=_read_pairs(options.train, options, translator) if options.train else None,
-        run=options.run or (options.model if options.model and is_run(options.model) else None),
+        run=options.run
+        or (options.model if options.model and has_checkpoints(options.model) else None),
         budget=options.budget,
         seed=options.seed,
         progress=True,

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ...utils.files import check_folder
-from ...utils.outputs import check_distinct, check_outputs, claiming
-from ...utils.overwriting import Watched
+from ...utils.outputs import check_distinct, check_outputs, locking_outputs
+from ...utils.overwriting import FileSnapshot
 
 # Not imported from the profile's package: that loads torch, and a bad output must be refused at once.
 _PROFILE_NAME = "penalty_profile.json"
@@ -64,10 +64,10 @@ def guarded_outputs(options: Namespace) -> Iterator[None]:
     check_outputs(files, create_parents=saves_profile)
     for folder in folders:
         check_folder(folder, new=command not in ("train", "translate"))
-    with claiming(*files, *folders):
+    with locking_outputs(*files, *folders):
         if command in ("rerank", "compare"):  # `translate` takes its own snapshots.
-            options.snapshots = {file: Watched(file) for file in files}
+            options.snapshots = {file: FileSnapshot(file) for file in files}
             if not options.overwrite:
                 for snapshot in options.snapshots.values():
-                    snapshot.check_ours()
+                    snapshot.check_replaceable()
         yield

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from ...formats.registry import FORMATS
 from ...utils.limits import MAX_BEAMS
-from . import project, serve
+from . import serve, sync_commands
 
 _CORPUS_HELP = (
     "a TSV, CSV, JSON Lines, Parquet, PO, TMX or XLIFF file, two aligned files, or a dataset's name"
@@ -126,8 +126,10 @@ def build_parser() -> argparse.ArgumentParser:
     add("--into", default="translation", metavar="C", help="the column to write (translation)")
     add("--resume", action="store_true", help="continue an interrupted run into OUT")
 
-    project.add_sync_options(command("sync", "bring a project's translations up to date"))
-    project.add_check_options(command("check", "fail on missing, stale or broken translations"))
+    sync_commands.add_sync_options(command("sync", "bring a project's translations up to date"))
+    sync_commands.add_check_options(
+        command("check", "fail on missing, stale or broken translations")
+    )
 
     add = command("serve", "translate over HTTP, in LibreTranslate's protocol")
     _add_search(add)

@@ -10,21 +10,21 @@ from ...formats.lines import ScoredLines
 from ...formats.signatures import check_not_binary
 from ...text.translation import Translation
 from ...utils.errors import PenaltyBeamError
-from ...utils.files import Location, is_stream, writing
+from ...utils.files import StrPath, atomic_write, is_stream
 from ...utils.outputs import check_distinct, check_outputs
-from ...utils.overwriting import Watched
+from ...utils.overwriting import FileSnapshot
 from ...utils.reading import TextFile
-from .saving import saving
+from .saving import writing_document
 
 RESUME_ADVICE = "The translations are kept: run the same command with --resume."
 
 
 @dataclass
-class Job:
+class FileJob:
     """A parsed source file and its output. The fields without a comment are `translate`'s options."""
 
-    source: Location
-    output: Location | None = None
+    source: StrPath
+    output: StrPath | None = None
     format: str | None = None
     encoding: str | None = None
     column: str | None = None
@@ -43,19 +43,22 @@ class Job:
                 "--jsonl, --alternatives and --explain are for lines of text. Other files keep their format."
             )
         self.file_format = registry.FORMATS[format_name]
-        may_be_source = self.file_format.fills and not is_stream(self.output)
+        may_be_source = self.file_format.fills_in_place and not is_stream(self.output)
         check_outputs(
             ["-" if self.output is None else self.output],
             [] if may_be_source else [self.source],
             self.create_parents,
         )
-        self.source_snapshot, self.output_snapshot = Watched(self.source), Watched(self.output)
+        self.source_snapshot, self.output_snapshot = (
+            FileSnapshot(self.source),
+            FileSnapshot(self.output),
+        )
         self.file = file = TextFile(
             self.source, self.encoding, self.file_format.declaration, self.name
         )
         check_not_binary(file)
         if format_name != "text":
-            file.keep()
+            file.buffer_pipe()
         elif self.format is None:
             registry.check_is_prose(file.head.decode(file.encoding, "ignore"), file.name)
         self.is_streamed = format_name == "text" and file.is_pipe
@@ -77,7 +80,7 @@ class Job:
         digest = self.output_snapshot.digest
         return digest is not None and digest == self.source_snapshot.digest
 
-    def settle(self, source_lang: str | None, target_lang: str | None) -> Driver:
+    def set_languages(self, source_lang: str | None, target_lang: str | None) -> Driver:
         """Give the document the model's languages. Raises if the file declares other ones."""
         self.driver = Driver(self.document, self.file.name, source_lang, target_lang)
         if self.document.is_template:
@@ -92,14 +95,14 @@ class Job:
             self.source_snapshot.check_unchanged(RESUME_ADVICE)
             self.output_snapshot.check_unchanged(RESUME_ADVICE)
             if self.name is None:  # An upload's translation is temporary, so no digest is recorded.
-                self.output_snapshot.ready(temporary)
+                self.output_snapshot.before_replace(temporary)
 
         if self.create_parents:
             Path(str(self.output)).parent.mkdir(parents=True, exist_ok=True)
         opened = (
-            writing(self.output, before_replace=before_replace)
+            atomic_write(self.output, before_replace=before_replace)
             if self.jsonl
-            else saving(self.output, self.file, self.file_format, before_replace)
+            else writing_document(self.output, self.file, self.file_format, before_replace)
         )
         try:
             with opened as out:

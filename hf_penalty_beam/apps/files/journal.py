@@ -12,13 +12,13 @@ from pydantic import TypeAdapter
 from ...text.message import Message
 from ...text.translation import Translation
 from ...utils.errors import PenaltyBeamError
-from ...utils.files import Location
+from ...utils.files import StrPath
 
 _TRANSLATION = TypeAdapter(Translation)
 _KEY_BYTES = 32
 
 
-def journal_path(output: Location) -> Path:
+def journal_path(output: StrPath) -> Path:
     if Path(output).name in ("", ".."):  # No suffix can be added to `.` or `..`.
         output = Path(output).resolve()
     return Path(f"{Path(output)}.partial")
@@ -38,7 +38,7 @@ class Journal:
     Translations are found by hash, not by position, so a run can resume after its input was edited.
     """
 
-    def __init__(self, output: Location, settings: dict[str, Any]) -> None:
+    def __init__(self, output: StrPath, settings: dict[str, Any]) -> None:
         self.path = journal_path(output)
         self.header = json.dumps({"journal": 2, **settings}).encode() + b"\n"
         self.offsets: dict[bytes, int] = {}

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from ...generation.glossary.terms import resolve_glossary
 from ...translation.memory.memory import Memory, resolve_memory
 from ...translation.translator import Translator
-from ...utils.files import Location
+from ...utils.files import StrPath
 
 
-def with_resources(
+def with_glossaries_and_memories(
     translator: Translator,
-    glossaries: Sequence[Location] = (),
-    memories: Sequence[Location] = (),
+    glossaries: Sequence[StrPath] = (),
+    memories: Sequence[StrPath] = (),
     exact_only: bool = False,
     columns: Sequence[str] | None = None,
     encoding: str | None = None,

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...formats.reasons import reasons
-from ...formats.tables.csv_document import as_text
+from ...formats.tables.csv_document import escape_formula
 from ...text.pair import Pair
 from ...text.translation import Translation
 from ...utils.errors import PenaltyBeamError
-from ...utils.files import Location, writing
+from ...utils.files import StrPath, atomic_write
 from ...utils.languages import language_tag
 from ...utils.outputs import check_outputs
-from ...utils.overwriting import Watched
+from ...utils.overwriting import FileSnapshot
 
 _COLUMNS = "place source translation risk flags reason origin stored_source stored_translation"
 PROJECT_COLUMNS = (
@@ -41,7 +41,9 @@ class Finding(NamedTuple):
     id: str = ""
 
     @classmethod
-    def of(cls, place: str, source: str, text: str, results: Sequence[Translation]) -> "Finding":
+    def from_results(
+        cls, place: str, source: str, text: str, results: Sequence[Translation]
+    ) -> "Finding":
         """The row for `text`, a translation that was assembled from one or more `results`."""
         return cls(
             place,
@@ -79,21 +81,21 @@ def worst_first(findings: Iterable[Finding]) -> list[Finding]:
     )
 
 
-def check_review_name(path: Location) -> None:
+def check_review_name(path: StrPath) -> None:
     if Path(path).suffix.lower() not in (".csv", ".html", ".htm"):
         raise PenaltyBeamError(f"A review is a .csv or an .html file, and {path} is neither.")
 
 
-def checked_review(path: Location | None, inputs: Iterable[Location | None]) -> Watched:
+def checked_review(path: StrPath | None, inputs: Iterable[StrPath | None]) -> FileSnapshot:
     """Refuse a review path that cannot be used. Returns the snapshot that `write_review` takes."""
     if path is not None:
         check_review_name(path)
     check_outputs([path], inputs)
-    return Watched(path)
+    return FileSnapshot(path)
 
 
 def write_review(
-    review: Watched,
+    review: FileSnapshot,
     findings: Sequence[Finding],
     name: str,
     languages: Sequence[str | None],
@@ -101,19 +103,19 @@ def write_review(
     columns: str = _COLUMNS,
 ) -> None:
     """`name` titles the page. `advice` ends the error if the file was edited during the run."""
-    before_replace = partial(review.ready, advice=advice)
+    before_replace = partial(review.before_replace, advice=advice)
     if Path(str(review.path)).suffix.lower() == ".csv":
-        with writing(review.path, "utf-8-sig", before_replace) as file:  # Excel needs the BOM.
+        with atomic_write(review.path, "utf-8-sig", before_replace) as file:  # Excel needs the BOM.
             table = csv.writer(file, quoting=csv.QUOTE_ALL)
             table.writerow(columns.split())
             for cells in map(Finding.cells, findings):
-                table.writerow(as_text(cells[column]) for column in columns.split())
+                table.writerow(escape_formula(cells[column]) for column in columns.split())
         return
     from jinja2 import Template
 
     page = Template(files(__package__).joinpath("review.html").read_text("utf-8"), autoescape=True)
     source, target = (language_tag(language) or "" for language in languages)
-    with writing(review.path, before_replace=before_replace) as file:
+    with atomic_write(review.path, before_replace=before_replace) as file:
         file.write(
             page.render(
                 findings=findings,

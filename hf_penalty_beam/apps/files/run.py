@@ -11,10 +11,15 @@ from ...text.message import Message
 from ...text.translation import Translation
 from ...translation.translator import Translator
 from ...utils.errors import PenaltyBeamError
-from ...utils.files import Location
-from ...utils.processes import from_main_process, is_main_process, process_count, share
-from ...utils.progress import Progress
-from .job import RESUME_ADVICE, Job
+from ...utils.files import StrPath
+from ...utils.processes import (
+    broadcast_from_main,
+    is_main_process,
+    map_across_processes,
+    process_count,
+)
+from ...utils.progress import ProgressCallback
+from .job import RESUME_ADVICE, FileJob
 from .journal import Journal
 from .review import write_review
 from .run_plan import RunPlan
@@ -29,18 +34,18 @@ TranslatedMessages = Iterator[tuple[Message, Translation]]
 
 def translate_file(
     translator: Translator,
-    source: Location,
-    output: Location | None = None,
+    source: StrPath,
+    output: StrPath | None = None,
     *,
     format: str | None = None,
     encoding: str | None = None,
     column: str | None = None,
     into: str = "translation",
     resume: bool = False,
-    review: Location | None = None,
+    review: StrPath | None = None,
     overwrite: bool = False,
     jsonl: bool = False,
-    progress: Progress | None = None,
+    progress: ProgressCallback | None = None,
 ) -> Summary:
     """Translate a file, or the files of a folder, and keep their format.
 
@@ -90,7 +95,7 @@ def translate_file(
 
 
 def execute_plan(
-    translator: Translator, plan: RunPlan, progress: Progress | None = None
+    translator: Translator, plan: RunPlan, progress: ProgressCallback | None = None
 ) -> Summary:
     """Carry out a plan whose languages are set. The main process must be inside `plan.guarded()`."""
     first = plan.jobs[0]
@@ -102,7 +107,9 @@ def execute_plan(
         journal = Journal(str(plan.output), translator.signature() | stream_options)
     on_cpu = translator.model.device.type == "cpu"
     chunk_size = (_CPU_CHUNK if on_cpu else _GPU_CHUNK) * process_count()
-    summary = Summary(keeps_all=plan.review.path is not None, skipped_files=plan.skipped_files)
+    summary = Summary(
+        keeps_all_findings=plan.review.path is not None, skipped_files=plan.skipped_files
+    )
     # A process sees only its own part of the work, so its progress is scaled to the whole.
     scaled_progress = (lambda count: progress(count * process_count())) if progress else None
 
@@ -114,25 +121,27 @@ def execute_plan(
 
         max_messages = 1 if first.file.is_terminal else chunk_size
         for chunk in chunks(messages, max_messages, chunk_size * _CHARACTERS_PER_MESSAGE):
-            journaled = from_main_process(
+            journaled = broadcast_from_main(
                 [journal.get(message, scope) if journal else None for message in chunk]
             )
             missing = [message for message, old in zip(chunk, journaled, strict=True) if not old]
             if progress and len(missing) < len(chunk):
                 progress(len(chunk) - len(missing))
-            results = share(missing, work) if missing else []
+            results = map_across_processes(missing, work) if missing else []
             if journal and results:
                 journal.append(missing, results, scope)
             new = iter(results)
             yield from zip(chunk, [old or next(new) for old in journaled], strict=True)
 
-    def summarized(job: Job, done: TranslatedMessages) -> Iterator[Translation]:
+    def summarized(job: FileJob, done: TranslatedMessages) -> Iterator[Translation]:
         for message, result in done:
-            summary.add(message, job.driver.checked(result), _place_prefix(plan, job))
+            summary.add(message, job.driver.with_context_flag(result), _place_prefix(plan, job))
             yield result
 
     # Files share batches, except a file whose translated entries give it a memory of its own.
-    for file_translator, group in groupby(plan.jobs, lambda job: job.driver.translator(translator)):
+    for file_translator, group in groupby(
+        plan.jobs, lambda job: job.driver.adapt_translator(translator)
+    ):
         jobs = list(group)
         messages = (message for job in jobs for message in job.driver.messages())
         scope = "" if file_translator is translator else _place_prefix(plan, jobs[0])
@@ -153,6 +162,6 @@ def execute_plan(
     return summary
 
 
-def _place_prefix(plan: RunPlan, job: Job) -> str:
+def _place_prefix(plan: RunPlan, job: FileJob) -> str:
     """The text before a place such as `line 3` that names its file, when a folder is translated."""
     return f"{job.source}, " if plan.is_folder else ""

@@ -9,9 +9,9 @@ from typing import Any
 from ...formats.document import Skipped
 from ...formats.registry import FORMATS
 from ...utils.errors import PenaltyBeamError
-from ...utils.files import Location, check_folder, is_stream, remove_drafts
-from ...utils.outputs import check_distinct, claiming
-from .job import Job
+from ...utils.files import StrPath, check_folder, is_stream, remove_temporary_files
+from ...utils.outputs import check_distinct, locking_outputs
+from .job import FileJob
 from .journal import journal_path
 from .review import checked_review
 
@@ -26,11 +26,11 @@ class RunPlan:
 
     def __init__(
         self,
-        source: Location,
-        output: Location | None = None,
+        source: StrPath,
+        output: StrPath | None = None,
         *,
         resume: bool = False,
-        review: Location | None = None,
+        review: StrPath | None = None,
         overwrite: bool = False,
         **options: Any,
     ) -> None:
@@ -42,12 +42,12 @@ class RunPlan:
             raise PenaltyBeamError("--resume needs an output file: pass -o.")
         self.review = checked_review(review, [source])
         self.jobs = (
-            self._folder_jobs(options) if self.is_folder else [Job(source, output, **options)]
+            self._folder_jobs(options) if self.is_folder else [FileJob(source, output, **options)]
         )
         check_distinct([self.journal, review], [job.source for job in self.jobs])
         check_distinct([self.journal, review, *(job.output or "-" for job in self.jobs)], [])
 
-    def _folder_jobs(self, options: dict[str, Any]) -> list[Job]:
+    def _folder_jobs(self, options: dict[str, Any]) -> list[FileJob]:
         if is_stream(self.output):
             raise PenaltyBeamError(f"{self.source} is a folder. Name one to write to, with -o.")
         source, output = Path(self.source), Path(str(self.output))
@@ -68,7 +68,9 @@ class RunPlan:
             job_options = options if format in _TABLE_FORMATS else options | {"column": None}
             try:
                 jobs.append(
-                    Job(path, output / path.relative_to(source), create_parents=True, **job_options)
+                    FileJob(
+                        path, output / path.relative_to(source), create_parents=True, **job_options
+                    )
                 )
             except PenaltyBeamError as error:
                 self.skipped_files.append(Skipped(str(path), str(error)))
@@ -86,7 +88,7 @@ class RunPlan:
         """A file in other languages than the model's is an error, or is skipped if there are others."""
         for job in list(self.jobs):
             try:
-                job.settle(source_lang, target_lang)
+                job.set_languages(source_lang, target_lang)
             except PenaltyBeamError as error:
                 if len(self.jobs) == 1:
                     raise
@@ -102,19 +104,19 @@ class RunPlan:
     @contextmanager
     def guarded(self) -> Iterator[None]:
         """Lock the outputs, and refuse to overwrite a person's edits or an interrupted run's journal."""
-        with claiming(self.output, self.review.path):
+        with locking_outputs(self.output, self.review.path):
             if self.journal and self.journal.exists() and not self.resume:
                 raise PenaltyBeamError(
                     f"{self.journal} holds the work of an interrupted run. "
                     "Pass --resume to go on from there, or delete it to start again."
                 )
             if not self.overwrite:
-                self.review.check_ours()
+                self.review.check_replaceable()
                 for job in self.jobs:
                     if not job.is_in_place:
-                        job.output_snapshot.check_ours()
+                        job.output_snapshot.check_replaceable()
             if self.is_folder:
-                remove_drafts(*(str(job.output) for job in self.jobs))
+                remove_temporary_files(*(str(job.output) for job in self.jobs))
             yield
 
 

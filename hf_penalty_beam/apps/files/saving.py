@@ -7,15 +7,15 @@ from contextlib import contextmanager
 from typing import TextIO
 
 from ...formats.registry import Format
-from ...utils.files import BeforeReplace, Location, is_stream, writing
+from ...utils.files import BeforeReplace, StrPath, atomic_write, is_stream
 from ...utils.reading import HEAD_SIZE, TextFile, codec
 
 logger = logging.getLogger(__name__)
 
 
 @contextmanager
-def saving(
-    path: Location | None,
+def writing_document(
+    path: StrPath | None,
     source: TextFile,
     format: Format,
     before_replace: BeforeReplace | None = None,
@@ -28,7 +28,7 @@ def saving(
     bom = source.bom and (format.needs_bom or not is_stream(path))
     is_unicode = encoding.startswith(("utf-8", "utf-16", "utf-32"))
     if is_unicode and (encoding == source.encoding or not format.declaration):
-        with writing(path, encoding, before_replace) as file:
+        with atomic_write(path, encoding, before_replace) as file:
             if bom:
                 file.write("\ufeff")
             yield file
@@ -45,7 +45,7 @@ def saving(
         encoding, bom = "utf-8", format.needs_bom and not declared
     if encoding == "utf-8" and format.declaration and declared:
         text = text[: declared.start(1)] + "UTF-8" + text[declared.end(1) :]
-    with writing(path, encoding, before_replace) as file:
+    with atomic_write(path, encoding, before_replace) as file:
         file.write("\ufeff" + text if bom else text)
 
 

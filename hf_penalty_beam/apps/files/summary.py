@@ -33,10 +33,10 @@ class Summary:
     translated: int = 0
     flagged: int = 0
     flags: Counter[str] = field(default_factory=Counter)
-    recalled: int = 0
+    from_memory: int = 0
     skipped: list[Skipped] = field(default_factory=list)
     skipped_files: list[Skipped] = field(default_factory=list)
-    keeps_all: bool = field(default=False, repr=False)
+    keeps_all_findings: bool = field(default=False, repr=False)
     _findings: list[Finding] = field(default_factory=list, init=False, repr=False)
 
     def add(self, message: Message, result: Translation, prefix: str = "") -> None:
@@ -48,19 +48,21 @@ class Summary:
             prefix (`str`, *optional*, defaults to `""`): Put before the message's place, to name its file.
         """
         if message.text.strip():
-            self.count(Finding.of(prefix + message.place, message.text, result.text, [result]))
+            self.add_finding(
+                Finding.from_results(prefix + message.place, message.text, result.text, [result])
+            )
 
-    def count(self, finding: Finding) -> None:
+    def add_finding(self, finding: Finding) -> None:
         """Count a translation.
 
         Args:
             finding (`Finding`): The translation, as a row of the review.
         """
         self.translated += 1
-        self.recalled += finding.origin == "memory"
+        self.from_memory += finding.origin == "memory"
         self.flagged += bool(finding.flags)
         self.flags.update(finding.flags)
-        if self.keeps_all:
+        if self.keeps_all_findings:
             self._findings.append(finding)
         elif finding.flags:
             self._findings = worst_first([*self._findings, finding])[:_WORST_SHOWN]
@@ -80,14 +82,14 @@ class Summary:
         return worst_first(self._findings)
 
     def __str__(self) -> str:
-        recalled = f", {self.recalled:,} from memory" if self.recalled else ""
+        from_memory = f", {self.from_memory:,} from memory" if self.from_memory else ""
         counts = ", ".join(f"{count:,} {flag}" for flag, count in self.flags.most_common())
-        start = f"Translated {self.translated:,} message(s){recalled}."
+        start = f"Translated {self.translated:,} message(s){from_memory}."
         worst = [finding for finding in self.findings if finding.flags][:_WORST_SHOWN]
         lines = [f"{start} Worth checking: {counts or 'none'}."]
         lines += [f"  {finding.where}: {finding.reason}" for finding in worst]
         if self.flagged > len(worst):
-            lister = "The review" if self.keeps_all else "--review FILE"
+            lister = "The review" if self.keeps_all_findings else "--review FILE"
             lines.append(f"  and {self.flagged - len(worst):,} more. {lister} lists them all.")
         lines += _section(f"Left untranslated: {len(self.skipped):,} passage(s).", self.skipped)
         lines += _section("Passed over:", self.skipped_files)

@@ -8,14 +8,19 @@ from itertools import product
 from babel import Locale
 
 from ...generation.profile.settings import Profile, stored_profile
-from ...models.families import choices_of, family_of
+from ...models.families import family_of, supported_languages_of
 from ...models.families.family import Languages
-from ...models.loading import load_model, load_tokenizer, origin_of
+from ...models.loading import hub_arguments_of, load_model, load_tokenizer
 from ...translation.translator import Translator
 from ...utils.cached import cached_property
 from ...utils.errors import PenaltyBeamError
-from ...utils.files import Location
-from ...utils.languages import ask_for, best_match, is_written_as, parse_language
+from ...utils.files import StrPath
+from ...utils.languages import (
+    best_language_match,
+    how_to_set_language,
+    matches_script_and_region,
+    parse_language,
+)
 from .protocol import ListedLanguage
 
 _LIBRETRANSLATE_CODES = {"zt": "zh-Hant", "pb": "pt-BR"}  # Not in BCP 47.
@@ -92,14 +97,16 @@ class ServedDirections:
 def _translator_pair(translator: Translator) -> tuple[str, str]:
     for name, side in zip(translator.languages, ("source", "target"), strict=True):
         if not parse_language(name):
-            raise PenaltyBeamError(f"Clients must be told the {side} language. {ask_for(side)}.")
+            raise PenaltyBeamError(
+                f"Clients must be told the {side} language. {how_to_set_language(side)}."
+            )
     return str(translator.languages[0]), str(translator.languages[1])
 
 
 def _offered_pairs(translator: Translator, languages: Sequence[str]) -> list[tuple[str, str]]:
     """A translator's pairs, its default first. A model that lists no languages offers the named ones."""
     default, known = _translator_pair(translator), translator.profile.languages
-    sources, targets = choices_of(translator.model, translator.tokenizer, known)
+    sources, targets = supported_languages_of(translator.model, translator.tokenizer, known)
     named, wanted = [*default, *languages], set(map(client_code, languages))
 
     def offered(first: str, names: Sequence[str]) -> list[str]:
@@ -144,24 +151,24 @@ def language_name(code: str) -> str:
 def _matching_code(asked: str, codes: Iterable[str]) -> str:
     """The served code that matches a client's spelling, or an empty string."""
     asked = _LIBRETRANSLATE_CODES.get(asked, asked)
-    code = best_match(asked, codes)
-    return code if code and is_written_as(asked, code) else ""
+    code = best_language_match(asked, codes)
+    return code if code and matches_script_and_region(asked, code) else ""
 
 
-def default_pair(name: Location, asked: Languages, languages: Sequence[str] = ()) -> Languages:
+def default_pair(name: StrPath, asked: Languages, languages: Sequence[str] = ()) -> Languages:
     """The languages to load a model with: those `asked`, else its own, else the first that it offers."""
     tokenizer = load_tokenizer(name)
-    known = (stored_profile(name, **origin_of(tokenizer)) or Profile()).languages
+    known = (stored_profile(name, **hub_arguments_of(tokenizer)) or Profile()).languages
     if all(asked.or_else(known).or_else(family_of(tokenizer).languages())):
         return asked
     model = load_model(name, "cpu", "auto")  # Cheap: the weights are memory-mapped, and not read.
     family = family_of(tokenizer, model)
     source, target = asked.or_else(known).or_else(family.languages())
-    sources, targets = family.choices(model, known)
+    sources, targets = family.supported_languages(model, known)
 
     def first(offered: Sequence[str] | None, other: str | None, side: str) -> str:
         for name in (*languages, *(["en", *offered] if offered else ())):
-            if (not offered or best_match(name, offered)) and not (
+            if (not offered or best_language_match(name, offered)) and not (
                 other and client_code(name) == client_code(other)
             ):
                 return name

@@ -13,7 +13,7 @@ from ...formats.driver import Driver
 from ...formats.registry import parse
 from ...text.message import Message
 from ...utils.errors import PenaltyBeamError
-from ..files.job import Job
+from ..files.job import FileJob
 from .detection import LanguageDetector
 from .directions import ServedDirection, ServedDirections, language_name
 from .downloads import TranslatedFile
@@ -120,17 +120,17 @@ class TranslationService:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             upload, output = Path(folder, "upload"), Path(folder, "translation")
 
-            def read() -> tuple[Job, ServedDirection, list[Message]]:
+            def read() -> tuple[FileJob, ServedDirection, list[Message]]:
                 upload.write_bytes(fields.file.file.read())
-                job, source = Job(upload, output, name=name.name, **options), sources[0]
+                job, source = FileJob(upload, output, name=name.name, **options), sources[0]
                 if fields.source == "auto":
                     prose = _plain_text(job.document.messages())
                     source = job.document.source_language or self.detect(prose, sources).language
                     (source,), _ = self.directions.resolve(source, target)
                 direction = self.directions.get(source, target)
-                driver = job.settle(*direction.languages)
+                driver = job.set_languages(*direction.languages)
                 if driver.finished:  # The file's translated entries are a memory for this request.
-                    direction = replace(direction, adapt=driver.translator)
+                    direction = replace(direction, adapt=driver.adapt_translator)
                 return job, direction, list(driver.messages())
 
             try:

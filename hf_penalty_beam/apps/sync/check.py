@@ -8,7 +8,7 @@ from pathlib import Path
 from ...formats.registry import FORMATS, format_of, parse
 from ...text.message import Message
 from ...utils.errors import PenaltyBeamError
-from ...utils.files import Location
+from ...utils.files import StrPath
 from ...utils.languages import parse_language
 from .config import config_path
 from .entries import UNREVIEWED_AUTHORS
@@ -20,12 +20,12 @@ from .targets import LOCK_NAME, Target
 
 
 def check(
-    *files: Location,
-    config: Location = ".",
+    *files: StrPath,
+    config: StrPath = ".",
     fail_on: Sequence[str] = (),
     to: Sequence[str] = (),
     source_lang: str | None = None,
-    glossary: Sequence[Location] = (),
+    glossary: Sequence[StrPath] = (),
     encoding: str | None = None,
 ) -> Problems:
     """Find the missing, stale and broken translations of a project, or of some files.
@@ -66,11 +66,11 @@ def check(
     return problems
 
 
-def _as_list(given: Sequence | Location) -> list:
+def _as_list(given: Sequence | StrPath) -> list:
     return [given] if isinstance(given, str | os.PathLike) else list(given)
 
 
-def _targets_for_files(project: Project, files: Sequence[Location]) -> list[Target]:
+def _targets_for_files(project: Project, files: Sequence[StrPath]) -> list[Target]:
     """The targets whose source or translation is among `files`. Empty if any file is not the project's."""
     names = {
         Path(os.path.relpath(os.path.realpath(file), project.root)).as_posix() for file in files
@@ -84,7 +84,7 @@ def _check_project(
     languages: list[str],
     only: list[Target] | None,
     fail_on: Sequence[str],
-    glossaries: list[Location],
+    glossaries: list[StrPath],
 ) -> Iterator[Problem]:
     config = project.config
     if project.lock.has_merge_conflict:
@@ -101,11 +101,11 @@ def _check_project(
 
 
 def _check_loose_files(
-    files: Sequence[Location],
+    files: Sequence[StrPath],
     source_lang: str | None,
     languages: list[str],
     fail_on: Sequence[str],
-    glossaries: list[Location],
+    glossaries: list[StrPath],
     encoding: str | None,
 ) -> Iterator[Problem]:
     """Check files that belong to no project, and so have no lock."""
@@ -113,7 +113,7 @@ def _check_loose_files(
     if missing := [name for name in names if not Path(name).is_file()]:
         raise PenaltyBeamError(f"{missing[0]} is not a file.")
     format = format_of(first, None, None)
-    is_bilingual = FORMATS[format].fills and not (others and first.endswith(".pot"))
+    is_bilingual = FORMATS[format].fills_in_place and not (others and first.endswith(".pot"))
     if FORMATS[format].multilingual and not languages:
         raise PenaltyBeamError(f"{first} holds several languages. Name those to check with --to.")
     for name in names if is_bilingual or not others else others:
@@ -154,7 +154,7 @@ def _language_from_path(path: str, source_path: str) -> str:
 
 class _TermCheck:
     def __init__(
-        self, files: list[Location], source_lang: str | None, language: str, encoding: str | None
+        self, files: list[StrPath], source_lang: str | None, language: str, encoding: str | None
     ) -> None:
         from ...generation.glossary.terms import resolve_glossary
         from ...text.segmenting.segmenter import Segmenter
@@ -170,7 +170,7 @@ class _TermCheck:
 
 def _check_entries(plan: Plan, unreviewed: bool, terms: _TermCheck | None) -> Iterator[Problem]:
     """The problems of the translations that are up to date."""
-    outdated, is_keyed = set(plan.outdated), FORMATS[plan.target.format].merges
+    outdated, is_keyed = set(plan.outdated), FORMATS[plan.target.format].has_merge
     for entry in plan.entries:
         if not (entry.key and entry.source and entry.target) or entry in outdated:
             continue

@@ -10,7 +10,7 @@ import regex
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from ...utils.errors import PenaltyBeamError
-from ...utils.files import Location
+from ...utils.files import StrPath
 from ...utils.languages import parse_language
 from ...utils.limits import MAX_BEAMS
 from ...utils.reading import TextFile
@@ -88,7 +88,7 @@ class ProjectConfig(LanguageOptions):
         return self.model_copy(update={key: getattr(table, key) for key in table.model_fields_set})
 
 
-def config_path(location: Location) -> Path:
+def config_path(location: StrPath) -> Path:
     return Path(location, CONFIG_NAME) if Path(location).is_dir() else Path(location)
 
 

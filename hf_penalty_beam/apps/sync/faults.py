@@ -13,7 +13,7 @@ _TYPES = {"⟦a link⟧": r"\[|<a\b", "⟦an image⟧": r"!\[|<img\b", "⟦a tag
 
 def unit_fault(unit: Unit, keep: Sequence[str]) -> str:
     """What is wrong with a key's placeholders and tags, or "". Other faults are in `unit.fault`."""
-    optional = unit.optional.replace(" ", "")  # `{{ count }}` is reported as `{{count}}`.
+    optional = unit.count_variable.replace(" ", "")  # `{{ count }}` is reported as `{{count}}`.
     lacking, added = (
         [code for code in codes if code.replace(" ", "") != optional]
         for codes in differing_codes(unit.messages[-1], unit.text or "", keep)

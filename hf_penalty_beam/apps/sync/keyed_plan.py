@@ -7,7 +7,7 @@ from itertools import islice
 
 from ...formats import registry
 from ...formats.document import Change, Skipped, Unit
-from ...formats.program_strings import BROKEN
+from ...formats.program_strings import BROKEN_FORMAT_STRING
 from ...text.translation import Translation
 from .entries import FramedText, LockEntry, LockRecord, with_insertions
 from .faults import unit_fault
@@ -121,8 +121,8 @@ class KeyedPlan(Plan):
     def _update_from_unit(self, entry: LockEntry, unit: Unit, is_unchanged: bool) -> None:
         """Set the line, mark, source and fault. An unchanged text with no fault is not checked again."""
         entry.line, entry.marked_for_review = unit.line, bool(unit.is_draft)
-        if unit.made_from is not None:
-            entry.source = FramedText(unit.made_from)
+        if unit.outdated_source is not None:
+            entry.source = FramedText(unit.outdated_source)
         elif not entry.source:
             entry.source = _source_of(unit)
         if unit.messages and entry.source == _source_of(unit):
@@ -201,7 +201,9 @@ class KeyedPlan(Plan):
             return self.target_text, self.entries
         self._parse(text := self.merge.write(self.changes, self.approved_keys))
         units = [self.units[pending.entry.key] for pending in self.pending]
-        self.skipped = [Skipped(display_key(u.key), BROKEN) for u in units if u.text is None]
+        self.skipped = [
+            Skipped(display_key(u.key), BROKEN_FORMAT_STRING) for u in units if u.text is None
+        ]
         return text, self._entries_as_written()
 
     def _entries_as_written(self) -> list[LockEntry]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ...formats.document import Skipped
-from ...formats.pages.anchors import anchor_of
+from ...formats.pages.anchors import trailing_anchors
 from ...formats.registry import FORMATS
 from ...text.message import Message
 from ...text.translation import Translation
@@ -43,7 +43,7 @@ class PendingEntry:
         entry = self.entry
         entry.target, entry.author = target, "person"
         if results:
-            finding = Finding.of("", "", "", results)
+            finding = Finding.from_results("", "", "", results)
             entry.author = "memory" if finding.origin == "memory" else "model"
             entry.flags, entry.risk = finding.flags, round(finding.risk, 2)
             entry.is_newly_translated, entry.memory_matches = True, finding.matches
@@ -94,8 +94,10 @@ class Plan(ABC):
             if not (entry.target and (row := corrections.get(id))):
                 continue
             text, target = row.text, entry.target
-            if is_heading(self.target.format, entry) and not anchor_of(text):
-                text = text.strip() + anchor_of(target.body)  # So that links to it still work.
+            if is_heading(self.target.format, entry) and not trailing_anchors(text):
+                text = text.strip() + trailing_anchors(
+                    target.body
+                )  # So that links to it still work.
             is_row_current = row.original_digest == text_digest(target.body)
             if text_digest(text) == text_digest(target.body):
                 # An approval overrules the check of tags only if the review showed that fault.
@@ -113,7 +115,7 @@ class Plan(ABC):
 
 def is_heading(format: str, entry: LockEntry) -> bool:
     """Whether the entry is a page's block of the kind `h1` to `h6`."""
-    return not FORMATS[format].merges and entry.key[1:].isdecimal()
+    return not FORMATS[format].has_merge and entry.key[1:].isdecimal()
 
 
 def text_digest(text: str) -> str:

@@ -8,8 +8,8 @@ from pathlib import Path
 from ...formats.registry import FORMATS
 from ...formats.signatures import check_not_binary
 from ...utils.errors import PenaltyBeamError
-from ...utils.files import Location
-from ...utils.overwriting import Watched
+from ...utils.files import StrPath
+from ...utils.overwriting import FileSnapshot
 from ...utils.reading import TextFile
 from .config import config_path, read_config
 from .keyed_plan import KeyedPlan
@@ -29,7 +29,7 @@ class PlannedFile:
     """A translated file and its plan. If it has no `plan` it is left alone, and `failure` says why."""
 
     target: Target
-    on_disk: Watched  # The file as it was when it was read.
+    on_disk: FileSnapshot  # The file as it was when it was read.
     plan: Plan | None = None
     failure: Problem | None = None
     original_text: str | None = None
@@ -66,7 +66,7 @@ def read_file(root: Path, name: str, format: str, encoding: str | None) -> tuple
 
 
 def plan_class(target: Target) -> type[KeyedPlan | PagePlan]:
-    return KeyedPlan if FORMATS[target.format].merges else PagePlan
+    return KeyedPlan if FORMATS[target.format].has_merge else PagePlan
 
 
 def problem_from_error(target: Target, error: Exception) -> Problem:
@@ -81,7 +81,7 @@ def problem_from_error(target: Target, error: Exception) -> Problem:
 class Project:
     """A `penalty-beam.toml`, with its lock and the files that it names."""
 
-    def __init__(self, location: Location) -> None:
+    def __init__(self, location: StrPath) -> None:
         path = config_path(location)
         self.config, self.root = read_config(path), path.parent.resolve()
         self.lock = Lock(self.root)
@@ -150,12 +150,12 @@ class Project:
     def _locked_source(self, target: Target) -> str:
         """The source as the lock has it: a whole page, or just the keys and texts of keyed messages."""
         entries = self.lock.records[target.record_key].entries
-        if FORMATS[target.format].merges:
+        if FORMATS[target.format].has_merge:
             return " ".join(f"{each.key} {each.source.body}" for each in entries if each.source)
         return join_sources(entries)
 
     def plan_file(self, target: Target, renamed_from: Target | None = None) -> PlannedFile:
-        file = PlannedFile(target, Watched(self.root / target.path))
+        file = PlannedFile(target, FileSnapshot(self.root / target.path))
         record = self.lock.records.get((renamed_from or target).record_key)
         paths = [each.path for each in (target, renamed_from) if each]
         existing = next((path for path in paths if (self.root / path).exists()), None)
@@ -174,7 +174,7 @@ class Project:
 
     def _plan_orphan(self, target: Target, renamed_to: Target | None) -> PlannedFile:
         """The file will be removed. Its plan serves only to find what people wrote in it."""
-        on_disk = Watched(self.root / target.path)
+        on_disk = FileSnapshot(self.root / target.path)
         file = PlannedFile(target, on_disk, source_deleted=True, renamed_to=renamed_to)
         record = self.lock.records[target.record_key]
         plan = plan_class(target)(target, "", None, None, ())
@@ -182,7 +182,7 @@ class Project:
             plan.entries = record.entries
             if on_disk.digest:
                 _, text = self._read(target.path, target.format)
-                source = text if FORMATS[target.format].merges else join_sources(record.entries)
+                source = text if FORMATS[target.format].has_merge else join_sources(record.entries)
                 plan.source_text, plan.target_text = source, text
                 plan.compare(record, {})
             plan.pending, plan.outdated, file.plan = [], plan.entries, plan

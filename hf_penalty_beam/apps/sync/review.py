@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ...formats.registry import FORMATS
-from ...formats.tables.csv_document import as_text
+from ...formats.tables.csv_document import escape_formula
 from ...formats.tables.csv_rows import TableRows
 from ...text.pair import Pair
 from ...utils.errors import PenaltyBeamError
-from ...utils.files import Location
+from ...utils.files import StrPath
 from ...utils.reading import TextFile
 from ..files.review import Finding
 from .entries import UNREVIEWED_AUTHORS, LockEntry
@@ -36,7 +36,7 @@ def review_rows(
     for id, entry in zip(entry_ids(entries), entries, strict=True):
         if not _needs_review(entry, include_unreviewed):
             continue
-        place = display_key(entry.key) if FORMATS[target.format].merges else f"line {entry.line}"
+        place = display_key(entry.key) if FORMATS[target.format].has_merge else f"line {entry.line}"
         blank = Finding(place, "", "", origin="person", file=target.path, language=target.language)
         is_unreviewed = entry.author in UNREVIEWED_AUTHORS
         previous = list(entry.previous_texts) if entry.needs_reporting or is_unreviewed else []
@@ -68,7 +68,7 @@ def _needs_review(entry: LockEntry, include_unreviewed: bool) -> bool:
     return entry.author in UNREVIEWED_AUTHORS and (include_unreviewed or bool(entry.previous_texts))
 
 
-def read_corrections(path: Location, encoding: str | None = None) -> Corrections:
+def read_corrections(path: StrPath, encoding: str | None = None) -> Corrections:
     """The rows whose translation a person has changed, or that are marked in `approved`."""
     table = iter(TableRows(TextFile(path, encoding), str(path), tabs=False))
     header = [cell.strip().lower() for cell in next((row.cells for row in table if row.filled), [])]
@@ -91,4 +91,4 @@ def read_corrections(path: Location, encoding: str | None = None) -> Corrections
 
 def _unescape_formula(cell: str) -> str:
     """Remove the apostrophe that was added so that a spreadsheet would not run the cell."""
-    return cell[1:] if cell[:1] == "'" and as_text(cell[1:]) == cell else cell
+    return cell[1:] if cell[:1] == "'" and escape_formula(cell[1:]) == cell else cell

@@ -10,12 +10,12 @@ from ...formats.registry import FORMATS
 from ...text.message import Message
 from ...text.translation import Translation
 from ...utils.errors import PenaltyBeamError
-from ...utils.files import Location, remove_drafts
-from ...utils.outputs import claiming
-from ...utils.overwriting import Watched, digest_of
+from ...utils.files import StrPath, remove_temporary_files
+from ...utils.outputs import locking_outputs
+from ...utils.overwriting import FileSnapshot, digest_of
 from ...utils.progress import progress_bar
 from ..files.review import PROJECT_COLUMNS, Finding, checked_review, worst_first, write_review
-from ..files.saving import saving
+from ..files.saving import writing_document
 from .config import config_path
 from .entries import LockRecord, PreviousText
 from .lock import Lock
@@ -32,13 +32,13 @@ if TYPE_CHECKING:
 
 
 def sync(
-    config: Location = ".",
+    config: StrPath = ".",
     *,
     to: Sequence[str] = (),
     dry_run: bool = False,
-    review: Location | None = None,
+    review: StrPath | None = None,
     unreviewed: bool = False,
-    apply: Location | None = None,
+    apply: StrPath | None = None,
     overwrite: bool = False,
     translator: "Translator | None" = None,
     progress: bool = False,
@@ -62,7 +62,11 @@ def sync(
         `SyncReport`: What was written and removed, and what a person must still fix.
     """
     path = config_path(config)
-    with nullcontext() if dry_run or not path.is_file() else claiming(path.with_name(LOCK_NAME)):
+    with (
+        nullcontext()
+        if dry_run or not path.is_file()
+        else locking_outputs(path.with_name(LOCK_NAME))
+    ):
         run = _SyncRun(Project(config), [to] if isinstance(to, str) else to, apply, unreviewed)
         if dry_run:
             return run.dry_run_report()
@@ -82,7 +86,7 @@ class _SyncRun:
     """The steps of one call of `sync`. The constructor plans every file, and writes nothing."""
 
     def __init__(
-        self, project: Project, to: Sequence[str], apply: Location | None, unreviewed: bool
+        self, project: Project, to: Sequence[str], apply: StrPath | None, unreviewed: bool
     ) -> None:
         self.project, self.lock, self.report = project, project.lock, SyncReport()
         self.include_unreviewed, self.corrections_path = unreviewed, apply
@@ -133,7 +137,7 @@ class _SyncRun:
                     report.displaced.append(row._replace(note=REMOVED_NOTE, file=file.target.path))
         return report
 
-    def prepare_review(self, requested: Location | None, overwrite: bool) -> Watched | None:
+    def prepare_review(self, requested: StrPath | None, overwrite: bool) -> FileSnapshot | None:
         """The review file, if this run is to write one. It is refused here, before any work is done."""
         project, configured = self.project, self.project.config.review
         path = requested or (configured and project.targets.resolve_inside(configured, "review"))
@@ -150,11 +154,11 @@ class _SyncRun:
         if self.corrections_path is not None and digest_of(self.corrections_path) == review.digest:
             # The review being applied is kept if it has rows that could not be applied.
             return review if overwrite or not self.unapplied else None
-        if review.digest and not (overwrite or review.is_ours()):
+        if review.digest and not (overwrite or review.is_our_output()):
             try:
                 corrections = read_corrections(path, project.config.encoding)
             except PenaltyBeamError:
-                review.check_ours()
+                review.check_replaceable()
             else:
                 if corrections:
                     raise PenaltyBeamError(
@@ -166,7 +170,7 @@ class _SyncRun:
         # Save a killed run's log before deleting its temporary files, which tell if its last write happened.
         if self.lock.log.exists():
             self.lock.save()
-        remove_drafts(*(self.project.root / file.target.path for file in self.all_files))
+        remove_temporary_files(*(self.project.root / file.target.path for file in self.all_files))
         total = self.report.messages
         with progress_bar(total, "message", show_progress and total > 0) as progress:
             for language, files in self.files_by_language.items():
@@ -234,12 +238,14 @@ class _SyncRun:
         assert file.encoded_like
         path = self.project.root / file.target.path
         path.parent.mkdir(parents=True, exist_ok=True)
-        with saving(path, file.encoded_like, FORMATS[file.target.format], before_replacing) as out:
+        with writing_document(
+            path, file.encoded_like, FORMATS[file.target.format], before_replacing
+        ) as out:
             out.write(text)
         if file.target.path not in self.report.written[-1:]:
             self.report.written.append(file.target.path)
 
-    def report_and_save(self, review: Watched | None) -> SyncReport:
+    def report_and_save(self, review: FileSnapshot | None) -> SyncReport:
         """Write the review, and only then mark people's previous texts as reported in the lock."""
         report, records, findings = self.report, self.lock.records, []
         for language in self.files_by_language:
@@ -248,7 +254,7 @@ class _SyncRun:
             entries = records[target.record_key].entries
             for entry, row in review_rows(target, entries, self.include_unreviewed):
                 if entry.is_newly_translated and row.id:
-                    report.summary.count(row._replace(note=""))
+                    report.summary.add_finding(row._replace(note=""))
                 is_displaced = REPLACED_NOTE in row.note or row.note == REMOVED_NOTE
                 if is_displaced and entry.needs_reporting:
                     report.displaced.append(row)
@@ -260,10 +266,10 @@ class _SyncRun:
         if review:
             title, languages = self.project.root.name, (self.project.config.source_lang, None)
             write_review(review, worst_first(findings), title, languages, columns=PROJECT_COLUMNS)
-            report.summary.keeps_all = True
+            report.summary.keeps_all_findings = True
         elif self.corrections_path is not None and not self.unapplied:
             # All of its corrections are applied, so a later run may replace it.
-            Watched(self.corrections_path).ready(Path(self.corrections_path))
+            FileSnapshot(self.corrections_path).before_replace(Path(self.corrections_path))
         for record in records.values():
             for entry in record.entries:
                 entry.needs_reporting = False

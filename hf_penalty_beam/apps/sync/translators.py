@@ -4,7 +4,7 @@ from typing import Any
 
 from ...models.loading import DEFAULT_MODEL
 from ...translation.translator import Translator
-from ..files.resources import with_resources
+from ..files.resources import with_glossaries_and_memories
 from .project import Project
 
 
@@ -37,7 +37,7 @@ class TranslatorLoader:
                 )
                 self._weights_key, self._overridden = options.weights_key, set(overrides)
             translator = self._loaded.variant(**settings)
-        return with_resources(
+        return with_glossaries_and_memories(
             translator,
             [self.root / name for name in options.glossary],
             [self.root / name for name in options.memory],

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...text.pair import Pair
 from ...utils.errors import PenaltyBeamError
-from ...utils.files import Location, read_lines
+from ...utils.files import StrPath, read_lines
 from ...utils.reading import XML_DECLARATION, TextFile
 from ..language_labels import are_swapped, check_target
 from ..po.parser import PO_DECLARATION, PoFile
@@ -21,14 +21,14 @@ from .tmx import tmx_pairs
 
 logger = logging.getLogger(__name__)
 
-Corpus = Location | Sequence[Location]
+Corpus = StrPath | Sequence[StrPath]
 TextPairs = Iterator[tuple[str, str]]
 _XLIFF = (".xlf", ".xliff")
 _SUFFIXES = (".tsv", ".csv", ".jsonl", ".ndjson", ".json", ".parquet", ".po", ".tmx", *_XLIFF)
 _DECLARATIONS = {".po": PO_DECLARATION, **dict.fromkeys((".tmx", *_XLIFF), XML_DECLARATION)}
 
 
-def is_corpus_file(path: Location) -> bool:
+def is_corpus_file(path: StrPath) -> bool:
     return Path(path).suffix.lower() in _SUFFIXES
 
 
@@ -79,7 +79,7 @@ def read_pairs(
     return pairs
 
 
-def _read_file_or_dataset(path: Location, columns: Columns, encoding: str | None) -> TextPairs:
+def _read_file_or_dataset(path: StrPath, columns: Columns, encoding: str | None) -> TextPairs:
     suffix, name = Path(path).suffix.lower(), str(path)
     is_file = name == "-" or (Path(path).exists() and not Path(path).is_dir())
     if not is_file and suffix not in (*_SUFFIXES, ".txt"):
@@ -88,7 +88,7 @@ def _read_file_or_dataset(path: Location, columns: Columns, encoding: str | None
         return _read_records(path, "row", enumerate(_parquet_rows(path), 1), columns)
     file = TextFile(path, encoding, _DECLARATIONS.get(suffix))
     check_not_binary(file)
-    file.keep()
+    file.buffer_pipe()
     if suffix in (".jsonl", ".ndjson", ".json"):
         return _read_records(
             path, "line", ((n, row) for n, _, row in jsonl_rows(file, name)), columns
@@ -104,7 +104,7 @@ def _read_file_or_dataset(path: Location, columns: Columns, encoding: str | None
     return _read_table(TableRows(file, name, tabs=suffix != ".csv"), columns)
 
 
-def _read_aligned(source_path: Location, target_path: Location, encoding: str | None) -> TextPairs:
+def _read_aligned(source_path: StrPath, target_path: StrPath, encoding: str | None) -> TextPairs:
     sides = [list(read_lines(path, encoding)) for path in (source_path, target_path)]
     shorter = min(map(len, sides))
     if any(line.strip() for side in sides for line in side[shorter:]):
@@ -175,7 +175,7 @@ def _check_both_are_text(name: str, top: list[Row], *indices: int) -> None:
 
 
 def _read_records(
-    name: Location,
+    name: StrPath,
     unit: str,
     records: Iterable[tuple[int, Mapping[str, Any] | None]],
     columns: Columns,
@@ -192,7 +192,7 @@ def _read_records(
         yield text_field(record, keys[0], where), text_field(record, keys[1], where)
 
 
-def _parquet_rows(path: Location) -> Iterator[dict[str, Any]]:
+def _parquet_rows(path: StrPath) -> Iterator[dict[str, Any]]:
     import pyarrow.parquet
 
     try:

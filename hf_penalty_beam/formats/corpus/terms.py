@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...utils.errors import PenaltyBeamError
-from ...utils.files import Location
-from ...utils.languages import closest, variety
+from ...utils.files import StrPath
+from ...utils.languages import best_variety_indices, parse_variety
 from ...utils.reading import XML_DECLARATION, TextFile
 from ..language_labels import are_swapped
 from ..signatures import check_not_binary
@@ -35,7 +35,7 @@ _FORBIDDEN = re.compile(
 _NOTE = re.compile(r"pos|part of speech|description|definition|domain|example|说明|词性")
 
 
-class Entry(NamedTuple):
+class TermEntry(NamedTuple):
     """A glossary term, with its allowed and forbidden translations."""
 
     term: str
@@ -46,13 +46,13 @@ class Entry(NamedTuple):
 
 
 def read_terms(
-    path: Location, source_lang: str | None, target_lang: str | None, encoding: str | None
-) -> list[Entry]:
+    path: StrPath, source_lang: str | None, target_lang: str | None, encoding: str | None
+) -> list[TermEntry]:
     """Read a term list. Entries with an empty side are left out, and a warning counts them."""
     suffix, columns = Path(path).suffix.lower(), Columns(None, source_lang, target_lang)
     file = TextFile(path, encoding, XML_DECLARATION if suffix in (".tmx", ".tbx", ".xml") else None)
     check_not_binary(file)
-    file.keep()
+    file.buffer_pipe()
     if suffix == ".tmx":
         found = list(_read_tmx(file, columns))
     elif suffix in (".tbx", ".xml"):
@@ -77,11 +77,11 @@ def read_terms(
 
 def _clean_entry(
     term: str, renderings: Iterable[str], line: int, forbidden: Iterable[str] = ()
-) -> Entry:
+) -> TermEntry:
     allowed, banned = (
         tuple(filter(None, map(str.strip, texts))) for texts in (renderings, forbidden)
     )
-    return Entry(" ".join(term.split()), allowed, f"line {line}", banned)
+    return TermEntry(" ".join(term.split()), allowed, f"line {line}", banned)
 
 
 def _normalize_heading(cell: str) -> str:
@@ -95,7 +95,7 @@ def _normalize_heading(cell: str) -> str:
     return re.sub(r"(?i)(^|[ _])terms?$|^terms?[ _]|术语$", "", cell.strip()) or "source"
 
 
-def _read_table(rows: TableRows, columns: Columns) -> Iterator[Entry]:
+def _read_table(rows: TableRows, columns: Columns) -> Iterator[TermEntry]:
     def is_header(cells: list[str]) -> bool:
         named = [cell for cell in cells if _normalize_heading(cell) != "note"]
         is_wide = sum(map(bool, named)) > 1
@@ -111,7 +111,7 @@ def _read_table(rows: TableRows, columns: Columns) -> Iterator[Entry]:
     has_languages = (
         len(first.cells) == 4
         and len(top) > 1
-        and all(len(row.cells) == 4 and all(map(variety, row.cells[2:])) for row in top)
+        and all(len(row.cells) == 4 and all(map(parse_variety, row.cells[2:])) for row in top)
     )
     if has_languages or (
         header and sum(r.line < header.line and len(r.filled) > 1 for r in top) > 1
@@ -134,7 +134,7 @@ def _read_table(rows: TableRows, columns: Columns) -> Iterator[Entry]:
     )
     avoid_columns = [index for index, name in headings.items() if _FORBIDDEN.match(name)]
     languages = (columns.source_lang, columns.target_lang)
-    with_status: dict[str, Entry] = {}
+    with_status: dict[str, TermEntry] = {}
     for row in rows:
         if not row.filled or (header and (row.line <= header.line or row.cells == header.cells)):
             continue
@@ -173,11 +173,13 @@ def _read_table(rows: TableRows, columns: Columns) -> Iterator[Entry]:
 
 
 def _matches_language(label: str, language: str | None) -> bool:
-    wanted = variety(language)
-    return wanted is None or bool(closest(wanted, [variety(label)], is_source=True))
+    wanted = parse_variety(language)
+    return wanted is None or bool(
+        best_variety_indices(wanted, [parse_variety(label)], is_source=True)
+    )
 
 
-def _read_tmx(file: TextFile, columns: Columns) -> Iterator[Entry]:
+def _read_tmx(file: TextFile, columns: Columns) -> Iterator[TermEntry]:
     text = re.sub(r"(?s)<!--.*?(?:-->|\Z)", lambda match: "\n" * match[0].count("\n"), file.text())
     line_ends = [match.start() for match in re.finditer("\n", text)]
     lines = (1 + bisect(line_ends, tag.start()) for tag in re.finditer(r"<(?:\w+:)?tu[\s>/]", text))
@@ -185,21 +187,21 @@ def _read_tmx(file: TextFile, columns: Columns) -> Iterator[Entry]:
         yield _clean_entry(term, [target], next(lines, 0))
 
 
-def _read_tbx(file: TextFile, columns: Columns) -> Iterator[Entry]:
+def _read_tbx(file: TextFile, columns: Columns) -> Iterator[TermEntry]:
     data = file.text().encode()
     root = parse_xml(data, file.name)
     line_ends = [match.start() for match in re.finditer(b"\n", data)]
     if root.name not in ("martif", "tbx"):
         raise PenaltyBeamError(f"{file.name} is not TBX: its root is <{root.name}>.")
-    source = variety(columns.source_lang or root.get(XML_LANG))
-    target = variety(columns.target_lang)
+    source = parse_variety(columns.source_lang or root.get(XML_LANG))
+    target = parse_variety(columns.target_lang)
     for concept in _descendants(root, "termEntry", "conceptEntry"):
         sections = list(_descendants(concept, "langSet", "langSec"))
-        offered = [variety(section.get(XML_LANG)) for section in sections]
+        offered = [parse_variety(section.get(XML_LANG)) for section in sections]
         first_section = [0] if sections else []
-        sources = closest(source, offered, is_source=True) if source else first_section
+        sources = best_variety_indices(source, offered, is_source=True) if source else first_section
         others = [index for index in range(len(sections)) if index not in sources]
-        candidates = closest(target, offered, is_source=False) if target else others
+        candidates = best_variety_indices(target, offered, is_source=False) if target else others
         targets = [index for index in candidates if index in others]
         line = 1 + bisect(line_ends, concept.opening.start)
         if len({offered[index] for index in targets}) > 1:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from xml.etree import ElementTree
 
 from ...utils.errors import PenaltyBeamError
-from ...utils.languages import Variety, closest, variety
+from ...utils.languages import Variety, best_variety_indices, parse_variety
 from ...utils.reading import TextFile
 from ..tables.columns import Columns
 
@@ -14,7 +14,7 @@ TmxUnit = dict[str, str]  # Text by language.
 
 def tmx_pairs(file: TextFile, columns: Columns) -> Iterator[tuple[str, str]]:
     declared, units = _read_units(file)
-    labels = {label: variety(label) for unit in units for label in unit}
+    labels = {label: parse_variety(label) for unit in units for label in unit}
     if not units:
         return
     if columns.chosen:
@@ -30,9 +30,11 @@ def tmx_pairs(file: TextFile, columns: Columns) -> Iterator[tuple[str, str]]:
         names = tuple(unit)
         if names not in chosen:
             offered = [labels[name] for name in names]
-            sources = closest(source, offered, is_source=True)[:1]
+            sources = best_variety_indices(source, offered, is_source=True)[:1]
             others = [None if index in sources else found for index, found in enumerate(offered)]
-            targets = [names[index] for index in closest(target, others, is_source=False)]
+            targets = [
+                names[index] for index in best_variety_indices(target, others, is_source=False)
+            ]
             if len(targets) > 1:
                 raise PenaltyBeamError(
                     f"{file.name} has both {' and '.join(targets)}. Choose with --to or --columns."
@@ -46,8 +48,8 @@ def _choose_languages(
 ) -> tuple[Variety, Variety]:
     """Choose the source and target languages among those in the file."""
     offered = [found for found in labels.values() if found]
-    target = variety(columns.target_lang)
-    source = variety(columns.source_lang) or variety(declared)
+    target = parse_variety(columns.target_lang)
+    source = parse_variety(columns.source_lang) or parse_variety(declared)
     if source and target and not columns.source_lang and source.language == target.language:
         source = None  # The memory is read the other way round.
     taken = [side.language for side in (source, target) if side]
@@ -56,7 +58,10 @@ def _choose_languages(
         source = source or Variety(rest.pop(0), None)
         target = target or Variety(rest.pop(0), None)
     if not (
-        source and target and closest(source, offered, True) and closest(target, offered, False)
+        source
+        and target
+        and best_variety_indices(source, offered, True)
+        and best_variety_indices(target, offered, False)
     ):
         raise PenaltyBeamError(
             f"{name}: found the languages {', '.join(labels)}, and need "

@@ -18,7 +18,7 @@ class KeyedDocument(Document):
         self.file, self.source_language = file, file.language
         self._languages: tuple[str | None, str | None] = (None, None)
 
-    def settle(self, source_lang: str | None, target_lang: str | None) -> None:
+    def set_languages(self, source_lang: str | None, target_lang: str | None) -> None:
         self._languages = (source_lang, target_lang)
         vars(self).pop("_merge", None)
 

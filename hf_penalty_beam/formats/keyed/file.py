@@ -11,7 +11,7 @@ from ...text.edits import splice
 from ...text.message import Message
 from ...utils.cached import cached_property
 from ...utils.errors import PenaltyBeamError
-from ...utils.languages import fits, language_tag, variety
+from ...utils.languages import language_tag, parse_variety, varieties_match
 from ..document import Skipped
 from ..lines import detect_line_end
 from ..plurals import CATEGORIES
@@ -82,8 +82,8 @@ class KeyedFile:
     def locale_in_name(self, language: str) -> str | None:
         """The language's code as written in the file name, since platforms require the two to agree."""
         found = _LOCALE_IN_NAME.search(PurePath(self.name).stem)
-        wanted, named = variety(language), variety(found[1] if found else None)
-        return found[1] if found and wanted and named and fits(wanted, named) else None
+        wanted, named = parse_variety(language), parse_variety(found[1] if found else None)
+        return found[1] if found and wanted and named and varieties_match(wanted, named) else None
 
     def with_declarations(self, text: str) -> str:
         """Add to a translated file the declarations that entries copied from this file need."""

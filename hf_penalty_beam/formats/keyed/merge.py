@@ -8,11 +8,11 @@ from itertools import islice
 from ...text.message import Message
 from ...text.translation import Translation
 from ...utils.errors import PenaltyBeamError
-from ...utils.languages import differ, parse_language
+from ...utils.languages import languages_conflict, parse_language
 from ..document import Change, Merge, Skipped, Unit
 from ..format_strings import FormatString
 from ..plurals import CATEGORIES, PluralForm, target_forms
-from ..program_strings import BROKEN, ProgramString
+from ..program_strings import BROKEN_FORMAT_STRING, ProgramString
 from .file import KeyedFile
 from .tree import Node
 from .tree_editor import TreeEditor
@@ -33,7 +33,7 @@ class KeyedMerge(Merge):
         self.source, self.name, self.language, self.copy_all = source, name, target_lang, copy_all
         self.text = target
         self.target = source.parse_translation(target, name) if target and target.strip() else None
-        if self.target and differ(declared := self.target.language, target_lang):
+        if self.target and languages_conflict(declared := self.target.language, target_lang):
             raise PenaltyBeamError(f"{name} says that it is in {declared}, not in {target_lang}.")
         target_leaves = self.target.root.leaves() if self.target else ()
         self.existing = {leaf.key: leaf for leaf in target_leaves}
@@ -131,7 +131,7 @@ class KeyedMerge(Merge):
     def _unit(self, leaf: Node, string: ProgramString | None) -> Unit:
         unit = Unit(leaf.key, (), self._translation(leaf.key))
         if string:
-            unit = unit._replace(messages=string.messages, optional=string.count_variable)
+            unit = unit._replace(messages=string.messages, count_variable=string.count_variable)
         if unit.text is None or not self.target:
             return unit._replace(line=self.source.line_of(leaf))
         node = self.existing[leaf.key]
@@ -158,7 +158,7 @@ class KeyedMerge(Merge):
             else:
                 values[key] = self.strings[key].build_translation(change)
                 if not values[key]:
-                    self.unwritten.append(Skipped(key, BROKEN))
+                    self.unwritten.append(Skipped(key, BROKEN_FORMAT_STRING))
         if self.text is not None and not values and not approved:
             return self.text
         editor = TreeEditor(self.source, self.target, self.wanted, values, approved, self.copy_all)

@@ -10,7 +10,7 @@ from ...text.message import Message
 from ...text.pair import Pair
 from ...text.translation import Translation
 from ...utils.errors import PenaltyBeamError
-from ...utils.languages import ask_for, language_tag, variety
+from ...utils.languages import how_to_set_language, language_tag, parse_variety
 from ..document import Document, Skipped, Unit
 from ..format_strings import INTEGER_DIRECTIVE, printf_flags
 from .file import KeyedFile
@@ -148,10 +148,12 @@ class StringCatalogue(Document):
                 both = {self.source_language: source, language: _as_draft(shape, None)}
                 yield key, {"localizations": both}
 
-    def settle(self, source_lang: str | None, target_lang: str | None) -> None:
+    def set_languages(self, source_lang: str | None, target_lang: str | None) -> None:
         if not language_tag(target_lang) or not target_lang:
-            raise PenaltyBeamError(f"{self.name} needs the target language. {ask_for('target')}.")
-        is_source = variety(target_lang) == variety(self.source_language)
+            raise PenaltyBeamError(
+                f"{self.name} needs the target language. {how_to_set_language('target')}."
+            )
+        is_source = parse_variety(target_lang) == parse_variety(self.source_language)
         self._merge = None if is_source else self.merge(None, self.name, None, target_lang)
         if self._merge:
             # If a string with variations has a plain translation, do not add the variations.

@@ -9,12 +9,12 @@ from babel import localedata
 
 from ...text.message import Message
 from ...utils.errors import PenaltyBeamError
-from ...utils.languages import language_tag, variety
+from ...utils.languages import language_tag, parse_variety
 from ...utils.limits import MAX_NESTING
 from .detection import check_holds_messages
 from .file import KeyedFile, join_surrogates
 from .tree import Node, string_leaf
-from .yaml_scalars import spell_scalar
+from .yaml_scalars import serialize_scalar
 
 MAX_CHARACTERS = 4 << 20  # The parser takes seconds for each MiB.
 MAX_VALUES = 1_000_000  # Counted with aliases expanded, as the app will expand them.
@@ -79,19 +79,19 @@ class YamlFile(KeyedFile):
 
     def _is_locale(self, name: str) -> bool:
         """`app` and `new` are language codes too, so a three-letter key must match the file name."""
-        found = variety(name) if _LOCALE.fullmatch(name) else None
+        found = parse_variety(name) if _LOCALE.fullmatch(name) else None
         if not found or not localedata.exists(found.language.code):
             return False
         return len(name) != 3 or bool(self.source or self.locale_in_name(name))
 
     def serialize(self, message: Message, old: str) -> str:
-        return spell_scalar(message.text, old)
+        return serialize_scalar(message.text, old)
 
     def serialize_locale(self, language: str) -> str:
-        found, tag = variety(language), language_tag(language) or language
+        found, tag = parse_variety(language), language_tag(language) or language
         if found and found.language.code == "zh" and language != "zh":
             tag = "zh-" + (found.region or ("TW" if found.language.script == "Hant" else "CN"))
-        return spell_scalar(
+        return serialize_scalar(
             self.locale_in_name(language) or ("zh" if language == "zh" else tag), ""
         )
 

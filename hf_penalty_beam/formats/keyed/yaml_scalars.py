@@ -11,7 +11,7 @@ _UNPRINTABLE = re.compile("[\0-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uf
 _PLAIN = re.compile(r"(?![yYnN]\Z)[^\W\d_](?:[^\n,\[\]{}:#?]|\?(?=\Z))*(?<!\s)")
 
 
-def spell_scalar(text: str, old: str) -> str:
+def serialize_scalar(text: str, old: str) -> str:
     """Write `text` in the style of the raw scalar `old` if possible, and otherwise in double quotes."""
     if not _UNPRINTABLE.search(text):
         if old[:1] in ("|", ">") and (block := _block(text, old)):

@@ -47,7 +47,7 @@ _FRAGMENT = re.compile(r"""(?:\]\(|\]: *|href=["'])#([^\s"')]++)""")
 _TRAILING_ANCHORS = regex.compile(r'(?r)(?:<a id="[^"<>]*+"></a>)*+(?: ?\\?\{[^{}#]*+#[^{}#]*+\})?')
 
 
-def anchor_of(heading: str) -> str:
+def trailing_anchors(heading: str) -> str:
     """The anchor markup at the end of `heading`, exactly as written."""
     return _TRAILING_ANCHORS.match(heading)[0]
 

@@ -4,17 +4,17 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from ...text.html_elements import BLOCKS, CODE, PREFORMATTED, names
+from ...text.html_elements import BLOCKS, CODE, PREFORMATTED, word_set
 from ...utils.errors import PenaltyBeamError
 from .pieces import Piece
 
 MAX_OPEN_ELEMENTS = 512  # Browsers go no deeper.
 
-_ALLOWED_IN_PARAGRAPH = names(
+_ALLOWED_IN_PARAGRAPH = word_set(
     "title option optgroup param source track iframe link meta noscript template text desc"
     " foreignobject"
 )
-_HEADINGS = names("h1 h2 h3 h4 h5 h6")
+_HEADINGS = word_set("h1 h2 h3 h4 h5 h6")
 _CELLS = ("td", "th")
 _SECTIONS = ("thead", "tbody", "tfoot", "caption", "colgroup")
 _SCOPES = ("table", "template")

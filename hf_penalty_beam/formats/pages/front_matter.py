@@ -11,7 +11,7 @@ import yaml
 
 from ...utils.errors import PenaltyBeamError
 from ...utils.limits import MAX_NESTING
-from ..keyed.yaml_scalars import spell_scalar
+from ..keyed.yaml_scalars import serialize_scalar
 from .passages import PlainPassage, Untranslated
 from .pieces import has_words
 from .untranslated import is_sentence
@@ -41,7 +41,7 @@ _TOML = re.compile(
     re.S | re.X,
 )
 _ANCHORS_AND_TAGS = re.compile(r"(?:[&!]\S*+\s++)*+")
-_in_double_quotes = partial(spell_scalar, old='"')  # TOML has the same escapes as YAML.
+_in_double_quotes = partial(serialize_scalar, old='"')  # TOML has the same escapes as YAML.
 
 
 @dataclass
@@ -95,7 +95,7 @@ def _read_yaml(text: str, start: int, end: int, front: FrontMatter, name: str) -
         first = found.end() if (found := _ANCHORS_AND_TAGS.match(text, first, last)) else first
         old = text[first:last].rstrip()
         if scalar.style or old.lower() not in ("true", "false", "null", "yes", "no", "on", "off"):
-            serialize = partial(spell_scalar, old=old)
+            serialize = partial(serialize_scalar, old=old)
             value = PlainPassage(
                 first, first + len(old), scalar.value, f"front matter {key}", serialize
             )

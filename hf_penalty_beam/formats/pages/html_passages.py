@@ -4,17 +4,17 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
-from ...text.html_elements import names
+from ...text.html_elements import word_set
 from .passages import CopyCode, Parts, Passage
 from .pieces import Piece, SourceView
 from .runs import find_runs
 from .tags import read_text
 
-_VISIBLE_ATTRIBUTES = names(
+_VISIBLE_ATTRIBUTES = word_set(
     "alt title placeholder aria-label aria-description aria-placeholder aria-roledescription"
     " data-toc-label"
 )
-_VISIBLE_COMPONENT_PROPS = names(
+_VISIBLE_COMPONENT_PROPS = word_set(
     "label text description summary caption header heading subtitle details tooltip"
 )
 _VISIBLE_META = re.compile(r"description|(og|twitter):(title|description|image:alt)", re.I)

@@ -13,10 +13,10 @@ from ...text.message import Message
 from ...text.pair import Pair
 from ...text.translation import Translation
 from ...utils.errors import PenaltyBeamError
-from ...utils.languages import differ, parse_language, variety
+from ...utils.languages import languages_conflict, parse_language, parse_variety
 from ..document import Document, Skipped
 from ..lines import detect_line_end
-from ..program_strings import BROKEN, ProgramString
+from ..program_strings import BROKEN_FORMAT_STRING, ProgramString
 from .entries import build_msgstr, entry_strings, review_note, serialize_msgstrs, update_comments
 from .parser import PluralRule, PoEntry, PoFile, serialize_keyword
 
@@ -35,10 +35,10 @@ class PoDocument(Document):
         self.language: str | None = None  # The language to translate into.
         self._unwritten: list[Skipped] = []
 
-    def settle(self, source_lang: str | None, target_lang: str | None) -> None:
+    def set_languages(self, source_lang: str | None, target_lang: str | None) -> None:
         self.is_template = self.is_in_source_language(source_lang, target_lang)
         self.language = target_lang
-        if differ(self.target_language, target_lang) and not self.is_template:
+        if languages_conflict(self.target_language, target_lang) and not self.is_template:
             declared, target = map(parse_language, (self.target_language, target_lang))
             text = f"{self.name} is for {self.target_language}, and the model writes {target_lang}."
             if declared and target and declared.code != target.code:
@@ -48,7 +48,9 @@ class PoDocument(Document):
     def is_in_source_language(self, source_lang: str | None, target_lang: str | None) -> bool:
         """Whether the file is in the source language, which makes it a template to translate whole."""
         declared = parse_language(self.target_language)
-        return differ(self.target_language, target_lang) and declared == parse_language(source_lang)
+        return languages_conflict(self.target_language, target_lang) and declared == parse_language(
+            source_lang
+        )
 
     @property
     def rule(self) -> PluralRule:
@@ -97,8 +99,8 @@ class PoDocument(Document):
         texts = [build_msgstr(form, by_form[form], entry.sources[0]) or "" for form in forms]
         is_written, note = all(texts), review_note(list(by_form.values()))
         if not is_written:
-            texts, note = [""] * len(texts), f"Left empty. {BROKEN}"
-            self._unwritten.append(Skipped(f"line {entry.line}", BROKEN))
+            texts, note = [""] * len(texts), f"Left empty. {BROKEN_FORMAT_STRING}"
+            self._unwritten.append(Skipped(f"line {entry.line}", BROKEN_FORMAT_STRING))
         comments = update_comments([part.value for part in entry.comments], is_written, note)
         return [
             (entry.start, entry.keywords_start, "".join(line + self.line_end for line in comments)),
@@ -107,8 +109,8 @@ class PoDocument(Document):
 
     def header_edits(self, has_plurals: bool) -> list[Edit]:
         """Edits that set the language, charset and plural rule where the header lacks them."""
-        fields, target, new = self.po.fields, variety(self.language), {}
-        if target and (self.is_template or not variety(self.target_language)):
+        fields, target, new = self.po.fields, parse_variety(self.language), {}
+        if target and (self.is_template or not parse_variety(self.target_language)):
             new["Language"] = target.code
         if not re.search(r"charset=(?!CHARSET)\w", fields.get("content-type", "")):
             new["Content-Type"] = "text/plain; charset=UTF-8"
@@ -126,7 +128,7 @@ class PoDocument(Document):
 
 
 def _default_plural_rule(language: str | None) -> str:
-    target = variety(language)
+    target = parse_variety(language)
     try:
         return get_plural(target.code if target else "en").plural_forms
     except UnknownLocaleError:

@@ -24,7 +24,7 @@ class PoMerge(Merge):
         template.is_template = template.is_in_source_language(source_lang, target_lang)
         if text and text.strip():
             target = PoDocument(text, name)
-            target.settle(None, target_lang)
+            target.set_languages(None, target_lang)
         else:
             target = PoDocument(_new_header(template), name)
             target.is_template, target.language = bool(template.target_language), target_lang
@@ -57,7 +57,11 @@ class PoMerge(Merge):
                     yield self._translated_unit(unit_key, form, texts[unit_key], entry, existing)
                 elif form.text.strip():
                     yield Unit(
-                        unit_key, form.messages, None, entry.line, optional=form.count_variable
+                        unit_key,
+                        form.messages,
+                        None,
+                        entry.line,
+                        count_variable=form.count_variable,
                     )
         for key, existing in self.target_entries.items():
             wanted = self.template_entries.get(key)
@@ -83,7 +87,7 @@ class PoMerge(Merge):
         if (text[0] == "\n", text[-1] == "\n") != (msgid[:1] == "\n", msgid[-1:] == "\n"):
             fault = "It must begin and end with a line break just as its msgid does."
         unit = Unit(key, form.messages, _unescape(text, entry), existing.line, is_fuzzy, outdated)
-        return unit._replace(fault=fault, optional=form.count_variable)
+        return unit._replace(fault=fault, count_variable=form.count_variable)
 
     def write(self, changes: Mapping[str, Change], approved: Set[str]) -> str:
         if self.text is not None and not changes and not approved:

@@ -30,7 +30,7 @@ class Subtitles(Document, ABC):
         self._cues = list(self.cues([match.span(1) for match in _LINE.finditer(text)]))
         self._language: str | None = None
 
-    def settle(self, source_lang: str | None, target_lang: str | None) -> None:
+    def set_languages(self, source_lang: str | None, target_lang: str | None) -> None:
         self._language = source_lang
         vars(self).pop("utterances", None)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...utils.errors import PenaltyBeamError
-from ...utils.languages import Variety, closest, variety
+from ...utils.languages import Variety, best_variety_indices, parse_variety
 from ..language_labels import parse_language_label
 
 _HEADINGS_BY_ROLE = {
@@ -43,7 +43,7 @@ class Columns:
             # `id` and `no` count as language codes only if those languages are requested.
             found = parse_language_label(name)
             is_requested = found and found.language in [
-                v.language for v in map(variety, requested) if v
+                v.language for v in map(parse_variety, requested) if v
             ]
             return _Heading(None, found) if is_requested else _Heading(role)
         role_and_language = re.fullmatch(
@@ -99,8 +99,12 @@ class Columns:
 
 
 def _find_heading(headings: list[_Heading], language: str | None, role: str) -> int | None:
-    wanted = variety(language)
-    indices = closest(wanted, [h.variety for h in headings], role == "source") if wanted else []
+    wanted = parse_variety(language)
+    indices = (
+        best_variety_indices(wanted, [h.variety for h in headings], role == "source")
+        if wanted
+        else []
+    )
     if len(indices) != 1:
         candidates = indices or range(len(headings))
         indices = [index for index in candidates if headings[index].role == role]
@@ -108,8 +112,12 @@ def _find_heading(headings: list[_Heading], language: str | None, role: str) -> 
 
 
 def _contradicts(heading: _Heading, language: str | None, is_source: bool) -> bool:
-    wanted = variety(language)
-    return bool(wanted and heading.variety and not closest(wanted, [heading.variety], is_source))
+    wanted = parse_variety(language)
+    return bool(
+        wanted
+        and heading.variety
+        and not best_variety_indices(wanted, [heading.variety], is_source)
+    )
 
 
 def normalized(name: str) -> str:

@@ -14,7 +14,7 @@ _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"\s*[+-]?(?:\d[\d.,]*|[.,]\d+)(?:[eE][+-]?\d+)?%?\s*")
 
 
-def as_text(cell: str) -> str:
+def escape_formula(cell: str) -> str:
     """Prefix a cell with an apostrophe if a spreadsheet would run it as a formula."""
     return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
@@ -54,7 +54,9 @@ class CsvDocument(RowDocument):
             )
         cells = row.cells + [""] * (self.width + 1 - len(row.cells))
         target = cells[self.target]
-        return Pair(cells[self.source], target[1:] if as_text(target[1:]) == target else target)
+        return Pair(
+            cells[self.source], target[1:] if escape_formula(target[1:]) == target else target
+        )
 
     def pairs(self) -> Iterator[tuple[int, Pair]]:
         return ((row.line, self._pair(row)) for row in self.rows)
@@ -78,5 +80,5 @@ class CsvDocument(RowDocument):
         cells = self.rows.raw_cells(row)
         end = row.text[len(self.rows.delimiter.join(cells)) :]
         cells += [""] * (self.target + 1 - len(cells))
-        cells[self.target] = self.rows.quote(as_text(text))
+        cells[self.target] = self.rows.quote(escape_formula(text))
         return self.rows.delimiter.join(cells) + end

@@ -8,14 +8,14 @@ from ...text.message import Message
 from ...text.pair import Pair
 from ...text.translation import Translation
 from ...utils.errors import PenaltyBeamError
-from ...utils.languages import differ, language_tag
+from ...utils.languages import language_tag, languages_conflict
 from ..document import Document
 from ..xml.edits import XmlEdits
 from .targets import is_untranslated, review_note, target_xml, translatable_segments, write_targets
 from .units import XliffFile
 
 
-class Xliff(Document):
+class XliffDocument(Document):
     """Fills untranslated segments and marks them for review. The rest of the file is unchanged."""
 
     def __init__(self, text: str, name: str) -> None:
@@ -58,7 +58,7 @@ class Xliff(Document):
         for file in self.file.language_elements():
             units = list(self.file.units(file))
             for declared in dict.fromkeys(self.file.languages(unit)[1] for unit in units):
-                if differ(declared, language):
+                if languages_conflict(declared, language):
                     raise PenaltyBeamError(
                         f"{self.name} is for {declared}, and the model writes {language}."
                     )

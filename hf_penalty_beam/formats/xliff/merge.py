@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Set
 
 from ...text.translation import Translation
 from ...utils.errors import PenaltyBeamError
-from ...utils.languages import differ, language_tag
+from ...utils.languages import language_tag, languages_conflict
 from ..document import Change, Merge, Unit, numbered_key
 from ..format_strings import find_codes
 from ..xml.edits import XmlEdits
 from ..xml.elements import Element
 from .codes import InlineContent
-from .document import Xliff
+from .document import XliffDocument
 from .targets import (
     AUTHOR,
     TranslatableSegment,
@@ -32,12 +32,19 @@ class XliffMerge(Merge):
     """Writes in two passes: first the units are made to match the template, then targets are set."""
 
     def __init__(
-        self, template: Xliff, text: str | None, name: str, source_lang: str | None, language: str
+        self,
+        template: XliffDocument,
+        text: str | None,
+        name: str,
+        source_lang: str | None,
+        language: str,
     ) -> None:
         self.template, self.text, self.name = template, text, name
         self.language_attribute = {template.file.target_attribute: language_tag(language) or "und"}
         # Symfony's source file has keys in `<source>`, and the text to translate in `<target>`.
-        uses_targets = differ(template.target_language, language) and not differ(
+        uses_targets = languages_conflict(
+            template.target_language, language
+        ) and not languages_conflict(
             template.target_language, source_lang or template.source_language, is_source=True
         )
         self.has_several_files = len(list(template.file.root.children("file"))) > 1
@@ -53,7 +60,7 @@ class XliffMerge(Merge):
             raise PenaltyBeamError(f"{name} and {template.name} are different versions of XLIFF.")
         self.target_units = self._units_by_key(self.target)
         for unit, _ in self.target_units.values():
-            if differ(declared := self.target.languages(unit)[1], language):
+            if languages_conflict(declared := self.target.languages(unit)[1], language):
                 raise PenaltyBeamError(f"{name} is for {declared}, not for {language}.")
 
     def _units_by_key(self, file: XliffFile) -> Units:
@@ -92,11 +99,13 @@ class XliffMerge(Merge):
                 earlier = part.content.message.text
                 is_same = earlier.split() == originals[key].content.message.text.split()
                 yield _translated_unit(key, part)._replace(
-                    messages=messages, made_from=None if is_same else earlier
+                    messages=messages, outdated_source=None if is_same else earlier
                 )
         for key, part in existing.items():
             if key not in self.sources and not is_untranslated(self.target, part.segment):
-                yield _translated_unit(key, part)._replace(made_from=part.content.message.text)
+                yield _translated_unit(key, part)._replace(
+                    outdated_source=part.content.message.text
+                )
 
     def write(self, changes: Mapping[str, Change], approved: Set[str]) -> str:
         if self.text is not None and not changes and not approved:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...utils.errors import PenaltyBeamError
-from ...utils.languages import differ
+from ...utils.languages import languages_conflict
 from ..xml.elements import XML_LANG, XML_SPACE, Element, parse_xml
 
 # Inline elements that hold translatable text. All others are codes, or hold the original's markup.
@@ -99,7 +99,9 @@ def xliff_pairs(
     found: dict[str, bool] = {}
     for unit in file.units():
         source, target = file.languages(unit)
-        fits = not differ(source, source_lang, is_source=True) and not differ(target, target_lang)
+        fits = not languages_conflict(
+            source, source_lang, is_source=True
+        ) and not languages_conflict(target, target_lang)
         found[f"{source or '?'} to {target or '?'}"] = fits
         pairs += [pair for pair in file.pairs(unit) if fits and all(pair)]
     if found and not any(found.values()):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ...models.vocabulary import TokenTable
 from ...text.edits import Edit
-from ...text.marks import HIDDEN
+from ...text.marks import PLACEHOLDER_ROLES
 from ...text.message import Message
 from ...text.segmenting.segment import Phrase, Segment
 from ...text.segmenting.segmenter import Segmenter
@@ -17,7 +17,7 @@ from .terms import Glossary, terms_are_followed
 
 
 @dataclass(frozen=True)
-class Terms:
+class GlossaryEnforcer:
     """Finds a glossary's terms in segments, and checks that translations use their renderings."""
 
     glossary: Glossary
@@ -26,7 +26,7 @@ class Terms:
 
     def attach(self, segment: Segment) -> tuple[Segment, tuple[Phrase, ...]]:
         """The segment with placeholders for terms that the model cannot read or spell; the other terms."""
-        hidden = [one.mark for one in segment.marks if one.mark.role in HIDDEN]
+        hidden = [one.mark for one in segment.marks if one.mark.role in PLACEHOLDER_ROLES]
         segment = _with_renderings(
             segment,
             [
@@ -40,11 +40,11 @@ class Terms:
         terms = self.glossary.find(segment.text, self.segmenter.source_lang)
         return segment, tuple(term for term in terms if not any(term.start in n for n in masked))
 
-    def carried(self, segment: Segment) -> Segment:
+    def with_term_placeholders(self, segment: Segment) -> Segment:
         """The segment with a placeholder for each of its terms."""
         return _with_renderings(segment, self._in_prose(segment.source))
 
-    def written_in(self, message: Message) -> Message:
+    def replace_terms(self, message: Message) -> Message:
         """Replace the terms directly, in a part that skips the model, such as a lone identifier."""
         edits = [
             (start, end, word)
@@ -53,12 +53,12 @@ class Terms:
         ]
         return message.spliced(edits) if edits else message
 
-    def is_misplaced(self, request: Request, hypothesis: Hypothesis) -> bool:
+    def has_misplaced_term(self, request: Request, hypothesis: Hypothesis) -> bool:
         """Whether the search found no good place for a term, and forced it in somewhere else."""
         has_terms = any(term.forms for term in _glossary_phrases(request))
-        return has_terms and min(hypothesis.steps, default=0) < OUT_OF_PLACE
+        return has_terms and min(hypothesis.token_scores, default=0) < OUT_OF_PLACE
 
-    def are_broken(self, request: Request, output: str) -> bool:
+    def is_violated(self, request: Request, output: str) -> bool:
         return not terms_are_followed(_glossary_phrases(request), output)
 
     def faults(self, message: Message, translation: str) -> list[str]:

@@ -6,7 +6,7 @@ from ...text.message import Message
 from ...text.segmenting.segment import Phrase
 from ...text.segmenting.segmenter import Segmenter
 from ..scorers.request import Request
-from ..scorers.required import Required
+from ..scorers.required import RequiredPhrases
 from ..scorers.source import Scorer, Source
 from ..search.phrases import as_tokenized
 from .terms import Glossary
@@ -27,4 +27,4 @@ def glossary_scorers(glossary: Glossary | None, source: Source) -> list[Scorer]:
                 )
         return terms
 
-    return [Required(find)]
+    return [RequiredPhrases(find)]

@@ -7,7 +7,7 @@ from typing import Any
 
 import regex
 
-from ...formats.corpus.terms import Entry, read_terms
+from ...formats.corpus.terms import TermEntry, read_terms
 from ...text.marks import BLANK
 from ...text.measures import WORD
 from ...text.message import Message
@@ -15,7 +15,7 @@ from ...text.segmenting.segment import Phrase
 from ...text.segmenting.segmenter import Segmenter
 from ...utils.cached import cached_property
 from ...utils.errors import PenaltyBeamError
-from ...utils.files import Location
+from ...utils.files import StrPath
 from ...utils.languages import parse_language
 from .words import fold, is_chinese_word, is_form_of, root, stands_alone, unaccented
 
@@ -35,10 +35,10 @@ class Glossary:
 
     def __init__(
         self,
-        terms: Mapping[str, str | Sequence[str] | None] | Iterable[Entry],
+        terms: Mapping[str, str | Sequence[str] | None] | Iterable[TermEntry],
         name: str = "The glossary",
     ) -> None:
-        self.terms: dict[str, Entry] = {}
+        self.terms: dict[str, TermEntry] = {}
         for entry in _entries(terms) if isinstance(terms, Mapping) else terms:
             if (
                 max(map(len, (entry.term, *entry.renderings, *entry.forbidden)))
@@ -53,7 +53,7 @@ class Glossary:
     @classmethod
     def from_file(
         cls,
-        path: Location,
+        path: StrPath,
         source_lang: str | None = None,
         target_lang: str | None = None,
         encoding: str | None = None,
@@ -78,8 +78,8 @@ class Glossary:
         return hashlib.sha256(json.dumps(entries).encode()).hexdigest()
 
     @cached_property
-    def _by_root(self) -> dict[str, list[tuple[Entry, list[str]]]]:
-        index: dict[str, list[tuple[Entry, list[str]]]] = {}
+    def _by_root(self) -> dict[str, list[tuple[TermEntry, list[str]]]]:
+        index: dict[str, list[tuple[TermEntry, list[str]]]] = {}
         for entry in self.terms.values():
             words = WORD.findall(entry.term)
             index.setdefault(root(words[0]), []).append((entry, words))
@@ -143,14 +143,14 @@ class Glossary:
         terms = self.in_prose(message, segmenter)
         return [] if terms_are_followed(terms, translation) else ["terms"]
 
-    def _candidates(self, word: str) -> Iterator[tuple[Entry, list[str]]]:
+    def _candidates(self, word: str) -> Iterator[tuple[TermEntry, list[str]]]:
         """The entries whose first word `word` might be a form of, each with its words."""
         letters = unaccented(word)
         for end in range(max(0, len(letters) - _MAX_ENDING_LETTERS), len(letters) + 1):
             yield from self._by_root.get(letters[:end], ())
 
 
-OneGlossary = Glossary | Mapping[str, str | Sequence[str] | None] | Location
+OneGlossary = Glossary | Mapping[str, str | Sequence[str] | None] | StrPath
 GlossaryLike = OneGlossary | Sequence[OneGlossary] | None
 
 
@@ -194,7 +194,9 @@ def _has_word(text: str, form: str) -> bool:
     return bool(regex.search(r"(?<!\p{Cased}(?=\p{Cased}))" + regex.escape(form), text))
 
 
-def _matches_entry(entry: Entry, term_words: list[str], words: list[str], language: str) -> bool:
+def _matches_entry(
+    entry: TermEntry, term_words: list[str], words: list[str], language: str
+) -> bool:
     """Whether `words` are forms of the entry's words. By default its capitals count, except title case."""
 
     def has_case(word: str, term_word: str) -> bool:
@@ -212,7 +214,7 @@ def _matches_entry(entry: Entry, term_words: list[str], words: list[str], langua
     )
 
 
-def _phrase(entry: Entry, text: str, start: int, end: int) -> Phrase:
+def _phrase(entry: TermEntry, text: str, start: int, end: int) -> Phrase:
     forms = entry.renderings
     if forms == (entry.term,):  # Untranslated: keep the source's spelling, without its ending.
         bare = text[start : start + len(entry.term)]
@@ -220,7 +222,7 @@ def _phrase(entry: Entry, text: str, start: int, end: int) -> Phrase:
     return Phrase(start, end, forms, forbidden=entry.forbidden)
 
 
-def _merged(earlier: Entry, entry: Entry, name: str) -> Entry:
+def _merged(earlier: TermEntry, entry: TermEntry, name: str) -> TermEntry:
     """Combine two entries for one term, or raise an error if they contradict each other."""
     allowed = [set(map(fold, one.renderings)) for one in (earlier, entry)]
     if all(allowed) and allowed[0] != allowed[1]:
@@ -239,7 +241,7 @@ def _merged(earlier: Entry, entry: Entry, name: str) -> Entry:
     return kept._replace(renderings=tuple(dict.fromkeys(kept.renderings)), forbidden=forbidden)
 
 
-def _entries(terms: Mapping[str, str | Sequence[str] | None]) -> Iterator[Entry]:
+def _entries(terms: Mapping[str, str | Sequence[str] | None]) -> Iterator[TermEntry]:
     for number, (term, value) in enumerate(terms.items(), 1):
         renderings = [value] if isinstance(value, str) else [term] if value is None else value
         texts = [term, *renderings] if isinstance(renderings, Sequence) and renderings else [None]
@@ -247,4 +249,4 @@ def _entries(terms: Mapping[str, str | Sequence[str] | None]) -> Iterator[Entry]
             raise PenaltyBeamError(
                 f"A glossary maps a term to text, a list of texts or None, not {term!r} to {value!r}."
             )
-        yield Entry(term.strip(), tuple(text.strip() for text in renderings), f"entry {number}")
+        yield TermEntry(term.strip(), tuple(text.strip() for text in renderings), f"entry {number}")

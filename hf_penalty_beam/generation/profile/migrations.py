@@ -18,7 +18,9 @@ def migrate(stored: StoredSettings, version: int) -> StoredSettings:
     return stored
 
 
-def as_earlier(current: StoredSettings, default: StoredSettings) -> Iterator[StoredSettings]:
+def in_earlier_formats(
+    current: StoredSettings, default: StoredSettings
+) -> Iterator[StoredSettings]:
     """Yield these settings as each earlier release stored them, to recognise its reranking state.
 
     Stops at the first format that cannot express them: it lacks a setting that is neither `default` nor off.

@@ -10,9 +10,9 @@ from pydantic import Field, InstanceOf, TypeAdapter
 from transformers import PreTrainedTokenizerBase
 
 from ...models.families.family import Languages
-from ...models.loading import origin_of
+from ...models.loading import hub_arguments_of
 from ...utils.errors import PenaltyBeamError
-from ...utils.files import Location, write_text
+from ...utils.files import StrPath, write_text
 from ...utils.settings import Weight, settings
 from ..qtable.table import QTable
 from ..scorers.duplicate import SourceAwareDuplicates
@@ -136,17 +136,17 @@ class Profile:
         return Languages(self.source_lang, self.target_lang)
 
     @property
-    def names_task(self) -> bool:
+    def has_languages_or_prompt(self) -> bool:
         """Whether the profile sets a language or a prompt."""
         return any(self.languages) or self.prompt is not None
 
-    def speaking_like(self, other: "Profile") -> "Profile":
+    def with_languages_of(self, other: "Profile") -> "Profile":
         """A copy with the languages and prompt of `other`, unless this profile sets any of them itself.
 
         Args:
             other (`Profile`): Usually the profile that is stored with the model.
         """
-        chosen = self if self.names_task else other
+        chosen = self if self.has_languages_or_prompt else other
         return self.replace(
             source_lang=chosen.source_lang, target_lang=chosen.target_lang, prompt=chosen.prompt
         )
@@ -160,7 +160,7 @@ class Profile:
         """The settings as JSON values, with the format's version and without the Q-table."""
         return {"format_version": FORMAT_VERSION, **_adapter().dump_python(self, mode="json")}
 
-    def save_pretrained(self, location: Location) -> Path:
+    def save_pretrained(self, location: StrPath) -> Path:
         """Save the profile as JSON, with its Q-table in a file beside it.
 
         Args:
@@ -188,12 +188,12 @@ class Profile:
     @classmethod
     def from_pretrained(
         cls,
-        name: Location,
+        name: StrPath,
         *,
         revision: str | None = None,
         subfolder: str | None = None,
         token: str | bool | None = None,
-        cache_dir: Location | None = None,
+        cache_dir: StrPath | None = None,
         local_files_only: bool = False,
         force_download: bool = False,
     ) -> "Profile":
@@ -232,7 +232,7 @@ class Profile:
         return _validated(stored, name)
 
 
-ProfileLike = Profile | Location | None
+ProfileLike = Profile | StrPath | None
 OFF = Profile(
     duplicates=None,
     length=None,
@@ -253,7 +253,7 @@ BUILT_IN = {
 }
 
 
-def stored_profile(model_name: Location, **hub_options: Any) -> Profile | None:
+def stored_profile(model_name: StrPath, **hub_options: Any) -> Profile | None:
     """The profile of a model that has been loaded from this folder, run or repository."""
     stored = find_stored_settings(str(model_name), is_loaded=True, **hub_options)
     return None if stored is None else _validated(stored, model_name)
@@ -262,7 +262,7 @@ def stored_profile(model_name: Location, **hub_options: Any) -> Profile | None:
 def resolve_profile(profile: ProfileLike, tokenizer: PreTrainedTokenizerBase) -> Profile:
     """The profile that was asked for, or else the one beside the tokenizer, or else the default."""
     if profile is None:
-        return stored_profile(tokenizer.name_or_path, **origin_of(tokenizer)) or Profile()
+        return stored_profile(tokenizer.name_or_path, **hub_arguments_of(tokenizer)) or Profile()
     return profile if isinstance(profile, Profile) else Profile.from_pretrained(profile)
 
 
@@ -271,7 +271,7 @@ def _adapter() -> TypeAdapter[Profile]:
     return TypeAdapter(Profile)
 
 
-def _validated(stored: StoredSettings, name: Location) -> Profile:
+def _validated(stored: StoredSettings, name: StrPath) -> Profile:
     try:
         return Profile(**stored)
     except PenaltyBeamError as error:

@@ -24,7 +24,7 @@ _TIMEOUT = 5  # Seconds.
 _missing_urls: set[str] = set()  # Kept here, since the Hub's cache does not record every 404.
 
 
-class Unreachable(PenaltyBeamError):
+class HubUnreachableError(PenaltyBeamError):
     """The Hub could not be asked whether a repository has a profile."""
 
 
@@ -55,7 +55,7 @@ def find_stored_settings(name: str, is_loaded: bool, **hub_options: Any) -> Stor
     except OSError as error:
         if _is_no_such_file(error):
             return None
-        raise Unreachable(
+        raise HubUnreachableError(
             f"No profile could be fetched from {name} ({str(error).splitlines()[0]}). "
             "Try again, pass a token, or name a profile, such as `default`."
         ) from error

@@ -5,23 +5,25 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from ...models.forcing import Forced
+from ...models.forcing import ForcedPass
 from ...models.prompts import Prompting
 from ...models.recorder import AttentionRecorder, Heads
-from ...models.runtime.decoder import share_of_columns
+from ...models.runtime.decoder import normalise_over_columns
 from ..scorers.request import Request
 from ..scorers.source import Source
 
 
-def source_of(prompting: Prompting, rows: Sequence[list[int]], device: torch.device) -> Source:
+def source_from_ids(
+    prompting: Prompting, rows: Sequence[list[int]], device: torch.device
+) -> Source:
     """The `Source` for rows of ids that `prompting` encoded."""
     requests = [Request("", ids, prompting.span(ids), prompting.languages) for ids in rows]
     return Source.of(prompting, requests, device)
 
 
 def mean_attention(
-    forced: Forced, recorder: AttentionRecorder, heads: Heads, columns: Tensor
+    forced: ForcedPass, recorder: AttentionRecorder, heads: Heads, columns: Tensor
 ) -> Tensor:
     """(rows, target tokens, N): each head's share among the `columns` (rows, N), averaged."""
     weights = forced.attention(recorder, heads)[..., : columns.shape[1]]
-    return share_of_columns(weights, columns[:, None, None]).mean(1)
+    return normalise_over_columns(weights, columns[:, None, None]).mean(1)

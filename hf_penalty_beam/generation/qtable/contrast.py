@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .states import TOKEN_BITS, Kind, state
+from .states import TOKEN_BITS, StateKind, state
 from .table import Entries
 
 _PRIOR_PRECISION = 1.5
@@ -23,22 +23,22 @@ _MAX_WEIGHTS = 4_000_000  # For each kind of state, while learning.
 _WEIGHT_DTYPE = np.dtype([("value", "f4"), ("precision", "f4"), ("count", "f4")])
 
 
-class Steps(NamedTuple):
+class ReferenceSteps(NamedTuple):
     """The model's predictions along references, with one row for each reference token."""
 
     pair: NDArray[np.int64]  # The index of the token's pair.
-    states: NDArray[np.int64]  # A column for each `Kind`. Source states need alignment heads.
+    states: NDArray[np.int64]  # A column for each `StateKind`. Source states need alignment heads.
     actions: NDArray[np.int64]  # The reference's token, then the model's other top tokens.
     probabilities: NDArray[np.float32]  # Of `actions`.
 
-    def select(self, rows: NDArray[np.bool_]) -> "Steps":
-        return Steps._make(column[rows] for column in self)
+    def select(self, rows: NDArray[np.bool_]) -> "ReferenceSteps":
+        return ReferenceSteps._make(column[rows] for column in self)
 
 
 class _Weights:
     """The weights for one kind of state, sorted by their (state, action) keys."""
 
-    def __init__(self, kind: Kind) -> None:
+    def __init__(self, kind: StateKind) -> None:
         self.kind, self.keys, self.table = kind, np.zeros(0, np.int64), np.zeros(0, _WEIGHT_DTYPE)
 
     def find(
@@ -69,7 +69,7 @@ class _Weights:
         return state(self.kind, 0) + tokens, actions, values[kept]
 
 
-def _learn(kinds: Sequence[_Weights], steps: Steps) -> None:
+def _learn(kinds: Sequence[_Weights], steps: ReferenceSteps) -> None:
     """Update the weights from one chunk, one kind of state at a time."""
     likely = steps.probabilities >= _MIN_PROBABILITY
     likely[:, 0] = True
@@ -98,8 +98,10 @@ def _learn(kinds: Sequence[_Weights], steps: Steps) -> None:
             weights.table[indices] = current
 
 
-def contrasts(
-    chunks: Iterable[Steps], kinds: Sequence[Kind] = tuple(Kind), private: bool = False
+def learn_contrast(
+    chunks: Iterable[ReferenceSteps],
+    kinds: Sequence[StateKind] = tuple(StateKind),
+    private: bool = False,
 ) -> list[Entries]:
     """Learn the sorted entries for each of `kinds`. A `private` table also keeps those seen only once."""
     learned = [_Weights(kind) for kind in kinds]

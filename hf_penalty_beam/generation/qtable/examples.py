@@ -15,8 +15,8 @@ from ...text.segmenting.segment import Segment
 from ...text.segmenting.segmenter import Segmenter
 from ...text.segmenting.sentences import sentence_starts
 from ...utils.languages import parse_language
-from ...utils.progress import Progress
-from .contrast import contrasts
+from ...utils.progress import ProgressCallback
+from .contrast import learn_contrast
 from .expectation import Example, reference_steps
 from .table import Entries
 
@@ -95,10 +95,10 @@ def contrast_entries(
     prompting: Prompting,
     segmenter: Segmenter,
     pairs: Iterable[Pair],
-    progress: Progress,
+    progress: ProgressCallback,
     private: bool = False,
 ) -> list[Entries]:
     """Learn the entries of a `contrast` Q-table from `pairs`, for each kind of state."""
     groups = segment_pairs(segmenter, pairs, prompting.target_lang)
     encoded = encode_pairs(prompting, groups, "memory" if private else "qtable")
-    return contrasts(reference_steps(model, prompting, encoded, progress), private=private)
+    return learn_contrast(reference_steps(model, prompting, encoded, progress), private=private)

@@ -14,18 +14,18 @@ from torch.nn.functional import pad
 TOKEN_BITS = 21
 
 
-class Kind(IntEnum):
+class StateKind(IntEnum):
     """The kinds of state. Their numbers are part of the file format."""
 
     PREVIOUS = 0  # The paper's state.
     PREVIOUS_TWO = 1
-    READ = 2  # The source token with the most attention.
-    READ_AND_NEXT = 3
-    READ_AND_BEFORE = 4
-    READ_SECOND = 5  # The source token with the second most.
+    SOURCE = 2  # The source token with the most attention.
+    SOURCE_AND_NEXT = 3
+    SOURCE_AND_PREVIOUS = 4
+    SOURCE_SECOND = 5  # The source token with the second most.
 
 
-def state(kind: Kind, first: Any, second: Any = 0) -> Any:
+def state(kind: StateKind, first: Any, second: Any = 0) -> Any:
     """Pack a kind and its tokens, which may be integers, arrays or tensors."""
     return (int(kind) << 2 * TOKEN_BITS) + (second << TOKEN_BITS) + first
 
@@ -37,7 +37,9 @@ def kind_of(states: Any) -> Any:
 def output_states(tokens: Tensor) -> Tensor:
     """(..., T, 2): the states after each of `tokens` (..., T). The start token precedes itself."""
     before = torch.cat([tokens[..., :1], tokens[..., :-1]], -1)
-    return torch.stack([state(Kind.PREVIOUS, tokens), state(Kind.PREVIOUS_TWO, tokens, before)], -1)
+    return torch.stack(
+        [state(StateKind.PREVIOUS, tokens), state(StateKind.PREVIOUS_TWO, tokens, before)], -1
+    )
 
 
 class SourceStates:
@@ -48,10 +50,10 @@ class SourceStates:
         self.is_text = is_text
         self.states = torch.stack(
             [
-                state(Kind.READ, ids),
-                state(Kind.READ_AND_NEXT, ids, text[:, 2:]),
-                state(Kind.READ_AND_BEFORE, ids, text[:, :-2]),
-                state(Kind.READ_SECOND, ids),
+                state(StateKind.SOURCE, ids),
+                state(StateKind.SOURCE_AND_NEXT, ids, text[:, 2:]),
+                state(StateKind.SOURCE_AND_PREVIOUS, ids, text[:, :-2]),
+                state(StateKind.SOURCE_SECOND, ids),
             ],
             2,
         )

@@ -10,29 +10,34 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from ...utils.errors import PenaltyBeamError
-from ...utils.files import Location, replacing
-from .states import Kind, state
+from ...utils.files import StrPath, atomic_replace
+from .states import StateKind, state
 
 FORMAT_VERSION = "3"
 # Earlier formats had one matrix for each kind, under these name prefixes, with a row for every token.
-_EARLIER_FORMATS = {"1": {"": Kind.PREVIOUS}, "2": {"": Kind.PREVIOUS, "source_": Kind.READ}}
-PARTS = ("states", "starts", "actions", "values")
+_EARLIER_FORMATS = {
+    "1": {"": StateKind.PREVIOUS},
+    "2": {"": StateKind.PREVIOUS, "source_": StateKind.SOURCE},
+}
+TENSOR_NAMES = ("states", "starts", "actions", "values")
 
 
-def write_table(path: Location, tensors: Sequence[Tensor], vocabulary: str) -> None:
+def write_table(path: StrPath, tensors: Sequence[Tensor], vocabulary: str) -> None:
     metadata = {"format_version": FORMAT_VERSION, "vocabulary": vocabulary}
-    with replacing(path) as file:
-        file.write_bytes(safetensors.torch.save(dict(zip(PARTS, tensors, strict=True)), metadata))
+    with atomic_replace(path) as file:
+        file.write_bytes(
+            safetensors.torch.save(dict(zip(TENSOR_NAMES, tensors, strict=True)), metadata)
+        )
 
 
-def read_table(path: Location) -> tuple[Tensor, Tensor, Tensor, Tensor, str]:
+def read_table(path: StrPath) -> tuple[Tensor, Tensor, Tensor, Tensor, str]:
     """States, starts, actions, values, and the vocabulary's fingerprint."""
     try:
         with safetensors.safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
             version = metadata.get("format_version")
             if version == FORMAT_VERSION:
-                matrices = [[file.get_tensor(name) for name in PARTS]]
+                matrices = [[file.get_tensor(name) for name in TENSOR_NAMES]]
             elif version in _EARLIER_FORMATS:
                 matrices = _earlier_matrices(file, _EARLIER_FORMATS[version])
             else:
@@ -47,11 +52,11 @@ def read_table(path: Location) -> tuple[Tensor, Tensor, Tensor, Tensor, str]:
     return states[sizes > 0], starts, actions, values, metadata.get("vocabulary", "")
 
 
-def _earlier_matrices(file: Any, kinds: dict[str, Kind]) -> list[list[Tensor]]:
+def _earlier_matrices(file: Any, kinds: dict[str, StateKind]) -> list[list[Tensor]]:
     matrices, names = [], file.keys()
     for prefix, kind in kinds.items():
         if not prefix or any(name.startswith(prefix) for name in names):
-            starts, actions, values = (file.get_tensor(prefix + name) for name in PARTS[1:])
+            starts, actions, values = (file.get_tensor(prefix + name) for name in TENSOR_NAMES[1:])
             states = state(kind, torch.arange(max(0, starts.numel() - 1)))
             matrices.append([states, starts, actions, values])
     return matrices

@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
-from ...models.runtime.top_k import DEAD
+from ...models.runtime.top_k import DEAD_SCORE
 from ...models.vocabulary import Vocabulary, vocabulary_of
 from ...utils.cached import cached_property
 from ...utils.errors import PenaltyBeamError
-from ...utils.files import Location
+from ...utils.files import StrPath
 from ..scorers.source import Source
 from ..search.state import Beams, Charge
-from .states import Kind, SourceStates, kind_of, output_states, state
+from .states import SourceStates, StateKind, kind_of, output_states, state
 from .storage import read_table, write_table
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ Entries = tuple[NDArray[np.int64], NDArray[Any], NDArray[Any]]
 def matrix_entries(matrix: "csr_array") -> Entries:
     """The entries of a `scipy.sparse` CSR array whose rows are previous tokens."""
     rows = np.repeat(np.arange(matrix.shape[0], dtype=np.int64), np.diff(matrix.indptr))
-    return state(Kind.PREVIOUS, rows), matrix.indices, matrix.data
+    return state(StateKind.PREVIOUS, rows), matrix.indices, matrix.data
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +92,7 @@ class QTable:
     @cached_property
     def has_source_states(self) -> bool:
         """Whether any state depends on the source, and so needs attention."""
-        return bool((kind_of(self.states[-1:]) >= Kind.READ).any())
+        return bool((kind_of(self.states[-1:]) >= StateKind.SOURCE).any())
 
     @cached_property
     def _highest_action(self) -> int:
@@ -111,7 +111,7 @@ class QTable:
     def __hash__(self) -> int:
         return hash(self.digest())
 
-    def save(self, path: Location) -> None:
+    def save(self, path: StrPath) -> None:
         """Write the table as safetensors.
 
         Args:
@@ -120,7 +120,7 @@ class QTable:
         write_table(path, self._tensors, self.vocabulary)
 
     @classmethod
-    def load(cls, path: Location) -> "QTable":
+    def load(cls, path: StrPath) -> "QTable":
         """Read a table that this or an earlier release saved.
 
         Args:
@@ -192,7 +192,7 @@ class QTable:
         if source_states and beams.attention is not None:
             states = torch.cat([states, source_states(beams.attention, beams.sentences)], 2)
         if beams.totals is not None:
-            states = states.masked_fill((beams.totals <= DEAD)[..., None], -1)
+            states = states.masked_fill((beams.totals <= DEAD_SCORE)[..., None], -1)
         state_index, actions, values, sizes = self._look_up(states.flatten())
         if isinstance(weight, Tensor):
             weight = weight[beams.sentences].repeat_interleave(states[0].numel())[state_index]

@@ -12,7 +12,7 @@ def coverage_penalty(coverage: Tensor, source_mask: Tensor) -> Tensor:
     return (coverage.clamp(MIN_COVERAGE, 1).log() * source_mask).sum(-1)
 
 
-def attention_lacking(coverage: Tensor, is_text: Tensor) -> Tensor:
+def missing_attention(coverage: Tensor, is_text: Tensor) -> Tensor:
     """How far each source token is from one full step of attention, from 0 to 1.
 
     Models put much attention on the prompt and the end token, so that share is spread over the text.
@@ -23,6 +23,6 @@ def attention_lacking(coverage: Tensor, is_text: Tensor) -> Tensor:
 
 def omission(coverage: Tensor, token_bytes: Tensor) -> Tensor:
     """From 0 if the whole source got attention, to 1 if a part was skipped. Tokens count by their bytes."""
-    unattended_bytes = (attention_lacking(coverage, token_bytes > 0) * token_bytes).sum(-1)
+    unattended_bytes = (missing_attention(coverage, token_bytes > 0) * token_bytes).sum(-1)
     unattended = unattended_bytes / token_bytes.sum(-1).clamp_min(1)
     return ((unattended - OMISSION_LOW) / (OMISSION_HIGH - OMISSION_LOW)).clamp(0, 1)

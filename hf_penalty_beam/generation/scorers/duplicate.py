@@ -71,7 +71,7 @@ class SourceAwareDuplicates:
                 beams.carried[charge] = torch.cat([focus, position], 2)
             digits = table.digits(tokens)
             within_budget = digits.sum(2, keepdim=True) < digit_budget[beams.sentences, None, None]
-            token_bytes = table.widths(tokens).masked_fill_((digits > 0) & within_budget, 0)
+            token_bytes = table.byte_lengths(tokens).masked_fill_((digits > 0) & within_budget, 0)
 
             # For each earlier token: how far the text before it matches the text just written.
             before = pad(tokens, (_CONTEXT, 0), value=-1).unfold(2, _CONTEXT, 1).flip(3)

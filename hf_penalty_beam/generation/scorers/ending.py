@@ -40,7 +40,9 @@ class MergeEndTokens:
                 return step.merge_ends(merges, target_tokens, len(ends))
             model_scores = scores.index_select(2, tokens).float()
             # A line break before any text does not end the translation.
-            is_leading_break = is_break & (table.widths(beams.tokens).sum(2, keepdim=True) == 0)
+            is_leading_break = is_break & (
+                table.byte_lengths(beams.tokens).sum(2, keepdim=True) == 0
+            )
             merged = model_scores.masked_fill(is_leading_break, -math.inf)
             top = merged.amax(2, keepdim=True).nan_to_num_()
             sums = model_scores.new_zeros(*model_scores.shape[:2], len(slots))
@@ -61,13 +63,13 @@ class ValidUtf8:
         fragments = source.vocabulary.target.fragments.to(source.ids.device)
 
         def charge(beams: Beams, scores: Tensor) -> None:
-            covers_vocabulary = fragments.lacking_after.shape[1] <= scores.shape[2]
+            covers_vocabulary = fragments.missing_after.shape[1] <= scores.shape[2]
             if covers_vocabulary and (step := kernel_step(source, beams, scores)):
                 return step.keep_characters_whole(*fragments)
-            missing_bytes = fragments.lacking(beams.tokens)
-            kept = scores.index_select(2, fragments.continuing)
+            missing_bytes = fragments.missing_bytes(beams.tokens)
+            kept = scores.index_select(2, fragments.continuations)
             scores.masked_fill_(missing_bytes[..., None] > 0, -math.inf)
             kept.masked_fill_(~fragments.may_follow[missing_bytes], -math.inf)
-            scores.index_copy_(2, fragments.continuing, kept)
+            scores.index_copy_(2, fragments.continuations, kept)
 
         return charge

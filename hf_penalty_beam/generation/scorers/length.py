@@ -64,7 +64,7 @@ class SourceAwareLength:
                 return step.charge_ends(
                     [vocabulary.eos], threshold, coverage, token_bytes, *weights
                 )
-            log_length = (vocabulary.target.widths(beams.tokens).sum(2) + 4).log()
+            log_length = (vocabulary.target.byte_lengths(beams.tokens).sum(2) + 4).log()
             amount = logsigmoid((log_length + slack - threshold[beams.sentences, None]) / _SOFTNESS)
             if coverage is not None:
                 amount *= omission(coverage, token_bytes[beams.sentences, None])

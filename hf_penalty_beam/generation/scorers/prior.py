@@ -14,7 +14,7 @@ from pydantic import Field
 
 from ...text.measures import byte_length, log_ratio
 from ...utils.errors import PenaltyBeamError
-from ...utils.languages import ask_for, best_match, parse_language, script_of
+from ...utils.languages import best_language_match, how_to_set_language, parse_language, script_of
 from ...utils.settings import LogRatio, settings
 
 _MIN_SPREAD = 0.05
@@ -110,8 +110,10 @@ def _ratio_table() -> dict[str, tuple[float, float]]:
 def _ratio_to_english(language: str | None, side: str) -> tuple[float, float] | None:
     """A language's log length ratio to English, and its spread."""
     if language is None:
-        raise PenaltyBeamError(f"The tokenizer does not say the {side} language. {ask_for(side)}.")
-    if name := best_match(language, _ratio_table()):
+        raise PenaltyBeamError(
+            f"The tokenizer does not say the {side} language. {how_to_set_language(side)}."
+        )
+    if name := best_language_match(language, _ratio_table()):
         return _ratio_table()[name]
     # An unlisted language takes the entry of its script that predicts the shortest translation.
     parsed = parse_language(language)

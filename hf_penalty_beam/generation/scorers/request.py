@@ -22,7 +22,7 @@ class Request:
     original: str = ""  # That whole text.
     phrases: tuple[Phrase, ...] = ()  # What the output must contain, with offsets in `text`.
     matches: tuple[Any, ...] = ()  # Its fuzzy matches in the translation memory.
-    unaided: bool = False  # Search without the memory's steering.
+    ignores_memory: bool = False  # Search without the memory's steering.
 
     @classmethod
     def of(

@@ -13,7 +13,7 @@ from .source import Source
 
 
 @dataclass(frozen=True)
-class Required:
+class RequiredPhrases:
     """Requires the phrases that `find` gives for a request, in the forms that the tokenizer can spell."""
 
     find: Callable[[Request], Sequence[Phrase]] = attrgetter("phrases")

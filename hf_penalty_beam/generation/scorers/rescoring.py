@@ -7,7 +7,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from ...text.measures import Original, byte_length, log_ratio
+from ...text.measures import MeasuredSource, byte_length, log_ratio
 from ...text.numbers import lost_numbers
 from ...utils.settings import LogRatio, Weight, settings
 from ..search.hypothesis import Features, Hypothesis
@@ -79,7 +79,7 @@ class Rescoring:
         """
         coverage_features = iter(_coverage_features(hypotheses, source, mask))
         for request, prior, nbest in zip(source.requests, source.priors, hypotheses, strict=True):
-            original = Original(request.text)
+            original = MeasuredSource(request.text)
             for hypothesis in nbest:
                 output = source.vocabulary.target.join(hypothesis.tokens)
                 (coverage, omitted) = next(coverage_features)

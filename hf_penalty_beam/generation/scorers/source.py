@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ...models.families.family import Languages
 from ...models.prompts import Prompting
-from ...models.runtime.batches import padded
+from ...models.runtime.batches import pad_batch
 from ...models.vocabulary import Vocabulary, vocabulary_of
 from ...utils.cached import cached_property
 from ...utils.errors import PenaltyBeamError
@@ -55,13 +55,13 @@ class Source:
         device: torch.device,
         fitted_prior: LengthPrior | None = None,
     ) -> "Source":
-        ids, _ = padded([one.ids for one in requests], prompting.pad, device)
+        ids, _ = pad_batch([one.ids for one in requests], prompting.pad, device)
         return cls(vocabulary_of(prompting.tokenizer), ids, requests, fitted_prior, prompting.ends)
 
     def select(self, rows: list[int]) -> "Source":
         return replace(self, ids=self.ids[rows], requests=[self.requests[row] for row in rows])
 
-    def attended(self, mask: Tensor) -> Tensor:
+    def alignment_mask(self, mask: Tensor) -> Tensor:
         """(S, N): the tokens on which attention counts. A language model's prompt is left out."""
         return self.is_text if self.ends else mask
 
@@ -83,7 +83,7 @@ class Source:
     @cached_property
     def widths(self) -> Tensor:
         """(S, N): each token's UTF-8 bytes, without white space."""
-        return self.vocabulary.source.widths(self.ids) * self.is_text
+        return self.vocabulary.source.byte_lengths(self.ids) * self.is_text
 
     @cached_property
     def sentence_bytes(self) -> Tensor:

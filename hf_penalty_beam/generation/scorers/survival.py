@@ -35,7 +35,7 @@ class Survival:
         Returns:
             A function from candidates' tokens, sentences and totals to their ranks.
         """
-        token_bytes, eos = source.vocabulary.target.host_widths.numpy(), source.vocabulary.eos
+        token_bytes, eos = source.vocabulary.target.host_byte_lengths.numpy(), source.vocabulary.eos
         expected_bytes = ((source.sentence_bytes + 4) * source.expected_ratio - 4).numpy(
             force=True
         )[:, None]

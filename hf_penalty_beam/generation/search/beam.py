@@ -13,7 +13,7 @@ import numpy as np
 from torch import Tensor
 
 from ...models.runtime.decoder import Decoder, Survivors, to_device
-from ...models.runtime.top_k import DEAD, top_candidates
+from ...models.runtime.top_k import DEAD_SCORE, top_candidates
 from .finished import FinishedHypotheses
 from .settings import GenerationSettings
 from .state import Beams, SearchOptions
@@ -36,7 +36,7 @@ class Search:
         # All beams start identical, so one row is enough, unless a user's processor expects B rows.
         shape = len(prompt), settings.beams if settings.fixed_rows else 1
         self.tokens = prompt.numpy(force=True)[:, None].repeat(shape[1], 1)
-        self.totals = np.full(shape, 10 * DEAD, np.float32)
+        self.totals = np.full(shape, 10 * DEAD_SCORE, np.float32)
         self.totals[:, 0] = 0
         self.row_index = np.arange(len(prompt))[:, None]
         self.finished = FinishedHypotheses(len(prompt), prompt.shape[1], settings)
@@ -135,7 +135,7 @@ class Search:
             self.totals < self.finished.total_to_match_best() - gap
         )
         # A user's processor expects every row to continue with tokens that it allows, so stay finite.
-        self.totals[behind] = 10 * DEAD if self.settings.fixed_rows else -math.inf
+        self.totals[behind] = 10 * DEAD_SCORE if self.settings.fixed_rows else -math.inf
 
     def _reorder(self, parents: np.ndarray, done: list[bool]) -> None:
         """Reorder all per-beam state by `parents`, and drop the sentences that are `done`."""
@@ -147,8 +147,11 @@ class Search:
             survivors = Survivors(done, self.device)
             self.decoder.keep(survivors)
             beams.keep(survivors.order)
-            finished.keep(survivors.places)
-            self.tokens, self.totals = self.tokens[survivors.places], self.totals[survivors.places]
+            finished.keep(survivors.host_order)
+            self.tokens, self.totals = (
+                self.tokens[survivors.host_order],
+                self.totals[survivors.host_order],
+            )
             self.row_index = self.row_index[: survivors.count]
         beams.tokens = to_device(self.tokens, self.device)
         self._skip_dead_beams()
@@ -156,5 +159,5 @@ class Search:
     def _skip_dead_beams(self) -> None:
         if not self.settings.records_scores:
             if self.settings.fixed_rows:
-                self.totals[~self.finished.is_running] = 10 * DEAD
-            self.decoder.skip(self.totals <= DEAD)
+                self.totals[~self.finished.is_running] = 10 * DEAD_SCORE
+            self.decoder.skip(self.totals <= DEAD_SCORE)

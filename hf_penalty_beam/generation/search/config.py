@@ -9,7 +9,7 @@ import torch
 import transformers as hf
 from torch import Tensor
 
-from ...utils.errors import refuse
+from ...utils.errors import refuse_generate_argument
 from .settings import GenerationSettings
 
 _DEFAULTS = {"length_penalty": 1.0, "early_stopping": False}
@@ -39,11 +39,11 @@ def settings_from_config(
     )
     for name, value in arguments.items():
         if not hasattr(merged, name) and name not in ("num_beams", "tokenizer"):
-            refuse(name)
+            refuse_generate_argument(name)
         setattr(merged, name, value)
     for name in ("guidance_scale", "watermarking_config"):
         if getattr(merged, name) not in (None, 1):
-            refuse(name)
+            refuse_generate_argument(name)
     prompt_length = 1 if prompt is None else prompt.shape[1]
     merged.max_length = prompt_length + (
         merged.max_length - 1 if merged.max_new_tokens is None else merged.max_new_tokens

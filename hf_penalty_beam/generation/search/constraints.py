@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...models.runtime.top_k import DEAD, log_sums
+from ...models.runtime.top_k import DEAD_SCORE, log_sum_exp
 from ...models.vocabulary import Vocabulary
 from ...text.segmenting.segment import Phrase
 from .phrases import MatchState, PhraseMatcher
@@ -79,8 +79,8 @@ class ConstraintScorer:
         begun, tokens = entries[..., _BEGUN] > 0, entries[..., _TOKENS:]
         float_scores = scores.float()
         # Rows in state 0 do not change, so mark them as dead to skip their sums.
-        skip_mask = (beams.carried[self] == 0).float() * DEAD
-        log_sum = log_sums(float_scores, skip_mask)
+        skip_mask = (beams.carried[self] == 0).float() * DEAD_SCORE
+        log_sum = log_sum_exp(float_scores, skip_mask)
         end_probability = (float_scores[..., self.eos] - log_sum).clamp_max(0).exp()[..., None]
 
         focus, overdue = self._attention(beams)
@@ -115,7 +115,7 @@ class ConstraintScorer:
         beams.carried |= {(self, "focus"): focus, (self, "penalty"): penalty}
         if beams.totals is not None:
             # Keep renormalisation from handing the banned tokens' probability to the others.
-            change = log_sums(scores.float(), skip_mask) - log_sum if beams.renormalized else 0
+            change = log_sum_exp(scores.float(), skip_mask) - log_sum if beams.renormalized else 0
             refund = 0 if previous_penalty is None else previous_penalty
             beams.totals = beams.totals + change - penalty + refund
 
@@ -145,7 +145,7 @@ class ConstraintScorer:
                 [self.initial_states[row] for row in beams.sentences.tolist()], shape[1]
             )
         else:
-            earlier = earlier if beams.totals is None else earlier * (beams.totals > DEAD)
+            earlier = earlier if beams.totals is None else earlier * (beams.totals > DEAD_SCORE)
             steps = zip(
                 *torch.stack([earlier, beams.tokens[..., -1]]).flatten(1).tolist(), strict=True
             )

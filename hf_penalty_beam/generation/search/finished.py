@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...models.runtime.top_k import DEAD
+from ...models.runtime.top_k import DEAD_SCORE
 from .hypothesis import Features, Hypothesis
 from .settings import GenerationSettings
 
@@ -46,7 +46,7 @@ class FinishedHypotheses:
             self.coverage.append(coverage)
 
     def add(self, row: int, parent: int, tokens: np.ndarray, total: np.float32) -> None:
-        if not (total > DEAD and self.is_running[row]):
+        if not (total > DEAD_SCORE and self.is_running[row]):
             return
         score = total / len(self.totals) ** self.settings.length_penalty
         best = self.best_scores[row]
@@ -67,7 +67,7 @@ class FinishedHypotheses:
         if settings.early_stopping == "never" and settings.length_penalty > 0:
             length = settings.max_length - self.prompt_length
         can_improve = best_running / length**settings.length_penalty > worst
-        self.is_running &= can_improve & (best_running > DEAD)
+        self.is_running &= can_improve & (best_running > DEAD_SCORE)
         if settings.early_stopping is True:
             self.is_running &= np.isinf(worst)
         return (~self.is_running).tolist()

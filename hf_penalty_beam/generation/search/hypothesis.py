@@ -34,17 +34,17 @@ class Hypothesis:
         default_factory=list
     )  # The running total after each generated token.
     beam_indices: list[int] = field(default_factory=list)  # As `generate` returns them.
-    own_total: float | None = None  # The model's own log-probability, if a memory steered it.
+    model_log_prob: float | None = None  # The model's own log-probability, if a memory steered it.
     coverage: NDArray[np.float32] | None = None  # The attention that each source token got.
     alignment: NDArray[np.float32] | None = None  # (generated tokens, source tokens), on request.
-    is_cut: bool = False  # It reached the length limit.
+    is_truncated: bool = False  # It reached the length limit.
     # Set by `Translator`: the decoded tokens, the text with placeholders restored, and its faults.
     output: str = ""
     message: Message = field(default=Message(""))
     flags: tuple[str, ...] = ()
 
     @property
-    def steps(self) -> list[float]:
+    def token_scores(self) -> list[float]:
         """Each generated token's score."""
         return [after - before for before, after in pairwise([0.0, *self.totals])]
 

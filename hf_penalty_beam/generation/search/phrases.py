@@ -117,7 +117,7 @@ class PhraseMatcher:
             may_come_next = index not in met and (phrase.after < 0 or phrase.after in met)
             if (phrase.once and tail and forms[0].startswith(tail)) or index in met - state.met:
                 banned.update(
-                    self.table.numerals
+                    self.table.digit_tokens
                 )  # A digit would change the placeholder or number.
             if phrase.once and not may_come_next:
                 banned.update(self.table.ids.get(space + forms[0], -1) for space in ("", " "))

@@ -7,8 +7,8 @@ import torch
 import transformers as hf
 from torch import Tensor
 
-from ...models.runtime.top_k import log_softmax_, log_sums
-from ...utils.errors import refuse
+from ...models.runtime.top_k import log_softmax_, log_sum_exp
+from ...utils.errors import refuse_generate_argument
 from .state import Beams
 
 # Options that our search does not support, each with the values that mean "off".
@@ -55,7 +55,7 @@ class GenerationSettings:
     ) -> None:
         for name, off in _UNSUPPORTED.items():
             if getattr(settings, name, None) not in off:
-                refuse(name)
+                refuse_generate_argument(name)
         self.beams: int = settings.num_beams
         self.max_length: int = settings.max_length
         self.length_penalty: float = settings.length_penalty
@@ -157,7 +157,7 @@ class GenerationSettings:
                 else log_softmax_(logits, None if self.records_scores else beams.totals)
             )
         elif not (greedy or beams.renormalized):
-            log_normalizer = log_sums(logits, beams.totals)
+            log_normalizer = log_sum_exp(logits, beams.totals)
         if banned:
             if (key := tuple(banned)) not in self._banned_ids:  # Cached: a copy to a GPU blocks.
                 self._banned_ids[key] = torch.tensor(banned, device=self.device)

@@ -4,7 +4,7 @@ import transformers
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from .causal import DecoderOnly
-from .family import Choices, Family, Languages
+from .family import Family, Languages, SupportedLanguages
 from .marian import Marian
 from .multilingual import Multilingual
 from .t5 import T5
@@ -35,8 +35,8 @@ def _appends_end_token(tokenizer: PreTrainedTokenizerBase) -> bool:
     )
 
 
-def choices_of(
+def supported_languages_of(
     model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, known: Languages
-) -> Choices:
+) -> SupportedLanguages:
     """The languages that the model supports. `known` is the pair that it was trained for, if any."""
-    return family_of(tokenizer, model).choices(model, known)
+    return family_of(tokenizer, model).supported_languages(model, known)

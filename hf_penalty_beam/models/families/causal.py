@@ -19,7 +19,7 @@ from ...utils.cached import cached_property
 from ...utils.errors import PenaltyBeamError
 from ...utils.languages import cldr_locale, language_tag, parse_language
 from . import template
-from .family import Choices, Family, Languages, TaskSetup, Terms
+from .family import Family, Languages, SupportedLanguages, TaskSetup, Terms
 
 _TEXT_MARK = "\ue000"  # A private-use character that stands for the text in a chat template.
 _MAX_SOURCE_TOKENS = 1024
@@ -112,9 +112,9 @@ class DecoderOnly(Family):
         added = self.tokenizer.get_added_vocab()
         return [added[token] for token in self.prompt_format.ends if token in added]
 
-    def choices(self, model: PreTrainedModel, known: Languages) -> Choices:
+    def supported_languages(self, model: PreTrainedModel, known: Languages) -> SupportedLanguages:
         listed = self.prompt_format.languages.split() or None
-        return Choices(listed, listed)
+        return SupportedLanguages(listed, listed)
 
     def task(self, model: PreTrainedModel, asked: TaskSetup, known: Languages | None) -> TaskSetup:
         if self.takes_language_codes and asked.prompt not in (None, "", template.TEXT):
@@ -215,7 +215,7 @@ class DecoderOnly(Family):
     def start(self, model: PreTrainedModel, task: TaskSetup) -> int:
         return self.end
 
-    def for_generate(self, ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    def repad_for_generate(self, ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         padding_first = mask.argsort(dim=1, stable=True)
         return ids.gather(1, padding_first), mask.gather(1, padding_first)
 
@@ -236,7 +236,7 @@ class DecoderOnly(Family):
         config = model.config.get_text_config()
         return getattr(config, "max_position_embeddings", None) or _DEFAULT_POSITIONS
 
-    def limits(
+    def max_new_tokens(
         self, model: PreTrainedModel, languages: Languages, sizes: Sequence[tuple[int, int]]
     ) -> list[int]:
         source, target = (self._sample_token_count(language) for language in languages)
@@ -255,6 +255,6 @@ class DecoderOnly(Family):
         ]
         return len(self.tokenizer(" ".join(words), add_special_tokens=False).input_ids)
 
-    def make_default(self, model: PreTrainedModel, task: TaskSetup) -> None:
+    def save_as_default(self, model: PreTrainedModel, task: TaskSetup) -> None:
         ends = dict.fromkeys([self.end, *task.generation["eos_token_id"]])
         model.generation_config.update(**task.generation | {"eos_token_id": list(ends)})

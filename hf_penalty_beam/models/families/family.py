@@ -9,7 +9,7 @@ from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ...utils.errors import PenaltyBeamError
-from ...utils.languages import ask_for, best_match, is_written_as
+from ...utils.languages import best_language_match, how_to_set_language, matches_script_and_region
 from . import template
 
 Terms = Sequence[tuple[str, str]]  # Pairs of a glossary term and its translation.
@@ -27,7 +27,7 @@ class Languages(NamedTuple):
         return Languages(self.source or other.source, self.target or other.target)
 
 
-class Choices(NamedTuple):
+class SupportedLanguages(NamedTuple):
     """The languages that a model translates from and into. None means that any is accepted."""
 
     sources: list[str] | None
@@ -48,7 +48,7 @@ class TaskSetup:
 class Family:
     """The defaults suit an encoder-decoder with no prompt. Each adapter overrides what differs."""
 
-    decoder_names_language = False  # Among the first two tokens of its output.
+    decoder_emits_language = False  # Among the first two tokens of its output.
     continues_prompt = False  # Whether what `generate` returns begins with its input.
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase) -> None:
@@ -58,10 +58,10 @@ class Family:
         """The languages that are set on the tokenizer, not counting the tokenizer's defaults."""
         return Languages()
 
-    def choices(self, model: PreTrainedModel, known: Languages) -> Choices:
+    def supported_languages(self, model: PreTrainedModel, known: Languages) -> SupportedLanguages:
         """The supported languages. `known` is the pair that the model was trained for, if any."""
         source, target = known.or_else(self.languages())
-        return Choices([source] if source else None, [target] if target else None)
+        return SupportedLanguages([source] if source else None, [target] if target else None)
 
     def language_tokens(self) -> dict[str, int]:
         """The id of each language token, by the tokenizer's code for the language."""
@@ -116,11 +116,11 @@ class Family:
         default = model.generation_config.decoder_start_token_id
         return task.generation.get("decoder_start_token_id", default)
 
-    def for_generate(self, ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    def repad_for_generate(self, ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """Convert a right-padded batch to the padding that stock `generate` needs."""
         return ids, mask
 
-    def continued(self, ids: Tensor) -> Tensor | None:
+    def returned_prompt(self, ids: Tensor) -> Tensor | None:
         """The prompt that stock `generate` returns in place of a start token, or None if it has one."""
         return ids if self.continues_prompt else None
 
@@ -137,7 +137,7 @@ class Family:
         """The maximum length of an input in tokens, including the `frame_tokens` tokens of its frame."""
         return getattr(model.config, "max_position_embeddings", _DEFAULT_WINDOW)
 
-    def limits(
+    def max_new_tokens(
         self, model: PreTrainedModel, languages: Languages, sizes: Sequence[tuple[int, int]]
     ) -> list[int] | None:
         """The most tokens to generate for each input, or None if only `positions` limits them.
@@ -159,16 +159,18 @@ class Family:
         """Parse the prefix of a text given to `generate`: the languages that it names, and the prefix."""
         return Languages(), ""
 
-    def make_default(self, model: PreTrainedModel, task: TaskSetup) -> None:
+    def save_as_default(self, model: PreTrainedModel, task: TaskSetup) -> None:
         """Store `task` in the model, so that plain `generate` needs no arguments for it after training."""
         model.generation_config.update(**task.generation)
 
 
 def choose_code(language: str | None, codes: Mapping[str, str], side: str) -> str:
     """The model's code for `language`. `codes` maps each supported language's tag to its code."""
-    tag = best_match(language, codes) if language else None
-    if not (language and tag) or (side == "target" and not is_written_as(language, tag)):
+    tag = best_language_match(language, codes) if language else None
+    if not (language and tag) or (
+        side == "target" and not matches_script_and_region(language, tag)
+    ):
         cause = f"has no token for {language!r}" if language else f"needs a {side} language"
         examples = ", ".join(sorted(set(codes.values()))[:12])
-        raise PenaltyBeamError(f"This model {cause}. {ask_for(side)}: {examples}, ...")
+        raise PenaltyBeamError(f"This model {cause}. {how_to_set_language(side)}: {examples}, ...")
     return codes[tag]

@@ -8,8 +8,8 @@ from typing import Any
 from transformers import PreTrainedModel
 
 from ...utils.errors import PenaltyBeamError
-from ...utils.languages import best_match, is_written_as, parse_language
-from .family import Choices, Family, Languages, TaskSetup, Terms, choose_code
+from ...utils.languages import best_language_match, matches_script_and_region, parse_language
+from .family import Family, Languages, SupportedLanguages, TaskSetup, Terms, choose_code
 
 # OPUS's own codes, with the languages that each stands for. The first is offered to users.
 _OPUS_CODES = {
@@ -24,13 +24,15 @@ class Marian(Family):
         codes = self.tokenizer.source_lang, self.tokenizer.target_lang
         return Languages(*(code and _languages_of_code(code)[0] for code in codes))
 
-    def choices(self, model: PreTrainedModel, known: Languages) -> Choices:
+    def supported_languages(self, model: PreTrainedModel, known: Languages) -> SupportedLanguages:
         sources, targets = (
             [tag for tag in _languages_of_code(code) if parse_language(tag)] if code else []
             for code in self._trained_for(known)
         )
         codes = self._token_codes() if len(self.language_tokens()) > 1 else targets
-        return Choices(sources or None, [tag for tag in codes if parse_language(tag)] or None)
+        return SupportedLanguages(
+            sources or None, [tag for tag in codes if parse_language(tag)] or None
+        )
 
     def _trained_for(self, known: Languages) -> Languages:
         return known.or_else(Languages(self.tokenizer.source_lang, self.tokenizer.target_lang))
@@ -71,7 +73,7 @@ class Marian(Family):
         before, after = super().frame(task)
         return before or " ", after
 
-    def make_default(self, model: PreTrainedModel, task: TaskSetup) -> None:
+    def save_as_default(self, model: PreTrainedModel, task: TaskSetup) -> None:
         if not task.language_token:
             source, target = task.languages
             self.tokenizer.source_lang, self.tokenizer.target_lang = source, target
@@ -86,11 +88,11 @@ def _covers(trained: str | None, asked: str, is_source: bool) -> bool:
     """Whether the `trained` language includes `asked`. A group, such as `mul`, may include any."""
     if not trained or trained == asked or not parse_language(_languages_of_code(trained)[0]):
         return True
-    found = best_match(asked, _languages_of_code(trained))
-    return found is not None and (is_source or is_written_as(asked, found))
+    found = best_language_match(asked, _languages_of_code(trained))
+    return found is not None and (is_source or matches_script_and_region(asked, found))
 
 
-def position_tables(model: PreTrainedModel) -> list[Any]:
+def sinusoidal_embeddings(model: PreTrainedModel) -> list[Any]:
     """Marian's sinusoidal position embeddings, which are trainable once loaded but are never saved."""
     if model.config.model_type != "marian":
         return []
@@ -100,7 +102,7 @@ def position_tables(model: PreTrainedModel) -> list[Any]:
 @contextmanager
 def positions_as_saved(model: PreTrainedModel) -> Iterator[None]:
     """Within the block, a model in training has the positions that its checkpoint will load with."""
-    trained = {table: table.weight.data for table in position_tables(model)}
+    trained = {table: table.weight.data for table in sinusoidal_embeddings(model)}
     try:
         for table, values in trained.items():
             table.weight.data = table.create_weight().to(values)

@@ -8,8 +8,8 @@ from dataclasses import replace
 import transformers
 from transformers import PreTrainedModel
 
-from ...utils.languages import ask_for
-from .family import Choices, Family, Languages, TaskSetup, choose_code
+from ...utils.languages import how_to_set_language
+from .family import Family, Languages, SupportedLanguages, TaskSetup, choose_code
 
 logger = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ _MACROLANGUAGES = {"pbt_Arab": "ps", "quy_Latn": "qu", "fuv_Latn": "ff"}
 
 
 class Multilingual(Family):
-    decoder_names_language = True
+    decoder_emits_language = True
 
     def languages(self) -> Languages:
         source, target = self.tokenizer.src_lang, self.tokenizer.tgt_lang
@@ -28,9 +28,9 @@ class Multilingual(Family):
             return Languages(None, target)
         return Languages(source, target)
 
-    def choices(self, model: PreTrainedModel, known: Languages) -> Choices:
+    def supported_languages(self, model: PreTrainedModel, known: Languages) -> SupportedLanguages:
         tags = [_tag(code) for code in self.language_tokens()]
-        return Choices(tags, tags) if tags else super().choices(model, known)
+        return SupportedLanguages(tags, tags) if tags else super().supported_languages(model, known)
 
     def language_tokens(self) -> dict[str, int]:
         if not isinstance(self.tokenizer, transformers.NllbTokenizer):
@@ -52,7 +52,9 @@ class Multilingual(Family):
         if languages.source:
             tokenizer.src_lang = self._code(languages.source, "source")
         else:
-            logger.warning("This model is told that its source is English. %s.", ask_for("source"))
+            logger.warning(
+                "This model is told that its source is English. %s.", how_to_set_language("source")
+            )
         starts_with_language = isinstance(tokenizer, transformers.MBartTokenizer)
         argument = "decoder_start_token_id" if starts_with_language else "forced_bos_token_id"
         generation = {argument: codes[tokenizer.tgt_lang]}

@@ -7,8 +7,8 @@ from babel import Locale
 from transformers import PreTrainedModel
 
 from ...utils.errors import PenaltyBeamError
-from ...utils.languages import is_written_as, parse_language
-from .family import Choices, Family, Languages, TaskSetup, choose_code
+from ...utils.languages import matches_script_and_region, parse_language
+from .family import Family, Languages, SupportedLanguages, TaskSetup, choose_code
 from .template import known_language
 
 PLAIN_TYPES = ("t5", "mt5")
@@ -26,12 +26,12 @@ class T5(Family):
             if (found := _LANGUAGE_TOKEN.fullmatch(token))
         }
 
-    def choices(self, model: PreTrainedModel, known: Languages) -> Choices:
+    def supported_languages(self, model: PreTrainedModel, known: Languages) -> SupportedLanguages:
         if codes := [code for code in self.language_tokens() if parse_language(code)]:
-            return Choices(None, codes)
+            return SupportedLanguages(None, codes)
         if known.target or not (pairs := [pair.split("_to_") for pair in _configured_pairs(model)]):
-            return super().choices(model, known)
-        return Choices(*(list(dict.fromkeys(side)) for side in zip(*pairs, strict=True)))
+            return super().supported_languages(model, known)
+        return SupportedLanguages(*(list(dict.fromkeys(side)) for side in zip(*pairs, strict=True)))
 
     def task(self, model: PreTrainedModel, asked: TaskSetup, known: Languages | None) -> TaskSetup:
         if asked.prompt is not None or model.config.model_type not in MODEL_TYPES:
@@ -48,7 +48,7 @@ class T5(Family):
                 f"This model's config lists {', '.join(pairs)}, and not {pair}. "
                 "If it knows that pair, pass its `prompt` (--prompt)."
             )
-        if target and not is_trained and not is_written_as(target, codes_asked[1]):
+        if target and not is_trained and not matches_script_and_region(target, codes_asked[1]):
             raise PenaltyBeamError(
                 f"T5's prompt names no script. If this model writes {target}, pass its `prompt` (--prompt)."
             )

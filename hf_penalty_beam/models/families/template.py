@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from babel import Locale
 
 from ...utils.errors import PenaltyBeamError
-from ...utils.languages import Variety, ask_for, language_tag, variety
+from ...utils.languages import Variety, how_to_set_language, language_tag, parse_variety
 
 TEXT = "{text}"
 # Any other braces are text.
@@ -36,9 +36,9 @@ def fill(
 
 
 def known_language(language: str | None, side: str) -> Variety:
-    if (found := variety(language)) is None:
+    if (found := parse_variety(language)) is None:
         cause = f"Unknown language {language!r}" if language else f"No {side} language is set"
-        raise PenaltyBeamError(f"{cause}. {ask_for(side)}, such as de.")
+        raise PenaltyBeamError(f"{cause}. {how_to_set_language(side)}, such as de.")
     return found
 
 
@@ -46,6 +46,6 @@ def english_name(found: Variety) -> str:
     """`German`, `Brazilian Portuguese`, or `Serbian (Latin)` if the script is not the usual one."""
     english, (code, script) = Locale("en"), found.language
     name = english.languages.get(code, code)
-    if (usual := variety(code)) and usual.language != found.language:
+    if (usual := parse_variety(code)) and usual.language != found.language:
         return english.languages.get(f"{code}_{script}") or f"{name} ({english.scripts[script]})"
     return english.languages.get(f"{code}_{found.region}", name)

@@ -1,20 +1,20 @@
-"""Read the weights of Marian, BART, mBART, M2M100 and NLLB into a `LeanNetwork`."""
+"""Read the weights of Marian, BART, mBART, M2M100 and NLLB into a `TorchNetwork`."""
 
 from typing import Any, cast
 
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
-from .lean import LeanNetwork
+from .lean import TorchNetwork
 from .stack import Attention, Layer, Linear, Norm, Stack, SummedEmbedding
 
 MODEL_TYPES = ("marian", "bart", "mbart", "m2m_100")
 
 
-def read(model: PreTrainedModel) -> LeanNetwork:
+def read(model: PreTrainedModel) -> TorchNetwork:
     model_type = model.config.model_type
     bias = None if model_type == "m2m_100" else cast(Tensor, model.final_logits_bias)[0]
-    return LeanNetwork(
+    return TorchNetwork(
         model,
         encoder=_stack(model.get_encoder(), model_type, is_decoder=False),
         decoder=_stack(model.get_decoder(), model_type, is_decoder=True),

@@ -43,7 +43,7 @@ def workers_for(batches: int) -> int:
     return max(1, min(torch.get_num_threads(), _MAX_WORKERS, batches))
 
 
-def by_length(
+def batches_by_length(
     lengths: Sequence[int], tokens: int, sentences: int, workers: int = 1
 ) -> list[list[int]]:
     """Group indices into batches of at most `tokens` (with padding) and `sentences`, longest first.
@@ -65,7 +65,9 @@ def by_length(
     return batches
 
 
-def padded(rows: Sequence[list[int]], filler: int, device: torch.device) -> tuple[Tensor, Tensor]:
+def pad_batch(
+    rows: Sequence[list[int]], filler: int, device: torch.device
+) -> tuple[Tensor, Tensor]:
     """Right-padded ids and their attention mask."""
     longest = max(map(len, rows))
     ids = torch.tensor([row + [filler] * (longest - len(row)) for row in rows])
@@ -73,7 +75,7 @@ def padded(rows: Sequence[list[int]], filler: int, device: torch.device) -> tupl
     return ids.to(device), mask.long().to(device)
 
 
-def for_cores(sentences: int) -> list[list[int]]:
+def split_among_workers(sentences: int) -> list[list[int]]:
     """Split one batch's indices among as many workers as the batch can keep busy."""
     workers = workers_for(sentences // _MIN_SENTENCES_PER_WORKER)
     return [list(range(first, sentences, workers)) for first in range(workers)]

@@ -29,7 +29,7 @@ class Survivors:
         for freed, moved in zip(freed_rows, moved_rows, strict=True):
             order[freed] = moved
         indices = np.array(order + freed_rows + moved_rows, np.int64)
-        self.places = indices[: self.count]  # `order`, on the host.
+        self.host_order = indices[: self.count]  # `order`, on the host.
         parts = to_device(indices, device).split([self.count, len(freed_rows), len(freed_rows)])
         self.order, self.freed_rows, self.moved_rows = parts
 
@@ -40,7 +40,7 @@ class Survivors:
         return cache[:, : self.count]
 
 
-class Alignment(NamedTuple):
+class AttentionRequest(NamedTuple):
     """Asks a decoder for attention: the mean of `heads`, each normalised over the `columns`."""
 
     heads: Sequence[tuple[int, int]]  # Pairs of a decoder layer and a head in it.
@@ -57,7 +57,7 @@ class Alignment(NamedTuple):
         return layers
 
 
-def share_of_columns(weights: Tensor, columns: Tensor) -> Tensor:
+def normalise_over_columns(weights: Tensor, columns: Tensor) -> Tensor:
     """`weights` (..., N), scaled so that they add up to 1 over the `columns`."""
     weights = weights * columns
     return weights / weights.sum(-1, keepdim=True).clamp_min(1e-30)
@@ -76,7 +76,7 @@ def without_last(mask: Tensor) -> Tensor:
 
 class Prediction(NamedTuple):
     logits: Tensor  # (S, B, V). The caller may modify or keep them.
-    attention: Tensor | None  # (S, B, N), if an `Alignment` asked for it.
+    attention: Tensor | None  # (S, B, N), if an `AttentionRequest` asked for it.
     states: Tensor | None = None  # (S, B, width): the output layer's input, if available.
 
 
@@ -115,7 +115,7 @@ class Network(Protocol):
 
     @property
     def heads(self) -> Sequence[tuple[int, int]]:
-        """The attention heads that an `Alignment` may name, in order. Empty if none can be read."""
+        """The attention heads that an `AttentionRequest` may name, in order. Empty if none can be read."""
 
     @property
     def is_thread_safe(self) -> bool:
@@ -125,7 +125,7 @@ class Network(Protocol):
         self,
         ids: Tensor,
         mask: Tensor,
-        alignment: Alignment | None,
+        alignment: AttentionRequest | None,
         exact_top_k: int | None,
         encoded: Tensor | None = None,
     ) -> Decoder:

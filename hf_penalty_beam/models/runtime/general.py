@@ -13,12 +13,12 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from ..recorder import AttentionRecorder, attention_heads
 from .decoder import (
-    Alignment,
+    AttentionRequest,
     Decoder,
     Prediction,
     Survivors,
     last_tokens,
-    share_of_columns,
+    normalise_over_columns,
     without_last,
 )
 
@@ -35,7 +35,7 @@ class GeneralNetwork:
         self,
         ids: Tensor,
         mask: Tensor,
-        alignment: Alignment | None,
+        alignment: AttentionRequest | None,
         exact_top_k: int | None,
         encoded: Tensor | None = None,
     ) -> Decoder:
@@ -50,7 +50,11 @@ class GeneralDecoder:
     """The base of the encoder-decoder and decoder-only steps. Each beam is a row of the model's batch."""
 
     def __init__(
-        self, model: PreTrainedModel, tokens: Tensor, is_token: Tensor, alignment: Alignment | None
+        self,
+        model: PreTrainedModel,
+        tokens: Tensor,
+        is_token: Tensor,
+        alignment: AttentionRequest | None,
     ):
         self.model, self.tokens, self.beams = model, tokens, 1
         self.heads = alignment.by_layer() if alignment else {}
@@ -74,7 +78,7 @@ class GeneralDecoder:
             for layer, heads in self.heads.items()
             for head in heads
         ]
-        shares = share_of_columns(torch.stack(weights, 1), self.shared["columns"][:, None])
+        shares = normalise_over_columns(torch.stack(weights, 1), self.shared["columns"][:, None])
         return Prediction(logits, shares.mean(1).view(*tokens.shape, -1))
 
     def _forward(self, count: int) -> Tensor:
@@ -116,7 +120,11 @@ class GeneralDecoder:
 
 class Seq2SeqDecoder(GeneralDecoder):
     def __init__(
-        self, model: PreTrainedModel, encoded: Tensor, mask: Tensor, alignment: Alignment | None
+        self,
+        model: PreTrainedModel,
+        encoded: Tensor,
+        mask: Tensor,
+        alignment: AttentionRequest | None,
     ):
         super().__init__(model, mask[:, :0].long(), mask.bool(), alignment)
         self.shared |= {"encoded": encoded, "mask": mask}
@@ -133,7 +141,7 @@ class CausalDecoder(GeneralDecoder):
     """Reads each prompt once, for all its beams."""
 
     def __init__(
-        self, model: PreTrainedModel, ids: Tensor, mask: Tensor, alignment: Alignment | None
+        self, model: PreTrainedModel, ids: Tensor, mask: Tensor, alignment: AttentionRequest | None
     ):
         # Sliding windows and linear attention need the padding on the left.
         is_token = without_last(mask)

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
-from .decoder import Alignment, Decoder, Network
-from .networks import read_network
+from .decoder import AttentionRequest, Decoder, Network
+from .networks import build_network
 
 
-class KeptNetwork:
+class CachedNetwork:
     """Checks the model before each batch, since the kernels point into some weights and copy others."""
 
     def __init__(self, model: PreTrainedModel, int8: bool = False) -> None:
@@ -19,13 +19,13 @@ class KeptNetwork:
         self._cached: tuple[_Snapshot, Network] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return KeptNetwork, (self.model, self.int8)
+        return CachedNetwork, (self.model, self.int8)
 
     def current(self) -> Network:
         cached = self._cached
         if cached is None or not cached[0].is_current():
             cached = self._cached = None  # Free the old copies first.
-            cached = self._cached = _Snapshot(self.model), read_network(self.model, self.int8)
+            cached = self._cached = _Snapshot(self.model), build_network(self.model, self.int8)
         return cached[1]
 
     @property
@@ -40,7 +40,7 @@ class KeptNetwork:
         self,
         ids: Tensor,
         mask: Tensor,
-        alignment: Alignment | None,
+        alignment: AttentionRequest | None,
         exact_top_k: int | None,
         encoded: Tensor | None = None,
     ) -> Decoder:

@@ -10,7 +10,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from transformers import PreTrainedModel
 
 from .decoder import (
-    Alignment,
+    AttentionRequest,
     Decoder,
     Prediction,
     Survivors,
@@ -27,7 +27,7 @@ _ENCODER_TOKENS = 640
 
 
 @dataclass(frozen=True, eq=False)
-class LeanNetwork:
+class TorchNetwork:
     """A `Network` that runs a supported model's weights directly, on any device."""
 
     model: PreTrainedModel
@@ -72,7 +72,7 @@ class LeanNetwork:
         self,
         ids: Tensor,
         mask: Tensor,
-        alignment: Alignment | None,
+        alignment: AttentionRequest | None,
         exact_top_k: int | None,
         encoded: Tensor | None = None,
     ) -> Decoder:
@@ -81,9 +81,9 @@ class LeanNetwork:
         cache = MaskedCache(self.decoder, is_token, dtype, alignment)
         if self.encoder is None:
             self._prefill(ids, is_token, cache)
-            return LeanDecoder(self, cache, last_tokens(ids, mask))
+            return TorchDecoder(self, cache, last_tokens(ids, mask))
         cache.store_sources((self.encode(ids, mask) if encoded is None else encoded).to(dtype))
-        return LeanDecoder(self, cache)
+        return TorchDecoder(self, cache)
 
     def _prefill(self, ids: Tensor, is_token: Tensor, cache: MaskedCache) -> None:
         """Fill the cache for the prompts. Only attention is padded: a shared prefix is computed once."""
@@ -114,9 +114,9 @@ class LeanNetwork:
             x = stack.feed_forward(layer, x)
 
 
-class LeanDecoder:
+class TorchDecoder:
     def __init__(
-        self, network: LeanNetwork, cache: MaskedCache, first_tokens: Tensor | None = None
+        self, network: TorchNetwork, cache: MaskedCache, first_tokens: Tensor | None = None
     ):
         """`first_tokens` (S, 1), if given, replace the tokens of the first step."""
         self.network, self.cache, self.first_tokens, self.position = network, cache, first_tokens, 0

@@ -1,16 +1,16 @@
-"""Read the weights of Llama, and of models with its architecture, into a `LeanNetwork`."""
+"""Read the weights of Llama, and of models with its architecture, into a `TorchNetwork`."""
 
 from typing import Any
 
 from transformers import PreTrainedModel
 
-from .lean import LeanNetwork
+from .lean import TorchNetwork
 from .stack import Attention, Layer, Linear, Norm, Rotary, Stack, SummedEmbedding
 
 MODEL_TYPES = ("llama", "mistral", "qwen2", "qwen3", "hunyuan_v1_dense")
 
 
-def read(model: PreTrainedModel) -> LeanNetwork | None:
+def read(model: PreTrainedModel) -> TorchNetwork | None:
     """Returns None if attention has a sliding window, or RoPE's frequencies depend on the length.
 
     `dynamic` RoPE is supported: it changes only past `max_position_embeddings`, which no search reaches.
@@ -31,7 +31,7 @@ def read(model: PreTrainedModel) -> LeanNetwork | None:
         final_norm=_norm(body.norm),
         rotary=Rotary(rotary.original_inv_freq, rotary.attention_scaling, before_norm=is_hunyuan),
     )
-    return LeanNetwork(model, None, decoder, Linear.of(model.lm_head))
+    return TorchNetwork(model, None, decoder, Linear.of(model.lm_head))
 
 
 def _layer(layer: Any, is_hunyuan: bool) -> Layer:

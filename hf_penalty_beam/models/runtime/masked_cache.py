@@ -10,13 +10,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad, scaled_dot_product_attention
 
-from .decoder import Alignment, Survivors, gather_beams, share_of_columns
+from .decoder import AttentionRequest, Survivors, gather_beams, normalise_over_columns
 from .stack import Stack, merge_heads, padding_bias
 
 
 class MaskedCache:
     def __init__(
-        self, stack: Stack, is_token: Tensor, dtype: torch.dtype, alignment: Alignment | None
+        self, stack: Stack, is_token: Tensor, dtype: torch.dtype, alignment: AttentionRequest | None
     ) -> None:
         """`is_token` (S, N) is true at the tokens of each source or prompt."""
         self.heads = alignment.by_layer() if alignment else {}
@@ -98,7 +98,7 @@ class MaskedCache:
         if self.columns is None or not self.weights:
             return None
         weights, self.weights = torch.stack(self.weights, 1), []
-        return share_of_columns(weights.float(), self.columns).mean(1)
+        return normalise_over_columns(weights.float(), self.columns).mean(1)
 
     def follow(self, parents: Tensor) -> None:
         self.ancestry = gather_beams(self.ancestry, parents)

@@ -15,13 +15,13 @@ from .cpu.network import CpuNetwork
 from .cpu.weights import DTYPES, fits_kernels
 from .decoder import Network
 from .general import GeneralNetwork
-from .lean import LeanNetwork
+from .lean import TorchNetwork
 
 _READERS = {kind: family.read for family in (bart, llama, t5) for kind in family.MODEL_TYPES}
 _STOCK_CODE = ("torch.nn.modules.", "transformers.models.", "transformers.activations")
 
 
-def read_network(model: PreTrainedModel, int8: bool = False) -> Network:
+def build_network(model: PreTrainedModel, int8: bool = False) -> Network:
     """A network for the model's current weights. Build a new one after they change."""
     guard_forks()
     read = _READERS.get(model.config.model_type)
@@ -41,7 +41,7 @@ def read_network(model: PreTrainedModel, int8: bool = False) -> Network:
     return cpu_network
 
 
-def _why_no_kernels(network: LeanNetwork) -> str | None:
+def _why_no_kernels(network: TorchNetwork) -> str | None:
     if not (network.output.weight.is_cpu and network.output.weight.dtype in DTYPES):
         return "needs float32 or bfloat16 weights on the CPU"
     if kernels() is None:
@@ -51,7 +51,7 @@ def _why_no_kernels(network: LeanNetwork) -> str | None:
     return None
 
 
-def suits_workers(networks: Sequence[Network], device: torch.device) -> bool:
+def can_run_in_threads(networks: Sequence[Network], device: torch.device) -> bool:
     """Whether batches may run on several threads."""
     return device.type == "cpu" and bool(networks) and all(one.is_thread_safe for one in networks)
 

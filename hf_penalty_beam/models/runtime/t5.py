@@ -1,20 +1,20 @@
-"""Read the weights of T5 and mT5 into a `LeanNetwork`."""
+"""Read the weights of T5 and mT5 into a `TorchNetwork`."""
 
 from typing import Any
 
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from ..families import t5
-from .lean import LeanNetwork
+from .lean import TorchNetwork
 from .stack import Attention, Layer, Linear, Norm, Stack, SummedEmbedding
 
 MODEL_TYPES = t5.PLAIN_TYPES
 
 
-def read(model: PreTrainedModel) -> LeanNetwork:
+def read(model: PreTrainedModel) -> TorchNetwork:
     config = model.config
     scaled = config.model_type == "t5" and config.scale_decoder_outputs
-    return LeanNetwork(
+    return TorchNetwork(
         model,
         encoder=_stack(model.get_encoder(), config, is_decoder=False),
         decoder=_stack(model.get_decoder(), config, is_decoder=True),

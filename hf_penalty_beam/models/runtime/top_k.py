@@ -9,11 +9,11 @@ from torch import Tensor
 from .cpu.library import address, call, suits_kernels
 
 # A beam at or below this total is dead: a copy of the first beam at the start, or a pruned one.
-DEAD = -1e8
+DEAD_SCORE = -1e8
 _BLOCK = 64
 
 
-def log_sums(scores: Tensor, totals: Tensor | None = None) -> Tensor:
+def log_sum_exp(scores: Tensor, totals: Tensor | None = None) -> Tensor:
     """`log Σ exp` over the last dimension of (S, B, V). It may be 0 for beams whose `totals` are dead."""
     if not suits_kernels(scores):
         return scores.logsumexp(2)
@@ -43,10 +43,10 @@ def top_candidates(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The k best of `totals` (S, B) + `scores` (S, B, V): their values, beams and tokens (S, k).
 
-    With `normalise`, each row's `log_sums` is subtracted first.
+    With `normalise`, each row's `log_sum_exp` is subtracted first.
     """
     if not (suits_kernels(scores) and suits_kernels(totals)):
-        totals = totals - log_sums(scores) if normalise else totals
+        totals = totals - log_sum_exp(scores) if normalise else totals
         top, *indices = _top_k_by_blocks(scores, totals, k)
         # Copy all three at once, since each copy waits for the device.
         parts = [top.float().view(torch.int32), *(part.int() for part in indices)]

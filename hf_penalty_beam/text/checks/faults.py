@@ -6,8 +6,8 @@ from functools import lru_cache
 import regex
 
 from ..marks import BLANK
-from ..masking import NAME
-from ..measures import LOOP_GRAMS, Original
+from ..masking import PLACEHOLDER_NAME
+from ..measures import LOOP_REPEATS, MeasuredSource
 from ..message import Message
 from ..numbers import added_numbers, lost_numbers
 from ..protecting import icu
@@ -15,7 +15,7 @@ from ..protecting.signs import count_signs
 from . import codes, wording
 
 _CLOSING = regex.compile(r"(?r)(?:(?P<ellipsis>…|\.\.\.|。。。)|::)[\s\0]*+(?:\([&_]\w\))?")
-_measured_source = lru_cache(maxsize=256)(Original)  # Reused for each hypothesis of a source.
+_measured_source = lru_cache(maxsize=256)(MeasuredSource)  # Reused for each hypothesis of a source.
 
 
 def faults(
@@ -66,7 +66,11 @@ def output_faults(
     text: str, output: str, source_lang: str | None, target_lang: str | None
 ) -> list[str]:
     """The flags of a model's `output` for a segment's `text`. Both have placeholders such as X1."""
-    found = [] if sorted(NAME.findall(text)) == sorted(NAME.findall(output)) else ["placeholders"]
+    found = (
+        []
+        if sorted(PLACEHOLDER_NAME.findall(text)) == sorted(PLACEHOLDER_NAME.findall(output))
+        else ["placeholders"]
+    )
     found += _compare_prose(text, output, source_lang, target_lang)
     return found if count_signs(text) == count_signs(output) else [*found, "signs"]
 
@@ -79,7 +83,7 @@ def _compare_prose(
     is_echo = wording.is_echo(source, text, target_lang)
     found = {
         "numbers": lost_numbers(*arguments) or added_numbers(*arguments),
-        "looped": repeats >= LOOP_GRAMS,
+        "looped": repeats >= LOOP_REPEATS,
         "untranslated": is_echo,
         "language": not is_echo and wording.is_other_language(source, text, target_lang),
         "commentary": wording.is_commentary(source, text, target_lang),

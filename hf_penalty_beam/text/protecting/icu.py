@@ -20,8 +20,8 @@ _SPACE = re.compile(r"\s*+")
 _BRACE = re.compile(r"'[{}]'|[{}]")
 
 
-def arguments(text: str, counted: bool) -> Iterator[Mark]:
-    """Mark each outermost argument. `counted` says that `text` is itself a branch of a plural."""
+def arguments(text: str, in_plural: bool) -> Iterator[Mark]:
+    """Mark each outermost argument. `in_plural` says that `text` is itself a branch of a plural."""
     closing, done = _closing_braces(text) if "," in text else {}, 0
     for head in _HEAD.finditer(text) if closing else ():
         start, at, branches = head.start(), head.end(), []
@@ -33,7 +33,7 @@ def arguments(text: str, counted: bool) -> Iterator[Mark]:
             branches.append((selector.end() + 1 - start, at - 1 - start))
         if branches and _SPACE.fullmatch(text, at, end):
             done, inner = end + 1, tuple(branches) if depth <= MAX_DEPTH else ()
-            yield Mark(start, done, branches=inner, counted=counted or head[1] != "select")
+            yield Mark(start, done, branches=inner, in_plural=in_plural or head[1] != "select")
 
 
 def choices(text: str) -> Iterator[Mark]:

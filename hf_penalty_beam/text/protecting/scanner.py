@@ -68,9 +68,9 @@ class Scanner:
         unspaced_run = f"[{UNSPACED}]++|" if self.is_latin else ""
         self.words = regex.compile(f"{unspaced_run}{_SPACED_WORD}|{_CHARACTER}")
 
-    def scan(self, message: Message, counted: bool = False) -> tuple[list[Mark], str]:
-        """The marks in order, and the text with those blanked. `counted` makes `#` a placeholder."""
-        marks, prose = self._syntax(message, counted)
+    def scan(self, message: Message, in_plural: bool = False) -> tuple[list[Mark], str]:
+        """The marks in order, and the text with those blanked. `in_plural` makes `#` a placeholder."""
+        marks, prose = self._syntax(message, in_plural)
         marks, prose = _run_finders(self._word_finders(message), marks, prose)
         if not marks:
             return marks, prose
@@ -80,21 +80,21 @@ class Scanner:
                 marks[place] = mark._replace(ordered=True)
         return merge(untangle(marks), prose), prose
 
-    def _syntax(self, message: Message, counted: bool = False) -> tuple[list[Mark], str]:
+    def _syntax(self, message: Message, in_plural: bool = False) -> tuple[list[Mark], str]:
         """Like `scan`, but unsorted and only with the marks that a person must keep too."""
         marks = from_codes(message.codes)
         prose = blank(_SEPARATORS.sub(" ", message.text), marks)
-        return _run_finders(self._finders(message, counted), marks, prose)
+        return _run_finders(self._finders(message, in_plural), marks, prose)
 
-    def read(self, message: Message, counted: bool = False) -> ScannedText:
+    def read(self, message: Message, in_plural: bool = False) -> ScannedText:
         """Separate syntax from prose, as any translator must. Identifiers and numbers are prose."""
-        marks, prose = self._syntax(message, counted)
+        marks, prose = self._syntax(message, in_plural)
         spaces = [(m.start, m.end, " ") for m in marks if m.role == "space"]
         found, branches = [], []
         for mark in outermost(marks):
             found.append((mark, message.text[mark.start : mark.end]))
             for start, end in ((mark.start + a, mark.start + b) for a, b in mark.branches):
-                branch = self.read(message.slice(start, end), mark.counted)
+                branch = self.read(message.slice(start, end), mark.in_plural)
                 found += branch.marks
                 branches.append((start, end, branch.prose))
         prose = splice(overwrite(prose, spaces).replace(WALL, BLANK), branches)
@@ -111,7 +111,7 @@ class Scanner:
         plainer = [(ord(sign), _ASCII_FORMS[sign]) for sign in found if any(self.unreadable(sign))]
         return (*plainer, *((ord(sign), " ") for sign in set(_SEPARATORS.findall(text))))
 
-    def _finders(self, message: Message, counted: bool) -> Iterator[tuple[str, Finder]]:
+    def _finders(self, message: Message, in_plural: bool) -> Iterator[tuple[str, Finder]]:
         """The finders of syntax. Each runs only on a text with one of the characters given, if any."""
         for pattern in self.keep:
             yield "", partial(verbatim.find, pattern)
@@ -120,9 +120,9 @@ class Scanner:
             return
         yield "\xad\u200b\u2060\ufeff<", partial(signs.inside_words, has_tags=message.markup)
         yield "`<\\$", partial(verbatim.find, verbatim.CODE)
-        yield "{", partial(icu.arguments, counted=counted)
+        yield "{", partial(icu.arguments, in_plural=in_plural)
         yield "|", icu.choices
-        if counted:
+        if in_plural:
             yield "#", partial(verbatim.find, icu.COUNT)
         yield "|", layout.plural_counts
         yield "<[{", markup.tags if message.markup else markup.quoted_tags

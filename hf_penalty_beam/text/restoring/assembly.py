@@ -8,7 +8,7 @@ import regex
 
 from ...utils.languages import UNSPACED
 from ..marks import PlacedMark
-from ..masking import NAME
+from ..masking import PLACEHOLDER_NAME
 from ..message import Message, concatenate
 from .projection import split_words
 
@@ -54,7 +54,7 @@ class Assembly:
 
     def add_placeholders(self, by_name: dict[str, MarkText]) -> None:
         text, cells = self.text, self.cells
-        for name in NAME.finditer(text) if by_name else ():
+        for name in PLACEHOLDER_NAME.finditer(text) if by_name else ():
             (start, end), one = name.span(), by_name[name[0]]
             self.inserted[start].append(one)
             cells[start:end] = [""] * (end - start)
@@ -85,7 +85,7 @@ class Assembly:
                     cells[at - 1] = "’" if is_elision else "‘"
                     if not is_elision and (closing := text.find("'", at)) > 0:
                         cells[closing] = "’"
-            name = NAME.match(text, at) if placed.mark.role == "placeholder" else None
+            name = PLACEHOLDER_NAME.match(text, at) if placed.mark.role == "placeholder" else None
             if name and not placed.joined_right and _OPEN_ENDED.fullmatch(last.text):
                 following = "".join(cells[name.end() : name.end() + 2])[:1]
                 # Vue's `@:key` would absorb even a comma.
@@ -116,7 +116,10 @@ class Assembly:
 
     def add_access_key(self, sign: str, key: str) -> None:
         """Put `sign` before the same letter, or else before the first. Chinese gets `(&O)`."""
-        text, letter = NAME.sub(lambda name: "0" * len(name[0]), self.text), regex.escape(key)
+        text, letter = (
+            PLACEHOLDER_NAME.sub(lambda name: "0" * len(name[0]), self.text),
+            regex.escape(key),
+        )
         patterns = [rf"(?i)\b{letter}", f"(?i){letter}", "[A-Za-z]", r"\p{L}"]
         for pattern in patterns if not _NO_ALPHABET.search(text) else ():
             if (found := regex.search(pattern, text)) and self.cells[found.start()]:

@@ -7,7 +7,7 @@ import regex
 
 from ...utils.languages import UNSPACED
 from ..edits import Edit
-from ..masking import NAME
+from ..masking import PLACEHOLDER_NAME
 from .projection import AlignedWords, Span
 
 _LABEL = regex.compile(r"\p{Lu}.{2,}+")
@@ -30,7 +30,7 @@ def mend_labels(words: AlignedWords, contents: list[Span]) -> AlignedWords:
         if (
             attention.max() < _MIN_ATTENTION * words.typical_attention
             and _LABEL.fullmatch(label)
-            and not NAME.search(label)
+            and not PLACEHOLDER_NAME.search(label)
         ):
             at = words.spans[attention.argmax()][1]
             edits.append((at, at, label))
@@ -39,7 +39,7 @@ def mend_labels(words: AlignedWords, contents: list[Span]) -> AlignedWords:
                 edits += _restore_name(words, name) if not _is_copied(words, name[0]) else ()
     text, done = words.text, len(words.text)
     for start, end, label in sorted(edits, reverse=True):
-        if end <= done and not NAME.search(text, start, end):
+        if end <= done and not PLACEHOLDER_NAME.search(text, start, end):
             left, right = (" " if c.isalnum() else "" for c in (text[:start][-1:], text[end:][:1]))
             text, done = text[:start] + left + label + right + text[end:], start
     return replace(words, text=text) if edits else words

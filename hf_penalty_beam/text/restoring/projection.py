@@ -10,7 +10,7 @@ import regex
 
 from ...utils.cached import cached_property
 from ...utils.languages import UNSPACED
-from ..masking import NAME
+from ..masking import PLACEHOLDER_NAME
 
 # A unit that no tag may split: a word, a number, or one character of a script without spaces.
 _WORD = regex.compile(
@@ -23,7 +23,7 @@ ALPHANUMERIC = regex.compile(r"[\p{L}\p{N}]")
 Span = tuple[int, int]
 
 
-class Alignment(NamedTuple):
+class TokenAlignment(NamedTuple):
     """Cross-attention weights, with each token's character range. Special tokens have empty ranges."""
 
     weights: np.ndarray  # (target tokens, source tokens)
@@ -40,7 +40,10 @@ def _chinese_words(text: str) -> list[str]:
 def split_words(text: str, pattern: regex.Pattern[str] = _PIECE) -> list[Span]:
     """The range of each word. A placeholder's name is always a word of its own."""
     spans, done = list[Span](), 0
-    for start, end in [*(name.span() for name in NAME.finditer(text)), (len(text), len(text))]:
+    for start, end in [
+        *(name.span() for name in PLACEHOLDER_NAME.finditer(text)),
+        (len(text), len(text)),
+    ]:
         for match in pattern.finditer(text, done, start):
             at = match.start()
             for word in _chinese_words(match[0]) if match.lastgroup else [match[0]]:
@@ -61,7 +64,7 @@ class AlignedWords:
 
     source: str
     text: str
-    alignment: Alignment | None
+    alignment: TokenAlignment | None
     output: str
     by_character: bool = False  # For a text with fewer words than pairs of tags.
 

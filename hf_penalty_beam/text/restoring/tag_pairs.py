@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from ..marks import Mark, PlacedMark
-from ..masking import NAME
+from ..masking import PLACEHOLDER_NAME
 from .projection import ALPHANUMERIC, AlignedWords
 
 _MIN_INSIDE_SHARE = 0.45  # The share of a word that must come from inside a pair.
@@ -135,7 +135,7 @@ def _placeholder_sides(words: AlignedWords, element: _Element) -> np.ndarray:
     """For each word: 1 if it is a placeholder from inside the element, -1 if from outside, else 0."""
     sides = {
         name[0]: 1 if element.start <= name.start() < element.end else -1
-        for name in NAME.finditer(words.source)
+        for name in PLACEHOLDER_NAME.finditer(words.source)
     }
     return np.array([sides.get(words.text[start:end], 0) for start, end in words.spans], int)
 

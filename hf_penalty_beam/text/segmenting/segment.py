@@ -10,13 +10,13 @@ from ...utils.cached import cached_property
 from ...utils.languages import UNSPACED
 from .. import masking
 from ..edits import Edit
-from ..marks import BLANK, HIDDEN, Mark, PlacedMark, blank, overwrite
+from ..marks import BLANK, PLACEHOLDER_ROLES, Mark, PlacedMark, blank, overwrite
 from ..message import Code, Message, concatenate
 from ..numbers import fix_number_separators, spellings
 from ..protecting import icu
 from ..restoring.assembly import Assembly, MarkText
 from ..restoring.labels import mend_labels
-from ..restoring.projection import AlignedWords, Alignment
+from ..restoring.projection import AlignedWords, TokenAlignment
 from ..restoring.punctuation import match_final_punctuation, restore_punctuation
 from ..restoring.tag_pairs import innermost, place_pairs
 from .sentences import ends_sentence
@@ -81,13 +81,13 @@ class Segment:
     ) -> "Segment":
         """Mask the sorted `marks` of `source`, which begins at `start` in its message."""
         substitutions, texts, placed, size, count, done = dict(style.substitutions), [], [], 0, 0, 0
-        hidden = [(m.start, m.end, "X") for m in marks if m.role in HIDDEN]
+        hidden = [(m.start, m.end, "X") for m in marks if m.role in PLACEHOLDER_ROLES]
         spaces = [(m.start, m.end, " ") for m in marks if m.role == "space"]
         outline = overwrite(blank(source.text, marks), hidden + spaces)
         for mark in marks:
             texts.append(source.text[done : mark.start].translate(substitutions))
             reading, left, right = mark.reading.translate(substitutions), False, False
-            if mark.role in HIDDEN:
+            if mark.role in PLACEHOLDER_ROLES:
                 reading, count = masking.name_at(count), count + 1
                 left = _first_unblanked(outline, range(mark.start - 1, -1, -1)).isalnum()
                 right = _first_unblanked(outline, range(mark.end, len(outline))).isalnum()
@@ -114,7 +114,7 @@ class Segment:
         marks = [one.mark for one in self.marks]
         for start, end, word in words:
             overlapping = [mark for mark in marks if mark.start < end and start < mark.end]
-            if any(mark.role not in HIDDEN or mark.branches for mark in overlapping):
+            if any(mark.role not in PLACEHOLDER_ROLES or mark.branches for mark in overlapping):
                 continue
             first, last = (
                 min([start, *(m.start for m in overlapping)]),
@@ -129,7 +129,9 @@ class Segment:
     @cached_property
     def placeholders(self) -> dict[str, PlacedMark]:
         """The placeholders, by their names in `text`."""
-        return {self.text[one.start : one.end]: one for one in self._marks_with_role(*HIDDEN)}
+        return {
+            self.text[one.start : one.end]: one for one in self._marks_with_role(*PLACEHOLDER_ROLES)
+        }
 
     @cached_property
     def required(self) -> tuple[Phrase, ...]:
@@ -153,7 +155,7 @@ class Segment:
         )
 
     def restore(
-        self, output: str, alignment: Alignment | None = None, inner: Sequence[Message] = ()
+        self, output: str, alignment: TokenAlignment | None = None, inner: Sequence[Message] = ()
     ) -> RestoredSegment:
         """Turn `output` into a translation with every code once, in a valid order.
 
@@ -196,13 +198,13 @@ class Segment:
     def mask_target(self, reference: str) -> str | None:
         """`reference` as the model should write it, or None if it lacks a placeholder."""
         blanked, found = reference, []
-        marks = self._marks_with_role(*HIDDEN, "open", "close")
+        marks = self._marks_with_role(*PLACEHOLDER_ROLES, "open", "close")
         for one in sorted(marks, key=lambda one: one.mark.start - one.mark.end):
             content = self.source.text[one.mark.start : one.mark.end]
             if (at := blanked.find(content)) >= 0:
                 blanked = overwrite(blanked, [(at, at + len(content), BLANK)])
                 found.append((at, at + len(content), self.text[one.start : one.end]))
-            elif one.mark.role in HIDDEN:
+            elif one.mark.role in PLACEHOLDER_ROLES:
                 return None
         for start, end, name in sorted(found, reverse=True):
             before, after = reference[:start], reference[end:]
@@ -241,7 +243,7 @@ class Segment:
         """A branch with an added code for each `#`, and the indices of the document's own codes."""
         branch = self.source.slice(mark.start + start, mark.start + end)
         prose = overwrite(branch.text, [(code.start, code.end, BLANK) for code in branch.codes])
-        counts = {Code(*match.span()) for match in icu.COUNT.finditer(prose) if mark.counted}
+        counts = {Code(*match.span()) for match in icu.COUNT.finditer(prose) if mark.in_plural}
         codes = sorted([*branch.codes, *counts])
         given = [place for place, code in enumerate(codes) if code not in counts]
         return Message(branch.text, tuple(codes), branch.markup, branch.place), given

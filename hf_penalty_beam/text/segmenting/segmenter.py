@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import regex
 
 from ...utils.languages import is_unspaced
-from ..marks import BLANK, HIDDEN, LETTER, Mark, overwrite
+from ..marks import BLANK, LETTER, PLACEHOLDER_ROLES, Mark, overwrite
 from ..message import Message
 from ..protecting import icu
 from ..protecting.scanner import Scanner, Unreadable
@@ -93,10 +93,10 @@ class _Cutter:
 
     @classmethod
     def of(
-        cls, segmenter: Segmenter, message: Message, offset: int = 0, counted: bool = False
+        cls, segmenter: Segmenter, message: Message, offset: int = 0, in_plural: bool = False
     ) -> "_Cutter":
-        marks, prose = segmenter.scanner.scan(message, counted)
-        hidden = [(m.start, m.end, "X") for m in marks if m.role in HIDDEN]
+        marks, prose = segmenter.scanner.scan(message, in_plural)
+        hidden = [(m.start, m.end, "X") for m in marks if m.role in PLACEHOLDER_ROLES]
         spaces = [(m.start, m.end, " ") for m in marks if m.role == "space"]
         # A plural whose branches are whole sentences ends a sentence.
         stops = [(m.end - 1, m.end, ".") for m in marks if icu.ends_sentence(m, message.text)]
@@ -104,7 +104,7 @@ class _Cutter:
         prose = overwrite(prose, [(start, end, BLANK) for start, end, _ in hidden])
         written = [(mark, message.text[mark.start : mark.end]) for mark in marks]
         escapes = {mark.reading: text for mark, text in written if mark.reading in ("'", '"')}
-        has_markup = counted or offset > 0
+        has_markup = in_plural or offset > 0
         has_markup |= any(m.partner >= 0 or m.branches or _SYNTAX.search(t) for m, t in written)
         style = SegmentStyle(
             segmenter.restore_punctuation,
@@ -158,7 +158,7 @@ class _Cutter:
                 for left, right in mark.branches:
                     branch = self.message.slice(mark.start + left, mark.start + right)
                     offset = self.offset + mark.start + left
-                    yield from self.of(self.segmenter, branch, offset, mark.counted).segments()
+                    yield from self.of(self.segmenter, branch, offset, mark.in_plural).segments()
             return
         segment = self._segment(first, last, marks)
         fits, whole = self.segmenter.fits(segment.text), (mark[:2] for mark in marks)

@@ -8,7 +8,7 @@ import regex
 import sentencex
 
 from ..lexicon import Lexicon, lexicon_of
-from ..masking import NAME
+from ..masking import PLACEHOLDER_NAME
 from ..message import Message, concatenate
 from ..restoring.punctuation import FULL_WIDTH
 
@@ -144,6 +144,6 @@ def halve(text: str, anywhere: bool) -> Halves | None:
         narrow = _NARROW.get(end[0])
         left = text[: end.start()] + ("。" if narrow else ".")
         return Halves(left, text[end.end() :], narrow or end[0][0])
-    names = [match.span() for match in NAME.finditer(text)]
+    names = [match.span() for match in PLACEHOLDER_NAME.finditer(text)]
     middle = find_middle(text, 0, len(text), names) if anywhere else None
     return Halves(text[:middle].rstrip(), text[middle:]) if middle else None

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from huggingface_hub import HfApi
 
-from ...models.lora import merged
+from ...models.lora import merge_adapter
 from ...text.pair import Pair
-from ...translation.memory.stored import MEMORY_MARK, MEMORY_NAME
+from ...translation.memory.stored import HAS_MEMORY_KEY, MEMORY_FILE_NAME
 from ...translation.translator import Translator
 from ...utils.errors import PenaltyBeamError
-from ...utils.files import Location, new_folder
+from ...utils.files import StrPath, atomic_folder
 from .card import model_card
 
 _GENERATE_SCRIPT = "custom_generate/generate.py"
@@ -21,7 +21,7 @@ _GENERATE_SCRIPT = "custom_generate/generate.py"
 
 def export(
     translator: Translator,
-    folder: Location,
+    folder: StrPath,
     test: Sequence[Pair] | None = None,
     *,
     memory: bool = False,
@@ -51,13 +51,13 @@ def export(
     profile = translator.profile.replace(
         source_lang=source_lang, target_lang=target_lang, prompt=prompting.prompt
     )
-    with new_folder(folder) as staging:
-        model = merged(translator.model)
+    with atomic_folder(folder) as staging:
+        model = merge_adapter(translator.model)
         for part in (model, prompting.tokenizer, profile):
             part.save_pretrained(staging)
-        _clean_tokenizer_config(staging, {MEMORY_MARK: True} if memory else {})
+        _clean_tokenizer_config(staging, {HAS_MEMORY_KEY: True} if memory else {})
         if memory and translator.memory:
-            translator.memory.save(staging / MEMORY_NAME)
+            translator.memory.save(staging / MEMORY_FILE_NAME)
         (staging / "custom_generate").mkdir()
         (staging / _GENERATE_SCRIPT).write_bytes(
             (files(__package__) / _GENERATE_SCRIPT).read_bytes()
@@ -78,12 +78,12 @@ def _clean_tokenizer_config(folder: Path, extra_keys: dict[str, bool]) -> None:
     kept = {
         k: v
         for k, v in config.items()
-        if k not in ("name_or_path", MEMORY_MARK) and not k.endswith(("_file", "_spm"))
+        if k not in ("name_or_path", HAS_MEMORY_KEY) and not k.endswith(("_file", "_spm"))
     }
     file.write_text(json.dumps(kept | extra_keys, indent=2), encoding="utf-8")
 
 
-def push(folder: Location, repository: str, *, public: bool = False) -> str:
+def push(folder: StrPath, repository: str, *, public: bool = False) -> str:
     """Upload a folder that `export` wrote, and return its address."""
     api = HfApi()
     try:

@@ -8,12 +8,12 @@ from pydantic import TypeAdapter, ValidationError
 from transformers import PreTrainedModel
 
 from ...text.pair import Pair
-from ...translation.memory.stored import MEMORY_NAME
+from ...translation.memory.stored import MEMORY_FILE_NAME
 from ...translation.translator import Translator
 from ...utils.errors import PenaltyBeamError
 from ...utils.languages import parse_language
 from ..metrics.scores import DEV_SCORES, Grader, Scores
-from ..report.compare import repaired
+from ..report.compare import with_punctuation_repair
 
 _EXAMPLE_TEXT = "Your text."
 _CARD_TEMPLATE = """---
@@ -66,7 +66,7 @@ def model_card(
     example = prompting.prefix + _EXAMPLE_TEXT + prompting.suffix
     # A chat template includes the special tokens, so the tokenizer must not add them again.
     encodes_alike = [prompting.tokenizer(example).input_ids] == prompting.encode([_EXAMPLE_TEXT])
-    memory_note = f"\nIt also follows the translation memory in `{MEMORY_NAME}`."
+    memory_note = f"\nIt also follows the translation memory in `{MEMORY_FILE_NAME}`."
     return _CARD_TEMPLATE.format(
         metadata=metadata.to_yaml(),
         kind=type(model).__name__,
@@ -84,7 +84,10 @@ def _scores_section(translator: Translator, test: Sequence[Pair] | None) -> str:
         sources, references = zip(*test, strict=True)
         grader = Grader(references, translator.languages[1])
         systems = {"stock": translator.variant(plain=True), "`penalty-beam`": translator}
-        rows = {name: grader(repaired(system, system(sources))) for name, system in systems.items()}
+        rows = {
+            name: grader(with_punctuation_repair(system, system(sources)))
+            for name, system in systems.items()
+        }
         method = f"On {len(test):,} lines with {translator.beams} beams."
     elif recorded.is_file():
         try:

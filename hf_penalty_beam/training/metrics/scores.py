@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sacrebleu.metrics import BLEU, CHRF
 from sacrebleu.metrics.helpers import extract_all_char_ngrams
 
-from ...text.measures import LOOP_GRAMS, repeats
+from ...text.measures import LOOP_REPEATS, repeats
 from ...utils.errors import PenaltyBeamError
 from ...utils.languages import is_chinese, parse_language
 
@@ -38,7 +38,7 @@ class Scores:
 
 def loops(output: Sequence[str], reference: Sequence[str]) -> bool:
     """Whether the output's tokens repeat enough n-grams, beyond the reference's, to be a loop."""
-    return (repeats(output) - repeats(reference)).total() >= LOOP_GRAMS
+    return (repeats(output) - repeats(reference)).total() >= LOOP_REPEATS
 
 
 def _chrf_counts(output: str, reference: str) -> Iterator[int]:

@@ -7,15 +7,15 @@ from itertools import groupby, pairwise
 import numpy as np
 import torch
 
-from ...generation.scorers.coverage import attention_lacking
+from ...generation.scorers.coverage import missing_attention
 from ...models.vocabulary import vocabulary_of
-from ...text.measures import WORD, Original, byte_length, repeated_spans
+from ...text.measures import WORD, MeasuredSource, byte_length, repeated_spans
 from ...text.message import Message
 from ...text.segmenting.sentences import sentence_starts
 from ...translation.nbest import NBest
 from ...translation.translator import Translator
 from ..metrics.scores import Grader
-from ..reranking.choice import with_features
+from ..reranking.choice import with_recorded_features
 
 # Consecutive pieces of a text, each with whether it is highlighted.
 Highlighted = list[tuple[str, bool]]
@@ -44,12 +44,12 @@ class ChangedLine:
     reference: str | None
 
 
-def readings(
+def mark_translations(
     translator: Translator, sources: Sequence[str], outputs: Sequence[str]
 ) -> list[MarkedTranslation]:
     """Highlight the faults of `outputs`. The sources are decoded again to record attention."""
     recording = translator.variant(
-        with_features(translator.profile.replace(prior=translator.prior))
+        with_recorded_features(translator.profile.replace(prior=translator.prior))
     )
     lines = (
         recording.nbest(sources)
@@ -61,9 +61,11 @@ def readings(
             _highlight(line.source.text, list(_unattended_spans(translator, line))),
             _highlight(
                 output,
-                repeated_spans(output) if Original(line.source.text).extra_repeats(output) else [],
+                repeated_spans(output)
+                if MeasuredSource(line.source.text).extra_repeats(output)
+                else [],
             ),
-            translator.check.of_text(line.source, output, len(line.lists) > 1),
+            translator.check.text_flags(line.source, output, len(line.hypothesis_lists) > 1),
         )
         for line, output in zip(lines, outputs, strict=True)
     ]
@@ -79,7 +81,7 @@ def _unattended_spans(translator: Translator, line: NBest) -> Iterator[tuple[int
         offsets = table.offsets(ids, text, translator.prompting.span(ids))
         deficits = np.full(len(text), np.nan)
         is_text = torch.tensor([start < end for start, end in offsets])
-        by_token = attention_lacking(torch.from_numpy(best.coverage[: len(ids)]), is_text).tolist()
+        by_token = missing_attention(torch.from_numpy(best.coverage[: len(ids)]), is_text).tolist()
         for (start, end), deficit in zip(offsets, by_token, strict=True):
             deficits[start:end] = deficit
         starts = sentence_starts(text, "en")
@@ -89,7 +91,7 @@ def _unattended_spans(translator: Translator, line: NBest) -> Iterator[tuple[int
             for start, end in sentences
         ]
         # If the output is missing a sentence, mark the one that got the least attention.
-        is_missing = "dropped" in translator.check.of_text(Message(text), best.output)
+        is_missing = "dropped" in translator.check.text_flags(Message(text), best.output)
         threshold = (
             min(_SENTENCE_DEFICIT, max(sentence_deficits)) if is_missing else _SENTENCE_DEFICIT
         )
@@ -125,15 +127,17 @@ def find_changes(
     def quality(line: int, text: str) -> float:
         if grader is not None:
             return grader.sentence_bleu(line, text)
-        return -len(translator.check.of_text(Message(sources[line]), text))
+        return -len(translator.check.text_flags(Message(sources[line]), text))
 
     changed = [line for line in range(len(sources)) if plain[line] != ours[line]]
     gains = {line: quality(line, ours[line]) - quality(line, plain[line]) for line in changed}
     ranked = sorted(changed, key=lambda line: -gains[line])
     lines = ranked[:_CHANGES_SHOWN] + ranked[_CHANGES_SHOWN:][-_CHANGES_SHOWN:]
     texts = [sources[line] for line in lines]
-    before = readings(translator.variant(plain=True), texts, [plain[line] for line in lines])
-    after = readings(translator, texts, [ours[line] for line in lines])
+    before = mark_translations(
+        translator.variant(plain=True), texts, [plain[line] for line in lines]
+    )
+    after = mark_translations(translator, texts, [ours[line] for line in lines])
     return [
         ChangedLine(line + 1, gains[line], old, new, grader.references[line] if grader else None)
         for line, old, new in zip(lines, before, after, strict=True)

@@ -119,7 +119,7 @@ def _systems(translator: Translator) -> dict[str, Translator]:
     }
 
 
-def repaired(translator: Translator, texts: list[str]) -> list[str]:
+def with_punctuation_repair(translator: Translator, texts: list[str]) -> list[str]:
     """Give plain output the same punctuation repair as ours, so that the scores are comparable."""
     if translator.plain and flattens_punctuation(translator.tokenizer, translator.languages[1]):
         return [restore_punctuation(text) for text in texts]
@@ -161,7 +161,7 @@ def compare(
         for name, system in all_systems.items():
             system.translate(sources[:1])  # The first use loads kernels and packs weights.
             started = time.perf_counter()
-            outputs[name] = repaired(system, system.translate(sources, advance))
+            outputs[name] = with_punctuation_repair(system, system.translate(sources, advance))
             speeds[name] = len(sources) / (time.perf_counter() - started)
         if references and beam_sizes:
             subset = Grader(references[: len(first_sources)], language)
@@ -182,7 +182,7 @@ def compare(
             flags=Counter(
                 flag
                 for source, text in zip(sources, texts, strict=True)
-                for flag in translator.check.of_text(Message(source), text)
+                for flag in translator.check.text_flags(Message(source), text)
             ),
             scores=grader(texts) if grader else None,
             intervals=intervals.get(name, {}),

@@ -10,15 +10,15 @@ import torch
 from transformers import PreTrainedModel
 
 from ...models.loading import load_model
-from ...models.lora import merged
+from ...models.lora import merge_adapter
 from ...utils.errors import PenaltyBeamError
-from ...utils.files import Location
+from ...utils.files import StrPath
 from ...utils.limits import check_checkpoints
 
 logger = logging.getLogger(__name__)
 
 
-def checkpoint_folders(run: Location) -> list[Path]:
+def checkpoint_folders(run: StrPath) -> list[Path]:
     """Every `checkpoint-N` in a run, oldest first."""
     if not Path(run).is_dir():
         raise PenaltyBeamError(f"{run} is not a folder.")
@@ -28,7 +28,7 @@ def checkpoint_folders(run: Location) -> list[Path]:
     return sorted(folders, key=lambda folder: int(folder.name.partition("-")[2]))
 
 
-def last_checkpoints(run: Location, count: int) -> list[Path]:
+def last_checkpoints(run: StrPath, count: int) -> list[Path]:
     """The last `count` checkpoints that have weights, oldest first. A damaged one is an error."""
     check_checkpoints(count)
     found: list[Path] = []
@@ -57,10 +57,10 @@ def average_checkpoints(
     checkpoints: Sequence[Path], device: str | None = None, dtype: str | None = None
 ) -> PreTrainedModel:
     """A model with the mean of their weights. Two models are in memory at a time."""
-    model = merged(load_model(checkpoints[-1], "cpu", "float32"))
+    model = merge_adapter(load_model(checkpoints[-1], "cpu", "float32"))
     mean = model.state_dict()
     for count, folder in enumerate(checkpoints[:-1], 2):
-        weights = merged(load_model(folder, "cpu", "auto")).state_dict()
+        weights = merge_adapter(load_model(folder, "cpu", "auto")).state_dict()
         if {k: v.shape for k, v in weights.items()} != {k: v.shape for k, v in mean.items()}:
             raise PenaltyBeamError(f"{folder} and {checkpoints[-1]} are different models.")
         # Tied weights appear under several names, but must be updated only once.
@@ -69,19 +69,19 @@ def average_checkpoints(
                 mean[name].lerp_(weights[name].to(mean[name].dtype), 1 / count)
         del weights
     # The mean is in float32. Load it into a model with the requested device and dtype.
-    result = merged(load_model(checkpoints[-1], device, dtype))
+    result = merge_adapter(load_model(checkpoints[-1], device, dtype))
     result.load_state_dict(mean)
     return result
 
 
-def is_run(name: Location) -> bool:
+def has_checkpoints(name: StrPath) -> bool:
     """Whether `name` is a folder with checkpoints in it."""
     return Path(name).is_dir() and bool(checkpoint_folders(name))
 
 
-def model_folder(name: Location) -> Location:
+def model_folder(name: StrPath) -> StrPath:
     """`name`, or its last checkpoint if it is a run that has not finished."""
     is_finished = any(Path(name, file).exists() for file in ("config.json", "adapter_config.json"))
-    if is_run(name) and not is_finished:
+    if has_checkpoints(name) and not is_finished:
         return last_checkpoints(name, 1)[0]
     return name

@@ -29,7 +29,7 @@ class Reranking:
     scores: dict[str, Scores]  # `last`, `reranked` and `oracle`, given references.
 
 
-def with_features(profile: Profile) -> Profile:
+def with_recorded_features(profile: Profile) -> Profile:
     """A profile with the same search that also records the hypothesis features that `auto` needs."""
     if profile.rescoring is not None:
         return profile
@@ -66,7 +66,10 @@ class HypothesisPool:
 
 def pools(lines: Sequence[NBest]) -> list[HypothesisPool]:
     """A pool for each segment of a line, from that line's n-best lists in each checkpoint."""
-    return [HypothesisPool(lists) for lists in zip(*(line.lists for line in lines), strict=True)]
+    return [
+        HypothesisPool(lists)
+        for lists in zip(*(line.hypothesis_lists for line in lines), strict=True)
+    ]
 
 
 def choose(

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sacrebleu.metrics import CHRF
 
-from ...text.measures import WORD, grams
+from ...text.measures import WORD, ngrams
 
 _CHRF = CHRF()
 
@@ -31,7 +31,7 @@ def overlaps(texts: Sequence[str]) -> NDArray[np.float64]:
     bags = []
     for text in distinct:
         words = WORD.findall(text)
-        counts = Counter(gram for order in range(1, 5) for gram in grams(words, order))
+        counts = Counter(gram for order in range(1, 5) for gram in ngrams(words, order))
         bags.append({(gram, nth) for gram, count in counts.items() for nth in range(count)})
     shared = np.array([[len(bag & other) for other in bags] for bag in bags])
     sizes = np.maximum(1, shared.diagonal())

@@ -20,25 +20,32 @@ from ...generation.search.hypothesis import Features, Hypothesis
 from ...models.loading import load_model, load_tokenizer
 from ...text.chunks import chunks
 from ...text.message import Message
-from ...translation.check import Check
+from ...translation.check import FlagChecker
 from ...translation.nbest import NBest
 from ...translation.options import CommonOptions
-from ...translation.rescoring import CANDIDATES, Rescorer, rescore
+from ...translation.rescoring import MAX_RESCORED, Rescorer, rescore
 from ...translation.translator import Translator
 from ...utils.errors import PenaltyBeamError
-from ...utils.files import Location, new_folder
-from ...utils.processes import is_main_process, share
-from ...utils.progress import Progress
+from ...utils.files import StrPath, atomic_folder
+from ...utils.processes import is_main_process, map_across_processes
+from ...utils.progress import ProgressCallback
 from ..metrics.scores import Grader
 from .checkpoints import average_checkpoints, last_checkpoints
-from .choice import CHOOSING_METHODS, LIST_SIZE, Reranking, check_method, choose, with_features
+from .choice import (
+    CHOOSING_METHODS,
+    LIST_SIZE,
+    Reranking,
+    check_method,
+    choose,
+    with_recorded_features,
+)
 from .store import write_nbest
 
 MERGING_METHODS = ("average", "ensemble")
 
 
 def rerank(
-    run: Location,
+    run: StrPath,
     sources: Sequence[str],
     references: Sequence[str] | None = None,
     *,
@@ -46,11 +53,11 @@ def rerank(
     method: str = "auto",
     plain: bool = False,
     profile: ProfileLike = None,
-    save_average: Location | None = None,
+    save_average: StrPath | None = None,
     device: str | None = None,
     dtype: str | None = None,
     rescorer: Rescorer | None = None,
-    progress: Progress | None = None,
+    progress: ProgressCallback | None = None,
     int8: bool = False,
     **options: Unpack[CommonOptions],
 ) -> Reranking:
@@ -109,10 +116,10 @@ def rerank(
     tokenizer = load_tokenizer(folders[-1] if has_tokenizer else run)
     run_profile = stored_profile(run) or stored_profile(folders[-1]) or Profile()
     chosen = run_profile if profile is None else resolve_profile(profile, tokenizer)
-    search_profile = (OFF if plain else chosen).speaking_like(run_profile)
+    search_profile = (OFF if plain else chosen).with_languages_of(run_profile)
 
     def make_translator(model: PreTrainedModel, **extra: Any) -> Translator:
-        settings = with_features(search_profile) if method == "auto" else search_profile
+        settings = with_recorded_features(search_profile) if method == "auto" else search_profile
         return Translator(model, tokenizer, settings, int8=int8, **options, **extra)
 
     def report_progress(lines: float) -> None:
@@ -126,10 +133,10 @@ def rerank(
             models = [load_model(folder, device, dtype) for folder in folders]
             merged = make_translator(models[-1], ensemble=models[:-1], rescorer=rescorer)
         if save_average and is_main_process():
-            with new_folder(save_average) as folder:
+            with atomic_folder(save_average) as folder:
                 for part in (merged.model, tokenizer, chosen):
                     part.save_pretrained(folder)
-        texts = translations_of(merged, sources, report_progress)
+        texts = distributed_translations(merged, sources, report_progress)
         grader = Grader(references, merged.languages[1]) if references else None
         return Reranking(texts, {"reranked": grader(texts)} if grader else {})
 
@@ -140,10 +147,10 @@ def rerank(
         files = [Path(scratch, folder.name) for folder in folders]
         for folder, file in zip(folders, files, strict=True):
             checkpoint = make_translator(load_model(folder, device, dtype))
-            lines = nbest_of(checkpoint, sources, size, report_progress)
+            lines = distributed_nbest(checkpoint, sources, size, report_progress)
             write_nbest(file, candidates.record(lines, checkpoint.check) if rescorer else lines)
             if references and size > 1 and folder == folders[-1]:
-                single_best = translations_of(checkpoint.variant(search_profile), sources)
+                single_best = distributed_translations(checkpoint.variant(search_profile), sources)
             language = checkpoint.languages[1]
             del checkpoint, lines
             gc.collect()  # Free this model before the next is loaded.
@@ -162,10 +169,10 @@ class _RescorerCandidates:
         self.sources = sources
         self._by_line: list[list[list[str]]] = [[] for _ in sources]
 
-    def record(self, lines: Iterable[NBest], check: Check) -> Iterator[NBest]:
+    def record(self, lines: Iterable[NBest], check: FlagChecker) -> Iterator[NBest]:
         """Record one checkpoint's candidates, and yield its lines unchanged. Call it oldest first."""
         for line, by_checkpoint in zip(lines, self._by_line, strict=True):
-            texts = [choice.text() for choice in line.choices(CANDIDATES) if not check(choice)]
+            texts = [choice.text() for choice in line.choices(MAX_RESCORED) if not check(choice)]
             by_checkpoint.insert(0, texts)
             yield line
 
@@ -183,15 +190,20 @@ class _RescorerCandidates:
         return [line.text() for line in rescore(lines, rescorer, lambda _: ())]
 
 
-def nbest_of(
-    translator: Translator, sources: Sequence[str], size: int, progress: Progress | None = None
+def distributed_nbest(
+    translator: Translator,
+    sources: Sequence[str],
+    size: int,
+    progress: ProgressCallback | None = None,
 ) -> Iterator[NBest]:
     """Each source's n-best lists. The work is divided among the processes."""
     for chunk in chunks(sources):
-        yield from share(chunk, lambda texts: translator.nbest(texts, size, progress))
+        yield from map_across_processes(
+            chunk, lambda texts: translator.nbest(texts, size, progress)
+        )
 
 
-def translations_of(
-    translator: Translator, sources: Sequence[str], progress: Progress | None = None
+def distributed_translations(
+    translator: Translator, sources: Sequence[str], progress: ProgressCallback | None = None
 ) -> list[str]:
-    return share(sources, lambda texts: translator.translate(texts, progress))
+    return map_across_processes(sources, lambda texts: translator.translate(texts, progress))

@@ -7,19 +7,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ...generation.profile.migrations import as_earlier
+from ...generation.profile.migrations import in_earlier_formats
 from ...generation.profile.settings import Profile
 from ...generation.search.hypothesis import Features, Hypothesis
 from ...text.message import Message
 from ...translation.nbest import NBest
 from ...utils.errors import PenaltyBeamError
-from ...utils.files import writing
+from ...utils.files import atomic_write
 
 FORMAT_VERSION = 1
 
 
 def write_nbest(path: Path, lines: Iterable[NBest], fingerprint: str = "") -> None:
-    with writing(path) as file:
+    with atomic_write(path) as file:
         print(json.dumps({"format_version": FORMAT_VERSION, "fingerprint": fingerprint}), file=file)
         for line in lines:
             parts = [
@@ -51,7 +51,7 @@ def fingerprints(sources: Sequence[str], signature: dict[str, Any]) -> list[str]
     """Hashes of the sources and settings: this release's first, then those of earlier releases."""
     current = signature | {"weights": None}
     earlier = {name: value for name, value in current.items() if name != "config"}
-    profiles = as_earlier(signature["profile"], Profile().to_dict())
+    profiles = in_earlier_formats(signature["profile"], Profile().to_dict())
     return [
         hashlib.sha256(json.dumps([sources, settings]).encode()).hexdigest()
         for settings in (current, *(earlier | {"profile": profile} for profile in profiles))

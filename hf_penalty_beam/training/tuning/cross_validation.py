@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...generation.profile.settings import Profile
-from ...generation.qtable.contrast import contrasts
+from ...generation.qtable.contrast import learn_contrast
 from ...generation.qtable.examples import encode_pairs, segment_pairs
 from ...generation.qtable.expectation import reference_steps
-from ...generation.qtable.states import Kind
+from ...generation.qtable.states import StateKind
 from ...generation.qtable.table import QTable
 from ...text.pair import Pair
 from ...translation.nbest import NBest
@@ -16,7 +16,7 @@ from ...translation.translator import Translator
 
 _FOLDS = 3
 # Profiles get shared, so leave out bigram states: they could be chained to recover the text.
-_STATE_KINDS = (Kind.READ, Kind.READ_SECOND)
+_STATE_KINDS = (StateKind.SOURCE, StateKind.SOURCE_SECOND)
 
 
 class CrossValidatedTables:
@@ -37,7 +37,7 @@ class CrossValidatedTables:
 
         def table(*left_out: int) -> QTable:
             kept = (steps.select(~np.isin(fold_of[steps.pair], left_out)) for steps in chunks)
-            return QTable.from_entries(contrasts(kept, _STATE_KINDS), translator.tokenizer)
+            return QTable.from_entries(learn_contrast(kept, _STATE_KINDS), translator.tokenizer)
 
         self.from_all, self.from_dev = table(), table(-1)
         self.without_fold = [table(-1, fold) for fold in range(_FOLDS)]

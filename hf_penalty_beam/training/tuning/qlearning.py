@@ -16,8 +16,8 @@ from ...models.vocabulary import vocabulary_of
 from ...text.pair import Pair
 from ...translation.translator import Translator
 from ...utils.errors import PenaltyBeamError
-from ...utils.processes import share
-from ...utils.progress import Progress, progress_bar
+from ...utils.processes import map_across_processes
+from ...utils.progress import ProgressCallback, progress_bar
 from ..metrics.scores import Grader, Scores
 from .holdout import judge_gain, split
 
@@ -81,7 +81,7 @@ def learn_qtable(
 
         def translate(profile: Profile, group: Sequence[Pair]) -> list[str]:
             variant = translator.variant(profile)
-            return share(
+            return map_across_processes(
                 [pair.source for pair in group], lambda texts: variant.translate(texts, advance)
             )
 
@@ -93,7 +93,10 @@ def learn_qtable(
             encoded = encode_pairs(prompting, ([pair] for pair in segments), "qtable")
             outputs = translate(base.replace(split_sentences=False, protect=False), segments)
             routes = (
-                (prompting.route(*prompting.encode_targets([output])), prompting.route(reference))
+                (
+                    prompting.as_hypothesis(*prompting.encode_targets([output])),
+                    prompting.as_hypothesis(reference),
+                )
                 for output, (*_, reference) in zip(outputs, encoded, strict=True)
             )
             matrix = solve(rewards(routes, _vocabulary_size(translator), form), eos_id, gamma)
@@ -120,7 +123,7 @@ def learn_qtable(
 
 
 def contrast_table(
-    translator: Translator, pairs: Sequence[Pair], progress: Progress, gamma: float = 0.0
+    translator: Translator, pairs: Sequence[Pair], progress: ProgressCallback, gamma: float = 0.0
 ) -> QTable:
     """The table of the `contrast` form.
 

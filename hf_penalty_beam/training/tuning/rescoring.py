@@ -42,7 +42,7 @@ def tune_rescoring(
 ) -> tuple[float, Rescoring]:
     """The best objective value found, and the `Rescoring` weights that give it."""
     start = profile.rescoring or Rescoring()
-    lists = [nbest for line in lines for nbest in line.lists]
+    lists = [nbest for line in lines for nbest in line.hypothesis_lists]
     size = max(map(len, lists), default=1)
     padded = [
         [nbest[min(rank, len(nbest) - 1)].features for rank in range(size)] for nbest in lists
@@ -55,7 +55,7 @@ def tune_rescoring(
         ranks = replace(start, **values).score(features, 1.0).argmax(1)
         chosen = (nbest[rank] for nbest, rank in zip(lists, ranks, strict=True))
         return _length_aware_merit(
-            grader([line.text([next(chosen) for _ in line.lists]) for line in lines])
+            grader([line.text([next(chosen) for _ in line.hypothesis_lists]) for line in lines])
         )
 
     ranges = dict(_RANGES)

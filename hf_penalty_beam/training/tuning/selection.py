@@ -9,10 +9,10 @@ from ...models.loading import load_model
 from ...text.pair import Pair
 from ...translation.nbest import NBest
 from ...translation.translator import Translator
-from ...utils.files import Location
+from ...utils.files import StrPath
 from ..metrics.scores import Grader
-from ..reranking.choice import LIST_SIZE, pools, with_features
-from ..reranking.rerank import nbest_of
+from ..reranking.choice import LIST_SIZE, pools, with_recorded_features
+from ..reranking.rerank import distributed_nbest
 from .holdout import judge_gain, merit
 from .optimiser import CHEAP_TRIALS, Ranges, Values, maximise
 
@@ -22,7 +22,7 @@ _RANGES: Ranges = {"agreement": (0, 8), "decay": (0.3, 1), "age": (0, 0.1), "sho
 def tune_selection(
     translator: Translator,
     profile: Profile,
-    folders: Sequence[Location],
+    folders: Sequence[StrPath],
     dev: list[Pair],
     held_out: list[Pair],
     seed: int,
@@ -30,10 +30,10 @@ def tune_selection(
     """Tune `Selection` on `dev`, and keep the result only if it is significantly better on `held_out`."""
     sources, device = [pair.source for pair in dev + held_out], str(translator.model.device)
 
-    def decode_checkpoint(folder: Location) -> list[NBest]:
-        model, settings = load_model(folder, device), with_features(profile)
+    def decode_checkpoint(folder: StrPath) -> list[NBest]:
+        model, settings = load_model(folder, device), with_recorded_features(profile)
         checkpoint = Translator(model, translator.tokenizer, settings, beams=translator.beams)
-        return list(nbest_of(checkpoint, sources, LIST_SIZE))
+        return list(distributed_nbest(checkpoint, sources, LIST_SIZE))
 
     by_checkpoint = map(decode_checkpoint, folders)
     pooled = [(lines[-1], pools(lines)) for lines in zip(*by_checkpoint, strict=True)]

@@ -19,7 +19,7 @@ from ...generation.scorers.survival import Survival
 from ...text.pair import Pair
 from ...translation.translator import Translator
 from ...utils.errors import PenaltyBeamError
-from ...utils.files import Location
+from ...utils.files import StrPath
 from ...utils.progress import progress_bar
 from ..metrics.scores import Grader, Scores
 from ..reranking.checkpoints import last_checkpoints
@@ -75,7 +75,7 @@ def tune(
     pairs: Sequence[Pair],
     *,
     train: Sequence[Pair] | None = None,
-    run: Location | None = None,
+    run: StrPath | None = None,
     budget: float = 240,
     seed: int = 0,
     progress: bool = False,

@@ -15,7 +15,7 @@ import safetensors.numpy
 from filelock import FileLock
 from numpy.typing import NDArray
 
-from ...utils.files import Location, cache_folder, remove_drafts, replacing
+from ...utils.files import StrPath, atomic_replace, cache_folder, remove_temporary_files
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ def default_folder() -> Path:
     return cache_folder() / "memories"
 
 
-def cached(folder: Location, key: str, prepare: Callable[[], Arrays]) -> Arrays:
+def cached(folder: StrPath, key: str, prepare: Callable[[], Arrays]) -> Arrays:
     """Read the entry, or prepare it. If several processes ask at once, all but one wait."""
     path = Path(folder, f"memory-{key}.safetensors")
     if (arrays := read_entry(path)) is not None:
@@ -42,7 +42,7 @@ def cached(folder: Location, key: str, prepare: Callable[[], Arrays]) -> Arrays:
             lock.enter_context(FileLock(path.with_suffix(".lock"), mode=0o600))
             if (arrays := read_entry(path)) is None:
                 arrays = prepare()
-                remove_drafts(path)
+                remove_temporary_files(path)
                 write_entry(path, arrays)
                 _evict(path.parent)
         except OSError as error:
@@ -61,7 +61,7 @@ def read_entry(path: Path) -> Arrays | None:
 
 
 def write_entry(path: Path, arrays: Arrays) -> None:
-    with replacing(path) as draft:
+    with atomic_replace(path) as draft:
         draft.chmod(0o600)
         safetensors.numpy.save_file(arrays, draft, _metadata(arrays))
         draft.chmod(0o600)  # Some releases of safetensors recreate the file.

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...models.families.family import Languages
+from ...text.checks.codes import keeps_codes
 from ...text.message import Message
 from ...text.pair import Pair
 from .adapting import Template, adapted, as_message, plain_key
-from .codes import keeps_codes
 from .surface_form import SurfaceForm, with_surface_form
 
 # A whole pair or one of its sentences: the pair's index, then start and end in source and target.

@@ -14,10 +14,10 @@ from ...generation.search.hypothesis import Hypothesis
 from ...generation.search.state import Beams, Charge
 from ...models.prompts import Prompting
 from ...models.vocabulary import vocabulary_of
-from ...text.masking import NAME
+from ...text.masking import PLACEHOLDER_NAME
 from ...text.message import Message
 from ...text.pair import Pair
-from ...utils.progress import Progress
+from ...utils.progress import ProgressCallback
 from .adapting import digit_runs
 from .exact import ExactMatch, find_exact
 from .indexed_pairs import FuzzyMatch, IndexedPairs, text_ids
@@ -32,7 +32,7 @@ _NOVELTY, _SIMILARITY = (0.08, 0.22), (0.25, 0.45)
 
 
 @dataclass(frozen=True, eq=False)
-class Lookup:
+class MemoryLookup:
     """A `Scorer` too. Earlier `layers` outrank later ones, and `qtable` was learned from the last."""
 
     layers: Sequence[IndexedPairs]
@@ -54,7 +54,7 @@ class Lookup:
         return sorted(found, key=lambda match: -match.similarity)[:_MAX_MATCHES]
 
     def decode(
-        self, requests: Sequence[Request], search: Search, done: Progress
+        self, requests: Sequence[Request], search: Search, done: ProgressCallback
     ) -> tuple[list[Request], list[list[Hypothesis]]]:
         """Attach fuzzy matches to the requests, and `search`, which must have `self` as a scorer."""
         requests = [replace(one, matches=self._matches(one)) for one in requests]
@@ -71,7 +71,7 @@ class Lookup:
             old = _numbers(vocabulary.source.join(match.source.tolist()))
             return old <= numbers or _numbers(vocabulary.target.join(match.target.tolist())) <= old
 
-        found = () if request.unaided else self.fuzzy(text_ids(request, vocabulary.source))
+        found = () if request.ignores_memory else self.fuzzy(text_ids(request, vocabulary.source))
         return tuple(filter(is_usable, found))
 
     def pairs_used(self, request: Request) -> list[Pair]:
@@ -79,14 +79,14 @@ class Lookup:
         return list(dict.fromkeys(one.pair for one in request.matches if one.steers and one.pair))
 
     def bind(self, source: Source) -> Charge:
-        found = [() if one.unaided else one.matches for one in source.requests]
+        found = [() if one.ignores_memory else one.matches for one in source.requests]
         charges: list[Charge] = [Votes(source, found).charge] if any(found) else []
         if self.qtable:
             table, index = source.vocabulary.source, self.layers[-1].fuzzy
             novelty = index.novelty([text_ids(one, table) for one in source.requests])
             best = [matches[0].similarity if matches else 0.0 for matches in found]
             shares = np.interp(novelty, _NOVELTY, (1, 0)), np.interp(best, _SIMILARITY, (0, 1))
-            weights = np.maximum(*shares) * [not one.unaided for one in source.requests]
+            weights = np.maximum(*shares) * [not one.ignores_memory for one in source.requests]
             if weights.any():
                 on_device = source.is_text.float().new_tensor(_QTABLE_WEIGHT * weights)
                 charges.insert(0, self.qtable.bind(source, on_device))
@@ -100,4 +100,4 @@ class Lookup:
 
 def _numbers(text: str) -> set[str]:
     """The runs of digits outside the names of placeholders."""
-    return set(digit_runs(NAME.sub("", text)))
+    return set(digit_runs(PLACEHOLDER_NAME.sub("", text)))

@@ -28,10 +28,10 @@ from ...models.forcing import log_probabilities
 from ...models.vocabulary import TokenTable, Vocabulary
 from ...text.segmenting.segment import Phrase
 from ...utils.languages import UNSPACED
-from ...utils.progress import Progress
+from ...utils.progress import ProgressCallback
 from .indexed_pairs import FuzzyMatch, text_ids, text_positions
 
-Search = Callable[[Sequence[Request], Progress], list[list[Hypothesis]]]
+Search = Callable[[Sequence[Request], ProgressCallback], list[list[Hypothesis]]]
 # A translation to score, given the request's source or, if there is a match, the match's source.
 _Row = tuple[Request, FuzzyMatch | None, Sequence[int]]
 
@@ -74,7 +74,7 @@ class MeaningGuard:
         self._known: dict[tuple[tuple[int, ...], tuple[int, ...]], np.ndarray] = {}
 
     def decode(
-        self, requests: Sequence[Request], done: Progress
+        self, requests: Sequence[Request], done: ProgressCallback
     ) -> tuple[list[Request], list[list[Hypothesis]]]:
         """Search the requests. Returns them as they were finally searched, and their hypotheses."""
         requests = self._with_shifts(requests)
@@ -91,7 +91,7 @@ class MeaningGuard:
 
         steered = self._shifted({place: lists[place] for place in followed}, requests, followed)
         without_memory = {
-            place: replace(requests[place], matches=(), unaided=True)
+            place: replace(requests[place], matches=(), ignores_memory=True)
             for place, one in steered.items()
             if one.changes and one.shifts.sum() < _SURE_SHIFT * one.changes
         }
@@ -102,7 +102,7 @@ class MeaningGuard:
             if not steered[place].agrees_with(one)
         }
         for place, one in search_again(constrained).items():
-            is_in_place = min(one.hypotheses[0].steps, default=0) >= OUT_OF_PLACE
+            is_in_place = min(one.hypotheses[0].token_scores, default=0) >= OUT_OF_PLACE
             if is_in_place and one.agrees_with(unaided[place]):
                 steered[place] = one
                 requests[place] = replace(requests[place], matches=constrained[place].matches)
@@ -165,7 +165,7 @@ class MeaningGuard:
             shifted = _Shifted([], best_new - best_old, len(followed[place].changes))
             # An alternative must keep the meaning too.
             shifted.hypotheses.extend(
-                replace(one, own_total=float(new.sum()))
+                replace(one, model_log_prob=float(new.sum()))
                 for one, new, old in scored
                 if not (new - old).sum() < shifted.min_total_shift
             )

@@ -14,7 +14,7 @@ from ...formats.corpus.pairs import Corpus, is_corpus_file, read_pairs
 from ...text.measures import WORD
 from ...text.pair import Pair
 from ...utils.errors import PenaltyBeamError
-from ...utils.files import Location, writing
+from ...utils.files import StrPath, atomic_write
 from .cache import default_folder
 from .fuzzy import FuzzyIndex, Rows
 
@@ -51,7 +51,7 @@ class Memory:
         fuzzy: bool = True,
         columns: Sequence[str] | None = None,
         encoding: str | None = None,
-        cache: Location | Literal[False] | None = None,
+        cache: StrPath | Literal[False] | None = None,
         progress: bool = True,
     ) -> None:
         items: list[Any] = (
@@ -126,7 +126,7 @@ class Memory:
         header = self.pairs_digest, "" if self.fuzzy else "exact"
         return _digest([header, *self.added.items()])[:16]
 
-    def save(self, path: Location) -> None:
+    def save(self, path: StrPath) -> None:
         """Write the pairs, those of `add` included, as JSON Lines.
 
         Args:
@@ -136,7 +136,7 @@ class Memory:
             raise PenaltyBeamError(
                 f"A memory is saved as JSON Lines, so {path} must end in .jsonl."
             )
-        with writing(path) as file:
+        with atomic_write(path) as file:
             file.writelines(json.dumps(pair._asdict(), ensure_ascii=False) + "\n" for pair in self)
 
 

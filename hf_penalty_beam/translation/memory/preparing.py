@@ -15,24 +15,24 @@ import torch
 from transformers import PreTrainedModel
 
 from ...generation.qtable.examples import contrast_entries, segment_pairs
-from ...generation.qtable.storage import PARTS
+from ...generation.qtable.storage import TENSOR_NAMES
 from ...generation.qtable.table import QTable
 from ...generation.scorers.request import Request
 from ...models.prompts import Prompting
 from ...models.vocabulary import vocabulary_of
+from ...text.checks.codes import keeps_codes
 from ...text.message import Message
 from ...text.pair import Pair
 from ...text.protecting.verbatim import VERBATIM
 from ...text.segmenting.segmenter import Segmenter
 from ...text.segmenting.sentences import sentence_starts
 from ...utils.languages import parse_language
-from ...utils.progress import Progress, progress_bar
+from ...utils.progress import ProgressCallback, progress_bar
 from .cache import Arrays, cached
-from .codes import keeps_codes
 from .exact import ExactIndex, Unit
 from .fuzzy import FuzzyIndex, RowsBuilder
 from .indexed_pairs import IndexedPairs, text_ids
-from .lookup import Lookup
+from .lookup import MemoryLookup
 from .memory import Memory
 
 logger = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ _BATCH = 256
 _MAX_HELD = 2  # How many models or settings a `Memory` keeps indexes for.
 
 
-class Cut(NamedTuple):
+class EncodedPair(NamedTuple):
     """A pair's aligned sentences as character ranges, and its segments as token ids."""
 
     ranges: list[tuple[int, int, int, int]]
@@ -52,7 +52,7 @@ class Cut(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Reader:
+class PairEncoder:
     """Segments and tokenizes pairs as a translator would."""
 
     model: PreTrainedModel
@@ -79,7 +79,9 @@ class Reader:
             digest.update(values.cpu().contiguous().view(torch.uint8).numpy().data)
         return digest.hexdigest()[:32]
 
-    def cut(self, pairs: Sequence[Pair], done: Progress = lambda _: None) -> Iterator[Cut]:
+    def encode(
+        self, pairs: Sequence[Pair], done: ProgressCallback = lambda _: None
+    ) -> Iterator[EncodedPair]:
         prompting, table = self.prompting, vocabulary_of(self.prompting.tokenizer).source
         parsed = (parse_language(name or "en") for name in prompting.languages)
         languages = [language.code if language else "en" for language in parsed]
@@ -93,7 +95,7 @@ class Reader:
             flat = [one for group in usable for one in group]
             requests = Request.of(prompting, [one.source for one in flat])
             targets = prompting.encode_targets([one.target for one in flat]) if flat else []
-            encoded = zip(requests, map(prompting.route, targets), strict=True)
+            encoded = zip(requests, map(prompting.as_hypothesis, targets), strict=True)
             for (pair, group), own in zip(batch, usable, strict=True):
                 segments = [
                     (text_ids(request, table), target)
@@ -101,7 +103,7 @@ class Reader:
                     if max(len(request.ids), len(target)) <= prompting.window
                 ]
                 ranges = _aligned_sentences(pair, languages, len(group))
-                yield Cut(ranges, [ids for ids in segments if ids[0]])
+                yield EncodedPair(ranges, [ids for ids in segments if ids[0]])
             done(len(batch))
 
 
@@ -111,14 +113,14 @@ def prepare(
     prompting: Prompting,
     segmenter: Segmenter,
     learns_qtable: bool,
-) -> Lookup | None:
+) -> MemoryLookup | None:
     """Index a memory, or reuse its index. Returns None for an empty memory.
 
     Added pairs rank first, then a file's finished entries, then the rest. Only the rest are
     used to learn a Q-table.
     """
     learns_qtable = learns_qtable and memory.fuzzy and len(memory.pairs) >= _MIN_LEARNED_PAIRS
-    encoder = Reader(model, prompting, segmenter, memory.fuzzy, learns_qtable)
+    encoder = PairEncoder(model, prompting, segmenter, memory.fuzzy, learns_qtable)
     key = encoder.key(sampled=True)
     held = memory.prepared[key] = memory.prepared.pop(key, {"encoded": {}})
     for old in list(memory.prepared)[:-_MAX_HELD]:
@@ -129,27 +131,27 @@ def prepare(
         if not (layer := held.get("added")) or layer.pairs != added:
             encoded = held["encoded"]
             new = [pair for pair in added if pair not in encoded]
-            encoded.update(zip(new, encoder.cut(new), strict=True))
+            encoded.update(zip(new, encoder.encode(new), strict=True))
             layer = held["added"] = index_pairs(added, map(encoded.get, added))
         layers.append(layer)
     if finished := memory.finished:
         if not (layer := held.get("finished")) or layer.pairs is not finished:
             chosen = [finished[number] for number in memory.finished_fuzzy]
-            encoded = dict(zip(chosen, encoder.cut(chosen), strict=True))
+            encoded = dict(zip(chosen, encoder.encode(chosen), strict=True))
             layer = held["finished"] = index_pairs(finished, map(encoded.get, finished))
         layers.append(layer)
     if memory.pairs:
         layer, table = held["pairs"] = held.get("pairs") or _index_and_qtable(encoder, memory)
         layers.append(layer)
-    return Lookup(layers, table, model, prompting) if layers else None
+    return MemoryLookup(layers, table, model, prompting) if layers else None
 
 
-def _index_and_qtable(encoder: Reader, memory: Memory) -> tuple[IndexedPairs, QTable | None]:
+def _index_and_qtable(encoder: PairEncoder, memory: Memory) -> tuple[IndexedPairs, QTable | None]:
     pairs, tokenizer = memory.pairs, encoder.prompting.tokenizer
 
     def build() -> Arrays:
         with progress_bar(len(pairs), "pair", memory.progress, "Indexing the memory") as done:
-            arrays = index_pairs(pairs, encoder.cut(pairs, done)).to_arrays()
+            arrays = index_pairs(pairs, encoder.encode(pairs, done)).to_arrays()
         if encoder.learns_qtable:
             if (count := min(len(pairs), _MAX_LEARNED_PAIRS)) < len(pairs):
                 logger.info(
@@ -161,7 +163,7 @@ def _index_and_qtable(encoder: Reader, memory: Memory) -> tuple[IndexedPairs, QT
                 parts = encoder.model, encoder.prompting, encoder.segmenter
                 entries = contrast_entries(*parts, sample, done, private=True)
             table = QTable.from_entries(entries, tokenizer)
-            arrays |= {f"qtable.{name}": getattr(table, name).numpy() for name in PARTS}
+            arrays |= {f"qtable.{name}": getattr(table, name).numpy() for name in TENSOR_NAMES}
         return arrays
 
     if memory.cache is None or len(pairs) < _MIN_LEARNED_PAIRS:
@@ -171,11 +173,13 @@ def _index_and_qtable(encoder: Reader, memory: Memory) -> tuple[IndexedPairs, QT
     prepared = IndexedPairs.from_arrays(pairs, arrays)
     if not encoder.learns_qtable:
         return prepared, None
-    states, starts, actions, values = (torch.from_numpy(arrays[f"qtable.{n}"]) for n in PARTS)
+    states, starts, actions, values = (
+        torch.from_numpy(arrays[f"qtable.{n}"]) for n in TENSOR_NAMES
+    )
     return prepared, QTable(states, starts, actions, values, vocabulary_of(tokenizer).fingerprint)
 
 
-def index_pairs(pairs: Sequence[Pair], encoded: Iterable[Cut | None]) -> IndexedPairs:
+def index_pairs(pairs: Sequence[Pair], encoded: Iterable[EncodedPair | None]) -> IndexedPairs:
     """A pair that is not encoded can only match exactly and whole. A repeated segment counts once."""
     sources, targets, owners, seen = RowsBuilder(), RowsBuilder(), array("i"), set()
 

@@ -8,23 +8,23 @@ from huggingface_hub.errors import RemoteEntryNotFoundError
 from transformers import PreTrainedTokenizerBase
 
 from ...utils.errors import PenaltyBeamError
-from ...utils.files import Location
+from ...utils.files import StrPath
 
-MEMORY_NAME = "translation_memory.jsonl"
+MEMORY_FILE_NAME = "translation_memory.jsonl"
 # A key in the tokenizer's config, so that a model without a memory needs no request to the Hub.
-MEMORY_MARK = "has_translation_memory"
+HAS_MEMORY_KEY = "has_translation_memory"
 
 
 def stored_memory(
-    model_name: Location, tokenizer: PreTrainedTokenizerBase, **origin: Any
+    model_name: StrPath, tokenizer: PreTrainedTokenizerBase, **origin: Any
 ) -> Path | None:
     if Path(model_name).is_dir():
-        path = Path(model_name, origin.get("subfolder") or "", MEMORY_NAME)
+        path = Path(model_name, origin.get("subfolder") or "", MEMORY_FILE_NAME)
         return path if path.is_file() else None
-    if not tokenizer.init_kwargs.get(MEMORY_MARK):
+    if not tokenizer.init_kwargs.get(HAS_MEMORY_KEY):
         return None
     try:
-        return Path(hf_hub_download(str(model_name), MEMORY_NAME, **origin))
+        return Path(hf_hub_download(str(model_name), MEMORY_FILE_NAME, **origin))
     except RemoteEntryNotFoundError:  # A model fine-tuned from the export inherits the key.
         return None
     except OSError as error:

@@ -18,7 +18,7 @@ from torch.nn.functional import pad
 
 from ...generation.scorers.source import Source
 from ...generation.search.state import Beams
-from ...models.runtime.top_k import log_sums
+from ...models.runtime.top_k import log_sum_exp
 from .fuzzy import Ids
 from .indexed_pairs import FuzzyMatch
 
@@ -103,7 +103,7 @@ class Votes:
             )
         tokens, bigrams = (attention.float() @ shared.flatten(2)).chunk(2, 2)
         parts = torch.ones_like(tokens), similarity.expand_as(tokens), tokens, bigrams
-        log_probs = (scores.gather(2, candidates) - log_sums(scores)[..., None]).float()
+        log_probs = (scores.gather(2, candidates) - log_sum_exp(scores)[..., None]).float()
         return (
             candidates,
             log_probs.nan_to_num(-torch.inf),

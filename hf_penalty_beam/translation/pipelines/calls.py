@@ -111,7 +111,7 @@ class Call:
     def _record(self, translator: Translator, text: str) -> dict[str, Any]:
         if self.tensors:
             prompting = translator.prompting
-            ids = prompting.route(prompting.encode_targets([text])[0])
+            ids = prompting.as_hypothesis(prompting.encode_targets([text])[0])
             return {"translation_token_ids": torch.tensor(ids)}
         clean = translator.tokenizer.clean_up_tokenization
         return {"translation_text": clean(text) if self.clean_up else text}

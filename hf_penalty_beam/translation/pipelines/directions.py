@@ -29,7 +29,7 @@ class Directions:
         self.config, self.family = model.config, family_of(tokenizer)
         self.prompt = options.get("prompt")
         self.codes = {index: code for code, index in self.family.language_tokens().items()}
-        in_source = {} if self.family.decoder_names_language else self.codes
+        in_source = {} if self.family.decoder_emits_language else self.codes
         self._target_of_token = {
             str(tokenizer.convert_ids_to_tokens(i)): code for i, code in in_source.items()
         }
@@ -40,7 +40,9 @@ class Directions:
         listed = getattr(model.config, "task_specific_params", None) or {}
         self._tasks = {name: task for name, task in listed.items() if "translation_" in name}
         # A model that was fine-tuned from T5 still lists T5's tasks, so its profile takes precedence.
-        has_own_task = self._tasks and (self.prompt or resolve_profile(None, tokenizer).names_task)
+        has_own_task = self._tasks and (
+            self.prompt or resolve_profile(None, tokenizer).has_languages_or_prompt
+        )
         self.first_task = None if has_own_task else next(iter(self._tasks), None)
 
     def read(self, text: str, requested: Languages) -> tuple[Direction, str]:

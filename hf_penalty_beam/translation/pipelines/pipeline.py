@@ -14,12 +14,12 @@ from torch.utils.data import Dataset, IterableDataset
 from transformers import AutoConfig, PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from ...generation.profile.settings import stored_profile
-from ...generation.profile.storage import Unreachable
+from ...generation.profile.storage import HubUnreachableError
 from ...models import loading
 from ...models.families.family import Languages
 from ...text.chunks import chunks
 from ...utils.errors import PenaltyBeamError
-from ...utils.files import Location
+from ...utils.files import StrPath
 from ..memory.stored import stored_memory
 from ..sharing import tokenizer_lock, warm_up
 from ..translator import Translator
@@ -39,9 +39,9 @@ _DATASET_ROWS = 512  # Enough to batch well, and few enough for a progress bar t
 
 def pipeline(
     task: str | None = None,
-    model: PreTrainedModel | Location | None = None,
-    config: PreTrainedConfig | Location | None = None,
-    tokenizer: PreTrainedTokenizerBase | Location | None = None,
+    model: PreTrainedModel | StrPath | None = None,
+    config: PreTrainedConfig | StrPath | None = None,
+    tokenizer: PreTrainedTokenizerBase | StrPath | None = None,
     *,
     device: loading.Device = None,
     framework: str | None = None,
@@ -148,7 +148,7 @@ def pipeline(
         name, remote = str(tokenizer or model.name_or_path), load.get("trust_remote_code")
         tokenizer = loading.load_tokenizer(name, trust_remote_code=remote, **origin)
         # Fetch it with the Hub token, so that a `Translator` finds the profile in the cache.
-        with suppress(Unreachable):
+        with suppress(HubUnreachableError):
             stored_profile(name, **origin)
     if is_named and arguments.get("memory") is None and not arguments.get("plain"):
         arguments["memory"] = stored_memory(str(model.name_or_path), tokenizer, **origin)
@@ -284,7 +284,7 @@ class TranslationPipeline:
 
     predict = transform = __call__
 
-    def save_pretrained(self, save_directory: Location, **options: Unpack[SaveOptions]) -> None:
+    def save_pretrained(self, save_directory: StrPath, **options: Unpack[SaveOptions]) -> None:
         """Save the model and the tokenizer.
 
         Args:

@@ -9,9 +9,9 @@ import pytest
 from rewriting import rewritten
 
 from hf_penalty_beam import PenaltyBeamError, read_pairs
-from hf_penalty_beam.apps.files.job import Job
+from hf_penalty_beam.apps.files.job import FileJob
 from hf_penalty_beam.utils.limits import MAX_DOCUMENT_BYTES
-from hf_penalty_beam.utils.outputs import claiming
+from hf_penalty_beam.utils.outputs import locking_outputs
 
 PO = 'msgid ""\nmsgstr "Content-Type: text/plain; charset={}\\n"\n\n{}msgid "café"\nmsgstr "{}"\n'
 XLIFF = """<xliff version="1.2"><file source-language="en" target-language="zh-CN"><body>
@@ -64,7 +64,7 @@ def test_a_page_is_read_as_a_browser_reads_it(tmp_path):
 def test_xliff_declares_its_encoding_and_its_language(tmp_path):
     (tmp_path / "a.xlf").write_bytes(f'<?xml version="1.0" encoding="GBK"?>{XLIFF}'.encode("gbk"))
     assert read_pairs(tmp_path / "a.xlf", "en", "zh") == [("Café", "咖啡")]
-    assert Job(tmp_path / "a.xlf").document.target_language == "zh-CN"
+    assert FileJob(tmp_path / "a.xlf").document.target_language == "zh-CN"
 
 
 def test_excels_unicode_text_is_a_table(tmp_path):
@@ -95,7 +95,7 @@ def test_excels_unicode_text_is_a_table(tmp_path):
 def test_a_structured_file_is_never_taken_for_lines(tmp_path, name, content, cause):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(PenaltyBeamError, match=cause):
-        Job(tmp_path / name)
+        FileJob(tmp_path / name)
 
 
 def test_prose_and_an_explicit_format_are_lines(tmp_path):
@@ -120,7 +120,7 @@ def test_a_document_over_the_limit_is_refused(tmp_path):
     with (tmp_path / "a.po").open("wb") as file:
         file.truncate(MAX_DOCUMENT_BYTES + 1)
     with pytest.raises(PenaltyBeamError, match="larger than 64 MiB"):
-        Job(tmp_path / "a.po")
+        FileJob(tmp_path / "a.po")
 
 
 def test_a_table_may_be_filled_in_place(tmp_path):
@@ -131,12 +131,12 @@ def test_a_table_may_be_filled_in_place(tmp_path):
 
 def test_a_second_run_is_refused_and_a_killed_runs_files_are_cleared(tmp_path):
     def second_run():
-        with claiming(tmp_path / "out"):
+        with locking_outputs(tmp_path / "out"):
             pass
 
     for name in (".out.lock", ".out.0123abcd.tmp", ".out2.0123abcd.tmp"):
         (tmp_path / name).touch()
-    with claiming(tmp_path / "out"), ThreadPoolExecutor() as other:
+    with locking_outputs(tmp_path / "out"), ThreadPoolExecutor() as other:
         second_run()  # The same run may claim it again.
         with pytest.raises(PenaltyBeamError, match="Another run is writing"):
             other.submit(second_run).result()

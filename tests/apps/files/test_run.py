@@ -17,7 +17,7 @@ from hf_penalty_beam.apps.files.summary import Summary
 from hf_penalty_beam.formats.po.parser import PoFile
 from hf_penalty_beam.text.message import Code, Message
 from hf_penalty_beam.text.translation import Translation
-from hf_penalty_beam.utils.overwriting import Watched
+from hf_penalty_beam.utils.overwriting import FileSnapshot
 
 
 def test_lines_with_their_scores(translator, tmp_path):
@@ -123,8 +123,8 @@ def test_two_processes_share_a_file(python, trained, translator, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.txt", "out"]
 
 
-def summary_of(rows, keeps_all=True):
-    summary = Summary(keeps_all=keeps_all)
+def summary_of(rows, keeps_all_findings=True):
+    summary = Summary(keeps_all_findings=keeps_all_findings)
     for number, (text, flags, risk) in enumerate(rows, 1):
         result = Translation(text, text, None, flags, risk=risk)
         summary.add(Message(text, place=f"line {number}"), result)
@@ -135,7 +135,7 @@ def test_a_review_is_worst_first_and_its_text_stays_text(tmp_path):
     script = "</td><script>alert(1)</script>"
     summary = summary_of([("a", (), 0.1), ("=1+1", ("short",), 0.1), (script, ("new",), 0.9)])
     for name in ("a.csv", "a.html"):
-        write_review(Watched(tmp_path / name), summary.findings, "<i>.txt", ("en", "zh"))
+        write_review(FileSnapshot(tmp_path / name), summary.findings, "<i>.txt", ("en", "zh"))
     rows = csv.reader((tmp_path / "a.csv").read_text("utf-8-sig").splitlines())
     assert [row[:6] for row in rows][1:] == [
         ["line 3", script, script, "0.90", "new", "Flagged: new."],

@@ -29,7 +29,7 @@ def test_people_are_the_memory_by_key_and_then_by_text_and_the_model_is_not(proj
     project["en/b.json"], project["en/c.md"] = messages(a="red.", x="dog."), "cat.\n"
     report = project.sync_and_verify(review="review.csv")
     assert (project["zh/b.json"], project["zh/c.md"]) == (messages(a="实线", x="小狗。"), "猫。\n")
-    assert (report.summary.translated, report.summary.recalled) == (2, 1)
+    assert (report.summary.translated, report.summary.from_memory) == (2, 1)
     assert project["review.csv"].count("\r\n") == 2  # The header, and the model's one row.
 
 

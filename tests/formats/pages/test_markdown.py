@@ -126,7 +126,9 @@ def test_what_cannot_be_written_stays_as_it_was():
 
 def test_blocks_hold_whole_paragraphs_and_their_messages():
     text = "## a\n\n- b [c](d 'e')\n\n![f]\n\n[f]: g\n\n<p>h <img alt=i></p>\n"
-    blocks = [(text[b.start : b.end], b.kind, b.needs) for b in Markdown(text, "a.md").blocks()]
+    blocks = [
+        (text[b.start : b.end], b.kind, b.message_indices) for b in Markdown(text, "a.md").blocks()
+    ]
     assert blocks == [
         ("a", "h2", (0,)),
         ("b [c](d 'e')", "paragraph", (1, 2)),

@@ -198,13 +198,13 @@ def test_a_broken_file_is_refused(kind, text, reason):
 
 def test_sentences_end_as_the_source_language_ends_them():
     document = Srt(srt("Er traf in der 65.", "Minute. Dann ging er."), "a.srt")
-    document.settle("de", "en")
+    document.set_languages("de", "en")
     assert [one.text for one in document.messages()] == [
         "Er traf in der 65. Minute.",
         "Dann ging er.",
     ]
     document = Srt(srt("如果没有响应", "就重试。好吗？", "【音乐】", "张三：好"), "a.srt")
-    document.settle("zh", "en")
+    document.set_languages("zh", "en")
     assert [one.text for one in document.messages()] == [
         "如果没有响应就重试。",
         "好吗？",
@@ -216,7 +216,8 @@ def test_sentences_end_as_the_source_language_ends_them():
 def test_each_cue_is_a_block_that_knows_its_sentences():
     text = srt("One and", "<i>two.</i>\nThree.", "♪")
     blocks = [
-        (text[one.start : one.end], one.message.text, one.needs) for one in Srt(text, "a").blocks()
+        (text[one.start : one.end], one.message.text, one.message_indices)
+        for one in Srt(text, "a").blocks()
     ]
     assert blocks == [
         ("One and", "One and", (0,)),

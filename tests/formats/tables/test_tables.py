@@ -11,7 +11,7 @@ from rewriting import changed, rewritten
 
 from hf_penalty_beam import PenaltyBeamError
 from hf_penalty_beam.formats.registry import parse
-from hf_penalty_beam.formats.tables.csv_document import as_text
+from hf_penalty_beam.formats.tables.csv_document import escape_formula
 
 INPUTS = Path(__file__).parents[2] / "inputs/files"
 
@@ -94,7 +94,7 @@ def test_any_table_that_python_writes_is_read_and_extended(rows, kind, quoting):
 
 @pytest.mark.parametrize("cell", ["=A1", "+A1", "-1+A1", "@SUM(1)", " =A1", "\tA", "＝A1"])
 def test_no_translation_is_a_formula(cell):
-    assert as_text(cell) == f"'{cell}"
+    assert escape_formula(cell) == f"'{cell}"
 
 
 def test_records_keep_their_other_fields_as_written():

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pytest
 from formats.stand_ins import awkward, same, saying, translated, upper
 
-from hf_penalty_beam.formats.xliff.document import Xliff
+from hf_penalty_beam.formats.xliff.document import XliffDocument
 from hf_penalty_beam.formats.xliff.units import xliff_pairs
 from hf_penalty_beam.utils.errors import PenaltyBeamError
 from hf_penalty_beam.utils.languages import language_tag
@@ -40,7 +40,7 @@ def source_2(xml, attributes=""):
 
 
 def run(text, translate=upper, language="de"):
-    return translated(Xliff(text, "a.xlf"), translate, language)
+    return translated(XliffDocument(text, "a.xlf"), translate, language)
 
 
 def targets(text):
@@ -57,7 +57,7 @@ def test_a_new_target_and_its_note_follow_the_files_layout(line_end):
         "It is much shorter than expected.</note>\n  <note>n</note>\n"
     )
     assert run(text, saying(["x <\ny"], flags=("short",))) == expected.replace("\n", line_end)
-    [message] = Xliff(text, "a.xlf").messages()
+    [message] = XliffDocument(text, "a.xlf").messages()
     assert (message.text, message.place) == ("é & b", "unit u")
 
 
@@ -114,7 +114,7 @@ def test_what_needs_no_translation_stays(text):
     ],
 )  # fmt: skip
 def test_inline_elements_become_codes(text, expected, kinds):
-    [message] = Xliff(text, "a.xlf").messages()
+    [message] = XliffDocument(text, "a.xlf").messages()
     assert (message.text, [code.kind for code in message.codes]) == (expected, kinds.split())
     assert targets(run(text, same)) == re.findall("<source>(.*)</source>", text, re.DOTALL)
     for seed in range(20):
@@ -163,7 +163,7 @@ def test_segments_marked_in_a_seg_source():
     )
     begun = unit_1(f"{sources}<target>{marks.format('x', '')}</target>")
     assert targets(run(begun)) == [marks.format("x", "B")]
-    assert list(Xliff(begun, "a.xlf").finished()) == [("a", "x")]
+    assert list(XliffDocument(begun, "a.xlf").finished()) == [("a", "x")]
     first, second = re.findall("<mrk.*?</mrk>", marks.format("x", "B"))
     assert targets(run(unit_1(f"{sources}<target>{first}</target>"))) == [first + second]
 
@@ -244,4 +244,4 @@ def test_language_tags():
 )
 def test_what_cannot_be_read_is_refused(text, reason):
     with pytest.raises(PenaltyBeamError, match=reason):
-        Xliff(text, "a.xlf")
+        XliffDocument(text, "a.xlf")

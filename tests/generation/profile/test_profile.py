@@ -93,7 +93,7 @@ def test_every_format_opens_whole(version):
 
 def test_reranking_state_of_format_1_opens_whole():
     (line,) = read_nbest(STORED / "1/step-10.jsonl")
-    assert (line.text(), line.lists[0][1].features.total) == ("🎉 小猫。", -6.0)
+    assert (line.text(), line.hypothesis_lists[0][1].features.total) == ("🎉 小猫。", -6.0)
 
 
 @pytest.mark.parametrize("name", ["default", "off", "paper"])

@@ -19,11 +19,11 @@ from hf_penalty_beam import (
     learn_qtable,
 )
 from hf_penalty_beam.generation.qtable import contrast
-from hf_penalty_beam.generation.qtable.contrast import Steps, contrasts
+from hf_penalty_beam.generation.qtable.contrast import ReferenceSteps, learn_contrast
 from hf_penalty_beam.generation.qtable.examples import encode_pairs, segment_pairs
 from hf_penalty_beam.generation.qtable.expectation import reference_steps
 from hf_penalty_beam.generation.qtable.rewards import rewards, solve
-from hf_penalty_beam.generation.qtable.states import Kind, output_states, state
+from hf_penalty_beam.generation.qtable.states import StateKind, output_states, state
 from hf_penalty_beam.generation.scorers.request import Request
 from hf_penalty_beam.generation.scorers.source import Source
 from hf_penalty_beam.models.heads import alignment_heads
@@ -57,7 +57,9 @@ def steps_after(previous, taken, guessed=1, probabilities=(0.25, 0.7)):
     """References take each of `taken` after the token `previous`."""
     states = output_states(torch.tensor(previous)[:, None])[:, 0].numpy()
     actions = np.array([[action, guessed] for action in taken])
-    return Steps(np.arange(len(taken)), states, actions, np.float32([probabilities] * len(taken)))
+    return ReferenceSteps(
+        np.arange(len(taken)), states, actions, np.float32([probabilities] * len(taken))
+    )
 
 
 def as_dict(entries):
@@ -71,10 +73,12 @@ def test_the_corrected_model_predicts_the_reference_frequencies(chunks):
         steps_after([7] * 400, [2] * 400),
         steps_after([7] * 100, [1] * 100, 2, (0.7, 0.25)),
     )
-    steps = Steps(*map(np.concatenate, zip(often, seldom, strict=True)))
+    steps = ReferenceSteps(*map(np.concatenate, zip(often, seldom, strict=True)))
     part = np.arange(500) % chunks
-    learned = [as_dict(kind) for kind in contrasts(steps.select(part == n) for n in range(chunks))]
-    after_seven, after_two = state(Kind.PREVIOUS, 7), state(Kind.PREVIOUS_TWO, 7, 7)
+    learned = [
+        as_dict(kind) for kind in learn_contrast(steps.select(part == n) for n in range(chunks))
+    ]
+    after_seven, after_two = state(StateKind.PREVIOUS, 7), state(StateKind.PREVIOUS_TWO, 7, 7)
     one, two = (learned[0][after_seven, a] + learned[1].get((after_two, a), 0) for a in (1, 2))
     odds = 0.7 * math.exp(one), 0.25 * math.exp(two), 0.05
     assert odds[1] / sum(odds) == pytest.approx(0.8, abs=0.05)
@@ -82,14 +86,14 @@ def test_the_corrected_model_predicts_the_reference_frequencies(chunks):
 
 
 def test_entries_seen_once_are_dropped():
-    previous, _ = contrasts([steps_after([7, 7, 7, 5], [2, 2, 3, 4])], list(Kind)[:2])
+    previous, _ = learn_contrast([steps_after([7, 7, 7, 5], [2, 2, 3, 4])], list(StateKind)[:2])
     assert set(as_dict(previous)) == {(7, 1), (7, 2)}
 
 
 def test_memory_is_bounded_by_forgetting_the_weakest(monkeypatch):
     monkeypatch.setattr(contrast, "_MAX_WEIGHTS", 20)
     previous = [7] * 30 + [*range(10, 60)] * 2
-    (entries,) = contrasts([steps_after(previous, [2] * 130)], [Kind.PREVIOUS])
+    (entries,) = learn_contrast([steps_after(previous, [2] * 130)], [StateKind.PREVIOUS])
     assert {(7, 1), (7, 2)} <= set(as_dict(entries))
     assert len(entries[0]) <= 10
 
@@ -106,7 +110,7 @@ def test_expectations_against_one_pair_at_a_time(load, folder_of, family, caplog
     heads = alignment_heads(model, prompting)
     assert bool(heads) == family.startswith("trained")
     for number, source, target in pairs[:-1]:
-        own, route = steps.select(steps.pair == number), prompting.route(target)
+        own, route = steps.select(steps.pair == number), prompting.as_hypothesis(target)
         ids = torch.tensor([source])
         with torch.no_grad():
             if model.config.is_encoder_decoder:
@@ -131,12 +135,12 @@ def test_expectations_against_one_pair_at_a_time(load, folder_of, family, caplog
             most, second = sorted(text, key=lambda place: -weights[place])[:2]
             before, following = (source[p] if p in text else 0 for p in (most - 1, most + 1))
             assert own.states[step].tolist() == [
-                state(Kind.PREVIOUS, route[step]),
-                state(Kind.PREVIOUS_TWO, route[step], route[max(0, step - 1)]),
-                state(Kind.READ, source[most]),
-                state(Kind.READ_AND_NEXT, source[most], following),
-                state(Kind.READ_AND_BEFORE, source[most], before),
-                state(Kind.READ_SECOND, source[second]),
+                state(StateKind.PREVIOUS, route[step]),
+                state(StateKind.PREVIOUS_TWO, route[step], route[max(0, step - 1)]),
+                state(StateKind.SOURCE, source[most]),
+                state(StateKind.SOURCE_AND_NEXT, source[most], following),
+                state(StateKind.SOURCE_AND_PREVIOUS, source[most], before),
+                state(StateKind.SOURCE_SECOND, source[second]),
             ]
 
 
@@ -162,7 +166,7 @@ def test_a_source_state_acts_only_where_its_token_is_read(translator):
     tokenizer = translator.tokenizer
     cat, _ = tokenizer("cat").input_ids
     (tree,) = (t for t in tokenizer(text_target="树木").input_ids if "树" in tokenizer.decode(t))
-    table = table_of(tokenizer, [(state(Kind.READ, cat), tree, 30.0)])
+    table = table_of(tokenizer, [(state(StateKind.SOURCE, cat), tree, 30.0)])
     steered = translator.variant(Profile(qtable=table, qtable_weight=1.0, attention=False))
     assert "树" in steered("dog sees cat.")
     assert steered("dog sees bird.") == translator("dog sees bird.")
@@ -173,9 +177,9 @@ def test_the_values_of_output_states_add_up(load):
     table = table_of(
         tokenizer,
         [
-            (state(Kind.PREVIOUS, 5), 6, -1.0),
-            (state(Kind.PREVIOUS_TWO, 5, 9), 6, -2.0),
-            (state(Kind.READ, 5), 6, 8.0),
+            (state(StateKind.PREVIOUS, 5), 6, -1.0),
+            (state(StateKind.PREVIOUS_TWO, 5, 9), 6, -2.0),
+            (state(StateKind.SOURCE, 5), 6, 8.0),
         ],
     )
     processor = QTableLogitsProcessor(tokenizer, table)

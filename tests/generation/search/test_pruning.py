@@ -67,7 +67,7 @@ def test_an_nbest_list_is_not_pruned(load, translator):
     search = PenaltyBeamSearch(tokenizer, profile)
     rows = model.generate(**batch, max_length=24, num_return_sequences=4, custom_generate=search)
     assert len(rows.unique(dim=0)) == 4
-    assert len(translator.variant(profile).nbest(["cat sees dog."], 3)[0].lists[0]) == 3
+    assert len(translator.variant(profile).nbest(["cat sees dog."], 3)[0].hypothesis_lists[0]) == 3
 
 
 class Watcher(hf.LogitsProcessor):

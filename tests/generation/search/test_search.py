@@ -17,8 +17,8 @@ from hf_penalty_beam import (
 )
 from hf_penalty_beam import penalty_processors as processors
 from hf_penalty_beam.models.runtime.general import GeneralNetwork
-from hf_penalty_beam.models.runtime.lean import LeanNetwork
-from hf_penalty_beam.models.runtime.networks import read_network
+from hf_penalty_beam.models.runtime.lean import TorchNetwork
+from hf_penalty_beam.models.runtime.networks import build_network
 from hf_penalty_beam.models.runtime.top_k import top_candidates
 
 LEAN = ["marian", "bart", "mbart", "mbart50", "m2m100", "nllb", "t5", "flan", "mt5"]
@@ -36,7 +36,7 @@ def both(model, tokenizer, **options):
 @pytest.mark.parametrize("family", [*LEAN, "pegasus", "trained"])
 def test_same_ids_as_stock(load, family, beams):
     model, tokenizer = load(family)
-    assert isinstance(read_network(model), GeneralNetwork if family == "pegasus" else LeanNetwork)
+    assert isinstance(build_network(model), GeneralNetwork if family == "pegasus" else TorchNetwork)
     ours, stock = both(model, tokenizer, num_beams=beams, num_return_sequences=beams)
     assert ours.tolist() == stock.tolist()
 
@@ -150,7 +150,7 @@ def test_penalties_agree_between_lean_and_general_steps(load, family):
     options = {"num_beams": 4, "max_length": 20, "output_scores": True, "custom_generate": search}
     lean = model.generate(**batch, **options, return_dict_in_generate=True)
     model.lm_head.register_forward_hook(lambda *_: None)
-    assert isinstance(read_network(model), GeneralNetwork)
+    assert isinstance(build_network(model), GeneralNetwork)
     general = model.generate(**batch, **options, return_dict_in_generate=True)
     assert lean.sequences.tolist() == general.sequences.tolist()
     torch.testing.assert_close(

@@ -11,9 +11,9 @@ from hf_penalty_beam.models.recorder import attention_modules
 from hf_penalty_beam.models.runtime import llama
 from hf_penalty_beam.models.runtime.cpu.library import has_avx2, kernels
 from hf_penalty_beam.models.runtime.cpu.network import CpuNetwork
-from hf_penalty_beam.models.runtime.decoder import Alignment, Survivors
+from hf_penalty_beam.models.runtime.decoder import AttentionRequest, Survivors
 from hf_penalty_beam.models.runtime.general import GeneralNetwork
-from hf_penalty_beam.models.runtime.networks import read_network
+from hf_penalty_beam.models.runtime.networks import build_network
 from hf_penalty_beam.models.runtime.prefixes import PrefixTree
 
 SHAPE = {
@@ -48,7 +48,7 @@ def check_steps(network, stock, steps=6, close=CLOSE):
     mask[1, 6:] = mask[2, :3] = mask[4, 1:] = 0
     layers = list(attention_modules(stock))
     heads, columns = [(layers[0], 1), (layers[-1], 2), (layers[-1], 3)], ids % 5 > 0
-    decoder = network.start(ids, mask, Alignment(heads, columns), None)
+    decoder = network.start(ids, mask, AttentionRequest(heads, columns), None)
     places = [row.nonzero()[:, 0] for row in mask]
     texts = [[row[some].tolist()] for row, some in zip(ids, places, strict=True)]
     live = torch.ones(5, 1, dtype=torch.bool)
@@ -72,7 +72,7 @@ def check_steps(network, stock, steps=6, close=CLOSE):
         decoder.follow(parents)
         if step == 1:
             decoder.keep(survivors := Survivors([True, *[False] * 4], ids.device))
-            texts, places = ([some[n] for n in survivors.places] for some in (texts, places))
+            texts, places = ([some[n] for n in survivors.host_order] for some in (texts, places))
             columns = columns[survivors.order]
         live = torch.rand(len(texts), 3).argsort(1) < torch.randint(1, 3, (len(texts), 1))
         decoder.skip(~live.numpy())
@@ -116,7 +116,7 @@ def test_the_llama_shape_runs_from_its_weights_in_torch(kind):
 def test_the_llama_shape_runs_in_the_kernels(set_threads, kind, threads):
     set_threads(threads)
     model = language_model(kind, "eager", **LLAMAS[kind])
-    network = read_network(model)
+    network = build_network(model)
     assert type(network) is CpuNetwork
     check_steps(network, model, 70 if threads == 1 else 2)  # The pool grows and is reused.
     check_steps(network, model, steps=1)  # These prompts begin as the kept one does.
@@ -128,14 +128,14 @@ def test_bfloat16_stays_close(int8):
         pytest.skip("needs the kernels, with AVX2")
     shape = {"hidden_size": 256, "intermediate_size": 256, "initializer_range": 0.03}
     model = language_model("qwen3", "eager", **shape).bfloat16()
-    network = read_network(model, int8)
+    network = build_network(model, int8)
     check_steps(
         network, copy.deepcopy(model).float(), close={"atol": 0.06 if int8 else 0.02, "rtol": 0}
     )
 
 
 def test_a_sliding_window_is_left_to_the_model():
-    assert type(read_network(language_model("mistral", sliding_window=4))) is GeneralNetwork
+    assert type(build_network(language_model("mistral", sliding_window=4))) is GeneralNetwork
 
 
 def test_a_shared_prefix_has_shared_nodes():

@@ -15,11 +15,11 @@ from hf_penalty_beam.models.runtime.cpu import build, library
 from hf_penalty_beam.models.runtime.cpu.network import CpuNetwork
 from hf_penalty_beam.models.runtime.cpu.output import Logits, OutputLayer
 from hf_penalty_beam.models.runtime.cpu.weights import Weights
-from hf_penalty_beam.models.runtime.decoder import Alignment, Survivors
-from hf_penalty_beam.models.runtime.lean import LeanNetwork
-from hf_penalty_beam.models.runtime.networks import read_network
+from hf_penalty_beam.models.runtime.decoder import AttentionRequest, Survivors
+from hf_penalty_beam.models.runtime.lean import TorchNetwork
+from hf_penalty_beam.models.runtime.networks import build_network
 from hf_penalty_beam.models.runtime.stack import Linear
-from hf_penalty_beam.models.runtime.top_k import log_softmax_, log_sums, top_candidates
+from hf_penalty_beam.models.runtime.top_k import log_softmax_, log_sum_exp, top_candidates
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 
@@ -128,9 +128,9 @@ def test_steps_agree_with_the_stock_model(instructions, set_threads, kind, activ
     mask, prefixes = torch.ones_like(ids), torch.randint(2, 50, (8, 1, 1))
     mask[0, 5:] = mask[1, :3] = mask[2, 4] = 0
     columns = torch.arange(9).expand(8, 9) != 3
-    network = read_network(model)
-    assert type(network) is (LeanNetwork if activation == "tanh" else CpuNetwork)
-    decoder = network.start(ids, mask, Alignment([(0, 1), (1, 0), (1, 1)], columns), None)
+    network = build_network(model)
+    assert type(network) is (TorchNetwork if activation == "tanh" else CpuNetwork)
+    decoder = network.start(ids, mask, AttentionRequest([(0, 1), (1, 0), (1, 1)], columns), None)
     live = torch.ones(8, 1, dtype=torch.bool)
     for length in range(1, 71):
         logits, attention, states = decoder.step(prefixes[..., -1])
@@ -165,7 +165,7 @@ def test_log_sum_exp(instructions, size):
     logits[1] -= 500
     logits[3, 0], logits[4, 1] = -torch.inf, torch.nan
     expected = logits.logsumexp(1).tolist()
-    assert log_sums(logits[None])[0].tolist() == pytest.approx(expected, abs=1e-5, nan_ok=True)
+    assert log_sum_exp(logits[None])[0].tolist() == pytest.approx(expected, abs=1e-5, nan_ok=True)
     expected, totals = logits[:4].log_softmax(1), torch.tensor([[0, -1e9, -5, 0]])
     expected[1] = 0
     torch.testing.assert_close(log_softmax_(logits[None, :4], totals)[0], expected)
@@ -275,9 +275,9 @@ def test_without_a_compiler_torch_is_used(load, monkeypatch, tmp_path, capsys):
     model, _ = load("marian")
     try:
         library.kernels.cache_clear()
-        assert type(read_network(model)) is LeanNetwork
+        assert type(build_network(model)) is TorchNetwork
         with pytest.raises(PenaltyBeamError, match="GCC or Clang"):
-            read_network(model, int8=True)
+            build_network(model, int8=True)
     finally:
         library.kernels.cache_clear()
 
@@ -287,7 +287,7 @@ def test_without_avx2_torch_takes_all_but_the_smallest_batches(load, monkeypatch
     expected, default = translator(toy.SOURCES), library.load(build.library_path("default"))
     monkeypatch.setattr(library, "kernels", lambda: default)
     assert translator(toy.SOURCES) == expected == [translator(one) for one in toy.SOURCES]
-    network, ids = read_network(translator.model), torch.full((3, 4), 5)
+    network, ids = build_network(translator.model), torch.full((3, 4), 5)
     with torch.no_grad():
         begun = [network.start(some, torch.ones_like(some), None, None) for some in (ids[:2], ids)]
-    assert [type(decoder).__name__ for decoder in begun] == ["CpuDecoder", "LeanDecoder"]
+    assert [type(decoder).__name__ for decoder in begun] == ["CpuDecoder", "TorchDecoder"]

@@ -5,7 +5,7 @@ import random
 import pytest
 from segmenting import segments, translate
 
-from hf_penalty_beam.text.masking import NAME
+from hf_penalty_beam.text.masking import PLACEHOLDER_NAME
 
 CASES = [
     ("no files | one file | {count} files", "no files¦one file¦X1 files"),
@@ -71,5 +71,7 @@ def test_signs_of_an_unknown_syntax_are_restored():
     signs = "#*+<=>@[\\]^{|}~§¶†•→©"
     for draw in map(random.Random, range(300)):
         line = "".join(draw.choices([*signs, *["Word", "word", " ", " "] * 5], k=12))
-        written = translate(line, lambda text: " ".join(["a b c d", *NAME.findall(text)])).text
+        written = translate(
+            line, lambda text: " ".join(["a b c d", *PLACEHOLDER_NAME.findall(text)])
+        ).text
         assert sorted(filter(signs.count, written)) == sorted(filter(signs.count, line)), line

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from segmenting import segments
 
-from hf_penalty_beam.text.restoring.projection import Alignment
+from hf_penalty_beam.text.restoring.projection import TokenAlignment
 
 
 def restore(line, output, origins, tokens=r"\w+|\S"):
@@ -15,7 +15,7 @@ def restore(line, output, origins, tokens=r"\w+|\S"):
     source = [match.span() for match in re.finditer(tokens, segment.text)]
     ends = np.cumsum([len(token) for token in output.split("|")]).tolist()
     weights = 0.9 * np.eye(len(source))[origins] + 0.1 / len(source)
-    alignment = Alignment(weights, source, list(zip([0, *ends], ends, strict=False)))
+    alignment = TokenAlignment(weights, source, list(zip([0, *ends], ends, strict=False)))
     message, flags = segment.restore(output.replace("|", ""), alignment)
     return message.text, flags
 

@@ -10,7 +10,7 @@ import pytest
 from segmenting import segmenter, segments, translate
 
 from hf_penalty_beam.text.message import Message
-from hf_penalty_beam.text.restoring.projection import Alignment
+from hf_penalty_beam.text.restoring.projection import TokenAlignment
 from hf_penalty_beam.text.segmenting.segment import Segment
 from hf_penalty_beam.text.segmenting.sentences import join
 
@@ -43,7 +43,7 @@ def random_translation(message, draw, cutter):
         output = "".join(draw.choices(OUTPUT, k=draw.randint(0, 8)))
         source, target = ([(n, n + 1) for n in range(len(t))] for t in (segment.text, output))
         weights = np.random.default_rng(draw.randrange(99)).random((len(target), len(source))) ** 9
-        alignment = draw.choice([None, Alignment(weights, source, target)])
+        alignment = draw.choice([None, TokenAlignment(weights, source, target)])
         inner = [random_translation(one, draw, cutter) for one in segment.inner]
         return segment.restore(output, alignment, inner)[0]
 

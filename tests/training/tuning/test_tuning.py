@@ -4,7 +4,7 @@ import pytest
 import toy
 
 from hf_penalty_beam import PenaltyBeamError, Profile, SourceAwareLength, Translator, score, tune
-from hf_penalty_beam.generation.qtable.states import Kind, kind_of
+from hf_penalty_beam.generation.qtable.states import StateKind, kind_of
 from hf_penalty_beam.generation.search.hypothesis import Features, Hypothesis
 from hf_penalty_beam.text.message import Message
 from hf_penalty_beam.training.metrics.scores import Grader
@@ -55,7 +55,7 @@ def test_tuning_learns_its_table_from_training_pairs(trained, cli, tmp_path):
     assert status == 0
     assert "with a Q-table" in out
     table = Profile.from_pretrained(tmp_path / "p.json").qtable
-    assert set(kind_of(table.states).tolist()) == set(Kind)
+    assert set(kind_of(table.states).tolist()) == set(StateKind)
     with pytest.raises(PenaltyBeamError, match="no source that the dev pairs lack"):
         tune(Translator.from_pretrained(weak), dev, train=dev)
 
@@ -79,7 +79,10 @@ def test_no_line_is_tuned_with_a_table_that_has_seen_it(translator):
     tables, profile = CrossValidatedTables(translator, dev, []), Profile(qtable_weight=5.0)
     assert "树" in translator.variant(profile.replace(qtable=tables.from_dev))("dog.")
     # Nothing tells the order of the dev set's tokens.
-    assert set(kind_of(tables.from_all.states).tolist()) == {Kind.READ, Kind.READ_SECOND}
+    assert set(kind_of(tables.from_all.states).tolist()) == {
+        StateKind.SOURCE,
+        StateKind.SOURCE_SECOND,
+    }
     assert tables.nbest(profile, 1)[-1].text() == "小狗。"
 
 

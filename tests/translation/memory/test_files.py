@@ -50,7 +50,7 @@ def test_a_files_translated_entries_are_reused_and_outrank_the_memory(translator
     texts = [entry.forms[0].value for entry in PoFile(path.read_text("utf-8"), "").entries]
     assert (texts[1], texts[3], texts[6]) == ("猫吃了 8 条鱼。", "蓝色", "红的%(a)s\n")
     assert "草稿" not in texts[5]
-    assert (summary.recalled, summary.flags) == (3, {"context": 1})
+    assert (summary.from_memory, summary.flags) == (3, {"context": 1})
     assert own("cat eats 8 fish.") == "旧 8"
 
 

@@ -38,10 +38,10 @@ class ParsedPage:
         self, text: str, format: str, name: str, source_lang: str | None, target_lang: str | None
     ) -> None:
         self.document: Document = parse(text, format, name)
-        self.document.settle(source_lang, target_lang)
+        self.document.set_languages(source_lang, target_lang)
         self.messages = list(self.document.messages())
         blocks = list(self.document.blocks())
-        uses = Counter(number for block in blocks for number in block.needs)
+        uses = Counter(number for block in blocks for number in block.message_indices)
         self.parts: list[PagePart] = []
         at = 0
         for block, following in zip(blocks, [*blocks[1:], None], strict=False):
@@ -52,7 +52,7 @@ class ParsedPage:
             framed = FramedText(text[block.start : block.end], blank_lines, prefix, suffix[0])
             if block.message.text != framed.unwrapped:
                 framed = framed._replace(unescaped_text=block.message.text)
-            shared = [self.messages[number] for number in block.needs if uses[number] > 1]
+            shared = [self.messages[number] for number in block.message_indices if uses[number] > 1]
             self.parts.append(PagePart(framed, block.kind, block, _context_digest(shared)))
             at = suffix.end()
         trailing = "".join(self._add_lines(text[at:], PAGE_END))

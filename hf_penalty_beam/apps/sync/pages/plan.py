@@ -135,7 +135,9 @@ class PagePlan(Plan):
         assert self.source_page
         new, pending = old.replacement() if old else LockEntry(), None
         if block := self.source_page.parts[j].block:
-            pending = PendingEntry(new, [self.source_page.messages[n] for n in block.needs])
+            pending = PendingEntry(
+                new, [self.source_page.messages[n] for n in block.message_indices]
+            )
             self.pending.append(pending)
         self.to_write[j] = pending
         if old and old.target:
@@ -151,7 +153,7 @@ class PagePlan(Plan):
         blocks = (
             page.parts[j].block for j, each in self.to_write.items() if each and not each.reused
         )
-        return sorted({n for block in blocks if block for n in block.needs})
+        return sorted({n for block in blocks if block for n in block.message_indices})
 
     def messages_to_translate(self) -> list[Message]:
         page = self.source_page
@@ -180,7 +182,7 @@ class PagePlan(Plan):
                 pending.set_target(_put_in_frame(pending.reused.target, text), [])
             else:
                 assert part.block
-                pending.set_target(text, [translations[n] for n in part.block.needs])
+                pending.set_target(text, [translations[n] for n in part.block.message_indices])
         entries = PageLayout(self.entries, self.new_entries, self.matches).arrange()
         reset_frames_beside(entries, refilled)
         return self._restore_line_ends(_join_targets(entries)), _compact_for_lock(entries)

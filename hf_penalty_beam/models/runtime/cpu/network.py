@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ....utils.cached import cached_property
-from ..decoder import Alignment, Decoder, Prediction, Survivors, last_tokens, without_last
-from ..lean import LeanNetwork
+from ..decoder import AttentionRequest, Decoder, Prediction, Survivors, last_tokens, without_last
+from ..lean import TorchNetwork
 from ..prefixes import PrefixTree
 from .library import CKeys, address, buffer, call, has_avx2
 from .output import Logits, OutputLayer
@@ -37,7 +37,7 @@ class _PromptCache:
 
 
 @dataclass(frozen=True, eq=False)
-class CpuNetwork(LeanNetwork):
+class CpuNetwork(TorchNetwork):
     int8: bool = False
     prompt_cache: _PromptCache = field(default_factory=_PromptCache)
 
@@ -80,7 +80,7 @@ class CpuNetwork(LeanNetwork):
         self,
         ids: Tensor,
         mask: Tensor,
-        alignment: Alignment | None,
+        alignment: AttentionRequest | None,
         exact_top_k: int | None,
         encoded: Tensor | None = None,
     ) -> Decoder:
@@ -125,7 +125,7 @@ class CpuDecoder:
         self,
         network: CpuNetwork,
         is_token: Tensor,
-        alignment: Alignment | None,
+        alignment: AttentionRequest | None,
         exact_top_k: int | None,
     ) -> None:
         self.network, self.exact_top_k, self.length = network, exact_top_k, is_token.shape[1]
@@ -259,7 +259,7 @@ class CpuDecoder:
         self.live_rows = None
 
     def keep(self, survivors: Survivors) -> None:
-        places, self.live_rows = survivors.places, None
+        places, self.live_rows = survivors.host_order, None
         self.ancestry, self.positions = self.ancestry[places], self.positions[places]
         self.columns = None if self.columns is None else self.columns[places]
         if self.source:

@@ -89,7 +89,7 @@ class PenaltyStep(NamedTuple):
         call("merge_ends", self._beams(0), table, count, tokens, target_count, ends)
 
     def keep_characters_whole(self, continuing: Tensor, may_follow: Tensor, after: Tensor) -> None:
-        """Ban tokens that would break a character, given `Fragments` whose ids are below V."""
+        """Ban tokens that would break a character, given `FragmentTables` whose ids are below V."""
         count, known = continuing.shape[0], after.shape[1]
         tokens = address(continuing, count, dtype=torch.long)
         fits = address(may_follow, 4, count, dtype=torch.bool)

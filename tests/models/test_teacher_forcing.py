@@ -17,7 +17,9 @@ def test_each_token_gets_the_models_own_probability(load, family):
     prompting = Prompting(model, tokenizer, Languages("en", "zh"), Languages(), None)
     sources, targets = zip(*toy.pairs(4), strict=True)
     sources, targets = prompting.encode(sources), prompting.encode_targets(targets)
-    found = log_probabilities(model, sources, [prompting.route(target) for target in targets])
+    found = log_probabilities(
+        model, sources, [prompting.as_hypothesis(target) for target in targets]
+    )
     for source, target, values in zip(sources, targets, found, strict=True):
         if model.config.is_encoder_decoder:
             features = {"input_ids": source, "labels": target}

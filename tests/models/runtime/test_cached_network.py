@@ -7,7 +7,7 @@ import sys
 import pytest
 import torch
 
-from hf_penalty_beam.models.runtime.kept import KeptNetwork
+from hf_penalty_beam.models.runtime.kept import CachedNetwork
 
 IDS = torch.tensor([[5, 6, 7, 1]])
 
@@ -34,7 +34,7 @@ CHANGES = {
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_changed_model_is_read_again(load, change):
     model, _ = load("marian")
-    network = KeptNetwork(model)
+    network = CachedNetwork(model)
     first_logits(network)
     before = network.current()
     assert network.current() is before
@@ -48,7 +48,7 @@ def test_a_changed_model_is_read_again(load, change):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a safe fork")
 def test_a_forked_process_does_not_wait_for_its_parents_threads(load, set_threads):
     set_threads(2)
-    network = KeptNetwork(load("marian")[0])
+    network = CachedNetwork(load("marian")[0])
     first_logits(network)
     child = multiprocessing.get_context("fork").Process(target=first_logits, args=[network])
     child.start()

@@ -10,7 +10,7 @@ from torch.overrides import TorchFunctionMode
 
 from hf_penalty_beam import PenaltyBeamSearch, Translator
 from hf_penalty_beam.generation.search.beam import Search
-from hf_penalty_beam.models.runtime.batches import padded
+from hf_penalty_beam.models.runtime.batches import pad_batch
 
 # Each of these reads a result, or sends data from the host, and so waits for the device.
 WAITS = {
@@ -47,10 +47,10 @@ def calls_by_step(load, monkeypatch):
         (model, tokenizer), device, steps = load(family), Device(), []
         prompt = None if model.config.is_encoder_decoder else toy_lm.PROMPT
         translator = Translator(model, tokenizer, prompt=prompt, **PAIR)
-        ids, mask = padded(
+        ids, mask = pad_batch(
             translator.prompting.encode(sources), translator.prompting.pad, model.device
         )
-        ids, mask = translator.prompting.family.for_generate(ids, mask)
+        ids, mask = translator.prompting.family.repad_for_generate(ids, mask)
         batch = {"input_ids": ids, "attention_mask": mask}
         search = PenaltyBeamSearch(tokenizer, prompt=prompt, **PAIR)
         options |= {
