@@ -7,9 +7,9 @@ import regex
 import torch
 
 from hf_penalty_beam import Translator
-from hf_penalty_beam.models.forcing import collate, teacher_forced
-from hf_penalty_beam.models.heads import alignment_heads, last_layer_heads
-from hf_penalty_beam.models.recorder import AttentionRecorder, attention_heads
+from hf_penalty_beam.models.alignment_heads import alignment_heads, last_layer_heads
+from hf_penalty_beam.models.attention_recorder import AttentionRecorder, attention_heads
+from hf_penalty_beam.models.teacher_forcing import collate, teacher_forced
 from hf_penalty_beam.models.vocabulary import vocabulary_of
 
 

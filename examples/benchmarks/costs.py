@@ -19,7 +19,7 @@ import torch
 
 from hf_penalty_beam import Translator, penalty_processors, read_pairs
 from hf_penalty_beam.generation.qtable.rewards import rewards, solve
-from hf_penalty_beam.models.heads import last_layer_heads
+from hf_penalty_beam.models.alignment_heads import last_layer_heads
 from hf_penalty_beam.models.runtime.decoder import AttentionRequest
 from hf_penalty_beam.models.runtime.networks import build_network
 

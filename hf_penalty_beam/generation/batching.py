@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from ..models.heads import alignment_heads
+from ..models.alignment_heads import alignment_heads
 from ..models.prompts import Prompting
 from ..models.runtime.batches import (
     Pause,
@@ -25,8 +25,8 @@ from ..models.vocabulary import vocabulary_of
 from ..utils.errors import PenaltyBeamError
 from .scorers.request import Request
 from .scorers.source import Source
-from .search.config import settings_from_config
 from .search.hypothesis import Features, Hypothesis
+from .search.stock_processors import settings_from_config
 from .steering import Steering, fitted_prior
 
 FinishedBatches = Generator[tuple[list[int], list[list[Hypothesis]]], None, None]

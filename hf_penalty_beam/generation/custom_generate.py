@@ -17,11 +17,11 @@ from transformers import (
 )
 from transformers import generation as outputs
 
+from ..models.alignment_heads import cached_alignment_heads, last_layer_heads
+from ..models.attention_recorder import Heads, attention_heads
 from ..models.families import family_of
 from ..models.families.family import Languages
-from ..models.heads import cached_alignment_heads, last_layer_heads
 from ..models.prompts import Prompting
-from ..models.recorder import Heads, attention_heads
 from ..models.runtime.batches import Pause, no_pause, run_in_order, split_among_workers
 from ..models.runtime.networks import build_network, can_run_in_threads
 from ..models.vocabulary import vocabulary_of
@@ -29,13 +29,13 @@ from ..utils.errors import PenaltyBeamError, refuse_generate_argument
 from .glossary.scorer import glossary_scorers
 from .glossary.terms import GlossaryLike, resolve_glossary
 from .profile.settings import ProfileLike, resolve_profile
-from .reading import read_source
+from .read_source import read_source
 from .scorers.request import Request
 from .scorers.source import Scorer, Source
 from .search.beam import Search
-from .search.config import settings_with_prompt
 from .search.hypothesis import Hypothesis
 from .search.settings import GenerationSettings
+from .search.stock_processors import settings_with_prompt
 from .steering import Steering
 
 # Model inputs from `generate` that we either use or can safely ignore.

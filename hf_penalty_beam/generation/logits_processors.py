@@ -18,7 +18,7 @@ from .glossary.scorer import glossary_scorers
 from .glossary.terms import GlossaryLike, resolve_glossary
 from .profile.settings import OFF, Profile, ProfileLike, resolve_profile
 from .qtable.table import QTable
-from .reading import read_source
+from .read_source import read_source
 from .scorers.duplicate import SourceAwareDuplicates
 from .scorers.length import SourceAwareLength
 from .scorers.prior import LengthPrior

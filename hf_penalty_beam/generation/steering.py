@@ -10,9 +10,9 @@ import numpy as np
 from torch import Tensor
 from transformers import PreTrainedModel
 
+from ..models.alignment_heads import last_layer_heads
+from ..models.attention_recorder import Heads
 from ..models.families.family import Languages
-from ..models.heads import last_layer_heads
-from ..models.recorder import Heads
 from ..models.runtime.batches import Pause, no_pause
 from ..models.runtime.decoder import AttentionRequest, Decoder, Ensemble, Network
 from ..utils.errors import PenaltyBeamError

@@ -12,10 +12,10 @@ from transformers.utils import ModelOutput
 
 from ..generation.qtable.attention import mean_attention, source_from_ids
 from ..generation.scorers.coverage import coverage_penalty
-from ..models.forcing import teacher_forced
-from ..models.heads import alignment_heads, last_layer_heads
+from ..models.alignment_heads import alignment_heads, last_layer_heads
+from ..models.attention_recorder import AttentionRecorder, Heads, attention_heads
 from ..models.prompts import IGNORE_INDEX, Prompting
-from ..models.recorder import AttentionRecorder, Heads, attention_heads
+from ..models.teacher_forcing import teacher_forced
 from ..translation.translator import Translator
 from ..utils.errors import PenaltyBeamError
 

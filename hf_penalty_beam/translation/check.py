@@ -4,7 +4,7 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from ..generation.glossary.following import GlossaryEnforcer
+from ..generation.glossary.enforcer import GlossaryEnforcer
 from ..generation.scorers.prior import LengthPrior, likely_language
 from ..generation.scorers.request import Request
 from ..generation.search.hypothesis import Hypothesis

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from ..generation.batching import Batcher
 from ..generation.explain import explain
-from ..generation.glossary.following import GlossaryEnforcer
+from ..generation.glossary.enforcer import GlossaryEnforcer
 from ..generation.scorers.request import Request
 from ..generation.scorers.required import RequiredPhrases
 from ..generation.search.hypothesis import Hypothesis

@@ -14,7 +14,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ..formats.driver import translate_documents
 from ..generation.batching import Batcher
-from ..generation.glossary.following import GlossaryEnforcer
+from ..generation.glossary.enforcer import GlossaryEnforcer
 from ..generation.glossary.terms import GlossaryLike, resolve_glossary
 from ..generation.profile.settings import OFF, Profile, ProfileLike, resolve_profile, stored_profile
 from ..generation.profile.storage import HubUnreachableError
@@ -23,8 +23,8 @@ from ..generation.scorers.source import Scorer
 from ..generation.steering import Steering, fitted_prior
 from ..models import loading
 from ..models.families.family import Languages
+from ..models.runtime.cached_network import CachedNetwork
 from ..models.runtime.decoder import Network
-from ..models.runtime.kept import CachedNetwork
 from ..models.runtime.networks import build_network
 from ..models.vocabulary import vocabulary_of
 from ..text.chunks import Text, as_messages, chunks

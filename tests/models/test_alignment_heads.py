@@ -4,7 +4,7 @@ import pytest
 import toy
 
 from hf_penalty_beam import Translator
-from hf_penalty_beam.models import heads
+from hf_penalty_beam.models import alignment_heads as heads
 
 SENTENCES = ["big red bird eats blue fish.", "house likes tree dog.", "dog sees cat."]
 

@@ -7,8 +7,8 @@ import toy
 
 from hf_penalty_beam.models import upcasting
 from hf_penalty_beam.models.families.family import Languages
-from hf_penalty_beam.models.forcing import log_probabilities
 from hf_penalty_beam.models.prompts import Prompting
+from hf_penalty_beam.models.teacher_forcing import log_probabilities
 
 
 @pytest.mark.parametrize("family", ["marian", "m2m100", "gemma3", "qwen3_5"])

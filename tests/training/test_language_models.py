@@ -18,7 +18,7 @@ from hf_penalty_beam import (
     translation_loss,
     tune,
 )
-from hf_penalty_beam.models.heads import alignment_heads
+from hf_penalty_beam.models.alignment_heads import alignment_heads
 
 PAIRS = toy.pairs(12, seed=1)
 SOURCES, REFERENCES = zip(*PAIRS, strict=True)

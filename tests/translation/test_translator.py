@@ -14,7 +14,7 @@ from hf_penalty_beam import LengthPrior, PenaltyBeamError, Profile, Translator
 from hf_penalty_beam.generation.batching import Batcher
 from hf_penalty_beam.generation.scorers.request import Request
 from hf_penalty_beam.generation.steering import Steering
-from hf_penalty_beam.models.heads import alignment_heads
+from hf_penalty_beam.models.alignment_heads import alignment_heads
 from hf_penalty_beam.models.runtime.batches import batches_by_length, run_batches
 from hf_penalty_beam.models.runtime.networks import build_network
 from hf_penalty_beam.text.message import Message

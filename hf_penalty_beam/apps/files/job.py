@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...formats import registry
+from ...formats.binary_files import check_not_binary
 from ...formats.driver import Driver
 from ...formats.lines import ScoredLines
-from ...formats.signatures import check_not_binary
 from ...text.translation import Translation
 from ...utils.errors import PenaltyBeamError
 from ...utils.files import StrPath, atomic_write, is_stream

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...formats.binary_files import check_not_binary
 from ...formats.registry import FORMATS
-from ...formats.signatures import check_not_binary
 from ...utils.errors import PenaltyBeamError
 from ...utils.files import StrPath
 from ...utils.overwriting import FileSnapshot

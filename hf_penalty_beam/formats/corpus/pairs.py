@@ -10,9 +10,9 @@ from ...text.pair import Pair
 from ...utils.errors import PenaltyBeamError
 from ...utils.files import StrPath, read_lines
 from ...utils.reading import XML_DECLARATION, TextFile
+from ..binary_files import check_not_binary
 from ..language_labels import are_swapped, check_target
 from ..po.parser import PO_DECLARATION, PoFile
-from ..signatures import check_not_binary
 from ..tables.columns import Columns, normalized
 from ..tables.csv_rows import Row, TableRows
 from ..tables.jsonl_rows import jsonl_rows, text_field

@@ -12,8 +12,8 @@ from ...utils.errors import PenaltyBeamError
 from ...utils.files import StrPath
 from ...utils.languages import best_variety_indices, parse_variety
 from ...utils.reading import XML_DECLARATION, TextFile
+from ..binary_files import check_not_binary
 from ..language_labels import are_swapped
-from ..signatures import check_not_binary
 from ..tables.columns import Columns, normalized
 from ..tables.csv_rows import TableRows
 from ..xml.elements import XML_LANG, Element, parse_xml

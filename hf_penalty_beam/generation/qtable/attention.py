@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from ...models.forcing import ForcedPass
+from ...models.attention_recorder import AttentionRecorder, Heads
 from ...models.prompts import Prompting
-from ...models.recorder import AttentionRecorder, Heads
 from ...models.runtime.decoder import normalise_over_columns
+from ...models.teacher_forcing import ForcedPass
 from ..scorers.request import Request
 from ..scorers.source import Source
 

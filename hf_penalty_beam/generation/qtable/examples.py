@@ -17,7 +17,7 @@ from ...text.segmenting.sentences import sentence_starts
 from ...utils.languages import parse_language
 from ...utils.progress import ProgressCallback
 from .contrast import learn_contrast
-from .expectation import Example, reference_steps
+from .predictions import Example, reference_steps
 from .table import Entries
 
 logger = logging.getLogger(__name__)

@@ -5,8 +5,8 @@ from typing import Any, cast
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
-from .lean import TorchNetwork
 from .stack import Attention, Layer, Linear, Norm, Stack, SummedEmbedding
+from .torch_network import TorchNetwork
 
 MODEL_TYPES = ("marian", "bart", "mbart", "m2m_100")
 

@@ -11,7 +11,7 @@ from torch.nn.functional import pad
 from transformers import Cache, PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutput
 
-from ..recorder import AttentionRecorder, attention_heads
+from ..attention_recorder import AttentionRecorder, attention_heads
 from .decoder import (
     AttentionRequest,
     Decoder,

@@ -4,8 +4,8 @@ from typing import Any
 
 from transformers import PreTrainedModel
 
-from .lean import TorchNetwork
 from .stack import Attention, Layer, Linear, Norm, Rotary, Stack, SummedEmbedding
+from .torch_network import TorchNetwork
 
 MODEL_TYPES = ("llama", "mistral", "qwen2", "qwen3", "hunyuan_v1_dense")
 

@@ -15,7 +15,7 @@ from .cpu.network import CpuNetwork
 from .cpu.weights import DTYPES, fits_kernels
 from .decoder import Network
 from .general import GeneralNetwork
-from .lean import TorchNetwork
+from .torch_network import TorchNetwork
 
 _READERS = {kind: family.read for family in (bart, llama, t5) for kind in family.MODEL_TYPES}
 _STOCK_CODE = ("torch.nn.modules.", "transformers.models.", "transformers.activations")

@@ -5,8 +5,8 @@ from typing import Any
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from ..families import t5
-from .lean import TorchNetwork
 from .stack import Attention, Layer, Linear, Norm, Stack, SummedEmbedding
+from .torch_network import TorchNetwork
 
 MODEL_TYPES = t5.PLAIN_TYPES
 

@@ -7,7 +7,7 @@ import numpy as np
 from ...generation.profile.settings import Profile
 from ...generation.qtable.contrast import learn_contrast
 from ...generation.qtable.examples import encode_pairs, segment_pairs
-from ...generation.qtable.expectation import reference_steps
+from ...generation.qtable.predictions import reference_steps
 from ...generation.qtable.states import StateKind
 from ...generation.qtable.table import QTable
 from ...text.pair import Pair

@@ -24,7 +24,7 @@ from transformers import PreTrainedModel
 from ...generation.scorers.request import Request
 from ...generation.search.constraints import OUT_OF_PLACE
 from ...generation.search.hypothesis import Hypothesis
-from ...models.forcing import log_probabilities
+from ...models.teacher_forcing import log_probabilities
 from ...models.vocabulary import TokenTable, Vocabulary
 from ...text.segmenting.segment import Phrase
 from ...utils.languages import UNSPACED

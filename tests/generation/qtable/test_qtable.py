@@ -21,12 +21,12 @@ from hf_penalty_beam import (
 from hf_penalty_beam.generation.qtable import contrast
 from hf_penalty_beam.generation.qtable.contrast import ReferenceSteps, learn_contrast
 from hf_penalty_beam.generation.qtable.examples import encode_pairs, segment_pairs
-from hf_penalty_beam.generation.qtable.expectation import reference_steps
+from hf_penalty_beam.generation.qtable.predictions import reference_steps
 from hf_penalty_beam.generation.qtable.rewards import rewards, solve
 from hf_penalty_beam.generation.qtable.states import StateKind, output_states, state
 from hf_penalty_beam.generation.scorers.request import Request
 from hf_penalty_beam.generation.scorers.source import Source
-from hf_penalty_beam.models.heads import alignment_heads
+from hf_penalty_beam.models.alignment_heads import alignment_heads
 
 START, END = 7, 0
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from hf_penalty_beam import LengthPrior, Profile, SourceAwareDuplicates, SourceAwareLength
-from hf_penalty_beam.generation.reading import read_source
+from hf_penalty_beam.generation.read_source import read_source
 from hf_penalty_beam.generation.scorers.compiled import kernel_step
 from hf_penalty_beam.generation.scorers.ending import MergeEndTokens, ValidUtf8
 from hf_penalty_beam.generation.scorers.request import Request

@@ -23,7 +23,7 @@ from hf_penalty_beam import (
     Survival,
     penalty_processors,
 )
-from hf_penalty_beam.generation.reading import read_source
+from hf_penalty_beam.generation.read_source import read_source
 from hf_penalty_beam.generation.scorers.coverage import coverage_penalty, omission
 from hf_penalty_beam.generation.search.hypothesis import Features
 from hf_penalty_beam.generation.search.state import Beams

@@ -9,8 +9,8 @@ import transformers as hf
 
 from hf_penalty_beam import PenaltyBeamSearch, Profile
 from hf_penalty_beam.generation.search.beam import Search
-from hf_penalty_beam.generation.search.config import settings_from_config
 from hf_penalty_beam.generation.search.state import SearchOptions
+from hf_penalty_beam.generation.search.stock_processors import settings_from_config
 from hf_penalty_beam.models.runtime.decoder import Prediction
 
 # The chances of the end token, 1, 2 and 3, after each token. 4 is the start token.

@@ -17,9 +17,9 @@ from hf_penalty_beam import (
 )
 from hf_penalty_beam import penalty_processors as processors
 from hf_penalty_beam.models.runtime.general import GeneralNetwork
-from hf_penalty_beam.models.runtime.lean import TorchNetwork
 from hf_penalty_beam.models.runtime.networks import build_network
 from hf_penalty_beam.models.runtime.top_k import top_candidates
+from hf_penalty_beam.models.runtime.torch_network import TorchNetwork
 
 LEAN = ["marian", "bart", "mbart", "mbart50", "m2m100", "nllb", "t5", "flan", "mt5"]
 LANGUAGES = {"source_lang": "en", "target_lang": "zh"}

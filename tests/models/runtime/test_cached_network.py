@@ -7,7 +7,7 @@ import sys
 import pytest
 import torch
 
-from hf_penalty_beam.models.runtime.kept import CachedNetwork
+from hf_penalty_beam.models.runtime.cached_network import CachedNetwork
 
 IDS = torch.tensor([[5, 6, 7, 1]])
 

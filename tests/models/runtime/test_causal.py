@@ -7,7 +7,7 @@ import pytest
 import torch
 import transformers as hf
 
-from hf_penalty_beam.models.recorder import attention_modules
+from hf_penalty_beam.models.attention_recorder import attention_modules
 from hf_penalty_beam.models.runtime import llama
 from hf_penalty_beam.models.runtime.cpu.library import has_avx2, kernels
 from hf_penalty_beam.models.runtime.cpu.network import CpuNetwork

@@ -16,10 +16,10 @@ from hf_penalty_beam.models.runtime.cpu.network import CpuNetwork
 from hf_penalty_beam.models.runtime.cpu.output import Logits, OutputLayer
 from hf_penalty_beam.models.runtime.cpu.weights import Weights
 from hf_penalty_beam.models.runtime.decoder import AttentionRequest, Survivors
-from hf_penalty_beam.models.runtime.lean import TorchNetwork
 from hf_penalty_beam.models.runtime.networks import build_network
 from hf_penalty_beam.models.runtime.stack import Linear
 from hf_penalty_beam.models.runtime.top_k import log_softmax_, log_sum_exp, top_candidates
+from hf_penalty_beam.models.runtime.torch_network import TorchNetwork
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 

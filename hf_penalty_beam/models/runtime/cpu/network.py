@@ -14,8 +14,8 @@ from torch import Tensor
 
 from ....utils.cached import cached_property
 from ..decoder import AttentionRequest, Decoder, Prediction, Survivors, last_tokens, without_last
-from ..lean import TorchNetwork
 from ..prefixes import PrefixTree
+from ..torch_network import TorchNetwork
 from .library import CKeys, address, buffer, call, has_avx2
 from .output import Logits, OutputLayer
 from .weights import Layers

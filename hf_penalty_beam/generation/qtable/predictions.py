@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from transformers import PreTrainedModel
 
-from ...models.forcing import collate, teacher_forced
-from ...models.heads import alignment_heads
+from ...models.alignment_heads import alignment_heads
+from ...models.attention_recorder import AttentionRecorder, Heads
 from ...models.loading import eval_mode
 from ...models.prompts import IGNORE_INDEX, Prompting
-from ...models.recorder import AttentionRecorder, Heads
 from ...models.runtime.batches import batches_by_length, pad_batch
 from ...models.runtime.top_k import log_sum_exp, top_candidates
+from ...models.teacher_forcing import collate, teacher_forced
 from ...utils.progress import ProgressCallback
 from .attention import mean_attention, source_from_ids
 from .contrast import ReferenceSteps

@@ -13,8 +13,8 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedModel
 
+from .attention_recorder import AttentionRecorder, Heads
 from .prompts import IGNORE_INDEX
-from .recorder import AttentionRecorder, Heads
 from .upcasting import upcast_if_faster
 
 _MAX_BATCH_TOKENS, _MAX_BATCH_LOGITS = 4096, 1 << 24

@@ -15,11 +15,11 @@ from transformers import PreTrainedModel
 from ..utils.errors import PenaltyBeamError
 from ..utils.files import cache_folder, write_text
 from .alignment_probes import ProbeLine, probe_lines
+from .attention_recorder import AttentionRecorder, Heads, attention_heads
 from .families.family import Languages
-from .forcing import collate, teacher_forced
 from .loading import eval_mode
 from .prompts import Prompting
-from .recorder import AttentionRecorder, Heads, attention_heads
+from .teacher_forcing import collate, teacher_forced
 from .vocabulary import vocabulary_of
 
 logger = logging.getLogger(__name__)

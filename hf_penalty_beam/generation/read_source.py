@@ -8,7 +8,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ..models.families import family_of
 from ..models.families.family import Languages
-from ..models.matching import SourceFinder
+from ..models.source_finder import SourceFinder
 from ..models.vocabulary import vocabulary_of
 from ..utils.errors import PenaltyBeamError
 from .profile.settings import Profile
