@@ -52,6 +52,11 @@ def sentence_starts(text: str, language: str | None) -> list[int]:
     return starts
 
 
+def count_sentences(text: str, language: str | None) -> int:
+    """How many sentences `text` has. An abbreviation or an ordinal ends none."""
+    return len(sentence_starts(text, language))
+
+
 def _is_false_start(text: str, at: int, lexicon: Lexicon) -> bool:
     """Whether the dot before `at` belongs to a name, an abbreviation or an ordinal."""
     if text[at - 1 : at + 1] == "XX" or _IN_NAME.match(text, at):
