@@ -26,11 +26,11 @@ if TYPE_CHECKING:
     from .generation.scorers.length import SourceAwareLength as SourceAwareLength
     from .generation.scorers.paper_duplicate import PaperDuplicates as PaperDuplicates
     from .generation.scorers.paper_length import PaperLength as PaperLength
-    from .generation.scorers.prior import LengthPrior as LengthPrior
     from .generation.scorers.rescoring import Rescoring as Rescoring
     from .generation.scorers.selection import Selection as Selection
     from .generation.scorers.source import Scorer as Scorer
     from .generation.scorers.survival import Survival as Survival
+    from .text.length_prior import LengthPrior as LengthPrior
     from .training import metrics as metrics
     from .training.callback import CheckpointRerankCallback as CheckpointRerankCallback
     from .training.evaluator import TranslationEvaluator as TranslationEvaluator
@@ -57,7 +57,7 @@ _HOMES = {
     "DuplicatePenaltyLogitsProcessor": "generation.logits_processors",
     "Glossary": "generation.glossary.terms",
     "GlossaryLogitsProcessor": "generation.logits_processors",
-    "LengthPrior": "generation.scorers.prior",
+    "LengthPrior": "text.length_prior",
     "LengthRatioLogitsProcessor": "generation.logits_processors",
     "Memory": "translation.memory.memory",
     "PaperDuplicates": "generation.scorers.paper_duplicate",

@@ -13,6 +13,7 @@ from transformers import LogitsProcessor, LogitsProcessorList, PreTrainedTokeniz
 from ..models.families import family_of
 from ..models.families.family import Languages
 from ..models.vocabulary import vocabulary_of
+from ..text.length_prior import LengthPrior
 from ..utils.errors import PenaltyBeamError
 from .glossary.scorer import glossary_scorers
 from .glossary.terms import GlossaryLike, resolve_glossary
@@ -21,7 +22,6 @@ from .qtable.table import QTable
 from .read_source import read_source
 from .scorers.duplicate import SourceAwareDuplicates
 from .scorers.length import SourceAwareLength
-from .scorers.prior import LengthPrior
 from .scorers.source import Scorer, Source
 from .search.state import Beams
 from .steering import Steering

@@ -15,12 +15,12 @@ from ..models.attention_recorder import Heads
 from ..models.families.family import Languages
 from ..models.runtime.batches import Pause, no_pause
 from ..models.runtime.decoder import AttentionRequest, Decoder, Ensemble, Network
+from ..text.length_prior import LengthPrior
 from ..utils.errors import PenaltyBeamError
 from ..utils.languages import parse_language
 from ..utils.limits import check_beams
 from .profile.settings import Profile
 from .scorers.ending import MergeEndTokens, ValidUtf8
-from .scorers.prior import LengthPrior
 from .scorers.source import Scorer, Source
 from .search.beam import Search
 from .search.hypothesis import Hypothesis

@@ -23,13 +23,13 @@ from transformers import (
 from ..generation.profile.settings import Profile, stored_profile
 from ..generation.qtable.examples import encode_pairs
 from ..generation.qtable.predictions import fits_window
-from ..generation.scorers.prior import LengthPrior
 from ..models.families.family import Languages
 from ..models.families.marian import sinusoidal_embeddings
 from ..models.from_scratch import save_new_model
 from ..models.loading import DEFAULT_MODEL, hub_arguments_of, load_model, load_tokenizer
 from ..models.prompts import Prompting
 from ..models.teacher_forcing import collate
+from ..text.length_prior import LengthPrior
 from ..text.pair import Pair
 from ..translation.translator import Translator
 from ..utils.errors import PenaltyBeamError

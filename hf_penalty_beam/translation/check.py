@@ -2,22 +2,18 @@
 
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 from ..generation.glossary.enforcer import GlossaryEnforcer
-from ..generation.scorers.prior import LengthPrior, likely_language
 from ..generation.scorers.request import Request
 from ..generation.search.hypothesis import Hypothesis
 from ..models.families.family import Languages
 from ..text.checks.faults import faults, output_faults
-from ..text.measures import byte_length, log_ratio
+from ..text.checks.length import is_overlong, prior_for
+from ..text.length_prior import LengthPrior
 from ..text.message import Message
 from ..text.segmenting.segmenter import Segmenter
-from ..text.segmenting.sentences import sentence_starts
 from .nbest import NBest
 
-# Distances from the expected length, in units of the prior's spread.
-_SHORT_SPREADS, _LONG_SPREADS = 2, 3.5
 # The worst flags say that the output is no translation, the next that it lacks required text.
 _WORST_FLAGS = {"untranslated", "language", "commentary"}, {"placeholders", "numbers", "terms"}
 
@@ -83,37 +79,17 @@ class FlagChecker:
         known_sound: Container[tuple[str, str]] = (),
     ) -> list[str]:
         """The flags that the two texts alone show. A source that `was_split` dropped no sentence."""
-        flags = faults(source, text, *self.languages, self.keep, known_sound)
-        flags += self.terms.faults(source, text) if self.terms else []
-        if text == source.text or not (prior := self._prior(source.text)):
-            return flags
-        length = byte_length(source.text)
-        ratio = log_ratio(byte_length(text), length)
-        shortfall = 0 if was_split else prior.mean - ratio
-        found = {
-            "short": ratio < prior.floor(length, _SHORT_SPREADS),
-            "dropped": shortfall > 0 and self._lacks_a_sentence(source.text, text, shortfall),
-            "invented": "looped" not in flags and self._is_overlong(source.text, text),
-        }
-        return flags + [flag for flag, is_present in found.items() if is_present]
-
-    def _prior(self, source: str) -> LengthPrior | None:
-        """If the source language is unknown, guess it from the script, which suffices for length."""
-        if self.prior or self.languages.source or not self.languages.target:
-            return self.prior
-        return LengthPrior.for_languages(likely_language(source), self.languages.target)
+        flags = faults(
+            source,
+            text,
+            *self.languages,
+            self.keep,
+            prior=self.prior,
+            was_split=was_split,
+            known_sound=known_sound,
+        )
+        return flags + (self.terms.faults(source, text) if self.terms else [])
 
     def _is_overlong(self, source: str, text: str) -> bool:
-        if not (prior := self._prior(source)):
-            return False
-        # The translation of one word may take a few words, but not a whole sentence.
-        leeway = prior.mean - prior.floor(max(byte_length(source), 12), _LONG_SPREADS)
-        return log_ratio(byte_length(text), byte_length(source)) > prior.mean + leeway
-
-    def _lacks_a_sentence(self, source: str, text: str, shortfall: float) -> bool:
-        """Whether `text` has fewer sentences than `source`, and is too short to have merged them."""
-        starts = sentence_starts(source, self.languages.source)
-        if len(starts) == 1 or len(sentence_starts(text, self.languages.target)) >= len(starts):
-            return False
-        lengths = [byte_length(source[a:b]) for a, b in pairwise([*starts, len(source)])]
-        return shortfall > log_ratio(sum(lengths), sum(lengths) - min(lengths)) / 4
+        prior = self.prior or prior_for(source, *self.languages)
+        return prior is not None and is_overlong(source, text, prior)

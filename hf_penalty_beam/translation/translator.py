@@ -18,7 +18,6 @@ from ..generation.glossary.enforcer import GlossaryEnforcer
 from ..generation.glossary.terms import GlossaryLike, resolve_glossary
 from ..generation.profile.settings import OFF, Profile, ProfileLike, resolve_profile, stored_profile
 from ..generation.profile.storage import HubUnreachableError
-from ..generation.scorers.prior import LengthPrior
 from ..generation.scorers.source import Scorer
 from ..generation.steering import Steering, fitted_prior
 from ..models import loading
@@ -28,6 +27,7 @@ from ..models.runtime.decoder import Network
 from ..models.runtime.networks import build_network
 from ..models.vocabulary import vocabulary_of
 from ..text.chunks import Text, as_messages, chunks
+from ..text.length_prior import LengthPrior
 from ..text.pair import Pair
 from ..text.segmenting.segmenter import Segmenter
 from ..text.translation import Translation

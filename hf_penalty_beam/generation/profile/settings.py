@@ -11,6 +11,7 @@ from transformers import PreTrainedTokenizerBase
 
 from ...models.families.family import Languages
 from ...models.loading import hub_arguments_of
+from ...text.length_prior import LengthPrior
 from ...utils.errors import PenaltyBeamError
 from ...utils.files import StrPath, write_text
 from ...utils.settings import Weight, settings
@@ -19,7 +20,6 @@ from ..scorers.duplicate import SourceAwareDuplicates
 from ..scorers.length import SourceAwareLength
 from ..scorers.paper_duplicate import PaperDuplicates
 from ..scorers.paper_length import PaperLength
-from ..scorers.prior import LengthPrior
 from ..scorers.rescoring import Rescoring
 from ..scorers.selection import Selection
 from ..scorers.survival import Survival

@@ -15,10 +15,10 @@ from ...models.families.family import Languages
 from ...models.prompts import Prompting
 from ...models.runtime.batches import pad_batch
 from ...models.vocabulary import Vocabulary, vocabulary_of
+from ...text.length_prior import LengthPrior, likely_language
 from ...utils.cached import cached_property
 from ...utils.errors import PenaltyBeamError
 from ..search.state import Charge
-from .prior import LengthPrior, likely_language
 from .request import Request
 
 

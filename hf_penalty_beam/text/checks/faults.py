@@ -1,10 +1,12 @@
 """The flags that need only a translation's text and its source, whoever translated it."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from functools import lru_cache
 
 import regex
 
+from ...utils.errors import PenaltyBeamError
+from ..length_prior import LengthPrior
 from ..marks import BLANK
 from ..masking import PLACEHOLDER_NAME
 from ..measures import LOOP_REPEATS, MeasuredSource
@@ -12,10 +14,43 @@ from ..message import Message
 from ..numbers import added_numbers, lost_numbers
 from ..protecting import icu
 from ..protecting.signs import count_signs
-from . import codes, wording
+from . import codes, length, wording
 
 _CLOSING = regex.compile(r"(?r)(?:(?P<ellipsis>…|\.\.\.|。。。)|::)[\s\0]*+(?:\([&_]\w\))?")
 _measured_source = lru_cache(maxsize=256)(MeasuredSource)  # Reused for each hypothesis of a source.
+
+
+def find_faults(
+    sources: Iterable[str],
+    translations: Iterable[str],
+    *,
+    source_lang: str | None,
+    target_lang: str | None,
+    keep: Sequence[str] = (),
+) -> list[tuple[str, ...]]:
+    """Flag the translations that look wrong, whoever wrote them. This needs no model.
+
+    Args:
+        sources (`Iterable[str]`): The texts that were translated.
+        translations (`Iterable[str]`): One translation for each source.
+        source_lang (`str` or `None`): The sources' language, as a code or an English name.
+        target_lang (`str` or `None`): The translations' language. With `None`, their language
+            and length are not checked.
+        keep (`Sequence[str]`, *optional*, defaults to `()`): Regular expressions for your own
+            placeholders, which a translation must keep.
+
+    Returns:
+        `list[tuple[str, ...]]`: Each pair's flags, such as `("numbers",)`. Empty if it has none.
+    """
+    sources, translations = list(sources), list(translations)
+    if len(sources) != len(translations):
+        raise PenaltyBeamError(
+            f"There are {len(sources)} sources, but {len(translations)} translations."
+        )
+    return [
+        tuple(faults(Message(source), translation, source_lang, target_lang, keep))
+        for source, translation in zip(sources, translations, strict=True)
+    ]
 
 
 def faults(
@@ -24,12 +59,16 @@ def faults(
     source_lang: str | None,
     target_lang: str | None,
     keep: Sequence[str] = (),
+    *,
+    prior: LengthPrior | None = None,
+    was_split: bool = False,
     known_sound: Container[tuple[str, str]] = (),
 ) -> list[str]:
     """The flags of a whole message's translation.
 
-    `keep` has regular expressions for a team's own codes. `known_sound` has (source, output) pairs
-    whose prose has already passed the checks.
+    `keep` has regular expressions for a team's own codes. `prior` replaces the languages' usual
+    length ratio. A source that `was_split` dropped no sentence. `known_sound` has (source, output)
+    pairs whose prose has already passed the checks.
     """
     scanner = codes.cached_scanner(source_lang, tuple(keep))
     differences, scanned_source, scanned_target = codes.compare(source, translation, scanner)
@@ -59,6 +98,11 @@ def faults(
         found.append("signs")
     if scanner.is_latin and wording.is_in_other_script(before, source_lang):
         found = ["hidden", *(flag for flag in found if flag != "untranslated")]
+    prior = prior or length.prior_for(source.text, source_lang, target_lang)
+    if prior and translation != source.text:
+        prose = before.replace(BLANK, ""), after.replace(BLANK, "")
+        flags = length.length_faults(*prose, source_lang, target_lang, prior, was_split)
+        found += [flag for flag in flags if flag != "invented" or "looped" not in found]
     return list(dict.fromkeys(found))
 
 

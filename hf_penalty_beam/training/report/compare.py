@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ...generation.profile.settings import BUILT_IN, OFF, Profile
-from ...generation.scorers.prior import LengthPrior
+from ...text.length_prior import LengthPrior
 from ...text.message import Message
 from ...text.restoring.punctuation import flattens_punctuation, restore_punctuation
 from ...translation.translator import Translator

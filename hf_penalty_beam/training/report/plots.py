@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ...generation.scorers.prior import LengthPrior
+from ...text.length_prior import LengthPrior
 from ...text.measures import byte_length, log_ratio
 from .compare import OURS, PLAIN, Comparison
 

@@ -13,9 +13,9 @@ from ...generation.profile.settings import Profile
 from ...generation.qtable.table import QTable
 from ...generation.scorers.duplicate import SourceAwareDuplicates
 from ...generation.scorers.length import SourceAwareLength
-from ...generation.scorers.prior import LengthPrior
 from ...generation.scorers.rescoring import Rescoring
 from ...generation.scorers.survival import Survival
+from ...text.length_prior import LengthPrior
 from ...text.pair import Pair
 from ...translation.translator import Translator
 from ...utils.errors import PenaltyBeamError

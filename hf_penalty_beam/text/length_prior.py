@@ -12,10 +12,10 @@ import regex
 from babel.core import get_global
 from pydantic import Field
 
-from ...text.measures import byte_length, log_ratio
-from ...utils.errors import PenaltyBeamError
-from ...utils.languages import best_language_match, how_to_set_language, parse_language, script_of
-from ...utils.settings import LogRatio, settings
+from ..utils.errors import PenaltyBeamError
+from ..utils.languages import best_language_match, how_to_set_language, parse_language, script_of
+from ..utils.settings import LogRatio, settings
+from .measures import byte_length, log_ratio
 
 _MIN_SPREAD = 0.05
 
