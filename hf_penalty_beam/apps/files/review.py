@@ -2,10 +2,13 @@
 
 import csv
 from collections.abc import Iterable, Sequence
+from difflib import SequenceMatcher
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
+
+import regex
 
 from ...formats.reasons import reasons
 from ...formats.tables.csv_document import escape_formula
@@ -13,15 +16,21 @@ from ...text.pair import Pair
 from ...text.translation import Translation
 from ...utils.errors import PenaltyBeamError
 from ...utils.files import StrPath, atomic_write
-from ...utils.languages import language_tag
+from ...utils.languages import UNSPACED, language_tag
 from ...utils.outputs import check_outputs
 from ...utils.overwriting import FileSnapshot
 
 _COLUMNS = "place source translation risk flags reason origin stored_source stored_translation"
 PROJECT_COLUMNS = (
-    "file language place source translation approved risk flags reason origin "
-    "stored_source stored_translation id"
+    "file language place source translation approved suggestion source_change risk flags reason "
+    "origin stored_source stored_translation id"
 )
+_WORD = regex.compile(rf"[^\W{UNSPACED}]++|\s++|.")
+_DIFF = {
+    "kept": "{}",
+    "removed": "[-{}-]",
+    "added": "{{+{}+}}",
+}  # As `git diff --word-diff` has it.
 
 
 class Finding(NamedTuple):
@@ -39,6 +48,9 @@ class Finding(NamedTuple):
     file: str = ""
     language: str = ""
     id: str = ""
+    # Of a stale translation: the source that it was written for, and ours of the source as it is now.
+    earlier_source: str = ""
+    suggestion: str = ""
 
     @classmethod
     def from_results(
@@ -63,10 +75,24 @@ class Finding(NamedTuple):
     def where(self) -> str:
         return ", ".join(filter(None, (self.file, self.place)))
 
+    @property
+    def source_change(self) -> list[tuple[str, str]]:
+        """The source in runs of words, each "removed" from `earlier_source`, "added", or "kept"."""
+        if not self.earlier_source:
+            return []
+        old, new = _WORD.findall(self.earlier_source), _WORD.findall(self.source)
+        runs = []
+        for change, i, i_end, j, j_end in SequenceMatcher(None, old, new).get_opcodes():
+            if change != "equal":
+                runs.append(("removed", "".join(old[i:i_end])))
+            runs.append(("kept" if change == "equal" else "added", "".join(new[j:j_end])))
+        return [(change, text) for change, text in runs if text]
+
     def cells(self) -> dict[str, str]:
         """The row's CSV cells, by column name."""
         return self._asdict() | {
             "approved": "",
+            "source_change": "".join(_DIFF[how].format(text) for how, text in self.source_change),
             "risk": f"{self.risk:.2f}",
             "flags": " ".join(self.flags),
             "reason": self.reason,

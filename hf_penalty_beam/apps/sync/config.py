@@ -34,7 +34,7 @@ class _TomlTable(BaseModel):
 
 
 class LanguageOptions(_TomlTable):
-    """How one language is translated. These are options of the `translate` command."""
+    """How one language is translated. All but the last are options of the `translate` command."""
 
     model: str | None = None
     prompt: str | None = None
@@ -48,6 +48,7 @@ class LanguageOptions(_TomlTable):
     exact_only: bool = False
     columns: list[str] | None = None
     keep: OneOrMoreStrings = []
+    replace_stale: bool = False  # Translate again where the source of a person's text has changed.
 
     @property
     def weights_key(self) -> tuple[str, ...]:
