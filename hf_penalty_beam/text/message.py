@@ -23,6 +23,17 @@ class Code(NamedTuple):
     kind: Kind = "placeholder"
 
 
+class Context(NamedTuple):
+    """What a document knows about a text. A model that follows instructions is shown it."""
+
+    key: str = ""
+    comment: str = ""  # The developer's note for translators.
+    before: str = ""  # The source text that precedes it.
+
+
+NO_CONTEXT = Context()
+
+
 @dataclass(frozen=True)
 class Message:
     """A text with its inline codes.
@@ -37,6 +48,7 @@ class Message:
     codes: tuple[Code, ...] = ()
     markup: bool = True
     place: str = field(default="", compare=False)  # Such as `line 12`, for a reviewer.
+    context: Context = field(default=NO_CONTEXT, compare=False)
 
     @classmethod
     def join(
@@ -84,6 +96,14 @@ class Message:
             for start, end, kind in self.codes
         )
         return replace(self, text=splice(self.text, edits), codes=codes)
+
+
+def in_sequence(messages: Iterable[Message]) -> Iterator[Message]:
+    """The messages of running text, each with the last one that is not blank as its context."""
+    before = ""
+    for message in messages:
+        yield replace(message, context=Context(before=before))
+        before = message.text.strip() or before
 
 
 def concatenate(parts: Iterable[Message]) -> Message:
