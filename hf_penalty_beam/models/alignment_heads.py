@@ -20,6 +20,7 @@ from .families.family import Languages
 from .loading import eval_mode
 from .prompts import Prompting
 from .teacher_forcing import collate, teacher_forced
+from .template import Prompt
 from .vocabulary import vocabulary_of
 
 logger = logging.getLogger(__name__)
@@ -41,7 +42,7 @@ def alignment_heads(model: PreTrainedModel, prompting: Prompting) -> Heads:
 def cached_alignment_heads(
     model: PreTrainedModel,
     languages: Languages,
-    prompt: str | None,
+    prompt: Prompt | None,
     prompting: Callable[[], Prompting],
 ) -> Heads:
     """As `alignment_heads`, but `prompting` is built only if the heads are not in the cache."""

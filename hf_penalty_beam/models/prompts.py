@@ -8,7 +8,9 @@ from unicodedata import normalize
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from .families import family_of
-from .families.family import Languages, TaskSetup, Terms
+from .families.family import Languages, TaskSetup
+from .prompt_formats import NO_HINTS, Hints
+from .template import Prompt
 from .vocabulary import vocabulary_of
 
 IGNORE_INDEX = -100  # The label of a position that the loss leaves out.
@@ -47,7 +49,7 @@ class Prompting:
 
     def __init__(
         self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, asked: Languages,
-        known: Languages, prompt: str | None, for_training: bool = False,
+        known: Languages, prompt: Prompt | None, for_training: bool = False,
     ) -> None:  # fmt: skip
         family = family_of(tokenizer, model, prompt)
         languages = asked.or_else(known).or_else(family.languages())
@@ -77,10 +79,10 @@ class Prompting:
         return [encoded.ids for encoded in self.encode_with_spans(texts)]
 
     def encode_with_spans(
-        self, texts: Sequence[str], terms: Sequence[Terms] | None = None
+        self, texts: Sequence[str], hints: Sequence[Hints] | None = None
     ) -> list[Encoded]:
-        """Encode each text in its prompt, with its glossary `terms` if the model's prompt takes terms."""
-        frames = [self._frame_with_terms(own_terms) for own_terms in terms or [()] * len(texts)]
+        """Encode each text in its prompt, with those of its `hints` that the model takes."""
+        frames = [self._frame_with(one) for one in hints or [NO_HINTS] * len(texts)]
         pairs = list(zip(frames, texts, strict=True))
         whole = [frame.before + text + frame.after for frame, text in pairs]
         encoded = []
@@ -96,13 +98,9 @@ class Prompting:
             encoded.append(Encoded(ids, span))
         return encoded
 
-    def _frame_with_terms(self, terms: Terms) -> _Frame:
-        plain = [
-            term
-            for term in terms
-            if not self._has_control_tokens(text := " ".join(term), self._ids(text))
-        ]
-        parts = self.family.frame(self.task, plain) if plain else self._frame[:2]
+    def _frame_with(self, hints: Hints) -> _Frame:
+        plain = hints.only(lambda text: not self._has_control_tokens(text, self._ids(text)))
+        parts = self.family.frame(self.task, plain) if any(plain) else self._frame[:2]
         return self._frame if parts == self._frame[:2] else self._tokenize_frame(*parts)
 
     def _ids(self, text: str, **options: Any) -> list[int]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ..utils.cached import cached_property
 from ..utils.errors import PenaltyBeamError
 from ..utils.languages import parse_language
-from .families import template
+from . import template
 from .families.family import Family, Languages
 from .vocabulary import vocabulary_of
 
@@ -27,9 +27,13 @@ class FoundSource(NamedTuple):
 class SourceFinder:
     """Matches `prompt`, or else the family's default. `languages` are those known in advance."""
 
-    def __init__(self, family: Family, prompt: str | None, languages: Languages) -> None:
+    def __init__(
+        self, family: Family, prompt: template.Prompt | None, languages: Languages
+    ) -> None:
         self.family, self.languages = family, languages
-        self.prompt = family.default_prompt() if prompt is None else prompt
+        self.prompts: Sequence[template.Prompt] = (
+            family.default_prompts(languages) or [""] if prompt is None else [prompt]
+        )
         self.vocabulary = vocabulary_of(family.tokenizer)
 
     def find(self, ids: Sequence[int], is_required: bool) -> FoundSource:
@@ -49,7 +53,7 @@ class SourceFinder:
         if is_required or self.family.continues_prompt:
             raise PenaltyBeamError(
                 f"Cannot tell the source from the prompt in {table.join(ids).strip()[:200]!r}: it does "
-                f"not match {self.prompt or 'the chat template'!r}. Pass the `prompt` that it was made "
+                f"not match {self.prompts[0] or 'the chat template'!r}. Pass the `prompt` that it was made "
                 "with, with {text} for the source, and `source_lang` and `target_lang`."
             )
         return FoundSource(table.join(ids).strip(), range(len(ids)), named)
@@ -60,8 +64,11 @@ class SourceFinder:
 
     @cached_property
     def _patterns(self) -> list[re.Pattern[bytes]]:
-        frames = self.family.possible_frames(self.prompt, self.languages)
-        return [self._pattern(*frame) for frame in frames]
+        return [
+            self._pattern(*frame)
+            for prompt in self.prompts
+            for frame in self.family.possible_frames(prompt, self.languages)
+        ]
 
     def _pattern(self, before: str, after: str) -> re.Pattern[bytes]:
         """Matches from the last control token before the source to the first one after it."""

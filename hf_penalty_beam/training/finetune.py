@@ -29,6 +29,7 @@ from ..models.from_scratch import save_new_model
 from ..models.loading import DEFAULT_MODEL, hub_arguments_of, load_model, load_tokenizer
 from ..models.prompts import Prompting
 from ..models.teacher_forcing import collate
+from ..models.template import Prompt
 from ..text.length_prior import LengthPrior
 from ..text.pair import Pair
 from ..translation.translator import Translator
@@ -55,7 +56,7 @@ def train(
     *,
     source_lang: str | None = None,
     target_lang: str | None = None,
-    prompt: str | None = None,
+    prompt: Prompt | None = None,
     resume: bool = False,
     epochs: float = 3,
     max_steps: int | None = None,
@@ -81,8 +82,8 @@ def train(
             folder of the model to start from. `None` builds a new model and tokenizer from `pairs`.
         source_lang (`str`, *optional*): The sources' language. Without it, the model's own.
         target_lang (`str`, *optional*): The targets' language. Without it, the model's own.
-        prompt (`str`, *optional*): The prompt to train with, as in `Translator`. Without it, that of
-            the model's profile, or else of its family.
+        prompt (`str` or `list[dict]`, *optional*): The prompt to train with, as in `Translator`.
+            Without it, that of the model's profile, or else of its family.
         resume (`bool`, *optional*, defaults to `False`): Continue from the last complete checkpoint
             in `output`. Otherwise a folder that already holds a run is refused.
         epochs (`float`, *optional*, defaults to `3`): The number of passes over `pairs`.

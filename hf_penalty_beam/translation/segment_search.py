@@ -10,6 +10,7 @@ from ..generation.glossary.enforcer import GlossaryEnforcer
 from ..generation.scorers.request import Request
 from ..generation.scorers.required import RequiredPhrases
 from ..generation.search.hypothesis import Hypothesis
+from ..models.prompt_formats import Hints
 from ..models.prompts import Prompting
 from ..models.vocabulary import vocabulary_of
 from ..text.message import Message
@@ -55,11 +56,17 @@ class SegmentSearch:
             (*(self.terms.attach(segment) if self.terms else (segment, ())), index, original)
             for segment, index, original in segments
         ]
-        glossaries = [
-            [(segment.text[one.start : one.end], one.forms[0]) for one in phrases if one.forms]
+        hints = [
+            Hints(
+                tuple(
+                    (segment.text[one.start : one.end], one.forms[0])
+                    for one in phrases
+                    if one.forms
+                )
+            )
             for segment, phrases, *_ in rows
         ]
-        bare = Request.of(self.prompting, [segment.text for segment, *_ in rows], glossaries)
+        bare = Request.of(self.prompting, [segment.text for segment, *_ in rows], hints)
         return [
             replace(one, segment=segment, phrases=tuple(phrases), index=index, original=original)
             for one, (segment, phrases, index, original) in zip(bare, rows, strict=True)

@@ -1,12 +1,13 @@
 """Which languages and prompt a translator uses: the caller's, or else a profile's."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ..generation.profile.settings import Profile
 from ..models.families.family import Languages
 from ..models.prompts import Prompting
+from ..models.template import Prompt
 from ..utils.errors import PenaltyBeamError
 from ..utils.languages import languages_conflict
 
@@ -16,11 +17,13 @@ class TaskOptions:
     """The languages and prompt that the caller requested, and those that a profile stores."""
 
     requested: Languages
-    prompt: str | None
+    prompt: Prompt | None = field(hash=False)
     stored: Languages  # What the model was trained or tuned for.
-    stored_prompt: str | None
+    stored_prompt: Prompt | None = field(hash=False)
 
-    def changed(self, requested: Languages, prompt: str | None, profile: Profile) -> "TaskOptions":
+    def changed(
+        self, requested: Languages, prompt: Prompt | None, profile: Profile
+    ) -> "TaskOptions":
         """A new profile's languages and prompt override earlier options, but not these arguments."""
         old, stored = self, (profile.languages, profile.prompt)
         if profile.has_languages_or_prompt and stored != (self.stored, self.stored_prompt):
@@ -31,7 +34,11 @@ class TaskOptions:
 
     def prompting(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> Prompting:
         stored = self.stored_prompt
-        if stored and "{target" not in stored and languages_differ(self.requested, self.stored):
+        if (
+            stored
+            and "{target" not in str(stored)
+            and languages_differ(self.requested, self.stored)
+        ):
             stored = None  # The stored prompt would ask for the profile's languages.
         prompt = stored if self.prompt is None else self.prompt
         return Prompting(model, tokenizer, self.requested, self.stored, prompt)

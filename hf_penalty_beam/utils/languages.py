@@ -18,6 +18,17 @@ _GETTEXT_SCRIPTS = {"latin": "_Latn", "cyrillic": "_Cyrl"}
 _VARIANTS = re.compile(r"[-_](?:\d[a-z\d]{3}|[A-Za-z\d]{5,8}|[a-z](?=[-_]))(?:[-_].*)?$")
 
 
+class Languages(NamedTuple):
+    """A source and a target language. Either may be unknown."""
+
+    source: str | None = None
+    target: str | None = None
+
+    def or_else(self, other: "Languages") -> "Languages":
+        """Fill each unknown language from `other`."""
+        return Languages(self.source or other.source, self.target or other.target)
+
+
 class Language(NamedTuple):
     """An ISO 639 language code and an ISO 15924 script code, such as `zh` and `Hans`."""
 

@@ -9,13 +9,14 @@ import transformers as hf
 
 from hf_penalty_beam import PenaltyBeamError, Translator
 from hf_penalty_beam.models.loading import suitable_dtype
+from hf_penalty_beam.models.prompt_formats import Hints
 
 PAIR = {"source_lang": "en", "target_lang": "de"}
 CHAT = "<|im_start|>user\n{}<|im_end|>\n<|im_start|>assistant\n"
 
 
 def given(translator, text, terms=()):
-    ((ids, span),) = translator.prompting.encode_with_spans([text], [terms])
+    ((ids, span),) = translator.prompting.encode_with_spans([text], [Hints(terms)])
     decode = translator.tokenizer.decode
     assert decode(ids[span.start : span.stop]).strip() == text
     return decode(ids)

@@ -11,6 +11,7 @@ from transformers import PreTrainedTokenizerBase
 
 from ...models.families.family import Languages
 from ...models.loading import hub_arguments_of
+from ...models.template import Prompt
 from ...text.length_prior import LengthPrior
 from ...utils.errors import PenaltyBeamError
 from ...utils.files import StrPath, write_text
@@ -48,7 +49,7 @@ class ProfileChanges(TypedDict, total=False):
     protect_identifiers: bool
     source_lang: str | None
     target_lang: str | None
-    prompt: str | None
+    prompt: Prompt | None
     survival: Survival | None
     temperature: float
     retry_factor: int
@@ -85,7 +86,8 @@ class Profile:
             `snake_case`, `CamelCase` and 15114.
         source_lang (`str`, *optional*): The source language that the model was trained or tuned for.
         target_lang (`str`, *optional*): The target language that the model was trained or tuned for.
-        prompt (`str`, *optional*): The prompt template that the model was trained or tuned with.
+        prompt (`str` or `list[dict]`, *optional*): The template or the chat messages that the model was
+            trained or tuned with.
         survival (`Survival`, *optional*, defaults to `Survival()`): How our search ranks candidates for
             the beam, while any penalty is on.
         temperature (`float`, *optional*, defaults to `1.0`): Our search divides the logits by this.
@@ -110,7 +112,7 @@ class Profile:
     protect_identifiers: bool = True
     source_lang: str | None = None
     target_lang: str | None = None
-    prompt: str | None = None
+    prompt: Prompt | None = dataclasses.field(default=None, hash=False)
     survival: Survival | None = Survival()
     temperature: Annotated[float, Field(ge=0.1, le=10)] = 1.0
     retry_factor: Annotated[int, Field(ge=1, le=8)] = 2

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ...models.families.family import Languages, Terms
+from ...models.families.family import Languages
+from ...models.prompt_formats import Hints
 from ...models.prompts import Prompting
 from ...text.segmenting.segment import Phrase, Segment
 
@@ -26,8 +27,8 @@ class Request:
 
     @classmethod
     def of(
-        cls, prompting: Prompting, texts: Sequence[str], terms: Sequence[Terms] | None = None
+        cls, prompting: Prompting, texts: Sequence[str], hints: Sequence[Hints] | None = None
     ) -> list["Request"]:
-        """A request for each text. Its glossary `terms` go into the prompt, if that has a slot for them."""
-        rows = zip(texts, prompting.encode_with_spans(texts, terms), strict=True)
+        """A request for each text. Its `hints` go into the prompt, if the model takes them."""
+        rows = zip(texts, prompting.encode_with_spans(texts, hints), strict=True)
         return [cls(text, ids, span, prompting.languages) for text, (ids, span) in rows]

@@ -3,6 +3,7 @@
 import transformers
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from ..template import Prompt
 from .causal import DecoderOnly
 from .family import Family, Languages, SupportedLanguages
 from .marian import Marian
@@ -13,7 +14,7 @@ from .t5 import T5
 def family_of(
     tokenizer: PreTrainedTokenizerBase,
     model: PreTrainedModel | None = None,
-    prompt: str | None = None,
+    prompt: Prompt | None = None,
 ) -> Family:
     """Choose the adapter. An encoder-decoder that is neither Marian nor multilingual gets `T5`."""
     if isinstance(tokenizer, transformers.MarianTokenizer):

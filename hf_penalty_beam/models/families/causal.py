@@ -1,12 +1,9 @@
 """Decoder-only language models: the source is part of a prompt, which the translation continues."""
 
 import re
-import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from functools import cache
-from importlib.resources import files
+from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
@@ -18,8 +15,10 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from ...utils.cached import cached_property
 from ...utils.errors import PenaltyBeamError
 from ...utils.languages import cldr_locale, language_tag, parse_language
-from . import template
-from .family import Family, Languages, SupportedLanguages, TaskSetup, Terms
+from .. import template
+from ..prompt_formats import NO_HINTS, Hints, PromptFormat, prompt_format_for
+from ..template import Prompt
+from .family import Family, Languages, SupportedLanguages, TaskSetup
 
 _TEXT_MARK = "\ue000"  # A private-use character that stands for the text in a chat template.
 _MAX_SOURCE_TOKENS = 1024
@@ -28,31 +27,8 @@ _DEFAULT_POSITIONS = 2048
 _LIMIT_FACTOR, _LIMIT_MARGIN = 1.5, 16
 
 
-@dataclass(frozen=True)
-class PromptFormat:
-    """How a family is prompted: an entry of known.toml, which explains the fields."""
-
-    name: str = ""
-    types: Sequence[str] = ()
-    prompt: str = "Translate into {target}:\n{text}"
-    chat: bool = True
-    add_bos: bool = True
-    chat_arguments: dict[str, Any] = field(default_factory=lambda: {"enable_thinking": False})
-    ends: Sequence[str] = ()
-    terms: str = ""
-    term: str = ""
-    languages: str = ""
-    names: dict[str, str] = field(default_factory=dict)
-
-
 # With no chat template, only the prompt's layout tells a model that a translation comes next.
 _NO_CHAT = PromptFormat(prompt="Translate into {target}.\nText: {text}\n{target}:", chat=False)
-
-
-@cache
-def known_formats() -> dict[str, PromptFormat]:
-    entries = tomllib.loads((files(__package__) / "known.toml").read_text("utf-8"))
-    return {family: PromptFormat(**entry) for family, entry in entries.items()}
 
 
 class DecoderOnly(Family):
@@ -62,7 +38,7 @@ class DecoderOnly(Family):
         self,
         tokenizer: PreTrainedTokenizerBase,
         model: PreTrainedModel | None = None,
-        prompt: str | None = None,
+        prompt: Prompt | None = None,
     ) -> None:
         super().__init__(tokenizer)
         chat = tokenizer.get_chat_template() if tokenizer.chat_template else ""
@@ -71,24 +47,18 @@ class DecoderOnly(Family):
         paths = [tokenizer.name_or_path, *([model.name_or_path] if model else [])]
         # A model in the Hub's cache lies two folders below its name.
         name = " ".join(part for path in paths for part in PurePath(str(path)).parts[-3:])
-        model_type, known = model.config.model_type if model else None, known_formats().values()
-        matches = [
-            *(entry for entry in known if re.search(entry.name, name, re.IGNORECASE)),
-            # A trained or exported model has a new name, but its profile stores the prompt.
-            *(entry for entry in known if model_type in entry.types or prompt == entry.prompt),
-        ]
-        fallback = PromptFormat() if chat else _NO_CHAT
-        self.prompt_format = matches[0] if matches else fallback
+        found = prompt_format_for(name, model.config.model_type if model else None, prompt)
+        self.prompt_format = found if chat or found.prompt != PromptFormat.prompt else _NO_CHAT
         self.uses_chat = bool(chat) and self.prompt_format.chat
 
-    def default_prompt(self) -> str | None:
-        return None if self.takes_language_codes else self.prompt_format.prompt
+    def default_prompts(self, languages: Languages) -> list[str]:
+        return [] if self.takes_language_codes else self.prompt_format.prompts(languages)
 
     @cached_property
     def end(self) -> int:
         """The token that closes the model's turn in its chat template, or else the tokenizer's."""
         turns = [
-            self._message("a", Languages("en", "de")),
+            self._with_language_codes({"role": "user", "content": "a"}, Languages("en", "de")),
             {"role": "assistant", "content": _TEXT_MARK},
         ]
         with suppress(TemplateError, TypeError):
@@ -129,61 +99,65 @@ class DecoderOnly(Family):
             "eos_token_id": list(dict.fromkeys(ends + self._extra_end_ids())),
             "pad_token_id": self.end if pad is None else pad,
         }
-        prompt = self.default_prompt() if asked.prompt is None else asked.prompt
+        default = next(iter(self.default_prompts(asked.languages)), None)
+        prompt = default if asked.prompt is None else asked.prompt
         return replace(asked, prompt=prompt, generation=generation)
 
-    def frame(self, task: TaskSetup, terms: Terms = ()) -> tuple[str, str]:
-        prompt_format = self.prompt_format
-        before, after = (
-            template.fill(part, *task.languages, prompt_format.names)
-            for part in template.split(task.prompt or "")
-        )
-        if terms and prompt_format.terms:
-            lines = "\n".join(prompt_format.term.format(*term) for term in dict.fromkeys(terms))
-            before = prompt_format.terms.format(lines) + before
-        if self.uses_chat:
-            return self._wrap_in_chat(before, after, task.languages)
-        return before, after
+    def frame(self, task: TaskSetup, hints: Hints = NO_HINTS) -> tuple[str, str]:
+        messages = self.prompt_format.messages(_TEXT_MARK, task.languages, hints, task.prompt or "")
+        return self._write(messages, task.languages, self.uses_chat)
 
     def possible_frames(
-        self, prompt: str | None, languages: Languages
+        self, prompt: Prompt | None, languages: Languages
     ) -> Iterator[tuple[str, str]]:
         with suppress(PenaltyBeamError):
             yield self.frame(TaskSetup(self.tokenizer, languages, prompt))
         if not self.takes_language_codes:
-            parts = template.split(prompt or "")
+            unfilled = [
+                {**one, "content": one["content"].replace(template.TEXT, _TEXT_MARK)}
+                for one in template.as_messages(prompt or "")
+            ]
             if self.tokenizer.chat_template:
-                yield self._wrap_in_chat(*parts, languages)
-            yield parts
+                yield self._write(unfilled, languages, as_chat=True)
+            if len(unfilled) == 1:
+                yield self._write(unfilled, languages, as_chat=False)
 
     def language_from_prompt(self, name: str) -> str:
         return {value: tag for tag, value in self.prompt_format.names.items()}.get(name, name)
 
-    def _wrap_in_chat(self, before: str, after: str, languages: Languages) -> tuple[str, str]:
-        """Wrap a frame in a user's message, up to where the model's answer begins."""
-        try:
-            written = self.tokenizer.apply_chat_template(
-                [self._message(before + _TEXT_MARK + after, languages)],
-                tokenize=False,
-                add_generation_prompt=True,
-                **self.prompt_format.chat_arguments,
-            )
-        except TemplateError as error:
-            raise PenaltyBeamError(
-                f"This model's chat template refuses a message from {languages.source} "
-                f"into {languages.target} ({error})."
-            ) from error
+    def _write(
+        self, messages: list[dict[str, str]], languages: Languages, as_chat: bool
+    ) -> tuple[str, str]:
+        """The text on each side of the source, up to where the model's answer begins."""
+        written: object
+        if len(messages) == 1 and not as_chat:
+            written = messages[0]["content"]
+        elif not self.tokenizer.chat_template:
+            raise PenaltyBeamError("This model has no chat template: give `prompt` as a string.")
+        else:
+            try:
+                written = self.tokenizer.apply_chat_template(
+                    [self._with_language_codes(message, languages) for message in messages],
+                    tokenize=False,
+                    add_generation_prompt=True,
+                    **self.prompt_format.chat_arguments,
+                )
+            except TemplateError as error:
+                raise PenaltyBeamError(
+                    f"This model's chat template refuses the prompt from {languages.source} "
+                    f"into {languages.target} ({error})."
+                ) from error
         before, _, after = str(written).rpartition(_TEXT_MARK)
         return before, after
 
-    def _message(self, content: str, languages: Languages) -> dict[str, Any]:
+    def _with_language_codes(self, message: dict[str, str], languages: Languages) -> dict[str, Any]:
         if not self.takes_language_codes:
-            return {"role": "user", "content": content}
+            return message
         codes = {
             f"{side}_lang_code": self._template_code(language, side)
             for side, language in languages._asdict().items()
         }
-        return {"role": "user", "content": [{"type": "text", **codes, "text": content}]}
+        return {**message, "content": [{"type": "text", **codes, "text": message["content"]}]}
 
     def _template_code(self, language: str | None, side: str) -> str:
         """The code that the chat template lists for `language`, preferring the caller's spelling."""

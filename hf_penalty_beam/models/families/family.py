@@ -9,22 +9,17 @@ from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ...utils.errors import PenaltyBeamError
-from ...utils.languages import best_language_match, how_to_set_language, matches_script_and_region
-from . import template
+from ...utils.languages import (
+    Languages,
+    best_language_match,
+    how_to_set_language,
+    matches_script_and_region,
+)
+from .. import template
+from ..prompt_formats import NO_HINTS, Hints, PromptFormat
+from ..template import Prompt
 
-Terms = Sequence[tuple[str, str]]  # Pairs of a glossary term and its translation.
 _DEFAULT_WINDOW = 512
-
-
-class Languages(NamedTuple):
-    """A source and a target language. Either may be unknown."""
-
-    source: str | None = None
-    target: str | None = None
-
-    def or_else(self, other: "Languages") -> "Languages":
-        """Fill each unknown language from `other`."""
-        return Languages(self.source or other.source, self.target or other.target)
 
 
 class SupportedLanguages(NamedTuple):
@@ -40,7 +35,7 @@ class TaskSetup:
 
     tokenizer: PreTrainedTokenizerBase
     languages: Languages
-    prompt: str | None = None  # A template, as in `template.py`.
+    prompt: Prompt | None = None
     language_token: str = ""  # Goes before the prompt.
     generation: dict[str, Any] = field(default_factory=dict)  # Arguments that `generate` needs.
 
@@ -50,6 +45,7 @@ class Family:
 
     decoder_emits_language = False  # Among the first two tokens of its output.
     continues_prompt = False  # Whether what `generate` returns begins with its input.
+    prompt_format = PromptFormat()  # It takes no hints.
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase) -> None:
         self.tokenizer = tokenizer
@@ -79,18 +75,18 @@ class Family:
         """
         return asked
 
-    def default_prompt(self) -> str | None:
-        """The family's prompt template, if one template serves every pair of languages."""
-        return None
+    def default_prompts(self, languages: Languages) -> list[str]:
+        """The family's prompt templates, the one for `languages` first."""
+        return []
 
-    def frame(self, task: TaskSetup, terms: Terms = ()) -> tuple[str, str]:
+    def frame(self, task: TaskSetup, hints: Hints = NO_HINTS) -> tuple[str, str]:
         """The text before and after a source in the model's input. That pair is called a frame."""
-        parts = template.split(task.prompt or "")
-        before, after = (template.fill(part, *task.languages) for part in parts)
+        fields = self.prompt_format.fields(task.languages)
+        before, after = (template.fill(part, fields) for part in template.split(task.prompt or ""))
         return task.language_token + before, after
 
     def possible_frames(
-        self, prompt: str | None, languages: Languages
+        self, prompt: Prompt | None, languages: Languages
     ) -> Iterator[tuple[str, str]]:
         """Each frame that a user may have built from `prompt`. Those with unfilled fields come last."""
         if prompt:

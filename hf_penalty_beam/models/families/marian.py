@@ -9,7 +9,8 @@ from transformers import PreTrainedModel
 
 from ...utils.errors import PenaltyBeamError
 from ...utils.languages import best_language_match, matches_script_and_region, parse_language
-from .family import Family, Languages, SupportedLanguages, TaskSetup, Terms, choose_code
+from ..prompt_formats import NO_HINTS, Hints
+from .family import Family, Languages, SupportedLanguages, TaskSetup, choose_code
 
 # OPUS's own codes, with the languages that each stands for. The first is offered to users.
 _OPUS_CODES = {
@@ -68,7 +69,7 @@ class Marian(Family):
             )
         return asked
 
-    def frame(self, task: TaskSetup, terms: Terms = ()) -> tuple[str, str]:
+    def frame(self, task: TaskSetup, hints: Hints = NO_HINTS) -> tuple[str, str]:
         # The tokenizer drops this space. Without it, `>>> 1 << 2` would be read as a language token.
         before, after = super().frame(task)
         return before or " ", after

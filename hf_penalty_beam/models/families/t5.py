@@ -8,8 +8,8 @@ from transformers import PreTrainedModel
 
 from ...utils.errors import PenaltyBeamError
 from ...utils.languages import matches_script_and_region, parse_language
+from ..template import known_language
 from .family import Family, Languages, SupportedLanguages, TaskSetup, choose_code
-from .template import known_language
 
 PLAIN_TYPES = ("t5", "mt5")
 MODEL_TYPES = (*PLAIN_TYPES, "umt5", "longt5")
