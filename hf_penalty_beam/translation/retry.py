@@ -117,6 +117,7 @@ def _joined(
         [*left.tokens[:-1], *right.tokens[1:]],
         is_truncated=left.is_truncated or right.is_truncated,
         output=output,
+        halves=((halves.left, left.tokens), (halves.right, right.tokens)),
     )
     new = decoding.restore(draft.request, whole)
     is_longer = byte_length(output) > byte_length(old.output) + _WORD_BYTES and ratio < _LONG_RATIO

@@ -1,6 +1,6 @@
 """Search for each segment's hypotheses, turn them into text, and restore their placeholders."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
@@ -38,9 +38,7 @@ class SegmentSearch:
 
     batcher: Batcher
     size: int  # Hypotheses to keep for a segment. Turning them into text is slow.
-    prefers_unflagged: (
-        bool  # Whether an unflagged hypothesis is preferred to a better-scoring flagged one.
-    )
+    prefers_unflagged: bool  # Over a flagged hypothesis with a better score.
     terms: GlossaryEnforcer | None
     memory: MemoryLookup | None
     deduplicates: bool  # Off if a user's scorer may treat two equal segments differently.
@@ -111,8 +109,13 @@ class SegmentSearch:
             steering = replace(steering, scorers=[*steering.scorers, RequiredPhrases()])
         return replace(self.batcher, steering=steering)
 
-    def explain(self, request: Request, hypothesis: Hypothesis) -> Explanation:
-        return explain(self._batcher_for([request]), request, hypothesis.tokens)
+    def explain(self, request: Request, hypothesis: Hypothesis) -> Iterator[Explanation]:
+        """One explanation, or one for each half if the model read the segment in halves."""
+        if not hypothesis.halves:
+            yield explain(self._batcher_for([request]), request, hypothesis.tokens)
+        for source, tokens in hypothesis.halves:
+            (half,) = self.requests([(Segment(0, 0, source), request.index, request.original)])
+            yield explain(self._batcher_for([half]), half, tokens)
 
     def _least_flagged(self, request: Request, found: list[Hypothesis]) -> list[Hypothesis]:
         """The best hypotheses that have no flags or, if there are none, those with the mildest."""

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any, Self, Unpack, overload
 
 import torch
@@ -476,7 +477,7 @@ class Translator:
         with self._decoding(1, _ignore) as decoding:
             for place, line in enumerate(lines):
                 found = map(decoding.explain, line.requests, line.best)
-                results[place] = replace(results[place], explanation=tuple(found))
+                results[place] = replace(results[place], explanation=tuple(chain(*found)))
         return results
 
     @contextmanager

@@ -30,9 +30,7 @@ class Hypothesis:
     score: float  # `total / length ** length_penalty`, unless it was rescored.
     features: Features
     tokens: list[int] = field(default_factory=list)  # From the decoder's start token on.
-    totals: list[float] = field(
-        default_factory=list
-    )  # The running total after each generated token.
+    totals: list[float] = field(default_factory=list)  # The running total after each token.
     beam_indices: list[int] = field(default_factory=list)  # As `generate` returns them.
     model_log_prob: float | None = None  # The model's own log-probability, if a memory steered it.
     coverage: NDArray[np.float32] | None = None  # The attention that each source token got.
@@ -42,6 +40,8 @@ class Hypothesis:
     output: str = ""
     message: Message = field(default=Message(""))
     flags: tuple[str, ...] = ()
+    # If the segment was translated in two halves: the source and the tokens of each.
+    halves: tuple[tuple[str, list[int]], ...] = ()
 
     @property
     def token_scores(self) -> list[float]:
