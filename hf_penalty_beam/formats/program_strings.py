@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 
 from ..text.edits import Edit, splice
-from ..text.message import Message
+from ..text.message import NO_CONTEXT, Context, Message
 from ..text.translation import Translation
 from .format_strings import FormatString
 from .plurals import (
@@ -39,12 +39,13 @@ class ProgramString:
         language: str | None = None,
         count: re.Pattern[str] | None = None,
         samples: tuple[int, ...] = (),
+        context: Context = NO_CONTEXT,
     ) -> None:
         self.language = language
         self.count_variable = ""  # In a plural form, a translation may add or omit it.
         self.text = with_icu_forms(text, language) if language else text
         self.format = parse(self.text)
-        message = self.format.message
+        message = replace(self.format.message, context=context)
         self._whole_text_branch = PluralBranch(0, 0, count, samples)
         is_inflected = len(numbers_by_category(language or "")) > 1
         self._sample_edits = {

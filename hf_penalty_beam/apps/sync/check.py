@@ -93,7 +93,7 @@ def _check_project(
         terms = None
         if "terms" in fail_on:
             paths = [project.root / name for name in config.options_for(language).glossary]
-            terms = _TermCheck(glossaries + paths, config.source_lang, language, config.encoding)
+            terms = TermCheck(glossaries + paths, config.source_lang, language, config.encoding)
         for file in project.plan_files(language, only):
             yield from [file.failure] if file.failure else file.changes()
             if file.plan and not file.source_deleted:
@@ -137,7 +137,7 @@ def _check_loose_files(
                 continue
             terms = None
             if "terms" in fail_on:
-                terms = _TermCheck(glossaries, source_lang, target.language, encoding)
+                terms = TermCheck(glossaries, source_lang, target.language, encoding)
             yield from plan.problems
             yield from _check_entries(plan, "unreviewed" in fail_on, terms)
 
@@ -152,7 +152,9 @@ def _language_from_path(path: str, source_path: str) -> str:
     return ""
 
 
-class _TermCheck:
+class TermCheck:
+    """Finds the translations that do not follow a glossary."""
+
     def __init__(
         self, files: list[StrPath], source_lang: str | None, language: str, encoding: str | None
     ) -> None:
@@ -168,7 +170,7 @@ class _TermCheck:
         )
 
 
-def _check_entries(plan: Plan, unreviewed: bool, terms: _TermCheck | None) -> Iterator[Problem]:
+def _check_entries(plan: Plan, unreviewed: bool, terms: TermCheck | None) -> Iterator[Problem]:
     """The problems of the translations that are up to date."""
     outdated, is_keyed = set(plan.outdated), FORMATS[plan.target.format].has_merge
     for entry in plan.entries:

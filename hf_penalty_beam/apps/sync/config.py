@@ -37,7 +37,11 @@ class LanguageOptions(_TomlTable):
     """How one language is translated. All but the last are options of the `translate` command."""
 
     model: str | None = None
+    endpoint: str | None = None
+    concurrency: int = Field(default=8, ge=1, le=1024)
+    timeout: float = Field(default=120, gt=0, le=86400)
     prompt: str | None = None
+    instructions: str | None = None
     profile: str | None = None
     beams: int = Field(default=4, ge=1, le=MAX_BEAMS)
     device: str | None = None
@@ -53,7 +57,8 @@ class LanguageOptions(_TomlTable):
     @property
     def weights_key(self) -> tuple[str, ...]:
         """Languages with the same key share one loaded model."""
-        return tuple(map(str, (self.model, self.device, self.dtype, self.int8)))
+        remote = self.endpoint, self.concurrency, self.timeout
+        return tuple(map(str, (self.model, self.device, self.dtype, self.int8, *remote)))
 
     @property
     def load_order(self) -> tuple:

@@ -6,9 +6,18 @@ from collections.abc import Iterator, Sequence
 from ...formats.document import Unit
 from ...text.checks.codes import LINE_BREAK, differing_codes
 from ...text.message import Kind, Message
+from ...utils.errors import PenaltyBeamError
 
 # A tag, a link or an image may hold prose and addresses of its own, so only its type is compared.
 _TYPES = {"⟦a link⟧": r"\[|<a\b", "⟦an image⟧": r"!\[|<img\b", "⟦a tag⟧": r"<|\{[{%]\W*\w.*[\"']"}
+_CONFLICT = re.compile(r"(?m)^<{7}(?: .*)?\r?$")
+
+
+def check_no_conflict(text: str, name: str) -> None:
+    """Refuse a file that has the markers of an unresolved merge."""
+    if "<<<<<<<" in text and (found := _CONFLICT.search(text)):
+        line = text.count("\n", 0, found.start()) + 1
+        raise PenaltyBeamError(f"{name}, line {line}: a merge conflict begins. Resolve it.")
 
 
 def unit_fault(unit: Unit, keep: Sequence[str]) -> str:

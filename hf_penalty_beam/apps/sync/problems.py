@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-ALWAYS_FAILURES = ("missing", "stale", "broken")
-OPTIONAL_FAILURES = ("terms", "unreviewed", "unmatched")  # The kinds that `--fail-on` takes.
+ALWAYS_FAILURES = ("missing", "stale", "broken", "untranslated")
+OPTIONAL_FAILURES = ("terms", "unreviewed", "unmatched", "changed")  # What `--fail-on` takes.
 
 
 class Problem(NamedTuple):
@@ -13,7 +13,8 @@ class Problem(NamedTuple):
     Args:
         file (`str`): The translated file, or the source file if the translation is missing.
         line (`int`): The line in that file, counted from 1.
-        kind (`str`): `missing`, `stale`, `broken`, `terms`, `unreviewed` or `unmatched`.
+        kind (`str`): `missing`, `stale`, `broken`, `untranslated`, `terms`, `unreviewed`, `unmatched`
+            or `changed`.
         message (`str`): The reason, as a sentence.
     """
 
@@ -29,7 +30,7 @@ class Problem(NamedTuple):
 class Problems(list[Problem]):
     """The problems that fail a check.
 
-    Its attribute `warnings` has those that do not: the pages that cannot be matched with their sources.
+    Its attribute `warnings` has those that do not, such as a changed figure or link.
     """
 
     warnings: Sequence[Problem] = ()

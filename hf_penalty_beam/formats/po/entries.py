@@ -22,7 +22,7 @@ def entry_strings(
 ) -> list[ProgramString]:
     """One string per `msgstr` that the entry needs. Forms with equal messages share one object."""
     parse = partial(SphinxString, flags=entry.flags, place=f"line {entry.line}")
-    plural = ProgramString(texts[-1], parse, language)
+    plural = ProgramString(texts[-1], parse, language, context=entry.context)
     if len(texts) == 1:
         return [plural]
     directives = plural.format.directives
@@ -34,7 +34,7 @@ def entry_strings(
     strings = []
     for i, numbers in enumerate(rule.numbers):
         text = texts[0] if i == singular else texts[1]
-        form = ProgramString(text, parse, language, count, sample_numbers(numbers))
+        form = ProgramString(text, parse, language, count, sample_numbers(numbers), entry.context)
         form.count_variable = found[0] if found else ""
         strings.append(forms.setdefault(form.messages, form))
     return strings

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ...text.message import Context
 from ...utils.errors import PenaltyBeamError
 from ...utils.reading import Declaration
 
@@ -63,6 +64,13 @@ class PoEntry:
         """The lookup key that gettext uses: the context, if any, and the msgid."""
         context = self.parts.get("msgctxt")
         return f"{context.value}\x04{self.sources[0]}" if context else self.sources[0]
+
+    @property
+    def context(self) -> Context:
+        """The msgctxt, and the comments that were extracted from the program."""
+        notes = (part.value[2:].strip() for part in self.comments if part.value.startswith("#."))
+        key = self.parts.get("msgctxt")
+        return Context(key.value if key else "", " ".join(notes))
 
     @property
     def keywords_start(self) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from ...text.message import Message
+from ...text.message import Context, Message
 from ...text.translation import Translation
 from ..reasons import reasons
 from ..xml.edits import XmlEdits, with_attributes
@@ -26,22 +26,27 @@ class TranslatableSegment(NamedTuple):
     segment: XliffSegment
     content: InlineContent
     subflows: list[InlineContent]
+    context: Context
 
     def messages(self, place: str) -> tuple[Message, ...]:
-        return tuple(replace(each.message, place=place) for each in (*self.subflows, self.content))
+        parts = *self.subflows, self.content
+        return tuple(replace(each.message, place=place, context=self.context) for each in parts)
 
 
 def translatable_segments(file: XliffFile, unit: Element) -> Iterator[TranslatableSegment]:
     annotations: dict[str, bool] = {}
     data = (unit.child("originalData") or unit).children("data")
     original_data = {element.get("id"): element.text() for element in data}
+    notes = (unit.child("notes") or unit).children("note")
+    comments = (note.text() for note in notes if AUTHOR not in note.attributes.values())
+    context = Context(unit.get("resname") or unit.get("name") or unit.get("id"), " ".join(comments))
     for segment in file.segments(unit):
         content = InlineContent(segment.source, annotations, original_data)
         is_wanted = content.has_prose or unit.inherited("translate") != "no"
         is_ignorable = (segment.source.parent or unit).name == "ignorable"
         if is_wanted and content.message.text.strip() and not is_ignorable:
             yield TranslatableSegment(
-                segment, content, [InlineContent(sub, {}, {}) for sub in content.subflows]
+                segment, content, [InlineContent(sub, {}, {}) for sub in content.subflows], context
             )
 
 
