@@ -67,9 +67,13 @@ class Number(NamedTuple):
     hour: str  # The 24-hour value where the digits alone mislead: `21` for `9 p.m.`.
 
 
+def has_numeral(text: str) -> bool:
+    return bool(_NUMERAL.search(text))
+
+
 def fragile_numbers(text: str, language: str | None) -> Iterator[Mark]:
     """Mark the numbers that models garble, except before a word to translate: `$5 million`."""
-    for match in _FRAGILE.finditer(text) if _NUMERAL.search(text) else ():
+    for match in _FRAGILE.finditer(text) if has_numeral(text) else ():
         if not quantities_of(language).scales.at(text, _GAP.match(text, match.end()).end())[0]:
             yield mark_of(match)
 
@@ -92,7 +96,7 @@ def _scaled(value: str, power: int) -> str:
 def _numbers(text: str, quantities: Quantities) -> tuple[Number, ...]:
     """The numbers of `text`, without the `00` of `9:00`, which a translation may drop."""
     found: list[Number] = []
-    for match in _NUMBER.finditer(text) if _NUMERAL.search(text) else ():
+    for match in _NUMBER.finditer(text) if has_numeral(text) else ():
         if match[0] == "00" and text[match.start() - 1 : match.start()] == ":":
             continue
         number, powers = _number(match, quantities)
@@ -188,7 +192,7 @@ def lost_numbers(
     source: str, output: str, source_lang: str | None = None, target_lang: str | None = None
 ) -> int:
     """Counts the numbers that lack their value or sign in `output`, are doubled, or change unit."""
-    if not _NUMERAL.search(source):
+    if not has_numeral(source):
         return 0
     in_source, in_target = _read_both(source, output, source_lang, target_lang)
     written, kept, lost = in_target.values.copy(), set(), 0
@@ -227,7 +231,7 @@ def added_numbers(
     source: str, output: str, source_lang: str | None = None, target_lang: str | None = None
 ) -> int:
     """Counts the numbers and units in `output` that `source` has neither as digits nor as words."""
-    if not _NUMERAL.search(output):
+    if not has_numeral(output):
         return 0
     in_source, in_target = _read_both(source, output, source_lang, target_lang)
     has_variables, added = BLANK in source or PLACEHOLDER_NAME.search(source), 0
@@ -247,7 +251,7 @@ def fix_number_separators(
     source: str, output: str, source_lang: str | None, target_lang: str | None
 ) -> str:
     """Undo two errors: an English `1,250` copied into German, and a decimal comma in `Python 3.9`."""
-    if not _NUMERAL.search(source):
+    if not has_numeral(source):
         return output
     quantities = quantities_of(source_lang)
     source_mark, target_mark = quantities.group_mark, quantities_of(target_lang).group_mark

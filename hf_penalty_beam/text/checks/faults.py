@@ -11,8 +11,9 @@ from ..marks import BLANK
 from ..masking import PLACEHOLDER_NAME
 from ..measures import LOOP_REPEATS, MeasuredSource
 from ..message import Message
-from ..numbers import added_numbers, lost_numbers
+from ..numbers import added_numbers, has_numeral, lost_numbers
 from ..protecting import icu
+from ..protecting.scanner import ScannedText
 from ..protecting.signs import count_signs
 from . import codes, length, wording
 
@@ -78,18 +79,11 @@ def faults(
     before, after = scanned_source.prose, scanned_target.prose
     # A person may add a plural form or leave one out, with its signs and its numbers.
     has_plurals = icu.has_argument(source.text)
-    is_checked = (before, after) in known_sound
-    flags = [] if is_checked else _compare_prose(before, after, source_lang, target_lang)
-    excused = {"looped"} if has_plurals else set()
-    # Digits from inside a code may have moved into the prose, so check the whole texts too.
-    # A leading BLANK tells `added_numbers` that the source has variables.
-    whole_source = BLANK + scanned_source.text if BLANK in before else scanned_source.text
-    whole = whole_source, scanned_target.text, source_lang, target_lang
-    if "numbers" in flags and not (
-        added_numbers(*whole) or (not has_plurals and lost_numbers(*whole))
-    ):
-        excused.add("numbers")
-    found += [flag for flag in flags if flag not in excused]
+    if (before, after) not in known_sound:
+        if _numbers_differ(scanned_source, scanned_target, source_lang, target_lang):
+            found.append("numbers")
+        flags = _compare_words(before, after, source_lang, target_lang)
+        found += [flag for flag in flags if flag != "looped" or not has_plurals]
     signs = [count_signs(text) for text in (scanned_source.text, scanned_target.text)]
     signs_differ = signs[0].keys() != signs[1].keys() if has_plurals else signs[0] != signs[1]
     if _ends_with_ellipsis(before) not in (None, _ends_with_ellipsis(after)) or (
@@ -106,6 +100,35 @@ def faults(
     return list(dict.fromkeys(found))
 
 
+def changes_numbers(
+    source: Message,
+    translation: str,
+    source_lang: str | None,
+    target_lang: str | None,
+    keep: Sequence[str] = (),
+) -> bool:
+    """Whether `faults` would give `numbers`, without the cost of the other checks."""
+    if not any(map(has_numeral, (source.text, translation))):
+        return False
+    _, *scanned = codes.compare(source, translation, codes.cached_scanner(source_lang, tuple(keep)))
+    return _numbers_differ(scanned[0], scanned[1], source_lang, target_lang)
+
+
+def _numbers_differ(
+    source: ScannedText, target: ScannedText, source_lang: str | None, target_lang: str | None
+) -> bool:
+    prose = source.prose, target.prose, source_lang, target_lang
+    if not (lost_numbers(*prose) or added_numbers(*prose)):
+        return False
+    # Digits from inside a code may have moved into the prose, so check the whole texts too.
+    # A leading BLANK tells `added_numbers` that the source has variables.
+    whole_source = BLANK + source.text if BLANK in source.prose else source.text
+    whole = whole_source, target.text, source_lang, target_lang
+    return bool(
+        added_numbers(*whole) or (not icu.has_argument(source.text) and lost_numbers(*whole))
+    )
+
+
 def output_faults(
     text: str, output: str, source_lang: str | None, target_lang: str | None
 ) -> list[str]:
@@ -115,18 +138,19 @@ def output_faults(
         if sorted(PLACEHOLDER_NAME.findall(text)) == sorted(PLACEHOLDER_NAME.findall(output))
         else ["placeholders"]
     )
-    found += _compare_prose(text, output, source_lang, target_lang)
+    arguments = text, output, source_lang, target_lang
+    if lost_numbers(*arguments) or added_numbers(*arguments):
+        found.append("numbers")
+    found += _compare_words(*arguments)
     return found if count_signs(text) == count_signs(output) else [*found, "signs"]
 
 
-def _compare_prose(
+def _compare_words(
     source: str, text: str, source_lang: str | None, target_lang: str | None
 ) -> list[str]:
-    arguments = source, text, source_lang, target_lang
     repeats = _measured_source(source.replace(BLANK, "")).extra_repeats(text.replace(BLANK, ""))
     is_echo = wording.is_echo(source, text, target_lang)
     found = {
-        "numbers": lost_numbers(*arguments) or added_numbers(*arguments),
         "looped": repeats >= LOOP_REPEATS,
         "untranslated": is_echo,
         "language": not is_echo and wording.is_other_language(source, text, target_lang),
