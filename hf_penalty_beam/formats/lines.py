@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import tee
 from typing import TextIO
 
-from ..text.message import Message
+from ..text.message import Message, in_sequence
 from ..text.translation import Translation
 from .document import Block, Document
 
@@ -19,8 +19,10 @@ class Lines(Document):
         self._to_read, self._to_write = copies
 
     def messages(self) -> Iterator[Message]:
-        for number, line in enumerate(self._to_read, 1):
-            yield Message(_split_line(line)[1], place=f"line {number}")
+        return in_sequence(
+            Message(_split_line(line)[1], place=f"line {number}")
+            for number, line in enumerate(self._to_read, 1)
+        )
 
     def blocks(self) -> Iterator[Block]:
         offset = 0
