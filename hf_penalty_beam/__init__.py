@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from .generation.scorers.selection import Selection as Selection
     from .generation.scorers.source import Scorer as Scorer
     from .generation.scorers.survival import Survival as Survival
+    from .text.checks.faults import find_faults as find_faults
     from .text.length_prior import LengthPrior as LengthPrior
     from .training import metrics as metrics
     from .training.callback import CheckpointRerankCallback as CheckpointRerankCallback
@@ -80,6 +81,7 @@ _HOMES = {
     "check": "apps.sync.check",
     "compare": "training.report.compare",
     "export": "training.hub",
+    "find_faults": "text.checks.faults",
     "hub_generate": "generation.hub_generate",
     "learn_qtable": "training.tuning.qlearning",
     "penalty_processors": "generation.logits_processors",
