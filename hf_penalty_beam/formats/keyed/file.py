@@ -23,6 +23,8 @@ _DO_NOT_TRANSLATE = re.compile(
     r"(?: this(?: string| line| message)?)?)[.!]?[ \t]*+(?:\*/|-->|\r?\n|\r?\Z)\s*+",
     re.IGNORECASE,
 )
+_COMMENT = re.compile(r"(?<!\S)(?:#|//)([^\r\n]*)|/\*((?s:.*?))\*/|<!--((?s:.*?))-->")
+_BLANK_LINE = re.compile(r"\n[ \t\r]*\n")
 _LOCALE_IN_NAME = re.compile(r"(?<![A-Za-z])([a-z]{2,3}(?:[-_][A-Z\d][A-Za-z\d]{1,3}){0,2})$")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -68,6 +70,12 @@ class KeyedFile:
             # One sign alone is not enough: a list of choices may also end in "Other".
             if sum([is_counted, "one" in forms, len(forms) == len(children)]) >= 2:
                 yield forms
+
+    def comment(self, leaf: Node) -> str:
+        """The developer's note for translators: the comments just above the entry, and on its line."""
+        above = _BLANK_LINE.split(self.text[leaf.gap_start : leaf.value[0]])[-1]
+        found = _COMMENT.findall(f"{above}\n{self.text[leaf.value[1] : leaf.end]}")
+        return " ".join("".join(groups).strip() for groups in found)
 
     def fault(self, leaf: Node) -> str:
         """Why the platform would reject the raw value, or an empty string."""

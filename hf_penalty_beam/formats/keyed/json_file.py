@@ -25,7 +25,7 @@ class JsonFile(KeyedFile):
 
     def read(self) -> Node:
         value, root = read_json(self)
-        keys = value if isinstance(value, dict) else {}
+        self._entries = keys = value if isinstance(value, dict) else {}
         if not self.source or root.children is None:
             check_holds_messages(value, self.name)
         if self.source:
@@ -64,6 +64,11 @@ class JsonFile(KeyedFile):
 
     def flags(self, node: Node) -> Sequence[str]:
         return ("chrome",) if self.field == "message" else ()
+
+    def comment(self, leaf: Node) -> str:
+        entry = self._entries.get(leaf.name if self.field else f"@{leaf.name}")
+        described = entry.get("description") if isinstance(entry, dict) else None
+        return described if isinstance(described, str) else super().comment(leaf)
 
     def plurals(self, group: Node) -> Iterator[dict[str, Node]]:
         """i18next's keys end in their category, as `file_one` does."""

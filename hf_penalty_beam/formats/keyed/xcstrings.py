@@ -99,6 +99,10 @@ class Localizations(KeyedFile):
     def flags(self, node: Node) -> Sequence[str]:
         return printf_flags(node.text or "", "apple")
 
+    def comment(self, leaf: Node) -> str:
+        entry = self.value["strings"].get(self._string_keys.get(leaf.start), {})
+        return str(entry.get("comment") or "")
+
     def line_of(self, leaf: Node) -> int:
         return self.lines[self._string_keys[leaf.start]]
 
@@ -146,7 +150,7 @@ class StringCatalogue(Document):
                     else source
                 )
                 both = {self.source_language: source, language: _as_draft(shape, None)}
-                yield key, {"localizations": both}
+                yield key, {"comment": entry.get("comment"), "localizations": both}
 
     def set_languages(self, source_lang: str | None, target_lang: str | None) -> None:
         if not language_tag(target_lang) or not target_lang:

@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple, TextIO
 
 from ...text.edits import Edit, splice
-from ...text.message import Kind, Message
+from ...text.message import Kind, Message, in_sequence
 from ...text.translation import Translation
 from ..document import Block, Document, Skipped
 from .pieces import SPACES, Piece, SourceView
@@ -143,7 +143,7 @@ class Page(Document):
         self._unwritten: list[Untranslated] = []
 
     def messages(self) -> Iterator[Message]:
-        return (passage.message(self._place(passage.offset())) for passage in self._passages)
+        return in_sequence(one.message(self._place(one.offset())) for one in self._passages)
 
     def blocks(self) -> Iterator[Block]:
         messages, first = list(self.messages()), 0

@@ -9,7 +9,7 @@ from itertools import groupby, pairwise
 from typing import TextIO
 
 from ...text.edits import splice
-from ...text.message import Message
+from ...text.message import Message, in_sequence
 from ...text.restoring.projection import Span
 from ...text.translation import Translation
 from ...utils.cached import cached_property
@@ -50,7 +50,7 @@ class Subtitles(Document, ABC):
         return PenaltyBeamError(f"{self.name}, line {index + 1}: {reason}.")
 
     def messages(self) -> Iterator[Message]:
-        return (utterance.message for utterance in self.utterances)
+        return in_sequence(utterance.message for utterance in self.utterances)
 
     def blocks(self) -> Iterator[Block]:
         needs: dict[Cue, dict[int, None]] = defaultdict(dict)
