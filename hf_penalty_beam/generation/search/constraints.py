@@ -118,6 +118,10 @@ class ConstraintScorer:
             change = log_sum_exp(scores.float(), skip_mask) - log_sum if beams.renormalized else 0
             refund = 0 if previous_penalty is None else previous_penalty
             beams.totals = beams.totals + change - penalty + refund
+        else:
+            # A logits processor cannot charge the total, so an overlong row pays for other tokens.
+            others = torch.ones_like(scores).scatter_(2, token_ids, 0)
+            scores -= _OVERDUE_PENALTY * overrun * cannot_end[..., None] * others
 
     def _ban(self, states: np.ndarray, scores: Tensor) -> None:
         lists = [self.bans.get(state, _NO_TOKENS) for state in states.ravel().tolist()]

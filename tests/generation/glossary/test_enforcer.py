@@ -36,7 +36,8 @@ def test_both_ways_into_generate(load, family):
         },
     ):
         output = model.generate(**batch, **way, num_beams=4, max_length=60)
-        assert ["red 树木" in text for text in tokenizer.batch_decode(output)][:2] == [True, False]
+        texts = [text.lower() for text in tokenizer.batch_decode(output)]  # "Red" counts too.
+        assert ["red 树木" in text for text in texts][:2] == [True, False]
 
 
 def test_what_the_model_cannot_spell_or_read_is_written_in(translator):
