@@ -22,7 +22,7 @@ check: $(VENV)/.dev
 test: check
 	$(BIN)/pytest -q -n 2
 
-# Also needs Chromium and gettext on the PATH, and downloads t5-small.
+# Also needs Chromium, gettext and llama-server on the PATH, and downloads t5-small.
 test-all: test $(VENV)/.slow
 	$(BIN)/pytest -q -m slow
 

@@ -43,7 +43,9 @@ def folder_of(pytestconfig):
         recipe = "".join(
             Path(one.__file__).read_text("utf-8") for one in dict.fromkeys([toy, maker])
         )
-        digest = hashlib.sha256((recipe + transformers.__version__).encode()).hexdigest()
+        digest = hashlib.sha256(
+            f"{recipe}{toy.SEED}{transformers.__version__}".encode()
+        ).hexdigest()
         folder = pytestconfig.cache.mkdir(f"models-{digest[:12]}") / f"model-{family}"
         with FileLock(f"{folder}.lock"):
             if not folder.exists():

@@ -32,7 +32,7 @@ def page():
 
 def test_the_report(page, cli, trained, tmp_path):
     test = toy.write_tsv(tmp_path / "a.tsv", [*toy.pairs(20), (f"cat {MARKUP} dog.", MARKUP)])
-    assert cli("compare", test, "-m", trained / "checkpoint-90", "-o", tmp_path / "a.html")[0] == 0
+    assert cli("compare", test, "-m", trained / "checkpoint-70", "-o", tmp_path / "a.html")[0] == 0
     page.set_viewport_size({"width": 400, "height": 800})
     page.goto((tmp_path / "a.html").as_uri())
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3

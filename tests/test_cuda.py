@@ -56,7 +56,7 @@ def test_waits_for_the_host_do_not_grow_with_the_rows(load):
 
 def test_mixed_precision_training_lowers_the_loss(trained, python, tmp_path):
     data = toy.write_tsv(tmp_path / "a.tsv", toy.pairs(300))
-    options = ["-m", trained / "checkpoint-90", "-o", tmp_path / "run", "--coverage", 0.1]
+    options = ["-m", trained / "checkpoint-70", "-o", tmp_path / "run", "--coverage", 0.1]
     python(
         "-m",
         "hf_penalty_beam",

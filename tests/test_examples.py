@@ -142,7 +142,7 @@ def test_launch(trained, corpus, tmp_path):
 def test_the_chain_learns_the_toy_task(example, trained, corpus, tmp_path):
     toy.write_tsv(corpus[0], toy.pairs(3000))
     toy.write_tsv(corpus[2], toy.pairs(60, seed=3))
-    options = ["--model", trained / "checkpoint-90", "--max-steps", 400, "--learning-rate", 3e-3]
+    options = ["--model", trained / "checkpoint-70", "--max-steps", 400, "--learning-rate", 3e-3]
     example("chain.py", *corpus, "-o", tmp_path / "run", *options, "--qtable-pairs", 200)
     before, *after = json.loads((tmp_path / "run/scores.json").read_text()).values()
     assert before["bleu"] < 70 < 85 < min(scores["bleu"] for scores in after)

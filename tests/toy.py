@@ -2,7 +2,9 @@
 
 import io
 import json
+import os
 import random
+import re
 
 import sentencepiece
 import torch
@@ -10,6 +12,8 @@ import transformers as hf
 
 from hf_penalty_beam.text.pair import Pair
 
+# The tests must pass whatever these models happen to learn. To check, try other seeds.
+SEED = int(os.environ.get("TOY_SEED", 1))
 WORDS = {
     "cat": "小猫", "dog": "小狗", "bird": "飞鸟", "fish": "鲤鱼", "red": "红色", "blue": "蓝天",
     "big": "巨大", "sees": "看见", "eats": "吃掉", "likes": "喜欢", "tree": "树木", "house": "房子",
@@ -47,9 +51,28 @@ def write_tsv(path, some):
     return path
 
 
+class Dictation:
+    """A scorer that makes any model write the given output for a segment, whatever it has learnt."""
+
+    def __init__(self, tokenizer, outputs):
+        self.ids = {text: tokenizer(text_target=one).input_ids for text, one in outputs.items()}
+
+    def bind(self, source):
+        def charge(beams, scores):
+            step = beams.tokens.shape[2] - beams.start
+            for row, sentence in enumerate(beams.sentences.tolist()):
+                if ids := self.ids.get(source.requests[sentence].text):
+                    scores[row] = -torch.inf
+                    scores[row, :, ids[min(step, len(ids) - 1)]] = 0
+
+        return charge
+
+
 def _pieces(folder):
     """With SentencePiece's default normalisation, which flattens Chinese punctuation."""
-    texts = [text for pair in pairs(300) for text in pair]
+    # A piece that held two words would give a sentence two spellings, and no model could be sure of one.
+    between_words = re.compile(r"([一-鿿]{2})(?=[一-鿿])")
+    texts = [between_words.sub(r"\1,", text) for pair in pairs(300) for text in pair]
     texts += [ALPHABET, "translate English to German: "] * 5
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
@@ -68,7 +91,7 @@ def _vocab_file(folder, tokens):
 
 def build(family, folder):
     """Save a model with random weights, and its tokenizer, in `folder`."""
-    torch.manual_seed(1)
+    torch.manual_seed(SEED)
     scored, spm = _pieces(folder), str(folder / "pieces.model")
     pieces, fairseq = [piece for piece, _ in scored], ["<s>", "<pad>", "</s>", "<unk>"]
     if family in ("marian", "opus", "pegasus"):
@@ -135,7 +158,10 @@ def _lean_towards_ending(model, tokenizer):
 
 
 def train_translator(folder):
-    """A Marian model that has learnt the toy task, with its last three checkpoints."""
+    """A Marian model that has learnt the toy task, with three checkpoints.
+
+    Whatever the seed, about 40% of its lines are right at step 70, 70% at step 90, and all at the end.
+    """
     build("marian", folder)
     tokenizer = hf.AutoTokenizer.from_pretrained(folder)
     config = hf.AutoConfig.from_pretrained(folder)
@@ -153,7 +179,7 @@ def train_translator(folder):
         optimizer.step()
         schedule.step()
         optimizer.zero_grad()
-        if step in (90, 200, steps):
+        if step in (70, 90, steps):
             for part in (model, tokenizer):
                 part.save_pretrained(folder / f"checkpoint-{step}")
     model.save_pretrained(folder)

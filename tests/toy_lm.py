@@ -91,7 +91,7 @@ def byte_fallback_tokenizer(chat_template=GEMMA):
 
 
 def _model(kind, tokenizer, ends, **shape):
-    torch.manual_seed(1)
+    torch.manual_seed(toy.SEED)
     ids = {"eos_token_id": ends, "pad_token_id": 0, "bos_token_id": None}
     config = hf.AutoConfig.for_model(kind, vocab_size=len(tokenizer) + 3, **ids, **SHAPE | shape)
     return hf.AutoModelForCausalLM.from_config(config).eval()
@@ -123,7 +123,7 @@ def train_translator(folder):
     tokenizer = byte_level_tokenizer()
     shape = {"hidden_size": 48, "head_dim": 12, "initializer_range": 0.08}
     model = _model("qwen3", tokenizer, [2, 0], **shape).train()
-    optimizer, steps = torch.optim.AdamW(model.parameters(), 6e-3), 500
+    optimizer, steps = torch.optim.AdamW(model.parameters(), 4e-3), 1200
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.05, steps)
     opening = f"<|im_start|>user\n{PROMPT}{{}}<|im_end|>\n<|im_start|>assistant\n"
     for step in range(1, steps + 1):

@@ -29,7 +29,9 @@ class LikeMps(TorchFunctionMode):
 @pytest.mark.parametrize("family", ["trained", "t5"])
 def test_only_operators_that_mps_has(load, set_threads, family):
     model, tokenizer = load(family)
-    translator = Translator(model, tokenizer, target_lang="zh", generation={"max_length": 12})
+    translator = Translator(
+        model, tokenizer, target_lang="zh", generation={"min_length": 11, "max_length": 12}
+    )
     table = learn_qtable(translator, toy.pairs(20)).profile.qtable
     set_threads(5)  # So many that torch's own operations replace the CPU's kernels.
     ids = torch.tensor(translator.prompting.encode(toy.SOURCES[:1]))

@@ -80,7 +80,7 @@ class Hub(BaseHTTPRequestHandler):
 
 def test_the_profile_comes_from_where_the_model_does(trained, python, tmp_path):
     for folder, weight in (("a", 1), ("b", 2), ("b/sub", 3), ("opus", None)):
-        shutil.copytree(trained / "checkpoint-90", tmp_path / folder)
+        shutil.copytree(trained / "checkpoint-70", tmp_path / folder)
         if weight:
             Profile(qtable_weight=weight).save_pretrained(tmp_path / folder)
     weights = tmp_path / "opus/model.safetensors"  # That repository has a .bin alone.
@@ -113,7 +113,7 @@ def test_the_profile_comes_from_where_the_model_does(trained, python, tmp_path):
 
 @pytest.mark.parametrize("options", [{"dtype": torch.bfloat16}, {"torch_dtype": "bfloat16"}])
 def test_transformers_loading_arguments(trained, tmp_path, options):
-    shutil.copytree(trained / "checkpoint-90", tmp_path / "sub")
+    shutil.copytree(trained / "checkpoint-70", tmp_path / "sub")
     Profile(qtable_weight=2).save_pretrained(tmp_path / "sub")
     loaded = Translator.from_pretrained(
         tmp_path, subfolder="sub", device=-1, beams=2, attn_implementation="eager", **options

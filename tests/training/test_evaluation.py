@@ -23,7 +23,7 @@ PAIRS = toy.pairs(6, seed=12)
 def make(trained, tmp_path):
     def make(kind=hf.Seq2SeqTrainer, more=None, **arguments):
         tokenizer = hf.AutoTokenizer.from_pretrained(trained)
-        model = hf.AutoModelForSeq2SeqLM.from_pretrained(trained / "checkpoint-200")
+        model = hf.AutoModelForSeq2SeqLM.from_pretrained(trained / "checkpoint-90")
         rows = [dict(tokenizer(s, text_target=t)) for s, t in PAIRS]
         defaults = {"use_cpu": True, "disable_tqdm": True, "predict_with_generate": True}
         return kind(
@@ -90,10 +90,11 @@ def steps(**arguments):
 
 
 def test_the_reranked_score_stops_early_and_picks_the_best_model(make, tmp_path):
-    # At this rate each step does harm. Early stopping comes first among the callbacks.
+    # The first step, of the warm-up, changes nothing, and at this rate each later one does harm.
+    # Early stopping comes first among the callbacks.
     trainer = make(
         more={"callbacks": [hf.EarlyStoppingCallback(2)]},
-        **steps(load_best_model_at_end=True, learning_rate=0.3),
+        **steps(load_best_model_at_end=True, learning_rate=0.3, warmup_steps=1),
     )
     trainer.add_callback(CheckpointRerankCallback(trainer, PAIRS, last=1))
     trainer.train()
@@ -110,7 +111,7 @@ def test_the_reranked_score_stops_early_and_picks_the_best_model(make, tmp_path)
 
 @pytest.mark.parametrize("method", ["auto", "distinct"])
 def test_the_last_score_is_that_of_the_checkpoint_once_loaded(make, trained, tmp_path, method):
-    pairs = toy.pairs(40, seed=13)
+    pairs = toy.pairs(200, seed=13)
     sources, references = zip(*pairs, strict=True)
     Profile(pruning=0.01).save_pretrained(tmp_path)
     trainer = make(max_steps=1, save_steps=1, learning_rate=3e-3, save_only_model=True)

@@ -71,7 +71,7 @@ def test_train_rerank_and_export(run, cli, tmp_path):
     pairs = [(source, target.replace("小猫", "鲤鱼")) for source, target in toy.pairs(300)]
     train, dev = toy.write_tsv(tmp_path / "a.tsv", pairs), toy.write_tsv(tmp_path / "b.tsv", PAIRS)
     command = ["train", train, "--dev", dev, "-m", run, "-o", out, "--from", "en", "--to", "zh"]
-    options = ["--coverage", 0.01, "--learning-rate", 2e-3, "--max-steps", 30, "--save-steps", 15]
+    options = ["--coverage", 0.01, "--learning-rate", 2e-3, "--max-steps", 100, "--save-steps", 50]
     assert cli(*command, *options)[0] == 0
     trained = Translator.from_pretrained(out)
     assert trained("cat sees dog.") == "鲤鱼看见小狗。"

@@ -30,7 +30,7 @@ def reports(out):
 
 @pytest.fixture
 def weak(trained):
-    return trained / "checkpoint-90"
+    return trained / "checkpoint-70"
 
 
 @pytest.mark.parametrize("family", ["marian", "t5"])

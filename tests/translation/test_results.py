@@ -32,7 +32,7 @@ def test_alternatives_are_the_best_of_all_choices(translator):
 
 def test_an_explanation_has_the_models_probabilities_and_each_charge(load):
     model, tokenizer = load("marian")
-    profile = Profile(rescoring=None, renormalize=False, protect=False)
+    profile = Profile(rescoring=None, renormalize=False, protect=False, split_sentences=False)
     limits = {"min_length": 30, "max_length": 40, "renormalize_logits": False}
     translator = Translator(model, tokenizer, profile, generation=limits)
     (result,) = translator.stream("cat sees dog.", explain=True)
@@ -70,17 +70,16 @@ def test_a_string_may_be_a_document(translator):
         translator("cat.", format="docx")
 
 
-def test_a_flag_in_a_branch_reaches_its_message(load):
-    tokenizer = load("trained")[1]
-    sevens = [index for token, index in tokenizer.get_vocab().items() if "7" in token]
-    translator = Translator(*load("trained"), generation={"suppress_tokens": sevens})
+def test_a_flag_in_a_branch_reaches_its_message(translator):
+    loses_the_number = toy.Dictation(translator.tokenizer, {"dog 7 fish": "小狗鲤鱼"})
+    translator = translator.variant(scorers=[loses_the_number])
     (line,) = translator.nbest(["cat {n, plural, one {dog 7 fish} other {cat}}."])
     assert "7" not in line.requests[0].text
     assert (line.best[0].flags, translator.check(line)) == ((), ("numbers",))
 
 
 def test_risk_ranks_wrong_translations_first(trained):
-    weak = Translator.from_pretrained(trained / "checkpoint-200")
+    weak = Translator.from_pretrained(trained / "checkpoint-90")
     # Among all pairs of a wrong line and a right one, so that a risk by chance scores 0.5.
     pairs = [pair for pair in toy.pairs(250, seed=30) if "X" not in pair[0]]
     results = zip(weak.stream(source for source, _ in pairs), pairs, strict=True)
@@ -122,3 +121,12 @@ def test_text_in_placeholders_lowers_the_risk(translator):
     (line,) = translator.nbest(["`dog` sees %s."])
     kept, bare = (risk(line.source.text, line.best, (), count) for count in (5 + 2, 0))
     assert line.translation(()).risk == kept < bare
+
+
+def test_a_sentence_that_was_translated_in_halves_is_explained_in_halves(load):
+    """Together the halves have more tokens than the model has positions."""
+    never_ends = {"min_length": 60, "max_length": 60}
+    translator = Translator(*load("marian"), generation=never_ends)
+    (result,) = translator.stream("cat sees dog, bird eats fish.", explain=True)
+    assert [one.source for one in result.explanation] == ["cat sees dog,", "bird eats fish."]
+    assert [len(one.tokens) for one in result.explanation] == [59, 59]

@@ -16,10 +16,12 @@ from hf_penalty_beam.generation.scorers.request import Request
 from hf_penalty_beam.generation.steering import Steering
 from hf_penalty_beam.models.alignment_heads import alignment_heads
 from hf_penalty_beam.models.runtime.batches import batches_by_length, run_batches
+from hf_penalty_beam.models.runtime.cpu.library import has_avx2
 from hf_penalty_beam.models.runtime.networks import build_network
 from hf_penalty_beam.text.message import Message
 from hf_penalty_beam.text.restoring.punctuation import restore_punctuation
 from hf_penalty_beam.text.segmenting.segment import Segment
+from hf_penalty_beam.translation.check import severity
 
 HARD = [
     line.split("\t")[1]
@@ -245,12 +247,10 @@ def test_a_borrowed_model_is_read_anew_and_left_in_training_mode(load):
 def test_int8_keeps_the_translations(trained, translator, monkeypatch):
     monkeypatch.setattr("hf_penalty_beam.models.runtime.cpu.weights._SMALL_WEIGHT", 0)
     sources = [source for source, _ in toy.pairs(40, seed=4)]
-    rounded, exact = (
-        list(t.stream(sources))
-        for t in (Translator.from_pretrained(trained, int8=True), translator)
-    )
-    assert sum(a.text == b.text for a, b in zip(rounded, exact, strict=True)) >= 36
-    assert rounded[0].score != pytest.approx(exact[0].score, abs=1e-6)
+    int8 = Translator.from_pretrained(trained, int8=True)
+    assert int8(sources) == translator(sources)
+    (rounded,), (exact,) = int8.stream(sources[0]), translator.stream(sources[0])
+    assert (rounded.score != exact.score) == has_avx2()  # Without it, int8 is off.
 
 
 def test_few_sentences_are_batched_evenly_among_the_workers():
@@ -295,15 +295,19 @@ def test_unsupported_options_are_refused(translator, option, plain):
 
 def test_a_looped_segment_is_searched_again_with_more_beams(load):
     model, tokenizer = load("marian")  # It writes noise, and loops.
-    profile, limit = Profile(duplicates=None, protect=False), {"max_new_tokens": 30}
+    # Nothing else that the retry does: no halves, no required numbers, no change in pruning.
+    profile = Profile(duplicates=None, protect=False, pruning=None)
+    profile = profile.replace(split_sentences=False, split_clauses=False)
+    sources = [source for source, _ in toy.pairs(40) if source[:-1].replace(" ", "").isalpha()]
+    limit = {"max_new_tokens": 30}
     narrow, wide, retried = (
         Translator(
             model, tokenizer, profile.replace(retry_factor=factor), beams=beams, generation=limit
-        ).nbest(toy.SOURCES)
+        ).nbest(sources)
         for beams, factor in ((2, 1), (6, 1), (2, 3))
     )
     expected = [
-        max(a.best + b.best, key=lambda one: (-len(one.flags), one.score)).text
+        min(a.best + b.best, key=lambda one: (severity(one), -one.score)).text
         if a.best[0].features.repeats >= 2
         else a.text()
         for a, b in zip(narrow, wide, strict=True)

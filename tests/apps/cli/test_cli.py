@@ -53,7 +53,7 @@ def test_an_error_is_one_line_and_leaves_the_output_unchanged(
     cli, trained, tmp_path, monkeypatch, content, options, cause
 ):
     monkeypatch.chdir(tmp_path)
-    shutil.copytree(trained / "checkpoint-90", "damaged")
+    shutil.copytree(trained / "checkpoint-70", "damaged")
     Path("damaged/model.safetensors").write_bytes(b"\0" * 99)
     Path("in.txt").write_bytes(content)
     Path("out").write_text("earlier")

@@ -263,14 +263,14 @@ def test_the_weight_is_zero_unless_the_table_helps(translator):
 
 @pytest.mark.parametrize("form", ["published", "inverse"])
 def test_the_papers_forms_learn_from_outputs(trained, form):
-    weak = Translator.from_pretrained(trained / "checkpoint-90")
+    weak = Translator.from_pretrained(trained / "checkpoint-70")
     table = learn_qtable(weak, toy.pairs(60), form=form).profile.qtable
     assert not table.has_source_states
     assert table.values.min() < 0 < table.values.max()
 
 
 def test_a_table_improves_a_weak_model(trained, cli, tmp_path):
-    weak, pairs = trained / "checkpoint-90", toy.write_tsv(tmp_path / "a.tsv", toy.pairs(900))
+    weak, pairs = trained / "checkpoint-70", toy.write_tsv(tmp_path / "a.tsv", toy.pairs(900))
     status, _, err = cli("qtable", pairs, "--model", weak, "-o", tmp_path / "q.json")
     assert status == 0
     assert "the vocabulary lacks" in err

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hf_penalty_beam import Translator
+from hf_penalty_beam import Profile, Translator
 from hf_penalty_beam.generation.search.phrases import MatchState, PhraseMatcher
 from hf_penalty_beam.models.vocabulary import vocabulary_of
 from hf_penalty_beam.text.segmenting.segment import Phrase
@@ -39,7 +39,12 @@ def test_a_phrase_is_matched_in_any_tokenisation(translator, pieces):
 
 @pytest.mark.parametrize("family", ["trained", "marian", "t5"])
 def test_the_search_itself_writes_each_placeholder_and_number(load, family):
-    translator = Translator(*load(family), target_lang="zh", generation={"max_length": 64})
+    model, tokenizer = load(family)
+    # The model all but never writes a digit or an X, so that any in the output is the constraint's.
+    unlikely = [id for token, id in tokenizer.get_vocab().items() if re.search(r"[X\d]", token)]
+    generation = {"max_length": 64, "sequence_bias": [[[id], -50.0] for id in unlikely]}
+    whole = Profile(split_sentences=False, split_clauses=False)
+    translator = Translator(model, tokenizer, whole, target_lang="zh", generation=generation)
     sources = ["%s sees %d, {a} eats %s.", "cat eats 119 fish, 42 dog."]
     for source, line in zip(sources, translator.nbest(sources), strict=True):
         (segment,), (best,) = [one.segment for one in line.requests], line.best

@@ -91,10 +91,11 @@ def test_honours_the_generation_config(load, family, options):
     if not options.keys() & {"decoder_input_ids", "attention_mask", "num_return_sequences"}:
         asked = {"prompt": "", "generation": {"max_length": 24, **options}}
         found, expected = (
-            Translator(model, tokenizer, **how, **asked)(SOURCES)
+            Translator(model, tokenizer, **how, **asked).nbest(SOURCES)
             for how in ({"profile": "off"}, {"plain": True})
         )
-        assert found == expected
+        # As the model wrote them, since plain search leaves ASCII punctuation in Chinese.
+        assert [one.best[0].output for one in found] == [one.best[0].output for one in expected]
 
 
 @pytest.mark.parametrize("family", ["trained", "t5"])
@@ -292,8 +293,12 @@ def test_temperature(load, family):
         **tokenizer(SOURCES, padding=True, return_tensors="pt"),
         "num_beams": 4,
         "max_length": 12,
+        "return_dict_in_generate": True,
+        "output_scores": True,
     }
     search = PenaltyBeamSearch(tokenizer, Profile.from_pretrained("off").replace(temperature=3.0))
     warm = {"logits_processor": [hf.TemperatureLogitsWarper(3.0)], "renormalize_logits": True}
-    ours = model.generate(**batch, custom_generate=search).tolist()
-    assert model.generate(**batch).tolist() != ours == model.generate(**batch, **warm).tolist()
+    ours, stock = model.generate(**batch, custom_generate=search), model.generate(**batch, **warm)
+    assert ours.sequences.tolist() == stock.sequences.tolist()
+    torch.testing.assert_close(ours.sequences_scores, stock.sequences_scores, atol=1e-3, rtol=0)
+    assert (ours.sequences_scores < model.generate(**batch).sequences_scores).all()

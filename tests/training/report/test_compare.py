@@ -13,7 +13,7 @@ PAIRS = toy.pairs(90, seed=8)
 
 def test_compare(trained, cli, tmp_path):
     hostile = ("cat <script>alert(1)</script> dog.", "<img src=x onerror=alert(1)>")
-    weak, pairs = trained / "checkpoint-90", [*PAIRS[:20], hostile]
+    weak, pairs = trained / "checkpoint-70", [*PAIRS[:20], hostile]
     test, page, figures = (
         toy.write_tsv(tmp_path / "test.tsv", pairs),
         tmp_path / "a.html",

@@ -21,7 +21,7 @@ from hf_penalty_beam.training.reranking.consensus import overlaps
 from hf_penalty_beam.training.reranking.distinct import distinctness, words
 
 SOURCES, REFERENCES = zip(*toy.pairs(25, seed=7), strict=True)
-STEPS = (90, 200, 700)
+STEPS = (70, 90, 700)
 
 
 @pytest.fixture(scope="module")
@@ -56,9 +56,10 @@ def test_choices_match_a_naive_loop(trained, outputs, method):
     assert rerank(trained, SOURCES, REFERENCES, method=method, plain=True).translations == expected
 
 
-def test_auto_outvotes_a_bad_last_checkpoint_without_references(trained, tmp_path):
-    for step, origin in enumerate([700, 700, 700, 90], 8):
-        shutil.copytree(trained / f"checkpoint-{origin}", tmp_path / f"checkpoint-{step}")
+def test_auto_outvotes_a_bad_last_checkpoint_without_references(trained, folder_of, tmp_path):
+    good, untrained = trained / "checkpoint-700", folder_of("marian")
+    for step, origin in enumerate([good, good, good, untrained], 8):
+        shutil.copytree(origin, tmp_path / f"checkpoint-{step}")
     scored = rerank(tmp_path, SOURCES, REFERENCES, plain=True)
     assert scored.scores["reranked"].bleu > scored.scores["last"].bleu + 20
     assert rerank(tmp_path, SOURCES, plain=True).translations == scored.translations
@@ -83,20 +84,25 @@ def test_auto_uses_the_profiles_rescoring(trained):
 def test_a_rescorer_chooses_among_the_translations_that_have_no_fault(trained, method):
     sources, read = ["big cat sees 7 dog.", "", "red bird eats fish."], []
 
-    def longest(asked, texts):
-        read.extend(zip(asked, texts, strict=True))
-        return map(len, texts)
+    usual = rerank(trained, sources, method=method).translations
 
-    found = rerank(trained, sources, ["猫"] * 3, method=method, rescorer=longest)
+    def worth(text):
+        return 0 if text in usual else len(text)
+
+    def longest_other(asked, texts):
+        read.extend(zip(asked, texts, strict=True))
+        return map(worth, texts)
+
+    found = rerank(trained, sources, ["猫"] * 3, method=method, rescorer=longest_other)
     for source, text in zip(sources[::2], found.translations[::2], strict=True):
         offered = [one for asked, one in read if asked == source]
-        assert text == max(offered, key=len)
+        assert text == max(offered, key=worth)
         assert len(set(offered)) == len(offered) > 1
         assert all(("7" in one) == ("7" in source) for one in offered)
-    assert found.translations != rerank(trained, sources, method=method).translations
+    assert found.translations != usual
     assert found.scores["reranked"] == score(found.translations, ["猫"] * 3, "zh")
     with pytest.raises(PenaltyBeamError, match="no rescorer"):
-        rerank(trained, sources, method="distinct", rescorer=longest)
+        rerank(trained, sources, method="distinct", rescorer=longest_other)
 
 
 def test_the_average_is_saved(trained, cli, tmp_path):
@@ -130,7 +136,7 @@ def test_one_model_is_in_memory_at_a_time(trained):
 
 
 def test_a_damaged_checkpoint_is_named(trained, tmp_path):
-    shutil.copytree(trained / "checkpoint-90", tmp_path / "checkpoint-9")
+    shutil.copytree(trained / "checkpoint-70", tmp_path / "checkpoint-9")
     (tmp_path / "checkpoint-10").mkdir()
     assert last_checkpoints(tmp_path, 5) == [tmp_path / "checkpoint-9"]
     (tmp_path / "checkpoint-10/model.safetensors").write_bytes(b"half")

@@ -33,7 +33,7 @@ def test_tuning_fixes_harmful_weights_and_is_seeded(translator):
 
 
 def test_tuning_learns_a_table_that_improves_a_weak_model(trained):
-    weak = Translator.from_pretrained(trained / "checkpoint-90")
+    weak = Translator.from_pretrained(trained / "checkpoint-70")
     result = tune(weak, toy.pairs(600, seed=8), budget=0)
     assert "with a Q-table" in str(result)
     sources, references = zip(*toy.pairs(200, seed=9), strict=True)
@@ -44,7 +44,7 @@ def test_tuning_learns_a_table_that_improves_a_weak_model(trained):
 
 
 def test_tuning_learns_its_table_from_training_pairs(trained, cli, tmp_path):
-    weak, dev = trained / "checkpoint-90", toy.pairs(300, seed=8)
+    weak, dev = trained / "checkpoint-70", toy.pairs(300, seed=8)
     files = [
         toy.write_tsv(tmp_path / name, pairs)
         for name, pairs in (("dev.tsv", dev), ("train.tsv", toy.pairs(900)))

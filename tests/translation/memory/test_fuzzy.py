@@ -106,22 +106,28 @@ def less_sure(load, scale):
     return Translator(model, tokenizer)
 
 
-def test_the_memorys_wording_reaches_sentences_that_it_lacks(load):
-    pairs = [(source, target.replace("小猫", "飞鸟")) for source, target in toy.pairs(300)]
-    known = {source for source, _ in pairs}
-    new = [source for source, _ in toy.pairs(80, seed=1) if "cat" in source and source not in known]
-    new = [source for source in new if "bird" not in source]  # That word is 飞鸟 already.
-    translator = less_sure(load, 0.5)
-    unaided, steered = translator(new), translator(new, memory=Memory(pairs, cache=False))
-    assert unaided == [dict(toy.pairs(80, seed=1))[source] for source in new]
-    # Most lines take the memory's word, and no line changes in any other way.
-    assert (
-        sum(a == b.replace("小猫", "飞鸟") for a, b in zip(steered, unaided, strict=True))
-        > len(new) / 2
+def without_the_guard(monkeypatch):
+    monkeypatch.setattr(
+        MeaningGuard, "decode", lambda self, some, done: (some, self.search(some, done))
     )
-    assert [one.replace("飞鸟", "小猫") for one in steered] == [
-        one.replace("飞鸟", "小猫") for one in unaided
-    ]
+
+
+def test_the_memorys_wording_reaches_sentences_that_it_lacks(load):
+    # The model gets a second word for "cat", which is 2 nats less likely wherever it stands.
+    model, tokenizer = load("trained")
+    for space in ("", "▁"):
+        usual, second = tokenizer.convert_tokens_to_ids([f"{space}小猫", f"{space}飞鸟"])
+        model.lm_head.weight.data[second] = model.lm_head.weight.data[usual]
+        model.final_logits_bias[0, second] = -2
+    translator = Translator(model, tokenizer)
+    stored = {s: t.replace("小猫", "飞鸟") for s, t in toy.pairs(300) if "bird" not in s}
+    new = {
+        s: t for s, t in toy.pairs(80, seed=1) if "cat" in s and "bird" not in s and s not in stored
+    }
+    assert len(new) > 10
+    assert translator(new) == list(new.values())
+    steered = translator(new, memory=Memory(list(stored.items()), cache=False))
+    assert steered == [target.replace("小猫", "飞鸟") for target in new.values()]
 
 
 def test_a_near_match_does_not_overrule_the_word_that_has_changed(load, monkeypatch):
@@ -132,9 +138,7 @@ def test_a_near_match_does_not_overrule_the_word_that_has_changed(load, monkeypa
     expected = [target.replace("巨大", "红色") for _, target in stored]
     assert translator(sources, memory=stored) == expected
     # The votes alone would write the stored word.
-    monkeypatch.setattr(
-        MeaningGuard, "decode", lambda self, some, done: (some, self.search(some, done))
-    )
+    without_the_guard(monkeypatch)
     assert sum("巨大" in text for text in translator(sources, memory=stored)) > 10
 
 
@@ -153,7 +157,8 @@ def test_a_profiles_own_qtable_is_not_learned_twice(translator):
 
 
 @pytest.mark.parametrize("family", ["t5", "nllb", "mbart50"])
-def test_prompts_and_language_tokens_are_no_part_of_a_match(load, family):
+def test_prompts_and_language_tokens_are_no_part_of_a_match(load, family, monkeypatch):
+    without_the_guard(monkeypatch)  # These models write noise, from which it might drop the match.
     target = "de" if family == "t5" else "zh"
     memory = [("cat sees dog", "小猫"), ("cat " * 300, "长")]
     own = Translator(
