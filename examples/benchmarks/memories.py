@@ -92,7 +92,11 @@ def scale(
     figures = {}
     for some, their_cuts in ((pairs, cuts), (large.pairs, made_up_cuts())):
         lookup = MemoryLookup(
-            [index_pairs(some, their_cuts)], None, encoder.model, encoder.prompting
+            [index_pairs(some, their_cuts)],
+            translator.languages,
+            None,
+            encoder.model,
+            encoder.prompting,
         )
         start = time.process_time()
         for source, _ in test:

@@ -1,4 +1,4 @@
-"""The one exception that users need to catch."""
+"""The one exception that users need to catch, and its kinds."""
 
 from typing import NoReturn
 
@@ -8,6 +8,10 @@ class PenaltyBeamError(ValueError):
 
     The message names the cause and how to fix it. This is a `ValueError`, and takes its arguments.
     """
+
+
+class EndpointError(PenaltyBeamError):
+    """The server behind an endpoint cannot translate, whatever the text."""
 
 
 def refuse_generate_argument(argument: str) -> NoReturn:

@@ -17,6 +17,7 @@ from ...models.vocabulary import vocabulary_of
 from ...text.masking import PLACEHOLDER_NAME
 from ...text.message import Message
 from ...text.pair import Pair
+from ...utils.languages import Languages
 from ...utils.progress import ProgressCallback
 from .adapting import digit_runs
 from .exact import ExactMatch, find_exact
@@ -32,17 +33,15 @@ _NOVELTY, _SIMILARITY = (0.08, 0.22), (0.25, 0.45)
 
 
 @dataclass(frozen=True, eq=False)
-class MemoryLookup:
-    """A `Scorer` too. Earlier `layers` outrank later ones, and `qtable` was learned from the last."""
+class MatchFinder:
+    """Earlier `layers` outrank later ones."""
 
     layers: Sequence[IndexedPairs]
-    qtable: QTable | None
-    model: PreTrainedModel
-    prompting: Prompting
+    languages: Languages
 
     def exact(self, message: Message) -> ExactMatch | None:
         layers = [(layer.exact, layer.pairs) for layer in self.layers]
-        return find_exact(layers, message, self.prompting.languages)
+        return find_exact(layers, message, self.languages)
 
     def fuzzy(self, source: Sequence[int]) -> list[FuzzyMatch]:
         """The fuzzy matches of a source's token ids, most similar first."""
@@ -52,6 +51,19 @@ class MemoryLookup:
             matches = layer.nearest(source, _MAX_MATCHES)
             found += [match for match in matches if match.source.tobytes() not in outranked]
         return sorted(found, key=lambda match: -match.similarity)[:_MAX_MATCHES]
+
+    def pairs_used(self, request: Request) -> list[Pair]:
+        """The stored pairs that steered a decoded request most, best first."""
+        return list(dict.fromkeys(one.pair for one in request.matches if one.steers and one.pair))
+
+
+@dataclass(frozen=True, eq=False)
+class MemoryLookup(MatchFinder):
+    """A `Scorer` too. `qtable` was learned from the last layer."""
+
+    qtable: QTable | None
+    model: PreTrainedModel
+    prompting: Prompting
 
     def decode(
         self, requests: Sequence[Request], search: Search, done: ProgressCallback
@@ -73,10 +85,6 @@ class MemoryLookup:
 
         found = () if request.ignores_memory else self.fuzzy(text_ids(request, vocabulary.source))
         return tuple(filter(is_usable, found))
-
-    def pairs_used(self, request: Request) -> list[Pair]:
-        """The stored pairs that steered a decoded request most, best first."""
-        return list(dict.fromkeys(one.pair for one in request.matches if one.steers and one.pair))
 
     def bind(self, source: Source) -> Charge:
         found = [() if one.ignores_memory else one.matches for one in source.requests]

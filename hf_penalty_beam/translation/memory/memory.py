@@ -109,8 +109,8 @@ class Memory:
         enough = len(pairs) // _FINISHED_PER_SOURCE + 1  # So many sources may need every entry.
         wanted = list(islice(sources, enough))
         if 0 < len(wanted) < enough:
-            index = FuzzyIndex.build(Rows.of(_words(pair.source) for pair in pairs))
-            found = (index.nearest(_words(source), _FINISHED_PER_SOURCE)[0] for source in wanted)
+            index = FuzzyIndex.build(Rows.of(word_ids(pair.source) for pair in pairs))
+            found = (index.nearest(word_ids(source), _FINISHED_PER_SOURCE)[0] for source in wanted)
             view.finished_fuzzy = sorted({number for some in found for number in some})
         return view
 
@@ -193,5 +193,5 @@ def _digest(pairs: Sequence[tuple[str, str]]) -> str:
     return digest.hexdigest()
 
 
-def _words(text: str) -> list[int]:
+def word_ids(text: str) -> list[int]:
     return [zlib.crc32(word.encode(errors="replace")) >> 2 for word in WORD.findall(text.lower())]

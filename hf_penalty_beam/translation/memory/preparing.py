@@ -26,14 +26,14 @@ from ...text.pair import Pair
 from ...text.protecting.verbatim import VERBATIM
 from ...text.segmenting.segmenter import Segmenter
 from ...text.segmenting.sentences import sentence_starts
-from ...utils.languages import parse_language
+from ...utils.languages import Languages, parse_language
 from ...utils.progress import ProgressCallback, progress_bar
 from .cache import Arrays, cached
 from .exact import ExactIndex, Unit
 from .fuzzy import FuzzyIndex, RowsBuilder
 from .indexed_pairs import IndexedPairs, text_ids
 from .lookup import MemoryLookup
-from .memory import Memory
+from .memory import Memory, word_ids
 
 logger = logging.getLogger(__name__)
 
@@ -83,8 +83,6 @@ class PairEncoder:
         self, pairs: Sequence[Pair], done: ProgressCallback = lambda _: None
     ) -> Iterator[EncodedPair]:
         prompting, table = self.prompting, vocabulary_of(self.prompting.tokenizer).source
-        parsed = (parse_language(name or "en") for name in prompting.languages)
-        languages = [language.code if language else "en" for language in parsed]
         groups = segment_pairs(self.segmenter, pairs, prompting.target_lang)
         remaining = zip(pairs, groups, strict=True)
         while batch := list(islice(remaining, _BATCH)):
@@ -102,9 +100,37 @@ class PairEncoder:
                     for request, target in islice(encoded, len(own))
                     if max(len(request.ids), len(target)) <= prompting.window
                 ]
-                ranges = _aligned_sentences(pair, languages, len(group))
+                ranges = _aligned_sentences(pair, prompting.languages, len(group))
                 yield EncodedPair(ranges, [ids for ids in segments if ids[0]])
             done(len(batch))
+
+
+@dataclass(frozen=True)
+class WordEncoder:
+    """Encodes pairs without a tokenizer: a source as its words, a target as its place in the pair."""
+
+    segmenter: Segmenter
+    languages: Languages
+    fuzzy: bool
+
+    def key(self, *more: str, sampled: bool = False) -> str:
+        probe = [one.text for one in self.segmenter.split(_PROBE)]
+        settings = [*more, self.languages, probe, self.fuzzy]
+        if not sampled:
+            settings += [version("hf-penalty-beam"), VERBATIM.pattern]
+        return hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:32]
+
+    def encode(
+        self, pairs: Sequence[Pair], done: ProgressCallback = lambda _: None
+    ) -> Iterator[EncodedPair]:
+        groups = segment_pairs(self.segmenter, pairs, self.languages.target)
+        for pair, group in zip(pairs, groups, strict=True):
+            usable = (one for one in enumerate(group) if self.fuzzy and keeps_codes(one[1]))
+            yield EncodedPair(
+                _aligned_sentences(pair, self.languages, len(group)),
+                [(word_ids(one.source), [place]) for place, one in usable],
+            )
+            done(1)
 
 
 def prepare(
@@ -114,13 +140,21 @@ def prepare(
     segmenter: Segmenter,
     learns_qtable: bool,
 ) -> MemoryLookup | None:
-    """Index a memory, or reuse its index. Returns None for an empty memory.
+    """Index a memory for a model. Returns None for an empty memory."""
+    learns_qtable = learns_qtable and memory.fuzzy and len(memory.pairs) >= _MIN_LEARNED_PAIRS
+    encoder = PairEncoder(model, prompting, segmenter, memory.fuzzy, learns_qtable)
+    layers, table = indexed_layers(memory, encoder)
+    return MemoryLookup(layers, prompting.languages, table, model, prompting) if layers else None
+
+
+def indexed_layers(
+    memory: Memory, encoder: PairEncoder | WordEncoder
+) -> tuple[list[IndexedPairs], QTable | None]:
+    """Index a memory, or reuse its index.
 
     Added pairs rank first, then a file's finished entries, then the rest. Only the rest are
     used to learn a Q-table.
     """
-    learns_qtable = learns_qtable and memory.fuzzy and len(memory.pairs) >= _MIN_LEARNED_PAIRS
-    encoder = PairEncoder(model, prompting, segmenter, memory.fuzzy, learns_qtable)
     key = encoder.key(sampled=True)
     held = memory.prepared[key] = memory.prepared.pop(key, {"encoded": {}})
     for old in list(memory.prepared)[:-_MAX_HELD]:
@@ -143,16 +177,19 @@ def prepare(
     if memory.pairs:
         layer, table = held["pairs"] = held.get("pairs") or _index_and_qtable(encoder, memory)
         layers.append(layer)
-    return MemoryLookup(layers, table, model, prompting) if layers else None
+    return layers, table
 
 
-def _index_and_qtable(encoder: PairEncoder, memory: Memory) -> tuple[IndexedPairs, QTable | None]:
-    pairs, tokenizer = memory.pairs, encoder.prompting.tokenizer
+def _index_and_qtable(
+    encoder: PairEncoder | WordEncoder, memory: Memory
+) -> tuple[IndexedPairs, QTable | None]:
+    pairs = memory.pairs
+    learner = encoder if isinstance(encoder, PairEncoder) and encoder.learns_qtable else None
 
     def build() -> Arrays:
         with progress_bar(len(pairs), "pair", memory.progress, "Indexing the memory") as done:
             arrays = index_pairs(pairs, encoder.encode(pairs, done)).to_arrays()
-        if encoder.learns_qtable:
+        if learner:
             if (count := min(len(pairs), _MAX_LEARNED_PAIRS)) < len(pairs):
                 logger.info(
                     "The Q-table learns from %d of the memory's %d pairs.", count, len(pairs)
@@ -160,9 +197,9 @@ def _index_and_qtable(encoder: PairEncoder, memory: Memory) -> tuple[IndexedPair
             spread = (pairs[number * len(pairs) // count] for number in range(count))
             sample = list(filter(keeps_codes, spread))
             with progress_bar(len(sample), "pair", memory.progress, "Learning its wording") as done:
-                parts = encoder.model, encoder.prompting, encoder.segmenter
+                parts = learner.model, learner.prompting, learner.segmenter
                 entries = contrast_entries(*parts, sample, done, private=True)
-            table = QTable.from_entries(entries, tokenizer)
+            table = QTable.from_entries(entries, learner.prompting.tokenizer)
             arrays |= {f"qtable.{name}": getattr(table, name).numpy() for name in TENSOR_NAMES}
         return arrays
 
@@ -171,12 +208,13 @@ def _index_and_qtable(encoder: PairEncoder, memory: Memory) -> tuple[IndexedPair
     else:
         arrays = cached(memory.cache, encoder.key(memory.pairs_digest), build)
     prepared = IndexedPairs.from_arrays(pairs, arrays)
-    if not encoder.learns_qtable:
+    if not learner:
         return prepared, None
     states, starts, actions, values = (
         torch.from_numpy(arrays[f"qtable.{n}"]) for n in TENSOR_NAMES
     )
-    return prepared, QTable(states, starts, actions, values, vocabulary_of(tokenizer).fingerprint)
+    fingerprint = vocabulary_of(learner.prompting.tokenizer).fingerprint
+    return prepared, QTable(states, starts, actions, values, fingerprint)
 
 
 def index_pairs(pairs: Sequence[Pair], encoded: Iterable[EncodedPair | None]) -> IndexedPairs:
@@ -201,7 +239,7 @@ def index_pairs(pairs: Sequence[Pair], encoded: Iterable[EncodedPair | None]) ->
 
 
 def _aligned_sentences(
-    pair: Pair, languages: list[str], count: int
+    pair: Pair, languages: Languages, count: int
 ) -> list[tuple[int, int, int, int]]:
     """The start and end of each sentence on both sides, if both have `count` sentences."""
     if count == 1:
@@ -211,7 +249,8 @@ def _aligned_sentences(
     return [(*s, *t) for s, t in zip(sources, targets, strict=True)] if is_aligned else []
 
 
-def _sentence_ranges(text: str, language: str) -> list[tuple[int, int]]:
-    starts = sentence_starts(text, language)
+def _sentence_ranges(text: str, language: str | None) -> list[tuple[int, int]]:
+    parsed = parse_language(language)
+    starts = sentence_starts(text, parsed.code if parsed else "en")
     parts = [(a, text[a:b]) for a, b in zip(starts, [*starts[1:], len(text)], strict=True)]
     return [(a + len(part) - len(part.lstrip()), a + len(part.rstrip())) for a, part in parts]

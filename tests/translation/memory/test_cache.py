@@ -82,7 +82,9 @@ def test_format_1_still_opens(translator):
         Pair("tree.", "树木。"),
     ]
     prepared = IndexedPairs.from_arrays(pairs, arrays)
-    lookup = MemoryLookup([prepared], None, translator.model, translator.prompting)
+    lookup = MemoryLookup(
+        [prepared], translator.languages, None, translator.model, translator.prompting
+    )
     assert lookup.exact(Message("cat sees 8 dog.")).message.text == "小猫看见 8 小狗。"
     best = lookup.fuzzy(prepared.fuzzy.sources.row(2).tolist())[0]
     assert (best.similarity, list(best.target)) == (pytest.approx(1), list(prepared.targets.row(2)))
