@@ -306,6 +306,11 @@ class Translator:
         return self.prompting.languages
 
     @property
+    def on_cpu(self) -> bool:
+        """False if the model runs on a GPU of this machine, where large batches pay."""
+        return self.model.device.type == "cpu"
+
+    @property
     def prior(self) -> LengthPrior | None:
         """The expected length ratio: the profile's, or else the built-in one for the languages."""
         fitted = fitted_prior(self.profile, [self.languages])
