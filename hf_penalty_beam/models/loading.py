@@ -135,7 +135,9 @@ def suitable_dtype(
 ) -> str:
     """Float32, the fastest on a CPU, unless the model is large or a GPU can run its stored half type."""
     stored = str(config.dtype or config.get_text_config().dtype).removeprefix("torch.")
-    has_bfloat16 = device.type != "cuda" or torch.cuda.is_bf16_supported()
+    has_bfloat16 = device.type != "cuda" or torch.cuda.is_bf16_supported(including_emulation=False)
+    if not has_bfloat16 and config.model_type.startswith("gemma"):
+        return "float32"  # Its activations overflow float16.
     half = "bfloat16" if has_bfloat16 else "float16"
     if device.type != "cpu" and stored in ("float16", "bfloat16"):
         return stored if has_bfloat16 else half
@@ -161,6 +163,17 @@ def hub_arguments_of(tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
                 "cache_dir": snapshot.parents[2],
             }
     return {}
+
+
+def uncompiled(model: PreTrainedModel) -> PreTrainedModel:
+    """The model inside a wrapper from `torch.compile`, whose own `generate` runs that model too."""
+    return getattr(model, "_orig_mod", model)
+
+
+def input_device(model: PreTrainedModel) -> torch.device:
+    """Where inputs go. `model.device` is `meta` if the embeddings are offloaded."""
+    devices = (weight.device for weight in model.parameters() if not weight.is_meta)
+    return next(devices, torch.device("cpu"))
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from babel import Locale
 from jinja2 import Template
 
-from ..utils.languages import Languages, is_chinese, language_tag
+from ..utils.languages import Languages, Variety, is_chinese, language_tag
 from . import template
 from .template import TEXT, Prompt
 
@@ -107,8 +107,8 @@ class PromptFormat:
         side, _, form = name.partition("_")
         found = template.known_language(getattr(languages, side), side)
         if form == "code":
-            return found.language.code
-        plain = found._replace(region=None)
+            return found.subtag
+        plain = Variety(found.language, None)
         names, locale = (self.chinese_names, "zh") if form == "zh" else (self.names, "en")
         own = names.get(language_tag(plain.code) or "")
         return own or template.language_name(found if self.regions else plain, Locale(locale))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
@@ -61,23 +62,32 @@ def _normalise_language(name: str) -> Language | None:
     if code not in likely and code not in Locale("en").languages:
         return None
     scripts = [part.title() for part in subtags + implied if len(part) == 4]
+    scripts = [{"Hang": "Kore"}.get(script, script) for script in scripts]  # NLLB has `kor_Hang`.
     usual = likely.get("_".join([code, *map(str.upper, subtags)])) or likely.get(code, "_")
     return Language(code, scripts[0] if scripts else usual.split("_")[1])
 
 
-class Variety(NamedTuple):
+@dataclass(frozen=True)
+class Variety:
     """A language and, if one was named, its region: `pt` and `pt-BR` are two varieties."""
 
     language: Language
     region: str | None
+    # `nb` is the same language as `no`, but another locale to Xcode, Rails and gettext.
+    is_bokmal: bool = field(default=False, compare=False)
+
+    @property
+    def subtag(self) -> str:
+        """The language's code in the name of a locale."""
+        return "nb" if self.is_bokmal else self.language.code
 
     @property
     def code(self) -> str:
         """The locale code in gettext's style, with a script only if that is not the usual one."""
-        short = "_".join(filter(None, (self.language.code, self.region)))
+        short = "_".join(filter(None, (self.subtag, self.region)))
         if parse_language(short) == self.language and short != "zh":
             return short
-        return "_".join(filter(None, (*self.language, self.region)))
+        return "_".join(filter(None, (self.subtag, self.language.script, self.region)))
 
 
 @cache
@@ -91,7 +101,8 @@ def parse_variety(name: str | None) -> Variety | None:
     )
     # mBART writes `XX` for no region.
     regions = [part.upper() for part in subtags if len(part) < 4 and part != "XX"]
-    return Variety(language, next(iter(regions), None)) if language else None
+    is_bokmal = first.lower() in ("nb", "nob")
+    return Variety(language, next(iter(regions), None), is_bokmal) if language else None
 
 
 def parse_language(name: str | None) -> Language | None:
@@ -101,13 +112,15 @@ def parse_language(name: str | None) -> Language | None:
 
 
 def language_tag(name: str | None) -> str | None:
-    """The BCP 47 tag: `de` for `deu_Latn`, `pt-BR` for `pt_BR`, and `zh-Hans` for `cmn`."""
+    """The BCP 47 tag: `de` for `deu_Latn`, `pt-BR` for `pt_BR`, `zh-Hant` for `zh_TW`, but `zh-HK`."""
     if not (found := parse_variety(name)):
         return None
     code, script = found.language
-    scripts = [script] if code == "zh" or found.language != parse_language(code) else []
-    regions = [found.region] if found.region and code != "zh" else []
-    return "-".join([code, *scripts, *regions])
+    if code == "zh":
+        is_usual = found.region in (None, "CN", "TW")
+        return f"zh-{script}" if is_usual else found.code.replace("_", "-")
+    scripts = [script] if found.language != parse_language(code) else []
+    return "-".join(filter(None, [found.subtag, *scripts, found.region]))
 
 
 def varieties_match(wanted: Variety, offered: Variety, is_source: bool = False) -> bool:

@@ -8,7 +8,12 @@ import transformers as hf
 
 from hf_penalty_beam import LengthPrior, PenaltyBeamError, PenaltyBeamSearch, Profile, Translator
 from hf_penalty_beam.models.families import family_of
-from hf_penalty_beam.utils.languages import parse_language
+from hf_penalty_beam.utils.languages import (
+    language_tag,
+    languages_conflict,
+    parse_language,
+    parse_variety,
+)
 
 SHORT = {"generation": {"max_length": 6}}
 
@@ -57,6 +62,28 @@ def test_ga_is_irish():
     assert [parse_language(name).code for name in ("ga", "GA", "Irish", "Ga")] == ["ga"] * 3 + [
         "gaa"
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "tag", "code"),
+    [
+        ("nb", "nb", "nb"), ("nob_Latn", "nb", "nb"), ("nb_NO", "nb-NO", "nb_NO"), ("no", "no", "no"),
+        ("zh_HK", "zh-HK", "zh_HK"), ("zh-Hant-HK", "zh-HK", "zh_HK"), ("zh-TW", "zh-Hant", "zh_TW"),
+        ("zh-Hans-HK", "zh-Hans-HK", "zh_Hans_HK"), ("cmn", "zh-Hans", "zh_Hans"), ("kor_Hang", "ko", "ko"),
+    ],
+)  # fmt: skip
+def test_a_locale_keeps_its_name(name, tag, code):
+    assert (language_tag(name), parse_variety(name).code) == (tag, code)
+
+
+@pytest.mark.parametrize("names", [("nb", "no"), ("zh-HK", "zh-Hant"), ("ko_KR", "kor_Hang")])
+def test_a_model_of_one_serves_the_other(names):
+    assert not languages_conflict(*names)
+
+
+def test_nllb_writes_korean_for_korea(load):
+    translator = Translator(*load("nllb"), source_lang="en", target_lang="ko-KR")
+    assert translator.prompting.tokenizer.tgt_lang == "kor_Hang"
 
 
 def test_separate_vocabularies_keep_their_language_tokens(load, tmp_path):
