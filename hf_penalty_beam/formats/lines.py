@@ -3,12 +3,15 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import tee
+from itertools import islice, tee
 from typing import TextIO
 
-from ..text.message import Message, in_sequence
+from ..text.message import Code, Message, in_sequence
+from ..text.protecting.code_blocks import codes_by_line
 from ..text.translation import Translation
 from .document import Block, Document
+
+_WINDOW = 2000  # Lines that are searched for code together.
 
 
 class Lines(Document):
@@ -20,16 +23,16 @@ class Lines(Document):
 
     def messages(self) -> Iterator[Message]:
         return in_sequence(
-            Message(_split_line(line)[1], place=f"line {number}")
-            for number, line in enumerate(self._to_read, 1)
+            Message(_split_line(line)[1], codes, place=f"line {number}")
+            for number, (line, codes) in enumerate(_with_codes(self._to_read), 1)
         )
 
     def blocks(self) -> Iterator[Block]:
         offset = 0
-        for number, line in enumerate(self._to_read):
+        for number, (line, codes) in enumerate(_with_codes(self._to_read)):
             bom, text, _ = _split_line(line)
             if text.strip():
-                message, start = Message(text, place=f"line {number + 1}"), offset + len(bom)
+                message, start = Message(text, codes, place=f"line {number + 1}"), offset + len(bom)
                 yield Block(start, start + len(text), "line", message, (number,))
             offset += len(line)
 
@@ -63,6 +66,19 @@ class ScoredLines(Lines):
                 for each in result.explanation
             ]
         return json_line(record) + "\n"
+
+
+def _with_codes(lines: Iterable[str]) -> Iterator[tuple[str, tuple[Code, ...]]]:
+    """Each line with its part of any block of code, which one line alone would not show."""
+    unread, window = iter(lines), list[str]()
+    while window := window + list(islice(unread, _WINDOW - len(window))):
+        codes, count = codes_by_line([_split_line(line)[1] for line in window]), len(window)
+        if count == _WINDOW:  # A block may go on, so stop before it and read the rest again.
+            count = next(
+                (at for at in range(count // 2, count // 4, -1) if not codes[at]), count // 2
+            )
+        yield from zip(window[:count], codes, strict=False)
+        window = window[count:]
 
 
 def _split_line(line: str) -> tuple[str, str, str]:

@@ -39,6 +39,8 @@ class Mark(NamedTuple):
     branches: tuple[tuple[int, int], ...] = ()  # Plural or select forms, as offsets from `start`.
     in_plural: bool = False  # Whether `#` stands for the count in `branches`.
     words: tuple[Edit, ...] = ()  # Glossary terms to write into it, as offsets from `start`.
+    is_code: bool = False  # Whether it has no delimiters, and only looks like code or a setting.
+    in_doubt: bool = False  # Whether it may well be prose, so that the translation is flagged.
 
 
 class PlacedMark(NamedTuple):
@@ -72,8 +74,8 @@ def from_codes(codes: Iterable[Code]) -> list[Mark]:
             opened.append((start, end))
         elif kind == "close" and opened:
             marks += pair(opened.pop(), (start, end))
-        elif kind == "break":
-            marks.append(Mark(start, end, "break"))
+        elif kind in ("break", "doubtful"):
+            marks.append(Mark(start, end, "break", in_doubt=kind == "doubtful"))
         else:
             marks.append(Mark(start, end, ordered=kind != "placeholder"))
     return marks + [Mark(*span, ordered=True) for span in opened]

@@ -12,7 +12,8 @@ from .edits import Edit, splice
 # ordered: a placeholder that takes its value by position, so such placeholders keep their order.
 # open, close: a pair around words. Pairs nest as brackets do.
 # break: stays where it is, and the text on each side of it is translated separately.
-Kind = Literal["placeholder", "ordered", "open", "close", "break"]
+# doubtful: a break that looks like code but may be prose, so the translation is flagged.
+Kind = Literal["placeholder", "ordered", "open", "close", "break", "doubtful"]
 
 
 class Code(NamedTuple):

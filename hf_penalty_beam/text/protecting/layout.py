@@ -31,10 +31,18 @@ _ITEM = regex.compile(r"(?<!\S)\(?(\d\d?|[a-z])[.)] ++(?=(\p{Lu})?)")
 _STOPS = ".!?:…。！？："
 _SENTENCE_END = regex.compile(rf"(?r)[{_STOPS}][\p{{Pe}}\p{{Pf}}\"'*_]*+")
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
+_WORD = regex.compile(r"\p{L}{2}")
 _FIRST_WORD = regex.compile(r"(\w*+)( Sie\b)?")  # `Klicken Sie` is an imperative, not a noun.
 # What separates plural forms in Vue, Laravel and Polyglot, and the filters of a file dialog.
 _SEPARATOR = regex.compile(
-    r"""(?:\([^()\s]*+\)|\[[^\[\]\s]*+\]|['"‘“]\|++['"’”])(*SKIP)(*FAIL)|\|++|;;"""
+    r"""(?:\([^()\s]*+\)|\[[^\[\]\s]*+\]|['"‘“]\|++['"’”]"""
+    r"|(?<=[^\s|] )\|(?! )(?:(?!\p{L}{2})[^|\n])++(?<! )\|(?![\w|])"  # An absolute value.
+    r")(*SKIP)(*FAIL)|\|++|;;"
+)
+_TABLE_ROW = regex.compile(r"(?m)^ *+\|.*+")
+_KEYWORD = r"[\p{L}\p{M}\d]++(?:[ '’.-][\p{L}\p{M}\d]++){0,3}+"
+_KEYWORD_LIST = regex.compile(
+    rf"(?:{_KEYWORD}(?P<gap>;))++(?:(?<=;.+){_KEYWORD})?|(?:{_KEYWORD}(?P<gap>,(?!\d))){{2,}}+{_KEYWORD}"
 )
 _BETWEEN_LABELS = regex.compile(r"(?<=\S )[>›»→•·](?= [^\s\p{Ll}\d])")
 # The counts to which a plural form applies: `{0}`, `[2,*]`, `]1,Inf[`, `one:`.
@@ -75,6 +83,7 @@ def plural_counts(text: str) -> Iterator[Mark]:
 def separators(text: str) -> Iterator[Mark]:
     """`|` and `;;` separate texts, except within a sentence: `The | operator joins sets.`"""
     is_sentence = _SENTENCE_END.match(text.rstrip())
+    in_tables = {at for row in _TABLE_ROW.finditer(text) for at in range(*row.span())}
     for match in _SEPARATOR.finditer(text):
         before, after = (
             text[max(0, match.start() - 3) : match.start()],
@@ -83,10 +92,16 @@ def separators(text: str) -> Iterator[Mark]:
         is_in_sentence = (
             is_sentence and not _SENTENCE_END.match(before.rstrip()) and after.strip()[:1].islower()
         )
-        if not is_in_sentence:
+        if not is_in_sentence or match.start() in in_tables:
             yield mark_of(match, "break")
     if not is_sentence and "«" not in text:  # `Settings > General`
         yield from (mark_of(match, "break") for match in _BETWEEN_LABELS.finditer(text))
+
+
+def keyword_list(text: str) -> Iterator[Mark]:
+    """Mark the separators of a message such as `image;picture;photo;`, which a program splits."""
+    match = _KEYWORD_LIST.fullmatch(text)
+    return (Mark(*span, "break") for span in (match.spans("gap") if match else ()))
 
 
 def breaks(text: str) -> Iterator[Mark]:
@@ -120,6 +135,8 @@ def _continues(line: str, following: str, ends_later: bool, lexicon: Lexicon) ->
     line, bare = line.rpartition(WALL)[2], following.lstrip(BLANK + "*_[(\"'“„")
     if not line.strip(BLANK + " ") or bare[:1] in ("", WALL):
         return False
+    if "=" in line + following and not (_WORD.search(line) and _WORD.search(following)):
+        return False  # An equation on a line of its own.
     first, words = bare[0], _count_words(line)
     is_unfinished = line.endswith(tuple(",，、")) or line.split()[-1] in lexicon.connectives
     is_unfinished |= line.endswith(".") and line.split()[-1].lower() in lexicon.connectives
@@ -131,7 +148,9 @@ def _continues(line: str, following: str, ends_later: bool, lexicon: Lexicon) ->
         return ends_later or (words > 2 and _count_words(following) > 1)
     # A capital may just mark a German noun, and some scripts have no capitals.
     word, imperative = _FIRST_WORD.match(bare).groups()
-    is_noun = lexicon.capitalises_nouns and not (imperative or lexicon.opens_sentence(word))
+    if lexicon.opens_sentence(word) and word != "I":
+        return False
+    is_noun = lexicon.capitalises_nouns and not imperative
     may_continue = first.isalpha() and (is_noun or not first.isupper()) and words > 2
     return ends_later and (may_continue or len(line.encode(errors="replace")) >= _FULL_LINE)
 

@@ -27,7 +27,7 @@ from ..marks import (
 from ..masking import INITIALS, LOOKALIKE
 from ..message import Message
 from ..numbers import fragile_numbers
-from . import icu, layout, markup, signs, verbatim
+from . import code_blocks, formulas, icu, layout, markup, signs, values, verbatim
 
 _SEPARATORS = regex.compile("[\0\1\v\f\x1c-\x1e\x85\u2028\u2029]")
 _SPACED_WORD = rf"[^\W{UNSPACED}]++"
@@ -36,6 +36,7 @@ _CHARACTER = r"[^\s\0\1]\p{M}*+"
 _UNSPACED_STOP = regex.compile(r"\.(?<=(?<!\S)\p{L}\p{Ll}+\.)(?=(?P<next>\p{Lu}\p{Ll}*+)[ ,'’])")
 _ASCII_FORMS = {"‘": "'", "’": "'", "“": '"', "”": '"', "„": '"', "–": "-", "—": "-", "…": "..."}
 _AS_SHOWN = str.maketrans({BLANK: " ", WALL: " "} | {a: b[0] for a, b in _ASCII_FORMS.items()})
+_KEEP_TIMEOUT = 1.0  # Seconds for one text. Only a pattern that backtracks without end needs more.
 
 Finder = Callable[[str], Iterable[Mark]]
 Unreadable = Callable[[str], Iterable[tuple[int, int]]]
@@ -80,11 +81,13 @@ class Scanner:
                 marks[place] = mark._replace(ordered=True)
         return merge(untangle(marks), prose), prose
 
-    def _syntax(self, message: Message, in_plural: bool = False) -> tuple[list[Mark], str]:
+    def _syntax(
+        self, message: Message, in_plural: bool = False, finds_code: bool = True
+    ) -> tuple[list[Mark], str]:
         """Like `scan`, but unsorted and only with the marks that a person must keep too."""
         marks = from_codes(message.codes)
         prose = blank(_SEPARATORS.sub(" ", message.text), marks)
-        return _run_finders(self._finders(message, in_plural), marks, prose)
+        return _run_finders(self._finders(message, in_plural, finds_code), marks, prose)
 
     def read(self, message: Message, in_plural: bool = False) -> ScannedText:
         """Separate syntax from prose, as any translator must. Identifiers and numbers are prose."""
@@ -92,13 +95,24 @@ class Scanner:
         spaces = [(m.start, m.end, " ") for m in marks if m.role == "space"]
         found, branches = [], []
         for mark in outermost(marks):
-            found.append((mark, message.text[mark.start : mark.end]))
+            found.append((mark, text := message.text[mark.start : mark.end]))
+            if mark.is_code:  # It may be a message after all, whose variables must be compared.
+                inner = self._syntax(message.slice(mark.start, mark.end), finds_code=False)[0]
+                found += [(one, text[one.start : one.end]) for one in outermost(inner)]
             for start, end in ((mark.start + a, mark.start + b) for a, b in mark.branches):
                 branch = self.read(message.slice(start, end), mark.in_plural)
                 found += branch.marks
                 branches.append((start, end, branch.prose))
         prose = splice(overwrite(prose, spaces).replace(WALL, BLANK), branches)
         return ScannedText(message.text, prose, found)
+
+    def is_kept(self, text: str) -> bool:
+        """Whether a `keep` pattern matches all of `text`."""
+        return any(m[:2] == (0, len(text)) for pattern in self.keep for m in _kept(pattern, text))
+
+    def keeps_possible_code(self, message: Message) -> bool:
+        """Whether something is kept as code or as a setting, but may be prose."""
+        return any(mark.in_doubt for mark in self._syntax(message)[0])
 
     def reads_no_word(self, message: Message) -> bool:
         """Whether no letter is left once the words that the model cannot read are hidden."""
@@ -111,13 +125,17 @@ class Scanner:
         plainer = [(ord(sign), _ASCII_FORMS[sign]) for sign in found if any(self.unreadable(sign))]
         return (*plainer, *((ord(sign), " ") for sign in set(_SEPARATORS.findall(text))))
 
-    def _finders(self, message: Message, in_plural: bool) -> Iterator[tuple[str, Finder]]:
+    def _finders(
+        self, message: Message, in_plural: bool, finds_code: bool
+    ) -> Iterator[tuple[str, Finder]]:
         """The finders of syntax. Each runs only on a text with one of the characters given, if any."""
         for pattern in self.keep:
-            yield "", partial(verbatim.find, pattern)
+            yield "", partial(_kept, pattern)
         if not self.protect:
             yield "\t\r\n", layout.breaks
             return
+        if finds_code:
+            yield "", partial(code_blocks.find, has_plurals=icu.has_argument(message.text))
         yield "\xad\u200b\u2060\ufeff<", partial(signs.inside_words, has_tags=message.markup)
         yield "`<\\$", partial(verbatim.find, verbatim.CODE)
         yield "{", partial(icu.arguments, in_plural=in_plural)
@@ -132,16 +150,20 @@ class Scanner:
         yield "*", signs.wildcards
         yield "", verbatim.copied
         yield "_", partial(verbatim.dunders, lexicon=self.lexicon)
-        yield "", signs.date_pattern
+        if finds_code:
+            yield "", partial(values.setting, lexicon=self.lexicon)
+        yield " ", values.help_columns
         if message.markup:
             yield "&", markup.escaped_tags
             yield "&\\", markup.entities
             yield "", layout.list_markers
+        yield ";,", layout.keyword_list
         yield "|;>›»→•·", layout.separators
         yield "\t\r\n\\<", partial(layout.breaks_and_wraps, lexicon=self.lexicon)
         if message.markup:
             yield "*_~=[", markup.emphasis_and_links
             yield "&_", markup.access_keys
+        yield "/", values.answer_keys
         yield "[{", partial(signs.brackets, has_variables=message.markup)
 
     def _word_finders(self, message: Message) -> Iterator[tuple[str, Finder]]:
@@ -150,6 +172,8 @@ class Scanner:
             if message.codes or self.keep:
                 yield INITIALS, partial(verbatim.find, LOOKALIKE)
             return
+        yield "", partial(values.literals, message=message.text)
+        yield "", partial(formulas.find, message=message.text)
         yield "", signs.symbols
         yield "", signs.words_with_signs
         if self.identifiers:
@@ -184,6 +208,17 @@ def compile_pattern(pattern: str) -> regex.Pattern[str]:
         raise PenaltyBeamError(
             f"`keep` has a bad regular expression, {pattern}: {error}."
         ) from None
+
+
+def _kept(pattern: regex.Pattern[str], text: str) -> list[Mark]:
+    try:
+        matches = list(pattern.finditer(text, timeout=_KEEP_TIMEOUT))
+    except TimeoutError:
+        raise PenaltyBeamError(
+            f"The `keep` pattern {pattern.pattern} backtracks too much: it took over "
+            f"{_KEEP_TIMEOUT:g} s on one text. Simplify it, as by removing a repeat inside a repeat."
+        ) from None
+    return [mark_of(match) for match in matches if match[0]]
 
 
 def _run_finders(

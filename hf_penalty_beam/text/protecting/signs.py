@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import regex
 
 from ...utils.languages import UNSPACED
-from ..marks import BLANK, WORD, Mark, mark_of, pair
+from ..marks import WORD, Mark, mark_of, pair
 
 _ASCII_SIGNS = r"#*+<=>@\[\\\]^`{|}~"
 # Currencies and degrees belong to their numbers, and some scripts spell with joiners.
@@ -22,12 +22,10 @@ _SYMBOLS = regex.compile(
     # Models miscount long runs of signs.
     r"|([-_.])\1{3,}+|[^\p{L}\p{N}\s\0\1]{12,}+"
 )
-_OPERAND = r"(?:\b[A-Za-z]\b|\b\d[\d.]*+(?<!\.))"
-_FORMULA = rf"{_OPERAND}(?: (?:[*+<=>^]|[<=>!]=|\*\*) {_OPERAND})++"
 _SKIP_PLAIN_WORDS = r"(?<![A-Za-z])(?:[A-Za-z][a-z]++,? )++(*SKIP)(*FAIL)"
 # A run of characters between spaces, with its arguments as in `f(a, b=1)` and `a[i, j]`.
 _WORD = regex.compile(
-    rf"{_SKIP_PLAIN_WORDS}|(?P<formula>{_FORMULA})|(?:(?<=[{WORD}])(?:\([^()\0\1]{{1,80}}+\)|\[[^\[\]\0\1]{{1,80}}+\])"
+    rf"{_SKIP_PLAIN_WORDS}|(?:(?<=[{WORD}])(?:\([^()\0\1]{{1,80}}+\)|\[[^\[\]\0\1]{{1,80}}+\])"
     rf"|[^\s\0\1{UNSPACED}\u2013-\u2026\u3000-\u303f\uff00-\uffef])++"
 )
 _ANY_SIGN = regex.compile(f"[{_ASCII_SIGNS}]")
@@ -51,12 +49,6 @@ _INSIDE_WORD = {
     has_tags: regex.compile(rf"(?<={_LETTER})(?:{INVISIBLE.pattern}{tag})++(?={_LETTER})")
     for has_tags, tag in ((False, ""), (True, "|<wbr ?/?>"))
 }
-# A field of a date pattern is one letter, possibly repeated.
-_FIELDS = r"(?:(?P<long>(?P<letter>[A-Za-z])(?P=letter)++)[TZ]?)++(?![A-Za-z])"
-_DATE = regex.compile(
-    rf"(?:{_FIELDS}|(?P<short>[A-Za-z])(?![A-Za-z])|(?:[DMQWdw]o|LTS?)\b|'[^']{{1,12}}'|\[[^\[\]]{{1,12}}\]"
-    r"|[^\p{L}'\[!?])++"
-)
 _COUNTED_SIGN = regex.compile(rf"[*<>@\[\\\]^`{{|}}]|;;|(?![\p{{Cf}}\p{{Sm}}]){_SYMBOL}|[≤≥≠±←-⇿]")
 _UNUSUAL_CHARACTER = regex.compile(r"[^\w .,:()'\"，。：（）-]")
 _ESCAPE = regex.compile(r"""\\['"nNrthux]|<w?br ?/?>""")
@@ -75,14 +67,6 @@ def colour_codes(text: str) -> Iterator[Mark]:
 def wildcards(text: str) -> Iterator[Mark]:
     """Mark a file dialog's filter with its brackets, as in `Images (*.png *.jpg)`."""
     return (mark_of(match, "decoration") for match in _WILDCARDS.finditer(text))
-
-
-def date_pattern(text: str) -> Iterator[Mark]:
-    """Mark a whole message that is only a date pattern: `MMM d, yyyy`, `j.n.Y`."""
-    if len(text) <= 60 and (match := _DATE.fullmatch(text)):
-        is_joined = len(match.captures("short")) == 1 and BLANK + match["short"] + BLANK in text
-        if match["long"] or "LT" in text or len(match.captures("short")) > 1 or is_joined:
-            yield mark_of(match)
 
 
 def brackets(text: str, has_variables: bool) -> Iterator[Mark]:
@@ -108,7 +92,7 @@ def symbols(text: str) -> Iterator[Mark]:
 
 
 def words_with_signs(text: str) -> Iterator[Mark]:
-    """Mark words that a sign turns into code: `a=b`, `@name`, `C#`, `x < 5`.
+    """Mark words that a sign turns into code: `a=b`, `@name`, `C#`.
 
     Any other sign is marked alone, so that the word in `Password*` or `<< Back` is translated.
     """

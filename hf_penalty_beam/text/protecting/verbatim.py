@@ -16,22 +16,34 @@ _POSITIONAL = regex.compile(rf"%%(*SKIP)(*FAIL)|%{_PRINTF}|\{{(?:[:!][^{{}}]*+)?
 _URL_ESCAPE = regex.compile(r"%[2-9A-F][0-9A-F]|%[c-e][0-9a-f](?=%[89ab])")
 TAG = r"""<(?P<end>/?)(?P<name>[A-Za-z][\w:.-]*+|\d++)(?:[\s=](?:[^<>"']|"[^"<]*+"|'[^'<]*+')*+)?/?>"""
 _IN_ENVIRONMENT = r"(?:(?!\\(?:begin|end)\{).)*+"
+_IN_DOLLARS = r"(?:\\.|[^$\n]|\n(?!\s*\n))"
+# Ruby's `%<sum>.2f`. It is also in `_CODE`, or its name would be taken for a tag.
+_RUBY_FORMAT = rf"(?<!\d)%[-+#0\d.]{{0,8}}+<\w++>{_PRINTF}(?![a-z])"
+DISPLAY_MATH = (
+    rf"\\begin\{{{_IN_ENVIRONMENT}(?:\\begin\{{{_IN_ENVIRONMENT}\\end\{{{_IN_ENVIRONMENT})*+\\end\{{[\w*]++\}}"
+    r"|\\\[(?:\\\\|(?!\\[\[\]]).)*+\\\]|\$\$(?:\\.|[^$])++\$\$"
+)
 _CODE = [
     r"(?<!`)(?P<fence>``++)(?:[^`]|`(?!`))++(?P=fence)",
     r"`[^`'\s]++'(?![^\s.,;:!?)])|`[^`]++`",  # The first is `GNU style'.
     r"<!--(?:(?!<!--|-->).)*+-->|<(?P<sign>[%?])(?:[^<>]|(?<![%?])>)*+(?<=(?P=sign))>",
     r"<(?:[a-z]++://|[\w.+-]++@)[^\s<>]++>",
-    # TeX's mathematics, but not `$5 or 6$`.
-    rf"\\begin\{{{_IN_ENVIRONMENT}(?:\\begin\{{{_IN_ENVIRONMENT}\\end\{{{_IN_ENVIRONMENT})*+\\end\{{[\w*]++\}}",
-    r"\\\((?:(?!\\[()]).)*+\\\)|\\\[(?:(?!\\[\[\]]).)*+\\\]|\$\$[^$]++\$\$",
-    r"(?<![\w$\\])\$(?![\s({]|\d[^$\\^_=\s]*+\s[^$\\^_=]*+\$)[^$\n]{1,200}+(?<=\S)\$(?![\w$({])",
+    DISPLAY_MATH,
+    r"\\\((?:(?!\\[()]).)*+\\\)",
+    # Between dollars, a formula has a TeX command or no word. Prices and variables do not end in one.
+    rf"(?<![$\\]|\d(?=\$\W))\$(?!\$)(?:(?=[^$]*?\\(?:[^\W\d_nrtN]|text|times|theta|right)){_IN_DOLLARS}++"
+    rf"|(?!\w++[/:.-]?\$\w)(?:(?!(?<=\s)\p{{Ll}}{{2,}}+[,.]?\s(?![-+=<>])|\n){_IN_DOLLARS})++"
+    r"(?<![=*/(:-]|(?<!\$ [^$]*) ))\$(?![\d({<]|[A-Z_]{2})",
+    _RUBY_FORMAT,
 ]
+_BRACES = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\}"
 _VARIABLES = [
     r"\{%(?:(?!\{%|%\}).)*+%\}|\{\{\{[^{}]*+\}\}\}|\$?\{\{(?:[^{}]|\{[^{}]*+\})*+\}\}",
     # Anything in braces, except a row of plain words. ICU quotes a literal brace.
     r"'\{'[^{}\s]*?'\}'|'[{}]'|[$%#@]?\{(?!(?:\p{L}++ ){2}\p{L})(?:[^{}\n]|\{[^{}\n]*+\})*+\}",
     rf"%%|%#@\w++@|%[A-Za-z_][{WORD}.-]++%(?![%{WORD}])",
     rf"%(?:\([^()]++\)|\[\d++\]|\d++\$){_PRINTF}",
+    _RUBY_FORMAT,
     # A percent sign straight after a digit is a unit, as in "5%off".
     rf"(?:(?<!\d)|(?=%[sd]\b))%(?:{_PRINTF}|L?\d\d?(?!\d)|[A-Za-z])[a-z_]*+",
     rf"\$t?\([^()]++\)|\\\([\w.]++\)|\$[{WORD}]++\$|\$[A-Za-z_][{WORD}]*+(?:/[{WORD}.-]++(?<!\.))*+",
@@ -39,7 +51,7 @@ _VARIABLES = [
     rf"(?<![^\s(\[\"'“‘\0]):[A-Za-z][{WORD}]++:?",
     rf"@(?:\.[a-z]++)?:(?:\{{[^{{}}]*+\}}|\([^()]*+\)|[{WORD}]++(?:[.-][{WORD}]++)*+)",  # Vue's links.
     # A backslash command, as in TeX and games. `\n` and the like are line breaks instead.
-    r"\\(?![nrt][\[{]|N\{)[A-Za-z]++(?:\[[^\[\]\s]*+\]|\{[^{}]*+\})++|(?<= )\\(?!n)[a-z]{3,}+",
+    rf"\\(?![nrt][\[{{]|N\{{)[A-Za-z]++(?:\[[^\[\]\s]*+\]|{_BRACES})++|(?<= )\\(?!n)[a-z]{{3,}}+",
 ]
 _URL_REST = (
     r"(?:[^\s<>\"`()\[\]\\\0\1\p{Han}，。、；：！？）“”]|\([^\s()]*+\)|\[[^\s\[\]]*+\])+"

@@ -16,6 +16,7 @@ from .sentences import find_middle, sentence_starts
 
 _SENTENCE_SPACE = regex.compile(r" ++(?=\S)")
 _SENTENCE_END = regex.compile(r"(?<=\p{Sentence_Terminal}[\p{Pe}\p{Pf}]?)")
+_FORMULA_END = regex.compile(r"(?<=[.?](?:\$\$?|\\[)\]])) *+\p{Lu}")
 _SYNTAX = regex.compile("[<&|]")
 _TRIMMED = ("decoration", "open", "close", "space")
 
@@ -54,6 +55,10 @@ class Segmenter:
     def hides_all_words(self, message: Message) -> bool:
         """Whether the message has words, but none that the model can be shown."""
         return bool(LETTER.search(self.prose(message))) and self.scanner.reads_no_word(message)
+
+    def keeps_possible_code(self, message: Message) -> bool:
+        """Whether something is kept as code or as a setting, but may be prose."""
+        return self.scanner.keeps_possible_code(message)
 
     def split(self, message: Message) -> list[Message | Segment]:
         """The parts in order. A `Message` stays as it is, and each `Segment` fits the model."""
@@ -100,6 +105,8 @@ class _Cutter:
         spaces = [(m.start, m.end, " ") for m in marks if m.role == "space"]
         # A plural whose branches are whole sentences ends a sentence.
         stops = [(m.end - 1, m.end, ".") for m in marks if icu.ends_sentence(m, message.text)]
+        # So does a formula with the full stop inside, as in `It is $x + 1.$ Then`.
+        stops += [(m.end - 1, m.end, ".") for m in marks if _FORMULA_END.match(message.text, m.end)]
         outline = overwrite(overwrite(prose, hidden + spaces), stops)
         prose = overwrite(prose, [(start, end, BLANK) for start, end, _ in hidden])
         written = [(mark, message.text[mark.start : mark.end]) for mark in marks]

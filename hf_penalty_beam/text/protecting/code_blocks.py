@@ -1,0 +1,148 @@
+"""Find blocks of code in a text, with or without a fence around them."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import regex
+
+from ..marks import BLANK, WALL, Mark, mark_of, outermost, overwrite
+from ..message import Code
+from .code_score import CODE, PROSE, code_score
+from .verbatim import DISPLAY_MATH
+
+_TO_CLOSING_TAG = r"(?:(?!</?(?P=name)\b).)*+</(?P=name)>"
+_STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
+_DELIMITED = regex.compile(
+    "|".join(
+        [
+            # A fence. One that is never closed surely holds the lines up to the first empty one.
+            r"(?<![`~])(?P<fence>```++|(?<=^[ \t>]*)~~~++)(?:[^`\n]*+\n(?:(?!(?P=fence))."
+            r"|(?<!^[ \t>]*)(?P=fence)(?![ \t\r]*+$))*+(?P=fence)[`~]*+|[^`\n]++(?P=fence)"
+            r"|(?P<unclosed>(?<=^[ \t>]*```+|~~~|: ```)[\w+#{}-]*+[ \t\r]*+(?:\n[ \t]*+\S[^\n]*+)++))",
+            r"\[(?P<name>asy|code|tikz)(?:=\w++)?\](?:(?!\[/?(?P=name)\b).)*+\[/(?P=name)\]",
+            r"<(?P<name>(?:tool|function)(?:_\w++)?|pre|script|style)\b[^<>]*+>" + _TO_CLOSING_TAG,
+            r"(?P<page>(?:(?i:<!doctype html>)\s*+)?<(?P<name>html)\b[^<>]*+>\r?\n"
+            + _TO_CLOSING_TAG
+            + ")",
+            # JSON, even if it is cut short.
+            rf"(?:\[\s*+)?\{{(?=\s*+(?:{_STRING}) ?:)(?:[\s,:]*+(?:{_STRING}|[-+\d.eE\0]++|\b(?i:true"
+            r"|false|null|none)\b|[{\[\]}]))++(?<=[\]}])",
+            DISPLAY_MATH,
+        ]
+    ),
+    regex.DOTALL | regex.MULTILINE,
+)
+_LINE = regex.compile(r"^(?P<indent>[ \t]*+)(?P<text>[^\n]*\S)", regex.MULTILINE)
+# Docstrings, comments and tags, whose lines are neither code nor prose by themselves.
+_REMARK = regex.compile(
+    r'''(?s:"""(?:(?!""").)*+"""|\'\'\'(?:(?!\'\'\').)*+\'\'\'|/\*(?:(?!/\*|\*/).)*+\*/)'''
+    r"|(?s:<!--(?:(?!<!--|-->).)*+-->|<code\b(?:(?!</?code\b).)*+</code>)"
+    r"""|<\w++(?:\s++[\w:@.-]++(?:="[^"<]*+")?)++\s*+/?>"""
+    r"|(?m:^[ \t]*+\K(?:#(?![!#]|include|define|ifn?def|pragma)|//|-- |;;|% )[^\r\n]*+)"
+)
+_WORDS = regex.compile(r"\p{L}{2}[,:]? \p{L}{2}")
+_LEAD_IN = regex.compile(r"(?:[-*] |\d++\. )?\p{Lu}[\p{L}\d ,'’-]*+[:?] ++(?=\S++ )")
+# Code has a sign or begins in lower case. Most one-line texts do neither.
+_HINT = regex.compile(r"[\n=(\[{;*$>#`]|^\s*+[a-z]|: [a-z]|\b(?:FROM|SET|TABLE|[fF]rom)\b")
+
+
+class _Line(NamedTuple):
+    start: int
+    end: int
+    indent: int
+    score: int
+
+
+def find(text: str, has_plurals: bool = False) -> list[Mark]:
+    """Mark each block as a break. The lines of an ICU plural look like code, and are not."""
+    if not _HINT.search(text):
+        return []
+    marks = list(_delimited(text))
+    if has_plurals:
+        return marks
+    bare = overwrite(text, [(mark.start, mark.end, BLANK) for mark in marks])
+    bare = _REMARK.sub(lambda remark: remark[0][:2].ljust(len(remark[0]), BLANK), bare)
+    return outermost([*marks, *(mark for run in _runs(bare) for mark in _block(bare, run))])
+
+
+def codes_by_line(lines: Sequence[str]) -> list[tuple[Code, ...]]:
+    """For each line, its part of the blocks that span several lines."""
+    text, starts = "\n".join(lines), [0, *accumulate(len(line) + 1 for line in lines)]
+    codes: list[tuple[Code, ...]] = [() for _ in lines]
+    for mark in find(text):
+        first, last = bisect_right(starts, mark.start) - 1, bisect_left(starts, mark.end)
+        for at in range(first, last) if last > first + 1 else ():
+            start, end = max(0, mark.start - starts[at]), min(len(lines[at]), mark.end - starts[at])
+            if start < end:
+                codes[at] += (Code(start, end, "doubtful" if mark.in_doubt else "break"),)
+    return codes
+
+
+def _delimited(text: str) -> Iterator[Mark]:
+    """Mark fences, tool calls, JSON and displayed formulas. Within a line, each is a placeholder."""
+    for match in _DELIMITED.finditer(text):
+        start = match.start()
+        is_inline = "\n" not in match[0] and text[start - 1 : start] != "\n"
+        # A whole web page may be an example, or a page to translate.
+        in_doubt = bool(match["page"]) or _has_prose(match["unclosed"] or "")
+        yield mark_of(match, "placeholder" if is_inline else "break")._replace(in_doubt=in_doubt)
+
+
+def _has_prose(text: str) -> bool:
+    return any(code_score(line) <= PROSE for line in _REMARK.sub("", text).split("\n"))
+
+
+def _runs(text: str) -> Iterator[list[_Line]]:
+    """The runs of lines between lines of prose."""
+    run, margin = list[_Line](), len(text)
+    for line in _lines(text):
+        if line.score < 0 and line.indent > margin:  # It is indented under a line of code.
+            run.append(line._replace(score=0))
+        elif line.score > PROSE:
+            run.append(line)
+            margin = min(margin, line.indent) if line.score > 0 else margin
+        else:
+            yield run
+            run, margin = [], len(text)
+    yield run
+
+
+def _lines(text: str) -> Iterator[_Line]:
+    """The lines that are not empty. `Run this: ls -l` is a line of prose and a line of code."""
+    for match in _LINE.finditer(text):
+        line, start, indent = match["text"], match.start("text"), len(match["indent"])
+        if WALL in line:
+            yield _Line(start, match.end(), 0, PROSE)
+        elif (lead_in := _LEAD_IN.match(text, match.start(), match.end())) and (
+            score := code_score(text[lead_in.end() : match.end()])
+        ) >= CODE:
+            yield _Line(start, lead_in.end(), 0, PROSE)
+            yield _Line(lead_in.end(), match.end(), 0, score)
+        else:
+            yield _Line(start, match.end(), indent, code_score(line))
+
+
+def _block(text: str, run: list[_Line]) -> Iterator[Mark]:
+    """The part of a run from its first paragraph with a sign of code to its last."""
+    signs = [place for place, line in enumerate(run) if line.score > 0]
+    total = sum(run[place].score for place in signs)
+    if total < CODE:
+        return
+    first, last = signs[0], signs[-1]
+    while first > 0 and _is_attached(text, run[first - 1], run[first]):
+        first -= 1
+    while last + 1 < len(run) and _is_attached(text, run[last], run[last + 1]):
+        last += 1
+    # Without a clear sign of code, words side by side may be prose.
+    is_weak = total < 2 * CODE and max(line.score for line in run) <= CODE
+    unsure = (
+        line for line in run[first : last + 1] if is_weak or (line.score <= 0 and not line.indent)
+    )
+    in_doubt = any(_WORDS.search(text, line.start, line.end) for line in unsure)
+    yield Mark(run[first].start, run[last].end, "break", is_code=True, in_doubt=in_doubt)
+
+
+def _is_attached(text: str, line: _Line, following: _Line) -> bool:
+    return text.count("\n", line.end, following.start) == 1 or following.indent > 0
