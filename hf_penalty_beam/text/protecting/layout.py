@@ -101,7 +101,7 @@ def separators(text: str) -> Iterator[Mark]:
 def keyword_list(text: str) -> Iterator[Mark]:
     """Mark the separators of a message such as `image;picture;photo;`, which a program splits."""
     match = _KEYWORD_LIST.fullmatch(text)
-    return (Mark(*span, "break") for span in (match.spans("gap") if match else ()))
+    return (Mark(start, end, "break") for start, end in (match.spans("gap") if match else ()))
 
 
 def breaks(text: str) -> Iterator[Mark]:

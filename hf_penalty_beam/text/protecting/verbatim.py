@@ -31,8 +31,8 @@ _CODE = [
     DISPLAY_MATH,
     r"\\\((?:(?!\\[()]).)*+\\\)",
     # Between dollars, a formula has a TeX command or no word. Prices and variables do not end in one.
-    rf"(?<![$\\]|\d(?=\$\W))\$(?!\$)(?:(?=[^$]*?\\(?:[^\W\d_nrtN]|text|times|theta|right)){_IN_DOLLARS}++"
-    rf"|(?!\w++[/:.-]?\$\w)(?:(?!(?<=\s)\p{{Ll}}{{2,}}+[,.]?\s(?![-+=<>])|\n){_IN_DOLLARS})++"
+    rf"(?<![\dA-Z_$\\])\$(?!\$)(?:(?=[^$]*?\\(?:[^\W\d_nrtN]|text|times|theta|right)){_IN_DOLLARS}++"
+    rf"|(?!\w++[/:.-]?\$\w)(?:(?!(?<=\s)\p{{Ll}}{{2,}}+[,.]?\s(?![-+=<>])|[\n\p{{Lo}}]){_IN_DOLLARS})++"
     r"(?<![=*/(:-]|(?<!\$ [^$]*) ))\$(?![\d({<]|[A-Z_]{2})",
     _RUBY_FORMAT,
 ]
