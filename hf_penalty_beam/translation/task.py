@@ -32,16 +32,20 @@ class TaskOptions:
         prompt = old.prompt if prompt is None else prompt
         return replace(old, requested=requested.or_else(old.requested), prompt=prompt)
 
+    @property
+    def chosen_prompt(self) -> Prompt | None:
+        """The caller's prompt, or else the profile's, unless that asks for other languages."""
+        if self.prompt is not None:
+            return self.prompt
+        is_fixed = self.stored_prompt and "{target" not in str(self.stored_prompt)
+        return (
+            None
+            if is_fixed and languages_differ(self.requested, self.stored)
+            else self.stored_prompt
+        )
+
     def prompting(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> Prompting:
-        stored = self.stored_prompt
-        if (
-            stored
-            and "{target" not in str(stored)
-            and languages_differ(self.requested, self.stored)
-        ):
-            stored = None  # The stored prompt would ask for the profile's languages.
-        prompt = stored if self.prompt is None else self.prompt
-        return Prompting(model, tokenizer, self.requested, self.stored, prompt)
+        return Prompting(model, tokenizer, self.requested, self.stored, self.chosen_prompt)
 
 
 def languages_differ(first: Languages, second: Languages) -> bool:

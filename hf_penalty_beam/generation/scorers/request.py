@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...models.families.family import Languages
-from ...models.prompt_formats import Hints
+from ...models.prompt_formats import NO_HINTS, Hints
 from ...models.prompts import Prompting
 from ...text.segmenting.segment import Phrase, Segment
 
@@ -24,6 +24,7 @@ class Request:
     phrases: tuple[Phrase, ...] = ()  # What the output must contain, with offsets in `text`.
     matches: tuple[Any, ...] = ()  # Its fuzzy matches in the translation memory.
     ignores_memory: bool = False  # Search without the memory's steering.
+    hints: Hints = NO_HINTS  # What its prompt has beside `text`.
 
     @classmethod
     def of(
