@@ -11,6 +11,11 @@ from ..utils.languages import UNSPACED
 # Words, with a character standing for a word where the script has no spaces.
 WORD = regex.compile(rf"[^\W{UNSPACED}]+|\S")
 LOOP_REPEATS = 4  # A line with this many more repeated 4-grams than expected has looped.
+# Where one character is far less than a word, about how many make one.
+_WORD_SIZES = {
+    regex.compile(r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"): 4,
+    regex.compile(r"[\p{Hiragana}\p{Katakana}]"): 2,
+}
 
 
 def byte_length(text: str) -> int:
@@ -45,7 +50,9 @@ class MeasuredSource:
 
     def extra_repeats(self, output: str) -> int:
         """Repeated 4-grams that the source's own repeats do not account for."""
-        return max(0, repeats(WORD.findall(output.lower())).total() - self.allowed_repeats)
+        size = next((size for script, size in _WORD_SIZES.items() if script.search(output)), 1)
+        found = repeats(WORD.findall(output.lower()), 4 * size).total() // size
+        return max(0, found - self.allowed_repeats)
 
 
 def repeated_spans(output: str) -> list[tuple[int, int]]:

@@ -1,46 +1,58 @@
 """Find the numbers in a text, and check that a translation keeps their values and units."""
 
 import re
-import unicodedata
+import math
 from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import lru_cache
+from itertools import product
 from typing import NamedTuple
 
 import regex
 
 from ..utils.cached import cached_property
-from ..utils.languages import UNSPACED
+from ..utils.languages import UNSPACED, script_of
+from .lexicon import lexicon_of
 from .marks import BLANK, WORD, Mark, mark_of
 from .masking import PLACEHOLDER_NAME
-from .quantities import Quantities, quantities_of
+from .quantities import DEGREES, Quantities, conversions, folded, quantities_of
 
 _SMALL_DIGITS = "⁰¹²³⁴-⁹⁺⁻₀-₉¼-¾⅐-⅞"  # Superscripts, subscripts and fractions.
-_DIGITS = r"(?:[1-9]\d{0,2}(?:[.,'\u00a0\u202f ]\d{3}(?!\d))++|\d++)(?:[.,]\d++)?"
+# India groups digits in twos before the last three.
+_DIGITS = r"(?:[1-9]\d{0,2}(?:,\d\d(?=,\d\d))*(?:[.,' ]\d{3}(?!\d))++|\d++)(?:[.,]\d++)?"
+_LOCAL_DIGIT = regex.compile(r"(?![0-9])\d")
+_LOCAL_SIGNS = str.maketrans("\u00a0\u2009\u202f٬٫．º", "   ,..°")
 _NUMERAL = regex.compile(
     rf"{PLACEHOLDER_NAME.pattern}(*SKIP)(*FAIL)|\p{{N}}"
 )  # Most texts have none.
 _NUMBER = regex.compile(
     rf"(?:{PLACEHOLDER_NAME.pattern}|&#?\w++;|\\u[0-9A-Fa-f]{{4}})(*SKIP)(*FAIL)"
-    r"|(?P<sign>(?<![A-Za-z\d%)\]+−–\0-])[-−–](?<!\d %?.|\d\p{L}.)"
-    r"|(?i:minus|moins|menos|минус) |零下 ?|负 ?)?"
+    rf"|(?P<sign>(?<![^\W{UNSPACED}]|[%)\]+−–\0-])[-−–](?<!\d %?.|\d\p{{L}}.)|零下 ?)?"
     rf"(?:(?P<currency>\p{{Sc}}) ?(?P<inner>[-−])?)?"
     rf"(?P<digits>{_DIGITS}[{_SMALL_DIGITS}]*+|[{_SMALL_DIGITS}]++)"
 )
-_GAP = regex.compile(r"[ \u00a0\u202f-]?(?:[多余餘] ?)?")  # Chinese says "over" here.
+_GAP = regex.compile(
+    r"(?:[ \u00a0\u202f]|-(?=\p{L}{2}))?(?:[多余餘] ?)?"
+)  # Chinese says "over" here.
 _OF = regex.compile(r"\.? ?(?:d[ei] |d['’])?")  # As in `5 millions de dollars`.
 _RANGE = regex.compile(r" ?(?:[-–~]|\p{L}{1,3}) ?\p{Sc}?")
 _AM_PM = regex.compile(r"(?i)(?:[:.]\d\d)? ?([ap])\.? ?m\b")
-_GROUP_MARK = re.compile(r"(?<=\d)[.,'\u00a0\u202f ](?=\d{3}(?!\d))")
+_GROUP_MARK = re.compile(r"(?<=\d)(?:[.,' ](?=\d{3}(?!\d))|,(?=\d\d,))")
 _DOTTED = re.compile(r"(?<![\d.])\d\d?\.\d\d?(?:\.\d{2,4})?(?!\d)")
-_DATE_OR_TIME_FIELD = re.compile(r"(?<!\d)\d++(?=[:/-]\d|[年月日点時])|(?<=\d[:/-])\d++")
+_DATE_OR_TIME_FIELD = regex.compile(
+    r"(?<!\d)\d++(?=(?:[:/-]|\p{L} ?| h )\d|[年月日点時])|(?<=\d(?:[:/-]|\p{L} ?))\d++"
+)
+_DECADE = regex.compile(r"(?:1\d|20)\d0['’-]?\p{L}")  # `1930s`, `1800-luku`
+_ROMAN = regex.compile(r"\b(?:[IVX]{2,}+|[VX])(?![\p{Lu}\d]|\p{Ll}{2})")
+_ROMAN_ONES = ["", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX"]
+_BUDDHIST_ERA = 543  # Thai years are this far ahead.
 _VERSION = regex.compile(r"(?:\b(?i:version|v\.?)|(?<=\w )\p{Lu}\w*+) \d++\.\d")
 _HOURS = {str(hour) for hour in range(1, 13)}
 # In a text with more numbers than this, looking for each as words would take quadratic time.
 _MAX_SPELT_NUMBERS = 100
+_ROUGHEST = 0.1  # The largest relative error of a rounded conversion: 200 miles as 300 km.
 _WRITTEN = re.compile(r"\d++(?:[.,]\d++)*+")
-_UNSPACED = regex.compile(f"[{UNSPACED}]")
 # Numbers that models garble too often, so they become placeholders: money, signs, powers,
 # fractions, data sizes and long numbers. Years stay visible, since grammar may depend on them.
 _AMOUNT = r"\d++(?:[.,]\d++)*+"
@@ -65,6 +77,7 @@ class Number(NamedTuple):
     values: tuple[str, ...]  # Possible values, the likeliest first: `5 million` is 5000000.
     units: frozenset[str]  # The possible meanings of the unit or currency beside it.
     hour: str  # The 24-hour value where the digits alone mislead: `21` for `9 p.m.`.
+    range_units: frozenset[str] = frozenset()  # For the `2` of `2 to 4 inches`.
 
 
 def has_numeral(text: str) -> bool:
@@ -80,7 +93,6 @@ def fragile_numbers(text: str, language: str | None) -> Iterator[Mark]:
 
 def _value(digits: str) -> str:
     """Normalise a number's spelling: `1,249.90` and `1.249,90` both become `1249.9`."""
-    digits = "".join(str(unicodedata.decimal(c, c)) for c in digits)
     plain = (digits if digits[0] == "0" else _GROUP_MARK.sub("", digits)).replace(",", ".")
     if "." in plain:
         return plain.rstrip("0").rstrip(".")
@@ -93,47 +105,75 @@ def _scaled(value: str, power: int) -> str:
 
 
 @lru_cache(maxsize=4096)  # Reused for each hypothesis of a source.
-def _numbers(text: str, quantities: Quantities) -> tuple[Number, ...]:
+def _numbers(text: str, language: str | None) -> tuple[Number, ...]:
     """The numbers of `text`, without the `00` of `9:00`, which a translation may drop."""
-    found: list[Number] = []
-    for match in _NUMBER.finditer(text) if has_numeral(text) else ():
+    if not has_numeral(text):
+        return ()
+    quantities, found, scale_end = quantities_of(language), list[Number](), -2
+    text = _LOCAL_DIGIT.sub(lambda digit: str(int(digit[0])), text).translate(_LOCAL_SIGNS)
+    # A scale may stand apart from its number, as in `5 to 10 million` and `milioni 5`.
+    distant = [*quantities.scales.mentioned(folded(text)), *quantities.borrowed_scales]
+    for match in _NUMBER.finditer(text):
         if match[0] == "00" and text[match.start() - 1 : match.start()] == ":":
             continue
-        number, powers = _number(match, quantities)
-        if powers and found and _RANGE.fullmatch(text, found[-1].end, match.start()):
-            more = [_scaled(found[-1].values[0], power) for power in powers]  # `5 to 10 million`
-            found[-1] = found[-1]._replace(values=(*found[-1].values, *more))
+        number, end = _number(match, language, distant)
+        if match.start() == scale_end or (end > 0 and match.start() == scale_end + 1):
+            if total := _sum_of_parts(found[-1].values[0], number.values[0]):
+                number = number._replace(start=found.pop().start, values=(total,))
+        elif found and _RANGE.fullmatch(text, found[-1].end, match.start()):
+            found[-1] = found[-1]._replace(range_units=number.units)
         found.append(number)
+        scale_end = end
     return tuple(found)
 
 
-def _number(match: regex.Match[str], quantities: Quantities) -> tuple[Number, list[int]]:
-    """Parse a number. Also returns the powers of ten that the word after it may stand for."""
-    text, value = match.string, _value(match["digits"])
+def _sum_of_parts(first: str, second: str) -> str:
+    """The value of a number written in two parts, as `1億2500万` is. Otherwise ""."""
+    fits = second.isdecimal() and first.endswith("0" * len(second))
+    return first[: -len(second)] + second if fits else ""
+
+
+def _number(
+    match: regex.Match[str], language: str | None, distant: list[str]
+) -> tuple[Number, int]:
+    """Parse a number. Also returns the end of its scale word, such as `million`, or else -2."""
+    text, value, quantities = match.string, _value(match["digits"]), quantities_of(language)
     values, at = [value], _GAP.match(text, match.end()).end()
     scales, end = quantities.scales.at(text, at)
     units, unit_end = quantities.units.at(text, at)
-    powers = sorted(map(int, scales)) if end >= unit_end else []
-    if powers and end == at + 1 and text[at].isascii():  # One letter may be a unit: `5 m`, `4K`.
-        values += [_scaled(value, power) for power in powers]
-    elif powers:
-        values = [_scaled(value, power) for power in powers]
-        units = quantities.units.at(text, _OF.match(text, end).end())[0]
+    is_scaled = scales and end >= unit_end
+    if is_scaled and quantities.group_mark not in match["digits"]:
+        value = match["digits"].replace(",", ".").replace(" ", "")  # `4.176 million`
+    scaled = [_scaled(value, power) for power in sorted(map(int, scales if is_scaled else distant))]
+    if not is_scaled or (end == at + 1 and text[at].isascii()):  # It may be a unit: `5 m`, `4K`.
+        values, end = values + scaled, -2
+    else:
+        values, units = scaled, quantities.units.at(text, _OF.match(text, end).end())[0]
     if match["currency"]:
         units = quantities.units.at(text, match.start("currency"))[0]
+    if _DECADE.match(text, match.start("digits")):
+        values += [value[2:], str(int(value[:2]) + 1)]  # The 30s of the 20th century.
+    if script_of(language) == "Thai" and len(value) == 4 and value.isdecimal():
+        values.append(str(int(value) - _BUDDHIST_ERA))
 
     hour, whole = "", value.partition(".")[0]
     if whole in _HOURS:
-        other, words = (
-            ("0", quantities.night) if whole == "12" else (str(int(whole) + 12), quantities.evening)
-        )
-        if words.search(text, max(0, at - 30), at + 30):
+        other = "0" if whole == "12" else str(int(whole) + 12)
+        if _day_period(quantities, other).search(text, max(0, at - 30), at + 30):
             values.append(other)
             half = _AM_PM.match(text, match.end())
             hour = other if half and (half[1] in "aA") == (whole == "12") else ""
-    sign = "-" if match["sign"] or match["inner"] else ""
-    start, end = match.span("digits")
-    return Number(start, end, tuple(sign + one for one in values), units, hour), powers
+    minus = quantities.minus.match(text, max(0, match.start() - 20), match.start())
+    if match["sign"] or match["inner"] or minus:
+        # A function word may mean something else, as in `au moins 3`.
+        is_unsure = minus and minus[1].lower() in lexicon_of(language).connectives
+        values = (values if is_unsure else []) + [f"-{one}" for one in values]
+    return Number(*match.span("digits"), tuple(dict.fromkeys(values)), units, hour), end
+
+
+def _day_period(quantities: Quantities, hour: str) -> regex.Pattern[str]:
+    """The words that show an hour of the 12-hour clock to mean this `hour` of the day."""
+    return quantities.night if hour == "0" else quantities.evening
 
 
 class _NumbersOfText:
@@ -152,34 +192,75 @@ class _NumbersOfText:
 
             text = _DOTTED.sub(with_colons, text)
         self.text, self.quantities = text, quantities_of(language)
-        self.numbers = _numbers(text, self.quantities)
+        self.numbers = _numbers(text, language)
         self.units_by_value = {one.values[0]: one.units for one in self.numbers}
         self.values = Counter(value for number in self.numbers for value in number.values)
 
-    def spells(self, number: Number) -> bool:
-        """Whether the text has `number` written out in words."""
-        words = {word for value in number.values for word in self.quantities.in_words(value)}
-        # `one hundred` is also `a hundred`, and `two million` is `两百万` as well as `二百万`.
-        words |= {word.removeprefix("one ").replace("二", "两", 1) for word in words}
-        text = self._lowered
-        return any(_has_word(text, word.replace("-", " ")) for word in words)
+    def rewords(self, number: Number) -> bool:
+        """Whether the text has `number` in words, or in another unit."""
+        if not number.hour:
+            return any(map(self._spells, number.values)) or self._converts(number)
+        has_period = _day_period(self.quantities, number.hour).search(self.text)
+        return any(map(self._spells, number.values if has_period else [number.hour]))
+
+    def _spells(self, value: str) -> bool:
+        if value.isdecimal() and len(value) < 3:
+            tens, ones = divmod(int(value), 10)
+            if "X" * tens + _ROMAN_ONES[ones] in _ROMAN.findall(self.text):
+                return True
+        return any(_has_word(self._folded, word) for word in self.quantities.in_words(value))
+
+    def _converts(self, number: Number) -> bool:
+        if not (units := number.units or number.range_units):
+            return False
+        for other in self.numbers:
+            for unit, other_unit in product(units, other.units or other.range_units):
+                value, other_value = number.values[0], other.values[0]
+                if _is_rounded(value, unit, other_value, other_unit):
+                    return True
+                if _is_rounded(other_value, other_unit, value, unit):
+                    return True
+        # The other amount may be in words: `six metres`, `a mile`.
+        in_digits = {unit for other in self.numbers for unit in other.units}
+        for unit, other_unit in product(units, self.units - in_digits):
+            for exact in conversions(_float(number.values[0]), unit, other_unit):
+                near = str(round(exact)) if 0 < exact < 100 else ""
+                if near and abs(exact - int(near)) <= _ROUGHEST * exact:
+                    if near == "1" or self._spells(near):
+                        return True
+        return False
 
     @cached_property
-    def _lowered(self) -> str:
-        return self.text.lower().replace("-", " ")
+    def _folded(self) -> str:
+        return folded(self.text)
 
     @cached_property
     def units(self) -> set[str]:
         """Every unit that the text names, with or without a number."""
-        named = self.quantities.units.mentioned(self.text)
+        named = self.quantities.units.mentioned(self._folded)
         return named.union(*(number.units for number in self.numbers))
+
+
+def _float(value: str) -> float:
+    return float(value) if re.fullmatch(r"-?\d{1,20}(\.\d+)?", value) else math.nan
+
+
+def _is_rounded(value: str, unit: str, written: str, written_unit: str) -> bool:
+    """Whether `written` is `value` in another unit, rounded as far as its own zeros show."""
+    zeros = len(written) - len(written.rstrip("0"))
+    step = 10.0 ** min(20, zeros - len(written.partition(".")[2]))
+    return value != written and any(
+        abs(exact - _float(written)) <= min(_ROUGHEST * abs(exact), max(step, 0.03 * abs(exact)))
+        for exact in conversions(_float(value), unit, written_unit)
+    )
 
 
 def _has_word(text: str, word: str) -> bool:
     """Whether a word of `text` starts with `word`, as `dreimal` does with `drei`."""
-    if word not in text:
-        return False
-    return bool(_UNSPACED.match(word) or regex.search(rf"\b{regex.escape(word)}", text))
+    if len(word) > 6:  # A long word is safe to find within another, and with any ending.
+        return word[:-2] in text
+    # Scripts without capitals join words, or put prefixes on them.
+    return word in text and (not word.islower() or bool(re.search(rf"\b{re.escape(word)}", text)))
 
 
 def _read_both(
@@ -195,36 +276,43 @@ def lost_numbers(
     if not has_numeral(source):
         return 0
     in_source, in_target = _read_both(source, output, source_lang, target_lang)
-    written, kept, lost = in_target.values.copy(), set(), 0
+    written, lost = in_target.values.copy(), 0
     for number in in_source.numbers:
-        if value := next(
-            filter(written.get, [number.hour] if number.hour else number.values), None
-        ):
+        values = [number.hour] if number.hour else number.values
+        if value := next(filter(written.get, values), None):
             written[value] -= 1
-            kept.add(value)
             lost += _changes_unit(number, in_target)
         else:
-            lost += (
-                bool(number.hour)
-                or len(in_source.numbers) > _MAX_SPELT_NUMBERS
-                or not in_target.spells(number)
-            )
+            lost += not _is_reworded(number, in_source, in_target)
     # A doubled number counts too, unless it is short and so may translate a word.
-    return lost + sum(written[value] > 0 for value in kept if len(value) > 2)
+    counts = Counter(number.values[0] for number in in_target.numbers)
+    return lost + sum(0 < in_source.values[one] < counts[one] for one in counts if len(one) > 2)
 
 
-def _changes_unit(number: Number, in_target: _NumbersOfText) -> bool:
-    if not number.units or number.units & in_target.units:
+def _is_reworded(number: Number, own: _NumbersOfText, other: _NumbersOfText) -> bool:
+    is_few = max(len(own.numbers), len(other.numbers)) <= _MAX_SPELT_NUMBERS
+    return is_few and other.rewords(number)
+
+
+def _changes_unit(number: Number, other: _NumbersOfText) -> bool:
+    """Whether the `other` text gives `number` another unit, or none."""
+    if not number.units or number.units & other.units:
         return False
-    # CLDR lacks many words for durations, so for those only a different unit proves a change.
-    if in_target.quantities.is_known and not _is_time(number.units):
+    same = other.units_by_value.get(number.values[0])
+    if same and _is_optional(same) == _is_optional(number.units):
         return True
-    same = in_target.units_by_value.get(number.values[0])
-    return bool(same and _is_time(same) == _is_time(number.units))
+    # One amount may share another's unit: `800 km/h (497)`, `6-foot-6`.
+    is_shared = any(_kinds(one.units) & _kinds(number.units) for one in other.numbers)
+    return other.quantities.names_units and not (_is_optional(number.units) or is_shared)
 
 
-def _is_time(units: frozenset[str]) -> bool:
-    return any(unit.startswith("duration") for unit in units)
+def _kinds(units: frozenset[str]) -> set[str]:
+    return {unit.partition("-")[0] for unit in units}
+
+
+def _is_optional(units: frozenset[str]) -> bool:
+    """Only a different unit proves that a duration or a bare "degrees" has changed."""
+    return units >= DEGREES or any(unit.startswith("duration") for unit in units)
 
 
 def added_numbers(
@@ -236,14 +324,12 @@ def added_numbers(
     in_source, in_target = _read_both(source, output, source_lang, target_lang)
     has_variables, added = BLANK in source or PLACEHOLDER_NAME.search(source), 0
     for number in in_target.numbers:
-        if number.values == ("1",) and (number.units & in_source.units or not has_variables):
+        if number.values[0] == "1" and (number.units & in_source.units or not has_variables):
             continue  # A `1` may translate an article, or `per`.
-        is_in_source = any(map(in_source.values.get, number.values))
-        is_in_source = is_in_source or (
-            len(in_target.numbers) <= _MAX_SPELT_NUMBERS and in_source.spells(number)
-        )
-        is_measure = number.units and in_source.quantities.is_known and not _is_time(number.units)
-        added += not is_in_source or bool(is_measure and not number.units & in_source.units)
+        if any(map(in_source.values.get, number.values)):
+            added += not _is_optional(number.units) and _changes_unit(number, in_source)
+        elif not _is_reworded(number, in_target, in_source):
+            added += 1
     return added
 
 
@@ -253,11 +339,10 @@ def fix_number_separators(
     """Undo two errors: an English `1,250` copied into German, and a decimal comma in `Python 3.9`."""
     if not has_numeral(source):
         return output
-    quantities = quantities_of(source_lang)
-    source_mark, target_mark = quantities.group_mark, quantities_of(target_lang).group_mark
+    source_mark, target_mark = (quantities_of(one).group_mark for one in (source_lang, target_lang))
     is_ambiguous = source_mark in (",", ".") and target_mark not in ("", source_mark)
     version, corrections = _VERSION.search(source), {}
-    for start, end, _, units, _ in _numbers(source, quantities):
+    for start, end, _, units, *_ in _numbers(source, source_lang):
         digits = source[start:end]
         is_grouped = digits[-4:-3] == source_mark and len(digits) <= 7 and digits[0] != "0"
         if version and version.start() < start and not units and _DOTTED.fullmatch(digits):
@@ -276,11 +361,11 @@ def spellings(
 ) -> Iterator[tuple[int, int, tuple[str, ...]]]:
     """The range of each number and unit, and the ways in which a translation may write it."""
     in_target = quantities_of(target_lang)
-    for start, end, values, units, hour in _numbers(text, quantities_of(source_lang)):
+    for start, end, values, units, hour, _ in _numbers(text, source_lang):
         digits, value = text[start:end], values[0].lstrip("-")
         local = digits.translate(str.maketrans(",.", ".,"))
         forms = [digits, local, local.replace(".", " ")] if value == _value(digits) else []
         forms = [hour] if hour else [*forms, value, *in_target.compact(value)]
         yield start, end, tuple(dict.fromkeys(forms))
-        if units and in_target.is_known and not _is_time(units):
+        if units and in_target.names_units and not _is_optional(units):
             yield end, min(end + 2, len(text)), in_target.units.of(units)

@@ -1,9 +1,11 @@
 """How a language writes quantities, from CLDR: large numbers, units, currencies, times of day."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from decimal import Decimal
+from difflib import SequenceMatcher
 from functools import cache, lru_cache
 from itertools import product
 
@@ -17,15 +19,30 @@ from unicode_rbnf.engine import RbnfError
 from ..utils.cached import cached_property
 from ..utils.languages import UNSPACED, cldr_locale
 
+# CLDR's units, each with its size among those of its kind.
 _UNITS = {
-    "length": "millimeter centimeter meter kilometer inch foot yard mile",
-    "area": "square-meter square-kilometer square-foot square-mile hectare acre",
-    "mass": "milligram gram kilogram ounce pound",
-    "volume": "milliliter liter gallon pint",
-    "temperature": "celsius fahrenheit",
-    "speed": "kilometer-per-hour mile-per-hour",
-    "digital": "byte kilobyte megabyte gigabyte terabyte",
-    "duration": "millisecond second minute hour day week month year",
+    "length": "millimeter=.001 centimeter=.01 meter=1 kilometer=1000 inch=.0254 foot=.3048 "
+    "yard=.9144 mile=1609",
+    "area": "square-meter=1 square-kilometer=1e6 square-foot=.0929 square-mile=2.59e6 hectare=1e4 "
+    "acre=4047",
+    "mass": "milligram=.001 gram=1 kilogram=1000 ounce=28.35 pound=453.6",
+    "volume": "milliliter=.001 liter=1 gallon=3.785 pint=.4732",
+    "temperature": "celsius=9 fahrenheit=5",
+    "digital": "byte=1 kilobyte=1e3 megabyte=1e6 gigabyte=1e9 terabyte=1e12",
+    "duration": "millisecond=.001 second=1 minute=60 hour=3600 day=86400 week=604800 month=2.63e6 "
+    "year=3.156e7 decade=3.156e8 century=3.156e9",
+}
+_SIZES = {
+    f"{kind}-{name}": float(size)
+    for kind, units in _UNITS.items()
+    for name, size in (unit.split("=") for unit in units.split())
+}
+DEGREES = frozenset({"temperature-celsius", "temperature-fahrenheit"})
+# Languages word "per hour" too freely to match, so a speed counts as its length.
+_MEANINGS = {unit: {unit} for unit in _SIZES} | {
+    "speed-kilometer-per-hour": {"length-kilometer"},
+    "speed-mile-per-hour": {"length-mile"},
+    "angle-degree": {*DEGREES},
 }
 # A currency's short name is the word that two currencies share: US and Australian "dollar".
 _CURRENCIES = {"$": ("USD", "AUD"), "€": ("EUR", "EUR"), "£": ("GBP", "EGP")}
@@ -34,8 +51,28 @@ _RELATED = {"en": ("en_GB",), "zh": ("zh_Hans", "zh_Hant")}
 _COUNTS = (1, 2, 5)  # Enough to get every plural form of most languages.
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
 _NAME = regex.compile(r"[\p{L}°][\p{L}\p{M}°² '/-]*(?<![ '/-])")
-_ENDING = r"\p{Ll}{0,3}"  # A case ending that CLDR does not list, as in `5 Metern`.
+_ENDING = r"[\p{Ll}\p{Lo}\p{M}]{0,3}"  # A case ending that CLDR does not list, as in `5 Metern`.
 _WORD_END = rf"(?![^\W\d{UNSPACED}])"
+# Any letter may follow a name in these scripts, unless it is only an initial.
+_JOINS_NEXT_WORD = regex.compile(rf"[\p{{Han}}\p{{Hangul}}]|[{UNSPACED}]{{2}}")
+_OPTIONAL_MARKS = regex.compile(r"[\p{Diacritic}&&\p{M}]|\p{Cf}", regex.V1)
+_HAN = regex.compile(r"\p{Han}")
+
+
+def folded(text: str) -> str:
+    """`text` without the differences that writers make freely: case, accents and hyphens."""
+    text = text.lower().replace("-", " ")
+    return text if text.isascii() else _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFD", text))
+
+
+def conversions(value: float, unit: str, other: str) -> list[float]:
+    """What `value` may be in an `other` unit. A temperature may be a difference or a reading."""
+    if unit == other or unit not in _SIZES or unit.split("-")[0] != other.split("-")[0]:
+        return []
+    scaled = value * _SIZES[unit] / _SIZES[other]
+    if unit not in DEGREES:
+        return [scaled]
+    return [scaled, scaled + 32 if unit.endswith("celsius") else scaled - 32 * 5 / 9]
 
 
 class NameTable:
@@ -46,6 +83,12 @@ class NameTable:
         for name, meaning in found:
             self.meanings[name.lower() if _is_word(name) else name].add(meaning)
         longest_first = sorted(self.meanings, key=len, reverse=True)
+        # A word's last letters may change with its case: `punta`, `punnan`.
+        self._stems = [
+            (folded(name[: max(3, len(name) - 2)]), meanings)
+            for name, meanings in self.meanings.items()
+            if _stands_alone(name)
+        ]
         self._pattern = regex.compile(f"(?|{'|'.join(map(_pattern, longest_first)) or '(?!)'})")
 
     def at(self, text: str, start: int) -> tuple[frozenset[str], int]:
@@ -63,10 +106,8 @@ class NameTable:
         return tuple(dict.fromkeys([*found, *map(str.capitalize, found)]))
 
     def mentioned(self, text: str) -> set[str]:
-        """The meanings of all the words in `text`. Symbols are ignored."""
-        text = text.lower()
-        found = (name for name in self.meanings if name in text and _stands_alone(name))
-        return {meaning for name in found for meaning in self.meanings[name]}
+        """The meanings of the words that a `folded` text may have. Symbols are ignored."""
+        return {meaning for stem, meanings in self._stems if stem in text for meaning in meanings}
 
 
 def _is_word(name: str) -> bool:
@@ -75,13 +116,15 @@ def _is_word(name: str) -> bool:
 
 def _stands_alone(name: str) -> bool:
     """Whether `name` is unambiguous even without a number before it."""
-    return _is_word(name) or name in _CURRENCIES or bool(_UNSPACED.match(name))
+    return _is_word(name) or name in _CURRENCIES or bool(_JOINS_NEXT_WORD.match(name))
 
 
 def _pattern(name: str) -> str:
     literal = f"({regex.escape(name)})"
-    if _UNSPACED.match(name[-1]) or not name[-1].isalpha():
+    if _JOINS_NEXT_WORD.search(name[-2:]) or name[-1] in "$€£°²":
         return literal
+    if _UNSPACED.match(name):
+        return literal + r"(?!\w)"
     ending = _ENDING if len(name) > 3 else ""
     return (f"(?i:{literal})" if _is_word(name) else literal) + ending + _WORD_END
 
@@ -92,6 +135,8 @@ class Quantities:
     def __init__(self, language: str | None) -> None:
         own = cldr_locale(language)
         self.is_known = own is not None
+        # For some languages CLDR has only the international symbols.
+        self.names_units = self.is_known and format_unit(2, "length-mile", locale=own) != "2 mi"
         main = [own] if own else [Locale("en"), Locale("zh")]
         related = [Locale.parse(code) for one in main for code in _RELATED.get(one.language, ())]
         self.locales = main + related
@@ -108,28 +153,52 @@ class Quantities:
             for plurals in locale.compact_decimal_formats.values():
                 for size, form in (item for forms in plurals.values() for item in forms.items()):
                     power = len(size) - form.pattern.count("0")
-                    found += [(name, str(power)) for name in _NAME.findall(form.suffix[0])]
-        # Chinese and Japanese multiply these, as in `百万`.
-        factors = {"十": 1, "百": 2, "千": 3}
-        myriads = [(name, int(power)) for name, power in found if name in "万萬亿億"]
-        found += [(a + b, str(m + n)) for a, m in factors.items() for b, n in myriads]
-        return NameTable([*found, ("千", "3")] if myriads else found)
+                    names = _NAME.findall(f"{form.prefix[0]}0{form.suffix[0]}")
+                    found += [(name, str(power)) for name in names]
+        # Languages that count in ten thousands multiply those, as in `百万`.
+        myriads = [
+            (name, int(power)) for name, power in found if power in ("4", "8") and len(name) == 1
+        ]
+        factors = [(word, n) for n in (1, 2, 3) for word in self._tens(n) if len(word) == 1]
+        found += [(a + b, str(m + n)) for a, m in factors for b, n in myriads]
+        return NameTable(found + [(word, "3") for word, n in factors if myriads and n == 3])
+
+    def _tens(self, power: int) -> set[str]:
+        """The words for a power of ten without a leading "one": `hundred`, `百`."""
+        words = self._spelt(10**power)
+        return {
+            word[-1] if _HAN.match(word) else regex.split(r"[\s\u200b]", word)[-1] for word in words
+        }
+
+    @cached_property
+    def borrowed_scales(self) -> list[str]:
+        """A language that has no word for a million borrows one, which CLDR does not list."""
+        return [] if self.scales.of(frozenset("6")) else ["6", "9"]
 
     @cached_property
     def units(self) -> NameTable:
         """`feet` means `length-foot`, and `Dollar` means `$`. English symbols count in any language."""
         found = [(sign, sign) for sign in _CURRENCIES] + [*_unit_names(Locale("en"), "short")]
+        found.append(("kph", "length-kilometer"))
         for locale in self.locales:
             found += [*_unit_names(locale, "long", "short"), *_currency_names(locale)]
         # These are ordinary words far more often than they are short for inch, year or day.
         return NameTable(one for one in found if one[0] not in ("in", "a", "j", "J", "T"))
 
     @cached_property
+    def minus(self) -> regex.Pattern[str]:
+        """Matches backwards the word that makes a number negative."""
+        pairs = product(self._spelt(-1), self._spelt(1))
+        words = {minus.removesuffix(one).strip() for minus, one in pairs if minus.endswith(one)}
+        names = [word for word in words if word.isalpha()] or ["minus"]
+        return regex.compile(rf"(?ri)(?<![^\W{UNSPACED}])(\L<names>) ?", names=names)
+
+    @cached_property
     def evening(self) -> regex.Pattern[str]:
         """The words that put a time after noon."""
         found = self._periods("afternoon1", "afternoon2", "evening1", "evening2", "night1", "pm")
         # Chinese builds other words from the first character, such as `今晚` from `晚上`.
-        found |= {name[0] for name in self._periods("evening1") if _UNSPACED.match(name)}
+        found |= {name[0] for name in self._periods("evening1") if _HAN.match(name)}
         return regex.compile(r"(?i)(?<![a-z])p\.? ?m\b|\L<names>", names=found)
 
     @cached_property
@@ -157,22 +226,27 @@ class Quantities:
 
     @lru_cache(maxsize=1024)  # noqa: B019  # There is one instance for each language.
     def in_words(self, value: str) -> set[str]:
-        """A number as words, in lower case: `three`, `third`, and the third month's name."""
+        """A number as `folded` words: `three`, `third`, and the third month's name."""
         if not regex.fullmatch(r"\d{1,13}", value):
             return set()
-        number, found = int(value), set()
-        for locale in self.locales:
-            months = locale.months["format"]
-            found |= {
-                months[width].get(number, "").rstrip(".") for width in ("wide", "abbreviated")
-            }
-            if not (engine := _spelling_engine(locale.language)):
-                continue
-            for purpose in FormatPurpose:
-                with suppress(RbnfError, ValueError):  # The language lacks such rules.
-                    spelt = engine.format_number(Decimal(number), purpose)
-                    found |= set(spelt.text_by_ruleset.values())
-        return {word.lower() for word in found if word[:1].isalpha()}
+        found = self._spelt(int(value))
+        for locale, width in product(self.locales, ("wide", "abbreviated")):
+            found.add(locale.months["format"][width].get(int(value), "").rstrip("."))
+        if value.rstrip("0") == "1" and len(value) > 2:
+            found |= self._tens(len(value) - 1)
+        # Chinese has a second word for two, and "half" for 30 minutes.
+        found |= {word.replace("二", "两", 1) for word in found} | (
+            {"半"} if "三十" in found else set()
+        )
+        return {folded(word) for word in found if word[:1].isalpha()}
+
+    def _spelt(self, number: int) -> set[str]:
+        found = set[str]()
+        for locale, purpose in product(self.locales, FormatPurpose):
+            with suppress(RbnfError, ValueError):  # The language lacks such rules.
+                if engine := _spelling_engine(locale.language):
+                    found.update(engine.format_number(number, purpose).text_by_ruleset.values())
+        return found
 
 
 @cache
@@ -186,16 +260,16 @@ def _spelling_engine(code: str) -> RbnfEngine | None:
 
 
 def _unit_names(locale: Locale, *lengths: str) -> Iterator[tuple[str, str]]:
-    for unit in (f"{kind}-{one}" for kind, units in _UNITS.items() for one in units.split()):
-        for length, count in ((length, count) for length in lengths for count in _COUNTS):
-            written = format_unit(count, unit, length, locale=locale)  # type: ignore[arg-type]
-            yield from ((name, unit) for name in _NAME.findall(written)[-1:])
+    for unit, length, count in product(_MEANINGS, lengths, _COUNTS):
+        written = format_unit(count, unit, length, locale=locale)  # type: ignore[arg-type]
+        yield from product(_NAME.findall(written)[-1:], _MEANINGS[unit])
 
 
 def _currency_names(locale: Locale) -> Iterator[tuple[str, str]]:
-    for sign, codes in _CURRENCIES.items():
-        yield codes[0], sign
-        for count in _COUNTS:
-            own, other = (regex.split("[ -]", get_currency_name(c, count, locale)) for c in codes)
-            shared = [word for word in own if word in other and _is_word(word)]
-            yield from ((name, sign) for name in shared or [" ".join(own)])
+    for (sign, codes), count in product(_CURRENCIES.items(), _COUNTS):
+        own, other = (get_currency_name(code, count, locale) for code in codes)
+        shared = {*filter(_is_word, regex.split("[ -]", own))} & {*regex.split("[ -]", other)}
+        start, _, size = SequenceMatcher(None, own, other).find_longest_match()
+        part = own[start : start + size].strip()  # For a script without spaces.
+        names = shared or [own, part if len(part) > 1 and _JOINS_NEXT_WORD.match(part) else own]
+        yield from ((name, sign) for name in (codes[0], *names))

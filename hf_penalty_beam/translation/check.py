@@ -8,14 +8,17 @@ from ..generation.scorers.request import Request
 from ..generation.search.hypothesis import Hypothesis
 from ..models.families.family import Languages
 from ..text.checks.faults import faults, output_faults
-from ..text.checks.length import is_overlong, prior_for
+from ..text.checks.length import Lengths
 from ..text.length_prior import LengthPrior
 from ..text.message import Message
 from ..text.segmenting.segmenter import Segmenter
 from .nbest import NBest
 
 # The worst flags say that the output is no translation, the next that it lacks required text.
-_WORST_FLAGS = {"untranslated", "language", "commentary"}, {"placeholders", "numbers", "terms"}
+_WORST_FLAGS = (
+    {"untranslated", "language", "commentary", "empty", "refused"},
+    {"placeholders", "numbers", "terms"},
+)
 
 
 def hypothesis_flags(
@@ -91,5 +94,5 @@ class FlagChecker:
         return flags + (self.terms.faults(source, text) if self.terms else [])
 
     def _is_overlong(self, source: str, text: str) -> bool:
-        prior = self.prior or prior_for(source, *self.languages)
-        return prior is not None and is_overlong(source, text, prior)
+        lengths = Lengths.of(source, text, *self.languages, self.prior)
+        return lengths is not None and lengths.is_overlong()

@@ -15,7 +15,8 @@ from ..numbers import added_numbers, has_numeral, lost_numbers
 from ..protecting import icu
 from ..protecting.scanner import ScannedText
 from ..protecting.signs import count_signs
-from . import codes, length, wording
+from . import codes, wording
+from .length import Lengths, stops_at_comma
 
 _CLOSING = regex.compile(r"(?r)(?:(?P<ellipsis>…|\.\.\.|。。。)|::)[\s\0]*+(?:\([&_]\w\))?")
 _measured_source = lru_cache(maxsize=256)(MeasuredSource)  # Reused for each hypothesis of a source.
@@ -71,6 +72,8 @@ def faults(
     length ratio. A source that `was_split` dropped no sentence. `known_sound` has (source, output)
     pairs whose prose has already passed the checks.
     """
+    if source.text.strip() and not translation.strip():
+        return ["empty"]
     scanner = codes.cached_scanner(source_lang, tuple(keep))
     differences, scanned_source, scanned_target = codes.compare(source, translation, scanner)
     found = ["markup" if one.is_markup else "placeholders" for one in differences]
@@ -92,11 +95,17 @@ def faults(
         found.append("signs")
     if scanner.is_latin and wording.is_in_other_script(before, source_lang):
         found = ["hidden", *(flag for flag in found if flag != "untranslated")]
-    prior = prior or length.prior_for(source.text, source_lang, target_lang)
-    if prior and translation != source.text:
-        prose = before.replace(BLANK, ""), after.replace(BLANK, "")
-        flags = length.length_faults(*prose, source_lang, target_lang, prior, was_split)
-        found += [flag for flag in flags if flag != "invented" or "looped" not in found]
+    prose = before.replace(BLANK, ""), after.replace(BLANK, "")
+    if translation != source.text and (
+        lengths := Lengths.of(*prose, source_lang, target_lang, prior)
+    ):
+        is_present = {
+            "short": lengths.is_short(),
+            "dropped": not was_split and lengths.lacks_a_sentence(),
+            "invented": "looped" not in found
+            and (lengths.is_overlong() or lengths.adds_a_sentence()),
+        }
+        found += filter(is_present.get, is_present)
     return list(dict.fromkeys(found))
 
 
@@ -142,6 +151,8 @@ def output_faults(
     if lost_numbers(*arguments) or added_numbers(*arguments):
         found.append("numbers")
     found += _compare_words(*arguments)
+    if "looped" not in found and (lengths := Lengths.of(*arguments)) and lengths.adds_a_sentence():
+        found.append("invented")
     return found if count_signs(text) == count_signs(output) else [*found, "signs"]
 
 
@@ -151,7 +162,8 @@ def _compare_words(
     repeats = _measured_source(source.replace(BLANK, "")).extra_repeats(text.replace(BLANK, ""))
     is_echo = wording.is_echo(source, text, target_lang)
     found = {
-        "looped": repeats >= LOOP_REPEATS,
+        "looped": repeats >= LOOP_REPEATS or wording.stutters(source, text),
+        "unfinished": stops_at_comma(source, text),
         "untranslated": is_echo,
         "language": not is_echo and wording.is_other_language(source, text, target_lang),
         "commentary": wording.is_commentary(source, text, target_lang),

@@ -1,54 +1,111 @@
-"""The flags that the length of a translation shows."""
+"""Whether a translation has as much text as its source: its length, its sentences and its end."""
 
+import math
+import unicodedata
+from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 
+import regex
+
+from ...utils.cached import cached_property
 from ..length_prior import LengthPrior, likely_language
 from ..measures import byte_length, log_ratio
 from ..segmenting.sentences import sentence_starts
 
-# Distances from the expected length, in units of the prior's spread.
-_SHORT_SPREADS, _LONG_SPREADS = 2, 3.5
+# Distances from the expected length, in units of the prior's spread. The second of each pair
+# is enough if the punctuation also shows a missing clause or an added sentence.
+_SHORT_SPREADS, _LACKING_SPREADS = 2.75, 1.5
+_LONG_SPREADS, _ADDED_SPREADS = 3.5, 2
+_PADDING_BYTES = 20  # Measured in the source language, as in "That is very good."
+_CLAUSE_END = regex.compile(r"\p{Terminal_Punctuation}(?!\d)")
+_LAST_CHARACTER = regex.compile(r"(?r)(\S?)[\p{Quotation_Mark}\s]*+")
+_BESIDE_QUOTE = regex.compile(r"(?<=\p{Quotation_Mark}\W{0,2})|\p{Pe}|\p{Pf}")
+_ASCII_WORD = regex.compile(r"[A-Za-z0-9]++")
+_usual_prior = lru_cache(maxsize=256)(LengthPrior.for_languages)
 
 
-def prior_for(source: str, source_lang: str | None, target_lang: str | None) -> LengthPrior | None:
-    """If the source language is unknown, guess it from the script, which suffices for length."""
-    if not target_lang:
-        return None
-    return LengthPrior.for_languages(source_lang or likely_language(source), target_lang)
-
-
-def length_faults(
-    source: str,
-    text: str,
-    source_lang: str | None,
-    target_lang: str | None,
-    prior: LengthPrior,
-    was_split: bool,
-) -> list[str]:
-    length = byte_length(source)
-    ratio = log_ratio(byte_length(text), length)
-    shortfall = 0 if was_split else prior.mean - ratio
-    found = {
-        "short": ratio < prior.floor(length, _SHORT_SPREADS),
-        "dropped": shortfall > 0
-        and _lacks_a_sentence(source, text, source_lang, target_lang, shortfall),
-        "invented": is_overlong(source, text, prior),
-    }
-    return [flag for flag, is_present in found.items() if is_present]
-
-
-def is_overlong(source: str, text: str, prior: LengthPrior) -> bool:
-    # The translation of one word may take a few words, but not a whole sentence.
-    leeway = prior.mean - prior.floor(max(byte_length(source), 12), _LONG_SPREADS)
-    return log_ratio(byte_length(text), byte_length(source)) > prior.mean + leeway
-
-
-def _lacks_a_sentence(
-    source: str, text: str, source_lang: str | None, target_lang: str | None, shortfall: float
-) -> bool:
-    """Whether `text` has fewer sentences than `source`, and is too short to have merged them."""
-    starts = sentence_starts(source, source_lang)
-    if len(starts) == 1 or len(sentence_starts(text, target_lang)) >= len(starts):
+def stops_at_comma(source: str, text: str) -> bool:
+    """Whether `text` ends with any script's comma, although `source` does not end with a pause."""
+    if "COMMA" not in unicodedata.name(_last_character(text) or " ", ""):
         return False
-    lengths = [byte_length(source[a:b]) for a, b in pairwise([*starts, len(source)])]
-    return shortfall > log_ratio(sum(lengths), sum(lengths) - min(lengths)) / 4
+    last = _last_character(source)
+    return last.isalnum() or bool(regex.match(r"[\p{Sentence_Terminal}\p{M}\p{Pe}%]", last))
+
+
+def _last_character(text: str) -> str:
+    return _LAST_CHARACTER.match(text)[1]
+
+
+@dataclass(frozen=True)
+class Lengths:
+    """A source and its translation, with the length that is expected."""
+
+    source: str
+    text: str
+    source_lang: str | None
+    target_lang: str | None
+    prior: LengthPrior
+
+    @classmethod
+    def of(
+        cls,
+        source: str,
+        text: str,
+        source_lang: str | None,
+        target_lang: str | None,
+        prior: LengthPrior | None = None,
+    ) -> "Lengths | None":
+        """If the source language is unknown, guess it from the script, which suffices for length."""
+        if not prior and target_lang:
+            prior = _usual_prior(source_lang or likely_language(source), target_lang)
+        return cls(source, text, source_lang, target_lang, prior) if prior else None
+
+    @cached_property
+    def excess(self) -> float:
+        """The log length ratio, less the expected one. A copied name keeps its length."""
+        length, written = byte_length(self.source), set(_ASCII_WORD.findall(self.text))
+        copied = sum(len(word) for word in _ASCII_WORD.findall(self.source) if word in written)
+        expected = copied + (length - copied + 4) * math.exp(self.prior.mean) - 4
+        return log_ratio(byte_length(self.text), expected)
+
+    def _leeway(self, spreads: float, fewest_bytes: int = 0) -> float:
+        length = max(byte_length(self.source), fewest_bytes)
+        return self.prior.mean - self.prior.floor(length, spreads)
+
+    def is_short(self) -> bool:
+        if self.excess >= -self._leeway(_LACKING_SPREADS):
+            return False
+        clauses, expected = (len(_CLAUSE_END.findall(one)) for one in (self.text, self.source))
+        return 0 < clauses < expected or self.excess < -self._leeway(_SHORT_SPREADS)
+
+    def is_overlong(self) -> bool:
+        # The translation of one word may take a few words, but not a whole sentence.
+        return self.excess > self._leeway(_LONG_SPREADS, fewest_bytes=12)
+
+    def lacks_a_sentence(self) -> bool:
+        """Whether there are fewer sentences, and too little text to have merged them."""
+        if self.excess >= 0 or len(starts := sentence_starts(self.source, self.source_lang)) == 1:
+            return False
+        if len(sentence_starts(self.text, self.target_lang)) >= len(starts):
+            return False
+        lengths = [byte_length(self.source[a:b]) for a, b in pairwise([*starts, len(self.source)])]
+        return -self.excess > log_ratio(sum(lengths), sum(lengths) - min(lengths)) / 4
+
+    def adds_a_sentence(self) -> bool:
+        """Whether there are more sentences, and not merely because a long one was split."""
+        starts = sentence_starts(self.text, self.target_lang)
+        if len(starts) == 1 or len(starts) <= len(sentence_starts(self.source, self.source_lang)):
+            return False
+        if self.excess > self._leeway(_ADDED_SPREADS):
+            return True
+        # A short last sentence is padding, unless it has a name of the source's or says who spoke.
+        last = self.text[starts[-1] :]
+        is_padding = (
+            byte_length(last) < _PADDING_BYTES * math.exp(self.prior.mean)
+            and any(map(str.isalpha, last))
+            and set(_ASCII_WORD.findall(last)).isdisjoint(_ASCII_WORD.findall(self.source))
+            and not _BESIDE_QUOTE.match(self.text, starts[-1])
+        )
+        has_one_clause = not _CLAUSE_END.search(self.source.rstrip()[:-1])
+        return is_padding and (has_one_clause or 4 * len(last) < len(self.text))

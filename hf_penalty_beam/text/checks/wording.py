@@ -1,4 +1,4 @@
-"""Detect output that is no translation: a copy of the source, another language, or commentary."""
+"""Detect output that is no translation: a copy of the source, another language, commentary or a stutter."""
 
 import math
 import unicodedata
@@ -52,6 +52,9 @@ _LEAD_IN = regex.compile(r"""[^:：]{1,80}+[:：]\s*+["“«„「][^"“”«»
 _QUOTE = regex.compile(r"""["“”«»„「‘]|(?<!\w)'""")
 _QUOTED = regex.compile(r"""["“„«][^"“”„«»]*+["”“»]""")
 _MENTION = regex.compile(f"(?i){_TRANSLATION}|{_NOTE}")
+# Many languages double a word, but seldom the last one, and none writes it three times.
+_STUTTER = regex.compile(r"\b(\w++) \1(?: \1\b|\W*+$)|((\p{Han})(?!\3)\p{Han}{1,5})\2")
+_REPEATED_WORD = regex.compile(r"(?i)\b(\w++)\W++(?:\w++\W++)?\1\b|(\p{Han}{1,6})\W*+\2")
 
 
 @lru_cache(maxsize=256)  # Reused for each hypothesis of a source.
@@ -162,6 +165,11 @@ def language_probabilities(text: str) -> dict[str, float]:
     weights = {code: math.exp((score - ranked[0][1]) / temperature) for code, score in ranked}
     total = sum(weights.values())
     return {code: weight / total for code, weight in weights.items()}
+
+
+def stutters(source: str, text: str) -> bool:
+    """Whether `text` repeats a word at once, although `source` repeats none."""
+    return bool(_STUTTER.search(text) and not _REPEATED_WORD.search(source))
 
 
 def is_commentary(source: str, text: str, target_lang: str | None) -> bool:
