@@ -19,6 +19,7 @@ from . import codes, wording
 from .length import Lengths, stops_at_comma
 
 _CLOSING = regex.compile(r"(?r)(?:(?P<ellipsis>…|\.\.\.|。。。)|::)[\s\0]*+(?:\([&_]\w\))?")
+_INNER_QUESTION_MARK = regex.compile(r"\w\? ?\p{L}")
 _measured_source = lru_cache(maxsize=256)(MeasuredSource)  # Reused for each hypothesis of a source.
 
 
@@ -89,6 +90,8 @@ def faults(
         found += [flag for flag in flags if flag != "looped" or not has_plurals]
     signs = [count_signs(text) for text in (scanned_source.text, scanned_target.text)]
     signs_differ = signs[0].keys() != signs[1].keys() if has_plurals else signs[0] != signs[1]
+    # A question mark inside a statement stands for a character that was lost.
+    signs_differ |= bool(_INNER_QUESTION_MARK.search(after)) and not {*"?？؟;"} & {*before}
     if _ends_with_ellipsis(before) not in (None, _ends_with_ellipsis(after)) or (
         signs_differ and not differences
     ):
@@ -162,7 +165,7 @@ def _compare_words(
     repeats = _measured_source(source.replace(BLANK, "")).extra_repeats(text.replace(BLANK, ""))
     is_echo = wording.is_echo(source, text, target_lang)
     found = {
-        "looped": repeats >= LOOP_REPEATS or wording.stutters(source, text),
+        "looped": repeats >= LOOP_REPEATS or wording.stutters(source, text, target_lang),
         "unfinished": stops_at_comma(source, text),
         "untranslated": is_echo,
         "language": not is_echo and wording.is_other_language(source, text, target_lang),

@@ -15,10 +15,10 @@ from ..segmenting.sentences import sentence_starts
 
 # Distances from the expected length, in units of the prior's spread. The second of each pair
 # is enough if the punctuation also shows a missing clause or an added sentence.
-_SHORT_SPREADS, _LACKING_SPREADS = 2.75, 1.5
+_SHORT_SPREADS, _LACKING_SPREADS = 2.75, 1.75
 _LONG_SPREADS, _ADDED_SPREADS = 3.5, 2
 _PADDING_BYTES = 20  # Measured in the source language, as in "That is very good."
-_CLAUSE_END = regex.compile(r"\p{Terminal_Punctuation}(?!\d)")
+_CLAUSE_END = regex.compile(r"\p{Terminal_Punctuation}(?!\d)|[)）]")
 _LAST_CHARACTER = regex.compile(r"(?r)(\S?)[\p{Quotation_Mark}\s]*+")
 _BESIDE_QUOTE = regex.compile(r"(?<=\p{Quotation_Mark}\W{0,2})|\p{Pe}|\p{Pf}")
 _ASCII_WORD = regex.compile(r"[A-Za-z0-9]++")
@@ -63,11 +63,8 @@ class Lengths:
 
     @cached_property
     def excess(self) -> float:
-        """The log length ratio, less the expected one. A copied name keeps its length."""
-        length, written = byte_length(self.source), set(_ASCII_WORD.findall(self.text))
-        copied = sum(len(word) for word in _ASCII_WORD.findall(self.source) if word in written)
-        expected = copied + (length - copied + 4) * math.exp(self.prior.mean) - 4
-        return log_ratio(byte_length(self.text), expected)
+        """The log length ratio, less the expected one."""
+        return log_ratio(byte_length(self.text), byte_length(self.source)) - self.prior.mean
 
     def _leeway(self, spreads: float, fewest_bytes: int = 0) -> float:
         length = max(byte_length(self.source), fewest_bytes)
@@ -76,8 +73,13 @@ class Lengths:
     def is_short(self) -> bool:
         if self.excess >= -self._leeway(_LACKING_SPREADS):
             return False
-        clauses, expected = (len(_CLAUSE_END.findall(one)) for one in (self.text, self.source))
-        return 0 < clauses < expected or self.excess < -self._leeway(_SHORT_SPREADS)
+        # A name that is copied does not grow as the words around it do.
+        length, written = byte_length(self.source), set(_ASCII_WORD.findall(self.text))
+        copied = sum(len(word) for word in _ASCII_WORD.findall(self.source) if word in written)
+        expected = copied + (length - copied + 4) * math.exp(self.prior.mean) - 4
+        clauses, in_source = (len(_CLAUSE_END.findall(one)) for one in (self.text, self.source))
+        spreads = _LACKING_SPREADS if 0 < clauses < in_source else _SHORT_SPREADS
+        return log_ratio(byte_length(self.text), expected) < -self._leeway(spreads)
 
     def is_overlong(self) -> bool:
         # The translation of one word may take a few words, but not a whole sentence.

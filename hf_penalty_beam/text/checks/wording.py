@@ -6,8 +6,11 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 import regex
+import stop_words
+from babel import Locale
+from babel.lists import format_list
 
-from ...utils.languages import UNSPACED, parse_language, script_of
+from ...utils.languages import UNSPACED, cldr_locale, parse_language, script_of
 
 if TYPE_CHECKING:
     from py3langid.langid import LanguageIdentifier
@@ -52,9 +55,7 @@ _LEAD_IN = regex.compile(r"""[^:：]{1,80}+[:：]\s*+["“«„「][^"“”«»
 _QUOTE = regex.compile(r"""["“”«»„「‘]|(?<!\w)'""")
 _QUOTED = regex.compile(r"""["“„«][^"“”„«»]*+["”“»]""")
 _MENTION = regex.compile(f"(?i){_TRANSLATION}|{_NOTE}")
-# Many languages double a word, but seldom the last one, and none writes it three times.
-_STUTTER = regex.compile(r"\b(\w++) \1(?: \1\b|\W*+$)|((\p{Han})(?!\3)\p{Han}{1,5})\2")
-_REPEATED_WORD = regex.compile(r"(?i)\b(\w++)\W++(?:\w++\W++)?\1\b|(\p{Han}{1,6})\W*+\2")
+_REPEATED_WORD = regex.compile(r"(?i)\b(\w++)\W++(?:\w++\W++)?\1\b|(\p{Han}{1,6}).?\2")
 
 
 @lru_cache(maxsize=256)  # Reused for each hypothesis of a source.
@@ -135,7 +136,11 @@ def is_other_language(source: str, text: str, target_lang: str | None) -> bool:
 @lru_cache(maxsize=4096)  # The chosen hypothesis is checked again as a whole message.
 def _is_identified_as_other(words: str, language: str) -> bool:
     """Whether the identifier clearly prefers another language for `words`."""
-    if words.count(" ") + 1 < _FEWEST_WORDS:
+    split = words.lower().split()
+    if len(split) < _FEWEST_WORDS:
+        return False
+    # Its own function words settle most texts, and the identifier is slow to load and to run.
+    if len(_own_function_words(language).intersection(split)) >= max(2, len(split) / 8):
         return False
     scores = dict(language_identifier().rank(words))
     alike = {
@@ -145,6 +150,15 @@ def _is_identified_as_other(words: str, language: str) -> bool:
         return False
     best = max(scores[code] for code in {language, *alike} if code in scores)
     return max(score for code, score in scores.items() if len(code) == 2) - best > _MARGIN
+
+
+@cache
+def _own_function_words(language: str) -> frozenset[str]:
+    """The common words of a language that are common in no other."""
+    lists = {code: stop_words.get_stop_words(code) for code in stop_words.LANGUAGE_MAPPING}
+    return frozenset(word for word in lists.pop(language, ()) if len(word) > 2).difference(
+        *lists.values()
+    )
 
 
 @cache
@@ -167,9 +181,20 @@ def language_probabilities(text: str) -> dict[str, float]:
     return {code: weight / total for code, weight in weights.items()}
 
 
-def stutters(source: str, text: str) -> bool:
+def stutters(source: str, text: str, target_lang: str | None) -> bool:
     """Whether `text` repeats a word at once, although `source` repeats none."""
-    return bool(_STUTTER.search(text) and not _REPEATED_WORD.search(source))
+    return bool(_stutter(target_lang).search(text) and not _REPEATED_WORD.search(source))
+
+
+@cache
+def _stutter(language: str | None) -> regex.Pattern[str]:
+    """Many languages double a word. Few double the last one, or a long one around their "and"."""
+    locale = cldr_locale(language) or Locale("en")
+    conjunction = regex.escape(format_list(["", ""], locale=locale))
+    return regex.compile(
+        rf"\b(\w{{3,}}+) \1(?: \1\b|\W*+$)|\b(\p{{L}}{{7,}}+){conjunction}\2\b"
+        rf"|((\p{{Han}})(?!\4)\p{{Han}}{{1,5}})(?:{conjunction})?\3(?:\3|(?!\p{{Han}}))"
+    )
 
 
 def is_commentary(source: str, text: str, target_lang: str | None) -> bool:
