@@ -1,12 +1,11 @@
 """Find the numbers in a text, and check that a translation keeps their values and units."""
 
-import re
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import lru_cache
-from itertools import product
 from typing import NamedTuple
 
 import regex
@@ -16,7 +15,7 @@ from ..utils.languages import UNSPACED, script_of
 from .lexicon import lexicon_of
 from .marks import BLANK, WORD, Mark, mark_of
 from .masking import PLACEHOLDER_NAME
-from .quantities import DEGREES, Quantities, conversions, folded, quantities_of
+from .quantities import DEGREES, MEASURES, Quantities, conversions, folded, quantities_of
 
 _SMALL_DIGITS = "⁰¹²³⁴-⁹⁺⁻₀-₉¼-¾⅐-⅞"  # Superscripts, subscripts and fractions.
 # India groups digits in twos before the last three.
@@ -42,8 +41,10 @@ _GROUP_MARK = re.compile(r"(?<=\d)(?:[.,' ](?=\d{3}(?!\d))|,(?=\d\d,))")
 _DOTTED = re.compile(r"(?<![\d.])\d\d?\.\d\d?(?:\.\d{2,4})?(?!\d)")
 _DATE_OR_TIME_FIELD = regex.compile(
     r"(?<!\d)\d++(?=(?:[:/-]|\p{L} ?| h )\d|[年月日点時])|(?<=\d(?:[:/-]|\p{L} ?))\d++"
+    r"|(?<=\d, |\p{L} )\d{4}"
 )
 _DECADE = regex.compile(r"(?:1\d|20)\d0['’-]?\p{L}")  # `1930s`, `1800-luku`
+_SHORT_YEAR = regex.compile(r"(?<=\d{4}[-–/]|[A-Z'’])\d\d(?![.,]?\d)")  # `1950-53`, `FY19`
 _ROMAN = regex.compile(r"\b(?:[IVX]{2,}+|[VX])(?![\p{Lu}\d]|\p{Ll}{2})")
 _ROMAN_ONES = ["", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX"]
 _BUDDHIST_ERA = 543  # Thai years are this far ahead.
@@ -77,7 +78,7 @@ class Number(NamedTuple):
     values: tuple[str, ...]  # Possible values, the likeliest first: `5 million` is 5000000.
     units: frozenset[str]  # The possible meanings of the unit or currency beside it.
     hour: str  # The 24-hour value where the digits alone mislead: `21` for `9 p.m.`.
-    range_units: frozenset[str] = frozenset()  # For the `2` of `2 to 4 inches`.
+    measure: frozenset[str]  # `units`, or for the `2` of `2 to 4 inches` those of the range.
 
 
 def has_numeral(text: str) -> bool:
@@ -114,14 +115,14 @@ def _numbers(text: str, language: str | None) -> tuple[Number, ...]:
     # A scale may stand apart from its number, as in `5 to 10 million` and `milioni 5`.
     distant = [*quantities.scales.mentioned(folded(text)), *quantities.borrowed_scales]
     for match in _NUMBER.finditer(text):
-        if match[0] == "00" and text[match.start() - 1 : match.start()] == ":":
+        if match[0] == "00" and found and match.start() <= found[-1].end + 3:
             continue
         number, end = _number(match, language, distant)
         if match.start() == scale_end or (end > 0 and match.start() == scale_end + 1):
             if total := _sum_of_parts(found[-1].values[0], number.values[0]):
                 number = number._replace(start=found.pop().start, values=(total,))
         elif found and _RANGE.fullmatch(text, found[-1].end, match.start()):
-            found[-1] = found[-1]._replace(range_units=number.units)
+            found[-1] = found[-1]._replace(measure=found[-1].units or number.units)
         found.append(number)
         scale_end = end
     return tuple(found)
@@ -153,6 +154,8 @@ def _number(
         units = quantities.units.at(text, match.start("currency"))[0]
     if _DECADE.match(text, match.start("digits")):
         values += [value[2:], str(int(value[:2]) + 1)]  # The 30s of the 20th century.
+    if _SHORT_YEAR.match(text, match.start("digits")):
+        values += [f"19{value:0>2}", f"20{value:0>2}"]
     if script_of(language) == "Thai" and len(value) == 4 and value.isdecimal():
         values.append(str(int(value) - _BUDDHIST_ERA))
 
@@ -168,7 +171,7 @@ def _number(
         # A function word may mean something else, as in `au moins 3`.
         is_unsure = minus and minus[1].lower() in lexicon_of(language).connectives
         values = (values if is_unsure else []) + [f"-{one}" for one in values]
-    return Number(*match.span("digits"), tuple(dict.fromkeys(values)), units, hour), end
+    return Number(*match.span("digits"), tuple(dict.fromkeys(values)), units, hour, units), end
 
 
 def _day_period(quantities: Quantities, hour: str) -> regex.Pattern[str]:
@@ -196,10 +199,12 @@ class _NumbersOfText:
         self.units_by_value = {one.values[0]: one.units for one in self.numbers}
         self.values = Counter(value for number in self.numbers for value in number.values)
 
-    def rewords(self, number: Number) -> bool:
-        """Whether the text has `number` in words, or in another unit."""
+    def rewords(self, number: Number, own: "_NumbersOfText") -> bool:
+        """Whether the text has a `number` of the text `own` in words, or in another unit."""
+        if max(len(own.numbers), len(self.numbers)) > _MAX_SPELT_NUMBERS:
+            return False
         if not number.hour:
-            return any(map(self._spells, number.values)) or self._converts(number)
+            return any(map(self._spells, number.values)) or self._converts(number, own)
         has_period = _day_period(self.quantities, number.hour).search(self.text)
         return any(map(self._spells, number.values if has_period else [number.hour]))
 
@@ -210,25 +215,22 @@ class _NumbersOfText:
                 return True
         return any(_has_word(self._folded, word) for word in self.quantities.in_words(value))
 
-    def _converts(self, number: Number) -> bool:
-        if not (units := number.units or number.range_units):
-            return False
+    def _converts(self, number: Number, own: "_NumbersOfText") -> bool:
         for other in self.numbers:
-            for unit, other_unit in product(units, other.units or other.range_units):
-                value, other_value = number.values[0], other.values[0]
-                if _is_rounded(value, unit, other_value, other_unit):
-                    return True
-                if _is_rounded(other_value, other_unit, value, unit):
-                    return True
+            # One of the two may have a unit that CLDR does not list, such as `kilos`.
+            is_new = other.values[0] not in own.values
+            can_convert = other.measure or (number.measure and is_new)
+            if can_convert and (_is_rounded(number, other) or _is_rounded(other, number)):
+                return True
         # The other amount may be in words: `six metres`, `a mile`.
-        in_digits = {unit for other in self.numbers for unit in other.units}
-        for unit, other_unit in product(units, self.units - in_digits):
-            for exact in conversions(_float(number.values[0]), unit, other_unit):
-                near = str(round(exact)) if 0 < exact < 100 else ""
-                if near and abs(exact - int(near)) <= _ROUGHEST * exact:
-                    if near == "1" or self._spells(near):
-                        return True
-        return False
+        in_words = self.units.difference(*(other.units for other in self.numbers))
+        amounts = conversions(_float(number.values[0]), number.measure, in_words)
+        near = {
+            round(one)
+            for one in amounts
+            if 0 < one < 100 and abs(one - round(one)) <= _ROUGHEST * one
+        }
+        return 1 in near or any(self._spells(str(one)) for one in near)
 
     @cached_property
     def _folded(self) -> str:
@@ -245,13 +247,15 @@ def _float(value: str) -> float:
     return float(value) if re.fullmatch(r"-?\d{1,20}(\.\d+)?", value) else math.nan
 
 
-def _is_rounded(value: str, unit: str, written: str, written_unit: str) -> bool:
-    """Whether `written` is `value` in another unit, rounded as far as its own zeros show."""
+def _is_rounded(number: Number, converted: Number) -> bool:
+    """Whether `converted` is `number` in another unit, rounded as far as its own zeros show."""
+    value, written = number.values[0], converted.values[0]
     zeros = len(written) - len(written.rstrip("0"))
     step = 10.0 ** min(20, zeros - len(written.partition(".")[2]))
+    units = number.measure or MEASURES, converted.measure or MEASURES
     return value != written and any(
         abs(exact - _float(written)) <= min(_ROUGHEST * abs(exact), max(step, 0.03 * abs(exact)))
-        for exact in conversions(_float(value), unit, written_unit)
+        for exact in conversions(_float(value), *units)
     )
 
 
@@ -283,15 +287,10 @@ def lost_numbers(
             written[value] -= 1
             lost += _changes_unit(number, in_target)
         else:
-            lost += not _is_reworded(number, in_source, in_target)
+            lost += not in_target.rewords(number, in_source)
     # A doubled number counts too, unless it is short and so may translate a word.
     counts = Counter(number.values[0] for number in in_target.numbers)
     return lost + sum(0 < in_source.values[one] < counts[one] for one in counts if len(one) > 2)
-
-
-def _is_reworded(number: Number, own: _NumbersOfText, other: _NumbersOfText) -> bool:
-    is_few = max(len(own.numbers), len(other.numbers)) <= _MAX_SPELT_NUMBERS
-    return is_few and other.rewords(number)
 
 
 def _changes_unit(number: Number, other: _NumbersOfText) -> bool:
@@ -328,7 +327,7 @@ def added_numbers(
             continue  # A `1` may translate an article, or `per`.
         if any(map(in_source.values.get, number.values)):
             added += not _is_optional(number.units) and _changes_unit(number, in_source)
-        elif not _is_reworded(number, in_target, in_source):
+        elif not in_source.rewords(number, in_target):
             added += 1
     return added
 

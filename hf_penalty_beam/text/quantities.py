@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from decimal import Decimal
 from difflib import SequenceMatcher
@@ -37,6 +37,7 @@ _SIZES = {
     for kind, units in _UNITS.items()
     for name, size in (unit.split("=") for unit in units.split())
 }
+MEASURES = frozenset(unit for unit in _SIZES if not unit.startswith("duration"))
 DEGREES = frozenset({"temperature-celsius", "temperature-fahrenheit"})
 # Languages word "per hour" too freely to match, so a speed counts as its length.
 _MEANINGS = {unit: {unit} for unit in _SIZES} | {
@@ -65,30 +66,32 @@ def folded(text: str) -> str:
     return text if text.isascii() else _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFD", text))
 
 
-def conversions(value: float, unit: str, other: str) -> list[float]:
-    """What `value` may be in an `other` unit. A temperature may be a difference or a reading."""
-    if unit == other or unit not in _SIZES or unit.split("-")[0] != other.split("-")[0]:
-        return []
-    scaled = value * _SIZES[unit] / _SIZES[other]
-    if unit not in DEGREES:
-        return [scaled]
-    return [scaled, scaled + 32 if unit.endswith("celsius") else scaled - 32 * 5 / 9]
+def conversions(value: float, units: Collection[str], others: Collection[str]) -> Iterator[float]:
+    """What `value` in any of `units` may be in any other unit of `others`."""
+    for unit, other in product(units, others):
+        if unit != other and unit in _SIZES and unit.split("-")[0] == other.split("-")[0]:
+            yield (scaled := value * _SIZES[unit] / _SIZES[other])
+            if unit in DEGREES:  # That was a difference in temperature, and this is a reading.
+                yield scaled + 32 if unit.endswith("celsius") else scaled - 32 * 5 / 9
 
 
 class NameTable:
-    """Maps names to meanings. Words match in any case and with an ending; symbols match exactly."""
+    """Maps names to meanings. Words match in any case and with an ending; symbols match exactly.
 
-    def __init__(self, found: Iterable[tuple[str, str]]) -> None:
+    `hints` are too vague to be names, and count only for `mentioned`.
+    """
+
+    def __init__(
+        self, found: Iterable[tuple[str, str]], hints: Iterable[tuple[str, str]] = ()
+    ) -> None:
         self.meanings: dict[str, set[str]] = defaultdict(set)
         for name, meaning in found:
             self.meanings[name.lower() if _is_word(name) else name].add(meaning)
         longest_first = sorted(self.meanings, key=len, reverse=True)
+        names = [(name, one) for name, own in self.meanings.items() for one in own]
         # A word's last letters may change with its case: `punta`, `punnan`.
-        self._stems = [
-            (folded(name[: max(3, len(name) - 2)]), meanings)
-            for name, meanings in self.meanings.items()
-            if _stands_alone(name)
-        ]
+        stems = [(name[: max(3, len(name) - 2)], one) for name, one in names if _stands_alone(name)]
+        self._stems = {(folded(stem), meaning) for stem, meaning in (*stems, *hints)}
         self._pattern = regex.compile(f"(?|{'|'.join(map(_pattern, longest_first)) or '(?!)'})")
 
     def at(self, text: str, start: int) -> tuple[frozenset[str], int]:
@@ -107,7 +110,7 @@ class NameTable:
 
     def mentioned(self, text: str) -> set[str]:
         """The meanings of the words that a `folded` text may have. Symbols are ignored."""
-        return {meaning for stem, meanings in self._stems if stem in text for meaning in meanings}
+        return {meaning for stem, meaning in self._stems if stem in text}
 
 
 def _is_word(name: str) -> bool:
@@ -183,7 +186,13 @@ class Quantities:
         for locale in self.locales:
             found += [*_unit_names(locale, "long", "short"), *_currency_names(locale)]
         # These are ordinary words far more often than they are short for inch, year or day.
-        return NameTable(one for one in found if one[0] not in ("in", "a", "j", "J", "T"))
+        found = [one for one in found if one[0] not in ("in", "a", "j", "J", "T")]
+        # Writers borrow an English name, or use any word of a currency's: `sterlin`.
+        hints = [*_unit_names(Locale("en"), "long"), *_currency_names(Locale("en"))]
+        for locale, (sign, codes) in product(self.locales[:1], _CURRENCIES.items()):
+            words = get_currency_name(codes[0], 2, locale).split()
+            hints += [(word[:5], sign) for word in words[1:] if len(word) > 4]
+        return NameTable(found, hints)
 
     @cached_property
     def minus(self) -> regex.Pattern[str]:
@@ -270,6 +279,9 @@ def _currency_names(locale: Locale) -> Iterator[tuple[str, str]]:
         own, other = (get_currency_name(code, count, locale) for code in codes)
         shared = {*filter(_is_word, regex.split("[ -]", own))} & {*regex.split("[ -]", other)}
         start, _, size = SequenceMatcher(None, own, other).find_longest_match()
-        part = own[start : start + size].strip()  # For a script without spaces.
-        names = shared or [own, part if len(part) > 1 and _JOINS_NEXT_WORD.match(part) else own]
+        part = own[start : start + size].strip()  # Where spaces do not mark words.
+        names = shared or [
+            own,
+            part if len(part) > 1 and (" " in part or _JOINS_NEXT_WORD.match(part)) else own,
+        ]
         yield from ((name, sign) for name in (codes[0], *names))

@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise
 
@@ -13,10 +13,10 @@ from ..length_prior import LengthPrior, likely_language
 from ..measures import byte_length, log_ratio
 from ..segmenting.sentences import sentence_starts
 
-# Distances from the expected length, in units of the prior's spread. The second of each pair
-# is enough if the punctuation also shows a missing clause or an added sentence.
-_SHORT_SPREADS, _LACKING_SPREADS = 2.75, 1.75
-_LONG_SPREADS, _ADDED_SPREADS = 3.5, 2
+# Distances from the expected length, in units of the prior's spread.
+_SHORT_SPREADS, _LONG_SPREADS = 2.75, 3.5
+_LACKING_SPREADS = 1.75  # Short enough, if the text also has fewer clauses than its source.
+_ADDED_SPREADS = 1.5  # An extra sentence is added if the text is this much nearer without it.
 _PADDING_BYTES = 20  # Measured in the source language, as in "That is very good."
 _CLAUSE_END = regex.compile(r"\p{Terminal_Punctuation}(?!\d)|[)）]")
 _LAST_CHARACTER = regex.compile(r"(?r)(\S?)[\p{Quotation_Mark}\s]*+")
@@ -99,13 +99,15 @@ class Lengths:
         starts = sentence_starts(self.text, self.target_lang)
         if len(starts) == 1 or len(starts) <= len(sentence_starts(self.source, self.source_lang)):
             return False
-        if self.excess > self._leeway(_ADDED_SPREADS):
+        without_last = replace(self, text=self.text[: starts[-1]])
+        if self.excess - abs(without_last.excess) > self._leeway(_ADDED_SPREADS):
             return True
         # A short last sentence is padding, unless it has a name of the source's or says who spoke.
         last = self.text[starts[-1] :]
         is_padding = (
             byte_length(last) < _PADDING_BYTES * math.exp(self.prior.mean)
-            and any(map(str.isalpha, last))
+            and last[:1].isalpha()
+            and not last[:1].islower()
             and set(_ASCII_WORD.findall(last)).isdisjoint(_ASCII_WORD.findall(self.source))
             and not _BESIDE_QUOTE.match(self.text, starts[-1])
         )
