@@ -11,10 +11,11 @@ from ..utils.languages import UNSPACED
 # Words, with a character standing for a word where the script has no spaces.
 WORD = regex.compile(rf"[^\W{UNSPACED}]+|\S")
 LOOP_REPEATS = 4  # A line with this many more repeated 4-grams than expected has looped.
-# Where one character is far less than a word, about how many make one.
+# Where a match of `WORD` is far less than a word, about how many make one.
 _WORD_SIZES = {
-    regex.compile(r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"): 4,
-    regex.compile(r"[\p{Hiragana}\p{Katakana}]"): 2,
+    regex.compile(r"[\p{Khmer}\p{Myanmar}]"): 6,
+    regex.compile(r"[\p{Thai}\p{Lao}]"): 4,
+    regex.compile(r"[\p{Hiragana}\p{Katakana}\p{Tibetan}]"): 2,
 }
 
 

@@ -171,7 +171,9 @@ def _number(
         # A function word may mean something else, as in `au moins 3`.
         is_unsure = minus and minus[1].lower() in lexicon_of(language).connectives
         values = (values if is_unsure else []) + [f"-{one}" for one in values]
-    return Number(*match.span("digits"), tuple(dict.fromkeys(values)), units, hour, units), end
+    return Number(
+        match.start("digits"), match.end(), tuple(dict.fromkeys(values)), units, hour, units
+    ), end
 
 
 def _day_period(quantities: Quantities, hour: str) -> regex.Pattern[str]:

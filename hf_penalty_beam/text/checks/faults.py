@@ -91,7 +91,9 @@ def faults(
     signs = [count_signs(text) for text in (scanned_source.text, scanned_target.text)]
     signs_differ = signs[0].keys() != signs[1].keys() if has_plurals else signs[0] != signs[1]
     # A question mark inside a statement stands for a character that was lost.
-    signs_differ |= bool(_INNER_QUESTION_MARK.search(after)) and not {*"?？؟;"} & {*before}
+    signs_differ |= bool(_INNER_QUESTION_MARK.search(after)) and not wording.QUESTION_MARK.search(
+        before
+    )
     if _ends_with_ellipsis(before) not in (None, _ends_with_ellipsis(after)) or (
         signs_differ and not differences
     ):

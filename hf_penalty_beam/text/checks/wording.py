@@ -43,7 +43,8 @@ _SIMILAR_LANGUAGES = [
     "bg mk",
 ]
 _FINAL_QUESTION_MARK = regex.compile(r"(?r)[?？][\s\0]*+")
-_QUESTION_MARK = regex.compile("[?？؟;\u037e՞]")
+QUESTION_MARK = regex.compile("[?？؟;\u037e՞፧]")
+_NO_MARK = ("Jpan", "Thai", "Laoo", "Khmr", "Mymr", "Tibt")  # Their questions need no mark.
 _COLON = regex.compile("[:：]")
 # "Translation" and "note", in the languages in which models tend to add comments.
 _TRANSLATION = r"translat|tradu[cizç]|übersetz|перевод|翻[译譯訳]|[译譯]文|번역"
@@ -199,13 +200,8 @@ def _stutter(language: str | None) -> regex.Pattern[str]:
 
 def is_commentary(source: str, text: str, target_lang: str | None) -> bool:
     """Whether `text` answers the source's question, or adds a remark about the translation."""
-    # Japanese, Thai and Lao questions need no question mark.
-    is_question = _FINAL_QUESTION_MARK.match(source) and script_of(target_lang) not in (
-        "Jpan",
-        "Thai",
-        "Laoo",
-    )
-    return bool(is_question and text and not _QUESTION_MARK.search(text)) or _has_note(source, text)
+    is_question = _FINAL_QUESTION_MARK.match(source) and script_of(target_lang) not in _NO_MARK
+    return bool(is_question and text and not QUESTION_MARK.search(text)) or _has_note(source, text)
 
 
 def _has_note(source: str, text: str) -> bool:
