@@ -17,7 +17,7 @@ _REASONS = {
     "empty": "The translation is empty.",
     "refused": "The model refused to translate it.",
     "failed": "It could not be translated.",
-    "kept": "Some of it was kept as code or as a setting, but may be prose.",
+    "code": "Some of it was kept as code or as a setting, but may be prose.",
     "terms": "A glossary term is not used.",
     "disputed": "The memory also has another translation of it.",
     "context": "It is copied from an entry with another context.",

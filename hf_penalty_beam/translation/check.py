@@ -63,9 +63,13 @@ class FlagChecker:
         is_translated = line.hypothesis_lists or line.exact
         if not is_translated and self.segmenter.hides_all_words(line.source):
             flags.append("hidden")
+        if not line.exact and self.segmenter.keeps_possible_code(line.source):
+            flags.append("code")
         # The whole message's length would hide a single sentence that is far too long.
-        overlong = (self._is_overlong(request.text, best.output) for request, best in segments)
-        if was_split and "looped" not in flags and any(overlong):
+        lengths = (
+            Lengths(one.text, best.output, *self.languages, self.prior) for one, best in segments
+        )
+        if was_split and "looped" not in flags and any(map(Lengths.is_overlong, lengths)):
             flags.append("invented")
         return tuple(dict.fromkeys(flags))
 
@@ -92,7 +96,3 @@ class FlagChecker:
             known_sound=known_sound,
         )
         return flags + (self.terms.faults(source, text) if self.terms else [])
-
-    def _is_overlong(self, source: str, text: str) -> bool:
-        lengths = Lengths.of(source, text, *self.languages, self.prior)
-        return lengths is not None and lengths.is_overlong()

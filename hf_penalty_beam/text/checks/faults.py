@@ -6,6 +6,8 @@ from functools import lru_cache
 import regex
 
 from ...utils.errors import PenaltyBeamError
+from ...utils.languages import parse_language
+from ..chunks import as_messages
 from ..length_prior import LengthPrior
 from ..marks import BLANK
 from ..masking import PLACEHOLDER_NAME
@@ -45,14 +47,17 @@ def find_faults(
     Returns:
         `list[tuple[str, ...]]`: Each pair's flags, such as `("numbers",)`. Empty if it has none.
     """
-    sources, translations = list(sources), list(translations)
-    if len(sources) != len(translations):
-        raise PenaltyBeamError(
-            f"There are {len(sources)} sources, but {len(translations)} translations."
-        )
+    if isinstance(sources, str) or isinstance(translations, str) or isinstance(keep, str):
+        raise PenaltyBeamError("`sources`, `translations` and `keep` must be lists of strings.")
+    for name in (source_lang, target_lang):
+        if name is not None and not parse_language(name):
+            raise PenaltyBeamError(f"Unknown language {name!r}. Use a code such as zh or de.")
+    before, after = as_messages(sources), as_messages(translations)
+    if len(before) != len(after):
+        raise PenaltyBeamError(f"There are {len(before)} sources, but {len(after)} translations.")
     return [
-        tuple(faults(Message(source), translation, source_lang, target_lang, keep))
-        for source, translation in zip(sources, translations, strict=True)
+        tuple(faults(source, translation.text, source_lang, target_lang, keep))
+        for source, translation in zip(before, after, strict=True)
     ]
 
 
@@ -75,7 +80,7 @@ def faults(
     """
     if source.text.strip() and not translation.strip():
         return ["empty"]
-    scanner = codes.cached_scanner(source_lang, tuple(keep))
+    scanner, languages = codes.cached_scanner(source_lang, tuple(keep)), (source_lang, target_lang)
     differences, scanned_source, scanned_target = codes.compare(source, translation, scanner)
     found = ["markup" if one.is_markup else "placeholders" for one in differences]
     if codes.are_swapped(source.text, translation):
@@ -100,17 +105,14 @@ def faults(
         found.append("signs")
     if scanner.is_latin and wording.is_in_other_script(before, source_lang):
         found = ["hidden", *(flag for flag in found if flag != "untranslated")]
-    prose = before.replace(BLANK, ""), after.replace(BLANK, "")
-    if translation != source.text and (
-        lengths := Lengths.of(*prose, source_lang, target_lang, prior)
-    ):
-        is_present = {
-            "short": lengths.is_short(),
-            "dropped": not was_split and lengths.lacks_a_sentence(),
-            "invented": "looped" not in found
-            and (lengths.is_overlong() or lengths.adds_a_sentence()),
-        }
-        found += filter(is_present.get, is_present)
+    if translation != source.text:
+        lengths = Lengths(before.replace(BLANK, ""), after.replace(BLANK, ""), *languages, prior)
+        if lengths.is_short():
+            found.append("short")
+        if not was_split and lengths.lacks_a_sentence():
+            found.append("dropped")
+        if "looped" not in found and (lengths.is_overlong() or lengths.adds_a_sentence()):
+            found.append("invented")
     return list(dict.fromkeys(found))
 
 
@@ -156,7 +158,7 @@ def output_faults(
     if lost_numbers(*arguments) or added_numbers(*arguments):
         found.append("numbers")
     found += _compare_words(*arguments)
-    if "looped" not in found and (lengths := Lengths.of(*arguments)) and lengths.adds_a_sentence():
+    if "looped" not in found and Lengths(*arguments).adds_a_sentence():
         found.append("invented")
     return found if count_signs(text) == count_signs(output) else [*found, "signs"]
 

@@ -2,13 +2,11 @@
 
 import math
 import unicodedata
-from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise
 
 import regex
 
-from ...utils.cached import cached_property
 from ..length_prior import LengthPrior, likely_language
 from ..measures import byte_length, log_ratio
 from ..segmenting.sentences import sentence_starts
@@ -22,6 +20,7 @@ _CLAUSE_END = regex.compile(r"\p{Terminal_Punctuation}(?!\d)|[)）]")
 _LAST_CHARACTER = regex.compile(r"(?r)(\S?)[\p{Quotation_Mark}\s]*+")
 _BESIDE_QUOTE = regex.compile(r"(?<=\p{Quotation_Mark}\W{0,2})|\p{Pe}|\p{Pf}")
 _ASCII_WORD = regex.compile(r"[A-Za-z0-9]++")
+_ANY_LENGTH = LengthPrior(0, 5)
 _usual_prior = lru_cache(maxsize=256)(LengthPrior.for_languages)
 
 
@@ -37,46 +36,38 @@ def _last_character(text: str) -> str:
     return _LAST_CHARACTER.match(text)[1]
 
 
-@dataclass(frozen=True)
 class Lengths:
-    """A source and its translation, with the length that is expected."""
+    """Compares a translation's length with the expected one. Without a prior, any length is right."""
 
-    source: str
-    text: str
-    source_lang: str | None
-    target_lang: str | None
-    prior: LengthPrior
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         source: str,
         text: str,
         source_lang: str | None,
         target_lang: str | None,
         prior: LengthPrior | None = None,
-    ) -> "Lengths | None":
-        """If the source language is unknown, guess it from the script, which suffices for length."""
-        if not prior and target_lang:
+    ) -> None:
+        if not prior and target_lang:  # An unknown source's script is enough to estimate a length.
             prior = _usual_prior(source_lang or likely_language(source), target_lang)
-        return cls(source, text, source_lang, target_lang, prior) if prior else None
+        self.source, self.text, self.prior = source, text, prior or _ANY_LENGTH
+        self.source_lang, self.target_lang = source_lang, target_lang
+        self.length = byte_length(source)
+        self.excess = self._excess(text) if prior else 0.0
 
-    @cached_property
-    def excess(self) -> float:
+    def _excess(self, text: str) -> float:
         """The log length ratio, less the expected one."""
-        return log_ratio(byte_length(self.text), byte_length(self.source)) - self.prior.mean
+        return log_ratio(byte_length(text), self.length) - self.prior.mean
 
     def _leeway(self, spreads: float, fewest_bytes: int = 0) -> float:
-        length = max(byte_length(self.source), fewest_bytes)
-        return self.prior.mean - self.prior.floor(length, spreads)
+        return self.prior.mean - self.prior.floor(max(self.length, fewest_bytes), spreads)
 
     def is_short(self) -> bool:
         if self.excess >= -self._leeway(_LACKING_SPREADS):
             return False
         # A name that is copied does not grow as the words around it do.
-        length, written = byte_length(self.source), set(_ASCII_WORD.findall(self.text))
+        written = set(_ASCII_WORD.findall(self.text))
         copied = sum(len(word) for word in _ASCII_WORD.findall(self.source) if word in written)
-        expected = copied + (length - copied + 4) * math.exp(self.prior.mean) - 4
+        expected = copied + (self.length - copied + 4) * math.exp(self.prior.mean) - 4
         clauses, in_source = (len(_CLAUSE_END.findall(one)) for one in (self.text, self.source))
         spreads = _LACKING_SPREADS if 0 < clauses < in_source else _SHORT_SPREADS
         return log_ratio(byte_length(self.text), expected) < -self._leeway(spreads)
@@ -99,8 +90,7 @@ class Lengths:
         starts = sentence_starts(self.text, self.target_lang)
         if len(starts) == 1 or len(starts) <= len(sentence_starts(self.source, self.source_lang)):
             return False
-        without_last = replace(self, text=self.text[: starts[-1]])
-        if self.excess - abs(without_last.excess) > self._leeway(_ADDED_SPREADS):
+        if self.excess - abs(self._excess(self.text[: starts[-1]])) > self._leeway(_ADDED_SPREADS):
             return True
         # A short last sentence is padding, unless it has a name of the source's or says who spoke.
         last = self.text[starts[-1] :]
