@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .apps.datasets.mapping import translate_dataset as translate_dataset
     from .apps.files.run import translate_file as translate_file
     from .apps.sync.check import check as check
     from .apps.sync.sync import sync as sync
@@ -91,6 +92,7 @@ _HOMES = {
     "score": "training.metrics.scores",
     "sync": "apps.sync.sync",
     "train": "training.finetune",
+    "translate_dataset": "apps.datasets.mapping",
     "translate_file": "apps.files.run",
     "translation_loss": "training.loss",
     "tune": "training.tuning.tune",

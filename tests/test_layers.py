@@ -20,7 +20,7 @@ ROOMS = {
     "generation": ["search", "scorers", "qtable", "glossary", "profile"],
     "translation": ["memory", "pipelines"],
     "training": ["metrics", "reranking", "tuning", "report", "hub"],
-    "apps": ["files", "sync", "serve", "cli"],
+    "apps": ["files", "datasets", "sync", "serve", "cli"],
 }
 
 

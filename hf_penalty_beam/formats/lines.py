@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice, tee
 from typing import TextIO
 
@@ -92,7 +92,7 @@ def detect_line_end(text: str) -> str:
     return found[0] if found else "\n"
 
 
-def json_line(value: object) -> str:
+def json_line(value: object, default: Callable[[object], str] | None = None) -> str:
     """One line of JSON. Unicode is kept, except characters that some readers treat as line ends."""
     escapes = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
-    return json.dumps(value, ensure_ascii=False).translate(escapes)
+    return json.dumps(value, ensure_ascii=False, default=default).translate(escapes)

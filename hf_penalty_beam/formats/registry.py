@@ -19,6 +19,7 @@ from .keyed.file import KeyedFile
 from .lines import Lines
 from .po.parser import PO_DECLARATION
 from .tables.csv_document import CsvDocument
+from .tables.fields import ColumnChoice, as_names
 from .tables.jsonl_document import JsonlDocument
 
 _HTML_DECLARATION = Declaration(
@@ -94,7 +95,8 @@ FORMATS = {
     ),
     "jsonl": Format(".jsonl .ndjson", fills_in_place=True, merger=_ROWS_MERGE, multilingual=True),
 }
-_WITH_COLUMNS = ("csv", "tsv", "jsonl")
+SUFFIXES = {suffix: key for key, each in FORMATS.items() for suffix in each.suffixes.split()}
+TABLE_FORMATS = ("csv", "tsv", "jsonl")
 
 # Suffixes that are also languages, as in `news.cs` and `news.pl`, are left out.
 _UNSUPPORTED_SUFFIXES = {
@@ -105,7 +107,7 @@ _UNSUPPORTED_SUFFIXES = {
     "a file of keys and values": ".toml .ini .cfg .ftl .json5",
     "markup other than Markdown or HTML": ".rst .adoc .asciidoc .tex .org .ipynb .sbv",
     "source code": ".py .js .mjs .jsx .ts .tsx .vue .css .c .h .cpp .java .go .rs .rb .php .swift .sql",
-    "a binary file": ".mo .qm .parquet .zip .gz",
+    "a binary file": ".mo .qm .parquet .arrow .zip .gz .zst",
 }
 # A pattern for the start of a structured file, its description, and the format that reads it.
 _STRUCTURED_OPENINGS = [
@@ -134,9 +136,15 @@ def format_of(name: str, format: str | None, column: str | None) -> str:
                 f"{name} is {kind} ({suffix}), which cannot be translated. "
                 f"Convert it to one of {', '.join(FORMATS)}, or name its format with --format."
             )
-    found = next((key for key, each in FORMATS.items() if suffix in each.suffixes.split()), "text")
+    found = SUFFIXES.get(suffix, "text")
     # Excel saves a table as "Unicode text", with tabs.
     return "tsv" if found == "text" and column is not None else found
+
+
+def names_a_format(suffix: str) -> bool:
+    """Whether a suffix stands for some kind of file other than plain text."""
+    unsupported = " ".join(_UNSUPPORTED_SUFFIXES.values()).split()
+    return suffix in unsupported or SUFFIXES.get(suffix, "text") != "text"
 
 
 def check_is_prose(opening: str, name: str) -> None:
@@ -160,18 +168,17 @@ def read(
     name: str,
     text: Callable[[], str],
     lines: Iterable[str],
-    column: str | None = None,
-    into: str = "translation",
+    choice: ColumnChoice,
 ) -> Document:
     """Open a document from its whole `text`, or from `lines` if the format is read line by line."""
-    if format in _WITH_COLUMNS:
-        if column is None:
-            raise PenaltyBeamError(f"Say which column of {name} to translate, with --column.")
+    if format in TABLE_FORMATS:
         if format == "jsonl":
-            return JsonlDocument(lines, name, column, into)
-        return CsvDocument(lines, name, column, into, tabs=format == "tsv")
-    if column is not None:
-        raise PenaltyBeamError(f"--column is for {', '.join(_WITH_COLUMNS)}, not for {format}.")
+            return JsonlDocument(lines, name, choice)
+        if not choice.columns:
+            raise PenaltyBeamError(f"Say which column of {name} to translate, with --column.")
+        return CsvDocument(lines, name, choice, tabs=format == "tsv")
+    if choice.columns or choice.flags:
+        raise PenaltyBeamError(f"--column and --flags are for tables, not for {format}.")
     if format == "text":
         return Lines(lines)
     document = _import_object(FORMATS[format].reader)(text(), name)
@@ -224,4 +231,10 @@ def parse(
     lines = (
         () if FORMATS[_require_known(format)].reader else io.StringIO(text, newline="").readlines()
     )
-    return read(format, name, lambda: text, lines, column, into)
+    return read(
+        format,
+        name,
+        lambda: text,
+        lines,
+        ColumnChoice(as_names(column), [into] if column else [], False),
+    )

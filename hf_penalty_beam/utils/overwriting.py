@@ -35,8 +35,15 @@ class FileSnapshot:
             )
 
     def is_our_output(self) -> bool:
+        return self._is_recorded(str(self.digest))
+
+    def was_made_by(self, recipe: str) -> bool:
+        """Whether the file is still what we wrote with this digest of a source and its settings."""
+        return self._is_recorded(f"{self.digest}:{recipe}")
+
+    def _is_recorded(self, entry: str) -> bool:
         try:
-            return str(self.digest).encode() in self._record_path().read_bytes().split()
+            return entry.encode() in self._record_path().read_bytes().split()
         except OSError:
             return False
 
@@ -49,13 +56,13 @@ class FileSnapshot:
                 f"{self.path} was changed during the run, so nothing was written. {advice}".strip()
             )
 
-    def before_replace(self, temporary: Path, advice: str = "") -> None:
+    def before_replace(self, temporary: Path, advice: str = "", recipe: str = "") -> None:
         """Check that the file is unchanged, and record that `temporary` is about to replace it."""
         self.check_unchanged(advice)
-        digests = [str(digest_of(temporary))]
-        if (
-            self.is_our_output()
-        ):  # The run may be killed before the rename, so the old digest stays valid.
+        digest = digest_of(temporary)
+        digests = [str(digest), f"{digest}:{recipe}"]
+        # The run may be killed before the rename, so the old digest stays valid.
+        if self.is_our_output():
             digests.append(str(self.digest))
         with suppress(OSError):  # Without the record, the next run only asks for --overwrite.
             self._record_path().parent.mkdir(0o700, parents=True, exist_ok=True)

@@ -50,6 +50,8 @@ class TextFile:
     which is UTF-8 by default. A pipe can be read only once, unless `buffer_pipe` has been called.
     """
 
+    max_line_characters = MAX_LINE_CHARACTERS
+
     def __init__(
         self,
         path: str | PathLike[str],
@@ -137,15 +139,14 @@ class TextFile:
         )
 
     def __iter__(self) -> Iterator[str]:
+        limit = self.max_line_characters
         with self._open() as file:
-            for number, line in enumerate(
-                iter(lambda: file.readline(MAX_LINE_CHARACTERS + 2), ""), 1
-            ):
+            for number, line in enumerate(iter(lambda: file.readline(limit + 2), ""), 1):
                 if found := _UNDECODED.search(line):
                     raise self._decoding_error(f", line {number}", found[0])
-                if len(line.rstrip("\r\n")) > MAX_LINE_CHARACTERS:
+                if len(line.rstrip("\r\n")) > limit:
                     raise PenaltyBeamError(
-                        f"{self.name}, line {number}: longer than {MAX_LINE_CHARACTERS:,} characters."
+                        f"{self.name}, line {number}: longer than {limit:,} characters."
                     )
                 yield line
 

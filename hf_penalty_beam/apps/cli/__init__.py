@@ -15,7 +15,7 @@ from .outputs import guarded_outputs, is_first_process
 from .parser import build_parser
 
 # For each optional module, the extra that installs it.
-_EXTRAS = {"accelerate": "train", "datasets": "train", "pyarrow": "train"}
+_EXTRAS = {"accelerate": "train", "datasets": "datasets", "pyarrow": "datasets"}
 _EXTRAS |= {"optuna": "tune", "matplotlib": "tune"}
 _EXTRAS |= dict.fromkeys(["fastapi", "python_multipart", "starlette", "uvicorn"], "serve")
 

@@ -13,7 +13,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ...utils.errors import PenaltyBeamError
+from ...utils.errors import EndpointError, PenaltyBeamError
 from ...utils.files import read_lines, write_text
 from ...utils.progress import progress_bar
 from . import sync_commands
@@ -73,9 +73,9 @@ def _write_output(options: Namespace, path: str | None, text: str) -> None:
 def translate(options: Namespace) -> None:
     from ..files.run_plan import RunPlan
 
-    if options.file == "-" and int(os.environ.get("WORLD_SIZE", "1")) > 1:
+    if options.file == ["-"] and int(os.environ.get("WORLD_SIZE", "1")) > 1:
         raise PenaltyBeamError("Several processes cannot share standard input. Name a file.")
-    names = "format encoding column into resume review overwrite jsonl alternatives explain"
+    names = "format encoding column into flags resume review overwrite jsonl alternatives explain"
     given = {name: getattr(options, name) for name in names.split()}
     plan = RunPlan(options.file, options.output, **given)
     with plan.guarded() if is_first_process() else nullcontext():
@@ -87,7 +87,7 @@ def translate(options: Namespace) -> None:
         try:
             with progress_bar(plan.total, "message", is_first_process()) as progress:
                 summary = execute_plan(translator, plan, progress)
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, EndpointError):
             if plan.journal and plan.journal.exists():
                 logger.info("To continue, run the same command with --resume.")
             raise

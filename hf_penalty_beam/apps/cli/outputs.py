@@ -35,7 +35,7 @@ def _inputs(given: dict[str, Any], saves_profile: bool) -> Iterator[str | Path]:
     # `translate` checks its source itself, since some formats may be filled in place.
     for name in _INPUT_OPTIONS if given["command"] == "translate" else (*_INPUT_OPTIONS, "file"):
         yield from given[name] if isinstance(given.get(name), list) else [given.get(name) or ""]
-    yield from (path for path in given.get("memory", ()) if path != given.get("file"))
+    yield from (path for path in given.get("memory", ()) if [path] != given.get("file"))
     if given.get("profile"):
         yield _profile_file(given["profile"])
     # A profile that is learnt for a model's folder is meant to replace the one there.
@@ -57,15 +57,17 @@ def guarded_outputs(options: Namespace) -> Iterator[None]:
     output = _profile_file(options.output) if saves_profile else options.output
     files = [given[name] for name in ("json", "review") if given.get(name)]
     folders = [given["save_average"]] if given.get("save_average") else []
-    saves_folder = saves_folder or (command == "translate" and os.path.isdir(options.file))
     if output is not None:
         (folders if saves_folder else files).append(output)
     check_distinct([*files, *folders], _inputs(given, saves_profile))
+    if command == "translate":  # Its plan checks and locks the rest, once it knows the sources.
+        yield
+        return
     check_outputs(files, create_parents=saves_profile)
     for folder in folders:
-        check_folder(folder, new=command not in ("train", "translate"))
+        check_folder(folder, new=command != "train")
     with locking_outputs(*files, *folders):
-        if command in ("rerank", "compare"):  # `translate` takes its own snapshots.
+        if command in ("rerank", "compare"):
             options.snapshots = {file: FileSnapshot(file) for file in files}
             if not options.overwrite:
                 for snapshot in options.snapshots.values():

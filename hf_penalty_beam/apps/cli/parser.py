@@ -102,9 +102,15 @@ def build_parser() -> argparse.ArgumentParser:
     def command(name: str, summary: str) -> Callable[..., Any]:
         return commands.add_parser(name, help=summary, description=summary).add_argument
 
-    add = command("translate", "translate text, a document, messages, subtitles or a table")
-    add("file", nargs="?", default="-", metavar="FILE", help="or a folder (standard input)")
-    add("--output", "-o", metavar="OUT", help="a file, or a folder for a folder (standard output)")
+    add = command("translate", "translate text, a document, messages, subtitles or a dataset")
+    add(
+        "file",
+        nargs="*",
+        default=["-"],
+        metavar="FILE",
+        help="or a folder, a pattern or a dataset's NAME[:CONFIG[:SPLIT]] (standard input)",
+    )
+    add("--output", "-o", metavar="OUT", help="a file, or a folder for several (standard output)")
     _add_overwrite(add)
     _add_model(add)
     _add_search(add)
@@ -122,8 +128,13 @@ def build_parser() -> argparse.ArgumentParser:
         help="write JSON Lines with the N best",
     )
     add("--explain", action="store_true", help="write JSON Lines with token scores and alignment")
-    add("--column", metavar="C", help="the column or field to translate, by name or number")
-    add("--into", default="translation", metavar="C", help="the column to write (translation)")
+    _add_list(add, "--column", "C", "a column to translate, such as text or 'messages.*.content'")
+    _add_list(add, "--into", "C", "the column that each flat one fills (translation)")
+    add(
+        "--flags",
+        action=argparse.BooleanOptionalAction,
+        help="add columns of flags and risk (yes, unless one column of a text table fills another)",
+    )
     add("--resume", action="store_true", help="continue an interrupted run into OUT")
 
     sync_commands.add_sync_options(command("sync", "bring a project's translations up to date"))

@@ -6,15 +6,20 @@ from pathlib import Path
 
 from ...formats import registry
 from ...formats.binary_files import check_not_binary
+from ...formats.document import Document
 from ...formats.driver import Driver
 from ...formats.lines import ScoredLines
+from ...formats.tables.document import RowDocument
+from ...formats.tables.fields import ColumnChoice, Names, as_names
 from ...text.translation import Translation
 from ...utils.errors import PenaltyBeamError
 from ...utils.files import StrPath, atomic_write, is_stream
+from ...utils.limits import MAX_DOCUMENT_BYTES
 from ...utils.outputs import check_distinct, check_outputs
 from ...utils.overwriting import FileSnapshot
 from ...utils.reading import TextFile
 from .saving import writing_document
+from .sources import ARROW_SUFFIXES, TABLE_SUFFIXES, suffix_of
 
 RESUME_ADVICE = "The translations are kept: run the same command with --resume."
 
@@ -27,8 +32,9 @@ class FileJob:
     output: StrPath | None = None
     format: str | None = None
     encoding: str | None = None
-    column: str | None = None
-    into: str = "translation"
+    column: Names = None
+    into: Names = None
+    flags: bool | None = None
     jsonl: bool = False
     alternatives: int = 0
     explain: bool = False
@@ -36,14 +42,22 @@ class FileJob:
     create_parents: bool = False  # Create the output's folder if it is missing.
 
     def __post_init__(self) -> None:
-        format_name = registry.format_of(self.name or str(self.source), self.format, self.column)
+        choice = ColumnChoice(as_names(self.column), as_names(self.into), self.flags)
+        is_arrow = self.name is None and suffix_of(self.source) in ARROW_SUFFIXES
+        name, column = self.name or str(self.source), next(iter(choice.columns), None)
+        format_name = "parquet" if is_arrow else registry.format_of(name, self.format, column)
         self.jsonl = self.jsonl or self.explain or self.alternatives > 0
         if self.jsonl and format_name != "text":
             raise PenaltyBeamError(
                 "--jsonl, --alternatives and --explain are for lines of text. Other files keep their format."
             )
-        self.file_format = registry.FORMATS[format_name]
-        may_be_source = self.file_format.fills_in_place and not is_stream(self.output)
+        output_format = self._output_format("jsonl" if self.jsonl else format_name)
+        is_converted = output_format != format_name
+        # None if the output is not an edited copy of the source's text.
+        self.file_format = None if is_arrow or is_converted else registry.FORMATS[format_name]
+        may_be_source = (
+            self.file_format and self.file_format.fills_in_place and not is_stream(self.output)
+        )
         check_outputs(
             ["-" if self.output is None else self.output],
             [] if may_be_source else [self.source],
@@ -53,22 +67,61 @@ class FileJob:
             FileSnapshot(self.source),
             FileSnapshot(self.output),
         )
-        self.file = file = TextFile(
-            self.source, self.encoding, self.file_format.declaration, self.name
-        )
+        declaration = self.file_format.declaration if self.file_format else None
+        self.file = TextFile(self.source, self.encoding, declaration, self.name)
+        self.is_streamed = format_name == "text" and self.file.is_pipe
+        self.document: Document
+        if is_arrow:
+            from ...formats.tables.arrow_document import ArrowDocument
+
+            self.document = ArrowDocument.from_file(self.source, choice, output_format)
+        else:
+            self.document = self._read_text(format_name, choice)
+            if is_converted and isinstance(self.document, RowDocument):
+                from ...formats.tables.arrow_document import ArrowDocument
+
+                self.document = ArrowDocument.converted(self.document, self.flags, output_format)
+        if self.document.is_template:
+            check_distinct([self.output], [self.source])
+        self.total = self._count_messages()
+
+    def _output_format(self, own: str) -> str:
+        """The format that the output's name says. Only a table can change its format."""
+        if is_stream(self.output):
+            return "jsonl" if own == "parquet" else own
+        suffix = suffix_of(str(self.output))
+        named = TABLE_SUFFIXES.get(suffix)
+        is_table = own in TABLE_SUFFIXES.values() and not self.jsonl
+        if named == own or (suffix == suffix_of(self.source) and own != "parquet"):
+            return own
+        if named and is_table:
+            return named
+        if named or (is_table and registry.names_a_format(suffix)):
+            others = f", or end it in one of {', '.join(TABLE_SUFFIXES)}" if is_table else ""
+            raise PenaltyBeamError(
+                f"The translation of {self.source} is {own}, and {self.output} names another "
+                f"format. Name it as {own}{others}."
+            )
+        return own
+
+    def _read_text(self, format_name: str, choice: ColumnChoice) -> Document:
+        file = self.file
         check_not_binary(file)
         if format_name != "text":
             file.buffer_pipe()
         elif self.format is None:
             registry.check_is_prose(file.head.decode(file.encoding, "ignore"), file.name)
-        self.is_streamed = format_name == "text" and file.is_pipe
+        if format_name == "jsonl":  # A row may hold many texts, and each has the limit of a line.
+            file.max_line_characters = MAX_DOCUMENT_BYTES
         lines = iter(file) if self.is_streamed else file
-        self.document = (
-            ScoredLines(lines)
-            if self.jsonl
-            else registry.read(format_name, file.name, file.text, lines, self.column, self.into)
-        )
-        self.total = self._count_messages()
+        if self.jsonl:
+            return ScoredLines(lines)
+        return registry.read(format_name, file.name, file.text, lines, choice)
+
+    @property
+    def reports_rows(self) -> bool:
+        """Whether the output has columns of flags and risk, in which a row can fail."""
+        return isinstance(self.document, RowDocument) and bool(self.document.fields.report_columns)
 
     def _count_messages(self) -> int | None:
         """Counting reads the whole file, so even an error on its last line is found before any work."""
@@ -85,23 +138,27 @@ class FileJob:
         self.driver = Driver(self.document, self.file.name, source_lang, target_lang)
         if self.document.is_template:
             check_distinct([self.output], [self.source])
-        self.total = self._count_messages()
+        if not isinstance(self.document, RowDocument):  # Plural forms depend on the language.
+            self.total = self._count_messages()
         return self.driver
 
-    def write(self, results: Iterable[Translation]) -> None:
-        """Write the output. Lines and tables are read again for this, so the source must be unchanged."""
+    def write(self, results: Iterable[Translation], recipe: str = "") -> None:
+        """Write the output. Lines and tables are read again for this, so the source must be unchanged.
+
+        `recipe` is recorded with the output: see `FileSnapshot.was_made_by`.
+        """
 
         def before_replace(temporary: Path) -> None:
             self.source_snapshot.check_unchanged(RESUME_ADVICE)
             self.output_snapshot.check_unchanged(RESUME_ADVICE)
             if self.name is None:  # An upload's translation is temporary, so no digest is recorded.
-                self.output_snapshot.before_replace(temporary)
+                self.output_snapshot.before_replace(temporary, recipe=recipe)
 
         if self.create_parents:
             Path(str(self.output)).parent.mkdir(parents=True, exist_ok=True)
         opened = (
             atomic_write(self.output, before_replace=before_replace)
-            if self.jsonl
+            if self.file_format is None
             else writing_document(self.output, self.file, self.file_format, before_replace)
         )
         try:

@@ -1,14 +1,19 @@
-"""Translations kept beside an unfinished output file, so that a run can be resumed."""
+"""A run's translations so far, kept beside its unfinished output so that it can be resumed."""
 
 import hashlib
 import json
 import os
-from collections.abc import Sequence
+import sqlite3
+import tempfile
+import weakref
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from pydantic import TypeAdapter
 
+from ...formats.tables.fields import has_failed
 from ...text.message import Message
 from ...text.translation import Translation
 from ...utils.errors import PenaltyBeamError
@@ -16,6 +21,7 @@ from ...utils.files import StrPath
 
 _TRANSLATION = TypeAdapter(Translation)
 _KEY_BYTES = 32
+_INSERT = "REPLACE INTO offsets VALUES (?, ?)"
 
 
 def journal_path(output: StrPath) -> Path:
@@ -26,62 +32,104 @@ def journal_path(output: StrPath) -> Path:
 
 def _key(message: Message, scope: str) -> bytes:
     """A message's hash. `scope` separates the messages of a file that has its own translation memory."""
-    serialized = (scope + json.dumps([message.text, message.codes, message.markup])).encode(
-        errors="replace"
-    )
+    parts: list[object] = [message.text, message.codes, message.markup]
+    if message.context.key or message.context.comment:
+        parts += [message.context.key, message.context.comment]
+    serialized = (scope + json.dumps(parts)).encode(errors="replace")
     return hashlib.sha256(serialized).hexdigest()[:_KEY_BYTES].encode()
 
 
 class Journal:
     """An append-only file: a line of settings, then each message's hash and translation as JSON.
 
-    Translations are found by hash, not by position, so a run can resume after its input was edited.
+    Translations are found by hash, so a repeated text is translated once, and a run can resume
+    after its input was edited. Without an `output`, the file is temporary.
     """
 
-    def __init__(self, output: StrPath, settings: dict[str, Any]) -> None:
-        self.path = journal_path(output)
-        self.header = json.dumps({"journal": 2, **settings}).encode() + b"\n"
-        self.offsets: dict[bytes, int] = {}
-        if self.path.exists() and self.path.stat().st_size:
+    def __init__(
+        self, output: StrPath | None = None, settings: dict[str, Any] | None = None
+    ) -> None:
+        self.path = None if output is None else journal_path(output)
+        self.header = json.dumps({"journal": 2, **(settings or {})}).encode() + b"\n"
+        self._file: BinaryIO | None = None
+        self._closing = ExitStack()
+        self._closing.enter_context(suppress(OSError))  # A full disk has been reported by then.
+        self.close = weakref.finalize(self, self._closing.close)
+        # An unnamed database spills to a temporary file, so memory does not grow with the input.
+        self._index = sqlite3.connect("", check_same_thread=False)
+        self._closing.callback(self._index.close)
+        self._index.execute("CREATE TABLE offsets (key PRIMARY KEY, offset) WITHOUT ROWID")
+        if self.path and self.path.exists() and self.path.stat().st_size:
             self._read_offsets()
 
+    def _opened(self) -> BinaryIO:
+        """The file is created at first use, so that a run that fails at once leaves none."""
+        if self._file is None and self.path:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self.path.touch(0o600)  # It holds the user's text, so only its owner may read it.
+        self._file = self._file or self._closing.enter_context(
+            self.path.open("r+b") if self.path else tempfile.TemporaryFile()  # noqa: SIM115
+        )
+        return self._file
+
     def _read_offsets(self) -> None:
-        with self.path.open("r+b") as file:
-            if file.readline(len(self.header)) != self.header:
-                raise PenaltyBeamError(
-                    f"{self.path} is from another model, other settings or an older release. "
-                    "Resume with those, or delete it to start again."
-                )
-            offset = len(self.header)
-            for line in file:
-                if line.endswith(b"\n"):
-                    self.offsets[line[:_KEY_BYTES]] = offset
-                    offset += len(line)
-            file.truncate(offset)  # Drop a last line that was only partly written.
+        file = self._opened()
+        if file.readline(len(self.header)) != self.header:
+            raise PenaltyBeamError(
+                f"{self.path} is from another model, other settings or an older release. "
+                "Resume with those, or delete it to start again."
+            )
+        offset = len(self.header)
+        for line in file:
+            if line.endswith(b"\n"):
+                self._index.execute(_INSERT, (line[:_KEY_BYTES], offset))
+                offset += len(line)
+        file.truncate(offset)  # Drop a last line that was only partly written.
 
     def get(self, message: Message, scope: str = "") -> Translation | None:
-        if not self.offsets or (offset := self.offsets.get(_key(message, scope))) is None:
+        query = "SELECT offset FROM offsets WHERE key = ?"
+        if not (found := self._index.execute(query, (_key(message, scope),)).fetchone()):
             return None
-        with self.path.open("rb") as file:
-            file.seek(offset + _KEY_BYTES)
-            try:
-                return _TRANSLATION.validate_python(json.loads(file.readline()))
-            except ValueError:
-                return None
+        file = self._opened()
+        file.seek(found[0] + _KEY_BYTES)
+        try:
+            return _TRANSLATION.validate_python(json.loads(file.readline()))
+        except ValueError:
+            return None
 
     def append(
         self, messages: Sequence[Message], results: Sequence[Translation], scope: str = ""
     ) -> None:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        # The journal holds the user's text, so only its owner may read it.
-        with open(self.path, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-            if not file.tell():
-                file.write(self.header)
-            for message, result in zip(messages, results, strict=True):
-                fields = json.dumps(_TRANSLATION.dump_python(result)).encode()
-                file.write(_key(message, scope) + b" " + fields + b"\n")
-            file.flush()
+        file = self._opened()
+        if not file.seek(0, os.SEEK_END):
+            file.write(self.header)
+        for message, result in zip(messages, results, strict=True):
+            if has_failed(result):  # A resumed run tries such a text again.
+                continue
+            key = _key(message, scope)
+            if not message.context.before:  # In running text, a repeat may mean something else.
+                self._index.execute(_INSERT, (key, file.tell()))
+            file.write(key + b" " + json.dumps(_TRANSLATION.dump_python(result)).encode() + b"\n")
+        file.flush()
+        if self.path:
             os.fsync(file.fileno())
 
+    def complete(
+        self,
+        messages: Sequence[Message],
+        known: Sequence[Translation | None],
+        translate: Callable[[list[Message]], list[Translation]],
+        scope: str = "",
+    ) -> list[Translation]:
+        """Fill the gaps in `known` by translating each distinct message once, and keep those."""
+        keys = [(message, message.context) for message in messages]
+        missing = {key: key[0] for key, old in zip(keys, known, strict=True) if not old}
+        new = dict(zip(missing, translate(list(missing.values())), strict=True))
+        if new:
+            self.append(list(missing.values()), list(new.values()), scope)
+        return [old or new[key] for key, old in zip(keys, known, strict=True)]
+
     def remove(self) -> None:
-        self.path.unlink(missing_ok=True)
+        self.close()
+        if self.path:
+            self.path.unlink(missing_ok=True)

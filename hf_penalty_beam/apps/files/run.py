@@ -1,11 +1,14 @@
 """Translate files: in chunks, resumably, and shared among processes."""
 
+import logging
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from itertools import groupby, islice
+from functools import partial
+from itertools import compress, groupby, islice
 from typing import Any
 
+from ...formats.tables.fields import Names
 from ...text.chunks import chunks
 from ...text.message import Message
 from ...text.translation import Translation
@@ -19,11 +22,14 @@ from ...utils.processes import (
     process_count,
 )
 from ...utils.progress import ProgressCallback
+from .failures import translate_rows
 from .job import RESUME_ADVICE, FileJob
 from .journal import Journal
 from .review import write_review
 from .run_plan import RunPlan
 from .summary import Summary
+
+logger = logging.getLogger(__name__)
 
 # Messages in a chunk. The journal is written after each, so an interruption loses at most one chunk.
 _CPU_CHUNK, _GPU_CHUNK = 512, 8192
@@ -34,37 +40,42 @@ TranslatedMessages = Iterator[tuple[Message, Translation]]
 
 def translate_file(
     translator: Translator,
-    source: StrPath,
+    source: StrPath | Sequence[StrPath],
     output: StrPath | None = None,
     *,
     format: str | None = None,
     encoding: str | None = None,
-    column: str | None = None,
-    into: str = "translation",
+    column: Names = None,
+    into: Names = None,
+    flags: bool | None = None,
     resume: bool = False,
     review: StrPath | None = None,
     overwrite: bool = False,
     jsonl: bool = False,
     progress: ProgressCallback | None = None,
 ) -> Summary:
-    """Translate a file, or the files of a folder, and keep their format.
+    """Translate a file, the files of a folder, or a dataset, and keep their format.
 
     An output file is written only once all of it is translated. A file's entries that are
     translated already serve as a translation memory for its other entries.
 
     Args:
         translator (`Translator`): The translator to use.
-        source (`str` or `os.PathLike`): A file, a folder, or `"-"` for standard input.
-        output (`str` or `os.PathLike`, *optional*): The file to write, or the folder if `source` is
-            a folder. Without it, the translation goes to standard output.
+        source (`str`, `os.PathLike` or `Sequence`): A file, several, a folder, a pattern such as
+            `"data/*.parquet"`, a `datasets` name, or `"-"` for standard input.
+        output (`str` or `os.PathLike`, *optional*): The file to write, or the folder for several.
+            A table is written in the format that this name says. Without it, standard output.
         format (`str`, *optional*): The file's format, such as `"text"`, `"po"` or `"html"`. Without
             it, the suffix decides.
         encoding (`str`, *optional*): The encoding of a file that declares none. UTF-8 without it.
-        column (`str`, *optional*): The column of a table, or the field of JSON Lines, to translate:
-            its name, or its number from 1. Those formats require it.
-        into (`str`, *optional*, defaults to `"translation"`): The column or field to write.
-        resume (`bool`, *optional*, defaults to `False`): Whether to continue an interrupted run,
-            from the `.partial` file beside `output`.
+        column (`str` or `Sequence[str]`, *optional*): The columns of a table to translate: names,
+            paths such as `"messages.*.content"`, or for CSV numbers from 1. Tables require it.
+        into (`str` or `Sequence[str]`, *optional*): The column that each flat column fills, which
+            may be itself. Without it, `translation`, or `NAME_translation` for each of several.
+        flags (`bool`, *optional*): Whether a table gets columns of `flags` and `risk`. Without it,
+            all do but CSV, TSV and JSON Lines in which one column fills another.
+        resume (`bool`, *optional*, defaults to `False`): Whether to continue an earlier run: its
+            finished files stay, and the rest goes on from the `.partial` file beside `output`.
         review (`str` or `os.PathLike`, *optional*): A .csv or .html file in which to list the
             translations, worst first.
         overwrite (`bool`, *optional*, defaults to `False`): Whether to replace an output or a review
@@ -87,6 +98,7 @@ def translate_file(
         encoding=encoding,
         column=column,
         into=into,
+        flags=flags,
         jsonl=jsonl,
     )
     plan.set_languages(*translator.languages)
@@ -102,11 +114,16 @@ def execute_plan(
     if first.file.is_pipe and process_count() > 1:
         raise PenaltyBeamError("Several processes cannot share standard input. Name a file.")
     stream_options: dict[str, Any] = {"alternatives": first.alternatives, "explain": first.explain}
-    journal = None
-    if is_main_process() and plan.journal:
-        journal = Journal(str(plan.output), translator.signature() | stream_options)
-    on_cpu = translator.model.device.type == "cpu"
-    chunk_size = (_CPU_CHUNK if on_cpu else _GPU_CHUNK) * process_count()
+    settings = translator.signature() | stream_options
+    journal = Journal(plan.output if is_main_process() and plan.journal else None, settings)
+    finished = broadcast_from_main([plan.is_finished(job, settings) for job in plan.jobs])
+    unfinished = [job for job, is_done in zip(plan.jobs, finished, strict=True) if not is_done]
+    if any(finished):
+        logger.info("%d of %d file(s) are finished already.", sum(finished), len(finished))
+        if progress:
+            progress(sum(job.total or 0 for job in compress(plan.jobs, finished)))
+    may_fail = all(job.reports_rows for job in plan.jobs)
+    chunk_size = (_CPU_CHUNK if translator.on_cpu else _GPU_CHUNK) * process_count()
     summary = Summary(
         keeps_all_findings=plan.review.path is not None, skipped_files=plan.skipped_files
     )
@@ -116,22 +133,19 @@ def execute_plan(
     def translate_in_chunks(
         file_translator: Translator, messages: Iterable[Message], scope: str
     ) -> TranslatedMessages:
-        def work(part: Sequence[Message]) -> list[Translation]:
-            return list(file_translator.stream(part, scaled_progress, **stream_options))
+        stream = partial(file_translator.stream, progress=scaled_progress, **stream_options)
+        work = partial(translate_rows, stream, may_fail)
+
+        def translate(chunk_size: int, missing: list[Message]) -> list[Translation]:
+            if progress and len(missing) < chunk_size:
+                progress(chunk_size - len(missing))
+            return map_across_processes(missing, work) if missing else []
 
         max_messages = 1 if first.file.is_terminal else chunk_size
         for chunk in chunks(messages, max_messages, chunk_size * _CHARACTERS_PER_MESSAGE):
-            journaled = broadcast_from_main(
-                [journal.get(message, scope) if journal else None for message in chunk]
-            )
-            missing = [message for message, old in zip(chunk, journaled, strict=True) if not old]
-            if progress and len(missing) < len(chunk):
-                progress(len(chunk) - len(missing))
-            results = map_across_processes(missing, work) if missing else []
-            if journal and results:
-                journal.append(missing, results, scope)
-            new = iter(results)
-            yield from zip(chunk, [old or next(new) for old in journaled], strict=True)
+            known = broadcast_from_main([journal.get(message, scope) for message in chunk])
+            results = journal.complete(chunk, known, partial(translate, len(chunk)), scope)
+            yield from zip(chunk, results, strict=True)
 
     def summarized(job: FileJob, done: TranslatedMessages) -> Iterator[Translation]:
         for message, result in done:
@@ -140,7 +154,7 @@ def execute_plan(
 
     # Files share batches, except a file whose translated entries give it a memory of its own.
     for file_translator, group in groupby(
-        plan.jobs, lambda job: job.driver.adapt_translator(translator)
+        unfinished, lambda job: job.driver.adapt_translator(translator)
     ):
         jobs = list(group)
         messages = (message for job in jobs for message in job.driver.messages())
@@ -149,16 +163,15 @@ def execute_plan(
         for job in jobs:
             results = summarized(job, islice(done, job.total) if len(jobs) > 1 else done)
             if is_main_process():
-                job.write(results)
+                job.write(results, plan.recipe(job, settings))
                 summary.skip(job.document.skipped(), _place_prefix(plan, job))
             deque(results, maxlen=0)  # The other processes translate by consuming their results.
 
     if is_main_process() and plan.review.path is not None:
         name = str(plan.source) if plan.is_folder else first.file.name
-        advice = RESUME_ADVICE if journal else ""
+        advice = RESUME_ADVICE if plan.journal else ""
         write_review(plan.review, summary.findings, name, translator.languages, advice)
-    if journal:
-        journal.remove()
+    journal.remove()
     return summary
 
 

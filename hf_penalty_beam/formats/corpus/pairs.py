@@ -83,7 +83,7 @@ def _read_file_or_dataset(path: StrPath, columns: Columns, encoding: str | None)
     suffix, name = Path(path).suffix.lower(), str(path)
     is_file = name == "-" or (Path(path).exists() and not Path(path).is_dir())
     if not is_file and suffix not in (*_SUFFIXES, ".txt"):
-        return _read_records(path, "row", enumerate(_dataset_rows(name), 1), columns)
+        return _read_records(path, "row", enumerate(load_named_dataset(name, "train"), 1), columns)
     if suffix == ".parquet":
         return _read_records(path, "row", enumerate(_parquet_rows(path), 1), columns)
     file = TextFile(path, encoding, _DECLARATIONS.get(suffix))
@@ -193,22 +193,19 @@ def _read_records(
 
 
 def _parquet_rows(path: StrPath) -> Iterator[dict[str, Any]]:
-    import pyarrow.parquet
+    from ..tables.arrow_document import parquet_batches
 
-    try:
-        for batch in pyarrow.parquet.ParquetFile(path).iter_batches():
-            yield from batch.to_pylist()
-    except pyarrow.ArrowInvalid as error:
-        raise PenaltyBeamError(f"{path}: not a Parquet file ({error}).") from error
+    return (row for batch in parquet_batches(path) for row in batch.to_pylist())
 
 
-def _dataset_rows(spec: str) -> Iterable[dict[str, Any]]:
+def load_named_dataset(spec: str, default_split: str | None = None) -> Any:
+    """Load `NAME[:CONFIG[:SPLIT]]`. Without any split, the result is a `DatasetDict`."""
     import datasets
 
     name, config, split = [*spec.split(":", 2), "", ""][:3]
     try:
-        return datasets.load_dataset(name, config or None, split=split or "train")
-    except (OSError, ValueError) as error:
+        return datasets.load_dataset(name, config or None, split=split or default_split)
+    except (OSError, ValueError, datasets.exceptions.DatasetsError) as error:
         raise PenaltyBeamError(
             f"{spec} is not a file, and did not load as a dataset: {error}"
         ) from error

@@ -1,14 +1,15 @@
-"""A column of a CSV or TSV file."""
+"""The columns of a CSV or TSV file."""
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import TextIO
 
-from ...text.pair import Pair
 from ...utils.errors import PenaltyBeamError
 from .columns import column_index, normalized
 from .csv_rows import Row, TableRows
-from .document import Fill, RowDocument
+from .document import RowChange, RowDocument
+from .fields import ColumnChoice, Fields, Record
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"\s*[+-]?(?:\d[\d.,]*|[.,]\d+)(?:[eE][+-]?\d+)?%?\s*")
@@ -20,65 +21,72 @@ def escape_formula(cell: str) -> str:
 
 
 class CsvDocument(RowDocument):
-    """Translations fill the empty cells of the column `into`, which is added if it is not there.
+    """A column that is given by number, and not by name, means that the table has no header."""
 
-    A column that is given by number, and not by name, means that the table has no header.
-    """
-
-    def __init__(self, lines: Iterable[str], name: str, source: str, into: str, tabs: bool) -> None:
-        self.rows, self.into = TableRows(lines, name, tabs), into
+    def __init__(self, lines: Iterable[str], name: str, choice: ColumnChoice, tabs: bool) -> None:
+        self.rows, self.name, source = TableRows(lines, name, tabs), name, choice.columns[0]
         if not (top := self.rows.first_rows()):
             raise PenaltyBeamError(f"{name} is empty, so it has no column {source!r}.")
-        self.header = self.rows.header(lambda cells: normalized(source) in map(normalized, cells))
-        if source.isdecimal() and self.header and self.header.line != top[0].line:
-            self.header = None  # The number matched a data cell, not a heading.
-        first = self.header or max(top, key=lambda row: len(row.cells))
-        where, self.width = f"{name}, line {first.line}", len(first.cells)
-        names = first.cells if self.header or not source.isdecimal() else [""] * self.width
-        self.source = column_index(source, names, where)
-        exists = normalized(into) in map(normalized, names) or (
-            into.isdecimal() and int(into) <= self.width
-        )
-        self.target = column_index(into, names, where) if exists else self.width
-        if self.target == self.source:
-            raise PenaltyBeamError("Name another column for the translations, with --into.")
+        header = self.rows.header(lambda cells: normalized(source) in map(normalized, cells))
+        if source.isdecimal() and header and header.line != top[0].line:
+            header = None  # The number matched a data cell, not a heading.
+        self.header_line = header.line if header else 0
+        first = header or max(top, key=lambda row: len(row.cells))
+        where = f"{name}, line {first.line}"
+        headings = first.cells if header or not source.isdecimal() else [""] * len(first.cells)
+        self.names = [
+            heading if heading and headings.count(heading) == 1 else f"column {number}"
+            for number, heading in enumerate(headings, 1)
+        ]
 
-    def _pair(self, row: Row) -> Pair:
-        """A row's source and translation. Both are empty for the header and any title above it."""
-        if self.header and row.line <= self.header.line:
-            return Pair("", "")
-        if any(map(str.strip, row.cells[self.width :])):
+        def existing(column: str) -> str:
+            return self.names[column_index(column, headings, where)]
+
+        def existing_or_new(column: str) -> str:
+            is_number = column.isdecimal() and int(column) <= len(headings)
+            exists = is_number or normalized(column) in map(normalized, headings)
+            return existing(column) if exists else column
+
+        columns = list(map(existing, choice.columns))
+        into = choice.into or Fields(replace(choice, columns=columns), self.names).fills.values()
+        self.choose(ColumnChoice(columns, list(map(existing_or_new, into)), choice.flags))
+
+    def _data(self, row: Row) -> Record | None:
+        """A row's values. None for a blank row, the header, and any title above it."""
+        if row.line <= self.header_line or not row.filled:
+            return None
+        if row.filled[-1] >= len(self.names):
             raise PenaltyBeamError(
-                f"{self.rows.name}, line {row.line}: {len(row.cells)} columns, "
-                f"where the table has {self.width}."
+                f"{self.name}, line {row.line}: {len(row.cells)} columns, "
+                f"where the table has {len(self.names)}."
             )
-        cells = row.cells + [""] * (self.width + 1 - len(row.cells))
-        target = cells[self.target]
-        return Pair(
-            cells[self.source], target[1:] if escape_formula(target[1:]) == target else target
-        )
+        record = dict.fromkeys(self.names, "") | dict(zip(self.names, row.cells, strict=False))
+        for into in self.fields.fills.values():
+            if (cell := record.get(into)) and escape_formula(cell[1:]) == cell:
+                record[into] = cell[1:]
+        return record
 
-    def pairs(self) -> Iterator[tuple[int, Pair]]:
-        return ((row.line, self._pair(row)) for row in self.rows)
+    def records(self) -> Iterator[tuple[int, Record]]:
+        return ((row.line, record) for row in self.rows if (record := self._data(row)))
 
-    def rewrite(self, fill: Fill, out: TextIO) -> None:
+    def write_changes(self, change: RowChange, out: TextIO) -> None:
         out.write(self.rows.preamble)
-        is_new_column, first_line = (
-            self.target == self.width,
-            self.header.line if self.header else 0,
-        )
+        added = [name for name in self.fields.written_columns if name not in self.names]
+        indices = {name: index for index, name in enumerate([*self.names, *added])}
         for row in self.rows:
-            if (text := fill(row.line, self._pair(row))) is not None:
-                out.write(self._with_target(row, text))
-            elif is_new_column and row.filled and row.line >= first_line:
-                out.write(self._with_target(row, self.into if row.line == first_line else ""))
-            else:
-                out.write(row.text)
+            values: dict[str, object] = {}
+            if row.line == self.header_line:
+                values = {name: name for name in added}
+            elif record := self._data(row):
+                values = dict.fromkeys(added)
+                values |= {name: value for (name,), value in change(row.line, record).items()}
+            out.write(self._with_cells(row, {indices[name]: values[name] for name in values}))
 
-    def _with_target(self, row: Row, text: str) -> str:
-        """The row with `text` in the target's cell, and every other cell as it was written."""
+    def _with_cells(self, row: Row, values: dict[int, object]) -> str:
+        """The row with new values in some cells, and every other cell as it was written."""
         cells = self.rows.raw_cells(row)
         end = row.text[len(self.rows.delimiter.join(cells)) :]
-        cells += [""] * (self.target + 1 - len(cells))
-        cells[self.target] = self.rows.quote(escape_formula(text))
+        for index, value in values.items():
+            cells += [""] * (index + 1 - len(cells))
+            cells[index] = self.rows.quote(escape_formula("" if value is None else str(value)))
         return self.rows.delimiter.join(cells) + end

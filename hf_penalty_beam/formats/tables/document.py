@@ -3,41 +3,91 @@
 import io
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Set
+from itertools import chain
 from typing import TextIO
 
 from ...text.message import Message
 from ...text.pair import Pair
 from ...text.translation import Translation
-from ..document import Change, Document, Merge, Unit, numbered_key
+from ...utils.errors import PenaltyBeamError
+from ..document import Change, Document, Merge, Skipped, Unit, numbered_key
+from .fields import Changes, ColumnChoice, Fields, Record
 
 # Maps a row's line number and content to its new translation, or to None to leave it unchanged.
 Fill = Callable[[int, Pair], str | None]
+RowChange = Callable[[int, Record], Changes]  # Takes a row's number and values.
 
 
 class RowDocument(Document):
-    """Fills in the rows that have a source and no translation, without holding the file in memory."""
+    """Translates the chosen columns of each row, without holding the file in memory."""
 
-    def pairs(self) -> Iterator[tuple[int, Pair]]:
-        """Each row's line number, source and translation."""
+    name: str
+    names: list[str]  # The top-level columns.
+    fields: Fields
+    unit = "line"  # What the rows' numbers count.
+    _first_unusable, _unusable_rows = "", 0
+
+    def records(self) -> Iterator[tuple[int, Record]]:
+        """Each row's number and values."""
         raise NotImplementedError
 
-    def rewrite(self, fill: Fill, out: TextIO) -> None:
+    def write_changes(self, change: RowChange, out: TextIO) -> None:
         raise NotImplementedError
+
+    def choose(self, choice: ColumnChoice, *examples: Record) -> None:
+        """Take the user's columns. Raises unless they are in `examples` or in the rows."""
+        self.fields = Fields(choice, self.names)
+        self.is_template = self.fields.replaces
+        self.fields.check_found(chain(examples, (row for _, row in self.records())), self.name)
 
     def messages(self) -> Iterator[Message]:
-        for line, pair in self.pairs():
-            if _is_untranslated(pair):
-                yield Message(pair.source, place=f"line {line}")
+        self._first_unusable, self._unusable_rows = "", 0
+        for number, record in self.records():
+            place = f"{self.unit} {number}"
+            texts, unusable = self.fields.texts(record, f"{self.name}, {place}")
+            if unusable:
+                self._first_unusable = self._first_unusable or place
+                self._unusable_rows += 1
+            for path, text in texts.items():
+                suffix = f", {'.'.join(map(str, path))}" if len(texts) > 1 else ""
+                yield Message(text, place=place + suffix)
+
+    def skipped(self) -> Iterator[Skipped]:
+        if count := self._unusable_rows:
+            reason = f"The first of {count:,} row(s) flagged `failed`: a value is no usable text."
+            yield Skipped(self._first_unusable, reason)
 
     def finished(self) -> Iterator[Pair]:
-        return (pair for _, pair in self.pairs() if all(map(str.strip, pair)))
+        for column, into in self.fields.fills.items():
+            if into in self.names:
+                pairs = (_pair(record, column, into) for _, record in self.records())
+                yield from (pair for pair in pairs if all(map(str.strip, pair)))
 
     def write(self, results: Iterator[Translation], out: TextIO, language: str | None) -> None:
-        self.rewrite(lambda _, pair: next(results).text if _is_untranslated(pair) else None, out)
+        self.write_changes(lambda _, record: self.fields.changes(record, results), out)
+
+    def pairs(self) -> Iterator[tuple[int, Pair]]:
+        """Each row's line number, source and translation, where one column fills another."""
+        if self.fields.replaces:
+            raise PenaltyBeamError(f"{self.name}: name a flat column, and another to fill.")
+        ((column, into),) = self.fields.fills.items()
+        for number, record in self.records():
+            self.fields.texts(record, f"{self.name}, line {number}")  # Raises for a bad value.
+            yield number, _pair(record, column, into)
+
+    def rewrite(self, fill: Fill, out: TextIO) -> None:
+        ((column, into),) = self.fields.fills.items()
+
+        def change(number: int, record: Record) -> Changes:
+            text = fill(number, _pair(record, column, into))
+            return {} if text is None else {(into,): text}
+
+        self.write_changes(change, out)
 
 
-def _is_untranslated(pair: Pair) -> bool:
-    return bool(pair.source.strip()) and not pair.target.strip()
+def _pair(record: Record, *columns: str) -> Pair:
+    values = map(record.get, columns)
+    return Pair(*(value if isinstance(value, str) else "" for value in values))
 
 
 class RowsMerge(Merge):

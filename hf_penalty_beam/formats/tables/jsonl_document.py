@@ -1,66 +1,56 @@
-"""A field of a JSON Lines file."""
+"""The fields of a JSON Lines file."""
 
 import json
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any, TextIO
+from typing import TextIO
 
 from ...text.edits import splice
-from ...text.pair import Pair
-from ...utils.errors import PenaltyBeamError
 from ..lines import json_line
-from .document import Fill, RowDocument
-from .jsonl_rows import jsonl_rows, text_field
+from .document import RowChange, RowDocument
+from .fields import ColumnChoice, KeyPath, Record
+from .jsonl_rows import jsonl_rows
 
-_PUNCTUATION = re.compile(r"[\s\ufeff]*[{:,]\s*")
+_PUNCTUATION = re.compile(r"[\s\ufeff]*[\[{:,]\s*")
 
 
-@dataclass(frozen=True)
 class JsonlDocument(RowDocument):
-    """Translations go in the field `into`, where a record lacks it or has it empty."""
+    """Each line's own text is edited, so that 1.10 and the other values stay as written."""
 
-    lines: Iterable[str]
-    name: str
-    column: str
-    into: str
+    def __init__(self, lines: Iterable[str], name: str, choice: ColumnChoice) -> None:
+        self.lines, self.name = lines, name
+        self.names = list({key: None for _, record in self.records() for key in record})
+        self.choose(choice)
 
-    def __post_init__(self) -> None:
-        if self.column == self.into:
-            raise PenaltyBeamError("Name another field for the translations, with --into.")
+    def records(self) -> Iterator[tuple[int, Record]]:
+        rows = jsonl_rows(self.lines, self.name)
+        return ((number, record) for number, _, record in rows if record is not None)
 
-    def _records(self) -> Iterator[tuple[int, str, dict[str, Any], Pair]]:
+    def write_changes(self, change: RowChange, out: TextIO) -> None:
         for number, line, record in jsonl_rows(self.lines, self.name):
-            where, pair = f"{self.name}, line {number}", Pair("", "")
             if record is not None:
-                if not isinstance(record.get(self.into), str | None):
-                    raise PenaltyBeamError(
-                        f"{where} has {self.into!r} already. Name a new field with --into."
-                    )
-                pair = Pair(text_field(record, self.column, where), record.get(self.into) or "")
-            yield number, line, record or {}, pair
-
-    def pairs(self) -> Iterator[tuple[int, Pair]]:
-        return ((number, pair) for number, *_, pair in self._records())
-
-    def rewrite(self, fill: Fill, out: TextIO) -> None:
-        # The line's own text is edited, so that 1.10 and the other fields stay as written.
-        for number, line, record, pair in self._records():
-            text = fill(number, pair)
-            if record and self.into not in record and (text is not None or not pair.source.strip()):
-                end = len(line.rstrip()[:-1].rstrip())
-                new = record.get(self.column) if text is None else text
-                line = splice(line, [(end, end, f", {json_line({self.into: new})[1:-1]}")])
-            elif text is not None:
-                line = splice(line, [(*_value_range(line, self.into), json_line(text))])
+                edits, added = [], {}
+                for path, value in change(number, record).items():
+                    if path[0] in record:
+                        edits.append((*_value_range(line, path), json_line(value)))
+                    else:
+                        added[path[0]] = value
+                if added:
+                    end = len(line.rstrip()[:-1].rstrip())
+                    edits.append((end, end, (", " if record else "") + json_line(added)[1:-1]))
+                line = splice(line, sorted(edits))
             out.write(line)
 
 
-def _value_range(line: str, wanted: str) -> tuple[int, int]:
-    """The offsets of a key's value in a valid JSON object. If the key is repeated, the last counts."""
-    decoder, items, pos = json.JSONDecoder(), [], 0
+def _value_range(line: str, path: KeyPath, pos: int = 0) -> tuple[int, int]:
+    """The offsets of a value in the valid JSON at `pos`. If a key is repeated, the last counts."""
+    decoder, items, spans = json.JSONDecoder(), [], []
     while punctuation := _PUNCTUATION.match(line, pos):
         item, pos = decoder.raw_decode(line, punctuation.end())
-        items.append((item, (punctuation.end(), pos)))
-    ranges = {key: span for (key, _), (_, span) in zip(items[::2], items[1::2], strict=True)}
-    return ranges[wanted]
+        items.append(item)
+        spans.append((punctuation.end(), pos))
+    key, *rest = path
+    span = (
+        spans[key] if isinstance(key, int) else dict(zip(items[::2], spans[1::2], strict=True))[key]
+    )
+    return _value_range(line, tuple(rest), span[0]) if rest else span

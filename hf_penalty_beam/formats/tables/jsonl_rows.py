@@ -1,11 +1,11 @@
 """Read JSON Lines."""
 
 import json
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ...utils.errors import PenaltyBeamError
+from .fields import text_fault
 
 
 def jsonl_rows(lines: Iterable[str], name: str) -> Iterator[tuple[int, str, dict[str, Any] | None]]:
@@ -26,11 +26,6 @@ def jsonl_rows(lines: Iterable[str], name: str) -> Iterator[tuple[int, str, dict
 def text_field(record: Mapping[str, Any], key: str, where: str) -> str:
     """A record's string field. Null counts as an empty string."""
     value = record.get(key, 0)
-    if not isinstance(value, str | None):
-        raise PenaltyBeamError(f"{where}: {key!r} is missing or is not text.")
-    if found := re.search("[\ud800-\udfff]", value or ""):
-        raise PenaltyBeamError(
-            f"{where}: {key!r} has half of a character, the lone surrogate \\u{ord(found[0]):x}. "
-            "The text was probably cut there."
-        )
+    if value is not None and (fault := text_fault(value)):
+        raise PenaltyBeamError(f"{where}: {key!r} {fault}")
     return value or ""

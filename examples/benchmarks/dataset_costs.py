@@ -1,0 +1,128 @@
+"""A dataset's speed beside that of the same texts as a list, and its memory at ten times the rows.
+
+    python examples/benchmarks/dataset_costs.py speed MODEL FILE [--field answer] [--rows 2000]
+    python examples/benchmarks/dataset_costs.py memory MODEL FILE [--rows 2000] [--no-search]
+
+FILE has a text on each line, before any tab, or is JSON Lines with `--field`. Each row of the
+dataset is a chat of two texts.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from itertools import cycle, islice
+from pathlib import Path
+
+from hf_penalty_beam import Translator, translate_dataset, translate_file
+from hf_penalty_beam.text.translation import Translation
+
+COLUMN = "messages.*.content"
+
+
+class Copier(Translator):
+    """Skips the search, so that hundreds of thousands of rows take seconds."""
+
+    def stream(self, texts, progress=None, **options):
+        return (Translation(text.text, text.text, None, ()) for text in texts)
+
+
+def read_texts(options):
+    lines = options.file.read_text("utf-8").splitlines()
+    field = options.field
+    return [json.loads(line)[field] if field else line.split("\t")[0] for line in lines]
+
+
+def write_dataset(texts, folder):
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    rows = [
+        {"id": at, "messages": [{"role": "user", "content": text} for text in texts[at : at + 2]]}
+        for at in range(0, len(texts), 2)
+    ]
+    pq.write_table(pa.Table.from_pylist(rows), folder / "in.parquet")  # One large row group.
+    (folder / "in.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+
+def speed(options, folder):
+    import datasets
+
+    datasets.disable_progress_bars()
+    texts = list(dict.fromkeys(read_texts(options)))[: 2 * options.rows]
+    write_dataset(texts, folder)
+    rows = datasets.Dataset.from_parquet(
+        str(folder / "in.parquet"), cache_dir=str(folder), keep_in_memory=True
+    )
+    translator = Translator.from_pretrained(options.model, target_lang=options.to)
+
+    def file(name):
+        translate_file(translator, folder / f"in.{name}", folder / f"out.{name}", column=COLUMN)
+
+    routes = {
+        "list": lambda: translator(texts),
+        "Parquet": lambda: file("parquet"),
+        "JSON Lines": lambda: file("jsonl"),
+        "translate_dataset": lambda: translate_dataset(translator, rows, COLUMN),
+    }
+    list(translator.stream(texts[:8]))  # The first call loads what the others reuse.
+    seconds = {name: [] for name in routes}
+    for _ in range(options.repeats):
+        for name, route in routes.items():
+            start = time.process_time()
+            route()
+            seconds[name].append(time.process_time() - start)
+    for name, times in seconds.items():
+        share = min(seconds["list"]) / min(times)
+        print(f"{name}: {len(texts) / min(times):,.0f} texts a CPU second, {share:.0%} of the list")
+
+
+def memory(options, folder):
+    peaks = {"parquet": [], "jsonl": []}
+    for rows in (options.rows, 10 * options.rows):
+        # A new process, since a child's peak starts at its parent's size.
+        again = [sys.executable, __file__, *sys.argv[2:], "--rows", str(rows), "--folder", folder]
+        subprocess.run([*again[:2], "write", *again[2:]], check=True)
+        for name, found in peaks.items():
+            child = subprocess.Popen([*again[:2], name, *again[2:]])
+            _, status, usage = os.wait4(child.pid, 0)
+            if status:
+                sys.exit(f"The run on {name} failed.")
+            found.append(usage.ru_maxrss >> (20 if sys.platform == "darwin" else 10))
+    for name, (small, large) in peaks.items():
+        print(
+            f"{name}: {small} MiB, and {large} MiB at ten times the rows: {large / small - 1:+.0%}"
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("task", choices=["speed", "memory", "write", "parquet", "jsonl"])
+    parser.add_argument("model")
+    parser.add_argument("file", type=Path)
+    parser.add_argument("--field")
+    parser.add_argument("--to")
+    parser.add_argument("--rows", type=int, default=2000)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--no-search", action="store_true", help="load the model, but copy texts")
+    parser.add_argument("--folder", type=Path, help="for the steps that `memory` runs")
+    options = parser.parse_args()
+    if options.task in ("speed", "memory"):
+        with tempfile.TemporaryDirectory() as folder:
+            (speed if options.task == "speed" else memory)(options, Path(folder))
+    elif options.task == "write":  # A number makes each text distinct.
+        texts = islice(cycle(read_texts(options)), 2 * options.rows)
+        write_dataset([f"{number}: {text}" for number, text in enumerate(texts)], options.folder)
+    else:
+        kind = Copier if options.no_search else Translator
+        paths = [options.folder / f"{name}.{options.task}" for name in ("in", "out")]
+        translate_file(
+            kind.from_pretrained(options.model, target_lang=options.to), *paths, column=COLUMN
+        )
+
+
+if __name__ == "__main__":
+    main()
