@@ -26,7 +26,7 @@ class RecordTranslator:
         if (journal := self._journals.get(os.getpid())) is None:
             journal = self._journals[os.getpid()] = Journal()
         messages = [
-            Message(text, place="a text")
+            Message(text)
             for record in records
             for text in self.fields.texts(record, "A row")[0].values()
         ]

@@ -1,7 +1,8 @@
 """Keep one text that cannot be translated from ending a dataset's run."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from ...formats.tables.fields import FAILED
 from ...text.message import Message
@@ -15,18 +16,25 @@ Stream = Callable[[Sequence[Message]], Iterable[Translation]]
 
 def translate_rows(
     stream: Stream, may_fail: bool, messages: Sequence[Message]
-) -> list[Translation]:
+) -> Iterator[Translation]:
     """Translate `messages`. With `may_fail`, one that raises an error is flagged instead."""
+    left = deque(messages)
     try:
-        return list(stream(messages))
+        for result in stream(messages):
+            left.popleft()
+            yield result
+        return
     except Exception as error:
         if not may_fail or isinstance(error, EndpointError):
             raise
-        reason = f"{type(error).__name__}: {error}"
-    # If even this fails, the fault is the model's or the server's, and the run must stop.
+        reason, rest = f"{type(error).__name__}: {error}", list(left)
+    # If even this fails, the fault is the model's, and the run must stop.
     list(stream([Message("Hello.")]))
-    if len(messages) > 1:
-        halves = messages[: len(messages) // 2], messages[len(messages) // 2 :]
-        return [result for half in halves for result in translate_rows(stream, True, half)]
-    logger.warning("%s failed. %s", messages[0].place.capitalize(), reason)
-    return [Translation(messages[0].text, messages[0].text, None, (FAILED,), risk=1.0)]
+    if len(rest) == 1:
+        logger.warning(
+            "Could not translate %s. %s", rest[0].place or repr(rest[0].text[:40]), reason
+        )
+        yield Translation(rest[0].text, rest[0].text, None, (FAILED,), risk=1.0)
+    elif rest:
+        yield from translate_rows(stream, may_fail, rest[: len(rest) // 2])
+        yield from translate_rows(stream, may_fail, rest[len(rest) // 2 :])

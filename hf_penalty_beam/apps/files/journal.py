@@ -6,7 +6,7 @@ import os
 import sqlite3
 import tempfile
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -97,36 +97,31 @@ class Journal:
         except ValueError:
             return None
 
-    def append(
-        self, messages: Sequence[Message], results: Sequence[Translation], scope: str = ""
-    ) -> None:
-        file = self._opened()
+    def append(self, message: Message, result: Translation, scope: str = "") -> None:
+        file, key = self._opened(), _key(message, scope)
         if not file.seek(0, os.SEEK_END):
             file.write(self.header)
-        for message, result in zip(messages, results, strict=True):
-            if has_failed(result):  # A resumed run tries such a text again.
-                continue
-            key = _key(message, scope)
-            if not message.context.before:  # In running text, a repeat may mean something else.
-                self._index.execute(_INSERT, (key, file.tell()))
-            file.write(key + b" " + json.dumps(_TRANSLATION.dump_python(result)).encode() + b"\n")
+        if not message.context.before:  # In running text, a repeat may mean something else.
+            self._index.execute(_INSERT, (key, file.tell()))
+        file.write(key + b" " + json.dumps(_TRANSLATION.dump_python(result)).encode() + b"\n")
         file.flush()
-        if self.path:
-            os.fsync(file.fileno())
 
     def complete(
         self,
         messages: Sequence[Message],
         known: Sequence[Translation | None],
-        translate: Callable[[list[Message]], list[Translation]],
+        translate: Callable[[list[Message]], Iterable[Translation]],
         scope: str = "",
     ) -> list[Translation]:
-        """Fill the gaps in `known` by translating each distinct message once, and keep those."""
-        keys = [(message, message.context) for message in messages]
+        """Fill the gaps in `known`. Each distinct message is translated once, and kept at once."""
+        keys, new = [(message, message.context) for message in messages], {}
         missing = {key: key[0] for key, old in zip(keys, known, strict=True) if not old}
-        new = dict(zip(missing, translate(list(missing.values())), strict=True))
-        if new:
-            self.append(list(missing.values()), list(new.values()), scope)
+        for key, result in zip(missing, translate(list(missing.values())), strict=True):
+            new[key] = result
+            if not has_failed(result):  # A resumed run tries such a text again.
+                self.append(missing[key], result, scope)
+        if self.path and self._file:
+            os.fsync(self._file.fileno())
         return [old or new[key] for key, old in zip(keys, known, strict=True)]
 
     def remove(self) -> None:

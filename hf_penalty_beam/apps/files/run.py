@@ -136,10 +136,12 @@ def execute_plan(
         stream = partial(file_translator.stream, progress=scaled_progress, **stream_options)
         work = partial(translate_rows, stream, may_fail)
 
-        def translate(chunk_size: int, missing: list[Message]) -> list[Translation]:
+        def translate(chunk_size: int, missing: list[Message]) -> Iterable[Translation]:
             if progress and len(missing) < chunk_size:
                 progress(chunk_size - len(missing))
-            return map_across_processes(missing, work) if missing else []
+            if process_count() == 1 or not missing:
+                return work(missing)
+            return map_across_processes(missing, lambda part: list(work(part)))
 
         max_messages = 1 if first.file.is_terminal else chunk_size
         for chunk in chunks(messages, max_messages, chunk_size * _CHARACTERS_PER_MESSAGE):

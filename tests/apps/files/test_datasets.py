@@ -203,6 +203,19 @@ def test_a_broken_translator_stops_the_run(broken):
     assert not Path("out.parquet").exists()
 
 
+def test_what_a_server_had_answered_is_kept():
+    class Dying(Shouter):
+        def stream(self, messages, progress=None, **options):
+            yield from super().stream(messages[:1])
+            raise EndpointError("Gone.")
+
+    arguments = write("in.parquet", [{"en": "a"}, {"en": "b"}]), "out.parquet"
+    with pytest.raises(EndpointError):
+        translate_file(Dying(), *arguments, column="en")
+    translate_file(shouter := Shouter(), *arguments, column="en", resume=True)
+    assert shouter.seen == ["b"]
+
+
 def test_a_repeated_text_is_translated_once_across_chunks_and_shards():
     for shard in "ab":
         write(f"in/{shard}.parquet", [{"messages": chat("system", f"{n}")} for n in range(700)])

@@ -75,7 +75,7 @@ def test_an_interrupted_run_resumes(translator, tmp_path):
 def test_the_journal_keeps_every_field_and_distinguishes_messages_by_their_codes(tmp_path):
     message = Message("a %s", (Code(2, 4, "ordered"),))
     result = Translation("a %s", "%s甲", -0.5, ("short",), (Code(0, 2, "ordered"),), 0.25)
-    Journal(tmp_path / "out", {}).append([message], [result])
+    Journal(tmp_path / "out", {}).append(message, result)
     journal = Journal(tmp_path / "out", {})
     assert journal.get(message) == result
     assert journal.get(message).codes[0].kind == "ordered"
