@@ -73,7 +73,8 @@ class Unit(NamedTuple):
     is_draft: bool | None = None  # Marked fuzzy or for review. None if the format has no such mark.
     outdated_source: str | None = None  # The outdated source that the file says `text` translates.
     fault: str = ""  # A sentence on why the platform would reject the translation.
-    count_variable: str = ""  # A plural's count, such as `%d`, which a form may omit or add.
+    count_variable: str = ""  # A plural's count, such as `%d`, if this form may omit or add it.
+    has_arguments: bool = False  # It is a printf format, whose directives `fault` has judged.
 
 
 # One result per message of a unit; or a text, written like `Unit.text`; or None, to remove the key.

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import count, pairwise
+from typing import NamedTuple
 
 from ..text.message import Code, Kind, Message
 
@@ -22,6 +23,12 @@ MARKUP = rf"<\w+:g\b[^<>]*+(?<!/)>[^<]*+</\w+:g>|{_TAG}|&[\w.-]++;"
 INTEGER_DIRECTIVE = re.compile(
     r"(?<!%)%(?:\d{1,3}\$)?(?:arg|(?:\(\w+\))?[,'0]?\d?[hlqzt]{0,2}[diu])"
 )
+# A printf directive whose argument can be told: by its number or name, or else by its position.
+PRINTF_ARGUMENT = re.compile(
+    r"%(?!#@|arg|n|m)(?:(?P<number>\d{1,3})\$|(?P<name>\([^()]{1,200}\)|<\w{1,99}>))?"
+    r"[-+#0-9,('.]{0,30}(?P<type>[hlLqjzZt]{0,2}[A-Za-z@])"
+)
+_SAME_TYPES = str.maketrans("ioxXeEFgGrS", "duuufffffss")
 
 
 def _replacing(pattern: str, replacement: str) -> Callable[[str], str]:
@@ -105,12 +112,13 @@ _SYNTAXES = {
         lambda literal: "'" if literal == "''" else literal[1:-1].replace("''", "'"),
         _quote_for_java,
     ),
-    # The next five are not gettext flags. A `%` before a space is no directive, as in "5% off".
+    # The next six are not gettext flags. A `%` before a space is no directive, as in "5% off".
     "android": _percent(rf"%(?:\d{{1,3}}\$|<)?[-+#0,(]{{0,8}}{_SIZE}(?:[tT][A-Za-z]|[bBhHsScCdoxXeEfgGaAn])"),
     "apple": _percent(
         rf"%{_POSITION}(?:#@\w{{1,99}}@|arg|(?:\(\w{{1,99}}\))?[-+#0']{{0,8}}{_SIZE}[hlLqjzt]{{0,2}}[@dDiuUxXoOfFeEgGcCsSpaA])",
         r"%(?:\d+\$|#@|arg)",
     ),
+    "rails": _Syntax(rf"%<\w{{1,99}}>{_FLAGS}{_SIZE}[bBdiouxXeEfgGcps]", "%"),
     "chrome": _Syntax(r"\$[\w@]+\$|\$[1-9]|\$\$+", r"\$"),
     "java-unquoted": _Syntax(rf"\$?{_BRACES}", r"[${]", escape=_replacing(r"(?<=\w)'(?=\w)", "’")),
     # Java unquotes a choice twice, so special characters become lookalikes that need no quotes.
@@ -126,6 +134,14 @@ _SYNTAXES = {
         r"\$\{\w{1,200}\}|\$[A-Za-z_]\w*", r"\$", escape=_replacing(r"\$", "＄"), continuation=r"\w"
     ),
 }  # fmt: skip
+
+
+class Argument(NamedTuple):
+    """A value that the program passes to a format string, and the directive that prints it."""
+
+    key: int | str  # Its position, counted from 1, or its name.
+    type: str
+    directive: str
 
 
 def printf_flags(text: str, name: str) -> tuple[str, ...]:
@@ -167,8 +183,10 @@ class FormatString:
             # The text inside these must reach the model. ICU syntax is handled later, for any message.
             replacement = "java-choice" if kind[1] == "choice" else ""
             names = [replacement if name in ("java", "java-unquoted") else name for name in names]
+        self.names, self.text = names, text
         self.syntaxes = [_SYNTAXES[name] for name in dict.fromkeys(names) if name in _SYNTAXES]
         self.message = Message.join(self._split(text), markup=True, place=place)
+        self.arguments = self.find_arguments(text)
         self.directives = [
             (self.message.text[start:end], kind) for start, end, kind in self.message.codes
         ]
@@ -220,10 +238,50 @@ class FormatString:
         """Describe a character of an escaped translation that would make formatting fail, if any."""
         for syntax in self.syntaxes:
             prose = re.sub(f"{syntax.literal}|{syntax.directive}", "", text, flags=re.ASCII)
-            is_strict = self.directives and syntax.literal != "(?!)" and syntax.separator == "(?!)"
+            is_format = self.directives or self.message.text != self.text
+            is_strict = is_format and syntax.literal != "(?!)" and syntax.separator == "(?!)"
             if is_strict and syntax.escape(prose) != prose:
                 sign = next(each for each in prose if syntax.escape(each) != each)
                 return f"It has a {sign} that must be written {syntax.escape(sign)}."
+        return ""
+
+    def find_arguments(self, text: str) -> list[Argument]:
+        """The arguments that the printf directives of an escaped text take, also inside its tags."""
+        parts = self._split_directives(text, unescape=False) if "%" in text else ()
+        codes = (part[0].replace(" ", "") for part in parts if not isinstance(part, str))
+        positions = count(1)
+        return [
+            Argument(
+                found["name"] or int(found["number"] or next(positions)),
+                found["type"].translate(_SAME_TYPES),
+                found[0],
+            )
+            for found in filter(None, map(PRINTF_ARGUMENT.fullmatch, codes))
+        ]
+
+    def argument_fault(self, text: str, plural: "FormatString", optional: str) -> str:
+        """How an escaped translation misuses this string's arguments, if it does.
+
+        A plural form is passed those of `plural`, and may leave out the directive `optional`.
+        """
+        passed = {each.key: each for each in (*self.arguments, *plural.arguments)}
+        used, names = plural.find_arguments(text), set(plural.names)
+        is_java = names & {"android", "java-printf"}  # Its `%s` formats any value.
+        for key, type, directive in used:
+            if key not in passed:
+                return f"Its source lacks {directive}."
+            if type != passed[key].type and not (is_java and type == "s"):
+                return f"It has {directive} where its source has {passed[key].directive}."
+        if len({"$" in each.directive for each in used}) > 1 and not (is_java or "php" in names):
+            return "It must number all of its directives, as in %1$s, or none."
+        keys = {each.key for each in used}
+        for key, _, directive in (each for each in self.arguments if each.key not in keys):
+            # Python's `%` needs every positional argument, and C can leave out only the last.
+            is_needed = isinstance(key, int) and (
+                "python" in names or ("c" in names and key < len(passed))
+            )
+            if is_needed or directive != optional:
+                return f"It lacks {directive}."
         return ""
 
     def locate_directives(self, text: str) -> Message:

@@ -1,7 +1,7 @@
 """A language's CLDR plural forms, and which form of the source each one is translated from."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -13,6 +13,23 @@ from ..utils.languages import parse_variety
 
 CATEGORIES = ("zero", "one", "two", "few", "many", "other")
 _ICU_HEAD = re.compile(r"\{\s*([\w.]+)\s*,\s*(\w+)\s*,(\s*offset\s*:\s*\d+)?")
+# Symfony picks among `one file|%count% files` by position. These are a number for each position,
+# by language. For any other language it takes the first form.
+_SYMFONY_NUMBERS = {
+    "af am bg bh bn ca da de el en eo es et eu fa fi fil fo fr fur fy gl gu gun ha he hi hu hy is it "
+    "ku lb ln mg mk ml mn mr nah nb ne nl nn no nso oc om or pa pap ps pt so sq sv sw ta te ti tk tl "
+    "ur wa zu": (1, 5),
+    "be bs cs ga hr pl ru sh sk sr uk": (1, 2, 5),
+    "lt ro": (1, 2, 20),
+    "lv": (0, 1, 2),
+    "sl": (1, 2, 3, 5),
+    "mt": (1, 3, 11, 20),
+    "cy": (1, 2, 8, 5),
+    "ar": (0, 1, 2, 3, 11, 100),
+}
+_SYMFONY_COUNT = re.compile(r"%count%|\{\{ \w+ \}\}")
+_SYMFONY_FORM = re.compile(r"(?:\|\||\{\{[^{}]*+\}\}|[^|])++")
+_SYMFONY_INTERVAL = re.compile(r"\s*+(?:\{\s*+-?\d|[\[\]]\s*+-?(?:\d|Inf))")
 
 
 class PluralForm(NamedTuple):
@@ -54,6 +71,11 @@ def has_several_plurals(language: str) -> bool:
 def sample_numbers(numbers: tuple[int, ...]) -> tuple[int, ...]:
     """Example counts to show the model. 0, 1 and 2 come last: models tend to write them as words."""
     return tuple(sorted(numbers, key=lambda number: (number == 0, number < 3, number))[:12])
+
+
+def needs_count(numbers: Sequence[int]) -> bool:
+    """Whether a form serves so many numbers that it must show which. The limit is `msgfmt`'s."""
+    return len(numbers) >= 5 or max(numbers, default=0) > 100
 
 
 def target_forms(
@@ -163,10 +185,62 @@ def icu_branches(text: str, language: str) -> dict[str, PluralBranch]:
 
 def missing_icu_forms(text: str, language: str) -> list[str]:
     """The categories that small numbers need but that an ICU plural in `text` lacks."""
-    return [
-        category
-        for argument in _icu_arguments(text)
-        if argument.kind == "plural"
-        for category in argument.needed_forms(text, language)
-        if category not in argument.branches and numbers_by_category(language)[category]
-    ]
+    missing = []
+    for argument in _icu_arguments(text):
+        forms = argument.needed_forms(text, language) if argument.kind == "plural" else {}
+        needed = [category for category in forms if numbers_by_category(language)[category]]
+        missing += [
+            each for each in dict.fromkeys([*needed, "other"]) if each not in argument.branches
+        ]
+    return missing
+
+
+def _positional_forms(text: str) -> list[re.Match[str]]:
+    """Symfony's forms, apart from those that name their own numbers, as `{0} No files` does."""
+    return [form for form in _SYMFONY_FORM.finditer(text) if not _SYMFONY_INTERVAL.match(form[0])]
+
+
+def is_symfony_plural(text: str) -> bool:
+    """Whether a source has Symfony's forms. Its validators count with a variable such as `{{ limit }}`."""
+    if "|" not in text or len(forms := _positional_forms(text)) < 2:
+        return False
+    counts = {tuple(_SYMFONY_COUNT.findall(form[0])) for form in forms}
+    return "%count%" in text or (len(counts) == 1 and any(counts) and " | " not in text)
+
+
+def _symfony_positions(language: str) -> list[tuple[int, ...]]:
+    """For each of Symfony's positions, the numbers of the CLDR category that it stands for."""
+    found = parse_variety(language)
+    code, categories = found.language.code if found else "", numbers_by_category(language).values()
+    numbers = next(
+        (each for codes, each in _SYMFONY_NUMBERS.items() if code in codes.split()), (5,)
+    )
+    return [next((each for each in categories if n in each), (n,)) for n in numbers]
+
+
+def with_symfony_forms(text: str, language: str) -> str:
+    """Give a Symfony plural one form for each of the language's positions."""
+    singular, *_, plural = (form[0] for form in _positional_forms(text))
+    forms = [form for form in _SYMFONY_FORM.findall(text) if _SYMFONY_INTERVAL.match(form)]
+    positions = _symfony_positions(language)
+    for numbers in positions:
+        can_serve = len(positions) > 1 and (
+            _SYMFONY_COUNT.search(singular) or not needs_count(numbers)
+        )
+        forms.append(singular if 1 in numbers and can_serve else plural)
+    return "|".join(forms)
+
+
+def symfony_branches(text: str, language: str) -> dict[str, PluralBranch]:
+    forms = zip(_positional_forms(text), _symfony_positions(language), strict=False)
+    return {
+        str(position): PluralBranch(*form.span(), _SYMFONY_COUNT, sample_numbers(numbers))
+        for position, (form, numbers) in enumerate(forms)
+    }
+
+
+def symfony_fault(text: str, language: str) -> str:
+    """Symfony throws for a number whose position has no form, unless the text is a single form."""
+    found, needed = len(_positional_forms(text)), len(_symfony_positions(language))
+    is_short = 0 < found < needed and len(_SYMFONY_FORM.findall(text)) > 1
+    return f"It has {found} plural form(s), and Symfony needs {needed}." if is_short else ""

@@ -12,9 +12,13 @@ from .plurals import (
     PluralBranch,
     has_several_plurals,
     icu_branches,
+    is_symfony_plural,
     missing_icu_forms,
     numbers_by_category,
+    symfony_branches,
+    symfony_fault,
     with_icu_forms,
+    with_symfony_forms,
 )
 
 BROKEN_FORMAT_STRING = "The translation broke its format string."
@@ -28,7 +32,7 @@ class ProgramString:
     So a plural form is also translated with a sample number, as "20 files", and the variable then
     replaces the number.
 
-    `parse` reads a text in the string's format. ICU plurals get the forms of `language`.
+    `parse` reads a text in the string's format. ICU's and Symfony's plurals get the forms of `language`.
     `samples` are the numbers to try in place of the variable that `count` matches.
     """
 
@@ -42,9 +46,14 @@ class ProgramString:
         context: Context = NO_CONTEXT,
     ) -> None:
         self.language = language
-        self.count_variable = ""  # In a plural form, a translation may add or omit it.
-        self.text = with_icu_forms(text, language) if language else text
+        self.count_variable = (
+            ""  # In a form for only a few numbers, a translation may add or omit it.
+        )
+        self._is_symfony = is_symfony_plural(text)
+        with_forms = with_symfony_forms if self._is_symfony else with_icu_forms
+        self.text = with_forms(text, language) if language else text
         self.format = parse(self.text)
+        self._plural = self.format  # The format whose arguments the program passes.
         message = replace(self.format.message, context=context)
         self._whole_text_branch = PluralBranch(0, 0, count, samples)
         is_inflected = len(numbers_by_category(language or "")) > 1
@@ -56,8 +65,18 @@ class ProgramString:
         edits = self._sample_edits.values()
         self.messages = (_with_sample_numbers(message, edits), message) if edits else (message,)
 
+    @property
+    def has_arguments(self) -> bool:
+        return bool(self.format.arguments or self._plural.arguments)
+
+    def set_plural(self, plural: FormatString, count: re.Pattern[str], needs_count: bool) -> None:
+        """Make this a form of `plural`, whose count it may have to show."""
+        found = None if needs_count else count.search(plural.message.text)
+        self._plural, self.count_variable = plural, found[0] if found else ""
+
     def _branches(self, text: str) -> dict[str, PluralBranch]:
-        found = icu_branches(text, self.language) if self.language else {}
+        find = symfony_branches if self._is_symfony else icu_branches
+        found = find(text, self.language) if self.language else {}
         return found or {"": self._whole_text_branch._replace(end=len(text))}
 
     def build_translation(self, results: Sequence[Translation]) -> Message | None:
@@ -97,7 +116,21 @@ class ProgramString:
         """Why the program would fail on this escaped translation, or an empty string."""
         if self.language and (missing := missing_icu_forms(text, self.language)):
             return f"It lacks the plural form {', '.join(missing)}."
-        return self.format.fault(text)
+        if self.language and self._is_symfony and (fault := symfony_fault(text, self.language)):
+            return fault
+        return self.format.fault(text) or self.format.argument_fault(
+            text, self._plural, self.count_variable
+        )
+
+
+def count_pattern(singular: FormatString, plural: FormatString, usual: str) -> re.Pattern[str]:
+    """Matches a plural's count: the `usual` variable, or else a directive such as a lone `%s`."""
+    if not re.search(usual, plural.message.text):
+        codes = [each.directive for each in plural.arguments]
+        codes = codes or [code for code, _ in plural.directives if code not in plural.tags]
+        codes = [code for code in codes if code not in singular.message.text] or codes
+        usual = re.escape(codes[0]) if len(codes) == 1 else usual
+    return re.compile(usual)
 
 
 def _sample_edit(message: Message, branch: PluralBranch) -> Edit | None:

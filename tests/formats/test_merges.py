@@ -65,7 +65,8 @@ def test_only_what_differs_changes(format, source, target, expected):
 def test_a_form_that_the_language_does_not_need_is_left_alone():
     source, target = '{"a_one": "{{count}} a", "a_other": "{{count}} b"}', '{"a_one": "x"}'
     assert updated("json", source, target, "zh").startswith('{"a_one": "x", "a_other"')
-    assert {each.count_variable for each in opened("json", source, target).units()} == {"{{count}}"}
+    units = opened("json", source, target).units()
+    assert [each.count_variable for each in units] == ["{{count}}", ""]
 
 
 def _flat(value, path=()):

@@ -2,9 +2,11 @@
 
 import json
 import logging
+import os
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from ...utils.files import write_text
@@ -43,6 +45,8 @@ def add_check_options(add: Callable[..., Any]) -> None:
     add("--glossary", action="append", default=[], metavar="FILE", help="fail on these terms too")
     add("--from", dest="source_lang", metavar="L", help="of files that are in no project")
     add("--encoding", metavar="E", help="of files that are in no project, and declare none (UTF-8)")
+    add("--column", metavar="C", help="of the sources, in a table that is in no project")
+    add("--into", default="translation", metavar="C", help="of their translations (translation)")
 
 
 def run_sync(options: Namespace) -> int:
@@ -60,18 +64,17 @@ def run_sync(options: Namespace) -> int:
 def run_check(options: Namespace) -> int:
     from ..sync.check import check
 
-    if options.glossary:
-        options.fail_on.append("terms")
-    names = ("config", "to", "fail_on", "glossary", "source_lang", "encoding")
+    names = ("config", "to", "fail_on", "glossary", "source_lang", "encoding", "column", "into")
     problems = check(*options.files, **{name: getattr(options, name) for name in names})
     found = [(problem, "error") for problem in problems]
     found += [(problem, "warning") for problem in problems.warnings]
     if options.format == "json":
         records = [problem._asdict() | {"level": level} for problem, level in found]
         lines = [json.dumps(records, ensure_ascii=False, indent=2)]
+    elif options.format == "github":
+        lines = [_github_annotation(problem, level, problems.root) for problem, level in found]
     else:
-        format_problem = _github_annotation if options.format == "github" else _text_line
-        lines = [format_problem(problem, level) for problem, level in found]
+        lines = [_text_line(problem, level) for problem, level in found]
     write_text(None, "".join(f"{line}\n" for line in lines))
     counts = Counter(problem.kind for problem in problems).most_common()
     logger.info("%s.", ", ".join(f"{count:,} {kind}" for kind, count in counts) or "Passed")
@@ -83,9 +86,13 @@ def _text_line(problem: Problem, level: str) -> str:
     return f"{line} (a warning)" if level == "warning" else line
 
 
-def _github_annotation(problem: Problem, level: str) -> str:
+def _github_annotation(problem: Problem, level: str, root: Path) -> str:
     """A GitHub Actions workflow command, escaped so that a user's text cannot start another command."""
     escapes = {ord(sign): f"%{ord(sign):02X}" for sign in "%\r\n"}
-    file = problem.file.translate(escapes | {ord(":"): "%3A", ord(","): "%2C"})
+    # GitHub takes a path from the repository's root. A checkout from an archive has no `.git`.
+    checkouts = (folder for folder in (root, *root.parents) if (folder / ".git").exists())
+    repository = next(checkouts, os.environ.get("GITHUB_WORKSPACE", "."))
+    file = Path(os.path.relpath(root / problem.file, repository)).as_posix()
+    file = file.translate(escapes | {ord(":"): "%3A", ord(","): "%2C"})
     where = f"file={file},line={problem.line},title={problem.kind} translation"
     return f"::{level} {where}::{problem.message.translate(escapes)}"

@@ -90,7 +90,10 @@ class Finding(NamedTuple):
 
     def cells(self) -> dict[str, str]:
         """The row's CSV cells, by column name."""
+        # The id ends in the translation's rarest character, as a witness to a change of encoding.
+        witness = max(self.translation.strip(), default="")
         return self._asdict() | {
+            "id": f"{self.id}-{witness}" if self.id and not witness.isascii() else self.id,
             "approved": "",
             "source_change": "".join(_DIFF[how].format(text) for how, text in self.source_change),
             "risk": f"{self.risk:.2f}",

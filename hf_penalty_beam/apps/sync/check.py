@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ...formats.registry import FORMATS, format_of, parse
@@ -12,6 +12,7 @@ from ...utils.files import StrPath
 from ...utils.languages import parse_language
 from .config import config_path
 from .entries import UNREVIEWED_AUTHORS
+from .faults import changes
 from .keyed_plan import display_key
 from .plan import Plan
 from .problems import ALWAYS_FAILURES, OPTIONAL_FAILURES, Problem, Problems
@@ -27,6 +28,8 @@ def check(
     source_lang: str | None = None,
     glossary: Sequence[StrPath] = (),
     encoding: str | None = None,
+    column: str | None = None,
+    into: str = "translation",
 ) -> Problems:
     """Find the missing, stale and broken translations of a project, or of some files.
 
@@ -35,13 +38,15 @@ def check(
             and then its translations, or PO or XLIFF files, which hold both.
         config (`str` or `os.PathLike`, *optional*, defaults to `"."`): A `penalty-beam.toml`, or its folder.
         fail_on (`Sequence[str]`, *optional*, defaults to `()`): More kinds of problem to fail on: `terms`
-            (the glossary is not followed), `unreviewed` (nobody has approved a text) or `unmatched` (a
-            page cannot be matched with its source).
+            (the glossary is not followed), `unreviewed` (nobody has approved a text), `unmatched` (a
+            block cannot be matched with its source) or `changed` (a figure, link or code differs).
         to (`Sequence[str]`, *optional*, defaults to `()`): Only these target languages. Empty means all.
         source_lang (`str`, *optional*): The source language of files outside a project.
-        glossary (`Sequence[str | os.PathLike]`, *optional*, defaults to `()`): Glossary files that
-            `fail_on="terms"` checks, besides the project's.
+        glossary (`Sequence[str | os.PathLike]`, *optional*, defaults to `()`): Glossary files whose
+            terms must be followed, as must the project's then.
         encoding (`str`, *optional*): Of files outside a project that declare none. Without it, UTF-8.
+        column (`str`, *optional*): In a table outside a project, the column that has the sources.
+        into (`str`, *optional*, defaults to `"translation"`): The column that has their translations.
 
     Returns:
         `Problems`: A list of problems, sorted by file and line. It is empty if the check passes.
@@ -51,6 +56,8 @@ def check(
         raise PenaltyBeamError(
             f"A check can also fail on {', '.join(OPTIONAL_FAILURES)}, not on {min(unknown)}."
         )
+    if glossary:
+        fail_on.append("terms")
     has_project = not files or str(config) != "." or config_path(config).is_file()
     project = Project(config) if has_project else None
     only = _targets_for_files(project, files) if project and files else None
@@ -59,10 +66,12 @@ def check(
         found = set(_check_project(project, project.select_languages(to), only, fail_on, glossary))
     else:
         fail_on.append("unmatched")
-        found = set(_check_loose_files(files, source_lang, to, fail_on, glossary, encoding))
+        targets = _loose_targets([str(file) for file in files], to, column, into)
+        found = set(_check_loose_files(targets, source_lang, fail_on, glossary, encoding))
     failures = {each for each in found if each.kind in (*ALWAYS_FAILURES, *fail_on)}
     problems = Problems(sorted(failures))
     problems.warnings = sorted(found - failures)
+    problems.root = project.root if project and only != [] else Path.cwd()
     return problems
 
 
@@ -100,46 +109,56 @@ def _check_project(
                 yield from _check_entries(file.plan, "unreviewed" in fail_on, terms)
 
 
+def _loose_targets(
+    names: list[str], languages: list[str], column: str | None, into: str
+) -> Iterator[Target]:
+    """The translations among files that belong to no project. Their language is "" if none is given."""
+    first, *others = names
+    if missing := [name for name in names if not Path(name).is_file()]:
+        raise PenaltyBeamError(f"{missing[0]} is not a file.")
+    format = FORMATS[format_of(first, None, column)]
+    is_bilingual = format.fills_in_place and not (others and first.endswith(".pot"))
+    if format_of(first, None, column) == "xcstrings" and not languages:
+        raise PenaltyBeamError(f"{first} holds several languages. Name those to check with --to.")
+    for name in names if is_bilingual or not others else others:
+        source, format_name = name if is_bilingual else first, format_of(name, None, column)
+        for language in languages or [""]:
+            yield Target(
+                name, language, source, format_name, column, into.replace("{lang}", language)
+            )
+
+
 def _check_loose_files(
-    files: Sequence[StrPath],
+    targets: Iterable[Target],
     source_lang: str | None,
-    languages: list[str],
     fail_on: Sequence[str],
     glossaries: list[StrPath],
     encoding: str | None,
 ) -> Iterator[Problem]:
     """Check files that belong to no project, and so have no lock."""
-    first, *others = names = [str(file) for file in files]
-    if missing := [name for name in names if not Path(name).is_file()]:
-        raise PenaltyBeamError(f"{missing[0]} is not a file.")
-    format = format_of(first, None, None)
-    is_bilingual = FORMATS[format].fills_in_place and not (others and first.endswith(".pot"))
-    if FORMATS[format].multilingual and not languages:
-        raise PenaltyBeamError(f"{first} holds several languages. Name those to check with --to.")
-    for name in names if is_bilingual or not others else others:
-        source = name if is_bilingual else first
-        for language in languages or [""]:
-            target = Target(name, language, source, format_of(name, None, None))
-            try:
-                _, text = read_file(Path(), name, target.format, encoding)
-                document = parse(text, target.format, name)
-                if name == source and not is_bilingual:
-                    continue  # With no source to compare it with, only its syntax can be checked.
-                # A file in one language, such as an HTML page, declares that as its source language.
-                own_language = None if is_bilingual else document.source_language
-                known = language or document.target_language or own_language
-                target = target._replace(language=known or _language_from_path(name, source))
-                _, source_text = read_file(Path(), source, format, encoding)
-                plan = plan_class(target)(target, source_text, text, source_lang, ())
-                plan.compare(None, {})
-            except PenaltyBeamError as error:
-                yield problem_from_error(target, error)
-                continue
-            terms = None
-            if "terms" in fail_on:
-                terms = TermCheck(glossaries, source_lang, target.language, encoding)
-            yield from plan.problems
-            yield from _check_entries(plan, "unreviewed" in fail_on, terms)
+    for target in targets:
+        name, source = target.path, target.source
+        is_bilingual = FORMATS[target.format].fills_in_place and target.is_own_source
+        try:
+            _, text = read_file(Path(), name, target.format, encoding)
+            document = parse(text, target.format, name, column=target.column, into=target.into)
+            if name == source and not is_bilingual:
+                continue  # With no source to compare it with, only its syntax can be checked.
+            # A file in one language, such as an HTML page, declares that as its source language.
+            own_language = None if is_bilingual else document.source_language
+            known = target.language or document.target_language or own_language
+            target = target._replace(language=known or _language_from_path(name, source))
+            _, source_text = read_file(Path(), source, target.format, encoding)
+            plan = plan_class(target)(target, source_text, text, source_lang, ())
+            plan.compare(None, {})
+        except PenaltyBeamError as error:
+            yield problem_from_error(target, error)
+            continue
+        terms = None
+        if "terms" in fail_on:
+            terms = TermCheck(glossaries, source_lang, target.language, encoding)
+        yield from plan.problems
+        yield from _check_entries(plan, "unreviewed" in fail_on, terms)
 
 
 def _language_from_path(path: str, source_path: str) -> str:
@@ -177,6 +196,12 @@ def _check_entries(plan: Plan, unreviewed: bool, terms: TermCheck | None) -> Ite
         if not (entry.key and entry.source and entry.target) or entry in outdated:
             continue
         reasons = {"broken": entry.fault} if entry.fault else {}
+        if entry.fault and entry.marked_for_review and plan.target.format == "po":
+            reasons = {"changed": entry.fault}  # `msgfmt` leaves a fuzzy entry out of the program.
+        elif not entry.fault:
+            texts = entry.source.body, entry.target.body
+            if found := " ".join(changes(*texts, plan.source_lang, plan.target.language)):
+                reasons["changed"] = found
         if unreviewed and entry.author in UNREVIEWED_AUTHORS:
             reasons["unreviewed"] = "Nobody has approved it."
         if terms and terms.violates_glossary(entry.source.message_text, entry.target.message_text):

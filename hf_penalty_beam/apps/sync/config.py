@@ -1,5 +1,6 @@
 """Read and validate `penalty-beam.toml`. Each error is one line that names the key."""
 
+import os
 import re
 import tomllib
 from collections.abc import Mapping
@@ -102,6 +103,14 @@ def config_error(key: str, reason: str) -> PenaltyBeamError:
     return PenaltyBeamError(f"{CONFIG_NAME}: `{key}` {reason}.")
 
 
+def resolve_inside(root: Path, name: str, key: str) -> Path:
+    """The real path of `name`, which must be in the project and outside `.git`."""
+    path = Path(os.path.realpath(root / name))
+    if not path.is_relative_to(root) or ".git" in path.relative_to(root).parts:
+        raise config_error(key, f"leads outside the project's own files, through {name}")
+    return path
+
+
 def read_config(path: Path) -> ProjectConfig:
     if not path.is_file():
         raise PenaltyBeamError(
@@ -146,7 +155,7 @@ def _check_languages(config: ProjectConfig) -> None:
 def _check_options(prefix: str, options: LanguageOptions, root: Path) -> None:
     for key in ("glossary", "memory"):
         for name in getattr(options, key):
-            if not (root / name).is_file():
+            if not resolve_inside(root.resolve(), name, prefix + key).is_file():
                 raise config_error(prefix + key, f"names {name}, which does not exist")
     for pattern in options.keep:
         try:

@@ -1,6 +1,7 @@
 """The problems that `check` and `sync` report. `--help` imports this module, so it imports little."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 ALWAYS_FAILURES = ("missing", "stale", "broken", "untranslated")
@@ -31,6 +32,8 @@ class Problems(list[Problem]):
     """The problems that fail a check.
 
     Its attribute `warnings` has those that do not, such as a changed figure or link.
+    Paths are relative to its attribute `root`.
     """
 
     warnings: Sequence[Problem] = ()
+    root: Path = Path()

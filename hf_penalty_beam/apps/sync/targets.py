@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import NamedTuple
 
+import regex
+
 from ...formats.registry import FORMATS, format_of
 from ...utils.errors import PenaltyBeamError
-from .config import CONFIG_NAME, FileRuleConfig, ProjectConfig, config_error
+from .config import CONFIG_NAME, FileRuleConfig, ProjectConfig, config_error, resolve_inside
 
 LOCK_NAME = "penalty-beam.lock"
 _WILDCARD = re.compile(r"(\*\*/|\*)")
@@ -67,13 +69,32 @@ class FileRule:
     def find_sources(self, root: Path) -> Iterator[str]:
         fixed = _WILDCARD.split(self.source)[0]
         if fixed == self.source:
-            if (root / fixed).is_file():
+            if _exists(root / fixed) and (root / fixed).is_file():
                 yield fixed
             return
-        for folder, folders, names in os.walk(root / fixed.rpartition("/")[0]):
-            folders[:] = [name for name in folders if name not in (".git", "node_modules")]
-            relative = Path(folder).relative_to(root)
-            yield from filter(self.covers, ((relative / name).as_posix() for name in names))
+        yield from self._walk(root, root / fixed.rpartition("/")[0])
+
+    def _walk(self, root: Path, top: Path) -> Iterator[str]:
+        """The sources below a folder. To skip one in silence would be to take it for deleted."""
+        for folder, folders, names in os.walk(top, onerror=_refuse_unreadable):
+            prefix = f"{Path(folder).relative_to(root).as_posix()}/".removeprefix("./")
+            yield from filter(self.covers, (prefix + name for name in names))
+            folders[:] = [name for name in folders if self._may_cover(f"{prefix}{name}/")]
+            for link in (Path(folder, name) for name in folders if Path(folder, name).is_symlink()):
+                if any(
+                    self.covers(f"{prefix}{path.relative_to(folder).as_posix()}")
+                    for path in link.rglob("*")
+                ):
+                    raise config_error(
+                        f"{self.key}.source",
+                        f"matches files in {prefix}{link.name}, which is a link to a folder. "
+                        "Name the real folder, or list the link under `exclude`",
+                    )
+
+    def _may_cover(self, folder: str) -> bool:
+        """Whether a source can be in the folder. An `exclude` that matches any name there rules it out."""
+        is_excluded = any(each.fullmatch(f"{folder}\0/\0") for each in self.excluded)
+        return bool(self._source_pattern.fullmatch(folder, partial=True)) and not is_excluded
 
     def covers(self, source: str) -> bool:
         is_excluded = any(each.fullmatch(source) for each in self.excluded)
@@ -130,10 +151,11 @@ class ProjectTargets:
         """Refuse a path that leaves the project or would overwrite another of its files, even by a link."""
         keys = {target.source: key for target, key in self._rule_keys.items()}
         sources = {self.resolve_inside(name, f"{key}.source") for name, key in keys.items()}
-        reserved = {self.root / CONFIG_NAME, self.root / LOCK_NAME}
+        reserved = {self.root / CONFIG_NAME, self.resolve_inside(LOCK_NAME, "files")}
         seen: dict[tuple[Path, str], Target] = {}
         for target, key in self._rule_keys.items():
             path = self.resolve_inside(target.path, f"{key}.target")
+            _exists(path)  # Raises if its folder cannot be read.
             if path in reserved or (path in sources and not target.is_own_source):
                 raise config_error(f"{key}.target", f"would write over {target.path}")
             other = seen.setdefault((path, target.into if target.is_own_source else ""), target)
@@ -145,15 +167,11 @@ class ProjectTargets:
                 )
 
     def resolve_inside(self, name: str, key: str) -> Path:
-        """The real path, which must be in the project and outside `.git`."""
-        path = Path(os.path.realpath(self.root / name))
-        if not path.is_relative_to(self.root) or ".git" in path.relative_to(self.root).parts:
-            raise config_error(key, f"leads outside the project's own files, through {name}")
-        return path
+        return resolve_inside(self.root, name, key)
 
     def orphan(self, record_key: RecordKey, source: str) -> Target | None:
         """The target of a deleted source. A rule must give it, so that a lock cannot get any file removed."""
-        if os.path.lexists(self.root / source):
+        if _exists(self.root / source):
             return None
         path, language, _ = record_key
         for rule in self.rules:
@@ -161,8 +179,25 @@ class ProjectTargets:
                 target = rule.target_for(source, language)
                 if target.record_key == record_key:
                     self.resolve_inside(path, f"{rule.key}.target")
+                    for folder in (self.root / each for each in PurePosixPath(source).parents):
+                        if folder.is_symlink() and not folder.exists():
+                            raise PenaltyBeamError(f"{folder} is a link that leads nowhere.")
                     return target
         return None
+
+
+def _refuse_unreadable(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError | NotADirectoryError):
+        raise PenaltyBeamError(f"{error.filename} cannot be read: {error.strerror}.")
+
+
+def _exists(path: Path) -> bool:
+    """Unlike `os.path.lexists`, this does not take a file in an unreadable folder for deleted."""
+    try:
+        return bool(path.lstat())
+    except OSError as error:
+        _refuse_unreadable(error)
+        return False
 
 
 def _relative(pattern: str, key: str) -> str:
@@ -174,7 +209,7 @@ def _relative(pattern: str, key: str) -> str:
     return str(path / "*" if path.name == "**" else path)
 
 
-def _glob_regex(pattern: str) -> re.Pattern[str]:
-    return re.compile(
+def _glob_regex(pattern: str) -> regex.Pattern[str]:
+    return regex.compile(
         "".join(_WILDCARD_PATTERNS.get(part, re.escape(part)) for part in _WILDCARD.split(pattern))
     )

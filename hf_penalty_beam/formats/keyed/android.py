@@ -24,6 +24,10 @@ _CHARACTER = re.compile(
 )
 _COMMENT_AFTER = re.compile(r"(?:[ \t]*<!--(?:(?!-->).)*+-->(?=[ \t]*[\r\n]))?")
 _REFERENCE = re.compile(r"\s*[@?][\w.+*:/-]+\s*")
+# What `aapt2` takes for an argument. It passes a string with a letter that only `Time.format` has.
+_PERCENT = re.compile(
+    r"(?s)%(?:[%n]|(?P<number>\d+\$)|(?=.)[-#+ ,(\d]*(?:(?P<time>[DFKMWZkmwyz])|.?))"
+)
 _XML_ENTITIES = ("&amp;", "&lt;", "&gt;", "&quot;", "&apos;")
 _ESCAPES = {code: f"\\u{code:04X}" for code in (*range(32), 0xFFFE, 0xFFFF)}
 _ESCAPES |= {ord(sign): f"\\{name}" for name, sign in zip("nt\\'\"", "\n\t\\'\"", strict=True)}
@@ -107,9 +111,36 @@ class Android(KeyedFile):
         return () if is_plain else printf_flags(node.text or "", "android")
 
     def fault(self, leaf: Node) -> str:
-        texts = (text for text, is_tag in _split_tags(self.text[slice(*leaf.value)]) if not is_tag)
-        unquoted = re.sub(r'"[^"]*"?', "", re.sub(r"(?s)\\.", "", "".join(texts)))
-        return "It has an apostrophe that must be written \\'." if "'" in unquoted else ""
+        raw = "".join(
+            text for text, is_tag in _split_tags(self.text[slice(*leaf.value)]) if not is_tag
+        )
+        if "'" in raw and "'" in re.sub(r'"[^"]*"?', "", re.sub(r"(?s)\\.", "", raw)):
+            return "It has an apostrophe that must be written \\'."
+        if "\\u" in raw and re.search(
+            r"\\u(?![0-9A-Fa-f]{4}|[0-9A-Fa-f]*\Z)", raw.replace("\\\\", "")
+        ):
+            return "It has a \\u without four hexadecimal digits."
+        if self._has_unnumbered_arguments(leaf):
+            return 'It has several % signs. Number them, as in %1$s, or add formatted="false".'
+        return ""
+
+    def _has_unnumbered_arguments(self, leaf: Node) -> bool:
+        """Whether `aapt2` refuses the string for its `%` signs, and takes its source."""
+        is_checked = self.text.startswith("<string", leaf.start) and not leaf.tags
+        if not is_checked or leaf.start in self._unformatted_starts or "%" not in (leaf.text or ""):
+            return False
+        found = [each for each in _PERCENT.finditer(leaf.text or "") if each[0] not in ("%%", "%n")]
+        if (
+            len(found) < 2
+            or any(each["time"] for each in found)
+            or all(each["number"] for each in found)
+        ):
+            return False
+        source = self.source
+        originals = (
+            (each for each in source.root.leaves() if each.key == leaf.key) if source else ()
+        )
+        return not (source and any(map(source._has_unnumbered_arguments, originals)))
 
     def serialize(self, message: Message, old: str) -> str:
         is_cdata, parts = old.lstrip().startswith("<![CDATA["), list[tuple[str, bool]]()
@@ -132,7 +163,7 @@ class Android(KeyedFile):
         return "".join(texts)
 
     def with_declarations(self, text: str) -> str:
-        """Add the source's namespace and entity declarations, where the translation lacks them."""
+        """Add the source's namespaces and entities, and mark the strings whose `%` signs are text."""
         root = next(tag for tag in re.finditer(r"(?s)<!--.*?-->|(<resources)", text) if tag[1])
         edits = [
             (root.end(), root.end(), f' {name}="{value}"')
@@ -144,7 +175,12 @@ class Android(KeyedFile):
         doctype = _DOCTYPE.search(self.text, 0, 1 << 16)
         if doctype and "<!DOCTYPE" not in text:
             edits.append((root.start(), root.start(), doctype[0] + self.line_end))
-        return splice(text, edits)
+        text = splice(text, edits)
+        formats = {leaf.key for leaf in self.root.leaves() if self.flags(leaf)}
+        written = self.parse_translation(text, self.name)
+        plain = (leaf for leaf in written.root.leaves() if leaf.key not in formats)
+        ends = (leaf.value[0] - 1 for leaf in plain if written._has_unnumbered_arguments(leaf))
+        return splice(text, [(end, end, ' formatted="false"') for end in ends])
 
 
 def _is_untranslatable(element: Element) -> bool:

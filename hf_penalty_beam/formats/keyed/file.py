@@ -66,7 +66,8 @@ class KeyedFile:
         children = group.children or []
         forms = {child.name: child for child in children if child.name in CATEGORIES}
         if self.count_pattern and "other" in forms:
-            is_counted = bool(self.count_pattern.search(forms["other"].text or ""))
+            other = forms["other"]
+            is_counted = bool(self.count_pattern.search(other.text or "") or self.flags(other))
             # One sign alone is not enough: a list of choices may also end in "Other".
             if sum([is_counted, "one" in forms, len(forms) == len(children)]) >= 2:
                 yield forms

@@ -1,6 +1,7 @@
 """Update a translated file of keyed messages from its source."""
 
-from collections.abc import Iterator, Mapping, Set
+import re
+from collections.abc import Callable, Iterator, Mapping, Set
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -11,8 +12,8 @@ from ...utils.errors import PenaltyBeamError
 from ...utils.languages import languages_conflict, parse_language
 from ..document import Change, Merge, Skipped, Unit
 from ..format_strings import FormatString
-from ..plurals import CATEGORIES, PluralForm, target_forms
-from ..program_strings import BROKEN_FORMAT_STRING, ProgramString
+from ..plurals import CATEGORIES, PluralForm, needs_count, numbers_by_category, target_forms
+from ..program_strings import BROKEN_FORMAT_STRING, ProgramString, count_pattern
 from .file import KeyedFile
 from .tree import Node
 from .tree_editor import TreeEditor
@@ -61,11 +62,14 @@ class KeyedMerge(Merge):
                 self._add_string(child)
         return replace(group, children=children, original=group)
 
-    def _add_string(self, node: Node, samples: tuple[int, ...] = ()) -> ProgramString:
-        flags, count = self.source.flags(node), self.source.count_pattern if samples else None
-        parse = partial(FormatString, flags=flags, place=node.key, tags=node.tags)
+    def _parser(self, node: Node) -> Callable[[str], FormatString]:
+        return partial(FormatString, flags=self.source.flags(node), place=node.key, tags=node.tags)
+
+    def _add_string(
+        self, node: Node, count: re.Pattern[str] | None = None, samples: tuple[int, ...] = ()
+    ) -> ProgramString:
         self.strings[node.key] = ProgramString(
-            node.text or "", parse, self._plural_lang, count, samples
+            node.text or "", self._parser(node), self._plural_lang, count, samples
         )
         return self.strings[node.key]
 
@@ -73,10 +77,13 @@ class KeyedMerge(Merge):
         """The forms of one plural that the translation needs."""
         count, other = self.source.count_pattern, nodes["other"]
         assert count and self._plural_lang
+        singular, plural = (self._parser(n)(n.text or "") for n in (nodes.get("one", other), other))
+        if self.source.marks_plurals:
+            count = count_pattern(singular, plural, count.pattern)
         has_count = {name: bool(count.search(node.text or "")) for name, node in nodes.items()}
         is_ordinal = other.name.endswith("_ordinal_other")  # As i18next names them.
         needed, forms = target_forms(has_count, self._plural_lang, is_ordinal), []
-        variable = count.search(other.text or "")
+        numbers = numbers_by_category(self._plural_lang, is_ordinal)
         # Without a count variable, `step_one` and `step_other` may not be a plural at all.
         is_plural = needed and (any(has_count.values()) or self.source.marks_plurals)
         for category in CATEGORIES:
@@ -90,8 +97,8 @@ class KeyedMerge(Merge):
                 if form.source_category != category:
                     node = replace(node, name=name, key=key, original=node)
                 forms.append(node)
-                string = self._add_string(node, form.samples)
-                string.count_variable = variable[0] if variable else ""
+                shows_count = category == "other" or needs_count(numbers.get(category, ()))
+                self._add_string(node, count, form.samples).set_plural(plural, count, shows_count)
         return forms
 
     def _untranslated(self) -> dict[str, ProgramString]:
@@ -131,7 +138,11 @@ class KeyedMerge(Merge):
     def _unit(self, leaf: Node, string: ProgramString | None) -> Unit:
         unit = Unit(leaf.key, (), self._translation(leaf.key))
         if string:
-            unit = unit._replace(messages=string.messages, count_variable=string.count_variable)
+            unit = unit._replace(
+                messages=string.messages,
+                count_variable=string.count_variable,
+                has_arguments=string.has_arguments,
+            )
         if unit.text is None or not self.target:
             return unit._replace(line=self.source.line_of(leaf))
         node = self.existing[leaf.key]

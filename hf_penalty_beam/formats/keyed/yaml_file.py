@@ -1,7 +1,7 @@
 """Messages in YAML: under a language key, as in Rails, or at the top level, as in Symfony."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import yaml
@@ -86,6 +86,9 @@ class YamlFile(KeyedFile):
 
     def serialize(self, message: Message, old: str) -> str:
         return serialize_scalar(message.text, old)
+
+    def flags(self, node: Node) -> Sequence[str]:
+        return ("rails",) if "%<" in (node.text or "") else ()
 
     def serialize_locale(self, language: str) -> str:
         found, tag = parse_variety(language), language_tag(language) or language

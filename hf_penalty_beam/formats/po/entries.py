@@ -7,8 +7,8 @@ from functools import partial
 from ...text.message import Message
 from ...text.translation import Translation
 from ..format_strings import INTEGER_DIRECTIVE, FormatString
-from ..plurals import sample_numbers
-from ..program_strings import ProgramString
+from ..plurals import needs_count, sample_numbers
+from ..program_strings import ProgramString, count_pattern
 from ..reasons import reasons
 from .parser import PluralRule, PoEntry, serialize_keyword
 from .sphinx import SphinxString
@@ -25,18 +25,16 @@ def entry_strings(
     plural = ProgramString(texts[-1], parse, language, context=entry.context)
     if len(texts) == 1:
         return [plural]
-    directives = plural.format.directives
-    only_directive = [re.escape(directives[0][0])] if len(directives) == 1 else []
-    count = re.compile("|".join([*only_directive, INTEGER_DIRECTIVE.pattern, _NAMED_COUNT]))
-    found = count.search(plural.format.message.text)
+    usual = f"{INTEGER_DIRECTIVE.pattern}|{_NAMED_COUNT}"
+    count = count_pattern(parse(texts[0]), plural.format, usual)
     singular = rule.one if _uses_singular(parse(texts[0]), plural.format, rule) else None
-    forms: dict[tuple[Message, ...], ProgramString] = {}
+    forms: dict[tuple[tuple[Message, ...], str], ProgramString] = {}
     strings = []
     for i, numbers in enumerate(rule.numbers):
         text = texts[0] if i == singular else texts[1]
         form = ProgramString(text, parse, language, count, sample_numbers(numbers), entry.context)
-        form.count_variable = found[0] if found else ""
-        strings.append(forms.setdefault(form.messages, form))
+        form.set_plural(plural.format, count, needs_count(numbers))
+        strings.append(forms.setdefault((form.messages, form.count_variable), form))
     return strings
 
 

@@ -87,7 +87,9 @@ class PoMerge(Merge):
         if (text[0] == "\n", text[-1] == "\n") != (msgid[:1] == "\n", msgid[-1:] == "\n"):
             fault = "It must begin and end with a line break just as its msgid does."
         unit = Unit(key, form.messages, _unescape(text, entry), existing.line, is_fuzzy, outdated)
-        return unit._replace(fault=fault, count_variable=form.count_variable)
+        return unit._replace(
+            fault=fault, count_variable=form.count_variable, has_arguments=form.has_arguments
+        )
 
     def write(self, changes: Mapping[str, Change], approved: Set[str]) -> str:
         if self.text is not None and not changes and not approved:

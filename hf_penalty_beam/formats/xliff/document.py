@@ -29,6 +29,10 @@ class XliffDocument(Document):
             if pending := [part for part in segments if is_untranslated(self.file, part.segment)]:
                 self.untranslated[unit] = pending
 
+    def set_languages(self, source_lang: str | None, target_lang: str | None) -> None:
+        for pending in self.untranslated.values():
+            pending[:] = [part.for_language(target_lang) for part in pending]
+
     def messages(self) -> Iterator[Message]:
         for unit, pending in self.untranslated.items():
             for number, part in enumerate(pending, 1):

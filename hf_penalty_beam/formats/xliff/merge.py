@@ -52,7 +52,8 @@ class XliffMerge(Merge):
         self.sources = _all_segments(self.template_units)
         for key, part in self.sources.items():
             if uses_targets and not is_blank(part.segment.target):
-                self.sources[key] = part._replace(content=_target_content(part))
+                part = part._replace(content=_target_content(part))
+            self.sources[key] = part.for_language(language)
         if not text or not text.strip():
             text = self._copy_untranslated(template.file.root)
         self.target = XliffFile(text, name)
@@ -98,8 +99,10 @@ class XliffMerge(Merge):
             elif not is_blank(part.segment.target):  # A signed-off target may be empty.
                 earlier = part.content.message.text
                 is_same = earlier.split() == originals[key].content.message.text.split()
-                yield _translated_unit(key, part)._replace(
-                    messages=messages, outdated_source=None if is_same else earlier
+                unit = _translated_unit(key, part)
+                fault = source.plural.fault(unit.text or "") if source.plural else ""
+                yield unit._replace(
+                    messages=messages, outdated_source=None if is_same else earlier, fault=fault
                 )
         for key, part in existing.items():
             if key not in self.sources and not is_untranslated(self.target, part.segment):
@@ -133,7 +136,7 @@ class XliffMerge(Merge):
         if isinstance(change, str):
             labels = [(code.label, code.kind) for code in source.content.codes]
             change = [Translation("", change, None, (), find_codes(change, labels).codes)]
-            source = source._replace(subflows=[])
+            source = source._replace(subflows=[], plural=None)
         return target_xml(self.template.file, source, iter(change), flags, self.template.line_end)
 
     def _with_approvals(self, file: XliffFile, approved: Set[str]) -> str:

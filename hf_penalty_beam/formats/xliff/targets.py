@@ -4,10 +4,15 @@ import html
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 from ...text.message import Context, Message
 from ...text.translation import Translation
+from ..format_strings import FormatString
+from ..plurals import is_symfony_plural
+from ..program_strings import ProgramString
 from ..reasons import reasons
 from ..xml.edits import XmlEdits, with_attributes
 from ..xml.elements import XML_SPACE, Element
@@ -27,10 +32,20 @@ class TranslatableSegment(NamedTuple):
     content: InlineContent
     subflows: list[InlineContent]
     context: Context
+    plural: ProgramString | None = None  # Symfony's forms, which depend on the language.
+
+    def for_language(self, language: str | None) -> "TranslatableSegment":
+        text = self.content.message.text
+        if self.content.codes or not is_symfony_plural(text):
+            return self
+        return self._replace(plural=ProgramString(text, partial(FormatString, flags=()), language))
 
     def messages(self, place: str) -> tuple[Message, ...]:
-        parts = *self.subflows, self.content
-        return tuple(replace(each.message, place=place, context=self.context) for each in parts)
+        messages = [each.message for each in (*self.subflows, self.content)]
+        return tuple(
+            replace(each, place=place, context=self.context)
+            for each in (self.plural.messages if self.plural else messages)
+        )
 
 
 def translatable_segments(file: XliffFile, unit: Element) -> Iterator[TranslatableSegment]:
@@ -74,6 +89,10 @@ def target_xml(
     """
     edits, xml = XmlEdits(file.data), ""
     cp = f"<{edits.prefix(part.segment.source)}cp "
+    if part.plural:
+        forms = list(islice(results, len(part.plural.messages)))
+        built = part.plural.build_translation(forms) or forms[-1]
+        results = iter([replace(forms[-1], text=built.text)])
     for content in (*part.subflows, part.content):
         result = next(results)
         flags += result.flags

@@ -17,6 +17,7 @@ from ..protecting.verbatim import TAG, VARIABLE, positional
 
 _DOCUMENT_CODE = "{_}"  # Replaces each code that the document's parser has marked.
 _CODE_START = regex.compile(r"[%{}$<@\[\\]|[:#][A-Za-z]")  # Most texts have none.
+_NAMED_IN_PERCENTS = regex.compile(r"%[A-Za-z_][\w.-]++%(?!\w)")  # `%count%` is no `%c`.
 _ARGUMENT_NUMBER = regex.compile(r"(?<=^%)\d++\$")
 # A line break is layout, and a translator may add or drop one.
 LINE_BREAK = regex.compile(r"(?i:<w?br *+/?>)")
@@ -29,6 +30,11 @@ _LOCALISED_VALUE = regex.compile(
     r"""(?i)\s(?:alt|title|label|placeholder|aria-\w++|href|src)=\K(?:"[^"{%$]*+"|'[^'{%$]*+')"""
 )
 _OPTIONAL_SPACE = regex.compile(r"(?<=\{\{) ++|(?<! ) ++(?=\}\}|/?>$)")
+_IN_BRACES = regex.compile(r"(?<![%$#])\{[^{}\n]*+\}")  # Ruby's `%{name}` allows no space.
+_SPACE_IN_BRACES = regex.compile(r"(?<=^\{|[,|= ]) ++| ++(?=[,|=}])")
+_TEMPLATE_EDGE = regex.compile(r"(?<=\{%-?)(?=\w[^{}\n]*%\})|(?<=\{%[^{}\n]{0,200}[^\s-])(?=-?%\})")
+# With no spaces between words, the signs in `用<、>比较` look like a `<name>`.
+_ANGLE_SIGNS = regex.compile(r"<(?:[^<>]*[、，。；][^<>]*|\W+|\p{Han})>")
 _CODE_ELEMENT = regex.compile(
     rf"(?P<open><(?P<name>{'|'.join(sorted(CODE))})\b[^<>]*+>)"
     r"(?P<content>(?:(?!</?(?P=name)\b).)*+)(?P<close></(?P=name)>)"
@@ -86,8 +92,12 @@ def keeps_codes(pair: Pair) -> bool:
 
 def are_swapped(source: str, translation: str) -> bool:
     """Whether variables that take their values by position have changed places."""
-    before, after = positional(source), positional(translation)
+    before, after = _positional(source), _positional(translation)
     return before != after and sorted(before) == sorted(after)
+
+
+def _positional(text: str) -> list[str]:
+    return positional(_NAMED_IN_PERCENTS.sub("", text))
 
 
 def _normalised(message: Message) -> Message:
@@ -97,6 +107,8 @@ def _normalised(message: Message) -> Message:
         return _OPTIONAL_SPACE.sub("", _LOCALISED_VALUE.sub('""', tag[0]).replace("'", '"'))
 
     text = _XML_TAG.sub(normalise_tag, _open_code_spans(message.text))
+    text = _IN_BRACES.sub(lambda code: _SPACE_IN_BRACES.sub("", code[0]), text)
+    text = _TEMPLATE_EDGE.sub(" ", text) if "{%" in text else text
     return replace(message, text=_OPTIONAL_SPACE.sub("", text))
 
 
@@ -139,9 +151,9 @@ def _compare_scanned_codes(
             if before == after > 0 and (is_added or not is_markup or text[0] == "{"):
                 continue
             is_syntax = _TAG.match(text) or VARIABLE.match(text) or text.startswith("{")
-            is_syntax = is_syntax or any(pattern.fullmatch(text) for pattern in scanner.keep)
+            is_syntax = is_syntax or scanner.is_kept(text)
             # A named variable may be repeated, as long as both texts have it.
-            count_matters = is_markup or positional(text) or not (before and after)
+            count_matters = is_markup or _positional(text) or not (before and after)
             if is_syntax or is_markup or not is_added:
                 yield Difference(text, is_added, is_markup, bool(is_syntax and count_matters))
 
@@ -151,6 +163,8 @@ def _codes(scanned: ScannedText) -> Iterator[tuple[str, bool]]:
     for mark, text in scanned.marks:
         if mark.branches:
             yield icu.head(text), False
+        elif _ANGLE_SIGNS.fullmatch(text):
+            continue
         elif mark.role == "placeholder" and text != _DOCUMENT_CODE:
             yield _ARGUMENT_NUMBER.sub("", text), False  # A person may number a `%s` to move it.
         elif not _QUOTE.fullmatch(text) if mark.partner >= 0 else _TAG.match(text):

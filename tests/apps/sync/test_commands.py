@@ -86,7 +86,7 @@ def test_corrections_and_approvals_are_applied(cli, project):
     project["en/a.po"] = 'msgid "fish."\nmsgstr ""\n\nmsgid "red."\nmsgstr ""\n'
     project.sync(review="r.csv")
     texts = {"dog": "犬。", "bird": "'=鸟", "red": "赤", "tree": "树。"}
-    approved = {name: {"approved": "x"} for name in ("cat", "fish")}
+    approved = {name: {"approved": "yes"} for name in ("cat", "fish")}
     edit_review(project, **approved, **{key: {"translation": text} for key, text in texts.items()})
     project.edit("zh/a.md", "树木", "乔木")
     assert "--apply r.csv" in cli("sync", "--review", "r.csv", "--unreviewed")[2]

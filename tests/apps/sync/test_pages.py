@@ -250,8 +250,8 @@ def test_a_page_that_cannot_be_matched_is_left_alone_and_named(project, held):
     ("text", "is_sound"),
     [
         ("见 [此](/zh/b)，**务必**用 `a` {n}。", True),
-        ("见此，用 `a` {n}。", False),
-        ("见 [此](/b)，用 {n}。", False),
+        ("见此，用 `a` {n}。", True),
+        ("见 [此](/b)，<b>用 `a` {n}。", False),
         ("见 [此](/b)，用 `a` {m}。", False),
     ],
 )

@@ -3,7 +3,6 @@
 import pytest
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
-from hf_penalty_beam.apps.sync.faults import block_fault
 from hf_penalty_beam.formats.reasons import reasons
 from hf_penalty_beam.text.checks import wording
 from hf_penalty_beam.text.checks.codes import differing_codes, keeps_codes
@@ -107,6 +106,10 @@ def test_document_codes_and_keep_patterns_are_compared():
         ("Go now", "Geh [b]jetzt[/b]", [], ["[b]", "[/b]"]),
         ("An {% else %}", "Ein {% else %}, ein {% else %}", [], []),
         ("Hi {{ name }}", "Hallo {{name}}", [], []),
+        ("Hi { name }, {n, number} {{ a | b }}", "Hallo {name}, {n,number} {{a|b}}", [], []),
+        ("{% if  a %}Hi{%- endif %}", "{%if a%}Hallo{%-endif %}", [], []),
+        ("Hi %{name}", "Hallo %{ name }", ["%{name}"], ["%{ name }"]),
+        ("Compare with < and >", "用<、>或<和>比较", [], []),
         ('<a href="/en" title="Open">It</a>', "<a href='/de' title='Auf' >Es</a>", [], []),
         ('<a href="%(url)s">It</a>', '<a href="/">Es</a>', ['<a href="%(url)s">'], ['<a href="">']),
         ('Hi <x id="1"/>', 'Hallo <x id="2" />', ['<x id="1"/>'], ['<x id="2"/>']),
@@ -121,16 +124,6 @@ def test_document_codes_and_keep_patterns_are_compared():
 def test_only_what_breaks_a_program_is_a_differing_code(source, translation, lacking, added):
     assert differing_codes(Message(source), translation) == (lacking, added)
     assert keeps_codes(Pair(source, translation)) == (not lacking and not added)
-
-
-def test_a_page_may_lose_a_line_break_but_no_other_tag():
-    def block(*codes):
-        return Message.join(["Look ", *((code, "placeholder") for code in codes), " here"])
-
-    assert block_fault(block("<br>"), block(), ()) == ""
-    assert block_fault(block("<hr>"), block("<br>"), ()) == "It lacks a tag."
-    assert block_fault(block("![a](a)", "![b](b)"), block("![c](c)"), ()) == "It lacks an image."
-    assert block_fault(block("![a](a)"), block("![b](b)", "![c](c)", "`d`"), ()) == ""
 
 
 @pytest.mark.parametrize(
