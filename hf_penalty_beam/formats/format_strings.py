@@ -259,10 +259,10 @@ class FormatString:
             for found in filter(None, map(PRINTF_ARGUMENT.fullmatch, codes))
         ]
 
-    def argument_fault(self, text: str, plural: "FormatString", optional: str) -> str:
+    def argument_fault(self, text: str, plural: "FormatString", optional: list[str]) -> str:
         """How an escaped translation misuses this string's arguments, if it does.
 
-        A plural form is passed those of `plural`, and may leave out the directive `optional`.
+        A plural form is passed those of `plural`, and may leave out the `optional` directives.
         """
         passed = {each.key: each for each in (*self.arguments, *plural.arguments)}
         used, names = plural.find_arguments(text), set(plural.names)
@@ -280,7 +280,7 @@ class FormatString:
             is_needed = isinstance(key, int) and (
                 "python" in names or ("c" in names and key < len(passed))
             )
-            if is_needed or directive != optional:
+            if is_needed or directive not in optional:
                 return f"It lacks {directive}."
         return ""
 

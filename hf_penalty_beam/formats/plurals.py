@@ -85,9 +85,8 @@ def target_forms(
     categories, forms = numbers_by_category(language, is_ordinal), {}
     for category, numbers in categories.items():
         # Russian's `one` also serves 21, so it cannot be made from "One file".
-        covers_larger_numbers = len(numbers) > 1 and numbers[-1] > 1
         uses_same_category = category in has_count and (
-            has_count[category] or not (covers_larger_numbers and has_count["other"])
+            has_count[category] or not (needs_count(numbers) and has_count["other"])
         )
         shown = () if is_ordinal else sample_numbers(numbers or categories["other"])
         forms[category] = PluralForm(category if uses_same_category else "other", shown)

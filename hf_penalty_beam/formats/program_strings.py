@@ -14,6 +14,7 @@ from .plurals import (
     icu_branches,
     is_symfony_plural,
     missing_icu_forms,
+    needs_count,
     numbers_by_category,
     symfony_branches,
     symfony_fault,
@@ -54,6 +55,7 @@ class ProgramString:
         self.text = with_forms(text, language) if language else text
         self.format = parse(self.text)
         self._plural = self.format  # The format whose arguments the program passes.
+        self._optional: list[str] = []  # The directives that a translation may leave out.
         message = replace(self.format.message, context=context)
         self._whole_text_branch = PluralBranch(0, 0, count, samples)
         is_inflected = len(numbers_by_category(language or "")) > 1
@@ -69,10 +71,19 @@ class ProgramString:
     def has_arguments(self) -> bool:
         return bool(self.format.arguments or self._plural.arguments)
 
-    def set_plural(self, plural: FormatString, count: re.Pattern[str], needs_count: bool) -> None:
-        """Make this a form of `plural`, whose count it may have to show."""
-        found = None if needs_count else count.search(plural.message.text)
-        self._plural, self.count_variable = plural, found[0] if found else ""
+    def set_plural(
+        self, plural: FormatString, count: re.Pattern[str], numbers: Sequence[int]
+    ) -> None:
+        """Make this the form of `plural` for `numbers`. If they are few, it need not show the count."""
+        self._plural = plural
+        if not needs_count(numbers):
+            found = count.search(plural.message.text)
+            self.count_variable = found[0] if found else ""
+            # The form for 0 may say just "nothing". If the count is unknown, it may be any argument.
+            is_free = not found or numbers == (0,)
+            self._optional = (
+                [each.directive for each in plural.arguments] if is_free else [self.count_variable]
+            )
 
     def _branches(self, text: str) -> dict[str, PluralBranch]:
         find = symfony_branches if self._is_symfony else icu_branches
@@ -119,7 +130,7 @@ class ProgramString:
         if self.language and self._is_symfony and (fault := symfony_fault(text, self.language)):
             return fault
         return self.format.fault(text) or self.format.argument_fault(
-            text, self._plural, self.count_variable
+            text, self._plural, self._optional
         )
 
 

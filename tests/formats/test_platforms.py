@@ -81,6 +81,8 @@ def accepts(*command):
         ("python", "de", "%d file|%d files", "Eine Datei|%d Dateien", False),
         ("python", "de", "%(n)d file|%(n)d files", "Eine Datei|%(n)d Dateien", True),
         ("python", "ru", "One file|%(n)d files", "1 файл|%(n)d файла|%(n)d файлов", False),
+        ("python", "de", "%(a)s of %(b)s|%(a)s of %(b)s", "Eins von %(b)s|%(a)s von %(b)s", True),
+        ("python", "de", "%(a)s as HH:MM[:ss]", "%(a)s als SS:MM[:sek]", True),
         ("python-brace", "de", "{a} has {n}", "{n} hat {a}", True),
         ("python-brace", "de", "{a} has", "{ a } hat", False),
         ("python-brace", "ru", "One file|{n} files", "1 файл|{n} файла|{n} файлов", False),
@@ -103,6 +105,11 @@ def test_gettext(flags, language, sources, forms, is_sound):
     text += "".join(f'{keyword} "{value}"\n' for keyword, value in fields)
     assert passes(a_po=text) == is_sound
     assert accepts("msgfmt", "-c", "a.po") in (None, is_sound)
+
+
+def test_gettext_refuses_a_message_twice():
+    assert not passes(a_po='msgid "a"\nmsgstr "b"\n\n' * 2)
+    assert not accepts("msgfmt", "a.po")
 
 
 def resources(entries):
@@ -218,6 +225,12 @@ def test_rails_formats_are_one_variable(translation, is_sound):
         ("%s has %d", "%2$d 有 %1$s", True),
         ("%count% in %days%", "%days% 内 %count%", True),
         ("Read <i>this</i>", "读这个", True),
+        ("Use <file> [options]", "用 <文件> [选项]", True),
+        ("Read [b]this[/b]", "读这个[/b]", False),
+        ("Read <link>this</link>", "读<链接>这个</link>", False),
+        ("The {n}th", "第 {n}<sup>e</sup>", True),
+        ("Less ${a ? 'or equal' : ''}", "小于${a ? '或等于' : ''}", True),
+        ("Less ${a ? 'or equal' : ''}", "小于${b ? '或等于' : ''}", False),
         ("Read <b>this</b>", "读<b>这个", False),
         ("Read <0>this</0>", "读这个", False),
         ("{n, plural, one {# file} other {# files}}", "{n, plural, other {# 个}}", True),

@@ -1,36 +1,42 @@
 """What is wrong with a project's translation: *faults* break a build or an app, and *changes* do not."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+
+import regex
 
 from ...formats.document import Unit
 from ...formats.format_strings import PRINTF_ARGUMENT
-from ...text.checks.codes import are_swapped, differing_codes
-from ...text.html_elements import VOID
+from ...text.checks.codes import are_swapped, cached_scanner, differing_codes
+from ...text.html_elements import STYLES, VOID
 from ...text.message import Kind, Message
 from ...utils.errors import PenaltyBeamError
 
-_TAG = re.compile(r"<(?P<end>/?)(?P<name>[A-Za-z][\w.:-]*+)(?:\s[^<>]*+)?(?<!/)>(?!`)")
-_SPHINX_TARGET = re.compile(r"<[^<>`%{]++>(?=`)")  # A translator adds one to give a link a title.
+_TAG = regex.compile(r"<(?P<end>/?)(?P<name>[A-Za-z][\w.:-]*+)(?:\s[^<>]*+)?(?<!/)>(?!`)")
 # Tags that only style a text, or that mark it for translators, as Android's `<xliff:g>` does.
-_OPTIONAL_TAG = re.compile(r"</?(?:[biu]|em|strong|\w+:g\b[^<>]*+)>")
+_OPTIONAL_TAG = regex.compile(rf"</?(?:{'|'.join(sorted(STYLES))}|q|\w+:g\b[^<>]*+)>")
+# What a translator may reword in or like a code: an expression's quoted text, the target by which a
+# Sphinx link gets a title, and the `:ss` of `HH:MM[:ss]`.
+_REWORDED = regex.compile(
+    r"""\$\{\w++\K[^{}']*+'[^{}]*+|\{[{%][^{}"']*+\K["'][^{}]*["']|<[^<>`%{]++>(?=`)|(?<=\[):\w++"""
+)
+# Prose, as in `<no name>` and `[options]`, unless it styles text or a closing tag shows it to be a tag.
+_BRACKETED = regex.compile(r"[<\[](\p{L}[^<>=%{$]*(?<!/)|https?://[^\s%{]*)[>\]]")
 # A parser's codes that a person may write in another way: links, and Sphinx's markup.
-_FLEXIBLE_CODE = re.compile(r"</?a\b|[*`:]|https?:")
+_FLEXIBLE_CODE = regex.compile(r"</?a\b|[*`:]|https?:")
 # In a page, only what a template engine runs can break the build. `{.wide}` and `{\an8}` are styles.
-_TEMPLATE_CODE = re.compile(r"\{(?![ .:#/\\]|\w+=)|<[%?]")
-_TEMPLATE_WITH_PROSE = re.compile(r"\{[{%]\W*\w.*[\"']")
+_TEMPLATE_CODE = regex.compile(r"\{(?![ .:#/\\]|\w+=)|<[%?]")
 # What a translation should have as its source has it.
 _COPIED = {
-    "link": re.compile(
-        r"""(?:\]\(<?|\b(?:href|src)=\\?["'])([^\s"'()<>\\]++)|(https?://[!#-&*-;=?-Z_a-z~]*[\w/])""",
-        re.ASCII,
+    "link": regex.compile(
+        r"""\]\(<?([^\s()<>]++)|\b(?:href|src)=["']([^"']++)|(https?://[!#-&*-;=?-Z_a-z~]*[A-Za-z\d/])"""
     ),
-    "code": re.compile(r"`([^`]++)`|<code>([^<]++)</code>"),
-    "tag": re.compile(r"<(?!(?:a|i|em|img|code|w?br|\w+:g)\b)([A-Za-z][\w.-]*+)[\s/>]"),
+    "code": regex.compile(r"`([^`]++)`|<code>([^<]++)</code>"),
+    "tag": regex.compile(r"<(?!(?:a|i|em|img|code|w?br|\w+:g)\b)([A-Za-z][\w.-]*+)[\s/>]"),
 }
-_DIGITS = re.compile(r"\d++(?:[.,]\d++)*+")
-_CONFLICT = re.compile(r"(?m)^<{7}(?: .*)?\r?$")
+_HAS_COPIED = regex.compile(r"[<`]|\]\(|://")  # Most texts have none.
+_DIGITS = regex.compile(r"\d++(?:[.,]\d++)*+")
+_CONFLICT = regex.compile(r"(?m)^<{7}(?: .*)?\r?$")
 
 
 def check_no_conflict(text: str, name: str) -> None:
@@ -43,17 +49,17 @@ def check_no_conflict(text: str, name: str) -> None:
 def unit_fault(unit: Unit, keep: Sequence[str]) -> str:
     """What is wrong with a key's placeholders and tags, or "". Other faults are in `unit.fault`."""
     source, text = unit.messages[-1], unit.text or ""
-    ignored = [_SPHINX_TARGET]
+    ignored: list[Callable[[str, str], str]] = [_REWORDED.sub]
     if unit.has_arguments:
-        ignored.append(PRINTF_ARGUMENT)
+        ignored.append(PRINTF_ARGUMENT.sub)
     elif are_swapped(source.text, text):
         return "Its placeholders take their values in order, and have changed places."
     if _open_tags(source.text) == _open_tags(text):
-        ignored.append(_OPTIONAL_TAG)
+        ignored.append(_OPTIONAL_TAG.sub)
 
     def comparable(piece: str) -> str:
-        for pattern in ignored:
-            piece = pattern.sub("…", piece)
+        for replace in ignored:
+            piece = replace("…", piece)
         return piece
 
     parts = [
@@ -62,12 +68,16 @@ def unit_fault(unit: Unit, keep: Sequence[str]) -> str:
         else comparable(piece)
         for piece, kind in _pieces(source)
     ]
-    optional = unit.count_variable.replace(" ", "")  # `{{ count }}` is reported as `{{count}}`.
-    lacking, added = (
-        [code for code in differing if code.replace(" ", "") != optional]
-        for differing in differing_codes(Message.join(parts, source.markup), comparable(text), keep)
-    )
-    return _describe(lacking, added)
+
+    def matters(code: str) -> bool:
+        if (word := _BRACKETED.fullmatch(code)) and not cached_scanner(None, tuple(keep)).is_kept(
+            code
+        ):
+            return word[1] in STYLES or f"{code[0]}/{word[1]}" in source.text + text
+        return code.replace(" ", "") != unit.count_variable.replace(" ", "")
+
+    lacking, added = differing_codes(Message.join(parts, source.markup), comparable(text), keep)
+    return _describe([*filter(matters, lacking)], [*filter(matters, added)])
 
 
 def block_fault(source: Message, translation: Message, keep: Sequence[str]) -> str:
@@ -99,9 +109,7 @@ def _with_template_codes(block: Message) -> Message:
     parts: list[str | tuple[str, Kind]] = []
     for piece, kind in _pieces(block):
         if kind and _TEMPLATE_CODE.match(piece):
-            parts.append(
-                ("{% a tag %}" if _TEMPLATE_WITH_PROSE.match(piece) else piece, "placeholder")
-            )
+            parts.append((_REWORDED.sub("…", piece), "placeholder"))
         else:
             parts.append(" " if kind else piece)
     return Message.join(parts, block.markup)
@@ -117,7 +125,7 @@ def _open_tags(text: str) -> dict[str, int]:
 
 def changes(source: str, text: str, source_lang: str | None, target_lang: str) -> Iterator[str]:
     """How a translation differs from its source in ways that may be meant, but are worth a look."""
-    for name, pattern in _COPIED.items():
+    for name, pattern in _COPIED.items() if _HAS_COPIED.search(source + text) else ():
         before, after = (
             {each[each.lastindex or 0] for each in pattern.finditer(t)} for t in (source, text)
         )

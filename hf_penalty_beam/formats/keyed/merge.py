@@ -12,7 +12,7 @@ from ...utils.errors import PenaltyBeamError
 from ...utils.languages import languages_conflict, parse_language
 from ..document import Change, Merge, Skipped, Unit
 from ..format_strings import FormatString
-from ..plurals import CATEGORIES, PluralForm, needs_count, numbers_by_category, target_forms
+from ..plurals import CATEGORIES, PluralForm, numbers_by_category, target_forms
 from ..program_strings import BROKEN_FORMAT_STRING, ProgramString, count_pattern
 from .file import KeyedFile
 from .tree import Node
@@ -97,8 +97,9 @@ class KeyedMerge(Merge):
                 if form.source_category != category:
                     node = replace(node, name=name, key=key, original=node)
                 forms.append(node)
-                shows_count = category == "other" or needs_count(numbers.get(category, ()))
-                self._add_string(node, count, form.samples).set_plural(plural, count, shows_count)
+                # `other` stands in for any form that is missing.
+                served = range(200) if category == "other" else numbers.get(category, ())
+                self._add_string(node, count, form.samples).set_plural(plural, count, served)
         return forms
 
     def _untranslated(self) -> dict[str, ProgramString]:

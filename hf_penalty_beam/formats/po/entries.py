@@ -28,13 +28,13 @@ def entry_strings(
     usual = f"{INTEGER_DIRECTIVE.pattern}|{_NAMED_COUNT}"
     count = count_pattern(parse(texts[0]), plural.format, usual)
     singular = rule.one if _uses_singular(parse(texts[0]), plural.format, rule) else None
-    forms: dict[tuple[tuple[Message, ...], str], ProgramString] = {}
+    forms: dict[tuple[tuple[Message, ...], bool], ProgramString] = {}
     strings = []
     for i, numbers in enumerate(rule.numbers):
         text = texts[0] if i == singular else texts[1]
         form = ProgramString(text, parse, language, count, sample_numbers(numbers), entry.context)
-        form.set_plural(plural.format, count, needs_count(numbers))
-        strings.append(forms.setdefault((form.messages, form.count_variable), form))
+        form.set_plural(plural.format, count, numbers)
+        strings.append(forms.setdefault((form.messages, needs_count(numbers)), form))
     return strings
 
 

@@ -86,6 +86,8 @@ class PoMerge(Merge):
         fault = form.fault(text)
         if (text[0] == "\n", text[-1] == "\n") != (msgid[:1] == "\n", msgid[-1:] == "\n"):
             fault = "It must begin and end with a line break just as its msgid does."
+        if entry.key in self.target.po.repeated_keys:
+            fault = "The file has it twice, which gettext refuses."
         unit = Unit(key, form.messages, _unescape(text, entry), existing.line, is_fuzzy, outdated)
         return unit._replace(
             fault=fault, count_variable=form.count_variable, has_arguments=form.has_arguments

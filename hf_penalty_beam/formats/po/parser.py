@@ -2,6 +2,7 @@
 
 import gettext
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -163,6 +164,8 @@ class PoFile:
             key.strip().lower(): value.strip()
             for key, _, value in (line.partition(":") for line in lines)
         }
+        counts = Counter(entry.key for entry in self.entries)
+        self.repeated_keys = {key for key, count in counts.items() if count > 1}
         self.language = self.fields.get("language") or None
 
     @property

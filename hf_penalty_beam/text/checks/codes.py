@@ -18,6 +18,7 @@ from ..protecting.verbatim import TAG, VARIABLE, positional
 _DOCUMENT_CODE = "{_}"  # Replaces each code that the document's parser has marked.
 _CODE_START = regex.compile(r"[%{}$<@\[\\]|[:#][A-Za-z]")  # Most texts have none.
 _NAMED_IN_PERCENTS = regex.compile(r"%[A-Za-z_][\w.-]++%(?!\w)")  # `%count%` is no `%c`.
+_PERCENTAGE = regex.compile(r"%\d++(?![$a-z])")  # In Turkish. Qt writes its variables so too.
 _ARGUMENT_NUMBER = regex.compile(r"(?<=^%)\d++\$")
 # A line break is layout, and a translator may add or drop one.
 LINE_BREAK = regex.compile(r"(?i:<w?br *+/?>)")
@@ -149,6 +150,8 @@ def _compare_scanned_codes(
             before, after = source.text.count(text), translation.text.count(text)
             # Spacing differs between languages, so the scanner may see a code in only one text.
             if before == after > 0 and (is_added or not is_markup or text[0] == "{"):
+                continue
+            if is_added and _PERCENTAGE.fullmatch(text) and not _PERCENTAGE.search(source.text):
                 continue
             is_syntax = _TAG.match(text) or VARIABLE.match(text) or text.startswith("{")
             is_syntax = is_syntax or scanner.is_kept(text)

@@ -7,6 +7,7 @@ import pytest
 from projects import Project
 
 from hf_penalty_beam import PenaltyBeamError, check
+from hf_penalty_beam.text.protecting import scanner
 
 CONFIG = "penalty-beam.toml"
 
@@ -41,6 +42,7 @@ def verdict(project, name, source, translation):
         ("Press <kbd>Ctrl</kbd> now.", "现在按 Ctrl。", ["changed"]),
         ("It is <b>good</b> now.", "现在<b>很好。", ["broken"]),
         ("Hello, {{ site.name }} is here.", "你好，{{ 网站 }} 在此。", ["broken"]),
+        ('Hi {% trans "cat" %} and dog.', '嗨 {% trans "猫" %} 和狗。', []),
         ("It is here.", "它在 {{ 这里。", ["broken"]),
     ],
 )
@@ -129,3 +131,13 @@ def test_no_path_leads_outside_the_project(translator, tmp_path, key, name):
     (project.root / "link.tsv").symlink_to("../private.tsv")
     project.edit(CONFIG, "from", f'{key} = "{name}"\nfrom')
     assert_refused(project, f"`{key}` leads outside")
+
+
+def test_a_keep_pattern_cannot_hang_a_check_or_a_translator(project, translator, monkeypatch):
+    monkeypatch.setattr(scanner, "_KEEP_TIMEOUT", 0.05)
+    pattern, text = "(a|a)+$", "a" * 60 + "!"
+    project.edit(CONFIG, "from", f"keep = '{pattern}'\nfrom")
+    project["en/a.json"], project["zh/a.json"] = f'{{"a": "cat {text}"}}', '{"a": "猫"}'
+    assert "backtracks" in check()[0].message
+    with pytest.raises(PenaltyBeamError, match="backtracks"):
+        translator.variant(keep=[pattern]).translate([text])

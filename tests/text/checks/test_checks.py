@@ -109,6 +109,8 @@ def test_document_codes_and_keep_patterns_are_compared():
         ("Hi { name }, {n, number} {{ a | b }}", "Hallo {name}, {n,number} {{a|b}}", [], []),
         ("{% if  a %}Hi{%- endif %}", "{%if a%}Hallo{%-endif %}", [], []),
         ("Hi %{name}", "Hallo %{ name }", ["%{name}"], ["%{ name }"]),
+        ("A 14% rise", "%14 artış", [], []),
+        ("Open %1", "%1 ve %2", [], ["%2"]),
         ("Compare with < and >", "用<、>或<和>比较", [], []),
         ('<a href="/en" title="Open">It</a>', "<a href='/de' title='Auf' >Es</a>", [], []),
         ('<a href="%(url)s">It</a>', '<a href="/">Es</a>', ['<a href="%(url)s">'], ['<a href="">']),
