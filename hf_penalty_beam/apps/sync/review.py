@@ -4,6 +4,7 @@ import io
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Literal
+from unicodedata import normalize
 
 import regex
 from babel import localedata
@@ -140,6 +141,8 @@ def _read_row(cells: Mapping[str, str], is_unicode: bool) -> tuple[str, Correcti
         if answer in _YES or cells["id"].strip():
             raise ValueError("Its `id` is missing or was changed.")
         return None
+    if text_digest(text) != id["digest"]:
+        text = normalize("NFC", text)  # Some editors take accents apart from their letters.
     if text_digest(text) == id["digest"]:
         if answer not in _YES | _NO:
             raise ValueError(f"{cells['approved']!r} is no clear yes. Write yes to approve it.")
@@ -151,7 +154,7 @@ def _read_row(cells: Mapping[str, str], is_unicode: bool) -> tuple[str, Correcti
             f"A spreadsheet may have retyped it as the number, date or value {text.strip()!r}. "
             "If that is what you mean, write it in the translated file."
         )
-    if _is_garbled(text, source, id["witness"] or "", is_unicode):
+    if _is_garbled(text, source, normalize("NFC", id["witness"] or ""), is_unicode):
         raise ValueError(f"Its characters were garbled by another encoding. {_SAVE_AS_UTF8}")
     return id["id"], Correction(id["digest"], text)
 

@@ -3,6 +3,7 @@
 import csv
 import io
 from pathlib import Path
+from unicodedata import normalize
 
 import pytest
 
@@ -143,6 +144,11 @@ def test_a_review_in_another_encoding_is_read_only_if_that_is_known():
 )
 def test_the_layout_of_a_review_does_not_matter(save):
     assert read(save(review_of("猫", translation="小猫"))) == (["小猫"], "")
+
+
+def test_decomposed_accents_are_no_correction():
+    assert read(normalize("NFD", review_of("Größe"))) == ([], "")
+    assert read(normalize("NFD", review_of("Größe", translation="Höhe"))) == (["Höhe"], "")
 
 
 def test_a_row_that_cannot_be_used_is_named():
