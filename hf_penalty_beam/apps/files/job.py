@@ -63,10 +63,8 @@ class FileJob:
             [] if may_be_source else [self.source],
             self.create_parents,
         )
-        self.source_snapshot, self.output_snapshot = (
-            FileSnapshot(self.source),
-            FileSnapshot(self.output),
-        )
+        self.source_snapshot = FileSnapshot(self.source)
+        self.output_snapshot = FileSnapshot(self.output)
         declaration = self.file_format.declaration if self.file_format else None
         self.file = TextFile(self.source, self.encoding, declaration, self.name)
         self.is_streamed = format_name == "text" and self.file.is_pipe
@@ -119,6 +117,10 @@ class FileJob:
         return registry.read(format_name, file.name, file.text, lines, choice)
 
     @property
+    def is_table(self) -> bool:
+        return isinstance(self.document, RowDocument)
+
+    @property
     def reports_rows(self) -> bool:
         """Whether the output has columns of flags and risk, in which a row can fail."""
         return isinstance(self.document, RowDocument) and bool(self.document.fields.report_columns)
@@ -138,7 +140,7 @@ class FileJob:
         self.driver = Driver(self.document, self.file.name, source_lang, target_lang)
         if self.document.is_template:
             check_distinct([self.output], [self.source])
-        if not isinstance(self.document, RowDocument):  # Plural forms depend on the language.
+        if not self.is_table:  # Plural forms depend on the language.
             self.total = self._count_messages()
         return self.driver
 

@@ -31,8 +31,9 @@ from .summary import Summary
 
 logger = logging.getLogger(__name__)
 
-# Messages in a chunk. The journal is written after each, so an interruption loses at most one chunk.
-_CPU_CHUNK, _GPU_CHUNK = 512, 8192
+# Messages in a chunk, which is the most that an interruption loses. A dataset's batch best in more.
+_CPU_CHUNK, _TABLE_CHUNK, _GPU_CHUNK = 512, 2048, 8192
+_SMALL_SHARD = 256
 _CHARACTERS_PER_MESSAGE = 400  # A chunk of longer messages than this ends sooner.
 
 TranslatedMessages = Iterator[tuple[Message, Translation]]
@@ -123,7 +124,8 @@ def execute_plan(
         if progress:
             progress(sum(job.total or 0 for job in compress(plan.jobs, finished)))
     may_fail = all(job.reports_rows for job in plan.jobs)
-    chunk_size = (_CPU_CHUNK if translator.on_cpu else _GPU_CHUNK) * process_count()
+    cpu_chunk = _TABLE_CHUNK if first.is_table else _CPU_CHUNK
+    chunk_size = (cpu_chunk if translator.on_cpu else _GPU_CHUNK) * process_count()
     summary = Summary(
         keeps_all_findings=plan.review.path is not None, skipped_files=plan.skipped_files
     )
@@ -154,10 +156,12 @@ def execute_plan(
             summary.add(message, job.driver.with_context_flag(result), _place_prefix(plan, job))
             yield result
 
-    # Files share batches, except a file whose translated entries give it a memory of its own.
-    for file_translator, group in groupby(
-        unfinished, lambda job: job.driver.adapt_translator(translator)
-    ):
+    def batch_group(job: FileJob) -> tuple[Translator, FileJob | None]:
+        """Files share batches, except one with a memory of its own, or a shard that fills them."""
+        is_alone = job.is_table and (job.total or 0) > _SMALL_SHARD
+        return job.driver.adapt_translator(translator), job if is_alone else None
+
+    for (file_translator, _), group in groupby(unfinished, batch_group):
         jobs = list(group)
         messages = (message for job in jobs for message in job.driver.messages())
         scope = "" if file_translator is translator else _place_prefix(plan, jobs[0])

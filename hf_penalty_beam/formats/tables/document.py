@@ -25,7 +25,7 @@ class RowDocument(Document):
     names: list[str]  # The top-level columns.
     fields: Fields
     unit = "line"  # What the rows' numbers count.
-    _first_unusable, _unusable_rows = "", 0
+    _unusable = "", 0  # The first row with a value that cannot be translated, and their number.
 
     def records(self) -> Iterator[tuple[int, Record]]:
         """Each row's number and values."""
@@ -41,21 +41,22 @@ class RowDocument(Document):
         self.fields.check_found(chain(examples, (row for _, row in self.records())), self.name)
 
     def messages(self) -> Iterator[Message]:
-        self._first_unusable, self._unusable_rows = "", 0
+        first_unusable, unusable_rows = "", 0
         for number, record in self.records():
             place = f"{self.unit} {number}"
             texts, unusable = self.fields.texts(record, f"{self.name}, {place}")
             if unusable:
-                self._first_unusable = self._first_unusable or place
-                self._unusable_rows += 1
+                first_unusable, unusable_rows = first_unusable or place, unusable_rows + 1
             for path, text in texts.items():
                 suffix = f", {'.'.join(map(str, path))}" if len(texts) > 1 else ""
                 yield Message(text, place=place + suffix)
+        self._unusable = first_unusable, unusable_rows
 
     def skipped(self) -> Iterator[Skipped]:
-        if count := self._unusable_rows:
+        place, count = self._unusable
+        if count:
             reason = f"The first of {count:,} row(s) flagged `failed`: a value is no usable text."
-            yield Skipped(self._first_unusable, reason)
+            yield Skipped(place, reason)
 
     def finished(self) -> Iterator[Pair]:
         for column, into in self.fields.fills.items():

@@ -192,8 +192,10 @@ def test_a_row_that_fails_says_so(bad):
 
 
 def test_a_row_of_another_shape_fails():
-    rows = translated([{"messages": chat("a")}, {"messages": "b"}, {}], column=CONTENT)
-    assert [row["flags"] for row in rows] == ["", "failed", ""]
+    source = write("in.jsonl", [{"messages": chat("a")}, {"messages": "b"}, {}])
+    summary = translate_file(Shouter(), source, "out.jsonl", column=CONTENT)
+    assert [row["flags"] for row in read("out.jsonl")] == ["", "failed", ""]
+    assert "line 2: The first of 1 row(s) flagged `failed`" in str(summary)
 
 
 @pytest.mark.parametrize("broken", [Shouter(crash_on=""), Shouter("a", EndpointError)])
@@ -231,17 +233,17 @@ def test_a_run_resumes_by_shard(suffix):
         return shouter.seen
 
     for shard in "ab":
-        write(f"in/{shard}{suffix}", [{"en": f"{shard} {n}"} for n in range(600)])
+        write(f"in/{shard}{suffix}", [{"en": f"{shard} {n}"} for n in range(2100)])
     with pytest.raises(KeyboardInterrupt):
-        resumed(crash_on="b 599", error=KeyboardInterrupt)
+        resumed(crash_on="b 2099", error=KeyboardInterrupt)
     written = Path(f"out/a{suffix}").stat().st_mtime_ns
-    assert resumed() == [f"b {n}" for n in range(2 * 512 - 600, 600)]
+    assert resumed() == [f"b {n}" for n in range(2048, 2100)]
     assert Path(f"out/a{suffix}").stat().st_mtime_ns == written
-    assert [row["translation"] for row in read(f"out/b{suffix}")] == [f"B {n}" for n in range(600)]
+    assert [row["translation"] for row in read(f"out/b{suffix}")] == [f"B {n}" for n in range(2100)]
     assert resumed() == []
     write(f"in/b{suffix}", [{"en": "new"}])
     assert resumed() == ["new"]
-    assert len(resumed(setting=1)) == 601
+    assert len(resumed(setting=1)) == 2101
 
 
 @pytest.mark.parametrize(
