@@ -22,18 +22,15 @@ _SMALL_DIGITS = "⁰¹²³⁴-⁹⁺⁻₀-₉¼-¾⅐-⅞"  # Superscripts, sub
 _DIGITS = r"(?:[1-9]\d{0,2}(?:,\d\d(?=,\d\d))*(?:[.,' ]\d{3}(?!\d))++|\d++)(?:[.,]\d++)?"
 _LOCAL_DIGIT = regex.compile(r"(?![0-9])\d")
 _LOCAL_SIGNS = str.maketrans("\u00a0\u2009\u202f٬٫．º", "   ,..°")
-_NUMERAL = regex.compile(
-    rf"{PLACEHOLDER_NAME.pattern}(*SKIP)(*FAIL)|\p{{N}}"
-)  # Most texts have none.
+_NUMERAL = regex.compile(rf"{PLACEHOLDER_NAME.pattern}(*SKIP)(*FAIL)|\p{{N}}")
 _NUMBER = regex.compile(
     rf"(?:{PLACEHOLDER_NAME.pattern}|&#?\w++;|\\u[0-9A-Fa-f]{{4}})(*SKIP)(*FAIL)"
     rf"|(?P<sign>(?<![^\W{UNSPACED}]|[%)\]+−–\0-])[-−–](?<!\d %?.|\d\p{{L}}.)|零下 ?)?"
     rf"(?:(?P<currency>\p{{Sc}}) ?(?P<inner>[-−])?)?"
     rf"(?P<digits>{_DIGITS}[{_SMALL_DIGITS}]*+|[{_SMALL_DIGITS}]++)"
 )
-_GAP = regex.compile(
-    r"(?:[ \u00a0\u202f]|-(?=\p{L}{2}))?(?:[多余餘] ?)?"
-)  # Chinese says "over" here.
+# Chinese says "over" here.
+_GAP = regex.compile(r"(?:[ \u00a0\u202f]|-(?=\p{L}{2}))?(?:[多余餘] ?)?")
 _OF = regex.compile(r"\.? ?(?:d[ei] |d['’])?")  # As in `5 millions de dollars`.
 _RANGE = regex.compile(r" ?(?:[-–~]|\p{L}{1,3}) ?\p{Sc}?")
 _AM_PM = regex.compile(r"(?i)(?:[:.]\d\d)? ?([ap])\.? ?m\b")
@@ -50,6 +47,7 @@ _ROMAN_ONES = ["", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX"]
 _BUDDHIST_ERA = 543  # Thai years are this far ahead.
 _VERSION = regex.compile(r"(?:\b(?i:version|v\.?)|(?<=\w )\p{Lu}\w*+) \d++\.\d")
 _HOURS = {str(hour) for hour in range(1, 13)}
+_LATE_HOURS = {str(hour) for hour in (0, *range(13, 24))}
 # In a text with more numbers than this, looking for each as words would take quadratic time.
 _MAX_SPELT_NUMBERS = 100
 _ROUGHEST = 0.1  # The largest relative error of a rounded conversion: 200 miles as 300 km.
@@ -152,7 +150,7 @@ def _number(
         values, units = scaled, quantities.units.at(text, _OF.match(text, end).end())[0]
     if match["currency"]:
         units = quantities.units.at(text, match.start("currency"))[0]
-    if _DECADE.match(text, match.start("digits")):
+    if not (units or is_scaled) and _DECADE.match(text, match.start("digits")):
         values += [value[2:], str(int(value[:2]) + 1)]  # The 30s of the 20th century.
     if _SHORT_YEAR.match(text, match.start("digits")):
         values += [f"19{value:0>2}", f"20{value:0>2}"]
@@ -171,9 +169,8 @@ def _number(
         # A function word may mean something else, as in `au moins 3`.
         is_unsure = minus and minus[1].lower() in lexicon_of(language).connectives
         values = (values if is_unsure else []) + [f"-{one}" for one in values]
-    return Number(
-        match.start("digits"), match.end(), tuple(dict.fromkeys(values)), units, hour, units
-    ), end
+    start, distinct = match.start("digits"), tuple(dict.fromkeys(values))
+    return Number(start, match.end(), distinct, units, hour, units), end
 
 
 def _day_period(quantities: Quantities, hour: str) -> regex.Pattern[str]:
@@ -205,10 +202,12 @@ class _NumbersOfText:
         """Whether the text has a `number` of the text `own` in words, or in another unit."""
         if max(len(own.numbers), len(self.numbers)) > _MAX_SPELT_NUMBERS:
             return False
-        if not number.hour:
-            return any(map(self._spells, number.values)) or self._converts(number, own)
-        has_period = _day_period(self.quantities, number.hour).search(self.text)
-        return any(map(self._spells, number.values if has_period else [number.hour]))
+        values = {number.hour} if number.hour else {*number.values}
+        # With its time of day, an hour may be on the 12-hour clock: `下午三点` for `15:00`.
+        for hour in values & _LATE_HOURS:
+            if _day_period(self.quantities, hour).search(self.text):
+                values.add(str(abs(int(hour) - 12)))
+        return any(map(self._spells, values)) or self._converts(number, own)
 
     def _spells(self, value: str) -> bool:
         if value.isdecimal() and len(value) < 3:
@@ -227,11 +226,7 @@ class _NumbersOfText:
         # The other amount may be in words: `six metres`, `a mile`.
         in_words = self.units.difference(*(other.units for other in self.numbers))
         amounts = conversions(_float(number.values[0]), number.measure, in_words)
-        near = {
-            round(one)
-            for one in amounts
-            if 0 < one < 100 and abs(one - round(one)) <= _ROUGHEST * one
-        }
+        near = {round(x) for x in amounts if 0 < x < 100 and abs(1 - round(x) / x) <= _ROUGHEST}
         return 1 in near or any(self._spells(str(one)) for one in near)
 
     @cached_property
@@ -263,8 +258,6 @@ def _is_rounded(number: Number, converted: Number) -> bool:
 
 def _has_word(text: str, word: str) -> bool:
     """Whether a word of `text` starts with `word`, as `dreimal` does with `drei`."""
-    if len(word) > 6:  # A long word is safe to find within another, and with any ending.
-        return word[:-2] in text
     # Scripts without capitals join words, or put prefixes on them.
     return word in text and (not word.islower() or bool(re.search(rf"\b{re.escape(word)}", text)))
 

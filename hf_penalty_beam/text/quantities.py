@@ -57,6 +57,7 @@ _WORD_END = rf"(?![^\W\d{UNSPACED}])"
 # Any letter may follow a name in these scripts, unless it is only an initial.
 _JOINS_NEXT_WORD = regex.compile(rf"[\p{{Han}}\p{{Hangul}}]|[{UNSPACED}]{{2}}")
 _OPTIONAL_MARKS = regex.compile(r"[\p{Diacritic}&&\p{M}]|\p{Cf}", regex.V1)
+_LAST_WORD = regex.compile(r"(?r)\p{Han}|[^\s\u200b]++|^")
 _HAN = regex.compile(r"\p{Han}")
 
 
@@ -155,23 +156,18 @@ class Quantities:
         for locale in self.locales:
             for plurals in locale.compact_decimal_formats.values():
                 for size, form in (item for forms in plurals.values() for item in forms.items()):
-                    power = len(size) - form.pattern.count("0")
+                    power = len(size) - form.int_prec[0]
                     names = _NAME.findall(f"{form.prefix[0]}0{form.suffix[0]}")
                     found += [(name, str(power)) for name in names]
         # Languages that count in ten thousands multiply those, as in `百万`.
-        myriads = [
-            (name, int(power)) for name, power in found if power in ("4", "8") and len(name) == 1
-        ]
+        myriads = [(name, int(n)) for name, n in found if n in ("4", "8") and len(name) == 1]
         factors = [(word, n) for n in (1, 2, 3) for word in self._tens(n) if len(word) == 1]
         found += [(a + b, str(m + n)) for a, m in factors for b, n in myriads]
         return NameTable(found + [(word, "3") for word, n in factors if myriads and n == 3])
 
     def _tens(self, power: int) -> set[str]:
         """The words for a power of ten without a leading "one": `hundred`, `百`."""
-        words = self._spelt(10**power)
-        return {
-            word[-1] if _HAN.match(word) else regex.split(r"[\s\u200b]", word)[-1] for word in words
-        }
+        return {_LAST_WORD.search(word)[0] for word in self._spelt(10**power)}
 
     @cached_property
     def borrowed_scales(self) -> list[str]:
@@ -189,8 +185,8 @@ class Quantities:
         found = [one for one in found if one[0] not in ("in", "a", "j", "J", "T")]
         # Writers borrow an English name, or use any word of a currency's: `sterlin`.
         hints = [*_unit_names(Locale("en"), "long"), *_currency_names(Locale("en"))]
-        for locale, (sign, codes) in product(self.locales[:1], _CURRENCIES.items()):
-            words = get_currency_name(codes[0], 2, locale).split()
+        for sign, codes in _CURRENCIES.items():
+            words = get_currency_name(codes[0], 2, self.locales[0]).split()
             hints += [(word[:5], sign) for word in words[1:] if len(word) > 4]
         return NameTable(found, hints)
 
@@ -236,20 +232,20 @@ class Quantities:
     @lru_cache(maxsize=1024)  # noqa: B019  # There is one instance for each language.
     def in_words(self, value: str) -> set[str]:
         """A number as `folded` words: `three`, `third`, and the third month's name."""
-        if not regex.fullmatch(r"\d{1,13}", value):
+        if not regex.fullmatch(r"\d{1,13}(\.\d{1,3})?", value):
             return set()
-        found = self._spelt(int(value))
+        found = self._spelt(number := Decimal(value))
         for locale, width in product(self.locales, ("wide", "abbreviated")):
-            found.add(locale.months["format"][width].get(int(value), "").rstrip("."))
-        if value.rstrip("0") == "1" and len(value) > 2:
+            found.add(locale.months["format"][width].get(number, "").rstrip("."))
+        if value.rstrip("0") == "1" and number >= 100:
             found |= self._tens(len(value) - 1)
-        # Chinese has a second word for two, and "half" for 30 minutes.
-        found |= {word.replace("二", "两", 1) for word in found} | (
-            {"半"} if "三十" in found else set()
-        )
+        found |= self._periods("noon", "midnight") if number == 12 else set()
+        # Chinese has more words for two, and "half" for 30 minutes.
+        found |= {word.replace("二", two, 1) for word in found for two in "两兩"}
+        found |= {"半"} if "三十" in found else set()
         return {folded(word) for word in found if word[:1].isalpha()}
 
-    def _spelt(self, number: int) -> set[str]:
+    def _spelt(self, number: int | Decimal) -> set[str]:
         found = set[str]()
         for locale, purpose in product(self.locales, FormatPurpose):
             with suppress(RbnfError, ValueError):  # The language lacks such rules.
@@ -280,8 +276,6 @@ def _currency_names(locale: Locale) -> Iterator[tuple[str, str]]:
         shared = {*filter(_is_word, regex.split("[ -]", own))} & {*regex.split("[ -]", other)}
         start, _, size = SequenceMatcher(None, own, other).find_longest_match()
         part = own[start : start + size].strip()  # Where spaces do not mark words.
-        names = shared or [
-            own,
-            part if len(part) > 1 and (" " in part or _JOINS_NEXT_WORD.match(part)) else own,
-        ]
-        yield from ((name, sign) for name in (codes[0], *names))
+        is_name = len(part) > 1 and (" " in part or _JOINS_NEXT_WORD.match(part))
+        names = shared or ({own, part} if is_name else {own})
+        yield from ((name, sign) for name in (codes[0], *sorted(names)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterable, Sequence
 from functools import lru_cache
+from unicodedata import normalize
 
 import regex
 
@@ -52,13 +53,15 @@ def find_faults(
     for name in (source_lang, target_lang):
         if name is not None and not parse_language(name):
             raise PenaltyBeamError(f"Unknown language {name!r}. Use a code such as zh or de.")
-    before, after = as_messages(sources), as_messages(translations)
+    before, after = (
+        # Decomposed letters would count as longer, and as other words.
+        [normalize("NFC", one.text) for one in as_messages(texts)]
+        for texts in (sources, translations)
+    )
     if len(before) != len(after):
         raise PenaltyBeamError(f"There are {len(before)} sources, but {len(after)} translations.")
-    return [
-        tuple(faults(source, translation.text, source_lang, target_lang, keep))
-        for source, translation in zip(before, after, strict=True)
-    ]
+    pairs = zip(before, after, strict=True)
+    return [tuple(faults(Message(a), b, source_lang, target_lang, keep)) for a, b in pairs]
 
 
 def faults(
@@ -96,9 +99,8 @@ def faults(
     signs = [count_signs(text) for text in (scanned_source.text, scanned_target.text)]
     signs_differ = signs[0].keys() != signs[1].keys() if has_plurals else signs[0] != signs[1]
     # A question mark inside a statement stands for a character that was lost.
-    signs_differ |= bool(_INNER_QUESTION_MARK.search(after)) and not wording.QUESTION_MARK.search(
-        before
-    )
+    if _INNER_QUESTION_MARK.search(after) and not wording.QUESTION_MARK.search(before):
+        signs_differ = True
     if _ends_with_ellipsis(before) not in (None, _ends_with_ellipsis(after)) or (
         signs_differ and not differences
     ):
@@ -149,11 +151,8 @@ def output_faults(
     text: str, output: str, source_lang: str | None, target_lang: str | None
 ) -> list[str]:
     """The flags of a model's `output` for a segment's `text`. Both have placeholders such as X1."""
-    found = (
-        []
-        if sorted(PLACEHOLDER_NAME.findall(text)) == sorted(PLACEHOLDER_NAME.findall(output))
-        else ["placeholders"]
-    )
+    expected, written = (sorted(PLACEHOLDER_NAME.findall(one)) for one in (text, output))
+    found = [] if expected == written else ["placeholders"]
     arguments = text, output, source_lang, target_lang
     if lost_numbers(*arguments) or added_numbers(*arguments):
         found.append("numbers")

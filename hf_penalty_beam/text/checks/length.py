@@ -17,7 +17,8 @@ _LACKING_SPREADS = 1.75  # Short enough, if the text also has fewer clauses than
 _ADDED_SPREADS = 1.5  # An extra sentence is added if the text is this much nearer without it.
 _PADDING_BYTES = 20  # Measured in the source language, as in "That is very good."
 _CLAUSE_END = regex.compile(r"\p{Terminal_Punctuation}(?!\d)|[)）]")
-_LAST_CHARACTER = regex.compile(r"(?r)(\S?)[\p{Quotation_Mark}\s]*+")
+_FINAL_MARK = regex.compile(r"(?r)(\p{Terminal_Punctuation})[\p{Quotation_Mark}\s]*+")
+_FINAL_STOP = regex.compile(r"(?r)\p{Sentence_Terminal}[\p{Quotation_Mark}\p{Pe}\s]*+")
 _BESIDE_QUOTE = regex.compile(r"(?<=\p{Quotation_Mark}\W{0,2})|\p{Pe}|\p{Pf}")
 _ASCII_WORD = regex.compile(r"[A-Za-z0-9]++")
 _ANY_LENGTH = LengthPrior(0, 5)
@@ -25,15 +26,9 @@ _usual_prior = lru_cache(maxsize=256)(LengthPrior.for_languages)
 
 
 def stops_at_comma(source: str, text: str) -> bool:
-    """Whether `text` ends with any script's comma, although `source` does not end with a pause."""
-    if "COMMA" not in unicodedata.name(_last_character(text) or " ", ""):
-        return False
-    last = _last_character(source)
-    return last.isalnum() or bool(regex.match(r"[\p{Sentence_Terminal}\p{M}\p{Pe}%]", last))
-
-
-def _last_character(text: str) -> str:
-    return _LAST_CHARACTER.match(text)[1]
+    """Whether `text` ends with any script's comma, although `source` ends a sentence."""
+    end = _FINAL_MARK.match(text)
+    return bool(end and "COMMA" in unicodedata.name(end[1], "") and _FINAL_STOP.match(source))
 
 
 class Lengths:

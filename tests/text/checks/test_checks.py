@@ -1,8 +1,11 @@
 """Each fault gets its flag, from the two texts alone, and a sound translation gets none."""
 
+import unicodedata
+
 import pytest
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
+from hf_penalty_beam import PenaltyBeamError, find_faults
 from hf_penalty_beam.formats.reasons import reasons
 from hf_penalty_beam.text.checks import wording
 from hf_penalty_beam.text.checks.codes import differing_codes, keeps_codes
@@ -12,6 +15,8 @@ from hf_penalty_beam.text.message import Message
 from hf_penalty_beam.text.pair import Pair
 
 PLURAL = "{n, plural, one {# file} other {# files}}"
+NEWS = "The driver stopped and paramedics came, but the man died at the scene."
+GERMAN = "Der Fahrer hielt an und Sanitäter kamen, aber der Mann starb am Unfallort"
 FAULTY = [
     ("Hello {name}", "de", "Hallo", "placeholders"),
     ("Hello {name}", "de", "Hallo {Name}", "placeholders"),
@@ -46,6 +51,19 @@ FAULTY = [
     ("Good morning.", "fr", "Voici la traduction : Bonjour.", "commentary"),
     ("Good morning.", "fr", 'En français, on dit : "Bonjour."', "commentary"),
     ("Good morning.", "zh", "早上好。（注：这是问候。）", "commentary"),
+    ("Open the file.", "de", " ", "empty"),
+    ("Open the file.", "de", "Öffne die Datei. Sehr gut.", "invented"),
+    ("Open the file.", "zh", "打开文件。很好。", "invented"),
+    (NEWS, "de", f"{GERMAN}. Das Wetter bleibt in dieser Woche sonnig.", "invented"),
+    (NEWS, "de", "Der Fahrer hielt an und Sanitäter kamen dazu.", "short"),
+    (NEWS, "de", f"{GERMAN},", "unfinished"),
+    ('He said "yes".', "zh", "他说“是的，”", "unfinished"),
+    ("Open the file.", "ar", "افتح الملف،", "unfinished"),
+    ("Open the file.", "de", "Öffne die Datei Datei.", "looped"),
+    ("Thrift and economy.", "de", "Sparsamkeit und Sparsamkeit.", "looped"),
+    ("Files and folders", "zh", "文件和目录目录", "looped"),
+    ("Open the file now.", "th", "เปิดไฟล์ตอนนี้" * 4, "looped"),
+    ("John Neumann came.", "zh", "约翰? 纽曼来了。", "signs"),
     ("请打开浏览器。", "de", "请打开浏览器。", "hidden"),
 ]
 SOUND = [
@@ -60,6 +78,15 @@ SOUND = [
     ("Wait 3 days", "de", "Warte drei Tage"),
     ("Note: it is late", "zh", "注意：很晚了"),
     ("Where is it?", "ja", "どこですか。"),
+    (NEWS, "de", "Der Fahrer hielt an und Sanitäter kamen. Doch der Mann starb am Unfallort."),
+    ('"It could get much worse," he said.', "ja", "「さらに悪化する可能性がある。」と彼は述べた。"),
+    ("That goal came in the 29th minute.", "tr", "O gol 29. dakikada geldi."),
+    ("When you are done", "zh", "完成之后，"),
+    ("It is a city.", "ro", "Este un oraș"),
+    ("Files and folders", "zh", "文件和文件夹"),
+    ("It slowly got dark.", "tr", "Hava yavaş yavaş karardı."),
+    ("The government and its opponents met.", "th", "รัฐบาลและฝ่ายตรงข้ามของรัฐบาลได้พบกัน"),
+    ("Ask Tiffany Ng or Dionisio Lind at Riverside.", "th", "ถาม Tiffany Ng หรือ Dionisio Lind ที่ Riverside"),
     ("App version", "de", "App-Version"),
     ("Install Visual Studio Code", "zh", "安装 Visual Studio Code"),
     *((name, "zh", name) for name in ("npm", "Linux", "GitHub Pages", "Material for MkDocs", "Vim (cli)")),
@@ -135,6 +162,8 @@ def test_only_what_breaks_a_program_is_a_differing_code(source, translation, lac
         ("复制 2 次。", ["placeholders"]),
         ("把 X1 复制 3 次。", ["numbers"]),
         ("把 X1 | 复制 2 次。", ["signs"]),
+        ("把 X1 复制 2 次，", ["unfinished"]),
+        ("把 X1 复制 2 次。很好。", ["invented"]),
         ("Copy X1 2 times.", ["untranslated"]),
     ],
 )
@@ -148,10 +177,34 @@ def test_language_probabilities_agree_with_the_librarys_own():
         assert language_probabilities(text) == pytest.approx(dict(reference.rank(text)), abs=0.01)
 
 
-def test_the_language_of_a_hypothesis_is_identified_once(monkeypatch):
+@pytest.mark.parametrize(
+    ("output", "count"),
+    [("Katzen schlafen nachmittags draußen.", 1), ("Die Katze schläft heute auch nicht.", 0)],
+)
+def test_the_language_is_identified_once_and_only_in_doubt(monkeypatch, output, count):
     identifier, uses = wording.language_identifier(), []
     monkeypatch.setattr(wording, "language_identifier", lambda: uses.append(1) or identifier)
-    source, output = "The cat sleeps in the garden.", "Die Katze schläft heute in dem Garten."
+    source = "The cat sleeps in the garden."
     assert output_faults(source, output, "en", "de") == []
     assert faults(Message(source), output, "en", "de") == []
-    assert len(uses) == 1
+    assert len(uses) == count
+
+
+def test_find_faults_gives_each_pairs_flags():
+    sources = iter(["Wait 5 days.\r\n", "Wait 5 days.", "See BUG-A.", ""])
+    translations = ["5일 기다리세요.\n", "6일 기다리세요.", "버그 A 참조.", ""]
+    decomposed = [unicodedata.normalize("NFD", text) for text in translations]
+    found = find_faults(
+        sources, decomposed, source_lang="English", target_lang="ko", keep=["BUG-."]
+    )
+    assert found == [(), ("numbers",), ("placeholders",), ()]
+    assert find_faults(["Wait 5."], ["6."], source_lang=None, target_lang=None) == [("numbers",)]
+
+
+@pytest.mark.parametrize(
+    ("sources", "language", "message"),
+    [("a", "de", "lists"), (["a", "b"], "de", "2 sources, but 1"), (["a"], "Germn", "Germn")],
+)
+def test_find_faults_names_a_wrong_argument(sources, language, message):
+    with pytest.raises(PenaltyBeamError, match=message):
+        find_faults(sources, ["a"], source_lang="en", target_lang=language)
