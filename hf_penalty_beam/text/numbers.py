@@ -181,7 +181,7 @@ def _day_period(quantities: Quantities, hour: str) -> regex.Pattern[str]:
 class _NumbersOfText:
     """The numbers and units of a source or a translation, read for comparison with the `other`."""
 
-    def __init__(self, text: str, other: str, language: str | None) -> None:
+    def __init__(self, text: str, other: str, language: str | None, is_source: bool) -> None:
         if "." in text and (
             fields := {one.lstrip("0") for one in _DATE_OR_TIME_FIELD.findall(other)}
         ):
@@ -193,9 +193,9 @@ class _NumbersOfText:
                 return match[0].replace(".", ":") if is_shared and not is_copied else match[0]
 
             text = _DOTTED.sub(with_colons, text)
-        self.text, self.quantities = text, quantities_of(language)
+        self.text, self.quantities, self.is_source = text, quantities_of(language), is_source
         self.numbers = _numbers(text, language)
-        self.units_by_value = {one.values[0]: one.units for one in self.numbers}
+        self.units_by_value = {one.values[0]: one.measure for one in self.numbers}
         self.values = Counter(value for number in self.numbers for value in number.values)
 
     def rewords(self, number: Number, own: "_NumbersOfText") -> bool:
@@ -207,7 +207,7 @@ class _NumbersOfText:
         for hour in values & _LATE_HOURS:
             if _day_period(self.quantities, hour).search(self.text):
                 values.add(str(abs(int(hour) - 12)))
-        return any(map(self._spells, values)) or self._converts(number, own)
+        return any(map(self._spells, values)) or self.converts(number, own)
 
     def _spells(self, value: str) -> bool:
         if value.isdecimal() and len(value) < 3:
@@ -216,12 +216,14 @@ class _NumbersOfText:
                 return True
         return any(_has_word(self._folded, word) for word in self.quantities.in_words(value))
 
-    def _converts(self, number: Number, own: "_NumbersOfText") -> bool:
+    def converts(self, number: Number, own: "_NumbersOfText") -> bool:
         for other in self.numbers:
             # One of the two may have a unit that CLDR does not list, such as `kilos`.
             is_new = other.values[0] not in own.values
             can_convert = other.measure or (number.measure and is_new)
-            if can_convert and (_is_rounded(number, other) or _is_rounded(other, number)):
+            if can_convert and _is_rounded(
+                *((other, number) if self.is_source else (number, other))
+            ):
                 return True
         # The other amount may be in words: `six metres`, `a mile`.
         in_words = self.units.difference(*(other.units for other in self.numbers))
@@ -258,6 +260,8 @@ def _is_rounded(number: Number, converted: Number) -> bool:
 
 def _has_word(text: str, word: str) -> bool:
     """Whether a word of `text` starts with `word`, as `dreimal` does with `drei`."""
+    if len(word) > (8 if word.islower() else 6):  # No other number is so like a long word.
+        return word[:-2] in text
     # Scripts without capitals join words, or put prefixes on them.
     return word in text and (not word.islower() or bool(re.search(rf"\b{re.escape(word)}", text)))
 
@@ -265,7 +269,8 @@ def _has_word(text: str, word: str) -> bool:
 def _read_both(
     source: str, output: str, source_lang: str | None, target_lang: str | None
 ) -> tuple[_NumbersOfText, _NumbersOfText]:
-    return _NumbersOfText(source, output, source_lang), _NumbersOfText(output, source, target_lang)
+    in_source = _NumbersOfText(source, output, source_lang, is_source=True)
+    return in_source, _NumbersOfText(output, source, target_lang, is_source=False)
 
 
 def lost_numbers(
@@ -280,7 +285,7 @@ def lost_numbers(
         values = [number.hour] if number.hour else number.values
         if value := next(filter(written.get, values), None):
             written[value] -= 1
-            lost += _changes_unit(number, in_target)
+            lost += _changes_unit(number, in_target) and not in_target.converts(number, in_source)
         else:
             lost += not in_target.rewords(number, in_source)
     # A doubled number counts too, unless it is short and so may translate a word.
@@ -290,14 +295,15 @@ def lost_numbers(
 
 def _changes_unit(number: Number, other: _NumbersOfText) -> bool:
     """Whether the `other` text gives `number` another unit, or none."""
-    if not number.units or number.units & other.units:
+    if not number.measure or number.measure & other.units:
         return False
     same = other.units_by_value.get(number.values[0])
-    if same and _is_optional(same) == _is_optional(number.units):
+    if same and _is_optional(same) == _is_optional(number.measure):
         return True
     # One amount may share another's unit: `800 km/h (497)`, `6-foot-6`.
     is_shared = any(_kinds(one.units) & _kinds(number.units) for one in other.numbers)
-    return other.quantities.names_units and not (_is_optional(number.units) or is_shared)
+    is_needed = bool(number.units) and not (_is_optional(number.units) or is_shared)
+    return is_needed and other.quantities.names_units
 
 
 def _kinds(units: frozenset[str]) -> set[str]:
@@ -321,7 +327,8 @@ def added_numbers(
         if number.values[0] == "1" and (number.units & in_source.units or not has_variables):
             continue  # A `1` may translate an article, or `per`.
         if any(map(in_source.values.get, number.values)):
-            added += not _is_optional(number.units) and _changes_unit(number, in_source)
+            is_changed = not _is_optional(number.measure) and _changes_unit(number, in_source)
+            added += is_changed and not in_source.converts(number, in_target)
         elif not in_source.rewords(number, in_target):
             added += 1
     return added

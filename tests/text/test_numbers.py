@@ -121,6 +121,8 @@ def test_lost_numbers(source, output, lost):
         ("en: 380,000", "bn: ৩,৮০,০০০", True),
         ("en: 380,000", "ar: ٣٨٠٬٠٠٠", True),
         ("en: 3.5", "zh: 三点五", True),
+        ("en: in the 1930s", "pl: w latach trzydziestych", True),
+        ("en: 1 to 2 inches", "es: entre 2,5 y 5 centímetros", True),
         ("en: 50 people", "de: fünfzehn Leute", False),
         ("en: in 2018", "he: ב-2018", True),
         ("en: at least 3", "fr: au moins 3", True),

@@ -16,7 +16,7 @@ from hf_penalty_beam.text.pair import Pair
 
 PLURAL = "{n, plural, one {# file} other {# files}}"
 NEWS = "The driver stopped and paramedics came, but the man died at the scene."
-GERMAN = "Der Fahrer hielt an und Sanitäter kamen, aber der Mann starb am Unfallort"
+GERMAN = "Der Fahrer hielt an und Sanitäter kamen hinzu, aber der Mann verstarb noch am Unfallort"
 FAULTY = [
     ("Hello {name}", "de", "Hallo", "placeholders"),
     ("Hello {name}", "de", "Hallo {Name}", "placeholders"),
@@ -63,7 +63,12 @@ FAULTY = [
     ("Thrift and economy.", "de", "Sparsamkeit und Sparsamkeit.", "looped"),
     ("Files and folders", "zh", "文件和目录目录", "looped"),
     ("Open the file now.", "th", "เปิดไฟล์ตอนนี้" * 4, "looped"),
-    ("John Neumann came.", "zh", "约翰? 纽曼来了。", "signs"),
+    (
+        "Later, John Neumann celebrated a Mass there.",
+        "zh",
+        "后来约翰? 纽曼在那里举行了弥撒。",
+        "signs",
+    ),
     ("请打开浏览器。", "de", "请打开浏览器。", "hidden"),
 ]
 SOUND = [
