@@ -18,7 +18,7 @@ ROOMS = {
     "formats": ["xml", "po", "xliff", "tables", "keyed", "pages", "subtitles", "corpus"],
     "models": ["families", "runtime"],
     "generation": ["search", "scorers", "qtable", "glossary", "profile"],
-    "translation": ["memory", "pipelines"],
+    "translation": ["memory", "endpoint", "pipelines"],
     "training": ["metrics", "reranking", "tuning", "report", "hub"],
     "apps": ["files", "datasets", "sync", "serve", "cli"],
 }

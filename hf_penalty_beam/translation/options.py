@@ -9,6 +9,7 @@ from transformers import PreTrainedConfig, PreTrainedModel
 from ..generation.glossary.terms import GlossaryLike
 from ..generation.profile.settings import ProfileLike
 from ..generation.scorers.source import Scorer
+from ..models.template import Prompt
 from ..utils.files import StrPath
 from .memory.memory import MemoryLike
 from .rescoring import Rescorer
@@ -19,7 +20,7 @@ class CommonOptions(TypedDict, total=False):
 
     source_lang: str | None
     target_lang: str | None
-    prompt: str | None
+    prompt: Prompt | None
     beams: int
     batch_tokens: int | None
     generation: dict[str, Any] | None
@@ -30,7 +31,7 @@ class CommonOptions(TypedDict, total=False):
 
 
 class TranslatorOptions(CommonOptions, total=False):
-    """The keyword-only arguments of `Translator`."""
+    """The arguments of `Translator` that a pipeline and a training run take too."""
 
     plain: bool
     rescorer: Rescorer | None
@@ -38,10 +39,17 @@ class TranslatorOptions(CommonOptions, total=False):
     ensemble: Sequence[PreTrainedModel]
 
 
+class InstructedOptions(TranslatorOptions, total=False):
+    """All the keyword-only arguments of `Translator`."""
+
+    instructions: str | None
+
+
 class VariantOptions(CommonOptions, total=False):
     """The arguments of `Translator.variant`."""
 
     profile: ProfileLike
+    instructions: str | None
     plain: bool
     rescorer: Rescorer | None
 
@@ -69,7 +77,7 @@ class LoadingOptions(TypedDict, total=False):
     torch_dtype: str | torch.dtype | None
 
 
-class PretrainedOptions(TranslatorOptions, LoadingOptions, total=False):
+class PretrainedOptions(InstructedOptions, LoadingOptions, total=False):
     """The `**options` of `Translator.from_pretrained`."""
 
     config: PreTrainedConfig | StrPath | None

@@ -1,4 +1,4 @@
-"""Search once more, with more beams and constraints, where a segment's best hypothesis looks wrong."""
+"""Decode once more, with more effort and no context, where a segment's best hypothesis looks wrong."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,13 +7,13 @@ from typing import NamedTuple
 from ..generation.profile.settings import Profile
 from ..generation.scorers.request import Request
 from ..generation.search.hypothesis import Features, Hypothesis
+from ..text.checks.length import Lengths
 from ..text.measures import byte_length, log_ratio
 from ..text.segmenting.segment import Segment
-from ..text.segmenting.sentences import Halves, halve
+from ..text.segmenting.sentences import Halves, halve, sentence_starts
 from ..utils.languages import is_unspaced
-from ..utils.limits import MAX_BEAMS
 from .check import severity
-from .segment_search import SearchedSegment, SegmentSearch, segment_of
+from .decoding import Decoding, SearchedSegment, SourceSegment, segment_of
 
 # Log length ratios, relative to the lowest that the prior expects.
 _SHORT_RATIO, _LONG_RATIO = -0.05, 0.3
@@ -36,21 +36,21 @@ class _RetryPlan(NamedTuple):
 
 
 def retry(
-    decoding: SegmentSearch, profile: Profile, drafts: Sequence[SearchedSegment]
+    decoding: Decoding, profile: Profile, drafts: Sequence[SearchedSegment]
 ) -> list[SearchedSegment]:
     plans = [_plan(decoding, profile, draft) for draft in drafts]
     requests = decoding.requests(
-        (segment, draft.request.index, draft.request.original)
+        SourceSegment(segment, draft.request.index, draft.request.original)
         for draft, plan in zip(drafts, plans, strict=True)
         for segment in plan.segments
     )
-    found = iter(_with_more_beams(decoding, profile).decode(list(map(_constrained, requests))))
+    found = iter(decoding.for_retry(profile).decode(list(map(_constrained, requests))))
 
     def with_retried(draft: SearchedSegment, plan: _RetryPlan) -> SearchedSegment:
         if plan.replaces:
             return next(found)
         if plan.whole:
-            pooled = _best_of(draft.hypotheses + next(found).hypotheses)
+            pooled = _best_of(next(found).hypotheses + draft.hypotheses)
             draft = replace(draft, hypotheses=pooled[: decoding.size])
         if plan.halves:
             left, right = next(found).hypotheses[0], next(found).hypotheses[0]
@@ -60,30 +60,36 @@ def retry(
     return list(map(with_retried, drafts, plans))
 
 
-def _plan(decoding: SegmentSearch, profile: Profile, draft: SearchedSegment) -> _RetryPlan:
+def _plan(decoding: Decoding, profile: Profile, draft: SearchedSegment) -> _RetryPlan:
     request, segment, best = draft.request, segment_of(draft.request), draft.hypotheses[0]
-    if decoding.terms and decoding.terms.has_misplaced_term(request, best):
+    if decoding.terms and decoding.needs_term_placeholders(request, best):
         return _RetryPlan(decoding.terms.with_term_placeholders(segment), None, replaces=True)
+    if _may_show_context(request, best):
+        return _RetryPlan(segment, None, replaces=True)
     is_protected = profile.protect or segment.placeholders
     is_broken = "terms" in best.flags or (is_protected and _WORTH_RETRYING & set(best.flags))
-    has_looped = profile.retry_factor > 1 and best.features.repeats >= _LOOP_REPEATS
+    is_doubtful = best.features.repeats >= _LOOP_REPEATS or decoding.is_doubtful(request, best)
     is_cut_off = best.is_truncated and profile.split_sentences
     is_short = profile.split_clauses and best.features.ratio < _SHORT_RATIO
     return _RetryPlan(
-        segment if is_broken or has_looped else None,
+        segment if is_broken or (is_doubtful and profile.retry_factor > 1) else None,
         halve(request.text, anywhere=is_cut_off) if is_cut_off or is_short else None,
     )
 
 
-def _with_more_beams(decoding: SegmentSearch, profile: Profile) -> SegmentSearch:
-    batcher, tokens = decoding.batcher, decoding.batcher.batch_tokens
-    wider = replace(
-        batcher,
-        beams=min(MAX_BEAMS, batcher.beams * profile.retry_factor),
-        batch_tokens=tokens and max(1, tokens // profile.retry_factor),
-        steering=replace(batcher.steering, prunes=False),
+def _may_show_context(request: Request, best: Hypothesis) -> bool:
+    """Whether the output copies the context that its prompt had, or has room for its translation."""
+    hints, source, output = request.hints, request.text, best.output
+    if not (context := [part for part in (hints.key, hints.comment, hints.before) if part]):
+        return False
+    languages = request.languages
+    return (
+        any(part in output and part not in source for part in context)
+        or "commentary" in best.flags
+        or len(sentence_starts(output, languages.target))
+        > len(sentence_starts(source, languages.source))
+        or Lengths(source, output, *languages).is_overlong()
     )
-    return replace(decoding, batcher=wider)
 
 
 def _constrained(request: Request) -> Request:
@@ -93,14 +99,14 @@ def _constrained(request: Request) -> Request:
 
 def _best_of(hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:
     """Sort, drop repeated texts, and drop flagged hypotheses unless all are flagged."""
-    distinct: dict[str, Hypothesis] = {}
+    distinct: dict[str, Hypothesis] = {}  # Hypotheses without scores keep their order.
     for one in sorted(hypotheses, key=lambda one: (severity(one), -one.score)):
         distinct.setdefault(one.output, one)
     return [one for one in distinct.values() if not one.flags] or list(distinct.values())
 
 
 def _joined(
-    decoding: SegmentSearch,
+    decoding: Decoding,
     draft: SearchedSegment,
     halves: Halves,
     left: Hypothesis,
@@ -108,14 +114,14 @@ def _joined(
 ) -> SearchedSegment:
     """Use the joined halves if the old hypothesis was cut off, or they are longer and no worse."""
     old = draft.hypotheses[0]
-    output = halves.join(left.text, right.text, is_unspaced(decoding.prompting.target_lang))
+    output = halves.join(left.text, right.text, is_unspaced(decoding.languages.target))
     sums = Features(*map(sum, zip(left.features, right.features, strict=True)))
     ratio = old.features.ratio + log_ratio(byte_length(output), byte_length(old.output))
     whole = Hypothesis(
         (left.score + right.score) / 2,
         sums._replace(omission=sums.omission / 2, ratio=ratio),
         [*left.tokens[:-1], *right.tokens[1:]],
-        is_truncated=left.is_truncated or right.is_truncated,
+        is_truncated=any(half.is_truncated or not half.output for half in (left, right)),
         output=output,
         halves=((halves.left, left.tokens), (halves.right, right.tokens)),
     )

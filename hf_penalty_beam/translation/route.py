@@ -2,40 +2,50 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from typing import Any, NamedTuple
 
+from ..generation.glossary.enforcer import GlossaryEnforcer
 from ..generation.profile.settings import Profile
-from ..models.prompts import Prompting
-from ..text.message import Message
-from ..text.restoring.punctuation import flattens_punctuation
+from ..generation.scorers.source import Scorer
+from ..text.message import Context, Message
 from ..text.segmenting.segment import Segment
 from ..text.segmenting.segmenter import Segmenter
-from ..utils.languages import is_unspaced
+from ..utils.languages import Languages, is_unspaced
 from ..utils.progress import ProgressCallback
+from .decoding import CONTEXT_CHARACTERS, Decoding, SearchedSegment, SourceSegment
 from .memory.exact import ExactMatch
+from .memory.memory import Memory
 from .nbest import NBest
 from .retry import retry
-from .segment_search import SearchedSegment, SegmentSearch
 
-# Quality falls on longer segments, and their translations must fit the model's window too.
-_SHARE_OF_WINDOW = 0.4
+
+class RouteSettings(NamedTuple):
+    """A translator's settings for one call."""
+
+    profile: Profile
+    segmenter: Segmenter
+    size: int  # Hypotheses to keep for a segment.
+    terms: GlossaryEnforcer | None
+    memory: Memory | None
+    instructions: str
+    generation: dict[str, Any]
+    plain: bool
+    beams: int
+    batch_tokens: int | None
+    scorers: Sequence[Scorer]
 
 
 def segmenter_for(
-    prompting: Prompting, profile: Profile, plain: bool, keep: tuple[str, ...]
+    languages: Languages, profile: Profile, keep: Sequence[str], **model_limits: Any
 ) -> Segmenter:
-    tokens = int(prompting.window * (_SHARE_OF_WINDOW if profile.split_sentences else 1))
-    is_flat = flattens_punctuation(prompting.tokenizer, prompting.target_lang)
     return Segmenter(
-        source_lang=prompting.source_lang,
-        target_lang=prompting.target_lang,
-        unreadable=prompting.unknown_ranges,
-        fits=partial(prompting.fits, tokens=tokens),
+        source_lang=languages.source,
+        target_lang=languages.target,
         split_sentences=profile.split_sentences,
         protect=profile.protect,
         identifiers=profile.protect_identifiers,
-        restore_punctuation=is_flat and not plain,
         keep=keep,
+        **model_limits,
     )
 
 
@@ -49,10 +59,13 @@ class _Plan:
     # For each segment, the branches of its ICU arguments.
     branches: dict[Segment, list["_Plan"]] = field(default_factory=dict)
 
-    def segments(self) -> Iterator[Segment]:
-        for segment, branches in self.branches.items():
-            yield segment
-            yield from (inner for branch in branches for inner in branch.segments())
+    def segments(self, context: Context) -> Iterator[tuple[Segment, Context]]:
+        """A later sentence has the message's earlier ones before it."""
+        for place, (segment, branches) in enumerate(self.branches.items()):
+            before = self.source.text[max(0, segment.start - CONTEXT_CHARACTERS) : segment.start]
+            own = context._replace(before=before) if place else context
+            yield segment, own
+            yield from (inner for branch in branches for inner in branch.segments(own))
 
 
 @dataclass(frozen=True)
@@ -60,18 +73,18 @@ class Route:
     """Translates messages: exact matches, segmentation, search, one retry, and reassembly."""
 
     segmenter: Segmenter
-    decoding: SegmentSearch
+    decoding: Decoding
     profile: Profile
 
     def __call__(
-        self, messages: Sequence[Message], first: int, progress: ProgressCallback
+        self, messages: Sequence[Message], first: int, progress: ProgressCallback = lambda _: None
     ) -> list[NBest]:
         """`first` is the index of the first message among the caller's texts."""
         plans = [self._plan(message) for message in messages]
         requests = self.decoding.requests(
-            (segment, index, plan.source.text)
+            SourceSegment(segment, index, plan.source.text, context)
             for index, plan in enumerate(plans, first)
-            for segment in plan.segments()
+            for segment, context in plan.segments(plan.source.context)
         )
         drafts = self.decoding.decode(requests, lambda share: progress(share * len(messages)))
         remaining = iter(retry(self.decoding, self.profile, drafts))
@@ -112,7 +125,7 @@ class Route:
         return NBest(
             plan.source,
             [next(lists) if isinstance(part, Segment) else part for part in plan.parts],
-            is_unspaced(self.decoding.prompting.target_lang),
+            is_unspaced(self.decoding.languages.target),
             [draft.request for draft in own],
             inner,
             plan.exact,

@@ -1,45 +1,35 @@
 """Search for each segment's hypotheses, turn them into text, and restore their placeholders."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
 from ..generation.batching import Batcher
 from ..generation.explain import explain
-from ..generation.glossary.enforcer import GlossaryEnforcer
+from ..generation.profile.settings import Profile
 from ..generation.scorers.request import Request
 from ..generation.scorers.required import RequiredPhrases
 from ..generation.search.hypothesis import Hypothesis
 from ..models.prompt_formats import Hints
 from ..models.prompts import Prompting
 from ..models.vocabulary import vocabulary_of
-from ..text.message import Message
 from ..text.restoring.projection import TokenAlignment
 from ..text.segmenting.segment import Segment
 from ..text.translation import Explanation
+from ..utils.limits import MAX_BEAMS
 from ..utils.progress import ProgressCallback
-from .check import hypothesis_flags, severity
+from .check import severity
+from .decoding import Decoding, SearchedSegment, SourceSegment, segment_of
 from .memory.lookup import MemoryLookup
 
 _RESTORED_BETWEEN_PAUSES = 256
 
 
-@dataclass(frozen=True, eq=False)
-class SearchedSegment:
-    """A segment's request, with the hypotheses that the search found."""
-
-    request: Request
-    hypotheses: list[Hypothesis]  # The best first.
-
-
-@dataclass(frozen=True)
-class SegmentSearch:
-    """Translates segments with the settings of one call."""
+@dataclass(frozen=True, kw_only=True)
+class SegmentSearch(Decoding):
+    """Decodes with our search, or with stock `generate`."""
 
     batcher: Batcher
-    size: int  # Hypotheses to keep for a segment. Turning them into text is slow.
-    prefers_unflagged: bool  # Over a flagged hypothesis with a better score.
-    terms: GlossaryEnforcer | None
     memory: MemoryLookup | None
     deduplicates: bool  # Off if a user's scorer may treat two equal segments differently.
     pause: Callable[[], None]
@@ -48,32 +38,25 @@ class SegmentSearch:
     def prompting(self) -> Prompting:
         return self.batcher.prompting
 
-    def requests(self, segments: Iterable[tuple[Segment, int | None, str]]) -> list[Request]:
-        """Encode segments with their glossary terms. Each comes with its message's index and text."""
-        rows = [
-            (*(self.terms.attach(segment) if self.terms else (segment, ())), index, original)
-            for segment, index, original in segments
-        ]
-        hints = [
-            Hints(
-                tuple(
-                    (segment.text[one.start : one.end], one.forms[0])
-                    for one in phrases
-                    if one.forms
-                )
-            )
-            for segment, phrases, *_ in rows
-        ]
-        bare = Request.of(self.prompting, [segment.text for segment, *_ in rows], hints)
-        return [
-            replace(one, segment=segment, phrases=tuple(phrases), index=index, original=original)
-            for one, (segment, phrases, index, original) in zip(bare, rows, strict=True)
-        ]
+    def encode(self, texts: Sequence[str], hints: Sequence[Hints]) -> list[Request]:
+        return Request.of(self.prompting, texts, hints)
+
+    def for_retry(self, profile: Profile) -> "SegmentSearch":
+        batcher, tokens = self.batcher, self.batcher.batch_tokens
+        wider = replace(
+            batcher,
+            beams=min(MAX_BEAMS, batcher.beams * profile.retry_factor),
+            batch_tokens=tokens and max(1, tokens // profile.retry_factor),
+            steering=replace(batcher.steering, prunes=False),
+        )
+        return replace(self, batcher=wider)
+
+    def needs_term_placeholders(self, request: Request, hypothesis: Hypothesis) -> bool:
+        return bool(self.terms and self.terms.has_misplaced_term(request, hypothesis))
 
     def decode(
         self, requests: Sequence[Request], done: ProgressCallback = lambda _: None
     ) -> list[SearchedSegment]:
-        """`done` is called with each further fraction of the work that is finished."""
         if not requests:
             done(1)
             return []
@@ -86,7 +69,13 @@ class SegmentSearch:
     ) -> list[list[Hypothesis]]:
         duplicates: dict[object, list[int]] = {}
         for place, one in enumerate(requests):
-            key = one.text, one.phrases, one.ignores_memory, segment_of(one).needs_alignment
+            key = (
+                one.text,
+                one.hints,
+                one.phrases,
+                one.ignores_memory,
+                segment_of(one).needs_alignment,
+            )
             duplicates.setdefault(key if self.deduplicates else place, []).append(place)
         groups, lists = list(duplicates.values()), dict[int, list[Hypothesis]]()
         distinct = [requests[group[0]] for group in groups]
@@ -114,7 +103,9 @@ class SegmentSearch:
         if not hypothesis.halves:
             yield explain(self._batcher_for([request]), request, hypothesis.tokens)
         for source, tokens in hypothesis.halves:
-            (half,) = self.requests([(Segment(0, 0, source), request.index, request.original)])
+            (half,) = self.requests(
+                [SourceSegment(Segment(0, 0, source), request.index, request.original)]
+            )
             yield explain(self._batcher_for([half]), half, tokens)
 
     def _least_flagged(self, request: Request, found: list[Hypothesis]) -> list[Hypothesis]:
@@ -129,20 +120,9 @@ class SegmentSearch:
                 break
         return accepted or sorted(flagged, key=severity)[: self.size]
 
-    def restore(
-        self, request: Request, hypothesis: Hypothesis, inner: Sequence[Message] = ()
-    ) -> Hypothesis:
-        """Fill in the hypothesis's message and flags. `inner` has its translated ICU branches."""
-        segment, output = segment_of(request), hypothesis.output
-        if not output and (self.prefers_unflagged or segment.placeholders):
-            output = segment.text  # The untranslated source is more useful than an empty string.
-        message, repairs = segment.restore(output, self._alignment(request, hypothesis), inner)
-        flags = hypothesis_flags(request, hypothesis, repairs, self.terms)
-        return replace(hypothesis, message=message, flags=flags)
-
-    def _alignment(self, request: Request, hypothesis: Hypothesis) -> TokenAlignment | None:
+    def alignment(self, request: Request, hypothesis: Hypothesis) -> TokenAlignment | None:
         weights, span = hypothesis.alignment, request.span
-        if weights is None or not (hypothesis.output and segment_of(request).needs_alignment):
+        if weights is None:
             return None
         vocabulary = vocabulary_of(self.prompting.tokenizer)
         return TokenAlignment(
@@ -150,8 +130,3 @@ class SegmentSearch:
             vocabulary.source.offsets(request.ids[span.start : span.stop], request.text),
             vocabulary.target.offsets(hypothesis.tokens[-len(weights) :], hypothesis.output),
         )
-
-
-def segment_of(request: Request) -> Segment:
-    assert request.segment  # Only requests made inside `model.generate` have no segment.
-    return request.segment

@@ -4,7 +4,7 @@ import copy
 import inspect
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -14,19 +14,16 @@ import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ..formats.driver import translate_documents
-from ..generation.batching import Batcher
 from ..generation.glossary.enforcer import GlossaryEnforcer
-from ..generation.glossary.terms import GlossaryLike, resolve_glossary
+from ..generation.glossary.terms import Glossary, GlossaryLike, resolve_glossary
 from ..generation.profile.settings import OFF, Profile, ProfileLike, resolve_profile, stored_profile
 from ..generation.profile.storage import HubUnreachableError
 from ..generation.scorers.source import Scorer
-from ..generation.steering import Steering, fitted_prior
+from ..generation.steering import fitted_prior
 from ..models import loading
-from ..models.families.family import Languages
-from ..models.runtime.cached_network import CachedNetwork
-from ..models.runtime.decoder import Network
-from ..models.runtime.networks import build_network
-from ..models.vocabulary import vocabulary_of
+from ..models.families.family import Languages, SupportedLanguages
+from ..models.prompts import Prompting
+from ..models.template import Prompt
 from ..text.chunks import Text, as_messages, chunks
 from ..text.length_prior import LengthPrior
 from ..text.pair import Pair
@@ -37,24 +34,26 @@ from ..utils.files import StrPath
 from ..utils.limits import check_beams
 from ..utils.progress import ProgressCallback
 from .check import FlagChecker
+from .endpoint.client import KEY_VARIABLE, Client, base_url
+from .endpoint.served_model import ServedModel, needs_local_model, refuse_for_endpoint
+from .local_model import LocalModel
 from .memory.memory import Memory, MemoryLike, resolve_memory
-from .memory.preparing import prepare
 from .memory.stored import stored_memory
 from .nbest import NBest
-from .options import PretrainedOptions, StreamOptions, VariantOptions
+from .options import InstructedOptions, PretrainedOptions, StreamOptions, VariantOptions
 from .rescoring import Rescorer, rescore
-from .route import Route, segmenter_for
-from .segment_search import SegmentSearch
-from .sharing import TransientCache, tokenizer_lock, warm_up
+from .route import RouteSettings
+from .sharing import TransientCache
 from .signature import (
-    generation_config_signature,
     profile_signature,
     scorer_names,
-    weights_checksum,
 )
-from .task import TaskOptions, languages_differ, require_selectable_target
+from .task import TaskOptions, languages_differ
 
 logger = logging.getLogger(__name__)
+
+_SEARCH_OPTIONS = ("beams", "batch_tokens", "scorers")
+_ENDPOINT_OPTIONS = InstructedOptions.__optional_keys__ - {"int8", "ensemble"}
 
 
 class Translator:
@@ -71,8 +70,10 @@ class Translator:
         source_lang (`str`, *optional*): The language of the texts, as a code or an English name.
             Without it, that of the profile or the model.
         target_lang (`str`, *optional*): The language to translate into, with the same fallback.
-        prompt (`str`, *optional*): A prefix or template for each sentence. Without it, that of
-            the profile or the model's family.
+        prompt (`str` or `list[dict]`, *optional*): A prefix or template for each sentence, or chat
+            messages. Without it, that of the profile or the model's family.
+        instructions (`str`, *optional*): Such as the formality or the audience, for a model that
+            is known to follow instructions.
         beams (`int`, *optional*, defaults to `4`): How many hypotheses the search keeps.
         plain (`bool`, *optional*, defaults to `False`): Use stock `generate` on whole lines, with
             no penalties, sentence splitting or placeholder protection.
@@ -100,7 +101,8 @@ class Translator:
         *,
         source_lang: str | None = None,
         target_lang: str | None = None,
-        prompt: str | None = None,
+        prompt: Prompt | None = None,
+        instructions: str | None = None,
         beams: int = 4,
         plain: bool = False,
         int8: bool = False,
@@ -113,45 +115,69 @@ class Translator:
         memory: MemoryLike = None,
         keep: Sequence[str] = (),
     ) -> None:
-        steering = {
-            "scorers": scorers,
-            "rescorer": rescorer,
-            "glossary": glossary,
-            "memory": memory,
-        }
-        _check_plain(plain, profile=profile, int8=int8, ensemble=ensemble, **steering)
-        self.model, self.tokenizer, self.ensemble, self.int8 = model, tokenizer, ensemble, int8
-        self.batch_tokens, self.scorers, self.rescorer = batch_tokens, scorers, rescorer
-        self.keep = _patterns(keep)
-        self.profile = task_profile = resolve_profile(profile, tokenizer)
-        if profile is not None and not task_profile.has_languages_or_prompt:
+        _check_plain(plain, int8=int8, ensemble=ensemble)
+        own = task_profile = resolve_profile(profile, tokenizer)
+        if profile is not None and not own.has_languages_or_prompt:
             # The model's own profile supplies the languages and the prompt, if it can be fetched.
             with suppress(HubUnreachableError):
                 task_profile = resolve_profile(None, tokenizer)
-        warm_up(tokenizer)
         requested = Languages(source_lang, target_lang)
-        self._task = TaskOptions(requested, prompt, task_profile.languages, task_profile.prompt)
-        self.prompting = self._task.prompting(model, tokenizer)
-        self.glossary = resolve_glossary(glossary, *self.languages)
-        self.memory = resolve_memory(memory, *self.languages)
-        self._networks: Sequence[Network] = ()  # Only `from_pretrained` keeps any between calls.
-        self._promptings = TransientCache()
-        self._set_up(self.profile, beams, plain, generation or {})
-        _ = self.segmenter  # Building the segmenter raises for an invalid `keep` pattern.
+        task = TaskOptions(requested, prompt, task_profile.languages, task_profile.prompt)
+        self._start(LocalModel([model, *ensemble], tokenizer, int8, task), ensemble, int8)
+        self._change(
+            profile if plain else own,
+            instructions=instructions,
+            beams=beams,
+            plain=plain,
+            batch_tokens=batch_tokens,
+            generation=generation,
+            scorers=scorers,
+            rescorer=rescorer,
+            glossary=glossary,
+            memory=memory,
+            keep=keep,
+        )
 
-    def _set_up(
-        self, profile: Profile, beams: int, plain: bool, generation: dict[str, Any]
+    def _start(
+        self,
+        backend: LocalModel | ServedModel,
+        ensemble: Sequence[PreTrainedModel] = (),
+        int8: bool = False,
     ) -> None:
-        check_beams(beams)
-        if generation.get("streamer") is not None:
+        self._backend, self.ensemble, self.int8 = backend, ensemble, int8
+        self.profile, self.plain, self.beams, self.instructions = OFF, False, 4, ""
+        self.batch_tokens: int | None = None
+        self.generation: dict[str, Any] = {}
+        self.keep: tuple[str, ...] = ()
+        self.scorers: Sequence[Scorer] = ()
+        self.rescorer: Rescorer | None = None
+        self.glossary: Glossary | None = None
+        self.memory: Memory | None = None
+
+    def _change(self, profile: ProfileLike, **options: Any) -> None:
+        """Check and take `variant`'s arguments, apart from the task. `None` changes nothing."""
+        given = {name: value for name, value in options.items() if value is not None}
+        plain = given.pop("plain", self.plain and profile is None)
+        steering = {name: given.get(name) for name in ("scorers", "rescorer", "glossary", "memory")}
+        _check_plain(plain, profile=profile, **steering)
+        if isinstance(self._backend, ServedModel):
+            refuse_for_endpoint(**{name: given.get(name) for name in _SEARCH_OPTIONS})
+        if given.get("instructions") and "instructions" not in self._backend.prompt_format.takes:
+            logger.warning("This model is not known to follow instructions, so it gets none.")
+        self.glossary = resolve_glossary(given.pop("glossary", self.glossary), *self.languages)
+        self.memory = resolve_memory(given.pop("memory", self.memory), *self.languages)
+        keep = given.pop("keep", self.keep)
+        vars(self).update(given, keep=(keep,) if isinstance(keep, str) else tuple(keep))
+        check_beams(self.beams)
+        if self.generation.get("streamer") is not None:
             refuse_generate_argument("streamer")
-        if generation.get("num_return_sequences") not in (None, 1):
+        if self.generation.get("num_return_sequences") not in (None, 1):
             refuse_generate_argument("num_return_sequences")
-        self.beams, self.plain, self.generation = beams, plain, generation
-        self.profile = OFF if plain else profile
-        if self.profile.qtable:
-            self.profile.qtable.check(vocabulary_of(self.tokenizer))
-        self._derived = TransientCache()
+        if plain or profile is not None:
+            self.profile = OFF if plain else self._backend.profile(profile)
+        self.plain, self._derived = plain, TransientCache()
+        if options.get("keep"):
+            _ = self.segmenter  # Building the segmenter raises for an invalid `keep` pattern.
 
     @classmethod
     def from_pretrained(
@@ -211,10 +237,46 @@ class Translator:
         if own.get("memory") is None and not translator.plain:
             stored = stored_memory(name, tokenizer, **origin)
             translator.memory = resolve_memory(stored, *translator.languages)
-        networks = [CachedNetwork(one, translator.int8) for one in translator._models]
-        for network in networks:
-            network.current()  # Raises now if the model cannot run.
-        translator._networks = networks
+        translator._local("model").keep_networks()
+        return translator
+
+    @classmethod
+    def from_endpoint(
+        cls,
+        url: str,
+        model: str,
+        profile: ProfileLike = None,
+        *,
+        concurrency: int = 8,
+        timeout: float = 120,
+        key_variable: str | None = KEY_VARIABLE,
+        **options: Unpack[InstructedOptions],
+    ) -> "Translator":
+        """Translate through an OpenAI-compatible server. Nothing is sent until a text is translated.
+
+        Args:
+            url (`str`): The server's address, such as `"http://localhost:8080/v1"`.
+            model (`str`): The server's name for the model. It also selects the makers' prompt.
+            profile (`Profile` or `str`, *optional*): How text is split and protected, and the
+                languages and prompt. One with its own penalties or a Q-table is refused.
+            concurrency (`int`, *optional*, defaults to `8`): The most requests at a time.
+            timeout (`float`, *optional*, defaults to `120`): The seconds that an answer may take.
+                A busy or restarting server is tried for half as long.
+            key_variable (`str`, *optional*, defaults to `"PENALTY_BEAM_ENDPOINT_KEY"`): The
+                environment variable that has the server's key. With `None`, no key is sent.
+            **options: The keyword arguments of `Translator`. `generation` has more fields for each
+                request, such as `temperature`. What needs the model's scores is refused.
+        """
+        given: dict[str, Any] = dict(options)
+        unknown = {name: given.pop(name) for name in options if name not in _ENDPOINT_OPTIONS}
+        refuse_for_endpoint(**unknown)
+        own = ServedModel.profile(profile)
+        requested = Languages(given.pop("source_lang", None), given.pop("target_lang", None))
+        task = TaskOptions(requested, given.pop("prompt", None), own.languages, own.prompt)
+        client = Client(base_url(url), concurrency, timeout, key_variable)
+        translator = cls.__new__(cls)
+        translator._start(ServedModel(client, model, task))
+        translator._change(profile if given.get("plain") else own, **given)
         return translator
 
     def variant(
@@ -223,7 +285,8 @@ class Translator:
         *,
         source_lang: str | None = None,
         target_lang: str | None = None,
-        prompt: str | None = None,
+        prompt: Prompt | None = None,
+        instructions: str | None = None,
         beams: int | None = None,
         plain: bool | None = None,
         batch_tokens: int | None = None,
@@ -242,7 +305,8 @@ class Translator:
             profile (`Profile` or `str`, *optional*): Other search settings. Turns `plain` off.
             source_lang (`str`, *optional*): The language of the texts.
             target_lang (`str`, *optional*): The language to translate into.
-            prompt (`str`, *optional*): A prefix or template for each sentence.
+            prompt (`str` or `list[dict]`, *optional*): A prefix or template, or chat messages.
+            instructions (`str`, *optional*): For a model that follows instructions.
             beams (`int`, *optional*): How many hypotheses the search keeps.
             plain (`bool`, *optional*): Whether to use stock `generate` on whole lines.
             batch_tokens (`int`, *optional*): Source tokens in a batch.
@@ -253,41 +317,29 @@ class Translator:
             glossary (`Glossary`, `dict` or path, *optional*): Terms with their translations.
             memory (`Memory`, pairs or path, *optional*): Past translations.
         """
-        plain = self.plain and profile is None if plain is None else plain
-        steering = {
-            "scorers": scorers,
-            "rescorer": rescorer,
-            "glossary": glossary,
-            "memory": memory,
-        }
-        _check_plain(plain, profile=profile, **steering)
-        keeps_profile = profile is None and (plain or not self.plain)
-        profile = self.profile if keeps_profile else resolve_profile(profile, self.tokenizer)
-        other = copy.copy(self)
-        other._change_task(self._task.changed(Languages(source_lang, target_lang), prompt, profile))
-        other.batch_tokens = batch_tokens or self.batch_tokens
-        other.rescorer = rescorer or self.rescorer
-        other.keep = self.keep if keep is None else _patterns(keep)
-        other.scorers = self.scorers if scorers is None else scorers
-        if glossary is not None:
-            other.glossary = resolve_glossary(glossary, *other.languages)
-        if memory is not None:
-            other.memory = resolve_memory(memory, *other.languages)
-        generation = self.generation if generation is None else generation
-        other._set_up(profile, self.beams if beams is None else beams, plain, generation)
+        other, backend = copy.copy(self), self._backend
+        if not plain and (profile is not None or (plain is not None and self.plain)):
+            profile = backend.profile(profile)
+        task_profile = profile if isinstance(profile, Profile) else self.profile
+        task = backend.task.changed(Languages(source_lang, target_lang), prompt, task_profile)
+        if task != backend.task:
+            other._backend = backend.with_task(task)
+            if languages_differ(self.languages, other.languages):
+                other.glossary = other.memory = None
+        other._change(
+            profile,
+            instructions=instructions,
+            beams=beams,
+            plain=plain,
+            batch_tokens=batch_tokens,
+            keep=keep,
+            generation=generation,
+            scorers=scorers,
+            rescorer=rescorer,
+            glossary=glossary,
+            memory=memory,
+        )
         return other
-
-    def _change_task(self, task: TaskOptions) -> None:
-        if task == self._task:
-            return
-        if (new := self._promptings.get(task)) is None:
-            with tokenizer_lock(self.tokenizer):
-                new = task.prompting(self.model, self.tokenizer)
-                require_selectable_target(self.prompting, new)
-                self._promptings.add(task, new)
-        if languages_differ(self.languages, new.languages):
-            self.glossary = self.memory = None
-        self._task, self.prompting = task, new
 
     def with_finished(self, finished: Sequence[Pair], sources: Iterable[str]) -> Self:
         """Make a variant whose memory also has the entries that a file has already translated.
@@ -303,12 +355,42 @@ class Translator:
     @property
     def languages(self) -> Languages:
         """The source and the target language. One that is unknown is `None`."""
-        return self.prompting.languages
+        return self._backend.languages
+
+    @property
+    def supported_languages(self) -> SupportedLanguages:
+        """The languages that the model is known to read and to write. `None` stands for any."""
+        return self._backend.supported_languages(self.profile.languages)
+
+    @property
+    def is_served(self) -> bool:
+        """Whether the model is behind an endpoint."""
+        return isinstance(self._backend, ServedModel)
 
     @property
     def on_cpu(self) -> bool:
         """False if the model runs on a GPU of this machine, where large batches pay."""
-        return self.model.device.type == "cpu"
+        return self._backend.on_cpu
+
+    @property
+    def model(self) -> PreTrainedModel:
+        """The model, unless it is behind an endpoint."""
+        return self._local("model").model
+
+    @property
+    def tokenizer(self) -> PreTrainedTokenizerBase:
+        """The tokenizer, unless the model is behind an endpoint."""
+        return self._local("tokenizer").tokenizer
+
+    @property
+    def prompting(self) -> Prompting:
+        """Converts between text and ids, unless the model is behind an endpoint."""
+        return self._local("tokenizer").prompting
+
+    def _local(self, needed_for: str) -> LocalModel:
+        if isinstance(self._backend, ServedModel):
+            raise needs_local_model(needed_for)
+        return self._backend
 
     @property
     def prior(self) -> LengthPrior | None:
@@ -322,9 +404,9 @@ class Translator:
     def segmenter(self) -> Segmenter:
         """Splits a text into the segments that the model reads."""
         if not self._derived:
-            with tokenizer_lock(self.tokenizer):
-                segmenter = segmenter_for(self.prompting, self.profile, self.plain, self.keep)
-            self._derived["segmenter"] = segmenter
+            self._derived["segmenter"] = self._backend.segmenter(
+                self.profile, self.plain, self.keep
+            )
         return self._derived["segmenter"]
 
     @property
@@ -335,9 +417,7 @@ class Translator:
     def _terms(self) -> GlossaryEnforcer | None:
         if self.glossary is None or self.plain:
             return None
-        return GlossaryEnforcer(
-            self.glossary, self.segmenter, vocabulary_of(self.prompting.tokenizer).target
-        )
+        return GlossaryEnforcer(self.glossary, self.segmenter, self._backend.target_table)
 
     def signature(self) -> dict[str, Any]:
         """Everything that the translations depend on, as JSON, with a checksum for the weights."""
@@ -347,15 +427,15 @@ class Translator:
             "glossary": self.glossary and self.glossary.digest,
             "memory": self.memory and not self.plain and self.memory.digest,
             "keep": list(self.keep),
+            "instructions": self.instructions,
         }
         return {
-            "weights": weights_checksum(self.model),
+            **self._backend.signature(),
             **profile_signature(self.profile),
             "languages": list(self.languages),
-            "prompt": self.prompting.prompt,
+            "prompt": self._backend.prompt,
             "search": search,
             **{name: value for name, value in optional.items() if value},
-            "config": generation_config_signature(self.model),
         }
 
     @overload
@@ -434,7 +514,9 @@ class Translator:
             raise PenaltyBeamError(f"`alternatives` must be 0 or more, not {alternatives}.")
         own = self.variant(**options) if options else self
         _check_plain(own.plain, alternatives=alternatives > 1, explain=explain)
-        if alternatives > own.beams:
+        if explain:
+            own._local("explain")
+        if alternatives > own.beams and not own.is_served:
             own = own.variant(beams=alternatives)
         first = 0
         stream = partial(Translator.stream, alternatives=alternatives, explain=explain, pause=pause)
@@ -444,8 +526,8 @@ class Translator:
                 (progress or _ignore)(len(chunk))
                 continue
             size = max(1, 2 * alternatives, own.beams if own.rescorer else 0)
-            lines = own.nbest(chunk, size, progress, pause, first)
-            yield from own._results(lines, alternatives, explain)
+            for lines in own._translated(chunk, size, progress, pause, first):
+                yield from own._results(lines, alternatives, explain)
             first += len(chunk)
 
     def nbest(
@@ -465,60 +547,48 @@ class Translator:
             pause (`Callable[[], None]`, *optional*): As for `stream`.
             first (`int`, *optional*, defaults to `0`): The index that scorers see for `texts[0]`.
         """
-        with self._decoding(size, pause or _ignore) as decoding:
-            route = Route(self.segmenter, decoding, self.profile)
-            found = route(as_messages(texts), first, progress or _ignore)
-        if cut := sum(any(best.is_truncated for best in one.best) for one in found):
-            logger.warning("%d translation(s) reached the length limit, and are cut there.", cut)
-        return found
+        return list(chain(*self._translated(texts, size, progress, pause, first)))
+
+    def _translated(
+        self,
+        texts: Sequence[Text],
+        size: int,
+        progress: ProgressCallback | None,
+        pause: Callable[[], None] | None,
+        first: int,
+    ) -> Iterator[list[NBest]]:
+        callbacks = progress or _ignore, pause or _ignore
+        return self._backend.translate(self._settings(size), as_messages(texts), first, *callbacks)
+
+    def _settings(self, size: int) -> RouteSettings:
+        return RouteSettings(
+            self.profile,
+            self.segmenter,
+            size,
+            self._terms(),
+            None if self.plain else self.memory,
+            self.instructions,
+            self.generation,
+            self.plain,
+            self.beams,
+            self.batch_tokens,
+            self.scorers,
+        )
 
     def _results(self, lines: list[NBest], alternatives: int, explain: bool) -> list[Translation]:
-        with tokenizer_lock(self.tokenizer):
+        with self._backend.lock():
             check = self.check
             lines = rescore(lines, self.rescorer, check) if self.rescorer else lines
             results = [line.translation(check(line), alternatives) for line in lines]
         if not explain:
             return results
-        with self._decoding(1, _ignore) as decoding:
-            for place, line in enumerate(lines):
-                found = map(decoding.explain, line.requests, line.best)
-                results[place] = replace(results[place], explanation=tuple(chain(*found)))
-        return results
-
-    @contextmanager
-    def _decoding(self, size: int, pause: Callable[[], None]) -> Iterator[SegmentSearch]:
-        model, prompting, profile, terms = self.model, self.prompting, self.profile, self._terms()
-        borrowed = self._models[1:] if self._networks else self._models
-        with tokenizer_lock(self.tokenizer), loading.eval_mode(*borrowed):
-            networks = [] if self.plain else self._read_networks()
-            memory = None
-            if self.memory and networks:
-                # The profile's Q-table may come from the same pairs, which would then count twice.
-                learns_qtable = not (profile.qtable and profile.qtable_weight)
-                memory = prepare(self.memory, model, prompting, self.segmenter, learns_qtable)
-            steering = Steering(profile, networks, self.scorers, memory, prunes=size == 1)
-            batcher = Batcher(
-                model, prompting, self.beams, steering, self.batch_tokens, self.generation
-            )
-            yield SegmentSearch(
-                batcher, size, profile.protect, terms, memory, not self.scorers, pause
-            )
-
-    @property
-    def _models(self) -> list[PreTrainedModel]:
-        return [self.model, *self.ensemble]
-
-    def _read_networks(self) -> Sequence[Network]:
-        return self._networks or [build_network(model, self.int8) for model in self._models]
+        found = self._local("explain").explain(self._settings(1), lines)
+        return [replace(one, explanation=own) for one, own in zip(results, found, strict=True)]
 
 
 def _check_plain(plain: bool, **options: Any) -> None:
     if plain and (given := [name for name, value in options.items() if value]):
         raise PenaltyBeamError(f"Plain search takes no {' or '.join(given)}.")
-
-
-def _patterns(keep: Sequence[str]) -> tuple[str, ...]:
-    return (keep,) if isinstance(keep, str) else tuple(keep)
 
 
 def _ignore(*_: Any) -> None:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from ..serve.settings import KEY_VARIABLE, ServerSettings
+from . import endpoint
 
 if TYPE_CHECKING:
     from ...translation.translator import Translator
@@ -20,6 +21,7 @@ def add_options(add: Callable[..., Any], number: Callable[..., Any]) -> None:
     """`add` is the subcommand's `add_argument`, and `number` makes the type of a bounded number."""
     models = "a Hub name or a folder; repeat it for several (Helsinki-NLP/opus-mt-en-zh)"
     add("--model", "-m", dest="models", action="append", metavar="M", help=models)
+    endpoint.add_options(add)
     languages = "offer the pairs of these (all that the models list)"
     add("--languages", type=_split, action="extend", default=[], metavar="L,L", help=languages)
     origin = "of web pages that may call it, such as https://example.org (none)"
@@ -55,14 +57,19 @@ def run(options: Namespace, load: Callable[[Namespace], "Translator"]) -> None:
 
 def _options_per_model(options: Namespace) -> Iterator[Namespace]:
     """Each model's options. The languages, prompt, glossaries and memories apply only to the first."""
-    from ...models.families.family import Languages
+    from ...models.families.family import Languages, SupportedLanguages
     from ...models.loading import DEFAULT_MODEL
+    from ...models.prompt_formats import prompt_format_for
     from ...training.reranking.checkpoints import model_folder
-    from ..serve.directions import default_pair
+    from ..serve.directions import default_pair, first_pair
 
     shared, asked = vars(options), Languages(options.source_lang, options.target_lang)
     named = [*options.languages, *filter(None, asked)]
-    for model in options.models or [DEFAULT_MODEL]:
-        source, target = default_pair(model_folder(model), asked, named)
+    for model in options.models or ["" if options.endpoint else DEFAULT_MODEL]:
+        if options.endpoint:
+            listed = prompt_format_for(model).languages.split() or None
+            source, target = first_pair(asked, SupportedLanguages(listed, listed), named)
+        else:
+            source, target = default_pair(model_folder(model), asked, named)
         yield Namespace(**shared | {"model": model, "source_lang": source, "target_lang": target})
         shared, asked = shared | {"prompt": None, "glossary": [], "memory": []}, Languages()

@@ -1,6 +1,7 @@
 """The FastAPI application and its routes."""
 
 import asyncio
+import logging
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -12,7 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 
 from ...formats.registry import FORMATS
-from ...utils.errors import PenaltyBeamError
+from ...utils.errors import EndpointError, PenaltyBeamError
 from . import protocol
 from .directions import language_name
 from .downloads import Downloads
@@ -31,6 +32,8 @@ from .protocol import (
 from .service import TranslationService
 from .settings import ServerSettings
 
+logger = logging.getLogger(__name__)
+
 _MULTIPART = "multipart/form-data"
 _ERRORS: dict[int | str, dict[str, Any]] = {
     status: {"model": protocol.ErrorResponse, "description": meaning}
@@ -40,6 +43,7 @@ _ERRORS: dict[int | str, dict[str, Any]] = {
         408: "The request took too long to arrive.",
         413: "The request is too large.",
         429: "The queue is full.",
+        502: "The server behind --endpoint is not available.",
     }.items()
 }
 
@@ -117,6 +121,9 @@ class _Endpoints:
                 yield fields
             finally:
                 self.accepted -= 1
+        except EndpointError as error:  # Its words may name a private address.
+            logger.error("%s", error)
+            raise HTTPException(502, "The model's server is not available.") from error
         except PenaltyBeamError as error:
             raise HTTPException(400, str(error)) from error
         finally:

@@ -8,8 +8,8 @@ from itertools import product
 from babel import Locale
 
 from ...generation.profile.settings import Profile, stored_profile
-from ...models.families import family_of, supported_languages_of
-from ...models.families.family import Languages
+from ...models.families import family_of
+from ...models.families.family import Languages, SupportedLanguages
 from ...models.loading import hub_arguments_of, load_model, load_tokenizer
 from ...translation.translator import Translator
 from ...utils.cached import cached_property
@@ -105,8 +105,7 @@ def _translator_pair(translator: Translator) -> tuple[str, str]:
 
 def _offered_pairs(translator: Translator, languages: Sequence[str]) -> list[tuple[str, str]]:
     """A translator's pairs, its default first. A model that lists no languages offers the named ones."""
-    default, known = _translator_pair(translator), translator.profile.languages
-    sources, targets = supported_languages_of(translator.model, translator.tokenizer, known)
+    default, (sources, targets) = _translator_pair(translator), translator.supported_languages
     named, wanted = [*default, *languages], set(map(client_code, languages))
 
     def offered(first: str, names: Sequence[str]) -> list[str]:
@@ -163,8 +162,15 @@ def default_pair(name: StrPath, asked: Languages, languages: Sequence[str] = ())
         return asked
     model = load_model(name, "cpu", "auto")  # Cheap: the weights are memory-mapped, and not read.
     family = family_of(tokenizer, model)
-    source, target = asked.or_else(known).or_else(family.languages())
-    sources, targets = family.supported_languages(model, known)
+    given = asked.or_else(known).or_else(family.languages())
+    return first_pair(given, family.supported_languages(model, known), languages)
+
+
+def first_pair(
+    given: Languages, supported: SupportedLanguages, languages: Sequence[str]
+) -> Languages:
+    """Fill the gaps in `given` with the first of `languages`, or else of those that are supported."""
+    (source, target), (sources, targets) = given, supported
 
     def first(offered: Sequence[str] | None, other: str | None, side: str) -> str:
         for name in (*languages, *(["en", *offered] if offered else ())):

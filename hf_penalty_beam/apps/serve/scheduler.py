@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from ...text.message import Message
 from ...text.translation import Translation
+from ...utils.errors import EndpointError
 from .directions import ServedDirection
 
 # Characters in a batch. Larger ones gain little, and make a short request wait longer.
@@ -169,7 +170,7 @@ class Scheduler:
             results = iter(self._translate(batch))
         except Exception as error:
             for request, indices in batch.items():
-                if len(batch) == 1:
+                if len(batch) == 1 or isinstance(error, EndpointError):
                     with suppress(InvalidStateError):
                         request.future.set_exception(error)
                 elif not request.future.done():  # Retry each alone, so only the culprit fails.

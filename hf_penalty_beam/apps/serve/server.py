@@ -27,7 +27,7 @@ def listening(
 ) -> Iterator[uvicorn.Server]:
     """Yield a warmed-up server. Its `run([server_socket])` returns after SIGTERM or `should_exit`."""
     defaults = [directions.get(*pair) for pair in directions.default_pairs]
-    on_gpu = all(direction.base.model.device.type != "cpu" for direction in defaults)
+    on_gpu = all(not direction.base.on_cpu for direction in defaults)
     with _logs_without_user_text(), closing(Scheduler(on_gpu)) as scheduler:
         app = create_app(TranslationService(directions, scheduler), settings)
         # An access log would show query strings, which may hold text and keys.
@@ -62,4 +62,5 @@ def _logs_without_user_text() -> Iterator[None]:
 def _warm_up(scheduler: Scheduler, direction: ServedDirection) -> None:
     """Translate one text and one batch, since the first calls import modules and prepare the weights."""
     scheduler.submit(direction, list(parse(_SAMPLE, "html").messages())).result()
-    scheduler.submit(direction, [Message(f"Read page {n} again.") for n in range(32)]).result()
+    if not direction.base.is_served:  # Its requests may cost money.
+        scheduler.submit(direction, [Message(f"Read page {n} again.") for n in range(32)]).result()

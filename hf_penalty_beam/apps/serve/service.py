@@ -12,7 +12,7 @@ from typing import Any
 from ...formats.driver import Driver
 from ...formats.registry import parse
 from ...text.message import Message
-from ...utils.errors import PenaltyBeamError
+from ...utils.errors import EndpointError, PenaltyBeamError
 from ..files.job import FileJob
 from .detection import LanguageDetector
 from .directions import ServedDirection, ServedDirections, language_name
@@ -137,6 +137,8 @@ class TranslationService:
                 job, direction, messages = await asyncio.to_thread(read)
                 results = await asyncio.wrap_future(self.scheduler.submit(direction, messages))
                 await asyncio.to_thread(job.write, results)
+            except EndpointError:
+                raise
             except PenaltyBeamError as error:
                 reason = re.sub(r"--(format|encoding|column)\b", r"the field \1", str(error))
                 raise PenaltyBeamError(reason.replace(str(upload), name.name)) from error

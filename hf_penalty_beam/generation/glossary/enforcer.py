@@ -22,7 +22,7 @@ class GlossaryEnforcer:
 
     glossary: Glossary
     segmenter: Segmenter
-    table: TokenTable  # The target vocabulary.
+    table: TokenTable | None  # The target vocabulary, if it is known.
 
     def attach(self, segment: Segment) -> tuple[Segment, tuple[Phrase, ...]]:
         """The segment with placeholders for terms that the model cannot read or spell; the other terms."""
@@ -32,7 +32,7 @@ class GlossaryEnforcer:
             [
                 term
                 for term in self._in_prose(segment.source)
-                if not any(self.table.can_spell(as_tokenized(form)) for form in term.forms)
+                if not self._can_spell(term)
                 or any(mark.start < term.end and term.start < mark.end for mark in hidden)
             ],
         )
@@ -63,6 +63,9 @@ class GlossaryEnforcer:
 
     def faults(self, message: Message, translation: str) -> list[str]:
         return self.glossary.faults(message, translation, self.segmenter)
+
+    def _can_spell(self, term: Phrase) -> bool:
+        return any(not self.table or self.table.can_spell(as_tokenized(one)) for one in term.forms)
 
     def _in_prose(self, message: Message) -> list[Phrase]:
         return self.glossary.in_prose(message, self.segmenter)

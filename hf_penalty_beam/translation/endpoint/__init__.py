@@ -1,0 +1,1 @@
+"""Translation by a model behind an OpenAI-compatible server. Start at `served_model.py`."""
