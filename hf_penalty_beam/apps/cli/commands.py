@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from ...utils.errors import EndpointError, PenaltyBeamError
 from ...utils.files import read_lines, write_text
 from ...utils.progress import progress_bar
-from . import sync_commands
+from . import endpoint, sync_commands
 from .outputs import is_first_process
 
 if TYPE_CHECKING:
@@ -31,10 +31,11 @@ logger = logging.getLogger(__name__)
 def _search_options(options: Namespace) -> dict[str, Any]:
     from ...utils.processes import join_processes
 
-    names = ("profile", "source_lang", "target_lang", "prompt", "beams", "dtype", "int8")
+    names = ("profile", "source_lang", "target_lang", "prompt", "dtype", "int8")
     process_device = join_processes()
     return {
         "device": options.device or process_device,
+        "beams": options.beams or 4,
         **{name: getattr(options, name) for name in names},
     }
 
@@ -43,7 +44,13 @@ def _load_translator(options: Namespace, **extra_options: Any) -> "Translator":
     from ...models.loading import DEFAULT_MODEL
     from ...training.reranking.checkpoints import model_folder
     from ...translation.translator import Translator
+    from ...utils.processes import join_processes
 
+    if "endpoint" in options:  # Only `translate` and `serve` have these options.
+        extra_options["instructions"] = options.instructions
+        if options.endpoint is not None:
+            join_processes()
+            return endpoint.served_translator(options, **extra_options)
     model = model_folder(options.model or DEFAULT_MODEL)
     return Translator.from_pretrained(model, **_search_options(options), **extra_options)
 

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from ...formats.registry import FORMATS
 from ...utils.limits import MAX_BEAMS
-from . import serve, sync_commands
+from . import endpoint, serve, sync_commands
 
 _CORPUS_HELP = (
     "a TSV, CSV, JSON Lines, Parquet, PO, TMX or XLIFF file, two aligned files, or a dataset's name"
@@ -53,7 +53,7 @@ def _add_languages(add: Callable[..., Any]) -> None:
 
 def _add_search(add: Callable[..., Any]) -> None:
     _add_languages(add)
-    add("--beams", type=_BEAMS, default=4, metavar="N", help="the beam size (4)")
+    add("--beams", type=_BEAMS, metavar="N", help="the beam size (4)")
     add("--profile", metavar="P", help="default, paper, off, a file or a folder (the model's own)")
     add("--device", help="such as cpu or cuda:1 (a GPU if there is one)")
     add("--dtype", choices=["float32", "float16", "bfloat16"], help="(by model and device)")
@@ -113,6 +113,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--output", "-o", metavar="OUT", help="a file, or a folder for several (standard output)")
     _add_overwrite(add)
     _add_model(add)
+    endpoint.add_options(add)
     _add_search(add)
     add("--format", choices=FORMATS, metavar="F", help=f"{', '.join(FORMATS)} (by suffix)")
     _add_encoding(add)
