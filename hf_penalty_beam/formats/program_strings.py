@@ -127,6 +127,10 @@ class ProgramString:
         """Why the program would fail on this escaped translation, or an empty string."""
         if self.language and (missing := missing_icu_forms(text, self.language)):
             return f"It lacks the plural form {', '.join(missing)}."
+        for path, (start, end, count, samples) in self._branches(text).items():
+            is_counted = path and path in self._sample_edits and needs_count(samples)
+            if is_counted and count and not count.search(text, start, end):
+                return f"Its form {text[start:end]!r} serves many numbers, and does not show which."
         if self.language and self._is_symfony and (fault := symfony_fault(text, self.language)):
             return fault
         return self.format.fault(text) or self.format.argument_fault(

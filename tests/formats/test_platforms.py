@@ -167,6 +167,7 @@ def test_android_as_it_is_compiled(source, translation, is_sound):
         ("%1$s has", "%2$s hat", False),
         ("%1$s has", "%1$s hat 100% mehr", False),
         ("It has", "%s hat", False),
+        ("What is it", "? Was ist das", False),  # `aapt2 link` looks for such an attribute.
         ('Hi <xliff:g id="a">%s</xliff:g>', "Hallo", False),
         ("%s of %s", "%s von %s", True),  # The source shows that the build allows it.
     ],
@@ -193,6 +194,21 @@ def test_an_android_plural_shows_its_count_where_a_form_serves_many_numbers(coun
     document = parse(resources(source), "android")
     document.set_languages("en", "ru")
     assert f'"one">{count} FILE' in translated(document, upper, "ru")
+
+
+def test_an_android_plural_may_leave_out_the_form_for_millions():
+    source = plurals(one="%d file", other="%d files")
+    assert android_passes("fr", source, plurals(one="%d fichier", other="%d fichiers"))
+
+
+@pytest.mark.parametrize(("one", "is_sound"), [("# файл", True), ("1 файл", False)])
+def test_an_icu_form_for_many_numbers_shows_its_count(one, is_sound):
+    source = '{"a": "{n, plural, one {One file} other {# files}}"}'
+    rest = " ".join(f"{name} {{# файлов}}" for name in ("few", "many", "other"))
+    assert (
+        passes(en_json=source, ru_json=f'{{"a": "{{n, plural, one {{{one}}} {rest}}}"}}')
+        == is_sound
+    )
 
 
 def test_percent_signs_are_written_so_that_android_compiles_them():

@@ -12,7 +12,7 @@ from ...utils.files import StrPath
 from ...utils.languages import parse_language
 from .config import config_path
 from .entries import UNREVIEWED_AUTHORS
-from .faults import changes
+from .faults import changes, mdx_fault
 from .keyed_plan import display_key
 from .plan import Plan
 from .problems import ALWAYS_FAILURES, OPTIONAL_FAILURES, Problem, Problems
@@ -195,13 +195,15 @@ def _check_entries(plan: Plan, unreviewed: bool, terms: TermCheck | None) -> Ite
     for entry in plan.entries:
         if not (entry.key and entry.source and entry.target) or entry in outdated:
             continue
-        reasons = {"broken": entry.fault} if entry.fault else {}
-        if entry.fault and entry.marked_for_review and plan.target.format == "po":
-            reasons = {"changed": entry.fault}  # `msgfmt` leaves a fuzzy entry out of the program.
-        elif not entry.fault:
-            texts = entry.source.body, entry.target.body
-            if found := " ".join(changes(*texts, plan.source_lang, plan.target.language)):
-                reasons["changed"] = found
+        texts = entry.source.body, entry.target.body
+        fault = entry.fault or (mdx_fault(*texts) if plan.target.format == "mdx" else "")
+        # `msgfmt` leaves a fuzzy entry out of the program.
+        is_compiled = not (entry.marked_for_review and plan.target.format == "po")
+        reasons = {"broken" if is_compiled else "changed": fault} if fault else {}
+        if not fault and (
+            found := " ".join(changes(*texts, plan.source_lang, plan.target.language))
+        ):
+            reasons["changed"] = found
         if unreviewed and entry.author in UNREVIEWED_AUTHORS:
             reasons["unreviewed"] = "Nobody has approved it."
         if terms and terms.violates_glossary(entry.source.message_text, entry.target.message_text):

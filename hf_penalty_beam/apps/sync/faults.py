@@ -26,15 +26,20 @@ _BRACKETED = regex.compile(r"[<\[](\p{L}[^<>=%{$]*(?<!/)|https?://[^\s%{]*)[>\]]
 _FLEXIBLE_CODE = regex.compile(r"</?a\b|[*`:]|https?:")
 # In a page, only what a template engine runs can break the build. `{.wide}` and `{\an8}` are styles.
 _TEMPLATE_CODE = regex.compile(r"\{(?![ .:#/\\]|\w+=)|<[%?]")
+_MDX_CODE = regex.compile(
+    r"""<(?:br|hr)>|(?:\\.|`[^`]*+`|\$[^$]*+\$|</?[A-Za-z][^<>]*+>)(*SKIP)(*FAIL)"""
+    r"""|\{(?!\s*+["'#/])[^{}]*+\}?|<[^\s>/]"""
+)
 # What a translation should have as its source has it.
 _COPIED = {
     "link": regex.compile(
-        r"""\]\(<?([^\s()<>]++)|\b(?:href|src)=["']([^"']++)|(https?://[!#-&*-;=?-Z_a-z~]*[A-Za-z\d/])"""
+        r"""\]\(<?([^\s()<>]++)|\]\[([\w -]++)\]|\b(?:href|src)=["']([^"']++)"""
+        r"""|(https?://[!#-&*-;=?-Z_a-z~]*[A-Za-z\d/])"""
     ),
     "code": regex.compile(r"`([^`]++)`|<code>([^<]++)</code>"),
     "tag": regex.compile(r"<(?!(?:a|i|em|img|code|w?br|\w+:g)\b)([A-Za-z][\w.-]*+)[\s/>]"),
 }
-_HAS_COPIED = regex.compile(r"[<`]|\]\(|://")  # Most texts have none.
+_HAS_COPIED = regex.compile(r"[<`]|\][(\[]|://")  # Most texts have none.
 _DIGITS = regex.compile(r"\d++(?:[.,]\d++)*+")
 _CONFLICT = regex.compile(r"(?m)^<{7}(?: .*)?\r?$")
 
@@ -70,9 +75,8 @@ def unit_fault(unit: Unit, keep: Sequence[str]) -> str:
     ]
 
     def matters(code: str) -> bool:
-        if (word := _BRACKETED.fullmatch(code)) and not cached_scanner(None, tuple(keep)).is_kept(
-            code
-        ):
+        word = _BRACKETED.fullmatch(code)
+        if word and not cached_scanner(None, tuple(keep)).is_kept(code):
             return word[1] in STYLES or f"{code[0]}/{word[1]}" in source.text + text
         return code.replace(" ", "") != unit.count_variable.replace(" ", "")
 
@@ -83,15 +87,31 @@ def unit_fault(unit: Unit, keep: Sequence[str]) -> str:
 def block_fault(source: Message, translation: Message, keep: Sequence[str]) -> str:
     """The same for a block of a page, where a person may add, change and leave out markup."""
     before, after = (
-        _open_tags("".join(piece for piece, kind in _pieces(block) if kind and piece[0] == "<"))
+        _open_tags(
+            "".join(piece for piece, kind in _pieces(block) if kind and piece.lstrip()[:1] == "<")
+        )
         for block in (source, translation)
     )
-    if unpaired := before.items() ^ after.items():
+    if unpaired := after.items() - before.items():
         return "Its <{0}> and </{0}> do not pair up.".format(*min(unpaired))
     template, translated = _with_template_codes(source), _with_template_codes(translation)
     lacking, added = differing_codes(template, translated.text, keep)
-    whole = {piece for piece, kind in _pieces(translated) if kind}  # A person may add a variable.
-    return _describe(lacking, [code for code in added if code not in whole])
+    # A translator may repeat a variable, or take one out of its backticks.
+    added = [code for code in added if code not in source.text + template.text]
+    if not source.markup:  # Its parser has marked its codes, so `$HOME` and `{1, 2}` are prose.
+        is_kept = cached_scanner(None, tuple(keep)).is_kept
+        lacking = [code for code in lacking if _TEMPLATE_CODE.match(code) or is_kept(code)]
+        added = [
+            code for code in added if code.startswith(("{{", "{%", "<%", "<?")) or is_kept(code)
+        ]
+    return _describe(lacking, added)
+
+
+def mdx_fault(source: str, text: str) -> str:
+    """What MDX would take for code in a translated block, as it is written in the file."""
+    found = _MDX_CODE.findall(text) if "{" in text or "<" in text else ()
+    added = [code for code in found if code not in _MDX_CODE.findall(source)]
+    return f"MDX would read {added[0]} as code. Escape it, or close it." if added else ""
 
 
 def _pieces(message: Message) -> Iterator[tuple[str, Kind | None]]:
@@ -108,8 +128,8 @@ def _with_template_codes(block: Message) -> Message:
     """A block's prose, with only those of its codes that a template engine runs."""
     parts: list[str | tuple[str, Kind]] = []
     for piece, kind in _pieces(block):
-        if kind and _TEMPLATE_CODE.match(piece):
-            parts.append((_REWORDED.sub("…", piece), "placeholder"))
+        if kind and _TEMPLATE_CODE.match(code := piece.strip()):
+            parts.append((_REWORDED.sub("…", code), "placeholder"))
         else:
             parts.append(" " if kind else piece)
     return Message.join(parts, block.markup)

@@ -120,6 +120,8 @@ class Android(KeyedFile):
             r"\\u(?![0-9A-Fa-f]{4}|[0-9A-Fa-f]*\Z)", raw.replace("\\\\", "")
         ):
             return "It has a \\u without four hexadecimal digits."
+        if not leaf.tags and re.match(r"\s*\?.", raw):
+            return "It begins with a ? that must be written \\?."
         if self._has_unnumbered_arguments(leaf):
             return 'It has several % signs. Number them, as in %1$s, or add formatted="false".'
         return ""

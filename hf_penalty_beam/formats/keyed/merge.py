@@ -89,6 +89,12 @@ class KeyedMerge(Merge):
         for category in CATEGORIES:
             name, key = (category.join(each.rsplit("other", 1)) for each in (other.name, other.key))
             form = needed.get(category)
+            # These platforms fall back to `other`, so translators leave out a form for millions.
+            is_rare = (
+                self.source.marks_plurals and not numbers.get(category) and category != "other"
+            )
+            if is_rare and other.key in self.existing:
+                form = None
             is_kept = category in nodes and (category in self.source.always_used or not is_plural)
             if not form and (is_kept or (key in self.existing and self.existing[key].text)):
                 form = PluralForm(category if category in nodes else "other", ())

@@ -43,11 +43,30 @@ def verdict(project, name, source, translation):
         ("It is <b>good</b> now.", "现在<b>很好。", ["broken"]),
         ("Hello, {{ site.name }} is here.", "你好，{{ 网站 }} 在此。", ["broken"]),
         ('Hi {% trans "cat" %} and dog.', '嗨 {% trans "猫" %} 和狗。', []),
+        ("It is here.", "它在 $HOME、<目录> 和 {a, b}。", []),
+        ("Use <name> here.", "在此用 <名称>。", ["changed"]),
+        ("See [it][a] now.", "见[此][b]。", ["changed"]),
+        ("It is here.", "它在 {% endif %} 这里。", ["broken"]),
         ("It is here.", "它在 {{ 这里。", ["broken"]),
     ],
 )
 def test_a_page_fails_only_on_what_breaks_it(project, source, translation, kinds):
     assert verdict(project, "a.md", f"{source}\n", f"{translation}\n") == kinds
+
+
+@pytest.mark.parametrize(
+    ("added", "is_sound"),
+    [
+        ("{名}", False),
+        ("{", False),
+        ("<br>", False),
+        ("<=", False),
+        ("<br/> \\{ `{a}` < $a_{b}$", True),
+    ],
+)
+def test_mdx_fails_on_what_it_would_read_as_code(project, added, is_sound):
+    kinds = verdict(project, "a.mdx", "It is {a} here.\n", f"它在 {{a}} 这里 {added} 了。\n")
+    assert kinds == ([] if is_sound else ["broken"])
 
 
 def test_a_changed_figure_is_a_warning_before_and_after_a_sync(cli, project):
