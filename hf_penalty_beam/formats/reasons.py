@@ -12,6 +12,7 @@ _REASONS = {
     "language": "It seems to be in the wrong language.",
     "commentary": "It seems to be a note or an answer, not a translation.",
     "hidden": "The model could read none of its words. Is the source language right?",
+    "vocabulary": "The model's vocabulary lacks a word of it, so another may stand in its place.",
     "cut": "It was cut off at the model's length limit.",
     "unfinished": "It stops in the middle of a sentence.",
     "empty": "The translation is empty.",

@@ -11,6 +11,7 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from ..models.alignment_heads import alignment_heads
+from ..models.loading import input_device
 from ..models.prompts import Prompting
 from ..models.runtime.batches import (
     Pause,
@@ -25,6 +26,7 @@ from ..models.vocabulary import vocabulary_of
 from ..utils.errors import PenaltyBeamError
 from .scorers.request import Request
 from .scorers.source import Source
+from .scorers.thinking import was_stopped
 from .search.hypothesis import Features, Hypothesis
 from .search.stock_processors import settings_from_config
 from .steering import Steering, fitted_prior
@@ -68,7 +70,7 @@ class Batcher:
         return replace(self, steering=self.steering.with_heads(find, aligned))
 
     def _search(self, requests: Sequence[Request], pause: Pause) -> FinishedBatches:
-        device, networks = self.model.device, self.steering.networks
+        device, networks = input_device(self.model), self.steering.networks
         tokens, rows, memory = _CPU_BATCH_LIMITS if device.type == "cpu" else _GPU_BATCH_LIMITS
         if device.type == "cpu":
             rows = min(rows, max(128, _MAX_CPU_SCORES // len(self.prompting.tokenizer)))
@@ -90,11 +92,13 @@ class Batcher:
             batch_requests, batch_limits = [requests[n] for n in batch], [limits[n] for n in batch]
             ids, mask = pad_batch([one.ids for one in batch_requests], self.prompting.pad, device)
             source = Source(vocabulary, ids, batch_requests, prior, self.prompting.ends)
-            run = self._run_our_search if networks else self._run_stock_generate
+            run = self._search_without_unknown if networks else self._run_stock_generate
             found = run(source, mask, batch_limits, pause)
             for hypotheses, limit in zip(found, batch_limits, strict=True):
                 for hypothesis in hypotheses:
                     hypothesis.is_truncated = len(hypothesis.tokens) > limit
+                    if (tags := vocabulary.thought_tags) and was_stopped(hypothesis, tags[1]):
+                        hypothesis.search_flags += ("commentary",)
             return found
 
         return run_batches(batches, search_batch, parallel, pause)
@@ -108,13 +112,22 @@ class Batcher:
         limits = family.max_new_tokens(self.model, self.prompting.languages, sizes)
         return limits or [family.positions(self.model) - 1] * len(requests)
 
-    def _generate_arguments(self, limits: list[int]) -> dict[str, Any]:
+    @property
+    def _unknown(self) -> int | None:
+        """The `<unk>` token, if it must not be written: it would leave a hole in a word."""
+        unknown = self.prompting.tokenizer.unk_token_id
+        return (
+            unknown
+            if self.steering.profile.protect and unknown not in self.prompting.ends
+            else None
+        )
+
+    def _generate_arguments(self, limits: list[int], bans_unknown: bool = True) -> dict[str, Any]:
         """The keyword arguments for `generate`, which our search follows too."""
         profile, prompting = self.steering.profile, self.prompting
         suppressed = self.model.generation_config.suppress_tokens
-        unknown = prompting.tokenizer.unk_token_id
-        if profile.protect and unknown is not None and unknown not in prompting.ends:
-            suppressed = [*(suppressed or []), unknown]  # `<unk>` would leave a hole in a word.
+        if bans_unknown and self._unknown is not None:
+            suppressed = [*(suppressed or []), self._unknown]
         # Our duplicate penalty replaces `repetition_penalty`, which in a language model would also
         # penalise the names and numbers of the source.
         replaces_repetition_penalty = profile.duplicates and prompting.family.continues_prompt
@@ -124,6 +137,7 @@ class Batcher:
             "do_sample": False,
             "num_return_sequences": 1,
             **({"repetition_penalty": 1.0} if replaces_repetition_penalty else {}),
+            "tokenizer": prompting.tokenizer,  # For `stop_strings`.
             **prompting.generation,
             **self.generation,
             "max_length": None,
@@ -131,10 +145,26 @@ class Batcher:
             "return_dict_in_generate": False,
         }
 
-    def _run_our_search(
+    def _search_without_unknown(
         self, source: Source, mask: Tensor, limits: list[int], pause: Pause
     ) -> list[list[Hypothesis]]:
-        family, ids, arguments = self.prompting.family, source.ids, self._generate_arguments(limits)
+        """Where the best hypothesis has `<unk>`, search again without it, and flag the substitute."""
+        unknown, found = self._unknown, self._run_our_search(source, mask, limits, pause, False)
+        if rows := [row for row, (best, *_) in enumerate(found) if unknown in best.tokens]:
+            again = source.select(rows), mask[rows], [limits[row] for row in rows]
+            for row, hypotheses in zip(
+                rows, self._run_our_search(*again, pause, True), strict=True
+            ):
+                found[row] = [replace(one, search_flags=("vocabulary",)) for one in hypotheses]
+        return [
+            [best, *(one for one in rest if unknown not in one.tokens)] for best, *rest in found
+        ]
+
+    def _run_our_search(
+        self, source: Source, mask: Tensor, limits: list[int], pause: Pause, bans_unknown: bool
+    ) -> list[list[Hypothesis]]:
+        family, ids = self.prompting.family, source.ids
+        arguments = self._generate_arguments(limits, bans_unknown)
         prompt = family.returned_prompt(family.repad_for_generate(ids, mask)[0])
         settings = settings_from_config(self.model.generation_config, arguments, ids, prompt)
         start = arguments.get("decoder_start_token_id", self.prompting.start)

@@ -24,6 +24,7 @@ from ..models.families.family import Languages
 from ..models.prompts import Prompting
 from ..models.runtime.batches import Pause, no_pause, run_in_order, split_among_workers
 from ..models.runtime.networks import build_network, can_run_in_threads
+from ..models.template import Prompt
 from ..models.vocabulary import vocabulary_of
 from ..utils.errors import PenaltyBeamError, refuse_generate_argument
 from .glossary.scorer import glossary_scorers
@@ -71,8 +72,8 @@ class PenaltyBeamSearch:
             used, or else the default.
         source_lang (`str`, *optional*): The source language, if the inputs and tokenizer do not say.
         target_lang (`str`, *optional*): The target language, if the inputs and tokenizer do not say.
-        prompt (`str`, *optional*): The template that the inputs were built with, to find the source text
-            in them. Without one, the profile's or the model family's prompt is looked for.
+        prompt (`str` or `list[dict]`, *optional*): The template or messages that the inputs were built
+            with, to find the source in them. Without one, the profile's or the family's is looked for.
         ensemble (`Sequence[PreTrainedModel]`, *optional*, defaults to `()`): More models with the same
             vocabulary, whose log-probabilities are averaged with the model's.
         scorers (`Sequence[Scorer]`, *optional*, defaults to `()`): Your own penalties, which run after
@@ -88,7 +89,7 @@ class PenaltyBeamSearch:
         *,
         source_lang: str | None = None,
         target_lang: str | None = None,
-        prompt: str | None = None,
+        prompt: Prompt | None = None,
         ensemble: Sequence[PreTrainedModel] = (),
         scorers: Sequence[Scorer] = (),
         glossary: GlossaryLike = None,
@@ -233,6 +234,7 @@ def _refuse_other_inputs(inputs: dict[str, Any]) -> None:
             or (name in _CACHES and value.get_seq_length() == 0)
             or (name == "decoder_attention_mask" and value.all())
             or (name == "token_type_ids" and not value.any())
+            or (name == "mm_encoder_outputs" and not any(value.values()))  # No image was given.
             or (name in ("output_attentions", "output_hidden_states") and not value)
         )
         if not harmless:

@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 
+from ..models.loading import input_device
 from ..text.measures import WORD
 from ..text.translation import Explanation, TokenScore
 from .batching import Batcher
@@ -15,7 +16,7 @@ from .steering import fitted_prior
 @torch.inference_mode()
 def explain(batcher: Batcher, request: Request, tokens: list[int]) -> Explanation:
     """The per-token scores and the word alignment of `tokens`, one of the request's hypotheses."""
-    prompting, device = batcher.prompting, batcher.model.device
+    prompting, device = batcher.prompting, input_device(batcher.model)
     steering = batcher.with_alignment_heads(aligned=True).steering
     sequence = torch.tensor([[tokens]], device=device)
     prior = fitted_prior(steering.profile, [request.languages])

@@ -5,6 +5,7 @@ from typing import Any
 
 from transformers import AutoTokenizer, GenerationMixin, PreTrainedModel, PreTrainedTokenizerBase
 
+from ..models.template import Prompt
 from ..utils.errors import refuse_generate_argument
 from .custom_generate import PenaltyBeamSearch
 from .profile.settings import ProfileLike
@@ -22,7 +23,7 @@ def hub_generate(
     profile: ProfileLike = None,
     source_lang: str | None = None,
     target_lang: str | None = None,
-    prompt: str | None = None,
+    prompt: Prompt | None = None,
     **kwargs: Any,
 ) -> Any:
     """`model.generate` with `PenaltyBeamSearch`, for a Hub repository's `custom_generate/generate.py`.
@@ -36,8 +37,8 @@ def hub_generate(
             folder. Without one, the profile in the tokenizer's folder is used, or else the default.
         source_lang (`str`, *optional*): The source language, if the inputs and tokenizer do not say.
         target_lang (`str`, *optional*): The target language, if the inputs and tokenizer do not say.
-        prompt (`str`, *optional*): The template that the inputs were built with, to find the source text
-            in them. Without one, the profile's or the model family's prompt is looked for.
+        prompt (`str` or `list[dict]`, *optional*): The template or messages that the inputs were built
+            with, to find the source in them. Without one, the profile's or the family's is looked for.
         **kwargs (`Any`): Keyword arguments of `generate`. `streamer`, `assistant_model`, `synced_gpus`
             and `do_sample` are refused.
 

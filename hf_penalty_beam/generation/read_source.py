@@ -9,6 +9,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from ..models.families import family_of
 from ..models.families.family import Languages
 from ..models.source_finder import SourceFinder
+from ..models.template import Prompt
 from ..models.vocabulary import vocabulary_of
 from ..utils.errors import PenaltyBeamError
 from .profile.settings import Profile
@@ -22,7 +23,7 @@ def read_source(
     input_ids: Tensor,
     profile: Profile,
     requested: Languages,
-    prompt: str | None,
+    prompt: Prompt | None,
     model: PreTrainedModel | None = None,
 ) -> Source:
     """The `Source` of a batch. A model family's usual prompt is recognised; any other must be passed."""

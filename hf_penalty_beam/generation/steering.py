@@ -20,8 +20,9 @@ from ..utils.errors import PenaltyBeamError
 from ..utils.languages import parse_language
 from ..utils.limits import check_beams
 from .profile.settings import Profile
-from .scorers.ending import MergeEndTokens, ValidUtf8
+from .scorers.ending import EndAfterMergedBreak, MergeEndTokens, ValidUtf8
 from .scorers.source import Scorer, Source
+from .scorers.thinking import SkipThinking
 from .search.beam import Search
 from .search.hypothesis import Hypothesis
 from .search.settings import GenerationSettings
@@ -85,7 +86,12 @@ class Steering:
         if not (charges and source.ends):
             return charges
         ending, characters = MergeEndTokens(profile.steers).bind(source), ValidUtf8().bind(source)
-        return {"ending": ending, "characters": characters} | charges
+        charges = {"ending": ending, "characters": characters} | charges
+        if profile.steers and source.vocabulary.target.whole_stems:
+            charges = {"line break": EndAfterMergedBreak().bind(source)} | charges
+        if profile.steers and source.vocabulary.thought_tags:
+            charges["thinking"] = SkipThinking().bind(source)
+        return charges
 
     def with_heads(
         self, find: Callable[[PreTrainedModel], Heads], aligned: bool = False

@@ -124,14 +124,9 @@ def _overlaps(offsets: list[tuple[int, int]], word: range) -> list[bool]:
 
 def _cache_key(model: PreTrainedModel, *task: Any) -> str:
     """A hash of the task and of two values from each weight, which tell checkpoints apart."""
-    weights = [
-        weight.data
-        for weight in model.parameters()
-        if type(weight) is nn.Parameter and not weight.is_meta
-    ]
-    values = torch.cat(
-        [weight.flatten()[-2:] for weight in weights if weight.device == weights[0].device]
-    ).tolist()
+    weights = [w for w in model.parameters() if type(w) is nn.Parameter and not w.is_meta]
+    ends = [w.detach().flatten()[-2:].float() for w in weights if w.device == weights[0].device]
+    values = torch.cat(ends).tolist() if ends else model.name_or_path
     kernel = model.config.get_text_config()._attn_implementation
     identity = json.dumps([_METHOD_VERSION, kernel, values, task])
     return hashlib.sha256(identity.encode()).hexdigest()[:32]

@@ -176,6 +176,27 @@ def input_device(model: PreTrainedModel) -> torch.device:
     return next(devices, torch.device("cpu"))
 
 
+def identifying_weights(model: PreTrainedModel) -> Iterator[torch.Tensor]:
+    """The weights, read back if offloaded. Compressed layers, which unpack on first use, give their scale."""
+    is_quantized = hasattr(model.config, "quantization_config")
+    for name, weight in model.named_parameters():
+        path, _, own_name = name.rpartition(".")
+        if (
+            is_quantized
+            and own_name != "weight_scale"
+            and hasattr(model.get_submodule(path), "weight_scale")
+        ):
+            continue
+        if not weight.is_meta:
+            yield weight.detach()
+        elif name not in model.all_tied_weights_keys:  # Offloading lists a tied weight twice.
+            from accelerate.utils import align_module_device  # Only Accelerate offloads.
+
+            with align_module_device(model.get_submodule(path), "cpu"):
+                loaded = model.get_parameter(name).detach()
+            yield loaded
+
+
 @contextmanager
 def eval_mode(*models: torch.nn.Module) -> Iterator[None]:
     """Turn dropout off, and afterwards put each module back in the mode that it was in."""

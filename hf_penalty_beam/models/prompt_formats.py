@@ -35,6 +35,9 @@ class Hints(NamedTuple):
         texts = (text if text and is_allowed(text) else "" for text in self[2:])
         return Hints._make([*pairs, *texts])
 
+    def without_context(self) -> "Hints":
+        return self._replace(key="", comment="", before="")
+
 
 NO_HINTS = Hints()
 

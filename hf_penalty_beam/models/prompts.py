@@ -14,6 +14,7 @@ from .template import Prompt
 from .vocabulary import vocabulary_of
 
 IGNORE_INDEX = -100  # The label of a position that the loss leaves out.
+_CONTEXT_SHARE = 0.5  # Of the window.
 
 
 class Encoded(NamedTuple):
@@ -101,7 +102,12 @@ class Prompting:
     def _frame_with(self, hints: Hints) -> _Frame:
         plain = hints.only(lambda text: not self._has_control_tokens(text, self._ids(text)))
         parts = self.family.frame(self.task, plain) if any(plain) else self._frame[:2]
-        return self._frame if parts == self._frame[:2] else self._tokenize_frame(*parts)
+        frame = self._frame if parts == self._frame[:2] else self._tokenize_frame(*parts)
+        added = len(frame.head + frame.tail) - len(self._frame.head + self._frame.tail)
+        # Context must not take the room of the source and its translation.
+        if added > _CONTEXT_SHARE * self.window and hints.without_context() != hints:
+            return self._frame_with(hints.without_context())
+        return frame
 
     def _ids(self, text: str, **options: Any) -> list[int]:
         return self.tokenizer(text, add_special_tokens=False, verbose=False, **options).input_ids
@@ -138,7 +144,8 @@ class Prompting:
         return [self.start, *target_ids[:last], end]
 
     def decode(self, ids: Sequence[int]) -> str:
-        table = vocabulary_of(self.tokenizer).target
+        vocabulary = vocabulary_of(self.tokenizer)
+        table, ids = vocabulary.target, _without_thoughts(ids, *vocabulary.thought_tags)
         written = [token for token in ids if token < len(table.pieces) and table.pieces[token]]
         if "\ufffd" in (text := str(self.tokenizer.decode(written))):
             text = table.join(written)  # This drops the bytes of broken characters.
@@ -170,6 +177,15 @@ class Prompting:
         return (
             len(text) <= 32 * tokens and len(self.encode_with_spans([text])[0].span) <= room + 0.5
         )
+
+
+def _without_thoughts(ids: Sequence[int], opener: int = -1, closer: int = -1) -> list[int]:
+    kept, is_thought = [], False
+    for token in ids:
+        is_thought = token == opener or (is_thought and token != closer)
+        if not is_thought:
+            kept.append(token)
+    return kept
 
 
 def _offsets(pieces: Sequence[str], text: str) -> list[tuple[int, int]]:

@@ -71,10 +71,11 @@ class SourceFinder:
         ]
 
     def _pattern(self, before: str, after: str) -> re.Pattern[bytes]:
-        """Matches from the last control token before the source to the first one after it."""
+        """Matches the source and the names of its languages, with the nearest control token on each side."""
         seen: set[str] = set()
         head, tail = (b"".join(self._pattern_parts(part.strip(), seen)) for part in (before, after))
-        head = head[max(0, head.rfind(b"\0")) :] or rb"\A(?:\x00\d+\x01)*+"
+        start = head.partition(b"(?P<")[0].rfind(b"\0")
+        head = head[max(0, start) :] or rb"\A(?:\x00\d+\x01)*+"
         tail, closed, _ = tail.partition(b"\1")
         end = closed or (rb"\s*(?=\x00|\Z)" if before.strip() else rb"\s*(?:\x00\d+\x01)*\Z")
         return re.compile(head + rb"\s*+(?P<text>[^\x00]*?)\s*" + tail + end)

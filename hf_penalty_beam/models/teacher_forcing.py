@@ -14,6 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedModel
 
 from .attention_recorder import AttentionRecorder, Heads
+from .loading import input_device
 from .prompts import IGNORE_INDEX
 from .upcasting import upcast_if_faster
 
@@ -56,7 +57,7 @@ def collate(model: PreTrainedModel, sources: Rows, hypotheses: Rows) -> dict[str
     return {
         name: pad_sequence(
             [torch.tensor(row, dtype=torch.long) for row in column], True, fillers.get(name, pad)
-        ).to(model.device)
+        ).to(input_device(model))
         for name, column in rows.items()
     }
 

@@ -90,6 +90,15 @@ class TokenTable:
             if b"\n" in piece or b"\r" in piece
         }
 
+    @cached_property
+    def whole_stems(self) -> dict[int, int]:
+        """The `line_breaks` whose token spells all the text before the break."""
+        return {
+            token: stem
+            for token, stem in self.line_breaks.items()
+            if stem is not None and self.pieces[stem] == self.pieces[token].rstrip()
+        }
+
     def first_token(self, text: str | bytes) -> int | None:
         """The longest token that `text` begins with."""
         data = text.encode(errors="replace") if isinstance(text, str) else text
@@ -161,6 +170,8 @@ class Vocabulary:
             for index, token in tokenizer.added_tokens_decoder.items()
             if token.special or (token.content.startswith(("<", "[")) and token.content in chat)
         }
+        self.thought_tags = family.thought_tags()
+        special |= set(self.thought_tags)
         special -= {tokenizer.unk_token_id} - {self.eos}
         self.controls = special | set(self.languages.values())  # Tokens that are not text.
         ids = tokenizer.get_vocab()

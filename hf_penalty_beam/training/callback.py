@@ -53,7 +53,7 @@ class CheckpointRerankCallback(TrainerCallback):
             checkpoint will load with: the profile in `output_dir`, or else the default.
         source_lang (`str`, *optional*): The sources' language. Without it, the profile's or the model's.
         target_lang (`str`, *optional*): The language to translate into, with the same fallback.
-        prompt (`str`, *optional*): The prefix or template. Without it, the profile's or the model's.
+        prompt (`str` or `list[dict]`, *optional*): As for `Translator`.
         beams (`int`, *optional*, defaults to `4`): How many hypotheses the search keeps.
         batch_tokens (`int`, *optional*): Source tokens in a batch. Without it, the device decides.
         generation (`dict`, *optional*): More arguments for `generate`.

@@ -27,6 +27,7 @@ def hypothesis_flags(
     """The flags of one segment. They make us prefer another hypothesis, or search again."""
     output = hypothesis.output
     flags = [*repairs, *output_faults(request.text, output, *request.languages)]
+    flags += hypothesis.search_flags
     if hypothesis.is_truncated:
         flags.append("cut")
     if not output:

@@ -6,13 +6,14 @@ from typing import Any
 from transformers import PreTrainedModel
 
 from ..generation.profile.settings import Profile
+from ..models.loading import identifying_weights
 
 # Prefixes of the entries of a generation config that our search ignores.
 _IGNORED = ("_", "transformers_", "use_cache", "output_", "max_", "num_", "pad_", "bos_", "eos_")
 
 
 def weights_checksum(model: PreTrainedModel) -> str:
-    sample = (weight.detach().flatten()[:64].cpu() for weight in model.parameters())
+    sample = (weight.flatten()[:64].cpu() for weight in identifying_weights(model))
     return f"{sum(float(part.double().sum()) for part in sample):.6g}"
 
 

@@ -3,8 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 StoredSettings = dict[str, Any]
+
+
+def version_for(settings: StoredSettings) -> int:
+    """Format 5 only lets `prompt` be chat messages. Other profiles stay in 4, which more releases open."""
+    return FORMAT_VERSION if isinstance(settings["prompt"], list) else 4
 
 
 def migrate(stored: StoredSettings, version: int) -> StoredSettings:

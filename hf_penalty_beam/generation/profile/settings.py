@@ -24,7 +24,7 @@ from ..scorers.paper_length import PaperLength
 from ..scorers.rescoring import Rescoring
 from ..scorers.selection import Selection
 from ..scorers.survival import Survival
-from .migrations import FORMAT_VERSION, StoredSettings
+from .migrations import StoredSettings, version_for
 from .storage import PROFILE_NAME, find_stored_settings, read_settings
 
 Duplicates = Annotated[SourceAwareDuplicates | PaperDuplicates, Field(discriminator="form")]
@@ -160,7 +160,8 @@ class Profile:
 
     def to_dict(self) -> dict[str, Any]:
         """The settings as JSON values, with the format's version and without the Q-table."""
-        return {"format_version": FORMAT_VERSION, **_adapter().dump_python(self, mode="json")}
+        values = _adapter().dump_python(self, mode="json")
+        return {"format_version": version_for(values), **values}
 
     def save_pretrained(self, location: StrPath) -> Path:
         """Save the profile as JSON, with its Q-table in a file beside it.

@@ -10,7 +10,7 @@ from transformers import PreTrainedModel
 
 from ...models.alignment_heads import alignment_heads
 from ...models.attention_recorder import AttentionRecorder, Heads
-from ...models.loading import eval_mode
+from ...models.loading import eval_mode, input_device
 from ...models.prompts import IGNORE_INDEX, Prompting
 from ...models.runtime.batches import batches_by_length, pad_batch
 from ...models.runtime.top_k import log_sum_exp, top_candidates
@@ -74,13 +74,13 @@ def _batch_steps(
     numbers, sources, targets = zip(*examples, strict=True)
     with AttentionRecorder(model, {layer for layer, _ in heads}) as recorder:
         forced = teacher_forced(model, collate(model, sources, targets))
-    target_ids, _ = pad_batch(targets, prompting.pad, model.device)
+    target_ids, _ = pad_batch(targets, prompting.pad, input_device(model))
     states = output_states(target_ids[:, :-1])
     if heads:
-        source = source_from_ids(prompting, sources, model.device)
+        source = source_from_ids(prompting, sources, input_device(model))
         columns = source.alignment_mask(forced.source_mask[:, : source.ids.shape[1]])
         attention = mean_attention(forced, recorder, heads, columns)
-        sentences = torch.arange(len(sources), device=model.device)
+        sentences = torch.arange(len(sources), device=input_device(model))
         states = torch.cat(
             [states, SourceStates(source.ids, source.is_text)(attention, sentences)], 2
         )

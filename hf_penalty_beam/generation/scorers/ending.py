@@ -1,13 +1,17 @@
-"""Two scorers for decoder-only models: one merges all ways to end, the other keeps UTF-8 valid."""
+"""Scorers for decoder-only models: two merge all ways to end, and one keeps UTF-8 valid."""
 
 import math
 from dataclasses import dataclass
 
 from torch import Tensor
+from torch.nn.functional import softplus
 
+from ...models.runtime.top_k import log_sum_exp
 from ..search.state import Beams, Charge
 from .compiled import kernel_step
 from .source import Source
+
+_MAX_LOG_ODDS = 20.0
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,31 @@ class MergeEndTokens:
             unmerged = model_scores.masked_fill(~is_leading_break, -math.inf)
             scores.index_copy_(2, tokens, unmerged.to(scores.dtype))
             scores.index_copy_(2, target_tokens, sums.to(scores.dtype))
+
+        return charge
+
+
+class EndAfterMergedBreak:
+    """Where `MergeEndTokens` turned `.\\n` into `.`, gives the break's probability to the end, a step later.
+
+    The model has read only `.`, and so goes on as if it had chosen to stay on the line.
+    """
+
+    def bind(self, source: Source) -> Charge:
+        eos, stems_of = source.vocabulary.eos, source.vocabulary.target.whole_stems
+        tokens, stems = source.ids.new_tensor([[*stems_of], [*stems_of.values()]])
+
+        def charge(beams: Beams, scores: Tensor) -> None:
+            if (earlier := beams.carried.get(self)) is not None:
+                is_last = stems == beams.tokens[..., -1:]
+                if not scores.is_cpu or is_last.any():
+                    odds = earlier.nan_to_num(-math.inf).masked_fill(~is_last, -math.inf)
+                    odds, end = odds.logsumexp(2).clamp_max(_MAX_LOG_ODDS), scores[..., eos]
+                    merged = end.logaddexp(log_sum_exp(scores.float()) + odds)
+                    end.copy_(merged.where(end.isfinite(), end))  # `min_length` may ban the end.
+                    if not beams.renormalized:
+                        scores -= softplus(odds)[..., None]
+            beams.carried[self] = scores.index_select(2, tokens) - scores.index_select(2, stems)
 
         return charge
 

@@ -36,6 +36,7 @@ class Hypothesis:
     coverage: NDArray[np.float32] | None = None  # The attention that each source token got.
     alignment: NDArray[np.float32] | None = None  # (generated tokens, source tokens), on request.
     is_truncated: bool = False  # It reached the length limit.
+    search_flags: tuple[str, ...] = ()  # Faults that only the search can see.
     # Set by `Translator`: the decoded tokens, the text with placeholders restored, and its faults.
     output: str = ""
     message: Message = field(default=Message(""))

@@ -11,18 +11,15 @@ from ...models.runtime.top_k import log_softmax_, log_sum_exp
 from ...utils.errors import refuse_generate_argument
 from .state import Beams
 
-# Options that our search does not support, each with the values that mean "off".
-_UNSUPPORTED: dict[str, tuple[Any, ...]] = {
+# Options that our search does not support, each with the values that mean "off". Those that
+# only choose how stock `generate` computes, such as `cache_implementation`, are ignored.
+UNSUPPORTED: dict[str, tuple[Any, ...]] = {
     "do_sample": (None, False),
     "num_beam_groups": (None, 1),
     "constraints": (None,),
     "force_words_ids": (None,),
     "penalty_alpha": (None, 0),
     "dola_layers": (None,),
-    "prompt_lookup_num_tokens": (None,),
-    "assistant_early_exit": (None,),
-    "low_memory": (None, False),
-    "cache_implementation": (None, "dynamic"),
     "output_attentions": (None, False),
     "output_hidden_states": (None, False),
 }
@@ -53,7 +50,7 @@ class GenerationSettings:
     def __init__(
         self, settings: Any, processors: list[Any], criteria: list[Any], device: torch.device
     ) -> None:
-        for name, off in _UNSUPPORTED.items():
+        for name, off in UNSUPPORTED.items():
             if getattr(settings, name, None) not in off:
                 refuse_generate_argument(name)
         self.beams: int = settings.num_beams

@@ -10,7 +10,7 @@ import transformers as hf
 from torch import Tensor
 
 from ...utils.errors import refuse_generate_argument
-from .settings import GenerationSettings
+from .settings import UNSUPPORTED, GenerationSettings
 
 _DEFAULTS = {"length_penalty": 1.0, "early_stopping": False}
 _NOT_IN_CONFIG = ("logits_processor", "stopping_criteria", "prefix_allowed_tokens_fn")
@@ -34,9 +34,9 @@ def settings_from_config(
     The decoder starts from one start token. Stock processors see a language model's `prompt` (S, P) instead.
     """
     configured = {name: value for name, value in vars(config).items() if value is not None}
-    merged: Any = SimpleNamespace(
-        **vars(config) | dict.fromkeys(_NOT_IN_CONFIG) | _DEFAULTS | configured
-    )
+    # Our search replaces the model's own way of searching. Only a caller's is refused.
+    unset = dict.fromkeys([*_NOT_IN_CONFIG, *UNSUPPORTED])
+    merged: Any = SimpleNamespace(**vars(config) | _DEFAULTS | configured | unset)
     for name, value in arguments.items():
         if not hasattr(merged, name) and name not in ("num_beams", "tokenizer"):
             refuse_generate_argument(name)

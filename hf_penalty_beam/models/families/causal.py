@@ -10,17 +10,20 @@ from typing import Any
 from babel import Locale
 from jinja2 import TemplateError
 from torch import Tensor
-from transformers import PreTrainedModel, PreTrainedTokenizerBase
+from transformers import GenerationConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from ...utils.cached import cached_property
 from ...utils.errors import PenaltyBeamError
 from ...utils.languages import cldr_locale, language_tag, parse_language
 from .. import template
+from ..loading import hub_arguments_of
 from ..prompt_formats import NO_HINTS, Hints, PromptFormat, prompt_format_for
 from ..template import Prompt
 from .family import Family, Languages, SupportedLanguages, TaskSetup
 
 _TEXT_MARK = "\ue000"  # A private-use character that stands for the text in a chat template.
+_THOUGHT = re.compile(r"[<\[](?:\w+:)?(?:think|THINK)(?::\w+)?[>\]]")
+_USUAL_ENDS = ("</s>", "<eos>", "<|im_end|>", "<|endoftext|>", "<|end_of_text|>")
 _MAX_SOURCE_TOKENS = 1024
 _DEFAULT_POSITIONS = 2048
 # A translation's token limit is factor * (source tokens + expected tokens) + margin.
@@ -44,12 +47,14 @@ class DecoderOnly(Family):
         chat = tokenizer.get_chat_template() if tokenizer.chat_template else ""
         # TranslateGemma's chat template writes the prompt itself, from two language codes.
         self.takes_language_codes = "source_lang_code" in chat
-        paths = [tokenizer.name_or_path, *([model.name_or_path] if model else [])]
+        paths = [tokenizer.name_or_path, getattr(model, "name_or_path", "")]
         # A model in the Hub's cache lies two folders below its name.
         name = " ".join(part for path in paths for part in PurePath(str(path)).parts[-3:])
-        found = prompt_format_for(name, model.config.model_type if model else None, prompt)
+        found = prompt_format_for(name, None if model is None else model.config.model_type, prompt)
         self.prompt_format = found if chat or found.prompt != PromptFormat.prompt else _NO_CHAT
-        self.uses_chat = bool(chat) and self.prompt_format.chat
+        self.uses_chat = bool(chat) and (
+            self.prompt_format.chat or not isinstance(prompt or "", str)
+        )
 
     def default_prompts(self, languages: Languages) -> list[str]:
         return [] if self.takes_language_codes else self.prompt_format.prompts(languages)
@@ -69,7 +74,27 @@ class DecoderOnly(Family):
             for token in self.tokenizer(closing, add_special_tokens=False).input_ids[:1]:
                 if token in self.tokenizer.added_tokens_decoder:
                     return token
-        return super().end
+        return self._unnamed_end() if (end := super().end) is None else end
+
+    def _unnamed_end(self) -> int:
+        """A bare tokenizer.json names no end token, but the configs beside it do."""
+        name, origin = self.tokenizer.name_or_path, hub_arguments_of(self.tokenizer)
+        for file in ("generation_config.json", "config.json") if name else ():
+            with suppress(OSError):
+                config = GenerationConfig.from_pretrained(
+                    name, file, local_files_only=True, **origin
+                )
+                if ends := _as_list(config.eos_token_id):
+                    return ends[0]
+        added = self.tokenizer.get_added_vocab()
+        if not (usual := [added[token] for token in _USUAL_ENDS if token in added]):
+            raise PenaltyBeamError("This tokenizer names no end token: set its `eos_token`.")
+        return usual[0]
+
+    def thought_tags(self) -> list[int]:
+        added = self.tokenizer.get_added_vocab()
+        pairs = ((tag, f"{tag[0]}/{tag[1:]}") for tag in added if _THOUGHT.fullmatch(tag))
+        return next(([added[one], added[other]] for one, other in pairs if other in added), [])
 
     def ends(self) -> list[int]:
         tokenizer = self.tokenizer
@@ -91,9 +116,7 @@ class DecoderOnly(Family):
             raise PenaltyBeamError(
                 "This model's chat template writes its prompt: give no `prompt`."
             )
-        configured = model.generation_config.eos_token_id
-        ends = self.end if configured is None else configured
-        ends = [ends] if isinstance(ends, int) else list(ends)
+        ends = _as_list(model.generation_config.eos_token_id) or [self.end]
         pad = self.tokenizer.pad_token_id
         generation = {
             "eos_token_id": list(dict.fromkeys(ends + self._extra_end_ids())),
@@ -104,8 +127,14 @@ class DecoderOnly(Family):
         return replace(asked, prompt=prompt, generation=generation)
 
     def frame(self, task: TaskSetup, hints: Hints = NO_HINTS) -> tuple[str, str]:
-        messages = self.prompt_format.messages(_TEXT_MARK, task.languages, hints, task.prompt or "")
-        return self._write(messages, task.languages, self.uses_chat)
+        hints = hints.only(lambda text: _TEXT_MARK not in text)
+        prompt = "" if task.prompt is None else task.prompt
+        messages = self.prompt_format.messages(_TEXT_MARK, task.languages, hints, prompt)
+        before, after = self._write(messages, task.languages, self.uses_chat)
+        # Some chat templates always open a thought. An empty one is how thinking is turned off.
+        if opened := re.search(rf"({_THOUGHT.pattern})\s*\Z", after):
+            after = f"{after.rstrip()}\n\n{opened[1][0]}/{opened[1][1:]}\n\n"
+        return before, after
 
     def possible_frames(
         self, prompt: Prompt | None, languages: Languages
@@ -123,7 +152,9 @@ class DecoderOnly(Family):
                 yield self._write(unfilled, languages, as_chat=False)
 
     def language_from_prompt(self, name: str) -> str:
-        return {value: tag for tag, value in self.prompt_format.names.items()}.get(name, name)
+        tables = Locale("zh").languages, self.prompt_format.chinese_names, self.prompt_format.names
+        found = (str(tag) for names in tables for tag, known in names.items() if known == name)
+        return next(found, name)
 
     def _write(
         self, messages: list[dict[str, str]], languages: Languages, as_chat: bool
@@ -175,9 +206,11 @@ class DecoderOnly(Family):
     @cached_property
     def _start_ids(self) -> list[int]:
         """The start token, if the tokenizer adds one and no chat template does."""
-        first = self.tokenizer("a").input_ids[:1]
-        is_start = first == [self.tokenizer.bos_token_id]
-        return first if is_start and self.prompt_format.add_bos and not self.uses_chat else []
+        whole, plain = (
+            self.tokenizer("a", add_special_tokens=add).input_ids for add in (True, False)
+        )
+        adds_one = whole[:1] != plain[:1] and self.prompt_format.add_bos and not self.uses_chat
+        return whole[:1] if adds_one else []
 
     def tokenize_targets(self, texts: Sequence[str], after: str) -> list[list[int]]:
         # In raw text, a space follows the colon of `German:`.
@@ -232,3 +265,7 @@ class DecoderOnly(Family):
     def save_as_default(self, model: PreTrainedModel, task: TaskSetup) -> None:
         ends = dict.fromkeys([self.end, *task.generation["eos_token_id"]])
         model.generation_config.update(**task.generation | {"eos_token_id": list(ends)})
+
+
+def _as_list(ids: int | Sequence[int] | None) -> list[int]:
+    return [ids] if isinstance(ids, int) else list(ids or ())

@@ -129,6 +129,10 @@ class Family:
         """All the tokens that end a translation. Empty unless the model may write on past one."""
         return []
 
+    def thought_tags(self) -> list[int]:
+        """The tokens that open and close a language model's reasoning, if it has them."""
+        return []
+
     def window(self, model: PreTrainedModel, frame_tokens: int) -> int:
         """The maximum length of an input in tokens, including the `frame_tokens` tokens of its frame."""
         return getattr(model.config, "max_position_embeddings", _DEFAULT_WINDOW)

@@ -63,7 +63,8 @@ class _Snapshot:
             for weight in model.parameters()
             if type(weight) is nn.Parameter and weight.is_contiguous() and not weight.is_meta
         ]
-        self.samples = [weight for weight in samples if weight.device == samples[0].device]
+        # `torch.cat` takes one device, and does not mix 8-bit floats with other types.
+        self.samples = [w for w in samples if w.device == samples[0].device and w.itemsize > 1]
         self.values = self._values()
 
     def is_current(self) -> bool:

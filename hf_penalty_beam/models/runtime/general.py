@@ -74,7 +74,7 @@ class GeneralDecoder:
             return Prediction(logits, None)
         recorded = self.recorder.weights
         weights = [
-            self._source_columns(recorded[layer][:, head, -1])
+            self._source_columns(recorded[layer][:, head, -1].to(tokens.device))
             for layer, heads in self.heads.items()
             for head in heads
         ]

@@ -2,12 +2,14 @@
 
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 
 import torch
 from torch import nn
 from transformers import PreTrainedModel
 
 from ...utils.errors import PenaltyBeamError
+from ..loading import uncompiled
 from . import bart, llama, t5
 from .batches import guard_forks
 from .cpu.library import has_avx2, kernels
@@ -24,8 +26,8 @@ _STOCK_CODE = ("torch.nn.modules.", "transformers.models.", "transformers.activa
 def build_network(model: PreTrainedModel, int8: bool = False) -> Network:
     """A network for the model's current weights. Build a new one after they change."""
     guard_forks()
-    read = _READERS.get(model.config.model_type)
-    if (network := read(model) if read and _is_stock(model) else None) is None:
+    model = uncompiled(model)
+    if (network := _read_weights(model)) is None:
         if int8:
             raise PenaltyBeamError(f"int8 needs an unmodified model of type {', '.join(_READERS)}.")
         return GeneralNetwork(model)
@@ -39,6 +41,13 @@ def build_network(model: PreTrainedModel, int8: bool = False) -> Network:
     if cpu_network.int8:
         _ = cpu_network.decoder_layers  # Quantise now, or each worker would make its own copy.
     return cpu_network
+
+
+def _read_weights(model: PreTrainedModel) -> TorchNetwork | None:
+    if (read := _READERS.get(model.config.model_type)) and _is_stock(model):
+        with suppress(AttributeError):  # A part was replaced with another kind of module.
+            return read(model)
+    return None
 
 
 def _why_no_kernels(network: TorchNetwork) -> str | None:
@@ -62,8 +71,10 @@ def _is_stock(model: nn.Module) -> bool:
     # `parameters()` would walk the modules again, which measurably slows a short sentence.
     weights = [w for module in modules for w in module._parameters.values() if w is not None]
     return (
-        not torch.is_autocast_enabled(weights[0].device.type)
+        not weights[0].is_meta
+        and not torch.is_autocast_enabled(weights[0].device.type)
         and all(type(w) is nn.Parameter and w.device == weights[0].device for w in weights)
+        and all(w.itemsize > 1 for w in weights)
         and all(
             type(module).__module__.startswith(_STOCK_CODE)
             and not module.training

@@ -18,6 +18,7 @@ from ...generation.qtable.examples import contrast_entries, segment_pairs
 from ...generation.qtable.storage import TENSOR_NAMES
 from ...generation.qtable.table import QTable
 from ...generation.scorers.request import Request
+from ...models.loading import identifying_weights
 from ...models.prompts import Prompting
 from ...models.vocabulary import vocabulary_of
 from ...text.checks.codes import keeps_codes
@@ -73,8 +74,8 @@ class PairEncoder:
         if not sampled:
             settings += [version("hf-penalty-beam"), VERBATIM.pattern, vocabulary.source.texts]
         digest = hashlib.sha256(json.dumps(settings).encode())
-        for weight in self.model.parameters():
-            values = weight.detach().flatten()
+        for weight in identifying_weights(self.model):
+            values = weight.flatten()
             values = values[:: len(values) // 61 + 1] if sampled else values
             digest.update(values.cpu().contiguous().view(torch.uint8).numpy().data)
         return digest.hexdigest()[:32]

@@ -2,22 +2,25 @@
 
 import re
 import warnings
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ...generation.profile.settings import resolve_profile
 from ...models.families import family_of
 from ...models.families.family import Languages
+from ...models.template import Prompt
 from ...utils.errors import PenaltyBeamError
 from ..sharing import TransientCache
 from ..translator import Translator
 
 
-class Direction(NamedTuple):
+@dataclass(frozen=True)
+class Direction:
     languages: Languages
-    prompt: str | None = None
+    prompt: Prompt | None = field(default=None, hash=False)
 
 
 class Directions:
@@ -67,7 +70,7 @@ class Directions:
         return self._translators[key]
 
     def _translator(self, direction: Direction) -> Translator:
-        (source, target), prompt = direction
+        (source, target), prompt = direction.languages, direction.prompt
         try:
             return self._new_translator(source_lang=source, target_lang=target, prompt=prompt)
         except PenaltyBeamError as error:
@@ -78,7 +81,7 @@ class Directions:
                 warnings.warn(f"The languages are ignored. {error}", stacklevel=2)
             return translator
 
-    def _without_languages(self, prompt: str | None) -> Translator:
+    def _without_languages(self, prompt: Prompt | None) -> Translator:
         """Transformers 4 ignored the languages unless the model had tokens for them."""
         try:
             return self._new_translator(prompt=prompt)

@@ -76,7 +76,7 @@ def pipeline(
         force_download (`bool`, *optional*, defaults to `False`): Ignore cached files.
         trust_remote_code (`bool`, *optional*): Allow the model's repository to run its code.
         profile (`Profile` or `str`, *optional*): The search settings. Without it, the model's own.
-        prompt (`str`, *optional*): A prefix or template for each sentence.
+        prompt (`str` or `list[dict]`, *optional*): A prefix, template or chat for each sentence.
         beams (`int`, *optional*): Without it, the model's `num_beams` if above 1, or else 4.
         plain (`bool`, *optional*, defaults to `False`): Use stock `generate` on whole lines.
         int8 (`bool`, *optional*, defaults to `False`): Compute with 8-bit weights, on a CPU.
@@ -183,7 +183,7 @@ class TranslationPipeline:
         **options: The ones below, and any other arguments of `generate`. A call can override
             those from `src_lang` on.
         profile (`Profile` or `str`, *optional*): The search settings. Without it, the model's own.
-        prompt (`str`, *optional*): A prefix or template for each sentence.
+        prompt (`str` or `list[dict]`, *optional*): A prefix, template or chat for each sentence.
         beams (`int`, *optional*): Without it, the model's `num_beams` if above 1, or else 4.
         plain (`bool`, *optional*, defaults to `False`): Use stock `generate` on whole lines.
         int8 (`bool`, *optional*, defaults to `False`): Compute with 8-bit weights, on a CPU.

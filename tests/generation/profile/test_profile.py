@@ -27,7 +27,7 @@ STORED = Path(__file__).parents[2] / "stored"
 ENTRIES = {"1": {(1, 0): -0.25, (2, 1): 1.5}}
 ENTRIES["2"] = ENTRIES["1"] | {((2 << 42) + 1, 0): -0.5, ((2 << 42) + 2, 1): 3.0}
 ENTRIES["3"] = ENTRIES["2"] | {((kind << 42) + (3 << 21) + 2, 1): kind / 4 for kind in (1, 3, 4)}
-ENTRIES["4"] = ENTRIES["3"]
+ENTRIES["5"] = ENTRIES["4"] = ENTRIES["3"]
 
 
 def test_a_profile_in_the_models_folder_is_the_default(trained, tmp_path):
@@ -45,7 +45,7 @@ def test_a_profile_in_the_models_folder_is_the_default(trained, tmp_path):
     [
         ('{"format_version": 1, "length": {', "broken JSON"),
         ("[]", "format_version"),
-        ('{"format_version": 5}', "newer"),
+        ('{"format_version": 6}', "newer"),
         ('{"format_version": 1, "lenght": null}', "lenght"),
         ('{"format_version": 1, "qtable_weight": NaN}', "qtable_weight"),
         ('{"format_version": 1, "qtable": "../a"}', "beside"),
@@ -81,14 +81,22 @@ def test_every_format_opens_whole(version):
     )
     assert {(int(s), int(a)): float(value) for s, a, value in found} == ENTRIES[version]
     # It searches as it did.
-    assert (profile.retry_factor, profile.pruning) == {"3": (3, None), "4": (4, 2.5)}.get(
-        version, (1, None)
-    )
+    assert (profile.retry_factor, profile.pruning) == {
+        "3": (3, None),
+        "4": (4, 2.5),
+        "5": (4, 2.5),
+    }.get(version, (1, None))
     assert (profile.temperature, profile.survival) == (
         (1, None) if version == "1" else (1.2, Survival(0.2, 0.5))
     )
     if version == "1":
         assert (profile.split_clauses, profile.rescoring.fullness) == (True, 0)
+
+
+@pytest.mark.parametrize("version", ["4", "5"])
+def test_a_profile_is_saved_in_the_earliest_format_that_holds_it(version, tmp_path):
+    saved = Profile.from_pretrained(STORED / version).save_pretrained(tmp_path)
+    assert saved.read_text() == (STORED / version / saved.name).read_text()
 
 
 def test_reranking_state_of_format_1_opens_whole():

@@ -114,7 +114,6 @@ def test_returns_stock_scores(load, family):
     [
         {"do_sample": True},
         {"output_attentions": True},
-        {"cache_implementation": "static"},
         {"decoder_inputs_embeds": torch.zeros(5, 1, 32)},
     ],
 )
