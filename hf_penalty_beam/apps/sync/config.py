@@ -41,7 +41,7 @@ class LanguageOptions(_TomlTable):
     endpoint: str | None = None
     concurrency: int = Field(default=8, ge=1, le=1024)
     timeout: float = Field(default=120, gt=0, le=86400)
-    prompt: str | None = None
+    prompt: str | list[dict[str, str]] | None = None
     instructions: str | None = None
     profile: str | None = None
     beams: int = Field(default=4, ge=1, le=MAX_BEAMS)
