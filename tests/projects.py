@@ -3,10 +3,52 @@
 import csv
 import io
 import json
+import re
+import subprocess
+import tempfile
+import zlib
 from pathlib import Path
 from typing import NamedTuple
 
+from formats.stand_ins import from_parts
+
 from hf_penalty_beam import check, sync
+from hf_penalty_beam.utils.languages import Languages
+
+
+class WordByWord:
+    """Stands in for a translator: each word becomes a Chinese character, and all else stays."""
+
+    keep, languages = (), Languages("en", "zh")
+
+    def variant(self, **_):
+        return self
+
+    def with_finished(self, *_):
+        return self
+
+    def stream(self, messages, _progress):
+        for message in messages:
+            parts = [self.prose(p) if isinstance(p, str) else p for p in message.parts()]
+            yield from_parts(message, parts)
+
+    def prose(self, text):
+        text = re.sub(
+            r"(?<![^ ])[A-Za-z]+(?: |(?=[.,:]?$))",
+            lambda word: chr(0x4E00 + zlib.crc32(word[0].strip().lower().encode()) % 4000),
+            text,
+        )
+        return re.sub(r"(?<=[^\0-\x7f])(?=id_)", " ", re.sub(r"\.$", "。", text))
+
+
+def git_merge(ours, base, theirs, *options):
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder, name) for name in ("ours", "base", "theirs")]
+        for path, content in zip(paths, (ours, base, theirs), strict=True):
+            path.write_bytes(content)
+        return subprocess.run(
+            ["git", "merge-file", "-p", *options, *paths], capture_output=True
+        ).stdout
 
 
 class Project:
@@ -14,7 +56,13 @@ class Project:
 
     def __init__(self, root, translator, files='source = "en/**"\ntarget = "{lang}/**"'):
         self.root, self.translator = Path(root), translator
+        self.configure(files)
+
+    def configure(self, files):
         self["penalty-beam.toml"] = f'from = "en"\nto = "zh"\n[[files]]\n{files}\n'
+
+    def rows(self, name="review.csv"):
+        return list(csv.DictReader(io.StringIO(self[name].lstrip("\ufeff"))))
 
     def __getitem__(self, name):
         return (self.root / name).read_bytes().decode()
@@ -43,11 +91,11 @@ class Project:
     def check(self, **options):
         return [(each.file, each.line, each.kind) for each in check(config=self.root, **options)]
 
-    def sync_and_verify(self, **options):
-        """Sync, and see that the check passes and that a second sync changes nothing."""
+    def sync_and_verify(self, allowed=(), **options):
+        """Sync. Then the check finds only `allowed` kinds, and a second sync changes nothing."""
         report = self.sync(**options)
         files = self.files()
-        assert check(config=self.root) == []
+        assert [each for each in check(config=self.root) if each.kind not in allowed] == []
         assert (self.sync().messages, self.files()) == (0, files)
         return report
 

@@ -75,16 +75,18 @@ class Unit(NamedTuple):
     fault: str = ""  # A sentence on why the platform would reject the translation.
     count_variable: str = ""  # A plural's count, such as `%d`, if this form may omit or add it.
     has_arguments: bool = False  # It is a printf format, whose directives `fault` has judged.
+    constant: str | None = None  # What the source has in place of a message, such as an alias.
 
 
-# One result per message of a unit; or a text, written like `Unit.text`; or None, to remove the key.
+# One result per message of a unit; or a text, written like `Unit.text`; or None, to remove the key
+# or copy the source's constant.
 Change = Sequence[Translation] | str | None
 
 
 def numbered_key(key: str, seen: Counter[str]) -> str:
     """Count `key` in `seen`, and make a repeated one unique: `key`, `key#2`, `key#3`."""
     seen[key] += 1
-    return f"{key}#{seen[key]}" if seen[key] > 1 else key
+    return numbered_key(f"{key}#{seen[key]}", seen) if seen[key] > 1 else key
 
 
 class Merge(Protocol):

@@ -13,8 +13,7 @@ from ...utils.languages import parse_language
 from .config import config_path
 from .entries import UNREVIEWED_AUTHORS
 from .faults import changes, mdx_fault
-from .keyed_plan import display_key
-from .plan import Plan
+from .plan import Plan, display_key
 from .problems import ALWAYS_FAILURES, OPTIONAL_FAILURES, Problem, Problems
 from .project import Project, plan_class, problem_from_error, read_file
 from .targets import LOCK_NAME, Target
@@ -194,6 +193,8 @@ def _check_entries(plan: Plan, unreviewed: bool, terms: TermCheck | None) -> Ite
     outdated, is_keyed = set(plan.outdated), FORMATS[plan.target.format].has_merge
     for entry in plan.entries:
         if not (entry.key and entry.source and entry.target) or entry in outdated:
+            continue
+        if entry.is_stale and not entry.fault:
             continue
         texts = entry.source.body, entry.target.body
         fault = entry.fault or (mdx_fault(*texts) if plan.target.format == "mdx" else "")

@@ -1,5 +1,6 @@
 """What the lock records about one message: its source, its translation, and who wrote the translation."""
 
+import hashlib
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -8,11 +9,16 @@ from typing import Literal, NamedTuple
 from ...text.pair import Pair
 
 # source: a line copied from the source, such as code.
-# draft: a text that sync did not write, and that its file marks as fuzzy or for review.
+# draft: a text that sync did not write and nobody has approved, such as one marked fuzzy.
 Author = Literal["source", "model", "memory", "draft", "person"]
 UNREVIEWED_AUTHORS = ("model", "memory", "draft")
 
 _LINE_WRAP = re.compile(r"\n[ \t>]*")
+
+
+def text_digest(text: str) -> str:
+    """It ignores line ends and surrounding white space, which spreadsheets change."""
+    return hashlib.sha256(text.replace("\r\n", "\n").strip().encode()).hexdigest()[:8]
 
 
 class FramedText(NamedTuple):
@@ -40,6 +46,16 @@ class FramedText(NamedTuple):
     def message_text(self) -> str:
         return self.unescaped_text or self.body
 
+    @property
+    def digest(self) -> str:
+        return text_digest(self.unwrapped)
+
+    def joined(self, other: "FramedText") -> "FramedText":
+        """One text for this block and the next."""
+        body = self.body + self.suffix + other.blank_lines + other.prefix + other.body
+        unescaped = f"{self.message_text}\n\n{other.message_text}"
+        return self._replace(body=body, suffix=other.suffix, unescaped_text=unescaped)
+
 
 class PreviousText(NamedTuple):
     """A person's translation that is no longer in its file, and the source that it translated."""
@@ -53,18 +69,30 @@ class PreviousText(NamedTuple):
         return Pair(self.source.message_text, self.target.message_text)
 
 
+class EarlierText(NamedTuple):
+    """A translation that an entry once had, so that it is recognised if someone restores it."""
+
+    digest: str
+    author: Author
+    source: str  # What it translated or, if sync wrote it, just the digest of that.
+
+
 @dataclass(eq=False, slots=True)
 class LockEntry:
-    """One keyed message, or one block or line of a page. Entries compare by identity.
+    """One keyed message, one line of a page, or its blocks that translate one another.
 
     With no `source`, a person added it to the translation. With no `target`, it is not in the
-    translated file. With neither, it exists only to hold `previous_texts`.
+    translated file. With neither, it exists only to hold history. Entries compare by identity.
     """
 
     key: str = ""  # In a page: the kind of block, or "" for a line with no prose.
-    source: FramedText | None = None  # The source that `target` was written for.
+    source: FramedText | None = None  # As it was at the last sync.
     target: FramedText | None = None
     author: Author = "source"
+    written_for: FramedText | None = None  # The older source that a stale `target` translates.
+    suggestion: str = ""  # Our translation of `source`, where a person's text must stay.
+    in_doubt: bool = False  # It is only a guess that `target`, or its absence, belongs to `source`.
+    copy_number: int = 1  # Tells apart, in a review, entries with the same key and source.
     flags: tuple[str, ...] = ()
     risk: float = 0.0
     fault: str = ""  # Why the translation is broken.
@@ -75,28 +103,72 @@ class LockEntry:
     conflict_side: int = 0  # 1 or 2 if only that side of a merge conflict in the lock has it.
     previous_texts: tuple[PreviousText, ...] = ()
     needs_reporting: bool = False  # No finished run has shown the user `previous_texts` yet.
-    # These are not stored: its line in the translated file, and what this run did to translate it.
+    earlier_texts: tuple[EarlierText, ...] = ()
+    # These are not stored: its line, whether the lock has yet to see its text, and what this run did.
     line: int = field(default=1, kw_only=True)
+    is_edited: bool = field(default=False, kw_only=True)
     is_newly_translated: bool = field(default=False, kw_only=True)
     memory_matches: tuple[Pair, ...] = field(default=(), kw_only=True)
 
     @property
     def is_empty(self) -> bool:
-        return not (self.source or self.target or self.previous_texts)
+        return not (self.source or self.target or self.previous_texts or self.earlier_texts)
 
-    def edited_by_person(self, target: FramedText | None) -> "LockEntry":
-        """A copy with a person's translation."""
-        return replace(
-            self, target=target, author="person", flags=(), risk=0.0, fault="", fault_accepted=False
+    @property
+    def is_persons(self) -> bool:
+        return self.author in ("person", "draft")
+
+    @property
+    def is_stale(self) -> bool:
+        return self.written_for is not None
+
+    @property
+    def is_copy_of_source(self) -> bool:
+        source = self.written_for or self.source
+        return bool(source and self.target and source.unwrapped == self.target.unwrapped)
+
+    def approved(self, target: FramedText | None) -> "LockEntry":
+        """A copy with the translation that a person has given for `source`."""
+        entry = replace(self)
+        if target != self.target:
+            entry.remember_text()
+        entry.take_state_of(LockEntry(author="person"))
+        entry.target = target
+        return entry
+
+    def take_state_of(self, other: "LockEntry") -> None:
+        """Copy who wrote the translation, and how far it is trusted."""
+        self.author, self.written_for, self.in_doubt = (
+            other.author,
+            other.written_for,
+            other.in_doubt,
         )
+        self.flags, self.risk, self.suggestion = other.flags, other.risk, other.suggestion
+        self.fault, self.fault_accepted = other.fault, other.fault_accepted
+
+    def put_in_doubt(self) -> None:
+        self.in_doubt = self.is_persons
+        self.author = "draft" if self.is_persons else self.author
+
+    def remember_text(self, source: FramedText | None = None) -> None:
+        """Add the translation to `earlier_texts`, before it is replaced."""
+        if self.target and (source := source or self.written_for or self.source):
+            is_whole = self.is_persons or self.written_for  # A restored one has a digest already.
+            text = source.unwrapped if is_whole else source.digest
+            new = EarlierText(self.target.digest, self.author, text)
+            self.earlier_texts = (*(e for e in self.earlier_texts if e.digest != new.digest), new)
 
     def as_previous_text(self) -> PreviousText | None:
         """What the lock must keep if the translation is replaced. None if sync wrote it."""
-        if not self.target or self.author not in ("person", "draft"):
+        if not (self.target and self.is_persons):
             return None
-        is_whole_message = bool(self.key and self.source and not self.context_digest)
-        is_reusable = self.author == "person" and is_whole_message and not self.fault
-        return PreviousText(self.source or FramedText(""), self.target, is_reusable)
+        source = self.written_for or self.source or FramedText("")
+        is_one_message = self.key and source.body and not self.context_digest
+        is_joined = "\n\n" in source.unescaped_text + self.target.unescaped_text
+        is_sound = self.author == "person" and not (self.fault or self.is_copy_of_source)
+        return PreviousText(
+            source, self.target, bool(is_one_message and is_sound and not is_joined)
+        )
 
     def add_previous_text(self, text: PreviousText) -> None:
         self.previous_texts = (*(each for each in self.previous_texts if each != text), text)
@@ -104,14 +176,15 @@ class LockEntry:
 
     def copy_history_from(self, other: "LockEntry") -> None:
         self.previous_texts, self.needs_reporting = other.previous_texts, other.needs_reporting
+        self.earlier_texts = other.earlier_texts
 
     def replacement(self, allow_reuse: bool = True) -> "LockEntry":
         """A blank entry to take this one's place. A person's translation joins its `previous_texts`.
 
         Pass `allow_reuse=False` if the person deleted that translation, so that it does not come back.
         """
-        entry = LockEntry(self.key)
-        entry.copy_history_from(self)
+        entry = LockEntry(self.key, copy_number=0)
+        entry.copy_history_from(self.approved(None))
         if text := self.as_previous_text():
             entry.add_previous_text(text if allow_reuse else text._replace(is_reusable=False))
         return entry
@@ -123,6 +196,8 @@ class LockRecord:
 
     source_path: str
     entries: list[LockEntry]
+    glossary_digest: str = ""  # Of the glossary that our translations in it were held to.
+    removed_text: str = ""  # A whole file of keyed messages, kept when its source was deleted.
 
 
 # The entries to insert after each entry. Those under None go first.

@@ -1,17 +1,20 @@
 """The plan for a file whose messages have keys, such as JSON, PO or XLIFF."""
 
-from collections import defaultdict
+import math
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from difflib import SequenceMatcher
 from itertools import islice
 
 from ...formats import registry
 from ...formats.document import Change, Skipped, Unit
 from ...formats.program_strings import BROKEN_FORMAT_STRING
 from ...text.translation import Translation
-from .entries import FramedText, LockEntry, LockRecord, with_insertions
+from .entries import EarlierText, FramedText, LockEntry, LockRecord, with_insertions
 from .faults import unit_fault
-from .matching import match_greedily, word_similarity
+from .matching import match_changed, match_greedily, word_similarity
 from .plan import (
     NO_TRANSLATION,
     SOURCE_CHANGED,
@@ -20,10 +23,13 @@ from .plan import (
     Correction,
     PendingEntry,
     Plan,
+    display_key,
     resolve_conflicts,
 )
+from .rules import with_found_text
 
 _MIN_REWORDED_SIMILARITY = 0.5  # At which a new message counts as a removed one, reworded.
+_MIN_RESPELT_SIMILARITY = 0.8  # The same, by the letters of a message of one word.
 
 
 class KeyedPlan(Plan):
@@ -31,19 +37,29 @@ class KeyedPlan(Plan):
 
     def compare(self, record: LockRecord | None, corrections: Mapping[str, Correction]) -> None:
         self._parse(self.target_text)
-        self.locked = resolve_conflicts(record, self._is_in_files, lambda entry: [entry.key])
-        self.entries = self._current_entries(self.locked)
+        self._read_entries(resolve_conflicts(record, self._is_in_files, lambda entry: [entry.key]))
         if corrected := self.apply_corrections(corrections):
             texts = {each.key: each.target.body for each in corrected if each.target}
             changes = {key: text for key, text in texts.items() if text != self.units[key].text}
             self._parse(self.merge.write(changes, texts.keys()))
-            self.entries = self._current_entries(self.entries)
             for entry in self.entries:
-                if entry.target and entry.key in texts:
-                    self._update_from_unit(entry, self.units[entry.key], is_unchanged=False)
+                if entry.target and (unit := self.units.get(entry.key)) and unit.text:
+                    entry.target = FramedText(unit.text)
+                    self._update_from_unit(entry, unit, is_unchanged=entry.key not in texts)
         self.changes: dict[str, Change] = {}
         self.approved_keys: set[str] = set()
+        self.new_entries: dict[str, LockEntry] = {}  # For the keys that `changes` will have.
         self._plan_changes()
+        self.add_problems_for_people()
+
+    def read_translation(self, record: LockRecord) -> None:
+        self.source_text = self.target_text or ""  # It stands in for the source, to give the keys.
+        self._parse(self.target_text)
+        self._read_entries(record.entries)
+        sources = {entry.key: entry.source for entry in record.entries if entry.target}
+        for entry in self.entries:
+            if entry.is_copy_of_source:
+                entry.source = sources.get(entry.key)
 
     def _parse(self, text: str | None) -> None:
         """Take `text` as the translated file, and read its units beside the source's."""
@@ -67,24 +83,39 @@ class KeyedPlan(Plan):
         has_target = bool(entry.target and entry.target.body == unit.text)
         return has_target, bool(entry.source and entry.source == _source_of(unit))
 
-    def _current_entries(self, locked: list[LockEntry]) -> list[LockEntry]:
+    def _read_entries(self, locked: list[LockEntry]) -> None:
         """Update the lock's entries with what people and tools have done to the translated file."""
         by_key = {entry.key: entry for entry in locked if entry.target}
-        detached = defaultdict(list)  # By translation, the entries whose keys no longer have it.
-        for entry in by_key.values():
-            if not self._is_in_files(entry)[0]:
-                detached[entry.target].append(entry)
+        detached, known = defaultdict(list), defaultdict[str, list[EarlierText]](list)
+        for entry in locked:
+            known[entry.key] += entry.earlier_texts
+            if entry.target and not self._is_in_files(entry)[0]:
+                detached[entry.target].append(entry)  # Its key no longer has its translation.
+        in_place = self._rewritten_rows(by_key) if self.target.column else {}
         current: dict[str, LockEntry] = {}
         for key, unit in self.units.items():
             if unit.text is None:
                 continue
             old, text = by_key.get(key), FramedText(unit.text)
             same = old if old and old.target == text else self._pop_moved(unit, old, detached[text])
-            entry = _unedited_entry(same, unit) if same else self._edited(unit, old, bool(locked))
-            if same and old:
-                entry.copy_history_from(old)
+            if same:
+                entry = _unedited_entry(same, unit)
+                entry.copy_history_from(old or same)
+            else:
+                old = old or in_place.get(key)
+                # A key that the source lacks is a leftover on the first run, and later a person's addition.
+                blank = LockEntry(key, _source_of(unit) or (None if locked else FramedText("")))
+                entry = with_found_text(old or blank, text, known[(old or blank).key])
+                entry.key, entry.source = key, entry.source or entry.written_for
+                if entry.is_edited and unit.is_draft and not old:
+                    entry.author = "draft"
+            # PO and XLIFF say what a text translates, unless it is stale and the lock knows that.
+            is_tracked = unit.is_draft and old and entry.source == _source_of(unit)
+            if unit.outdated_source is not None and not is_tracked:
+                entry.source, entry.is_edited = FramedText(unit.outdated_source), False
             self._update_from_unit(entry, unit, is_unchanged=same is not None)
             current[key] = entry
+        self.vanished = [e for each in detached.values() for e in each if e.key not in self.units]
         # People's texts that have left the file keep their position in the lock.
         insertions, last = defaultdict[LockEntry | None, list[LockEntry]](list), None
         for entry in locked:
@@ -93,110 +124,182 @@ class KeyedPlan(Plan):
             elif not entry.target or entry in detached[entry.target]:
                 deleted_by_person = self.target_text is not None and self._is_in_files(entry)[1]
                 history = entry.replacement(allow_reuse=not deleted_by_person)
-                if history.previous_texts:
+                if not history.is_empty:
                     insertions[last].append(history)
-        return with_insertions(current.values(), insertions)
+        self.entries = with_insertions(current.values(), insertions)
+
+    def _rewritten_rows(self, by_key: dict[str, LockEntry]) -> dict[str, LockEntry]:
+        """A table's row has a new key when its source changes, so it is found by its position."""
+        old, new = list(by_key), list(self.units)
+        indices = {key: i for i, key in enumerate(old)}
+        same = {j: indices[key] for j, key in enumerate(new) if key in indices}
+        changed = match_changed(
+            same, len(old), len(new), lambda i, j: 0.1 + word_similarity(old[i], new[j]), math.inf
+        )
+        return {new[j]: by_key[old[i]] for j, i in changed.items()}
 
     def _pop_moved(
         self, unit: Unit, old: LockEntry | None, detached: list[LockEntry]
     ) -> LockEntry | None:
         """The entry whose translation moved to this key: with its source, or as a tool's fuzzy match."""
         candidates = [each for each in detached if each.source == _source_of(unit)]
-        if not candidates and not old and (unit.is_draft or self.target.is_own_source):
+        if not candidates and (self.target.column or (unit.is_draft and not old)):
             candidates = detached
         return detached.pop(detached.index(candidates[0])) if candidates else None
 
-    def _edited(self, unit: Unit, old: LockEntry | None, has_record: bool) -> LockEntry:
-        """The entry for a translation that the lock has not seen."""
-        source, text = _source_of(unit), FramedText(unit.text or "")
-        if old is None:
-            # A key that the source lacks is a leftover on the first run, and later a person's addition.
-            source = source or (None if has_record else FramedText(""))
-            return LockEntry(unit.key, source, text, "draft" if unit.is_draft else "person")
-        entry = old.edited_by_person(text)
-        if source and unit.is_draft is not None and not self.target.is_own_source:
-            entry.source = source  # PO and XLIFF show the source to the person who edits them.
-        return entry
-
     def _update_from_unit(self, entry: LockEntry, unit: Unit, is_unchanged: bool) -> None:
-        """Set the line, mark, source and fault. An unchanged text with no fault is not checked again."""
+        """Set the line, mark and fault. An unchanged text with no fault is not checked again."""
         entry.line, entry.marked_for_review = unit.line, bool(unit.is_draft)
-        if unit.outdated_source is not None:
-            entry.source = FramedText(unit.outdated_source)
-        elif not entry.source:
-            entry.source = _source_of(unit)
-        if unit.messages and entry.source == _source_of(unit):
+        entry.source = entry.source or _source_of(unit)
+        if unit.text == unit.constant:
+            entry.author, entry.source = "source", _source_of(unit)
+        elif unit.messages and (entry.is_edited or entry.source == _source_of(unit)):
             is_trusted = entry.fault_accepted or (is_unchanged and not entry.fault)
             entry.fault = unit.fault or ("" if is_trusted else unit_fault(unit, self.keep))
 
     def _plan_changes(self) -> None:
-        """Find the translations to add, replace, move or remove, and make their `new_entries`."""
+        """Find the translations to add, replace, move or remove."""
         translated = {entry.key: entry for entry in self.entries if entry.target}
-        self.outdated = [e for k, e in translated.items() if e.source != _source_of(self.units[k])]
-        self.new_entries = {entry.key: entry.replacement() for entry in self.outdated}
-        # A renamed key takes its translation along, even if the old key has left both files.
-        vanished = [each for each in self.locked if each.target and each.key not in self.units]
-        movable = defaultdict(list)
-        for entry in (*self.outdated, *vanished):
-            movable[entry.source].append(entry)
+        changed = [e for key, e in translated.items() if e.source != _source_of(self.units[key])]
+        donors = self._moved(changed, translated)
+        if self.target.format in ("po", "xliff"):
+            donors |= self._reworded(changed, donors)
+        moved, kept = set(donors.values()), dict[LockEntry, LockEntry]()
         for key, unit in self.units.items():
-            is_current = key in translated and key not in self.new_entries
-            if is_current or not (source := _source_of(unit)):
+            own, source = translated.get(key), _source_of(unit)
+            old = donors.get(key) or (own if own not in moved else None)
+            entry = None
+            if old and source and unit.messages:
+                entry = self.follow(old, source, unit.messages[-1:])
+            elif old and (old.source == source or (source and old.is_edited)):
+                entry = replace(old, source=source)
+            if entry and old and old is own:
+                kept[own] = entry
+                self._keep(entry, old, unit)
                 continue
-            entry = self.new_entries.setdefault(key, LockEntry(key))
-            entry.source = source
-            if movable[source]:
-                self._move_translation(movable[source].pop(0), entry, unit)
-                continue
-            self.pending.append(PendingEntry(entry, unit.messages))
-            if key in translated:
-                self._add_unit_problem(unit, "stale", SOURCE_CHANGED)
+            # A text that only moves is not lost, so it is not listed.
+            leaving = own.approved(None) if own and own in moved else own
+            self.outdated += [leaving] if leaving and leaving.target else []
+            self.new_entries[key] = new = replace((leaving or LockEntry()).replacement(), key=key)
+            if entry and old:
+                self._move(entry, old, new, unit)
+            elif unit.messages:
+                self._translate(new, old, unit)
             else:
-                self._add_unit_problem(unit, "missing", NO_TRANSLATION)
-        for entry in self.outdated:
-            if not self.units[entry.key].messages:
-                self.changes[entry.key] = None
-                self._add_unit_problem(self.units[entry.key], "stale", SOURCE_REMOVED)
-        self._pass_history_to_reworded()
+                self.changes[key] = None
+                if own not in moved:
+                    kind, reason = (
+                        ("stale", SOURCE_REMOVED) if own else ("missing", "It has no copy.")
+                    )
+                    self.add_problem(unit.line, kind, reason, key)
+        self.entries = [kept.get(entry, entry) for entry in self.entries]
 
-    def _add_unit_problem(self, unit: Unit, kind: str, message: str) -> None:
-        self.add_problem(unit.line, kind, f"{display_key(unit.key)}: {message}")
+    def _translate(self, new: LockEntry, old: LockEntry | None, unit: Unit) -> None:
+        new.source = _source_of(unit)
+        self.pending.append(PendingEntry(new, unit.messages))
+        if not old:
+            kind, reason = ("stale", SOURCE_MOVED) if unit.text else ("missing", NO_TRANSLATION)
+            self.add_problem(unit.line, kind, reason, unit.key)
+        elif old.key != unit.key:
+            new.copy_history_from(old.replacement())
 
-    def _move_translation(self, old: LockEntry, new: LockEntry, unit: Unit) -> None:
-        assert old.target
-        self.new_entries[new.key] = moved = replace(old, key=new.key)
-        moved.copy_history_from(new)
-        self.changes[new.key] = old.target.body
-        if old.author == "person" and not old.marked_for_review:
-            self.approved_keys.add(new.key)
-        line = old.line if unit.text is None else unit.line
-        self._add_unit_problem(unit._replace(line=line), "stale", SOURCE_MOVED)
+    def _keep(self, entry: LockEntry, old: LockEntry, unit: Unit) -> None:
+        """A format with a mark for review has to show that a text is stale, or no longer is."""
+        has_new_source = old.source != entry.source and not old.is_edited
+        needs_marking = unit.is_draft is not None and (
+            has_new_source or (entry.is_stale and not unit.is_draft)
+        )
+        if entry.target != old.target or needs_marking:
+            self._write_text(entry, old)
+        elif entry.is_stale and has_new_source:
+            self._update_from_unit(entry, unit, is_unchanged=False)
 
-    def _pass_history_to_reworded(self) -> None:
-        """Where the source is the key, as in PO, a reworded message looks like one removed and one added."""
-        moved = {each.target for each in self.new_entries.values()}
-        removed = [e for e in self.new_entries.values() if e.previous_texts and not e.source]
-        removed = [each for each in removed if each.previous_texts[-1].target not in moved]
-        added = [each.entry for each in self.pending if self.units[each.entry.key].text is None]
+    def _move(self, entry: LockEntry, old: LockEntry, vacated: LockEntry, unit: Unit) -> None:
+        entry.key, entry.earlier_texts = unit.key, (*vacated.earlier_texts, *entry.earlier_texts)
+        for text in vacated.previous_texts:
+            entry.add_previous_text(text)
+        self._write_text(entry, old)
+        if entry.target == old.target:
+            reason = SOURCE_MOVED if old.source == entry.source else SOURCE_CHANGED
+            self.add_problem(
+                old.line if unit.text is None else unit.line, "stale", reason, unit.key
+            )
+
+    def _write_text(self, entry: LockEntry, old: LockEntry) -> None:
+        assert entry.target
+        self.changes[entry.key], self.new_entries[entry.key] = entry.target.body, entry
+        self.changes_file = True
+        if _is_approved(entry) and (old.is_stale or not old.marked_for_review):
+            self.approved_keys.add(entry.key)
+
+    def _moved(
+        self, changed: list[LockEntry], translated: dict[str, LockEntry]
+    ) -> dict[str, LockEntry]:
+        """For each key whose source was at another key, the entry that was there."""
+        if not (changed or self.vanished):
+            return {}
+        old_sources, olds, news = (
+            {each.source for each in changed},
+            defaultdict(list),
+            defaultdict(list),
+        )
+        # A person who edits a text whose source changes has updated it, unless the sources only shifted.
+        sources = {each: _source_of(self.units[each.key]) for each in changed}
+        loose = [e for e, new in sources.items() if not (e.is_edited and new) or new in old_sources]
+        for entry in (*loose, *self.vanished):
+            olds[entry.source].append(entry)
+        loose_keys = {entry.key for entry in loose}
+        for key, unit in self.units.items():
+            if unit.messages and (key not in translated or key in loose_keys):
+                news[_source_of(unit)].append(key)
+        return {
+            k: e
+            for source in news.keys() & olds.keys()
+            for k, e in _by_key_name(olds[source], news[source])
+        }
+
+    def _reworded(
+        self, changed: list[LockEntry], moved: dict[str, LockEntry]
+    ) -> dict[str, LockEntry]:
+        """Where a key comes from its source, a reworded message looks like one removed and one added."""
+        taken = set(moved.values())
+        removed = [e for e in changed if not (self.units[e.key].messages or e in taken)]
+        added = [
+            u for k, u in self.units.items() if u.text is None and u.messages and k not in moved
+        ]
+        contexts = Counter(key.partition("\x04")[0] for key in self.units if "\x04" in key)
 
         def score(i: int, j: int) -> float:
-            old, new = removed[i].previous_texts[-1].source, added[j].source
-            return word_similarity(old.body, new.body if new else "")
+            entry, unit = removed[i], added[j]
+            if not entry.source or _plural_index(entry.key) != _plural_index(unit.key):
+                return 0
+            old, new = entry.source.body, unit.messages[-1].text
+            similarity = word_similarity(old, new)
+            if (
+                " " not in old + new
+                and (ratio := SequenceMatcher(None, old, new).ratio()) >= _MIN_RESPELT_SIMILARITY
+            ):
+                similarity = ratio
+            context = entry.key.partition("\x04")[0]  # One that only these two have is their key.
+            return similarity + (contexts[context] == 2 and unit.key.startswith(f"{context}\x04"))
 
         olds, news = range(len(removed)), range(len(added))
-        for j, i in match_greedily(olds, news, score, _MIN_REWORDED_SIMILARITY).items():
-            added[j].copy_history_from(removed[i])
-            removed[i].previous_texts = ()
+        matches = match_greedily(olds, news, score, _MIN_REWORDED_SIMILARITY)
+        return {added[j].key: removed[i] for j, i in matches.items()}
 
     def build_file(self, results: Iterator[Translation]) -> tuple[str, list[LockEntry]]:
         for pending in self.pending:
             key, translations = pending.entry.key, list[Translation]()
-            if pending.reused:
+            if pending.is_suggestion:
+                pending.entry.suggestion = next(results).text
+                continue
+            if pending.reused and pending.reused.target:
                 self.changes[key] = pending.reused.target.body
-                self.approved_keys.add(key)
             else:
                 self.changes[key] = translations = list(islice(results, len(pending.messages)))
             pending.set_target(FramedText(""), translations)  # The text is read back below.
+            if _is_approved(pending.entry):
+                self.approved_keys.add(key)
         if self.target_text is not None and not self.changes:
             return self.target_text, self.entries
         self._parse(text := self.merge.write(self.changes, self.approved_keys))
@@ -215,7 +318,7 @@ class KeyedPlan(Plan):
                 entry = planned.get(key) or LockEntry(key, _source_of(unit), author="draft")
                 written[key], entry.target = entry, FramedText(unit.text)
                 # Writing a PO file may revive an obsolete entry that a person had approved.
-                if unit.is_draft is False and entry.author != "person":
+                if unit.is_draft is False and entry.is_newly_translated:
                     entry.author, entry.flags, entry.is_newly_translated = "person", (), False
                 self._update_from_unit(entry, unit, is_unchanged=key not in self.new_entries)
         insertions, last = defaultdict(list), None
@@ -223,7 +326,7 @@ class KeyedPlan(Plan):
             entry = planned[old.key] if old.target else old
             if written.get(old.key) is entry:
                 last = entry
-            elif entry.previous_texts:
+            elif entry.previous_texts or entry.earlier_texts:
                 insertions[last].append(history := LockEntry(entry.key))
                 history.copy_history_from(entry)
         return with_insertions(written.values(), insertions)
@@ -232,19 +335,41 @@ class KeyedPlan(Plan):
 def _unedited_entry(old: LockEntry, unit: Unit) -> LockEntry:
     """Only the review mark can differ. Removing it approves the text, and adding it withdraws approval."""
     entry = replace(old, key=unit.key)
-    if unit.is_draft is False and old.author != "person":
-        return entry.edited_by_person(old.target)
+    if unit.is_draft is False and old.marked_for_review:
+        return entry.approved(old.target)
     is_newly_marked = unit.is_draft and not old.marked_for_review
     if is_newly_marked and old.source == _source_of(unit) and old.author == "person":
         entry.author = "draft"
     return entry
 
 
+def _is_approved(entry: LockEntry) -> bool:
+    return entry.author == "person" and not entry.is_stale
+
+
 def _source_of(unit: Unit) -> FramedText | None:
-    return FramedText(unit.messages[-1].text) if unit.messages else None
+    text = unit.messages[-1].text if unit.messages else unit.constant
+    return None if text is None else FramedText(text)
 
 
-def display_key(key: str) -> str:
-    """The key on one short line. In PO, a key is a whole message."""
-    key = " ".join(key.replace("\x04", " | ").split())
-    return key if len(key) <= 60 else key[:59] + "…"
+def _plural_index(key: str) -> list[str]:
+    return re.findall(r"\[\d+\]$", key)
+
+
+def _by_key_name(olds: list[LockEntry], keys: list[str]) -> Iterator[tuple[str, LockEntry]]:
+    """Share out the translations of one source by the words of their keys. A tie leaves doubt."""
+    old_words, new_words = (
+        [re.sub(r"[\W_]+", " ", key) for key in side] for side in ([e.key for e in olds], keys)
+    )
+
+    def score(i: int, j: int) -> float:
+        return word_similarity(old_words[i], new_words[j])
+
+    texts = {entry.target for entry in olds}
+    for j, i in match_greedily(range(len(olds)), range(len(keys)), score, 0).items():
+        rivals = [
+            n for n, each in enumerate(olds) if len(texts) > 1 and each.target != olds[i].target
+        ]
+        if any(score(n, j) >= score(i, j) for n in rivals):
+            olds[i].put_in_doubt()
+        yield keys[j], olds[i]

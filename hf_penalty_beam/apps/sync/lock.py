@@ -22,7 +22,7 @@ from ...utils.overwriting import digest_of
 from .entries import FramedText, LockEntry, LockRecord
 from .targets import LOCK_NAME, RecordKey
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # It only adds keys to version 1, so both are read in the same way.
 
 Records = dict[RecordKey, LockRecord]
 
@@ -33,6 +33,10 @@ _STORED_FIELDS = {
     "source": "source",
     "target": "target",
     "by": "author",
+    "written_for": "written_for",
+    "suggestion": "suggestion",
+    "in_doubt": "in_doubt",
+    "copy": "copy_number",
     "flags": "flags",
     "risk": "risk",
     "fault": "fault",
@@ -43,7 +47,9 @@ _STORED_FIELDS = {
     "branch": "conflict_side",
     "was": "previous_texts",
     "is_unlisted": "needs_reporting",
+    "earlier": "earlier_texts",
 }
+_VERSION_LINE = json_line({"format": FORMAT_VERSION})
 _DEFAULT_ENTRY = LockEntry()
 _ENTRY_VALIDATOR = TypeAdapter(list[LockEntry])
 _MERGE_CONFLICT = re.compile(r"(?ms)^<{7}[^\n]*\n(.*?)(?:^\|{7}.*?)?^={7}\n(.*?)^>{7}[^\n]*$")
@@ -68,7 +74,8 @@ class Lock:
             self.records = _join_conflict_sides(ours, theirs)
         else:
             self.records = _parse(text)
-        self._saved_text = text
+        # An older version is left as it is until it has something new to hold.
+        self._saved_text = text.replace('{"format": 1}', _VERSION_LINE, 1)
         for record in self._logged_records():
             self.records |= _parse(record)
 
@@ -110,11 +117,12 @@ class Lock:
 
 
 def _serialize(records: Records) -> str:
-    lines = [_HEADING, json_line({"format": FORMAT_VERSION})]
+    lines = [_HEADING, _VERSION_LINE]
     for (path, language, column), record in sorted(records.items()):
         if record.entries:
             source = record.source_path
             head = {"file": path, "language": language, "column": column, "from": source}
+            head |= {"glossary": record.glossary_digest, "removed": record.removed_text}
             lines.append(json_line({key: value for key, value in head.items() if value}))
             lines += map(_serialize_entry, record.entries)
     return "\n\n".join(lines) + "\n\n"
@@ -129,7 +137,7 @@ def _serialize_entry(entry: LockEntry) -> str:
     }
     if entry.author == "source" and entry.target == entry.source:
         stored.pop("target", None)
-    for side in stored.keys() & {"source", "target"}:
+    for side in stored.keys() & {"source", "target", "written_for"}:
         stored[side] = _pack_text(stored[side])
     if entry.previous_texts:
         stored["was"] = [
@@ -152,7 +160,7 @@ def _unpack_text(packed: object) -> object:
 
 
 def _parse(text: str) -> Records:
-    files: dict[RecordKey, tuple[str, list[dict[str, Any]]]] = {}
+    files: dict[RecordKey, tuple[LockRecord, list[dict[str, Any]]]] = {}
     number, version, entries = 0, None, list[dict[str, Any]]()
     try:
         for number, line in enumerate(text.split("\n"), 1):  # noqa: B007
@@ -161,18 +169,19 @@ def _parse(text: str) -> Records:
             stored = json.loads(line)
             if version is None or "format" in stored:
                 version = stored["format"]
-                if version != FORMAT_VERSION:
+                if version not in (1, FORMAT_VERSION):
                     break
             elif "file" in stored:
                 entries, column = [], str(stored.get("column", ""))
                 key = RecordKey(str(stored["file"]), str(stored["language"]), column)
-                files[key] = str(stored["from"]), entries
+                extras = (str(stored.get(name, "")) for name in ("glossary", "removed"))
+                files[key] = LockRecord(str(stored["from"]), [], *extras), entries
             else:
                 entries.append(_entry_fields(stored))
         number = 0  # An error in validation has no line.
         records = {
-            key: LockRecord(source_path, _ENTRY_VALIDATOR.validate_python(fields))
-            for key, (source_path, fields) in files.items()
+            key: replace(record, entries=_ENTRY_VALIDATOR.validate_python(fields))
+            for key, (record, fields) in files.items()
         }
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         place = f"{LOCK_NAME}, line {number}," if number else LOCK_NAME
@@ -180,7 +189,7 @@ def _parse(text: str) -> Records:
             f"{place} is damaged. Restore it from version control, or delete it to adopt every "
             "translation as a person's."
         ) from None
-    if version not in (None, FORMAT_VERSION):
+    if version not in (None, 1, FORMAT_VERSION):
         raise PenaltyBeamError(
             f"{LOCK_NAME} has format {version}. Upgrade hf-penalty-beam to read it."
         )
@@ -196,6 +205,8 @@ def _entry_fields(stored: dict[str, Any]) -> dict[str, Any]:
         for old_source, old_target, is_reusable in stored.get("was", ())
     ]
     fields = {_STORED_FIELDS[key]: stored[key] for key in stored if key in _STORED_FIELDS}
+    if "written_for" in stored:
+        fields["written_for"] = _unpack_text(stored["written_for"])
     return fields | {"source": source, "target": target, "previous_texts": previous}
 
 
@@ -212,5 +223,5 @@ def _join_conflict_sides(ours: Records, theirs: Records) -> Records:
             else:
                 entries += [replace(entry, conflict_side=1) for entry in left[i:i_end]]
                 entries += [replace(entry, conflict_side=2) for entry in right[j:j_end]]
-        records[key] = LockRecord(ours[key].source_path, entries)
+        records[key] = replace(ours[key], entries=entries)
     return records

@@ -5,9 +5,10 @@ Here and in the callers, `i` is an index in the old sequence and `j` an index in
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from functools import lru_cache
+from itertools import product
 from typing import NamedTuple
 
 import regex
@@ -15,6 +16,7 @@ import regex
 from ...utils.languages import UNSPACED
 
 Matches = dict[int, int]  # From `j` to `i`.
+Group = tuple[range, range]  # Old items, and the new ones that they have become.
 PairScore = Callable[[int, int], float]  # Of `i` and `j`. They may be paired if it is positive.
 
 _WORD = regex.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+")
@@ -23,13 +25,13 @@ _MAX_SCORED_PAIRS = 250_000  # With more, a cheaper and rougher answer is given.
 
 
 @lru_cache(4096)
-def _words(text: str) -> frozenset[str]:
+def words_of(text: str) -> frozenset[str]:
     return frozenset(_WORD.findall(text.lower()))
 
 
 def word_similarity(first: str, second: str) -> float:
     """The Dice coefficient of the two sets of words, from 0 to 1."""
-    left, right = _words(first), _words(second)
+    left, right = words_of(first), words_of(second)
     if not (left or right):
         return float(first == second)
     return 2 * len(left & right) / (len(left) + len(right))
@@ -85,22 +87,32 @@ def unmatched_runs(
 def match_changed(
     matches: Matches, old_size: int, new_size: int, score: PairScore, min_moved_score: float
 ) -> Matches:
-    """Pair the items that `matches` leaves: beside the same neighbour, or anywhere if they score enough."""
-    pairs: Matches = {}
-    for step in (1, -1):
-        for olds, news in list(unmatched_runs(matches | pairs, old_size, new_size, step)):
-            pairs |= align(olds[::step], news[::step], score).matches
-    olds, news = _unmatched(matches | pairs, old_size, new_size)
-    return pairs | match_greedily(olds, news, score, min_moved_score)
+    """Pair the items that `matches` leaves: anywhere if they score enough, or beside the same neighbour."""
+
+    def beside_neighbours(known: Matches, score: PairScore) -> Matches:
+        for step in (1, -1):
+            for olds, news in list(unmatched_runs(known, old_size, new_size, step)):
+                known |= align(olds[::step], news[::step], score)
+        return known
+
+    known = beside_neighbours({**matches}, lambda i, j: (s := score(i, j)) * (s >= min_moved_score))
+    known = known | match_greedily(*_unmatched(known, old_size, new_size), score, min_moved_score)
+    return {j: i for j, i in beside_neighbours(known, score).items() if j not in matches}
 
 
 def match_greedily(
     olds: Sequence[int], news: Sequence[int], score: PairScore, min_score: float
 ) -> Matches:
-    """Take the pairs with the highest scores first, regardless of their order."""
-    if len(olds) * len(news) > _MAX_SCORED_PAIRS:
-        return {}
-    scored = [(-value, j, i) for i in olds for j in news if (value := score(i, j)) >= min_score]
+    """Pair any of `olds` with any of `news`, regardless of their order."""
+    is_feasible = len(olds) * len(news) <= _MAX_SCORED_PAIRS
+    return best_first(product(olds, news), score, min_score) if is_feasible else {}
+
+
+def best_first(
+    candidates: Iterable[tuple[int, int]], score: PairScore, min_score: float
+) -> Matches:
+    """Take the pairs with the highest scores first."""
+    scored = [(-value, j, i) for i, j in candidates if (value := score(i, j)) >= min_score]
     pairs: Matches = {}
     taken = set()
     for _, j, i in sorted(scored):
@@ -110,11 +122,6 @@ def match_greedily(
     return pairs
 
 
-class SequenceAlignment(NamedTuple):
-    matches: Matches
-    margin: float  # Its total score less that of the next best alignment.
-
-
 class _Chain(NamedTuple):
     """A partial alignment, as a linked list."""
 
@@ -122,33 +129,56 @@ class _Chain(NamedTuple):
     last: tuple[int, int, "_Chain"] | None  # `j`, `i` and the chain before them.
 
 
-def align(olds: Sequence[int], news: Sequence[int], score: PairScore) -> SequenceAlignment:
+def align(olds: Sequence[int], news: Sequence[int], score: PairScore) -> Matches:
     """The order-preserving pairs with the highest total score. A tie goes to the earliest pairs."""
     surplus = len(news) - len(olds)
     if len(olds) * (abs(surplus) + _BAND) > 8 * _MAX_SCORED_PAIRS:
-        diagonal = {j: i for i, j in zip(olds, news, strict=False) if score(i, j) > 0}
-        return SequenceAlignment(diagonal, 0)
-    empty = [_Chain(0, None)]
-    above: dict[int, list[_Chain]] = {}  # The two best chains that end at or before each column.
-    best = empty
+        return {j: i for i, j in zip(olds, news, strict=False) if score(i, j) > 0}
+    best = empty = _Chain(0, None)
+    above: dict[int, _Chain] = {}  # The best chain that ends at or before each column.
     for row, i in enumerate(olds):
-        cells, best = {}, []
+        cells, best = {}, empty
         first, last = row + min(surplus, 0) - _BAND, row + max(surplus, 0) + _BAND
         for column in range(max(first, 0), min(last + 1, len(news))):
-            chains = {id(chain): chain for chain in (*above.get(column, empty), *best)}
-            candidates = list(chains.values())
+            candidates = [above.get(column, empty), best]
             if (value := score(i, j := news[column])) > 0:
-                candidates += [
-                    _Chain(c.total + value, (j, i, c)) for c in above.get(column - 1, empty)
-                ]
-            cells[column] = best = sorted(candidates, key=lambda chain: -round(chain.total, 6))[:2]
+                before = above.get(column - 1, empty)
+                candidates.append(_Chain(before.total + value, (j, i, before)))
+            cells[column] = best = max(candidates, key=lambda chain: round(chain.total, 6))
         above = cells
-    chain, *others = best or empty
-    margin, pairs = chain.total - others[0].total if others else float("inf"), {}
-    while chain.last:
-        j, i, chain = chain.last
+    pairs = {}
+    while best.last:
+        j, i, best = best.last
         pairs[j] = i
-    return SequenceAlignment(pairs, margin)
+    return pairs
+
+
+def widen(
+    pairs: Matches,
+    free: tuple[set[int], set[int]],
+    score: Callable[[range, range], float],
+    min_gain: float,
+) -> list[Group]:
+    """Let each pair take in the `free` old and new neighbours that raise its score, the best first.
+
+    That finds the items that were joined or split. Those taken are removed from `free`.
+    """
+    groups = [(range(i, i + 1), range(j, j + 1)) for j, i in sorted(pairs.items())]
+
+    def options(n: int) -> Iterator[tuple[float, int, Group]]:
+        for side, span in enumerate(groups[n]):
+            for index in {span.start - 1, span.stop} & free[side]:
+                wider = range(min(index, span.start), max(index + 1, span.stop))
+                group = (groups[n][0], wider) if side else (wider, groups[n][1])
+                yield score(*group) - score(*groups[n]), n, group
+
+    growing = list(range(len(groups)))
+    while good := [option for n in growing for option in options(n) if option[0] > min_gain]:
+        _, n, group = max(good, key=lambda option: option[0])
+        groups[n], growing = group, sorted({option[1] for option in good})
+        for indices, span in zip(free, group, strict=True):
+            indices.difference_update(span)
+    return groups
 
 
 def unmoved_indices(matches: Matches) -> set[int]:

@@ -1,26 +1,26 @@
 """The changes that one translated file needs. Making a plan needs no model, and writes nothing."""
 
-import hashlib
 from abc import ABC, abstractmethod
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ...formats.document import Skipped
-from ...formats.pages.anchors import trailing_anchors
 from ...formats.registry import FORMATS
 from ...text.message import Message
 from ...text.translation import Translation
 from ..files.review import Finding
-from .entries import FramedText, LockEntry, LockRecord, PreviousText
+from .entries import FramedText, LockEntry, LockRecord, text_digest
 from .problems import Problem
+from .rules import Rules
 from .targets import Target
 
 NO_TRANSLATION = "It has no translation."
 SOURCE_CHANGED = "Its source has changed."
 SOURCE_MOVED = "Its source has moved."
 SOURCE_REMOVED = "Its source is gone."
+WHOLE_PAGE = "page"  # The key of the one entry of a page that cannot be matched with its source.
 
 
 class Correction(NamedTuple):
@@ -36,13 +36,16 @@ class PendingEntry:
 
     entry: LockEntry
     messages: Sequence[Message]
-    reused: PreviousText | None = None
+    reused: LockEntry | None = None
+    is_suggestion: bool = False  # The translation goes into the review, and not into the file.
 
     def set_target(self, target: FramedText, results: Sequence[Translation]) -> None:
         """`results` are those that `target` was made from. A reused text has none."""
         entry = self.entry
-        entry.target, entry.author = target, "person"
-        if results:
+        entry.target = target
+        if self.reused:
+            entry.take_state_of(self.reused)
+        else:
             finding = Finding.from_results("", "", "", results)
             entry.author = "memory" if finding.origin == "memory" else "model"
             entry.flags, entry.risk = finding.flags, round(finding.risk, 2)
@@ -59,13 +62,16 @@ class Plan(ABC):
         target_text: str | None,  # None if the translated file does not exist.
         source_lang: str | None,
         keep: Sequence[str],
+        rules: Rules | None = None,
     ) -> None:
         self.target, self.source_text, self.target_text = target, source_text, target_text
         self.source_lang, self.keep = source_lang, keep
+        self.rules = rules or Rules(source_lang, target.language)
         self.entries: list[LockEntry] = []  # What the translated file has now, and who wrote it.
         self.outdated: list[LockEntry] = []  # Those that will be replaced or removed.
         self.pending: list[PendingEntry] = []
-        self.problems: list[Problem] = []  # What `build_file` will fix.
+        self.problems: list[Problem] = []
+        self.changes_file = False  # Whether `build_file` will fix any of the problems.
         self.skipped: list[Skipped] = []
         self.applied_ids: set[str] = set()  # Of the corrections that were applied.
 
@@ -74,37 +80,71 @@ class Plan(ABC):
         """Compare the source and the translation with the lock's record, and fill this plan's lists."""
 
     @abstractmethod
+    def read_translation(self, record: LockRecord) -> None:
+        """Only set `entries`, for a file whose source is gone."""
+
+    @abstractmethod
     def build_file(self, results: Iterator[Translation]) -> tuple[str, list[LockEntry]]:
         """The text of the updated translation, and its entries."""
 
     def messages_to_translate(self) -> list[Message]:
         return [message for each in self.pending if not each.reused for message in each.messages]
 
-    def add_problem(self, line: int, kind: str, message: str) -> None:
-        """A missing translation is reported at a line of the source, and all else in the translation."""
-        file = self.target.path
-        if kind == "missing":
-            file, message = self.target.source, f"{message[:-1]} in {self.target.path}."
-        self.problems.append(Problem(file, line, kind, message))
+    def add_problem(self, line: int, kind: str, message: str, key: str = "") -> None:
+        """Add one that `build_file` will fix. What is missing is reported at a line of the source."""
+        self.problems.append(self._problem(line, kind, message, key, in_source=kind == "missing"))
+        self.changes_file = True
+
+    def _problem(self, line: int, kind: str, message: str, key: str, in_source: bool) -> Problem:
+        if FORMATS[self.target.format].has_merge:
+            message = f"{display_key(key)}: {message}"
+        if in_source:
+            return Problem(self.target.source, line, kind, f"{message[:-1]} in {self.target.path}.")
+        return Problem(self.target.path, line, kind, message)
+
+    def problems_for_people(self, entries: Iterable[LockEntry]) -> Iterator[Problem]:
+        """The problems that stay after a sync."""
+        for entry in entries:
+            if entry.is_persons and (found := problem_for_people(entry, self.rules)):
+                yield self._problem(entry.line, *found, entry.key, in_source=not entry.target)
+
+    def add_problems_for_people(self) -> None:
+        outdated = set(self.outdated)
+        self.problems += self.problems_for_people(e for e in self.entries if e not in outdated)
+
+    def follow(
+        self, old: LockEntry, source: FramedText, messages: Sequence[Message]
+    ) -> LockEntry | None:
+        """Apply the rules to an entry. None if it is to be translated again."""
+        entry = self.rules.follow(old, source)
+        if entry is None or entry.target != old.target:
+            is_same = old.source == source and not old.is_stale
+            reason = "It does not follow the glossary." if is_same else SOURCE_CHANGED
+            self.add_problem(old.line, "stale", reason, old.key)
+        if entry and messages and self.rules.needs_suggestion(entry):
+            self.pending.append(PendingEntry(entry, messages, is_suggestion=True))
+        return entry
+
+    def fit_correction(self, entry: LockEntry, text: str) -> FramedText | None:
+        """A reviewer's text as the entry's translation. None if it cannot stand there."""
+        return FramedText(text)
 
     def apply_corrections(self, corrections: Mapping[str, Correction]) -> list[LockEntry]:
         """Apply the rows whose translation has not changed since the review. Return the new entries."""
         corrected = []
-        for n, (id, entry) in enumerate(zip(entry_ids(self.entries), self.entries, strict=True)):
-            if not (entry.target and (row := corrections.get(id))):
+        for n, entry in enumerate(number_copies(self.entries) if corrections else ()):
+            if not (entry.source and (row := corrections.get(id := entry_id(entry)))):
                 continue
-            text, target = row.text, entry.target
-            if is_heading(self.target.format, entry) and not trailing_anchors(text):
-                text = text.strip() + trailing_anchors(
-                    target.body
-                )  # So that links to it still work.
-            is_row_current = row.original_digest == text_digest(target.body)
-            if text_digest(text) == text_digest(target.body):
+            shown = text_digest(review_text(self.target, entry.key, entry.target))
+            is_row_current = row.original_digest == shown
+            is_approval = text_digest(row.text) == shown
+            target = entry.target if is_approval else self.fit_correction(entry, row.text)
+            if is_approval or (target and target == entry.target):
+                new = entry.approved(target)
                 # An approval overrules the check of tags only if the review showed that fault.
-                accepted = entry.fault_accepted or (is_row_current and bool(entry.fault))
-                new = replace(entry.edited_by_person(target), fault_accepted=accepted)
-            elif is_row_current:
-                new = entry.edited_by_person(target._replace(body=text, unescaped_text=""))
+                new.fault_accepted = entry.fault_accepted or (is_row_current and bool(entry.fault))
+            elif is_row_current and target:
+                new = entry.approved(target)
             else:
                 continue
             self.entries[n] = new
@@ -113,23 +153,72 @@ class Plan(ABC):
         return corrected
 
 
+def problem_for_people(entry: LockEntry, rules: Rules) -> tuple[str, str] | None:
+    """The kind and the message of what only a person can mend in an entry."""
+    if rules.is_untranslated(entry):
+        return "untranslated", "It has the words of its source."
+    if entry.is_stale:
+        return "stale", SOURCE_CHANGED if entry.target else "It has changed, and is left out."
+    if not entry.in_doubt:
+        return None
+    if entry.key == WHOLE_PAGE:
+        return "unmatched", "Its blocks cannot be matched with those of its source."
+    if entry.source and entry.target:
+        return "unmatched", "It may translate another part of the source."
+    if entry.source:
+        return "unmatched", NO_TRANSLATION if entry.key else "The line has no copy."
+    return ("unmatched", "It matches nothing in the source.") if entry.key else None
+
+
+def display_key(key: str) -> str:
+    """The key on one short line. In PO, a key is a whole message."""
+    key = " ".join(key.replace("\x04", " | ").split())
+    return key if len(key) <= 60 else key[:59] + "…"
+
+
+def is_plain_value(target: Target, kind: str) -> bool:
+    """Whether a page's block is an attribute or in front matter, and so has no markup."""
+    return not FORMATS[target.format].has_merge and kind.startswith(("attribute", "front matter"))
+
+
+def review_text(target: Target, kind: str, text: FramedText | None, is_whole: bool = False) -> str:
+    """A text as a review shows it: with its markup, but a plain value without quotes or escapes."""
+    if not text:
+        return ""
+    if kind == WHOLE_PAGE and not is_whole:  # A spreadsheet's cell may be too small for it.
+        return text.body.strip().partition("\n")[0]
+    return text.message_text if is_plain_value(target, kind) else text.body
+
+
 def is_heading(format: str, entry: LockEntry) -> bool:
     """Whether the entry is a page's block of the kind `h1` to `h6`."""
     return not FORMATS[format].has_merge and entry.key[1:].isdecimal()
 
 
-def text_digest(text: str) -> str:
-    """It ignores line ends and surrounding white space, which spreadsheets change."""
-    return hashlib.sha256(text.replace("\r\n", "\n").strip().encode()).hexdigest()[:8]
+def _entry_name(entry: LockEntry) -> str:
+    return f"{entry.key}\n{entry.source.unwrapped if entry.source else None}"
 
 
-def entry_ids(entries: Iterable[LockEntry]) -> Iterator[str]:
-    """Each entry's id in a review. Adding or removing other messages does not change it."""
-    seen = Counter[str]()
+def entry_id(entry: LockEntry) -> str:
+    """An entry's id in a review. It changes with its source, and not with other messages."""
+    return text_digest(f"{entry.copy_number}\n{_entry_name(entry)}")
+
+
+def number_copies(entries: list[LockEntry]) -> list[LockEntry]:
+    """Give each entry that lacks a `copy_number` of its own the next one for its key and source."""
+    taken, unnumbered = defaultdict[str, set[int]](set), []
     for entry in entries:
-        name = f"{entry.key}\n{entry.source.unwrapped if entry.source else None}"
-        seen[name] += 1
-        yield text_digest(f"{seen[name]}\n{name}")
+        if entry.source and (entry.key or entry.is_persons):
+            numbers = taken[_entry_name(entry)]
+            if entry.copy_number in numbers or not entry.copy_number:
+                unnumbered.append((entry, numbers))
+            numbers.add(entry.copy_number)
+        else:
+            entry.copy_number = 1
+    for entry, numbers in unnumbered:
+        entry.copy_number = max(numbers) + 1
+        numbers.add(entry.copy_number)
+    return entries
 
 
 def resolve_conflicts(

@@ -1,27 +1,29 @@
-"""Open a project: read each of its files, compare it with the lock, and detect renamed sources."""
+"""Open a project: read each of its files, compare it with the lock, and follow those that have moved."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 from ...formats.binary_files import check_not_binary
 from ...formats.registry import FORMATS
 from ...utils.errors import PenaltyBeamError
 from ...utils.files import StrPath
+from ...utils.languages import parse_language
 from ...utils.overwriting import FileSnapshot
 from ...utils.reading import TextFile
 from .config import config_path, read_config
+from .entries import LockEntry, LockRecord, text_digest
+from .faults import check_no_conflict
 from .keyed_plan import KeyedPlan
 from .lock import Lock
-from .matching import match_greedily, word_similarity
-from .pages.plan import PagePlan, UnmatchedPageError, join_sources
+from .moves import find_moves
+from .pages.plan import PagePlan
 from .plan import Correction, Plan
 from .problems import Problem
 from .reuse import reuse_translations
+from .rules import Rules
 from .targets import ProjectTargets, RecordKey, Target
-
-_MIN_RENAME_SIMILARITY = 0.6  # At which a new source file counts as a deleted one, renamed.
 
 
 @dataclass
@@ -36,9 +38,17 @@ class PlannedFile:
     encoded_like: TextFile | None = None  # The file whose encoding to write it in.
     source_deleted: bool = False
     renamed_to: Target | None = None  # If the deleted source only has a new name.
+    moved_from: RecordKey | None = None  # Where the lock has its record, if that is elsewhere.
+
+    @property
+    def needs_writing(self) -> bool:
+        is_new_or_gone = self.source_deleted or self.on_disk.digest is None
+        return bool(
+            self.plan and (is_new_or_gone or self.plan.changes_file or self.plan.applied_ids)
+        )
 
     def changes(self) -> list[Problem]:
-        """What `sync` would change."""
+        """What is missing, out of date or unmatched."""
         path, source = self.target.path, self.target.source
         if self.failure or not self.plan:
             return []
@@ -62,7 +72,8 @@ def read_file(root: Path, name: str, format: str, encoding: str | None) -> tuple
         raise PenaltyBeamError(f"{name} is not a file.")
     file = TextFile(root / name, encoding, FORMATS[format].declaration, name)
     check_not_binary(file)
-    return file, file.text()
+    check_no_conflict(text := file.text(), name)
+    return file, text
 
 
 def plan_class(target: Target) -> type[KeyedPlan | PagePlan]:
@@ -74,8 +85,7 @@ def problem_from_error(target: Target, error: Exception) -> Problem:
     message = str(error)
     path = target.source if message.startswith(target.source) else target.path
     line = message.removeprefix(f"{path}, line ").partition(":")[0]
-    kind = "unmatched" if isinstance(error, UnmatchedPageError) else "broken"
-    return Problem(path, int(line) if line.isdecimal() else 1, kind, message)
+    return Problem(path, int(line) if line.isdecimal() else 1, "broken", message)
 
 
 class Project:
@@ -89,6 +99,11 @@ class Project:
         translations = {key.path for key in records if key.path != records[key].source_path}
         self.targets = ProjectTargets(self.root, self.config, translations)
         self.corrections: Mapping[tuple[str, str], Mapping[str, Correction]] = {}
+        # Only `sync` sets these. The check takes a language, a source and its translation.
+        self.suggests = False
+        self.violates_glossary: Callable[[str, str, str], bool] | None = None
+        self.glossary_digest = cache(self._glossary_digest)
+        self._unapproved = cache(self._unapproved_texts)
 
     def select_languages(self, requested: Sequence[str]) -> list[str]:
         """The requested languages in the configuration's order, or all if none is requested."""
@@ -103,16 +118,22 @@ class Project:
         candidates = self.targets.all if only is None else only
         targets = [each for each in candidates if each.language == language]
         current = {each.record_key for each in self.targets.all}
+        strays = {
+            key: record
+            for key, record in self.lock.records.items()
+            if key not in current and self._is_translated(key) and self._is_spelling(key, language)
+        }
         orphans = [
             orphan
-            for key, record in self.lock.records.items()
-            if only is None and key.language == language and key not in current
-            if self._is_translated(key) and (orphan := self.targets.orphan(key, record.source_path))
+            for key, record in strays.items()
+            if only is None and key.language == language
+            if (orphan := self.targets.orphan(key, record.source_path))
         ]
-        renamed_from = self._find_renames(orphans, targets)
-        renamed_to = {old: new for new, old in renamed_from.items()}
-        files = [self.plan_file(each, renamed_from.get(each)) for each in targets]
-        files += [self._plan_orphan(each, renamed_to.get(each)) for each in orphans]
+        new = [each for each in targets if strays and not self._is_translated(each.record_key)]
+        moved_from = find_moves(self.root, strays, new) if new else {}
+        moved_to = {old: target for target, old in moved_from.items()}
+        files = [self.plan_file(each, moved_from.get(each)) for each in targets]
+        files += [self._plan_orphan(each, moved_to.get(each.record_key)) for each in orphans]
         reuse_translations(plans_of(files), donors=plans_of(files))
         return files
 
@@ -120,57 +141,67 @@ class Project:
         record = self.lock.records.get(key)
         return record is not None and any(entry.target for entry in record.entries)
 
-    def _find_renames(self, orphans: list[Target], targets: list[Target]) -> dict[Target, Target]:
-        """Map each new target whose source was only renamed to the orphan that has its translation."""
-        if not orphans:
-            return {}
-        new = [each for each in targets if not self._is_translated(each.record_key)]
-        new_texts = [(self.root / each.source).read_text("utf-8", "replace") for each in new]
-        old_texts = [self._locked_source(each) for each in orphans]
+    def _is_spelling(self, key: RecordKey, language: str) -> bool:
+        """Whether the record is of this language, or of a spelling of it that is no longer in use."""
+        is_respelt = key.language not in self.config.to
+        return key.language == language or (
+            is_respelt and parse_language(key.language) == parse_language(language)
+        )
 
-        def score(i: int, j: int) -> float:
-            both_exist = all((self.root / each.path).exists() for each in (orphans[i], new[j]))
-            if both_exist or orphans[i].format != new[j].format:
-                return 0
-            return word_similarity(old_texts[i], new_texts[j])
-
-        # Identical sources are matched first, which leaves few pairs to score.
-        by_text: dict[str, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
-        for side, texts in enumerate((old_texts, new_texts)):
-            for index, text in enumerate(texts):
-                by_text[text][side].append(index)
-        matches: dict[int, int] = {}
-        for olds, news in by_text.values():
-            matches |= match_greedily(olds, news, score, _MIN_RENAME_SIMILARITY)
-        olds = sorted(set(range(len(orphans))) - set(matches.values()))
-        news = [j for j in range(len(new)) if j not in matches]
-        matches |= match_greedily(olds, news, score, _MIN_RENAME_SIMILARITY)
-        return {new[j]: orphans[i] for j, i in matches.items()}
-
-    def _locked_source(self, target: Target) -> str:
-        """The source as the lock has it: a whole page, or just the keys and texts of keyed messages."""
-        entries = self.lock.records[target.record_key].entries
-        if FORMATS[target.format].has_merge:
-            return " ".join(f"{each.key} {each.source.body}" for each in entries if each.source)
-        return join_sources(entries)
-
-    def plan_file(self, target: Target, renamed_from: Target | None = None) -> PlannedFile:
-        file = PlannedFile(target, FileSnapshot(self.root / target.path))
-        record = self.lock.records.get((renamed_from or target).record_key)
-        paths = [each.path for each in (target, renamed_from) if each]
-        existing = next((path for path in paths if (self.root / path).exists()), None)
+    def plan_file(self, target: Target, moved_from: RecordKey | None = None) -> PlannedFile:
+        file = PlannedFile(target, FileSnapshot(self.root / target.path), moved_from=moved_from)
+        record = self.lock.records.get(moved_from or target.record_key)
+        paths = [each.path for each in (target, moved_from) if each]
         try:
             file.encoded_like, source = self._read(target.source, target.format)
-            if existing:
+            if existing := next((path for path in paths if (self.root / path).exists()), None):
+                if existing != target.path:  # Only the lock names it.
+                    self.targets.resolve_inside(existing, "files")
                 file.encoded_like, file.original_text = self._read(existing, target.format)
-            source_lang = self.config.source_lang
+            text = file.original_text if existing else (record and record.removed_text) or None
             keep = self.config.options_for(target.language).keep
-            plan = plan_class(target)(target, source, file.original_text, source_lang, keep)
+            rules = self._rules(target, record)
+            plan = plan_class(target)(target, source, text, self.config.source_lang, keep, rules)
             plan.compare(record, self.corrections.get((target.path, target.language), {}))
             file.plan = plan
         except (PenaltyBeamError, PermissionError) as error:
             file.failure = problem_from_error(target, error)
         return file
+
+    def _rules(self, target: Target, record: LockRecord | None) -> Rules:
+        language, violates_glossary = target.language, None
+        if (
+            self.violates_glossary
+            and record
+            and self.glossary_digest(language) not in ("", record.glossary_digest)
+        ):
+            violates_glossary = partial(self.violates_glossary, language)
+        is_adopted = not (record and any(entry.target for entry in record.entries))
+        return Rules(
+            self.config.source_lang,
+            language,
+            self.config.options_for(language).replace_stale,
+            self.suggests,
+            violates_glossary,
+            partial(self._unapproved, language) if is_adopted else dict,
+        )
+
+    def _glossary_digest(self, language: str) -> str:
+        names = self.config.options_for(language).glossary
+        text = "".join((self.root / name).read_text("utf-8", "replace") for name in names)
+        return text_digest(text) if names else ""
+
+    def _unapproved_texts(self, language: str) -> dict[tuple[str, str], LockEntry]:
+        """What the lock knows to be unapproved or stale, by the digests of a source and its translation."""
+        known, code = {}, parse_language(language)
+        for key, record in self.lock.records.items():
+            for entry in record.entries if parse_language(key.language) == code else ():
+                for digest, author, source in entry.earlier_texts:
+                    if author in ("model", "memory"):
+                        known[source, digest] = LockEntry(author=author)
+                if entry.source and entry.target and (entry.author != "person" or entry.is_stale):
+                    known[entry.source.digest, entry.target.digest] = entry
+        return known
 
     def _plan_orphan(self, target: Target, renamed_to: Target | None) -> PlannedFile:
         """The file will be removed. Its plan serves only to find what people wrote in it."""
@@ -181,11 +212,9 @@ class Project:
         try:
             plan.entries = record.entries
             if on_disk.digest:
-                _, text = self._read(target.path, target.format)
-                source = text if FORMATS[target.format].has_merge else join_sources(record.entries)
-                plan.source_text, plan.target_text = source, text
-                plan.compare(record, {})
-            plan.pending, plan.outdated, file.plan = [], plan.entries, plan
+                _, plan.target_text = self._read(target.path, target.format)
+                plan.read_translation(record)
+            plan.outdated, file.plan = [] if renamed_to else plan.entries, plan
         except (PenaltyBeamError, PermissionError) as error:
             file.failure = problem_from_error(target, error)
         return file

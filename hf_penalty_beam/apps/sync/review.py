@@ -2,7 +2,7 @@
 
 import io
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Literal
 from unicodedata import normalize
 
@@ -11,19 +11,13 @@ from babel import localedata
 from babel.dates import get_month_names
 
 from ...formats.binary_files import check_not_binary
-from ...formats.registry import FORMATS
 from ...formats.tables.csv_document import escape_formula
 from ...formats.tables.csv_rows import TableRows
-from ...text.pair import Pair
 from ...utils.errors import PenaltyBeamError
 from ...utils.files import StrPath
 from ...utils.reading import TextFile
-from ..files.review import Finding
-from .entries import UNREVIEWED_AUTHORS, LockEntry
-from .keyed_plan import display_key
-from .plan import Correction, entry_ids, text_digest
+from .plan import Correction, text_digest
 from .problems import Problem
-from .targets import Target
 
 Corrections = dict[tuple[str, str], dict[str, Correction]]  # By file and language, and then by id.
 
@@ -44,52 +38,6 @@ _BOOLEAN_OR_ERROR = regex.compile(
 _VALUE_SIGNS = regex.compile(r"[\p{L}\d\s\p{Sc}.,:/%()'+-]+")
 _WORDS_IN_VALUES = {"e", "t", "am", "pm", "年", "月", "日", "년", "월", "일"}
 _MONTH_WIDTHS: tuple[Literal["abbreviated", "wide"], ...] = ("abbreviated", "wide")
-REPLACED_NOTE = "It replaces a person's translation."
-REMOVED_NOTE = "A person's text is no longer in the file."
-
-
-def review_rows(
-    target: Target, entries: list[LockEntry], include_unreviewed: bool
-) -> Iterator[tuple[LockEntry, Finding]]:
-    """Rows for this run's translations, broken ones, and people's texts that were replaced or removed.
-
-    `include_unreviewed` adds what earlier runs translated and nobody has approved.
-    """
-    if not any(_needs_review(entry, include_unreviewed) for entry in entries):
-        return  # This saves computing the ids.
-    for id, entry in zip(entry_ids(entries), entries, strict=True):
-        if not _needs_review(entry, include_unreviewed):
-            continue
-        place = display_key(entry.key) if FORMATS[target.format].has_merge else f"line {entry.line}"
-        blank = Finding(place, "", "", origin="person", file=target.path, language=target.language)
-        is_unreviewed = entry.author in UNREVIEWED_AUTHORS
-        previous = list(entry.previous_texts) if entry.needs_reporting or is_unreviewed else []
-        if entry.target and entry.source and (is_unreviewed or entry.fault):
-            # The latest of a person's texts is shown beside the translation that replaced it.
-            replaced = [previous.pop()] if previous else []
-            matches = [Pair(each.source.body, each.target.body) for each in replaced]
-            matches += [m for m in entry.memory_matches if all(m != each.pair for each in replaced)]
-            row = blank._replace(
-                source=entry.source.body,
-                translation=entry.target.body,
-                flags=entry.flags,
-                risk=entry.risk,
-                origin=entry.author,
-                matches=tuple(matches),
-                note=f"{entry.fault} {REPLACED_NOTE}".lstrip() if replaced else entry.fault,
-                id=f"id-{id}-{text_digest(entry.target.body)}",
-            )
-            yield entry, row
-        if entry.needs_reporting:
-            for old in previous:
-                row = blank._replace(source=old.source.body, translation=old.target.body)
-                yield entry, row._replace(note=REMOVED_NOTE)
-
-
-def _needs_review(entry: LockEntry, include_unreviewed: bool) -> bool:
-    if entry.is_newly_translated or entry.needs_reporting or entry.fault:
-        return True
-    return entry.author in UNREVIEWED_AUTHORS and (include_unreviewed or bool(entry.previous_texts))
 
 
 def read_corrections(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,14 +17,17 @@ from ...utils.overwriting import FileSnapshot, digest_of
 from ...utils.progress import progress_bar
 from ..files.review import PROJECT_COLUMNS, Finding, checked_review, worst_first, write_review
 from ..files.saving import writing_document
+from .check import TermCheck
 from .config import config_path
 from .entries import LockRecord, PreviousText
 from .lock import Lock
+from .plan import number_copies
 from .problems import Problem
 from .project import PlannedFile, Project, plans_of, problem_from_error
-from .report import SyncReport
+from .report import REMOVED_NOTE, REPLACED_NOTE, SyncReport, review_rows
 from .reuse import memory_pairs, reuse_translations
-from .review import REMOVED_NOTE, REPLACED_NOTE, read_corrections, review_rows
+from .review import read_corrections
+from .rules import Rules
 from .targets import LOCK_NAME, Target
 
 if TYPE_CHECKING:
@@ -67,7 +71,9 @@ def sync(
         if dry_run or not path.is_file()
         else locking_outputs(path.with_name(LOCK_NAME))
     ):
-        run = _SyncRun(Project(config), [to] if isinstance(to, str) else to, apply, unreviewed)
+        project = Project(config)
+        project.suggests = bool(review or project.config.review)
+        run = _SyncRun(project, [to] if isinstance(to, str) else to, apply, unreviewed)
         if dry_run:
             return run.dry_run_report()
         review_file = run.prepare_review(review, overwrite)
@@ -90,8 +96,11 @@ class _SyncRun:
     ) -> None:
         self.project, self.lock, self.report = project, project.lock, SyncReport()
         self.include_unreviewed, self.corrections_path = unreviewed, apply
+        self.unapplied: list[Problem] = []
         if apply is not None:
-            project.corrections = read_corrections(apply, project.config.encoding)
+            project.corrections = read_corrections(apply, project.config.encoding, self.unapplied)
+        term_check = cache(self._term_check)
+        project.violates_glossary = lambda to, *texts: term_check(to).violates_glossary(*texts)
         languages = project.select_languages(to)
         languages.sort(key=lambda each: project.config.options_for(each).load_order)
         self.files_by_language = {language: project.plan_files(language) for language in languages}
@@ -99,24 +108,28 @@ class _SyncRun:
         self.synced: list[Target] = []
         self.loader: TranslatorLoader | None = None
         for file in self.all_files:
-            self.report.changes += file.changes()
+            self.report.changes += [each for each in file.changes() if each.kind != "unmatched"]
             self.report.messages += len(_messages_to_translate(file))
             self.report.applied += len(file.plan.applied_ids) if file.plan else 0
             if file.failure:
                 self._report_failure(file.failure)
-        self.unapplied = list(self._unapplied_corrections())
+        self.unapplied += self._unapplied_corrections()
         self.report.problems += self.unapplied
 
     def _report_failure(self, problem: Problem) -> None:
         if problem not in self.report.problems:
             self.report.problems.append(problem)
-        if problem.kind != "unmatched":
-            self.report.is_complete = False
+        self.report.is_complete = False
+
+    def _term_check(self, language: str) -> TermCheck:
+        config = self.project.config
+        paths = [self.project.root / name for name in config.options_for(language).glossary]
+        return TermCheck([*paths], config.source_lang, language, config.encoding)
 
     def _unapplied_corrections(self) -> Iterator[Problem]:
         plans = plans_of(self.all_files)
         applied = {(plan.target.path, id) for plan in plans for id in plan.applied_ids}
-        reason = f"A row of {self.corrections_path} is not applied, as its message has changed"
+        reason = f"A row of {self.corrections_path} does not fit, or its message has changed"
         for (path, _), rows in self.project.corrections.items():
             for id, row in rows.items():
                 if (path, id) not in applied:
@@ -125,14 +138,15 @@ class _SyncRun:
     def dry_run_report(self) -> SyncReport:
         report = self.report
         report.is_dry_run = True
-        reused = {each.reused for plan in plans_of(self.all_files) for each in plan.pending}
+        pending = [each for plan in plans_of(self.all_files) for each in plan.pending]
+        reused = {each.reused.target for each in pending if each.reused}
         for file in self.all_files:
-            if file.plan and (file.changes() or file.plan.applied_ids):
+            if file.needs_writing:
                 (report.removed if file.source_deleted else report.written).append(file.target.path)
             if not file.plan or file.renamed_to:
                 continue
             for entry in file.plan.outdated:
-                if (old := entry.as_previous_text()) and old not in reused:
+                if (old := entry.as_previous_text()) and old.target not in reused:
                     row = Finding(f"line {entry.line}", old.source.body, old.target.body)
                     report.displaced.append(row._replace(note=REMOVED_NOTE, file=file.target.path))
         return report
@@ -148,19 +162,21 @@ class _SyncRun:
         inputs += [name for each in project.targets.all for name in (each.source, each.path)]
         review = checked_review(path, [project.root / name for name in inputs])
         entries = (entry for plan in plans_of(self.all_files) for entry in plan.entries)
-        has_news = self.report.changes or self.report.applied or self.include_unreviewed
+        has_news = self.include_unreviewed or self.report.messages
+        has_news = has_news or any(file.needs_writing for file in self.all_files)
         if review.digest and not (has_news or any(entry.needs_reporting for entry in entries)):
             return None
         if self.corrections_path is not None and digest_of(self.corrections_path) == review.digest:
             # The review being applied is kept if it has rows that could not be applied.
             return review if overwrite or not self.unapplied else None
         if review.digest and not (overwrite or review.is_our_output()):
+            unclear: list[Problem] = []
             try:
-                corrections = read_corrections(path, project.config.encoding)
+                corrections = read_corrections(path, project.config.encoding, unclear)
             except PenaltyBeamError:
                 review.check_replaceable()
             else:
-                if corrections:
+                if corrections or unclear:
                     raise PenaltyBeamError(
                         f"{path} has corrections. Pass --apply {path}, or --overwrite to drop them."
                     )
@@ -202,7 +218,7 @@ class _SyncRun:
         """A file that holds every language may have been written for another one since it was planned."""
         if not (file.target.is_own_source and file.on_disk.has_changed()):
             return file
-        new = self.project.plan_file(file.target)
+        new = self.project.plan_file(file.target, file.moved_from)
         reuse_translations(plans_of([new]), donors=plans_of(files))
         has_same_messages = _messages_to_translate(new) == _messages_to_translate(file)
         return new if new.plan and has_same_messages else file
@@ -214,7 +230,9 @@ class _SyncRun:
         target = file.target
         if file.source_deleted:
             history = [] if file.renamed_to else [each.replacement() for each in file.plan.entries]
-            record = LockRecord(target.source, [entry for entry in history if entry.previous_texts])
+            record = LockRecord(target.source, [entry for entry in history if not entry.is_empty])
+            if FORMATS[target.format].has_merge:  # Its comments and header are people's work too.
+                record.removed_text = "" if file.renamed_to else file.plan.target_text or ""
             if file.on_disk.digest:
                 file.on_disk.check_unchanged()
                 self.lock.log_write(target.record_key, record)
@@ -222,10 +240,19 @@ class _SyncRun:
                 self.report.removed.append(target.path)
         else:
             text, entries = file.plan.build_file(iter(translations))
-            record = LockRecord(target.source, entries)
+            if not all(entry.copy_number for entry in entries):
+                number_copies(entries)
+            record = LockRecord(
+                target.source, entries, self.project.glossary_digest(target.language)
+            )
             if text != file.original_text or not file.on_disk.digest:
                 self._write(file, text, record)
                 self.report.summary.skip(file.plan.skipped, f"{target.source}, ")
+            self.report.problems += file.plan.problems_for_people(entries)
+            if (old := file.moved_from) and (
+                old.path == target.path or not (self.project.root / old.path).exists()
+            ):
+                self.lock.records.pop(old, None)
         self.lock.records[target.record_key] = record
         self.synced.append(target)
 
@@ -249,10 +276,12 @@ class _SyncRun:
         """Write the review, and only then mark people's previous texts as reported in the lock."""
         report, records, findings = self.report, self.lock.records, []
         for language in self.files_by_language:
-            _forget_restored_texts([records[key] for key in records if key.language == language])
+            synced = [records[each.record_key] for each in self.synced if each.language == language]
+            _forget_restored_texts([records[k] for k in records if k.language == language], synced)
         for target in [*self.synced, *self._unreported_targets()]:
             entries = records[target.record_key].entries
-            for entry, row in review_rows(target, entries, self.include_unreviewed):
+            rules = Rules(self.project.config.source_lang, target.language)
+            for entry, row in review_rows(target, entries, rules, self.include_unreviewed):
                 if entry.is_newly_translated and row.id:
                     report.summary.add_finding(row._replace(note=""))
                 is_displaced = REPLACED_NOTE in row.note or row.note == REMOVED_NOTE
@@ -288,11 +317,12 @@ def _messages_to_translate(file: PlannedFile) -> list[Message]:
     return file.plan.messages_to_translate() if file.plan and not file.source_deleted else []
 
 
-def _forget_restored_texts(records: list[LockRecord]) -> None:
-    """Drop each previous text that some file has again, for the same source: it was only moved."""
+def _forget_restored_texts(records: list[LockRecord], synced: list[LockRecord]) -> None:
+    """Drop each previous text that a `synced` file has again, for the same source: it was only moved."""
     entries = [entry for record in records for entry in record.entries]
     if with_history := [entry for entry in entries if entry.previous_texts]:
-        in_files = {_unwrapped(text) for entry in entries if (text := entry.as_previous_text())}
+        texts = (entry.as_previous_text() for record in synced for entry in record.entries)
+        in_files = {_unwrapped(text) for text in texts if text}
         for entry in with_history:
             kept = tuple(each for each in entry.previous_texts if _unwrapped(each) not in in_files)
             entry.needs_reporting = entry.needs_reporting and entry.previous_texts[-1] in kept

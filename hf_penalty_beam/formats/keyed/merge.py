@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
-from ...text.message import Message
+from ...text.message import Context, Message
 from ...text.translation import Translation
 from ...utils.errors import PenaltyBeamError
 from ...utils.languages import languages_conflict, parse_language
@@ -68,8 +68,9 @@ class KeyedMerge(Merge):
     def _add_string(
         self, node: Node, count: re.Pattern[str] | None = None, samples: tuple[int, ...] = ()
     ) -> ProgramString:
+        context = Context(node.key, self.source.comment(node))
         self.strings[node.key] = ProgramString(
-            node.text or "", self._parser(node), self._plural_lang, count, samples
+            node.text or "", self._parser(node), self._plural_lang, count, samples, context
         )
         return self.strings[node.key]
 
@@ -133,11 +134,18 @@ class KeyedMerge(Merge):
 
     def units(self) -> Iterator[Unit]:
         keys = set()
+        listed = set(_items_of_translated_lists(self.wanted))
         for leaf in self.wanted.leaves():
             if leaf.role != "local":
                 keys.add(leaf.key)
             if leaf.role == "message":
                 yield self._unit(leaf, self.strings[leaf.key])
+            elif leaf.role == "constant" and leaf.text is not None:
+                # An item that is not copied would shift those after it.
+                is_missing = leaf in listed and leaf.key not in self.existing
+                is_locale = leaf.value == self.source.locale_range
+                if is_missing or not (is_locale or self._translation(leaf.key) is None):
+                    yield self._unit(leaf, None)._replace(constant=leaf.text)
         for key, leaf in self.existing.items():
             if key not in keys and leaf.role != "local" and self._translation(key) is not None:
                 yield self._unit(leaf, None)
@@ -187,3 +195,10 @@ class KeyedMerge(Merge):
             raise PenaltyBeamError(f"The changes cannot be written. With them, {error}") from error
         is_new = not (self.target and self.target.locale_range and self.target.root.children)
         return written_file.with_locale(language or self.language) if is_new else text
+
+
+def _items_of_translated_lists(group: Node) -> Iterator[Node]:
+    if group.is_list and any(leaf.role == "message" for leaf in group.leaves()):
+        yield from group.children or ()
+    for child in group.children or ():
+        yield from _items_of_translated_lists(child) if child.children else ()

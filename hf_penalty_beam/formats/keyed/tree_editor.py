@@ -86,7 +86,7 @@ class TreeEditor:
             if node.key not in self.values:
                 is_approved = node.is_draft and node.key in self.approved
                 return self.target.approved(node) if is_approved else text
-            if wanted and (is_needed or self.values[node.key]):
+            if wanted and (is_needed or self.values[node.key] or wanted.role == "constant"):
                 if node.replace_whole or wanted.replace_whole or not self.values[node.key]:
                     leaf_text = self._copy_leaf(wanted)
                     return self._reindent(leaf_text, wanted, _indent(self.target, node))

@@ -32,6 +32,10 @@ class PoMerge(Merge):
         self.line_end, rule = target.line_end, target.rule
         self.target_entries = {entry.key: entry for entry in target.po.entries}
         self.template_entries = {entry.key: entry for entry in template.po.entries}
+        # A team that strips the `#:` lines from its translations does not want them back.
+        comments = (part.value for entry in target.po.entries for part in entry.comments)
+        has_references = not target.po.entries or any(line[:2] == "#:" for line in comments)
+        self.copied_comments = ("#.", "#:") if has_references else ("#.",)
         self.forms = {
             key: entry_strings(entry, template.sources(entry), rule, target.language)
             for key, entry in self.template_entries.items()
@@ -101,9 +105,25 @@ class PoMerge(Merge):
         edits = self.target.header_edits(self.template.po.has_plurals)
         header, end = self.target.po.header, len(text.rstrip())
         insert_at = header.end if header else 0
+        removed = {
+            key: existing
+            for key, existing in self.target_entries.items()
+            if key not in self.template_entries
+            and all(
+                changes.get(unit, old or None) is None
+                for unit, old in self._translations(existing).items()
+            )
+        }
+        by_text = {_unescape(each.forms[0].value, each): each for each in removed.values()}
+        reworded = set()
         for key, entry in self.template_entries.items():
             existing = self.target_entries.get(key)
-            written = self._serialize_entry(entry, existing, obsolete.get(key), changes, approved)
+            change = changes.get(self._unit_keys(entry, 1)[0])
+            earlier = by_text.pop(change, None) if isinstance(change, str) else None
+            reworded |= {earlier.key} if earlier else set()
+            written = self._serialize_entry(
+                entry, existing, obsolete.get(key), earlier, changes, approved
+            )
             if existing:
                 edits.append((existing.start, existing.end, written))
                 insert_at = existing.end
@@ -112,13 +132,10 @@ class PoMerge(Merge):
             edits.append((insert_at, insert_at, separated))
             if key in obsolete:  # Gettext allows no key twice.
                 edits.append(self._removal(obsolete[key]))
-        for key, existing in self.target_entries.items():
-            texts = self._translations(existing)
-            all_removed = all(changes.get(unit, old or None) is None for unit, old in texts.items())
-            if key not in self.template_entries and all_removed:
-                edits.append(self._removal(existing))
-                if any(texts.values()):
-                    edits.append((end, end, blank_line + self._as_obsolete(existing)))
+        for key, existing in removed.items():
+            edits.append(self._removal(existing))
+            if key not in reworded and any(part.value for part in existing.forms):
+                edits.append((end, end, blank_line + self._as_obsolete(existing)))
         return splice(text, edits).strip("\r\n") + self.line_end
 
     def _removal(self, entry: PoEntry) -> Edit:
@@ -139,6 +156,7 @@ class PoMerge(Merge):
         entry: PoEntry,
         existing: PoEntry | None,
         obsolete: PoEntry | None,
+        earlier: PoEntry | None,  # The removed entry whose translation this one takes over.
         changes: Mapping[str, Change],
         approved: Set[str],
     ) -> str:
@@ -147,6 +165,10 @@ class PoMerge(Merge):
         keys, texts = self._unit_keys(entry, len(forms)), self._translations(existing)
         changed = {key: changes[key] for key in {*keys, *texts} if key in changes}
         is_fuzzy = bool(existing and "fuzzy" in existing.flags)
+        if existing and is_fuzzy and not approved & {*keys}:  # It is marked already.
+            changed = {
+                k: new for k, new in changed.items() if new != _unescape(texts.get(k, ""), entry)
+            }
         reuses_obsolete = bool(
             not existing
             and obsolete
@@ -168,11 +190,14 @@ class PoMerge(Merge):
                 texts[key] = build_msgstr(form, change, entry.sources[0]) or ""
                 results.append(change)
         is_approved = all(key in approved for key in keys)
-        is_fuzzy = not is_approved and (is_fuzzy or any(changed.values()))
-        comments = self._comments(entry, existing or (obsolete if reuses_obsolete else None))
+        is_fuzzy = not is_approved and (is_fuzzy or any(map(texts.get, changed)))
+        comments = self._comments(
+            entry, existing or earlier or (obsolete if reuses_obsolete else None)
+        )
         if changed or is_approved:
             comments = [line for line in comments if not line.startswith("#|")]
-            comments = update_comments(comments, is_fuzzy, review_note(results))
+            comments = update_comments(comments, is_fuzzy, review_note(results) if is_fuzzy else "")
+            comments += self._previous_ids(earlier) if earlier and is_fuzzy else []
         if existing and not changed:
             body = self.target.text[existing.keywords_start : existing.end]
         else:
@@ -181,9 +206,19 @@ class PoMerge(Merge):
             body += serialize_msgstrs(entry, [texts.get(key, "") for key in keys], self.line_end)
         return self.line_end.join([*comments, body])
 
+    def _previous_ids(self, entry: PoEntry) -> list[str]:
+        """The `#|` lines that say which message an entry's translation was written for."""
+        own = [part.value for part in entry.comments if part.value.startswith("#|")]
+        ids = self.target.text[entry.keywords_start : entry.forms[0].start].strip()
+        return ("fuzzy" in entry.flags and own) or [
+            f"#| {line}" for line in re.split(r"\r\n?|\n", ids)
+        ]
+
     def _comments(self, entry: PoEntry, existing: PoEntry | None) -> list[str]:
         """An entry's comments. References, extracted comments and format flags come from the template."""
-        from_template = [part.value for part in entry.comments if part.value[1:2] in (".", ":")]
+        from_template = [
+            part.value for part in entry.comments if part.value[:2] in self.copied_comments
+        ]
         current = [part.value for part in (existing or entry).comments]
         flags = [flag for flag in entry.flags if flag != "fuzzy"]
         if existing:

@@ -6,3 +6,7 @@ from projects import Project
 def project(translator, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return Project(tmp_path, translator)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--histories", help="a folder of real projects' commits, for test_replay.py")

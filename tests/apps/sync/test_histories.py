@@ -1,84 +1,83 @@
-"""Random histories of source changes, people's edits, kills, lost locks and merges, in every format.
+"""Random histories in every format, with the two rules as their oracle.
 
 Each source text ends with a name such as `id_7`, which a translation keeps. So the test can tell what
-a file translates without any of the package's readers. A person's text is two rare characters.
+a file translates without any of the package's readers. A person's edit is a *mark* of two rare characters.
 """
 
 import os
 import random
 import re
 import shutil
-import subprocess
+from collections import Counter, defaultdict
 from itertools import count
 
 import pytest
-from projects import KEYED, MULTILINGUAL, PAGES, Item, Project
+from projects import KEYED, MULTILINGUAL, PAGES, Item, Project, WordByWord, git_merge
 
 from hf_penalty_beam.formats.registry import FORMATS
 
 SUFFIXES = [*PAGES, *KEYED, *MULTILINGUAL]
-TABLES = ("csv", "tsv", "jsonl")
-WORDS = ["cat", "dog", "bird", "fish", "red", "blue", "big", "sees", "eats", "tree", "house"]
+NAME, MARK = re.compile(r"id_\d+"), re.compile("龘.")
 TRANSLATED = re.compile(r"id_\d+(?![\d.])")
 ADDITIONS = {"md": "\n{}。\n", "mdx": "\n{}。\n", "txt": "{}。\n", "html": "<p>{}。</p>\n"}
+BETWEEN_PARAGRAPHS = {"md": "\n\n", "mdx": "\n\n", "txt": "\n", "html": "</p>\n<p>"}
 LOCK = "penalty-beam.lock"
 
 
 class History:
-    def __init__(self, root, translator, suffix, seed):
+    def __init__(self, root, suffix, seed, monkeypatch):
         self.random, self.suffix, self.numbers = random.Random(f"{suffix}{seed}"), suffix, count(1)
-        self.source = f"en/a.{suffix}"
-        self.target = self.source if suffix in MULTILINGUAL else f"zh/a.{suffix}"
-        files = f'source = "{self.source}"\ntarget = "{self.target}"'
-        if suffix in TABLES:
-            files += '\ncolumn = "en"'
-        self.project = Project(root, translator, files)
+        self.project, self.monkeypatch = Project(root, WordByWord()), monkeypatch
+        self.place_files("v0")
+        self.keys = defaultdict(set)  # Of the items that have had each name.
         self.items = [self.new_item() for _ in range(5)]
-        self.edits = {}  # For each of a person's texts, the name that it was written beside.
-        self.reported, self.changed = "", set()
+        self.beside = {}  # For each mark, the names that it was written beside.
+        self.approved = set()  # Pairs of a mark, and the name of a source that it was written for.
+        self.new_marks, self.synced_items, self.versions, self.reported = set(), [], [], ""
         self.save()
 
-    def new_item(self):
-        number = next(self.numbers)
-        return Item(number, f"{' '.join(self.random.sample(WORDS, 3)).capitalize()} id_{number}.")
+    def place_files(self, folder):
+        self.folder, self.source = folder, f"{folder}/en/a.{self.suffix}"
+        self.target = self.source if self.suffix in MULTILINGUAL else f"{folder}/zh/a.{self.suffix}"
+        column = 'column = "en"' if self.suffix in ("csv", "tsv", "jsonl") else ""
+        self.project.configure(f'source = "{self.source}"\ntarget = "{self.target}"\n{column}')
 
-    def save(self):
+    def new_item(self):
+        """Half of a page's items are plain paragraphs, which the key chooses."""
+        number = next(self.numbers)
+        words = ["".join(self.random.sample("abcdefghiklmnoprstu", 5)) for _ in range(4)]
+        key = 6 * number + self.random.choice([0, self.random.randrange(6)])
+        return Item(key, f"{' '.join(words).capitalize()} id_{number}.")
+
+    def save(self, translation=None):
+        for key, text in self.items:
+            self.keys[NAME.search(text)[0]].add(key)
         if self.suffix in MULTILINGUAL:
             held = self.project[self.source] if (self.project.root / self.source).exists() else ""
-            self.project[self.source] = MULTILINGUAL[self.suffix](self.items, held)
+            self.project[self.source] = MULTILINGUAL[self.suffix](self.items, translation or held)
         else:
             self.project[self.source] = (PAGES | KEYED)[self.suffix](self.items)
+            if translation:
+                self.project[self.target] = translation
 
     def translation(self):
-        """The translated file, less a PO file's comments and obsolete entries."""
-        text = self.project[self.target]
+        """The translated file, less anchors, and a PO file's comments and obsolete entries."""
+        text = self.project[self.target] if (self.project.root / self.target).exists() else ""
         if self.suffix == "properties":
             return re.sub(r"\\u(\w{4})", lambda found: chr(int(found[1], 16)), text)
-        return (
-            re.sub(r"(?m)^#.*", "", text)
-            if self.suffix == "po"
-            else re.sub(r"(\{(/\* )?#|<a id).*", "", text)
-        )
+        return re.sub(r"(?m)^#.*" if self.suffix == "po" else r"(\{(/\* )?#|<a id).*", "", text)
 
-    def begin(self, side):
-        """A table's row with a new source and a new translation is a person's, so they are kept apart."""
-        if self.suffix in TABLES and self.changed - {side}:
-            self.sync()
-        self.changed.add(side)
-
-    def change_source(self):
-        self.begin("source")
-        items, at = self.items, self.random.randrange(len(self.items))
+    def change_source(self, at=None):
+        kinds = ["insert", "remove", "change", "change", "move", "repeat", "rename"]
+        kind = self.random.choice(kinds) if at is None else "change"
+        items, at = self.items, self.random.randrange(len(self.items)) if at is None else at
         old, new, elsewhere = items[at], self.new_item(), self.random.randrange(len(items))
-        kind = self.random.choice(
-            ["insert", "remove", "change", "change", "move", "repeat", "rename"]
-        )
         if kind == "insert":
             items.insert(self.random.randint(0, len(items)), new)
         elif kind == "remove" and len(items) > 2:
             del items[at]
         elif kind == "change":
-            items[at] = Item(old.key, re.sub(r"id_\d+", f"id_{new.key}", old.text))
+            items[at] = Item(old.key, NAME.sub(NAME.search(new.text)[0], old.text))
         elif kind == "move":
             items.insert(elsewhere, items.pop(at))
         elif kind == "repeat":
@@ -87,62 +86,134 @@ class History:
             items[at] = Item(new.key, old.text)
         self.save()
 
+    def mark(self, *names):
+        mark = "龘" + chr(0x9000 + next(self.numbers))
+        self.beside[mark] = set(names)
+        self.new_marks.add(mark)
+        return mark
+
+    def places(self, pattern=""):
+        """Where the translated file has a name that `pattern` follows, and the names on that line."""
+        text = self.project[self.target]
+        for found in re.finditer(TRANSLATED.pattern + pattern, text):
+            line = text[text.rfind("\n", 0, found.start()) + 1 : found.start()]
+            if not re.match(r"#[~|]|.*(\{(/\* )?#|<a id)", line):
+                end = text.index("\n", found.end() - 1)
+                yield found, TRANSLATED.findall(line + text[found.start() : end + 1])
+
+    def write_at(self, start, end, new):
+        text = self.project[self.target]
+        self.project[self.target] = text[:start] + new + text[end:]
+
     def edit(self):
-        self.begin("translation")
-        if not (self.project.root / self.target).exists():
-            return
-        text, mark = self.project[self.target], "龘" + chr(0x9000 + next(self.numbers))
-        found = [each for each in TRANSLATED.finditer(text) if not _is_comment(text, each.start())]
-        if not found:
-            return
-        place = self.random.choice(found)
-        if self.suffix in ADDITIONS and self.random.random() < 0.3:
-            end = text.index("\n", place.end()) + 1
-            end += len(re.match(r"(\|---\|\n|</p>\n</div>\n)?", text[end:])[0])
-            text, self.edits[mark] = (
-                text[:end] + ADDITIONS[self.suffix].format(mark) + text[end:],
-                None,
-            )
-        else:
-            text, self.edits[mark] = (
-                f"{text[: place.start()]}{mark} {text[place.start() :]}",
-                place[0],
-            )
-        self.project[self.target] = text
+        found, names = self.random.choice([*self.places()])
+        self.write_at(found.start(), found.start(), f"{self.mark(*names)} ")
+        return found[0]
+
+    def change_both(self):
+        keys = self.keys[self.edit()]
+        for at in [n for n, item in enumerate(self.items) if item.key in keys][:1]:
+            self.change_source(at)
+
+    def add_note(self):
+        if self.suffix in ADDITIONS:
+            found, _ = self.random.choice([*self.places(r".*\n(\|---\|\n|</p>\n</div>\n)?")])
+            self.write_at(found.end(), found.end(), ADDITIONS[self.suffix].format(self.mark()))
+
+    def join(self):
+        gap = BETWEEN_PARAGRAPHS.get(self.suffix, "\0")
+        places = [*self.places(rf"。({gap})(?=\w[^\n]*id_\d+。)\w")]
+        if places := [
+            (f, names) for f, names in places if len(names) == 2 and self.is_paragraph(f)
+        ]:
+            found, names = self.random.choice(places)
+            self.write_at(*found.span(1), self.mark(*names))
+
+    def split(self):
+        places = [(f, names) for f, names in self.places() if self.is_paragraph(f)]
+        if self.suffix in BETWEEN_PARAGRAPHS and places:
+            found, names = self.random.choice(places)
+            halves = f"{self.mark(*names)}。{BETWEEN_PARAGRAPHS[self.suffix]}{self.mark(*names)} "
+            self.write_at(found.start(), found.start(), halves)
+
+    def is_paragraph(self, found):
+        return re.match(r"(<p>)?\w", found.string[found.string.rfind("\n", 0, found.start()) + 1 :])
+
+    def restore(self):
+        """As `git checkout` of an older translation does."""
+        self.save(self.random.choice(self.versions))
+
+    def move_folders(self):
+        new = f"v{next(self.numbers)}"
+        (self.project.root / self.folder).rename(self.project.root / new)
+        self.place_files(new)
+
+    def names(self, items=None, keys=None):
+        items = self.items if items is None else items
+        return [NAME.search(text)[0] for key, text in items if keys is None or key in keys]
+
+    def keys_of(self, mark):
+        return {key for name in self.beside[mark] for key in self.keys[name]}
+
+    def record_approvals(self):
+        """An edit is for its source as the next sync finds it. A new source may replace a removed one."""
+        new_names = Counter(self.names()) - Counter(self.names(self.synced_items))
+        for mark in self.new_marks:
+            keys = self.keys_of(mark)
+            is_removed = keys - {item.key for item in self.items}
+            for name in {
+                *self.names(keys=keys),
+                *self.beside[mark],
+                *(new_names if is_removed else ()),
+            }:
+                self.approved.add((mark, name))
+                self.beside[mark].add(name)
+        self.new_marks.clear()
 
     def sync(self):
-        self.changed.clear()
-        review = self.project.root / "review.csv"
-        before = self.translation() if (self.project.root / self.target).exists() else ""
-        report = self.project.sync_and_verify(review=review)
-        assert report.problems == []
-        self.reported += review.read_text("utf-8")
-        held, names = (
-            self.translation(),
-            [re.search(r"id_\d+", item.text)[0] for item in self.items],
+        self.record_approvals()
+        before = self.translation()
+        report = self.project.sync_and_verify(
+            allowed={"stale"}, review=self.project.root / "review.csv", unreviewed=True
         )
-        order = list if self.suffix in PAGES else sorted
-        assert order(TRANSLATED.findall(held)) == order(names)
-        for mark, name in list(self.edits.items()):
-            if mark in before or mark in held:
-                assert mark in held or mark in self.reported
-            if mark not in held:
-                assert mark in self.reported or self.suffix in MULTILINGUAL, (
-                    "It was lost in silence."
-                )
-                # Of a repeated text, the copy that a person edited may be the one that went.
-                assert name and (name not in names or before.count(name) > 1 or mark not in before)
-                del self.edits[mark]
-        # What a person wrote stays with its own source, or is only a guide to a changed one's.
-        for mark, name in self.edits.items():
-            together = rf"{mark}[^\n]*{name}\b"
-            if names.count(name or "") == before.count(name or "") == 1 and re.search(
-                together, before
-            ):
-                assert re.search(together, held)
+        self.reported += self.project["review.csv"]
+        assert {problem.kind for problem in report.problems} <= {"stale", "unmatched"}
+        held, rows = self.translation(), [row for row in self.project.rows() if row["id"]]
+        self.check_first_rule(before, held)
+        self.check_second_rule(before, held, rows)
+        # What the machine wrote is for sources that exist, in their order, and no more often.
+        ours = [NAME.search(row["source"])[0] for row in rows if row["origin"] == "model"]
+        unmarked = [
+            n for line in held.splitlines() if "龘" not in line for n in TRANSLATED.findall(line)
+        ]
+        assert not Counter(ours) - Counter(unmarked)
+        assert not Counter(unmarked) - Counter(self.names())
+        if self.suffix in PAGES:
+            remaining = iter(self.names())
+            assert all(name in remaining for name in unmarked)
+        self.synced_items = list(self.items)
+        self.versions.append(self.project[self.target])
 
-    def kill(self, monkeypatch):
+    def check_first_rule(self, before, held):
+        """A person's text stays, unless its source is removed. Then it is listed."""
+        for mark in set(MARK.findall(before)) - set(MARK.findall(held)):
+            assert mark in self.reported, "It was lost in silence."
+            assert self.keys_of(mark) - {item.key for item in self.items}, (
+                "Its source is still there."
+            )
+
+    def check_second_rule(self, before, held, rows):
+        """What the review of unapproved texts leaves out, a person wrote for that very source."""
+        unapproved = Counter(name for row in rows for name in NAME.findall(row["source"]))
+        if any(row["reason"].startswith("Its blocks cannot") for row in rows):
+            return
+        marks = set(MARK.findall(held))
+        for name, copies in (Counter(self.names()) - unapproved).items():
+            assert copies <= sum((mark, name) in self.approved for mark in marks), name
+
+    def kill(self):
         """Leave the files as they are at some step of a sync, with no time to clean up."""
+        self.record_approvals_keeping_marks()
         steps, seen = count(), []
         last = self.random.randrange(9)
 
@@ -154,21 +225,36 @@ class History:
 
             return step
 
-        with monkeypatch.context() as patch:
+        before = self.translation()
+        with self.monkeypatch.context() as patch:
             for name in ("replace", "fsync", "unlink"):
                 patch.setattr(os, name, counted(getattr(os, name)))
             self.project.sync(review=self.project.root / "review.csv")
         self.project.restore(seen[0] if seen else self.project.files())
-        if (self.project.root / "review.csv").exists():
-            self.reported += self.project["review.csv"]
+        self.reported += self.project["review.csv"]
+        files = b"".join(self.project.files().values()).decode()
+        files = re.sub(r"\\u(\w{4})", lambda found: chr(int(found[1], 16)), files)
+        assert all(mark in files for mark in MARK.findall(before))
+
+    def record_approvals_keeping_marks(self):
+        marks = set(self.new_marks)
+        self.record_approvals()
+        self.new_marks = marks
 
     def lose_lock(self):
+        """Every text is then adopted as a person's. To know which were stale takes the lock."""
+        for found, names in reversed([*self.places()]):
+            self.write_at(found.start(), found.start(), f"{self.mark(*names)} ")
         self.sync()
+        files = self.project.files()
         (self.project.root / LOCK).unlink()
-        before = self.project[self.target]
-        report = self.project.sync()
-        assert self.project[self.target] == before
-        return not report.problems  # A page with additions may be left alone, and is then named.
+        self.project.sync()
+        assert self.project.files()[self.target] == files[self.target]
+        if TRANSLATED.findall(self.translation()) == self.names():
+            self.versions = []
+            self.sync()
+        else:
+            self.project.restore(files)
 
     def merge(self):
         """Two branches change different messages, and git merges them or leaves the lock in conflict."""
@@ -176,62 +262,55 @@ class History:
         base, items, sides, merged = self.project.files(), self.items, [], list(self.items)
         for at in self.random.sample(range(len(items)), 2):
             self.project.restore(base)
-            merged[at] = Item(items[at].key, self.new_item().text)
-            self.items = [*items[:at], merged[at], *items[at + 1 :]]
-            self.save()
+            self.items = list(items)
+            self.change_source(at)
+            merged[at] = self.items[at]
             self.project.sync()
             sides.append(self.project.files())
         files = {
-            name: _merged(sides[0][name], base[name], sides[1][name], self.project.root)
+            name: git_merge(sides[0][name], base[name], sides[1][name])
             for name in (self.source, self.target, LOCK)
         }
         if any(b"<<<<<<<" in files[name] for name in (self.source, self.target)):
             self.items = items
             self.project.restore(base)
             return
-        # Two copies of one text are one message, as far as a branch can tell.
-        texts = [item.text for item in items]
-        is_repeated = any(texts.count(old.text) > 1 for old in set(items) - set(merged))
-        assert b"<<<<<<<" not in files[LOCK] or is_repeated
+        # Branches that change two copies of one text, or two joined ones, change the same entry.
+        changed = [old for old in items if old not in merged]
+        is_shared = any(
+            self.names().count(n) > 1 or self.names(items).count(n) > 1 for n in self.names(changed)
+        )
+        is_joined = any(len(names) > 1 for names in self.beside.values())
+        assert b"<<<<<<<" not in files[LOCK] or is_shared or is_joined
         self.items = merged
         if self.random.random() < 0.5:
-            files[LOCK] = _merged(sides[0][LOCK], b"", sides[1][LOCK], self.project.root)
+            files[LOCK] = git_merge(sides[0][LOCK], b"", sides[1][LOCK])
         self.project.restore(base | files)
         report = self.project.sync()
         assert (report.messages, self.project.files()[self.target]) == (0, files[self.target])
-        self.reported += self.project[LOCK]  # The branches have listed what they replaced.
-
-    def play(self, steps, monkeypatch):
-        self.sync()
-        for _ in range(steps):
-            event = self.random.choices(
-                ["change", "edit", "sync", "kill", "lose", "merge"], [6, 6, 3, 2, 0.5, 1]
-            )[0]
-            if event == "change":
-                self.change_source()
-            elif event == "edit":
-                self.edit()
-            elif event == "sync":
-                self.sync()
-            elif event == "kill":
-                self.kill(monkeypatch)
-            elif event == "merge" and shutil.which("git"):
-                self.merge()
-            elif event == "lose" and not self.lose_lock():
-                return
+        self.reported += self.project[LOCK]  # The branches have listed what they removed.
         self.sync()
 
-
-def _is_comment(text, at):
-    line = text[text.rfind("\n", 0, at) + 1 : at]
-    return bool(re.match(r"#[~|]|.*(\{(/\* )?#|<a id)", line))
-
-
-def _merged(ours, base, theirs, folder):
-    paths = [folder / name for name in ("ours", "base", "theirs")]
-    for path, content in zip(paths, (ours, base, theirs), strict=True):
-        path.write_bytes(content)
-    return subprocess.run(["git", "merge-file", "-p", *paths], capture_output=True).stdout
+    def play(self, steps):
+        self.sync()
+        weights = {
+            self.change_source: 6,
+            self.edit: 4,
+            self.sync: 4,
+            self.kill: 2,
+            self.change_both: 1.5,
+            self.add_note: 1.5,
+            self.join: 1.5,
+            self.split: 1,
+            self.restore: 1,
+            self.move_folders: 0.7,
+            self.lose_lock: 0.3,
+            self.merge: 1 if shutil.which("git") else 0,
+        }
+        for move in self.random.choices(list(weights), list(weights.values()), k=steps):
+            if [*self.places()] or move in (self.sync, self.change_source):
+                move()
+        self.sync()
 
 
 def test_every_format_is_played():
@@ -245,12 +324,12 @@ def test_every_format_is_played():
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
-def test_a_short_history(translator, tmp_path, monkeypatch, suffix):
-    History(tmp_path, translator, suffix, 0).play(10, monkeypatch)
+def test_a_short_history(tmp_path, monkeypatch, suffix):
+    History(tmp_path, suffix, 0, monkeypatch).play(12)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(1, 21))
 @pytest.mark.parametrize("suffix", SUFFIXES)
-def test_a_long_history(translator, tmp_path, monkeypatch, suffix, seed):
-    History(tmp_path, translator, suffix, seed).play(30, monkeypatch)
+def test_a_long_history(tmp_path, monkeypatch, suffix, seed):
+    History(tmp_path, suffix, seed, monkeypatch).play(30)

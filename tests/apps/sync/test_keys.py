@@ -70,11 +70,12 @@ APPROVED = 'msgid "dog."\nmsgstr "犬"\n'
 def test_a_catalogue_is_merged_with_its_template(project, old):
     project["en/a.po"] = 'msgid "dog."\nmsgstr ""\n\nmsgid "big red cat eats."\nmsgstr ""\n'
     project["zh/a.po"] = f"{APPROVED}\n{old}"
-    (row,) = project.sync_and_verify().displaced
-    assert (row.source, row.matches[0]) == ("big red cat eats.", ("big red cat.", "大红猫"))
-    assert f"\n\n{APPROVED}" in project["zh/a.po"]
-    assert f'#, fuzzy\nmsgid "big red cat eats."\nmsgstr "{row.translation}"' in project["zh/a.po"]
-    assert len(project.check(fail_on="unreviewed")) == 1
+    assert project.sync_and_verify(allowed={"stale"}, review="review.csv").displaced == []
+    (row,) = project.rows()
+    assert (row["translation"], row["source_change"]) == ("大红猫", "big red cat{+ eats+}.")
+    stale = '#, fuzzy\n#| msgid "big red cat."\nmsgid "big red cat eats."\nmsgstr "大红猫"\n'
+    assert project["zh/a.po"].endswith(f"{APPROVED}\n{stale}")
+    assert [kind for *_, kind in project.check()] == ["stale"]
     project.edit("zh/a.po", "#, fuzzy\n", "")
     assert project.check(fail_on="unreviewed") == []
 
@@ -91,6 +92,9 @@ def test_an_xliff_unit_whose_source_has_changed_needs_review_and_the_others_do_n
     final = '<source>dog.</source><target state="final">犬</target>'
     project["en/a.xlf"] = xliff("<source>dog.</source>", "<source>bird.</source>")
     project["zh/a.xlf"] = xliff(final, '<source>cat.</source><target state="final">猫</target>')
-    assert project.sync_and_verify().displaced[0].matches[0] == ("cat.", "猫")
+    project.sync_and_verify(allowed={"stale"})
     assert final in project["zh/a.xlf"]
-    assert 'state="needs-review-translation">飞鸟。<' in project["zh/a.xlf"]
+    assert 'bird.</source><target state="needs-review-translation">猫<' in project["zh/a.xlf"]
+    assert project.check() == [("zh/a.xlf", 3, "stale")]
+    project.edit("zh/a.xlf", "needs-review-translation", "translated")
+    assert project.check(fail_on="unreviewed") == []

@@ -22,12 +22,34 @@ def test_format_1_opens_whole(tmp_path):
     (root / "en/page.md").write_text((root / "en/page.md").read_text() + "\nfish.\n")
     assert sync(root).messages == 0
     assert (root / "zh/page.md").read_text("utf-8").endswith("\n鱼。\n")
+    assert '{"format": 2}' in (root / LOCK).read_text("utf-8")
+    assert [each[:2] for each in check(config=root, fail_on="unreviewed")] == unreviewed
+
+
+def test_format_2_opens_whole(tmp_path):
+    root = shutil.copytree(Path(__file__).parents[2] / "stored/lock-2", tmp_path / "project")
+    lock = (root / LOCK).read_bytes()
+    assert [each[:3] for each in check(config=root, fail_on=["unreviewed", "unmatched"])] == [
+        ("en/page.md", 9, "unmatched"),
+        ("zh/app.json", 2, "stale"),
+        ("zh/app.json", 3, "unreviewed"),
+    ]
+    assert (sync(root).written, (root / LOCK).read_bytes()) == ([], lock)
+    sync(
+        root, review=root / "review.csv"
+    )  # The suggestions are in the lock, so no model is loaded.
+    assert "big red {+cat +}dog" in (root / "review.csv").read_text("utf-8")
+    (root / "en/old.properties").write_text("a=tree.\n")
+    assert sync(root).messages == 0
+    assert (root / "zh/old.properties").read_text("utf-8") == "# 注\na=树。\n"
+    (root / "zh/app.json").write_text('{"a": "大红犬。", "b": "圮。"}', "utf-8")
+    assert [each.kind for each in check(config=root)] == ["stale", "stale"]
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ('{"format": 2}\nanything', "has format 2"),
+        ('{"format": 3}\nanything', "has format 3"),
         ('{"format": 1}\n\n{"file": "a', "line 3, is damaged"),
         ('{"format": 1}\n{"file": "a", "language": "zh", "from": "b"}\n{"by": 1}', "is damaged"),
         ("[]", "line 1, is damaged"),
@@ -54,6 +76,7 @@ def test_a_lock_cannot_make_sync_remove_another_file(project):
 
 @pytest.mark.parametrize("room", range(5))
 def test_a_full_disk_loses_nothing(project, monkeypatch, room):
+    project.edit("penalty-beam.toml", "from", "replace-stale = true\nfrom")
     project["en/a.md"] = project["en/b.md"] = "cat.\n"
     project["zh/a.md"], project["zh/b.md"] = "甲。\n", "乙。\n"
     project.sync()

@@ -110,18 +110,6 @@ CASES = {
         "| fish. | dog. | bird. |\n|-|-|-|\n",
         "| 鲤鱼。 | ✓ | 飞鸟。 |\n|-|-|-|\n",
     ),
-    "such a cell that changes": (
-        "| cat. | dog. | bird. |\n|-|-|-|\n",
-        ("小狗。", "✓"),
-        "| cat. | fish. | bird. |\n|-|-|-|\n",
-        "| 小猫。 | 鲤鱼。 | 飞鸟。 |\n|-|-|-|\n",
-    ),
-    "added to both": (
-        "cat.\n",
-        ("。\n", "。\n\n红色的小狗。\n"),
-        "cat.\n\nred dog.\n",
-        "小猫。\n\n红色的小狗。\n",
-    ),
     "deleted": ("cat.\n\ndog.\n", ("小猫。\n\n", ""), "cat.\n\ndog.\n", "小猫。\n\n小狗。\n"),
     "CRLF": (
         "cat.\r\n\r\ndog.",
@@ -163,10 +151,12 @@ def test_a_persons_edit_survives(project, case):
     assert project[f"zh/{name}"] == expected
 
 
-def test_a_changed_source_lists_both_texts_and_a_reverted_one_restores_the_persons(project):
+def test_replace_stale_lists_both_texts_and_a_reverted_source_restores_the_persons(project):
     project["en/a.md"] = "red cat.\n\ndog.\n"
     project.sync()
     project["zh/a.md"] = "红猫。\n\n犬。\n"
+    project.edit("penalty-beam.toml", "from", "replace-stale = true\nfrom")
+    project.sync()
     project["en/a.md"] = "red cat sees bird.\n"
     assert project.check() == [("zh/a.md", 1, "stale"), ("zh/a.md", 3, "stale")]
     changed, removed = project.sync_and_verify().displaced
@@ -220,20 +210,21 @@ SOURCE = f"# cat\n\ndog sees `a`.\n\nbird eats 7 fish.\n\n{CODE}\ntree.\n"
 
 
 @pytest.mark.parametrize(
-    ("held", "expected"),
+    ("held", "named"),
     [
-        ("# 猫\n\n犬见 `a`。\n\n鸟吃 7 鱼。\n\n{0}\n树。\n", None),
-        ("# 猫\n\n译者注：仅供参考。\n\n犬见 `a`。\n\n鸟吃 7 鱼。\n\n{0}\n树。\n", None),
+        ("# 猫\n\n犬见 `a`。\n\n鸟吃 7 鱼。\n\n{0}\n树。\n", []),
         (
-            "# 猫\n\n犬见 `a`。\n\n鸟吃 7 鱼。\n\n{0}",
-            "# 猫\n\n犬见 `a`。\n\n鸟吃 7 鱼。\n\n{0}\n树木。\n",
+            "# 猫\n\n译者注：仅供参考。\n\n犬见 `a`。\n\n鸟吃 7 鱼。\n\n{0}\n树。\n",
+            [("zh/a.md", 3)],
         ),
+        ("# 猫\n\n犬见 `a`。\n\n鸟吃 7 鱼。\n\n{0}", [("en/a.md", 13)]),
     ],
 )
-def test_a_page_is_adopted_by_its_structure(project, held, expected):
+def test_a_page_is_adopted_by_its_structure(project, held, named):
     project["en/a.md"], project["zh/a.md"] = SOURCE, held.format(CODE)
     project.sync_and_verify()
-    assert project["zh/a.md"] == (expected or held).format(CODE)
+    assert project["zh/a.md"] == held.format(CODE)
+    assert project.check(fail_on="unmatched") == [(*place, "unmatched") for place in named]
     project.edit("en/a.md", "dog sees `a`.\n\n", "")
     assert [row.translation for row in project.sync_and_verify().displaced] == ["犬见 `a`。"]
 
@@ -244,6 +235,11 @@ def test_a_page_that_cannot_be_matched_is_left_alone_and_named(project, held):
     report = project.sync_and_verify()
     assert (project["zh/a.md"], "zh/a.md:1: unmatched" in str(report)) == (held, True)
     assert project.check(fail_on="unmatched") == [("zh/a.md", 1, "unmatched")]
+    project.edit("en/a.md", "dog", "big dog")
+    project.sync_and_verify(allowed={"stale"})
+    assert (project["zh/a.md"], project.check()) == (held, [("zh/a.md", 1, "stale")])
+    project["zh/a.md"] = "猫。\n\n大犬。\n\n红。\n"
+    assert project.check(fail_on=["unmatched", "unreviewed"]) == []
 
 
 @pytest.mark.parametrize(

@@ -1,113 +1,256 @@
-"""Adopt a translated page that is not in the lock: match its blocks with the source's by structure."""
+"""Find which of people's blocks translate which blocks of the source, where the lock does not say.
+
+On the first run that is the whole page. Later it is what people added to both pages at once.
+Here `i` is an index in the translated page, and `j` one in the source.
+"""
 
 import math
 import re
 from collections import defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
 from itertools import groupby
-from statistics import fmean
+from statistics import fmean, median
 from typing import NamedTuple
 
-from ..entries import Author, LockEntry, with_insertions
-from ..matching import Matches, align, match_changed, match_equal, unmatched_runs, word_similarity
-from .edits import EntriesWithParts
-from .parts import PAGE_END, PagePart
+from ..entries import LockEntry, with_insertions
+from ..matching import (
+    Group,
+    Matches,
+    align,
+    match_changed,
+    match_equal,
+    unmatched_runs,
+    widen,
+    word_similarity,
+)
+from .parts import PagePart, as_line, can_join, in_source_order, join_entries, join_parts
 
-# Tokens that survive translation: numbers, identifiers, and the words of URLs and inline code.
-_LITERAL = re.compile(r"\d+|[A-Za-z]+(?:[A-Z_]|[./][a-z])\w*", re.ASCII)
+# Tokens that survive translation: numbers, inline code, identifiers, and the words of URLs.
+_LITERAL = re.compile(r"\d+|`[^`]+`|[A-Za-z]+(?:[A-Z_]|[./][a-z])\w*", re.ASCII)
+_SENTENCE_END = re.compile(r"[.!?:](?!\S)|[。！？：।؟]")
 # Scores are log odds that one block translates another. Shared literals count for more than length.
 _SAME_KIND_SCORE = 6.0
 _SCORE_PER_LITERAL = 1.5
 _MAX_LENGTH_PENALTY = 2.5
-_MIN_MARGIN = 2.0  # Over the next best alignment, unless the blocks match one to one.
+_SENTENCE_PENALTY = 0.8  # For each sentence more or less, and twice for a missing closing sign.
+_MIN_JOIN_GAIN = 0.5
+_MIN_MARGIN = 1.0  # Over the pairs that shifting a gap would give. With less, they are in doubt.
+# After the first run, a block may be a translator's own note. One from an earlier sync most likely is.
+_MIN_NEW_BLOCK_SCORE, _MIN_OLD_BLOCK_SCORE = 4.5, 7.0
 
 
-class _BlockFeatures(NamedTuple):
-    part_index: int
-    kind: str
+class UnmatchedPageError(Exception):
+    """Too few of a page's blocks can be matched with its source's."""
+
+
+class _Features(NamedTuple):
     length: int
-    literals: set[str]
+    literals: frozenset[str]
+    sentences: int
+    is_closed: bool
 
 
-def adopt_page(source: list[PagePart], target: list[PagePart]) -> EntriesWithParts | None:
-    """Make entries for the translated page. None if it is not clear which block translates which."""
-    matches = _match_blocks(source, target)
-    if matches is None:
-        return None
-    matches[len(target) - 1] = len(source) - 1
-    for olds, news in list(unmatched_runs(matches, len(source), len(target))):
-        if any(source[i].kind for i in olds) and any(target[j].kind for j in news):
-            return None  # Either one block translates the other, or one is missing and one added.
-        matches |= _match_lines(source, target, olds, news)
-    parts: dict[LockEntry, PagePart] = {}
-    for j, part in enumerate(target):
-        entry = LockEntry(part.kind, None, part.text, "person", source_index=matches.get(j))
-        if j in matches:
-            original = source[matches[j]]
-            entry.key, entry.source = original.kind, original.text
-            entry.context_digest = original.context_digest
-            if original.kind in ("", PAGE_END) and original.text.body == part.text.body:
-                entry.author = "source"
-        parts[entry] = part
-    by_source_index = {entry.source_index: entry for entry in parts}
-    insertions, last = defaultdict[LockEntry | None, list[LockEntry]](list), None
-    for is_matched, group in groupby(range(len(source)), by_source_index.__contains__):
-        run = list(group)
-        if is_matched:
-            last = by_source_index[run[-1]]
-        else:  # A run with prose is missing. A run of other lines was deleted by a person.
-            author: Author = "source" if any(source[i].kind for i in run) else "person"
-            insertions[last] += [
-                LockEntry(source[i].kind, source[i].text, None, author, source_index=i) for i in run
-            ]
-    return [(entry, parts.get(entry)) for entry in with_insertions(parts, insertions)]
+class Adoption:
+    """`known` maps a source part to the entry that the lock has for it. It is None on the first run."""
 
+    def __init__(
+        self, entries: list[LockEntry], source: list[PagePart], known: dict[int, LockEntry] | None
+    ) -> None:
+        self.entries, self.source, self.is_first = entries, source, known is None
+        self.page = [entry for entry in entries if entry.target]
+        self.parts = [PagePart(entry.target, entry.key) for entry in self.page if entry.target]
+        self.known = {len(source) - 1: self.page[-1]} if known is None else known
+        indices = {entry: i for i, entry in enumerate(self.page)}
+        self.matches = {j: indices[entry] for j, entry in self.known.items() if entry.target}
+        self.log_ratio = self._log_ratio(self.matches)
 
-def _match_blocks(source: list[PagePart], target: list[PagePart]) -> Matches | None:
-    old, new = _block_features(source), _block_features(target)
-    log_ratio = 0.0
-    if old and new:
-        log_ratio = math.log(fmean(b.length for b in new) / fmean(b.length for b in old))
+    def adopt(self) -> list[LockEntry] | None:
+        """The entries with sources given to them. None if nothing new was found."""
+        pairs = self._pair_blocks()
+        self.log_ratio = self._log_ratio(self.matches | pairs)
+        taken = self.matches | pairs
+        free = (
+            {i for i, entry in enumerate(self.page) if entry.is_edited and not entry.source},
+            {j for j in range(len(self.source)) if self.is_first or j in self.known},
+        )
+        free = free[0] - set(taken.values()), free[1] - taken.keys()
+        heads = pairs | {j: i for j, i in self.matches.items() if self._may_widen(i, j)}
+        groups = widen(heads, free, self._widened_score, _MIN_JOIN_GAIN)
+        groups = [(a, b) for a, b in groups if b[0] in pairs or len(a) + len(b) > 2]
+        doubtful = set(self._doubtful(groups, free))
+        sizes = (
+            sum(bool(part.block or part.kind) for part in x[:-1]) for x in (self.parts, self.source)
+        )
+        if self.is_first and 2 * sum(len(a) for a, _ in set(groups) - doubtful) < min(sizes):
+            raise UnmatchedPageError
+        groups += self._pair_lines(groups)
+        return self._with_sources(groups, doubtful)
 
-    def score(i: int, j: int) -> float:
-        first, second = old[i], new[j]
-        if first.kind != second.kind:
+    def _log_ratio(self, pairs: Matches) -> float:
+        """How much longer the translator's text is, by these pairs or else by all blocks."""
+        both = [(self.parts[i], self.source[j]) for j, i in pairs.items() if self.source[j].block]
+        if len(both) > 2:
+            return median(math.log(_length(ours) / _length(theirs)) for ours, theirs in both)
+        ours, theirs = (
+            [_length(p) for p in x[:-1] if p.kind] or [1] for x in (self.parts, self.source)
+        )
+        return math.log(fmean(ours) / fmean(theirs))
+
+    def _score(self, targets: range, sources: range) -> float:
+        if self.parts[targets[0]].identity[0] != self.source[sources[0]].identity[0]:
             return 0
-        deviation = math.log(second.length / first.length) - log_ratio
-        length_penalty = min(deviation**2 / (0.15 + 12 / first.length), _MAX_LENGTH_PENALTY)
-        shared, unshared = first.literals & second.literals, first.literals ^ second.literals
-        literals = min(len(shared), 3) - min(len(unshared), 2) / 2
-        return _SAME_KIND_SCORE - length_penalty + _SCORE_PER_LITERAL * literals
+        ours, theirs = _features(self.parts, targets), _features(self.source, sources)
+        deviation = math.log(ours.length / theirs.length) - self.log_ratio
+        penalty = min(deviation**2 / (0.15 + 12 / theirs.length), _MAX_LENGTH_PENALTY)
+        sentences = abs(ours.sentences - theirs.sentences) + 2 * (
+            ours.is_closed != theirs.is_closed
+        )
+        shared, unshared = ours.literals & theirs.literals, ours.literals ^ theirs.literals
+        literals = min(len(shared), 4) - min(len(unshared), 2) / 2
+        penalty += _SENTENCE_PENALTY * min(sentences, 2)
+        return _SAME_KIND_SCORE - penalty + _SCORE_PER_LITERAL * literals
 
-    matches, margin = align(range(len(old)), range(len(new)), score)
-    is_one_to_one = len(matches) == len(old) == len(new)
-    if not is_one_to_one and (margin < _MIN_MARGIN or 2 * len(matches) < max(len(old), len(new))):
-        return None
-    return {new[j].part_index: old[i].part_index for j, i in matches.items()}
+    def _is_loose(self, i: int) -> bool:
+        return self.page[i].is_edited or not self.page[i].source
+
+    def _pair_blocks(self) -> Matches:
+        def score(i: int, j: int) -> float:
+            value, entry = self._score(range(i, i + 1), range(j, j + 1)), self.page[i]
+            return value if entry.is_edited or value >= _MIN_OLD_BLOCK_SCORE else 0
+
+        pairs: Matches = {}
+        for olds, news in unmatched_runs(self.matches, len(self.page), len(self.source)):
+            olds = [i for i in olds if self.parts[i].kind and self._is_loose(i)]
+            found = align(olds, [j for j in news if self.source[j].kind], score)
+            scores = {j: score(i, j) for j, i in found.items()}
+            is_likely = self.is_first or sum(scores.values()) >= _MIN_NEW_BLOCK_SCORE * len(found)
+            pairs |= {j: found[j] for j in found if is_likely or scores[j] >= _MIN_NEW_BLOCK_SCORE}
+        return pairs
+
+    def _may_widen(self, i: int, j: int) -> bool:
+        entry, part = self.page[i], self.source[j]
+        is_current = entry.source == part.text and not entry.is_stale
+        return bool(part.block) and entry.is_persons and (entry.is_edited or is_current)
+
+    def _widened_score(self, targets: range, sources: range) -> float:
+        # Splitting a block changes it, so what is added beside an unchanged one is a note.
+        is_possible = len(targets) == 1 or all(self.page[i].is_edited for i in targets)
+        if is_possible and can_join(self.parts, targets) and can_join(self.source, sources):
+            return self._score(targets, sources)
+        return -math.inf
+
+    def _doubtful(self, groups: list[Group], free: tuple[set[int], set[int]]) -> Iterator[Group]:
+        """The groups beside an unmatched block that would fit about as well if they shifted into it."""
+        for side, parts in enumerate((self.parts, self.source)):
+            by_index = {index: group for group in groups for index in group[side]}
+            for start, step in ((n, step) for n in free[side] if parts[n].kind for step in (-1, 1)):
+                gap, loss, passed = range(start, start + 1), 0.0, []
+                while group := by_index.get((gap[-1] if step > 0 else gap[0]) + step):
+                    shifted = (group[0], gap) if side else (gap, group[1])
+                    gap, loss = group[side], loss + self._score(*group) - self._score(*shifted)
+                    passed.append(group)
+                    if loss < _MIN_MARGIN:
+                        yield from passed
+                    elif loss > _SAME_KIND_SCORE:
+                        break
+
+    def _pair_lines(self, groups: list[Group]) -> Iterator[Group]:
+        """Match the lines with no prose between two matched blocks. A person may have changed some."""
+        matches = self.matches | {b[end]: a[end] for a, b in groups for end in (0, -1)}
+        taken = {i for targets, _ in groups for i in targets}
+        for olds, news in list(unmatched_runs(matches, len(self.page), len(self.source))):
+            lines = {
+                i: as_line(self.parts[i]) for i in olds if self._is_loose(i) and i not in taken
+            }
+            olds = [i for i, line in lines.items() if line]
+            news = [j for j in news if not self.source[j].kind]
+            old = [line.text.body for line in lines.values() if line]
+            for j, i in _match_lines(old, [self.source[j].text.body for j in news]).items():
+                self.page[olds[i]].target = (lines[olds[i]] or self.parts[olds[i]]).text
+                yield range(olds[i], olds[i] + 1), range(news[j], news[j] + 1)
+
+    def _with_sources(self, groups: list[Group], doubtful: set[Group]) -> list[LockEntry] | None:
+        found: dict[int, LockEntry] = {}
+        absorbed = set()
+        for targets, sources in groups:
+            entry, part = self.page[targets[0]], join_parts(self.source[sources[0] : sources.stop])
+            join_entries([self.page[i] for i in targets])
+            for old in {self.known[j] for j in sources if j in self.known} - {entry}:
+                old.source = None  # It was left out or deleted, and now has a translation.
+            entry.key, entry.source, entry.in_doubt = part.kind, part.text, False
+            entry.context_digest, entry.is_edited, entry.written_for = (
+                part.context_digest,
+                True,
+                None,
+            )
+            if (targets, sources) in doubtful:
+                entry.put_in_doubt()
+            found[sources[0]] = entry
+            absorbed |= set(sources[1:])
+        left_out = dict(self._left_out(found.keys() | absorbed))
+        if not (found or left_out or self.is_first):
+            return None
+        for entry in self.page if self.is_first else ():
+            entry.in_doubt = entry.in_doubt or not entry.source
+        # Each entry that has a new source goes after the entry of the source part before it.
+        in_source = defaultdict[LockEntry | None, list[LockEntry]](list)
+        in_page, last, last_known = in_source.copy(), None, None
+        for j in sorted((self.known | found | left_out).keys() - absorbed):
+            if j in left_out:
+                in_page[last].append(left_out[j])
+                in_source[last_known].append(left_out[j])
+            elif j in found:
+                in_source[last_known].append(last := found[j])
+            else:
+                last = last_known = self.known[j]
+        adopted = set(found.values())
+        unchanged = [entry for entry in in_source_order(self.entries) if entry not in adopted]
+        for index, entry in enumerate(with_insertions(unchanged, in_source)):
+            entry.source_index = index
+        return [entry for entry in with_insertions(self.entries, in_page) if not entry.is_empty]
+
+    def _left_out(self, found: set[int]) -> Iterator[tuple[int, LockEntry]]:
+        """Entries for what the page lacks on the first run, and for what the source later adds to that."""
+        gaps = {j for j, entry in self.known.items() if entry.in_doubt and not entry.target} - found
+        for is_new, group in groupby(
+            range(len(self.source)), lambda j: j not in found and j not in self.known
+        ):
+            run = list(group)
+            sides = (run[0] - 1 in gaps) + (run[-1] + 1 in gaps)
+            has_prose = any(self.source[j].kind for j in run)
+            for j in run if is_new and (self.is_first or sides > has_prose) else ():
+                text, kind, *_ = self.source[j]
+                yield j, LockEntry(kind, text, None, "draft", in_doubt=True)
 
 
-def _block_features(parts: list[PagePart]) -> list[_BlockFeatures]:
+def _length(part: PagePart) -> int:
+    return len(part.text.message_text) + 1
+
+
+def _features(parts: list[PagePart], span: range) -> _Features:
     """A line beside a block, such as the first line of some code, counts as one of its literals."""
-    features = []
-    for index, (text, kind, block, _) in enumerate(parts):
-        if block:
-            literals = set(_LITERAL.findall(f"{text.prefix} {text.message_text}"))
-            literals |= {block.message.text[start:end] for start, end, _ in block.message.codes}
-            for step in (-1, 1):
-                if not (neighbour := parts[index + step]).kind:
-                    literals.add(f"{step} {neighbour.text.body.strip()}")
-            length = len(text.message_text) + 1
-            features.append(_BlockFeatures(index, kind.rstrip("123456"), length, literals))
-    return features
-
-
-def _match_lines(
-    source: list[PagePart], target: list[PagePart], olds: list[int], news: list[int]
-) -> Matches:
-    """Match the lines with no prose between two matched blocks. A person may have changed some."""
-    olds, news = [i for i in olds if not source[i].kind], [j for j in news if not target[j].kind]
-    old, new = [source[i].text.body for i in olds], [target[j].text.body for j in news]
-    matches = match_equal(old, new, may_move_alone=lambda _: False)
-    matches |= match_changed(
-        matches, len(old), len(new), lambda i, j: 0.1 + word_similarity(old[i], new[j]), math.inf
+    beside = (("above", parts[span.start - 1]), ("below", parts[span.stop]))
+    lines = " ".join(
+        f"`{side} {p.text.body.strip().replace('`', '~')}`" for side, p in beside if not p.kind
     )
-    return {news[j]: olds[i] for j, i in matches.items()}
+    text = " ".join(parts[n].text.message_text for n in span)
+    return _text_features(text, f"{parts[span.start].text.prefix} {lines}")
+
+
+@lru_cache(4096)
+def _text_features(text: str, surroundings: str) -> _Features:
+    ends = [found.end() for found in _SENTENCE_END.finditer(text)]
+    is_closed = bool(ends) and not any(map(str.isalnum, text[ends[-1] :]))
+    literals = frozenset(_LITERAL.findall(text) + _LITERAL.findall(surroundings))
+    return _Features(len(text) + 1, literals, len(ends) + (not is_closed), is_closed)
+
+
+def _match_lines(old: list[str], new: list[str]) -> Matches:
+    def score(i: int, j: int) -> float:
+        similarity = word_similarity(old[i], new[j])
+        is_alike = similarity > 0.3 or old[i].strip()[:1] == new[j].strip()[:1]
+        return 0.1 + similarity if is_alike else 0
+
+    matches = match_equal(old, new, may_move_alone=lambda _: False)
+    return matches | match_changed(matches, len(old), len(new), score, math.inf)

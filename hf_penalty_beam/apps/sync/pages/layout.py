@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import groupby, pairwise
+from itertools import groupby
 from typing import NamedTuple
 
 from ..entries import FramedText, LockEntry, PreviousText
@@ -200,14 +200,3 @@ def _record_edited_frame(new: LockEntry, old: LockEntry) -> None:
         if len({_without_formatting(each.prefix + each.suffix) for each in texts}) > 1:
             source, target = (FramedText(each.full_text.strip()) for each in texts)
             new.add_previous_text(PreviousText(source, target))
-
-
-def reset_frames_beside(entries: list[LockEntry], refilled: set[LockEntry]) -> None:
-    """An emptied cell is part of its neighbours' frames. Take it out of them when it is `refilled`."""
-    in_page = [entry for entry in entries if entry.target and entry.source]
-    for left, right in pairwise(in_page):
-        for entry, neighbour, side in ((left, right, "suffix"), (right, left, "prefix")):
-            assert entry.source and entry.target and left.source
-            if neighbour in refilled and not left.source.suffix.endswith("\n"):
-                _record_edited_frame(entry, entry)
-                entry.target = entry.target._replace(**{side: getattr(entry.source, side)})

@@ -2,17 +2,23 @@
 
 import hashlib
 import re
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import reduce
+from itertools import accumulate
 from typing import NamedTuple
 
 from ....formats.document import Block, Document
 from ....formats.registry import parse
-from ....text.message import Message
-from ..entries import FramedText
+from ....text.message import Message, concatenate
+from ....text.translation import Translation
+from ..entries import FramedText, LockEntry
 
 PAGE_END = "end"  # The kind of a page's last part, which has only the trailing blank lines.
-
+MAX_JOINED = 4  # How many blocks of one page may translate as one.
+_JOINABLE_KINDS = ("paragraph", "p", "li", "line", "cue")
 _BLOCK_SUFFIX = re.compile(r"[^\n]*\n|(?:\s*</[^<>]*>)*")
 _LINE = re.compile(r"((?:[^\S\n]*\n)*)([^\n]*)(\n?)")
 
@@ -58,6 +64,10 @@ class ParsedPage:
         trailing = "".join(self._add_lines(text[at:], PAGE_END))
         self.parts.append(PagePart(FramedText("", trailing, "", ""), PAGE_END))
 
+    def index_at(self, offset: int) -> int:
+        """The index of the part that has this offset of the text."""
+        return bisect_right(list(accumulate(len(p.text.full_text) for p in self.parts)), offset)
+
     def _add_lines(self, text: str, kind: str) -> tuple[str, str]:
         """Add a part for each whole line before a block. Return the block's blank lines and prefix."""
         *lines, (blank_lines, prefix) = _split_lines(text)
@@ -68,6 +78,67 @@ class ParsedPage:
             prefix = f"{line}\n{prefix}"
         self.parts += [PagePart(FramedText(line, blank)) for blank, line in lines]
         return blank_lines, prefix
+
+
+def can_join(parts: Sequence[PagePart], span: range) -> bool:
+    kinds = {parts[n].kind for n in span}
+    return len(span) == 1 or (len(span) <= MAX_JOINED and kinds in ({k} for k in _JOINABLE_KINDS))
+
+
+def join_parts(parts: Sequence[PagePart]) -> PagePart:
+    """One part for neighbouring blocks."""
+    if len(parts) == 1:
+        return parts[0]
+    first, blocks = parts[0], [part.block for part in parts if part.block]
+    if blocks:
+        message = concatenate(each for block in blocks for each in (block.message, Message(" ")))
+        indices = dict.fromkeys(n for block in blocks for n in block.message_indices)
+        message = replace(message, markup=blocks[0].message.markup)
+        first = first._replace(
+            block=blocks[0]._replace(message=message, message_indices=(*indices,))
+        )
+    return first._replace(text=reduce(FramedText.joined, (part.text for part in parts)))
+
+
+def joined_parts(parts: Sequence[PagePart], spans: Sequence[range]) -> list[PagePart]:
+    return [join_parts(parts[each.start : each.stop]) for each in spans]
+
+
+def join_entries(entries: Sequence[LockEntry]) -> None:
+    """Give the first of neighbouring entries the texts of all. The others keep only their history."""
+
+    def joined(texts: list[FramedText | None]) -> FramedText | None:
+        return reduce(FramedText.joined, filter(None, texts)) if any(texts) else None
+
+    first, *others = entries
+    for entry in entries if others else ():
+        entry.remember_text()
+    if any(entry.is_stale for entry in entries):
+        first.written_for = joined([entry.written_for or entry.source for entry in entries])
+    first.source = joined([entry.source for entry in entries])
+    first.target = joined([entry.target for entry in entries])
+    for entry in others:
+        first.author = entry.author if first.author == "person" else first.author
+        first.suggestion, entry.source, entry.target = "", None, None
+        entry.take_state_of(LockEntry())
+
+
+def in_source_order(entries: Sequence[LockEntry]) -> list[LockEntry]:
+    return sorted((e for e in entries if e.source), key=lambda entry: entry.source_index or 0)
+
+
+def as_line(part: PagePart) -> PagePart | None:
+    """Read a block as a line, as where a translator gave `/// tip` a title."""
+    text = part.text
+    if part.kind not in ("title", "tab"):
+        return None if part.kind else part
+    return PagePart(
+        FramedText(text.prefix + text.body + text.suffix.rstrip("\n"), text.blank_lines)
+    )
+
+
+def untranslated(message: Message, suffix: str = "") -> Translation:
+    return Translation(message.text, message.text + suffix, None, (), message.codes)
 
 
 def _split_lines(text: str) -> Iterator[tuple[str, str]]:

@@ -2,40 +2,46 @@
 
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import pairwise
 
 from ....formats.document import Skipped
 from ....text.message import Message
 from ....text.translation import Translation
-from ....utils.errors import PenaltyBeamError
 from ..entries import FramedText, LockEntry, LockRecord
 from ..faults import block_fault
-from ..matching import Matches, align, unmatched_runs, unmoved_indices, word_similarity
+from ..matching import unmoved_indices
 from ..plan import (
     NO_TRANSLATION,
     SOURCE_CHANGED,
     SOURCE_MOVED,
     SOURCE_REMOVED,
+    WHOLE_PAGE,
     Correction,
     PendingEntry,
     Plan,
+    is_plain_value,
     resolve_conflicts,
+    review_text,
 )
-from .adoption import adopt_page
-from .edits import entries_after_edits, match_parts
-from .layout import PageLayout, merge_frames, reset_frames_beside
-from .parts import PAGE_END, PagePart, ParsedPage
+from ..rules import with_found_text
+from .adoption import Adoption, UnmatchedPageError
+from .corrections import fit_correction
+from .edits import compare_page, doubt_duplicates, entries_after_edits
+from .layout import PageLayout, merge_frames
+from .parts import (
+    PAGE_END,
+    PagePart,
+    ParsedPage,
+    in_source_order,
+    join_parts,
+    joined_parts,
+    untranslated,
+)
 
 _LINE_END = re.compile(r"\r\n?|\n")
-_MERGE_CONFLICT = re.compile(r"(?m)^<{7} ")
 _MARKUP_CHANGED = "The source's code or markup has changed here."
-# A person's added block translates a new source block if it is this similar to the model's translation.
-_MIN_TRANSLATION_SIMILARITY = 0.4
-
-
-class UnmatchedPageError(PenaltyBeamError):
-    """It is not clear which block of a page translates which block of its source."""
 
 
 class PagePlan(Plan):
@@ -45,147 +51,256 @@ class PagePlan(Plan):
         source, text = _with_lf(self.source_text), _with_lf(self.target_text or "")
         locked = resolve_conflicts(record, lambda e: _is_in_files(e, source, text), _identities)
         _restore_source_indices(locked)
-        self.source_page: ParsedPage | None = None  # It stays None if there is nothing to do.
+        self.source_page: ParsedPage | None = None  # It stays None if no block needs work.
         is_locked = any(entry.key == PAGE_END and entry.target for entry in locked)
         is_unchanged = is_locked and (source, text) == (join_sources(locked), _join_targets(locked))
-        if is_unchanged and not corrections:
+        whole = next((entry for entry in locked if entry.key == WHOLE_PAGE and entry.target), None)
+        if whole and whole.target != (found := FramedText(text, "", "", "")):
+            at = locked.index(whole)
+            locked[at] = whole = with_found_text(whole, found, whole.earlier_texts)
+            if whole.is_edited:  # It may match its source now.
+                locked[at], whole = LockEntry(earlier_texts=whole.earlier_texts), None
+        if is_unchanged and not (corrections or any(map(self.rules.may_change, locked))):
             self.entries = _with_line_numbers(locked)
-            return
-        if _MERGE_CONFLICT.search(text) and not _MERGE_CONFLICT.search(source):
-            raise PenaltyBeamError(f"{self.target.path} has the marks of a merge conflict.")
-        self.source_page = self._parse(source, self.target.source)
-        self._read_translation(locked, text, is_locked)
+        elif whole:
+            self._plan_whole_page(locked, source, corrections)
+        else:
+            try:
+                self._plan_blocks(locked, source, text, is_locked, corrections)
+            except UnmatchedPageError:
+                first, second = (FramedText(each, "", "", "") for each in (source, text))
+                whole = LockEntry(WHOLE_PAGE, first, second, "draft", in_doubt=True)
+                self.entries, self.source_page = [*locked, whole], None
+        self.add_problems_for_people()
+
+    def read_translation(self, record: LockRecord) -> None:
+        _restore_source_indices(record.entries)
+        parts = self._parse(_with_lf(self.target_text or ""), self.target.path).parts
+        self.entries = _with_line_numbers(entries_after_edits(record.entries, parts))
+
+    def _plan_whole_page(
+        self, locked: list[LockEntry], source: str, corrections: Mapping[str, Correction]
+    ) -> None:
+        """A page whose blocks cannot be matched is one message, which is never translated again."""
+        self.entries, self.rules = locked, replace(self.rules, replace_stale=False)
+        self.apply_corrections(corrections)
+        text = FramedText(source, "", "", "")
+        self.entries = [(e.target and self.follow(e, text, ())) or e for e in self.entries]
+
+    def _plan_blocks(
+        self,
+        locked: list[LockEntry],
+        source: str,
+        text: str,
+        is_locked: bool,
+        corrections: Mapping[str, Correction],
+    ) -> None:
+        self.source_page = page = self._parse(source, self.target.source)
+        is_blank = not text.strip() or (not is_locked and text == source)  # So is a mere copy.
+        parts = page.parts[-1:] if is_blank else self._parse(text, self.target.path).parts
+        if is_locked:
+            self.entries = entries_after_edits(locked, parts)
+        else:  # The lock may have people's texts from a page that was removed.
+            end = LockEntry(PAGE_END, page.parts[-1].text, parts[-1].text, source_index=0)
+            self.entries = [*locked, *entries_after_edits([end], parts)]
         if self.apply_corrections(corrections):
-            self._read_translation(self.entries, _join_targets(self.entries), is_locked=True)
-        self._plan_changes(self.source_page.parts)
+            parts = self._parse(_join_targets(self.entries), self.target.path).parts
+        known = self._compare_source() if is_locked or is_blank else None
+        if not is_blank and (
+            adopted := Adoption(self.entries, self.parts if known else page.parts, known).adopt()
+        ):
+            self.entries = adopted
+            known = self._compare_source()
+        self._plan_changes(known or {}, parts)
 
     def _parse(self, text: str, name: str) -> ParsedPage:
         return ParsedPage(text, self.target.format, name, self.source_lang, self.target.language)
 
-    def _read_translation(self, locked: list[LockEntry], text: str, is_locked: bool) -> None:
-        """Set `entries` to what the translated page has now."""
-        assert self.source_page
-        if text.strip() and (is_locked or text != _with_lf(self.source_text)):
-            parts = self._parse(text, self.target.path).parts
-        else:  # A copy of the source counts as an empty page.
-            parts = [self.source_page.parts[-1]]
-        if is_locked:
-            current = entries_after_edits(locked, parts)
-        elif len(parts) == 1:
-            current = [(LockEntry(PAGE_END, parts[0].text, parts[0].text, source_index=0), None)]
-        elif (adopted := adopt_page(self.source_page.parts, parts)) is not None:
-            current = adopted
-        else:
-            reason = f"Its blocks cannot be matched with those of {self.target.source}."
-            raise UnmatchedPageError(reason)
-        history = [] if is_locked else locked  # People's texts from a page that was removed.
-        self.entries = _with_line_numbers([*history, *(entry for entry, _ in current)])
-        self._target_parts = dict(current)
+    def fit_correction(self, entry: LockEntry, text: str) -> FramedText | None:
+        if entry.key == WHOLE_PAGE:
+            return None
+        name = self.target.path
+        return fit_correction(
+            self.target, self.entries, entry, text, lambda t: self._parse(t, name)
+        )
 
-    def _plan_changes(self, parts: list[PagePart]) -> None:
-        """Match the source's parts with the sources of `entries`, and make a new entry for each part."""
-        entries = self.entries
-        olds = [i for i, entry in enumerate(entries) if entry.source]
-        olds.sort(key=lambda i: entries[i].source_index or 0)
-        locked = [PagePart(source, entries[i].key) for i in olds if (source := entries[i].source)]
-        old_keys, new_keys = ([part.identity for part in side] for side in (locked, parts))
-        same, changed = match_parts(locked, parts, old_keys, new_keys)
-        changed = {j: i for j, i in changed.items() if bool(locked[i].kind) == bool(parts[j].kind)}
-        unmoved = unmoved_indices(same | changed)
-        # From an index in `parts` and `new_entries` to one in `entries`.
-        self.matches: Matches = {j: olds[i] for j, i in (same | changed).items()}
+    def _compare_source(self) -> dict[int, LockEntry]:
+        """Set the source's `parts`, and return the entry that each had, by its index."""
+        assert self.source_page
+        positions = {entry: n for n, entry in enumerate(e for e in self.entries if e.target)}
+
+        def may_join(entries: list[LockEntry]) -> bool:
+            is_persons = all(entry.target and entry.is_persons for entry in entries)
+            return is_persons and all(
+                positions[a] + 1 == positions[b] for a, b in pairwise(entries)
+            )
+
+        self.spans, self.parts, known, self.unmoved = compare_page(
+            in_source_order(self.entries),
+            lambda entry: entry.source,
+            self.source_page.parts,
+            lambda part: part.identity,
+            may_join,
+        )
+        known = {j: old for j, old in known.items() if bool(old.key) == bool(self.parts[j].kind)}
+        # What a person has moved in the same way needs no moving.
+        self.unmoved |= unmoved_indices({j: positions[e] for j, e in known.items() if e.target})
+        return known
+
+    def _plan_changes(self, known: dict[int, LockEntry], translated: list[PagePart]) -> None:
+        """Make a new entry for each part of the source."""
+        doubt_duplicates(in_source_order(self.entries), known, self.unmoved)
+        old_entries = self.old_entries = _with_line_numbers(self.entries)
+        indices = {entry: i for i, entry in enumerate(old_entries)}
+        self.matches = {j: indices[entry] for j, entry in known.items()}
         self.new_entries: list[LockEntry] = []
         # The parts that need a new text, by index. None is for a line that is only copied.
         self.to_write: dict[int, PendingEntry | None] = {}
-        line = 1
-        for j, part in enumerate(parts):
-            old = entries[self.matches[j]] if j in self.matches else None
-            if old and j in same and _is_up_to_date(old, part):
-                new = self._keep_entry(old, part, has_moved=j not in unmoved)
+        translated_parts, kept, line = dict(_parts_of(old_entries, translated)), {}, 1
+        for j, part in enumerate(self.parts):
+            old, source_line = known.get(j), line + _lines_before_body(part.text)
+            if old and (new := self._keep_entry(old, j, known)):
+                self._find_fault(
+                    new, part, translated_parts.get(old) if new.target == old.target else None
+                )
+                new.line, kept[old] = old.line if old.target else source_line, new
             else:
-                new = self._replace_entry(old, j, line + _lines_before_body(part.text))
+                new = self._replace_entry(old, j, source_line)
             new.key, new.source, new.source_index = part.kind, part.text, j
             new.context_digest = part.context_digest
             self.new_entries.append(new)
             line += part.text.full_text.count("\n")
-        for i in set(olds) - set(self.matches.values()):
-            if (old := entries[i]).target:
+        for old in sorted(set(old_entries) - set(known.values()), key=indices.__getitem__):
+            if old.source and old.target and old.in_doubt:
+                old.source = old.written_for = (
+                    None  # It may translate something that is still there.
+                )
+            elif old.source and old.target:
                 self.outdated.append(old)
                 self.add_problem(old.line, "stale", SOURCE_REMOVED if old.key else _MARKUP_CHANGED)
+        self.entries = [
+            kept.get(old) or (old if old.target or not old.source else old.replacement())
+            for old in old_entries
+        ]
 
-    def _keep_entry(self, old: LockEntry, part: PagePart, has_moved: bool) -> LockEntry:
-        """Check an entry whose source text is unchanged, and return a copy."""
+    def _keep_entry(self, old: LockEntry, j: int, known: dict[int, LockEntry]) -> LockEntry | None:
+        """The entry's new version, unless its part needs a new text."""
         assert old.source
-        is_reframed = (old.source.prefix, old.source.suffix) != (part.text.prefix, part.text.suffix)
-        if old.target and has_moved:
+        part = self.parts[j]
+        if not old.target:
+            if not old.is_persons:
+                return None
+            # A left-out block may have been worked into its neighbour.
+            old.is_edited = not part.kind or any(
+                j + n in known and known[j + n].is_edited for n in (-1, 1)
+            )
+            return self.follow(old, part.text, self._messages(part))
+        if not old.is_persons and old.context_digest != part.context_digest:
+            self.add_problem(old.line, "stale", SOURCE_CHANGED)
+            return None
+        if old.is_edited and part.identity[0] != old.key.rstrip("123456"):
+            old.put_in_doubt()  # This may be a new block, in the place of one that was removed.
+        if not (new := self.follow(old, part.text, self._messages(part))):
+            return None
+        frames = [(text.prefix, text.suffix) for text in (old.source, old.target, part.text)]
+        if j not in self.unmoved:
             self.add_problem(old.line, "stale", SOURCE_MOVED if part.kind else _MARKUP_CHANGED)
-        elif old.target and is_reframed:
+        elif frames[-1] not in frames[:-1]:
             self.add_problem(old.line, "stale", "The markup around its source has changed.")
-        if part.block and (translated := self._target_parts.get(old)) and not old.fault_accepted:
-            if translated.block and old.author == "person":
-                old.fault = block_fault(part.block.message, translated.block.message, self.keep)
-            elif not translated.block and old.author != "person":
-                old.fault = "It no longer reads as prose. Is a tag or a fence left open?"
-            else:
-                old.fault = ""
-        return replace(old)
+        if not part.kind and new.is_stale:
+            new.suggestion = part.text.body
+        return new
+
+    def _find_fault(self, entry: LockEntry, part: PagePart, translated: PagePart | None) -> None:
+        if not (part.block and translated) or entry.fault_accepted:
+            return
+        if translated.block and entry.author == "person" and not entry.is_stale:
+            entry.fault = block_fault(part.block.message, translated.block.message, self.keep)
+        elif not (translated.block or entry.is_persons):
+            entry.fault = "It no longer reads as prose. Is a tag or a fence left open?"
+        else:
+            entry.fault = ""
+
+    def _messages(self, part: PagePart) -> list[Message]:
+        assert self.source_page
+        indices = part.block.message_indices if part.block else ()
+        return [self.source_page.messages[n] for n in indices]
 
     def _replace_entry(self, old: LockEntry | None, j: int, source_line: int) -> LockEntry:
         """Mark the source's part `j` as needing a new text, and return its blank entry."""
-        assert self.source_page
-        new, pending = old.replacement() if old else LockEntry(), None
-        if block := self.source_page.parts[j].block:
-            pending = PendingEntry(
-                new, [self.source_page.messages[n] for n in block.message_indices]
-            )
+        new, part = (old or LockEntry()).replacement(), self.parts[j]
+        self.to_write[j] = pending = PendingEntry(new, self._messages(part)) if part.block else None
+        if pending:
             self.pending.append(pending)
-        self.to_write[j] = pending
         if old and old.target:
             self.outdated.append(old)
-            self.add_problem(old.line, "stale", SOURCE_CHANGED if block else _MARKUP_CHANGED)
         else:
-            reason = NO_TRANSLATION if block else "The line has no copy."
+            reason = NO_TRANSLATION if part.block else "The line has no copy."
             self.add_problem(source_line, "missing", reason)
         return new
 
-    def _message_indices(self, page: ParsedPage) -> list[int]:
+    def _message_indices(self) -> list[int]:
         """Which messages to translate, each once, though several cues may share one."""
         blocks = (
-            page.parts[j].block for j, each in self.to_write.items() if each and not each.reused
+            self.parts[each.entry.source_index or 0].block
+            for each in self.pending
+            if not each.reused
         )
         return sorted({n for block in blocks if block for n in block.message_indices})
 
     def messages_to_translate(self) -> list[Message]:
         page = self.source_page
-        return [page.messages[n] for n in self._message_indices(page)] if page else []
+        return [page.messages[n] for n in self._message_indices()] if page else []
 
     def build_file(self, results: Iterator[Translation]) -> tuple[str, list[LockEntry]]:
-        if not (page := self.source_page):
-            return self.target_text or "", _compact_for_lock(self.entries)
-        translations = {n: next(results) for n in self._message_indices(page)}
-        rendered = self._render(page, translations) if self.problems else page.parts
-        self._adopt_additions(rendered)
-        refilled = set()  # The entries that a person had emptied, and whose source has changed.
-        for j, (new, part) in enumerate(zip(self.new_entries, page.parts, strict=True)):
-            old = self.entries[self.matches[j]] if j in self.matches else None
-            text = rendered[j].text
+        entries = self.entries
+        if (page := self.source_page) and (self.changes_file or self.pending):
+            translations = {n: next(results) for n in self._message_indices()}
+            parts = self._render(page, translations)
+            rendered = [part.text for part in joined_parts(parts, self.spans)]
+            for entry in (each.entry for each in self.pending if each.is_suggestion):
+                entry.suggestion = review_text(
+                    self.target, entry.key, rendered[entry.source_index or 0]
+                )
+            if self.changes_file:
+                entries = self._updated_entries(rendered, translations)
+        elif not (self.changes_file or self.applied_ids):
+            return self.target_text or "", self._compact_for_lock(entries)
+        return self._restore_line_ends(_join_targets(entries)), self._compact_for_lock(entries)
+
+    def _updated_entries(
+        self, rendered: list[FramedText], translations: dict[int, Translation]
+    ) -> list[LockEntry]:
+        for j, (new, part, text) in enumerate(
+            zip(self.new_entries, self.parts, rendered, strict=True)
+        ):
+            old = self.old_entries[self.matches[j]] if j in self.matches else None
             if old and old.target and old.source:
                 text = merge_frames(new, old, text)
             if j not in self.to_write:
                 new.target = _put_in_frame(new.target, text) if new.target else None
-                continue
-            if old and old.author == "person" and not old.target:
-                refilled.add(new)
-            if (pending := self.to_write[j]) is None:
+            elif (pending := self.to_write[j]) is None:
                 new.target = text
-            elif pending.reused:
+            elif pending.reused and pending.reused.target:
                 pending.set_target(_put_in_frame(pending.reused.target, text), [])
             else:
                 assert part.block
                 pending.set_target(text, [translations[n] for n in part.block.message_indices])
-        entries = PageLayout(self.entries, self.new_entries, self.matches).arrange()
-        reset_frames_beside(entries, refilled)
-        return self._restore_line_ends(_join_targets(entries)), _compact_for_lock(entries)
+        return PageLayout(self.old_entries, self.new_entries, self.matches).arrange()
+
+    def _compact_for_lock(self, entries: list[LockEntry]) -> list[LockEntry]:
+        """Drop each source index that follows the one before, and unescaped text that nothing needs."""
+        previous = -1
+        for entry in _with_line_numbers(entries):
+            if not entry.source:
+                entry.source_index = None
+            elif (index := entry.source_index) is not None:
+                entry.source_index = None if index == previous + 1 else index
+                previous = index
+            has_spare_text = entry.target and entry.target.unescaped_text and not entry.is_persons
+            if entry.target and has_spare_text and not is_plain_value(self.target, entry.key):
+                entry.target = entry.target._replace(unescaped_text="")
+        return entries
 
     def _restore_line_ends(self, text: str) -> str:
         """Use the line ends of the translated file or, for a new file, of its source."""
@@ -204,11 +319,11 @@ class PagePlan(Plan):
         kinds, rendered = [part.kind for part in page.parts], page.parts
         accepted: dict[int, Translation] = {}
         # A page declares its new language only if something in it is translated.
-        dummy = {0: _untranslated(page.messages[0], "x")} if page.messages and not results else {}
+        dummy = {0: untranslated(page.messages[0], "x")} if page.messages and not results else {}
         batches = [list((results or dummy).items())]
         while batches:
             trial, out = accepted | dict(batch := batches.pop()), io.StringIO(newline="")
-            written = (trial.get(n) or _untranslated(each) for n, each in enumerate(page.messages))
+            written = (trial.get(n) or untranslated(each) for n, each in enumerate(page.messages))
             page.document.write(written, out, self.target.language)
             parts = self._parse(out.getvalue(), self.target.path).parts
             if [part.kind for part in parts] == kinds:
@@ -217,41 +332,24 @@ class PagePlan(Plan):
                 batches += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
             elif results:
                 message = page.messages[n := batch[0][0]]
-                results[n] = replace(_untranslated(message), flags=("untranslated",), risk=1.0)
+                results[n] = replace(untranslated(message), flags=("untranslated",), risk=1.0)
                 self.skipped.append(Skipped(message.place, "Its translation would break the page."))
         self.skipped += page.document.skipped()
         return rendered
 
-    def _adopt_additions(self, rendered: Sequence[PagePart]) -> None:
-        """Where a person added both a block to the source and its translation, use that translation."""
-        entries = self.entries
 
-        def score(i: int, j: int) -> float:
-            added, part = entries[i].target, rendered[j]
-            if not added or entries[i].source or entries[i].key != part.kind:
-                return 0
-            if not part.kind:
-                return float(added.body == part.text.body)
-            similarity = word_similarity(added.message_text, part.text.message_text)
-            return similarity if similarity >= _MIN_TRANSLATION_SIMILARITY else 0
-
-        for olds, news in list(unmatched_runs(self.matches, len(entries), len(rendered))):
-            matches = align(olds, news, score).matches
-            for j, i in matches.items():
-                # A matching code fence or table cell counts only if most of its run matches too.
-                text, kind = rendered[j].text, rendered[j].kind
-                stands_alone = kind not in ("", "cell") and text.suffix.endswith("\n")
-                if stands_alone or 4 * len(matches) > 3 * len(news):
-                    self.matches[j], new, old = i, self.new_entries[j], entries[i]
-                    old.source, new.target = new.source, old.target
-                    new.previous_texts = old.previous_texts
-                    new.author = "person" if self.to_write.pop(j) else "source"
-
-
-def _is_up_to_date(entry: LockEntry, part: PagePart) -> bool:
-    """For an unchanged source: whether its translation, or a person's deletion of that, may stay."""
-    is_present = bool(entry.target) or entry.key == PAGE_END
-    return entry.author == "person" or (is_present and entry.context_digest == part.context_digest)
+def _parts_of(
+    entries: list[LockEntry], parts: list[PagePart]
+) -> Iterator[tuple[LockEntry, PagePart]]:
+    """Each entry that is in the translated page, with the parts of that page which it has."""
+    remaining = iter(parts)
+    for entry in entries:
+        own, length = [], len(entry.target.full_text) if entry.target else 0
+        while length > 0 and (part := next(remaining, None)):
+            own.append(part)
+            length -= len(part.text.full_text)
+        if own:
+            yield entry, join_parts(own)
 
 
 def _with_lf(text: str) -> str:
@@ -266,8 +364,7 @@ def _join_targets(entries: list[LockEntry]) -> str:
 
 def join_sources(entries: list[LockEntry]) -> str:
     """The source page that the entries were made from."""
-    ordered = sorted(entries, key=lambda entry: entry.source_index or 0)
-    return "".join(entry.source.full_text for entry in ordered if entry.source)
+    return "".join(entry.source.full_text for entry in in_source_order(entries) if entry.source)
 
 
 def _restore_source_indices(entries: list[LockEntry]) -> None:
@@ -279,24 +376,22 @@ def _restore_source_indices(entries: list[LockEntry]) -> None:
             entry.source_index = index
 
 
-def _compact_for_lock(entries: list[LockEntry]) -> list[LockEntry]:
-    """Drop each source index that follows the one before, and the unescaped text of machine translations."""
-    previous = -1
-    for entry in _with_line_numbers(entries):
-        if (index := entry.source_index) is not None:
-            entry.source_index = None if index == previous + 1 else index
-            previous = index
-        if entry.target and entry.author != "person" and entry.target.unescaped_text:
-            entry.target = entry.target._replace(unescaped_text="")
-    return entries
-
-
 def _with_line_numbers(entries: list[LockEntry]) -> list[LockEntry]:
+    """An entry that is left out gets its line in the source."""
+    line = 1
+    for entry in (
+        in_source_order(entries) if any(e.source and not e.target for e in entries) else ()
+    ):
+        assert entry.source
+        entry.line = line + _lines_before_body(entry.source)
+        line += entry.source.full_text.count("\n")
     line = 1
     for entry in entries:
-        text = entry.target or FramedText("", "", "", "")
-        entry.line = line + _lines_before_body(text)
-        line += text.full_text.count("\n")
+        if text := entry.target:
+            entry.line = line + _lines_before_body(text)
+            line += text.full_text.count("\n")
+        elif not entry.source:
+            entry.line = line
     return entries
 
 
@@ -314,10 +409,6 @@ def _is_in_files(entry: LockEntry, source_text: str, target_text: str) -> tuple[
 def _identities(entry: LockEntry) -> list[tuple[str, str]]:
     sides = {"source": entry.source, "target": entry.target}
     return [(side, text.body) for side, text in sides.items() if text]
-
-
-def _untranslated(message: Message, suffix: str = "") -> Translation:
-    return Translation(message.text, message.text + suffix, None, (), message.codes)
 
 
 def _put_in_frame(text: FramedText, frame: FramedText) -> FramedText:
