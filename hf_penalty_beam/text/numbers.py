@@ -207,7 +207,7 @@ class _NumbersOfText:
         for hour in values & _LATE_HOURS:
             if _day_period(self.quantities, hour).search(self.text):
                 values.add(str(abs(int(hour) - 12)))
-        return any(map(self._spells, values)) or self.converts(number, own)
+        return any(map(self._spells, values)) or self._converts(number, own)
 
     def _spells(self, value: str) -> bool:
         if value.isdecimal() and len(value) < 3:
@@ -216,7 +216,7 @@ class _NumbersOfText:
                 return True
         return any(_has_word(self._folded, word) for word in self.quantities.in_words(value))
 
-    def converts(self, number: Number, own: "_NumbersOfText") -> bool:
+    def _converts(self, number: Number, own: "_NumbersOfText") -> bool:
         for other in self.numbers:
             # One of the two may have a unit that CLDR does not list, such as `kilos`.
             is_new = other.values[0] not in own.values
@@ -285,7 +285,7 @@ def lost_numbers(
         values = [number.hour] if number.hour else number.values
         if value := next(filter(written.get, values), None):
             written[value] -= 1
-            lost += _changes_unit(number, in_target) and not in_target.converts(number, in_source)
+            lost += _changes_unit(number, in_target)
         else:
             lost += not in_target.rewords(number, in_source)
     # A doubled number counts too, unless it is short and so may translate a word.
@@ -327,8 +327,7 @@ def added_numbers(
         if number.values[0] == "1" and (number.units & in_source.units or not has_variables):
             continue  # A `1` may translate an article, or `per`.
         if any(map(in_source.values.get, number.values)):
-            is_changed = not _is_optional(number.measure) and _changes_unit(number, in_source)
-            added += is_changed and not in_source.converts(number, in_target)
+            added += not _is_optional(number.measure) and _changes_unit(number, in_source)
         elif not in_source.rewords(number, in_target):
             added += 1
     return added

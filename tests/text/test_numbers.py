@@ -108,6 +108,7 @@ def test_lost_numbers(source, output, lost):
         ("en: 80 degrees", "de: 27 °C", True),
         ("en: 550 pounds", "de: 250 Kilo", True),
         ("en: 45 miles (72 km)", "de: 72 km", True),
+        ("en: 120 feet, or 40 meters", "de: 120 Meter, oder 40 Meter", False),
         ("en: a mile", "de: 1,6 Kilometer", True),
         ("en: £125m", "ja: 1億2,500万ポンド", True),
         ("en: £125m", "ja: 1億2,600万ポンド", False),
