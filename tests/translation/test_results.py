@@ -27,7 +27,9 @@ def test_alternatives_are_the_best_of_all_choices(translator):
         [scores[t] for t in expected]
     )
     assert (result.text, len(expected)) == (expected[0], 4)
-    assert len(next(translator.stream("cat sees dog.", alternatives=7)).alternatives) > 4
+    # Flagged hypotheses are left out, and most variants of a short line stutter.
+    (longer,) = translator.stream("big red bird eats blue fish.", alternatives=12)
+    assert len(longer.alternatives) > 4
 
 
 def test_an_explanation_has_the_models_probabilities_and_each_charge(load):
@@ -71,7 +73,9 @@ def test_a_string_may_be_a_document(translator):
 
 
 def test_a_flag_in_a_branch_reaches_its_message(translator):
-    loses_the_number = toy.Dictation(translator.tokenizer, {"dog 7 fish": "小狗鲤鱼"})
+    loses_the_number = toy.Dictation(
+        translator.tokenizer, {"dog 7 fish": "小狗鲤鱼", "cat": "小猫"}
+    )
     translator = translator.variant(scorers=[loses_the_number])
     (line,) = translator.nbest(["cat {n, plural, one {dog 7 fish} other {cat}}."])
     assert "7" not in line.requests[0].text
@@ -81,7 +85,7 @@ def test_a_flag_in_a_branch_reaches_its_message(translator):
 def test_risk_ranks_wrong_translations_first(trained):
     weak = Translator.from_pretrained(trained / "checkpoint-90")
     # Among all pairs of a wrong line and a right one, so that a risk by chance scores 0.5.
-    pairs = [pair for pair in toy.pairs(250, seed=30) if "X" not in pair[0]]
+    pairs = [pair for pair in toy.pairs(600, seed=30) if "X" not in pair[0]]
     results = zip(weak.stream(source for source, _ in pairs), pairs, strict=True)
     risks = {True: [], False: []}
     for one, (_, target) in results:
