@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
+from ...text.protecting import code_blocks
 from .dialects import WITH_JSX
 from .pieces import Piece, prose_pieces
 from .tags import TAG, read_attributes, read_tag
@@ -38,6 +39,7 @@ _VERBATIM_BY_DIALECT = {
     # MkDocs reads even `$5到$10` as mathematics, and `(1)` as an annotation.
     "mkdocs": re.compile(r"(?P<word>\$(?!\s)(?:[^$`]|(?<=\\)\$)++(?<!\s)\$)|(?P<aside>\(\d++\))"),
 }
+_OWN_RULES = ("$", "\\", "<", "{{", "{%", "`")
 _WORD_END = re.compile(r"[A-Za-z0-9]{1,40}\Z")
 
 
@@ -68,6 +70,24 @@ def extension_rule(state: StateInline, silent: bool) -> bool:
     if character not in "([:!{$\\<^=+~%" or (silent and character == "["):
         return False
     return _read_pair(state, silent) or _read_verbatim(state, silent)
+
+
+def unfenced_code(text: str) -> dict[int, str]:
+    """The lines of a paragraph that are surely code, by their start. They must not be joined."""
+    marks = code_blocks.find(text) if "\n" in text else []
+    found = {m.start: text[m.start : m.end] for m in marks if m.role == "break" and not m.in_doubt}
+    # Formulas, tags and templates have rules of their own.
+    return {start: code for start, code in found.items() if not code.startswith(_OWN_RULES)}
+
+
+def unfenced_code_rule(state: StateInline, silent: bool) -> bool:
+    code = state.env["code"].get(state.pos)
+    if silent or not code or not state.src.startswith(code, state.pos, state.posMax):
+        return False
+    token = state.push("extension", "", 0)
+    token.content, token.info = code, "break"
+    state.pos += len(code)
+    return True
 
 
 def _read_pair(state: StateInline, silent: bool) -> bool:

@@ -13,7 +13,13 @@ from mdit_py_plugins.footnote import footnote_plugin
 
 from .containers import site_blocks
 from .dialects import WITH_JSX, Dialect
-from .extensions import extension_piece, extension_rule, text_pieces
+from .extensions import (
+    extension_piece,
+    extension_rule,
+    text_pieces,
+    unfenced_code,
+    unfenced_code_rule,
+)
 from .pieces import SPACES, Piece, escape_piece
 from .tags import read_tag
 from .templates import mask_bars, mask_destinations
@@ -78,6 +84,7 @@ def _parser(has_jsx: bool) -> MarkdownIt:
     for rule in (rules_inline.link, rules_inline.image, rules_inline.autolink):
         md.inline.ruler.disable(rule.__name__)
         md.inline.ruler.before("newline", f"early_{rule.__name__}", _recording_end(rule))
+    md.inline.ruler.before("text", "unfenced_code", unfenced_code_rule)
     md.inline.add_terminator_char("(")
     md.inline.ruler.before("newline", "extension", extension_rule)
     return md
@@ -99,7 +106,7 @@ class PageParser:
 
     def inline(self, text: str) -> ParsedInline:
         md, inline = _parser(self.dialect in WITH_JSX), ParsedInline([], [], [], [])
-        env = {"dialect": self.dialect, "references": self.references}
+        env = {"dialect": self.dialect, "references": self.references, "code": unfenced_code(text)}
         tokens = md.inline.parse(mask_destinations(text), md, env, [])
         inline.pieces.extend(_merge_attribute_lists(_pieces(text, 0, tokens, inline, self), inline))
         return inline
