@@ -70,7 +70,8 @@ def with_surface_form(
             target = target[0].upper() + target[1:]
     if old.closing != new.closing:
         language = parse_language(target_lang or "")
-        words = SurfaceForm.of(target, has_key=False).words if old.closing else target
+        own_form = SurfaceForm.of(target, has_key=False)
+        words = own_form.words if old.closing or own_form.closing == new.closing else target
         words = words.removesuffix(new.closing).lstrip("¿¡")
         form = _CLOSING_FORMATS.get(language.code if language else "", {}).get(new.closing)
         target = form.format(words) if form else words + new.closing
