@@ -1,7 +1,9 @@
 """The command line's options."""
 
 import argparse
+import json
 import math
+import re
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -47,8 +49,16 @@ def _add_languages(add: Callable[..., Any]) -> None:
     add("--to", dest="target_lang", metavar="L", help="the target language, if the model needs it")
     add(
         "--prompt",
-        help="text to put before each source, or a template with {text} (the model's own)",
+        type=_prompt,
+        help="a prefix, a template with {text}, or chat messages as JSON (the model's own)",
     )
+
+
+def _prompt(text: str) -> Any:
+    try:
+        return json.loads(text) if re.match(r"\s*\[\s*\{\s*[\"']", text) else text
+    except json.JSONDecodeError as error:
+        raise argparse.ArgumentTypeError(f"the messages are not valid JSON ({error})") from error
 
 
 def _add_search(add: Callable[..., Any]) -> None:
