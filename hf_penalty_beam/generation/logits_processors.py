@@ -12,6 +12,7 @@ from transformers import LogitsProcessor, LogitsProcessorList, PreTrainedTokeniz
 
 from ..models.families import family_of
 from ..models.families.family import Languages
+from ..models.template import Prompt
 from ..models.vocabulary import vocabulary_of
 from ..text.length_prior import LengthPrior
 from ..utils.errors import PenaltyBeamError
@@ -121,7 +122,7 @@ class _SingleScorerProcessor(SteeringLogitsProcessor):
         prior: LengthPrior | None = None,
         source_lang: str | None = None,
         target_lang: str | None = None,
-        prompt: str | None = None,
+        prompt: Prompt | None = None,
     ) -> None:
         self.formula, requested = formula or self.default, Languages(source_lang, target_lang)
         source = read_source(tokenizer, input_ids, Profile(prior=prior), requested, prompt)
@@ -140,8 +141,8 @@ class DuplicatePenaltyLogitsProcessor(_SingleScorerProcessor):
             Without one, it is looked up by language.
         source_lang (`str`, *optional*): The source language, if the inputs and tokenizer do not say.
         target_lang (`str`, *optional*): The target language, if the inputs and tokenizer do not say.
-        prompt (`str`, *optional*): The template that the inputs were built with, to find the source text
-            in them. Without one, the model family's prompt is looked for.
+        prompt (`str` or `list[dict]`, *optional*): The template or messages that the inputs were built
+            with, to find the source in them. Without one, the model family's prompt is looked for.
     """
 
     default = SourceAwareDuplicates()
@@ -159,8 +160,8 @@ class LengthRatioLogitsProcessor(_SingleScorerProcessor):
             language.
         source_lang (`str`, *optional*): The source language, if the inputs and tokenizer do not say.
         target_lang (`str`, *optional*): The target language, if the inputs and tokenizer do not say.
-        prompt (`str`, *optional*): The template that the inputs were built with, to find the source text
-            in them. Without one, the model family's prompt is looked for.
+        prompt (`str` or `list[dict]`, *optional*): The template or messages that the inputs were built
+            with, to find the source in them. Without one, the model family's prompt is looked for.
     """
 
     default = SourceAwareLength()
@@ -179,8 +180,8 @@ class GlossaryLogitsProcessor(SteeringLogitsProcessor):
             renderings.
         source_lang (`str`, *optional*): The source language, if the inputs and tokenizer do not say.
         target_lang (`str`, *optional*): The target language, if the inputs and tokenizer do not say.
-        prompt (`str`, *optional*): The template that the inputs were built with, to find the source text
-            in them. Without one, the model family's prompt is looked for.
+        prompt (`str` or `list[dict]`, *optional*): The template or messages that the inputs were built
+            with, to find the source in them. Without one, the model family's prompt is looked for.
     """
 
     def __init__(
@@ -191,7 +192,7 @@ class GlossaryLogitsProcessor(SteeringLogitsProcessor):
         *,
         source_lang: str | None = None,
         target_lang: str | None = None,
-        prompt: str | None = None,
+        prompt: Prompt | None = None,
     ) -> None:
         source = read_source(tokenizer, input_ids, OFF, Languages(source_lang, target_lang), prompt)
         scorers = glossary_scorers(resolve_glossary(glossary, *source.languages[0]), source)
@@ -249,7 +250,7 @@ def penalty_processors(
     *,
     source_lang: str | None = None,
     target_lang: str | None = None,
-    prompt: str | None = None,
+    prompt: Prompt | None = None,
     scorers: Sequence[Scorer] = (),
 ) -> LogitsProcessorList:
     """A profile's penalties as logits processors, for one call of stock `generate` on `input_ids`.
@@ -261,8 +262,8 @@ def penalty_processors(
             folder. Without one, the profile in the tokenizer's folder is used, or else the default.
         source_lang (`str`, *optional*): The source language, if the inputs and tokenizer do not say.
         target_lang (`str`, *optional*): The target language, if the inputs and tokenizer do not say.
-        prompt (`str`, *optional*): The template that the inputs were built with, to find the source text
-            in them. Without one, the profile's or the model family's prompt is looked for.
+        prompt (`str` or `list[dict]`, *optional*): The template or messages that the inputs were built
+            with, to find the source in them. Without one, the profile's or the family's is looked for.
         scorers (`Sequence[Scorer]`, *optional*, defaults to `()`): Your own penalties, which run after
             the profile's.
 
