@@ -26,6 +26,7 @@ _DELIMITED = regex.compile(
             r"(?P<page>(?:(?i:<!doctype html>)\s*+)?<(?P<name>html)\b[^<>]*+>\r?\n"
             + _TO_CLOSING_TAG
             + ")",
+            r"^(?:GET|POST|PUT|PATCH|DELETE) \S++ HTTP/[\d.]++(?:\r?\n[\w-]++: [^\r\n]++)*+",
             # JSON, even if it is cut short.
             rf"(?:\[\s*+)?\{{(?=\s*+(?:{_STRING}) ?:)(?:[\s,:]*+(?:{_STRING}|[-+\d.eE\0]++|\b(?i:true"
             r"|false|null|none)\b|[{\[\]}]))++(?<=[\]}])",
@@ -43,9 +44,10 @@ _REMARK = regex.compile(
     r"|(?m:^[ \t]*+\K(?:#(?![!#]|include|define|ifn?def|pragma)|//|-- |;;|% )[^\r\n]*+)"
 )
 _WORDS = regex.compile(r"\p{L}{2}[,:]? \p{L}{2}")
+_SIGN = regex.compile(r"[^\w\s]")
 _LEAD_IN = regex.compile(r"(?:[-*] |\d++\. )?\p{Lu}[\p{L}\d ,'’-]*+[:?] ++(?=\S++ )")
 # Code has a sign or begins in lower case. Most one-line texts do neither.
-_HINT = regex.compile(r"[\n=(\[{;*$>#`]|^\s*+[a-z]|: [a-z]|\b(?:FROM|SET|TABLE|[fF]rom)\b")
+_HINT = regex.compile(r"[\n=(\[{;*$>#`]|^\s*+[a-z]|: [a-z]|[A-Z]{3} |\b[fF]rom\b|-[A-Z]")
 
 
 class _Line(NamedTuple):
@@ -136,7 +138,8 @@ def _block(text: str, run: list[_Line]) -> Iterator[Mark]:
     while last + 1 < len(run) and _is_attached(text, run[last], run[last + 1]):
         last += 1
     # Without a clear sign of code, words side by side may be prose.
-    is_weak = total < 2 * CODE and max(line.score for line in run) <= CODE
+    is_weak = total < 2 * CODE or not _SIGN.search(text, run[first].start, run[last].end)
+    is_weak = is_weak and max(line.score for line in run) <= CODE
     unsure = (
         line for line in run[first : last + 1] if is_weak or (line.score <= 0 and not line.indent)
     )

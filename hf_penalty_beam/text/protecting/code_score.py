@@ -23,7 +23,7 @@ _KEYWORD = (
 )
 _COMMAND = (
     r"(?:sudo|cd|ls|rm|mv|cp|mkdir|chmod|chown|grep|sed|awk|curl|wget|gcc|apt-get|systemctl|npx)\b"
-    r"|(?!(?:to|an?|the|new|clean) )[a-z][\w-]++ (?:install|uninstall|init|clone|exec) (?!failed)"
+    r"|(?!(?:to|an?|the|new|clean) )[a-z][\w-]++ (?:install|uninstall|init|clone|exec|(?:run|build)(?= -)) (?!failed)"
     r"|(?:git|docker|kubectl|helm|npm|yarn|pip3?|conda|cargo|go|make|mvn|dotnet|apt|brew|python3?|node)"
     r" (?:(?:run|build|test|start|add|push|pull|get|apply|status|init|install|checkout|new)\b|\S+[./-]\w)"
 )
@@ -38,6 +38,7 @@ _FOR_CODE = [
     (6, r"^(?:>>>|\$|PS>|In \[\d++\]:) (?![\d(]|\p{Lu}\p{Ll}++ )|^#!|^<\?(?:php|xml)"),
     (6, r"^# ?(?:include|define|ifn?def|pragma) \S|^(?:Dim \w++ As |Sub \w++\(|End (?:Sub|If)$)"),
     (6, r'^Traceback \(most|^File "", line \d|^(?:\w++\.)*+[A-Z]\w+(?:Error|Exception): '),
+    (6, r"^(?:IDENTIFICATION|DATA|PROCEDURE) DIVISION\b"),
     # Whole statements: a command, a query, an import, a loop, an assignment, a call, a declaration.
     (4, rf"^(?:{_COMMAND})(?! (?:is|and|or|of|to|for|failed) |:)|^[A-Z][a-z]++-[A-Z]\w++ [\"\0-]"),
     (3, rf"^{_SQL}.*\b(?:FROM|INTO|SET|TABLE|INDEX|VIEW|FUNCTION|DATABASE|ON|AS)\b"),
@@ -51,14 +52,15 @@ _FOR_CODE = [
     (2, r"^(?i:select \S++(?:, \S++)*+ from|insert into|delete from|update \w++ set|create table) \S"),
     (2, r"\b(?:SELECT|FROM|WHERE|JOIN|BY|HAVING|LIMIT|VALUES|SET|INTO|RUN|COPY|CMD|WORKDIR) [^A-Z]"),
     (2, r"^(?:from \w++$|(?:group|order) by \w|section \.|(?:mov\w?|add|cmp|xor) ++\S+, ?\S++$)"),
-    (2, rf"^{_ELEMENT}$|^(?:{_OPENERS})\b(?![-'])|^(?:else|try|finally):$|^(?://|/\*|@\w++$)"),
+    (2, rf"^{_ELEMENT}$|^(?:{_OPENERS})\b(?![-'])|^(?://|/\*|@\w++$)|^\([a-z-]++ ["(]"),
+    (2, r"^(?:(?:if|for|while|with|case) .*|else|try|finally):$|^(?:pass|break|continue)$"),
     # Arguments and indices, brackets and other ends of lines, operators, and a command's options.
     (2, r"(?<=[\w>])!?\((?!e?s\)|\)(?:$| [^{=-]))|(?<=\w)\[(?=[^\[\]]*+\])"),
     (2, r"[{\[(]$|^[}\])]|(?<=\P{L}|\b(?:return|break|\w\w?))[;}]$|(?:; do|do \|.*\||; then| \\)$"),
     (2, r"[=!]==?|&&|(?<!\|)\|\|(?!\|)|::\w|:=|=>|\w->\w|\+\+|<<(?!\d)|[-+*/]= |%>%|\|>"),
     (2, r"^[a-z][\w./-]*+(?: [a-z][\w.-]*+){0,2} \[?--?[a-z]"),
     # Lines of YAML and INI, and what prose has now and then.
-    (1, r"^(?:- )?[a-z_][\w.-]*+:(?: \S++)?$|^\[[\w.]++\]$|;$|^(?:if|for|while|with|case)\b.*:$"),
+    (1, r"^(?:- )?[a-z_][\w.-]*+:(?: \S++)?$|^\[[\w.]++\]$|;$|^\([a-z][\w-]*+(?: .*)?\)$"),
     (1, r"(?<!\w)(?:[a-z]\w++[.]\w\w|[a-z]++[A-Z_]|0x\w)| [=<>*%+] |(?<=\w)=(?=\S)"),
 ]  # fmt: skip
 _FOR_PROSE = [
@@ -67,7 +69,7 @@ _FOR_PROSE = [
     (-2, r"\b(?:the|an?(?= [a-z]{3}(?<!and|not))|you|your|we|that|are|was|has|will|be|please)(?= |$)"),
     # A capital at the start, a full stop at the end, both, and a word in another script.
     (-2, r"^(?:[-*+•>#]++ |\d++[.)] )*+[*_(]*+\p{Lu}(?:\p{Ll}*+[ ,:'’*](?!.*[;{]$)|\p{Ll}++$|[\w +#]*+:$)"),
-    (-3, r"(?<![ .]|^end|^[a-z]\w*\([^()]*\)(?: :- .*)?)[.!?…][*_)]*+$"),
+    (-3, r"(?<![ .]|^[A-Z -]+|^end|^[a-z]\w*\([^()]*\)(?: :- .*)?)[.!?…][*_)]*+$"),
     (-9, r"^\p{Lu}\p{Ll}*+,? .*[^ .][.!?]$"),
     (-3, r"[^\P{L}\p{Latin}\p{Greek}]++"),
 ]  # fmt: skip
