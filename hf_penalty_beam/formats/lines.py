@@ -7,11 +7,10 @@ from itertools import islice, tee
 from typing import TextIO
 
 from ..text.message import Code, Message, in_sequence
-from ..text.protecting.code_blocks import codes_by_line
 from ..text.translation import Translation
 from .document import Block, Document
 
-_WINDOW = 2000  # Lines that are searched for code together.
+_WINDOW = 1000  # How many lines are read ahead, to find where a block of code ends.
 
 
 class Lines(Document):
@@ -70,15 +69,18 @@ class ScoredLines(Lines):
 
 def _with_codes(lines: Iterable[str]) -> Iterator[tuple[str, tuple[Code, ...]]]:
     """Each line with its part of any block of code, which one line alone would not show."""
+    from ..text.protecting.code_blocks import codes_by_line  # It is slow to import.
+
     unread, window = iter(lines), list[str]()
-    while window := window + list(islice(unread, _WINDOW - len(window))):
-        codes, count = codes_by_line([_split_line(line)[1] for line in window]), len(window)
-        if count == _WINDOW:  # A block may go on, so stop before it and read the rest again.
-            count = next(
-                (at for at in range(count // 2, count // 4, -1) if not codes[at]), count // 2
-            )
+    while more := list(islice(unread, max(_WINDOW, len(window)))):
+        window += more
+        codes = codes_by_line([_split_line(line)[1] for line in window])
+        # A block may go on past the window, so stop well before its end, at a line of prose.
+        earlier = range(len(window) - _WINDOW, 0, -1)
+        count = next((at for at in earlier if window[at].strip() and not codes[at]), 0)
         yield from zip(window[:count], codes, strict=False)
         window = window[count:]
+    yield from zip(window, codes_by_line([_split_line(line)[1] for line in window]), strict=True)
 
 
 def _split_line(line: str) -> tuple[str, str, str]:

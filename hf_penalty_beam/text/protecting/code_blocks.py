@@ -14,6 +14,9 @@ from .verbatim import DISPLAY_MATH
 
 _TO_CLOSING_TAG = r"(?:(?!</?(?P=name)\b).)*+</(?P=name)>"
 _STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
+_JSON_TOKEN = (
+    rf"(?>[\s,:]*+(?:{_STRING}|[-\d\0][-+\d.eE\0]*+|(?i:true|false|null|none)\b|[{{}}\[\]]))"
+)
 _DELIMITED = regex.compile(
     "|".join(
         [
@@ -27,9 +30,9 @@ _DELIMITED = regex.compile(
             + _TO_CLOSING_TAG
             + ")",
             r"^(?:GET|POST|PUT|PATCH|DELETE) \S++ HTTP/[\d.]++(?:\r?\n[\w-]++: [^\r\n]++)*+",
-            # JSON, even if it is cut short.
-            rf"(?:\[\s*+)?\{{(?=\s*+(?:{_STRING}) ?:)(?:[\s,:]*+(?:{_STRING}|[-+\d.eE\0]++|\b(?i:true"
-            r"|false|null|none)\b|[{\[\]}]))++(?<=[\]}])",
+            # JSON, up to its last closing bracket.
+            rf"(?:\[\s*+)?\{{(?=\s*+(?:{_STRING}) ?:)"
+            rf"(?:{_JSON_TOKEN}+(?<=[\]}}])|{_JSON_TOKEN}++(*SKIP)(*FAIL))",
             DISPLAY_MATH,
         ]
     ),

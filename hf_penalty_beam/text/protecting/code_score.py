@@ -3,6 +3,8 @@
 Code joins its words with signs. Prose sets them side by side, and has capitals and full stops.
 """
 
+from functools import cache
+
 import regex
 
 from ..html_elements import BLOCKS, STYLES
@@ -23,9 +25,10 @@ _KEYWORD = (
 )
 _COMMAND = (
     r"(?:sudo|cd|ls|rm|mv|cp|mkdir|chmod|chown|grep|sed|awk|curl|wget|gcc|apt-get|systemctl|npx)\b"
-    r"|(?!(?:to|an?|the|new|clean) )[a-z][\w-]++ (?:install|uninstall|init|clone|exec|(?:run|build)(?= -)) (?!failed)"
-    r"|(?:git|docker|kubectl|helm|npm|yarn|pip3?|conda|cargo|go|make|mvn|dotnet|apt|brew|python3?|node)"
-    r" (?:(?:run|build|test|start|add|push|pull|get|apply|status|init|install|checkout|new)\b|\S+[./-]\w)"
+    r"|(?:git|docker|kubectl|helm|p?npm|yarn|pip[3x]?|uv|poetry|conda|cargo|gem|bundle|composer|mvn"
+    r"|dotnet|apt|yum|dnf|brew|flask|terraform|python3?) (?:(?:run|build|test|start|add|push|pull|get"
+    r"|apply|status|init|(?:un)?install|clone|checkout|exec|new)\b|\S+[./-][a-z])"
+    r"|(?:go (?:run|build|test|get|mod)|node) \S*[./]\S*+$|make (?:install|clean|all|test)$"
 )
 _SQL = r"(?:SELECT|INSERT|UPDATE|DELETE|CREATE|ALTER|DROP|GRANT|WITH) (?=.*[a-z*])"
 _NAME = r"[$@]?[A-Za-z_][\w.]*+(?:\[[^\[\]]*+\])*+"
@@ -52,7 +55,7 @@ _FOR_CODE = [
     (2, r"^(?i:select \S++(?:, \S++)*+ from|insert into|delete from|update \w++ set|create table) \S"),
     (2, r"\b(?:SELECT|FROM|WHERE|JOIN|BY|HAVING|LIMIT|VALUES|SET|INTO|RUN|COPY|CMD|WORKDIR) [^A-Z]"),
     (2, r"^(?:from \w++$|(?:group|order) by \w|section \.|(?:mov\w?|add|cmp|xor) ++\S+, ?\S++$)"),
-    (2, rf"^{_ELEMENT}$|^(?:{_OPENERS})\b(?![-'])|^(?://|/\*|@\w++$)|^\([a-z-]++ ["(]"),
+    (2, rf"^{_ELEMENT}$|^(?:{_OPENERS})\b(?![-'])|^(?://|/\*|@\w++$)|^\([a-z-]++ [\"(]"),
     (2, r"^(?:(?:if|for|while|with|case) .*|else|try|finally):$|^(?:pass|break|continue)$"),
     # Arguments and indices, brackets and other ends of lines, operators, and a command's options.
     (2, r"(?<=[\w>])!?\((?!e?s\)|\)(?:$| [^{=-]))|(?<=\w)\[(?=[^\[\]]*+\])"),
@@ -69,11 +72,11 @@ _FOR_PROSE = [
     (-2, r"\b(?:the|an?(?= [a-z]{3}(?<!and|not))|you|your|we|that|are|was|has|will|be|please)(?= |$)"),
     # A capital at the start, a full stop at the end, both, and a word in another script.
     (-2, r"^(?:[-*+•>#]++ |\d++[.)] )*+[*_(]*+\p{Lu}(?:\p{Ll}*+[ ,:'’*](?!.*[;{]$)|\p{Ll}++$|[\w +#]*+:$)"),
-    (-3, r"(?<![ .]|^[A-Z -]+|^end|^[a-z]\w*\([^()]*\)(?: :- .*)?)[.!?…][*_)]*+$"),
+    (-3, r"(?<![ .]|^[A-Z .-]+|^end|^[a-z]\w*\([^()]*\)(?: :- .*)?)[.!?…][*_)]*+$"),
     (-9, r"^\p{Lu}\p{Ll}*+,? .*[^ .][.!?]$"),
     (-3, r"[^\P{L}\p{Latin}\p{Greek}]++"),
 ]  # fmt: skip
-_CLUES = [(weight, regex.compile(clue)) for weight, clue in _FOR_CODE + _FOR_PROSE]
+_compiled = cache(regex.compile)  # On first use, since many runs meet no line that needs a score.
 _MOST_COUNTED = 2  # A long sentence may mention many names, so a clue for code counts only twice.
 _LONGEST = 300  # The start and the end of a longer line are enough, and bound the time.
 # Most lines begin like this, and need no further look.
@@ -85,8 +88,9 @@ _STRING = regex.compile(
 )
 _COMMENT = regex.compile(r"(?<=\S) ++(?:#|//|--) .*|/\*.*?\*/")
 # Variables, tags and spans of code are found in prose as well, so they are no clue.
-_EMBEDDED = regex.compile(
-    rf"(?:\{{[^{{}};]*+;|^<\?|^{_ELEMENT}$)(*SKIP)(*FAIL)|\]\([^()]*+\)|<<[^<>]*+>>|{VERBATIM.pattern}"
+_EMBEDDED = (
+    rf"(?:\{{[^{{}};]*+;|^<\?|^{_ELEMENT}$)(*SKIP)(*FAIL)"
+    rf"|\]\([^()]*+\)|<<[^<>]*+>>|{VERBATIM.pattern}"
 )
 
 
@@ -97,8 +101,10 @@ def code_score(line: str) -> int:
         return 2 * PROSE
     if len(line) > _LONGEST:
         line = line[: _LONGEST // 2] + line[-_LONGEST // 2 :]
-    line = _COMMENT.sub("", _EMBEDDED.sub(BLANK, _STRING.sub('""', line))).strip()
-    counts = ((weight, len(clue.findall(line))) for weight, clue in _CLUES)
+    line = _COMMENT.sub("", _compiled(_EMBEDDED).sub(BLANK, _STRING.sub('""', line))).strip()
+    counts = (
+        (weight, len(_compiled(clue).findall(line))) for weight, clue in _FOR_CODE + _FOR_PROSE
+    )
     return sum(
         weight * (min(count, _MOST_COUNTED) if weight > 0 else count) for weight, count in counts
     )
