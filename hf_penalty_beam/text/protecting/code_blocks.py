@@ -33,7 +33,7 @@ _DELIMITED = regex.compile(
             # JSON, up to its last closing bracket.
             rf"(?:\[\s*+)?\{{(?=\s*+(?:{_STRING}) ?:)"
             rf"(?:{_JSON_TOKEN}+(?<=[\]}}])|{_JSON_TOKEN}++(*SKIP)(*FAIL))",
-            DISPLAY_MATH,
+            f"(?P<math>{DISPLAY_MATH})",
         ]
     ),
     regex.DOTALL | regex.MULTILINE,
@@ -46,11 +46,15 @@ _REMARK = regex.compile(
     r"""|<\w++(?:\s++[\w:@.-]++(?:="[^"<]*+")?)++\s*+/?>"""
     r"|(?m:^[ \t]*+\K(?:#(?![!#]|include|define|ifn?def|pragma)|//|-- |;;|% )[^\r\n]*+)"
 )
+_SENTENCE_LINE = regex.compile(r"(?m)^\p{Lu}\p{Ll}*+(?: \p{L}++){3}[^\n\\]*+$")
 _WORDS = regex.compile(r"\p{L}{2}[,:]? \p{L}{2}")
 _SIGN = regex.compile(r"[^\w\s]")
 _LEAD_IN = regex.compile(r"(?:[-*] |\d++\. )?\p{Lu}[\p{L}\d ,'’-]*+[:?] ++(?=\S++ )")
-# Code has a sign or begins in lower case. Most one-line texts do neither.
-_HINT = regex.compile(r"[\n=(\[{;*$>#`]|^\s*+[a-z]|: [a-z]|[A-Z]{3} |\b[fF]rom\b|-[A-Z]")
+# Most texts are one line that begins as prose does, and has none of the signs of code.
+_PLAIN = regex.compile(
+    r"""["“]?(?:\p{Lu}\p{Ll}*+\b(?![-.(]|(?<=Select|Traceback|Dim|Sub) )|\p{Lo})"""
+    r"""(?:[^\n`{\[<\\$=;:?]|[:?]$)*+"""
+)
 
 
 class _Line(NamedTuple):
@@ -62,7 +66,7 @@ class _Line(NamedTuple):
 
 def find(text: str, has_plurals: bool = False) -> list[Mark]:
     """Mark each block as a break. The lines of an ICU plural look like code, and are not."""
-    if not _HINT.search(text):
+    if _PLAIN.fullmatch(text):
         return []
     marks = list(_delimited(text))
     if has_plurals:
@@ -89,6 +93,8 @@ def _delimited(text: str) -> Iterator[Mark]:
     """Mark fences, tool calls, JSON and displayed formulas. Within a line, each is a placeholder."""
     for match in _DELIMITED.finditer(text):
         start = match.start()
+        if match["math"] and _SENTENCE_LINE.search(match[0]):
+            continue  # Two stray `$$`, far apart.
         is_inline = "\n" not in match[0] and text[start - 1 : start] != "\n"
         # A whole web page may be an example, or a page to translate.
         in_doubt = bool(match["page"]) or _has_prose(match["unclosed"] or "")

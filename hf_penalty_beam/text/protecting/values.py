@@ -6,12 +6,13 @@ from importlib.resources import files
 
 import regex
 
-from ...utils.languages import cldr_locale
+from ...utils.languages import NOT_LATIN, cldr_locale
 from ..lexicon import Lexicon
 from ..marks import BLANK, Mark, mark_of
 
 _LONGEST_SETTING = 400
-# A sentence, or a label such as `Save`, is plain from its first word.
+# These are plainly language: a sentence by its end, and a label such as `Save` by its start.
+_SENTENCE = regex.compile(r"(?r)(?:[。！？]|(?!yy|dd|mm|ss)\p{Ll}{2}[.!?])[\"”]?")
 _LABEL = regex.compile(r"\p{Lu}\p{Ll}++(?: \p{Ll}|$)")
 _LITERAL = regex.compile(
     r"true|false|null|nil|undefined|NaN|[A-Z]|[a-z]{2,3}(?:-[A-Z][a-z]{3})?-[A-Z]{2}"
@@ -76,13 +77,13 @@ def _own_name(language: str) -> str:
 def setting(text: str, lexicon: Lexicon) -> Iterator[Mark]:
     """Mark a whole message that does not read as language: `true`, `btn btn-primary`, `Deutsch`."""
     value = text.strip()
-    if not value or len(value) > _LONGEST_SETTING:
+    if not value or len(value) > _LONGEST_SETTING or _SENTENCE.match(value):
         return
     name = _REGION.sub("", value).casefold()
     is_language = name in _language_names() and name != _own_name(lexicon.code)
     if is_language or _LITERAL.fullmatch(value) or _is_date_pattern(value):
         yield Mark(0, len(text), is_code=True)
-    elif not _LABEL.match(value):
+    elif not _LABEL.match(value) and not NOT_LATIN.search(value):
         tokens = [token for token in value.split() if not _NEUTRAL.fullmatch(token)]
         odd = [
             one for one in tokens if _NO_WORD.fullmatch(one) and one not in lexicon.abbreviations

@@ -17,6 +17,7 @@ from .sentences import find_middle, sentence_starts
 _SENTENCE_SPACE = regex.compile(r" ++(?=\S)")
 _SENTENCE_END = regex.compile(r"(?<=\p{Sentence_Terminal}[\p{Pe}\p{Pf}]?)")
 _FORMULA_END = regex.compile(r"(?<=[.?](?:\$\$?|\\[)\]])) *+\p{Lu}")
+_FORMULA_STOP = regex.compile(r"(?<=\$)\.\p{Lu}\p{Ll}*+ ")
 _SYNTAX = regex.compile("[<&|]")
 _TRIMMED = ("decoration", "open", "close", "space")
 
@@ -107,6 +108,8 @@ class _Cutter:
         stops = [(m.end - 1, m.end, ".") for m in marks if icu.ends_sentence(m, message.text)]
         # So does a formula with the full stop inside, as in `It is $x + 1.$ Then`.
         stops += [(m.end - 1, m.end, ".") for m in marks if _FORMULA_END.match(message.text, m.end)]
+        # `$x$.Then` lacks a space, and must not look like a dotted name.
+        stops += [(m.start, m.end, "x") for m in marks if _FORMULA_STOP.match(message.text, m.end)]
         outline = overwrite(overwrite(prose, hidden + spaces), stops)
         prose = overwrite(prose, [(start, end, BLANK) for start, end, _ in hidden])
         written = [(mark, message.text[mark.start : mark.end]) for mark in marks]

@@ -43,6 +43,11 @@ def test_blocks_of_a_long_file_are_found_wherever_they_fall():
     assert translate_file(text) + "\n" == text.replace("Read this", "READ THIS")
 
 
+def test_stray_signs_in_a_file_hide_no_lines():
+    text = "Its price is $$ or so.\nThe food was very good.\nIts rival is $$ too."
+    assert translate_file(text) == text.upper()
+
+
 @pytest.mark.parametrize(
     ("text", "read"),
     [

@@ -36,7 +36,8 @@ def test_a_likely_setting_stays_and_is_in_doubt(value):
     "label",
     [
         "OK", "Save", "No", "on", "none", "True", "hrs", "2nd", "read-only", "sign-in", "e-mail", "English",
-        "third-party modules", "user-agent string", "audio/video", "Wait;then go", "Usage: see the manual",
+        "third-party modules", "user-agent string", "audio/video",
+        "b2 c3 are free.", "Wait;then go", "Usage: see the manual",
     ],
 )  # fmt: skip
 def test_a_short_label_is_translated(label):
@@ -82,3 +83,7 @@ def test_a_languages_own_name_stays_unless_the_text_is_in_it(code):
 def test_what_the_model_reads(text, read):
     assert reading(text) == read
     assert translate(text).text == text
+
+
+def test_a_sentence_ends_after_a_formula_even_without_a_space():
+    assert reading("It is $\\boxed{3}$.The answer is: 3") == "It is X1.¦The answer is: 3"
