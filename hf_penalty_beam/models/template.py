@@ -1,6 +1,5 @@
 """A prompt: a template with fields such as `{target}` and `{text}`, or chat messages made of those."""
 
-import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 
@@ -31,18 +30,6 @@ def as_messages(prompt: Prompt) -> list[dict[str, str]]:
     if not count:
         messages[-1]["content"] += TEXT
     return messages
-
-
-def parse_prompt(text: str) -> Prompt:
-    """A prompt from the command line, where chat messages are written as JSON."""
-    if not re.match(r'\s*\[\s*\{\s*["\']', text):
-        return text
-    try:
-        return as_messages(json.loads(text))
-    except json.JSONDecodeError as error:
-        raise PenaltyBeamError(
-            f"The prompt's chat messages are not valid JSON ({error})."
-        ) from error
 
 
 def _is_message(value: object) -> bool:

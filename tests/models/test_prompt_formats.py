@@ -2,14 +2,12 @@
 
 # ruff: noqa: E501
 
-import json
 import re
 
 import pytest
 
 from hf_penalty_beam import PenaltyBeamError
 from hf_penalty_beam.models.prompt_formats import Hints, prompt_format_for
-from hf_penalty_beam.models.template import parse_prompt
 from hf_penalty_beam.utils.languages import Languages
 
 EVERY_HINT = Hints((("TERM", "t"),), (("MATCH", "m"),), "KEY", "COMMENT", "BEFORE", "FORMAL")
@@ -102,13 +100,6 @@ def test_hints_go_into_the_message_that_has_the_text():
 def test_a_malformed_prompt_is_refused(prompt, cause):
     with pytest.raises(PenaltyBeamError, match=cause):
         prompt_format_for("other").messages("cat", Languages("en", "de"), prompt=prompt)
-
-
-def test_the_command_line_takes_messages_as_json():
-    assert parse_prompt(json.dumps(SYSTEM, indent=2)) == SYSTEM
-    assert parse_prompt("[{target}] {text}") == "[{target}] {text}"
-    with pytest.raises(PenaltyBeamError, match="not valid JSON"):
-        parse_prompt(str(SYSTEM))
 
 
 def test_decoding_is_the_makers():
