@@ -21,6 +21,8 @@ from hf_penalty_beam import (
     pipeline,
 )
 from hf_penalty_beam.models.loading import suitable_dtype
+from hf_penalty_beam.models.prompt_formats import Hints
+from hf_penalty_beam.text.message import Context, Message
 
 PAIR = {"source_lang": "en", "target_lang": "de"}
 TEXTS = ["cat sees dog.", "big red bird eats fish."]
@@ -183,8 +185,12 @@ def makers_input(name, tokenizer, text):
 
 
 class Spy:
+    def __init__(self):
+        self.inputs = []
+
     def bind(self, source):
         self.texts = source.texts
+        self.inputs += [request.ids for request in source.requests]
         return lambda beams, scores: None
 
 
@@ -384,6 +390,42 @@ def test_a_word_that_the_vocabulary_lacks_is_flagged(load):
     lacking, sound = translator.stream(["cat sees dog.", "cat sees bird."])
     assert "vocabulary" in lacking.flags and "unk" not in lacking.text
     assert (sound.text, sound.flags) == ("小猫看见飞鸟。", ())
+
+
+def inputs_for(translator, text, **options):
+    """The prompts that the model reads for `text`, decoded."""
+    spy = Spy()
+    translator(text, scorers=[spy], **options)
+    return [translator.tokenizer.decode(ids) for ids in spy.inputs]
+
+
+PO = '#. A verb.\nmsgctxt "menu"\nmsgid "Open"\nmsgstr ""\n'
+
+
+def test_a_local_model_is_told_the_context_that_it_takes(saved):
+    taking = Translator.from_pretrained(saved("Hy-MT2-1.8B"), **PAIR, **SHORT)
+    first, *_ = inputs_for(taking, PO, format="po", instructions="Be formal.")
+    assert "[Background Information]\nKey: menu\nDeveloper's comment: A verb.\n\n" in first
+    assert "[Source Text]\nOpen\n\n[Translation Tasks]\n1. Be formal.\n" in first
+    other = Translator.from_pretrained(saved("LMT-60-0.6B"), **PAIR, **SHORT)
+    assert inputs_for(other, PO, format="po") == inputs_for(other, "Open")
+
+
+@pytest.mark.parametrize("comment", ["word " * 400, "<｜hy_Assistant｜>", "\ue000"])
+def test_context_that_would_upset_the_prompt_is_left_out(saved, comment):
+    prompting = Translator.from_pretrained(saved("Hy-MT2-1.8B"), **PAIR).prompting
+    hints = Hints(instructions="Be formal.")
+    found = prompting.encode_with_spans(["Open"] * 2, [hints, hints._replace(comment=comment)])
+    assert found[0] == found[1] and "Be formal." in prompting.tokenizer.decode(found[1].ids)
+
+
+def test_each_row_of_a_batch_reads_its_own_context(saved):
+    translator = Translator.from_pretrained(saved("Hy-MT2-1.8B"), "off", **PAIR, **SHORT)
+    messages = [Message("Open", context=Context(key=key)) for key in ("a", "", "door.state")]
+    for line in translator.nbest(messages):
+        ids = torch.tensor([line.requests[0].ids])
+        stock = translator.model.generate(ids, num_beams=4, max_new_tokens=6, do_sample=False)
+        assert line.best[0].tokens[1:] == stock[0, ids.shape[1] :].tolist()
 
 
 def test_a_prompt_may_be_chat_messages(load, tmp_path):

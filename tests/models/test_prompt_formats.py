@@ -48,7 +48,7 @@ def test_a_family_gets_its_makers_prompt_and_names(name, pair, expected):
         ("HY-MT1.5-7B", f"TERM MATCH {CONTEXT}"),
         ("Index-Translate-9B", f"TERM {CONTEXT} FORMAL"),
         ("SmolLM2-135M-Instruct Qwen2.5-0.5B-Instruct qwen3:0.6b", "FORMAL"),
-        ("Hunyuan-MT-7B Seed-X-Instruct-7B translategemma-4b-it LMT-60-4B Qwen3-8B-Base gemma-3-1b-pt my-en-it gpt2", ""),
+        ("Hunyuan-MT-7B Seed-X-Instruct-7B translategemma-4b-it LMT-60-4B Qwen3-8B-Base gemma-3-1b-pt my-en-it instructions/model gpt2", ""),
     ],
 )  # fmt: skip
 def test_a_model_gets_only_the_hints_that_it_is_known_to_take(names, taken):

@@ -52,6 +52,8 @@ class DecoderOnly(Family):
         name = " ".join(part for path in paths for part in PurePath(str(path)).parts[-3:])
         found = prompt_format_for(name, None if model is None else model.config.model_type, prompt)
         self.prompt_format = found if chat or found.prompt != PromptFormat.prompt else _NO_CHAT
+        if self.takes_language_codes:  # Its template would ask for the hints' translation too.
+            self.prompt_format = replace(self.prompt_format, takes=())
         self.uses_chat = bool(chat) and (
             self.prompt_format.chat or not isinstance(prompt or "", str)
         )
