@@ -37,7 +37,15 @@ HUB_ARGUMENTS = (
 )
 Device = str | int | torch.device | None
 
-_LOAD_ERRORS = (OSError, ValueError, TypeError, RuntimeError, AssertionError, SafetensorError)
+_LOAD_ERRORS = (
+    ImportError,
+    OSError,
+    ValueError,
+    TypeError,
+    RuntimeError,
+    AssertionError,
+    SafetensorError,
+)
 _NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
 _DTYPES = ("float32", "float16", "bfloat16", "auto")
 _MAX_FLOAT32_PARAMETERS = 1.5e9  # They take 6 GB.

@@ -113,7 +113,7 @@ class PromptFormat:
             return found.subtag
         plain = Variety(found.language, None)
         names, locale = (self.chinese_names, "zh") if form == "zh" else (self.names, "en")
-        own = names.get(language_tag(plain.code) or "")
+        own = names.get(language_tag(found.code) or "") or names.get(language_tag(plain.code) or "")
         return own or template.language_name(found if self.regions else plain, Locale(locale))
 
 

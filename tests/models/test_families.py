@@ -451,6 +451,14 @@ def test_a_prompt_may_be_chat_messages(load, tmp_path):
     assert first.texts == second.texts == TEXTS[:1]
 
 
+def test_the_command_takes_chat_messages_as_json(folder_of, cli, tmp_path):
+    (tmp_path / "a.txt").write_text("cat sees dog.\n")
+    command = "translate", tmp_path / "a.txt", "--model", folder_of("trained-lm"), "--to", "zh"
+    prompt = [{"role": "user", "content": toy_lm.PROMPT + "{text}"}]
+    assert cli(*command, "--prompt", json.dumps(prompt))[:2] == (0, "小猫看见小狗。\n")
+    assert "not valid JSON" in cli(*command, "--prompt", str(prompt))[2]
+
+
 @pytest.mark.parametrize("family", ["trained", "Seed-X-PPO-7B"])
 def test_chat_messages_need_a_chat_template(folder_of, saved, family):
     folder = saved(family) if family in MAKERS else folder_of(family)

@@ -33,7 +33,7 @@ def sent(name, pair="en de", **hints):
         ("LMT-60-8B", "el-GR yue", "Translate the following text from Modern Greek into Yue Chinese:\nModern Greek: cat\nYue Chinese:"),
         ("Seed-X-Instruct-7B", "en zh-CN", "Translate the following English sentence into Chinese:\ncat <zh>"),
         ("MiLMMT-46-1B", "zh pt-BR", "Translate this from Chinese (Simplified) to Portuguese:\nChinese (Simplified): cat\nPortuguese:"),
-        ("Tower-Plus-2B", "en de", "Translate the following English source text to German:\nEnglish: cat\nGerman: "),
+        ("Tower-Plus-2B", "en pt-PT", "Translate the following English source text to Portuguese (Portugal):\nEnglish: cat\nPortuguese (Portugal): "),
         ("unknown", "en pt-BR", "Translate into Brazilian Portuguese:\ncat"),
     ],
 )  # fmt: skip
