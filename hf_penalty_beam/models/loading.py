@@ -37,15 +37,7 @@ HUB_ARGUMENTS = (
 )
 Device = str | int | torch.device | None
 
-_LOAD_ERRORS = (
-    ImportError,
-    OSError,
-    ValueError,
-    TypeError,
-    RuntimeError,
-    AssertionError,
-    SafetensorError,
-)
+_LOAD_ERRORS = (OSError, ValueError, TypeError, RuntimeError, AssertionError, SafetensorError)
 _NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
 _DTYPES = ("float32", "float16", "bfloat16", "auto")
 _MAX_FLOAT32_PARAMETERS = 1.5e9  # They take 6 GB.
@@ -57,7 +49,7 @@ def _load(auto_class: Any, what: str, name: StrPath, **options: Any) -> Any:
             return auto_class.from_pretrained(name, **options | {"local_files_only": True})
     try:
         return auto_class.from_pretrained(str(name), **options)
-    except _LOAD_ERRORS as error:
+    except (*_LOAD_ERRORS, ImportError) as error:  # A quantized model needs its library.
         detail = str(error).strip().partition("\n")[0]
         is_missing = isinstance(error, OSError) and not Path(name).is_dir()
         where = ": it is no folder, and the Hub did not supply it" if is_missing else ""
@@ -189,11 +181,8 @@ def identifying_weights(model: PreTrainedModel) -> Iterator[torch.Tensor]:
     is_quantized = hasattr(model.config, "quantization_config")
     for name, weight in model.named_parameters():
         path, _, own_name = name.rpartition(".")
-        if (
-            is_quantized
-            and own_name != "weight_scale"
-            and hasattr(model.get_submodule(path), "weight_scale")
-        ):
+        is_packed = is_quantized and hasattr(model.get_submodule(path), "weight_scale")
+        if is_packed and own_name != "weight_scale":
             continue
         if not weight.is_meta:
             yield weight.detach()

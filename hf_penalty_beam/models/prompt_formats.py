@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 
@@ -80,9 +80,7 @@ class PromptFormat:
         messages, hints = template.as_messages(prompt), self.usable(hints)
         for message in messages:
             parts = message["content"].split(TEXT)
-            message["content"] = text.join(
-                template.fill(part, self.fields(languages)) for part in parts
-            )
+            message["content"] = text.join(self.fill(part, languages) for part in parts)
             if len(parts) > 1 and any(hints):
                 is_makers = self.with_hints and prompt in self.prompts(languages)
                 form = self if is_makers else known_formats()["instruct"]
@@ -90,10 +88,14 @@ class PromptFormat:
         return messages
 
     def _hinted(self, prompt: str, text: str, languages: Languages, hints: Hints) -> str:
-        given, value_of = hints._asdict(), self.fields(languages)
+        given, fields = hints._asdict(), ("target", "target_zh")
         context = [f"{label}: {given[key]}" for key, label in _CONTEXT_LABELS.items() if given[key]]
         return _compiled(self.with_hints).render(
-            {name: value_of(name) for name in ("target", "target_zh") if name in self.with_hints},
+            {
+                name: self.fill(f"{{{name}}}", languages)
+                for name in fields
+                if name in self.with_hints
+            },
             prompt=prompt,
             text=text,
             terms=list(dict.fromkeys(hints.terms)),
@@ -102,17 +104,16 @@ class PromptFormat:
             instructions=hints.instructions,
         )
 
-    def fields(self, languages: Languages) -> Callable[[str], str]:
-        """Gives the value of a template's language field. It raises if that language is unknown."""
-        return partial(self._field, languages)
+    def fill(self, part: str, languages: Languages) -> str:
+        """Fill in a template's language fields. Raises if one of those languages is unknown."""
+        return template.FIELD.sub(lambda field: self._name(languages, *field.groups()), part)
 
-    def _field(self, languages: Languages, name: str) -> str:
-        side, _, form = name.partition("_")
+    def _name(self, languages: Languages, side: str, form: str | None) -> str:
         found = template.known_language(getattr(languages, side), side)
-        if form == "code":
+        if form == "_code":
             return found.subtag
         plain = Variety(found.language, None)
-        names, locale = (self.chinese_names, "zh") if form == "zh" else (self.names, "en")
+        names, locale = (self.chinese_names, "zh") if form == "_zh" else (self.names, "en")
         own = names.get(language_tag(found.code) or "") or names.get(language_tag(plain.code) or "")
         return own or template.language_name(found if self.regions else plain, Locale(locale))
 

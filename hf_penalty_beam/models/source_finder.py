@@ -31,9 +31,7 @@ class SourceFinder:
         self, family: Family, prompt: template.Prompt | None, languages: Languages
     ) -> None:
         self.family, self.languages = family, languages
-        self.prompts: Sequence[template.Prompt] = (
-            family.default_prompts(languages) or [""] if prompt is None else [prompt]
-        )
+        self.prompts = family.prompt_format.prompts(languages) if prompt is None else [prompt]
         self.vocabulary = vocabulary_of(family.tokenizer)
 
     def find(self, ids: Sequence[int], is_required: bool) -> FoundSource:

@@ -1,7 +1,7 @@
 """A prompt: a template with fields such as `{target}` and `{text}`, or chat messages made of those."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from babel import Locale
 
@@ -14,21 +14,21 @@ TEXT = "{text}"
 FIELD = re.compile(r"\{(source|target)(_code|_zh)?\}")
 
 
-def as_messages(prompt: Prompt) -> list[dict[str, str]]:
-    """Chat messages, of which one has `{text}`. Without that field, it is added to the last."""
+def as_messages(prompt: Prompt, mark: str = TEXT) -> list[dict[str, str]]:
+    """Chat messages, of which one has the source's `mark`. If none has, it is added to the last."""
     given = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
     if not (given and isinstance(given, Sequence) and all(map(_is_message, given))):
         raise PenaltyBeamError(
             'A `prompt` is a string, or a list of messages such as {"role": "user", "content": "{text}"}.'
         )
     messages = [dict(message) for message in given]
-    count = sum(message["content"].count(TEXT) for message in messages)
+    count = sum(message["content"].count(mark) for message in messages)
     if count > 1:
         raise PenaltyBeamError("A `prompt` may have {text} only once.")
     if messages[-1]["role"] != "user":
         raise PenaltyBeamError("The last message of a `prompt` must have the role `user`.")
     if not count:
-        messages[-1]["content"] += TEXT
+        messages[-1]["content"] += mark
     return messages
 
 
@@ -38,18 +38,13 @@ def _is_message(value: object) -> bool:
     )
 
 
-def split(prompt: Prompt) -> tuple[str, str]:
-    """The text before and after `{text}`, for a model that reads no chat."""
-    message, *others = as_messages(prompt)
+def split(prompt: Prompt, mark: str = TEXT) -> tuple[str, str]:
+    """The text before and after the source's `mark`, for a model that reads no chat."""
+    message, *others = as_messages(prompt, mark)
     if others:
         raise PenaltyBeamError("This model has no chat template: give `prompt` as a string.")
-    before, _, after = message["content"].partition(TEXT)
+    before, _, after = message["content"].partition(mark)
     return before, after
-
-
-def fill(template: str, value_of: Callable[[str], str]) -> str:
-    """Fill in the language fields. `value_of` is given a field's name, such as `target_code`."""
-    return FIELD.sub(lambda field: value_of(field[0][1:-1]), template)
 
 
 def known_language(language: str | None, side: str) -> Variety:

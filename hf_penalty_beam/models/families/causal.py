@@ -28,8 +28,6 @@ _MAX_SOURCE_TOKENS = 1024
 _DEFAULT_POSITIONS = 2048
 # A translation's token limit is factor * (source tokens + expected tokens) + margin.
 _LIMIT_FACTOR, _LIMIT_MARGIN = 1.5, 16
-
-
 # With no chat template, only the prompt's layout tells a model that a translation comes next.
 _NO_CHAT = PromptFormat(prompt="Translate into {target}.\nText: {text}\n{target}:", chat=False)
 
@@ -51,15 +49,10 @@ class DecoderOnly(Family):
         # A model in the Hub's cache lies two folders below its name.
         name = " ".join(part for path in paths for part in PurePath(str(path)).parts[-3:])
         found = prompt_format_for(name, None if model is None else model.config.model_type, prompt)
+        if self.takes_language_codes:
+            found = PromptFormat(prompt="")
         self.prompt_format = found if chat or found.prompt != PromptFormat.prompt else _NO_CHAT
-        if self.takes_language_codes:  # Its template would ask for the hints' translation too.
-            self.prompt_format = replace(self.prompt_format, takes=())
-        self.uses_chat = bool(chat) and (
-            self.prompt_format.chat or not isinstance(prompt or "", str)
-        )
-
-    def default_prompts(self, languages: Languages) -> list[str]:
-        return [] if self.takes_language_codes else self.prompt_format.prompts(languages)
+        self.uses_chat = bool(chat) and (found.chat or not isinstance(prompt or "", str))
 
     @cached_property
     def end(self) -> int:
@@ -124,7 +117,7 @@ class DecoderOnly(Family):
             "eos_token_id": list(dict.fromkeys(ends + self._extra_end_ids())),
             "pad_token_id": self.end if pad is None else pad,
         }
-        default = next(iter(self.default_prompts(asked.languages)), None)
+        default = self.prompt_format.prompts(asked.languages)[0] or None
         prompt = default if asked.prompt is None else asked.prompt
         return replace(asked, prompt=prompt, generation=generation)
 
@@ -132,7 +125,9 @@ class DecoderOnly(Family):
         hints = hints.only(lambda text: _TEXT_MARK not in text)
         prompt = "" if task.prompt is None else task.prompt
         messages = self.prompt_format.messages(_TEXT_MARK, task.languages, hints, prompt)
-        before, after = self._write(messages, task.languages, self.uses_chat)
+        if not self.uses_chat:
+            return template.split(messages, _TEXT_MARK)
+        before, after = self._as_chat(messages, task.languages)
         # Some chat templates always open a thought. An empty one is how thinking is turned off.
         if opened := re.search(rf"({_THOUGHT.pattern})\s*\Z", after):
             after = f"{after.rstrip()}\n\n{opened[1][0]}/{opened[1][1:]}\n\n"
@@ -144,43 +139,34 @@ class DecoderOnly(Family):
         with suppress(PenaltyBeamError):
             yield self.frame(TaskSetup(self.tokenizer, languages, prompt))
         if not self.takes_language_codes:
-            unfilled = [
-                {**one, "content": one["content"].replace(template.TEXT, _TEXT_MARK)}
-                for one in template.as_messages(prompt or "")
-            ]
+            unfilled = template.as_messages(prompt or "")
             if self.tokenizer.chat_template:
-                yield self._write(unfilled, languages, as_chat=True)
+                yield self._as_chat(unfilled, languages, template.TEXT)
             if len(unfilled) == 1:
-                yield self._write(unfilled, languages, as_chat=False)
+                yield template.split(unfilled)
 
     def language_from_prompt(self, name: str) -> str:
         tables = Locale("zh").languages, self.prompt_format.chinese_names, self.prompt_format.names
         found = (str(tag) for names in tables for tag, known in names.items() if known == name)
         return next(found, name)
 
-    def _write(
-        self, messages: list[dict[str, str]], languages: Languages, as_chat: bool
+    def _as_chat(
+        self, messages: list[dict[str, str]], languages: Languages, mark: str = _TEXT_MARK
     ) -> tuple[str, str]:
-        """The text on each side of the source, up to where the model's answer begins."""
-        written: object
-        if len(messages) == 1 and not as_chat:
-            written = messages[0]["content"]
-        elif not self.tokenizer.chat_template:
-            raise PenaltyBeamError("This model has no chat template: give `prompt` as a string.")
-        else:
-            try:
-                written = self.tokenizer.apply_chat_template(
-                    [self._with_language_codes(message, languages) for message in messages],
-                    tokenize=False,
-                    add_generation_prompt=True,
-                    **self.prompt_format.chat_arguments,
-                )
-            except TemplateError as error:
-                raise PenaltyBeamError(
-                    f"This model's chat template refuses the prompt from {languages.source} "
-                    f"into {languages.target} ({error})."
-                ) from error
-        before, _, after = str(written).rpartition(_TEXT_MARK)
+        """The text on each side of the source's `mark`, up to where the model's answer begins."""
+        try:
+            written = self.tokenizer.apply_chat_template(
+                [self._with_language_codes(message, languages) for message in messages],
+                tokenize=False,
+                add_generation_prompt=True,
+                **self.prompt_format.chat_arguments,
+            )
+        except TemplateError as error:
+            raise PenaltyBeamError(
+                f"This model's chat template refuses the prompt from {languages.source} "
+                f"into {languages.target} ({error})."
+            ) from error
+        before, _, after = str(written).rpartition(mark)
         return before, after
 
     def _with_language_codes(self, message: dict[str, str], languages: Languages) -> dict[str, Any]:

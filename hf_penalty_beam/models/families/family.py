@@ -45,7 +45,7 @@ class Family:
 
     decoder_emits_language = False  # Among the first two tokens of its output.
     continues_prompt = False  # Whether what `generate` returns begins with its input.
-    prompt_format = PromptFormat()  # It takes no hints.
+    prompt_format = PromptFormat(prompt="")  # No default prompt, and no hints.
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase) -> None:
         self.tokenizer = tokenizer
@@ -75,14 +75,10 @@ class Family:
         """
         return asked
 
-    def default_prompts(self, languages: Languages) -> list[str]:
-        """The family's prompt templates, the one for `languages` first."""
-        return []
-
     def frame(self, task: TaskSetup, hints: Hints = NO_HINTS) -> tuple[str, str]:
         """The text before and after a source in the model's input. That pair is called a frame."""
-        fields = self.prompt_format.fields(task.languages)
-        before, after = (template.fill(part, fields) for part in template.split(task.prompt or ""))
+        parts = template.split(task.prompt or "")
+        before, after = (self.prompt_format.fill(part, task.languages) for part in parts)
         return task.language_token + before, after
 
     def possible_frames(

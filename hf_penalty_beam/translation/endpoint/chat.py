@@ -30,7 +30,7 @@ class Chat:
     @property
     def target_name(self) -> str:
         is_known = parse_language(self.languages.target)
-        return self.format.fields(self.languages)("target") if is_known else ""
+        return self.format.fill("{target}", self.languages) if is_known else ""
 
     def body(self, text: str, hints: Hints = NO_HINTS, sample: int = 0) -> dict[str, Any]:
         """`sample` numbers the further answers for the same text. Each has a seed, so runs repeat."""
