@@ -104,10 +104,10 @@ def speed(folder: Path, language: str, count: int = 100_000) -> None:
     marks = ["".join(chr(97 + int(digit)) for digit in str(line)) for line in range(count)]
     texts = (
         [
-            f"{mark}{side} {text}"
+            f"{side}{mark} {text}"
             for mark, text in zip(marks, islice(cycle(some), count), strict=True)
         ]
-        for side, some in (("s", sources), ("t", targets))
+        for side, some in (("Sa", sources), ("Ta", targets))
     )
     began = time.process_time()
     find_faults(*texts, source_lang="en", target_lang=language)

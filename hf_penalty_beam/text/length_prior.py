@@ -5,9 +5,9 @@ import math
 from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
+from statistics import median
 from typing import Annotated
 
-import numpy as np
 import regex
 from babel.core import get_global
 from pydantic import Field
@@ -49,13 +49,11 @@ class LengthPrior:
         Args:
             pairs (`Iterable[tuple[str, str]]`): Sources and their translations.
         """
-        ratios = np.array(
-            [log_ratio(byte_length(target), byte_length(source)) for source, target in pairs]
-        )
-        if not len(ratios):
+        ratios = [log_ratio(byte_length(target), byte_length(source)) for source, target in pairs]
+        if not ratios:
             raise PenaltyBeamError("A length prior needs at least one pair.")
-        median = float(np.median(ratios))
-        return cls(median, max(_MIN_SPREAD, 1.4826 * float(np.median(abs(ratios - median)))))
+        centre = median(ratios)
+        return cls(centre, max(_MIN_SPREAD, 1.4826 * median(abs(one - centre) for one in ratios)))
 
     @classmethod
     def for_languages(
