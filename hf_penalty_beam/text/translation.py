@@ -69,8 +69,8 @@ class Translation:
         flags (`tuple[str, ...]`): Why a person should check it, such as `"numbers"` or `"looped"`.
         codes (`tuple[Code, ...]`, *optional*, defaults to `()`): For a message from a document,
             the range of `text` to which each of the source's inline codes has moved.
-        risk (`float`, *optional*, defaults to `0.0`): From 0 to 1, how likely it is to be among
-            the worst translations. Sort by this to review.
+        risk (`float`, *optional*, defaults to `0.0`): From 0 to 1, higher for a flagged or unsure
+            translation. It is an order in which to review, not a probability.
         origin (`str`, *optional*, defaults to `"search"`): `"search"`, or `"memory"` for an exact
             match in a translation memory.
         alternatives (`tuple[Alternative, ...]`, *optional*, defaults to `()`): The n best

@@ -1,4 +1,4 @@
-"""How likely a translation is to be among the worst: a logistic regression on search features."""
+"""An order in which to review translations: a logistic regression on search features."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ _USUAL_COST = 0.4  # A token's negative log-probability, for stock search, which
 
 
 def risk(source: str, best: Sequence[Hypothesis], flags: Sequence[str], kept: int) -> float:
-    """A probability, from the `best` hypothesis of each of a message's segments.
+    """A number from 0 to 1, from the `best` hypothesis of each of a message's segments.
 
     `kept` counts the characters in placeholders, which the model cannot get wrong. They lower
     the risk only if there are no flags.
