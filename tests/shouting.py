@@ -1,5 +1,6 @@
 """A translator whose output is known, for testing what happens to a dataset's rows."""
 
+from hf_penalty_beam import PenaltyBeamError
 from hf_penalty_beam.text.translation import Translation
 
 
@@ -10,6 +11,10 @@ class Shouter:
 
     def __init__(self, crash_on="crash", error=RuntimeError, setting=0):
         self.crash_on, self.error, self.setting, self.seen = crash_on, error, setting, []
+
+    @property
+    def model(self):
+        raise PenaltyBeamError("Like a served translator, it has no model.")
 
     def signature(self):
         return {"setting": self.setting}

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ...formats.tables.fields import ColumnChoice, Fields, Names, apply_changes, as_names
 from ...translation.translator import Translator
+from ...utils.errors import PenaltyBeamError
 from .records import BATCH_ROWS, RecordTranslator
 
 if TYPE_CHECKING:
@@ -66,6 +67,7 @@ def _checked_fields(dataset: Any, choice: ColumnChoice, name: str) -> Fields:
 
 def _translate_split(translator: Translator, dataset: Any, fields: Fields) -> Any:
     from datasets import Dataset, Value
+    from datasets.fingerprint import Hasher
 
     features = dataset.features and dataset.features.copy()
     for name, kind in fields.written_columns.items() if features else ():
@@ -77,7 +79,9 @@ def _translate_split(translator: Translator, dataset: Any, fields: Fields) -> An
         return dataset.with_format(None).map(translate, **options)
     if not len(dataset):  # `map` would add no columns.
         return Dataset.from_dict({name: [] for name in features}, features)
-    translated = dataset.with_format(None).map(translate, desc="Translating", **options)
+    fingerprint = Hasher.hash([Hasher.hash(dataset), repr(vars(fields)), *_identity(translator)])
+    options |= {"new_fingerprint": fingerprint, "desc": "Translating"}
+    translated = dataset.with_format(None).map(translate, **options)
     format = dataset.format
     shown = list(dict.fromkeys([*format["columns"], *fields.written_columns]))
     return translated.with_format(
@@ -86,6 +90,25 @@ def _translate_split(translator: Translator, dataset: Any, fields: Fields) -> An
         format["output_all_columns"],
         **format["format_kwargs"],
     )
+
+
+def _identity(translator: Translator) -> list[str]:
+    """Hashes of all that the translations depend on, with every weight and a scorer's own code.
+
+    A local model is not hashed whole, since its generation config pickles anew in each process.
+    """
+    from datasets.fingerprint import Hasher
+
+    try:
+        models = [translator.model, *translator.ensemble]
+    except PenaltyBeamError:  # A served model.
+        return [Hasher.hash(translator)]
+    parts = [repr(translator.signature()), translator.tokenizer, translator.profile]
+    parts += [*translator.scorers, translator.rescorer]
+    for model in models:
+        parts += [model.config.to_json_string(), model.generation_config.to_json_string()]
+        parts += model.state_dict().values()
+    return list(map(Hasher.hash, parts))
 
 
 def _translate_batch(translator: RecordTranslator, batch: Mapping[str, Any]) -> dict[str, Any]:

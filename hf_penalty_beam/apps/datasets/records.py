@@ -15,7 +15,7 @@ BATCH_ROWS = 1000
 
 
 class RecordTranslator:
-    """Remembers its translations, but pickles without them, so that use never changes its hash."""
+    """Remembers its translations, and pickles without them for a worker process."""
 
     def __init__(self, translator: Translator, fields: Fields) -> None:
         self.translator, self.fields, self._journals = translator, fields, TransientCache()

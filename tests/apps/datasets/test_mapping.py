@@ -1,6 +1,7 @@
 """`translate_dataset`."""
 
 import copy
+from functools import partial
 
 import datasets
 import pytest
@@ -77,6 +78,10 @@ def test_a_wrong_column_in_any_split_is_refused_before_any_work(rows):
     assert shouter.seen == []
 
 
+def constant_scores(score, sources, translations):
+    return [score] * len(sources)
+
+
 def test_the_cache_serves_the_same_model_and_settings_only(translator, tmp_path):
     datasets.Dataset.from_dict({"en": ["cat.", "dog."]}).save_to_disk(tmp_path)
 
@@ -89,6 +94,21 @@ def test_the_cache_serves_the_same_model_and_settings_only(translator, tmp_path)
     assert cache_files_after(own) == cache_files_after(own)
     assert len(cache_files_after(own.variant(beams=2))) == 2
     assert len(cache_files_after(own, into="zh")) == 3
+    for sign in (1, -1):
+        files = cache_files_after(own.variant(rescorer=partial(constant_scores, sign)))
+    assert len(files) == 5
     with torch.no_grad():
         own.model.model.decoder.layers[0].fc2.weight[-1, -1] += 0.001
-    assert len(cache_files_after(own)) == 4
+    assert len(cache_files_after(own)) == 6
+
+
+@pytest.mark.slow
+def test_the_cache_serves_a_new_process(python, trained, tmp_path):
+    datasets.Dataset.from_dict({"en": ["cat."]}).save_to_disk(tmp_path)
+    program = (
+        "import sys, datasets, hf_penalty_beam as ours;"
+        "translator = ours.Translator.from_pretrained(sys.argv[1], glossary={'cat': '猫'});"
+        "print(ours.translate_dataset(translator, datasets.load_from_disk(sys.argv[2]), 'en').cache_files)"
+    )
+    first, second = (python("-c", program, trained / "checkpoint-700", tmp_path) for _ in range(2))
+    assert first == second and "cache-" in first
