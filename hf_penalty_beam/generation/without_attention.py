@@ -2,32 +2,17 @@
 
 from dataclasses import replace
 
-import torch
-from torch import Tensor
-
 from .profile.settings import Profile
 from .scorers.duplicate import SourceAwareDuplicates
 from .scorers.length import SourceAwareLength
-from .scorers.source import Source
-from .search.state import Beams, Charge
 
 # Factors on the duplicate penalty's settings: it starts at shorter repeats, with a lower weight.
-_ALLOWANCE_FACTOR, _WEIGHT_FACTOR = 0.6, 0.55
-# The cap on the end token's penalty, as a multiple of the weight. After renormalisation, a model
-# that is sure of the end still ends.
-_MAX_END_PENALTY = 3.0
+_ALLOWANCE_FACTOR, _WEIGHT_FACTOR = 0.45, 0.85
 
 
 class _CappedLength(SourceAwareLength):
-    def bind(self, source: Source) -> Charge:
-        uncapped, eos = super().bind(source), source.vocabulary.eos
-
-        def charge(beams: Beams, scores: Tensor) -> None:
-            lowest_score = scores[..., eos] - _MAX_END_PENALTY * self.weight
-            uncapped(beams, scores)
-            scores[..., eos] = torch.maximum(scores[..., eos], lowest_score)
-
-        return charge
+    # As a multiple of the weight. After renormalisation, a model that is sure of the end still ends.
+    _max_end_penalty = 2.25
 
 
 def without_attention(profile: Profile) -> Profile:

@@ -2,13 +2,13 @@
 
 import hashlib
 import json
-import re
 from codecs import getincrementaldecoder
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from unicodedata import normalize
 from weakref import WeakKeyDictionary
 
+import regex
 import torch
 from torch import Tensor
 from transformers import PreTrainedTokenizerBase
@@ -17,9 +17,17 @@ from ..text.measures import byte_length
 from ..utils.cached import cached_property
 from .families import family_of
 from .fragments import FragmentTables
+from .token_marks import DOT, STOP, marks_of
 
-_BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
+_BYTE_TOKEN = regex.compile(r"<0x([0-9A-F]{2})>")
 _MAX_TOKEN_BYTES = 48
+_COMBINING_MARK = regex.compile(r"\p{M}")
+# A token may hold part of a character, so that counts at its first byte. A Han character or a
+# Hangul syllable, which begins with E4 to ED, counts twice.
+_LETTERS_BY_BYTE = bytes(
+    0 if byte <= 0x20 or 0x80 <= byte < 0xC0 else 2 if 0xE4 <= byte <= 0xED else 1
+    for byte in range(256)
+)
 
 
 class TokenTable:
@@ -43,9 +51,13 @@ class TokenTable:
             piece.decode(errors="surrogateescape").translate(broken)
             for piece in self._display_bytes
         ]
-        rows = [(bool(text), byte_length(text), sum(map(str.isdigit, text))) for text in self.texts]
+        rows = [
+            (bool(text), byte_length(text), sum(map(str.isdigit, text)), _letters(piece, text))
+            for text, piece in zip(self.texts, self._display_bytes, strict=True)
+        ]
         self._tables = {torch.device("cpu"): torch.tensor(rows, dtype=torch.float32).T.contiguous()}
-        _, self.host_byte_lengths, self.host_digits = self._tables[torch.device("cpu")]
+        host = self._tables[torch.device("cpu")]
+        _, self.host_byte_lengths, self.host_digits, self.host_letters = host
 
     def _look_up(self, column: int, ids: Tensor) -> Tensor:
         if ids.device not in self._tables:
@@ -60,6 +72,20 @@ class TokenTable:
 
     def digits(self, ids: Tensor) -> Tensor:
         return self._look_up(2, ids)
+
+    def letters(self, ids: Tensor) -> Tensor:
+        return self._look_up(3, ids)
+
+    @cached_property
+    def marks(self) -> Tensor:
+        """Each id's `token_marks`. The question marks that stand for unknown text have none."""
+        rows = zip(self.texts, self.pieces, strict=True)
+        return torch.tensor([marks_of(text) if text.encode() == own else 0 for text, own in rows])
+
+    @cached_property
+    def stops(self) -> Tensor:
+        """The tokens that may close a sentence."""
+        return (self.marks & (STOP | DOT)).nonzero().flatten()
 
     @cached_property
     def by_piece(self) -> dict[bytes, int]:
@@ -133,6 +159,11 @@ class TokenTable:
     def join(self, ids: Iterable[int]) -> str:
         """A quick decoding, good for counting. Broken characters are dropped."""
         return self.spell(ids).decode(errors="ignore")
+
+
+def _letters(piece: bytes, text: str) -> int:
+    """A length that is fair to all scripts. Accents and vowel signs count as part of their letter."""
+    return sum(piece.translate(_LETTERS_BY_BYTE)) - len(_COMBINING_MARK.findall(text))
 
 
 def _token_to_bytes(

@@ -29,8 +29,10 @@ _ABBREVIATIONS = {
     mo mos num opp opt org orig oz para pcs pkg pp prev pt qty ref reg req resp rev sec secs sect sq
     std tbsp tel temp tsp ver viz vol vs wk wks yr yrs e.g i.e
     mon tue tues wed thu thur thurs fri jan feb apr jun jul aug sep sept oct nov dec""",
-    "de": "abb abs bspw bzgl evtl exkl ggf inkl max min mind mio mrd nr sog std tel usw vgl zzgl",
+    "de": """abb abs bspw bzgl ca evtl exkl ggf inkl max min mind mio mrd nr okt prof sog std tel usw
+    vgl zzgl""",
 }
+ALL_ABBREVIATIONS = word_set(" ".join(_ABBREVIATIONS.values()))
 
 
 @dataclass(frozen=True)

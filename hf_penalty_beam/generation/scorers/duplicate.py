@@ -13,6 +13,7 @@ from .source import Source
 
 _CONTEXT = 8  # A repeat is measured over this many tokens at most.
 _MAX_OCCURRENCES = 8
+_NEAR = 40.0  # In letters. A loop comes round soon, while a name may rightly return after a clause.
 _SPARE_DIGITS = 8  # "A million" may become 1000000.
 
 
@@ -22,14 +23,16 @@ class SourceAwareDuplicates:
 
     A token that extends a repeat gets `-weight · max(0, w - max(free, allowance · s)) · a`.
 
-    `w` is the repeat's length in bytes. `s` is the length of the longest span that the source repeats as
-    often, times the expected length ratio. `a`, from 0 to 1, is how much the decoder now attends where it
-    did at the earlier occurrence; a logits processor sees no attention, and uses 1. Digits are free until
-    the output has eight more than the source. Costs O(tokens) for a row.
+    `w` is the repeat's length in letters. A Han character or a Hangul syllable counts as two, and a space
+    or a combining mark as none. `s` is the length of the longest span that the source repeats as often,
+    times the expected length ratio. `a`, from 0 to 1, is how much the decoder now attends where it did at
+    the earlier occurrence. A logits processor sees no attention, and uses `min(1, 40 / distance)`, with the
+    letters since that occurrence. Digits are free until the output has eight more than the source. Costs
+    O(tokens) for a row.
 
     Args:
-        weight (`float`, *optional*, defaults to `1.1`): The penalty for each byte of excess repeat.
-        free (`float`, *optional*, defaults to `6.0`): Repeats of up to this many bytes are never penalised.
+        weight (`float`, *optional*, defaults to `1.1`): The penalty for each letter of excess repeat.
+        free (`float`, *optional*, defaults to `6.0`): Repeats of up to this many letters are never penalised.
         allowance (`float`, *optional*, defaults to `1.0`): The factor on the source's own repeats.
         form (`str`, *optional*, defaults to `"source-aware"`): Names this formula in a saved profile.
     """
@@ -52,7 +55,6 @@ class SourceAwareDuplicates:
         rows = (part.tolist() for part in (source.ids, source.widths, source.is_text))
         longest = source.widths.new_tensor(list(map(_longest_repeats, *rows)))
         allowed = longest * source.expected_ratio[:, None] * self.allowance
-        free = allowed.clamp_min(self.free)
         source_digits = source.vocabulary.source.digits(source.ids) * source.is_text
         digit_budget = source_digits.sum(1) + _SPARE_DIGITS
 
@@ -61,7 +63,15 @@ class SourceAwareDuplicates:
             # For each output token, the source position that got the most attention.
             focus = beams.carried[charge] if charge in beams.carried else torch.zeros_like(tokens)
             if step := kernel_step(source, beams, scores):
-                limits = free, digit_budget, _CONTEXT, self.weight, self.free
+                limits = (
+                    allowed,
+                    digit_budget,
+                    table.host_letters,
+                    _CONTEXT,
+                    self.weight,
+                    self.free,
+                    _NEAR,
+                )
                 if (next_focus := step.charge_repeats(attention, focus, *limits)) is not None:
                     beams.carried[charge] = next_focus
                 return
@@ -71,20 +81,24 @@ class SourceAwareDuplicates:
                 beams.carried[charge] = torch.cat([focus, position], 2)
             digits = table.digits(tokens)
             within_budget = digits.sum(2, keepdim=True) < digit_budget[beams.sentences, None, None]
-            token_bytes = table.byte_lengths(tokens).masked_fill_((digits > 0) & within_budget, 0)
+            letters = table.letters(tokens)
+            letters_per_byte = letters.sum(2) / table.byte_lengths(tokens).sum(2).clamp_min(1)
+            letters.masked_fill_((digits > 0) & within_budget, 0)
 
             # For each earlier token: how far the text before it matches the text just written.
             before = pad(tokens, (_CONTEXT, 0), value=-1).unfold(2, _CONTEXT, 1).flip(3)
-            matches = (before[:, :, :-1] == before[:, :, -1:]).cumprod(3, dtype=token_bytes.dtype)
-            recent = pad(token_bytes, (_CONTEXT, 0))[..., -_CONTEXT:].flip(2)
-            matched_bytes = (matches * recent[:, :, None]).sum(3) + token_bytes
-            repeat = matched_bytes * matches[..., 0] * (token_bytes > 0)
+            matches = (before[:, :, :-1] == before[:, :, -1:]).cumprod(3, dtype=letters.dtype)
+            recent = pad(letters, (_CONTEXT, 0))[..., -_CONTEXT:].flip(2)
+            matched = (matches * recent[:, :, None]).sum(3) + letters
+            repeat = matched * matches[..., 0] * (letters > 0)
 
             occurrences = (repeat > self.free).sum(2).clamp_(1, _MAX_OCCURRENCES) - 1
-            free_bytes = free[beams.sentences].gather(1, occurrences)
-            excess = (repeat - free_bytes[..., None]).clamp_min_(0)
+            limit = allowed[beams.sentences].gather(1, occurrences) * letters_per_byte
+            excess = (repeat - limit.clamp_min(self.free)[..., None]).clamp_min_(0)
             if attention is not None:
                 excess *= attention.gather(2, focus) / peak
+            else:
+                excess *= _NEAR / letters.flip(2).cumsum(2).flip(2).clamp_min(_NEAR)
             # A token that extends several repeats gets the largest penalty.
             penalised = scores.gather(2, tokens) - self.weight * excess
             scores.scatter_reduce_(2, tokens, penalised.to(scores.dtype), "amin")

@@ -1,27 +1,40 @@
 """The source-aware length penalty."""
 
 import math
-from typing import Literal
+from typing import ClassVar, Literal
 
+import regex
+import torch
 from torch import Tensor
-from torch.nn.functional import logsigmoid
+from torch.nn.functional import logsigmoid, pad
 
+from ...models.token_marks import ABBREVIATED, CLOSER, COMMA, CONTINUES, DOT, STOP
+from ...text.checks.length import stops_at_comma
+from ...text.segmenting.sentences import count_sentences
 from ...utils.settings import LogRatio, Weight, settings
 from ..search.state import Beams, Charge
 from .compiled import kernel_step
 from .coverage import MIN_COVERAGE, OMISSION_HIGH, OMISSION_LOW, omission
+from .request import Request
 from .source import Source
 
 _SOFTNESS = 0.05
 _SLACK = 0.07
 _OMISSION_CONSTANTS = MIN_COVERAGE, OMISSION_LOW, OMISSION_HIGH
+# As multiples of the weight. With a higher cap on stops, a model that has finished pads its sentence.
+_MAX_STOP_PENALTY, _COMMA_PENALTY = 1.5, 10.0
+_INNER_DOT = regex.compile(r"[.!?]\W*+\w")
+_SPACE_AS_STOP = regex.compile(r"[\p{Thai}\p{Lao}] ")
 
 
 @settings
 class SourceAwareLength:
-    """The default length penalty, which lowers the end token's score while the output is too short.
+    """The default length penalty, which lowers the score of ending while the output is too short.
 
-    The end token gets `weight · log sigmoid((r - low) / 0.05) · omission`.
+    Ending gets `weight · log sigmoid((r - low) / 0.05) · omission`. It is the full stop of the source's
+    last sentence that is charged, by at most `1.5 · weight`, and the end token may follow it for free. So
+    a short translation gains nothing by adding a sentence. Anywhere else the end token is charged, and
+    after a comma by `10 · weight` more, if the source has no such ending.
 
     `r = ln((output bytes + 4) / (source bytes + 4))`, and `low` is `LengthPrior.floor` plus `stretch`.
     `omission` waives the penalty for a concise translation that has attended to its whole source; a logits
@@ -40,6 +53,7 @@ class SourceAwareLength:
     caution: Weight = 0.5
     stretch: LogRatio = 0.0
     form: Literal["source-aware"] = "source-aware"
+    _max_end_penalty: ClassVar[float] = math.inf
 
     def bind(self, source: Source) -> Charge:
         """Prepare the penalty for one batch.
@@ -55,19 +69,50 @@ class SourceAwareLength:
             [prior.floor(size, self.caution) if prior else -math.inf for prior, size in rows]
         )
         threshold = (source.sentence_bytes + 4).log() + low + self.stretch
-        vocabulary, token_bytes = source.vocabulary, source.widths.contiguous()
+        punctuation = low.new_tensor(list(map(_punctuation, source.requests)))
+        endings = torch.cat([threshold[:, None], punctuation], 1)
+        table, eos = source.vocabulary.target, source.vocabulary.eos
+        marks, stops = table.marks.to(low.device), table.stops.to(low.device)
+        token_bytes, caps = source.widths.contiguous(), (self._max_end_penalty, _MAX_STOP_PENALTY)
 
         def charge(beams: Beams, scores: Tensor) -> None:
             coverage, slack = (None, 0) if beams.attention is None else (beams.coverage, _SLACK)
             if step := kernel_step(source, beams, scores):
-                weights = _OMISSION_CONSTANTS, self.weight, slack, _SOFTNESS
-                return step.charge_ends(
-                    [vocabulary.eos], threshold, coverage, token_bytes, *weights
-                )
-            log_length = (vocabulary.target.byte_lengths(beams.tokens).sum(2) + 4).log()
-            amount = logsigmoid((log_length + slack - threshold[beams.sentences, None]) / _SOFTNESS)
+                weights = _OMISSION_CONSTANTS, self.weight, slack, _SOFTNESS, *caps
+                return step.charge_ends(eos, marks, stops, endings, coverage, token_bytes, *weights)
+            enough, sentences, charged, comma_penalty = endings[beams.sentences, None].unbind(2)
+            log_length = (table.byte_lengths(beams.tokens).sum(2) + 4).log()
+            amount = logsigmoid((log_length + slack - enough) / _SOFTNESS)
             if coverage is not None:
                 amount *= omission(coverage, token_bytes[beams.sentences, None])
-            scores[..., vocabulary.eos] += (self.weight * amount).to(scores.dtype)
+
+            current, last = _current_sentence(marks[beams.tokens.clamp_max(len(marks) - 1)])
+            has_stopped = last & (STOP | DOT) > 0
+            for_end = amount.clamp_min(-caps[0]) - comma_penalty * (last & COMMA > 0)
+            for_end.masked_fill_(has_stopped & (current >= sentences), 0)
+            scores[..., eos] += (self.weight * for_end).to(scores.dtype)
+            charged = torch.where(last & ABBREVIATED > 0, STOP, charged.long())
+            charged.masked_fill_(has_stopped | (current != sentences), 0)
+            is_charged = (marks[stops] & charged[..., None] > 0) & (stops < scores.shape[2])
+            for_stops = self.weight * amount.clamp_min(-caps[1])[..., None] * is_charged
+            scores.index_add_(2, stops.clamp_max(scores.shape[2] - 1), for_stops.to(scores.dtype))
 
         return charge
+
+
+def _punctuation(request: Request) -> tuple[int, int, float]:
+    """The source's sentences, the kinds of stop to charge, and the penalty for ending at a comma."""
+    text = request.text
+    sentences = count_sentences(text, request.languages.source) + len(_SPACE_AS_STOP.findall(text))
+    # A dot that ends no sentence, as in `Dr.` or `os.path`, is likely to be in the translation too.
+    charged = STOP if len(_INNER_DOT.findall(text)) >= sentences else STOP | DOT
+    return sentences, charged, _COMMA_PENALTY if stops_at_comma(text, ",") else 0
+
+
+def _current_sentence(marks: Tensor) -> tuple[Tensor, Tensor]:
+    """Which sentence each row is in, from 1, and the marks of its last token that is no closer."""
+    is_kept = marks & CLOSER == 0
+    marks = pad((marks * is_kept).gather(2, is_kept.int().argsort(dim=2, stable=True)), (1, 0))
+    before, mark, after = marks[..., :-2], marks[..., 1:-1], marks[..., 2:]
+    is_full_stop = (mark & DOT > 0) & (before & ABBREVIATED == 0) & (after & CONTINUES == 0)
+    return 1 + (is_full_stop | (mark & STOP > 0)).sum(2), marks[..., -1]

@@ -130,7 +130,7 @@ def test_length_formulas_by_hand(tokenizer, dtype):
     expected = -2 * math.log1p(math.exp(-(math.log(9 / 24) - low) / 0.05))
     ours = length(SourceAwareLength(weight=2, caution=0.5))
     assert ours[0].item() == pytest.approx(expected, rel=0.01)
-    assert not ours[1:].any()
+    assert ours[tokenizer.convert_tokens_to_ids(["。", "J"])].tolist() == [-3, 0]
     for formula in (SourceAwareDuplicates(free=1), PaperDuplicates()):
         assert (
             charges(DuplicatePenaltyLogitsProcessor, tokenizer, "A", "JKJ", formula, dtype).min()
@@ -278,11 +278,11 @@ def test_fullness_rewards_the_length_ratio():
 
 @pytest.mark.parametrize("doubt", [0.1, 1e-4])
 def test_the_processors_believe_a_model_that_is_sure_of_its_end(tokenizer, doubt):
-    """The end is charged 6 at most, and normalised: it costs `ln(1 - doubt + doubt · e⁶)`."""
+    """The end is charged 4.5 at most, and normalised: it costs `ln(1 - doubt + doubt · e^4.5)`."""
     scores = torch.full((1, len(tokenizer)), -math.inf)
     scores[0, [0, 5]] = torch.tensor([1 - doubt, doubt]).log()
     processors = penalty_processors(tokenizer, ids(tokenizer, "ABCD" * 9), Profile(prior=EVEN))
     after = processors(ids(tokenizer, "J", start=True), scores)
     assert (scores - after)[0, 0].item() == pytest.approx(
-        math.log(1 - doubt + doubt * math.exp(6)), abs=1e-3
+        math.log(1 - doubt + doubt * math.exp(4.5)), abs=1e-3
     )

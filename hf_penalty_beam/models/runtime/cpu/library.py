@@ -79,8 +79,8 @@ _SIGNATURES = {
     "store_sources": "ppnpt",
     "log_sum_exp": "pnnppnt",
     "top_k": "pnnnpnnppt",
-    "charge_ends": "pppppnfff",
-    "charge_repeats": "ppppppnnff",
+    "charge_ends": "pppppppnnfffff",
+    "charge_repeats": "pppppppnnfff",
     "merge_ends": "ppnpnn",
     "keep_characters_whole": "pppnpn",
 }

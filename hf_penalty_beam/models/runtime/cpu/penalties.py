@@ -3,7 +3,6 @@
 Shapes: S unfinished sentences, B beams, T tokens, V vocabulary, R sources, N source tokens.
 """
 
-from collections.abc import Sequence
 from ctypes import byref, c_float
 from typing import NamedTuple
 
@@ -35,22 +34,23 @@ class PenaltyStep(NamedTuple):
 
     def charge_ends(
         self,
-        ends: Sequence[int],
-        enough: Tensor,
+        end: int,
+        marks: Tensor,
+        stops: Tensor,
+        endings: Tensor,
         coverage: Tensor | None,
         source_lengths: Tensor,
         omission: tuple[float, float, float],
-        weight: float,
-        slack: float,
-        softness: float,
+        *settings: float,
     ) -> None:
-        """Penalise early ends. `enough` is (R,), `coverage` (S, B, N), `source_lengths` (R, N) bytes."""
+        """Penalise early ends. `endings` is (R, 4), `coverage` (S, B, N), `source_lengths` (R, N) bytes."""
         sources, columns = source_lengths.shape
         covered = None if coverage is None else address(coverage, *self.scores.shape[:2], columns)
-        tables = address(enough, sources), address(source_lengths, sources, columns)
+        tables = address(endings, sources, 4), address(source_lengths, sources, columns)
         arguments = self._beams(columns), covered, *tables, (c_float * 3)(*omission)
-        for end in ends:
-            call("charge_ends", *arguments, end, weight, slack, softness)
+        by_token = address(marks, *self.digits.shape, dtype=torch.long)
+        tokens = address(stops, *stops.shape, dtype=torch.long), stops.numel(), end
+        call("charge_ends", *arguments, by_token, *tokens, *settings)
 
     def charge_repeats(
         self,
@@ -58,9 +58,11 @@ class PenaltyStep(NamedTuple):
         focus: Tensor | None,
         allowed: Tensor,
         digit_budget: Tensor,
+        letters: Tensor,
         context: int,
         weight: float,
         free: float,
+        near: float,
     ) -> Tensor | None:
         """Penalise repeats. `allowed` is (R, occurrences), `digit_budget` (R,), `attention` (S, B, N).
 
@@ -74,7 +76,7 @@ class PenaltyStep(NamedTuple):
             earlier = address(focus, *rows, length, dtype=torch.long)
             pointers = [address(attention, *rows, columns), earlier, next_focus.data_ptr()]  # type: ignore[list-item]
         tables = address(allowed, *allowed.shape), address(digit_budget, len(allowed))
-        limits = allowed.shape[1], context, weight, free
+        limits = address(letters, *self.digits.shape), allowed.shape[1], context, weight, free, near
         call("charge_repeats", self._beams(columns), *pointers, *tables, *limits)
         return next_focus
 
