@@ -31,6 +31,7 @@ _ABBREVIATIONS = {
     mon tue tues wed thu thur thurs fri jan feb apr jun jul aug sep sept oct nov dec""",
     "de": """abb abs bspw bzgl ca evtl exkl ggf inkl max min mind mio mrd nr okt prof sog std tel usw
     vgl zzgl""",
+    "ru": "св млн млрд тыс",
 }
 ALL_ABBREVIATIONS = word_set(" ".join(_ABBREVIATIONS.values()))
 

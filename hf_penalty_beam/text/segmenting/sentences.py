@@ -22,6 +22,8 @@ _INNER_END = regex.compile(r"[\p{Sentence_Terminal}…;:།].")
 _WORD_BEFORE = regex.compile(r"(?r)(?P<word>\p{L}++(?:\.\p{L}++)?|(?<![\d.,:])\d{1,3})\. ")
 _WORD_AFTER = regex.compile(r"\w++")
 _NO_VOWEL = regex.compile(r"[b-df-hj-np-tv-xz]{2,5}")
+# In Japanese and Korean, a particle joins a quoted sentence to the words that report it.
+_AFTER_QUOTATION = regex.compile(r"""(?<=[」』”"’'])[と\p{Hangul}]|[」』”"’']++[と\p{Hangul}]""")
 _CAPITAL_BEFORE = regex.compile(r"(?<=\p{Lu}[^.!?]{0,200}\. )")
 # English abbreviations that introduce something, and so end no sentence even before a name.
 _INTRODUCING = ("e.g", "i.e", "cf", "vs", "viz", "incl", "excl", "esp", "approx")
@@ -59,7 +61,11 @@ def count_sentences(text: str, language: str | None) -> int:
 
 def _is_false_start(text: str, at: int, lexicon: Lexicon) -> bool:
     """Whether the dot before `at` belongs to a name, an abbreviation or an ordinal."""
-    if text[at - 1 : at + 1] == "XX" or _IN_NAME.match(text, at):
+    if (
+        text[at - 1 : at + 1] == "XX"
+        or _IN_NAME.match(text, at)
+        or _AFTER_QUOTATION.match(text, at)
+    ):
         return True
     if not (before := _WORD_BEFORE.match(text, max(0, at - 16), at)):
         return False
@@ -67,7 +73,7 @@ def _is_false_start(text: str, at: int, lexicon: Lexicon) -> bool:
     if lexicon.opens_sentence(following):
         return False
     if word.isdecimal():
-        return lexicon.has_dotted_ordinals
+        return lexicon.has_dotted_ordinals or (lexicon.code != "en" and following[:1].islower())
     is_listed, is_capital = word.lower() in lexicon.abbreviations, following[:1].isupper()
     if lexicon.code != "en":
         is_initial = len(word) == 1 and word.isupper()

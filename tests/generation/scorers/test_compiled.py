@@ -12,6 +12,7 @@ from hf_penalty_beam.generation.scorers.ending import MergeEndTokens, ValidUtf8
 from hf_penalty_beam.generation.scorers.request import Request
 from hf_penalty_beam.generation.scorers.source import Source
 from hf_penalty_beam.generation.search.state import Beams
+from hf_penalty_beam.generation.without_attention import without_attention
 from hf_penalty_beam.models.families.family import Languages
 from hf_penalty_beam.models.runtime.cpu.library import kernels
 
@@ -47,6 +48,29 @@ def test_kernel_penalties_equal_torch(load, formula, watched, seed):
         torch.testing.assert_close(*after, atol=1e-3, rtol=1e-4)
         charged += (after[0] < before - 0.1).sum()
     assert charged > 20
+
+
+@pytest.mark.parametrize("formula", [SourceAwareLength(), without_attention(Profile()).length])
+def test_kernel_stops_equal_torch(load, formula):
+    tokenizer = load("marian")[1]
+    torch.manual_seed(0)
+    texts = ["big cat sees red dog.", "Cat eats. Dog sees. Big fish.", "os.path sees a dog,"]
+    ids = tokenizer(texts, padding=True, return_tensors="pt").input_ids
+    source = read_source(tokenizer, ids, Profile(prior=LengthPrior(0.1, 0.1)), Languages(), None)
+    letters = torch.tensor([*tokenizer.convert_tokens_to_ids(list("猫。.,'▁J0c")), 9999])
+    charge, kinds = formula.bind(source), set()
+    for length in range(1, 12):
+        beams = Beams(
+            letters[torch.randint(len(letters), (3, 60, length))], torch.tensor([2, 0, 1])
+        )
+        compiled = torch.zeros(3, 60, len(tokenizer))
+        plain = compiled.double()
+        charge(beams, compiled)
+        charge(beams, plain)
+        torch.testing.assert_close(compiled, plain.float(), atol=1e-3, rtol=1e-4)
+        rows = (compiled[..., [tokenizer.eos_token_id, *letters[1:3]]] < 0).flatten(0, 1)
+        kinds |= set(map(tuple, rows.int().tolist()))
+    assert kinds == {(0, 0, 0), (1, 0, 0), (1, 1, 0), (1, 1, 1)}
 
 
 @pytest.mark.parametrize("scorer", [MergeEndTokens(True), MergeEndTokens(False), ValidUtf8()])

@@ -40,8 +40,9 @@ def test_a_phrase_is_matched_in_any_tokenisation(translator, pieces):
 @pytest.mark.parametrize("family", ["trained", "marian", "t5"])
 def test_the_search_itself_writes_each_placeholder_and_number(load, family):
     model, tokenizer = load(family)
-    # The model all but never writes a digit or an X, so that any in the output is the constraint's.
-    unlikely = [id for token, id in tokenizer.get_vocab().items() if re.search(r"[X\d]", token)]
+    # The model all but never writes a digit or a Latin letter, so any in the output is the constraint's.
+    texts = {id: tokenizer.decode(id, skip_special_tokens=True) for id in range(len(tokenizer))}
+    unlikely = [id for id, text in texts.items() if re.search(r"[A-Za-z\d]", text)]
     generation = {"max_length": 64, "sequence_bias": [[[id], -50.0] for id in unlikely]}
     whole = Profile(split_sentences=False, split_clauses=False)
     translator = Translator(model, tokenizer, whole, target_lang="zh", generation=generation)
