@@ -17,7 +17,9 @@ from sacrebleu import sentence_chrf
 
 from hf_penalty_beam import Profile, Translator, penalty_processors, read_pairs, tune
 from hf_penalty_beam.generation.without_attention import without_attention
+from hf_penalty_beam.text.checks.length import stops_at_comma
 from hf_penalty_beam.text.numbers import lost_numbers
+from hf_penalty_beam.text.segmenting.sentences import count_sentences
 from hf_penalty_beam.training.metrics.scores import Grader
 from hf_penalty_beam.training.report.compare import with_punctuation_repair
 from hf_penalty_beam.training.report.significance import bootstrap
@@ -168,6 +170,18 @@ class Bench:
         pairs = zip(self.sources, texts, strict=True)
         return sum(lost_numbers(*pair, *self.translator.languages) for pair in pairs)
 
+    def added_sentences(self, texts: Sequence[str]) -> int:
+        """How many lines have more sentences than both their source and their reference."""
+        source_lang, target_lang = self.translator.languages
+        return sum(
+            count_sentences(text, target_lang)
+            > max(count_sentences(source, source_lang), count_sentences(reference, target_lang))
+            for text, (source, reference) in zip(texts, self.pairs, strict=True)
+        )
+
+    def comma_endings(self, texts: Sequence[str]) -> int:
+        return sum(map(stops_at_comma, self.sources, texts))
+
     def changes(self, before: Sequence[str], after: Sequence[str]) -> str:
         return better_and_worse(before, after, [target for _, target in self.pairs])
 
@@ -202,8 +216,10 @@ def write_page(usage: str, introduction: str, sections: Sequence[Callable[[], st
     parser.add_argument("data", type=Path)
     parser.add_argument("--output", "-o")
     parser.add_argument("--lm", help="a language model that translates to and from Chinese")
+    parser.add_argument("--cut", help="a copy of the last checkpoint that stops at commas")
     parser.add_argument("--links", type=Path, help="a folder of English-French word links")
     parser.add_argument("--t5", default="google-t5/t5-small")
+    parser.add_argument("--flan", default="google/flan-t5-base")
     parser.add_argument("--chat", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument(
         "--work", type=Path, help="keeps what was decoded; empty it when the code changes"

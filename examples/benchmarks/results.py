@@ -1,6 +1,6 @@
 """Rebuild docs/results.md. It takes about an hour on two cores.
 
-    python examples/benchmarks/results.py RUN DATA --lm LM --links LINKS -o docs/results.md [--work FOLDER]
+    python examples/benchmarks/results.py RUN DATA --lm LM --cut CUT --links LINKS -o docs/results.md
 
 RUN holds an English-Chinese model's last seven `checkpoint-N`. DATA holds `pydocs`, `django`, `tatoeba`,
 `news-de`, `news-fr`, `markup-zh` and `markup-de` as `NAME.{train,dev,test}.tsv`, with `django.glossary.tsv`,
@@ -15,7 +15,7 @@ import glossaries
 import markup
 import memories
 import numpy as np
-from lab import OFF, SCORES, bench, load, options, table, write_page
+from lab import OFF, SCORES, Bench, bench, load, options, table, write_page
 from sacrebleu import sentence_chrf
 
 from hf_penalty_beam import Memory, Profile, Survival, learn_qtable, read_pairs
@@ -32,9 +32,11 @@ Settings were chosen on dev files. pydocs.test has also guided the design, so it
 
 - **Testbed**: an English-Chinese Marian model of 6.1M parameters, trained on `pydocs` and `tatoeba`,
   with its last seven checkpoints. It loops and stops early as larger models do. It is not shipped.
+- **testbed-cut**: the testbed, taught to stop at a comma as opus-mt and NLLB do. The fault is simulated.
 - **testbed-lm**: a Qwen3 language model of 5.0M parameters, trained on the same pairs in both directions.
   Against stock search and with a memory, it is measured on a file's first 500 lines.
 - **t5-small**: `google-t5/t5-small`, into German. It seldom fails, so it shows whether a method harms.
+- **flan-t5-base**: `google/flan-t5-base`, into German, on 150 lines. It is the largest model here.
 - **SmolLM2**: `HuggingFaceTB/SmolLM2-135M-Instruct`, a chat model that translates badly.
 - **Text**: the Chinese manuals of Python (`pydocs`, 1,500 test lines) and Django (`django`, 1,000), by
   their volunteer translators; everyday sentences from tatoeba.org (1,000); and news from NTREX-128
@@ -52,15 +54,20 @@ def _against_stock(benches: list, with_processors: list) -> str:
         systems["`Translator`"] = [result["text"] for result in one.results()]
         for name, texts in systems.items():
             changes = "" if texts is stock else one.changes(stock, texts)
-            rows.append([one.name, name, *one.cells(texts), one.numbers_lost(texts), changes])
-    return table(["model, file", "search", *SCORES, "numbers lost", CHANGES], rows)
+            counts = one.numbers_lost(texts), one.added_sentences(texts), one.comma_endings(texts)
+            rows.append([one.name, name, *one.cells(texts), *counts, changes])
+    header = ["model, file", "search", *SCORES, "numbers lost", "added sentences", "end in a comma"]
+    return table([*header, CHANGES], rows)
 
 
 def defaults() -> str:
-    benches = list(map(bench, ("pydocs", "django", "tatoeba", "news-de")))
+    pydocs, django, tatoeba, news = map(bench, ("pydocs", "django", "tatoeba", "news-de"))
+    cut = Bench("testbed-cut", options.cut, pydocs.file, "zh")
+    flan = Bench("flan-t5-base", options.flan, news.file, "de", lines=150)
+    rows = _against_stock([pydocs, cut, django, tatoeba, news, flan], [pydocs, cut, news])
     return (
-        f"## Default settings, nothing fitted\n\n{_against_stock(benches, benches[::3])}\n\n"
-        "For time, t5-small's first two rows come from our own search, set to [choose as stock does]"
+        f"## Default settings, nothing fitted\n\n{rows}\n\n"
+        "For time, the T5 models' stock rows come from our own search, set to [choose as stock does]"
         "(speed.md#how-exact-it-is)."
     )
 

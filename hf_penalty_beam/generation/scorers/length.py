@@ -34,7 +34,7 @@ class SourceAwareLength:
     Ending gets `weight · log sigmoid((r - low) / 0.05) · omission`. It is the full stop of the source's
     last sentence that is charged, by at most `1.5 · weight`, and the end token may follow it for free. So
     a short translation gains nothing by adding a sentence. Anywhere else the end token is charged, and
-    after a comma by `10 · weight` more, if the source has no such ending.
+    after a comma by `10 · weight` more, if the source ends with a stop.
 
     `r = ln((output bytes + 4) / (source bytes + 4))`, and `low` is `LengthPrior.floor` plus `stretch`.
     `omission` waives the penalty for a concise translation that has attended to its whole source; a logits

@@ -79,7 +79,7 @@ def test_what_a_short_translation_pays_for(tokenizer, source, prefix, charged, d
     assert min(found[mark] for mark in marks[1:]) >= -3
 
 
-@pytest.mark.parametrize(("last", "expected"), [(".", -20), ("", -20), (",", 0), (":", 0)])
+@pytest.mark.parametrize(("last", "expected"), [(".", -20), ("", 0), (",", 0), (":", 0)])
 def test_a_comma_ends_only_what_the_source_leaves_open(tokenizer, last, expected):
     found = charges(LengthRatioLogitsProcessor, tokenizer, ONE + last, f"{ONE} gut so gut so,")
     assert found["</s>"] == pytest.approx(expected, abs=0.1)
