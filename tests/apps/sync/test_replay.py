@@ -47,6 +47,8 @@ def check_file(name, commits, before, after, listed, copied):
     """Each line that a person wrote is still there in its words, or is listed as its source is gone."""
     was, now = (Counter(map(words, text_of(each, name).splitlines())) for each in (before, after))
     lost = was - now
+    for other in [each for each in after if each != name and after[each] != before.get(each)]:
+        lost -= Counter(map(words, text_of(after, other).splitlines()))  # It moved with its source.
     excused = words("<>".join(row.translation for row in listed))
     for line in set(text_of(commits[-1], name).splitlines()) - copied:
         assert not lost[words(line)] or words(line) in excused, line

@@ -9,7 +9,15 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from ..entries import FramedText, LockEntry, with_insertions
-from ..matching import Matches, match_changed, match_equal, unmoved_indices, widen, word_similarity
+from ..matching import (
+    Group,
+    Matches,
+    match_changed,
+    match_equal,
+    unmoved_indices,
+    widen,
+    word_similarity,
+)
 from ..rules import with_found_text
 from .parts import MAX_JOINED, PagePart, as_line, can_join, join_entries, join_parts, joined_parts
 
@@ -51,7 +59,7 @@ def compare_page(
         return word_similarity(before, " ".join(new[j].text.body for j in news))
 
     free = {*range(len(old))} - {*matches.values()}, {*range(len(new))} - matches.keys() - apart
-    for olds, news in widen(changed, free, score, _MIN_JOIN_GAIN):
+    for olds, news in _regrouped(widen(changed, free, score, _MIN_JOIN_GAIN), score):
         join_entries(entries[olds.start : olds.stop])
         first, *others = news
         spans[first] = range(spans[first].start, spans[news[-1]].stop)
@@ -63,6 +71,20 @@ def compare_page(
     matches = {n: matches[j] for n, j in enumerate(kept) if j in matches}
     spans, found = [spans[j] for j in kept], {j: entries[i] for j, i in matches.items()}
     return PageComparison(spans, joined_parts(page, spans), found, unmoved_indices(matches))
+
+
+def _regrouped(groups: list[Group], score: Callable[[range, range], float]) -> list[Group]:
+    """Join neighbours if words have passed from one to the other."""
+    result = groups[:1]
+    for group in groups[1:]:
+        last = result[-1]
+        both = range(last[0].start, group[0].stop), range(last[1].start, group[1].stop)
+        is_adjacent = (last[0].stop, last[1].stop) == (group[0].start, group[1].start)
+        if is_adjacent and score(*both) > max(score(*last), score(*group), 0.7) + 0.1:
+            result[-1] = both
+        else:
+            result.append(group)
+    return result
 
 
 def doubt_duplicates(old: list[LockEntry], known: dict[int, LockEntry], unmoved: Set[int]) -> None:
@@ -195,10 +217,7 @@ def entries_after_edits(locked: list[LockEntry], page: list[PagePart]) -> list[L
         elif restored and (earlier := known.get(part.text.digest)):
             # It gets back the source that it had, so the source's changes since are followed again.
             source = part.text._replace(body=earlier.source, unescaped_text="")
-            index = next((e.source_index for e in reversed(current) if e.source), 0)
-            current.append(
-                LockEntry(part.kind, source, part.text, earlier.author, source, source_index=index)
-            )
+            current.append(LockEntry(part.kind, source, part.text, earlier.author, source))
         else:
             current.append(LockEntry(part.kind, None, part.text, "person", is_edited=True))
     insertions, last = defaultdict[LockEntry | None, list[LockEntry]](list), None
@@ -208,7 +227,10 @@ def entries_after_edits(locked: list[LockEntry], page: list[PagePart]) -> list[L
             last = updated[run[-1]]
         else:
             insertions[last] += _entries_after_deletion(run, last, len(page) == 1, bool(restored))
-    return with_insertions(current, insertions)
+    entries = with_insertions(current, insertions)
+    for index, entry in enumerate(entries if restored else ()):
+        entry.source_index = index  # The order of its source is taken to be the page's own.
+    return entries
 
 
 def _wording(part: PagePart) -> str:
