@@ -201,9 +201,7 @@ def _check_entries(plan: Plan, unreviewed: bool, terms: TermCheck | None) -> Ite
         # `msgfmt` leaves a fuzzy entry out of the program.
         is_compiled = not (entry.marked_for_review and plan.target.format == "po")
         reasons = {"broken" if is_compiled else "changed": fault} if fault else {}
-        if not fault and (
-            found := " ".join(changes(*texts, plan.source_lang, plan.target.language))
-        ):
+        if not fault and (found := " ".join(changes(*texts, entry.flags))):
             reasons["changed"] = found
         if unreviewed and entry.author in UNREVIEWED_AUTHORS:
             reasons["unreviewed"] = "Nobody has approved it."

@@ -25,7 +25,7 @@ _BRACKETED = regex.compile(r"[<\[](\p{L}[^<>=%{$]*(?<!/)|https?://[^\s%{]*)[>\]]
 # A parser's codes that a person may write in another way: links, and Sphinx's markup.
 _FLEXIBLE_CODE = regex.compile(r"</?a\b|[*`:]|https?:")
 # In a page, only what a template engine runs can break the build. `{.wide}` and `{\an8}` are styles.
-_TEMPLATE_CODE = regex.compile(r"\{(?![ .:#/\\]|\w+=)|<[%?]")
+_TEMPLATE_CODE = regex.compile(r"\{(?![ .:#/*\\]|\w+=)|<[%?]")
 _MDX_CODE = regex.compile(
     r"""<(?:br|hr)>|(?:\\.|`[^`]*+`|\$[^$]*+\$|</?[A-Za-z][^<>]*+>)(*SKIP)(*FAIL)"""
     r"""|\{(?!\s*+["'#/])[^{}]*+\}?|<[^\s>/]"""
@@ -36,10 +36,10 @@ _COPIED = {
         r"""\]\(<?([^\s()<>]++)|\]\[([\w -]++)\]|\b(?:href|src)=["']([^"']++)"""
         r"""|(https?://[!#-&*-;=?-Z_a-z~]*[A-Za-z\d/])"""
     ),
-    "code": regex.compile(r"`([^`]++)`|<code>([^<]++)</code>"),
+    "code": regex.compile(r"`([^`]++)`|<code>([^<]++)</code>|(\{\*[^{}]++\})"),
     "tag": regex.compile(r"<(?!(?:a|i|em|img|code|w?br|\w+:g)\b)([A-Za-z][\w.-]*+)[\s/>]"),
 }
-_HAS_COPIED = regex.compile(r"[<`]|\][(\[]|://")  # Most texts have none.
+_HAS_COPIED = regex.compile(r"[<`{]|\][(\[]|://")  # Most texts have none.
 _DIGITS = regex.compile(r"\d++(?:[.,]\d++)*+")
 _CONFLICT = regex.compile(r"(?m)^<{7}(?: .*)?\r?$")
 
@@ -143,8 +143,10 @@ def _open_tags(text: str) -> dict[str, int]:
     return {name: depth for name, depth in depths.items() if depth and name not in VOID}
 
 
-def changes(source: str, text: str, source_lang: str | None, target_lang: str) -> Iterator[str]:
+def changes(source: str, text: str, flags: Sequence[str]) -> Iterator[str]:
     """How a translation differs from its source in ways that may be meant, but are worth a look."""
+    if "numbers" in flags:
+        yield "Its figures differ from its source's."
     for name, pattern in _COPIED.items() if _HAS_COPIED.search(source + text) else ():
         before, after = (
             {each[each.lastindex or 0] for each in pattern.finditer(t)} for t in (source, text)
@@ -153,11 +155,17 @@ def changes(source: str, text: str, source_lang: str | None, target_lang: str) -
         added = sorted(after - before) if name == "link" else []
         if lacking or added:
             yield _describe(*([f"the {name} {each}" for each in side] for side in (lacking, added)))
-    if sorted(_DIGITS.findall(source)) != sorted(_DIGITS.findall(text)):
-        from ...text.checks.faults import changes_numbers  # Slow to import, and seldom needed.
 
-        if changes_numbers(Message(source), text, source_lang, target_lang or None):
-            yield "Its figures differ from its source's."
+
+def figure_flags(
+    source: Message, text: str, source_lang: str | None, target_lang: str
+) -> tuple[str, ...]:
+    """The flag `numbers`, if a person's text has other figures. The lock keeps it, as this is slow."""
+    if sorted(_DIGITS.findall(source.text)) == sorted(_DIGITS.findall(text)):
+        return ()
+    from ...text.checks.faults import changes_numbers
+
+    return ("numbers",) if changes_numbers(source, text, source_lang, target_lang or None) else ()
 
 
 def _describe(lacking: Sequence[str], added: Sequence[str]) -> str:

@@ -13,7 +13,7 @@ from ...formats.document import Change, Skipped, Unit
 from ...formats.program_strings import BROKEN_FORMAT_STRING
 from ...text.translation import Translation
 from .entries import EarlierText, FramedText, LockEntry, LockRecord, with_insertions
-from .faults import unit_fault
+from .faults import figure_flags, unit_fault
 from .matching import match_changed, match_greedily, word_similarity
 from .plan import (
     NO_TRANSLATION,
@@ -156,6 +156,9 @@ class KeyedPlan(Plan):
         elif unit.messages and (entry.is_edited or entry.source == _source_of(unit)):
             is_trusted = entry.fault_accepted or (is_unchanged and not entry.fault)
             entry.fault = unit.fault or ("" if is_trusted else unit_fault(unit, self.keep))
+            if entry.is_persons and not is_trusted:
+                languages = self.source_lang, self.target.language
+                entry.flags = figure_flags(unit.messages[-1], unit.text or "", *languages)
 
     def _plan_changes(self) -> None:
         """Find the translations to add, replace, move or remove."""

@@ -45,6 +45,7 @@ def verdict(project, name, source, translation):
         ('Hi {% trans "cat" %} and dog.', '嗨 {% trans "猫" %} 和狗。', []),
         ("It is here.", "它在 $HOME、<目录> 和 {a, b}。", []),
         ("Use <name> here.", "在此用 <名称>。", ["changed"]),
+        ("See {* a.py hl[2] *} now.", "见 {* a.py hl[1] *}。", ["changed"]),
         ("See [it][a] now.", "见[此][b]。", ["changed"]),
         ("It is here.", "它在 {% endif %} 这里。", ["broken"]),
         ("It is here.", "它在 {{ 这里。", ["broken"]),
@@ -160,3 +161,26 @@ def test_a_keep_pattern_cannot_hang_a_check_or_a_translator(project, translator,
     assert "backtracks" in check()[0].message
     with pytest.raises(PenaltyBeamError, match="backtracks"):
         translator.variant(keep=[pattern]).translate([text])
+
+
+def test_a_pages_warning_and_fault_follow_its_text(project):
+    assert verdict(project, "a.md", "Wait *30* days.\n", "等待 90 天。\n") == ["changed"]
+    project.sync()
+    assert [each.kind for each in check().warnings] == ["changed"]
+    assert verdict(project, "a.md", "Wait *30* days.\n", "等待三十天。\n") == []
+    project.sync()
+    project.edit(
+        "penalty-beam.lock", '"by": "person"', '"by": "person", "fault": "It lacks a tag."'
+    )
+    assert project.check() == []
+
+
+def test_conflict_markers_are_named_and_nothing_is_removed(project):
+    conflict = "<<<<<<< HEAD\n{0}\n=======\n{0}\n>>>>>>> other\n"
+    project["en/a.md"], project["en/b.properties"] = "cat.\n", "a=The dog.\n"
+    project.sync()
+    project["en/a.md"] = "cat.\n\n" + conflict.format("tree.")
+    project["zh/b.properties"] = conflict.format("a=狗。")
+    before = project.files()
+    assert project.check() == [("en/a.md", 3, "broken"), ("zh/b.properties", 1, "broken")]
+    assert ("merge conflict" in str(project.sync()), project.files()) == (True, before)

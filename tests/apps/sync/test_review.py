@@ -168,3 +168,14 @@ def test_a_stale_text_is_shown_with_a_suggestion_and_what_changed():
     assert (cells["source_change"], cells["suggestion"]) == ("Wait [-60-]{+90+} <s>", "等 90 秒")
     page = Path("r.html").read_text("utf-8")
     assert ("Wait <del>60</del><ins>90</ins> &lt;s&gt;" in page, "等 90 秒" in page) == (True, True)
+
+
+def test_only_the_sound_rows_of_a_review_are_applied(project):
+    project["en/a.json"] = '{"a": "cat.", "b": "dog.", "c": "bird."}'
+    project.sync(review="r.csv")
+    for old, new in {"小猫。": "猫咪。", "小狗。": "???"}.items():
+        project.edit("r.csv", old, new)
+    report = project.sync(apply="r.csv", review="r.csv")
+    assert project["zh/a.json"].startswith('{"a": "猫咪。", "b": "小狗。"')
+    assert ["(zh/a.json, b) is not applied" in each.message for each in report.problems] == [True]
+    assert "???" in project["r.csv"]

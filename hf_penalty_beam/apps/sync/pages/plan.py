@@ -10,7 +10,7 @@ from ....formats.document import Skipped
 from ....text.message import Message
 from ....text.translation import Translation
 from ..entries import FramedText, LockEntry, LockRecord
-from ..faults import block_fault
+from ..faults import block_fault, figure_flags
 from ..matching import unmoved_indices
 from ..plan import (
     NO_TRANSLATION,
@@ -60,7 +60,9 @@ class PagePlan(Plan):
             locked[at] = whole = with_found_text(whole, found, whole.earlier_texts)
             if whole.is_edited:  # It may match its source now.
                 locked[at], whole = LockEntry(earlier_texts=whole.earlier_texts), None
-        if is_unchanged and not (corrections or any(map(self.rules.may_change, locked))):
+        # A fault is judged again, since an earlier release may have found it by other rules.
+        may_change = any(entry.fault or self.rules.may_change(entry) for entry in locked)
+        if is_unchanged and not (corrections or may_change):
             self.entries = _with_line_numbers(locked)
         elif whole:
             self._plan_whole_page(locked, source, corrections)
@@ -215,7 +217,9 @@ class PagePlan(Plan):
         if not (part.block and translated) or entry.fault_accepted:
             return
         if translated.block and entry.author == "person" and not entry.is_stale:
-            entry.fault = block_fault(part.block.message, translated.block.message, self.keep)
+            source, text = part.block.message, translated.block.message
+            entry.fault = block_fault(source, text, self.keep)
+            entry.flags = figure_flags(source, text.text, self.source_lang, self.target.language)
         elif not (translated.block or entry.is_persons):
             entry.fault = "It no longer reads as prose. Is a tag or a fence left open?"
         else:
