@@ -170,9 +170,12 @@ class KeyedPlan(Plan):
         moved, kept = set(donors.values()), dict[LockEntry, LockEntry]()
         for key, unit in self.units.items():
             own, source = translated.get(key), _source_of(unit)
+            is_settled = own and own.source == source and not (own.is_edited or own.is_stale)
+            if own and is_settled and not self.rules.may_change(own):
+                continue
             old = donors.get(key) or (own if own not in moved else None)
             entry = None
-            if old and source and unit.messages:
+            if old and source and (unit.messages or (old.is_persons and source.body.strip())):
                 entry = self.follow(old, source, unit.messages[-1:])
             elif old and (old.source == source or (source and old.is_edited)):
                 entry = replace(old, source=source)

@@ -12,7 +12,6 @@ import regex
 from ...text.protecting.verbatim import VERBATIM
 from ...utils.languages import parse_language
 from .entries import EarlierText, FramedText, LockEntry
-from .wordless import carry_change
 
 _WORD = regex.compile(r"\p{Han}{2}|[\p{L}\p{M}]++(?:[-_./'’][\p{L}\p{M}]++)*+")
 
@@ -80,6 +79,8 @@ class Rules:
 
     def _carry(self, entry: LockEntry, old_source: FramedText) -> bool:
         """If the change from `old_source` has no words in it, make it in the translation too."""
+        from .wordless import carry_change  # An idle run need not compile its patterns.
+
         assert entry.source
         old, new = old_source.unwrapped, entry.source.unwrapped
         # A block that is left out has no text to change, so only the sources are compared.
@@ -111,8 +112,9 @@ class Rules:
 
     def may_change(self, entry: LockEntry) -> bool:
         """Whether the entry needs work even if neither of its files has changed."""
-        is_replaced = self.replace_stale and entry.is_stale
-        return is_replaced or self.needs_suggestion(entry) or self._breaks_glossary(entry)
+        if not entry.is_persons:
+            return self._breaks_glossary(entry)
+        return (self.replace_stale and entry.is_stale) or self.needs_suggestion(entry)
 
     def is_untranslated(self, entry: LockEntry) -> bool:
         if not (entry.author == "draft" and entry.key and entry.target):

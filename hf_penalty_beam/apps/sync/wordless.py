@@ -102,9 +102,6 @@ def _with_codes(text: str, old: list[str], new: list[str]) -> str | None:
                 return None
         elif before != afters[0] and not (found[before] or found[afters[0]]):
             return None
-        # What is in braces may hold words, as a plural of ICU does.
-        if any(before != after and regex.search(r"\{.*\p{L} +\p{L}", after) for after in afters):
-            return None
 
     def replaced(code: regex.Match[str]) -> str:
         afters = replacements.get(code[0], [code[0]])

@@ -24,7 +24,7 @@ from ..matching import (
     widen,
     word_similarity,
 )
-from .parts import PagePart, as_line, can_join, in_source_order, join_entries, join_parts
+from .parts import PagePart, are_alike, as_line, can_join, in_source_order, join_entries, join_parts
 
 # Tokens that survive translation: numbers, inline code, identifiers, and the words of URLs.
 _LITERAL = re.compile(r"\d+|`[^`]+`|[A-Za-z]+(?:[A-Z_]|[./][a-z])\w*", re.ASCII)
@@ -248,9 +248,7 @@ def _text_features(text: str, surroundings: str) -> _Features:
 
 def _match_lines(old: list[str], new: list[str]) -> Matches:
     def score(i: int, j: int) -> float:
-        similarity = word_similarity(old[i], new[j])
-        is_alike = similarity > 0.3 or old[i].strip()[:1] == new[j].strip()[:1]
-        return 0.1 + similarity if is_alike else 0
+        return 0.1 + word_similarity(old[i], new[j]) if are_alike(old[i], new[j]) else 0
 
     matches = match_equal(old, new, may_move_alone=lambda _: False)
     return matches | match_changed(matches, len(old), len(new), score, math.inf)

@@ -15,6 +15,7 @@ from ....formats.registry import parse
 from ....text.message import Message, concatenate
 from ....text.translation import Translation
 from ..entries import FramedText, LockEntry
+from ..matching import word_similarity
 
 PAGE_END = "end"  # The kind of a page's last part, which has only the trailing blank lines.
 MAX_JOINED = 4  # How many blocks of one page may translate as one.
@@ -135,6 +136,13 @@ def as_line(part: PagePart) -> PagePart | None:
     return PagePart(
         FramedText(text.prefix + text.body + text.suffix.rstrip("\n"), text.blank_lines)
     )
+
+
+def are_alike(first: str, second: str) -> bool:
+    """Whether one text may be a version of the other: they share words, or begin with the same sign."""
+    start = first.strip()[:1]
+    has_same_sign = not start.isalnum() and start == second.strip()[:1]
+    return has_same_sign or word_similarity(first, second) > 0.3
 
 
 def untranslated(message: Message, suffix: str = "") -> Translation:

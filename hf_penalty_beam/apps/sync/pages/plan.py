@@ -9,6 +9,7 @@ from itertools import pairwise
 from ....formats.document import Skipped
 from ....text.message import Message
 from ....text.translation import Translation
+from ....utils.errors import PenaltyBeamError
 from ..entries import FramedText, LockEntry, LockRecord
 from ..faults import block_fault, figure_flags
 from ..matching import unmoved_indices
@@ -27,13 +28,13 @@ from ..plan import (
 )
 from ..rules import with_found_text
 from .adoption import Adoption, UnmatchedPageError
-from .corrections import fit_correction
 from .edits import compare_page, doubt_duplicates, entries_after_edits
 from .layout import PageLayout, merge_frames
 from .parts import (
     PAGE_END,
     PagePart,
     ParsedPage,
+    are_alike,
     in_source_order,
     join_parts,
     joined_parts,
@@ -41,6 +42,7 @@ from .parts import (
 )
 
 _LINE_END = re.compile(r"\r\n?|\n")
+_MAX_REWRITTEN_BLOCKS = 8
 _MARKUP_CHANGED = "The source's code or markup has changed here."
 
 
@@ -119,6 +121,8 @@ class PagePlan(Plan):
         return ParsedPage(text, self.target.format, name, self.source_lang, self.target.language)
 
     def fit_correction(self, entry: LockEntry, text: str) -> FramedText | None:
+        from .corrections import fit_correction  # It imports the memory, which is slow.
+
         if entry.key == WHOLE_PAGE:
             return None
         name = self.target.path
@@ -145,6 +149,17 @@ class PagePlan(Plan):
             may_join,
         )
         known = {j: old for j, old in known.items() if bool(old.key) == bool(self.parts[j].kind)}
+        # Position alone pairs a few blocks. It pairs no person's line, and no page with its successor.
+        unlike = {
+            j: old
+            for j, old in known.items()
+            if old.source and not are_alike(old.source.body, self.parts[j].text.body)
+        }
+        blocks = [sum(bool(old.key) for old in each.values()) for each in (unlike, known)]
+        is_replaced = blocks[0] > max(_MAX_REWRITTEN_BLOCKS, blocks[1] / 2)
+        for j, old in unlike.items():
+            if is_replaced or (old.is_persons and not old.key and not old.is_edited):
+                del known[j]
         # What a person has moved in the same way needs no moving.
         self.unmoved |= unmoved_indices({j: positions[e] for j, e in known.items() if e.target})
         return known
@@ -159,6 +174,9 @@ class PagePlan(Plan):
         # The parts that need a new text, by index. None is for a line that is only copied.
         self.to_write: dict[int, PendingEntry | None] = {}
         translated_parts, kept, line = dict(_parts_of(old_entries, translated)), {}, 1
+        self.blocks_read_as_lines = sum(
+            bool(e.key and not p.kind) for e, p in translated_parts.items()
+        )
         for j, part in enumerate(self.parts):
             old, source_line = known.get(j), line + _lines_before_body(part.text)
             if old and (new := self._keep_entry(old, j, known)):
@@ -268,9 +286,20 @@ class PagePlan(Plan):
                 )
             if self.changes_file:
                 entries = self._updated_entries(rendered, translations)
+                self._require_readable(entries)
         elif not (self.changes_file or self.applied_ids):
             return self.target_text or "", self._compact_for_lock(entries)
         return self._restore_line_ends(_join_targets(entries)), self._compact_for_lock(entries)
+
+    def _require_readable(self, entries: list[LockEntry]) -> None:
+        """Where a page's code differs much from its source's, merging the two could leave a fence open."""
+        if any(entry.is_persons and not entry.key for entry in (*entries, *self.old_entries)):
+            parts = self._parse(_join_targets(entries), self.target.path).parts
+            lost = [e for e, part in _parts_of(entries, parts) if e.key and not part.kind]
+            if len(lost) > self.blocks_read_as_lines:
+                raise PenaltyBeamError(
+                    "The source's changes to code or markup must be made by hand."
+                )
 
     def _updated_entries(
         self, rendered: list[FramedText], translations: dict[int, Translation]
