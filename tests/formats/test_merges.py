@@ -12,6 +12,7 @@ from formats.stand_ins import upper
 
 from hf_penalty_beam import PenaltyBeamError
 from hf_penalty_beam.formats.registry import merge
+from hf_penalty_beam.text.translation import Translation
 
 
 def opened(format, source, target, language="de", **options):
@@ -226,3 +227,9 @@ def test_a_table_is_keyed_by_its_sources():
 def test_a_translation_into_another_language_is_refused(format, source, target):
     with pytest.raises(PenaltyBeamError, match="fr"):
         opened(format, source, target)
+
+
+def test_a_catalogue_entry_that_cannot_be_written_is_not_marked():
+    both = opened("po", '#, c-format\nmsgid "%s a"\nmsgstr ""\n', None)
+    written = both.write({"%s a": [Translation("%s a", "b", None, ())]}, set())
+    assert written.endswith('\n#, c-format\nmsgid "%s a"\nmsgstr ""\n')

@@ -3,7 +3,8 @@
 import hashlib
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, fields
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from ...text.pair import Pair
@@ -105,10 +106,10 @@ class LockEntry:
     needs_reporting: bool = False  # No finished run has shown the user `previous_texts` yet.
     earlier_texts: tuple[EarlierText, ...] = ()
     # These are not stored: its line, whether the lock has yet to see its text, and what this run did.
-    line: int = field(default=1, kw_only=True)
-    is_edited: bool = field(default=False, kw_only=True)
-    is_newly_translated: bool = field(default=False, kw_only=True)
-    memory_matches: tuple[Pair, ...] = field(default=(), kw_only=True)
+    line: int = 1
+    is_edited: bool = False
+    is_newly_translated: bool = False
+    memory_matches: tuple[Pair, ...] = ()
 
     @property
     def is_empty(self) -> bool:
@@ -127,9 +128,13 @@ class LockEntry:
         source = self.written_for or self.source
         return bool(source and self.target and source.unwrapped == self.target.unwrapped)
 
+    def copy(self) -> "LockEntry":
+        """Several times as fast as `dataclasses.replace`."""
+        return LockEntry(*_FIELD_VALUES(self))
+
     def approved(self, target: FramedText | None) -> "LockEntry":
         """A copy with the translation that a person has given for `source`."""
-        entry = replace(self)
+        entry = self.copy()
         if target != self.target:
             entry.remember_text()
         entry.take_state_of(LockEntry(author="person"))
@@ -188,6 +193,9 @@ class LockEntry:
         if text := self.as_previous_text():
             entry.add_previous_text(text if allow_reuse else text._replace(is_reusable=False))
         return entry
+
+
+_FIELD_VALUES = attrgetter(*(field.name for field in fields(LockEntry)))
 
 
 @dataclass

@@ -1,11 +1,11 @@
 """The plan for a file whose messages have keys, such as JSON, PO or XLIFF."""
 
-import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from difflib import SequenceMatcher
+from functools import cache
 from itertools import islice
 
 from ...formats import registry
@@ -86,11 +86,11 @@ class KeyedPlan(Plan):
     def _read_entries(self, locked: list[LockEntry]) -> None:
         """Update the lock's entries with what people and tools have done to the translated file."""
         by_key = {entry.key: entry for entry in locked if entry.target}
-        detached, known = defaultdict(list), defaultdict[str, list[EarlierText]](list)
-        for entry in locked:
-            known[entry.key] += entry.earlier_texts
-            if entry.target and not self._is_in_files(entry)[0]:
-                detached[entry.target].append(entry)  # Its key no longer has its translation.
+        detached = defaultdict(list)  # By translation, the entries whose keys no longer have it.
+        for entry in by_key.values():
+            if not self._is_in_files(entry)[0]:
+                detached[entry.target].append(entry)
+        known = cache(lambda: self._known_texts(locked))
         in_place = self._rewritten_rows(by_key) if self.target.column else {}
         current: dict[str, LockEntry] = {}
         for key, unit in self.units.items():
@@ -105,7 +105,11 @@ class KeyedPlan(Plan):
                 old = old or in_place.get(key)
                 # A key that the source lacks is a leftover on the first run, and later a person's addition.
                 blank = LockEntry(key, _source_of(unit) or (None if locked else FramedText("")))
-                entry = with_found_text(old or blank, text, known[(old or blank).key])
+                names = [self._history_name(each) for each in (key, (old or blank).key)]
+                texts = (
+                    [t for name in names for t in known()[name]] if unit.messages else known()[None]
+                )
+                entry = with_found_text(old or blank, text, texts)
                 entry.key, entry.source = key, entry.source or entry.written_for
                 if entry.is_edited and unit.is_draft and not old:
                     entry.author = "draft"
@@ -128,13 +132,26 @@ class KeyedPlan(Plan):
                     insertions[last].append(history)
         self.entries = with_insertions(current.values(), insertions)
 
+    def _history_name(self, key: str) -> str:
+        """A table's rows with one source are only numbered, so they share their history."""
+        return re.sub(r"#\d+$", "", key) if self.target.column else key
+
+    def _known_texts(self, locked: list[LockEntry]) -> dict[str | None, list[EarlierText]]:
+        """The translations that each key has had and, under None, all of them."""
+        known = defaultdict[str | None, list[EarlierText]](list)
+        for entry in locked:
+            texts = entry.approved(None).earlier_texts
+            known[self._history_name(entry.key)] += texts
+            known[None] += texts
+        return known
+
     def _rewritten_rows(self, by_key: dict[str, LockEntry]) -> dict[str, LockEntry]:
         """A table's row has a new key when its source changes, so it is found by its position."""
         old, new = list(by_key), list(self.units)
         indices = {key: i for i, key in enumerate(old)}
         same = {j: indices[key] for j, key in enumerate(new) if key in indices}
         changed = match_changed(
-            same, len(old), len(new), lambda i, j: 0.1 + word_similarity(old[i], new[j]), math.inf
+            same, len(old), len(new), lambda i, j: 0.1 + word_similarity(old[i], new[j]), 0.7
         )
         return {new[j]: by_key[old[i]] for j, i in changed.items()}
 
@@ -165,8 +182,9 @@ class KeyedPlan(Plan):
         translated = {entry.key: entry for entry in self.entries if entry.target}
         changed = [e for key, e in translated.items() if e.source != _source_of(self.units[key])]
         donors = self._moved(changed, translated)
-        if self.target.format in ("po", "xliff"):
-            donors |= self._reworded(changed, donors)
+        is_bilingual = self.target.format in ("po", "xliff")
+        donors |= (similar := self._reworded(changed, donors) if is_bilingual else {})
+        reworded = set(similar.values())
         moved, kept = set(donors.values()), dict[LockEntry, LockEntry]()
         for key, unit in self.units.items():
             own, source = translated.get(key), _source_of(unit)
@@ -185,6 +203,8 @@ class KeyedPlan(Plan):
                 continue
             # A text that only moves is not lost, so it is not listed.
             leaving = own.approved(None) if own and own in moved else own
+            if own in reworded:  # Its history goes with it.
+                leaving = None
             self.outdated += [leaving] if leaving and leaving.target else []
             self.new_entries[key] = new = replace((leaving or LockEntry()).replacement(), key=key)
             if entry and old:
@@ -340,7 +360,8 @@ class KeyedPlan(Plan):
 
 def _unedited_entry(old: LockEntry, unit: Unit) -> LockEntry:
     """Only the review mark can differ. Removing it approves the text, and adding it withdraws approval."""
-    entry = replace(old, key=unit.key)
+    entry = old.copy()
+    entry.key = unit.key
     if unit.is_draft is False and old.marked_for_review:
         return entry.approved(old.target)
     is_newly_marked = unit.is_draft and not old.marked_for_review

@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from difflib import SequenceMatcher
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +51,8 @@ _STORED_FIELDS = {
     "earlier": "earlier_texts",
 }
 _VERSION_LINE = json_line({"format": FORMAT_VERSION})
-_DEFAULT_ENTRY = LockEntry()
+_STORED_VALUES = attrgetter(*_STORED_FIELDS.values())
+_DEFAULT_VALUES = _STORED_VALUES(LockEntry())
 _ENTRY_VALIDATOR = TypeAdapter(list[LockEntry])
 _MERGE_CONFLICT = re.compile(r"(?ms)^<{7}[^\n]*\n(.*?)(?:^\|{7}.*?)?^={7}\n(.*?)^>{7}[^\n]*$")
 
@@ -130,11 +132,8 @@ def _serialize(records: Records) -> str:
 
 def _serialize_entry(entry: LockEntry) -> str:
     """Fields with their default are left out, and so is the target of a line copied from the source."""
-    stored = {
-        key: value
-        for key, name in _STORED_FIELDS.items()
-        if (value := getattr(entry, name)) != getattr(_DEFAULT_ENTRY, name)
-    }
+    values = zip(_STORED_FIELDS, _STORED_VALUES(entry), _DEFAULT_VALUES, strict=True)
+    stored = {key: value for key, value, default in values if value != default}
     if entry.author == "source" and entry.target == entry.source:
         stored.pop("target", None)
     for side in stored.keys() & {"source", "target", "written_for"}:

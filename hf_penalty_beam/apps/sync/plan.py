@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...formats.document import Skipped
@@ -242,5 +242,7 @@ def resolve_conflicts(
             losers.add(entry)
         else:
             claimed.update((entry.conflict_side, each) for each in identities(entry))
-    copies = (e.replacement() if e in losers else replace(e, conflict_side=0) for e in entries)
+    copies = [entry.replacement() if entry in losers else entry.copy() for entry in entries]
+    for entry in copies if conflicted else ():
+        entry.conflict_side = 0
     return [entry for entry in copies if not entry.is_empty]

@@ -5,7 +5,7 @@
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import regex
 
@@ -44,7 +44,7 @@ class Rules:
 
     def follow(self, old: LockEntry, source: FramedText) -> LockEntry | None:
         """What `old` becomes for the source as it is now. None if it is to be translated again."""
-        entry = self._without_unearned_approval(replace(old), source)
+        entry = self._without_unearned_approval(old.copy(), source)
         written_for, last_source = entry.written_for or entry.source or source, old.source or source
         entry.source, entry.written_for = source, None
         if entry.is_edited or _is_same_source(written_for, source):

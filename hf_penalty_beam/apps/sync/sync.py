@@ -17,7 +17,6 @@ from ...utils.overwriting import FileSnapshot, digest_of
 from ...utils.progress import progress_bar
 from ..files.review import PROJECT_COLUMNS, Finding, checked_review, worst_first, write_review
 from ..files.saving import writing_document
-from .check import TermCheck
 from .config import config_path
 from .entries import LockRecord, PreviousText
 from .lock import Lock
@@ -32,6 +31,7 @@ from .targets import LOCK_NAME, Target
 
 if TYPE_CHECKING:
     from ...translation.translator import Translator
+    from .check import TermCheck
     from .translators import TranslatorLoader
 
 
@@ -121,7 +121,9 @@ class _SyncRun:
             self.report.problems.append(problem)
         self.report.is_complete = False
 
-    def _term_check(self, language: str) -> TermCheck:
+    def _term_check(self, language: str) -> "TermCheck":
+        from .check import TermCheck
+
         config = self.project.config
         paths = [self.project.root / name for name in config.options_for(language).glossary]
         return TermCheck([*paths], config.source_lang, language, config.encoding)

@@ -32,6 +32,7 @@ class History:
         self.keys = defaultdict(set)  # Of the items that have had each name.
         self.items = [self.new_item() for _ in range(5)]
         self.beside = {}  # For each mark, the names that it was written beside.
+        self.joined = []  # The names of paragraphs that were joined.
         self.approved = set()  # Pairs of a mark, and the name of a source that it was written for.
         self.new_marks, self.synced_items, self.versions, self.reported = set(), [], [], ""
         self.save()
@@ -88,7 +89,8 @@ class History:
 
     def mark(self, *names):
         mark = "龘" + chr(0x9000 + next(self.numbers))
-        self.beside[mark] = set(names)
+        # Paragraphs that were joined are one message, even if they are split again elsewhere.
+        self.beside[mark] = set(names).union(*(each for each in self.joined if each & {*names}))
         self.new_marks.add(mark)
         return mark
 
@@ -127,7 +129,8 @@ class History:
             (f, names) for f, names in places if len(names) == 2 and self.is_paragraph(f)
         ]:
             found, names = self.random.choice(places)
-            self.write_at(*found.span(1), self.mark(*names))
+            self.write_at(*found.span(1), mark := self.mark(*names))
+            self.joined.append(self.beside[mark])
 
     def split(self):
         places = [(f, names) for f, names in self.places() if self.is_paragraph(f)]
@@ -280,7 +283,9 @@ class History:
         is_shared = any(
             self.names().count(n) > 1 or self.names(items).count(n) > 1 for n in self.names(changed)
         )
-        is_joined = any(len(names) > 1 for names in self.beside.values())
+        is_joined = any(
+            self.keys[n] & {e.key for e in changed} for each in self.joined for n in each
+        )
         assert b"<<<<<<<" not in files[LOCK] or is_shared or is_joined
         self.items = merged
         if self.random.random() < 0.5:

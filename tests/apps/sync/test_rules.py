@@ -466,3 +466,26 @@ def test_rows_whose_keys_would_collide_keep_their_own_translations(project):
     project["a.csv"] = "en,zh\na,甲\na,\na#2,丙\n"
     project.sync_and_verify()
     assert project["a.csv"] == f"en,zh\na,甲\na,{ours('a')}\na#2,丙\n"
+
+
+def test_a_persons_line_of_code_never_takes_the_place_of_an_unlike_one(project):
+    adopt(
+        project,
+        "a.md",
+        "Run.\n\n```sh\n# list\n```\n\nDone.\n",
+        "运行。\n\n```sh\n# 列出\n```\n\n完。\n",
+    )
+    project.edit("en/a.md", "# list", "# list all")
+    project.sync_and_verify(allowed={"stale"})
+    assert project.check() == [("zh/a.md", 4, "stale")]
+    project.edit("en/a.md", "# list all\n", "```\n\n```sh\n")
+    assert [row.translation for row in project.sync_and_verify().displaced] == ["# 列出"]
+    assert project["zh/a.md"] == "运行。\n\n```sh\n```\n\n```sh\n```\n\n完。\n"
+
+
+def test_a_change_that_would_leave_a_fence_open_is_not_written(project):
+    held = "运行。\n\n````shell\nls\n````\n\n完。\n"
+    adopt(project, "a.md", "Run.\n\n````sh\nls\n````\n\nDone.\n", held)
+    project["en/a.md"] = project["en/a.md"].replace("````", "```")
+    report = project.sync()
+    assert (report.is_complete, project["zh/a.md"]) == (False, held)

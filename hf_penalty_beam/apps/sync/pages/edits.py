@@ -19,7 +19,16 @@ from ..matching import (
     word_similarity,
 )
 from ..rules import with_found_text
-from .parts import MAX_JOINED, PagePart, as_line, can_join, join_entries, join_parts, joined_parts
+from .parts import (
+    MAX_JOINED,
+    PagePart,
+    are_alike,
+    as_line,
+    can_join,
+    join_entries,
+    join_parts,
+    joined_parts,
+)
 
 # For a part that both moved and changed: the same kind, and about half of the same words.
 _MIN_MOVED_SCORE = 2.3
@@ -80,7 +89,7 @@ def _regrouped(groups: list[Group], score: Callable[[range, range], float]) -> l
         last = result[-1]
         both = range(last[0].start, group[0].stop), range(last[1].start, group[1].stop)
         is_adjacent = (last[0].stop, last[1].stop) == (group[0].start, group[1].start)
-        if is_adjacent and score(*both) > max(score(*last), score(*group), 0.7) + 0.1:
+        if is_adjacent and score(*both) > max(score(*last), score(*group), 0.5) + 0.1:
             result[-1] = both
         else:
             result.append(group)
@@ -202,7 +211,15 @@ def entries_after_edits(locked: list[LockEntry], page: list[PagePart]) -> list[L
         dict[LockEntry, LockEntry](),
     )  # From a locked entry to its current version.
     for j, part in enumerate(comparison.parts):
-        if (before := matches.get(j)) and before.target:
+        before = matches.get(j)
+        if (
+            restored
+            and before
+            and before.target
+            and not are_alike(before.target.body, part.text.body)
+        ):
+            before = None  # It is an edit of some block of the older page.
+        if before and before.target:
             if before.key and not part.kind:
                 part = part._replace(text=_line_as_block(part.text, before.target) or part.text)
             elif not before.key:
@@ -211,7 +228,7 @@ def entries_after_edits(locked: list[LockEntry], page: list[PagePart]) -> list[L
                 updated[before] = replace(before, target=part.text)
             else:
                 updated[before] = with_found_text(before, part.text, before.earlier_texts)
-                if restored:  # It may be an edit of any block of the older page.
+                if restored:
                     updated[before].put_in_doubt()
             current.append(updated[before])
         elif restored and (earlier := known.get(part.text.digest)):

@@ -79,13 +79,13 @@ class PageLayout:
         unmoved, deferred = set(order), list[int]()
         is_separated = [_is_separated(entry.source) for entry in self.new]
         yield from range(min(unmoved))
-        for j in order:
+        for j, following in zip(order, [*order[1:], None], strict=True):
             if _is_separated(self.old[self.matches[j]].target):
                 yield from deferred
                 deferred = []
             yield j
             end = next((n for n in range(j + 1, len(self.new)) if n in unmoved), j + 1)
-            if end > j + 1 and is_separated[j + 1] and is_separated[end]:
+            if j + 1 < end != following and is_separated[j + 1] and is_separated[end]:
                 deferred += range(j + 1, end)
             else:
                 yield from range(j + 1, end)
@@ -104,6 +104,8 @@ class PageLayout:
                     placed.append(entry.replacement())
                 else:
                     deferred.append(entry)
+            elif deferred and not entry.source:  # History stays put, so that locks merge.
+                deferred.append(entry)
             elif entry in self.removed:
                 placed.append(entry.replacement())
                 _record_edited_frame(placed[-1], entry)

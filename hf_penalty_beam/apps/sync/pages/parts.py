@@ -20,6 +20,7 @@ from ..matching import word_similarity
 PAGE_END = "end"  # The kind of a page's last part, which has only the trailing blank lines.
 MAX_JOINED = 4  # How many blocks of one page may translate as one.
 _JOINABLE_KINDS = ("paragraph", "p", "li", "line", "cue")
+_FIRST_TOKEN = re.compile(r"^\s*(\w+[:=]|[^\w\s])")
 _BLOCK_SUFFIX = re.compile(r"[^\n]*\n|(?:\s*</[^<>]*>)*")
 _LINE = re.compile(r"((?:[^\S\n]*\n)*)([^\n]*)(\n?)")
 
@@ -139,10 +140,11 @@ def as_line(part: PagePart) -> PagePart | None:
 
 
 def are_alike(first: str, second: str) -> bool:
-    """Whether one text may be a version of the other: they share words, or begin with the same sign."""
-    start = first.strip()[:1]
-    has_same_sign = not start.isalnum() and start == second.strip()[:1]
-    return has_same_sign or word_similarity(first, second) > 0.3
+    """Whether one text may be a version of the other: they share words, or begin alike."""
+    if first == second:
+        return True
+    starts = [_FIRST_TOKEN.findall(text)[:1] for text in (first, second)]
+    return bool(starts[0] == starts[1] != []) or word_similarity(first, second) > 0.3
 
 
 def untranslated(message: Message, suffix: str = "") -> Translation:
