@@ -15,7 +15,7 @@ _WIKI_ANCHOR = regex.compile(r"(?r)(?<=\S)\[\[[^\[\]\s]++\]\]$")  # As in `Title
 _LINK = regex.compile(
     r"""(?P<open><a\s(?:[^<>]*?\s)?href=["'](?P<url>[^"']*+)(?![^<>]*\stitle=)[^<>]*+>)"""
     r"(?P<text>(?:(?!</?a\b).)*+)(?P<close></a>)"
-    r"|(?P<open>\[)(?P<text>[^\[\]]*+)(?P<close>\]\((?P<url>[^\s()]++)\))",
+    r"|(?P<open>\[)(?P<text>[^\[\]]*+)(?P<close>\]\((?P<url>[^\s()]++)\)(?:\{[.:][^{}]*+\})?)",
     regex.DOTALL,
 )
 # An address or a variable. Code between backticks is matched only to be skipped: it counts as words.

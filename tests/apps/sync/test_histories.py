@@ -32,7 +32,7 @@ class History:
         self.keys = defaultdict(set)  # Of the items that have had each name.
         self.items = [self.new_item() for _ in range(5)]
         self.beside = {}  # For each mark, the names that it was written beside.
-        self.joined = []  # The names of paragraphs that were joined.
+        self.joined = []  # The marks that join two paragraphs.
         self.approved = set()  # Pairs of a mark, and the name of a source that it was written for.
         self.new_marks, self.synced_items, self.versions, self.reported = set(), [], [], ""
         self.save()
@@ -90,7 +90,10 @@ class History:
     def mark(self, *names):
         mark = "龘" + chr(0x9000 + next(self.numbers))
         # Paragraphs that were joined are one message, even if they are split again elsewhere.
-        self.beside[mark] = set(names).union(*(each for each in self.joined if each & {*names}))
+        self.beside[mark] = set(names)
+        for other in self.joined:
+            if self.keys_of(other) & self.keys_of(mark):
+                self.beside[mark] |= self.beside[other]
         self.new_marks.add(mark)
         return mark
 
@@ -130,7 +133,7 @@ class History:
         ]:
             found, names = self.random.choice(places)
             self.write_at(*found.span(1), mark := self.mark(*names))
-            self.joined.append(self.beside[mark])
+            self.joined.append(mark)
 
     def split(self):
         places = [(f, names) for f, names in self.places() if self.is_paragraph(f)]
@@ -246,6 +249,7 @@ class History:
 
     def lose_lock(self):
         """Every text is then adopted as a person's. To know which were stale takes the lock."""
+        self.sync()
         for found, names in reversed([*self.places()]):
             self.write_at(found.start(), found.start(), f"{self.mark(*names)} ")
         self.sync()
@@ -283,9 +287,7 @@ class History:
         is_shared = any(
             self.names().count(n) > 1 or self.names(items).count(n) > 1 for n in self.names(changed)
         )
-        is_joined = any(
-            self.keys[n] & {e.key for e in changed} for each in self.joined for n in each
-        )
+        is_joined = any(old.key in self.keys_of(mark) for mark in self.joined for old in changed)
         assert b"<<<<<<<" not in files[LOCK] or is_shared or is_joined
         self.items = merged
         if self.random.random() < 0.5:

@@ -171,6 +171,8 @@ def test_a_section_that_is_added_to_both_pages_is_a_persons(project):
             "见 https://a.org/x。",
             "见 https://b.org/。",
         ),
+        ("See [it](/a){.x y=z}.", "See [it](/a).", "见[此](/a){.x y=z}。", "见[此](/a)。"),
+        ("{* a/b.py hl[6] *}", "{* a/c.py hl[7] *}", "{* a/b.py hl[6] *}", "{* a/c.py hl[7] *}"),
         ("Hi {a}, {b}", "Hi {b}, {a}", "{b} 好 {a}", "{a} 好 {b}"),
         ("%s of %s", "%1$s of %2$s", "%s 之 %s", "%1$s 之 %2$s"),
         ("The end", "The end.", "结束", "结束。"),
@@ -180,11 +182,11 @@ def test_a_section_that_is_added_to_both_pages_is_a_persons(project):
     ],
 )
 def test_a_change_with_no_words_is_carried_over(project, old, new, held, expected):
-    adopt(project, "a.md", f"{old}\n", f"{held}\n")
-    project["en/a.md"] = f"{new}\n"
+    adopt(project, "a.md", f"# A\n{old}\n", f"# 甲\n{held}\n")
+    project["en/a.md"] = f"# A\n{new}\n"
     assert kinds(project) == ([] if held == expected else ["stale"])
     report = project.sync_and_verify()
-    assert (project["zh/a.md"], kinds(project)) == (f"{expected}\n", [])
+    assert (project["zh/a.md"], kinds(project)) == (f"# 甲\n{expected}\n", [])
     assert (report.messages, report.displaced) == (0, [])
 
 

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence, Set
 from dataclasses import replace
 from itertools import groupby, pairwise
+from statistics import fmean
 from typing import NamedTuple
 
 from ..entries import FramedText, LockEntry, with_insertions
@@ -32,7 +33,7 @@ from .parts import (
 
 # For a part that both moved and changed: the same kind, and about half of the same words.
 _MIN_MOVED_SCORE = 2.3
-_MIN_JOIN_GAIN = 0.05  # In the share of words that are the same.
+_MIN_JOIN_GAIN, _MIN_REGROUP_GAIN = 0.05, 0.12  # In the share of words that are the same.
 
 
 class PageComparison(NamedTuple):
@@ -68,7 +69,7 @@ def compare_page(
         return word_similarity(before, " ".join(new[j].text.body for j in news))
 
     free = {*range(len(old))} - {*matches.values()}, {*range(len(new))} - matches.keys() - apart
-    for olds, news in _regrouped(widen(changed, free, score, _MIN_JOIN_GAIN), score):
+    for olds, news in _regrouped(widen(changed, free, score, _MIN_JOIN_GAIN), score, new):
         join_entries(entries[olds.start : olds.stop])
         first, *others = news
         spans[first] = range(spans[first].start, spans[news[-1]].stop)
@@ -82,14 +83,18 @@ def compare_page(
     return PageComparison(spans, joined_parts(page, spans), found, unmoved_indices(matches))
 
 
-def _regrouped(groups: list[Group], score: Callable[[range, range], float]) -> list[Group]:
+def _regrouped(
+    groups: list[Group], score: Callable[[range, range], float], new: list[PagePart]
+) -> list[Group]:
     """Join neighbours if words have passed from one to the other."""
     result = groups[:1]
     for group in groups[1:]:
         last = result[-1]
         both = range(last[0].start, group[0].stop), range(last[1].start, group[1].stop)
         is_adjacent = (last[0].stop, last[1].stop) == (group[0].start, group[1].start)
-        if is_adjacent and score(*both) > max(score(*last), score(*group), 0.5) + 0.1:
+        lengths = [sum(len(new[j].text.body) for j in each[1]) + 1 for each in (last, group)]
+        apart = fmean([score(*last), score(*group)], lengths)
+        if is_adjacent and score(*both) > max(apart, 0.6) + _MIN_REGROUP_GAIN:
             result[-1] = both
         else:
             result.append(group)
@@ -160,7 +165,8 @@ def _match_parts(
         shorter, longer = sorted((len(first.text.body), len(second.text.body)))
         words = word_similarity(first.text.body, second.text.body)
         kind_score = 1 if first.kind and first.kind == second.kind else 0.1
-        return 2 * words + 0.3 * shorter / max(longer, 1) + kind_score
+        frame_score = 1 if first.text.prefix == second.text.prefix else 0.9
+        return frame_score * (2 * words + 0.3 * shorter / max(longer, 1) + kind_score)
 
     return same, match_changed(same, len(old), len(new), score, _MIN_MOVED_SCORE)
 

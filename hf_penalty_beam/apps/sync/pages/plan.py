@@ -191,7 +191,12 @@ class PagePlan(Plan):
             self.new_entries.append(new)
             line += part.text.full_text.count("\n")
         for old in sorted(set(old_entries) - set(known.values()), key=indices.__getitem__):
-            if old.source and old.target and old.in_doubt:
+            joined = old.source.message_text.split("\n\n") if old.source and old.is_persons else []
+            is_partly_there = len(joined) > 1 and any(
+                p.text.message_text in joined for p in self.parts
+            )
+            if old.source and old.target and (old.in_doubt or is_partly_there):
+                old.put_in_doubt()
                 old.source = old.written_for = (
                     None  # It may translate something that is still there.
                 )
