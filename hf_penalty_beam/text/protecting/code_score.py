@@ -70,18 +70,18 @@ _FOR_PROSE = [
     # Two words side by side, and English function words.
     (-1, rf"^(?:{_COMMAND}|{_SQL}).*+(*SKIP)(*FAIL)|(?<![^ (])(?:{_WORD}|\d++)(?=,? {_WORD})"),
     (-2, r"\b(?:the|an?(?= [a-z]{3}(?<!and|not))|you|your|we|that|are|was|has|will|be|please)(?= |$)"),
-    # A capital at the start, a full stop at the end, both, and a word in another script.
+    # A capital at the start, a full stop at the end, and a word in another script.
     (-2, r"^(?:[-*+•>#]++ |\d++[.)] )*+[*_(]*+\p{Lu}(?:\p{Ll}*+[ ,:'’*](?!.*[;{]$)|\p{Ll}++$|[\w +#]*+:$)"),
     (-3, r"(?<![ .]|^[A-Z .-]+|^end|^[a-z]\w*\([^()]*\)(?: :- .*)?)[.!?…][*_)]*+$"),
-    (-9, r"^\p{Lu}\p{Ll}*+,? .*[^ .][.!?]$"),
     (-3, r"[^\P{L}\p{Latin}\p{Greek}]++"),
 ]  # fmt: skip
 _compiled = cache(regex.compile)  # On first use, since many runs meet no line that needs a score.
 _MOST_COUNTED = 2  # A long sentence may mention many names, so a clue for code counts only twice.
 _LONGEST = 300  # The start and the end of a longer line are enough, and bound the time.
-# Most lines begin like this, and need no further look.
+# Most lines begin with four plain words or end as a sentence, and need no further look.
 _SENTENCE = regex.compile(
     r"(?!(?i:select|insert|delete|create) )\p{Lu}\p{Ll}*+,?(?: \p{Ll}++,?){3}[ .]"
+    r"|(?!.* (?:#|//|--) )(?:\p{Lu}\p{Ll}*+,? |\S++(?: \p{Ll}++,?){3} ).*[^ .][.!?]$"
 )
 _STRING = regex.compile(
     r"""(?:(?<!\w)[fbr])?"(?:[^"\\]|\\.)*+"|(?<!\w)[fbr]?'(?:[^'\\]|\\.)*+'(?!\w)"""

@@ -16,7 +16,7 @@ _TERM = (
 _OPERATOR = r"(?:[-+*/=<>x×÷·−±≈≠≤≥∩∪]|[<=>!]=|\*\*)"
 _FORMULA = regex.compile(rf"(?<![\p{{Latin}}\d'’])(?:{_TERM})(?: {_OPERATOR} {_TERM})*+")
 # A dash, a slash or an `x` alone is prose: `2 - 3 hours`.
-_HINT = regex.compile(r"[+*=<>^×÷≈≠≤≥∩∪]")
+_HINT = regex.compile("[+*=<>^×÷≈≠≤≥∩∪]")
 _TEX = regex.compile(r"\\(?:frac|dfrac|sqrt|left|pi|cdot|times|boxed|text|infty|circ|pm|le|ge)\b")
 _CONTENT = regex.compile(r"[^\s\0](?:[^\0]*[^\s\0])?")
 

@@ -22,6 +22,7 @@ _TAG = regex.compile(
     r"|\{(?P<end>/?)(?P<name>[a-z]++)(?:=[^{}]*+)?\}"  # Ren'Py.
     r"|\{\{~?(?:[#^]|(?P<end>/)) *+(?P<name>[\w.-]++)[^{}]*+\}\}"  # Mustache.
     r"|\{%-? *+(?P<end>end)?(?P<name>\w++)(?:(?!\{%|%\}).)*+%\}"  # Jinja.
+    r"|\{\$(?:START|(?P<end>CLOSE))_(?P<name>[A-Z]++(?:_[A-Z]++)*+)(?:_\d++)?\}"  # Angular.
     r"|\{\\(?P<end>(?=[a-z]0\}))?(?P<name>[ibus])[01]\})"  # ASS.
 )
 # A wiki link with a label, Apple's grammar agreement, and TeX's text styles.

@@ -152,7 +152,7 @@ class Scanner:
         yield "_", partial(verbatim.dunders, lexicon=self.lexicon)
         if finds_code:
             yield "", partial(values.setting, lexicon=self.lexicon)
-        yield " ", values.help_columns
+        yield "", values.help_columns
         if message.markup:
             yield "&", markup.escaped_tags
             yield "&\\", markup.entities

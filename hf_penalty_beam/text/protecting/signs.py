@@ -39,6 +39,7 @@ _VARIABLE = regex.compile(r"\[[a-z_][\w.]*+(?:[!:][\w.]++)?\]|\[[A-Z]\d?\d?\]") 
 # Colour codes of Minecraft, Quake, GTA, Warcraft and terminals. Each touches the coloured word.
 _COLOUR = regex.compile(
     r"§[0-9a-fk-or](?!\d)|(?<!\w)&[0-9a-fk-or](?=\p{Lu}|&\w|\0)|(?<!\w)&\d(?=\p{L})|(?<!\S)\^\d(?=\p{L})"
+    r"|&(?<=(?<!\w)&[0-9a-fk-o][^&]{1,200}&)[0-9a-fk-or]\b"  # One that follows a coloured word.
     r"|~[a-z]~|\|c[0-9a-fA-F]{8}|(?<=\|c[0-9a-fA-F]{8}[^|]{0,200})\|r"
     r"|(?:\x1b|\\(?:e|033|x1[bB]|u001[bB]))\[[\d;]*+m"
 )

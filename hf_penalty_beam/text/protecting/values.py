@@ -1,5 +1,6 @@
 """Find values that a program reads, or that a user must type: they stay in every language."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
@@ -56,6 +57,7 @@ _IN_SENTENCE = regex.compile(
     # A call with a string or a number: `print("Hello there")`, `range(1, n)`.
     r"""|(?<![\w.])[A-Za-z_][\w.]*+\((?=[^()]{0,80}["'\d(])(?:[^()\n\1]|\([^()\n\1]*+\)){1,200}+\)"""
 )
+_HINT = re.compile(r"""[A-Z][A-Z]|\w\(| ["'“‘]""")  # Each literal has one of these.
 _CAPITALS = regex.compile(r"\b[A-Z][A-Z_]++\b")
 _ARGUMENT = regex.compile(r"(?<!\S)--?[a-z][\w-]*+\[?[= ]([A-Z][A-Z_]++)\b(?=[^\n]*  )")
 
@@ -109,7 +111,8 @@ def _is_date_pattern(text: str) -> bool:
 
 
 def help_columns(text: str) -> Iterator[Mark]:
-    return (mark_of(match, "break") for match in _HELP_COLUMN.finditer(text))
+    is_help = "  " in text or "usage: " in text.lower()
+    return (mark_of(match, "break") for match in _HELP_COLUMN.finditer(text if is_help else ""))
 
 
 def answer_keys(text: str) -> Iterator[Mark]:
@@ -118,6 +121,8 @@ def answer_keys(text: str) -> Iterator[Mark]:
 
 def literals(text: str, message: str) -> Iterator[Mark]:
     """Mark what is typed as it stands: a word to confirm with, a query, a call, an option's `FILE`."""
+    if not _HINT.search(text):
+        return
     for pattern in (_TYPED, _IN_SENTENCE):
         yield from map(mark_of, pattern.finditer(text))
     if arguments := set(_ARGUMENT.findall(message)):
