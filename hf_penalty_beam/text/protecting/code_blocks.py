@@ -53,7 +53,7 @@ _LEAD_IN = regex.compile(r"(?:[-*] |\d++\. )?\p{Lu}[\p{L}\d ,'’-]*+[:?] ++(?=\
 # Most texts are one line that begins as prose does, and has none of the signs of code.
 _PLAIN = regex.compile(
     r"""["“]?(?:\p{Lu}\p{Ll}*+\b(?![-.(]|(?<=Select|Traceback|Dim|Sub) )|\p{Lo})"""
-    r"""(?:[^\n`{\[<\\$=;:?]|[:?]$)*+"""
+    r"""(?:[^\n`{\[<\\$=;:?]++|[:?](?! (?:[a-z]|[A-Z]{3})))*+"""
 )
 
 

@@ -27,7 +27,7 @@ _COMMAND = (
     r"(?:sudo|cd|ls|rm|mv|cp|mkdir|chmod|chown|grep|sed|awk|curl|wget|gcc|apt-get|systemctl|npx)\b"
     r"|(?:git|docker|kubectl|helm|p?npm|yarn|pip[3x]?|uv|poetry|conda|cargo|gem|bundle|composer|mvn"
     r"|dotnet|apt|yum|dnf|brew|flask|terraform|python3?) (?:(?:run|build|test|start|add|push|pull|get"
-    r"|apply|status|init|(?:un)?install|clone|checkout|exec|new)\b|\S+[./-][a-z])"
+    r"|apply|status|init|(?:un)?install|clone|checkout|exec|new)\b|\S+[./][a-z]|(?:\w++ )?--?[a-z])"
     r"|(?:go (?:run|build|test|get|mod)|node) \S*[./]\S*+$|make (?:install|clean|all|test)$"
 )
 _SQL = r"(?:SELECT|INSERT|UPDATE|DELETE|CREATE|ALTER|DROP|GRANT|WITH) (?=.*[a-z*])"
@@ -70,9 +70,10 @@ _FOR_PROSE = [
     # Two words side by side, and English function words.
     (-1, rf"^(?:{_COMMAND}|{_SQL}).*+(*SKIP)(*FAIL)|(?<![^ (])(?:{_WORD}|\d++)(?=,? {_WORD})"),
     (-2, r"\b(?:the|an?(?= [a-z]{3}(?<!and|not))|you|your|we|that|are|was|has|will|be|please)(?= |$)"),
-    # A capital at the start, a full stop at the end, and a word in another script.
+    # A capital at the start, a full stop at the end, even more so after words, and a word in another script.
     (-2, r"^(?:[-*+•>#]++ |\d++[.)] )*+[*_(]*+\p{Lu}(?:\p{Ll}*+[ ,:'’*](?!.*[;{]$)|\p{Ll}++$|[\w +#]*+:$)"),
     (-3, r"(?<![ .]|^[A-Z .-]+|^end|^[a-z]\w*\([^()]*\)(?: :- .*)?)[.!?…][*_)]*+$"),
+    (-9, r"(?: \p{Ll}++){3}[.?!]$"),
     (-3, r"[^\P{L}\p{Latin}\p{Greek}]++"),
 ]  # fmt: skip
 _compiled = cache(regex.compile)  # On first use, since many runs meet no line that needs a score.

@@ -1,5 +1,6 @@
 """Find line breaks, list markers and separators, and tell a wrapped sentence from separate lines."""
 
+import re
 from collections.abc import Iterator
 
 import regex
@@ -27,6 +28,8 @@ _LINE_MARKERS = regex.compile(
     rf"(?:(?<=^|[\r\n\1]|\\[nN])[ \t]*+(?:{_MARKER}[ \t]++)++)"
     rf"|(?<=^|[\r\n\1]|\\[nN])-(?=\p{{Lu}}\p{{Ll}}|I[ '’]|[{UNSPACED}])"
 )
+# A text with a marker has several lines, begins with no plain word, or has a `1.` or an `a)`.
+_MARKER_HINT = re.compile(r"[\r\n\1\\]|^(?![A-Za-z]++[ ,])|[1a][.)] ")
 _ITEM = regex.compile(r"(?<!\S)\(?(\d\d?|[a-z])[.)] ++(?=(\p{Lu})?)")
 _STOPS = ".!?:…。！？："
 _SENTENCE_END = regex.compile(rf"(?r)[{_STOPS}][\p{{Pe}}\p{{Pf}}\"'*_]*+")
@@ -53,6 +56,8 @@ _FULL_LINE = 60  # In characters. A line this long was probably wrapped at a mar
 
 
 def list_markers(text: str) -> Iterator[Mark]:
+    if not _MARKER_HINT.search(text):
+        return
     yield from (mark_of(match, "break") for match in _LINE_MARKERS.finditer(text))
     # Within a line, numbers are a list only if they count from the first.
     run: list[regex.Match[str]] = []

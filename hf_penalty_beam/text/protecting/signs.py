@@ -3,6 +3,7 @@
 These finders run after those for known syntax, on the text that remains.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -22,6 +23,7 @@ _SYMBOLS = regex.compile(
     # Models miscount long runs of signs.
     r"|([-_.])\1{3,}+|[^\p{L}\p{N}\s\0\1]{12,}+"
 )
+_ASCII_SYMBOL_HINT = re.compile(r"[\2-\x08\x0e-\x1b\x7f_>]|[!-/:-@\[-`{-~]{4}")
 _SKIP_PLAIN_WORDS = r"(?<![A-Za-z])(?:[A-Za-z][a-z]++,? )++(*SKIP)(*FAIL)"
 # A run of characters between spaces, with its arguments as in `f(a, b=1)` and `a[i, j]`.
 _WORD = regex.compile(
@@ -89,6 +91,8 @@ def brackets(text: str, has_variables: bool) -> Iterator[Mark]:
 
 def symbols(text: str) -> Iterator[Mark]:
     """Mark emoji, arrows, `©` and direction marks, without the words that they touch."""
+    if text.isascii() and not _ASCII_SYMBOL_HINT.search(text):
+        return iter(())
     return (mark_of(match, "decoration") for match in _SYMBOLS.finditer(text))
 
 

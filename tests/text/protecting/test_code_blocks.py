@@ -53,6 +53,8 @@ def test_stray_signs_in_a_file_hide_no_lines():
     [
         ('print("Hello world")', ""),
         ("select name from users where active", ""),
+        ('git commit -m "fix the bug"', ""),
+        ("b_n = f(b_i * 2), where n is even.", "X1, where n is even."),
         ("def add(a, b): return a + b", ""),
         ("Fix this code: for i in range(10): print(i)", "Fix this code:"),
         ("Run this: pip install requests", "Run this:"),
