@@ -14,6 +14,8 @@ from contenders import THREADS, Batch, Contenders, Settings
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 MODEL_TYPES = {"llama": gguf.MODEL_ARCH.LLAMA, "qwen3": gguf.MODEL_ARCH.QWEN3}
+# Of those that split numbers into digits, by the number of words that they find in ":\n12".
+PRE_TOKENIZERS = {3: "qwen2", 4: "smollm"}
 
 
 def convert(
@@ -33,8 +35,8 @@ def convert(
     writer.add_layer_norm_rms_eps(config.rms_norm_eps)
     writer.add_rope_freq_base(config.rope_parameters["rope_theta"])
     writer.add_tokenizer_model("gpt2")
-    splits_digits = len(tokenizer.backend_tokenizer.pre_tokenizer.pre_tokenize_str("12")) == 2
-    writer.add_tokenizer_pre("smollm" if splits_digits else "gpt-2")
+    words = tokenizer.backend_tokenizer.pre_tokenizer.pre_tokenize_str(":\n12")
+    writer.add_tokenizer_pre(PRE_TOKENIZERS[len(words)] if len(words[-1][0]) == 1 else "gpt-2")
     added = tokenizer.added_tokens_decoder
     writer.add_token_types(
         [

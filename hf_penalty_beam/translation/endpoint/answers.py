@@ -17,7 +17,7 @@ _GREETING = regex.compile(
 )
 _NOTE = regex.compile(r"(?i)[(（]|-{3}|\W*+(?:notes?|explanation|hinweis|注意?|说明|解释)\W*[:：]")
 _FINAL_COLON = regex.compile(r"[:：]\W*+$")
-_LABEL = regex.compile(r"(?P<label>[^:：]{1,100}+)[:：](?:\*\*)?\s*+(?=\S)")
+_LABEL = regex.compile(r"(?P<label>[^:：]{0,100}+)[:：](?:\*\*)?\s*+(?=\S)")
 _WRAPPED = regex.compile(
     r"""(?|"([^"]++)"|“([^“”]++)”|„([^„“]++)“|«([^«»]++)»|「([^「」]++)」|`([^`]++)`"""
     r"|\*\*([^*]++)\*\*|<\w++>([^<>]++)</\w++>)"
@@ -52,17 +52,17 @@ def translation_lines(answer: str, source: str, target_lang: str | None, name: s
         found = _LABEL.match(line)
         if found and line.count(":") + line.count("：") > source.count(":") + source.count("："):
             label = found["label"].strip("*# ")
-            if label == name or is_new(_MENTION, label):
+            if label in ("", name) or is_new(_MENTION, label) or _GREETING.match(label):
                 line = line[found.end() :]
         wrapped = _WRAPPED.fullmatch(line)
         return wrapped[1].strip() if wrapped and source[:1].isalnum() else line
 
     if is_new(THINKING, answer):
         answer = THINKING.sub("", answer)
-    if is_new(_FENCED, answer) and (fenced := _FENCED.search(answer))["text"].strip():
-        answer = fenced["text"]
+    if is_new(_FENCED, answer):
+        answer = _FENCED.search(answer)["text"]
     lines = [bare(line.strip()) for line in answer.splitlines() if line.strip()]
     if len(lines) <= 1:
-        return lines
+        return [one for one in lines if not (is_new(_FINAL_COLON, one) and is_new(_MENTION, one))]
     first, *rest = list(dropwhile(is_preamble, lines)) or lines[-1:]
     return [first, *takewhile(lambda line: not (_NOTE.match(line) or is_remark(line)), rest)]

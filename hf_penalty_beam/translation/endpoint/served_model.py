@@ -20,7 +20,7 @@ from ..memory.preparing import WordEncoder, indexed_layers
 from ..nbest import NBest
 from ..route import Route, RouteSettings, segmenter_for
 from ..task import TaskOptions
-from .chat import Chat
+from .chat import UNSENDABLE, Chat
 from .client import Client
 from .sampling import FAILURES, ServedDecoding
 from .session import Session
@@ -95,7 +95,9 @@ class ServedModel:
 
     def segmenter(self, profile: Profile, plain: bool, keep: Sequence[str]) -> Segmenter:
         limit = _SENTENCE_BYTES if profile.split_sentences else _LINE_BYTES
-        return segmenter_for(self.languages, profile, keep, fits=partial(_fits, limit))
+        return segmenter_for(
+            self.languages, profile, keep, fits=partial(_fits, limit), unreadable=_unsendable
+        )
 
     def translate(
         self,
@@ -137,3 +139,7 @@ class ServedModel:
 
 def _fits(limit: int, text: str) -> bool:
     return len(text.encode(errors="replace")) <= limit
+
+
+def _unsendable(text: str) -> list[tuple[int, int]]:
+    return [found.span() for found in UNSENDABLE.finditer(text)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...text.marks import LETTER
 from ...text.masking import PLACEHOLDER_NAME
-from ...text.restoring.projection import Span, TokenAlignment
+from ...text.restoring.projection import Span, TokenAlignment, split_words
 from ...text.segmenting.segment import Segment
 
 _MIN_FOUND = 0.5  # The share of the content's translation that must be found.
@@ -33,7 +33,7 @@ def needs_translating(content: str, output: str) -> bool:
 def alignment(
     source: str, output: str, spans: Sequence[Span], translations: Sequence[str]
 ) -> TokenAlignment | None:
-    """Link the characters that lie in the same pair. None if some translation is not in `output`."""
+    """Link the words and characters that lie in the same pair. None if a translation is not found."""
     source_pairs, output_pairs = np.zeros(len(source), int), np.zeros(len(output), int)
     for number, (span, translation) in enumerate(zip(spans, translations, strict=True), 1):
         parent = source_pairs[span[0]]
@@ -43,9 +43,9 @@ def alignment(
         if not (found := _find(translation.strip(".。 "), free)):
             return None
         source_pairs[slice(*span)] = output_pairs[slice(*found)] = number
-    links = (output_pairs[:, None] == source_pairs).astype(np.float32)
-    characters = ([(at, at + 1) for at in range(len(text))] for text in (source, output))
-    return TokenAlignment(links, *characters)
+    words = split_words(source)
+    links = output_pairs[:, None] == source_pairs[[start for start, _ in words]]
+    return TokenAlignment(links / len(words), words, [(at, at + 1) for at in range(len(output))])
 
 
 def _find(part: str, text: str) -> Span | None:
