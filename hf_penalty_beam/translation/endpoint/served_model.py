@@ -4,12 +4,12 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from ...generation.profile.settings import Profile, ProfileLike
 from ...models.families.family import SupportedLanguages
 from ...models.prompt_formats import prompt_format_for
+from ...text.measures import byte_length
 from ...text.message import Message
 from ...text.segmenting.segmenter import Segmenter
 from ...utils.errors import PenaltyBeamError
@@ -63,7 +63,7 @@ class ServedModel:
     def with_task(self, task: TaskOptions) -> "ServedModel":
         other = ServedModel(self.client, self.name, task)
         old, new = self.languages.target, other.languages.target
-        if languages_conflict(old, new) and other._probe == self._probe:
+        if languages_conflict(old, new) and other._probe["messages"] == self._probe["messages"]:
             raise PenaltyBeamError(f"This `prompt` cannot ask for {new}. Put {{target}} in it.")
         return other
 
@@ -95,9 +95,8 @@ class ServedModel:
 
     def segmenter(self, profile: Profile, plain: bool, keep: Sequence[str]) -> Segmenter:
         limit = _SENTENCE_BYTES if profile.split_sentences else _LINE_BYTES
-        return segmenter_for(
-            self.languages, profile, keep, fits=partial(_fits, limit), unreadable=_unsendable
-        )
+        keep = [*keep, UNSENDABLE.pattern] if profile.protect else keep
+        return segmenter_for(self.languages, profile, keep, fits=lambda x: byte_length(x) <= limit)
 
     def translate(
         self,
@@ -135,11 +134,3 @@ class ServedModel:
             logger.warning(
                 "%d text(s) got a cut, empty or refused answer, and keep their source.", failed
             )
-
-
-def _fits(limit: int, text: str) -> bool:
-    return len(text.encode(errors="replace")) <= limit
-
-
-def _unsendable(text: str) -> list[tuple[int, int]]:
-    return [found.span() for found in UNSENDABLE.finditer(text)]
