@@ -18,7 +18,7 @@ from .decoding import Decoding, SearchedSegment, SourceSegment, segment_of
 # Log length ratios, relative to the lowest that the prior expects.
 _SHORT_RATIO, _LONG_RATIO = -0.05, 0.3
 _WORD_BYTES = 6
-_LOOP_REPEATS = 2  # Repeated 4-grams.
+LOOP_SIGN_REPEATS = 2  # Repeated 4-grams.
 _WORTH_RETRYING = {"placeholders", "numbers", "signs", "untranslated", "language", "commentary"}
 
 
@@ -68,7 +68,7 @@ def _plan(decoding: Decoding, profile: Profile, draft: SearchedSegment) -> _Retr
         return _RetryPlan(segment, None, replaces=True)
     is_protected = profile.protect or segment.placeholders
     is_broken = "terms" in best.flags or (is_protected and _WORTH_RETRYING & set(best.flags))
-    is_doubtful = best.features.repeats >= _LOOP_REPEATS or decoding.is_doubtful(request, best)
+    is_doubtful = best.features.repeats >= LOOP_SIGN_REPEATS or decoding.is_doubtful(request, best)
     is_cut_off = best.is_truncated and profile.split_sentences
     is_short = profile.split_clauses and best.features.ratio < _SHORT_RATIO
     return _RetryPlan(

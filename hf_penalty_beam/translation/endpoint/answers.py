@@ -31,9 +31,11 @@ _INABILITY = regex.compile(
 )
 
 
-def is_refusal(source: str, text: str) -> bool:
-    """Whether `text` says that the model will not do it, while the source negates nothing."""
-    return bool(_REFUSAL.search(text[:200])) and not _INABILITY.search(source)
+def is_refusal(source: str, text: str, target_lang: str | None) -> bool:
+    """Whether `text` says that the model will not do it, and cannot be what the source says."""
+    return bool(_REFUSAL.search(text[:200])) and (
+        not _INABILITY.search(source) or is_other_language(source, text, target_lang)
+    )
 
 
 def translation_lines(answer: str, source: str, target_lang: str | None, name: str) -> list[str]:

@@ -22,6 +22,7 @@ from ...utils.progress import ProgressCallback
 from ..check import severity
 from ..decoding import Decoding, SearchedSegment, segment_of
 from ..memory.memory import word_ids
+from ..retry import LOOP_SIGN_REPEATS
 from . import tags
 from .answers import THINKING, is_refusal, translation_lines
 from .chat import Chat
@@ -31,6 +32,8 @@ from .session import Session
 FAILURES = {"cut", "empty", "refused"}
 _SAMPLES = 4
 _MAX_MATCHES, _MIN_SIMILARITY = 2, 0.5
+_SHORT_SPREADS = 1.5
+_RECALL_WEIGHT = 4  # As in chrF. With equal weights, the shortest sample tends to win.
 _THINKING_TOKENS = 4096
 
 
@@ -110,7 +113,7 @@ class ServedDecoding(Decoding):
         output = ("" if is_unspaced(self.languages.target) else " ").join(lines)
         features = Features(math.nan, 1, repeats=MeasuredSource(source).extra_repeats(output))
         found = Hypothesis(math.nan, features, is_truncated=answer.is_cut, output=output)
-        if answer.is_refused or is_refusal(source, output):
+        if answer.is_refused or is_refusal(source, output, self.languages.target):
             found = replace(found, output="", flags=("refused",))
         found = self.restore(request, found)
         if found.output and len(lines) > len(sentence_starts(source, self.languages.source)):
@@ -140,9 +143,11 @@ class ServedDecoding(Decoding):
         return tags.alignment(request.text, output, spans, translations)
 
     def _doubts(self, request: Request, hypothesis: Hypothesis) -> tuple[bool, bool]:
-        """Milder signs than flags: a repeated phrase, and an unusual length."""
+        """Milder signs than flags: an unusual length, and a repeated phrase."""
         lengths = Lengths(request.text, hypothesis.output, *self.languages)
-        return lengths.is_short() or lengths.is_overlong(), hypothesis.features.repeats >= 2
+        floor = lengths.prior.floor(lengths.length, _SHORT_SPREADS) - lengths.prior.mean
+        is_unusual = lengths.excess < floor or lengths.is_overlong()
+        return is_unusual, hypothesis.features.repeats >= LOOP_SIGN_REPEATS
 
     def _ranked(self, request: Request, found: list[Hypothesis]) -> list[Hypothesis]:
         """The least flagged first, and among those the one that agrees most with the rest."""
@@ -174,5 +179,5 @@ def _grams(text: str) -> Counter[tuple[str, ...]]:
 
 
 def _overlap(first: Counter[tuple[str, ...]], second: Counter[tuple[str, ...]]) -> float:
-    """Dice's coefficient."""
-    return 2 * (first & second).total() / max(1, first.total() + second.total())
+    """The F-score of `first` against `second`, up to a constant factor."""
+    return (first & second).total() / max(1, first.total() + _RECALL_WEIGHT * second.total())

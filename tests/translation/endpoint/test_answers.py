@@ -83,6 +83,7 @@ def test_a_failed_answer_is_flagged_and_leaves_the_source(server, caplog, reply,
 
 def test_a_source_may_say_that_it_cannot(server):
     server.answer = lambda *_: "Sorry, I cannot help with that."
+    assert server.translator()("Do not go.") == "Do not go."  # No Chinese translation says so.
     translator = server.translator(source_lang="de", target_lang="en")
     (result,) = translator.stream("Tut mir leid, dabei kann ich nicht helfen.")
     assert (result.text, result.flags) == ("Sorry, I cannot help with that.", ())
