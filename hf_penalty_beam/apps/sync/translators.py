@@ -15,6 +15,8 @@ from ..files.resources import with_glossaries_and_memories
 from .config import LanguageOptions, config_error
 from .project import Project
 
+_LOADING = {"device", "dtype", "int8"}
+
 
 class TranslatorLoader:
     """Keeps one model in memory at a time. A `given` translator replaces all the configured models."""
@@ -35,13 +37,16 @@ class TranslatorLoader:
             overrides = {"prompt": options.prompt, "profile": self._path_or_name(options.profile)}
             overrides = {key: value for key, value in overrides.items() if value is not None}
             settings |= overrides | {"keep": options.keep}
-            if not options.endpoint or "beams" in options.model_fields_set:
-                settings["beams"] = options.beams
+            # A language with its own endpoint does not inherit the settings of a local model.
+            table = self.config.languages.get(language, options)
+            local = table if table.endpoint else options
+            if not options.endpoint or "beams" in local.model_fields_set:
+                settings["beams"] = local.beams
             # A variant cannot go back to the model's own prompt or profile.
             needs_defaults = self._overridden - overrides.keys()
             if not self._loaded or options.weights_key != self._weights_key or needs_defaults:
                 self._loaded = None  # Free the old model before loading the next.
-                self._loaded = self._load(options, settings)
+                self._loaded = self._load(options, settings | local.model_dump(include=_LOADING))
                 self._weights_key, self._overridden = options.weights_key, set(overrides)
             translator = self._loaded.variant(**settings)
         return with_glossaries_and_memories(
@@ -55,7 +60,6 @@ class TranslatorLoader:
         )
 
     def _load(self, options: LanguageOptions, settings: dict[str, Any]) -> Translator:
-        settings = settings | {name: getattr(options, name) for name in ("device", "dtype", "int8")}
         if not options.endpoint:
             model = self._path_or_name(options.model) or DEFAULT_MODEL
             return Translator.from_pretrained(model, **settings)

@@ -103,6 +103,17 @@ def test_a_project_sends_nothing_to_another_machine_until_the_user_lists_it(
     assert {headers["Authorization"] for headers in server.headers} == {f"Bearer {KEY}"}
 
 
+def test_one_language_may_have_an_endpoint_beside_a_local_model(server, cli, tmp_path):
+    (tmp_path / "en.yml").write_text("open: Open\n")
+    config = 'from = "en"\nto = "zh"\nbeams = 2\nint8 = true\n'
+    files = '[[files]]\nsource = "en.yml"\ntarget = "{lang}.yml"\n'
+    served = f'endpoint = "{server.url}"\nmodel = "a-model"\n'
+    (tmp_path / "penalty-beam.toml").write_text(config + served + files)
+    assert "cannot be used with an endpoint" in cli("sync")[2]
+    (tmp_path / "penalty-beam.toml").write_text(f"{config}[languages.zh]\n{served}{files}")
+    assert cli("sync")[0] == 0 and server.sources == ["Open"]
+
+
 @pytest.mark.slow
 def test_serve(server):
     command = [sys.executable, "-m", "hf_penalty_beam", "serve", "--port", "0", *server.options[:4]]
