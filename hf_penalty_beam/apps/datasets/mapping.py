@@ -1,9 +1,12 @@
 """`translate_dataset`: a `map` over the datasets of Hugging Face's `datasets`."""
 
+import json
 from collections.abc import Mapping
 from functools import partial
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, TypeVar
+
+import torch
 
 from ...formats.tables.fields import ColumnChoice, Fields, Names, apply_changes, as_names
 from ...translation.translator import Translator
@@ -79,7 +82,7 @@ def _translate_split(translator: Translator, dataset: Any, fields: Fields) -> An
         return dataset.with_format(None).map(translate, **options)
     if not len(dataset):  # `map` would add no columns.
         return Dataset.from_dict({name: [] for name in features}, features)
-    fingerprint = Hasher.hash([Hasher.hash(dataset), repr(vars(fields)), *_identity(translator)])
+    fingerprint = Hasher.hash(repr([Hasher.hash(dataset), vars(fields), _identity(translator)]))
     options |= {"new_fingerprint": fingerprint, "desc": "Translating"}
     translated = dataset.with_format(None).map(translate, **options)
     format = dataset.format
@@ -103,12 +106,16 @@ def _identity(translator: Translator) -> list[str]:
         models = [translator.model, *translator.ensemble]
     except PenaltyBeamError:  # A served model.
         return [Hasher.hash(translator)]
-    parts = [repr(translator.signature()), translator.tokenizer, translator.profile]
-    parts += [*translator.scorers, translator.rescorer]
+    tokenizer = translator.tokenizer
+    settings = [translator.signature(), tokenizer.get_vocab(), tokenizer.chat_template]
+    own_code = [translator.profile, *translator.scorers, translator.rescorer]
+    hashes = list(map(Hasher.hash, [json.dumps(settings, sort_keys=True), *own_code]))
     for model in models:
-        parts += [model.config.to_json_string(), model.generation_config.to_json_string()]
-        parts += model.state_dict().values()
-    return list(map(Hasher.hash, parts))
+        hashes += [model.config.to_json_string(), model.generation_config.to_json_string()]
+        for weight in model.state_dict().values():
+            content = weight.reshape(-1).view(torch.uint8).cpu().numpy()
+            hashes.append(Hasher.hash_bytes([content]))
+    return hashes
 
 
 def _translate_batch(translator: RecordTranslator, batch: Mapping[str, Any]) -> dict[str, Any]:
