@@ -8,6 +8,7 @@ dataset is a chat of two texts.
 """
 
 import argparse
+import gc
 import json
 import os
 import subprocess
@@ -72,6 +73,7 @@ def speed(options, folder):
     seconds = {name: [] for name in routes}
     for _ in range(options.repeats):
         for name, route in routes.items():
+            gc.collect()  # Or a full collection would fall on one route by chance.
             start = time.process_time()
             route()
             seconds[name].append(time.process_time() - start)

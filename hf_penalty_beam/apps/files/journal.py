@@ -99,10 +99,10 @@ class Journal:
 
     def append(self, message: Message, result: Translation, scope: str = "") -> None:
         file, key = self._opened(), _key(message, scope)
-        if not file.seek(0, os.SEEK_END):
-            file.write(self.header)
+        if not (offset := file.seek(0, os.SEEK_END)):
+            offset = file.write(self.header)
         if not message.context.before:  # In running text, a repeat may mean something else.
-            self._index.execute(_INSERT, (key, file.tell()))
+            self._index.execute(_INSERT, (key, offset))
         file.write(key + b" " + json.dumps(_TRANSLATION.dump_python(result)).encode() + b"\n")
         file.flush()
 

@@ -10,12 +10,14 @@ import pyarrow as pa
 
 def to_python(array: pa.Array) -> list[Any]:
     values = array.to_pylist(maps_as_pydicts="strict")
-    return _map_json(values, pa.list_(array.type), json.loads)
+    has_extension = _storage_type(array.type) != array.type
+    return _map_json(values, pa.list_(array.type), json.loads) if has_extension else values
 
 
 def from_python(values: list[Any], type: pa.DataType) -> pa.Array:
-    encoded = _map_json(values, pa.list_(type), partial(json.dumps, ensure_ascii=False))
-    return pa.array(encoded, _storage_type(type)).cast(type)
+    if (storage := _storage_type(type)) != type:
+        values = _map_json(values, pa.list_(type), partial(json.dumps, ensure_ascii=False))
+    return pa.array(values, storage).cast(type)
 
 
 def example_of(type: pa.DataType) -> Any:

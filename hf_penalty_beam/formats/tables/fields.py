@@ -92,13 +92,6 @@ class Fields:
             for path, value in _values_at(record, column)
             if value is not None
         ]
-        # A message's content may be a string or a list of parts, with a column for each shape.
-        has_text = {
-            path[:end]
-            for _, path, value in found
-            if isinstance(value, str)
-            for end in range(1, len(path) + 1)
-        }
         texts, unusable = {}, []
         for column, path, value in found:
             if into := self.fills.get(column):
@@ -112,7 +105,10 @@ class Fields:
             if not (fault := text_fault(value)):
                 if value.strip():
                     texts[target] = value
-            elif isinstance(value, str) or path not in has_text:
+            # A message's content may be a string or a list of parts, with a column for each shape.
+            elif isinstance(value, str) or not any(
+                isinstance(other, str) and at[: len(path)] == path for _, at, other in found
+            ):
                 if not self.report_columns:
                     raise PenaltyBeamError(f"{where}: {column!r} {fault}")
                 unusable.append(target)
