@@ -16,6 +16,7 @@ class KeyedDocument(Document):
 
     def __init__(self, file: KeyedFile) -> None:
         self.file, self.source_language = file, file.language
+        self.output_name = file.name  # It may say how to spell the target language.
         self._languages: tuple[str | None, str | None] = (None, None)
 
     def set_languages(self, source_lang: str | None, target_lang: str | None) -> None:
@@ -24,7 +25,7 @@ class KeyedDocument(Document):
 
     @cached_property
     def _merge(self) -> KeyedMerge:
-        return KeyedMerge(self.file, None, self.file.name, *self._languages, copy_all=True)
+        return KeyedMerge(self.file, None, self.output_name, *self._languages, copy_all=True)
 
     def merge(
         self, target: str | None, name: str, source_lang: str | None, target_lang: str
