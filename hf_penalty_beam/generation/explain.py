@@ -28,7 +28,7 @@ def explain(batcher: Batcher, request: Request, tokens: list[int]) -> Explanatio
     table, scored, attention = source.vocabulary.target, [], []
     for position, token in enumerate(tokens[1:], 1):
         beams.tokens = sequence[..., :position]
-        logits, beams.attention, beams.states = decoder.step(beams.tokens[..., -1])
+        logits, beams.attention, beams.states, _ = decoder.step(beams.tokens[..., -1])
         if beams.attention is not None:
             beams.carried["coverage"] = beams.carried.get("coverage", 0) + beams.attention
             attention.append(beams.attention[0, 0].numpy(force=True).copy())

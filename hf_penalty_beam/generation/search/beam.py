@@ -84,7 +84,8 @@ class Search:
     def _candidates(self) -> tuple[np.ndarray, ...]:
         """Score every next token. Returns each sentence's top K: totals, parent beams and token ids."""
         settings, beams = self.settings, self.beams
-        logits, beams.attention, beams.states = self.decoder.step(beams.tokens.select(2, -1))
+        prediction = self.decoder.step(beams.tokens.select(2, -1))
+        logits, beams.attention, beams.states, estimates = prediction
         if beams.attention is not None:
             beams.carried["coverage"] = beams.attention + beams.carried.get("coverage", 0)
         self.finished.record_step(self.totals, beams.carried.get("coverage"))
@@ -92,15 +93,11 @@ class Search:
         if settings.records_scores:
             self.logits.append(logits.flatten(0, 1).clone())
         banned, other_processors = settings.split_processors(self.tokens.shape[2])
-        if (
-            other_processors or not beams.renormalized
-        ):  # These read the logits before the scorers run.
-            self.decoder.refine(logits)
+        if estimates and (other_processors or not beams.renormalized):
+            estimates.refine(logits)  # They are read before the scorers run.
         scores, log_normalizer = settings.apply(beams, logits, banned, other_processors)
         for charge in self.options.charges:
             charge(beams, scores)
-        if beams.renormalized:
-            self.decoder.refine(scores)
         if settings.records_scores:
             scores = scores.log_softmax(-1) if beams.renormalized else scores
             self.scores.append(scores.flatten(0, 1))
@@ -108,7 +105,9 @@ class Search:
         normalise = not settings.records_scores and (beams.renormalized or settings.beams == 1)
         offsets = beams.totals if log_normalizer is None else beams.totals - log_normalizer
         count = settings.candidates + (settings.beams if self.ranking else 0)
-        return top_candidates(scores, offsets, count, normalise)
+        # Refining after the scorers also corrects a token whose score they raised.
+        refined = estimates if beams.renormalized else None
+        return top_candidates(scores, offsets, count, normalise, refined)
 
     def _top_beams(self, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """An index of each sentence's best B candidates, in order."""

@@ -4,9 +4,10 @@ import os
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from functools import cache
-from threading import Barrier, Event, local
+from threading import Barrier, Event, get_ident, local
 from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -37,6 +38,24 @@ def available_threads() -> int:
     """How many threads the caller may use. Workers take over the threads of those that have finished."""
     share = getattr(_worker, "share", torch.get_num_threads)
     return share()
+
+
+def spare_memory() -> list[np.ndarray]:
+    """The buffers that this thread's earlier batches no longer use. They are freed with the run."""
+    return getattr(_worker, "spare_memory", [])
+
+
+def _reusing_memory(work: Work[Result]) -> Work[Result]:
+    by_thread: dict[int, list[np.ndarray]] = {}
+
+    def run(batch: list[int], pause: Pause) -> list[Result]:
+        _worker.spare_memory = by_thread.setdefault(get_ident(), [])
+        try:
+            return work(batch, pause)
+        finally:
+            vars(_worker).pop("spare_memory", None)
+
+    return run
 
 
 def workers_for(batches: int) -> int:
@@ -98,6 +117,7 @@ def run_batches(
     worker takes whole batches and a share of torch's threads. Only the caller's thread calls `pause`.
     """
     threads, cancelled = torch.get_num_threads(), Event()
+    work = _reusing_memory(work)
     workers = workers_for(len(batches)) if parallel else 1
     if workers < 2:
         size = max(map(len, batches), default=1)

@@ -74,10 +74,21 @@ def without_last(mask: Tensor) -> Tensor:
     return is_token & (is_token.cumsum(1) < is_token.sum(1, keepdim=True))
 
 
+class Estimates(Protocol):
+    """Corrects a step's highest scores for the error in their estimated logits, each at most once."""
+
+    def refine(self, scores: Tensor) -> None:
+        """Correct the highest of each row of `scores` (S, B, V)."""
+
+    def for_kernels(self, scores: Tensor) -> int:
+        """The address with which the top-k kernel refines `scores` itself."""
+
+
 class Prediction(NamedTuple):
     logits: Tensor  # (S, B, V). The caller may modify or keep them.
     attention: Tensor | None  # (S, B, N), if an `AttentionRequest` asked for it.
     states: Tensor | None = None  # (S, B, width): the output layer's input, if available.
+    estimates: Estimates | None = None  # Unless the logits are exact.
 
 
 class Decoder(Protocol):
@@ -85,13 +96,6 @@ class Decoder(Protocol):
 
     def step(self, tokens: Tensor) -> Prediction:
         """Feed in the latest tokens (S, B), and predict the next."""
-
-    def refine(self, scores: Tensor) -> None:
-        """Correct each row's highest `scores` (S, B, V) for the error in their estimated logits.
-
-        Call it after the scorers, so that a token whose score they raised is corrected too. It may
-        also be called before them: no token is corrected twice.
-        """
 
     def follow(self, parents: Tensor) -> None:
         """Make beam `b` of sentence `s` continue what was beam `parents[s, b]`."""
@@ -132,7 +136,7 @@ class Network(Protocol):
         """Encode `ids` (S, N), unless the encoder's output is given, and begin to decode.
 
         A language model's first step ignores its tokens and reads the last token of each prompt.
-        Logits may be estimates, of which `refine` corrects the `exact_top_k` highest in each row. With
+        Logits may be estimates, of which the `exact_top_k` highest in each row can be corrected. With
         `exact_top_k=None`, all logits are exact.
         """
 
@@ -149,9 +153,6 @@ class Ensemble:
         attentions = [step.attention for step in steps if step.attention is not None]
         attention = torch.stack(attentions).mean(0) if attentions else None
         return Prediction(logits, attention, steps[0].states)
-
-    def refine(self, scores: Tensor) -> None:
-        """An ensemble's members give exact logits."""
 
     def follow(self, parents: Tensor) -> None:
         for member in self.members:

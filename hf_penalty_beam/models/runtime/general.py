@@ -94,9 +94,6 @@ class GeneralDecoder:
         """Rearrange a head's weights (rows, keys) to match the columns of the input ids."""
         return weights
 
-    def refine(self, scores: Tensor) -> None:
-        """The logits are already exact."""
-
     def follow(self, parents: Tensor) -> None:
         sentences = torch.arange(len(parents), device=parents.device)
         self._select(sentences[:, None] * self.beams + parents)

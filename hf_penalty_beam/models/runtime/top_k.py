@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from .cpu.library import address, call, suits_kernels
+from .decoder import Estimates
 
 # A beam at or below this total is dead: a copy of the first beam at the start, or a pruned one.
 DEAD_SCORE = -1e8
@@ -39,11 +40,16 @@ def _kernel_log_sum_exp(scores: Tensor, totals: Tensor | None, normalise: bool) 
 
 
 def top_candidates(
-    scores: Tensor, totals: Tensor, k: int, normalise: bool = False
+    scores: Tensor,
+    totals: Tensor,
+    k: int,
+    normalise: bool = False,
+    estimates: Estimates | None = None,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The k best of `totals` (S, B) + `scores` (S, B, V): their values, beams and tokens (S, k).
 
-    With `normalise`, each row's `log_sum_exp` is subtracted first.
+    With `normalise`, each row's `log_sum_exp` is subtracted first. Before all that,
+    `estimates` are refined.
     """
     if not (suits_kernels(scores) and suits_kernels(totals)):
         totals = totals - log_sum_exp(scores) if normalise else totals
@@ -56,7 +62,8 @@ def top_candidates(
     scores, totals = scores.contiguous(), totals.contiguous()
     values, found = np.empty((sentences, k), np.float32), np.empty((2, sentences, k), np.int64)
     table = scores.data_ptr(), sentences, beams, size, address(totals, sentences, beams)
-    call("top_k", *table, normalise, k, values.ctypes.data, found.ctypes.data)
+    refined = estimates.for_kernels(scores) if estimates else None
+    call("top_k", *table, refined, normalise, k, values.ctypes.data, found.ctypes.data)
     return values, found[0], found[1]
 
 

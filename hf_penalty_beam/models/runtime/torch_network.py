@@ -152,9 +152,6 @@ class TorchDecoder:
         logits = self.network.output(x if scale == 1 else x * scale)
         return Prediction(logits.float().view(shape), cache.attention(), x.view(shape))
 
-    def refine(self, scores: Tensor) -> None:
-        """The logits are already exact."""
-
     def follow(self, parents: Tensor) -> None:
         self.cache.follow(parents)
 

@@ -35,7 +35,7 @@ class Bigrams:
     def skip(self, idle):
         self.idle.append(idle[0].tolist())
 
-    refine = follow = keep = lambda *_: None
+    follow = keep = lambda *_: None
 
 
 @pytest.mark.parametrize(

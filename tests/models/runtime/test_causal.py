@@ -54,7 +54,7 @@ def check_steps(network, stock, steps=6, close=CLOSE):
     live = torch.ones(5, 1, dtype=torch.bool)
     for step in range(steps):
         tokens = torch.tensor([[text[-1] if step else 0 for text in some] for some in texts])
-        logits, attention, _ = decoder.step(tokens)
+        logits, attention, *_ = decoder.step(tokens)
         for row, beam in live.nonzero().tolist() if step in (0, 3, steps - 1) else ():
             output = stock(torch.tensor([texts[row][beam]]), output_attentions=True)
             torch.testing.assert_close(logits[row, beam], output.logits[0, -1].float(), **close)

@@ -11,6 +11,7 @@ import toy
 import transformers as hf
 
 from hf_penalty_beam import PenaltyBeamError, Translator
+from hf_penalty_beam.models.runtime.batches import run_batches, spare_memory
 from hf_penalty_beam.models.runtime.cpu import build, library
 from hf_penalty_beam.models.runtime.cpu.network import CpuNetwork
 from hf_penalty_beam.models.runtime.cpu.output import Logits, OutputLayer
@@ -133,7 +134,7 @@ def test_steps_agree_with_the_stock_model(instructions, set_threads, kind, activ
     decoder = network.start(ids, mask, AttentionRequest([(0, 1), (1, 0), (1, 1)], columns), None)
     live = torch.ones(8, 1, dtype=torch.bool)
     for length in range(1, 71):
-        logits, attention, states = decoder.step(prefixes[..., -1])
+        logits, attention, states, _ = decoder.step(prefixes[..., -1])
         if length in (1, 2, 9, 70):
             rows = live.nonzero()[:, 0]
             stock = model(
@@ -198,6 +199,33 @@ def test_the_highest_logits_are_exact(instructions, count):
     assert missed.diff().abs().sum(1).max() < 1e-5 * count
     assert missed.abs().max() < (0.1 if count == 1 else 0.01)
     assert ((found - expected).std() > 1e-3) == (count < 1300)
+
+
+def test_the_top_k_refines_each_computed_row_itself(instructions):
+    weight, x, totals = (
+        torch.randn(5003, 64),
+        torch.randn(3, 64),
+        torch.tensor([[0, -1e9], [-1, -2]]),
+    )
+    logits = Logits(OutputLayer(Linear(weight, None)), 4, 32)
+    table = logits.project(x.numpy(), np.array([0, 2, 3]), 2, 2)
+    _, beams, tokens = found = top_candidates(table, totals, 6, True, logits)
+    exact = (x @ weight.T).log_softmax(1)[[0, 0, 1, 2]].view(2, 2, -1) + totals[..., None]
+    values, places = exact.flatten(1).topk(6)
+    assert (beams * 5003 + tokens).tolist() == places.tolist()
+    torch.testing.assert_close(torch.from_numpy(found[0]), values, atol=1e-3, rtol=0)
+
+
+def test_memory_is_reused_within_a_run_once_no_view_of_it_is_left():
+    def work(batch, pause):
+        kept = library.reused_buffer(50, 20)[3]
+        other = library.reused_buffer(1000)
+        assert not np.shares_memory(kept, other)
+        return [{kept.ctypes.data - 3 * 20 * 4, other.ctypes.data}]
+
+    (_, first), (_, second) = run_batches([[0], [1]], work, parallel=False)
+    assert first == second
+    assert not spare_memory()
 
 
 def test_a_raised_token_gets_its_exact_logit_and_none_is_corrected_twice(instructions):

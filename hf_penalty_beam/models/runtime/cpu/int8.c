@@ -118,7 +118,8 @@ INLINE void tile(const Linear *linear, const int32_t *x, const Range *ranges, De
     Index words = linear->inputs / 4;
     const Ints *weights = (const Ints *)(linear->int8_weight + output * words);
     // A table of logits is larger than the cache, so prefetch where the next panel will be written.
-    UNROLL for (int r = 0; r < height; r++) __builtin_prefetch(row_of(out, row + r) + output + PANEL, 1, 2);
+    UNROLL for (int r = 0; r < height; r++) UNROLL for (int line = 0; line < PANEL; line += 16)
+        __builtin_prefetch(row_of(out, row + r) + output + 2 * PANEL + line, 1, 2);
     Ints sums[HEIGHT][2];
     UNROLL for (int r = 0; r < height; r++) sums[r][0] = sums[r][1] = (Ints){0};
     for (Index i = 0; i < words; i += RUN) {

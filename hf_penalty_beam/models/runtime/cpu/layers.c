@@ -1,6 +1,8 @@
 // The layers of an encoder, or of one decoder step, on rows without padding.
 #include "kernels.h"
 
+#define HEADS 8  // Heads that attend together. Their weights must fit on the stack.
+
 typedef struct {
     const float *weight, *bias;  // The bias is null for RMSNorm, which does not subtract the mean.
     float epsilon;
@@ -111,62 +113,80 @@ static void add_alignment(const Keys *keys, Index row, const Index *key_position
             weights[key] * columns[key_positions[key]] * share;
 }
 
-// Replace a head's query with its attention output. In each slot, the head's key is at `head_offset`,
-// and its value is `values` floats further on.
-INLINE void attend_head(const Stack *stack, const Keys *keys, float *query, Index width, const float **slots,
-                        Index head_offset, Index values, Index count, float *weights, const float *bias,
-                        const Index *key_positions) {
-    for (Index key = 0; key < count; key += 4) {
-        Floats sums[4] = {0};
-        Index i = 0;
-        for (; i + LANES <= width; i += LANES)
-            UNROLL for (int k = 0; k < 4; k++) sums[k] += AT(query + i) * AT(slots[key + k] + head_offset + i);
-        Four sum = sums_of_four_vectors(sums);
-        for (; i < width; i++)
-            for (int k = 0; k < 4; k++) sum[k] += query[i] * slots[key + k][head_offset + i];
-        *(Four *)(weights + key) = sum * stack->scale;
-    }
-    for (Index key = 0; bias && key < count; key++) weights[key] += bias[key_positions[key]];
-    softmax(weights, count);
+// The slots that one row attends to, with four spare ones after the last, and where each is in its list.
+typedef struct {
+    const float **slots;
+    const Index *positions;
+    Index count;
+} Attended;
 
-    Index i = 0;
-    for (; i + 4 * LANES <= width; i += 4 * LANES) {
-        Floats sums[4] = {0};
-        for (Index key = 0; key < count; key++)
-            UNROLL for (int v = 0; v < 4; v++)
-                sums[v] += weights[key] * AT(slots[key] + values + head_offset + i + v * LANES);
-        UNROLL for (int v = 0; v < 4; v++) AT(query + i + v * LANES) = sums[v];
+// Replace the queries of a row's heads from `first` on, at most HEADS, with their attention output.
+// The pool is larger than the cache, so each slot's keys are read in one sweep, and its values prefetched.
+INLINE void attend_heads(const Stack *stack, const Keys *keys, Index layer, Index row, Attended to, float *queries,
+                         Index first, Index width) {
+    Index heads = MIN(HEADS, stack->heads - first), values = stack->layers->self_attn.key.outputs;
+    Index group = stack->heads * width / values, offsets[HEADS];
+    float weights[HEADS][(to.count / LANES + 2) * LANES] __attribute__((aligned(64)));
+    queries += first * width;
+    for (Index head = 0; head < heads; head++) offsets[head] = (first + head) / group * width;
+
+    for (Index key = 0; key < to.count; key += 4)
+        for (Index head = 0; head < heads; head++) {
+            const float *query = queries + head * width;
+            Floats sums[4] = {0};
+            Index i = 0, at = offsets[head];
+            for (; i + LANES <= width; i += LANES) UNROLL for (int k = 0; k < 4; k++) {
+                __builtin_prefetch(to.slots[key + k] + values + at + i, 0, 2);
+                sums[k] += AT(query + i) * AT(to.slots[key + k] + at + i);
+            }
+            Four sum = sums_of_four_vectors(sums);
+            for (; i < width; i++)
+                for (int k = 0; k < 4; k++) sum[k] += query[i] * to.slots[key + k][at + i];
+            *(Four *)(weights[head] + key) = sum * stack->scale;
+        }
+    for (Index head = 0; head < heads; head++) {
+        if (keys->bias) {
+            const float *bias = keys->bias + (first + head) * (2 * keys->max_distance + 1) + keys->max_distance;
+            for (Index key = 0; key < to.count; key++) weights[head][key] += bias[to.positions[key] - keys->positions[row]];
+        }
+        softmax(weights[head], to.count);
+        float share = keys->head_weights ? keys->head_weights[layer * stack->heads + first + head] : 0;
+        if (share) add_alignment(keys, row, to.positions, weights[head], to.count, share);
     }
-    if (i == width) return;
-    for (Index rest = i; rest < width; rest++) query[rest] = 0;
-    for (Index key = 0; key < count; key++)
-        for (Index rest = i; rest < width; rest++) query[rest] += weights[key] * slots[key][values + head_offset + rest];
+
+    for (Index head = 0; head < heads; head++) {
+        float *output = queries + head * width;
+        Index i = 0, at = values + offsets[head];
+        for (; i + 4 * LANES <= width; i += 4 * LANES) {
+            Floats sums[4] = {0};
+            for (Index key = 0; key < to.count; key++)
+                UNROLL for (int v = 0; v < 4; v++) sums[v] += weights[head][key] * AT(to.slots[key] + at + i + v * LANES);
+            UNROLL for (int v = 0; v < 4; v++) AT(output + i + v * LANES) = sums[v];
+        }
+        if (i == width) continue;
+        for (Index rest = i; rest < width; rest++) output[rest] = 0;
+        for (Index key = 0; key < to.count; key++)
+            for (Index rest = i; rest < width; rest++) output[rest] += weights[head][key] * to.slots[key][at + rest];
+    }
 }
 
 // Replace each row's queries with their attention output.
 static void attend(const Stack *stack, const Keys *keys, Index layer, float *queries, Index rows) {
-    Index heads = stack->heads, inner = stack->layers->self_attn.query.outputs, width = inner / heads;
-    Index values = stack->layers->self_attn.key.outputs, group = inner / values, key_positions[keys->length + 1];
+    Index inner = stack->layers->self_attn.query.outputs, width = inner / stack->heads;
+    Index slot_size = 2 * stack->layers->self_attn.key.outputs, positions[keys->length + 1];
     const float *slots[keys->length + 4], *pool = keys->pool + layer * keys->layer_stride;
-    float weights[keys->length + LANES];
     SHARED for (Index row = 0; row < rows; row++) {
         const Index *list = keys->lists + keys->list_of_row[row] * keys->length;
         Index count = 0, end = keys->ends ? keys->ends[row] : keys->length;
         for (Index position = 0; position < end; position++)
-            if (list[position] >= 0) key_positions[count] = position, slots[count++] = pool + list[position] * 2 * values;
+            if (list[position] >= 0) positions[count] = position, slots[count++] = pool + list[position] * slot_size;
         for (int spare = 0; spare < 4; spare++) slots[count + spare] = pool;
 
-        for (Index head = 0; head < heads; head++) {
-            float *query = queries + row * inner + head * width;
-            const float *bias = keys->bias;
-            if (bias) bias += head * (2 * keys->max_distance + 1) + keys->max_distance - keys->positions[row];
-            Index head_offset = head / group * width;
-            if (width == 64)  // A constant width lets the compiler unroll the usual case.
-                attend_head(stack, keys, query, 64, slots, head_offset, values, count, weights, bias, key_positions);
-            else
-                attend_head(stack, keys, query, width, slots, head_offset, values, count, weights, bias, key_positions);
-            if (keys->head_weights && keys->head_weights[layer * heads + head])
-                add_alignment(keys, row, key_positions, weights, count, keys->head_weights[layer * heads + head]);
+        Attended to = {slots, positions, count};
+        for (Index first = 0; first < stack->heads; first += HEADS) {
+            // A constant width lets the compiler unroll the usual case.
+            if (width == 64) attend_heads(stack, keys, layer, row, to, queries + row * inner, first, 64);
+            else attend_heads(stack, keys, layer, row, to, queries + row * inner, first, width);
         }
     }
 }

@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import weakref
 from contextlib import suppress
 from ctypes import Structure, c_float, c_int, c_int64, c_void_p
 from functools import cache
@@ -12,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..batches import available_threads
+from ..batches import available_threads, spare_memory
 from .build import X86_FLAGS, library_path
 
 
@@ -63,6 +64,10 @@ class CKeys(Structure):
     ) + _fields(c_int64, "source_length layer_stride length max_distance")
 
 
+class CEstimates(Structure):
+    _fields_ = _fields(c_void_p, "linear x x_of_row corrected") + _fields(c_int64, "count")
+
+
 class CBeams(Structure):
     _fields_ = _fields(c_void_p, "tokens sentences byte_lengths digits scores") + _fields(
         c_int64, "rows beams length size table_size source_length"
@@ -74,11 +79,11 @@ _TYPES = {"p": c_void_p, "n": c_int64, "f": c_float, "t": c_int}
 _SIGNATURES = {
     "quantise": "pt",
     "project": "ppnppt",
-    "refine": "ppnppnpt",
+    "refine": "ppnt",
     "run_stack": "ppnppppnt",
     "store_sources": "ppnpt",
     "log_sum_exp": "pnnppnt",
-    "top_k": "pnnnpnnppt",
+    "top_k": "pnnnppnnppt",
     "charge_ends": "pppppppnnfffff",
     "charge_repeats": "pppppppnnfff",
     "merge_ends": "ppnpnn",
@@ -139,6 +144,18 @@ def address(x: Tensor, *shape: int, dtype: torch.dtype = torch.float32) -> int:
 def buffer(*shape: int) -> np.ndarray:
     """Float32 zeros, aligned to a cache line. NumPy asks for huge pages, which saves page faults."""
     size = math.prod(shape)
-    floats = np.zeros(size + 16, np.float32)
-    start = -floats.ctypes.data % 64 // 4
-    return floats[start : start + size].reshape(shape)
+    return _aligned(np.zeros(size + 16, np.float32), size).reshape(shape)
+
+
+def reused_buffer(*shape: int) -> np.ndarray:
+    """Like `buffer`, but in the memory of an earlier batch if there is some, with its old values."""
+    size, spare = math.prod(shape), spare_memory()
+    fitting = [place for place, floats in enumerate(spare) if size <= len(floats) - 16 <= 3 * size]
+    floats = spare.pop(fitting[0]) if fitting else np.zeros(size + 16, np.float32)
+    weakref.finalize(aligned := _aligned(floats, size), spare.append, floats)
+    return aligned.reshape(shape)
+
+
+def _aligned(floats: np.ndarray, size: int) -> np.ndarray:
+    """Unlike a slice of `floats`, this array lives as long as any view of it."""
+    return np.frombuffer(floats.data, np.float32, size, -floats.ctypes.data % 64)

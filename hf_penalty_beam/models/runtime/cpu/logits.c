@@ -12,14 +12,16 @@ INLINE Index next_above(const float *row, Index token, Index size, float offset,
         const Floats *v = (const Floats *)(row + token);
         Floats high = broadcast(-INFINITY);
         UNROLL for (int part = 0; part < 4; part++) high = maximum(v[part], high);
-        if (any(high + offset > floor)) break;
+        if (lanes_above(high + offset, floor)) break;
     }
-    while (token + LANES <= size && !any(AT(row + token) + offset > floor)) token += LANES;
+    for (unsigned lanes; token + LANES <= size; token += LANES)
+        if ((lanes = lanes_above(AT(row + token) + offset, floor))) return token + __builtin_ctz(lanes);
     while (token < size && !(row[token] + offset > floor)) token++;
     return token;
 }
 
-static float row_log_sum_exp(const float *row, Index size) {
+// The table is larger than the cache, so the `next` row is fetched while the exponentials are computed.
+static float row_log_sum_exp(const float *row, Index size, const float *next) {
     Index whole = size / (4 * LANES) * (4 * LANES);
     Floats high[4], sum = {0};
     for (int part = 0; part < 4; part++) high[part] = broadcast(-FLT_MAX);
@@ -30,6 +32,7 @@ static float row_log_sum_exp(const float *row, Index size) {
     if (peak == -FLT_MAX) return NAN;  // Every score is -inf or NaN.
     for (Index i = 0; i < whole; i += 4 * LANES) {
         const Floats *v = (const Floats *)(row + i);
+        UNROLL for (int line = 0; line < 4 * LANES; line += 16) __builtin_prefetch(next + i + line, 0, 2);
         sum += (exponential(v[0] - peak) + exponential(v[1] - peak))
                + (exponential(v[2] - peak) + exponential(v[3] - peak));
     }
@@ -41,7 +44,7 @@ static void sum_rows(float *table, Index rows, Index size, const float *totals, 
     SHARED for (Index r = 0; r < rows; r++) {
         float *row = table + r * size;
         int is_dead = totals && totals[r] <= DEAD_SCORE;
-        float sum = sums[r] = is_dead ? 0 : row_log_sum_exp(row, size);
+        float sum = sums[r] = is_dead ? 0 : row_log_sum_exp(row, size, row + size);
         if (normalise && is_dead) memset(row, 0, size * sizeof *row);
         else if (normalise) for (Index i = 0; i < size; i++) row[i] -= sum;
     }
@@ -78,42 +81,53 @@ static float top_threshold(const float *row, Index size, Index count) {
     return floor;
 }
 
-static void refine_rows(const Linear *linear, const float *x, Index rows, Destination table, Index count,
-                        uint8_t *corrected) {
-    Index size = linear->outputs, tokens[512];
-    SHARED for (Index r = 0; r < rows; r++) {
-        float *row = row_of(table, r), floor = top_threshold(row, size, count);
-        uint8_t *marks = corrected + r * (size / 8 + 1);
-        for (Index token = 0; token < size;) {
-            Index found = 0;
-            for (; found < 512 && (token = next_above(row, token, size, 0, floor)) < size; token++) {
-                if (!(marks[token / 8] >> token % 8 & 1)) tokens[found++] = token;
-                marks[token / 8] |= 1 << token % 8;
-            }
-            correct_logits(linear, x + r * linear->inputs, tokens, found, row);
+// How to correct a table of logits that were estimated in int8.
+typedef struct {
+    const Linear *linear;
+    const float *x;         // The output layer's inputs.
+    const Index *x_of_row;  // For each row of the table, its row of `x`, or -1 if it was not computed.
+    uint8_t *corrected;     // A bit for each logit that has been corrected: (rows of `x`, size / 8 + 1).
+    Index count;            // How many of a row's highest scores are corrected, at least.
+} Estimates;
+
+static void refine_row(const Estimates *estimates, float *table, Index r) {
+    const Linear *linear = estimates->linear;
+    Index size = linear->outputs, input = estimates->x_of_row[r], tokens[512];
+    if (input < 0) return;
+    float *row = table + r * size, floor = top_threshold(row, size, estimates->count);
+    uint8_t *marks = estimates->corrected + input * (size / 8 + 1);
+    for (Index token = 0; token < size;) {
+        Index found = 0;
+        for (; found < 512 && (token = next_above(row, token, size, 0, floor)) < size; token++) {
+            if (!(marks[token / 8] >> token % 8 & 1)) tokens[found++] = token;
+            marks[token / 8] |= 1 << token % 8;
         }
+        correct_logits(linear, estimates->x + input * linear->inputs, tokens, found, row);
     }
 }
 
-// Correct the `count` highest scores of each row, and a few more, for the error of int8. `corrected` has
-// a bit for each score that has been corrected, in (rows, size / 8 + 1) bytes.
-void refine(const Linear *linear, const float *x, Index rows, float *table, const Index *indices,
-            Index count, uint8_t *corrected, int threads) {
-    Destination scores = {table, linear->outputs, indices, 0};
-    ON_THREADS(threads, refine_rows(linear, x, rows, scores, count, corrected));
+static void refine_rows(const Estimates *estimates, float *table, Index rows) {
+    SHARED for (Index r = 0; r < rows; r++) refine_row(estimates, table, r);
 }
 
-static void choose_best(const float *table, Index sentences, Index beams, Index size,
-                        const float *totals, Index normalise, Index k, float *values, Index *found) {
+void refine(const Estimates *estimates, float *table, Index rows, int threads) {
+    ON_THREADS(threads, refine_rows(estimates, table, rows));
+}
+
+static void choose_best(float *table, Index sentences, Index beams, Index size, const float *totals,
+                        const Estimates *estimates, Index normalise, Index k, float *values, Index *found) {
     SHARED for (Index sentence = 0; sentence < sentences; sentence++) {
         float *best = values + sentence * k;
         Index *parents = found + sentence * k, *tokens = parents + sentences * k;
         for (Index rank = 0; rank < k; rank++) best[rank] = -INFINITY, parents[rank] = tokens[rank] = 0;
         for (Index beam = 0; beam < beams; beam++) {
-            const float *row = table + (sentence * beams + beam) * size;
-            float offset = totals[sentence * beams + beam];
+            Index r = sentence * beams + beam, next = r + 1;
+            float *row = table + r * size, offset = totals[r];
             if (offset == -INFINITY) continue;
-            if (normalise && offset > DEAD_SCORE) offset -= row_log_sum_exp(row, size);
+            if (estimates) refine_row(estimates, table, r);
+            while (next < sentences * beams && totals[next] <= DEAD_SCORE) next++;
+            if (normalise && offset > DEAD_SCORE)
+                offset -= row_log_sum_exp(row, size, next < sentences * beams ? table + next * size : row);
             for (Index token = 0; (token = next_above(row, token, size, offset, best[k - 1])) < size; token++) {
                 Index rank = k - 1;
                 for (; rank && best[rank - 1] < row[token] + offset; rank--)
@@ -125,7 +139,8 @@ static void choose_best(const float *table, Index sentences, Index beams, Index 
 }
 
 // The k best of `totals + table` over each sentence's beams. `found` is (2, sentences, k): beams, tokens.
-void top_k(const float *table, Index sentences, Index beams, Index size, const float *totals,
-           Index normalise, Index k, float *values, Index *found, int threads) {
-    ON_THREADS(threads, choose_best(table, sentences, beams, size, totals, normalise, k, values, found));
+// With `estimates`, each row is refined first, which saves fetching it from memory twice.
+void top_k(float *table, Index sentences, Index beams, Index size, const float *totals,
+           const Estimates *estimates, Index normalise, Index k, float *values, Index *found, int threads) {
+    ON_THREADS(threads, choose_best(table, sentences, beams, size, totals, estimates, normalise, k, values, found));
 }

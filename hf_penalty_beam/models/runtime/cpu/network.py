@@ -16,7 +16,7 @@ from ....utils.cached import cached_property
 from ..decoder import AttentionRequest, Decoder, Prediction, Survivors, last_tokens, without_last
 from ..prefixes import PrefixTree
 from ..torch_network import TorchNetwork
-from .library import CKeys, address, buffer, call, has_avx2
+from .library import CKeys, address, buffer, call, has_avx2, reused_buffer
 from .output import Logits, OutputLayer
 from .weights import Layers
 
@@ -101,7 +101,7 @@ class CpuNetwork(TorchNetwork):
         layers, (known, stored) = self.decoder_layers, self.prompt_cache.entry
         tree = PrefixTree.of(ids.numpy(), is_token.numpy(), known)
         count, length = len(tree.tokens), ids.shape[1]
-        pool = buffer(layers.depth, 3 * count + 16 * len(ids), layers.row_widths[0])
+        pool = reused_buffer(layers.depth, 3 * count + 16 * len(ids), layers.row_widths[0])
         if stored is not None:
             pool[:, : len(known)] = stored
         keys = CKeys(pool.ctypes.data, tree.nodes.ctypes.data, length=length)
@@ -153,7 +153,7 @@ class CpuDecoder:
     def store_sources(self, encoded: Tensor, is_token: Tensor) -> None:
         layers, source, tokens = self.layers, self.source, encoded.detach()[is_token].float()
         assert source is not None
-        self.sources = buffer(layers.depth, len(tokens), layers.row_widths[0])
+        self.sources = reused_buffer(layers.depth, len(tokens), layers.row_widths[0])
         arguments = address(tokens, len(tokens), layers.width), len(tokens)
         call("store_sources", layers.pointer, *arguments, self.sources.ctypes.data)
         self.source_slots = _unpadded_indices(is_token.numpy())  # (S, N)
@@ -224,6 +224,7 @@ class CpuDecoder:
             if self.columns is None
             else torch.from_numpy(self.attention.take(computed_rows, 0)),
             torch.from_numpy(x.take(computed_rows, 0)),
+            None if self.logits.is_exact else self.logits,
         )
 
     def _extend(self, rows: Indices, beams: int) -> Indices:
@@ -246,13 +247,10 @@ class CpuDecoder:
         free[taken], free[-1] = False, False
         self.free = free.nonzero()[0][: count + _SPARE_SLOTS]
         if len(self.free) < count:
-            pool = buffer(depth, max(2 * size, self.min_slots) + 16 * count, width)
+            pool = reused_buffer(depth, max(2 * size, self.min_slots) + 16 * count, width)
             pool[:, :size] = self.pool
             self._set_pool(pool)
             self._find_free_slots(taken, count)
-
-    def refine(self, scores: Tensor) -> None:
-        self.logits.refine(scores)
 
     def follow(self, parents: Tensor) -> None:
         self.ancestry = self.ancestry[self.row_numbers[: len(self.ancestry), None], parents.numpy()]

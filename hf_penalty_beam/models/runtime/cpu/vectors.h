@@ -61,26 +61,31 @@ INLINE Floats choose(Ints mask, Floats yes, Floats no) {
 
 // The lane-wise maximum, or `b` where either is NaN.
 INLINE Floats maximum(Floats a, Floats b) {
-#if defined(__AVX2__) && LANES == 8
+#if defined(__AVX512BW__) && LANES == 16
+    return _mm512_max_ps(a, b);
+#elif defined(__AVX2__) && LANES == 8
     return _mm256_max_ps(a, b);
 #else
     return choose(a > b, a, b);
 #endif
 }
 
-INLINE int any(Ints mask) {
-#if defined(__AVX2__) && LANES == 8
-    return _mm256_movemask_ps((__m256)mask);
+// A bit for each lane that exceeds `floor`.
+INLINE unsigned lanes_above(Floats v, float floor) {
+#if defined(__AVX512BW__) && LANES == 16
+    return _mm512_cmp_ps_mask(v, broadcast(floor), _CMP_GT_OQ);
+#elif defined(__AVX2__) && LANES == 8
+    return _mm256_movemask_ps((__m256)(v > floor));
 #else
-    int found = 0;
-    for (int lane = 0; lane < LANES; lane++) found |= mask[lane];
-    return found;
+    unsigned bits = 0;
+    for (int lane = 0; lane < LANES; lane++) bits |= (v[lane] > floor) << lane;
+    return bits;
 #endif
 }
 
 INLINE float max_of_lanes(Floats v) {
     float peak = v[0];
-    for (int lane = 1; lane < LANES; lane++) peak = MAX(v[lane], peak);
+    _Pragma("omp simd reduction(max:peak)") for (int lane = 0; lane < LANES; lane++) peak = MAX(v[lane], peak);
     return peak;
 }
 
