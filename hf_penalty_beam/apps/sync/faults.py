@@ -7,7 +7,6 @@ import regex
 
 from ...formats.document import Unit
 from ...formats.format_strings import PRINTF_ARGUMENT
-from ...text.checks.codes import are_swapped, cached_scanner, differing_codes
 from ...text.html_elements import STYLES, VOID
 from ...text.message import Kind, Message
 from ...utils.errors import PenaltyBeamError
@@ -40,6 +39,7 @@ _COPIED = {
     "tag": regex.compile(r"<(?!(?:a|i|em|img|code|w?br|\w+:g)\b)([A-Za-z][\w.-]*+)[\s/>]"),
 }
 _HAS_COPIED = regex.compile(r"[<`{]|\][(\[]|://")  # Most texts have none.
+_CODE_SIGN = regex.compile(r"[%{}$<@\[\\:#]")
 _DIGITS = regex.compile(r"\d++(?:[.,]\d++)*+")
 _CONFLICT = regex.compile(r"(?m)^<{7}(?: .*)?\r?$")
 
@@ -53,7 +53,12 @@ def check_no_conflict(text: str, name: str) -> None:
 
 def unit_fault(unit: Unit, keep: Sequence[str]) -> str:
     """What is wrong with a key's placeholders and tags, or "". Other faults are in `unit.fault`."""
+    # The scanner is slow to import, and a project that has not changed does not need it.
+    from ...text.checks.codes import are_swapped, cached_scanner, differing_codes
+
     source, text = unit.messages[-1], unit.text or ""
+    if not (source.codes or keep or _CODE_SIGN.search(source.text + text)):
+        return ""
     ignored: list[Callable[[str, str], str]] = [_REWORDED.sub]
     if unit.has_arguments:
         ignored.append(PRINTF_ARGUMENT.sub)
@@ -86,6 +91,8 @@ def unit_fault(unit: Unit, keep: Sequence[str]) -> str:
 
 def block_fault(source: Message, translation: Message, keep: Sequence[str]) -> str:
     """The same for a block of a page, where a person may add, change and leave out markup."""
+    from ...text.checks.codes import cached_scanner, differing_codes
+
     before, after = (
         _open_tags(
             "".join(piece for piece, kind in _pieces(block) if kind and piece.lstrip()[:1] == "<")
