@@ -55,7 +55,7 @@ _KEYED_MERGE, _ROWS_MERGE = "keyed.document.KeyedDocument.merge", "tables.docume
 
 FORMATS = {
     "text": Format(".txt .text"),
-    "markdown": Format(".md .markdown .mdown .mkd", "pages.markdown.Markdown"),
+    "markdown": Format(".md .markdown .mdown .mkd .qmd .rmd", "pages.markdown.Markdown"),
     "mdx": Format(".mdx", "pages.markdown.Mdx"),
     "html": Format(".html .htm .xhtml", "pages.html.Html", _HTML_DECLARATION, needs_bom=True),
     "xliff": Format(

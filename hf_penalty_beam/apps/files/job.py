@@ -8,6 +8,7 @@ from ...formats import registry
 from ...formats.binary_files import check_not_binary
 from ...formats.document import Document
 from ...formats.driver import Driver
+from ...formats.keyed.document import KeyedDocument
 from ...formats.lines import ScoredLines
 from ...formats.tables.document import RowDocument
 from ...formats.tables.fields import ColumnChoice, Names, as_names
@@ -79,6 +80,8 @@ class FileJob:
                 from ...formats.tables.arrow_document import ArrowDocument
 
                 self.document = ArrowDocument.converted(self.document, self.flags, output_format)
+        if isinstance(self.document, KeyedDocument) and not is_stream(self.output):
+            self.document.output_name = str(self.output)
         if self.document.is_template:
             check_distinct([self.output], [self.source])
         self.total = self._count_messages()
