@@ -105,7 +105,7 @@ class LockEntry:
     previous_texts: tuple[PreviousText, ...] = ()
     needs_reporting: bool = False  # No finished run has shown the user `previous_texts` yet.
     earlier_texts: tuple[EarlierText, ...] = ()
-    # These are not stored: its line, whether the lock has yet to see its text, and what this run did.
+    # These are not stored: its line, whether its text is new in this place, and what this run did.
     line: int = 1
     is_edited: bool = False
     is_newly_translated: bool = False

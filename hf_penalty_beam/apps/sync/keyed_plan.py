@@ -244,6 +244,7 @@ class KeyedPlan(Plan):
         entry.key, entry.earlier_texts = unit.key, (*vacated.earlier_texts, *entry.earlier_texts)
         for text in vacated.previous_texts:
             entry.add_previous_text(text)
+        entry.is_edited = True
         self._write_text(entry, old)
         if entry.target == old.target:
             reason = SOURCE_MOVED if old.source == entry.source else SOURCE_CHANGED

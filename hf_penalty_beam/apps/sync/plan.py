@@ -45,6 +45,7 @@ class PendingEntry:
         entry.target = target
         if self.reused:
             entry.take_state_of(self.reused)
+            entry.is_edited = True
         else:
             finding = Finding.from_results("", "", "", results)
             entry.author = "memory" if finding.origin == "memory" else "model"

@@ -320,10 +320,10 @@ def _messages_to_translate(file: PlannedFile) -> list[Message]:
 
 
 def _forget_restored_texts(records: list[LockRecord], synced: list[LockRecord]) -> None:
-    """Drop each previous text that a `synced` file has again, for the same source: it was only moved."""
+    """Drop each previous text that is new in a `synced` file, for the same source: it was only moved."""
     entries = [entry for record in records for entry in record.entries]
     if with_history := [entry for entry in entries if entry.previous_texts]:
-        texts = (entry.as_previous_text() for record in synced for entry in record.entries)
+        texts = (e.as_previous_text() for record in synced for e in record.entries if e.is_edited)
         in_files = {_unwrapped(text) for text in texts if text}
         for entry in with_history:
             kept = tuple(each for each in entry.previous_texts if _unwrapped(each) not in in_files)

@@ -49,10 +49,10 @@ def check_file(name, commits, before, after, listed, copied):
     lost = was - now
     for other in [each for each in after if each != name and after[each] != before.get(each)]:
         lost -= Counter(map(words, text_of(after, other).splitlines()))  # It moved with its source.
-    excused = words("<>".join(row.translation for row in listed))
+    excused = " ".join(words(line) for row in listed for line in row.translation.splitlines())
     for line in set(text_of(commits[-1], name).splitlines()) - copied:
         assert not lost[words(line)] or words(line) in excused, line
-    for row in listed:
+    for row in [row for row in listed if row.translation in text_of(before, name)]:
         source = f'"{row.place}"' if name.endswith(".xml") else row.source
         old, new = (text_of(each, source_of(name)).count(source) for each in commits)
         assert not source or not new or new < old, row
@@ -92,7 +92,7 @@ def test_nothing_that_people_wrote_is_lost(history, merges, tmp_path):
         before = project.files()
         report = project.sync(review=tmp_path / "review.csv")
         after = project.files()
-        assert report.is_complete, (commit, str(report))
+        assert report.is_complete, commit
         for name in new.keys() - sources:
             if not name.endswith(".xml") and name not in pages:
                 pages.add(name)

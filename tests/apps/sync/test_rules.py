@@ -485,6 +485,14 @@ def test_a_persons_line_of_code_never_takes_the_place_of_an_unlike_one(project):
     assert project["zh/a.md"] == "运行。\n\n```sh\n```\n\n```sh\n```\n\n完。\n"
 
 
+def test_code_that_a_lagging_page_has_in_part_is_completed(project):
+    new, old = "New:\n\n```py\nlist\n```\n\n", "Old:\n\n```py\nimport List\nList\n```\n\n"
+    adopt(project, "a.md", f"# A\n\n{new}{old}## B\n\nEnd.\n", f"# 甲\n\n{old[6:]}## 乙\n\n完。\n")
+    project.edit("en/a.md", old, "")
+    project.sync_and_verify()
+    assert project["zh/a.md"] == f"# 甲\n\n{new[6:]}## 乙\n\n完。\n"
+
+
 def test_a_change_that_would_leave_a_fence_open_is_not_written(project):
     held = "运行。\n\n````shell\nls\n````\n\n完。\n"
     adopt(project, "a.md", "Run.\n\n````sh\nls\n````\n\nDone.\n", held)

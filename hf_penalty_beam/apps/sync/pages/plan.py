@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from ....formats.document import Skipped
 from ....text.message import Message
@@ -291,20 +291,21 @@ class PagePlan(Plan):
                 )
             if self.changes_file:
                 entries = self._updated_entries(rendered, translations)
-                self._require_readable(entries)
+                if self._swallows_prose(entries) and self._swallows_prose(
+                    _with_whole_code(entries)
+                ):
+                    raise PenaltyBeamError("The source's changes to code must be made by hand.")
         elif not (self.changes_file or self.applied_ids):
             return self.target_text or "", self._compact_for_lock(entries)
         return self._restore_line_ends(_join_targets(entries)), self._compact_for_lock(entries)
 
-    def _require_readable(self, entries: list[LockEntry]) -> None:
-        """Where a page's code differs much from its source's, merging the two could leave a fence open."""
-        if any(entry.is_persons and not entry.key for entry in (*entries, *self.old_entries)):
-            parts = self._parse(_join_targets(entries), self.target.path).parts
-            lost = [e for e, part in _parts_of(entries, parts) if e.key and not part.kind]
-            if len(lost) > self.blocks_read_as_lines:
-                raise PenaltyBeamError(
-                    "The source's changes to code or markup must be made by hand."
-                )
+    def _swallows_prose(self, entries: list[LockEntry]) -> bool:
+        """Where a page's code differs much from its source's, merging the two may leave a fence open."""
+        if not any(entry.is_persons and not entry.key for entry in (*entries, *self.old_entries)):
+            return False
+        parts = self._parse(_join_targets(entries), self.target.path).parts
+        lost = [entry for entry, part in _parts_of(entries, parts) if entry.key and not part.kind]
+        return len(lost) > self.blocks_read_as_lines
 
     def _updated_entries(
         self, rendered: list[FramedText], translations: dict[int, Translation]
@@ -345,7 +346,7 @@ class PagePlan(Plan):
         if self.target_text is not None and text == _with_lf(self.target_text):
             return self.target_text
         original = self.target_text or self.source_text
-        text = text if original.endswith(("\n", "\r")) else text.removesuffix("\n")
+        text = text if original.endswith(("\n", "\r")) else re.sub(r"(?<!\n)\n\Z", "", text)
         line_end = _LINE_END.search(original)
         return text.replace("\n", line_end[0] if line_end else "\n")
 
@@ -374,6 +375,17 @@ class PagePlan(Plan):
                 self.skipped.append(Skipped(message.place, "Its translation would break the page."))
         self.skipped += page.document.skipped()
         return rendered
+
+
+def _with_whole_code(entries: list[LockEntry]) -> list[LockEntry]:
+    """Copy the source's lines that are left out of a run of code which the page has in part."""
+    for is_code, group in groupby((e for e in entries if e.source), lambda entry: not entry.key):
+        run = list(group)
+        for entry in run if is_code and any(each.target for each in run) else ():
+            if not entry.target:
+                entry.take_state_of(LockEntry())
+                entry.target = entry.source
+    return entries
 
 
 def _parts_of(
