@@ -9,7 +9,6 @@ import regex
 
 from ...formats.pages.anchors import trailing_anchors
 from ...text.protecting.verbatim import VARIABLE, positional
-from ...translation.memory.surface_form import SurfaceForm, with_surface_form
 
 _WIKI_ANCHOR = regex.compile(r"(?r)(?<=\S)\[\[[^\[\]\s]++\]\]$")  # As in `Title[[title]]`.
 _LINK = regex.compile(
@@ -32,6 +31,8 @@ def carry_change(old: str, new: str, translation: str, language: str) -> str | N
     """`translation` with the change from `old` to `new`. None if words changed, or it has no place."""
     (old, old_anchor), (new, new_anchor) = _split_anchor(old), _split_anchor(new)
     text, anchor = _split_anchor(translation)
+    from ...translation.memory.surface_form import SurfaceForm, with_surface_form  # Slow to import.
+
     old_form, new_form = (SurfaceForm.of(each.rstrip(), has_key=False) for each in (old, new))
     if _words(old_form.words) != _words(new_form.words):
         return None

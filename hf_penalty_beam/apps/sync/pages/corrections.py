@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 
 from ....formats.pages.anchors import trailing_anchors
 from ....text.translation import Translation
-from ....translation.memory.adapting import as_message
 from ....utils.errors import PenaltyBeamError
 from ..entries import FramedText, LockEntry
 from ..plan import is_heading, is_plain_value
@@ -91,6 +90,8 @@ def _as_value(
 ) -> FramedText | None:
     """Let the page's own writer quote and escape the value."""
     block = page.parts[index].block
+    from ....translation.memory.adapting import as_message  # Slow to import.
+
     if not (block and (message := as_message(text, block.message))):
         return None
     results = [untranslated(each) for each in page.messages]
