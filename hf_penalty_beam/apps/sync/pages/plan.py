@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import groupby, pairwise
+from itertools import pairwise
 
 from ....formats.document import Skipped
 from ....text.message import Message
@@ -29,6 +29,16 @@ from ..plan import (
 from ..rules import with_found_text
 from .adoption import Adoption, UnmatchedPageError
 from .edits import compare_page, doubt_duplicates, entries_after_edits
+from .entry_lists import (
+    join_sources,
+    join_targets,
+    lines_before_body,
+    parts_of,
+    put_in_frame,
+    restore_source_indices,
+    with_line_numbers,
+    with_whole_code,
+)
 from .layout import PageLayout, merge_frames
 from .parts import (
     PAGE_END,
@@ -36,7 +46,6 @@ from .parts import (
     ParsedPage,
     are_alike,
     in_source_order,
-    join_parts,
     joined_parts,
     untranslated,
 )
@@ -52,10 +61,10 @@ class PagePlan(Plan):
     def compare(self, record: LockRecord | None, corrections: Mapping[str, Correction]) -> None:
         source, text = _with_lf(self.source_text), _with_lf(self.target_text or "")
         locked = resolve_conflicts(record, lambda e: _is_in_files(e, source, text), _identities)
-        _restore_source_indices(locked)
+        restore_source_indices(locked)
         self.source_page: ParsedPage | None = None  # It stays None if no block needs work.
         is_locked = any(entry.key == PAGE_END and entry.target for entry in locked)
-        is_unchanged = is_locked and (source, text) == (join_sources(locked), _join_targets(locked))
+        is_unchanged = is_locked and (source, text) == (join_sources(locked), join_targets(locked))
         whole = next((entry for entry in locked if entry.key == WHOLE_PAGE and entry.target), None)
         if whole and whole.target != (found := FramedText(text, "", "", "")):
             at = locked.index(whole)
@@ -65,7 +74,7 @@ class PagePlan(Plan):
         # A fault is judged again, since an earlier release may have found it by other rules.
         may_change = any(entry.fault or self.rules.may_change(entry) for entry in locked)
         if is_unchanged and not (corrections or may_change):
-            self.entries = _with_line_numbers(locked)
+            self.entries = with_line_numbers(locked)
         elif whole:
             self._plan_whole_page(locked, source, corrections)
         else:
@@ -78,9 +87,9 @@ class PagePlan(Plan):
         self.add_problems_for_people()
 
     def read_translation(self, record: LockRecord) -> None:
-        _restore_source_indices(record.entries)
+        restore_source_indices(record.entries)
         parts = self._parse(_with_lf(self.target_text or ""), self.target.path).parts
-        self.entries = _with_line_numbers(entries_after_edits(record.entries, parts))
+        self.entries = with_line_numbers(entries_after_edits(record.entries, parts))
 
     def _plan_whole_page(
         self, locked: list[LockEntry], source: str, corrections: Mapping[str, Correction]
@@ -108,7 +117,7 @@ class PagePlan(Plan):
             end = LockEntry(PAGE_END, page.parts[-1].text, parts[-1].text, source_index=0)
             self.entries = [*locked, *entries_after_edits([end], parts)]
         if self.apply_corrections(corrections):
-            parts = self._parse(_join_targets(self.entries), self.target.path).parts
+            parts = self._parse(join_targets(self.entries), self.target.path).parts
         known = self._compare_source() if is_locked or is_blank else None
         if not is_blank and (
             adopted := Adoption(self.entries, self.parts if known else page.parts, known).adopt()
@@ -167,18 +176,18 @@ class PagePlan(Plan):
     def _plan_changes(self, known: dict[int, LockEntry], translated: list[PagePart]) -> None:
         """Make a new entry for each part of the source."""
         doubt_duplicates(in_source_order(self.entries), known, self.unmoved)
-        old_entries = self.old_entries = _with_line_numbers(self.entries)
+        old_entries = self.old_entries = with_line_numbers(self.entries)
         indices = {entry: i for i, entry in enumerate(old_entries)}
         self.matches = {j: indices[entry] for j, entry in known.items()}
         self.new_entries: list[LockEntry] = []
         # The parts that need a new text, by index. None is for a line that is only copied.
         self.to_write: dict[int, PendingEntry | None] = {}
-        translated_parts, kept, line = dict(_parts_of(old_entries, translated)), {}, 1
+        translated_parts, kept, line = dict(parts_of(old_entries, translated)), {}, 1
         self.blocks_read_as_lines = sum(
             bool(e.key and not p.kind) for e, p in translated_parts.items()
         )
         for j, part in enumerate(self.parts):
-            old, source_line = known.get(j), line + _lines_before_body(part.text)
+            old, source_line = known.get(j), line + lines_before_body(part.text)
             if old and (new := self._keep_entry(old, j, known)):
                 self._find_fault(
                     new, part, translated_parts.get(old) if new.target == old.target else None
@@ -191,22 +200,24 @@ class PagePlan(Plan):
             self.new_entries.append(new)
             line += part.text.full_text.count("\n")
         for old in sorted(set(old_entries) - set(known.values()), key=indices.__getitem__):
-            joined = old.source.message_text.split("\n\n") if old.source and old.is_persons else []
-            is_partly_there = len(joined) > 1 and any(
-                p.text.message_text in joined for p in self.parts
-            )
-            if old.source and old.target and (old.in_doubt or is_partly_there):
-                old.put_in_doubt()
-                old.source = old.written_for = (
-                    None  # It may translate something that is still there.
-                )
-            elif old.source and old.target:
-                self.outdated.append(old)
-                self.add_problem(old.line, "stale", SOURCE_REMOVED if old.key else _MARKUP_CHANGED)
+            if old.source and old.target:
+                self._remove_entry(old, old.source.message_text.split("\n\n"))
         self.entries = [
             kept.get(old) or (old if old.target or not old.source else old.replacement())
             for old in old_entries
         ]
+
+    def _remove_entry(self, old: LockEntry, paragraphs: list[str]) -> None:
+        """Its source is gone. But a text that may translate something which is still there stays."""
+        is_joined = old.is_persons and len(paragraphs) > 1
+        if old.in_doubt or (
+            is_joined and any(p.text.message_text in paragraphs for p in self.parts)
+        ):
+            old.put_in_doubt()
+            old.source = old.written_for = None
+        else:
+            self.outdated.append(old)
+            self.add_problem(old.line, "stale", SOURCE_REMOVED if old.key else _MARKUP_CHANGED)
 
     def _keep_entry(self, old: LockEntry, j: int, known: dict[int, LockEntry]) -> LockEntry | None:
         """The entry's new version, unless its part needs a new text."""
@@ -291,20 +302,18 @@ class PagePlan(Plan):
                 )
             if self.changes_file:
                 entries = self._updated_entries(rendered, translations)
-                if self._swallows_prose(entries) and self._swallows_prose(
-                    _with_whole_code(entries)
-                ):
+                if self._swallows_prose(entries) and self._swallows_prose(with_whole_code(entries)):
                     raise PenaltyBeamError("The source's changes to code must be made by hand.")
         elif not (self.changes_file or self.applied_ids):
             return self.target_text or "", self._compact_for_lock(entries)
-        return self._restore_line_ends(_join_targets(entries)), self._compact_for_lock(entries)
+        return self._restore_line_ends(join_targets(entries)), self._compact_for_lock(entries)
 
     def _swallows_prose(self, entries: list[LockEntry]) -> bool:
         """Where a page's code differs much from its source's, merging the two may leave a fence open."""
         if not any(entry.is_persons and not entry.key for entry in (*entries, *self.old_entries)):
             return False
-        parts = self._parse(_join_targets(entries), self.target.path).parts
-        lost = [entry for entry, part in _parts_of(entries, parts) if entry.key and not part.kind]
+        parts = self._parse(join_targets(entries), self.target.path).parts
+        lost = [entry for entry, part in parts_of(entries, parts) if entry.key and not part.kind]
         return len(lost) > self.blocks_read_as_lines
 
     def _updated_entries(
@@ -317,11 +326,11 @@ class PagePlan(Plan):
             if old and old.target and old.source:
                 text = merge_frames(new, old, text)
             if j not in self.to_write:
-                new.target = _put_in_frame(new.target, text) if new.target else None
+                new.target = put_in_frame(new.target, text) if new.target else None
             elif (pending := self.to_write[j]) is None:
                 new.target = text
             elif pending.reused and pending.reused.target:
-                pending.set_target(_put_in_frame(pending.reused.target, text), [])
+                pending.set_target(put_in_frame(pending.reused.target, text), [])
             else:
                 assert part.block
                 pending.set_target(text, [translations[n] for n in part.block.message_indices])
@@ -330,7 +339,7 @@ class PagePlan(Plan):
     def _compact_for_lock(self, entries: list[LockEntry]) -> list[LockEntry]:
         """Drop each source index that follows the one before, and unescaped text that nothing needs."""
         previous = -1
-        for entry in _with_line_numbers(entries):
+        for entry in with_line_numbers(entries):
             if not entry.source:
                 entry.source_index = None
             elif (index := entry.source_index) is not None:
@@ -377,76 +386,10 @@ class PagePlan(Plan):
         return rendered
 
 
-def _with_whole_code(entries: list[LockEntry]) -> list[LockEntry]:
-    """Copy the source's lines that are left out of a run of code which the page has in part."""
-    for is_code, group in groupby((e for e in entries if e.source), lambda entry: not entry.key):
-        run = list(group)
-        for entry in run if is_code and any(each.target for each in run) else ():
-            if not entry.target:
-                entry.take_state_of(LockEntry())
-                entry.target = entry.source
-    return entries
-
-
-def _parts_of(
-    entries: list[LockEntry], parts: list[PagePart]
-) -> Iterator[tuple[LockEntry, PagePart]]:
-    """Each entry that is in the translated page, with the parts of that page which it has."""
-    remaining = iter(parts)
-    for entry in entries:
-        own, length = [], len(entry.target.full_text) if entry.target else 0
-        while length > 0 and (part := next(remaining, None)):
-            own.append(part)
-            length -= len(part.text.full_text)
-        if own:
-            yield entry, join_parts(own)
-
-
 def _with_lf(text: str) -> str:
     """The text with LF line ends, and one at its end."""
     text = _LINE_END.sub("\n", text) if "\r" in text else text
     return text if text.endswith("\n") or not text else f"{text}\n"
-
-
-def _join_targets(entries: list[LockEntry]) -> str:
-    return "".join(entry.target.full_text for entry in entries if entry.target)
-
-
-def join_sources(entries: list[LockEntry]) -> str:
-    """The source page that the entries were made from."""
-    return "".join(entry.source.full_text for entry in in_source_order(entries) if entry.source)
-
-
-def _restore_source_indices(entries: list[LockEntry]) -> None:
-    """Fill in the indices that `_compact_for_lock` left out."""
-    index = -1
-    for entry in entries:
-        if entry.source:
-            index = index + 1 if entry.source_index is None else entry.source_index
-            entry.source_index = index
-
-
-def _with_line_numbers(entries: list[LockEntry]) -> list[LockEntry]:
-    """An entry that is left out gets its line in the source."""
-    line = 1
-    for entry in (
-        in_source_order(entries) if any(e.source and not e.target for e in entries) else ()
-    ):
-        assert entry.source
-        entry.line = line + _lines_before_body(entry.source)
-        line += entry.source.full_text.count("\n")
-    line = 1
-    for entry in entries:
-        if text := entry.target:
-            entry.line = line + _lines_before_body(text)
-            line += text.full_text.count("\n")
-        elif not entry.source:
-            entry.line = line
-    return entries
-
-
-def _lines_before_body(text: FramedText) -> int:
-    return text.blank_lines.count("\n") + text.prefix.count("\n")
 
 
 def _is_in_files(entry: LockEntry, source_text: str, target_text: str) -> tuple[bool, bool]:
@@ -459,11 +402,3 @@ def _is_in_files(entry: LockEntry, source_text: str, target_text: str) -> tuple[
 def _identities(entry: LockEntry) -> list[tuple[str, str]]:
     sides = {"source": entry.source, "target": entry.target}
     return [(side, text.body) for side, text in sides.items() if text]
-
-
-def _put_in_frame(text: FramedText, frame: FramedText) -> FramedText:
-    """The body of `text` in another frame, re-indented if it moves into or out of a list or a quote."""
-    old_indent, indent = (re.sub(r"[^>\s]", " ", each.prefix) for each in (text, frame))
-    needs_indenting = old_indent != indent and not re.search(r"[<\n]", text.prefix + frame.prefix)
-    body = re.sub(r"\n[ \t>]*", f"\n{indent}", text.body) if needs_indenting else text.body
-    return frame._replace(body=body, unescaped_text=text.unescaped_text)
