@@ -10,6 +10,7 @@ from ...formats.document import Skipped
 from ...formats.registry import FORMATS
 from ...text.message import Message
 from ...text.translation import Translation
+from ...utils.errors import PenaltyBeamError
 from ..files.review import Finding
 from .entries import FramedText, LockEntry, LockRecord, text_digest
 from .problems import Problem
@@ -21,6 +22,10 @@ SOURCE_CHANGED = "Its source has changed."
 SOURCE_MOVED = "Its source has moved."
 SOURCE_REMOVED = "Its source is gone."
 WHOLE_PAGE = "page"  # The key of the one entry of a page that cannot be matched with its source.
+
+
+class NeedsPersonError(PenaltyBeamError):
+    """A file cannot be updated safely, and so stays stale."""
 
 
 class Correction(NamedTuple):

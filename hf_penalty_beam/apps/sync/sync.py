@@ -20,7 +20,7 @@ from ..files.saving import writing_document
 from .config import config_path
 from .entries import LockRecord, PreviousText
 from .lock import Lock
-from .plan import number_copies
+from .plan import NeedsPersonError, number_copies
 from .problems import Problem
 from .project import PlannedFile, Project, plans_of, problem_from_error
 from .report import REMOVED_NOTE, REPLACED_NOTE, SyncReport, review_rows
@@ -204,6 +204,10 @@ class _SyncRun:
                     translations = list(islice(results, len(_messages_to_translate(file))))
                     try:
                         self._sync_file(self._replanned_if_rewritten(file, files), translations)
+                    except NeedsPersonError as error:
+                        self.report.problems.append(
+                            Problem(file.target.path, 1, "stale", str(error))
+                        )
                     except PenaltyBeamError as error:
                         self._report_failure(problem_from_error(file.target, error))
 

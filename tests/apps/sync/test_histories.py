@@ -32,6 +32,7 @@ class History:
         self.keys = defaultdict(set)  # Of the items that have had each name.
         self.items = [self.new_item() for _ in range(5)]
         self.beside = {}  # For each mark, the names that it was written beside.
+        self.is_reordered = False
         self.joined = []  # The marks that join two paragraphs.
         self.approved = set()  # Pairs of a mark, and the name of a source that it was written for.
         self.new_marks, self.synced_items, self.versions, self.reported = set(), [], [], ""
@@ -83,6 +84,8 @@ class History:
             items.insert(elsewhere, items.pop(at))
         elif kind == "repeat":
             items.insert(elsewhere, Item(new.key, old.text))
+            for keys in [keys for keys in self.keys.values() if old.key in keys]:
+                keys.add(new.key)  # Nothing tells the copy from the original.
         elif kind == "rename" and self.suffix in KEYED:
             items[at] = Item(new.key, old.text)
         self.save()
@@ -147,7 +150,11 @@ class History:
 
     def restore(self):
         """As `git checkout` of an older translation does."""
+        orders = [TRANSLATED.findall(self.translation())]
         self.save(self.random.choice(self.versions))
+        orders.append(TRANSLATED.findall(self.translation()))
+        # The same texts in an older order cannot be told from a translator's own order, which stays.
+        self.is_reordered |= {*orders[1]} <= {*orders[0]} and not _is_in_order(*orders)
 
     def move_folders(self):
         new = f"v{next(self.numbers)}"
@@ -174,6 +181,8 @@ class History:
             }:
                 self.approved.add((mark, name))
                 self.beside[mark].add(name)
+            for name in self.beside[mark] if is_removed else ():
+                self.keys[name] |= self.keys_of(mark)
         self.new_marks.clear()
 
     def sync(self):
@@ -194,9 +203,8 @@ class History:
         ]
         assert not Counter(ours) - Counter(unmarked)
         assert not Counter(unmarked) - Counter(self.names())
-        if self.suffix in PAGES:
-            remaining = iter(self.names())
-            assert all(name in remaining for name in unmarked)
+        if self.suffix in PAGES and not self.is_reordered:
+            assert _is_in_order(self.names(), unmarked)
         self.synced_items = list(self.items)
         self.versions.append(self.project[self.target])
 
@@ -318,6 +326,11 @@ class History:
             if [*self.places()] or move in (self.sync, self.change_source):
                 move()
         self.sync()
+
+
+def _is_in_order(names, some):
+    remaining = iter(names)
+    return all(name in remaining for name in some)
 
 
 def test_every_format_is_played():

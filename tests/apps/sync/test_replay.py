@@ -20,7 +20,7 @@ from hf_penalty_beam import check
 
 # What is not a word: anchors, tags, addresses, variables, and the keyword of an admonition.
 NO_WORDS = regex.compile(
-    r"\{ ?#[^{}]*\}|\[\[\S*\]\]|<[^<>]*>|\]\([^()\s]*|https?://[!-~]+|%[\d$]*[sd]|^///+ \w+"
+    r"\{ ?[#.][^{}]*\}|\[\[\S*\]\]|<[^<>]*>|\]\([^()\s]*|https?://[!-~]+|%[\d$]*[sd]|^///+ \w+"
 )
 LANGUAGE = regex.compile(r"(?<=/values)-[\w-]+(?=/)|(?<=/)(zh|zh-CN)(?=/)")
 
@@ -48,11 +48,15 @@ def check_file(name, commits, before, after, listed, copied):
     was, now = (Counter(map(words, text_of(each, name).splitlines())) for each in (before, after))
     lost = was - now
     for other in [each for each in after if each != name and after[each] != before.get(each)]:
-        lost -= Counter(map(words, text_of(after, other).splitlines()))  # It moved with its source.
+        for line in text_of(after, other).splitlines():
+            del lost[words(line)]  # It moved with its source.
     excused = " ".join(words(line) for row in listed for line in row.translation.splitlines())
     for line in set(text_of(commits[-1], name).splitlines()) - copied:
         assert not lost[words(line)] or words(line) in excused, line
-    for row in [row for row in listed if row.translation in text_of(before, name)]:
+    for row in listed:
+        # A person may have deleted it, or only the markup around it may have changed.
+        if row.translation not in text_of(before, name) or now[words(row.translation)]:
+            continue
         source = f'"{row.place}"' if name.endswith(".xml") else row.source
         old, new = (text_of(each, source_of(name)).count(source) for each in commits)
         assert not source or not new or new < old, row
@@ -111,7 +115,9 @@ def test_nothing_that_people_wrote_is_lost(history, merges, tmp_path):
             failures.setdefault(
                 (problem.file, problem.kind, text), f"{commit} {problem}\n    {text}\n"
             )
-        assert (project.sync().messages, project.files()) == (0, after), commit
+        figures["left to a person"] += sum("by hand" in each.message for each in report.problems)
+        project.sync()
+        assert project.files() == after, commit
         old = new
     (tmp_path / "failures.txt").write_text("".join(failures.values()), "utf-8")
     figures.update(kind for _, kind, _ in failures)

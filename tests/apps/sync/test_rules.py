@@ -497,5 +497,5 @@ def test_a_change_that_would_leave_a_fence_open_is_not_written(project):
     held = "运行。\n\n````shell\nls\n````\n\n完。\n"
     adopt(project, "a.md", "Run.\n\n````sh\nls\n````\n\nDone.\n", held)
     project["en/a.md"] = project["en/a.md"].replace("````", "```")
-    report = project.sync()
-    assert (report.is_complete, project["zh/a.md"]) == (False, held)
+    assert "must be made by hand" in str(project.sync())
+    assert (project["zh/a.md"], kinds(project)) == (held, ["stale"])

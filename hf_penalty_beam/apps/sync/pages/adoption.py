@@ -79,6 +79,9 @@ class Adoption:
         groups = widen(heads, free, self._widened_score, _MIN_JOIN_GAIN)
         groups = [(a, b) for a, b in groups if b[0] in pairs or len(a) + len(b) > 2]
         doubtful = set(self._doubtful(groups, free))
+        doubtful |= {
+            group for group in groups if not self.is_first and self._lacks_literals(*group)
+        }
         sizes = (
             sum(bool(part.block or part.kind) for part in x[:-1]) for x in (self.parts, self.source)
         )
@@ -139,6 +142,14 @@ class Adoption:
         if is_possible and can_join(self.parts, targets) and can_join(self.source, sources):
             return self._score(targets, sources)
         return -math.inf
+
+    def _lacks_literals(self, targets: range, sources: range) -> bool:
+        """Whether the source has figures or code, and the block has none of them: it may be a note."""
+        ours, theirs = (
+            set(_LITERAL.findall(" ".join(parts[n].text.message_text for n in span)))
+            for parts, span in ((self.parts, targets), (self.source, sources))
+        )
+        return bool(theirs) and not ours & theirs
 
     def _doubtful(self, groups: list[Group], free: tuple[set[int], set[int]]) -> Iterator[Group]:
         """The groups beside an unmatched block that would fit about as well if they shifted into it."""

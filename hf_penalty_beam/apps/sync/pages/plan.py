@@ -9,7 +9,6 @@ from itertools import pairwise
 from ....formats.document import Skipped
 from ....text.message import Message
 from ....text.translation import Translation
-from ....utils.errors import PenaltyBeamError
 from ..entries import FramedText, LockEntry, LockRecord
 from ..faults import block_fault, figure_flags
 from ..matching import unmoved_indices
@@ -20,6 +19,7 @@ from ..plan import (
     SOURCE_REMOVED,
     WHOLE_PAGE,
     Correction,
+    NeedsPersonError,
     PendingEntry,
     Plan,
     is_plain_value,
@@ -251,6 +251,8 @@ class PagePlan(Plan):
         if not (part.block and translated) or entry.fault_accepted:
             return
         if translated.block and entry.author == "person" and not entry.is_stale:
+            if not (entry.is_edited or entry.fault or self.applied_ids):
+                return  # It was judged when it was written.
             source, text = part.block.message, translated.block.message
             entry.fault = block_fault(source, text, self.keep)
             entry.flags = figure_flags(source, text.text, self.source_lang, self.target.language)
@@ -303,7 +305,7 @@ class PagePlan(Plan):
             if self.changes_file:
                 entries = self._updated_entries(rendered, translations)
                 if self._swallows_prose(entries) and self._swallows_prose(with_whole_code(entries)):
-                    raise PenaltyBeamError("The source's changes to code must be made by hand.")
+                    raise NeedsPersonError("The source's changes to code must be made by hand.")
         elif not (self.changes_file or self.applied_ids):
             return self.target_text or "", self._compact_for_lock(entries)
         return self._restore_line_ends(join_targets(entries)), self._compact_for_lock(entries)
