@@ -112,6 +112,9 @@ class Scanner:
 
     def keeps_possible_code(self, message: Message) -> bool:
         """Whether something is kept as code or as a setting, but may be prose."""
+        text = message.text  # Most texts are cleared without a whole scan.
+        if not (message.codes or values.may_be_setting(text.strip()) or code_blocks.find(text)):
+            return False
         return any(mark.in_doubt for mark in self._syntax(message)[0])
 
     def reads_no_word(self, message: Message) -> bool:

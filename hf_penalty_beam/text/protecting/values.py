@@ -76,10 +76,14 @@ def _own_name(language: str) -> str:
     return ((locale and locale.language_name) or "").casefold()
 
 
+def may_be_setting(text: str) -> bool:
+    return 0 < len(text) <= _LONGEST_SETTING and not _SENTENCE.match(text)
+
+
 def setting(text: str, lexicon: Lexicon) -> Iterator[Mark]:
     """Mark a whole message that does not read as language: `true`, `btn btn-primary`, `Deutsch`."""
     value = text.strip()
-    if not value or len(value) > _LONGEST_SETTING or _SENTENCE.match(value):
+    if not may_be_setting(value):
         return
     name = _REGION.sub("", value).casefold()
     is_language = name in _language_names() and name != _own_name(lexicon.code)
