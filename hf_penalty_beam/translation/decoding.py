@@ -82,7 +82,7 @@ class Decoding(ABC):
             (*(self.terms.attach(one.segment) if self.terms else (one.segment, ())), one)
             for one in sources
         ]
-        hints = [self._hints(segment, phrases, one.context) for segment, phrases, one in rows]
+        hints = [self._hints(segment, phrases, one) for segment, phrases, one in rows]
         bare = self.encode([segment.text for segment, *_ in rows], hints)
         return [
             replace(
@@ -96,15 +96,15 @@ class Decoding(ABC):
             for request, own_hints, (segment, phrases, one) in zip(bare, hints, rows, strict=True)
         ]
 
-    def _hints(self, segment: Segment, phrases: Sequence[Phrase], context: Context) -> Hints:
+    def _hints(self, segment: Segment, phrases: Sequence[Phrase], source: SourceSegment) -> Hints:
         if not self.prompt_format.takes:
             return NO_HINTS
-        key, comment, before = (" ".join(part.split()) for part in context)
+        key, comment, before = (" ".join(part.split()) for part in source.context)
         hints = Hints(
             tuple(
                 (segment.text[one.start : one.end], one.forms[0]) for one in phrases if one.forms
             ),
-            key=key[:CONTEXT_CHARACTERS],
+            key="" if source.context.key == source.original else key[:CONTEXT_CHARACTERS],
             comment=comment[:CONTEXT_CHARACTERS],
             before=before[-CONTEXT_CHARACTERS:],
             instructions=self.instructions,

@@ -118,6 +118,11 @@ def test_context_in_an_answer_has_the_text_sent_without_it(server, leak):
     assert "Be formal." in server.prompts[-1]
 
 
+def test_a_key_that_is_the_text_itself_is_no_context(server):
+    server.translator(INSTRUCT)([Message(TEXT, context=Context(TEXT))])
+    assert server.prompts[0].count(TEXT) == 1
+
+
 def test_a_local_model_gets_context_and_instructions_too(load):
     model, tokenizer = load("trained-lm")
     settings = {"target_lang": "zh", "instructions": "Be formal.", "beams": 1}
