@@ -47,7 +47,8 @@ def convert(
     writer.add_add_bos_token(False)
     if tokenizer.chat_template:
         writer.add_chat_template(tokenizer.chat_template)
-    writer.add_token_list(tokenizer.convert_ids_to_tokens(range(config.vocab_size)))
+    tokens = tokenizer.convert_ids_to_tokens(range(config.vocab_size))
+    writer.add_token_list([token or f"[unused{n}]" for n, token in enumerate(tokens)])
     merges = json.loads(tokenizer.backend_tokenizer.to_str())["model"]["merges"]
     writer.add_token_merges([" ".join(pair) for pair in merges])
     writer.add_eos_token_id(tokenizer.eos_token_id)

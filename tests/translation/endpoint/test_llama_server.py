@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import toy
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer, pipeline
 
 from hf_penalty_beam import PenaltyBeamError, Translator
 from hf_penalty_beam.translation.endpoint.client import KEY_VARIABLE
@@ -59,11 +59,13 @@ def test_the_testbed_translates_a_page_with_its_terms(serving, cli, tmp_path):
     )
 
 
-def test_a_chat_model_gives_a_translation_or_a_flag(serving):
+def test_a_chat_model_answers_as_stock_generate_does_or_is_flagged(serving):
     texts = ["Thank you very much.", "What is the capital of France?", TAGGED]
     with serving(SMOL) as url:
         translator = Translator.from_endpoint(url, SMOL, source_lang="en", target_lang="fr")
         thanks, question, tagged = translator.stream(texts)
-    assert "merci" in thanks.text.lower() or thanks.flags
+    chat = [{"role": "user", "content": f"Translate into French:\n{texts[0]}"}]
+    (stock,) = pipeline("text-generation", SMOL, dtype="float32")(chat, do_sample=False)
+    assert thanks.text.rstrip(".!") in stock["generated_text"][-1]["content"] and not thanks.flags
     assert "Paris" not in question.text or question.flags
     assert has_its_codes(tagged.text) and "\n" not in thanks.text + question.text + tagged.text
