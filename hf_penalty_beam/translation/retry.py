@@ -123,6 +123,7 @@ def _joined(
         [*left.tokens[:-1], *right.tokens[1:]],
         is_truncated=any(half.is_truncated or not half.output for half in (left, right)),
         output=output,
+        search_flags=(*left.search_flags, *right.search_flags),
         halves=((halves.left, left.tokens), (halves.right, right.tokens)),
     )
     new = decoding.restore(draft.request, whole)
