@@ -29,6 +29,11 @@ def _vitepress_slug(text: str) -> str:
     return re.sub("^(?=[0-9])", "_", slug)
 
 
+def _pandoc_slug(text: str) -> str:
+    words = regex.sub(r"[^\p{L}\p{N}\s_.-]", "", text.lower()).split()
+    return regex.sub(r"^\P{L}+", "", "-".join(words))
+
+
 class _SlugRule(NamedTuple):
     """How some site generators turn a heading into an anchor."""
 
@@ -38,10 +43,11 @@ class _SlugRule(NamedTuple):
 
 
 _SLUG_RULES = (
-    _SlugRule(_github_slug, "-", ("docusaurus", "mdx", "templates")),
+    _SlugRule(_github_slug, "-", ("docusaurus", "mdx", "hugo", "jekyll", "myst")),
     _SlugRule(_mkdocs_slug, "_", ("mkdocs",)),
     _SlugRule(_vitepress_slug, "-", ("vitepress",)),
 )
+_PANDOC_RULE = _SlugRule(_pandoc_slug, "-", ("pandoc",))
 _ID = re.compile(r"""[{:* ]#([^\s{}*]++)|\sid=["']?([^\s"'{}]++)""")
 _FRAGMENT = re.compile(r"""(?:\]\(|\]: *|href=["'])#([^\s"')]++)""")
 _TRAILING_ANCHORS = regex.compile(r'(?r)(?:<a id="[^"<>]*+"></a>)*+(?: ?\\?\{[^{}#]*+#[^{}#]*+\})?')
@@ -58,7 +64,8 @@ class HeadingAnchors:
     def __init__(self, text: str, dialect: Dialect) -> None:
         self._dialect = dialect
         self._linked = {unquote(fragment) for fragment in _FRAGMENT.findall(text)}
-        self._counts = {rule: Counter[str]() for rule in _SLUG_RULES}
+        rules = [_PANDOC_RULE] if dialect == "pandoc" else _SLUG_RULES
+        self._counts = {rule: Counter[str]() for rule in rules}
         # In MDX a bare brace starts an expression. Docusaurus reads `\{#id}` in every release, and
         # the comment form since 3.10. Other generators render nothing for a comment.
         self._id_syntax = "{{#{}}}"
@@ -86,14 +93,14 @@ class HeadingAnchors:
                 id_markup = f" {self._id_syntax.format(heading_id)}" if heading_id else ""
                 return heading + elements + id_markup
             words, _, attributes = heading.rpartition("{")
-            added = f"{attributes[:-1].rstrip()} #{heading_id} }}" if heading_id else attributes
+            added = re.sub(r"(?<! )(?= *\}$)", f" #{heading_id}" if heading_id else "", attributes)
             return f"{words.rstrip()}{elements} {{{added}"
 
         return add_anchors
 
     def _slugs(self, text: str, pieces: Sequence[Piece]) -> list[str]:
         """The slugs of the page's generator and those that the page links to, or else all possible ones."""
-        by_rule = {rule: self._slug(rule, text, pieces) for rule in _SLUG_RULES}
+        by_rule = {rule: self._slug(rule, text, pieces) for rule in self._counts}
         known = [slug for rule, slug in by_rule.items() if self._dialect in rule.dialects]
         linked = [slug for slug in by_rule.values() if slug in self._linked]
         return [slug for slug in dict.fromkeys(linked + known or by_rule.values()) if slug]
@@ -101,6 +108,7 @@ class HeadingAnchors:
     def _slug(self, rule: _SlugRule, text: str, pieces: Sequence[Piece]) -> str:
         icons = rule.slug is _github_slug
         words = "".join(_visible_text(text, piece, icons) for piece in pieces)
+        words = words.rstrip() if pieces[-1].name == "attributes" else words
         slug, counts = rule.slug(words), self._counts[rule]
         if not slug and self._dialect not in rule.dialects:
             return ""
@@ -111,12 +119,12 @@ class HeadingAnchors:
 
     def _can_be_heading_id(self, slug: str) -> bool:
         """Whether `slug` can be written as the heading's own id. If not, it needs an `<a id>`."""
-        if "*" in self._id_syntax:  # The comment form takes any slug.
+        if "*" in self._id_syntax or self._dialect in ("hugo", "pandoc"):  # These take any slug.
             return True
-        # GitHub has no id syntax, Jekyll needs a letter first, and a trailing `_` ends emphasis.
-        if self._dialect in ("site", "templates") and not re.fullmatch(r"[a-z][\w-]*", slug, re.A):
+        # Jekyll needs a letter first, GitHub and MyST have no id syntax, and a trailing `_` ends emphasis.
+        if self._dialect == "jekyll" and not re.fullmatch(r"[a-z][\w-]*", slug, re.A):
             return False
-        return self._dialect != "plain" and not re.search(r"_(?![^\W_])", slug)
+        return self._dialect not in ("plain", "myst") and not re.search(r"_(?![^\W_])", slug)
 
 
 def _visible_text(text: str, piece: Piece, icons: bool) -> str:

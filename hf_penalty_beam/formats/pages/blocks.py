@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 from markdown_it.token import Token
 
@@ -16,15 +16,14 @@ from .templates import unmask
 
 _DASHES = re.compile(r"[>\s]*+[-=|:][-=|:\s]*+")
 _CELL_END = re.compile(r"\s*(?:\||$)")
-_TAB = re.compile(r"===|[/:] ?tab\b")
-_DIRECTIVE = re.compile(r"\{[\w-]+\}|mdx-code-block")  # A code fence whose content is Markdown.
+_TAB = re.compile(r"===|[/:{] ?tab\b")
 
 BlockKind = Literal[
     # These hold inline Markdown. `title` is that of an admonition or a tab.
     "paragraph", "heading", "underlined", "cell", "title",
     # `tags` is a line of tags around Markdown. `source_code` is an MDX import or export, or a
     # fence's opening line. `code` is a code block that may really be prose.
-    "html", "tags", "definition", "abbreviation", "source_code", "code",
+    "html", "tags", "definition", "abbreviation", "option", "source_code", "code",
 ]  # fmt: skip
 _KIND_OF_TOKEN: dict[str, BlockKind] = {
     "html_block": "html",
@@ -77,7 +76,7 @@ def _blocks(tokens: list[Token], lines: list[str], starts: list[int]) -> Iterato
             )
         elif token.type == "fence":
             yield MarkdownBlock("source_code", SourceView(lines[row], _offset_by(starts[row])))
-            if _DIRECTIVE.match(token.info) and content.strip():
+            if token.info.startswith("mdx-code-block") and content.strip():
                 yield MarkdownBlock(
                     "code", _source_view(content.removesuffix("\n"), row + 1, lines, starts)
                 )
@@ -86,9 +85,7 @@ def _blocks(tokens: list[Token], lines: list[str], starts: list[int]) -> Iterato
             kind = "tab" if _TAB.search(lines[row], 0, start - starts[row]) else "title"
             view = SourceView(content, _offset_by(start), kind)
             in_brackets = token.markup[:1] == "]"
-            yield MarkdownBlock(
-                "abbreviation" if token.info else "title", view, False, in_brackets=in_brackets
-            )
+            yield MarkdownBlock(cast(BlockKind, token.tag), view, False, in_brackets=in_brackets)
         elif token.type == "inline" and content and tokens[at - 1].tag in ("th", "td"):
             cell, line = unmask(token.content.replace("|", "\\|")), lines[row]
             start = line.find(cell, column)

@@ -10,6 +10,7 @@ from markdown_it.rules_block import StateBlock
 
 from ...text.html_elements import BLOCKS, PREFORMATTED
 from .dialects import WITH_JSX
+from .directives import OPENING, OPTION, TITLED, WITH_PROSE
 from .tags import TAG
 from .templates import BRACES, ENCLOSED
 
@@ -23,15 +24,22 @@ _MARKERS = [
         r"""(?P<nests>!!!|\?\?\?\+?|===[!+]*+(?=[ ]++"))[ ]?[\w -]*+(?:"(?P<title>.*)")?""",
         r"(?P<nests>!!!|\?\?\?\+?)[ ][\w-]++[ ]++(?P<title>.*\S)",
         rf":{{2,}}+[ ]?[\w-]++\[(?P<title>.*)\]{_ATTRIBUTES}",
-        rf":{{3,}}+[ ]*+(?:[\w-]++|\{{[\w-]++\}})[ ]++(?P<title>[^{{:].*?)(?<![ ]){_ATTRIBUTES}",
+        rf":{{3,}}+[ ]*+[\w-]++[ ]++(?P<title>[^{{:].*?)(?<![ ]){_ATTRIBUTES}",
         r"/{3,}+[ ]*+(?:[\w-]++[ ]*+(?:\|[ ]*+(?:[<^\#].*|(?P<title>.*\S))?)?)?",
         r"\[![\w-]++\][-+]?(?:[ ]++(?P<title>.*\S))?",
         r"\*\[(?P<abbreviation>[^\]]++)\][ ]?:[ ]*+(?P<title>.*\S)?",
+        r":{3,}+[ ]*+(?P<attributes>(?P<title>\{[^{}]*=[^{}]*+\}))[ :]*+",
         # Closing fences, includes, tables of contents, block attributes, and MyST's targets.
         rf":::.* | ::(?:[\w-]++{_ATTRIBUTES})? | <<<[ ].++ | ;*+-+8<-+[ ].++ | \[TOC\] | \([\w.:-]++\)=",
         r"\{(?:[ ]?[:.]|[ ]?\#\w|[ ]?[\w-]++=)[^{}]*+\}",
     )
 ]
+_MARKERS_BY_DIALECT = {
+    # A comment, a break between cells, the border of a card's header, and a field.
+    "myst": [re.compile(r"(?:%.*|\+\+\+.*|\^\^\^|:\w[\w ]*+: ++(?P<title>.*\S))\s*+")],
+    "pandoc": [re.compile(r"\| ++(?P<title>[^|]*[^|\s])\s*+|\\[a-z]++\s*+")],  # A verse, or LaTeX.
+}
+_GRID_TABLE = re.compile(r"\+[-=:][-=:+]{3,}+ *+(?:\n *+[|+].*+)++")
 _ENCLOSED = re.compile(
     rf"(?:{ENCLOSED} | -+8<-+[ ]*+\n(?:[^\n]++\n)*?[ ]*+-+8<-+) [ ]*+(?:\{{[^{{}}\n]*+\}}|\(\w++\))?[ ]*+$",
     re.M | re.S | re.X,
@@ -47,6 +55,7 @@ _TAGS = re.compile(rf"(?:(?:{TAG}|<!--(?:(?!<!--).)*?-->|{BRACES})[ \t]*+)++$", 
 _HOLDS_MARKDOWN = re.compile(r"""<\w++\s(?:[^<>]*?\s)?markdown(?!=["']?(?:0|off))\b""")
 _OPENING = re.compile(r"<(\w++)")
 _RAW_TEXT_TAG = re.compile(r"<(?:script|pre|style|textarea)[\s>]")
+_OPTIONS_BORDER = re.compile(r"-{3,}+\s*+")
 _DESCRIPTION = re.compile(r":[ \t]++(?=\S)")
 
 
@@ -56,6 +65,7 @@ def site_blocks(md: MarkdownIt) -> None:
     ends_quote: RuleOptionsType = {"alt": ["paragraph", "reference", "blockquote"]}
     ruler = md.block.ruler
     ruler.before("table", "enclosed", _enclosed_rule, ends_paragraph)
+    ruler.before("table", "directive", _directive_rule, ends_paragraph)
     ruler.before("table", "marker", _marker_rule, ends_paragraph)
     ruler.before("table", "module", _module_rule)
     ruler.before("html_block", "description", _description_rule, ends_paragraph)
@@ -69,17 +79,20 @@ def _text_start(state: StateBlock, line: int) -> int:
     return state.bMarks[line] + state.tShift[line]
 
 
-def _push_lines(
+def _push_match(
     state: StateBlock, kind: str, line: int, end: int, match: re.Match[str] | None
 ) -> bool:
     """Push a token for the lines that `match` covers. False if there is no match, or it passes `end`."""
     after = line + 1 + match[0].rstrip().count("\n") if match else end + 1
-    if after > end:
-        return False
+    if after <= end:
+        _push_lines(state, kind, line, after)
+    return after <= end
+
+
+def _push_lines(state: StateBlock, kind: str, line: int, after: int) -> None:
     token = state.push(kind, "", 0)
     token.map, token.content = [line, after], state.getLines(line, after, state.blkIndent, False)
     state.line = after
-    return True
 
 
 @contextmanager
@@ -95,19 +108,56 @@ def _container(state: StateBlock, kind: str, indent: int) -> Iterator[None]:
 def _marker_rule(state: StateBlock, line: int, end: int, silent: bool) -> bool:
     """The rule for a line that opens or closes an admonition, a tab or a similar container."""
     start, stop = _text_start(state, line), state.eMarks[line]
-    if state.src[start] not in "!?=:/[*<;-({" or state.is_code_block(line):
+    if state.src[start] not in "!?=:/[*<;-({%+^|\\" or state.is_code_block(line):
         return False
-    match = next(filter(None, (each.fullmatch(state.src, start, stop) for each in _MARKERS)), None)
+    markers = _MARKERS + _MARKERS_BY_DIALECT.get(state.env["dialect"], [])
+    match = next(filter(None, (each.fullmatch(state.src, start, stop) for each in markers)), None)
     if not match or silent:
         return bool(match)
     groups = match.groupdict()
-    token = state.push("marker", "", 0)
-    token.map, token.content = [line, line + 1], groups.get("title") or ""
-    token.info = groups.get("abbreviation") or ""
-    token.markup = state.src[match.end("title") : stop] if token.content else ""
-    state.line = line + 1
+    kind = "tags" if groups.get("attributes") else "title"
+    _push_marker(state, line, match, "abbreviation" if groups.get("abbreviation") else kind)
     if groups.get("nests"):
         _read_body(state, state.sCount[line] + 4, end)
+    return True
+
+
+def _push_marker(state: StateBlock, line: int, match: re.Match[str], kind: str) -> None:
+    """Push a token for a line of syntax. Its `title` group, if any, is a block of that `kind`."""
+    token, groups = state.push("marker", kind, 0), match.groupdict()
+    token.map, token.content = [line, line + 1], groups.get("title") or ""
+    token.info = groups.get("abbreviation") or ""
+    token.markup = state.src[match.end("title") : match.end()] if token.content else ""
+    state.line = line + 1
+
+
+def _directive_rule(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """The rule for a MyST directive: its argument, its options, and a body of prose or of code."""
+
+    def match_line(pattern: re.Pattern[str], row: int) -> re.Match[str] | None:
+        return pattern.fullmatch(state.src, _text_start(state, row), state.eMarks[row])
+
+    opening = None if state.is_code_block(line) else match_line(OPENING, line)
+    if not opening or silent:
+        return bool(opening)
+    closing = re.compile(rf"{opening['fence']}+\s*+")
+    for last in range(line + 1, end + 1):
+        if last == end or (state.sCount[last] < state.blkIndent and not state.isEmpty(last)):
+            end = last  # It is not closed, and ends with the block that holds it.
+            break
+        if match_line(closing, last) and not state.is_code_block(last):
+            break
+    _push_marker(state, line, opening, "title" if opening["name"] in TITLED else "source_code")
+    if state.line < last and match_line(_OPTIONS_BORDER, state.line):
+        borders = (n for n in range(line + 2, last) if match_line(_OPTIONS_BORDER, n))
+        _push_lines(state, "code_block", line + 1, next(borders, last - 1) + 1)
+    while state.line < last and (option := match_line(OPTION, state.line)):
+        _push_marker(state, state.line, option, "option")
+    if opening["name"] in WITH_PROSE:
+        _read_body(state, state.blkIndent, last)
+    elif state.line < last:
+        _push_lines(state, "code_block", state.line, last)
+    state.line = min(last + 1, end)
     return True
 
 
@@ -146,14 +196,16 @@ def _enclosed_rule(state: StateBlock, line: int, end: int, silent: bool) -> bool
         # Inside a paragraph, `$$` may be the end of a formula rather than the start of one.
         is_whole = not (match[0][0] == "$" and _BLANK_LINE.search(match[0]))
         return is_whole and not match[0].lstrip("\\").startswith(("(", "{% raw"))
-    return _push_lines(state, "enclosed", line, end, match)
+    if not silent and (table := _GRID_TABLE.match(state.src, _text_start(state, line))):
+        return _push_match(state, "code_block", line, end, table)  # Its cells have fixed widths.
+    return _push_match(state, "enclosed", line, end, match)
 
 
 def _module_rule(state: StateBlock, line: int, end: int, silent: bool) -> bool:
     """The rule for MDX's `import` and `export`."""
     if state.env["dialect"] not in WITH_JSX or state.level:
         return False
-    return _push_lines(state, "module", line, end, _MODULE.match(state.src, state.bMarks[line]))
+    return _push_match(state, "module", line, end, _MODULE.match(state.src, state.bMarks[line]))
 
 
 def _html_rule(state: StateBlock, line: int, end: int, silent: bool) -> bool:
@@ -170,7 +222,7 @@ def _html_rule(state: StateBlock, line: int, end: int, silent: bool) -> bool:
         return rules_block.html_block(state, line, end, silent)
     is_expression = state.src[start] == "{" and dialect not in WITH_JSX
     match = None if is_expression else _TAGS.match(state.src, start)
-    if silent or not _push_lines(state, "tags", line, end, match):
+    if silent or not _push_match(state, "tags", line, end, match):
         return silent and bool(match)
     if state.line < end and not state.isEmpty(state.line) and state.is_code_block(state.line):
         _read_body(state, state.sCount[state.line], end)  # Indented for layout, not as code.

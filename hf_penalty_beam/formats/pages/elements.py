@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ...text.html_elements import BLOCKS, CODE, PREFORMATTED, word_set
 from ...utils.errors import PenaltyBeamError
+from ...utils.languages import parse_language
 from .pieces import Piece
 
 MAX_OPEN_ELEMENTS = 512  # Browsers go no deeper.
@@ -44,8 +45,8 @@ class _OpenElement(NamedTuple):
 class ElementStack:
     """The stack of open elements. A Markdown page has one, since an element can span several blocks."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, name: str, language: str | None = None) -> None:
+        self._name, self._language = name, parse_language(language)
         self._stack = [_OpenElement(Piece("open", 0, 0), True, False)]
         self._counts = Counter[str]()
 
@@ -79,7 +80,17 @@ class ElementStack:
         if "notranslate" in _attribute_value(piece, "class").split() or setting == "no":
             return False
         is_requested = "translate" in piece.attributes and setting in ("", "yes")
+        if not is_requested and self._is_in_other_language(piece):
+            return False
         return parent.translate or (is_requested and not parent.is_preformatted)
+
+    def _is_in_other_language(self, tag: Piece) -> bool:
+        """Whether `lang` differs from the source language: the given one, the page's, or English."""
+        marked = None if tag.is_component else parse_language(_attribute_value(tag, "lang"))
+        if tag.name in ("html", "body"):
+            self._language = self._language or marked
+            return False
+        return bool(marked and marked.code != (self._language.code if self._language else "en"))
 
     def _push(self, tag: Piece) -> None:
         if len(self._stack) > MAX_OPEN_ELEMENTS:

@@ -13,8 +13,7 @@ from ...utils.errors import PenaltyBeamError
 from ...utils.limits import MAX_NESTING
 from ..keyed.yaml_scalars import serialize_scalar
 from .passages import PlainPassage, Untranslated
-from .pieces import has_words
-from .untranslated import is_sentence
+from .pieces import has_words, is_sentence
 
 _LINE_END = r"[ \t]*+(?:\r\n?|\n)"
 # If no key follows the first `---`, it is a horizontal rule and not front matter.
@@ -49,17 +48,16 @@ class FrontMatter:
     """Where the front matter ends, its values to translate, and the prose that is left as it is."""
 
     end: int = 0
-    values: list[PlainPassage] = field(default_factory=list)
-    untranslated: list[Untranslated] = field(default_factory=list)
+    prose: list[PlainPassage | Untranslated] = field(default_factory=list)
 
     def add(self, key: str, is_top: bool, value: PlainPassage) -> None:
         visible_keys = _VISIBLE_TOP_KEYS if is_top else _VISIBLE_NESTED_KEYS
         if _VISIBLE_KEY.fullmatch(key) or key in visible_keys:
             if has_words(value.text):
-                self.values.append(value)
+                self.prose.append(value)
         elif is_sentence(value.text):
             reason = f"The front matter's `{key}` is not known to be text for readers."
-            self.untranslated.append(Untranslated(value.start, reason))
+            self.prose.append(Untranslated(value.start, reason))
 
 
 def read_front_matter(text: str, name: str) -> FrontMatter:
@@ -72,9 +70,7 @@ def read_front_matter(text: str, name: str) -> FrontMatter:
         else:
             _read_yaml(text, start, end, front, name)
     except yaml.YAMLError:
-        return FrontMatter(
-            front.end, [], [Untranslated(start, "The front matter is not valid YAML.")]
-        )
+        return FrontMatter(front.end, [Untranslated(start, "The front matter is not valid YAML.")])
     return front
 
 

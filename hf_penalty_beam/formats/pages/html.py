@@ -8,7 +8,7 @@ from ...utils.languages import is_right_to_left, language_tag, parse_language
 from .elements import ElementStack
 from .front_matter import read_front_matter
 from .html_passages import attribute_passages, text_passages
-from .passages import Page
+from .passages import Page, Prose
 from .pieces import Piece, SourceView
 from .tags import read_html
 from .untranslated import untranslated_in_pieces
@@ -17,15 +17,11 @@ _ENCODING = re.compile(r"""(?:charset|encoding)\s*=\s*["']?\s*([\w.:-]+)""", re.
 
 
 class Html(Page):
-    def __init__(self, text: str, name: str) -> None:
-        front = read_front_matter(text, name)
-        view, pieces = SourceView(text), ElementStack(name).read(read_html(text, front.end))
+    def _read(self, language: str | None) -> list[Prose]:
+        front, view = read_front_matter(self._text, self._name), SourceView(self._text)
+        pieces = ElementStack(self._name, language).read(read_html(self._text, front.end))
         passages = [*text_passages(view, pieces), *attribute_passages(view, pieces)]
-        super().__init__(
-            text,
-            [*front.values, *passages],
-            [*front.untranslated, *untranslated_in_pieces(view, pieces)],
-        )
+        return [*front.prose, *passages, *untranslated_in_pieces(view, pieces)]
 
     def _update_declarations(self, text: str, language: str | None) -> str:
         edits: list[Edit] = []

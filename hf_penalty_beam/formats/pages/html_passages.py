@@ -6,17 +6,19 @@ from functools import partial
 
 from ...text.html_elements import word_set
 from .passages import CopyCode, Parts, Passage
-from .pieces import Piece, SourceView
+from .pieces import Piece, SourceView, is_sentence
 from .runs import find_runs
 from .tags import read_text
 
 _VISIBLE_ATTRIBUTES = word_set(
     "alt title placeholder aria-label aria-description aria-placeholder aria-roledescription"
-    " data-toc-label"
+    " data-toc-label fig-alt fig-cap"
 )
 _VISIBLE_COMPONENT_PROPS = word_set(
     "label text description summary caption header heading subtitle details tooltip"
 )
+# Any other prop is shown if it reads as a sentence, unless it is bound to code or identifies something.
+_HIDDEN_PROP = re.compile(r"\W.*|v-.*|.*(?:value|id|key|name|path|type|code|icon|default|query)")
 _VISIBLE_META = re.compile(r"description|(og|twitter):(title|description|image:alt)", re.I)
 _TEXT_ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 _QUOTE_ESCAPES = {'"': "&quot;", "'": "&#39;"}
@@ -61,7 +63,8 @@ def is_visible_attribute(view: SourceView, tag: Piece, name: str) -> bool:
     if view.text.startswith("{", tag.attributes[name].start):
         return False  # A JSX expression.
     if tag.is_component:
-        return name in _VISIBLE_ATTRIBUTES or name in _VISIBLE_COMPONENT_PROPS
+        is_prose = is_sentence(tag.attributes[name].value) and not _HIDDEN_PROP.fullmatch(name)
+        return is_prose or name in _VISIBLE_ATTRIBUTES or name in _VISIBLE_COMPONENT_PROPS
     if tag.name == "meta":
         return name == "content" and bool(
             _VISIBLE_META.fullmatch(value("name") or value("property"))

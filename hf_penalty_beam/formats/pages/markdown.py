@@ -1,19 +1,21 @@
 """Markdown as GitHub and site generators read it, and MDX."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 import regex
 
+from ..keyed.yaml_scalars import serialize_scalar
 from .anchors import HeadingAnchors
 from .blocks import MarkdownBlock, read_blocks
-from .dialects import dialect_of
+from .dialects import Dialect, dialect_of
 from .elements import ElementStack
 from .front_matter import read_front_matter
 from .html_passages import attribute_passages, text_passages
 from .inlines import PageParser
-from .passages import LINE_END, CopyCode, Page, Parts, Passage, PlainPassage, Untranslated
+from .passages import LINE_END, CopyCode, Page, Parts, Passage, PlainPassage, Prose, Untranslated
 from .pieces import SPACE, SPACES, Piece, has_words
 from .runs import find_runs
 from .serializer import Serializer
@@ -27,33 +29,33 @@ from .untranslated import (
 _ONE_WORD = regex.compile(r"[\p{Lu}\p{Ll}][\w.+#-]*")
 _LOWER_CASE_WORD = regex.compile(r"(?<= )\p{Ll}++(?=[,.:]?(?: |$))")
 
-Prose = Passage | PlainPassage | Untranslated
-
 
 class Markdown(Page):
-    is_mdx = False  # Even when False, a page that uses MDX's syntax is read as MDX.
+    dialect: Dialect | None = None  # Without one, the page's name and syntax tell.
 
-    def __init__(self, text: str, name: str) -> None:
+    def _read(self, language: str | None) -> list[Prose]:
+        text, name = self._text, self._name
         front = read_front_matter(text, name)
-        parser = PageParser(dialect_of(LINE_END.sub("\n", text), self.is_mdx))
-        reader = _BlockReader(parser, HeadingAnchors(text, parser.dialect), name)
+        named = "pandoc" if name.lower().endswith((".qmd", ".rmd")) else self.dialect
+        parser = PageParser(dialect_of(LINE_END.sub("\n", text), named))
+        anchors = HeadingAnchors(text, parser.dialect)
+        reader = _BlockReader(parser, anchors, ElementStack(name, language), name)
         blocks = read_blocks(text, front.end, parser, name)
-        found = list(_protect_tab_names([each for block in blocks for each in reader.read(block)]))
-        passages = [each for each in found if not isinstance(each, Untranslated)]
-        untranslated = [each for each in found if isinstance(each, Untranslated)]
-        super().__init__(text, [*front.values, *passages], front.untranslated + untranslated)
+        found = [each for block in blocks for each in reader.read(block)]
+        return [*front.prose, *_protect_tab_names(found)]
 
 
 class Mdx(Markdown):
-    is_mdx = True
+    dialect = "mdx"
 
 
 class _BlockReader:
     """Finds the prose in one page's blocks, which must be read in order."""
 
-    def __init__(self, parser: PageParser, anchors: HeadingAnchors, name: str) -> None:
-        self._parser, self._anchors, self._name = parser, anchors, name
-        self._elements = ElementStack(name)
+    def __init__(
+        self, parser: PageParser, anchors: HeadingAnchors, elements: ElementStack, name: str
+    ) -> None:
+        self._parser, self._anchors, self._elements, self._name = parser, anchors, elements, name
 
     def read(self, block: MarkdownBlock) -> Iterator[Prose]:
         view = block.view
@@ -64,6 +66,10 @@ class _BlockReader:
         elif block.kind == "abbreviation":
             if has_words(view.text):
                 yield PlainPassage(*view.file_span(), view.text, "title", _on_one_line)
+        elif block.kind == "option":
+            text = json.loads(view.text, strict=False) if view.text[0] == '"' else view.text
+            write = partial(serialize_scalar, old=view.text)
+            yield PlainPassage(*view.file_span(), text, "title", write)
         elif block.kind == "source_code":
             yield from untranslated_in_source_code(view, 0, len(view.text))
         elif block.kind == "code":

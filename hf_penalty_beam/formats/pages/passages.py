@@ -15,6 +15,7 @@ from .pieces import SPACES, Piece, SourceView
 from .runs import ProseRun
 
 LINE_END = re.compile(r"\r\n?|\n")
+_LANGUAGE_ATTRIBUTE = re.compile(r"(?i)(?<!<html)\slang\s*=")
 _MAX_CODE_LABEL = 200  # A code's source can be huge, such as an image in a data URL.
 
 Parts = list[str | Piece]
@@ -128,19 +129,31 @@ class Passage:
         return [*self.run.before, *_unnest_links(parts, codes), *self.run.after]
 
 
+Prose = Passage | PlainPassage | Untranslated
+
+
 class Page(Document):
     """A document made of passages. Everything outside them is copied unchanged."""
 
-    def __init__(
-        self,
-        text: str,
-        passages: Iterable[Passage | PlainPassage],
-        untranslated: Iterable[Untranslated],
-    ) -> None:
-        self._text, self._untranslated = text, list(untranslated)
-        self._passages = sorted(passages, key=lambda passage: _outer_first(*passage.span()))
+    def __init__(self, text: str, name: str) -> None:
+        self._text, self._name = text, name
         self._line_ends = [match.end() for match in LINE_END.finditer(text)]
         self._unwritten: list[Untranslated] = []
+        self._load(None)
+
+    def _read(self, language: str | None) -> Sequence[Prose]:
+        """The prose of the page, which is in `language`."""
+        raise NotImplementedError
+
+    def _load(self, language: str | None) -> None:
+        found = self._read(language)
+        passages = (each for each in found if not isinstance(each, Untranslated))
+        self._passages = sorted(passages, key=lambda passage: _outer_first(*passage.span()))
+        self._untranslated = [each for each in found if isinstance(each, Untranslated)]
+
+    def set_languages(self, source_lang: str | None, target_lang: str | None) -> None:
+        if _LANGUAGE_ATTRIBUTE.search(self._text):  # It tells which text is in another language.
+            self._load(source_lang)
 
     def messages(self) -> Iterator[Message]:
         return in_sequence(one.message(self._place(one.offset())) for one in self._passages)

@@ -5,8 +5,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+import regex
+
 SPACE = " \t\n\r\f"  # A no-break space is prose.
 SPACES = re.compile(f"[{SPACE}]+")
+# Requiring a capital letter separates prose from class lists and commands.
+SENTENCE_START = r"\p{Lu}\p{L}*+,? \p{Ll}++\b(?![(=.]\S)|\p{Lo}{4}"
+_SENTENCE = regex.compile(rf"\s*+(?:{SENTENCE_START})")
 
 
 class Attribute(NamedTuple):
@@ -80,6 +85,10 @@ def escape_piece(character: str, start: int, end: int) -> Piece:
     if character.strip(SPACE):
         return Piece("text", start, end, character)
     return Piece("space", start, end, " ")
+
+
+def is_sentence(text: str) -> bool:
+    return bool(_SENTENCE.match(text))
 
 
 def has_words(text: str) -> bool:

@@ -97,7 +97,7 @@ class Serializer:
             escapes.setdefault("|", "\\|")
         elif self.block.precedes_dashes:
             escapes["|"] = "&#124;"  # A backslash is not enough.
-        if self.is_nested:
+        if self.is_nested or self.block.kind == "title":
             escapes["`"] = _BACKTICK
         if self.block.in_brackets:
             escapes |= {"[": "\\[", "]": "\\]"}

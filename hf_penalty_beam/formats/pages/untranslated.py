@@ -7,17 +7,10 @@ import regex
 from ...text.html_elements import CODE, PREFORMATTED
 from .html_passages import is_visible_attribute
 from .passages import Untranslated
-from .pieces import Piece, SourceView
+from .pieces import SENTENCE_START, Piece, SourceView, is_sentence
 
-# Requiring a capital letter separates prose from class lists and commands.
-_WORDS = r"\p{Lu}\p{L}*+,? \p{Ll}++\b(?![(=.]\S)|\p{Lo}{4}"
-_SENTENCE = regex.compile(rf"\s*+(?:{_WORDS})")
-_QUOTED = regex.compile(rf"""["'`>\[]\s*+(?:{_WORDS})""")
-_PARAGRAPH = regex.compile(r"(?m)(?:^ *+|>)\p{Lu}\p{Ll}*+(?:,?\s++[\p{L}'’]++){4,40}+[.:]")
-
-
-def is_sentence(text: str) -> bool:
-    return bool(_SENTENCE.match(text))
+_QUOTED = regex.compile(rf"""["'`>\[]\s*+(?:{SENTENCE_START})""")
+_PARAGRAPH = regex.compile(r"(?m)(?:^ *+|>)\p{Lu}\p{Ll}*+(?:,?\s++[\p{L}'’]++){4,40}+[.:]|\A\+-")
 
 
 def untranslated_in_source_code(view: SourceView, start: int, end: int) -> Iterator[Untranslated]:
@@ -37,7 +30,7 @@ def untranslated_in_pieces(view: SourceView, pieces: Iterable[Piece]) -> Iterato
             yield from untranslated_in_source_code(view, piece.start, piece.end)
         elif piece.kind == "text" and not piece.translate:
             if piece.parent_block not in CODE | PREFORMATTED and is_sentence(piece.parsed_text):
-                reason = "It is marked as not to be translated."
+                reason = "It is marked as not to be translated, or as another language."
                 yield Untranslated(view.file_offset(piece.start), reason)
         elif piece.translate:
             for name, (start, end, _) in piece.attributes.items():

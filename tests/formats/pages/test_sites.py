@@ -41,6 +41,24 @@ MARKDOWN = [
     '{{< tab lang="py" >}}\na b\n{{< /tab >}}\n\n{{% note %}}\n«c»\n{{% /note %}}\n',
     '«a» [«b»]({{< ref "c d" >}}) {% raw %}{{ e }} f{% endraw %} {% include g.html %} «h»\n',
     '|«a»|«b»|\n|-|-|\n|{{ c | d }} «e»|«f»|\n\n[«g»][h]\n\n[h]: {{ site.url }}/i "«j»"\n',
+    # MyST
+    "```{note}\n«a *b*»\n```\n«c»\n~~~{warning} «d e»\n:class: f g\n\n- «h»\n~~~\n",
+    ":::{figure} a b.png\n:align: center\n:alt: «c d»\n:nowrap:\n\n«e»\n:::\n",
+    "```{figure} a.png\n---\nheight: 1px\nname: b c\n---\n«d»\n```\n",
+    "::::{tab-set}\n:::{tab-item} «a b»\n:sync: c\n«d»\n```{code-cell} e\nf g\n```\n:::\n::::\n",
+    "````{admonition} «a»\n```c\nd e\n```\n«f»\n````\n",
+    ":::{mermaid}\na --> b\n\nc d\n:::\n\n:::{toctree}\n:caption: «e»\n\nf g <h>\n:::\n\n:::{i-j} k l\nm n\n:::\n«o»\n",
+    "- «a»\n\n  ```{tip}\n  «b»\n- «c»\n\n> :::{math}\n> d e\n> :::\n> «f»\n",
+    "```{list-table} «a»\n:header-rows: 1\n\n* - «b»\n  - «c»\n```\n\n```{versionadded} 1.2 a\n«d»\n```\n",
+    '(a)=\n«b» {ref}`c d <e>`\n% f g\n\n+++ {"h": "i j"}\n\n:::{card} «k»\n«l»\n^^^\n«m»\n:::\n',
+    "«a»\n\n% b c\n\n:::{eval-rst}\n.. d:: e f\n",
+    # Quarto
+    '::: {.callout-note title="«a b»" icon=false}\n«c»\n:::\n\n::: {#fig-d layout-ncol=2}\n«e»\n:::\n',
+    '![«a»](b.png){#fig-c fig-alt="«d e»" fig-align="left"}\n\n```{r f, echo=FALSE}\ng h\n```\n\n```{=html}\n<p>i</p>\n```\n',
+    "```{python}\n#| label: a\nb c\n```\n\n|«d»|\n|-|\n|«e»|\n\n: «f» `r g` {#tbl-h}\n",
+    '```{r}\n#| fig-cap: "«a b»"\n#| fig-alt: [c]\nd e\n```\n\n\\newpage\n\n| «f»\n|   «g»\n',
+    "+---+---+\n| a | b |\n+===+===+\n| c | d |\n+---+---+\n\n«e»\n",
+    "(a)=\n:author: «b c»\n:param d: «e»\n",
     # Mathematics, notes and wikis
     "«a»\n$$\nb\n=\n- c\n$$\n«d» $5\\%$ \\(e \\cdot f\\) \\[ g^2 \\]\n\n\\begin{align}\nh &= i\n\\end{align}\n",
     "«a».^[«b»] «c» [@doe, p. 3] [[d e]] [[f|«g»]] ![[h i.png]]\n",
@@ -51,6 +69,7 @@ MARKDOWN = [
 ]  # fmt: skip
 MDX = ["    «a» {b}\n\n<details>\n<summary>«c» `d`</summary>\n«e»\n</details>\n"]
 HTML = [
+    '<html lang="en-GB"><p lang="en">«a» <i lang="la">b c</i> «d»<p lang=fr title="e">f<p lang="{{ g }}">«h»',
     "---\ntitle: «a»\nlayout: b\n---\n<p>«c»",
     '<a href="{{store url="a"}}" {% if b > 1 %}c{% endif %} title="«d» <%= e %>">«f»</a>',
     '<a href="<?php echo "a"; ?>" @if($b->c) d @endif>«e»</a><{{ f }} class=g>«h»</{{ f }}>',
@@ -150,8 +169,13 @@ MKDOCS, VITEPRESS, DOCUSAURUS = "[TOC]\n", "[[toc]]\n", "import '@site/a'\n\n"
         ("[`a`](#it-s)\n", "## It's", '## 甲<a id="it-s"></a>'),
         ("", '## A<a id="a"></a>', '## 甲<a id="a"></a>'),
         ("", "## A {#b}", "## 甲 {#b}"),
-        ("---\na: b\n---\n", "## A\n## 2. B", '## 甲 {#a}\n## 甲<a id="2-b"></a><a id="_2-b"></a>'),
-        ("{{< a >}}\n", "## A & Été\n## A & Été", '## 甲<a id="a--été"></a>\n## 甲<a id="a--été-1"></a>'),
+        ("---\na: b\n---\n", "## A\n## 2. B", '## 甲 {#a}\n## 甲<a id="_2-b"></a> {#2-b}'),
+        ("---\nlayout: b\n---\n", "## A\n## 2. B", '## 甲 {#a}\n## 甲<a id="2-b"></a>'),
+        ("---\nweight: 1\n---\n", "## 1. First step", "## 甲 {#1-first-step}"),
+        ("+++\na = 1\n+++\n", "## Wide table {.wide}", "## 甲 {.wide #wide-table}"),
+        ("```{r}\n```\n", "## 2. Use a.b, now {.c}", "## 甲 {.c #use-a.b-now}"),
+        ("---\na: b\n---\n(c)=\n", "## A b", '## 甲<a id="a-b"></a>'),
+        ("{{< a >}}\n", "## A & Été\n## A & Été", "## 甲 {#a--été}\n## 甲 {#a--été-1}"),
         (MKDOCS, "## A & Été\nA & Été\n---", "## 甲 { #a-ete }\n甲 { #a-ete_1 }\n---"),
         (MKDOCS, "## :material-cat: A { .b }", "## :material-cat: 甲 { .b #a }"),
         (MKDOCS, "## 乙\n## 丙", "## 甲 { #_1 }\n## 甲 { #_2 }"),
@@ -185,6 +209,19 @@ def test_code_and_prose_do_not_affect_the_dialect(page):
     assert dialect_of(page) == "plain"
 
 
+def test_a_components_prop_is_translated_if_it_reads_as_a_sentence():
+    kept = 'value="Two cats" groupId="Two cats" :a="Two cats" v-if="Two cats" b="two cats"'
+    page = f'<Card blurb="Two cats" {kept} />'
+    assert translated(parse(page, "markdown"), upper) == f'<Card blurb="TWO CATS" {kept} />'
+
+
+@pytest.mark.parametrize("format", ["html", "markdown"])
+def test_only_text_in_the_source_language_is_translated(format):
+    document = parse('<p lang="fr-CA">un</p><p lang="en">one</p>', format)
+    document.set_languages("fr", "de")
+    assert translated(document, upper) == '<p lang="fr-CA">UN</p><p lang="en">one</p>'
+
+
 def test_mdx_is_known_by_its_suffix():
     assert format_of("a.mdx", None, None) == "mdx"
 
@@ -207,11 +244,14 @@ def test_any_title_loads_from_front_matter(text):
         ("---\nbanner: Big sale\n---", "`banner`"),
         ("---\ntitle: a: b\n---", "not valid YAML"),
         ('\n{{< figure caption="A cat" >}}', "argument"),
-        ('\n<Card blurb="A cat" />', "argument"),
+        ('\n<Card value="A cat" />', "argument"),
         ("\nexport const a = <p>A cat</p>", "program"),
         ('\n``` js title="A cat"\n```', "program"),
         ("\n    The cat sat on a mat.", "as code"),
-        ("```{note}\nThe cat sat on a mat.\n```", "as code"),
+        ("```{poem}\nThe cat sat on a mat.\n```", "as code"),
+        (":::{poem}\nThe cat sat on a mat.\n:::", "as code"),
+        ("\n+----+\n| a |\n+----+", "as code"),
+        ("\n<p lang=fr>Le chat</p>", "another language"),
         ("\n<p translate=no>A cat</p>", "marked"),
     ],
 )
