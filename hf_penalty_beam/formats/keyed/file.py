@@ -23,6 +23,15 @@ _DO_NOT_TRANSLATE = re.compile(
     r"(?: this(?: string| line| message)?)?)[.!]?[ \t]*+(?:\*/|-->|\r?\n|\r?\Z)\s*+",
     re.IGNORECASE,
 )
+# The keys of settings: Rails' own, and a list of stored values such as Android's `theme_values`.
+_RAILS_SETTING = re.compile(
+    r"(?:^|\.)(?:round_mode|time\.[ap]m|i18n\.(?:plural|transliterate)\..*"
+    r"|number\..*\.(?:(?:negative_)?format(?:\.unit)?|delimiter|separator))$"
+)
+_STORED_LIST = re.compile(
+    r"(?:^|[._-])(?:order|values?|keys|ids|codes)$|(?:Values?|Keys|Ids|Codes)$"
+)
+_STORED_VALUE = re.compile(r"[a-z\d_.:-]*+(?:(?<=[a-z])[A-Z]\w*+)?|[A-Z\d_]++", re.A)
 _COMMENT = re.compile(r"(?<!\S)(?:#|//)([^\r\n]*)|/\*((?s:.*?))\*/|<!--((?s:.*?))-->")
 _BLANK_LINE = re.compile(r"\n[ \t\r]*\n")
 _LOCALE_IN_NAME = re.compile(r"(?<![A-Za-z])([a-z]{2,3}(?:[-_][A-Z\d][A-Za-z\d]{1,3}){0,2})$")
@@ -129,7 +138,7 @@ class KeyedFile:
                 self._assign_keys(child, child_path, seen)
             elif _SURROGATE.search(child.name + (child.text or "")):
                 raise self.error(child.value[0], "a string holds half of a surrogate pair")
-            if self._is_excluded(child):
+            if self._is_excluded(child) or _is_setting(child):
                 for leaf in child.leaves():
                     leaf.role = "constant" if leaf.role == "message" else leaf.role
 
@@ -157,6 +166,14 @@ class KeyedFile:
     def skipped(self) -> Iterator[Skipped]:
         """Text in places where it cannot be translated."""
         return iter(())
+
+
+def _is_setting(node: Node) -> bool:
+    """Whether a program reads the value, and would fail on a translation."""
+    if node.children is None:
+        return bool(_RAILS_SETTING.search(node.key))
+    is_named = node.is_list and bool(_STORED_LIST.search(node.key))
+    return is_named and all(_STORED_VALUE.fullmatch(each.text or "") for each in node.leaves())
 
 
 def join_surrogates(text: str) -> str:

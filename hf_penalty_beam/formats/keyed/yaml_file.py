@@ -23,6 +23,9 @@ _COMMA = re.compile(r"(?:\s++|#[^\r\n]*+)*+(?=,)")
 _COMMENT_AFTER = re.compile(r"[ \t]++#[^\r\n]*+")
 _PROPERTIES = re.compile(r"(?:[&!]\S*+(?:\s++|#[^\r\n]*+)*+)*+")  # An anchor and a tag.
 _LOCALE = re.compile(r"[a-z]{2,3}(?:[-_][A-Za-z\d]{2,4}){0,2}")
+# Ruby reads `[:year]`, and PyYAML does not. A noncharacter stands in for such a colon.
+_SYMBOL_COLON, _MASK = re.compile(r"(?<=[\s\[,{]):(?=\w)"), "\ufdd0"
+_SYMBOL = re.compile(r""":(?:[\w.]++|["'].*)""")
 _STRING = "tag:yaml.org,2002:str"
 
 
@@ -104,7 +107,9 @@ class _TreeBuilder:
 
     def __init__(self, file: YamlFile) -> None:
         self.file, self.text = file, file.text
-        self.events: Iterator[Any] = yaml.parse(file.text, yaml.SafeLoader)
+        self.events: Iterator[Any] = yaml.parse(
+            _SYMBOL_COLON.sub(_MASK, file.text), yaml.SafeLoader
+        )
         self.resolver = yaml.resolver.Resolver()
         self.size, self.sizes = 0, dict[str, int]()  # Value counts: in all, and by anchor.
 
@@ -145,6 +150,7 @@ class _TreeBuilder:
         pos = event.start_mark.index
         end = pos + len(self.text[pos : event.end_mark.index].rstrip(" \t\r\n"))
         pos = _end_of(_PROPERTIES, self.text, pos, end)
+        event.value = event.value.replace(_MASK, ":")
         node = string_leaf(name, start, end, (pos, end), join_surrogates(event.value))
         node.replace_whole = pos == end
         tag = event.tag if event.tag != "!" else _STRING
@@ -152,7 +158,7 @@ class _TreeBuilder:
             tag = self.resolver.resolve(yaml.ScalarNode, event.value, (True, False))
             is_word = event.value.lower() in ("yes", "no", "on", "off") and event.value.istitle()
             # `Yes` is a button's label, and `:year` is a symbol of Ruby.
-            tag = _STRING if is_word else "symbol" if re.fullmatch(r":\w+", event.value) else tag
+            tag = _STRING if is_word else "symbol" if _SYMBOL.fullmatch(event.value) else tag
         if tag and tag != _STRING:
             node.role, node.text = "constant", None if event.value else ""
         return node
@@ -178,7 +184,7 @@ class _TreeBuilder:
             if not is_list:
                 if not isinstance(event, yaml.ScalarEvent):
                     raise self.file.error(event.start_mark.index, "a key is no plain text")
-                key, event = event.value, next(self.events)
+                key, event = event.value.replace(_MASK, ":"), next(self.events)
             children.append(child := self._node(event, key, item_start, depth + 1))
             pos = child.end = (
                 child.end if is_flow else _end_of(_COMMENT_AFTER, self.text, child.end)
