@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import accumulate, dropwhile, groupby
 from typing import Literal, NamedTuple
 
@@ -59,6 +59,7 @@ class Fragment:
     begins_turn: bool
     ends_turn: bool
     newline: CueToken | None  # The line break before it, if it begins a line of its cue.
+    repeats: "list[Fragment]" = field(default_factory=list)  # As it rolls up in the next cues.
 
     @property
     def text(self) -> str:

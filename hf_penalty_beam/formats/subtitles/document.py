@@ -56,7 +56,8 @@ class Subtitles(Document, ABC):
         needs: dict[Cue, dict[int, None]] = defaultdict(dict)
         for number, utterance in enumerate(self.utterances):
             for fragment in utterance.fragments:
-                needs[fragment.cue][number] = None
+                for each in (fragment, *fragment.repeats):
+                    needs[each.cue][number] = None
         for cue in self._cues:
             if shown := [token for token in cue.tokens if token.kind != "newline"]:
                 words = "".join(" " if one.kind == "newline" else one.text for one in cue.tokens)
@@ -97,6 +98,10 @@ class Subtitles(Document, ABC):
                 span = start, start + len(text[start:end].rstrip())
                 line = self._write_fragment(fragment, utterance, text, span, tags, breaks)
                 edits.append((fragment.tokens[0].start, fragment.tokens[-1].end, line))
+                for repeat in fragment.repeats:  # It may begin its cue, so it is never empty.
+                    span = span if start < end else line_spans[-1]
+                    line = self._write_fragment(repeat, utterance, text, span, [], breaks)
+                    edits.append((repeat.tokens[0].start, repeat.tokens[-1].end, line))
         return edits
 
     def _write_fragment(

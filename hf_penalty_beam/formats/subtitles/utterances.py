@@ -55,15 +55,27 @@ def visible_range(fragment: Fragment) -> tuple[int, int]:
 def utterances(cues: Iterable[Cue], language: str | None) -> list[Utterance]:
     runs: list[list[Fragment]] = []
     latest: dict[str | Cue, list[Fragment]] = {}
+    shown: dict[str | Cue, list[Fragment]] = {}
     for cue in cues:
-        for fragment in fragments(cue, language):
-            track = cue if cue.track is None else cue.track
+        track, lines = cue if cue.track is None else cue.track, list(fragments(cue, language))
+        rolled = _rolled_up(shown.get(track, []), lines)
+        for fragment, repeat in zip(rolled, lines, strict=False):
+            fragment.repeats.append(repeat)
+        shown[track] = rolled + lines[len(rolled) :]
+        for fragment in lines[len(rolled) :]:
             if not (run := latest.get(track)) or not _continues(run[-1], fragment, language):
                 runs.append(run := [])
             run.append(fragment)
             latest[track] = run
     parts = (part for run in runs for part in _split_long_run(run, language))
     return [Utterance(_without_ellipses(part)) for part in parts]
+
+
+def _rolled_up(before: list[Fragment], after: list[Fragment]) -> list[Fragment]:
+    """The last fragments of one cue, if the next begins with them, as rolling captions do."""
+    old, new = [each.text for each in before[-_MAX_LINES:]], [each.text for each in after]
+    count = max(n for n in range(len(old) + 1) if old[len(old) - n :] == new[:n])
+    return before[len(before) - count :]
 
 
 def _continues(before: Fragment, after: Fragment, language: str | None) -> bool:

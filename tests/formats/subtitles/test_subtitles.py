@@ -8,6 +8,10 @@ from hf_penalty_beam.formats.subtitles import Ass, Srt, WebVtt
 from hf_penalty_beam.formats.subtitles.line_breaks import break_points
 from hf_penalty_beam.utils.errors import PenaltyBeamError
 
+ROLLING = "".join(
+    f"{at}\n00:00:0{at},000 --> 00:00:0{at + 1},000\n{text}\n\n"
+    for at, text in enumerate(["a b", "a b\n<i>c d</i>", "<i>c d</i>\ne f"], 1)
+)
 VTT = """WEBVTT - a film
 Kind: captions
 
@@ -224,3 +228,17 @@ def test_each_cue_is_a_block_that_knows_its_sentences():
         ("<i>two.</i>\nThree.", "two. Three.", (0, 1)),
         ("♪", "♪", ()),
     ]
+
+
+def test_a_line_that_rolls_up_is_translated_once():
+    document = Srt(ROLLING, "a.srt")
+    assert [message.text for message in document.messages()] == ["a b c d e f"]
+    expected = ROLLING.replace("a b", "one").replace("c d", "two").replace("e f", "six")
+    assert translated(document, saying(["one two six"])) == expected
+    assert [block.message_indices for block in document.blocks()] == [(0,)] * 3
+
+
+def test_no_rolling_cue_begins_with_an_empty_line():
+    for seed in range(30):
+        output = translated(Srt(ROLLING, "a.srt"), awkward(seed))
+        assert len([*Srt(output, "a.srt").blocks()]) == 3
