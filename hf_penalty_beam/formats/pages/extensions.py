@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
+from ...text.marks import Mark
 from ...text.protecting import code_blocks
 from .dialects import WITH_JSX
 from .pieces import Piece, prose_pieces
@@ -72,21 +73,22 @@ def extension_rule(state: StateInline, silent: bool) -> bool:
     return _read_pair(state, silent) or _read_verbatim(state, silent)
 
 
-def unfenced_code(text: str) -> dict[int, str]:
-    """The lines of a paragraph that are surely code, by their start. They must not be joined."""
+def unfenced_code(text: str) -> dict[int, Mark]:
+    """The lines of a paragraph that are code, by their start. They must not be joined."""
     marks = code_blocks.find(text) if "\n" in text else []
-    found = {m.start: text[m.start : m.end] for m in marks if m.role == "break" and not m.in_doubt}
     # Formulas, tags and templates have rules of their own.
-    return {start: code for start, code in found.items() if not code.startswith(_OWN_RULES)}
+    return {
+        m.start: m for m in marks if m.role == "break" and not text.startswith(_OWN_RULES, m.start)
+    }
 
 
 def unfenced_code_rule(state: StateInline, silent: bool) -> bool:
     code = state.env["code"].get(state.pos)
-    if silent or not code or not state.src.startswith(code, state.pos, state.posMax):
+    if silent or not code or code.end > state.posMax:
         return False
     token = state.push("extension", "", 0)
-    token.content, token.info = code, "break"
-    state.pos += len(code)
+    token.content = state.src[code.start : code.end]
+    token.info, state.pos = "doubtful" if code.in_doubt else "break", code.end
     return True
 
 
@@ -169,8 +171,8 @@ def extension_piece(text: str, at: int, token: Token) -> Piece:
         return template_piece(text, at, end)
     if kind == "tag":
         return read_tag(text, at, end)
-    if kind == "break":
-        return Piece("break", at, end)
+    if kind in ("break", "doubtful"):
+        return Piece("break", at, end, name=kind)
     piece = Piece(
         "placeholder", at, end, is_bare_url=kind == "url", is_template_code=kind == "expression"
     )

@@ -95,7 +95,7 @@ class Serializer:
         escapes = passage.source_escapes()
         if self.block.kind == "cell":
             escapes.setdefault("|", "\\|")
-        elif self.block.precedes_dashes:
+        elif self.block.precedes_dashes or self.parser.dialect == "pandoc":  # It has verses.
             escapes["|"] = "&#124;"  # A backslash is not enough.
         if self.is_nested or self.block.kind == "title":
             escapes["`"] = _BACKTICK

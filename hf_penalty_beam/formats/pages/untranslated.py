@@ -28,6 +28,8 @@ def untranslated_in_pieces(view: SourceView, pieces: Iterable[Piece]) -> Iterato
     for piece in pieces:
         if piece.is_template_code:
             yield from untranslated_in_source_code(view, piece.start, piece.end)
+        elif piece.name == "doubtful":
+            yield Untranslated(view.file_offset(piece.start), "It looks like code.")
         elif piece.kind == "text" and not piece.translate:
             if piece.parent_block not in CODE | PREFORMATTED and is_sentence(piece.parsed_text):
                 reason = "It is marked as not to be translated, or as another language."

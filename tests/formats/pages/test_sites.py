@@ -57,7 +57,6 @@ MARKDOWN = [
     '![«a»](b.png){#fig-c fig-alt="«d e»" fig-align="left"}\n\n```{r f, echo=FALSE}\ng h\n```\n\n```{=html}\n<p>i</p>\n```\n',
     "```{python}\n#| label: a\nb c\n```\n\n|«d»|\n|-|\n|«e»|\n\n: «f» `r g` {#tbl-h}\n",
     '```{r}\n#| fig-cap: "«a b»"\n#| fig-alt: [c]\nd e\n```\n\n\\newpage\n\n| «f»\n|   «g»\n',
-    "+---+---+\n| a | b |\n+===+===+\n| c | d |\n+---+---+\n\n«e»\n",
     "(a)=\n:author: «b c»\n:param d: «e»\n",
     # Mathematics, notes and wikis
     "«a»\n$$\nb\n=\n- c\n$$\n«d» $5\\%$ \\(e \\cdot f\\) \\[ g^2 \\]\n\n\\begin{align}\nh &= i\n\\end{align}\n",
@@ -220,6 +219,11 @@ def test_only_text_in_the_source_language_is_translated(format):
     document = parse('<p lang="fr-CA">un</p><p lang="en">one</p>', format)
     document.set_languages("fr", "de")
     assert translated(document, upper) == '<p lang="fr-CA">UN</p><p lang="en">one</p>'
+
+
+def test_a_grid_table_keeps_the_widths_of_its_cells():
+    table = "+---+---+\n| a | b |\n+===+===+\n| c | d |\n+---+---+\n\n"
+    assert translated(parse(table + "e", "markdown"), upper) == table + "E"
 
 
 def test_mdx_is_known_by_its_suffix():
