@@ -18,6 +18,7 @@ from hf_penalty_beam import Translator, penalty_processors, score
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "examples"
 OPUS = "Helsinki-NLP/opus-mt-en-zh"
+GUIDES = "api", "datasets", "flags", "glossary", "memory", "models", "training", "tutorial"
 
 
 @pytest.fixture
@@ -41,7 +42,7 @@ def example(monkeypatch, capfd):
     "page",
     [
         "README.md",
-        *(f"docs/{name}.md" for name in ("tutorial", "api", "training", "glossary", "models")),
+        *(f"docs/{name}.md" for name in GUIDES),
         "examples/custom_generate/README.md",
     ],
 )
