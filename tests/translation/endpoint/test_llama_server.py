@@ -59,13 +59,14 @@ def test_the_testbed_translates_a_page_with_its_terms(serving, cli, tmp_path):
     )
 
 
-def test_a_chat_model_answers_as_stock_generate_does_or_is_flagged(serving):
+def test_a_chat_model_matches_stock_generate_and_keeps_the_guarantees(serving):
     texts = ["Thank you very much.", "What is the capital of France?", TAGGED]
     with serving(SMOL) as url:
         translator = Translator.from_endpoint(url, SMOL, source_lang="en", target_lang="fr")
         thanks, question, tagged = translator.stream(texts)
+        greedy = translator(texts[0], plain=True)
     chat = [{"role": "user", "content": f"Translate into French:\n{texts[0]}"}]
     (stock,) = pipeline("text-generation", SMOL, dtype="float32")(chat, do_sample=False)
-    assert thanks.text.rstrip(".!") in stock["generated_text"][-1]["content"] and not thanks.flags
+    assert greedy == stock["generated_text"][-1]["content"].strip()
     assert "Paris" not in question.text or question.flags
     assert has_its_codes(tagged.text) and "\n" not in thanks.text + question.text + tagged.text
