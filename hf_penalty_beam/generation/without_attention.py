@@ -7,7 +7,7 @@ from .scorers.duplicate import SourceAwareDuplicates
 from .scorers.length import SourceAwareLength
 
 # Factors on the duplicate penalty's settings: it starts at shorter repeats, with a lower weight.
-_ALLOWANCE_FACTOR, _WEIGHT_FACTOR = 0.45, 0.85
+_ALLOWANCE_FACTOR, _WEIGHT_FACTOR = 0.45, 0.8
 
 
 class _CappedLength(SourceAwareLength):

@@ -13,7 +13,7 @@ from .source import Source
 
 _CONTEXT = 8  # A repeat is measured over this many tokens at most.
 _MAX_OCCURRENCES = 8
-_NEAR = 40.0  # In letters. A loop comes round soon, while a name may rightly return after a clause.
+_NEAR = 50.0  # In letters. A loop comes round soon, while a name may rightly return after a clause.
 _SPARE_DIGITS = 8  # "A million" may become 1000000.
 
 
@@ -26,7 +26,7 @@ class SourceAwareDuplicates:
     `w` is the repeat's length in letters. A Han character or a Hangul syllable counts as two, and a space
     or a combining mark as none. `s` is the length of the longest span that the source repeats as often,
     times the expected length ratio. `a`, from 0 to 1, is how much the decoder now attends where it did at
-    the earlier occurrence. A logits processor sees no attention, and uses `min(1, 40 / distance)`, with the
+    the earlier occurrence. A logits processor sees no attention, and uses `min(1, 50 / distance)`, with the
     letters since that occurrence. Digits are free until the output has eight more than the source. Costs
     O(tokens) for a row.
 

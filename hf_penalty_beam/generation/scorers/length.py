@@ -34,7 +34,7 @@ class SourceAwareLength:
     Ending gets `weight · log sigmoid((r - low) / 0.05) · omission`. It is the full stop of the source's
     last sentence that is charged, by at most `1.5 · weight`, and the end token may follow it for free. So
     a short translation gains nothing by adding a sentence. Anywhere else the end token is charged, and
-    after a comma by `10 · weight` more, if the source ends with a stop.
+    after a comma by `10 · weight` more, or by `1.5 · weight` if the source is no whole sentence.
 
     `r = ln((output bytes + 4) / (source bytes + 4))`, and `low` is `LengthPrior.floor` plus `stretch`.
     `omission` waives the penalty for a concise translation that has attended to its whole source; a logits
@@ -106,7 +106,10 @@ def _punctuation(request: Request) -> tuple[int, int, float]:
     sentences = count_sentences(text, request.languages.source) + len(_SPACE_AS_STOP.findall(text))
     # A dot that ends no sentence, as in `Dr.` or `os.path`, is likely to be in the translation too.
     charged = STOP if len(_INNER_DOT.findall(text)) >= sentences else STOP | DOT
-    return sentences, charged, _COMMA_PENALTY if stops_at_comma(text, ",") else 0
+    if stops_at_comma(text, ","):
+        return sentences, charged, _COMMA_PENALTY
+    # A fragment may rightly end in a comma, as `Dear Ann:` may, if the model is sure of it.
+    return sentences, charged, 0 if stops_at_comma(".", text) else _MAX_STOP_PENALTY
 
 
 def _current_sentence(marks: Tensor) -> tuple[Tensor, Tensor]:

@@ -79,7 +79,7 @@ def test_what_a_short_translation_pays_for(tokenizer, source, prefix, charged, d
     assert min(found[mark] for mark in marks[1:]) >= -3
 
 
-@pytest.mark.parametrize(("last", "expected"), [(".", -20), ("", 0), (",", 0), (":", 0)])
+@pytest.mark.parametrize(("last", "expected"), [(".", -20), ("", -3), (":", -3), (",", 0)])
 def test_a_comma_ends_only_what_the_source_leaves_open(tokenizer, last, expected):
     found = charges(LengthRatioLogitsProcessor, tokenizer, ONE + last, f"{ONE} gut so gut so,")
     assert found["</s>"] == pytest.approx(expected, abs=0.1)
@@ -102,7 +102,7 @@ def test_a_han_character_is_two_letters_and_a_far_repeat_costs_less(tokenizer):
         return charges(DuplicatePenaltyLogitsProcessor, tokenizer, "Das ist", prefix)["▁看见"]
 
     assert cost("so") == pytest.approx(-1.1 * (8 - 6))
-    assert cost(ONE) == pytest.approx(-1.1 * (8 - 6) * 40 / (8 + len(ONE.replace(" ", ""))))
+    assert cost(ONE) == pytest.approx(-1.1 * (8 - 6) * 50 / (8 + len(ONE.replace(" ", ""))))
 
 
 class Choices:
