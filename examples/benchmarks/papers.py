@@ -16,9 +16,14 @@ from hf_penalty_beam.training.reranking.checkpoints import model_folder
 
 INTRODUCTION = """# The papers' experiments
 
-The two papers' methods as published, with none of our penalties, on the model and text of the
-[results page](results.md). `python examples/benchmarks/papers.py RUN DATA -o docs/papers.md`
-writes this one."""
+This page repeats the experiments of [the two papers that we build on](methods.md), to show what
+their methods gain as published, with none of our penalties. The model and the text are those of the
+[results page](results.md). One command writes this page:
+
+    python examples/benchmarks/papers.py RUN DATA -o docs/papers.md
+
+K is the number of checkpoints, and [Methods](methods.md#reranking) describes each way of choosing
+among them. ε and θ are the weights of Lin et al.'s duplicate and length terms."""
 
 
 def sweeps() -> str:
