@@ -196,6 +196,10 @@ class History:
         held, rows = self.translation(), [row for row in self.project.rows() if row["id"]]
         self.check_first_rule(before, held)
         self.check_second_rule(before, held, rows)
+        # A guess is listed as one. Whoever edits that text next does so for the source beside it.
+        for row in [row for row in rows if row["reason"].startswith("It may translate")]:
+            for name in NAME.findall(row["translation"]):
+                self.keys[name].update(*(self.keys[each] for each in NAME.findall(row["source"])))
         # What the machine wrote is for sources that exist, in their order, and no more often.
         ours = [NAME.search(row["source"])[0] for row in rows if row["origin"] == "model"]
         unmarked = [
