@@ -46,6 +46,7 @@ _REMARK = regex.compile(
     r"""|<\w++(?:\s++[\w:@.-]++(?:="[^"<]*+")?)++\s*+/?>"""
     r"|(?m:^[ \t]*+\K(?:#(?![!#]|include|define|ifn?def|pragma)|//|-- |;;|% )[^\r\n]*+)"
 )
+_HEADING = regex.compile(r"(?:\A|\n\r?\n)\K#++ \p{Lu}[^\r\n]*+(?=\r?\n\r?\n\S)")
 _SENTENCE_LINE = regex.compile(r"(?m)^\p{Lu}\p{Ll}*+(?: \p{L}++){3}[^\n\\]*+$")
 _WORDS = regex.compile(r"\p{L}{2}[,:]? \p{L}{2}")
 _SIGN = regex.compile(r"[^\w\s]")
@@ -72,8 +73,18 @@ def find(text: str, has_plurals: bool = False) -> list[Mark]:
     if has_plurals:
         return marks
     bare = overwrite(text, [(mark.start, mark.end, BLANK) for mark in marks])
-    bare = _REMARK.sub(lambda remark: remark[0][:2].ljust(len(remark[0]), BLANK), bare)
-    return outermost([*marks, *(mark for run in _runs(bare) for mark in _block(bare, run))])
+    blocks, headings = _blocks(bare), [each.span() for each in _HEADING.finditer(bare)]
+    # A `# Title` alone between lines of code is a heading if the text has others, or else in doubt.
+    inside = [len(_HEADING.findall(bare, each.start, each.end)) for each in blocks]
+    if 0 < sum(inside) < len(headings):
+        return outermost(marks + _blocks(overwrite(bare, [(*each, WALL) for each in headings])))
+    pairs = zip(blocks, inside, strict=True)
+    return outermost(marks + [one._replace(in_doubt=one.in_doubt or n > 0) for one, n in pairs])
+
+
+def _blocks(text: str) -> list[Mark]:
+    bare = _REMARK.sub(lambda remark: remark[0][:2].ljust(len(remark[0]), BLANK), text)
+    return [mark for run in _runs(bare) for mark in _block(bare, run)]
 
 
 def codes_by_line(lines: Sequence[str]) -> list[tuple[Code, ...]]:

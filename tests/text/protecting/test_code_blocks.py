@@ -64,6 +64,7 @@ def test_stray_signs_in_a_file_hide_no_lines():
         ('Send {"a": {"b": {"c": "the file"}}}. Each is read.', "Send X1.¦Each is read."),
         ('Here ```py\nprint("a b")\n``` and on.', "Here¦and on."),
         ("See it. [asy]draw(a--b); label(p, N);[/asy] Why?", "See it.¦X1 Why?"),
+        ("# One\n\nx = f(1)\ny = 2\n\n# Two\n\n# Set it\nz = f(2)\nw = 3", "One¦Two"),
         ("1. Install it:\n   pip install flask\n2. Run it.", "Install it:¦Run it."),
         ("<think>\nThe user wants a list.\n</think>", "The user wants a list."),
         ("| Name | Use |\n|---|---|\n| a tool | opens it |\n\nDone.", "Name¦Use¦a tool¦opens it¦Done."),
@@ -114,3 +115,10 @@ def test_kept_code_is_not_flagged_as_untranslated():
 def test_variables_are_compared_even_in_what_looks_like_code():
     assert differing_codes(Message("name = %s"), "Name gleich") == (["%s"], [])
     assert differing_codes(Message("name = %s"), "Name ist %s") == ([], [])
+
+
+def test_a_line_that_may_be_a_comment_or_a_heading_is_in_doubt():
+    text = "x = f(1)\ny = g(x)\n\n# Second part\n\nz = f(2)\nprint(z)"
+    assert reading(text) == ""
+    assert segmenter().keeps_possible_code(Message(text))
+    assert not segmenter().keeps_possible_code(Message(text.replace("part\n", "part")))
