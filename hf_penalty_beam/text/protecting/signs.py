@@ -64,7 +64,10 @@ def inside_words(text: str, has_tags: bool) -> Iterator[Mark]:
 
 
 def colour_codes(text: str) -> Iterator[Mark]:
-    return (mark_of(match, "decoration", ordered=True) for match in _COLOUR.finditer(text))
+    """A change of colour after a colon ends a label, which is translated by itself."""
+    for match in _COLOUR.finditer(text):
+        ends_label = text.endswith(": ", 0, match.start())
+        yield mark_of(match, "break" if ends_label else "decoration", ordered=True)
 
 
 def wildcards(text: str) -> Iterator[Mark]:

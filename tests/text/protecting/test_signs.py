@@ -22,7 +22,7 @@ CASES = [
     ("It is <color=#0f0>high</color> or {b}low{/b}.", "It is high or low."),
     ("&lRestart&r the server.", "Restart X1 the server."),
     ("Open {$START_LINK}the file{$CLOSE_LINK} of {$PH}.", "Open the file of X1."),
-    ("§cError: §7not found.", "Error: X1 not found."),
+    ("§cError: §7it is §lnot found.", "Error:¦it is X1 not found."),
     ("\\C[2]\\N[1] found \\V[12] keys.", "X1 found X2 keys."),
     ("Go to @:menu.settings, or see @sec-one.", "Go to X1, or see X2."),
     ("Write '{'name'}' or {'|'} here.", "Write X1 or X2 here."),
