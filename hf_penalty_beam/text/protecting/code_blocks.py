@@ -77,7 +77,7 @@ def find(text: str, has_plurals: bool = False) -> list[Mark]:
     # A `# Title` alone between lines of code is a heading if the text has others, or else in doubt.
     inside = [len(_HEADING.findall(bare, each.start, each.end)) for each in blocks]
     if 0 < sum(inside) < len(headings):
-        return outermost(marks + _blocks(overwrite(bare, [(*each, WALL) for each in headings])))
+        return outermost(marks + _blocks(overwrite(bare, [(a, b, WALL) for a, b in headings])))
     pairs = zip(blocks, inside, strict=True)
     return outermost(marks + [one._replace(in_doubt=one.in_doubt or n > 0) for one, n in pairs])
 
