@@ -46,7 +46,7 @@ def test_the_search_itself_writes_each_placeholder_and_number(load, family):
     generation = {"max_length": 64, "sequence_bias": [[[id], -50.0] for id in unlikely]}
     whole = Profile(split_sentences=False, split_clauses=False)
     translator = Translator(model, tokenizer, whole, target_lang="zh", generation=generation)
-    sources = ["%s sees %d, {a} eats %s.", "cat eats 119 fish, 42 dog."]
+    sources = ["%s sees %d, {a} eats %s.", "cat eats 1190 fish, 42 dog."]
     for source, line in zip(sources, translator.nbest(sources), strict=True):
         (segment,), (best,) = [one.segment for one in line.requests], line.best
         written = translator.prompting.decode(best.tokens)
