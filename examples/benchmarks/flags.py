@@ -49,6 +49,10 @@ def professionals(folder: Path) -> Flags:
         if path.stem != "en"
     }
     print(*(f"{name} {share(flags):.1%}" for name, flags in found.items()), sep=", ")
+    halves = {
+        name: (flags[: len(flags) // 2], flags[len(flags) // 2 :]) for name, flags in found.items()
+    }
+    print(*(f"{name} {share(a):.1%}/{share(b):.1%}" for name, (a, b) in halves.items()), sep=", ")
     print(f"Median: {median(map(share, found.values())):.1%}\n")
     return [one for flags in found.values() for one in flags]
 

@@ -46,14 +46,13 @@ class MeasuredSource:
     def __init__(self, text: str) -> None:
         self.text = text
         self.length = byte_length(text)
-        # Two source words can become four characters.
-        self.allowed_repeats = 2 * repeats(WORD.findall(text.lower()), 2).total()
 
     def extra_repeats(self, output: str) -> int:
         """Repeated 4-grams that the source's own repeats do not account for."""
         size = next((size for script, size in _WORD_SIZES.items() if script.search(output)), 1)
         found = repeats(WORD.findall(output.lower()), 4 * size).total() // size
-        return max(0, found - self.allowed_repeats)
+        # Two source words can become four characters.
+        return found and max(0, found - 2 * repeats(WORD.findall(self.text.lower()), 2).total())
 
 
 def repeated_spans(output: str) -> list[tuple[int, int]]:

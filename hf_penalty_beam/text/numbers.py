@@ -51,6 +51,7 @@ _LATE_HOURS = {str(hour) for hour in (0, *range(13, 24))}
 # In a text with more numbers than this, looking for each as words would take quadratic time.
 _MAX_SPELT_NUMBERS = 100
 _ROUGHEST = 0.1  # The largest relative error of a rounded conversion: 200 miles as 300 km.
+_SPELT_AMOUNTS = (0.5, *range(1, 21), *range(30, 100, 10))
 _WRITTEN = re.compile(r"\d++(?:[.,]\d++)*+")
 # Numbers that models garble too often, so they become placeholders: money, signs, powers,
 # fractions, data sizes and long numbers. Years stay visible, since grammar may depend on them.
@@ -79,6 +80,7 @@ class Number(NamedTuple):
     measure: frozenset[str]  # `units`, or for the `2` of `2 to 4 inches` those of the range.
 
 
+@lru_cache(maxsize=256)  # Each check of a pair asks.
 def has_numeral(text: str) -> bool:
     return bool(_NUMERAL.search(text))
 
@@ -108,10 +110,9 @@ def _numbers(text: str, language: str | None) -> tuple[Number, ...]:
     """The numbers of `text`, without the `00` of `9:00`, which a translation may drop."""
     if not has_numeral(text):
         return ()
-    quantities, found, scale_end = quantities_of(language), list[Number](), -2
+    found, scale_end = list[Number](), -2
     text = _LOCAL_DIGIT.sub(lambda digit: str(int(digit[0])), text).translate(_LOCAL_SIGNS)
-    # A scale may stand apart from its number, as in `5 to 10 million` and `milioni 5`.
-    distant = [*quantities.scales.mentioned(folded(text)), *quantities.borrowed_scales]
+    distant = quantities_of(language).scales_in(text)
     for match in _NUMBER.finditer(text):
         if match[0] == "00" and found and match.start() <= found[-1].end + 3:
             continue
@@ -128,13 +129,14 @@ def _numbers(text: str, language: str | None) -> tuple[Number, ...]:
 
 def _sum_of_parts(first: str, second: str) -> str:
     """The value of a number written in two parts, as `1億2500万` is. Otherwise ""."""
+    myriads = "0000" * ((len(second) - 1) // 4)
+    if myriads and not first.endswith("0000"):  # They multiply the first part too: `3천5백만`.
+        first = first[: -4 - len(myriads)] + first[-4:] + myriads
     fits = second.isdecimal() and first.endswith("0" * len(second))
     return first[: -len(second)] + second if fits else ""
 
 
-def _number(
-    match: regex.Match[str], language: str | None, distant: list[str]
-) -> tuple[Number, int]:
+def _number(match: regex.Match[str], language: str | None, distant: set[str]) -> tuple[Number, int]:
     """Parse a number. Also returns the end of its scale word, such as `million`, or else -2."""
     text, value, quantities = match.string, _value(match["digits"]), quantities_of(language)
     values, at = [value], _GAP.match(text, match.end()).end()
@@ -228,7 +230,7 @@ class _NumbersOfText:
         # The other amount may be in words: `six metres`, `a mile`.
         in_words = self.units.difference(*(other.units for other in self.numbers))
         amounts = conversions(_float(number.values[0]), number.measure, in_words)
-        near = {round(x) for x in amounts if 0 < x < 100 and abs(1 - round(x) / x) <= _ROUGHEST}
+        near = {n for x in amounts for n in _SPELT_AMOUNTS if abs(n - x) <= _ROUGHEST * n}
         return 1 in near or any(self._spells(str(one)) for one in near)
 
     @cached_property
@@ -266,6 +268,7 @@ def _has_word(text: str, word: str) -> bool:
     return word in text and (not word.islower() or bool(re.search(rf"\b{re.escape(word)}", text)))
 
 
+@lru_cache(maxsize=1)  # `added_numbers` follows `lost_numbers`.
 def _read_both(
     source: str, output: str, source_lang: str | None, target_lang: str | None
 ) -> tuple[_NumbersOfText, _NumbersOfText]:

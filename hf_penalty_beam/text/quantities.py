@@ -49,6 +49,11 @@ _MEANINGS = {unit: {unit} for unit in _SIZES} | {
 _CURRENCIES = {"$": ("USD", "AUD"), "€": ("EUR", "EUR"), "£": ("GBP", "EGP")}
 # Writers mix these with their own language's spellings: `metres`, `公斤`, `10億`.
 _RELATED = {"en": ("en_GB",), "zh": ("zh_Hans", "zh_Hant")}
+# Words for numbers that CLDR does not spell. In a time, Chinese says "half" for 30 minutes.
+_OTHER_WORDS: dict[str, dict[float, str]] = {
+    "en": {0.5: "half", 2: "both couple double pair twice", 10: "teen", 12: "dozen"},
+    **{code: {0.5: "半", 30: "半"} for code in ("zh", "ja")},
+}
 _COUNTS = (1, 2, 5)  # Enough to get every plural form of most languages.
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
 _NAME = regex.compile(r"[\p{L}°][\p{L}\p{M}°² '/-]*(?<![ '/-])")
@@ -58,6 +63,7 @@ _WORD_END = rf"(?![^\W\d{UNSPACED}])"
 _JOINS_NEXT_WORD = regex.compile(rf"[\p{{Han}}\p{{Hangul}}]|[{UNSPACED}]{{2}}")
 _OPTIONAL_MARKS = regex.compile(r"[\p{Diacritic}&&\p{M}]|\p{Cf}", regex.V1)
 _LAST_WORD = regex.compile(r"(?r)\p{Han}|[^\s\u200b]++|^")
+_ILLION = regex.compile("([MB])[AEI]?L+[AEIOY]*N")
 _HAN = regex.compile(r"\p{Han}")
 
 
@@ -169,10 +175,27 @@ class Quantities:
         """The words for a power of ten without a leading "one": `hundred`, `百`."""
         return {_LAST_WORD.search(word)[0] for word in self._spelt(10**power)}
 
+    def scales_in(self, text: str) -> set[str]:
+        """The powers of ten that `text` may name anywhere, as in `5 to 10 million`."""
+        found = self.scales.mentioned(folded(text))
+        if self.is_known and self._counts_in_millions:
+            return found
+        # Where CLDR shows no word for a million, own or borrowed, any word may be one.
+        return found | (_borrowed_scales(text) if self._borrows_million else {"6", "9"})
+
     @cached_property
-    def borrowed_scales(self) -> list[str]:
-        """A language that has no word for a million borrows one, which CLDR does not list."""
-        return [] if self.scales.of(frozenset("6")) else ["6", "9"]
+    def _counts_in_millions(self) -> bool:
+        return bool(self.scales.of(frozenset("6")))
+
+    @cached_property
+    def _borrows_million(self) -> bool:
+        """Whether CLDR's "parts per million" or "per billion" has the borrowed word."""
+        units = self.locales[0].unit_display_names.items()
+        return any(
+            _borrowed_scales(name.get("long", ""))
+            for unit, name in units
+            if "concentr" in str(unit)
+        )
 
     @cached_property
     def units(self) -> NameTable:
@@ -237,12 +260,11 @@ class Quantities:
         found = self._spelt(number := Decimal(value))
         for locale, width in product(self.locales, ("wide", "abbreviated")):
             found.add(locale.months["format"][width].get(number, "").rstrip("."))
+            found.update(_OTHER_WORDS.get(locale.language, {}).get(float(value), "").split())
         if value.rstrip("0") == "1" and number >= 100:
             found |= self._tens(len(value) - 1)
         found |= self._periods("noon", "midnight") if number == 12 else set()
-        # Chinese has more words for two, and "half" for 30 minutes.
-        found |= {word.replace("二", two, 1) for word in found for two in "两兩"}
-        found |= {"半"} if "三十" in found else set()
+        found |= {word.replace("二", two, 1) for word in found for two in "两兩"}  # Also "two".
         return {folded(word) for word in found if word[:1].isalpha()}
 
     def _spelt(self, number: int | Decimal) -> set[str]:
@@ -252,6 +274,12 @@ class Quantities:
                 if engine := _spelling_engine(locale.language):
                     found.update(engine.format_number(number, purpose).text_by_ruleset.values())
         return found
+
+
+def _borrowed_scales(text: str) -> set[str]:
+    """The powers of "million" and "billion" in any script. Letters' names tell their sounds."""
+    sounds = (unicodedata.name(one, "?").split()[-1][0] for one in text if one.isalpha())
+    return {"6" if initial == "M" else "9" for initial in _ILLION.findall("".join(sounds))}
 
 
 @cache

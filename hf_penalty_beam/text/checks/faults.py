@@ -1,7 +1,6 @@
 """The flags that need only a translation's text and its source, whoever translated it."""
 
 from collections.abc import Container, Iterable, Sequence
-from functools import lru_cache
 from unicodedata import normalize
 
 import regex
@@ -12,7 +11,7 @@ from ..chunks import as_messages
 from ..length_prior import LengthPrior
 from ..marks import BLANK
 from ..masking import PLACEHOLDER_NAME
-from ..measures import LOOP_REPEATS, MeasuredSource
+from ..measures import LOOP_REPEATS, MeasuredSource, byte_length
 from ..message import Message
 from ..numbers import added_numbers, has_numeral, lost_numbers
 from ..protecting import icu
@@ -23,7 +22,6 @@ from .length import Lengths, stops_at_comma
 
 _CLOSING = regex.compile(r"(?r)(?:(?P<ellipsis>…|\.\.\.|。。。)|::)[\s\0]*+(?:\([&_]\w\))?")
 _INNER_QUESTION_MARK = regex.compile(r"\w\? ?\p{L}")
-_measured_source = lru_cache(maxsize=256)(MeasuredSource)  # Reused for each hypothesis of a source.
 
 
 def find_faults(
@@ -165,10 +163,13 @@ def output_faults(
 def _compare_words(
     source: str, text: str, source_lang: str | None, target_lang: str | None
 ) -> list[str]:
-    repeats = _measured_source(source.replace(BLANK, "")).extra_repeats(text.replace(BLANK, ""))
+    repeats = MeasuredSource(source.replace(BLANK, "")).extra_repeats(text.replace(BLANK, ""))
+    # A long source has room to name something twice.
+    loop_repeats = min(max(LOOP_REPEATS, byte_length(source) // 16), 2 * LOOP_REPEATS)
+    stutters = wording.stutters(source, text, target_lang, is_repetitive=repeats >= LOOP_REPEATS)
     is_echo = wording.is_echo(source, text, target_lang)
     found = {
-        "looped": repeats >= LOOP_REPEATS or wording.stutters(source, text, target_lang),
+        "looped": repeats >= loop_repeats or stutters,
         "unfinished": stops_at_comma(source, text),
         "untranslated": is_echo,
         "language": not is_echo and wording.is_other_language(source, text, target_lang),

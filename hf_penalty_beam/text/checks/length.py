@@ -3,17 +3,20 @@
 import math
 import unicodedata
 from functools import lru_cache
-from itertools import pairwise
 
 import regex
 
+from ...utils.languages import UNSPACED
 from ..length_prior import LengthPrior, likely_language
 from ..measures import byte_length, log_ratio
 from ..segmenting.sentences import sentence_starts
 
 # Distances from the expected length, in units of the prior's spread.
-_SHORT_SPREADS, _LONG_SPREADS = 2.75, 3.5
-_LACKING_SPREADS = 1.75  # Short enough, if the text also has fewer clauses than its source.
+_SHORT_SPREADS, _LONG_SPREADS = 3, 3.5
+_LACKING_SPREADS = 2.5  # Short enough, if the text also has fewer clauses than its source.
+_REPEATING_SPREADS = 1.1  # Or if it repeats more words: one has taken the place of another.
+_LONG_RATIO = 1.8  # People reach this by spelling out an abbreviation, whatever the spread.
+_CLAUSE_BYTES = 14  # Less is a name or a "however", which another language need not set off.
 _ADDED_SPREADS = 1.5  # An extra sentence is added if the text is this much nearer without it.
 _PADDING_BYTES = 20  # Measured in the source language, as in "That is very good."
 _CLAUSE_END = regex.compile(r"\p{Terminal_Punctuation}(?!\d)|[)）]")
@@ -21,6 +24,8 @@ _FINAL_MARK = regex.compile(r"(?r)(\p{Terminal_Punctuation})[\p{Quotation_Mark}\
 _FINAL_STOP = regex.compile(r"(?r)\p{Sentence_Terminal}[\p{Quotation_Mark}\p{Pe}\s]*+")
 _BESIDE_QUOTE = regex.compile(r"(?<=\p{Quotation_Mark}\W{0,2})|\p{Pe}|\p{Pf}")
 _ASCII_WORD = regex.compile(r"[A-Za-z0-9]++")
+_STEM = regex.compile(rf"\b(?:[^\W{UNSPACED}]{{4,5}}+|\p{{Lu}}{{2,}}+)|\p{{Han}}{{2}}")
+_HAS_NO_STEMS = regex.compile(rf"(?!\p{{Han}})(?=\p{{L}})[\p{{Hangul}}{UNSPACED}]")
 _ANY_LENGTH = LengthPrior(0, 5)
 _usual_prior = lru_cache(maxsize=256)(LengthPrior.for_languages)
 
@@ -29,6 +34,11 @@ def stops_at_comma(source: str, text: str) -> bool:
     """Whether `text` ends with any script's comma, although `source` ends a sentence."""
     end = _FINAL_MARK.match(text)
     return bool(end and "COMMA" in unicodedata.name(end[1], "") and _FINAL_STOP.match(source))
+
+
+def _repeated_stems(text: str) -> int:
+    stems = _STEM.findall(text, overlapped=True)
+    return len(stems) - len(set(map(str.lower, stems)))
 
 
 class Lengths:
@@ -57,28 +67,32 @@ class Lengths:
         return self.prior.mean - self.prior.floor(max(self.length, fewest_bytes), spreads)
 
     def is_short(self) -> bool:
-        if self.excess >= -self._leeway(_LACKING_SPREADS):
+        if self.excess >= -self._leeway(_REPEATING_SPREADS):
             return False
         # A name that is copied does not grow as the words around it do.
         written = set(_ASCII_WORD.findall(self.text))
         copied = sum(len(word) for word in _ASCII_WORD.findall(self.source) if word in written)
         expected = copied + (self.length - copied + 4) * math.exp(self.prior.mean) - 4
-        clauses, in_source = (len(_CLAUSE_END.findall(one)) for one in (self.text, self.source))
-        spreads = _LACKING_SPREADS if 0 < clauses < in_source else _SHORT_SPREADS
-        return log_ratio(byte_length(self.text), expected) < -self._leeway(spreads)
+        return log_ratio(byte_length(self.text), expected) < -self._leeway(self._short_spreads())
+
+    def _short_spreads(self) -> float:
+        repeats_more = _repeated_stems(self.text) > _repeated_stems(self.source)
+        if repeats_more and not _HAS_NO_STEMS.search(self.source):
+            return _REPEATING_SPREADS
+        clauses = sum(byte_length(one) >= _CLAUSE_BYTES for one in _CLAUSE_END.split(self.source))
+        lacks_clause = 0 < len(_CLAUSE_END.findall(self.text)) < clauses
+        return _LACKING_SPREADS if lacks_clause else _SHORT_SPREADS
 
     def is_overlong(self) -> bool:
         # The translation of one word may take a few words, but not a whole sentence.
-        return self.excess > self._leeway(_LONG_SPREADS, fewest_bytes=12)
+        leeway = self._leeway(_LONG_SPREADS, fewest_bytes=12)
+        return self.excess > max(math.log(_LONG_RATIO), leeway)
 
     def lacks_a_sentence(self) -> bool:
-        """Whether there are fewer sentences, and too little text to have merged them."""
-        if self.excess >= 0 or len(starts := sentence_starts(self.source, self.source_lang)) == 1:
+        """Whether there are fewer sentences, and less text than expected."""
+        if self.excess >= 0 or (count := len(sentence_starts(self.source, self.source_lang))) == 1:
             return False
-        if len(sentence_starts(self.text, self.target_lang)) >= len(starts):
-            return False
-        lengths = [byte_length(self.source[a:b]) for a, b in pairwise([*starts, len(self.source)])]
-        return -self.excess > log_ratio(sum(lengths), sum(lengths) - min(lengths)) / 4
+        return len(sentence_starts(self.text, self.target_lang)) < count
 
     def adds_a_sentence(self) -> bool:
         """Whether there are more sentences, and not merely because a long one was split."""

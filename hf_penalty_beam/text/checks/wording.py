@@ -15,10 +15,8 @@ from ...utils.languages import UNSPACED, cldr_locale, parse_language, script_of
 if TYPE_CHECKING:
     from py3langid.langid import LanguageIdentifier
 
-# Words, or single characters in scripts without spaces. Skips `os.path` and `my_app`.
-_WORD = regex.compile(
-    rf"[^\W{UNSPACED}]++(?:[._/][^\W{UNSPACED}]++)++(*SKIP)(*FAIL)|[^\W{UNSPACED}]++|\p{{L}}"
-)
+# Words, or single characters in scripts without spaces. `os.path` and `my_app` are one match.
+_WORD = regex.compile(rf"[^\W{UNSPACED}]++(?:[./][^\W{UNSPACED}]++)*+|\p{{L}}")
 _LETTERS = regex.compile(r"\p{L}++")
 _KANA, _HAN = regex.compile(r"\p{Hiragana}"), regex.compile(r"\p{Han}")
 _SENTENCE_END = regex.compile(r"[.!?…][\s\0]*+$")
@@ -61,7 +59,7 @@ _REPEATED_WORD = regex.compile(r"(?i)\b(\w++)\W++(?:\w++\W++)?\1\b|(\p{Han}{1,6}
 
 @lru_cache(maxsize=256)  # Reused for each hypothesis of a source.
 def _words(text: str) -> list[str]:
-    return [word for word in _WORD.findall(text) if word.isalpha()]
+    return list(filter(str.isalpha, _WORD.findall(text)))
 
 
 @cache
@@ -182,9 +180,10 @@ def language_probabilities(text: str) -> dict[str, float]:
     return {code: weight / total for code, weight in weights.items()}
 
 
-def stutters(source: str, text: str, target_lang: str | None) -> bool:
-    """Whether `text` repeats a word at once, although `source` repeats none."""
-    return bool(_stutter(target_lang).search(text) and not _REPEATED_WORD.search(source))
+def stutters(source: str, text: str, target_lang: str | None, is_repetitive: bool) -> bool:
+    """Whether `text` repeats a word at once, and `is_repetitive` or `source` repeats none."""
+    is_doubled = bool(_stutter(target_lang).search(text))
+    return is_doubled and (is_repetitive or not _REPEATED_WORD.search(source))
 
 
 @cache

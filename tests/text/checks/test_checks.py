@@ -17,6 +17,7 @@ from hf_penalty_beam.text.pair import Pair
 PLURAL = "{n, plural, one {# file} other {# files}}"
 NEWS = "The driver stopped and paramedics came, but the man died at the scene."
 GERMAN = "Der Fahrer hielt an und Sanitäter kamen hinzu, aber der Mann verstarb noch am Unfallort"
+TRUCKS = "The vans wait behind the lorries at the gate of the old harbour"
 FAULTY = [
     ("Hello {name}", "de", "Hallo", "placeholders"),
     ("Hello {name}", "de", "Hallo {Name}", "placeholders"),
@@ -56,11 +57,19 @@ FAULTY = [
     ("Open the file.", "zh", "打开文件。很好。", "invented"),
     (NEWS, "de", f"{GERMAN}. Das Wetter bleibt in dieser Woche sonnig.", "invented"),
     (NEWS, "de", "Der Fahrer hielt an und Sanitäter kamen dazu.", "short"),
+    (f"{TRUCKS}.", "de", "Die Laster warten hinter den Lastern am alten Hafentor.", "short"),
     (NEWS, "de", f"{GERMAN},", "unfinished"),
     ('He said "yes".', "zh", "他说“是的，”", "unfinished"),
     ("Open the file.", "ar", "افتح الملف،", "unfinished"),
     ("Open the file.", "de", "Öffne die Datei Datei.", "looped"),
     ("Thrift and economy.", "de", "Sparsamkeit und Sparsamkeit.", "looped"),
+    (
+        "The step at the bottom of the old staircase is far, far wider than any other that leads "
+        "up to this house's gallery.",
+        "zh",
+        "楼梯楼梯楼梯底部的台阶，比楼梯楼梯楼梯上通往这座房子画廊的其他台阶都宽得多。",
+        "looped",
+    ),
     ("Files and folders", "zh", "文件和目录目录", "looped"),
     ("Open the file now.", "th", "เปิดไฟล์ตอนนี้" * 4, "looped"),
     (
@@ -86,6 +95,12 @@ SOUND = [
     (NEWS, "de", "Der Fahrer hielt an und Sanitäter kamen. Doch der Mann starb am Unfallort."),
     ('"It could get much worse," he said.', "ja", "「さらに悪化する可能性がある。」と彼は述べた。"),
     ("That goal came in the 29th minute.", "tr", "O gol 29. dakikada geldi."),
+    (f"{TRUCKS}.", "de", "Die Bullis warten hinter den Lastern am alten Hafentor."),
+    ("The EU must help small firms now", "de",
+     "Die Europäische Union muss kleinen Firmen jetzt endlich helfen"),
+    ("We shall read Journey to the West with the class this winter, and in spring the pupils will "
+     "write a short play about it and perform that for their parents.", "zh",
+     "今年冬天我们将和全班一起阅读《西游记故事》，到了春天，学生们会根据《西游记故事》写一部短剧，并且表演给他们的家长看。"),
     ("When you are done", "zh", "完成之后，"),
     ("It is a city.", "ro", "Este un oraș"),
     ("Files and folders", "zh", "文件和文件夹"),
