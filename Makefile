@@ -23,8 +23,10 @@ test: check
 	$(BIN)/pytest -q -n 2
 
 # Also needs Chromium, gettext and llama-server on the PATH, and downloads t5-small.
+# TESTBED_LM and HISTORIES name folders for the tests of a served testbed-lm and of real projects' commits.
 test-all: test $(VENV)/.slow
-	$(BIN)/pytest -q -m slow
+	$(BIN)/pytest -q -m slow -n 2
+	$(if $(HISTORIES),$(BIN)/pytest -q -m slow tests/apps/sync/test_replay.py --histories $(HISTORIES))
 
 # Rewrites the figures of docs/speed.md. DATA is a folder with the test files, and SHAPES takes 4 GB.
 SHAPES ?= $(VENV)/shapes

@@ -8,6 +8,8 @@ RUN holds an English-Chinese model's last seven `checkpoint-N`. DATA holds `pydo
 """
 
 import random
+from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import alignment
@@ -24,6 +26,12 @@ from hf_penalty_beam.text.message import Message
 
 SOFTWARE = Path(__file__).parents[2] / "tests/inputs/software.jsonl"
 CHANGES = "better / worse"
+SPLIT = OFF.replace(split_sentences=True)
+RECIPES = [
+    *({"length_penalty": value} for value in (1.0, 1.5, 2.0, 3.0)),
+    *({"length_penalty": 2.0, "no_repeat_ngram_size": size} for size in (4, 6)),
+    {"length_penalty": 2.0, "repetition_penalty": 1.1},
+]
 INTRODUCTION = """# Results
 
 One run of `examples/benchmarks/results.py` writes this page; its `--help` lists the inputs.
@@ -45,10 +53,23 @@ Settings were chosen on dev files. pydocs.test has also guided the design, so it
   "Better / worse" counts the lines whose chrF rises or falls by 5 points or more."""
 
 
-def _against_stock(benches: list, with_processors: list) -> str:
+def _with_best_recipe(one: Bench) -> list[str]:
+    """Stock search at its best, which is a reader's real alternative."""
+    return one.run(SPLIT, generation=_best_recipe())
+
+
+@cache
+def _best_recipe() -> dict:
+    dev = bench("pydocs", "dev")
+    return max(RECIPES, key=lambda recipe: dev.bleu(dev.run(SPLIT, generation=recipe)))
+
+
+def _against_stock(benches: list, with_processors: list, with_recipe: Sequence = ()) -> str:
     rows = []
     for one in benches:
         systems = {"stock": (stock := one.generate(steered=False))}
+        if one in with_recipe:
+            systems["the best stock recipe"] = _with_best_recipe(one)
         if one in with_processors:
             systems["stock with our processors"] = one.generate(steered=True)
         systems["`Translator`"] = [result["text"] for result in one.results()]
@@ -64,11 +85,14 @@ def defaults() -> str:
     pydocs, django, tatoeba, news = map(bench, ("pydocs", "django", "tatoeba", "news-de"))
     cut = Bench("testbed-cut", options.cut, pydocs.file, "zh")
     flan = Bench("flan-t5-base", options.flan, news.file, "de", lines=150)
-    rows = _against_stock([pydocs, cut, django, tatoeba, news, flan], [pydocs, cut, news])
+    benches = [pydocs, cut, django, tatoeba, news, flan]
+    rows = _against_stock(benches, [pydocs, cut, news], [pydocs, cut, django])
+    settings = ", ".join(f"`{name}={value}`" for name, value in _best_recipe().items())
     return (
         f"## Default settings, nothing fitted\n\n{rows}\n\n"
-        "For time, the T5 models' stock rows come from our own search, set to [choose as stock does]"
-        "(speed.md#how-exact-it-is)."
+        f"The stock recipe is the best of {len(RECIPES)} on pydocs.dev: sentence splitting with {settings}. "
+        "For time, its rows and the T5 models' stock rows come from our own search, set to "
+        "[choose as stock does](speed.md#how-exact-it-is)."
     )
 
 
@@ -226,7 +250,8 @@ def review() -> str:
         rows.append([one.name, *(f"{np.isin(worst, some).mean():.0%}" for some in read)])
     return (
         "## Which lines to check\n\nThe share of the worst tenth of lines, by sentence chrF, that a reviewer "
-        f"finds by reading a quarter.\n\n{table(['model, file', 'by `score`', 'by `risk`'], rows)}"
+        "finds by reading a quarter. [By people's scores](flags.md#risk), `risk` is no better than the "
+        f"log-probability.\n\n{table(['model, file', 'by `score`', 'by `risk`'], rows)}"
     )
 
 
@@ -254,12 +279,7 @@ def qtables() -> str:
 
 def tuning() -> str:
     dev, test = bench("pydocs", "dev"), bench("pydocs")
-    split = OFF.replace(split_sentences=True)
-    recipes = [{"length_penalty": value} for value in (1.0, 1.5, 2.0, 3.0)]
-    recipes += [{"length_penalty": 2.0, "no_repeat_ngram_size": size} for size in (4, 6)]
-    recipes += [{"length_penalty": 2.0, "repetition_penalty": 1.1}]
-    best = max(recipes, key=lambda recipe: dev.bleu(dev.run(split, generation=recipe)))
-    stock = test.run(split, generation=best)
+    stock = _with_best_recipe(test)
     systems = {
         "the best stock recipe": stock,
         "the defaults": test.run(),
@@ -271,9 +291,7 @@ def tuning() -> str:
         for n, t in systems.items()
     ]
     return (
-        f"## Tuning and checkpoints\n\nOn pydocs.test. `tune` reads pydocs.dev. The stock recipe is the best "
-        f"of {len(recipes)} on that file: sentence splitting with "
-        f"{', '.join(f'`{k}={v}`' for k, v in best.items())}."
+        "## Tuning and checkpoints\n\nOn pydocs.test. `tune` reads pydocs.dev."
         f"\n\n{table(['search', *SCORES, 'p against that recipe'], rows)}"
     )
 
