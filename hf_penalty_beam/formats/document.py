@@ -73,7 +73,7 @@ class Unit(NamedTuple):
     is_draft: bool | None = None  # Marked fuzzy or for review. None if the format has no such mark.
     outdated_source: str | None = None  # The outdated source that the file says `text` translates.
     fault: str = ""  # A sentence on why the platform would reject the translation.
-    count_variable: str = ""  # A plural's count, such as `%d`, if this form may omit or add it.
+    count_variable: str = ""  # Matches a plural's count, if this form may omit or add it.
     has_arguments: bool = False  # It is a printf format, whose directives `fault` has judged.
     constant: str | None = None  # What the source has in place of a message, such as an alias.
 

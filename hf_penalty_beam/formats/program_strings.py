@@ -47,9 +47,7 @@ class ProgramString:
         context: Context = NO_CONTEXT,
     ) -> None:
         self.language = language
-        self.count_variable = (
-            ""  # In a form for only a few numbers, a translation may add or omit it.
-        )
+        self.count_variable = ""  # Matches a count that a translation may add or omit.
         self._is_symfony = is_symfony_plural(text)
         with_forms = with_symfony_forms if self._is_symfony else with_icu_forms
         self.text = with_forms(text, language) if language else text
@@ -75,15 +73,13 @@ class ProgramString:
         self, plural: FormatString, count: re.Pattern[str], numbers: Sequence[int]
     ) -> None:
         """Make this the form of `plural` for `numbers`. If they are few, it need not show the count."""
-        self._plural = plural
+        self._plural, found = plural, count.search(plural.message.text)
+        if not (found and needs_count(numbers)):
+            self.count_variable = re.escape(found[0].replace(" ", "")) if found else count.pattern
         if not needs_count(numbers):
-            found = count.search(plural.message.text)
-            self.count_variable = found[0] if found else ""
             # The form for 0 may say just "nothing". If the count is unknown, it may be any argument.
-            is_free = not found or numbers == (0,)
-            self._optional = (
-                [each.directive for each in plural.arguments] if is_free else [self.count_variable]
-            )
+            directives = [each.directive for each in plural.arguments]
+            self._optional = [found[0]] if found and numbers != (0,) else directives
 
     def _branches(self, text: str) -> dict[str, PluralBranch]:
         find = symfony_branches if self._is_symfony else icu_branches

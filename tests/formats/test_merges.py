@@ -67,7 +67,7 @@ def test_a_form_that_the_language_does_not_need_is_left_alone():
     source, target = '{"a_one": "{{count}} a", "a_other": "{{count}} b"}', '{"a_one": "x"}'
     assert updated("json", source, target, "zh").startswith('{"a_one": "x", "a_other"')
     units = opened("json", source, target).units()
-    assert [each.count_variable for each in units] == ["{{count}}", ""]
+    assert [each.count_variable for each in units] == [r"\{\{count\}\}", ""]
 
 
 def _flat(value, path=()):

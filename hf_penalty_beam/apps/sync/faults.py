@@ -19,6 +19,8 @@ _OPTIONAL_TAG = regex.compile(rf"</?(?:{'|'.join(sorted(STYLES))}|q|\w+:g\b[^<>]
 _REWORDED = regex.compile(
     r"""\$\{\w++\K[^{}']*+'[^{}]*+|\{[{%][^{}"']*+\K["'][^{}]*["']|<[^<>`%{]++>(?=`)|(?<=\[):\w++"""
 )
+# `{0}` and `{0,number}` show the same argument.
+_NUMBER_STYLE = regex.compile(r"(?<=\{\w+), ?number\b[^{}]*+(?=\})")
 # Prose, as in `<no name>` and `[options]`, unless it styles text or a closing tag shows it to be a tag.
 _BRACKETED = regex.compile(r"[<\[](\p{L}[^<>=%{$]*(?<!/)|https?://[^\s%{]*)[>\]]")
 # A parser's codes that a person may write in another way: links, and Sphinx's markup.
@@ -35,10 +37,10 @@ _COPIED = {
         r"""\]\(<?([^\s()<>]++)|\]\[([\w -]++)\]|\b(?:href|src)=["']([^"']++)"""
         r"""|(https?://[!#-&*-;=?-Z_a-z~]*[A-Za-z\d/])"""
     ),
-    "code": regex.compile(r"`([^`]++)`|<code>([^<]++)</code>|(\{\*[^{}]++\})"),
+    "code": regex.compile(r"`([^`]++)`|<code>([^<]++)</code>|(\{\*[^{}]++\})|(\$[a-z]{3,}+)"),
     "tag": regex.compile(r"<(?!(?:a|i|em|img|code|w?br|\w+:g)\b)([A-Za-z][\w.-]*+)[\s/>]"),
 }
-_HAS_COPIED = regex.compile(r"[<`{]|\][(\[]|://")  # Most texts have none.
+_HAS_COPIED = regex.compile(r"[<`{$]|\][(\[]|://")  # Most texts have none.
 _CODE_SIGN = regex.compile(r"[%{}$<@\[\\:#]")
 _DIGITS = regex.compile(r"\d++(?:[.,]\d++)*+")
 _CONFLICT = regex.compile(r"(?m)^<{7}(?: .*)?\r?$")
@@ -51,7 +53,7 @@ def check_no_conflict(text: str, name: str) -> None:
         raise PenaltyBeamError(f"{name}, line {line}: a merge conflict begins. Resolve it.")
 
 
-def unit_fault(unit: Unit, keep: Sequence[str]) -> str:
+def unit_fault(unit: Unit, keep: Sequence[str], format: str) -> str:
     """What is wrong with a key's placeholders and tags, or "". Other faults are in `unit.fault`."""
     # The scanner is slow to import, and a project that has not changed does not need it.
     from ...text.checks.codes import are_swapped, cached_scanner, differing_codes
@@ -68,6 +70,7 @@ def unit_fault(unit: Unit, keep: Sequence[str]) -> str:
         ignored.append(_OPTIONAL_TAG.sub)
 
     def comparable(piece: str) -> str:
+        piece = _NUMBER_STYLE.sub("", piece)
         for replace in ignored:
             piece = replace("…", piece)
         return piece
@@ -80,10 +83,14 @@ def unit_fault(unit: Unit, keep: Sequence[str]) -> str:
     ]
 
     def matters(code: str) -> bool:
-        word = _BRACKETED.fullmatch(code)
-        if word and not cached_scanner(None, tuple(keep)).is_kept(code):
+        if cached_scanner(None, tuple(keep)).is_kept(code):
+            return True
+        if word := _BRACKETED.fullmatch(code):
             return word[1] in STYLES or f"{code[0]}/{word[1]}" in source.text + text
-        return code.replace(" ", "") != unit.count_variable.replace(" ", "")
+        # In gettext, `$name` is prose unless a format flag has marked it.
+        if format == "po" and regex.fullmatch(r"\$\w+", code):
+            return any(kind and piece == code for piece, kind in _pieces(source))
+        return not regex.fullmatch(unit.count_variable, code.replace(" ", ""))
 
     lacking, added = differing_codes(Message.join(parts, source.markup), comparable(text), keep)
     return _describe([*filter(matters, lacking)], [*filter(matters, added)])

@@ -172,8 +172,10 @@ class KeyedPlan(Plan):
             entry.author, entry.source = "source", _source_of(unit)
         elif unit.messages and (entry.is_edited or entry.source == _source_of(unit)):
             is_trusted = entry.fault_accepted or (is_unchanged and not entry.fault)
-            entry.fault = unit.fault or ("" if is_trusted else unit_fault(unit, self.keep))
-            if entry.is_persons and not is_trusted:
+            entry.fault = unit.fault or (
+                "" if is_trusted else unit_fault(unit, self.keep, self.target.format)
+            )
+            if entry.is_persons and not (is_unchanged or entry.fault_accepted):
                 languages = self.source_lang, self.target.language
                 entry.flags = figure_flags(unit.messages[-1], unit.text or "", *languages)
 

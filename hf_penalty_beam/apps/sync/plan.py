@@ -133,7 +133,9 @@ class Plan(ABC):
 
     def fit_correction(self, entry: LockEntry, text: str) -> FramedText | None:
         """A reviewer's text as the entry's translation. None if it cannot stand there."""
-        return FramedText(text)
+        old = entry.source.body if entry.source else text
+        # A line break at the end of a cell cannot be seen, and gettext must have the source's.
+        return FramedText(text.rstrip("\n") + old[len(old.rstrip("\n")) :])
 
     def apply_corrections(self, corrections: Mapping[str, Correction]) -> list[LockEntry]:
         """Apply the rows whose translation has not changed since the review. Return the new entries."""

@@ -176,14 +176,17 @@ class Project:
             and self.glossary_digest(language) not in ("", record.glossary_digest)
         ):
             violates_glossary = partial(self.violates_glossary, language)
-        is_adopted = not (record and any(entry.target for entry in record.entries))
+        entries = record.entries if record else []
+        is_adopting = not any(entry.target for entry in entries)
         return Rules(
             self.config.source_lang,
             language,
             self.config.options_for(language).replace_stale,
             self.suggests,
             violates_glossary,
-            partial(self._unapproved, language) if is_adopted else dict,
+            partial(self._unapproved, language),
+            is_adopting,
+            [text for entry in entries for text in entry.earlier_texts] if is_adopting else (),
         )
 
     def _glossary_digest(self, language: str) -> str:

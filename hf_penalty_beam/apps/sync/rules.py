@@ -4,12 +4,11 @@
 2. Approval belongs to one source with one translation, and only a person gives it.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import regex
 
-from ...text.protecting.verbatim import VERBATIM
 from ...utils.languages import parse_language
 from .entries import EarlierText, FramedText, LockEntry
 
@@ -39,14 +38,18 @@ class Rules:
     suggests: bool = False  # A review is being written, so stale texts need suggestions.
     # Given a source and its translation. It is set only if the glossary has changed.
     violates_glossary: Callable[[str, str], bool] | None = None
-    # For a file that is adopted, the lock's unapproved entries, of which it may hold copies.
+    # The lock's unapproved entries, of which a text that is new in its place may be a copy.
     unapproved: Callable[[], Mapping[tuple[str, str], LockEntry]] = dict
+    is_adopting: bool = False  # The lock has no translation in this file yet.
+    earlier_texts: Sequence[EarlierText] = ()  # Then, those that it had before it was removed.
 
     def follow(self, old: LockEntry, source: FramedText) -> LockEntry | None:
         """What `old` becomes for the source as it is now. None if it is to be translated again."""
         entry = self._without_unearned_approval(old.copy(), source)
         written_for, last_source = entry.written_for or entry.source or source, old.source or source
         entry.source, entry.written_for = source, None
+        if entry.is_edited and self._only_follows(entry, last_source):
+            return entry
         if entry.is_edited or _is_same_source(written_for, source):
             return None if self._breaks_glossary(entry) else entry
         if not entry.is_persons:
@@ -68,14 +71,42 @@ class Rules:
         is_source = entry.target.unwrapped == source.unwrapped
         if is_source and not entry.key:
             entry.author = "source"
-        elif entry.key and (
-            original := self.unapproved().get((source.digest, entry.target.digest))
+        elif (
+            entry.key
+            and (self.is_adopting or not entry.earlier_texts)
+            and (original := self.unapproved().get((source.digest, entry.target.digest)))
         ):
             entry.take_state_of(original)
             entry.is_edited = False
+            if not self.is_adopting:  # A person may have chosen the same words.
+                entry.author, entry.source = "draft", source
         elif self._is_prose(entry.target) and (is_source or entry.is_copy_of_source):
             entry.author, entry.is_edited = "draft", is_source
+        elif entry.key and self.earlier_texts:
+            digest = entry.target.digest
+            known = [each for each in self.earlier_texts if each.digest == digest]
+            if known and not any(_is_same_source(FramedText(e.source), source) for e in known):
+                entry.is_edited = False
+                return with_found_text(entry, entry.target, known)
         return entry
+
+    def _only_follows(self, entry: LockEntry, last_source: FramedText) -> bool:
+        """Replacing an address or a variable in both files is no review: the text keeps its state."""
+        if (
+            not (entry.source and entry.target and entry.earlier_texts)
+            or entry.source == last_source
+        ):
+            return False
+        from .wordless import carry_change
+
+        texts = entry.source.unwrapped, last_source.unwrapped, entry.target.body
+        undone, earlier = carry_change(*texts, self.language), entry.earlier_texts[-1]
+        if not undone or FramedText(undone).digest != earlier.digest:
+            return False
+        if not _is_same_source(FramedText(earlier.source), last_source):
+            entry.written_for = FramedText(earlier.source)
+        entry.author = "person" if earlier.author == "person" else "draft"
+        return True
 
     def _carry(self, entry: LockEntry, old_source: FramedText) -> bool:
         """If the change from `old_source` has no words in it, make it in the translation too."""
@@ -94,7 +125,8 @@ class Rules:
             entry.target = entry.target._replace(
                 body=body, unescaped_text="" if unescaped == body else unescaped
             )
-        return body is not None
+        # Only its quotes or escapes may differ.
+        return body is not None or old_source.message_text == entry.source.message_text
 
     def _breaks_glossary(self, entry: LockEntry) -> bool:
         if not (self.violates_glossary and entry.key and entry.source and entry.target):
@@ -123,6 +155,8 @@ class Rules:
 
     def _is_prose(self, text: FramedText) -> bool:
         """Whether no translator would keep these words, as they would a name or a borrowed word."""
+        from ...text.protecting.verbatim import VERBATIM  # An idle run need not compile it.
+
         source, target = parse_language(self.source_lang or "en"), parse_language(self.language)
         if source and target and source.code == target.code:
             return False

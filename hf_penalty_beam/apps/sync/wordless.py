@@ -17,10 +17,13 @@ _LINK = regex.compile(
     r"|(?P<open>\[)(?P<text>[^\[\]]*+)(?P<close>\]\((?P<url>[^\s()]++)\)(?:\{[.:][^{}]*+\})?)",
     regex.DOTALL,
 )
-# An address or a variable. Code between backticks is matched only to be skipped: it counts as words.
+_CLASS_LIST = regex.compile(r"(?<=[)\]`*])\{:? ?\.[A-Za-z][^{}]*+\}")
+# An address, a variable, or a part of an include, as in `{* a.py hl[1] *}`. Code between backticks is
+# matched only to be skipped: it counts as words.
 _CODE = regex.compile(
     r"""`[^`]++`(*SKIP)(*FAIL)|(?<=\]\(|\]: |\b(?:href|src)=["'])[^\s"'()]++"""
-    rf"|\b[a-z]++://[!-;=?-~]+(?<![.,;:!?)*_\"'\]])|{VARIABLE.pattern}"
+    r"|\{\*(*SKIP)(*FAIL)|(?<=^\{\*[^{}]* )[^\s\[*]++(?:\[[^\]]*+\])?"
+    rf"|(?<![A-Za-z])[a-z]++://[!-;=?-~]+(?<![.,;:!?)*_\"'\]])|{VARIABLE.pattern}"
 )
 _EMPHASIS = regex.compile(r"`[^`]++`(*SKIP)(*FAIL)|(\*\*?+|(?<!\w)__?+)(?=\S)(.+?)(?<=\S)\1")
 _TOKEN = regex.compile(r"\w++|[^\s\\`]")
@@ -29,6 +32,9 @@ _PLAIN_SIGNS = str.maketrans("‘’“”–—", "''\"\"--")
 
 def carry_change(old: str, new: str, translation: str, language: str) -> str | None:
     """`translation` with the change from `old` to `new`. None if words changed, or it has no place."""
+    if not set(_CLASS_LIST.findall(new)) - (lists := set(_CLASS_LIST.findall(old))):
+        for dropped in (each for each in lists if each not in new):
+            old, translation = old.replace(dropped, ""), translation.replace(dropped, "")
     (old, old_anchor), (new, new_anchor) = _split_anchor(old), _split_anchor(new)
     text, anchor = _split_anchor(translation)
     from ...translation.memory.surface_form import SurfaceForm, with_surface_form  # Slow to import.

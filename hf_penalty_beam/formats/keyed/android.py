@@ -4,7 +4,6 @@ import html
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
-from xml.sax.saxutils import escape
 
 from ...text.edits import splice
 from ...text.message import Kind, Message
@@ -160,7 +159,8 @@ class Android(KeyedFile):
                 trailing = "| $" if number == len(parts) - 1 else ""
                 text = re.sub(f"(?<= ) {leading}{trailing}", r"\\u0020", text.translate(_ESCAPES))
                 text = re.sub("^[@?]", r"\\\g<0>", text) if number == 0 else text
-                text = f"<![CDATA[{text}]]>" if is_cdata and "]]>" not in text else escape(text)
+                escaped = html.escape(text, quote=False)
+                text = f"<![CDATA[{text}]]>" if is_cdata and "]]>" not in text else escaped
             texts.append(text)
         return "".join(texts)
 

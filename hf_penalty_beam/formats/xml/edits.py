@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, insort
-from xml.sax.saxutils import quoteattr
+from html import escape
 
 from .elements import ByteRange, Element
 
@@ -79,7 +79,7 @@ def attributes_of(tag: str) -> dict[str, str]:
 
 
 def with_attributes(tag: str, attributes: dict[str, str]) -> str:
-    remaining = {name: quoteattr(value) for name, value in attributes.items()}
+    remaining = {name: f'"{escape(value)}"' for name, value in attributes.items()}
     tag = _ATTRIBUTE.sub(
         lambda m: f"{m[1]}={remaining.pop(m[1])}" if m[1] in remaining else m[0], tag
     )

@@ -184,3 +184,26 @@ def test_conflict_markers_are_named_and_nothing_is_removed(project):
     before = project.files()
     assert project.check() == [("en/a.md", 3, "broken"), ("zh/b.properties", 1, "broken")]
     assert ("merge conflict" in str(project.sync()), project.files()) == (True, before)
+
+
+COUNTLESS = '{"a_one": "One file", "a_other": "Some files"}'
+HELP = 'msgid "Give it as $name here."\nmsgstr "{}"\n'
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "translation", "kinds"),
+    [
+        ("a.properties", "a=Has {0} files", "a=有 {0,number} 个", []),
+        ("a.properties", "a=Has {0,number,integer} files", "a=有 {0} 个", []),
+        ("a.properties", "a=Has {0} files", "a=有 {1,number} 个", ["broken"]),
+        ("a.properties", "a=Has {0} files", "a=有 {0,nombre} 个", ["broken"]),
+        ("a.json", COUNTLESS, '{"a_one": "一个", "a_other": "{{count}} 个"}', []),
+        ("a.json", COUNTLESS, '{"a_one": "一个", "a_other": "{{n}} 个"}', ["broken"]),
+        ("a.json", '{"a": "Files"}', '{"a": "{{count}} 个"}', ["broken"]),
+        ("a.json", '{"a": "Hi $name"}', '{"a": "嗨 $nom"}', ["broken"]),
+        ("a.po", HELP.format(""), HELP.format("写作 $nom。"), ["changed"]),
+        ("a.po", f"#, sh-format\n{HELP.format('')}", HELP.format("写作 $nom。"), ["broken"]),
+    ],
+)
+def test_a_variable_fails_only_if_the_program_would(project, name, source, translation, kinds):
+    assert verdict(project, name, source, translation) == kinds

@@ -179,3 +179,16 @@ def test_only_the_sound_rows_of_a_review_are_applied(project):
     assert project["zh/a.json"].startswith('{"a": "猫咪。", "b": "小狗。"')
     assert ["(zh/a.json, b) is not applied" in each.message for each in report.problems] == [True]
     assert "???" in project["r.csv"]
+
+
+def test_a_correction_ends_with_a_line_break_only_if_its_source_does(project):
+    project["en/a.po"] = 'msgid "cat."\nmsgstr ""\n\nmsgid "dog.\\n"\nmsgstr ""\n'
+    project.sync(review="review.csv")
+    rows = project.rows()
+    table = csv.DictWriter(out := io.StringIO(), rows[0])
+    table.writeheader()
+    table.writerows(r | {"translation": "猫\n" if "cat" in r["source"] else "犬"} for r in rows)
+    project["review.csv"] = out.getvalue()
+    project.sync_and_verify(apply="review.csv")
+    assert 'msgstr "猫"\n' in project["zh/a.po"]
+    assert 'msgstr "犬\\n"\n' in project["zh/a.po"]

@@ -499,3 +499,71 @@ def test_a_change_that_would_leave_a_fence_open_is_not_written(project):
     project["en/a.md"] = project["en/a.md"].replace("````", "```")
     assert "must be made by hand" in str(project.sync())
     assert (project["zh/a.md"], kinds(project)) == (held, ["stale"])
+
+
+def failures(project):
+    return [(line, kind) for _, line, kind in project.check(fail_on="unreviewed")]
+
+
+@pytest.mark.parametrize(("name", "shape"), [("a.md", "{}\n"), ("a.json", '{{"a": "{}"}}\n')])
+@pytest.mark.parametrize("state", ["unreviewed", "stale", "approved"])
+def test_replacing_an_address_in_both_files_changes_no_state(project, name, shape, state):
+    source, target = f"en/{name}", f"zh/{name}"
+    project[source] = shape.format("the cat eats https://a.org/old fish.")
+    if state != "unreviewed":
+        project[target] = shape.format("猫吃 https://a.org/old 鱼。")
+    project.sync()
+    if state == "stale":
+        project.edit(source, "cat", "dog")
+        project.sync()
+    for each in (source, target):
+        project.edit(each, "/old", "/new")
+    held, expected = project[target], [] if state == "approved" else [(1, state)]
+    assert failures(project) == expected
+    project.sync_and_verify(allowed={"stale"})
+    assert (project[target], failures(project)) == (held, expected)
+
+
+def test_a_machines_text_that_is_copied_to_a_new_key_is_not_approved(project):
+    project["en/a.json"] = '{\n"a": "cat."\n}'
+    project.sync()
+    for name in ("en/a.json", "zh/a.json"):
+        line = project[name].splitlines()[1]
+        project.edit(name, line, f"{line},\n{line.replace('a', 'b', 1)}")
+    project.sync_and_verify()
+    assert failures(project) == [(2, "unreviewed"), (3, "unreviewed")]
+
+
+@pytest.mark.parametrize(
+    ("source", "change", "theirs", "expected"),
+    [
+        ("{* a.py hl[1,2] *}", ("a.py", "b.py"), "{* a.py hl[1, 2] *}", "{* b.py hl[1, 2] *}"),
+        ("{* a.py hl[1] *}", ("[1]", "[2]"), "{* zh.py hl[1] *}", "{* zh.py hl[2] *}"),
+        ("[cat](a.md){.big} eats.", ("{.big}", ""), "[猫](zh.md){.big}吃。", "[猫](zh.md)吃。"),
+        ("the `cat`{.big} eats.", ("{.big}", ""), "`cat`{.big} 吃。", "`cat` 吃。"),
+        ("---\ntitle: red cat\n---", ("red cat", '"red cat"'), "---\ntitle: 红猫\n---", None),
+    ],
+)
+def test_a_change_of_an_include_a_class_or_quotes_is_carried(
+    project, source, change, theirs, expected
+):
+    project["en/a.md"], project["zh/a.md"] = f"{source}\n\ndog.\n", f"{theirs}\n\n犬。\n"
+    project.sync()
+    project.edit("en/a.md", *change)
+    project.sync_and_verify()
+    assert project["zh/a.md"] == f"{expected or theirs}\n\n犬。\n"
+
+
+def test_a_stale_page_that_is_removed_and_restored_is_still_stale(project):
+    project["en/a.md"], project["zh/a.md"] = "the cat eats.\n\ndog.\n", "猫在吃。\n\n犬。\n"
+    project["en/b.md"] = "```\nrun\n```\n"
+    project.sync()
+    project.edit("en/a.md", "cat", "bird")
+    project.sync()
+    pages = {name: project[name] for name in ("en/a.md", "zh/a.md")}
+    (project.root / "en/a.md").unlink()
+    project.sync()
+    for name, text in pages.items():
+        project[name] = text
+    project.sync_and_verify(allowed={"stale"})
+    assert (project["zh/a.md"], failures(project)) == (pages["zh/a.md"], [(1, "stale")])
