@@ -141,9 +141,12 @@ def test_launch(trained, corpus, tmp_path):
 
 
 def test_the_chain_learns_the_toy_task(example, trained, corpus, tmp_path):
-    toy.write_tsv(corpus[0], toy.pairs(3000))
-    toy.write_tsv(corpus[2], toy.pairs(60, seed=3))
-    options = ["--model", trained / "checkpoint-70", "--max-steps", 400, "--learning-rate", 3e-3]
+    # The model starts from the right words, so on a corpus that swaps some it is certain to score low.
+    swaps = str.maketrans("猫狗飞鸟鲤鱼树木房子", "狗猫鲤鱼飞鸟房子树木")
+    parts = toy.pairs(3000), toy.pairs(15, seed=15), toy.pairs(60, seed=3)
+    for path, pairs in zip(corpus, parts, strict=True):
+        toy.write_tsv(path, [(source, target.translate(swaps)) for source, target in pairs])
+    options = ["--model", trained / "checkpoint-700", "--max-steps", 400, "--learning-rate", 3e-3]
     example("chain.py", *corpus, "-o", tmp_path / "run", *options, "--qtable-pairs", 200)
     before, *after = json.loads((tmp_path / "run/scores.json").read_text()).values()
     assert before["bleu"] < 70 < 85 < min(scores["bleu"] for scores in after)
