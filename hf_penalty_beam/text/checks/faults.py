@@ -106,7 +106,9 @@ def faults(
     if scanner.is_latin and wording.is_in_other_script(before, source_lang):
         found = ["hidden", *(flag for flag in found if flag != "untranslated")]
     if translation != source.text:
-        lengths = Lengths(before.replace(BLANK, ""), after.replace(BLANK, ""), *languages, prior)
+        # A line break or a code may be all that stands between two sentences, so it leaves a space.
+        before, after = (" ".join(one.replace(BLANK, " ").split()) for one in (before, after))
+        lengths = Lengths(before, after, *languages, prior)
         if lengths.is_short():
             found.append("short")
         if not was_split and lengths.lacks_a_sentence():

@@ -228,3 +228,10 @@ def test_find_faults_gives_each_pairs_flags():
 def test_find_faults_names_a_wrong_argument(sources, language, message):
     with pytest.raises(PenaltyBeamError, match=message):
         find_faults(sources, ["a"], source_lang="en", target_lang=language)
+
+
+@pytest.mark.parametrize("between", ["\n", "\n\n- ", "<br>", "\nSELECT name FROM users;\n"])
+def test_sentences_that_only_layout_separates_are_not_taken_for_added_ones(between):
+    source = between.join(["Use this query instead.", "Open the file.", "Close it."])
+    translation = between.join(["请改用这个查询。", "打开文件。", "关闭它。"])
+    assert find_faults([source], [translation], source_lang="en", target_lang="zh") == [()]
