@@ -30,6 +30,7 @@ from .rules import with_found_text
 
 _MIN_REWORDED_SIMILARITY = 0.5  # At which a new message counts as a removed one, reworded.
 _MIN_RESPELT_SIMILARITY = 0.8  # The same, by the letters of a message of one word.
+_POSITION = re.compile(r"(?<=\.)\d+\b")  # In the key of a list's item.
 
 
 class KeyedPlan(Plan):
@@ -184,8 +185,7 @@ class KeyedPlan(Plan):
         translated = {entry.key: entry for entry in self.entries if entry.target}
         changed = [e for key, e in translated.items() if e.source != _source_of(self.units[key])]
         donors = self._moved(changed, translated)
-        is_bilingual = self.target.format in ("po", "xliff")
-        donors |= (similar := self._reworded(changed, donors) if is_bilingual else {})
+        donors |= (similar := self._reworded(changed, donors))
         reworded = set(similar.values())
         moved, kept = set(donors.values()), dict[LockEntry, LockEntry]()
         for key, unit in self.units.items():
@@ -281,6 +281,9 @@ class KeyedPlan(Plan):
         for key, unit in self.units.items():
             if unit.messages and (key not in translated or key in loose_keys):
                 news[_source_of(unit)].append(key)
+        for entry in sources.keys() - loose:
+            if entry.source in news and _POSITION.search(entry.key):
+                entry.put_in_doubt()  # The edit may be for the item that has shifted away.
         return {
             k: e
             for source in news.keys() & olds.keys()
@@ -290,17 +293,27 @@ class KeyedPlan(Plan):
     def _reworded(
         self, changed: list[LockEntry], moved: dict[str, LockEntry]
     ) -> dict[str, LockEntry]:
-        """Where a key comes from its source, a reworded message looks like one removed and one added."""
-        taken = set(moved.values())
-        removed = [e for e in changed if not (self.units[e.key].messages or e in taken)]
+        """Where a key comes from a source or a position, rewording looks like removing and adding."""
+        taken, is_bilingual = set(moved.values()), self.target.format in ("po", "xliff")
+        removed = [
+            e
+            for e in changed
+            if e not in taken and (e.key in moved or not self.units[e.key].messages)
+            if is_bilingual or (e.is_persons and _POSITION.search(e.key))
+        ]
+        vacated = {e.key for e in changed if e in taken or e.author == "source"} if removed else ()
         added = [
-            u for k, u in self.units.items() if u.text is None and u.messages and k not in moved
+            u
+            for k, u in self.units.items()
+            if (u.text is None or k in vacated) and u.messages and k not in moved
         ]
         contexts = Counter(key.partition("\x04")[0] for key in self.units if "\x04" in key)
 
         def score(i: int, j: int) -> float:
             entry, unit = removed[i], added[j]
             if not entry.source or _plural_index(entry.key) != _plural_index(unit.key):
+                return 0
+            if not is_bilingual and _POSITION.sub("", entry.key) != _POSITION.sub("", unit.key):
                 return 0
             old, new = entry.source.body, unit.messages[-1].text
             similarity = word_similarity(old, new)

@@ -98,3 +98,24 @@ def test_an_xliff_unit_whose_source_has_changed_needs_review_and_the_others_do_n
     assert project.check() == [("zh/a.xlf", 3, "stale")]
     project.edit("zh/a.xlf", "needs-review-translation", "translated")
     assert project.check(fail_on="unreviewed") == []
+
+
+def test_an_item_that_is_shifted_and_reworded_at_once_keeps_a_persons_text(project):
+    project["en/a.json"] = messages(items=["red.", "the big dog."])
+    project["zh/a.json"] = messages(items=["红", "大犬"])
+    project.sync()
+    project["en/a.json"] = messages(items=["fish.", "red.", "the big dog eats."])
+    assert project.sync_and_verify(allowed={"stale"}).displaced == []
+    assert project["zh/a.json"] == messages(items=["鲤鱼。", "红", "大犬"])
+    assert project.check() == [("zh/a.json", 5, "stale")]
+
+
+def test_an_item_that_is_edited_while_its_source_shifts_is_not_approved(project):
+    project["en/a.json"] = messages(items=["red.", "dog."])
+    project["zh/a.json"] = messages(items=["红", "犬"])
+    project.sync()
+    project["en/a.json"] = messages(items=["fish.", "red.", "dog."])
+    project.edit("zh/a.json", "红", "大红")
+    project.sync_and_verify()
+    assert "大红" in project["zh/a.json"]
+    assert ("zh/a.json", 3, "unreviewed") in project.check(fail_on="unreviewed")

@@ -21,6 +21,7 @@ from hf_penalty_beam import check
 # What is not a word: anchors, tags, addresses, variables, and the keyword of an admonition.
 NO_WORDS = regex.compile(
     r"\{ ?[#.][^{}]*\}|\[\[\S*\]\]|<[^<>]*>|\]\([^()\s]*|https?://[!-~]+|%[\d$]*[sd]|^///+ \w+"
+    r"|\{\* \S+"  # The address of an included file.
 )
 LANGUAGE = regex.compile(r"(?<=/values)-[\w-]+(?=/)|(?<=/)(zh|zh-CN)(?=/)")
 
