@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import regex
+
 from ...models.vocabulary import TokenTable
 from ...text.edits import Edit
 from ...text.marks import PLACEHOLDER_ROLES
@@ -14,6 +16,10 @@ from ..search.constraints import OUT_OF_PLACE
 from ..search.hypothesis import Hypothesis
 from ..search.phrases import as_tokenized
 from .terms import Glossary, terms_are_followed
+
+_AFTER_LAST_STOP = regex.compile(
+    r"(?r)\p{Sentence_Terminal}(\P{Sentence_Terminal}++)\p{Sentence_Terminal}*+"
+)
 
 
 @dataclass(frozen=True)
@@ -55,8 +61,12 @@ class GlossaryEnforcer:
 
     def has_misplaced_term(self, request: Request, hypothesis: Hypothesis) -> bool:
         """Whether the search found no good place for a term, and forced it in somewhere else."""
-        has_terms = any(term.forms for term in _glossary_phrases(request))
-        return has_terms and min(hypothesis.token_scores, default=0) < OUT_OF_PLACE
+        forms = [form.lower() for term in _glossary_phrases(request) for form in term.forms]
+        if forms and min(hypothesis.token_scores, default=0) < OUT_OF_PLACE:
+            return True
+        # After the last full stop, an unsure model may score a term as well as anything else.
+        stranded = _AFTER_LAST_STOP.match(hypothesis.output)
+        return bool(stranded and stranded[1].strip().lower() in forms)
 
     def is_violated(self, request: Request, output: str) -> bool:
         return not terms_are_followed(_glossary_phrases(request), output)

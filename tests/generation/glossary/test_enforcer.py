@@ -68,6 +68,13 @@ def test_a_term_that_is_not_used_flags_its_line(load):
         short.variant(plain=True)("cat.", glossary={"cat": "猫"})
 
 
+@pytest.mark.parametrize("output", ["巨大小猫看见小狗。 树木", "巨大小猫看见小狗。树木。"])
+def test_a_term_after_the_full_stop_is_misplaced_however_well_it_scores(translator, output):
+    stranding = toy.Dictation(translator.tokenizer, {"big cat sees dog.": output})
+    found = translator("big cat sees dog.", glossary={"cat": "树木"}, scorers=[stranding])
+    assert found == "巨大树木看见小狗。"
+
+
 def test_a_misplaced_term_is_retried_as_a_placeholder(load):
     class NotBeforeTheStop:
         def bind(self, source):
