@@ -330,10 +330,12 @@ def test_an_alignment_is_the_models_own_attention(load, trained):
     found = [
         some for _, some in sorted(one for batch in batches for one in zip(*batch, strict=True))
     ]
+    heads = alignment_heads(model, translator.prompting)
     for ids, (*_, last) in zip((one.ids for one in requests), found, strict=True):
         written = torch.tensor([last.tokens[:-1]])
         output = eager(torch.tensor([ids]), decoder_input_ids=written, output_attentions=True)
-        expected = output.cross_attentions[-1][0].mean(0).detach().numpy()
+        chosen = [output.cross_attentions[layer][0, head] for layer, head in heads]
+        expected = torch.stack(chosen).mean(0).detach().numpy()
         assert last.alignment[:, : len(ids)] == pytest.approx(expected, abs=1e-4)
 
 

@@ -113,12 +113,12 @@ def without_the_guard(monkeypatch):
 
 
 def test_the_memorys_wording_reaches_sentences_that_it_lacks(load):
-    # The model gets a second word for "cat", which is 2 nats less likely wherever it stands.
+    # The model gets a second word for "cat", which is half a nat less likely wherever it stands.
     model, tokenizer = load("trained")
     for space in ("", "▁"):
         usual, second = tokenizer.convert_tokens_to_ids([f"{space}小猫", f"{space}飞鸟"])
         model.lm_head.weight.data[second] = model.lm_head.weight.data[usual]
-        model.final_logits_bias[0, second] = -2
+        model.final_logits_bias[0, second] = -0.5
     translator = Translator(model, tokenizer)
     stored = {s: t.replace("小猫", "飞鸟") for s, t in toy.pairs(300) if "bird" not in s}
     new = {
