@@ -51,20 +51,7 @@ class CheckpointRerankCallback(TrainerCallback):
             `"oracle"` or `"last"`, as in `rerank`.
         profile (`Profile`, `str` or `Path`, *optional*): The search settings. Without it, those that a
             checkpoint will load with: the profile in `output_dir`, or else the default.
-        source_lang (`str`, *optional*): The sources' language. Without it, the profile's or the model's.
-        target_lang (`str`, *optional*): The language to translate into, with the same fallback.
-        prompt (`str` or `list[dict]`, *optional*): As for `Translator`.
-        beams (`int`, *optional*, defaults to `4`): How many hypotheses the search keeps.
-        batch_tokens (`int`, *optional*): Source tokens in a batch. Without it, the device decides.
-        generation (`dict`, *optional*): More arguments for `generate`.
-        scorers (`Sequence[Scorer]`, *optional*, defaults to `()`): Your own penalties.
-        glossary (`Glossary`, `dict` or path, *optional*): Terms with their required translations.
-        memory (`Memory`, pairs or path, *optional*): Past translations to reuse and to imitate.
-        keep (`Sequence[str]`, *optional*, defaults to `()`): Patterns of more text to copy unchanged.
-        plain (`bool`, *optional*, defaults to `False`): Use stock `generate` on whole lines.
-        int8 (`bool`, *optional*, defaults to `False`): Compute with 8-bit weights, on a CPU.
-        ensemble (`Sequence[PreTrainedModel]`, *optional*, defaults to `()`): More models that decode
-            together with the Trainer's.
+        **options: The keyword arguments of `Translator`.
         rescorer (`Callable`, *optional*): Refused here. Give it to `rerank` after training.
     """
 

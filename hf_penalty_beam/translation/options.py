@@ -21,6 +21,7 @@ class CommonOptions(TypedDict, total=False):
     source_lang: str | None
     target_lang: str | None
     prompt: Prompt | None
+    instructions: str | None
     beams: int
     batch_tokens: int | None
     generation: dict[str, Any] | None
@@ -31,7 +32,7 @@ class CommonOptions(TypedDict, total=False):
 
 
 class TranslatorOptions(CommonOptions, total=False):
-    """The arguments of `Translator` that a pipeline and a training run take too."""
+    """All the keyword-only arguments of `Translator`."""
 
     plain: bool
     rescorer: Rescorer | None
@@ -39,17 +40,10 @@ class TranslatorOptions(CommonOptions, total=False):
     ensemble: Sequence[PreTrainedModel]
 
 
-class InstructedOptions(TranslatorOptions, total=False):
-    """All the keyword-only arguments of `Translator`."""
-
-    instructions: str | None
-
-
 class VariantOptions(CommonOptions, total=False):
     """The arguments of `Translator.variant`."""
 
     profile: ProfileLike
-    instructions: str | None
     plain: bool
     rescorer: Rescorer | None
 
@@ -77,7 +71,7 @@ class LoadingOptions(TypedDict, total=False):
     torch_dtype: str | torch.dtype | None
 
 
-class PretrainedOptions(InstructedOptions, LoadingOptions, total=False):
+class PretrainedOptions(TranslatorOptions, LoadingOptions, total=False):
     """The `**options` of `Translator.from_pretrained`."""
 
     config: PreTrainedConfig | StrPath | None

@@ -40,7 +40,7 @@ from .local_model import LocalModel
 from .memory.memory import Memory, MemoryLike, resolve_memory
 from .memory.stored import stored_memory
 from .nbest import NBest
-from .options import InstructedOptions, PretrainedOptions, StreamOptions, VariantOptions
+from .options import PretrainedOptions, StreamOptions, TranslatorOptions, VariantOptions
 from .rescoring import Rescorer, rescore
 from .route import RouteSettings
 from .sharing import TransientCache
@@ -53,7 +53,7 @@ from .task import TaskOptions, languages_differ
 logger = logging.getLogger(__name__)
 
 _SEARCH_OPTIONS = ("beams", "batch_tokens", "scorers")
-_ENDPOINT_OPTIONS = InstructedOptions.__optional_keys__ - {"int8", "ensemble"}
+_ENDPOINT_OPTIONS = TranslatorOptions.__optional_keys__ - {"int8", "ensemble"}
 
 
 class Translator:
@@ -194,7 +194,7 @@ class Translator:
         Args:
             name (`str` or `os.PathLike`, *optional*, defaults to `"Helsinki-NLP/opus-mt-en-zh"`):
                 A Hub name or a folder.
-            profile (`Profile` or `str`, *optional*): As for `Translator`.
+            profile: As for `Translator`.
             device (`str`, `int` or `torch.device`, *optional*): Where the model runs. Without it,
                 on a GPU if there is one and `int8` is off.
             dtype (`str` or `torch.dtype`, *optional*): float32, float16, bfloat16 or auto. Without
@@ -250,7 +250,7 @@ class Translator:
         concurrency: int = 8,
         timeout: float = 120,
         key_variable: str | None = KEY_VARIABLE,
-        **options: Unpack[InstructedOptions],
+        **options: Unpack[TranslatorOptions],
     ) -> "Translator":
         """Translate through an OpenAI-compatible server. Nothing is sent until a text is translated.
 
@@ -303,19 +303,8 @@ class Translator:
 
         Args:
             profile (`Profile` or `str`, *optional*): Other search settings. Turns `plain` off.
-            source_lang (`str`, *optional*): The language of the texts.
-            target_lang (`str`, *optional*): The language to translate into.
-            prompt (`str` or `list[dict]`, *optional*): A prefix or template, or chat messages.
-            instructions (`str`, *optional*): For a model that follows instructions.
-            beams (`int`, *optional*): How many hypotheses the search keeps.
-            plain (`bool`, *optional*): Whether to use stock `generate` on whole lines.
-            batch_tokens (`int`, *optional*): Source tokens in a batch.
-            keep (`Sequence[str]`, *optional*): Regular expressions for text to copy untranslated.
-            generation (`dict`, *optional*): More arguments for `generate`.
-            scorers (`Sequence[Scorer]`, *optional*): Your own penalties.
-            rescorer (`Callable`, *optional*): Scores whole translations, as for `Translator`.
-            glossary (`Glossary`, `dict` or path, *optional*): Terms with their translations.
-            memory (`Memory`, pairs or path, *optional*): Past translations.
+            source_lang, target_lang, prompt, instructions, beams, plain, batch_tokens, keep,
+                generation, scorers, rescorer, glossary, memory: As for `Translator`.
         """
         other, backend = copy.copy(self), self._backend
         if not plain and (profile is not None or (plain is not None and self.plain)):
@@ -460,15 +449,8 @@ class Translator:
         """Translate a string or several. Calling the translator does the same.
 
         Args:
-            texts (`str` or `Iterable[str]`): What to translate.
-            progress (`Callable[[float], None]`, *optional*): Called with how many more texts are
-                done, which may be a fraction.
-            **options: The arguments of `variant`, for this call only, and the ones below.
-            profile (`Profile` or `str`, *optional*): Other search settings.
-            format (`str`, *optional*): Such as `"markdown"`. Each text is then a document.
-            alternatives (`int`, *optional*, defaults to `0`): As for `stream`.
-            explain (`bool`, *optional*, defaults to `False`): As for `stream`.
-            pause (`Callable[[], None]`, *optional*): As for `stream`.
+            texts, progress: As for `Translator.stream`.
+            **options: Those of `Translator.stream`, and settings of `Translator` for this call only.
 
         Returns:
             A string for a string, and a list for several.
@@ -508,7 +490,7 @@ class Translator:
                 alignment to the results. This takes another pass of the decoder.
             pause (`Callable[[], None]`, *optional*): Called between the steps of the search. It
                 may translate other texts.
-            **options: The arguments of `variant`, for this call only.
+            **options: Settings of `Translator` for this call only, as `variant` takes them.
         """
         if alternatives < 0:
             raise PenaltyBeamError(f"`alternatives` must be 0 or more, not {alternatives}.")
@@ -543,8 +525,7 @@ class Translator:
         Args:
             texts (`Sequence[str]`): What to translate.
             size (`int`, *optional*, defaults to `1`): The most hypotheses to keep for a segment.
-            progress (`Callable[[float], None]`, *optional*): As for `stream`.
-            pause (`Callable[[], None]`, *optional*): As for `stream`.
+            progress, pause: As for `Translator.stream`.
             first (`int`, *optional*, defaults to `0`): The index that scorers see for `texts[0]`.
         """
         return list(chain(*self._translated(texts, size, progress, pause, first)))

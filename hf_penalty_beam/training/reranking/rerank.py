@@ -86,17 +86,8 @@ def rerank(
             final choice among those without faults. `"distinct"`, `"consensus"` and `"oracle"` refuse it.
         progress (`Callable[[float], None]`, *optional*): Called with each further fraction of the
             work that is done. The fractions add up to 1.
-        int8 (`bool`, *optional*, defaults to `False`): Compute with 8-bit weights, on a CPU.
-        source_lang (`str`, *optional*): The sources' language. Without it, the profile's or the model's.
-        target_lang (`str`, *optional*): The language to translate into, with the same fallback.
-        prompt (`str` or `list[dict]`, *optional*): As for `Translator`.
-        beams (`int`, *optional*, defaults to `4`): How many hypotheses the search keeps.
-        batch_tokens (`int`, *optional*): Source tokens in a batch. Without it, the device decides.
-        generation (`dict`, *optional*): More arguments for `generate`.
-        scorers (`Sequence[Scorer]`, *optional*, defaults to `()`): Your own penalties.
-        glossary (`Glossary`, `dict` or path, *optional*): Terms with their required translations.
-        memory (`Memory`, pairs or path, *optional*): Past translations to reuse and to imitate.
-        keep (`Sequence[str]`, *optional*, defaults to `()`): Patterns of more text to copy unchanged.
+        int8: As for `Translator`.
+        **options: The other keyword arguments of `Translator`.
 
     Returns:
         `translations`, and `scores`. Given references, `scores` has `"reranked"` and, unless the method

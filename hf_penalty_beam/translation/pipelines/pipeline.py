@@ -62,65 +62,10 @@ def pipeline(
         framework (`str`, *optional*): Only `"pt"` is accepted.
         use_fast (`bool`, *optional*, defaults to `True`): Has no effect, as in Transformers 5.
         model_kwargs (`dict`, *optional*): More arguments for the model's `from_pretrained`.
-        **options: The ones below, and any other arguments of `generate`. A call can override
-            those from `src_lang` on.
+        **options: Those of `TranslationPipeline` and `Translator`, and the ones below. Where the
+            model is, such as `revision` or `token`, is said as for `Translator.from_pretrained`.
         dtype (`str` or `torch.dtype`, *optional*): The precision in which a named model is loaded.
-        torch_dtype (`str` or `torch.dtype`, *optional*): Transformers 4's name for `dtype`.
-        device_map (`str` or `dict`, *optional*): Places the layers, instead of `device`.
-        revision (`str`, *optional*): A branch, tag or commit on the Hub.
-        subfolder (`str`, *optional*): The folder within the repository that has the model.
-        token (`str` or `bool`, *optional*): A Hub token. Without it, the one of your login.
         use_auth_token (`str` or `bool`, *optional*): An older name for `token`.
-        cache_dir (`str` or `os.PathLike`, *optional*): Where downloads are kept.
-        local_files_only (`bool`, *optional*, defaults to `False`): Never contact the Hub.
-        force_download (`bool`, *optional*, defaults to `False`): Ignore cached files.
-        trust_remote_code (`bool`, *optional*): Allow the model's repository to run its code.
-        profile (`Profile` or `str`, *optional*): The search settings. Without it, the model's own.
-        prompt (`str` or `list[dict]`, *optional*): A prefix, template or chat for each sentence.
-        beams (`int`, *optional*): Without it, the model's `num_beams` if above 1, or else 4.
-        plain (`bool`, *optional*, defaults to `False`): Use stock `generate` on whole lines.
-        int8 (`bool`, *optional*, defaults to `False`): Compute with 8-bit weights, on a CPU.
-        ensemble (`Sequence[PreTrainedModel]`, *optional*): More models that decode with `model`.
-        batch_tokens (`int`, *optional*): Source tokens in a batch.
-        generation (`dict`, *optional*): More arguments for `generate`.
-        keep (`Sequence[str]`, *optional*): Regular expressions for text to copy untranslated.
-        source_lang (`str`, *optional*): Another name for `src_lang`.
-        target_lang (`str`, *optional*): Another name for `tgt_lang`.
-        src_lang (`str`, *optional*): The language of the texts. Without it, the task's.
-        tgt_lang (`str`, *optional*): The language to translate into. Without it, the task's.
-        format (`str`, *optional*): Such as `"html"`. Each text is then a document.
-        glossary (`Glossary`, `dict` or path, *optional*): Terms with their required translations.
-        memory (`Memory`, pairs or path, *optional*): Past translations to reuse and to imitate.
-        scorers (`Sequence[Scorer]`, *optional*): Your own penalties.
-        rescorer (`Callable`, *optional*): Scores whole translations, as for `Translator`.
-        batch_size (`int`, *optional*, defaults to `1`): How many texts of an iterator to read at
-            once.
-        num_beams (`int`, *optional*): Overrides `beams`.
-        num_return_sequences (`int`, *optional*, defaults to `1`): Translations for each text.
-        return_tensors (`bool`, *optional*, defaults to `False`): Return token ids instead of text.
-        clean_up_tokenization_spaces (`bool`, *optional*, defaults to `False`): Remove spaces before
-            punctuation.
-        stop_sequence (`str`, *optional*): Its first token ends a translation.
-        truncation (`bool` or `str`, *optional*): Has no effect. Nothing is truncated.
-        num_workers (`int`, *optional*): Has no effect.
-        return_text (`bool`, *optional*): Has no effect.
-        generation_config (`GenerationConfig`, *optional*): Arguments for `generate`. The ones below
-            override it. Without them, the model's own config applies.
-        max_length (`int`, *optional*): The most tokens in a sentence's output.
-        max_new_tokens (`int`, *optional*): The same, without any prompt or start token.
-        min_length (`int`, *optional*): The fewest tokens in a sentence's output.
-        min_new_tokens (`int`, *optional*): The same, without any prompt or start token.
-        length_penalty (`float`, *optional*): The power of the length by which scores are divided.
-        early_stopping (`bool` or `str`, *optional*): When beam search stops, as for `generate`.
-        repetition_penalty (`float`, *optional*): Above 1, makes every repeated token less likely.
-        no_repeat_ngram_size (`int`, *optional*): N-grams of this size occur only once.
-        bad_words_ids (`list[list[int]]`, *optional*): Token sequences that are never written.
-        forced_bos_token_id (`int`, *optional*): The first token, such as a target language's.
-        logits_processor (`LogitsProcessorList`, *optional*): More processors for each step.
-        do_sample (`bool`, *optional*): Sample with stock `generate`, without our penalties.
-        temperature (`float`, *optional*): Divides the logits before sampling.
-        top_k (`int`, *optional*): Sample from this many of the likeliest tokens.
-        top_p (`float`, *optional*): Sample from the likeliest tokens that add up to this.
     """
     task, arguments = task or "translation", _without_aliases(options)
     if not _TASK.fullmatch(task):
@@ -180,26 +125,17 @@ class TranslationPipeline:
         task (`str`, *optional*, defaults to `"translation"`): Or `"translation_xx_to_yy"`.
         device (`str`, `int` or `torch.device`, *optional*): Where to move the model.
         framework (`str`, *optional*): Only `"pt"` is accepted.
-        **options: The ones below, and any other arguments of `generate`. A call can override
-            those from `src_lang` on.
-        profile (`Profile` or `str`, *optional*): The search settings. Without it, the model's own.
-        prompt (`str` or `list[dict]`, *optional*): A prefix, template or chat for each sentence.
+        **options: Those of `Translator`, the ones below, and any other arguments of `generate`. A
+            call can override those from `src_lang` on.
         beams (`int`, *optional*): Without it, the model's `num_beams` if above 1, or else 4.
-        plain (`bool`, *optional*, defaults to `False`): Use stock `generate` on whole lines.
-        int8 (`bool`, *optional*, defaults to `False`): Compute with 8-bit weights, on a CPU.
-        ensemble (`Sequence[PreTrainedModel]`, *optional*): More models that decode with `model`.
-        batch_tokens (`int`, *optional*): Source tokens in a batch.
-        generation (`dict`, *optional*): More arguments for `generate`.
-        keep (`Sequence[str]`, *optional*): Regular expressions for text to copy untranslated.
-        source_lang (`str`, *optional*): Another name for `src_lang`.
-        target_lang (`str`, *optional*): Another name for `tgt_lang`.
         src_lang (`str`, *optional*): The language of the texts. Without it, the task's.
+            `source_lang` is another name for it, and `target_lang` for the next.
         tgt_lang (`str`, *optional*): The language to translate into. Without it, the task's.
         format (`str`, *optional*): Such as `"html"`. Each text is then a document.
         glossary (`Glossary`, `dict` or path, *optional*): Terms with their required translations.
         memory (`Memory`, pairs or path, *optional*): Past translations to reuse and to imitate.
         scorers (`Sequence[Scorer]`, *optional*): Your own penalties.
-        rescorer (`Callable`, *optional*): Scores whole translations, as for `Translator`.
+        rescorer (`Callable`, *optional*): Scores whole translations, and so chooses among them.
         batch_size (`int`, *optional*, defaults to `1`): How many texts of an iterator to read at
             once.
         num_beams (`int`, *optional*): Overrides `beams`.
@@ -264,7 +200,7 @@ class TranslationPipeline:
 
         Args:
             inputs (`str`, `Iterable[str]` or `Dataset`): What to translate.
-            **arguments: The class's options from `src_lang` on, for this call only.
+            **arguments: The options of `TranslationPipeline` from `src_lang` on, for this call only.
 
         Returns:
             A list for a string or a list. A dataset or an iterator is translated as it is read.
