@@ -1,6 +1,7 @@
-"""Every relative link of the README, the changelog and the manual leads to a file and a heading."""
+"""What the README, the changelog and the manual refer to exists: links, paths and commands."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -10,8 +11,13 @@ import pytest
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from hf_penalty_beam.apps.cli.parser import build_parser
+
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")])
+# The changelog also describes earlier releases.
+CURRENT_PAGES = [page for page in PAGES if page.name != "CHANGELOG.md"]
+PACKAGE = ROOT / "hf_penalty_beam"
 
 
 @cache
@@ -38,9 +44,38 @@ def broken_links(page: Path) -> Iterator[str]:
                 yield link
 
 
+def missing_paths(text: str) -> list[str]:
+    """The paths in `text` that begin with a folder of the repository or the package, but do not exist."""
+    homes = {"examples": ROOT, "tests": ROOT}
+    homes |= {file.parent.name: PACKAGE for file in PACKAGE.glob("*/__init__.py")}
+    paths = re.finditer(rf"(?<![\w/.-])({'|'.join(homes)})/[\w./-]*(?<!\.)", text)
+    return [path[0] for path in paths if not (homes[path[1]] / path[0]).exists()]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_resolve(page):
     assert list(broken_links(page)) == []
+
+
+@pytest.mark.parametrize("page", CURRENT_PAGES, ids=lambda page: page.name)
+def test_paths_exist(page):
+    assert missing_paths(page.read_text("utf-8")) == []
+
+
+def test_a_missing_path_is_found():
+    text = "See `utils/gone.py`, `utils/` and tests/toy.py. Run examples/gone.py on my/tests/a.txt."
+    assert missing_paths(text) == ["utils/gone.py", "examples/gone.py"]
+
+
+def test_commands_parse():
+    """Those that test_examples.py cannot run, for want of their files or servers, are covered too."""
+    code = "\n".join(
+        block.content for page in CURRENT_PAGES for block in parsed(page) if block.type == "fence"
+    )
+    commands = re.findall(r"(?m)(?:^|[$|] )penalty-beam (.*)", code)
+    assert len(commands) > 30
+    for command in commands:
+        build_parser().parse_args(shlex.split(command, comments=True))
 
 
 def test_a_missing_file_or_heading_is_found(tmp_path):
