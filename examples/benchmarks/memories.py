@@ -20,7 +20,7 @@ from sacrebleu import corpus_chrf
 from hf_penalty_beam import Memory, Translator, read_pairs
 from hf_penalty_beam.text.message import Message
 from hf_penalty_beam.text.pair import Pair
-from hf_penalty_beam.translation.memory.lookup import MemoryLookup
+from hf_penalty_beam.translation.memory.lookup import MatchFinder
 from hf_penalty_beam.translation.memory.preparing import EncodedPair, PairEncoder, index_pairs
 
 Figures = dict[str, float]
@@ -91,13 +91,7 @@ def scale(
     large = Memory(spliced(pairs[a], pairs[b]) for a, b in parents())
     figures = {}
     for some, their_cuts in ((pairs, cuts), (large.pairs, made_up_cuts())):
-        lookup = MemoryLookup(
-            [index_pairs(some, their_cuts)],
-            translator.languages,
-            None,
-            encoder.model,
-            encoder.prompting,
-        )
+        lookup = MatchFinder([index_pairs(some, their_cuts)], translator.languages)
         start = time.process_time()
         for source, _ in test:
             lookup.exact(Message(source))

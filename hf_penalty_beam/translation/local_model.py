@@ -152,7 +152,9 @@ class LocalModel:
             if settings.memory:
                 # The profile's Q-table may come from the same pairs, which would then count twice.
                 learns = not (profile.qtable and profile.qtable_weight)
-                memory = prepare(settings.memory, model, prompting, settings.segmenter, learns)
+                memory = prepare(
+                    settings.memory, networks[0], prompting, settings.segmenter, learns
+                )
             steering = Steering(
                 profile, networks, settings.scorers, memory, prunes=settings.size == 1
             )

@@ -8,6 +8,8 @@ import toy
 from hf_penalty_beam.models import upcasting
 from hf_penalty_beam.models.families.family import Languages
 from hf_penalty_beam.models.prompts import Prompting
+from hf_penalty_beam.models.runtime.cpu import forcing
+from hf_penalty_beam.models.runtime.networks import build_network
 from hf_penalty_beam.models.teacher_forcing import log_probabilities
 
 
@@ -29,6 +31,23 @@ def test_each_token_gets_the_models_own_probability(load, family):
             loss = model(**{name: torch.tensor([ids]) for name, ids in features.items()}).loss
         assert len(values) == len(target)
         np.testing.assert_allclose(-values.mean(), loss, rtol=1e-4)
+
+
+@pytest.mark.parametrize("family", ["marian", "m2m100", "t5", "trained-lm", "gemma3"])
+def test_the_kernels_give_the_same_probabilities(load, family, monkeypatch):
+    monkeypatch.setattr(forcing, "_BATCH_TOKENS", 200)
+    monkeypatch.setattr(forcing, "_TOKENS_PER_CALL", 12)
+    model, tokenizer = load(family)
+    prompting = Prompting(model, tokenizer, Languages("en", "zh"), Languages(), "{text}")
+    sources, targets = zip(*toy.pairs(6), strict=True)
+    sources, targets = prompting.encode(sources), prompting.encode_targets(targets)
+    # Each source has several targets, and each target several sources.
+    rows = [(s, prompting.as_hypothesis(t)) for s in sources for t in [*targets[:3], targets[0]]]
+    found = forcing.forced_log_probabilities(build_network(model), *zip(*rows, strict=True))
+    for own, expected in zip(
+        found, log_probabilities(model, *zip(*rows, strict=True)), strict=True
+    ):
+        np.testing.assert_allclose(own, expected, atol=1e-3)
 
 
 def test_upcast_products_agree_with_float32(load, monkeypatch):

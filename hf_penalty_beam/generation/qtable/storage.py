@@ -44,7 +44,7 @@ def read_table(path: StrPath) -> tuple[Tensor, Tensor, Tensor, Tensor, str]:
                 raise PenaltyBeamError(f"{path} is not a Q-table that this release can read.")
     except safetensors.SafetensorError as error:
         raise PenaltyBeamError(f"{path} is not a whole Q-table: {error}") from error
-    if not all(_is_consistent(*matrix) for matrix in matrices):
+    if not all(is_consistent(*matrix) for matrix in matrices):
         raise PenaltyBeamError(f"{path} is damaged: its entries do not fit together.")
     states, _, actions, values = map(torch.cat, zip(*matrices, strict=True))
     sizes = torch.cat([starts.diff() for _, starts, _, _ in matrices])
@@ -62,7 +62,7 @@ def _earlier_matrices(file: Any, kinds: dict[str, StateKind]) -> list[list[Tenso
     return matrices
 
 
-def _is_consistent(states: Tensor, starts: Tensor, actions: Tensor, values: Tensor) -> bool:
+def is_consistent(states: Tensor, starts: Tensor, actions: Tensor, values: Tensor) -> bool:
     return bool(
         [tensor.dtype for tensor in (states, starts, actions, values)]
         == [torch.int64, torch.int64, torch.int32, torch.float32]

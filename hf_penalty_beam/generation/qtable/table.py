@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
+from ...models.runtime.cpu.library import address, call, suits_kernels
 from ...models.runtime.top_k import DEAD_SCORE
 from ...models.vocabulary import Vocabulary, vocabulary_of
 from ...utils.cached import cached_property
@@ -20,7 +21,7 @@ from ...utils.files import StrPath
 from ..scorers.source import Source
 from ..search.state import Beams, Charge
 from .states import SourceStates, StateKind, kind_of, output_states, state
-from .storage import read_table, write_table
+from .storage import is_consistent, read_table, write_table
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -97,6 +98,12 @@ class QTable:
     @cached_property
     def _highest_action(self) -> int:
         return int(self.actions.numpy().max(initial=0))
+
+    @cached_property
+    def _suits_kernels(self) -> bool:
+        """The kernels take their inputs on trust."""
+        is_plain = all(one.is_cpu and one.is_contiguous() for one in self._tensors)
+        return is_plain and is_consistent(*self._tensors)
 
     def digest(self) -> str:
         """A short hash of the table's contents."""
@@ -188,16 +195,30 @@ class QTable:
         size = scores.shape[-1]
         if self._highest_action >= size:
             raise PenaltyBeamError("This Q-table has tokens that the model lacks.")
-        states = output_states(beams.tokens[..., -2:])[..., -1, :]
+        states = output_states(beams.tokens[..., -2:].long())[..., -1, :].contiguous()
         if source_states and beams.attention is not None:
             states = torch.cat([states, source_states(beams.attention, beams.sentences)], 2)
+        weights = scores.new_empty(*scores.shape[:2], dtype=torch.float32)
+        weights[:] = weight[beams.sentences, None] if isinstance(weight, Tensor) else weight
         if beams.totals is not None:
-            states = states.masked_fill((beams.totals <= DEAD_SCORE)[..., None], -1)
+            weights.masked_fill_(beams.totals <= DEAD_SCORE, 0)
+        if (
+            beams.renormalized
+            and suits_kernels(scores)
+            and self._suits_kernels
+            and not scores.requires_grad
+        ):
+            rows = address(scores, *weights.shape, size), weights.numel(), size
+            wanted = address(states, *states.shape, dtype=torch.long), states.shape[2]
+            known, *entries = (one.data_ptr() for one in self._tensors)
+            call(
+                "add_values", *rows, *wanted, weights.data_ptr(), known, len(self.states), *entries
+            )
+            return
         state_index, actions, values, sizes = self._look_up(states.flatten())
-        if isinstance(weight, Tensor):
-            weight = weight[beams.sentences].repeat_interleave(states[0].numel())[state_index]
-        amounts = (weight * values).to(scores.dtype)
-        scores.view(-1).index_add_(0, state_index // states.shape[2] * size + actions, amounts)
+        row_index = state_index // states.shape[2]
+        amounts = (weights.take(row_index) * values).to(scores.dtype)
+        scores.view(-1).index_add_(0, row_index * size + actions, amounts)
         if not beams.renormalized:
             # Unseen actions are worth 0, and count towards the maximum if the row has any.
             floor = torch.where(sizes < size, 0.0, -torch.inf).to(scores.dtype)

@@ -19,6 +19,7 @@ Ids = NDArray[np.int32]
 _MAX_POSTINGS, _MAX_CANDIDATES = 4000, 64
 _MIN_BITS, _MAX_BITS = 16, 23  # The size of a term's hash.
 _CHUNK = 50_000  # Rows whose terms are in memory at once.
+_LOW_BITS = (1 << 32) - 1
 _HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -47,8 +48,8 @@ class Rows(NamedTuple):
         sizes = self.starts[indices + 1] - firsts
         return Rows(self.ids[_ranges(firsts, sizes)], np.append(0, sizes.cumsum()))
 
-    def terms(self, bits: int) -> NDArray[np.int64]:
-        """`hash << 32 | row` for each distinct term of each row, ascending."""
+    def terms(self, bits: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The hash of each distinct term of each row, ascending, and that row."""
         owners = np.repeat(np.arange(self.size), self.starts[1:] - self.starts[:-1])
         ids = self.ids.astype(np.int64) + 2
         before = np.ones(len(ids) + 1, np.int64)
@@ -57,7 +58,8 @@ class Rows(NamedTuple):
         terms = np.concatenate([ids, before[:-1] << 32 | ids]).view(np.uint64)
         hashes = (terms * _HASH_MULTIPLIER >> np.uint64(64 - bits)).view(np.int64)
         packed = np.sort(hashes << 32 | np.concatenate([owners, owners]))
-        return np.concatenate([packed[:1], packed[1:][packed[1:] != packed[:-1]]])
+        packed = np.concatenate([packed[:1], packed[1:][packed[1:] != packed[:-1]]])
+        return packed >> 32, packed & _LOW_BITS
 
 
 class RowsBuilder:
@@ -86,7 +88,7 @@ class FuzzyIndex:
         def chunks() -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64]]]:
             for first in range(0, sources.size, _CHUNK):
                 some = sources.select(np.arange(first, min(first + _CHUNK, sources.size)))
-                hashes, owners = np.divmod(some.terms(bits), 1 << 32)
+                hashes, owners = some.terms(bits)
                 yield hashes, owners + first
 
         # A counting sort, which needs no memory beyond its result.
@@ -107,12 +109,12 @@ class FuzzyIndex:
 
         Each chosen row halves the weights of its terms, so that later rows cover the rest of `source`.
         """
-        terms = self._terms(source)
+        terms, _ = Rows.of([source]).terms(self._bits)
         weights = self._weights(terms)
         rows = self._candidates(terms, weights)
         if not len(rows):
             return [], []
-        theirs, owners = np.divmod(self.sources.select(rows).terms(self._bits), 1 << 32)
+        theirs, owners = self.sources.select(rows).terms(self._bits)
         places = terms.searchsorted(theirs).clip(max=len(terms) - 1)
         is_shared = terms[places] == theirs
         shares = np.zeros((len(rows), len(terms)))
@@ -128,7 +130,7 @@ class FuzzyIndex:
 
     def novelty(self, sources: Sequence[Sequence[int]]) -> NDArray[np.float64]:
         """Each source's share of unseen terms, minus the share expected of text like the memory's."""
-        terms, owners = np.divmod(Rows.of(sources).terms(self._bits), 1 << 32)
+        terms, owners = Rows.of(sources).terms(self._bits)
         new, every = (
             np.bincount(owners, one, len(sources)) for one in (self._frequencies(terms) == 0, None)
         )
@@ -144,27 +146,31 @@ class FuzzyIndex:
     def _bits(self) -> int:
         return self.postings.size.bit_length() - 1
 
-    def _terms(self, source: Sequence[int]) -> NDArray[np.int64]:
-        return (
-            Rows(np.asarray(source, np.int32), np.array([0, len(source)])).terms(self._bits) >> 32
-        )
-
     def _frequencies(self, terms: NDArray[np.int64]) -> NDArray[np.int64]:
         return self.postings.starts[terms + 1] - self.postings.starts[terms]
 
     def _weights(self, terms: NDArray[np.int64]) -> NDArray[np.float64]:
         return np.log1p(max(1, self.sources.size) / self._frequencies(terms).clip(1))
 
-    def _candidates(self, terms: NDArray[np.int64], weights: NDArray[np.float64]) -> Ids:
+    def _candidates(
+        self, terms: NDArray[np.int64], weights: NDArray[np.float64]
+    ) -> NDArray[np.int64]:
         """The rows that are worth scoring exactly. The newest come first, so that they win ties."""
         order = np.argsort(-weights, kind="stable")
         sizes = self._frequencies(terms[order])
         sizes = sizes.clip(0, (_MAX_POSTINGS - sizes.cumsum() + sizes).clip(0))
         found = self.postings.ids[_ranges(self.postings.starts[terms[order] + 1] - sizes, sizes)]
-        rows, which = np.unique(found, return_inverse=True)
+        # Sorting numbers is many times as fast as `argsort`, so each row carries its term's index.
+        packed = np.sort(found.astype(np.int64) << 32 | np.repeat(order, sizes))
+        found = packed >> 32
+        (firsts,) = np.diff(found, prepend=-1).nonzero()
+        rows = found[firsts]
         lengths = self.sources.starts[rows + 1] - self.sources.starts[rows]
-        shared = np.bincount(which, np.repeat(weights[order], sizes)) / (len(terms) + 2 * lengths)
-        return rows[np.sort(np.argsort(shared, kind="stable")[-_MAX_CANDIDATES:])[::-1]]
+        shared = np.add.reduceat(weights[packed & _LOW_BITS], firsts) / (len(terms) + 2 * lengths)
+        if len(rows) > _MAX_CANDIDATES:
+            (best,) = np.nonzero(shared >= np.partition(shared, -_MAX_CANDIDATES)[-_MAX_CANDIDATES])
+            rows = rows[np.sort(best[shared[best].argsort(kind="stable")[-_MAX_CANDIDATES:]])]
+        return rows[::-1]
 
 
 def _ranges(firsts: NDArray[np.int64], sizes: NDArray[np.int64]) -> NDArray[np.int64]:

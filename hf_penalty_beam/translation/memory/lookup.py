@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from torch import Tensor
-from transformers import PreTrainedModel
 
 from ...generation.qtable.table import QTable
 from ...generation.scorers.request import Request
@@ -13,6 +12,7 @@ from ...generation.scorers.source import Source
 from ...generation.search.hypothesis import Hypothesis
 from ...generation.search.state import Beams, Charge
 from ...models.prompts import Prompting
+from ...models.runtime.decoder import Network
 from ...models.vocabulary import vocabulary_of
 from ...text.masking import PLACEHOLDER_NAME
 from ...text.message import Message
@@ -62,7 +62,7 @@ class MemoryLookup(MatchFinder):
     """A `Scorer` too. `qtable` was learned from the last layer."""
 
     qtable: QTable | None
-    model: PreTrainedModel
+    network: Network
     prompting: Prompting
 
     def decode(
@@ -70,7 +70,7 @@ class MemoryLookup(MatchFinder):
     ) -> tuple[list[Request], list[list[Hypothesis]]]:
         """Attach fuzzy matches to the requests, and `search`, which must have `self` as a scorer."""
         requests = [replace(one, matches=self._matches(one)) for one in requests]
-        guard = MeaningGuard(self.model, vocabulary_of(self.prompting.tokenizer), search)
+        guard = MeaningGuard(self.network, vocabulary_of(self.prompting.tokenizer), search)
         return guard.decode(requests, done)
 
     def _matches(self, request: Request) -> tuple[FuzzyMatch, ...]:

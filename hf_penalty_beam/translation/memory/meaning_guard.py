@@ -19,12 +19,12 @@ from typing import NamedTuple
 
 import numpy as np
 import regex
-from transformers import PreTrainedModel
 
 from ...generation.scorers.request import Request
 from ...generation.search.constraints import OUT_OF_PLACE
 from ...generation.search.hypothesis import Hypothesis
-from ...models.teacher_forcing import log_probabilities
+from ...models.runtime.cpu.forcing import forced_log_probabilities
+from ...models.runtime.decoder import Network
 from ...models.vocabulary import TokenTable, Vocabulary
 from ...text.segmenting.segment import Phrase
 from ...utils.languages import UNSPACED
@@ -69,8 +69,8 @@ class _Shifted(NamedTuple):
 class MeaningGuard:
     """Runs the three steps above for one call, and caches the model's log-probabilities."""
 
-    def __init__(self, model: PreTrainedModel, vocabulary: Vocabulary, search: Search) -> None:
-        self.model, self.vocabulary, self.search = model, vocabulary, search
+    def __init__(self, network: Network, vocabulary: Vocabulary, search: Search) -> None:
+        self.network, self.vocabulary, self.search = network, vocabulary, search
         self._known: dict[tuple[tuple[int, ...], tuple[int, ...]], np.ndarray] = {}
 
     def decode(
@@ -201,8 +201,8 @@ class MeaningGuard:
                 ids = ids[: places[0]] + match.source.tolist() + ids[places[-1] + 1 :]
             keys.append((tuple(ids), tuple(tokens)))
         new = [key for key in dict.fromkeys(keys) if key not in self._known]
-        found = log_probabilities(
-            self.model, [ids for ids, _ in new], [tokens for _, tokens in new]
+        found = forced_log_probabilities(
+            self.network, [ids for ids, _ in new], [tokens for _, tokens in new]
         )
         self._known.update(zip(new, found, strict=True))
         return map(self._known.__getitem__, keys)

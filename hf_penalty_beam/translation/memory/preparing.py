@@ -20,6 +20,7 @@ from ...generation.qtable.table import QTable
 from ...generation.scorers.request import Request
 from ...models.loading import identifying_weights
 from ...models.prompts import Prompting
+from ...models.runtime.decoder import Network
 from ...models.vocabulary import vocabulary_of
 from ...text.checks.codes import keeps_codes
 from ...text.message import Message
@@ -136,16 +137,16 @@ class WordEncoder:
 
 def prepare(
     memory: Memory,
-    model: PreTrainedModel,
+    network: Network,
     prompting: Prompting,
     segmenter: Segmenter,
     learns_qtable: bool,
 ) -> MemoryLookup | None:
     """Index a memory for a model. Returns None for an empty memory."""
     learns_qtable = learns_qtable and memory.fuzzy and len(memory.pairs) >= _MIN_LEARNED_PAIRS
-    encoder = PairEncoder(model, prompting, segmenter, memory.fuzzy, learns_qtable)
+    encoder = PairEncoder(network.model, prompting, segmenter, memory.fuzzy, learns_qtable)
     layers, table = indexed_layers(memory, encoder)
-    return MemoryLookup(layers, prompting.languages, table, model, prompting) if layers else None
+    return MemoryLookup(layers, prompting.languages, table, network, prompting) if layers else None
 
 
 def indexed_layers(

@@ -10,6 +10,7 @@ Shapes: S sentences, B beams, N source tokens, K matches, M tokens of their targ
 """
 
 from collections.abc import Sequence
+from ctypes import byref
 
 import numpy as np
 import torch
@@ -18,6 +19,7 @@ from torch.nn.functional import pad
 
 from ...generation.scorers.source import Source
 from ...generation.search.state import Beams
+from ...models.runtime.cpu.library import CBeams, CVotes, address, call, suits_kernels
 from ...models.runtime.top_k import log_sum_exp
 from .fuzzy import Ids
 from .indexed_pairs import FuzzyMatch
@@ -41,11 +43,11 @@ class Votes:
     def __init__(self, source: Source, found: Sequence[Sequence[FuzzyMatch]]) -> None:
         count, most = len(found), max(map(len, found))
         width = max(sum(len(match.target) - 1 for match in some) for some in found)
-        # Padding follows no token, and votes for a last candidate that is thrown away.
-        previous_tokens, owners, slots = (np.full((count, width), n) for n in (-1, 0, -1))
-        discounts = np.zeros((count, 1, width), np.float32)
-        candidates = np.zeros((count, width + 1), np.int64)
-        similarity = np.zeros((count, 1, most), np.float32)
+        # Padding follows no token, and its votes have a factor of 0.
+        previous_tokens = np.full((count, width), -1)
+        owners, slots, candidates = np.zeros((3, count, width), np.int64)
+        factors = np.zeros((count, width), np.float32)
+        similarity = np.zeros((count, most), np.float32)
         shared = np.zeros((count, source.ids.shape[1], 2, most), np.float32)
         ids, is_text = source.ids.numpy(force=True), source.is_text.numpy(force=True)
         for row, some in enumerate(found):
@@ -55,69 +57,73 @@ class Votes:
             used = slice(sum(sizes))
             previous_tokens[row, used] = np.concatenate([match.target[:-1] for match in some])
             owners[row, used] = np.repeat(np.arange(len(some)), sizes)
-            discounts[row, 0, used] = np.concatenate(list(map(_discounts, some)))
+            factors[row, used] = np.concatenate(list(map(_factors, some)))
             tokens = np.concatenate([match.target[1:] for match in some])
             distinct, slots[row, used] = np.unique(tokens, return_inverse=True)
             candidates[row, : len(distinct)] = distinct
-            similarity[row, 0, : len(some)] = [match.similarity for match in some]
+            similarity[row, : len(some)] = [match.similarity for match in some]
             shared[row, is_text[row], :, : len(some)] = _shared(ids[row, is_text[row]], some)
-        spare = slots.max() + 1
-        slots[slots < 0] = spare
-        tables = previous_tokens, owners, slots, candidates[:, : spare + 1], similarity, shared
+        candidates, self.highest_token = candidates[:, : slots.max() + 1].copy(), candidates.max()
+        tables = previous_tokens, owners, slots, candidates, factors, similarity, shared
         self.tables = [torch.from_numpy(table).to(source.ids.device) for table in tables]
-        self.discounts = torch.from_numpy(discounts).to(source.ids.device)
         self.uniform_attention = source.is_text / source.is_text.sum(1, keepdim=True).clamp_min(1)
-        self.weights = self.uniform_attention.new_tensor(WEIGHTS)
+        self.weights = torch.tensor(WEIGHTS, dtype=torch.float32, device=source.ids.device)
+        addresses = (table.data_ptr() for table in (*self.tables, self.weights))
+        self.for_kernels = CVotes(*addresses, width, candidates.shape[1], most)
 
     def charge(self, beams: Beams, scores: Tensor) -> None:
-        candidates, log_probs, runs, places, slots, features = self.read(beams, scores)
-        # (S, B, K * runs): `w · x` without the surprisal's term.
-        known = (features @ self.weights[:, :-1].T).flatten(2)
-        surprisal = log_probs.neg().clamp_max(_MAX_SURPRISAL).gather(2, slots)
-        exponents = (
-            known.gather(2, places * len(self.weights) + runs) + self.discounts[beams.sentences]
-        )
-        votes = exponents.addcmul_(self.weights[:, -1].take(runs), surprisal).exp_()
-        sums = torch.zeros_like(log_probs).scatter_add_(2, slots, votes)
-        sums[..., -1] = 0
-        scores.scatter_add_(2, candidates, sums.log1p().to(scores.dtype))
-        if not beams.renormalized:
-            scores -= (sums * log_probs.exp()).sum(2, keepdim=True).log1p()
-
-    def read(self, beams: Beams, scores: Tensor) -> tuple[Tensor, ...]:
-        """Candidates and their log-probabilities (S, B, U); each vote's run, match and candidate
-        (S, B, M); and each match's features (S, B, K, 4)."""
-        *lists, similarity, shared = (table[beams.sentences] for table in self.tables)
-        previous_tokens, owners, slots, candidates = (
-            one[:, None].expand(-1, scores.shape[1], -1) for one in lists
+        attention = beams.attention
+        if attention is None:
+            attention = self.uniform_attention[beams.sentences, None].repeat(1, scores.shape[1], 1)
+        log_sums, attention = log_sum_exp(scores, beams.totals), attention.float().contiguous()
+        if beams.renormalized and suits_kernels(scores) and self.highest_token < scores.shape[2]:
+            self._charge_in_kernel(beams, scores, attention, log_sums)
+            return
+        previous_tokens, owners, slots, candidates, factors, similarity = (
+            table[beams.sentences, None].expand(-1, scores.shape[1], -1)
+            for table in self.tables[:-1]
         )
         follows = previous_tokens == beams.tokens[..., -1:]
         earlier = beams.carried.get(self)
         longer = 1 if earlier is None else pad(earlier[..., :-1], (1, 0)).add_(1)
-        runs = beams.carried[self] = (follows.byte() * longer).clamp_max_(len(self.weights) - 1)
+        beams.carried[self] = (follows.byte() * longer).clamp_max_(len(WEIGHTS) - 1)
+        runs = beams.carried[self].long()
 
-        attention = beams.attention
-        if attention is None:
-            attention = self.uniform_attention[beams.sentences, None].expand(
-                -1, scores.shape[1], -1
-            )
-        tokens, bigrams = (attention.float() @ shared.flatten(2)).chunk(2, 2)
-        parts = torch.ones_like(tokens), similarity.expand_as(tokens), tokens, bigrams
-        log_probs = (scores.gather(2, candidates) - log_sum_exp(scores)[..., None]).float()
-        return (
-            candidates,
-            log_probs.nan_to_num(-torch.inf),
-            runs.long(),
-            owners,
-            slots,
-            torch.stack(parts, 3),
+        tokens, bigrams = (attention @ self.tables[-1][beams.sentences].flatten(2)).chunk(2, 2)
+        features = torch.stack([torch.ones_like(tokens), similarity, tokens, bigrams], 3)
+        # (S, B, K * runs): `w · x` without the surprisal's term.
+        known = (features @ self.weights[:, :-1].T).flatten(2)
+        log_probs = (scores.gather(2, candidates) - log_sums[..., None]).float()
+        log_probs = log_probs.nan_to_num(-torch.inf)
+        surprisal = log_probs.neg().clamp_max(_MAX_SURPRISAL).gather(2, slots)
+        exponents = known.gather(2, owners * len(WEIGHTS) + runs)
+        votes = exponents.addcmul_(self.weights[:, -1].take(runs), surprisal).exp_() * factors
+        sums = torch.zeros_like(log_probs).scatter_add_(2, slots, votes)
+        scores.scatter_add_(2, candidates, sums.log1p().to(scores.dtype))
+        if not beams.renormalized:
+            scores -= (sums * log_probs.exp()).sum(2, keepdim=True).log1p()
+
+    def _charge_in_kernel(
+        self, beams: Beams, scores: Tensor, attention: Tensor, log_sums: Tensor
+    ) -> None:
+        (*rows, size), tokens = scores.shape, beams.tokens.contiguous()
+        columns = self.uniform_attention.shape[1]
+        step = CBeams(
+            tokens=address(tokens, *rows, tokens.shape[2], dtype=torch.long),
+            sentences=address(beams.sentences, rows[0], dtype=torch.long),
+            scores=address(scores, *rows, size),
         )
+        step.rows, step.beams, step.length = log_sums.numel(), rows[1], tokens.shape[2]
+        step.size, step.source_length = size, columns
+        totals = None if beams.totals is None else address(beams.totals, *rows)
+        tables = address(attention, *rows, columns), address(log_sums, *rows), totals
+        call("add_votes", byref(step), byref(self.for_kernels), *tables)
 
 
-def _discounts(match: FuzzyMatch) -> np.ndarray:
+def _factors(match: FuzzyMatch) -> np.ndarray:
     if match.shifts is None:
-        return np.zeros(len(match.target) - 1)
-    return _SHIFT_WEIGHT * np.minimum(0, match.shifts + _SHIFT_NOISE)
+        return np.ones(len(match.target) - 1)
+    return np.exp(_SHIFT_WEIGHT * np.minimum(0, match.shifts + _SHIFT_NOISE))
 
 
 def _shared(ids: Ids, matches: Sequence[FuzzyMatch]) -> np.ndarray:

@@ -26,6 +26,7 @@ from hf_penalty_beam.generation.qtable.rewards import rewards, solve
 from hf_penalty_beam.generation.qtable.states import StateKind, output_states, state
 from hf_penalty_beam.generation.scorers.request import Request
 from hf_penalty_beam.generation.scorers.source import Source
+from hf_penalty_beam.generation.search.state import Beams
 from hf_penalty_beam.models.alignment_heads import alignment_heads
 
 START, END = 7, 0
@@ -170,6 +171,19 @@ def test_a_source_state_acts_only_where_its_token_is_read(translator):
     steered = translator.variant(Profile(qtable=table, qtable_weight=1.0, attention=False))
     assert "树" in steered("dog sees cat.")
     assert steered("dog sees bird.") == translator("dog sees bird.")
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=["kernel", "torch"])
+def test_each_sentence_has_its_own_weight(load, dtype):
+    rng = np.random.default_rng(0)
+    matrix = rng.normal(size=(9, 9)) * (rng.random((9, 9)) < 0.4)
+    matrix[[0, 4, 8]] = 0  # States that the table lacks, before, among and after its own.
+    table = QTable.from_matrix(sparse.csr_array(matrix), load("marian")[1])
+    beams = Beams(torch.arange(9).view(3, 3, 1), torch.tensor([2, 0, 1]), renormalized=True)
+    scores = torch.zeros(3, 3, 9, dtype=dtype)
+    table.charge(torch.tensor([0.5, 2, -1]), None, beams, scores)
+    expected = matrix.reshape(3, 3, 9) * np.array([-1, 0.5, 2])[:, None, None]
+    assert scores.numpy() == pytest.approx(expected, abs=1e-6)
 
 
 def test_the_values_of_output_states_add_up(load):

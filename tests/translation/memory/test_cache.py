@@ -14,7 +14,7 @@ from hf_penalty_beam.text.pair import Pair
 from hf_penalty_beam.translation.memory import preparing
 from hf_penalty_beam.translation.memory.cache import cached, read_entry
 from hf_penalty_beam.translation.memory.indexed_pairs import IndexedPairs
-from hf_penalty_beam.translation.memory.lookup import MemoryLookup
+from hf_penalty_beam.translation.memory.lookup import MatchFinder
 
 PAIRS = [Pair(source, target.replace("小猫", "飞鸟")) for source, target in toy.pairs(100)]
 TEXTS = ["cat likes big big tree.", PAIRS[0].source]
@@ -82,9 +82,7 @@ def test_format_1_still_opens(translator):
         Pair("tree.", "树木。"),
     ]
     prepared = IndexedPairs.from_arrays(pairs, arrays)
-    lookup = MemoryLookup(
-        [prepared], translator.languages, None, translator.model, translator.prompting
-    )
+    lookup = MatchFinder([prepared], translator.languages)
     assert lookup.exact(Message("cat sees 8 dog.")).message.text == "小猫看见 8 小狗。"
     best = lookup.fuzzy(prepared.fuzzy.sources.row(2).tolist())[0]
     assert (best.similarity, list(best.target)) == (pytest.approx(1), list(prepared.targets.row(2)))

@@ -1,0 +1,76 @@
+// A Q-table's values and a translation memory's votes. Their formulas are in `qtable/table.py` and
+// `memory/votes.py`, with the code that other devices run. Tests check that the two agree.
+#include "kernels.h"
+
+// Add `weights[row]` times the table's row for each of the `wanted` states (rows, kinds) that it has.
+void add_values(float *scores, Index rows, Index size, const Index *wanted, Index kinds, const float *weights,
+                const Index *states, Index count, const Index *starts, const int32_t *actions, const float *values) {
+    for (Index row = 0; count && row < rows; row++, wanted += kinds, scores += size) {
+        if (!weights[row]) continue;
+        // The binary searches advance together, so that their cache misses overlap.
+        Index found[kinds];
+        memset(found, 0, sizeof found);
+        for (Index left = count; left > 1; left -= left / 2)
+            for (Index kind = 0; kind < kinds; kind++)
+                found[kind] += (states[found[kind] + left / 2] <= wanted[kind]) * (left / 2);
+        for (Index kind = 0; kind < kinds; kind++) {
+            if (states[found[kind]] != wanted[kind]) continue;
+            float weight = weights[row];
+            for (Index entry = starts[found[kind]]; entry < starts[found[kind] + 1]; entry++)
+                scores[actions[entry]] += weight * values[entry];
+        }
+    }
+}
+
+#define LONGEST_RUN 4
+#define MAX_SURPRISAL 20.f
+typedef struct { float constant, similarity, tokens, bigrams, surprisal; } Weights;
+
+// Each table has a row for each source, as in `Votes`. Padding has a negative previous token.
+typedef struct {
+    const Index *previous_tokens, *owners, *slots, *candidates;
+    const float *factors, *similarity, *shared;
+    const Weights *weights;
+    Index votes, distinct, matches;
+} Votes;
+
+INLINE float exponent(Weights w, const float *similarity, const float *shares, Index matches, Index match) {
+    return w.constant + w.similarity * similarity[match] + w.tokens * shares[match] + w.bigrams * shares[matches + match];
+}
+
+// `attention` is (rows, source length). `log_sums` has each row's log Σ exp, and `totals` tells dead beams.
+void add_votes(const Beams *beams, const Votes *table, const float *attention, const float *log_sums, const float *totals) {
+    Index matches = table->matches, width = (table->distinct / LANES + 1) * LANES;
+    float shares[2 * matches], unprompted[matches], surprisals[width], sums[width], plain[width];
+    for (Index row = 0; row < beams->rows; row++) {
+        Index sentence = beams->sentences[row / beams->beams], first = sentence * table->votes, used = 0;
+        const Index *previous = table->previous_tokens + first, *last = beams->tokens + (row + 1) * beams->length - 1;
+        if (previous[0] < 0 || (totals && totals[row] <= -1e8f)) continue;
+        const Index *candidates = table->candidates + sentence * table->distinct;
+        const float *similarity = table->similarity + sentence * matches;
+        const float *shared = table->shared + sentence * beams->source_length * 2 * matches;
+        float *scores = beams->scores + row * beams->size;
+
+        memset(shares, 0, sizeof shares), memset(sums, 0, sizeof sums), memset(plain, 0, sizeof plain);
+        for (Index column = 0; column < beams->source_length; column++, shared += 2 * matches)
+            for (Index i = 0; i < 2 * matches; i++) shares[i] += attention[row * beams->source_length + column] * shared[i];
+        for (Index match = 0; match < matches; match++)
+            unprompted[match] = expf(exponent(table->weights[0], similarity, shares, matches, match));
+        for (Index slot = 0; slot < width; slot++)
+            surprisals[slot] = slot < table->distinct ? MIN(log_sums[row] - scores[candidates[slot]], MAX_SURPRISAL) : 0;
+
+        // Most votes have no run. They are added up first, and need one exponential for each candidate.
+        for (Index vote = 0; vote < table->votes && previous[vote] >= 0; vote++) {
+            Index run = 0, slot = table->slots[first + vote], match = table->owners[first + vote];
+            while (run < MIN(LONGEST_RUN, MIN(vote + 1, beams->length)) && previous[vote - run] == last[-run]) run++;
+            Weights w = table->weights[run];
+            float factor = table->factors[first + vote];
+            if (run) sums[slot] += factor * expf(exponent(w, similarity, shares, matches, match) + w.surprisal * surprisals[slot]);
+            else plain[slot] += factor * unprompted[match];
+            used = MAX(used, slot + 1);
+        }
+        for (Index slot = 0; slot < used; slot += LANES)
+            AT(sums + slot) += AT(plain + slot) * exponential(table->weights[0].surprisal * AT(surprisals + slot));
+        for (Index slot = 0; slot < used; slot++) scores[candidates[slot]] += logf(1 + sums[slot]);
+    }
+}
