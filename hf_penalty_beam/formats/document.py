@@ -23,9 +23,7 @@ class Block(NamedTuple):
     end: int
     kind: str  # Such as `h2` or `paragraph`. The translated block has the same kind.
     message: Message
-    message_indices: tuple[
-        int, ...
-    ]  # The indices of the messages that its translation is built from.
+    message_indices: tuple[int, ...]  # The messages that its translation is built from.
 
 
 class Document(Protocol):
@@ -34,9 +32,7 @@ class Document(Protocol):
     # The languages that the file itself names.
     source_language: str | None = None
     target_language: str | None = None
-    is_template: bool = (
-        False  # The format usually only fills gaps, but this file is rewritten whole.
-    )
+    is_template: bool = False  # The format usually only fills gaps, but this file is rewritten.
     has_contexts: bool = False  # A source text is repeated only where its meaning may differ.
 
     def set_languages(self, source_lang: str | None, target_lang: str | None) -> None:

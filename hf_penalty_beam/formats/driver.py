@@ -34,7 +34,11 @@ class Driver:
     def __init__(
         self, document: Document, name: str, source_lang: str | None, target_lang: str | None
     ) -> None:
-        check_source_language(name, document.source_language, source_lang)
+        if languages_conflict(document.source_language, source_lang, is_source=True):
+            raise PenaltyBeamError(
+                f"{name} says that it is in {document.source_language}, and the model reads "
+                f"{source_lang}. Use a model for that language, or correct the file."
+            )
         document.set_languages(source_lang, target_lang)
         self.document, self.target_lang = document, target_lang
         self.finished = list(document.finished())
@@ -62,14 +66,6 @@ class Driver:
         out = io.StringIO(newline="")
         self.write(results, out)
         return out.getvalue()
-
-
-def check_source_language(name: str, declared: str | None, source_lang: str | None) -> None:
-    if languages_conflict(declared, source_lang, is_source=True):
-        raise PenaltyBeamError(
-            f"{name} says that it is in {declared}, and the model reads {source_lang}. "
-            "Use a model for that language, or correct the file."
-        )
 
 
 def translate_documents(

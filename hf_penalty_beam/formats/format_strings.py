@@ -41,9 +41,7 @@ class _Syntax:
 
     directive: str
     movable: str = ""  # The start of a named or numbered directive, which may be reordered.
-    literal: str = (
-        "(?!)"  # An escaped character that would otherwise begin a directive, such as `%%`.
-    )
+    literal: str = "(?!)"  # An escaped character that would begin a directive, such as `%%`.
     unescape: Callable[[str], str] = lambda literal: literal[0]
     escape: Callable[[str], str] = str
     continuation: str = "(?!)"  # Text that would be parsed as part of the preceding directive.
@@ -187,9 +185,8 @@ class FormatString:
         self.syntaxes = [_SYNTAXES[name] for name in dict.fromkeys(names) if name in _SYNTAXES]
         self.message = Message.join(self._split(text), markup=True, place=place)
         self.arguments = self.find_arguments(text)
-        self.directives = [
-            (self.message.text[start:end], kind) for start, end, kind in self.message.codes
-        ]
+        unescaped = self.message.text
+        self.directives = [(unescaped[start:end], kind) for start, end, kind in self.message.codes]
 
     def _split(self, text: str, unescape: bool = True) -> Iterator[str | tuple[str, Kind]]:
         pieces = re.split(f"({MARKUP})", text) if self.tags else [text]
@@ -224,14 +221,11 @@ class FormatString:
         source_directives = {directive for directive, _ in self.directives}
         parts: list[str | tuple[str, Kind]] = []
         for part in self._split(text, unescape=False):
+            written = part if isinstance(part, str) else part[0]
             # In "5% off", `% o` is prose.
-            is_code = not isinstance(part, str) and (
-                part[0] in source_directives
-                or (" " not in part[0][:2] and part[0] not in self.message.text)
-            )
-            parts.append(
-                part if is_code else self._escape_prose(part if isinstance(part, str) else part[0])
-            )
+            is_new = " " not in written[:2] and written not in self.message.text
+            is_code = not isinstance(part, str) and (is_new or written in source_directives)
+            parts.append(part if is_code else self._escape_prose(written))
         return Message.join(parts)
 
     def fault(self, text: str) -> str:
@@ -301,27 +295,23 @@ class FormatString:
                 parts.append(self.directives[part])
                 continue
             escaped = self._escape_prose(part)
-            if parts and parts[-1][0][-1].isalnum() and self._continues_directive(escaped):
+            continues = any(re.match(one.continuation, escaped, re.ASCII) for one in self.syntaxes)
+            if continues and parts and parts[-1][0][-1].isalnum():
                 escaped = f" {escaped}"
             parts.append(escaped)
         return Message.join(parts)
 
     def _escape_prose(self, prose: str) -> str:
         # Flags that share an escape, as c-format and python-format do, apply it once.
-        for syntax in {
-            syntax.literal + syntax.continuation: syntax for syntax in self.syntaxes
-        }.values():
+        distinct = {syntax.literal + syntax.continuation: syntax for syntax in self.syntaxes}
+        for syntax in distinct.values():
             prose = syntax.escape(prose)
         return prose
-
-    def _continues_directive(self, prose: str) -> bool:
-        return any(re.match(syntax.continuation, prose, re.ASCII) for syntax in self.syntaxes)
 
     def accepts_arguments_of(self, other: "FormatString") -> bool:
         """Whether the arguments passed to `other` would also format this string."""
         positional, other_positional = (
             [text for text, kind in each.directives if kind == "ordered"] for each in (self, other)
         )
-        return positional == other_positional[: len(positional)] and set(self.directives) <= set(
-            other.directives
-        )
+        is_in_order = positional == other_positional[: len(positional)]
+        return is_in_order and set(self.directives) <= set(other.directives)

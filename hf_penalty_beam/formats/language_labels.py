@@ -60,9 +60,8 @@ def parse_language_label(label: str, requested: Iterable[str | None] = ()) -> Va
                     for n in notes + extra
                 ]
                 if not extra or subtags[-1]:
-                    return parse_variety(
-                        codes[0] if codes else "_".join(filter(None, [code, *subtags]))
-                    )
+                    joined = "_".join(filter(None, [code, *subtags]))
+                    return parse_variety(codes[0] if codes else joined)
     return None
 
 
@@ -81,9 +80,5 @@ def are_swapped(
     if sorted(latin) != [False, True]:
         return False
     sample = pairs[:: 1 + len(pairs) // 200]
-    non_latin_counts = [
-        sum(bool(NOT_LATIN.search(pair[side])) for pair in sample) for side in (0, 1)
-    ]
-    return (
-        non_latin_counts[latin.index(True)] > len(sample) / 2 > non_latin_counts[latin.index(False)]
-    )
+    not_latin = [sum(bool(NOT_LATIN.search(pair[side])) for pair in sample) for side in (0, 1)]
+    return not_latin[latin.index(True)] > len(sample) / 2 > not_latin[latin.index(False)]

@@ -36,35 +36,26 @@ class Lines(Document):
             offset += len(line)
 
     def write(self, results: Iterator[Translation], out: TextIO, language: str | None) -> None:
-        for number, (result, line) in enumerate(zip(results, self._to_write, strict=True), 1):
-            out.write(self._format_line(number, line, result))
-
-    def _format_line(self, number: int, line: str, result: Translation) -> str:
-        bom, _, end = _split_line(line)
-        return bom + re.sub("[\r\n]+", " ", result.text) + end
+        for result, line in zip(results, self._to_write, strict=True):
+            bom, _, end = _split_line(line)
+            out.write(bom + re.sub("[\r\n]+", " ", result.text) + end)
 
 
 class ScoredLines(Lines):
     """Writes each line as a JSON object, with its score, flags and other details."""
 
-    def _format_line(self, number: int, line: str, result: Translation) -> str:
-        record: dict[str, object] = {
-            "line": number,
-            "source": result.source,
-            "translation": result.text,
-        }
-        record |= {"score": result.score, "flags": result.flags, "risk": result.risk}
-        record["origin"] = result.origin
-        if result.alternatives:
-            record["alternatives"] = [
-                {"text": each.text, "score": each.score} for each in result.alternatives
-            ]
-        if result.explanation:
-            record["explanation"] = [
-                each._asdict() | {"tokens": [token._asdict() for token in each.tokens]}
-                for each in result.explanation
-            ]
-        return json_line(record) + "\n"
+    def write(self, results: Iterator[Translation], out: TextIO, language: str | None) -> None:
+        for number, (result, _) in enumerate(zip(results, self._to_write, strict=True), 1):
+            record = {"line": number, "source": result.source, "translation": result.text}
+            record |= {name: getattr(result, name) for name in ("score", "flags", "risk", "origin")}
+            if others := result.alternatives:
+                record["alternatives"] = [{"text": one.text, "score": one.score} for one in others]
+            if result.explanation:
+                record["explanation"] = [
+                    each._asdict() | {"tokens": [token._asdict() for token in each.tokens]}
+                    for each in result.explanation
+                ]
+            out.write(json_line(record) + "\n")
 
 
 def _with_codes(lines: Iterable[str]) -> Iterator[tuple[str, tuple[Code, ...]]]:

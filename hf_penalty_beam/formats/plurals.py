@@ -101,15 +101,7 @@ class _IcuArgument(NamedTuple):
     variable: re.Pattern[str]
     has_offset: bool
     start: int  # Where the whitespace before the first selector begins.
-    branches: dict[
-        str, tuple[int, int, int]
-    ]  # By selector: whitespace start, text start, text end.
-
-    def has_count(self, text: str) -> dict[str, bool]:
-        return {
-            name: bool(self.variable.search(text, start, end))
-            for name, (_, start, end) in self.branches.items()
-        }
+    branches: dict[str, tuple[int, int, int]]  # By selector: whitespace start, text start and end.
 
     def needed_forms(self, text: str, language: str) -> dict[str, PluralForm]:
         """The forms that `language` needs, except those fully covered by branches such as `=1`."""
@@ -117,9 +109,13 @@ class _IcuArgument(NamedTuple):
             return {}
         is_ordinal = self.kind == "selectordinal"
         numbers = numbers_by_category(language, is_ordinal)
+        has_count = {
+            name: bool(self.variable.search(text, start, end))
+            for name, (_, start, end) in self.branches.items()
+        }
         return {
             category: form
-            for category, form in target_forms(self.has_count(text), language, is_ordinal).items()
+            for category, form in target_forms(has_count, language, is_ordinal).items()
             if category in self.branches
             or self.has_offset
             or not numbers[category]
@@ -153,9 +149,8 @@ def with_icu_forms(text: str, language: str, depth: int = 3) -> str:
             space, start, end = branches[origin]
             inner = with_icu_forms(text[start:end], language, depth - 1)
             new_branches.append(f"{text[space:start].replace(origin, name)}{inner}}}")
-        edits.append(
-            (argument.start, max(end for *_, end in branches.values()) + 1, "".join(new_branches))
-        )
+        last = max(end for *_, end in branches.values())
+        edits.append((argument.start, last + 1, "".join(new_branches)))
     return splice(text, edits)
 
 
@@ -164,21 +159,13 @@ def icu_branches(text: str, language: str) -> dict[str, PluralBranch]:
     found, categories = {}, numbers_by_category(language)
     for number, argument in enumerate(_icu_arguments(text)):
         for name, (_, start, end) in argument.branches.items():
-            path, inner = (
-                f"{number} {argument.name} {name}",
-                icu_branches(text[start:end], language),
-            )
-            for rest, branch in inner.items():
-                found[f"{path} {rest}"] = branch._replace(
-                    start=start + branch.start, end=start + branch.end
-                )
+            path = f"{number} {argument.name} {name}"
+            inner = icu_branches(text[start:end], language)
+            for rest, (first, last, count, samples) in inner.items():
+                found[f"{path} {rest}"] = PluralBranch(start + first, start + last, count, samples)
             if not inner and argument.kind == "plural" and name in categories:
-                found[path] = PluralBranch(
-                    start,
-                    end,
-                    argument.variable,
-                    sample_numbers(categories[name] or categories["other"]),
-                )
+                samples = sample_numbers(categories[name] or categories["other"])
+                found[path] = PluralBranch(start, end, argument.variable, samples)
     return found
 
 
@@ -187,10 +174,8 @@ def missing_icu_forms(text: str, language: str) -> list[str]:
     missing = []
     for argument in _icu_arguments(text):
         forms = argument.needed_forms(text, language) if argument.kind == "plural" else {}
-        needed = [category for category in forms if numbers_by_category(language)[category]]
-        missing += [
-            each for each in dict.fromkeys([*needed, "other"]) if each not in argument.branches
-        ]
+        needed = [each for each in forms if numbers_by_category(language)[each] and each != "other"]
+        missing += [each for each in [*needed, "other"] if each not in argument.branches]
     return missing
 
 
@@ -211,9 +196,8 @@ def _symfony_positions(language: str) -> list[tuple[int, ...]]:
     """For each of Symfony's positions, the numbers of the CLDR category that it stands for."""
     found = parse_variety(language)
     code, categories = found.language.code if found else "", numbers_by_category(language).values()
-    numbers = next(
-        (each for codes, each in _SYMFONY_NUMBERS.items() if code in codes.split()), (5,)
-    )
+    listed = (each for codes, each in _SYMFONY_NUMBERS.items() if code in codes.split())
+    numbers = next(listed, (5,))
     return [next((each for each in categories if n in each), (n,)) for n in numbers]
 
 
@@ -223,10 +207,8 @@ def with_symfony_forms(text: str, language: str) -> str:
     forms = [form for form in _SYMFONY_FORM.findall(text) if _SYMFONY_INTERVAL.match(form)]
     positions = _symfony_positions(language)
     for numbers in positions:
-        can_serve = len(positions) > 1 and (
-            _SYMFONY_COUNT.search(singular) or not needs_count(numbers)
-        )
-        forms.append(singular if 1 in numbers and can_serve else plural)
+        can_serve = _SYMFONY_COUNT.search(singular) or not needs_count(numbers)
+        forms.append(singular if 1 in numbers and len(positions) > 1 and can_serve else plural)
     return "|".join(forms)
 
 

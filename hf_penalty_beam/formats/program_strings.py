@@ -7,20 +7,9 @@ from dataclasses import replace
 from ..text.edits import Edit, splice
 from ..text.message import NO_CONTEXT, Context, Message
 from ..text.translation import Translation
+from . import plurals
 from .format_strings import FormatString
-from .plurals import (
-    PluralBranch,
-    has_several_plurals,
-    icu_branches,
-    is_symfony_plural,
-    missing_icu_forms,
-    needs_count,
-    numbers_by_category,
-    symfony_branches,
-    symfony_fault,
-    with_icu_forms,
-    with_symfony_forms,
-)
+from .plurals import PluralBranch, needs_count
 
 BROKEN_FORMAT_STRING = "The translation broke its format string."
 _NUMBER = re.compile(r"[0-9]+(?:[.,][0-9]+)*")
@@ -48,15 +37,15 @@ class ProgramString:
     ) -> None:
         self.language = language
         self.count_variable = ""  # Matches a count that a translation may add or omit.
-        self._is_symfony = is_symfony_plural(text)
-        with_forms = with_symfony_forms if self._is_symfony else with_icu_forms
+        self._is_symfony = plurals.is_symfony_plural(text)
+        with_forms = plurals.with_symfony_forms if self._is_symfony else plurals.with_icu_forms
         self.text = with_forms(text, language) if language else text
         self.format = parse(self.text)
         self._plural = self.format  # The format whose arguments the program passes.
         self._optional: list[str] = []  # The directives that a translation may leave out.
         message = replace(self.format.message, context=context)
         self._whole_text_branch = PluralBranch(0, 0, count, samples)
-        is_inflected = len(numbers_by_category(language or "")) > 1
+        is_inflected = len(plurals.numbers_by_category(language or "")) > 1
         self._sample_edits = {
             path: sample
             for path, branch in self._branches(message.text).items()
@@ -82,7 +71,7 @@ class ProgramString:
             self._optional = [found[0]] if found and numbers != (0,) else directives
 
     def _branches(self, text: str) -> dict[str, PluralBranch]:
-        find = symfony_branches if self._is_symfony else icu_branches
+        find = plurals.symfony_branches if self._is_symfony else plurals.icu_branches
         found = find(text, self.language) if self.language else {}
         return found or {"": self._whole_text_branch._replace(end=len(text))}
 
@@ -92,17 +81,16 @@ class ProgramString:
         if result.text == self.messages[-1].text:
             return self.format.parse_escaped(self.text)
         # Prefer a translation from the memory, unless it may be the form for other numbers.
-        is_trusted = result.origin == "memory" and not has_several_plurals(self.language or "")
+        is_ambiguous = plurals.has_several_plurals(self.language or "")
+        is_trusted = result.origin == "memory" and not is_ambiguous
         if self._sample_edits and not is_trusted and set(results[0].flags) <= set(result.flags):
             text = splice(result.text, self._edits_from_samples(results[0].text, result.text))
-            if text != result.text and (
-                escaped := self.format.escape_translation(self.format.locate_directives(text))
-            ):
+            escaped = self.format.escape_translation(self.format.locate_directives(text))
+            if escaped and text != result.text:
                 return escaped
         # If the result has no code offsets, search for the directives in its text.
-        return self.format.escape_translation(
-            result.message if result.codes else self.format.locate_directives(result.text)
-        )
+        located = result.message if result.codes else self.format.locate_directives(result.text)
+        return self.format.escape_translation(located)
 
     def _edits_from_samples(self, sampled: str, translation: str) -> Iterator[Edit]:
         """Edits that copy forms from `sampled` into `translation`, with the variable put back.
@@ -121,16 +109,16 @@ class ProgramString:
 
     def fault(self, text: str) -> str:
         """Why the program would fail on this escaped translation, or an empty string."""
-        if self.language and (missing := missing_icu_forms(text, self.language)):
+        if self.language and (missing := plurals.missing_icu_forms(text, self.language)):
             return f"It lacks the plural form {', '.join(missing)}."
         for path, (start, end, count, samples) in self._branches(text).items():
             is_counted = path and path in self._sample_edits and needs_count(samples)
             if is_counted and count and not count.search(text, start, end):
                 return f"Its form {text[start:end]!r} serves many numbers, and does not show which."
-        if self.language and self._is_symfony and (fault := symfony_fault(text, self.language)):
-            return fault
-        return self.format.fault(text) or self.format.argument_fault(
-            text, self._plural, self._optional
+        return (
+            (plurals.symfony_fault(text, self.language or "") if self._is_symfony else "")
+            or self.format.fault(text)
+            or self.format.argument_fault(text, self._plural, self._optional)
         )
 
 

@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from operator import attrgetter
 from pathlib import PurePath
@@ -36,9 +37,7 @@ class Format:
     """A file format's suffixes, classes and capabilities."""
 
     suffixes: str
-    reader: str = (
-        ""  # `module.Class`, imported on first use. Empty if the file is read line by line.
-    )
+    reader: str = ""  # `module.Class`, imported on first use. Empty for a file read line by line.
     declaration: Declaration | None = None  # How a file declares its encoding.
     fills_in_place: bool = False  # Translations are only added, so the input may be overwritten.
     needs_bom: bool = False  # Without a BOM, programs assume the system's encoding.
@@ -50,50 +49,41 @@ class Format:
         return bool(self.merger)
 
 
-_KEYED_MERGE, _ROWS_MERGE = "keyed.document.KeyedDocument.merge", "tables.document.RowsMerge"
-
+_keyed = partial(Format, merger="keyed.document.KeyedDocument.merge")
+_bilingual = partial(Format, fills_in_place=True)
+_multilingual = partial(_bilingual, multilingual=True)
+_table = partial(_multilingual, merger="tables.document.RowsMerge")
 
 FORMATS = {
     "text": Format(".txt .text"),
     "markdown": Format(".md .markdown .mdown .mkd .qmd .rmd", "pages.markdown.Markdown"),
     "mdx": Format(".mdx", "pages.markdown.Mdx"),
     "html": Format(".html .htm .xhtml", "pages.html.Html", _HTML_DECLARATION, needs_bom=True),
-    "xliff": Format(
+    "xliff": _bilingual(
         ".xlf .xliff",
         "xliff.document.XliffDocument",
         XML_DECLARATION,
-        fills_in_place=True,
         merger="xliff.merge.XliffMerge",
     ),
-    "json": Format(".json .arb", "keyed.json_file.JsonFile", merger=_KEYED_MERGE),
-    "android": Format(".xml", "keyed.android.Android", XML_DECLARATION, merger=_KEYED_MERGE),
-    "strings": Format(".strings", "keyed.apple_strings.AppleStrings", merger=_KEYED_MERGE),
-    "xcstrings": Format(
+    "json": _keyed(".json .arb", "keyed.json_file.JsonFile"),
+    "android": _keyed(".xml", "keyed.android.Android", XML_DECLARATION),
+    "strings": _keyed(".strings", "keyed.apple_strings.AppleStrings"),
+    "xcstrings": _multilingual(
         ".xcstrings",
         "keyed.xcstrings.StringCatalogue",
-        fills_in_place=True,
         merger="keyed.xcstrings.StringCatalogue.merge",
-        multilingual=True,
     ),
-    "properties": Format(".properties", "keyed.properties.Properties", merger=_KEYED_MERGE),
-    "yaml": Format(".yml .yaml", "keyed.yaml_file.YamlFile", merger=_KEYED_MERGE),
+    "properties": _keyed(".properties", "keyed.properties.Properties"),
+    "yaml": _keyed(".yml .yaml", "keyed.yaml_file.YamlFile"),
     "srt": Format(".srt", "subtitles.Srt", needs_bom=True),
     "vtt": Format(".vtt", "subtitles.WebVtt"),
     "ass": Format(".ass .ssa", "subtitles.Ass", needs_bom=True),
-    "po": Format(
-        ".po .pot",
-        "po.document.PoDocument",
-        PO_DECLARATION,
-        fills_in_place=True,
-        merger="po.merge.PoMerge",
+    "po": _bilingual(
+        ".po .pot", "po.document.PoDocument", PO_DECLARATION, merger="po.merge.PoMerge"
     ),
-    "csv": Format(
-        ".csv", fills_in_place=True, merger=_ROWS_MERGE, multilingual=True, needs_bom=True
-    ),
-    "tsv": Format(
-        ".tsv .tab", fills_in_place=True, merger=_ROWS_MERGE, multilingual=True, needs_bom=True
-    ),
-    "jsonl": Format(".jsonl .ndjson", fills_in_place=True, merger=_ROWS_MERGE, multilingual=True),
+    "csv": _table(".csv", needs_bom=True),
+    "tsv": _table(".tsv .tab", needs_bom=True),
+    "jsonl": _table(".jsonl .ndjson"),
 }
 SUFFIXES = {suffix: key for key, each in FORMATS.items() for suffix in each.suffixes.split()}
 TABLE_FORMATS = ("csv", "tsv", "jsonl")
@@ -164,16 +154,12 @@ def _require_known(format: str) -> str:
 
 
 def read(
-    format: str,
-    name: str,
-    text: Callable[[], str],
-    lines: Iterable[str],
-    choice: ColumnChoice,
+    format: str, name: str, text: Callable[[], str], lines: Iterable[str], choice: ColumnChoice
 ) -> Document:
     """Open a document from its whole `text`, or from `lines` if the format is read line by line."""
+    if format == "jsonl":
+        return JsonlDocument(lines, name, choice)
     if format in TABLE_FORMATS:
-        if format == "jsonl":
-            return JsonlDocument(lines, name, choice)
         if not choice.columns:
             raise PenaltyBeamError(f"Say which column of {name} to translate, with --column.")
         return CsvDocument(lines, name, choice, tabs=format == "tsv")
@@ -209,9 +195,8 @@ def merge(
             f"{source_name} says that it is in {declared}, not in {source_lang}."
         )
     target = target or (source if FORMATS[format].multilingual else target)
-    return _import_object(FORMATS[format].merger)(
-        document, target, target_name, source_lang, target_lang
-    )
+    merger = _import_object(FORMATS[format].merger)
+    return merger(document, target, target_name, source_lang, target_lang)
 
 
 def parse(
@@ -224,17 +209,8 @@ def parse(
 ) -> Document:
     """Open a document from a string. `name` is used in error messages."""
     if len(text) > MAX_DOCUMENT_BYTES:
-        raise PenaltyBeamError(
-            f"A document is larger than {MAX_DOCUMENT_BYTES >> 20} MiB. Split it."
-        )
-    text = text.removeprefix("\ufeff")
-    lines = (
-        () if FORMATS[_require_known(format)].reader else io.StringIO(text, newline="").readlines()
-    )
-    return read(
-        format,
-        name,
-        lambda: text,
-        lines,
-        ColumnChoice(as_names(column), [into] if column else [], False),
-    )
+        raise PenaltyBeamError(f"{name} is larger than {MAX_DOCUMENT_BYTES >> 20} MiB. Split it.")
+    text, is_read_whole = text.removeprefix("\ufeff"), FORMATS[_require_known(format)].reader
+    lines = () if is_read_whole else io.StringIO(text, newline="").readlines()
+    choice = ColumnChoice(as_names(column), [into] if column else [], False)
+    return read(format, name, lambda: text, lines, choice)

@@ -59,9 +59,8 @@ def check_folder(path: StrPath, new: bool = False) -> None:
 
 
 def cache_folder() -> Path:
-    return Path(
-        os.environ.get("PENALTY_BEAM_CACHE") or platformdirs.user_cache_dir("hf-penalty-beam")
-    )
+    chosen = os.environ.get("PENALTY_BEAM_CACHE")
+    return Path(chosen or platformdirs.user_cache_dir("hf-penalty-beam"))
 
 
 def remove_temporary_files(*paths: StrPath) -> None:

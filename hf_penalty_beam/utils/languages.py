@@ -46,9 +46,8 @@ def _normalise_language(name: str) -> Language | None:
     """Normalise a code or an English name through CLDR's aliases and likely subtags."""
     is_code = len(name) <= 3 and not name.istitle() and name.lower() in Locale("en").languages
     # `ga` is the code of Irish, and `Ga` the name of another language.
-    code, *subtags = re.split(
-        "[-_]", name if is_code else _codes_by_english_name().get(name.lower(), name)
-    )
+    tag = name if is_code else _codes_by_english_name().get(name.lower(), name)
+    code, *subtags = re.split("[-_]", tag)
     aliases, likely = get_global("language_aliases"), get_global("likely_subtags")
     code, *implied = aliases.get(code.lower(), code.lower()).split("_")
     code = {"nb": "no"}.get(code, code)
@@ -96,9 +95,8 @@ def parse_variety(name: str | None) -> Variety | None:
     name, _, modifier = (name or "").strip().partition("@")
     name = _codes_by_english_name().get(name.lower(), name) if " " in name else name
     first, *subtags = re.split("[-_]", _VARIANTS.sub("", name.partition(".")[0]))
-    language = _normalise_language(
-        "_".join([first + _GETTEXT_SCRIPTS.get(modifier.lower(), ""), *subtags])
-    )
+    script = _GETTEXT_SCRIPTS.get(modifier.lower(), "")
+    language = _normalise_language("_".join([first + script, *subtags]))
     # mBART writes `XX` for no region.
     regions = [part.upper() for part in subtags if len(part) < 4 and part != "XX"]
     is_bokmal = first.lower() in ("nb", "nob")
@@ -136,13 +134,13 @@ def languages_conflict(declared: str | None, wanted: str | None, is_source: bool
 
 
 def best_variety_indices(
-    wanted: Variety, offered: Sequence[Variety | None], is_source: bool
+    wanted: Variety | None, offered: Sequence[Variety | None], is_source: bool
 ) -> list[int]:
     """The indices of the best matches in `offered`: the same region, else no region, else any."""
     ranks = {
         index: (found.region != wanted.region, found.region is not None)
         for index, found in enumerate(offered)
-        if found and varieties_match(wanted, found, is_source)
+        if wanted and found and varieties_match(wanted, found, is_source)
     }
     best = min(ranks.values(), default=None)
     return [index for index, rank in ranks.items() if rank == best]

@@ -27,9 +27,7 @@ def check_outputs(
     With `create_parents`, a file's folder need not exist yet, as long as it can be created.
     """
     check_distinct(files, inputs)
-    for file in files:
-        if file is None:
-            continue
+    for file in (each for each in files if each is not None):
         if create_parents and not Path(file).parent.is_dir():
             check_folder(Path(file).parent)
         else:
@@ -46,13 +44,13 @@ def check_distinct(outputs: Iterable[StrPath | None], inputs: Iterable[StrPath |
     written: set[object] = set()
     for path in filter(None, outputs):
         identity = _file_identity(path, _STDOUT)
+        if identity is None:
+            continue
         name = "standard output" if str(path) == "-" else path
-        if identity is not None and identity in read:
-            source = "standard input" if read[identity] == "-" else f"the input {read[identity]}"
-            raise PenaltyBeamError(
-                f"Writing to {name} would destroy {source}. Name another output."
-            )
-        if identity is not None and identity in written:
+        if identity in read:
+            lost = "standard input" if read[identity] == "-" else f"the input {read[identity]}"
+            raise PenaltyBeamError(f"Writing to {name} would destroy {lost}. Name another output.")
+        if identity in written:
             raise PenaltyBeamError(f"Two outputs would go to {name}. Give each its own file.")
         written.add(identity)
 

@@ -5,9 +5,7 @@ from contextlib import contextmanager
 
 from tqdm import tqdm
 
-ProgressCallback = Callable[
-    [float], None
-]  # Called with the amount of work done since the last call.
+ProgressCallback = Callable[[float], None]  # Called with the work done since the last call.
 # Amounts may be fractions of a line, so the count is shown rounded.
 _WITH_TOTAL = "{l_bar}{bar}| {n:,.0f}/{total:,} [{elapsed}<{remaining}, {rate_fmt}]"
 _WITHOUT_TOTAL = "{n:,.0f} [{elapsed}, {rate_fmt}]"
@@ -18,14 +16,8 @@ def progress_bar(
     total: int | None, unit: str, shown: bool, label: str | None = None
 ) -> Iterator[ProgressCallback]:
     """Yield the callback that advances the bar. The bar appears only after a second."""
-    with tqdm(
-        desc=label,
-        total=total,
-        unit=unit,
-        bar_format=_WITH_TOTAL if total else _WITHOUT_TOTAL,
-        delay=1,
-        disable=not shown,
-    ) as bar:
+    layout = _WITH_TOTAL if total else _WITHOUT_TOTAL
+    with tqdm(None, label, total, unit=unit, bar_format=layout, delay=1, disable=not shown) as bar:
 
         def advance(amount: float) -> None:
             # Rounding errors can make the fractions add up to slightly more than the total.

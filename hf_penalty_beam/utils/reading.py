@@ -71,13 +71,10 @@ class TextFile:
         if declaration:
             self.buffer_pipe()
         self.head = self._read_head()
-        bom_encoding = next(
-            (name for bom, name in _BOMS.items() if self.head.startswith(bom)), None
-        )
-        self.bom = bom_encoding is not None
-        self.declared = bom_encoding or (
-            self._declared_encoding(declaration, encoding) if declaration else None
-        )
+        self.declared = next((_BOMS[bom] for bom in _BOMS if self.head.startswith(bom)), None)
+        self.bom = self.declared is not None
+        if declaration and not self.bom:
+            self.declared = self._declared_encoding(declaration, encoding)
         self.encoding = self.declared or codec(encoding or "utf-8") or "utf-8"
 
     def _read_head(self) -> bytes:
@@ -129,14 +126,11 @@ class TextFile:
 
     def _decoding_error(self, where: str, character: str = "") -> PenaltyBeamError:
         nul = ", since it has a NUL character" if character == "\0" else ""
-        advice = (
-            "It declares that encoding, so correct the file."
-            if self.declared
-            else "Name its encoding with --encoding, such as gb18030 or cp1252."
-        )
-        return PenaltyBeamError(
-            f"{self.name}{where}: not {self.encoding.upper()} text{nul}. {advice}"
-        )
+        advice = "Name its encoding with --encoding, such as gb18030 or cp1252."
+        if self.declared:
+            advice = "It declares that encoding, so correct the file."
+        fault = f"not {self.encoding.upper()} text{nul}"
+        return PenaltyBeamError(f"{self.name}{where}: {fault}. {advice}")
 
     def __iter__(self) -> Iterator[str]:
         limit = self.max_line_characters

@@ -13,17 +13,11 @@ LogRatio = Annotated[float, Field(ge=-5, le=5)]
 Class = TypeVar("Class")
 
 
-def _first_problem(error: ValidationError) -> str:
-    first = error.errors()[0]
-    return f"`{'.'.join(map(str, first['loc']))}`: {first['msg']}."
-
-
 @dataclass_transform(frozen_default=True)
 def settings(cls: type[Class]) -> type[Class]:
     """Make `cls` a frozen pydantic dataclass that raises `PenaltyBeamError` for an invalid field."""
-    decorated: Any = dataclass(
-        cls, frozen=True, config=ConfigDict(extra="forbid", allow_inf_nan=False)
-    )
+    config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    decorated: Any = dataclass(cls, frozen=True, config=config)
     validate = decorated.__init__
 
     @wraps(validate)
@@ -31,7 +25,9 @@ def settings(cls: type[Class]) -> type[Class]:
         try:
             validate(self, *args, **kwargs)
         except ValidationError as error:
-            raise PenaltyBeamError(f"{cls.__name__}: {_first_problem(error)}") from None
+            first = error.errors()[0]
+            field = ".".join(map(str, first["loc"]))
+            raise PenaltyBeamError(f"{cls.__name__}: `{field}`: {first['msg']}.") from None
 
     decorated.__init__ = __init__
     return decorated

@@ -1,7 +1,6 @@
 """Read parallel text from files and datasets."""
 
 import logging
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,8 @@ from ..language_labels import are_swapped, check_target
 from ..po.parser import PO_DECLARATION, PoFile
 from ..tables.columns import Columns, normalized
 from ..tables.csv_rows import Row, TableRows
-from ..tables.jsonl_rows import jsonl_rows, text_field
+from ..tables.fields import Record, text_fault
+from ..tables.jsonl_document import jsonl_rows
 from ..xliff.units import xliff_pairs
 from .tmx import tmx_pairs
 
@@ -25,11 +25,20 @@ Corpus = StrPath | Sequence[StrPath]
 TextPairs = Iterator[tuple[str, str]]
 _XLIFF = (".xlf", ".xliff")
 _SUFFIXES = (".tsv", ".csv", ".jsonl", ".ndjson", ".json", ".parquet", ".po", ".tmx", *_XLIFF)
-_DECLARATIONS = {".po": PO_DECLARATION, **dict.fromkeys((".tmx", *_XLIFF), XML_DECLARATION)}
+_XML = (".tmx", ".tbx", ".xml", *_XLIFF)
 
 
 def is_corpus_file(path: StrPath) -> bool:
     return Path(path).suffix.lower() in _SUFFIXES
+
+
+def open_corpus_file(path: StrPath, encoding: str | None) -> TextFile:
+    """A text file that can be read more than once."""
+    declarations = {".po": PO_DECLARATION, **dict.fromkeys(_XML, XML_DECLARATION)}
+    file = TextFile(path, encoding, declarations.get(Path(path).suffix.lower()))
+    check_not_binary(file)
+    file.buffer_pipe()
+    return file
 
 
 def read_pairs(
@@ -57,9 +66,8 @@ def read_pairs(
     paths = [corpus] if isinstance(corpus, str) or not isinstance(corpus, Sequence) else corpus
     name = " and ".join(map(str, paths))
     if len(paths) == 1:
-        texts = _read_file_or_dataset(
-            paths[0], Columns(columns, source_lang, target_lang), encoding
-        )
+        wanted = Columns(columns, source_lang, target_lang)
+        texts = _read_file_or_dataset(paths[0], wanted, encoding)
     elif len(paths) == 2:
         texts = _read_aligned(paths[0], paths[1], encoding)
     else:
@@ -83,16 +91,15 @@ def _read_file_or_dataset(path: StrPath, columns: Columns, encoding: str | None)
     suffix, name = Path(path).suffix.lower(), str(path)
     is_file = name == "-" or (Path(path).exists() and not Path(path).is_dir())
     if not is_file and suffix not in (*_SUFFIXES, ".txt"):
-        return _read_records(path, "row", enumerate(load_named_dataset(name, "train"), 1), columns)
+        return _read_records(f"{name}, row", load_named_dataset(name, "train"), columns)
     if suffix == ".parquet":
-        return _read_records(path, "row", enumerate(_parquet_rows(path), 1), columns)
-    file = TextFile(path, encoding, _DECLARATIONS.get(suffix))
-    check_not_binary(file)
-    file.buffer_pipe()
+        from ..tables.arrow_document import parquet_batches
+
+        rows = (row for batch in parquet_batches(path) for row in batch.to_pylist())
+        return _read_records(f"{name}, row", rows, columns)
+    file = open_corpus_file(path, encoding)
     if suffix in (".jsonl", ".ndjson", ".json"):
-        return _read_records(
-            path, "line", ((n, row) for n, _, row in jsonl_rows(file, name)), columns
-        )
+        return _read_records(f"{name}, line", (row for *_, row in jsonl_rows(file, name)), columns)
     if suffix == ".po":
         catalogue = PoFile(file.text(), name)
         check_target(name, catalogue.language, columns.target_lang)
@@ -122,11 +129,8 @@ def _read_table(rows: TableRows, columns: Columns) -> TextPairs:
     first = header or top[0]
     is_named = header or any(not name.isdigit() for name in columns.chosen or ())
     # Spreadsheets add empty columns on either side.
-    used = (
-        first.filled
-        if header
-        else sorted({i for row in top for i in row.filled[:1]} | set(first.filled))
-    )
+    first_filled = [] if header else [row.filled[0] for row in top]
+    used = sorted({*first_filled, *first.filled})
     left = 0 if columns.chosen or len(used) < 2 else used[0]
     right = min(len(first.cells), max(2, used[-1] + 1))
     names = first.cells[left:right] if is_named else [""] * (right - left)
@@ -139,6 +143,7 @@ def _read_table(rows: TableRows, columns: Columns) -> TextPairs:
     elif not columns.chosen:
         _check_both_are_text(rows.name, top, source, target)
     headings = list(map(normalized, header.cells)) if header else None
+    width = len(first.cells) if columns.chosen else right
     for row in rows:
         cells = row.cells
         # Concatenated tables repeat their header.
@@ -146,9 +151,7 @@ def _read_table(rows: TableRows, columns: Columns) -> TextPairs:
             continue
         if not row.filled:
             yield "", ""
-        elif len(cells) < right or row.filled[-1] >= (
-            len(first.cells) if columns.chosen else right
-        ):
+        elif len(cells) < right or row.filled[-1] >= width:
             raise PenaltyBeamError(
                 f"{rows.name}, line {row.line}: {len(cells)} column(s), "
                 f"where line {first.line} has {right}."
@@ -159,14 +162,8 @@ def _read_table(rows: TableRows, columns: Columns) -> TextPairs:
 
 def _check_both_are_text(name: str, top: list[Row], *indices: int) -> None:
     """Reject a column of line numbers. The first row is ignored: it may be an unrecognized header."""
-    numeric = [
-        index
-        for index in indices
-        if all(
-            re.fullmatch(r"\s*\d+\s*", "".join(row.cells[index : index + 1]))
-            for row in top[1:] or top
-        )
-    ]
+    cells = {at: ["".join(row.cells[at : at + 1]) for row in top[1:] or top] for at in indices}
+    numeric = [at for at in indices if all(cell.strip().isdecimal() for cell in cells[at])]
     if len(numeric) == 1:
         raise PenaltyBeamError(
             f"{name}: column {numeric[0] + 1} holds numbers, so it is no source or target. "
@@ -174,28 +171,22 @@ def _check_both_are_text(name: str, top: list[Row], *indices: int) -> None:
         )
 
 
-def _read_records(
-    name: StrPath,
-    unit: str,
-    records: Iterable[tuple[int, Mapping[str, Any] | None]],
-    columns: Columns,
-) -> TextPairs:
+def _read_records(unit: str, records: Iterable[Record | None], columns: Columns) -> TextPairs:
+    """`unit` is what a record's number follows in an error, such as `dev.jsonl, line`."""
     keys: list[str] = []
-    for number, record in records:
+    for number, record in enumerate(records, 1):
         if record is None:
             yield "", ""
             continue
-        where = f"{name}, {unit} {number}"
+        where = f"{unit} {number}"
         if isinstance(record.get("translation"), Mapping):
             record = record["translation"]
         keys = keys or [list(record)[index] for index in columns.find(list(record), where)]
-        yield text_field(record, keys[0], where), text_field(record, keys[1], where)
-
-
-def _parquet_rows(path: StrPath) -> Iterator[dict[str, Any]]:
-    from ..tables.arrow_document import parquet_batches
-
-    return (row for batch in parquet_batches(path) for row in batch.to_pylist())
+        for key in keys:
+            value = record.get(key, NotImplemented)  # A null is empty. A missing key is a fault.
+            if value is not None and (fault := text_fault(value)):
+                raise PenaltyBeamError(f"{where}: {key!r} {fault}")
+        yield record[keys[0]] or "", record[keys[1]] or ""
 
 
 def load_named_dataset(spec: str, default_split: str | None = None) -> Any:

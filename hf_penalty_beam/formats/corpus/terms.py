@@ -11,12 +11,12 @@ from typing import NamedTuple
 from ...utils.errors import PenaltyBeamError
 from ...utils.files import StrPath
 from ...utils.languages import best_variety_indices, parse_variety
-from ...utils.reading import XML_DECLARATION, TextFile
-from ..binary_files import check_not_binary
+from ...utils.reading import TextFile
 from ..language_labels import are_swapped
 from ..tables.columns import Columns, normalized
 from ..tables.csv_rows import TableRows
 from ..xml.elements import XML_LANG, Element, parse_xml
+from .pairs import open_corpus_file
 from .tmx import tmx_pairs
 
 logger = logging.getLogger(__name__)
@@ -50,9 +50,7 @@ def read_terms(
 ) -> list[TermEntry]:
     """Read a term list. Entries with an empty side are left out, and a warning counts them."""
     suffix, columns = Path(path).suffix.lower(), Columns(None, source_lang, target_lang)
-    file = TextFile(path, encoding, XML_DECLARATION if suffix in (".tmx", ".tbx", ".xml") else None)
-    check_not_binary(file)
-    file.buffer_pipe()
+    file = open_corpus_file(path, encoding)
     if suffix == ".tmx":
         found = list(_read_tmx(file, columns))
     elif suffix in (".tbx", ".xml"):
@@ -75,13 +73,9 @@ def read_terms(
     return entries
 
 
-def _clean_entry(
-    term: str, renderings: Iterable[str], line: int, forbidden: Iterable[str] = ()
-) -> TermEntry:
-    allowed, banned = (
-        tuple(filter(None, map(str.strip, texts))) for texts in (renderings, forbidden)
-    )
-    return TermEntry(" ".join(term.split()), allowed, f"line {line}", banned)
+def _clean_entry(term: str, allowed: list[str], line: int, banned: Iterable[str] = ()) -> TermEntry:
+    renderings, forbidden = (tuple(filter(None, map(str.strip, one))) for one in (allowed, banned))
+    return TermEntry(" ".join(term.split()), renderings, f"line {line}", forbidden)
 
 
 def _normalize_heading(cell: str) -> str:
@@ -101,32 +95,22 @@ def _read_table(rows: TableRows, columns: Columns) -> Iterator[TermEntry]:
         is_wide = sum(map(bool, named)) > 1
         return is_wide and columns.is_header([_normalize_heading(cell) for cell in named])
 
-    top = rows.first_rows()
-    # Further down, a row such as `input, output` is a term.
-    first = next((row for row in top if len(row.filled) > 1), top[0] if top else None)
-    header = rows.header(is_header)
-    if first is None:
+    if not (top := rows.first_rows()):
         return
+    wide = [row for row in top if len(row.filled) > 1]
+    first, header = (wide or top)[0], rows.header(is_header)
     # DeepL's lists have no header, but each row's two languages after the terms.
-    has_languages = (
-        len(first.cells) == 4
-        and len(top) > 1
-        and all(len(row.cells) == 4 and all(map(parse_variety, row.cells[2:])) for row in top)
+    has_languages = len(top) > 1 and all(
+        len(row.cells) == 4 and all(map(parse_variety, row.cells[2:])) for row in top
     )
-    if has_languages or (
-        header and sum(r.line < header.line and len(r.filled) > 1 for r in top) > 1
-    ):
+    # Further down, a row such as `input, output` is a term.
+    if has_languages or (header and sum(row.line < header.line for row in wide) > 1):
         header = None
     used = header.filled if header else sorted({index for row in top for index in row.filled})
     names = [_normalize_heading(header.cells[index]) if header else "" for index in used]
-    source, target = (
-        used[n]
-        for n in columns.find(
-            names[: 2 if has_languages else None],
-            f"{rows.name}, line {first.line}",
-            "in a header row, such as `source,target`",
-        )
-    )
+    where, advice = f"{rows.name}, line {first.line}", "in a header row, such as `source,target`"
+    found = columns.find(names[:2] if has_languages else names, where, advice)
+    source, target = (used[index] for index in found)
     headings = {index: normalized(header.cells[index]) for index in used} if header else {}
     keep_columns, case_columns, status_columns = (
         [index for index, name in headings.items() if kind.fullmatch(name)]
@@ -174,9 +158,7 @@ def _read_table(rows: TableRows, columns: Columns) -> Iterator[TermEntry]:
 
 def _matches_language(label: str, language: str | None) -> bool:
     wanted = parse_variety(language)
-    return wanted is None or bool(
-        best_variety_indices(wanted, [parse_variety(label)], is_source=True)
-    )
+    return not wanted or bool(best_variety_indices(wanted, [parse_variety(label)], is_source=True))
 
 
 def _read_tmx(file: TextFile, columns: Columns) -> Iterator[TermEntry]:
@@ -188,9 +170,7 @@ def _read_tmx(file: TextFile, columns: Columns) -> Iterator[TermEntry]:
 
 
 def _read_tbx(file: TextFile, columns: Columns) -> Iterator[TermEntry]:
-    data = file.text().encode()
-    root = parse_xml(data, file.name)
-    line_ends = [match.start() for match in re.finditer(b"\n", data)]
+    root = parse_xml(file.text().encode(), file.name)
     if root.name not in ("martif", "tbx"):
         raise PenaltyBeamError(f"{file.name} is not TBX: its root is <{root.name}>.")
     source = parse_variety(columns.source_lang or root.get(XML_LANG))
@@ -203,21 +183,18 @@ def _read_tbx(file: TextFile, columns: Columns) -> Iterator[TermEntry]:
         others = [index for index in range(len(sections)) if index not in sources]
         candidates = best_variety_indices(target, offered, is_source=False) if target else others
         targets = [index for index in candidates if index in others]
-        line = 1 + bisect(line_ends, concept.opening.start)
         if len({offered[index] for index in targets}) > 1:
             raise PenaltyBeamError(
-                f"{file.name}, line {line}: it has several languages. Choose one with --to."
+                f"{file.name}, line {concept.line}: it has several languages. Choose one with --to."
             )
         renderings, forbidden = list[str](), list[str]()
         for index, group in product(targets, ("tig", "ntig", "termSec")):
             for term_group in _descendants(sections[index], group):
                 destination = forbidden if _is_forbidden(term_group) else renderings
                 destination += [term.text() for term in _descendants(term_group, "term")]
-        yield from (
-            _clean_entry(term.text(), renderings, line, forbidden)
-            for index in sources
-            for term in _descendants(sections[index], "term")
-        )
+        for index in sources:
+            for term in _descendants(sections[index], "term"):
+                yield _clean_entry(term.text(), renderings, concept.line, forbidden)
 
 
 def _is_forbidden(group: Element) -> bool:

@@ -18,10 +18,8 @@ def tmx_pairs(file: TextFile, columns: Columns) -> Iterator[tuple[str, str]]:
     if not units:
         return
     if columns.chosen:
-        source_label, target_label = (
-            list(labels)[i] for i in columns.find(list(labels), file.name)
-        )
-        yield from ((unit.get(source_label, ""), unit.get(target_label, "")) for unit in units)
+        first, second = (list(labels)[index] for index in columns.find(list(labels), file.name))
+        yield from ((unit.get(first, ""), unit.get(second, "")) for unit in units)
         return
     source, target = _choose_languages(labels, columns, declared, file.name)
     # Units may write a language's code in different ways, so choose for each set of codes.
@@ -32,9 +30,7 @@ def tmx_pairs(file: TextFile, columns: Columns) -> Iterator[tuple[str, str]]:
             offered = [labels[name] for name in names]
             sources = best_variety_indices(source, offered, is_source=True)[:1]
             others = [None if index in sources else found for index, found in enumerate(offered)]
-            targets = [
-                names[index] for index in best_variety_indices(target, others, is_source=False)
-            ]
+            targets = [names[at] for at in best_variety_indices(target, others, is_source=False)]
             if len(targets) > 1:
                 raise PenaltyBeamError(
                     f"{file.name} has both {' and '.join(targets)}. Choose with --to or --columns."
@@ -45,7 +41,7 @@ def tmx_pairs(file: TextFile, columns: Columns) -> Iterator[tuple[str, str]]:
 
 def _choose_languages(
     labels: dict[str, Variety | None], columns: Columns, declared: str | None, name: str
-) -> tuple[Variety, Variety]:
+) -> tuple[Variety | None, Variety | None]:
     """Choose the source and target languages among those in the file."""
     offered = [found for found in labels.values() if found]
     target = parse_variety(columns.target_lang)
@@ -57,12 +53,8 @@ def _choose_languages(
     if len(rest) == 2 - len(taken):
         source = source or Variety(rest.pop(0), None)
         target = target or Variety(rest.pop(0), None)
-    if not (
-        source
-        and target
-        and best_variety_indices(source, offered, True)
-        and best_variety_indices(target, offered, False)
-    ):
+    has_source = best_variety_indices(source, offered, is_source=True)
+    if not (has_source and best_variety_indices(target, offered, is_source=False)):
         raise PenaltyBeamError(
             f"{name}: found the languages {', '.join(labels)}, and need "
             f"{columns.source_lang or 'a source'} and {columns.target_lang or 'a target'}. "
@@ -111,10 +103,9 @@ def _segment_text(segment: ElementTree.Element) -> str:
     )
     paired = opened & closed
     for code in segment.iter():
-        if _local_name(code) == "it" or (
-            _local_name(code) in ("bpt", "ept") and code.get("i") not in paired
-        ):
+        name = _local_name(code)
+        if name == "it" or (name in ("bpt", "ept") and code.get("i") not in paired):
             code.text = None
-        elif _local_name(code) == "ph" and not code.text and not len(code):
+        elif name == "ph" and not code.text and not len(code):
             code.text = f"{{{code.get('x', '')}}}"
     return "".join(segment.itertext())

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Literal, NamedTuple, cast
 
 from markdown_it.token import Token
@@ -56,35 +56,54 @@ def read_blocks(text: str, start: int, parser: PageParser, name: str) -> list[Ma
         if word := WORD.match(term):
             parser.abbreviations.setdefault(word[0], []).append(term)
     starts = [0, *(match.end() for match in LINE_END.finditer(text))]
-    return list(_blocks(tokens, source.split("\n"), starts))
+    return list(_blocks(tokens, _SourceLines(source.split("\n"), starts)))
 
 
-def _blocks(tokens: list[Token], lines: list[str], starts: list[int]) -> Iterator[MarkdownBlock]:
-    column, after_definition = 0, -1
+class _SourceLines(NamedTuple):
+    """The lines that the parser read, and where each starts in the file."""
+
+    texts: list[str]
+    starts: list[int]
+
+    def part(self, content: str, row: int, column: int, kind: str = "") -> SourceView:
+        """Map `content`, which stands at `column` of one line, back to the file."""
+        return SourceView(content, lambda at: self.starts[row] + column + at, kind)
+
+    def view(self, content: str, row: int, kind: str = "") -> SourceView:
+        """Map `content` back to the file, from line `row` on.
+
+        Each of its lines is the end of a line of the file, apart from white space and closing `#`s.
+        """
+        offsets, shifts, offset = [], [], 0
+        while content.partition("\n")[0].lstrip(" \t") not in self.texts[row]:
+            row += 1  # The parser has trimmed a line of form feeds.
+        for at, line in enumerate(content.split("\n"), row):
+            words = line.lstrip(" \t")
+            offsets.append(offset)
+            offset += len(line) + 1
+            shifts.append(self.starts[at] + self.texts[at].rfind(words) + len(words) - (offset - 1))
+        return SourceView(content, lambda at: at + shifts[bisect_right(offsets, at) - 1], kind)
+
+
+def _blocks(tokens: list[Token], source: _SourceLines) -> Iterator[MarkdownBlock]:
+    lines, column, after_definition = source.texts, 0, -1
     for at, token in enumerate(tokens):
-        (row, end), content = token.map or (0, 0), unmask(token.content)
+        (row, end), content = token.map or (0, 0), unmask(token.content).removesuffix("\n")
         if token.type == "tr_open":
             column = 0
         elif token.type == "definition":
-            after_definition = end
-            view = _source_view("\n".join(lines[row:end]), row, lines, starts)
+            after_definition, view = end, source.view("\n".join(lines[row:end]), row)
             yield MarkdownBlock("definition", view, title=unmask(token.meta["title"]))
         elif token.type in _KIND_OF_TOKEN:
-            yield MarkdownBlock(
-                _KIND_OF_TOKEN[token.type],
-                _source_view(content.removesuffix("\n"), row, lines, starts),
-            )
+            yield MarkdownBlock(_KIND_OF_TOKEN[token.type], source.view(content, row))
         elif token.type == "fence":
-            yield MarkdownBlock("source_code", SourceView(lines[row], _offset_by(starts[row])))
+            yield MarkdownBlock("source_code", source.part(lines[row], row, 0))
             if token.info.startswith("mdx-code-block") and content.strip():
-                yield MarkdownBlock(
-                    "code", _source_view(content.removesuffix("\n"), row + 1, lines, starts)
-                )
+                yield MarkdownBlock("code", source.view(content, row + 1))
         elif token.type == "marker" and content:
-            start = starts[row] + len(lines[row]) - len(token.markup) - len(content)
-            kind = "tab" if _TAB.search(lines[row], 0, start - starts[row]) else "title"
-            view = SourceView(content, _offset_by(start), kind)
-            in_brackets = token.markup[:1] == "]"
+            start = len(lines[row]) - len(token.markup) - len(content)
+            kind = "tab" if _TAB.search(lines[row], 0, start) else "title"
+            view, in_brackets = source.part(content, row, start, kind), token.markup[:1] == "]"
             yield MarkdownBlock(cast(BlockKind, token.tag), view, False, in_brackets=in_brackets)
         elif token.type == "inline" and content and tokens[at - 1].tag in ("th", "td"):
             cell, line = unmask(token.content.replace("|", "\\|")), lines[row]
@@ -93,48 +112,20 @@ def _blocks(tokens: list[Token], lines: list[str], starts: list[int]) -> Iterato
                 start = line.find(cell, start + 1)
             starts_line = column == 0 and "|" not in line[:start]
             column = start + len(cell)
-            yield MarkdownBlock(
-                "cell", SourceView(cell, _offset_by(starts[row] + start), "cell"), starts_line
-            )
+            yield MarkdownBlock("cell", source.part(cell, row, start, "cell"), starts_line)
         elif token.type == "inline" and content:
-            view, opener = _source_view(content, row, lines, starts), tokens[at - 1]
+            opener = tokens[at - 1]
+            view = source.view(content, row, opener.tag if opener.markup else "paragraph")
             precedes_dashes = any(map(_DASHES.fullmatch, lines[end : end + 1]))
             block = MarkdownBlock("paragraph", view, True, row == after_definition, precedes_dashes)
             if opener.markup.startswith("#"):
-                yield _with_view_kind(block, opener.tag)._replace(kind="heading", starts_line=False)
+                yield block._replace(kind="heading", starts_line=False)
             elif opener.markup:
-                yield _with_view_kind(block, opener.tag)._replace(kind="underlined")
+                yield block._replace(kind="underlined")
             elif any(each.type == "description_open" for each in tokens[at + 2 : at + 3]):
                 # A definition list has one term on each line.
-                terms = enumerate(content.split("\n"), row)
-                for number, term in (each for each in terms if each[1].strip()):
-                    yield _with_view_kind(
-                        block._replace(view=_source_view(term.strip(), number, lines, starts)),
-                        "term",
-                    )
+                for number, term in enumerate(content.split("\n"), row):
+                    if term.strip():
+                        yield block._replace(view=source.view(term.strip(), number, "term"))
             else:
-                yield _with_view_kind(block, "paragraph")
-
-
-def _offset_by(start: int) -> Callable[[int], int]:
-    return lambda at: start + at
-
-
-def _with_view_kind(block: MarkdownBlock, kind: str) -> MarkdownBlock:
-    return block._replace(view=block.view._replace(kind=kind))
-
-
-def _source_view(content: str, row: int, lines: list[str], starts: list[int]) -> SourceView:
-    """Map `content` back to the file, from line `row` on.
-
-    Each line of `content` is the end of a line of the file, apart from white space and closing `#`s.
-    """
-    offsets, shifts, offset = [], [], 0
-    while content.partition("\n")[0].lstrip(" \t") not in lines[row]:
-        row += 1  # The parser has trimmed a line of form feeds.
-    for at, line in enumerate(content.split("\n"), row):
-        words = line.lstrip(" \t")
-        offsets.append(offset)
-        offset += len(line) + 1
-        shifts.append(starts[at] + lines[at].rfind(words) + len(words) - (offset - 1))
-    return SourceView(content, lambda at: at + shifts[bisect_right(offsets, at) - 1])
+                yield block

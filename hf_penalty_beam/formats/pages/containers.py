@@ -79,6 +79,10 @@ def _text_start(state: StateBlock, line: int) -> int:
     return state.bMarks[line] + state.tShift[line]
 
 
+def _match_line(state: StateBlock, line: int, pattern: re.Pattern[str]) -> re.Match[str] | None:
+    return pattern.fullmatch(state.src, _text_start(state, line), state.eMarks[line])
+
+
 def _push_match(
     state: StateBlock, kind: str, line: int, end: int, match: re.Match[str] | None
 ) -> bool:
@@ -107,11 +111,10 @@ def _container(state: StateBlock, kind: str, indent: int) -> Iterator[None]:
 
 def _marker_rule(state: StateBlock, line: int, end: int, silent: bool) -> bool:
     """The rule for a line that opens or closes an admonition, a tab or a similar container."""
-    start, stop = _text_start(state, line), state.eMarks[line]
-    if state.src[start] not in "!?=:/[*<;-({%+^|\\" or state.is_code_block(line):
+    if state.src[_text_start(state, line)] not in "!?=:/[*<;-({%+^|\\" or state.is_code_block(line):
         return False
     markers = _MARKERS + _MARKERS_BY_DIALECT.get(state.env["dialect"], [])
-    match = next(filter(None, (each.fullmatch(state.src, start, stop) for each in markers)), None)
+    match = next(filter(None, (_match_line(state, line, each) for each in markers)), None)
     if not match or silent:
         return bool(match)
     groups = match.groupdict()
@@ -133,11 +136,7 @@ def _push_marker(state: StateBlock, line: int, match: re.Match[str], kind: str) 
 
 def _directive_rule(state: StateBlock, line: int, end: int, silent: bool) -> bool:
     """The rule for a MyST directive: its argument, its options, and a body of prose or of code."""
-
-    def match_line(pattern: re.Pattern[str], row: int) -> re.Match[str] | None:
-        return pattern.fullmatch(state.src, _text_start(state, row), state.eMarks[row])
-
-    opening = None if state.is_code_block(line) else match_line(OPENING, line)
+    opening = None if state.is_code_block(line) else _match_line(state, line, OPENING)
     if not opening or silent:
         return bool(opening)
     closing = re.compile(rf"{opening['fence']}+\s*+")
@@ -145,13 +144,13 @@ def _directive_rule(state: StateBlock, line: int, end: int, silent: bool) -> boo
         if last == end or (state.sCount[last] < state.blkIndent and not state.isEmpty(last)):
             end = last  # It is not closed, and ends with the block that holds it.
             break
-        if match_line(closing, last) and not state.is_code_block(last):
+        if _match_line(state, last, closing) and not state.is_code_block(last):
             break
     _push_marker(state, line, opening, "title" if opening["name"] in TITLED else "source_code")
-    if state.line < last and match_line(_OPTIONS_BORDER, state.line):
-        borders = (n for n in range(line + 2, last) if match_line(_OPTIONS_BORDER, n))
+    if state.line < last and _match_line(state, state.line, _OPTIONS_BORDER):
+        borders = (n for n in range(line + 2, last) if _match_line(state, n, _OPTIONS_BORDER))
         _push_lines(state, "code_block", line + 1, next(borders, last - 1) + 1)
-    while state.line < last and (option := match_line(OPTION, state.line)):
+    while state.line < last and (option := _match_line(state, state.line, OPTION)):
         _push_marker(state, state.line, option, "option")
     if opening["name"] in WITH_PROSE:
         _read_body(state, state.blkIndent, last)
@@ -189,14 +188,13 @@ def _description_rule(state: StateBlock, line: int, end: int, silent: bool) -> b
 
 def _enclosed_rule(state: StateBlock, line: int, end: int, silent: bool) -> bool:
     """The rule for a block of mathematics or code between an opening and a closing delimiter."""
-    match = (
-        None if state.is_code_block(line) else _ENCLOSED.match(state.src, _text_start(state, line))
-    )
+    start = _text_start(state, line)
+    match = None if state.is_code_block(line) else _ENCLOSED.match(state.src, start)
     if match and silent:
         # Inside a paragraph, `$$` may be the end of a formula rather than the start of one.
         is_whole = not (match[0][0] == "$" and _BLANK_LINE.search(match[0]))
         return is_whole and not match[0].lstrip("\\").startswith(("(", "{% raw"))
-    if not silent and (table := _GRID_TABLE.match(state.src, _text_start(state, line))):
+    if not silent and (table := _GRID_TABLE.match(state.src, start)):
         return _push_match(state, "code_block", line, end, table)  # Its cells have fixed widths.
     return _push_match(state, "enclosed", line, end, match)
 
@@ -213,9 +211,11 @@ def _html_rule(state: StateBlock, line: int, end: int, silent: bool) -> bool:
     start, dialect = _text_start(state, line), state.env["dialect"]
     if state.src[start] not in "<{" or state.is_code_block(line):
         return False
+    # After a tag that is not block-level, Python-Markdown still reads Markdown.
+    tag = _OPENING.match(state.src, start)
     holds_markdown = (
         (dialect in WITH_JSX and not _RAW_TEXT_TAG.match(state.src, start))
-        or (dialect == "mkdocs" and not _starts_block_element(state.src, start))
+        or (dialect == "mkdocs" and not (tag and tag[1].lower() in BLOCKS | PREFORMATTED))
         or _HOLDS_MARKDOWN.match(state.src, start)
     )
     if not holds_markdown:
@@ -227,12 +227,6 @@ def _html_rule(state: StateBlock, line: int, end: int, silent: bool) -> bool:
     if state.line < end and not state.isEmpty(state.line) and state.is_code_block(state.line):
         _read_body(state, state.sCount[state.line], end)  # Indented for layout, not as code.
     return True
-
-
-def _starts_block_element(text: str, start: int) -> bool:
-    """Whether a block-level tag starts here. After any other, Python-Markdown still reads Markdown."""
-    match = _OPENING.match(text, start)
-    return match is not None and match[1].lower() in BLOCKS | PREFORMATTED
 
 
 def _at_any_indent(rule: BlockRule) -> BlockRule:

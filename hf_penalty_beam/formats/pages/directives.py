@@ -1,4 +1,4 @@
-"""MyST's directives, and Quarto's cells. One that is not known to hold prose is kept whole, as code is."""
+"""MyST's directives and roles, and Quarto's cells. One that is not known to hold prose is kept whole."""
 
 import re
 
@@ -17,6 +17,11 @@ WITH_PROSE = TITLED | word_set(
 OPENING = re.compile(
     r"(?P<fence>`{3,}+(?!.*`)|~{3,}+|:{3,}+) ?\{(?:prf:)?(?P<name>\w[\w:-]*+)\}"
     r"[ \t]*+(?P<title>.*\S)?[ \t]*+"
+)
+# A cross-reference with a title of its own, to a page, a place or a program's `object`.
+ROLE_WITH_TITLE = re.compile(
+    r"\{(?:[\w+-]++:)*(?:ref|doc|term|download|numref|any|pep|rfc"
+    r"|(?P<object>mod|func|class|meth|attr|data|exc|obj))\}`(?P<title>[^`<]++)<[^<>`]++>`"
 )
 # An option, as `:name: value` or as Quarto's `#| name: value`. Readers see those with a `title`.
 OPTION = re.compile(

@@ -76,8 +76,8 @@ class ElementStack:
         parent = self._stack[-1]
         if not piece.attributes:
             return parent.translate
-        setting = _attribute_value(piece, "translate")
-        if "notranslate" in _attribute_value(piece, "class").split() or setting == "no":
+        setting = piece.attribute("translate")
+        if "notranslate" in piece.attribute("class").split() or setting == "no":
             return False
         is_requested = "translate" in piece.attributes and setting in ("", "yes")
         if not is_requested and self._is_in_other_language(piece):
@@ -86,19 +86,17 @@ class ElementStack:
 
     def _is_in_other_language(self, tag: Piece) -> bool:
         """Whether `lang` differs from the source language: the given one, the page's, or English."""
-        marked = None if tag.is_component else parse_language(_attribute_value(tag, "lang"))
+        marked = None if tag.is_component else parse_language(tag.attribute("lang"))
         if tag.name in ("html", "body"):
             self._language = self._language or marked
             return False
         return bool(marked and marked.code != (self._language.code if self._language else "en"))
 
     def _push(self, tag: Piece) -> None:
-        if len(self._stack) > MAX_OPEN_ELEMENTS:
-            raise PenaltyBeamError(
-                f"{self._name} nests its elements more than {MAX_OPEN_ELEMENTS} deep."
-            )
+        if len(self._stack) > (limit := MAX_OPEN_ELEMENTS):
+            raise PenaltyBeamError(f"{self._name} nests its elements more than {limit} deep.")
         is_preformatted = self._stack[-1].is_preformatted or tag.name in PREFORMATTED
-        is_code = tag.name in CODE and _attribute_value(tag, "translate") != "yes"
+        is_code = tag.name in CODE and tag.attribute("translate") != "yes"
         translate = self._translates(tag) and not is_preformatted and not is_code
         is_block = is_code or tag.name in BLOCKS or tag.name in PREFORMATTED
         block = tag.name if is_block else self._stack[-1].block
@@ -109,8 +107,7 @@ class ElementStack:
         """Close the elements from `depth` inwards, and return their start tags."""
         ended = [entry.tag for entry in self._stack[depth:]]
         del self._stack[depth:]
-        for tag in ended:
-            self._counts[tag.name] -= 1
+        self._counts.subtract(tag.name for tag in ended)
         return ended
 
     def _find(self, wanted: Collection[str], boundaries: Collection[str]) -> int | None:
@@ -148,7 +145,3 @@ class ElementStack:
         for each in inside:
             self._push(each)
         return None
-
-
-def _attribute_value(tag: Piece, name: str) -> str:
-    return tag.attributes[name].value.lower() if name in tag.attributes else ""

@@ -77,9 +77,8 @@ def unfenced_code(text: str) -> dict[int, Mark]:
     """The lines of a paragraph that are code, by their start. They must not be joined."""
     marks = code_blocks.find(text) if "\n" in text else []
     # Formulas, tags and templates have rules of their own.
-    return {
-        m.start: m for m in marks if m.role == "break" and not text.startswith(_OWN_RULES, m.start)
-    }
+    breaks = (mark for mark in marks if mark.role == "break")
+    return {mark.start: mark for mark in breaks if not text.startswith(_OWN_RULES, mark.start)}
 
 
 def unfenced_code_rule(state: StateInline, silent: bool) -> bool:
@@ -173,9 +172,8 @@ def extension_piece(text: str, at: int, token: Token) -> Piece:
         return read_tag(text, at, end)
     if kind in ("break", "doubtful"):
         return Piece("break", at, end, name=kind)
-    piece = Piece(
-        "placeholder", at, end, is_bare_url=kind == "url", is_template_code=kind == "expression"
-    )
+    piece = Piece("placeholder", at, end)
+    piece.is_bare_url, piece.is_template_code = kind == "url", kind == "expression"
     piece.name = {"url": "a", "note": "a", "icon": kind, "attributes": kind}.get(kind, "")
     is_comment = token.content.startswith(("{/*", "{::"))
     piece.is_word = not is_comment and kind not in ("attributes", "note", "icon", "aside")

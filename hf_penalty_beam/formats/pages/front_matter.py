@@ -4,7 +4,6 @@ import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import partial
 
 import yaml
@@ -12,7 +11,7 @@ import yaml
 from ...utils.errors import PenaltyBeamError
 from ...utils.limits import MAX_NESTING
 from ..keyed.yaml_scalars import serialize_scalar
-from .passages import PlainPassage, Untranslated
+from .passages import PlainPassage, Prose, Untranslated
 from .pieces import has_words, is_sentence
 
 _LINE_END = r"[ \t]*+(?:\r\n?|\n)"
@@ -40,62 +39,49 @@ _TOML = re.compile(
     re.S | re.X,
 )
 _ANCHORS_AND_TAGS = re.compile(r"(?:[&!]\S*+\s++)*+")
-_in_double_quotes = partial(serialize_scalar, old='"')  # TOML has the same escapes as YAML.
 
 
-@dataclass
-class FrontMatter:
-    """Where the front matter ends, its values to translate, and the prose that is left as it is."""
-
-    end: int = 0
-    prose: list[PlainPassage | Untranslated] = field(default_factory=list)
-
-    def add(self, key: str, is_top: bool, value: PlainPassage) -> None:
-        visible_keys = _VISIBLE_TOP_KEYS if is_top else _VISIBLE_NESTED_KEYS
-        if _VISIBLE_KEY.fullmatch(key) or key in visible_keys:
-            if has_words(value.text):
-                self.prose.append(value)
-        elif is_sentence(value.text):
-            reason = f"The front matter's `{key}` is not known to be text for readers."
-            self.prose.append(Untranslated(value.start, reason))
-
-
-def read_front_matter(text: str, name: str) -> FrontMatter:
+def read_front_matter(text: str, name: str) -> tuple[int, list[Prose]]:
+    """Where the front matter ends, and the prose in it."""
     if not (match := _FRONT_MATTER.match(text)):
-        return FrontMatter()
-    front, (start, end) = FrontMatter(match.end()), match.span(match.lastgroup or 0)
+        return 0, []
+    start, end = match.span(match.lastgroup or 0)
+    if match["toml"] is not None:
+        return match.end(), list(_toml_prose(text, start, end))
     try:
-        if match.lastgroup == "toml":
-            _read_toml(text, start, end, front)
-        else:
-            _read_yaml(text, start, end, front, name)
+        return match.end(), list(_yaml_prose(text, start, end, name))
     except yaml.YAMLError:
-        return FrontMatter(front.end, [Untranslated(start, "The front matter is not valid YAML.")])
-    return front
+        return match.end(), [Untranslated(start, "The front matter is not valid YAML.")]
 
 
-def _read_toml(text: str, start: int, end: int, front: FrontMatter) -> None:
+def _prose(key: str, is_top: bool, text: str, span: tuple[int, int], style: str) -> Iterator[Prose]:
+    """A value to translate and to quote as `style` is, or a note that it is left as it is."""
+    visible_keys = _VISIBLE_TOP_KEYS if is_top else _VISIBLE_NESTED_KEYS
+    if _VISIBLE_KEY.fullmatch(key) or key in visible_keys:
+        if has_words(text):
+            serialize = partial(serialize_scalar, old=style)
+            yield PlainPassage(*span, text, f"front matter {key}", serialize)
+    elif is_sentence(text):
+        reason = f"The front matter's `{key}` is not known to be text for readers."
+        yield Untranslated(span[0], reason)
+
+
+def _toml_prose(text: str, start: int, end: int) -> Iterator[Prose]:
     for match in _TOML.finditer(text, start, end):
         if key := match["key"]:
             with suppress(tomllib.TOMLDecodeError):
-                words = tomllib.loads(f"key = {match['string']}")["key"]
-                value = PlainPassage(
-                    *match.span("string"), words, f"front matter {key}", _in_double_quotes
-                )
-                front.add(key, False, value)
+                value = tomllib.loads(f"key = {match['string']}")["key"]
+                # TOML has the same escapes as YAML's double quotes.
+                yield from _prose(key, False, value, match.span("string"), style='"')
 
 
-def _read_yaml(text: str, start: int, end: int, front: FrontMatter, name: str) -> None:
+def _yaml_prose(text: str, start: int, end: int, name: str) -> Iterator[Prose]:
     for key, depth, scalar in _scalars(text[start:end], name):
         first, last = start + scalar.start_mark.index, start + scalar.end_mark.index
         first = found.end() if (found := _ANCHORS_AND_TAGS.match(text, first, last)) else first
         old = text[first:last].rstrip()
         if scalar.style or old.lower() not in ("true", "false", "null", "yes", "no", "on", "off"):
-            serialize = partial(serialize_scalar, old=old)
-            value = PlainPassage(
-                first, first + len(old), scalar.value, f"front matter {key}", serialize
-            )
-            front.add(key, depth == 1, value)
+            yield from _prose(key, depth == 1, scalar.value, (first, first + len(old)), style=old)
 
 
 def _scalars(source: str, name: str) -> Iterator[tuple[str, int, yaml.ScalarEvent]]:

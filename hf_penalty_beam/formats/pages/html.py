@@ -18,9 +18,10 @@ _ENCODING = re.compile(r"""(?:charset|encoding)\s*=\s*["']?\s*([\w.:-]+)""", re.
 
 class Html(Page):
     def _read(self, language: str | None) -> list[Prose]:
-        front, view = read_front_matter(self._text, self._name), SourceView(self._text)
-        pieces = ElementStack(self._name, language).read(read_html(self._text, front.end))
+        (start, front), view = read_front_matter(self._text, self._name), SourceView(self._text)
+        pieces = ElementStack(self._name, language).read(read_html(self._text, start))
         passages = [*text_passages(view, pieces), *attribute_passages(view, pieces)]
+        return [*front, *passages, *untranslated_in_pieces(view, pieces)]
         return [*front.prose, *passages, *untranslated_in_pieces(view, pieces)]
 
     def _update_declarations(self, text: str, language: str | None) -> str:
@@ -44,8 +45,7 @@ def _declares_encoding(text: str, tag: Piece) -> bool:
 
 def _language_edits(text: str, tag: Piece, language: str) -> Iterator[Edit]:
     """The edits that set `lang` and `dir` on the `<html>` tag."""
-    known = parse_language(language)
-    if known is None:
+    if not (known := parse_language(language)):
         return
     is_tag = re.fullmatch(rf"{known.code}(-\w+)*", language)
     values = {"lang": language if is_tag else language_tag(language) or known.code}

@@ -56,22 +56,17 @@ def attribute_passages(
 
 def is_visible_attribute(view: SourceView, tag: Piece, name: str) -> bool:
     """Whether the value of `tag`'s attribute `name` is text for readers."""
-
-    def value(key: str) -> str:
-        return tag.attributes[key].value.lower() if key in tag.attributes else ""
-
     if view.text.startswith("{", tag.attributes[name].start):
         return False  # A JSX expression.
     if tag.is_component:
         is_prose = is_sentence(tag.attributes[name].value) and not _HIDDEN_PROP.fullmatch(name)
         return is_prose or name in _VISIBLE_ATTRIBUTES or name in _VISIBLE_COMPONENT_PROPS
     if tag.name == "meta":
-        return name == "content" and bool(
-            _VISIBLE_META.fullmatch(value("name") or value("property"))
-        )
-    if name == "value":  # A button that has a name sends its value to the server.
-        is_button = tag.name == "input" and value("type") in ("button", "reset", "submit")
-        return is_button and not (value("type") == "submit" and value("name"))
+        described = tag.attribute("name") or tag.attribute("property")
+        return name == "content" and bool(_VISIBLE_META.fullmatch(described))
+    if name == "value":  # A submit button that has a name sends its value to the server.
+        shown = ("button", "reset") if tag.attribute("name") else ("button", "reset", "submit")
+        return tag.name == "input" and tag.attribute("type") in shown
     if name == "label":
         return tag.name in ("option", "optgroup", "track")
     return name in _VISIBLE_ATTRIBUTES and tag.name not in ("link", "style")

@@ -31,26 +31,18 @@ InlineRule = Callable[[StateInline, bool], bool]
 _LINE_BREAK = re.compile(r"\\?[ ]*\n[ \t]*")
 
 
-class LinkTitle(NamedTuple):
-    """The title of a link or an image. Its closing quote is at or just before `end`."""
-
-    owner: Piece
-    end: int
-    text: str
-
-
-class Image(NamedTuple):
-    owner: Piece
-    description: list[Piece]
-
-
 class ParsedInline(NamedTuple):
     """A block's inline content: its pieces, and the parts nested in them that hold text too."""
 
     pieces: list[Piece]
-    titles: list[LinkTitle]
-    images: list[Image]
+    # A link or an image, an offset at or just after its title's closing quote, and the title.
+    titles: list[tuple[Piece, int, str]]
+    images: list[tuple[Piece, list[Piece]]]  # Each with its description.
     attribute_lists: list[Piece]
+
+    def add_title(self, token: Token, owner: Piece, end: int) -> None:
+        if "title" in token.attrs and "label" not in token.meta:
+            self.titles.append((owner, end - 1, str(token.attrs["title"])))
 
 
 class _PermissiveParser(MarkdownIt):
@@ -73,9 +65,8 @@ def _parser(has_jsx: bool) -> MarkdownIt:
         "strikethrough_single_tilde": True,
     }
     md = _PermissiveParser("commonmark", options).enable(["table", "strikethrough"])
-    md.use(footnote_plugin, inline=False, move_to_end=False).disable("footnote_ref").use(
-        site_blocks
-    )
+    md.use(footnote_plugin, inline=False, move_to_end=False).disable("footnote_ref")
+    md.use(site_blocks)
     if has_jsx:
         md.block.ruler.disable("code")
     md.core.ruler.disable(["inline", "text_join"])
@@ -154,7 +145,7 @@ def _pieces(
         elif token.type == "link_close":
             piece.kind, (opener, owner) = "close", links.pop()
             piece.label = _reference_label(text, opener, owner.end, piece)
-            inline.titles.extend(_link_title(opener, owner, end))
+            inline.add_title(opener, owner, end)
         elif token.type == "image":
             piece.is_word = False
             description = list(_pieces(text, at + 2, token.children or [], inline, parser))
@@ -162,8 +153,8 @@ def _pieces(
             closing.label = _reference_label(text, token, at + 2, closing)
             if closing.label:
                 description.append(closing)
-            inline.images.append(Image(piece, description))
-            inline.titles.extend(_link_title(token, piece, end))
+            inline.images.append((piece, description))
+            inline.add_title(token, piece, end)
         elif token.nesting:
             piece.kind = "open" if token.nesting > 0 else "close"
             is_strict = token.tag == "s" and parser.dialect == "mkdocs"
@@ -185,13 +176,8 @@ def _merge_attribute_lists(pieces: Iterable[Piece], inline: ParsedInline) -> lis
     """Merge each attribute list, such as `{.class}`, into the piece that it directly follows."""
     result: list[Piece] = []
     for piece in pieces:
-        last = result[-1] if result else None
-        if (
-            piece.name == "attributes"
-            and last
-            and last.kind in ("close", "placeholder")
-            and not last.attribute_list
-        ):
+        last = result[-1] if result and piece.name == "attributes" else None
+        if last and last.kind in ("close", "placeholder") and not last.attribute_list:
             last.end, last.attribute_list = piece.end, piece
             last.parsed_text += piece.parsed_text
             inline.attribute_lists.append(piece)
@@ -204,8 +190,3 @@ def _reference_label(text: str, token: Token, start: int, close: Piece) -> str |
     """For a link of the form `[label]` or `[label][]`, its label."""
     is_short = "label" in token.meta and text[close.start : close.end] in ("]", "][]")
     return SPACES.sub(" ", text[start : close.start]) if is_short else None
-
-
-def _link_title(token: Token, owner: Piece, end: int) -> Iterator[LinkTitle]:
-    if "title" in token.attrs and "label" not in token.meta:
-        yield LinkTitle(owner, end - 1, str(token.attrs["title"]))

@@ -1,8 +1,8 @@
 """Markdown as GitHub and site generators read it, and MDX."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import regex
@@ -11,20 +11,17 @@ from ..keyed.yaml_scalars import serialize_scalar
 from .anchors import HeadingAnchors
 from .blocks import MarkdownBlock, read_blocks
 from .dialects import Dialect, dialect_of
+from .directives import ROLE_WITH_TITLE
 from .elements import ElementStack
 from .front_matter import read_front_matter
 from .html_passages import attribute_passages, text_passages
 from .inlines import PageParser
 from .passages import LINE_END, CopyCode, Page, Parts, Passage, PlainPassage, Prose, Untranslated
-from .pieces import SPACE, SPACES, Piece, has_words
+from .pieces import SPACE, SPACES, Piece, SourceView, has_words, prose_pieces
 from .runs import find_runs
 from .serializer import Serializer
 from .tags import read_html
-from .untranslated import (
-    untranslated_in_code_block,
-    untranslated_in_pieces,
-    untranslated_in_source_code,
-)
+from .untranslated import untranslated_in_code, untranslated_in_pieces, untranslated_in_program
 
 _ONE_WORD = regex.compile(r"[\p{Lu}\p{Ll}][\w.+#-]*")
 _LOWER_CASE_WORD = regex.compile(r"(?<= )\p{Ll}++(?=[,.:]?(?: |$))")
@@ -35,34 +32,35 @@ class Markdown(Page):
 
     def _read(self, language: str | None) -> list[Prose]:
         text, name = self._text, self._name
-        front = read_front_matter(text, name)
+        start, front = read_front_matter(text, name)
         named = "pandoc" if name.lower().endswith((".qmd", ".rmd")) else self.dialect
         parser = PageParser(dialect_of(LINE_END.sub("\n", text), named))
         anchors = HeadingAnchors(text, parser.dialect)
         reader = _BlockReader(parser, anchors, ElementStack(name, language), name)
-        blocks = read_blocks(text, front.end, parser, name)
+        blocks = read_blocks(text, start, parser, name)
         found = [each for block in blocks for each in reader.read(block)]
-        return [*front.prose, *_protect_tab_names(found)]
+        return [*front, *_protect_tab_names(found)]
 
 
 class Mdx(Markdown):
     dialect = "mdx"
 
 
+@dataclass
 class _BlockReader:
     """Finds the prose in one page's blocks, which must be read in order."""
 
-    def __init__(
-        self, parser: PageParser, anchors: HeadingAnchors, elements: ElementStack, name: str
-    ) -> None:
-        self._parser, self._anchors, self._elements, self._name = parser, anchors, elements, name
+    parser: PageParser
+    anchors: HeadingAnchors
+    elements: ElementStack
+    name: str
 
     def read(self, block: MarkdownBlock) -> Iterator[Prose]:
         view = block.view
         if block.kind == "html":
             yield from self._html(block)
         elif block.kind == "definition":
-            yield from _title_passages(Serializer(block, self._parser), len(view.text), block.title)
+            yield from _title_passages(Serializer(block, self.parser), len(view.text), block.title)
         elif block.kind == "abbreviation":
             if has_words(view.text):
                 yield PlainPassage(*view.file_span(), view.text, "title", _on_one_line)
@@ -71,9 +69,9 @@ class _BlockReader:
             write = partial(serialize_scalar, old=view.text)
             yield PlainPassage(*view.file_span(), text, "title", write)
         elif block.kind == "source_code":
-            yield from untranslated_in_source_code(view, 0, len(view.text))
+            yield from untranslated_in_program(view, 0, len(view.text))
         elif block.kind == "code":
-            yield from untranslated_in_code_block(view)
+            yield from untranslated_in_code(view)
         else:
             yield from self._inline(block)
 
@@ -81,7 +79,7 @@ class _BlockReader:
         # A processing instruction ends at `?>`, which `read_html` does not know.
         if block.view.text.lstrip().startswith("<?"):
             return
-        pieces = self._elements.read(read_html(block.view.text, in_markdown=True))
+        pieces = self.elements.read(read_html(block.view.text, in_markdown=True))
         yield from attribute_passages(block.view, pieces)
         yield from untranslated_in_pieces(block.view, pieces)
         # The first tag is what makes this an HTML block, so it must not move.
@@ -93,26 +91,23 @@ class _BlockReader:
 
     def _inline(self, block: MarkdownBlock) -> Iterator[Passage | Untranslated]:
         view = block.view
-        pieces, titles, images, attribute_lists = self._parser.inline(view.text)
-        self._elements.read(pieces, enclosed=block.kind != "tags")
-        outer = Serializer(block, self._parser)
-        inner, write = replace(outer, is_nested=True), outer.write
+        pieces, titles, images, attribute_lists = self.parser.inline(view.text)
+        self.elements.read(pieces, enclosed=block.kind != "tags")
+        outer = Serializer(block, self.parser)
+        inner = replace(outer, is_nested=True)
         if block.kind in ("heading", "underlined"):
-            write = partial(
-                _write_heading, outer, self._anchors.anchor_adder(view.text, pieces, view.kind)
-            )
+            outer.add_anchors = self.anchors.anchor_adder(view.text, pieces, view.kind)
         for run in find_runs(pieces, split=False):
-            yield Passage(view, run, inner.write if run.is_nested else write, view.kind == "tab")
+            yield Passage(view, run, (inner if run.is_nested else outer).write, view.kind == "tab")
+        yield from _role_titles(view, pieces)
         # Leave a leading tag with multi-line attributes alone: on one line it might start an HTML block.
-        is_wrapped = block.kind != "tags" and any(
-            "\n" in a.value for a in pieces[0].attributes.values()
-        )
-        tags = pieces[1:] if is_wrapped else pieces
+        is_wrapped = any("\n" in attribute.value for attribute in pieces[0].attributes.values())
+        tags = pieces[1:] if is_wrapped and block.kind != "tags" else pieces
         yield from attribute_passages(view, tags + attribute_lists, in_markdown=True)
         yield from untranslated_in_pieces(view, pieces + attribute_lists)
         for owner, description in images:
             if owner.translate:
-                for run in find_runs(ElementStack(self._name).read(description), split=False):
+                for run in find_runs(ElementStack(self.name).read(description), split=False):
                     yield Passage(view, run, inner.write_description)
         for owner, end, title in titles:
             if owner.translate:
@@ -125,9 +120,8 @@ def _protect_tab_names(found: Sequence[Prose]) -> Iterator[Prose]:
     A capitalised word that the page also uses in lower case, such as `Example`, is translated.
     """
     passages = [each for each in found if isinstance(each, Passage)]
-    texts = (
-        piece.parsed_text for each in passages for piece in each.run.body if piece.kind == "text"
-    )
+    pieces = (piece for each in passages for piece in each.run.body)
+    texts = (piece.parsed_text for piece in pieces if piece.kind == "text")
     common = {word for text in texts for word in _LOWER_CASE_WORD.findall(f" {text}")}
     for each in found:
         if isinstance(each, Passage) and each.is_tab and len(each.run.body) == 1:
@@ -135,22 +129,31 @@ def _protect_tab_names(found: Sequence[Prose]) -> Iterator[Prose]:
             if _ONE_WORD.fullmatch(word) and not (word.istitle() and word.lower() in common):
                 if word.istitle():
                     reason = "A tab's title of one word is taken for a name."
-                    yield Untranslated(each.offset(), reason)
-                # It stays a passage, so that the page has the same blocks as its translation.
-                name = replace(each.run.body[0], kind="placeholder")
-                each = replace(each, run=each.run._replace(body=[name]))
+                    yield Untranslated(each.start, reason)
+                each = _as_name(each)
         yield each
 
 
-def _write_heading(
-    writer: Serializer,
-    add_anchors: Callable[[str], str],
-    passage: Passage,
-    parts: Parts,
-    copy: CopyCode,
-) -> str | None:
-    text = writer.write(passage, parts, copy)
-    return text and add_anchors(text)
+def _as_name(passage: Passage) -> Passage:
+    """Protect a passage's one word. It stays a passage, so that a translation has the same blocks."""
+    name = replace(passage.run.body[0], kind="placeholder")
+    return replace(passage, run=passage.run._replace(body=[name]))
+
+
+def _role_titles(view: SourceView, pieces: Sequence[Piece]) -> Iterator[Passage]:
+    for piece in pieces:
+        is_candidate = piece.kind == "placeholder" and piece.translate
+        if is_candidate and (role := ROLE_WITH_TITLE.match(view.text, piece.start)):
+            is_name = role["object"] and len(role["title"].split()) == 1
+            for run in find_runs(list(prose_pieces(role["title"], role.start("title")))):
+                passage = Passage(view, run, _write_role_title)
+                yield _as_name(passage) if is_name else passage
+
+
+def _write_role_title(passage: Passage, parts: Parts, copy: CopyCode) -> str:
+    """A role has no escapes, so a sign that would end it, or its cell, becomes a look-alike."""
+    look_alikes = str.maketrans("`<>|", "’＜＞｜")
+    return "".join(p.translate(look_alikes) if isinstance(p, str) else copy(p) for p in parts)
 
 
 def _on_one_line(text: str) -> str:
@@ -160,8 +163,7 @@ def _on_one_line(text: str) -> str:
 def _title_passages(writer: Serializer, end: int, title: str) -> Iterator[Passage]:
     if not title:
         return
-    view = writer.block.view
-    text = view.text
+    view, text = writer.block.view, writer.block.view.text
     end -= 1
     while text[end] in SPACE:
         end -= 1

@@ -42,9 +42,6 @@ class PlainPassage(NamedTuple):
     def span(self) -> tuple[int, int]:
         return self.start, self.end
 
-    def offset(self) -> int:
-        return self.start
-
     def block(self) -> tuple[int, int, str]:
         return self.start, self.end, self.kind
 
@@ -72,7 +69,9 @@ class Passage:
         first, last = (before or body)[0], (after or body)[-1]
         return self.view.file_offset(first.start), self.view.file_offset(last.end)
 
-    def offset(self) -> int:
+    @property
+    def start(self) -> int:
+        """Where its prose begins in the file."""
         return self.view.file_offset(self.run.body[0].start)
 
     def block(self) -> tuple[int, int, str]:
@@ -106,12 +105,11 @@ class Passage:
 
     def render(self, translation: Message, copy: Callable[[int, int], str]) -> str | None:
         """The source text that replaces this passage, or None if it cannot be written safely."""
-        file_offset = self.view.file_offset
-        return self.write(
-            self,
-            self._parts(translation),
-            lambda piece: copy(file_offset(piece.start), file_offset(piece.end)),
-        )
+
+        def copy_code(piece: Piece) -> str:
+            return copy(self.view.file_offset(piece.start), self.view.file_offset(piece.end))
+
+        return self.write(self, self._parts(translation), copy_code)
 
     def _parts(self, translation: Message) -> Parts:
         """The translation on one line, with each code replaced by its piece."""
@@ -148,7 +146,8 @@ class Page(Document):
     def _load(self, language: str | None) -> None:
         found = self._read(language)
         passages = (each for each in found if not isinstance(each, Untranslated))
-        self._passages = sorted(passages, key=lambda passage: _outer_first(*passage.span()))
+        # A passage comes before those nested in it.
+        self._passages = sorted(passages, key=lambda one: (one.span()[0], -one.span()[1]))
         self._untranslated = [each for each in found if isinstance(each, Untranslated)]
 
     def set_languages(self, source_lang: str | None, target_lang: str | None) -> None:
@@ -156,7 +155,7 @@ class Page(Document):
             self._load(source_lang)
 
     def messages(self) -> Iterator[Message]:
-        return in_sequence(one.message(self._place(one.offset())) for one in self._passages)
+        return in_sequence(one.message(self._place(one.start)) for one in self._passages)
 
     def blocks(self) -> Iterator[Block]:
         messages, first = list(self.messages()), 0
@@ -176,7 +175,7 @@ class Page(Document):
         for passage in self._passages:
             result = next(results).message
             if not result.text.strip():
-                self._unwritten.append(Untranslated(passage.offset(), "Its translation is empty."))
+                self._unwritten.append(Untranslated(passage.start, "Its translation is empty."))
             elif [*result.parts()] != [*passage.message().parts()]:
                 changed.append((passage, result))
         # Built from last to first, so nested passages are written before the ones around them.
@@ -188,7 +187,7 @@ class Page(Document):
             text = passage.render(result, partial(self._copy_with_edits, inner))
             if text is None:
                 reason = "Its translation would break the page."
-                self._unwritten.append(Untranslated(passage.offset(), reason))
+                self._unwritten.append(Untranslated(passage.start, reason))
             edits += reversed(inner) if text is None else [(start, end, text)]
         text = splice(self._text, edits)
         out.write(self._update_declarations(text, language) if edits else text)
@@ -204,11 +203,6 @@ class Page(Document):
         """A range of the file, with those of the sorted `edits` that begin in it."""
         inside = edits[bisect_left(edits, (start,)) : bisect_left(edits, (end,))]
         return splice(self._text[start:end], [(a - start, b - start, new) for a, b, new in inside])
-
-
-def _outer_first(start: int, end: int) -> tuple[int, int]:
-    """Sort by position, with a passage before those nested in it."""
-    return start, -end
 
 
 def _with_link_depth(parts: Iterable[str | Piece]) -> Iterator[tuple[str | Piece, int]]:

@@ -49,6 +49,10 @@ class Piece:
     def is_component(self) -> bool:
         return self.name[:1].isupper() or "-" in self.name
 
+    def attribute(self, name: str) -> str:
+        """An attribute's value in lower case. Empty if the tag lacks it."""
+        return self.attributes[name].value.lower() if name in self.attributes else ""
+
 
 class SourceView(NamedTuple):
     """The text that pieces point into, and a map from its offsets to the file's.

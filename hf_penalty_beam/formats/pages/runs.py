@@ -77,15 +77,15 @@ def _range_counter(
 
 def _placeholder(element: Sequence[Piece]) -> Piece:
     """One placeholder for a whole element."""
-    is_word = element[0].name not in ("svg", "rt", "sup", "note") and any(
-        piece.is_word
-        if piece.kind == "placeholder"
-        else piece.kind == "text"
-        and (not piece.translate or any(map(str.isalnum, piece.parsed_text)))
-        for piece in element
-    )
+    is_word = element[0].name not in ("svg", "rt", "sup", "note") and any(map(_is_word, element))
     name = "a" if any(piece.name == "a" for piece in element) else ""
     return replace(_as_one_break(element), kind="placeholder", name=name, is_word=is_word)
+
+
+def _is_word(piece: Piece) -> bool:
+    if piece.kind == "text":
+        return not piece.translate or any(map(str.isalnum, piece.parsed_text))
+    return piece.kind == "placeholder" and piece.is_word
 
 
 def _as_one_break(pieces: Sequence[Piece]) -> Piece:
@@ -110,13 +110,8 @@ def _trimmed_run(run: list[Piece], is_nested: bool) -> Iterator[ProseRun]:
     body, drop_cap_end = run[first : last + 1], None
     if _has_drop_cap(body):
         first, drop_cap_end, body = first + 1, body[2], [body[1], *body[3:]]
-    yield ProseRun(
-        run[:first],
-        list(_merge_layout(_split_menu(_pin_notes(body)))),
-        run[last + 1 :],
-        is_nested,
-        drop_cap_end,
-    )
+    body = list(_merge_layout(_split_menu(_pin_notes(body))))
+    yield ProseRun(run[:first], body, run[last + 1 :], is_nested, drop_cap_end)
 
 
 def _has_drop_cap(body: list[Piece]) -> bool:

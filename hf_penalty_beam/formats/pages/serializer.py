@@ -1,8 +1,9 @@
 """Write a translation as Markdown, with the least escaping that still parses back to it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from .blocks import MarkdownBlock
@@ -44,13 +45,14 @@ _STYLES = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass
 class Serializer:
     """Writes one block's passages or, with `is_nested`, the passages nested in its codes."""
 
     block: MarkdownBlock
     parser: PageParser
     is_nested: bool = False
+    add_anchors: Callable[[str], str] = str  # For a heading.
 
     def write(self, passage: Passage, parts: Parts, copy: CopyCode) -> str | None:
         line = InlineSequence([""], [])
@@ -64,10 +66,12 @@ class Serializer:
         for style in _STYLES[1:] if self.is_nested else _STYLES:
             arranged = fix_spacing(line, style.spacing)
             output = list(self._escaped_parts(passage, arranged, style))
-            expected = _without_spaces("".join(_parsed_texts(arranged)))
+            pairs = zip_longest(arranged.texts, (c.parsed_text for c in line.codes), fillvalue="")
+            expected = _without_spaces(chain(*pairs))
             text = "".join(p if isinstance(p, str) else passage.view.source(p) for p in output)
             if self._reparse(text) == expected:
                 text = "".join(p if isinstance(p, str) else copy(p) for p in output)
+                text = text and self.add_anchors(text)
                 # Even a doubled backslash would escape the `|` that ends the cell.
                 return text + " " if self.block.kind == "cell" and text.endswith("\\") else text
         return None
@@ -130,10 +134,8 @@ class Serializer:
     def _may_begin_html(self, code: Piece, source: str, style: _Style) -> bool:
         """Whether `code` would start an HTML block at a line's start: a comment, or a Vue component."""
         if code.is_component and self.parser.dialect not in WITH_JSX:
-            return (
-                code.kind != "break"
-                and self.block.view.text[code.start - 1 : code.start] not in "\n"
-            )
+            began_line = self.block.view.text[code.start - 1 : code.start] in "\n"
+            return code.kind != "break" and not began_line
         return code.kind == "placeholder" and source.startswith("<") and style.spacing != "needed"
 
     def _escape_line_start(self, text: str) -> str:
@@ -148,15 +150,10 @@ class Serializer:
             frame = "{}" if self.block.starts_line else "# {} #"
             frame = {"heading": "# {}", "underlined": "{}\n---"}.get(self.block.kind, frame)
             tokens = replace(self.parser, references={}).blocks(frame.format(text))
-            if (
-                len(tokens) != 3
-                or unmask(tokens[1].content) != text
-                or (tokens[0].tag == "p") != (frame == "{}")
-            ):
+            is_one_block = len(tokens) == 3 and unmask(tokens[1].content) == text
+            if not is_one_block or (tokens[0].tag == "p") != (frame == "{}"):
                 return None
-        return _without_spaces(
-            "".join(piece.parsed_text for piece in self.parser.inline(text).pieces)
-        )
+        return _without_spaces(piece.parsed_text for piece in self.parser.inline(text).pieces)
 
 
 def _escape(character: str, as_entity: bool = False) -> str:
@@ -165,11 +162,5 @@ def _escape(character: str, as_entity: bool = False) -> str:
     return {"<": "&lt;", "&": "&amp;", '"': "&quot;"}.get(character, f"&#{ord(character)};")
 
 
-def _parsed_texts(line: InlineSequence) -> Iterator[str]:
-    yield line.texts[0]
-    for code, text in zip(line.codes, line.texts[1:], strict=True):
-        yield code.parsed_text + text
-
-
-def _without_spaces(text: str) -> str:
-    return "".join(text.split())
+def _without_spaces(texts: Iterable[str]) -> str:
+    return "".join("".join(texts).split())

@@ -13,6 +13,7 @@ from .pieces import Piece
 # Where to add spaces around codes: only where their syntax needs it, next to letters, or everywhere.
 Spacing = Literal["needed", "words", "all"]
 
+_EMPHASES = ("em", "strong", "s", "mark", "ins")
 _LETTER = regex.compile(r"[^\s\p{P}\p{S}]")
 _AFTER_ADDRESS = regex.compile(r"""[?!.,:;)'"]*+(\s)?""")
 _SPACE_AND_PUNCTUATION = regex.compile(r"[\s\p{P}\p{S}]*")
@@ -29,11 +30,7 @@ class InlineSequence(NamedTuple):
 
 
 def is_emphasis(code: Piece) -> bool:
-    return (
-        code.is_markdown
-        and code.name in ("em", "strong", "s", "mark", "ins")
-        and code.kind != "break"
-    )
+    return code.is_markdown and code.name in _EMPHASES and code.kind != "break"
 
 
 def fix_spacing(line: InlineSequence, spacing: Spacing) -> InlineSequence:

@@ -103,6 +103,4 @@ def unmask(text: str) -> str:
 
 
 def _masked(text: str, pattern: str, mask: str) -> str:
-    return _TEMPLATE.sub(
-        lambda tag: tag[0] if "`" in tag[0] else re.sub(pattern, mask, tag[0]), text
-    )
+    return _TEMPLATE.sub(lambda m: m[0] if "`" in m[0] else re.sub(pattern, mask, m[0]), text)

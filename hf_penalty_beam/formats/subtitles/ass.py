@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ...text.restoring.projection import Span
-from .cues import CLOCK, WORD, Cue, CueToken, parse_seconds
+from .cues import CLOCK, WORD, Cue, parse_seconds
 from .document import Subtitles
 
 _FIELDS = "layer,start,end,style,name,marginl,marginr,marginv,effect,text"
@@ -12,7 +11,8 @@ _BLOCK = r"\{[^{}]*\}"
 # A drawing's coordinates run from \p1 to \p0, or to the end of the line.
 _DRAWING = rf"\{{(?=[^{{}}]*\\p0*[1-9])[^{{}}]*\}}(?:[^{{]++|(?!\{{[^{{}}]*\\p0){_BLOCK})*+"
 _TOKEN = re.compile(
-    r"(?P<newline>\\[Nn])|\{\\(?P<name>[bius](?=[01]\})|1?c(?=&H\w+&?\}|\}))(?P<value>[^{}]*)\}"
+    r"(?P<newline>\\[Nn])|\{\\(?:1(?=c))?(?P<name>[bius](?=[01]\})|c(?=&H\w+&?\}|\}))"
+    r"(?:(?P<close>0?)|[^{}]+)\}"
     rf"|(?P<tag>{_DRAWING}|{_BLOCK})|\\[h{{}}]|{WORD}"
 )
 _ESCAPES = {r"\h": "\xa0", r"\{": "{", r"\}": "}"}
@@ -22,10 +22,12 @@ _POSITIONED = re.compile(r"\\(?:pos|move)\(")
 class Ass(Subtitles):
     """Only the text of Dialogue lines is translated."""
 
-    def cues(self, lines: list[Span]) -> Iterator[Cue]:
+    token_pattern = _TOKEN
+
+    def cues(self, texts: list[str]) -> Iterator[Cue]:
         section, fields, count, has_events = "", _FIELDS.split(","), 0, False
-        for at, (start, end) in enumerate(lines):
-            key, _, rest = self.text[start:end].partition(":")
+        for at, text in enumerate(texts):
+            key, _, rest = text.partition(":")
             key = key.strip().lower()
             if key.startswith("[") and key.endswith("]"):
                 section, has_events = key, has_events or key == "[events]"
@@ -37,11 +39,10 @@ class Ass(Subtitles):
                 event = dict(zip(fields, rest.split(",", len(fields) - 1), strict=False))
                 times = [event.get(field, "").strip().lstrip("-") for field in ("start", "end")]
                 if "text" not in event or not all(re.fullmatch(CLOCK, time) for time in times):
-                    raise self.error(
-                        at, f"a Dialogue line needs {len(fields)} fields, with two times"
-                    )
-                count += 1
-                tokens = list(self._tokens(end - len(event["text"]), end))
+                    reason = f"a Dialogue line needs {len(fields)} fields, with two times"
+                    raise self.error(at, reason)
+                count, end = count + 1, self.lines[at][1]
+                tokens = list(self.tokens(end - len(event["text"]), end))
                 # A positioned line is an on-screen sign, not part of the speech around it.
                 is_sign = _POSITIONED.search(event["text"])
                 track = None if is_sign else f"{event.get('layer')},{event.get('style')}"
@@ -51,17 +52,8 @@ class Ass(Subtitles):
         if not has_events and self.text.strip():
             raise self.error(0, "not ASS or SSA subtitles, since there is no [Events] section")
 
-    def _tokens(self, start: int, end: int) -> Iterator[CueToken]:
-        for match in _TOKEN.finditer(self.text, start, end):
-            if match["newline"]:
-                yield CueToken(*match.span(), "newline")
-            elif match["name"]:
-                is_off = match["value"] in ("", "0")
-                yield CueToken(*match.span(), "close" if is_off else "open", name=match["name"][-1])
-            elif match["tag"]:
-                yield CueToken(*match.span(), "tag")
-            else:
-                yield CueToken(*match.span(), "text", _ESCAPES.get(match[0], match[0]))
+    def unescape(self, token: str) -> str:
+        return _ESCAPES.get(token, token)
 
     def escape(self, text: str) -> str:
         # Not every player supports \{, so use full-width braces. A word joiner keeps \N literal.

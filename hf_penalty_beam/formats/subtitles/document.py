@@ -1,12 +1,13 @@
 """The base class of subtitle formats, which writes each utterance's translation back into its lines."""
 
+import html
 import re
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby, pairwise
-from typing import TextIO
+from typing import ClassVar, TextIO
 
 from ...text.edits import splice
 from ...text.message import Message, in_sequence
@@ -15,7 +16,7 @@ from ...text.translation import Translation
 from ...utils.cached import cached_property
 from ...utils.errors import PenaltyBeamError
 from ..document import Block, Document
-from .cues import Cue, CueToken, Fragment
+from .cues import Cue, CueToken, Fragment, parse_seconds
 from .line_breaks import break_points, split_in_proportion
 from .utterances import Utterance, utterances, visible_range
 
@@ -25,9 +26,14 @@ _BLANK = re.compile(r"[^\S\xa0\u202f\u3000]+")
 
 
 class Subtitles(Document, ABC):
+    # Matches a cue's tokens. Its groups are `newline`, `voice`, the `name` of a paired tag, the
+    # `close` of such a tag that ends its pair, and any other `tag`. The rest is text.
+    token_pattern: ClassVar[re.Pattern[str]]
+
     def __init__(self, text: str, name: str) -> None:
         self.text, self.name = text, name
-        self._cues = list(self.cues([match.span(1) for match in _LINE.finditer(text)]))
+        self.lines = [match.span(1) for match in _LINE.finditer(text)]
+        self._cues = list(self.cues([text[start:end] for start, end in self.lines]))
         self._language: str | None = None
 
     def set_languages(self, source_lang: str | None, target_lang: str | None) -> None:
@@ -39,12 +45,34 @@ class Subtitles(Document, ABC):
         return utterances(self._cues, self._language)
 
     @abstractmethod
-    def cues(self, lines: list[Span]) -> Iterator[Cue]:
-        """Parse the cues, given the span of each line of the file."""
+    def cues(self, texts: list[str]) -> Iterator[Cue]:
+        """Parse the cues, given the text of each line of the file."""
+
+    def unescape(self, token: str) -> str:
+        return html.unescape(token)
 
     @abstractmethod
     def escape(self, text: str) -> str:
         """Escape `text`, so that a player shows it and does not read it as markup."""
+
+    def tokens(self, start: int, end: int) -> Iterator[CueToken]:
+        for match in self.token_pattern.finditer(self.text, start, end):
+            if match["newline"]:
+                yield CueToken(*match.span(), "newline")
+            elif (voice := match.groupdict().get("voice")) is not None:
+                yield CueToken(*match.span(), "voice", name=voice.strip())
+            elif name := match["name"]:
+                is_opening = match["close"] is None
+                yield CueToken(*match.span(), "open" if is_opening else "close", name=name.lower())
+            elif match["tag"]:
+                yield CueToken(*match.span(), "tag")
+            else:
+                yield CueToken(*match.span(), "text", self.unescape(match[0]))
+
+    def timed_cue(self, number: int | str, timing: re.Match[str], at: int, last: int) -> Cue:
+        """The cue whose `timing` is on the line `at`, and whose text ends on the line `last`."""
+        tokens = list(self.tokens(self.lines[at + 1][0], self.lines[last][1])) if last > at else []
+        return Cue(f"cue {number}", parse_seconds(timing[1]), parse_seconds(timing[2]), tokens)
 
     def error(self, index: int, reason: str) -> PenaltyBeamError:
         return PenaltyBeamError(f"{self.name}, line {index + 1}: {reason}.")
@@ -88,9 +116,8 @@ class Subtitles(Document, ABC):
         cue_spans = split_in_proportion(text, (0, len(text)), breaks, list(map(sum, lengths)))
         for index, lines in enumerate(cues):
             # With fewer words than cues, the last word stays on the screen.
-            line_spans = split_in_proportion(
-                text, cue_spans[min(index, len(cue_spans) - 1)], breaks, lengths[index]
-            )
+            cue_span = cue_spans[min(index, len(cue_spans) - 1)]
+            line_spans = split_in_proportion(text, cue_span, breaks, lengths[index])
             for number, fragment in enumerate(lines):
                 start, end = line_spans[number] if number < len(line_spans) else (0, 0)
                 if start == end and fragment.newline:
@@ -128,7 +155,7 @@ class Subtitles(Document, ABC):
             consumed += len(token.text)
             if not token.text and token not in utterance.moving_tags:
                 ideal = start + (end - start) * min(1, consumed / length)
-                fixed.append((stops[_nearest(stops, ideal)], token))
+                fixed.append((_nearest(stops, ideal), token))
         texts, at = [], start
         for position, token in _interleave_tags(moved, fixed):
             texts += [self.escape(text[at:position]), self._source_of([token])]
@@ -167,11 +194,9 @@ def _split_text_and_tags(
 
 
 def _nearest(stops: list[int], ideal: float) -> int:
-    """The index of the stop that is nearest to `ideal`. A tie goes to the earlier one."""
-    after = min(bisect_left(stops, ideal), len(stops) - 1)
-    if after > 0 and ideal - stops[after - 1] <= stops[after] - ideal:
-        return after - 1
-    return after
+    """The stop that is nearest to `ideal`. A tie goes to the earlier one."""
+    after = bisect_left(stops, ideal)
+    return min(stops[max(0, after - 1) : after + 1], key=lambda stop: abs(stop - ideal))
 
 
 def _interleave_tags(

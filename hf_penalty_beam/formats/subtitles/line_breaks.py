@@ -33,12 +33,9 @@ def break_points(text: str) -> list[int]:
     patterns = _BREAK_AT_SPACE, _BREAK_IN_CJK, _BREAK_BETWEEN_SCRIPTS
     found = {match.end() for pattern in patterns for match in pattern.finditer(text)}
     for run in _HAN.finditer(text) if not _KANA.search(text) else ():
-        starts = (
-            run.start() + start
-            for start, end in split_words(run[0])[1:]
-            if run[0][start:end] not in _PARTICLES
-        )
-        found.update(starts)
+        for start, end in split_words(run[0])[1:]:
+            if run[0][start:end] not in _PARTICLES:
+                found.add(run.start() + start)
     return sorted(found - {0, len(text)})
 
 

@@ -4,8 +4,7 @@ import html
 import re
 from collections.abc import Iterator
 
-from ...text.restoring.projection import Span
-from .cues import WORD, Cue, CueToken, parse_seconds
+from .cues import WORD, Cue
 from .document import Subtitles
 from .srt import ENTITY, TIMING
 
@@ -13,17 +12,19 @@ _TOKEN = re.compile(
     r"(?P<newline>\r\n?|\n)|<v(?:\.[^\s<>]*)?[ \t](?P<voice>[^<>\r\n]*)>"
     # Fixed tags: a bare `<c>` only serves a timestamp, and ruby text annotates the source's words.
     r"|(?P<tag><rt[.>][^<\r\n]*(?:</rt>)?|<c>|</?(?:ruby|rt|v)\b[^<>\r\n]*>|<\d[\d:.]*>)"
-    rf"|<(?P<slash>/?)(?P<name>[A-Za-z]++)[^<>\r\n]*>|{ENTITY}|{WORD}"
+    rf"|<(?P<close>/)?(?P<name>[A-Za-z]++)[^<>\r\n]*>|{ENTITY}|{WORD}"
 )
 
 
 class WebVtt(Subtitles):
     """The header, identifiers, settings, and NOTE, STYLE and REGION blocks stay as they are."""
 
-    def cues(self, lines: list[Span]) -> Iterator[Cue]:
+    token_pattern = _TOKEN
+
+    def cues(self, texts: list[str]) -> Iterator[Cue]:
         if not re.match(r"\s*(?:WEBVTT(?!\S)|\Z)", self.text):
             raise self.error(0, "not WebVTT subtitles, which begin with WEBVTT")
-        texts = [*(self.text[start:end] for start, end in lines), "", ""]
+        texts = [*texts, "", ""]
         count, is_comment = 0, False
         for at, text in enumerate(texts):
             is_comment = bool(text) and (is_comment or bool(re.match(r"(NOTE|WEBVTT)\b", text)))
@@ -31,27 +32,9 @@ class WebVtt(Subtitles):
                 count, last = count + 1, at
                 while not _ends_cue(*texts[last + 1 : last + 4]):
                     last += 1
-                tokens = list(self._tokens(lines[at + 1][0], lines[last][1])) if last > at else []
-                yield Cue(
-                    f"cue {count}", parse_seconds(timing[1]), parse_seconds(timing[2]), tokens
-                )
+                yield self.timed_cue(count, timing, at, last)
             elif "-->" in text and not is_comment:
                 raise self.error(at, "a timing must look like 00:00:01.000 --> 00:00:03.500")
-
-    def _tokens(self, start: int, end: int) -> Iterator[CueToken]:
-        for match in _TOKEN.finditer(self.text, start, end):
-            if match["newline"]:
-                yield CueToken(*match.span(), "newline")
-            elif match["voice"] is not None:
-                yield CueToken(*match.span(), "voice", name=match["voice"].strip())
-            elif match["name"]:
-                yield CueToken(
-                    *match.span(), "close" if match["slash"] else "open", name=match["name"]
-                )
-            elif match["tag"]:
-                yield CueToken(*match.span(), "tag")
-            else:
-                yield CueToken(*match.span(), "text", html.unescape(match[0]))
 
     def escape(self, text: str) -> str:
         return html.escape(text, quote=False).replace("\xa0", "&nbsp;")

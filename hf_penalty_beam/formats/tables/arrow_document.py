@@ -39,9 +39,8 @@ class ArrowDocument(RowDocument):
     ) -> None:
         self.name, self.names, self.schema = name, schema.names, schema
         self._read_batches, self.output_format = read_batches, output_format
-        self.choose(
-            replace(choice, flags=choice.flags is not False), example_of(pa.struct(list(schema)))
-        )
+        example = example_of(pa.struct(list(schema)))
+        self.choose(replace(choice, flags=choice.flags is not False), example)
 
     @classmethod
     def from_file(cls, path: StrPath, choice: ColumnChoice, output_format: str) -> "ArrowDocument":

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...utils.errors import PenaltyBeamError
-from ...utils.languages import Variety, best_variety_indices, parse_variety
+from ...utils.languages import Variety, best_variety_indices, parse_language, parse_variety
 from ..language_labels import parse_language_label
 
 _HEADINGS_BY_ROLE = {
@@ -17,6 +17,8 @@ _HEADINGS_BY_ROLE = {
 }
 _ROLES = {word: role for role, words in _HEADINGS_BY_ROLE.items() for word in words.split()}
 _ROLE = "|".join(f"{_HEADINGS_BY_ROLE['source']} {_HEADINGS_BY_ROLE['target']}".split())
+_ROLE_FIRST = re.compile(rf"(?i)(?P<role>{_ROLE})(?: text)?[ _:(（-]+(?P<language>.+?)[)）]?")
+_ROLE_LAST = re.compile(rf"(?i)(?P<language>.+?)[ _(（-]+(?P<role>{_ROLE})[)）]?")
 _LONGEST_HEADING = 60
 
 
@@ -42,20 +44,11 @@ class Columns:
         if role := _ROLES.get(name.lower()):
             # `id` and `no` count as language codes only if those languages are requested.
             found = parse_language_label(name)
-            is_requested = found and found.language in [
-                v.language for v in map(parse_variety, requested) if v
-            ]
+            is_requested = found and found.language in map(parse_language, requested)
             return _Heading(None, found) if is_requested else _Heading(role)
-        role_and_language = re.fullmatch(
-            rf"(?i)(?P<role>{_ROLE})(?: text)?[ _:(（-]+(?P<rest>.+?)[)）]?", name
-        )
-        role_and_language = role_and_language or re.fullmatch(
-            rf"(?i)(?P<rest>.+?)[ _(（-]+(?P<role>{_ROLE})[)）]?", name
-        )
-        if role_and_language and (
-            found := parse_language_label(role_and_language["rest"], requested)
-        ):
-            return _Heading(_ROLES[role_and_language["role"].lower()], found)
+        both = _ROLE_FIRST.fullmatch(name) or _ROLE_LAST.fullmatch(name)
+        if both and (found := parse_language_label(both["language"], requested)):
+            return _Heading(_ROLES[both["role"].lower()], found)
         return _Heading(None, parse_language_label(name, requested))
 
     def is_header(self, cells: Sequence[str]) -> bool:
@@ -71,15 +64,13 @@ class Columns:
         if self.chosen:
             if len(self.chosen) != 2:
                 raise PenaltyBeamError("--columns takes two names or numbers: SOURCE,TARGET.")
-            return column_index(self.chosen[0], names, where), column_index(
-                self.chosen[1], names, where
-            )
+            first, second = (column_index(column, names, where) for column in self.chosen)
+            return first, second
         headings = [self._parse_heading(name) for name in names]
         source = _find_heading(headings, self.source_lang, "source")
         target = _find_heading(headings, self.target_lang, "target")
-        rest = [
-            i for i, h in enumerate(headings) if h.role != "other" and i not in (source, target)
-        ]
+        unused = (index for index in range(len(names)) if index not in (source, target))
+        rest = [index for index in unused if headings[index].role != "other"]
         if len(rest) == (source is None) + (target is None):
             source = rest.pop(0) if source is None else source
             target = rest.pop(0) if target is None else target
@@ -99,12 +90,8 @@ class Columns:
 
 
 def _find_heading(headings: list[_Heading], language: str | None, role: str) -> int | None:
-    wanted = parse_variety(language)
-    indices = (
-        best_variety_indices(wanted, [h.variety for h in headings], role == "source")
-        if wanted
-        else []
-    )
+    offered = [heading.variety for heading in headings]
+    indices = best_variety_indices(parse_variety(language), offered, role == "source")
     if len(indices) != 1:
         candidates = indices or range(len(headings))
         indices = [index for index in candidates if headings[index].role == role]
@@ -112,12 +99,8 @@ def _find_heading(headings: list[_Heading], language: str | None, role: str) -> 
 
 
 def _contradicts(heading: _Heading, language: str | None, is_source: bool) -> bool:
-    wanted = parse_variety(language)
-    return bool(
-        wanted
-        and heading.variety
-        and not best_variety_indices(wanted, [heading.variety], is_source)
-    )
+    wanted, found = parse_variety(language), heading.variety
+    return bool(wanted and found and not best_variety_indices(wanted, [found], is_source))
 
 
 def normalized(name: str) -> str:

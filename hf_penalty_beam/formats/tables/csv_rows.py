@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from ...utils.limits import MAX_LINE_CHARACTERS
 _DELIMITERS = ",;\t|"
 _SAMPLE_LINES = 200
 _TITLE_ROWS = 10
+_reader = partial(csv.reader, strict=True, skipinitialspace=True)
 
 
 class Row(NamedTuple):
@@ -41,9 +43,8 @@ class TableRows:
         declared = re.match(r'"?sep=([^"\r\n])"?\W*$', sample[0]) if sample else None
         self.preamble = sample[0] if declared else ""  # Excel's `sep=;` line.
         self._preamble_lines = 1 if declared else 0
-        self.delimiter = (
-            declared[1] if declared else "\t" if tabs else _detect_delimiter(sample, name)
-        )
+        known = declared[1] if declared else "\t" if tabs else None
+        self.delimiter = known or _detect_delimiter(sample, name)
         self.quoted = self.delimiter != "\t" or self._is_quoted()
 
     def __iter__(self) -> Iterator[Row]:
@@ -65,7 +66,7 @@ class TableRows:
 
         number = 1 + self._preamble_lines
         try:
-            for cells in _reader(lines(), self.delimiter):
+            for cells in _reader(lines(), delimiter=self.delimiter):
                 yield Row(number, cells, "".join(row_lines))
                 number += len(row_lines)
                 row_lines.clear()
@@ -92,14 +93,12 @@ class TableRows:
                     quotes_only_commas &= quoted == ("," in cell)
         except PenaltyBeamError:
             return False
-        if (
-            has_quoted_break
-        ):  # A quotation over several rows looks like one cell, but leaves every row whole.
+        # A quotation over several rows looks like one cell, but leaves every row whole.
+        if has_quoted_break:
             widths = {line.count("\t") for line in self.lines if line.strip()}
             return len(widths) > 1 or (widths == {0} and not has_stray_quote)
-        return not has_stray_quote and (
-            has_doubled_quote or quotes_all_text or quotes_only_commas or not self.tabs
-        )
+        is_systematic = has_doubled_quote or quotes_all_text or quotes_only_commas
+        return not has_stray_quote and (is_systematic or not self.tabs)
 
     def raw_cells(self, row: Row) -> list[str]:
         """The row's cells as written in the file, with their quotes."""
@@ -133,10 +132,6 @@ class TableRows:
         return next((row for row in found if len(row.filled) > 1), found[0] if found else None)
 
 
-def _reader(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
-    return csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
-
-
 def _detect_delimiter(sample: list[str], name: str) -> str:
     scores = {delimiter: _delimiter_score(sample, delimiter) for delimiter in _DELIMITERS}
     best, *tied = [delimiter for delimiter in scores if scores[delimiter] == max(scores.values())]
@@ -158,10 +153,7 @@ def _delimiter_score(sample: list[str], delimiter: str) -> tuple[int, int, int]:
     widths: Counter[int] = Counter()
     unspaced: Counter[int] = Counter()
     with suppress(csv.Error):
-        reader, pos = (
-            csv.reader(sample, delimiter=delimiter, strict=True, skipinitialspace=True),
-            0,
-        )
+        reader, pos = _reader(sample, delimiter=delimiter), 0
         for cells in reader:
             text, pos = "".join(sample[pos : reader.line_num]), reader.line_num
             if text.strip():

@@ -13,8 +13,6 @@ from ...utils.errors import PenaltyBeamError
 from ..document import Change, Document, Merge, Skipped, Unit, numbered_key
 from .fields import Changes, ColumnChoice, Fields, Record
 
-# Maps a row's line number and content to its new translation, or to None to leave it unchanged.
-Fill = Callable[[int, Pair], str | None]
 RowChange = Callable[[int, Record], Changes]  # Takes a row's number and values.
 
 
@@ -67,24 +65,6 @@ class RowDocument(Document):
     def write(self, results: Iterator[Translation], out: TextIO, language: str | None) -> None:
         self.write_changes(lambda _, record: self.fields.changes(record, results), out)
 
-    def pairs(self) -> Iterator[tuple[int, Pair]]:
-        """Each row's line number, source and translation, where one column fills another."""
-        if self.fields.replaces:
-            raise PenaltyBeamError(f"{self.name}: name a flat column, and another to fill.")
-        ((column, into),) = self.fields.fills.items()
-        for number, record in self.records():
-            self.fields.texts(record, f"{self.name}, line {number}")  # Raises for a bad value.
-            yield number, _pair(record, column, into)
-
-    def rewrite(self, fill: Fill, out: TextIO) -> None:
-        ((column, into),) = self.fields.fills.items()
-
-        def change(number: int, record: Record) -> Changes:
-            text = fill(number, _pair(record, column, into))
-            return {} if text is None else {(into,): text}
-
-        self.write_changes(change, out)
-
 
 def _pair(record: Record, *columns: str) -> Pair:
     values = map(record.get, columns)
@@ -95,9 +75,14 @@ class RowsMerge(Merge):
     """A row's key is its source text, numbered if an earlier row has the same source."""
 
     def __init__(self, document: RowDocument, text: str, *_: object) -> None:
+        if document.fields.replaces:
+            raise PenaltyBeamError(f"{document.name}: name a flat column, and another to fill.")
+        ((column, self._into),) = document.fields.fills.items()
         self.document, self.text, seen = document, text, Counter[str]()
         self._units: dict[int, Unit] = {}
-        for line, (source, target) in document.pairs():
+        for line, record in document.records():
+            document.fields.texts(record, f"{document.name}, line {line}")  # Checks the values.
+            source, target = _pair(record, column, self._into)
             if source.strip():
                 key = numbered_key(source, seen)
                 message = Message(source, place=f"line {line}")
@@ -107,13 +92,13 @@ class RowsMerge(Merge):
         return iter(self._units.values())
 
     def write(self, changes: Mapping[str, Change], approved: Set[str]) -> str:
-        def fill(line: int, _: Pair) -> str | None:
+        def change_row(line: int, _: Record) -> Changes:
             if line not in self._units or self._units[line].key not in changes:
-                return None
+                return {}
             change = changes[self._units[line].key] or ""
-            return change if isinstance(change, str) else change[-1].text
+            return {(self._into,): change if isinstance(change, str) else change[-1].text}
 
         if not changes:
             return self.text
-        self.document.rewrite(fill, out := io.StringIO(newline=""))
+        self.document.write_changes(change_row, out := io.StringIO(newline=""))
         return out.getvalue()

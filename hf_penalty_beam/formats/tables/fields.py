@@ -136,9 +136,8 @@ class Fields:
 
 def has_failed(result: Translation) -> bool:
     """Whether the source came back in place of a translation, after an error or a refusal."""
-    return result.text == result.source and bool(
-        {FAILED, "refused", "empty", "cut"} & {*result.flags}
-    )
+    has_error = any(flag in (FAILED, "refused", "empty", "cut") for flag in result.flags)
+    return has_error and result.text == result.source
 
 
 def text_fault(value: object) -> str:

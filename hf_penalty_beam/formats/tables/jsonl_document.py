@@ -3,13 +3,13 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from typing import TextIO
+from typing import Any, TextIO
 
 from ...text.edits import splice
+from ...utils.errors import PenaltyBeamError
 from ..lines import json_line
 from .document import RowChange, RowDocument
 from .fields import ColumnChoice, KeyPath, Record
-from .jsonl_rows import jsonl_rows
 
 _PUNCTUATION = re.compile(r"[\s\ufeff]*[\[{:,]\s*")
 
@@ -42,6 +42,21 @@ class JsonlDocument(RowDocument):
             out.write(line)
 
 
+def jsonl_rows(lines: Iterable[str], name: str) -> Iterator[tuple[int, str, Record | None]]:
+    """Each line's number, its text, and its object, which is None for a blank line."""
+    for number, line in enumerate(lines, 1):
+        text = line.removeprefix("\ufeff").strip()
+        try:
+            record = json.loads(text) if text else None
+        except (ValueError, RecursionError) as error:
+            raise PenaltyBeamError(
+                f"{name}, line {number}: not JSON ({error}). JSON Lines has one object a line."
+            ) from error
+        if text and not isinstance(record, dict):
+            raise PenaltyBeamError(f"{name}, line {number}: expected a JSON object.")
+        yield number, line, record
+
+
 def _value_range(line: str, path: KeyPath, pos: int = 0) -> tuple[int, int]:
     """The offsets of a value in the valid JSON at `pos`. If a key is repeated, the last counts."""
     decoder, items, spans = json.JSONDecoder(), [], []
@@ -50,7 +65,5 @@ def _value_range(line: str, path: KeyPath, pos: int = 0) -> tuple[int, int]:
         items.append(item)
         spans.append((punctuation.end(), pos))
     key, *rest = path
-    span = (
-        spans[key] if isinstance(key, int) else dict(zip(items[::2], spans[1::2], strict=True))[key]
-    )
-    return _value_range(line, tuple(rest), span[0]) if rest else span
+    by_key: Any = spans if isinstance(key, int) else dict(zip(items[::2], spans[1::2], strict=True))
+    return _value_range(line, tuple(rest), by_key[key][0]) if rest else by_key[key]

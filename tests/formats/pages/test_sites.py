@@ -50,7 +50,9 @@ MARKDOWN = [
     ":::{mermaid}\na --> b\n\nc d\n:::\n\n:::{toctree}\n:caption: «e»\n\nf g <h>\n:::\n\n:::{i-j} k l\nm n\n:::\n«o»\n",
     "- «a»\n\n  ```{tip}\n  «b»\n- «c»\n\n> :::{math}\n> d e\n> :::\n> «f»\n",
     "```{list-table} «a»\n:header-rows: 1\n\n* - «b»\n  - «c»\n```\n\n```{versionadded} 1.2 a\n«d»\n```\n",
-    '(a)=\n«b» {ref}`c d <e>`\n% f g\n\n+++ {"h": "i j"}\n\n:::{card} «k»\n«l»\n^^^\n«m»\n:::\n',
+    '(a)=\n«b» {ref}`«c d» <e>`\n% f g\n\n+++ {"h": "i j"}\n\n:::{card} «k»\n«l»\n^^^\n«m»\n:::\n',
+    "- {doc}`«a» <b/c>`\n- {ref}`d` {py:func}`e <f.g>` {py:func}`«h i» <j>` {command}`k l <m>`\n",
+    "> «a» *{std:term}`«b» <c d>`* `` {ref}`e <f>` ``\n\n|«g»|\n|-|\n|{numref}`«h»<i>`|\n",
     "«a»\n\n% b c\n\n:::{eval-rst}\n.. d:: e f\n",
     # Quarto
     '::: {.callout-note title="«a b»" icon=false}\n«c»\n:::\n\n::: {#fig-d layout-ncol=2}\n«e»\n:::\n',
@@ -121,6 +123,7 @@ def test_any_translation_has_the_blocks_of_its_source():
         ("[TOC]\n\na", ["$5到$9"], "[TOC]\n\n&#36;5到&#36;9"),
         ("import 'a'\n\nb", ["{甲} <乙"], "import 'a'\n\n\\{甲} &lt;乙"),
         (":::tip[a]", ["甲]"], ":::tip[甲\\]]"),
+        ("{ref}`a\nb <c>`", ["*甲* `<乙>`"], "{ref}`*甲* ’＜乙＞’ <c>`"),
         ("a", ["!!! note"], "\\!!! note"),
         ("a", [": 甲"], "&#58; 甲"),
         ("a <Badge/> b", [0, "甲"], "&#32;<Badge/>甲"),
