@@ -3,13 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypedDict
 
-import torch
-from transformers import PreTrainedConfig, PreTrainedModel
-
 from ..generation.glossary.terms import GlossaryLike
 from ..generation.profile.settings import ProfileLike
 from ..generation.scorers.source import Scorer
 from ..models.template import Prompt
+from ..utils.deferred import PreTrainedModel, torch, transformers
 from ..utils.files import StrPath
 from .memory.memory import MemoryLike
 from .rescoring import Rescorer
@@ -31,21 +29,24 @@ class CommonOptions(TypedDict, total=False):
     keep: Sequence[str]
 
 
-class TranslatorOptions(CommonOptions, total=False):
-    """All the keyword-only arguments of `Translator`."""
+class SettingOptions(CommonOptions, total=False):
+    """The keyword-only arguments of `Translator.variant`."""
 
     plain: bool
     rescorer: Rescorer | None
+
+
+class TranslatorOptions(SettingOptions, total=False):
+    """All the keyword-only arguments of `Translator`."""
+
     int8: bool
     ensemble: Sequence[PreTrainedModel]
 
 
-class VariantOptions(CommonOptions, total=False):
-    """The arguments of `Translator.variant`."""
+class VariantOptions(SettingOptions, total=False):
+    """All the arguments of `Translator.variant`."""
 
     profile: ProfileLike
-    plain: bool
-    rescorer: Rescorer | None
 
 
 class StreamOptions(VariantOptions, total=False):
@@ -67,14 +68,14 @@ class LoadingOptions(TypedDict, total=False):
     local_files_only: bool
     force_download: bool
     trust_remote_code: bool | None
-    device_map: str | int | torch.device | dict[str, Any] | None
-    torch_dtype: str | torch.dtype | None
+    device_map: "str | int | torch.device | dict[str, Any] | None"
+    torch_dtype: "str | torch.dtype | None"
 
 
 class PretrainedOptions(TranslatorOptions, LoadingOptions, total=False):
     """The `**options` of `Translator.from_pretrained`."""
 
-    config: PreTrainedConfig | StrPath | None
+    config: "transformers.PreTrainedConfig | StrPath | None"
     attn_implementation: str | None
     quantization_config: Any
     gguf_file: str | None

@@ -5,7 +5,7 @@ from threading import RLock
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from transformers import PreTrainedTokenizerBase
+from ..utils.deferred import PreTrainedTokenizerBase
 
 _locks: WeakKeyDictionary[PreTrainedTokenizerBase, RLock] = WeakKeyDictionary()
 if hasattr(os, "register_at_fork"):  # A lock's owning thread does not exist in the child.

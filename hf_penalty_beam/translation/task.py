@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 
-from transformers import PreTrainedModel, PreTrainedTokenizerBase
-
 from ..generation.profile.settings import Profile
-from ..models.families.family import Languages
 from ..models.prompts import Prompting
 from ..models.template import Prompt
+from ..utils.deferred import PreTrainedModel, PreTrainedTokenizerBase
 from ..utils.errors import PenaltyBeamError
-from ..utils.languages import languages_conflict
+from ..utils.languages import Languages, languages_conflict
 
 
 @dataclass(frozen=True)

@@ -1,62 +1,40 @@
 """`Translator`: a model with its settings, which takes strings and returns their translations."""
 
-import copy
 import inspect
-import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import Any, Self, Unpack, overload
-
-import torch
-from transformers import PreTrainedModel, PreTrainedTokenizerBase
+from typing import Any, Unpack, overload
 
 from ..formats.driver import translate_documents
-from ..generation.glossary.enforcer import GlossaryEnforcer
-from ..generation.glossary.terms import Glossary, GlossaryLike, resolve_glossary
-from ..generation.profile.settings import OFF, Profile, ProfileLike, resolve_profile, stored_profile
+from ..generation.glossary.terms import GlossaryLike
+from ..generation.profile.settings import ProfileLike, resolve_profile, stored_profile
 from ..generation.profile.storage import HubUnreachableError
 from ..generation.scorers.source import Scorer
-from ..generation.steering import fitted_prior
 from ..models import loading
-from ..models.families.family import Languages, SupportedLanguages
-from ..models.prompts import Prompting
 from ..models.template import Prompt
 from ..text.chunks import Text, as_messages, chunks
-from ..text.length_prior import LengthPrior
-from ..text.pair import Pair
-from ..text.segmenting.segmenter import Segmenter
 from ..text.translation import Translation
-from ..utils.errors import PenaltyBeamError, refuse_generate_argument
+from ..utils.deferred import PreTrainedModel, PreTrainedTokenizerBase, torch
+from ..utils.errors import PenaltyBeamError
 from ..utils.files import StrPath
-from ..utils.limits import check_beams
+from ..utils.languages import Languages
 from ..utils.progress import ProgressCallback
 from .check import FlagChecker
 from .endpoint.client import KEY_VARIABLE, Client, base_url
-from .endpoint.served_model import ServedModel, needs_local_model, refuse_for_endpoint
-from .local_model import LocalModel
-from .memory.memory import Memory, MemoryLike, resolve_memory
+from .endpoint.served_model import ServedModel, refuse_for_endpoint
+from .memory.memory import MemoryLike, resolve_memory
 from .memory.stored import stored_memory
 from .nbest import NBest
-from .options import PretrainedOptions, StreamOptions, TranslatorOptions, VariantOptions
+from .options import PretrainedOptions, SettingOptions, StreamOptions, VariantOptions
 from .rescoring import Rescorer, rescore
-from .route import RouteSettings
-from .sharing import TransientCache
-from .signature import (
-    profile_signature,
-    scorer_names,
-)
-from .task import TaskOptions, languages_differ
-
-logger = logging.getLogger(__name__)
-
-_SEARCH_OPTIONS = ("beams", "batch_tokens", "scorers")
-_ENDPOINT_OPTIONS = TranslatorOptions.__optional_keys__ - {"int8", "ensemble"}
+from .settings import TranslatorSettings, check_plain
+from .task import TaskOptions
 
 
-class Translator:
+class Translator(TranslatorSettings):
     """Translates with an encoder-decoder or a causal language model. Threads may share one.
 
     A model that is passed in has its weights read again in every call, and is left unchanged.
@@ -115,7 +93,9 @@ class Translator:
         memory: MemoryLike = None,
         keep: Sequence[str] = (),
     ) -> None:
-        _check_plain(plain, int8=int8, ensemble=ensemble)
+        from .local_model import LocalModel  # It loads torch, which an endpoint does not need.
+
+        check_plain(plain, int8=int8, ensemble=ensemble)
         own = task_profile = resolve_profile(profile, tokenizer)
         if profile is not None and not own.has_languages_or_prompt:
             # The model's own profile supplies the languages and the prompt, if it can be fetched.
@@ -123,7 +103,7 @@ class Translator:
                 task_profile = resolve_profile(None, tokenizer)
         requested = Languages(source_lang, target_lang)
         task = TaskOptions(requested, prompt, task_profile.languages, task_profile.prompt)
-        self._start(LocalModel([model, *ensemble], tokenizer, int8, task), ensemble, int8)
+        super().__init__(LocalModel([model, *ensemble], tokenizer, int8, task), int8, ensemble)
         self._change(
             profile if plain else own,
             instructions=instructions,
@@ -138,47 +118,6 @@ class Translator:
             keep=keep,
         )
 
-    def _start(
-        self,
-        backend: LocalModel | ServedModel,
-        ensemble: Sequence[PreTrainedModel] = (),
-        int8: bool = False,
-    ) -> None:
-        self._backend, self.ensemble, self.int8 = backend, ensemble, int8
-        self.profile, self.plain, self.beams, self.instructions = OFF, False, 4, ""
-        self.batch_tokens: int | None = None
-        self.generation: dict[str, Any] = {}
-        self.keep: tuple[str, ...] = ()
-        self.scorers: Sequence[Scorer] = ()
-        self.rescorer: Rescorer | None = None
-        self.glossary: Glossary | None = None
-        self.memory: Memory | None = None
-
-    def _change(self, profile: ProfileLike, **options: Any) -> None:
-        """Check and take `variant`'s arguments, apart from the task. `None` changes nothing."""
-        given = {name: value for name, value in options.items() if value is not None}
-        plain = given.pop("plain", self.plain and profile is None)
-        steering = {name: given.get(name) for name in ("scorers", "rescorer", "glossary", "memory")}
-        _check_plain(plain, profile=profile, **steering)
-        if isinstance(self._backend, ServedModel):
-            refuse_for_endpoint(**{name: given.get(name) for name in _SEARCH_OPTIONS})
-        if given.get("instructions") and "instructions" not in self._backend.prompt_format.takes:
-            logger.warning("This model is not known to follow instructions, so it gets none.")
-        self.glossary = resolve_glossary(given.pop("glossary", self.glossary), *self.languages)
-        self.memory = resolve_memory(given.pop("memory", self.memory), *self.languages)
-        keep = given.pop("keep", self.keep)
-        vars(self).update(given, keep=(keep,) if isinstance(keep, str) else tuple(keep))
-        check_beams(self.beams)
-        if self.generation.get("streamer") is not None:
-            refuse_generate_argument("streamer")
-        if self.generation.get("num_return_sequences") not in (None, 1):
-            refuse_generate_argument("num_return_sequences")
-        if plain or profile is not None:
-            self.profile = OFF if plain else self._backend.profile(profile)
-        self.plain, self._derived = plain, TransientCache()
-        if options.get("keep"):
-            _ = self.segmenter  # Building the segmenter raises for an invalid `keep` pattern.
-
     @classmethod
     def from_pretrained(
         cls,
@@ -186,7 +125,7 @@ class Translator:
         profile: ProfileLike = None,
         *,
         device: loading.Device = None,
-        dtype: str | torch.dtype | None = None,
+        dtype: "str | torch.dtype | None" = None,
         **options: Unpack[PretrainedOptions],
     ) -> "Translator":
         """Load a model with its tokenizer, and with any profile and memory stored beside it.
@@ -250,7 +189,7 @@ class Translator:
         concurrency: int = 8,
         timeout: float = 120,
         key_variable: str | None = KEY_VARIABLE,
-        **options: Unpack[TranslatorOptions],
+        **options: Unpack[SettingOptions],
     ) -> "Translator":
         """Translate through an OpenAI-compatible server. Nothing is sent until a text is translated.
 
@@ -268,164 +207,16 @@ class Translator:
                 request, such as `temperature`. What needs the model's scores is refused.
         """
         given: dict[str, Any] = dict(options)
-        unknown = {name: given.pop(name) for name in options if name not in _ENDPOINT_OPTIONS}
-        refuse_for_endpoint(**unknown)
+        unknown = sorted(given.keys() - SettingOptions.__optional_keys__)
+        refuse_for_endpoint(**{name: given.pop(name) for name in unknown})
         own = ServedModel.profile(profile)
         requested = Languages(given.pop("source_lang", None), given.pop("target_lang", None))
         task = TaskOptions(requested, given.pop("prompt", None), own.languages, own.prompt)
         client = Client(base_url(url), concurrency, timeout, key_variable)
         translator = cls.__new__(cls)
-        translator._start(ServedModel(client, model, task))
+        TranslatorSettings.__init__(translator, ServedModel(client, model, task))
         translator._change(profile if given.get("plain") else own, **given)
         return translator
-
-    def variant(
-        self,
-        profile: ProfileLike = None,
-        *,
-        source_lang: str | None = None,
-        target_lang: str | None = None,
-        prompt: Prompt | None = None,
-        instructions: str | None = None,
-        beams: int | None = None,
-        plain: bool | None = None,
-        batch_tokens: int | None = None,
-        keep: Sequence[str] | None = None,
-        generation: dict[str, Any] | None = None,
-        scorers: Sequence[Scorer] | None = None,
-        rescorer: Rescorer | None = None,
-        glossary: GlossaryLike = None,
-        memory: MemoryLike = None,
-    ) -> Self:
-        """Make a translator with the same weights and other settings. What is left out stays.
-
-        A glossary and a memory belong to one pair of languages, so another pair starts with neither.
-
-        Args:
-            profile (`Profile` or `str`, *optional*): Other search settings. Turns `plain` off.
-            source_lang, target_lang, prompt, instructions, beams, plain, batch_tokens, keep,
-                generation, scorers, rescorer, glossary, memory: As for `Translator`.
-        """
-        other, backend = copy.copy(self), self._backend
-        if not plain and (profile is not None or (plain is not None and self.plain)):
-            profile = backend.profile(profile)
-        task_profile = profile if isinstance(profile, Profile) else self.profile
-        task = backend.task.changed(Languages(source_lang, target_lang), prompt, task_profile)
-        if task != backend.task:
-            other._backend = backend.with_task(task)
-            if languages_differ(self.languages, other.languages):
-                other.glossary = other.memory = None
-        other._change(
-            profile,
-            instructions=instructions,
-            beams=beams,
-            plain=plain,
-            batch_tokens=batch_tokens,
-            keep=keep,
-            generation=generation,
-            scorers=scorers,
-            rescorer=rescorer,
-            glossary=glossary,
-            memory=memory,
-        )
-        return other
-
-    def with_finished(self, finished: Sequence[Pair], sources: Iterable[str]) -> Self:
-        """Make a variant whose memory also has the entries that a file has already translated.
-
-        Args:
-            finished (`Sequence[Pair]`): The file's translated entries.
-            sources (`Iterable[str]`): The source texts of its untranslated entries.
-        """
-        if self.plain:
-            return self
-        return self.variant(memory=(self.memory or Memory()).with_finished(finished, sources))
-
-    @property
-    def languages(self) -> Languages:
-        """The source and the target language. One that is unknown is `None`."""
-        return self._backend.languages
-
-    @property
-    def supported_languages(self) -> SupportedLanguages:
-        """The languages that the model is known to read and to write. `None` stands for any."""
-        return self._backend.supported_languages(self.profile.languages)
-
-    @property
-    def is_served(self) -> bool:
-        """Whether the model is behind an endpoint."""
-        return isinstance(self._backend, ServedModel)
-
-    @property
-    def on_cpu(self) -> bool:
-        """False if the model runs on a GPU of this machine, where large batches pay."""
-        return self._backend.on_cpu
-
-    @property
-    def model(self) -> PreTrainedModel:
-        """The model, unless it is behind an endpoint."""
-        return self._local("model").model
-
-    @property
-    def tokenizer(self) -> PreTrainedTokenizerBase:
-        """The tokenizer, unless the model is behind an endpoint."""
-        return self._local("tokenizer").tokenizer
-
-    @property
-    def prompting(self) -> Prompting:
-        """Converts between text and ids, unless the model is behind an endpoint."""
-        return self._local("tokenizer").prompting
-
-    def _local(self, needed_for: str) -> LocalModel:
-        if isinstance(self._backend, ServedModel):
-            raise needs_local_model(needed_for)
-        return self._backend
-
-    @property
-    def prior(self) -> LengthPrior | None:
-        """The expected length ratio: the profile's, or else the built-in one for the languages."""
-        fitted = fitted_prior(self.profile, [self.languages])
-        return fitted or (
-            LengthPrior.for_languages(*self.languages) if all(self.languages) else None
-        )
-
-    @property
-    def segmenter(self) -> Segmenter:
-        """Splits a text into the segments that the model reads."""
-        if not self._derived:
-            self._derived["segmenter"] = self._backend.segmenter(
-                self.profile, self.plain, self.keep
-            )
-        return self._derived["segmenter"]
-
-    @property
-    def check(self) -> FlagChecker:
-        """Computes the flags of a translation."""
-        return FlagChecker(self.languages, self.prior, self.segmenter, self.keep, self._terms())
-
-    def _terms(self) -> GlossaryEnforcer | None:
-        if self.glossary is None or self.plain:
-            return None
-        return GlossaryEnforcer(self.glossary, self.segmenter, self._backend.target_table)
-
-    def signature(self) -> dict[str, Any]:
-        """Everything that the translations depend on, as JSON, with a checksum for the weights."""
-        search = [self.beams, self.plain, self.int8, len(self.ensemble), repr(self.generation)]
-        optional = {
-            "scorers": scorer_names(self.profile, [*self.scorers, self.rescorer]),
-            "glossary": self.glossary and self.glossary.digest,
-            "memory": self.memory and not self.plain and self.memory.digest,
-            "keep": list(self.keep),
-            "instructions": self.instructions,
-        }
-        return {
-            **self._backend.signature(),
-            **profile_signature(self.profile),
-            "languages": list(self.languages),
-            "prompt": self._backend.prompt,
-            "search": search,
-            **{name: value for name, value in optional.items() if value},
-        }
 
     @overload
     def translate(  # type: ignore[overload-overlap]
@@ -495,12 +286,12 @@ class Translator:
         if alternatives < 0:
             raise PenaltyBeamError(f"`alternatives` must be 0 or more, not {alternatives}.")
         own = self.variant(**options) if options else self
-        _check_plain(own.plain, alternatives=alternatives > 1, explain=explain)
+        check_plain(own.plain, alternatives=alternatives > 1, explain=explain)
         if explain:
             own._local("explain")
         if alternatives > own.beams and not own.is_served:
             own = own.variant(beams=alternatives)
-        first = 0
+        first, check = 0, own.check
         stream = partial(Translator.stream, alternatives=alternatives, explain=explain, pause=pause)
         for chunk in chunks([texts] if isinstance(texts, str) else texts):
             if format not in (None, "text"):
@@ -509,7 +300,7 @@ class Translator:
                 continue
             size = max(1, 2 * alternatives, own.beams if own.rescorer else 0)
             for lines in own._translated(chunk, size, progress, pause, first):
-                yield from own._results(lines, alternatives, explain)
+                yield from own._results(lines, check, alternatives, explain)
             first += len(chunk)
 
     def nbest(
@@ -539,37 +330,20 @@ class Translator:
         first: int,
     ) -> Iterator[list[NBest]]:
         callbacks = progress or _ignore, pause or _ignore
-        return self._backend.translate(self._settings(size), as_messages(texts), first, *callbacks)
-
-    def _settings(self, size: int) -> RouteSettings:
-        return RouteSettings(
-            self.profile,
-            self.segmenter,
-            size,
-            self._terms(),
-            None if self.plain else self.memory,
-            self.instructions,
-            self.generation,
-            self.plain,
-            self.beams,
-            self.batch_tokens,
-            self.scorers,
+        return self._backend.translate(
+            self._route_settings(size), as_messages(texts), first, *callbacks
         )
 
-    def _results(self, lines: list[NBest], alternatives: int, explain: bool) -> list[Translation]:
+    def _results(
+        self, lines: list[NBest], check: FlagChecker, alternatives: int, explain: bool
+    ) -> list[Translation]:
         with self._backend.lock():
-            check = self.check
             lines = rescore(lines, self.rescorer, check) if self.rescorer else lines
             results = [line.translation(check(line), alternatives) for line in lines]
         if not explain:
             return results
-        found = self._local("explain").explain(self._settings(1), lines)
+        found = self._local("explain").explain(self._route_settings(1), lines)
         return [replace(one, explanation=own) for one, own in zip(results, found, strict=True)]
-
-
-def _check_plain(plain: bool, **options: Any) -> None:
-    if plain and (given := [name for name, value in options.items() if value]):
-        raise PenaltyBeamError(f"Plain search takes no {' or '.join(given)}.")
 
 
 def _ignore(*_: Any) -> None:

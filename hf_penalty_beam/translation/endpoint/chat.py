@@ -10,6 +10,7 @@ from ...models.prompt_formats import NO_HINTS, Hints, PromptFormat
 from ...models.template import Prompt
 from ...text.length_prior import LengthPrior, likely_language
 from ...text.measures import byte_length
+from ...utils.cached import cached_property
 from ...utils.languages import Languages, parse_language
 
 _SAMPLING_TEMPERATURE = 0.5
@@ -34,7 +35,7 @@ class Chat:
     prompt: Prompt | None
     generation: Mapping[str, Any] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def target_name(self) -> str:
         is_known = parse_language(self.languages.target)
         return self.format.fill("{target}", self.languages) if is_known else ""

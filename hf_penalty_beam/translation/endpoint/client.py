@@ -1,13 +1,16 @@
-"""Chat completions from an OpenAI-compatible server. urllib3 sends them, and does the waiting."""
+"""Chat completions from an OpenAI-compatible server, with patience for one that fails."""
 
 import ipaddress
 import json
+import math
 import os
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from threading import Event, Semaphore
-from typing import Any, NamedTuple, Self
+from itertools import count
+from threading import Event, Lock, Semaphore
+from typing import Any, NamedTuple
 
 import urllib3
 from pydantic import BaseModel, Field, ValidationError
@@ -23,7 +26,8 @@ _BUSY = (408, 425, 429, 502, 503, 504, 529)
 _MAY_BE_THE_TEXT = (400, 413, 422, 500)  # As for a text that is too long, or is filtered.
 _TRIES = 4  # For an internal error or a malformed answer, which waiting seldom mends.
 _FIRST_CONTACT_SECONDS = 5  # A server that has never answered is probably not there.
-_MAX_RETRY_AFTER_SECONDS = 600
+_BACKOFF_SECONDS = (0, 0.2, 0.4, 0.8, 1.6, 3.2, 4)
+_RETRY_AFTER = urllib3.Retry(retry_after_max=600)  # Only to read that header.
 
 
 class Answer(NamedTuple):
@@ -49,41 +53,15 @@ class _Completion(BaseModel):
     choices: list[_Choice] = Field(min_length=1)
 
 
-class _RejectedError(EndpointError):
-    """The server is there, and gave no completion for this request."""
+@dataclass(eq=False)
+class _FailedRequestError(Exception):
+    """Why a request gave no completion, and how far it is worth trying again."""
 
-
-class _PatientRetry(urllib3.Retry):
-    """Retries for some seconds from the first failure, or until the work is `stopped`."""
-
-    seconds: float
-    connect_seconds: float
-    stopped: Event
-    is_probe: bool
-    first_failure: float | None = None
-
-    def new(self, **changes: Any) -> Self:
-        other = super().new(**changes)
-        vars(other).update(vars(self) | vars(other))
-        other.first_failure = self.first_failure or time.monotonic()
-        return other
-
-    def is_exhausted(self) -> bool:
-        if self.stopped.is_set() or super().is_exhausted():
-            return True
-        if not self.is_probe and sum(one.status == 500 for one in self.history) >= _TRIES:
-            return True
-        is_absent = all(
-            isinstance(one.error, exceptions.ConnectTimeoutError) for one in self.history
-        )
-        waited = time.monotonic() - (self.first_failure or 0)
-        return waited > (self.connect_seconds if is_absent else self.seconds)
-
-    def parse_retry_after(self, retry_after: str) -> float:
-        try:
-            return super().parse_retry_after(retry_after.partition(".")[0])
-        except exceptions.InvalidHeader:
-            return 0  # The usual backoff applies.
+    reason: str
+    tries: float = math.inf
+    seconds: float = math.inf  # From the first failure.
+    retry_after: float = 0
+    may_be_the_text: bool = False
 
 
 def base_url(url: str) -> str:
@@ -112,9 +90,21 @@ def is_on_this_machine(url: str) -> bool:
 
 @dataclass
 class _Connections:
-    pool: urllib3.PoolManager
+    pool: urllib3.HTTPConnectionPool
+    path: str
     slots: Semaphore  # A request keeps its slot while it waits, so a busy server gets no others.
+    turnstile: Lock = field(default_factory=Lock)
     has_answered: bool = False
+
+    @contextmanager
+    def slot(self) -> Iterator[None]:
+        """Without the turnstile, a thread could take its slot again at once, and starve another."""
+        with self.turnstile:
+            self.slots.acquire()
+        try:
+            yield
+        finally:
+            self.slots.release()
 
 
 @dataclass(frozen=True)
@@ -135,23 +125,21 @@ class Client:
 
     def answer(self, body: dict[str, Any], probe: dict[str, Any], stopped: Event) -> Answer:
         """`probe` asks for a harmless text. If that is rejected too, the fault is not in `body`."""
-        with self._connections.slots:
-            with suppress(_RejectedError):
-                return self._completion(body, stopped)
+        with self._connections.slot():
+            if answer := self._completion(body, stopped):
+                return answer
             self._completion(probe, stopped, is_probe=True)
-            with suppress(_RejectedError):
-                return self._completion(body, stopped)
-            return Answer(is_refused=True)
+            return self._completion(body, stopped) or Answer(is_refused=True)
 
     @property
     def _connections(self) -> _Connections:
         """A forked process must not use its parent's sockets."""
-        if os.getpid() not in self._by_process:
-            pool = urllib3.PoolManager(maxsize=self.concurrency, timeout=self.timeout)
-            self._by_process.setdefault(
-                os.getpid(), _Connections(pool, Semaphore(self.concurrency))
-            )
-        return self._by_process[os.getpid()]
+        if (process := os.getpid()) not in self._by_process:
+            url, size = f"{self.url}/chat/completions", self.concurrency
+            pool = urllib3.connection_from_url(url, maxsize=size, timeout=self.timeout)
+            path = urllib3.util.parse_url(url).request_uri
+            self._by_process.setdefault(process, _Connections(pool, path, Semaphore(size)))
+        return self._by_process[process]
 
     @property
     def _key(self) -> str:
@@ -161,65 +149,67 @@ class Client:
             raise EndpointError(f"{self.key_variable} has a character that no key has.")
         return key
 
-    def _completion(self, body: dict[str, Any], stopped: Event, is_probe: bool = False) -> Answer:
-        for _ in range(_TRIES):
-            response = self._post(body, stopped, is_probe)
-            if response.status != 200:
-                raise self._status_error(response, body["model"])
-            with suppress(ValidationError):
-                choice = _Completion.model_validate_json(response.data).choices[0]
-                self._connections.has_answered, message = True, choice.message
-                return Answer(
-                    message.content or "",
-                    choice.finish_reason in ("length", "abort", "error"),
-                    bool(message.refusal) or choice.finish_reason == "content_filter",
-                    bool(message.reasoning or message.reasoning_content),
-                )
-        raise _RejectedError(f"{self.url} gives malformed answers, which are no chat completions.")
+    def _completion(
+        self, body: dict[str, Any], stopped: Event, is_probe: bool = False
+    ) -> Answer | None:
+        """Try again for half of `timeout`. None if the server may have rejected only this text."""
+        first_failure = math.inf
+        for tries in count(1):
+            if stopped.is_set():
+                raise EndpointError("The work was stopped.")
+            try:
+                return self._request(body, is_probe)
+            except _FailedRequestError as error:
+                failure, first_failure = error, min(first_failure, time.monotonic())
+            waited = time.monotonic() - first_failure
+            if tries >= failure.tries or waited > min(failure.seconds, self.timeout / 2):
+                break
+            stopped.wait(failure.retry_after or _BACKOFF_SECONDS[:tries][-1])
+        if is_probe or not failure.may_be_the_text:
+            raise EndpointError(failure.reason)
+        return None
 
-    def _post(
-        self, body: dict[str, Any], stopped: Event, is_probe: bool
-    ) -> urllib3.BaseHTTPResponse:
-        if stopped.is_set():
-            raise EndpointError("The work was stopped.")
-        retry = _PatientRetry(
-            total=None,
-            other=0,  # Such as a wrong certificate.
-            allowed_methods=["POST"],
-            status_forcelist=[500, *_BUSY],
-            raise_on_status=False,
-            backoff_factor=0.1,
-            backoff_max=4,
-            retry_after_max=_MAX_RETRY_AFTER_SECONDS,
-        )
-        retry.stopped, retry.is_probe = stopped, is_probe
-        retry.seconds = retry.connect_seconds = self.timeout / 2
-        if not self._connections.has_answered:
-            retry.connect_seconds = min(retry.seconds, _FIRST_CONTACT_SECONDS)
+    def _request(self, body: dict[str, Any], is_probe: bool) -> Answer:
+        connections, headers = self._connections, {"Content-Type": "application/json"}
+        if key := self._key:
+            headers["Authorization"] = f"Bearer {key}"
         try:
-            return self._connections.pool.request(
-                "POST",
-                f"{self.url}/chat/completions",
-                body=json.dumps(body),
-                headers={"Content-Type": "application/json"}
-                | ({"Authorization": f"Bearer {key}"} if (key := self._key) else {}),
-                retries=retry,
-                redirect=False,
+            response = connections.pool.urlopen(
+                "POST", connections.path, json.dumps(body), headers, retries=False, redirect=False
             )
+            if response.status != 200:
+                raise self._status_failure(response, body["model"], is_probe)
+            choice = _Completion.model_validate_json(response.data).choices[0]
         except exceptions.HTTPError as error:
-            raise EndpointError(self._connection_fault(error)) from None
+            raise self._connection_failure(error) from None
+        except ValidationError:
+            reason = f"{self.url} gives malformed answers, which are no chat completions."
+            raise _FailedRequestError(reason, _TRIES, may_be_the_text=True) from None
+        connections.has_answered, message = True, choice.message
+        return Answer(
+            message.content or "",
+            choice.finish_reason in ("length", "abort", "error"),
+            bool(message.refusal) or choice.finish_reason == "content_filter",
+            bool(message.reasoning or message.reasoning_content),
+        )
 
-    def _connection_fault(self, error: Exception) -> str:
-        reason = (error.reason or error) if isinstance(error, exceptions.MaxRetryError) else error
-        if isinstance(reason, exceptions.ReadTimeoutError):
-            return f"{self.url} timed out after {self.timeout:g} s. Lower --concurrency, or raise --timeout."
-        if isinstance(reason, exceptions.ProtocolError):
-            return f"{self.url} drops the connection before it has answered."
-        cause = self._quoted(str(reason.__cause__ or reason))
-        return f"Cannot connect to {self.url} ({cause}). Is the server running?"
+    def _connection_failure(self, error: Exception) -> _FailedRequestError:
+        if isinstance(error, exceptions.ReadTimeoutError):
+            advice = "Lower --concurrency, or raise --timeout."
+            return _FailedRequestError(f"{self.url} timed out after {self.timeout:g} s. {advice}")
+        if isinstance(error, exceptions.ProtocolError):
+            return _FailedRequestError(f"{self.url} drops the connection before it has answered.")
+        cause = self._quoted(str(error.__cause__ or error))
+        reason = f"Cannot connect to {self.url} ({cause}). Is the server running?"
+        if not isinstance(error, exceptions.ConnectTimeoutError):  # Such as a wrong certificate.
+            return _FailedRequestError(reason, tries=1)
+        seconds = math.inf if self._connections.has_answered else _FIRST_CONTACT_SECONDS
+        return _FailedRequestError(reason, seconds=seconds)
 
-    def _status_error(self, response: urllib3.BaseHTTPResponse, model: str) -> EndpointError:
-        status = response.status
+    def _status_failure(
+        self, response: urllib3.BaseHTTPResponse, model: str, is_probe: bool
+    ) -> Exception:
+        status, said = response.status, self._quoted(response.data.decode(errors="replace"))
         if status in (401, 403):  # Its text may quote a part of the key.
             advice = (
                 f"Set {self.key_variable} to the right one"
@@ -229,15 +219,16 @@ class Client:
             return EndpointError(f"{self.url} does not accept the key ({status}). {advice}.")
         if response.get_redirect_location():
             return EndpointError(f"{self.url} redirects ({status}). Name the server's own address.")
-        said = self._quoted(response.data.decode(errors="replace"))
         if status in _BUSY:
-            return EndpointError(f"{self.url} stays busy or unavailable ({status}): {said}")
+            reason = f"{self.url} stays busy or unavailable ({status}): {said}"
+            return _FailedRequestError(reason, retry_after=_retry_after(response))
         if status == 404:
-            return EndpointError(
-                f"{self.url} has no model {model}, or is the wrong path (404): {said}"
-            )
-        kind = _RejectedError if status in _MAY_BE_THE_TEXT else EndpointError
-        return kind(f"{self.url} fails for the model {model} ({status}): {said}")
+            reason = f"{self.url} has no model {model}, or is the wrong path (404): {said}"
+            return EndpointError(reason)
+        # An internal error for a harmless text may pass, as while a model is reloaded.
+        tries = 1 if status != 500 else math.inf if is_probe else _TRIES
+        reason = f"{self.url} fails for the model {model} ({status}): {said}"
+        return _FailedRequestError(reason, tries, may_be_the_text=status in _MAY_BE_THE_TEXT)
 
     def _quoted(self, text: str) -> str:
         """A server's words, as one short line without the key."""
@@ -246,3 +237,10 @@ class Client:
             text = str(error["message"] if isinstance(error, dict) else error)
         text = text.replace(key, "***") if (key := self._key) else text
         return "".join(filter(str.isprintable, " ".join(text.split())[:200]))
+
+
+def _retry_after(response: urllib3.BaseHTTPResponse) -> float:
+    with suppress(exceptions.InvalidHeader):
+        header = response.headers.get("Retry-After", "0")
+        return _RETRY_AFTER.parse_retry_after(header.partition(".")[0])
+    return 0

@@ -34,9 +34,11 @@ class Session:
             with self._turn:
                 return work(item)
 
+        futures, run = self._queue(in_turn, items)
         try:
             # Twice as many, so that a request is ready whenever a slot is free.
-            for future in self._start(in_turn, items, 2 * self.client.concurrency):
+            _start_threads(run, min(len(items), 2 * self.client.concurrency))
+            for future in futures:
                 pause()
                 while not wait([future], _PAUSE_SECONDS).done:
                     pause()
@@ -46,12 +48,16 @@ class Session:
 
     def answers(self, bodies: Sequence[dict[str, Any]]) -> list[Answer]:
         """Called by `work`. A request that was made before is not sent again."""
+        if not bodies:
+            return []
         keys = [json.dumps(body) for body in bodies]
         new = {key: body for key, body in zip(keys, bodies, strict=True) if key not in self._asked}
-        futures = self._start(self._answer, list(new.values()), self.client.concurrency)
+        futures, send = self._queue(self._answer, list(new.values()))
         self._asked.update(zip(new, futures, strict=True))
         self._turn.release()
         try:
+            _start_threads(send, min(len(new), self.client.concurrency) - 1)
+            send()  # Most often there is one request, and this thread would only wait for it.
             return [self._asked[key].result() for key in keys]
         finally:
             self._turn.acquire()
@@ -59,10 +65,10 @@ class Session:
     def _answer(self, body: dict[str, Any]) -> Answer:
         return self.client.answer(body, self.probe, self._stopped)
 
-    def _start(
-        self, work: Callable[[Item], Result], items: Sequence[Item], threads: int
-    ) -> list[Future[Result]]:
-        """The threads are daemons. An executor's would hold up Ctrl-C until a stalled request ends."""
+    def _queue(
+        self, work: Callable[[Item], Result], items: Sequence[Item]
+    ) -> tuple[list[Future[Result]], Callable[[], None]]:
+        """Each item's future, and a function that works on them. Several threads may call it."""
         futures = [Future[Result]() for _ in items]
         waiting = deque(zip(items, futures, strict=True))
 
@@ -79,6 +85,10 @@ class Session:
                         self._stopped.set()
                         future.set_exception(self._errors[0])  # The others only follow from it.
 
-        for _ in range(min(threads, len(items))):
-            Thread(target=run, daemon=True).start()
-        return futures
+        return futures, run
+
+
+def _start_threads(run: Callable[[], None], count: int) -> None:
+    """They are daemons. An executor's would hold up Ctrl-C until a stalled request ends."""
+    for _ in range(count):
+        Thread(target=run, daemon=True).start()

@@ -72,7 +72,8 @@ class Call:
 
     def _variant(self, translator: Translator) -> Translator:
         changes = self.generation or self.stop_sequence or self.steering
-        if not changes and self.beams in (None, translator.beams):
+        beams = translator.beams if self.beams is None else self.beams
+        if not changes and beams == translator.beams:
             return translator
         generation = translator.generation | self.generation
         if positions := getattr(translator.model.config, "max_position_embeddings", None):
@@ -82,15 +83,13 @@ class Call:
         if self.stop_sequence:
             stop = translator.tokenizer.encode(self.stop_sequence, add_special_tokens=False)
             generation["eos_token_id"] = stop[0]
-        plain = None
+        plain = translator.plain
         if generation.get("do_sample"):
             plain = True  # Only stock `generate` samples.
             for name in (*_STEERING, "ensemble", "int8"):
                 if self.steering.get(name, getattr(translator, name)):
                     raise PenaltyBeamError(f"Sampling follows no {name}: leave `do_sample` unset.")
-        return translator.variant(
-            beams=self.beams, plain=plain, generation=generation, **self.steering
-        )
+        return translator.variant(beams=beams, plain=plain, generation=generation, **self.steering)
 
     def _sequences(self, translator: Translator, texts: list[str]) -> list[list[str]]:
         """`count` translations of each text."""
