@@ -88,6 +88,7 @@ def test_tests_mirror_the_package():
             "from hf_penalty_beam.apps.cli import build_parser as b; b().format_help()",
             "torch numpy",
         ),
+        ("from hf_penalty_beam import Translator, translate_file", "torch transformers"),
         ("from hf_penalty_beam import find_faults", "torch transformers"),
         ("from hf_penalty_beam import score, read_pairs", "torch"),
         ("from hf_penalty_beam import Translator", "datasets evaluate optuna matplotlib sacrebleu"),

@@ -24,12 +24,13 @@ from ..models.runtime.batches import (
 from ..models.runtime.networks import can_run_in_threads
 from ..models.vocabulary import vocabulary_of
 from ..utils.errors import PenaltyBeamError
+from .profile.settings import fitted_prior
 from .scorers.request import Request
 from .scorers.source import Source
 from .scorers.thinking import was_stopped
 from .search.hypothesis import Features, Hypothesis
 from .search.stock_processors import settings_from_config
-from .steering import Steering, fitted_prior
+from .steering import Steering
 
 FinishedBatches = Generator[tuple[list[int], list[list[Hypothesis]]], None, None]
 

@@ -7,10 +7,10 @@ from ..models.loading import input_device
 from ..text.measures import WORD
 from ..text.translation import Explanation, TokenScore
 from .batching import Batcher
+from .profile.settings import fitted_prior
 from .scorers.request import Request
 from .scorers.source import Source
 from .search.state import Beams
-from .steering import fitted_prior
 
 
 @torch.inference_mode()

@@ -12,10 +12,9 @@ from ..models.source_finder import SourceFinder
 from ..models.template import Prompt
 from ..models.vocabulary import vocabulary_of
 from ..utils.errors import PenaltyBeamError
-from .profile.settings import Profile
+from .profile.settings import Profile, fitted_prior
 from .scorers.request import Request
 from .scorers.source import Source
-from .steering import fitted_prior
 
 
 def read_source(

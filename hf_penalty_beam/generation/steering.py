@@ -12,12 +12,9 @@ from transformers import PreTrainedModel
 
 from ..models.alignment_heads import last_layer_heads
 from ..models.attention_recorder import Heads
-from ..models.families.family import Languages
 from ..models.runtime.batches import Pause, no_pause
 from ..models.runtime.decoder import AttentionRequest, Decoder, Ensemble, Network
-from ..text.length_prior import LengthPrior
 from ..utils.errors import PenaltyBeamError
-from ..utils.languages import parse_language
 from ..utils.limits import check_beams
 from .profile.settings import Profile
 from .scorers.ending import EndAfterMergedBreak, MergeEndTokens, ValidUtf8
@@ -31,16 +28,6 @@ from .without_attention import without_attention
 
 # With the penalties off, the search must match stock, so the softmax's sum needs more exact logits.
 _TOKENS_PER_EXACT_LOGIT = 128
-
-
-def fitted_prior(profile: Profile, pairs: Sequence[Languages]) -> LengthPrior | None:
-    """The profile's length prior, or None if it was fitted for other languages than `pairs`."""
-    for pair in set(pairs):
-        for fitted, asked in zip(profile.languages, pair, strict=True):
-            languages = {parse_language(name) for name in (fitted, asked) if name}
-            if len({language.code for language in languages if language}) > 1:
-                return None
-    return profile.prior
 
 
 def _charge_without_attention(charge: Charge, beams: Beams, scores: Tensor) -> None:

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import torch
-from torch import Tensor
+from ..utils.deferred import Tensor, torch
 
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 _MAX_MISSING_BYTES = 3  # A character has up to four bytes in UTF-8.
@@ -33,7 +32,7 @@ class FragmentTables(NamedTuple):
         may_follow = torch.tensor(list(fits.values()), dtype=torch.bool).view(-1, len(after)).T
         return cls(torch.tensor(list(fits), dtype=torch.long), may_follow.contiguous(), after)
 
-    def to(self, device: torch.device) -> "FragmentTables":
+    def to(self, device: "torch.device") -> "FragmentTables":
         return FragmentTables(*(part.to(device) for part in self))
 
     def missing_bytes(self, tokens: Tensor) -> Tensor:

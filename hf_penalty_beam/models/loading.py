@@ -6,22 +6,11 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
-import torch
-import transformers
 from safetensors import SafetensorError
-from transformers import (
-    AutoConfig,
-    AutoModelForCausalLM,
-    AutoModelForSeq2SeqLM,
-    AutoTokenizer,
-    PreTrainedConfig,
-    PreTrainedModel,
-    PreTrainedTokenizerBase,
-)
-from transformers.utils import find_adapter_config_file
 
+from ..utils.deferred import PreTrainedModel, PreTrainedTokenizerBase, torch, transformers
 from ..utils.errors import PenaltyBeamError
 from ..utils.files import StrPath
 
@@ -35,7 +24,7 @@ HUB_ARGUMENTS = (
     "local_files_only",
     "force_download",
 )
-Device = str | int | torch.device | None
+Device: TypeAlias = "str | int | torch.device | None"
 
 _LOAD_ERRORS = (OSError, ValueError, TypeError, RuntimeError, AssertionError, SafetensorError)
 _NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
@@ -57,11 +46,11 @@ def _load(auto_class: Any, what: str, name: StrPath, **options: Any) -> Any:
 
 
 def load_tokenizer(name: StrPath, **options: Any) -> PreTrainedTokenizerBase:
-    return _load(AutoTokenizer, "tokenizer of", name, **options)
+    return _load(transformers.AutoTokenizer, "tokenizer of", name, **options)
 
 
 def load_model(
-    name: StrPath, device: Device = None, dtype: str | torch.dtype | None = None, **options: Any
+    name: StrPath, device: Device = None, dtype: "str | torch.dtype | None" = None, **options: Any
 ) -> PreTrainedModel:
     """Load onto `device`, or else a GPU if there is one. Torch's random state is left unchanged."""
     dtype = str(dtype).removeprefix("torch.") if dtype else None
@@ -91,31 +80,34 @@ def load_model(
     return model if options.get("device_map") else model.to(target)
 
 
-def _config(name: StrPath, options: dict[str, Any]) -> PreTrainedConfig:
-    if isinstance(given := options.get("config"), PreTrainedConfig):
+def _config(name: StrPath, options: dict[str, Any]) -> "transformers.PreTrainedConfig":
+    if isinstance(given := options.get("config"), transformers.PreTrainedConfig):
         return given
     hub_options = {key: options[key] for key in HUB_ARGUMENTS if key in options}
     extra = {key: options[key] for key in ("trust_remote_code", "gguf_file") if key in options}
     try:
-        return _load(AutoConfig, "model", given or name, **hub_options, **extra)
+        return _load(transformers.AutoConfig, "model", given or name, **hub_options, **extra)
     except PenaltyBeamError as error:
         # A PEFT adapter has no config of its own, and names the model that it adapts.
         if isinstance(error.__cause__, ValueError):
             with suppress(*_LOAD_ERRORS):
-                if adapter := find_adapter_config_file(str(name), **hub_options):
+                if adapter := transformers.utils.find_adapter_config_file(str(name), **hub_options):
                     base = json.loads(Path(adapter).read_bytes())["base_model_name_or_path"]
-                    return _load(AutoConfig, "model", base, token=options.get("token"), **extra)
+                    return _load(
+                        transformers.AutoConfig, "model", base, token=options.get("token"), **extra
+                    )
         raise
 
 
-def _auto_class(name: StrPath, config: PreTrainedConfig) -> Any:
+def _auto_class(name: StrPath, config: "transformers.PreTrainedConfig") -> Any:
     """The Auto class that loads this model for text generation. Raises if there is none."""
     auto_class: Any
     if config.is_encoder_decoder:
-        auto_class = AutoModelForSeq2SeqLM
+        auto_class = transformers.AutoModelForSeq2SeqLM
         known = transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING
     else:
-        auto_class, known = AutoModelForCausalLM, transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+        auto_class = transformers.AutoModelForCausalLM
+        known = transformers.MODEL_FOR_CAUSAL_LM_MAPPING
     # Encoders such as BERT have a causal class too, for which their weights were not trained.
     is_encoder_only = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING and not (
         config.is_encoder_decoder or getattr(config, "is_decoder", False)
@@ -131,7 +123,9 @@ def _auto_class(name: StrPath, config: PreTrainedConfig) -> Any:
 
 
 def suitable_dtype(
-    config: PreTrainedConfig, device: torch.device, trust_remote_code: bool | None = None
+    config: "transformers.PreTrainedConfig",
+    device: "torch.device",
+    trust_remote_code: bool | None = None,
 ) -> str:
     """Float32, the fastest on a CPU, unless the model is large or a GPU can run its stored half type."""
     stored = str(config.dtype or config.get_text_config().dtype).removeprefix("torch.")
@@ -170,13 +164,13 @@ def uncompiled(model: PreTrainedModel) -> PreTrainedModel:
     return getattr(model, "_orig_mod", model)
 
 
-def input_device(model: PreTrainedModel) -> torch.device:
+def input_device(model: PreTrainedModel) -> "torch.device":
     """Where inputs go. `model.device` is `meta` if the embeddings are offloaded."""
     devices = (weight.device for weight in model.parameters() if not weight.is_meta)
     return next(devices, torch.device("cpu"))
 
 
-def identifying_weights(model: PreTrainedModel) -> Iterator[torch.Tensor]:
+def identifying_weights(model: PreTrainedModel) -> "Iterator[torch.Tensor]":
     """The weights, read back if offloaded. Compressed layers, which unpack on first use, give their scale."""
     is_quantized = hasattr(model.config, "quantization_config")
     for name, weight in model.named_parameters():
@@ -195,7 +189,7 @@ def identifying_weights(model: PreTrainedModel) -> Iterator[torch.Tensor]:
 
 
 @contextmanager
-def eval_mode(*models: torch.nn.Module) -> Iterator[None]:
+def eval_mode(*models: "torch.nn.Module") -> Iterator[None]:
     """Turn dropout off, and afterwards put each module back in the mode that it was in."""
     training = [module for model in models for module in model.modules() if module.training]
     for module in training:

@@ -16,7 +16,7 @@ from . import template
 from .template import TEXT, Prompt
 
 _CONTEXT_LABELS = {"key": "Key", "comment": "Developer's comment", "before": "Preceding text"}
-_compiled = cache(Template)
+_compiled, _locale = cache(Template), cache(Locale)
 
 
 class Hints(NamedTuple):
@@ -115,7 +115,7 @@ class PromptFormat:
         plain = Variety(found.language, None)
         names, locale = (self.chinese_names, "zh") if form == "_zh" else (self.names, "en")
         own = names.get(language_tag(found.code) or "") or names.get(language_tag(plain.code) or "")
-        return own or template.language_name(found if self.regions else plain, Locale(locale))
+        return own or template.language_name(found if self.regions else plain, _locale(locale))
 
 
 @cache

@@ -5,8 +5,7 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
-from transformers import PreTrainedModel, PreTrainedTokenizerBase
-
+from ..utils.deferred import PreTrainedModel, PreTrainedTokenizerBase
 from .families import family_of
 from .families.family import Languages, TaskSetup
 from .prompt_formats import NO_HINTS, Hints

@@ -9,12 +9,10 @@ from unicodedata import normalize
 from weakref import WeakKeyDictionary
 
 import regex
-import torch
-from torch import Tensor
-from transformers import PreTrainedTokenizerBase
 
 from ..text.measures import byte_length
 from ..utils.cached import cached_property
+from ..utils.deferred import PreTrainedTokenizerBase, Tensor, torch
 from .families import family_of
 from .fragments import FragmentTables
 from .token_marks import DOT, STOP, marks_of

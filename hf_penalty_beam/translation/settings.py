@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from ..generation.glossary.enforcer import GlossaryEnforcer
 from ..generation.glossary.terms import Glossary, resolve_glossary
-from ..generation.profile.settings import OFF, Profile, ProfileLike
+from ..generation.profile.settings import OFF, Profile, ProfileLike, fitted_prior
 from ..generation.scorers.source import Scorer
-from ..generation.steering import fitted_prior
 from ..models.families.family import Languages, SupportedLanguages
 from ..models.prompts import Prompting
 from ..text.length_prior import LengthPrior

@@ -5,7 +5,7 @@ so an annotation such as `torch.device` is quoted. tests/test_layers.py checks t
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, NewType
+from typing import TYPE_CHECKING, Any
 
 
 class _DeferredModule:
@@ -19,6 +19,15 @@ class _DeferredModule:
         return value
 
 
+class _DeferredClass(type):
+    """Stands for a class in annotations and in `isinstance`."""
+
+    module: _DeferredModule
+
+    def __instancecheck__(cls, value: object) -> bool:
+        return isinstance(value, getattr(cls.module, cls.__name__))
+
+
 if TYPE_CHECKING:
     import torch as torch
     import transformers as transformers
@@ -29,7 +38,8 @@ if TYPE_CHECKING:
 else:
     torch, transformers = _DeferredModule("torch"), _DeferredModule("transformers")
     functional = _DeferredModule("torch.nn.functional")
-    # These only annotate. `isinstance` raises for them, so give it `torch.Tensor`.
-    Tensor = NewType("Tensor", object)
-    PreTrainedModel = NewType("PreTrainedModel", object)
-    PreTrainedTokenizerBase = NewType("PreTrainedTokenizerBase", object)
+    Tensor = _DeferredClass("Tensor", (), {"module": torch})
+    PreTrainedModel, PreTrainedTokenizerBase = (
+        _DeferredClass(name, (), {"module": transformers})
+        for name in ("PreTrainedModel", "PreTrainedTokenizerBase")
+    )

@@ -2,10 +2,11 @@
 
 import atexit
 import os
+import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
-import torch
+from .deferred import torch
 
 if TYPE_CHECKING:
     from accelerate import PartialState
@@ -20,10 +21,14 @@ def _state() -> "PartialState":
     return PartialState(cpu=not torch.cuda.is_available())
 
 
+def _has_group() -> bool:
+    return "torch" in sys.modules and torch.distributed.is_initialized()
+
+
 @atexit.register
 def _destroy_process_group() -> None:
     """A group that is still open when Python shuts down may abort a process that had succeeded."""
-    if torch.distributed.is_initialized():
+    if _has_group():
         torch.distributed.destroy_process_group()
 
 
@@ -33,7 +38,7 @@ def join_processes() -> str | None:
 
 
 def process_count() -> int:
-    return _state().num_processes if torch.distributed.is_initialized() else 1
+    return _state().num_processes if _has_group() else 1
 
 
 def is_main_process() -> bool:

@@ -42,7 +42,6 @@ def _search_options(options: Namespace) -> dict[str, Any]:
 
 def _load_translator(options: Namespace, **extra_options: Any) -> "Translator":
     from ...models.loading import DEFAULT_MODEL
-    from ...training.reranking.checkpoints import model_folder
     from ...translation.translator import Translator
     from ...utils.processes import join_processes
 
@@ -51,6 +50,8 @@ def _load_translator(options: Namespace, **extra_options: Any) -> "Translator":
         if options.endpoint is not None:
             join_processes()
             return endpoint.served_translator(options, **extra_options)
+    from ...training.reranking.checkpoints import model_folder
+
     model = model_folder(options.model or DEFAULT_MODEL)
     return Translator.from_pretrained(model, **_search_options(options), **extra_options)
 

@@ -6,10 +6,9 @@ from functools import partial
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import torch
-
 from ...formats.tables.fields import ColumnChoice, Fields, Names, apply_changes, as_names
 from ...translation.translator import Translator
+from ...utils.deferred import torch
 from ...utils.errors import PenaltyBeamError
 from .records import BATCH_ROWS, RecordTranslator
 

@@ -12,7 +12,6 @@ from ...text.message import Message
 from ...text.segmenting.segment import Phrase, Segment
 from ...text.segmenting.segmenter import Segmenter
 from ..scorers.request import Request
-from ..search.constraints import OUT_OF_PLACE
 from ..search.hypothesis import Hypothesis
 from ..search.phrases import as_tokenized
 from .terms import Glossary, terms_are_followed
@@ -61,6 +60,8 @@ class GlossaryEnforcer:
 
     def has_misplaced_term(self, request: Request, hypothesis: Hypothesis) -> bool:
         """Whether the search found no good place for a term, and forced it in somewhere else."""
+        from ..search.constraints import OUT_OF_PLACE
+
         forms = [form.lower() for term in _glossary_phrases(request) for form in term.forms]
         if forms and min(hypothesis.token_scores, default=0) < OUT_OF_PLACE:
             return True

@@ -2,19 +2,21 @@
 
 import dataclasses
 import json
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, TypedDict, Unpack
 
 from pydantic import Field, InstanceOf, TypeAdapter
-from transformers import PreTrainedTokenizerBase
 
 from ...models.families.family import Languages
 from ...models.loading import hub_arguments_of
 from ...models.template import Prompt
 from ...text.length_prior import LengthPrior
+from ...utils.deferred import PreTrainedTokenizerBase
 from ...utils.errors import PenaltyBeamError
 from ...utils.files import StrPath, write_text
+from ...utils.languages import parse_language
 from ...utils.settings import Weight, settings
 from ..qtable.table import QTable
 from ..scorers.duplicate import SourceAwareDuplicates
@@ -267,6 +269,16 @@ def resolve_profile(profile: ProfileLike, tokenizer: PreTrainedTokenizerBase) ->
     if profile is None:
         return stored_profile(tokenizer.name_or_path, **hub_arguments_of(tokenizer)) or Profile()
     return profile if isinstance(profile, Profile) else Profile.from_pretrained(profile)
+
+
+def fitted_prior(profile: Profile, pairs: Sequence[Languages]) -> LengthPrior | None:
+    """The profile's length prior, or None if it was fitted for other languages than `pairs`."""
+    for pair in set(pairs):
+        for fitted, asked in zip(profile.languages, pair, strict=True):
+            languages = {parse_language(name) for name in (fitted, asked) if name}
+            if len({language.code for language in languages if language}) > 1:
+                return None
+    return profile.prior
 
 
 @cache

@@ -7,9 +7,7 @@ A state is one or two tokens and their kind, packed into an integer. Shapes: S s
 from enum import IntEnum
 from typing import Any
 
-import torch
-from torch import Tensor
-from torch.nn.functional import pad
+from ...utils.deferred import Tensor, functional, torch
 
 TOKEN_BITS = 21
 
@@ -46,7 +44,7 @@ class SourceStates:
     """The states that depend on the source (S, N). A neighbour that is not text counts as token 0."""
 
     def __init__(self, ids: Tensor, is_text: Tensor) -> None:
-        text = pad(ids * is_text, (1, 1))
+        text = functional.pad(ids * is_text, (1, 1))
         self.is_text = is_text
         self.states = torch.stack(
             [

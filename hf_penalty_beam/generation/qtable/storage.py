@@ -4,11 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import safetensors
-import safetensors.torch
-import torch
-from torch import Tensor
-from torch.nn.functional import pad
 
+from ...utils.deferred import Tensor, functional, torch
 from ...utils.errors import PenaltyBeamError
 from ...utils.files import StrPath, atomic_replace
 from .states import StateKind, state
@@ -23,6 +20,8 @@ TENSOR_NAMES = ("states", "starts", "actions", "values")
 
 
 def write_table(path: StrPath, tensors: Sequence[Tensor], vocabulary: str) -> None:
+    import safetensors.torch
+
     metadata = {"format_version": FORMAT_VERSION, "vocabulary": vocabulary}
     with atomic_replace(path) as file:
         file.write_bytes(
@@ -48,7 +47,7 @@ def read_table(path: StrPath) -> tuple[Tensor, Tensor, Tensor, Tensor, str]:
         raise PenaltyBeamError(f"{path} is damaged: its entries do not fit together.")
     states, _, actions, values = map(torch.cat, zip(*matrices, strict=True))
     sizes = torch.cat([starts.diff() for _, starts, _, _ in matrices])
-    starts = pad(sizes[sizes > 0].cumsum(0), (1, 0))
+    starts = functional.pad(sizes[sizes > 0].cumsum(0), (1, 0))
     return states[sizes > 0], starts, actions, values, metadata.get("vocabulary", "")
 
 

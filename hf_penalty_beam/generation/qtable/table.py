@@ -7,15 +7,11 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
-from transformers import PreTrainedTokenizerBase
 
-from ...models.runtime.cpu.library import address, call, suits_kernels
-from ...models.runtime.top_k import DEAD_SCORE
 from ...models.vocabulary import Vocabulary, vocabulary_of
 from ...utils.cached import cached_property
+from ...utils.deferred import PreTrainedTokenizerBase, Tensor, torch
 from ...utils.errors import PenaltyBeamError
 from ...utils.files import StrPath
 from ..scorers.source import Source
@@ -56,9 +52,7 @@ class QTable:
     actions: Tensor
     values: Tensor
     vocabulary: str
-    _on_device: dict[torch.device, list[Tensor]] = field(
-        default_factory=dict, init=False, repr=False
-    )
+    _on_device: dict[object, list[Tensor]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def from_entries(cls, parts: Sequence[Entries], tokenizer: PreTrainedTokenizerBase) -> "QTable":
@@ -192,6 +186,9 @@ class QTable:
             beams (`Beams`): The hypotheses that are being extended.
             scores (`torch.Tensor`): The scores to change, of shape (sentences, beams, vocabulary).
         """
+        from ...models.runtime.cpu.library import address, call, suits_kernels
+        from ...models.runtime.top_k import DEAD_SCORE
+
         size = scores.shape[-1]
         if self._highest_action >= size:
             raise PenaltyBeamError("This Q-table has tokens that the model lacks.")

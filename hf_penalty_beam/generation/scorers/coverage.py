@@ -1,6 +1,6 @@
 """How much of the source the decoder has attended to. `coverage` is attention summed over steps."""
 
-from torch import Tensor
+from ...utils.deferred import Tensor
 
 MIN_COVERAGE = 1e-4
 # The unattended share of the source: typical of a full translation, and a sure sign of an omission.

@@ -2,13 +2,9 @@
 
 from typing import Literal
 
-import torch
-from torch import Tensor
-from torch.nn.functional import pad
-
+from ...utils.deferred import Tensor, functional, torch
 from ...utils.settings import Weight, settings
 from ..search.state import Beams, Charge
-from .compiled import kernel_step
 from .source import Source
 
 _CONTEXT = 8  # A repeat is measured over this many tokens at most.
@@ -51,6 +47,8 @@ class SourceAwareDuplicates:
         Returns:
             A function `charge(beams, scores)`, which changes the next tokens' scores in place.
         """
+        from .compiled import kernel_step
+
         table = source.vocabulary.target
         rows = (part.tolist() for part in (source.ids, source.widths, source.is_text))
         longest = source.widths.new_tensor(list(map(_longest_repeats, *rows)))
@@ -86,9 +84,9 @@ class SourceAwareDuplicates:
             letters.masked_fill_((digits > 0) & within_budget, 0)
 
             # For each earlier token: how far the text before it matches the text just written.
-            before = pad(tokens, (_CONTEXT, 0), value=-1).unfold(2, _CONTEXT, 1).flip(3)
+            before = functional.pad(tokens, (_CONTEXT, 0), value=-1).unfold(2, _CONTEXT, 1).flip(3)
             matches = (before[:, :, :-1] == before[:, :, -1:]).cumprod(3, dtype=letters.dtype)
-            recent = pad(letters, (_CONTEXT, 0))[..., -_CONTEXT:].flip(2)
+            recent = functional.pad(letters, (_CONTEXT, 0))[..., -_CONTEXT:].flip(2)
             matched = (matches * recent[:, :, None]).sum(3) + letters
             repeat = matched * matches[..., 0] * (letters > 0)
 

@@ -4,16 +4,13 @@ import math
 from typing import ClassVar, Literal
 
 import regex
-import torch
-from torch import Tensor
-from torch.nn.functional import logsigmoid, pad
 
 from ...models.token_marks import ABBREVIATED, CLOSER, COMMA, CONTINUES, DOT, STOP
 from ...text.checks.length import stops_at_comma
 from ...text.segmenting.sentences import count_sentences
+from ...utils.deferred import Tensor, functional, torch
 from ...utils.settings import LogRatio, Weight, settings
 from ..search.state import Beams, Charge
-from .compiled import kernel_step
 from .coverage import MIN_COVERAGE, OMISSION_HIGH, OMISSION_LOW, omission
 from .request import Request
 from .source import Source
@@ -64,6 +61,8 @@ class SourceAwareLength:
         Returns:
             A function `charge(beams, scores)`, which changes the next tokens' scores in place.
         """
+        from .compiled import kernel_step
+
         rows = zip(source.priors, source.sentence_bytes.tolist(), strict=True)
         low = source.sentence_bytes.new_tensor(
             [prior.floor(size, self.caution) if prior else -math.inf for prior, size in rows]
@@ -82,7 +81,7 @@ class SourceAwareLength:
                 return step.charge_ends(eos, marks, stops, endings, coverage, token_bytes, *weights)
             enough, sentences, charged, comma_penalty = endings[beams.sentences, None].unbind(2)
             log_length = (table.byte_lengths(beams.tokens).sum(2) + 4).log()
-            amount = logsigmoid((log_length + slack - enough) / _SOFTNESS)
+            amount = functional.logsigmoid((log_length + slack - enough) / _SOFTNESS)
             if coverage is not None:
                 amount *= omission(coverage, token_bytes[beams.sentences, None])
 
@@ -115,7 +114,9 @@ def _punctuation(request: Request) -> tuple[int, int, float]:
 def _current_sentence(marks: Tensor) -> tuple[Tensor, Tensor]:
     """Which sentence each row is in, from 1, and the marks of its last token that is no closer."""
     is_kept = marks & CLOSER == 0
-    marks = pad((marks * is_kept).gather(2, is_kept.int().argsort(dim=2, stable=True)), (1, 0))
+    marks = functional.pad(
+        (marks * is_kept).gather(2, is_kept.int().argsort(dim=2, stable=True)), (1, 0)
+    )
     before, mark, after = marks[..., :-2], marks[..., 1:-1], marks[..., 2:]
     is_full_stop = (mark & DOT > 0) & (before & ABBREVIATED == 0) & (after & CONTINUES == 0)
     return 1 + (is_full_stop | (mark & STOP > 0)).sum(2), marks[..., -1]

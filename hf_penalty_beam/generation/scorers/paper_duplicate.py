@@ -2,11 +2,9 @@
 
 from typing import Annotated, Literal
 
-import torch
 from pydantic import Field
-from torch import Tensor
-from torch.nn.functional import pad
 
+from ...utils.deferred import Tensor, functional, torch
 from ...utils.settings import settings
 from ..search.state import Beams, Charge
 from .source import Source
@@ -55,8 +53,10 @@ class PaperDuplicates:
 
         def charge(beams: Beams, scores: Tensor) -> None:
             tokens = beams.tokens.masked_fill(~table.is_text(beams.tokens), -1)
-            recent = pad(tokens, (2 * delta + 1, 0), value=-1)[..., -2 * delta - 1 :].flip(2)
-            shared = term(pad(recent, (1, 0), value=-1))  # All of `d` but j = 0.
+            recent = functional.pad(tokens, (2 * delta + 1, 0), value=-1)[
+                ..., -2 * delta - 1 :
+            ].flip(2)
+            shared = term(functional.pad(recent, (1, 0), value=-1))  # All of `d` but j = 0.
             if self.once:
                 shared -= term(recent)
             scores += shared[..., None].to(scores.dtype)

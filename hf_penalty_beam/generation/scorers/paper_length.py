@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
-import torch
-from torch import Tensor
-from transformers import PreTrainedTokenizerBase
 
 from ...models.vocabulary import vocabulary_of
+from ...utils.deferred import PreTrainedTokenizerBase, Tensor, torch
 from ...utils.errors import PenaltyBeamError
 from ...utils.settings import settings
 from ..search.state import Beams, Charge

@@ -3,12 +3,11 @@
 from typing import Annotated, Any
 
 import numpy as np
-import torch
 from pydantic import Field
-from torch import Tensor
 
 from ...text.measures import MeasuredSource, byte_length, log_ratio
 from ...text.numbers import lost_numbers
+from ...utils.deferred import Tensor, torch
 from ...utils.settings import LogRatio, Weight, settings
 from ..search.hypothesis import Features, Hypothesis
 from .coverage import coverage_penalty, omission

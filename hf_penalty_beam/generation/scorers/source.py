@@ -8,15 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol, runtime_checkable
 
-import torch
-from torch import Tensor
-
 from ...models.families.family import Languages
 from ...models.prompts import Prompting
-from ...models.runtime.batches import pad_batch
 from ...models.vocabulary import Vocabulary, vocabulary_of
 from ...text.length_prior import LengthPrior, likely_language
 from ...utils.cached import cached_property
+from ...utils.deferred import Tensor, torch
 from ...utils.errors import PenaltyBeamError
 from ..search.state import Charge
 from .request import Request
@@ -52,9 +49,11 @@ class Source:
         cls,
         prompting: Prompting,
         requests: Sequence[Request],
-        device: torch.device,
+        device: "torch.device",
         fitted_prior: LengthPrior | None = None,
     ) -> "Source":
+        from ...models.runtime.batches import pad_batch
+
         ids, _ = pad_batch([one.ids for one in requests], prompting.pad, device)
         return cls(vocabulary_of(prompting.tokenizer), ids, requests, fitted_prior, prompting.ends)
 

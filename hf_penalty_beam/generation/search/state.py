@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
+
+from ...utils.deferred import Tensor, torch
 
 
 @dataclass

@@ -1,8 +1,6 @@
 """One adapter for each family of models: loading, prompts, languages and vocabulary."""
 
-import transformers
-from transformers import PreTrainedModel, PreTrainedTokenizerBase
-
+from ...utils.deferred import PreTrainedModel, PreTrainedTokenizerBase, transformers
 from ..template import Prompt
 from .causal import DecoderOnly
 from .family import Family, Languages, SupportedLanguages

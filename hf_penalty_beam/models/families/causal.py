@@ -9,10 +9,9 @@ from typing import Any
 
 from babel import Locale
 from jinja2 import TemplateError
-from torch import Tensor
-from transformers import GenerationConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from ...utils.cached import cached_property
+from ...utils.deferred import PreTrainedModel, PreTrainedTokenizerBase, Tensor, transformers
 from ...utils.errors import PenaltyBeamError
 from ...utils.languages import cldr_locale, language_tag, parse_language
 from .. import template
@@ -76,7 +75,7 @@ class DecoderOnly(Family):
         name, origin = self.tokenizer.name_or_path, hub_arguments_of(self.tokenizer)
         for file in ("generation_config.json", "config.json") if name else ():
             with suppress(OSError):
-                config = GenerationConfig.from_pretrained(
+                config = transformers.GenerationConfig.from_pretrained(
                     name, file, local_files_only=True, **origin
                 )
                 if ends := _as_list(config.eos_token_id):

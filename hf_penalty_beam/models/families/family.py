@@ -5,9 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from torch import Tensor
-from transformers import PreTrainedModel, PreTrainedTokenizerBase
-
+from ...utils.deferred import PreTrainedModel, PreTrainedTokenizerBase, Tensor
 from ...utils.errors import PenaltyBeamError
 from ...utils.languages import (
     Languages,

@@ -5,8 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from transformers import PreTrainedModel
-
+from ...utils.deferred import PreTrainedModel
 from ...utils.errors import PenaltyBeamError
 from ...utils.languages import best_language_match, matches_script_and_region, parse_language
 from ..prompt_formats import NO_HINTS, Hints

@@ -5,9 +5,7 @@ import logging
 import re
 from dataclasses import replace
 
-import transformers
-from transformers import PreTrainedModel
-
+from ...utils.deferred import PreTrainedModel, transformers
 from ...utils.languages import how_to_set_language
 from .family import Family, Languages, SupportedLanguages, TaskSetup, choose_code
 

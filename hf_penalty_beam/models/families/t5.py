@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 
 from babel import Locale
-from transformers import PreTrainedModel
 
+from ...utils.deferred import PreTrainedModel
 from ...utils.errors import PenaltyBeamError
 from ...utils.languages import matches_script_and_region, parse_language
 from ..template import known_language

@@ -5,8 +5,8 @@ from typing import Any
 
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import RemoteEntryNotFoundError
-from transformers import PreTrainedTokenizerBase
 
+from ...utils.deferred import PreTrainedTokenizerBase
 from ...utils.errors import PenaltyBeamError
 from ...utils.files import StrPath
 
