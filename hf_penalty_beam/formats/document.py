@@ -91,8 +91,15 @@ class Merge(Protocol):
     def units(self) -> Iterator[Unit]:
         """The keys that the target language needs, and then those that only the translation has."""
 
-    def write(self, changes: Mapping[str, Change], approved: Set[str]) -> str:
+    def comments(self, key: str) -> Iterator[str]:
+        """What translators noted on a key in the translated file, as it is written there."""
+        return iter(())
+
+    def write(
+        self, changes: Mapping[str, Change], approved: Set[str], moved_from: Mapping[str, str] = {}
+    ) -> str:
         """Return the translated file with `changes` applied, and everything else unchanged.
 
         If the format marks drafts, changed keys become drafts, and `approved` keys lose the mark.
+        `moved_from` gives the key that a changed message had. Translators' comments move with it.
         """

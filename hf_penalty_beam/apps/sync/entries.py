@@ -108,6 +108,7 @@ class LockEntry:
     # These are not stored: its line, whether its text is new in this place, and what this run did.
     line: int = 1
     is_edited: bool = False
+    has_new_address: bool = False  # In its frame. Changing that approves no words.
     is_newly_translated: bool = False
     memory_matches: tuple[Pair, ...] = ()
 

@@ -12,7 +12,15 @@ from ...formats import registry
 from ...formats.document import Change, Skipped, Unit
 from ...formats.program_strings import BROKEN_FORMAT_STRING
 from ...text.translation import Translation
-from .entries import EarlierText, FramedText, LockEntry, LockRecord, with_insertions
+from .entries import (
+    EarlierText,
+    FramedText,
+    Insertions,
+    LockEntry,
+    LockRecord,
+    PreviousText,
+    with_insertions,
+)
 from .faults import figure_flags, unit_fault
 from .matching import match_changed, match_greedily, word_similarity
 from .plan import (
@@ -49,6 +57,7 @@ class KeyedPlan(Plan):
                     self._update_from_unit(entry, unit, is_unchanged=entry.key not in texts)
         self.changes: dict[str, Change] = {}
         self.approved_keys: set[str] = set()
+        self.moved_from: dict[str, str] = {}  # The key that a message had.
         self.new_entries: dict[str, LockEntry] = {}  # For the keys that `changes` will have.
         self._plan_changes()
         self.add_problems_for_people()
@@ -186,6 +195,7 @@ class KeyedPlan(Plan):
         changed = [e for key, e in translated.items() if e.source != _source_of(self.units[key])]
         donors = self._moved(changed, translated)
         donors |= (similar := self._reworded(changed, donors))
+        self.moved_from = {key: old.key for key, old in donors.items() if old.key != key}
         reworded = set(similar.values())
         moved, kept = set(donors.values()), dict[LockEntry, LockEntry]()
         for key, unit in self.units.items():
@@ -344,12 +354,26 @@ class KeyedPlan(Plan):
                 self.approved_keys.add(key)
         if self.target_text is not None and not self.changes:
             return self.target_text, self.entries
-        self._parse(text := self.merge.write(self.changes, self.approved_keys))
+        text = self.merge.write(self.changes, self.approved_keys, self.moved_from)
+        self.entries = with_insertions(self.entries, self._lost_comments(text))
+        self._parse(text)
         units = [self.units[pending.entry.key] for pending in self.pending]
         self.skipped = [
             Skipped(display_key(u.key), BROKEN_FORMAT_STRING) for u in units if u.text is None
         ]
         return text, self._entries_as_written()
+
+    def _lost_comments(self, text: str) -> Insertions:
+        """Entries that list the comments on people's translations which `text` no longer has."""
+        moved, lost = set(self.moved_from.values()), defaultdict[LockEntry | None, list](list)
+        for entry in self.entries:
+            if entry.key in moved or (entry.is_persons and entry.key in self.changes):
+                for comment in self.merge.comments(entry.key):
+                    if comment not in text:
+                        lost[entry].append(history := LockEntry(entry.key))
+                        source = entry.source or FramedText("")
+                        history.add_previous_text(PreviousText(source, FramedText(comment)))
+        return lost
 
     def _entries_as_written(self) -> list[LockEntry]:
         """The entries of the new file, with each translation read back from that file."""

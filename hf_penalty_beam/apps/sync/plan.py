@@ -165,6 +165,8 @@ def problem_for_people(entry: LockEntry, rules: Rules) -> tuple[str, str] | None
     """The kind and the message of what only a person can mend in an entry."""
     if rules.is_untranslated(entry):
         return "untranslated", "It has the words of its source."
+    if entry.written_for and entry.source and entry.written_for.body == entry.source.body:
+        return "stale", "The source has a new address here, in place of one that was localised."
     if entry.is_stale:
         return "stale", SOURCE_CHANGED if entry.target else "It has changed, and is left out."
     if not entry.in_doubt:

@@ -110,23 +110,22 @@ class Rules:
 
     def _carry(self, entry: LockEntry, old_source: FramedText) -> bool:
         """If the change from `old_source` has no words in it, make it in the translation too."""
-        from .wordless import carry_change  # An idle run need not compile its patterns.
+        from .wordless import carry_change, find_codes  # An idle run need not compile its patterns.
 
         assert entry.source
         old, new = old_source.unwrapped, entry.source.unwrapped
+        old_text, new_text = old_source.message_text, entry.source.message_text
         # A block that is left out has no text to change, so only the sources are compared.
         body = carry_change(old, new, entry.target.body if entry.target else old, self.language)
-        if body is not None and entry.target and body != entry.target.body:
+        if body is None:  # Only its quotes, escapes or outer markup may differ.
+            return old_text == new_text and find_codes(old) == find_codes(new)
+        if entry.target and body != entry.target.body:
             entry.remember_text(entry.written_for or old_source)
-            old, new, text = (
-                each.message_text for each in (old_source, entry.source, entry.target)
-            )
-            unescaped = carry_change(old, new, text, self.language) or ""
+            text = carry_change(old_text, new_text, entry.target.message_text, self.language) or ""
             entry.target = entry.target._replace(
-                body=body, unescaped_text="" if unescaped == body else unescaped
+                body=body, unescaped_text="" if text == body else text
             )
-        # Only its quotes or escapes may differ.
-        return body is not None or old_source.message_text == entry.source.message_text
+        return True
 
     def _breaks_glossary(self, entry: LockEntry) -> bool:
         if not (self.violates_glossary and entry.key and entry.source and entry.target):

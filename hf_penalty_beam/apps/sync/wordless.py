@@ -51,7 +51,7 @@ def carry_change(old: str, new: str, translation: str, language: str) -> str | N
     if any(url != link["url"] and not {url, link["url"]} & urls for url, link in changed.items()):
         return None
     old, text = (_with_links(each, changed) for each in (old, text))
-    if (carried := _with_codes(text, _codes(old), _codes(new))) is None:
+    if (carried := _with_codes(text, find_codes(old), find_codes(new))) is None:
         return None
     text = _with_emphasis(carried, old, new)
     if old_form.closing != new_form.closing != SurfaceForm.of(text, has_key=False).closing:
@@ -76,7 +76,8 @@ def _split_anchor(text: str) -> tuple[str, str]:
     return text.removesuffix(anchor), anchor
 
 
-def _codes(text: str) -> list[str]:
+def find_codes(text: str) -> list[str]:
+    """The addresses and variables, in order."""
     return [found[0] for found in _CODE.finditer(text)]
 
 
@@ -100,7 +101,7 @@ def _with_codes(text: str, old: list[str], new: list[str]) -> str | None:
     """Replace each address and variable of `old` by the one in its place in `new`."""
     if len(old) != len(new):
         return None
-    replacements, found = defaultdict(list), Counter(_codes(text))
+    replacements, found = defaultdict(list), Counter(find_codes(text))
     for before, after in zip(old, new, strict=True):
         replacements[before].append(after)
     for before, afters in replacements.items():

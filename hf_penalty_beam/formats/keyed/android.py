@@ -11,6 +11,7 @@ from ...utils.errors import PenaltyBeamError
 from ..format_strings import INTEGER_DIRECTIVE, MARKUP, printf_flags
 from ..xml.edits import attributes_of
 from ..xml.elements import Element, parse_xml
+from .comments import XML_COMMENT
 from .file import KeyedFile, join_surrogates
 from .tree import Node, string_leaf
 
@@ -33,6 +34,7 @@ _ESCAPES |= {ord(sign): f"\\{name}" for name, sign in zip("nt\\'\"", "\n\t\\'\""
 
 
 class Android(KeyedFile):
+    comment_pattern = XML_COMMENT
     count_pattern = INTEGER_DIRECTIVE
     always_used = ()
     marks_plurals = True

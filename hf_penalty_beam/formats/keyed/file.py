@@ -15,6 +15,7 @@ from ...utils.languages import language_tag, parse_variety, varieties_match
 from ..document import Skipped
 from ..lines import detect_line_end
 from ..plurals import CATEGORIES
+from .comments import C_COMMENT, Surroundings
 from .tree import Node
 
 # Matches only a comment that says nothing else: "Do not translate the name" is about one word.
@@ -32,8 +33,6 @@ _STORED_LIST = re.compile(
     r"(?:^|[._-])(?:order|values?|keys|ids|codes)$|(?:Values?|Keys|Ids|Codes)$"
 )
 _STORED_VALUE = re.compile(r"[a-z\d_.:-]*+(?:(?<=[a-z])[A-Z]\w*+)?|[A-Z\d_]++", re.A)
-_COMMENT = re.compile(r"(?<!\S)(?:#|//)([^\r\n]*)|/\*((?s:.*?))\*/|<!--((?s:.*?))-->")
-_BLANK_LINE = re.compile(r"\n[ \t\r]*\n")
 _LOCALE_IN_NAME = re.compile(r"(?<![A-Za-z])([a-z]{2,3}(?:[-_][A-Z\d][A-Za-z\d]{1,3}){0,2})$")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -44,6 +43,7 @@ class KeyedFile:
     For a translated file, `source` is the source file, which determines the dialect.
     """
 
+    comment_pattern: ClassVar[re.Pattern[str]] = C_COMMENT
     # The variable that chooses a plural form.
     count_pattern: ClassVar[re.Pattern[str] | None] = None
     # Categories that the platform may ask for in any language.
@@ -83,9 +83,13 @@ class KeyedFile:
 
     def comment(self, leaf: Node) -> str:
         """The developer's note for translators: the comments just above the entry, and on its line."""
-        above = _BLANK_LINE.split(self.text[leaf.gap_start : leaf.value[0]])[-1]
-        found = _COMMENT.findall(f"{above}\n{self.text[leaf.value[1] : leaf.end]}")
-        return " ".join("".join(groups).strip() for groups in found)
+        around = Surroundings(leaf, leaf.gap_start, leaf.end)
+        found = around.attached_comments(self.text, self.comment_pattern)
+        return " ".join(comment.words for comment in found)
+
+    def standard_translations(self, group: Node, language: str) -> dict[str, str]:
+        """The translations, by key, of those children that a standard has fixed."""
+        return {}
 
     def fault(self, leaf: Node) -> str:
         """Why the platform would reject the raw value, or an empty string."""

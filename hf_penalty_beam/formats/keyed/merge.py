@@ -4,16 +4,19 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Set
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 
+from ...text.edits import splice
 from ...text.message import Context, Message
 from ...text.translation import Translation
+from ...utils.cached import cached_property
 from ...utils.errors import PenaltyBeamError
 from ...utils.languages import languages_conflict, parse_language
 from ..document import Change, Merge, Skipped, Unit
 from ..format_strings import FormatString
 from ..plurals import CATEGORIES, PluralForm, numbers_by_category, target_forms
 from ..program_strings import BROKEN_FORMAT_STRING, ProgramString, count_pattern
+from .comments import Comment, Surroundings, insertions, removal, surroundings
 from .file import KeyedFile
 from .tree import Node
 from .tree_editor import TreeEditor
@@ -40,15 +43,18 @@ class KeyedMerge(Merge):
         self.existing = {leaf.key: leaf for leaf in target_leaves}
         source_language = parse_language(source_lang or source.language)
         is_same = not target_lang or source_language == parse_language(target_lang)
-        self._plural_lang = None if is_same else target_lang
+        self._new_language = None if is_same else target_lang
         self.strings: dict[str, ProgramString] = {}
+        self._standard: dict[str, str] = {}  # Translations that need no model, by key.
         self.wanted = self._target_tree(source.root)
         self.unwritten: list[Skipped] = []
 
     def _target_tree(self, group: Node) -> Node:
         """The tree that the translation should have: the source's, with the target's plural forms."""
+        if self._new_language:
+            self._standard |= self.source.standard_translations(group, self._new_language)
         replacements: dict[Node, list[Node]] = {}
-        for forms in self.source.plurals(group) if self._plural_lang else ():
+        for forms in self.source.plurals(group) if self._new_language else ():
             if all(node.role == "message" and node.children is None for node in forms.values()):
                 first, *rest = forms.values()
                 replacements |= {first: self._target_forms(forms)} | {node: [] for node in rest}
@@ -70,21 +76,21 @@ class KeyedMerge(Merge):
     ) -> ProgramString:
         context = Context(node.key, self.source.comment(node))
         self.strings[node.key] = ProgramString(
-            node.text or "", self._parser(node), self._plural_lang, count, samples, context
+            node.text or "", self._parser(node), self._new_language, count, samples, context
         )
         return self.strings[node.key]
 
     def _target_forms(self, nodes: dict[str, Node]) -> list[Node]:
         """The forms of one plural that the translation needs."""
         count, other = self.source.count_pattern, nodes["other"]
-        assert count and self._plural_lang
+        assert count and self._new_language
         singular, plural = (self._parser(n)(n.text or "") for n in (nodes.get("one", other), other))
         if self.source.marks_plurals:
             count = count_pattern(singular, plural, count.pattern)
         has_count = {name: bool(count.search(node.text or "")) for name, node in nodes.items()}
         is_ordinal = other.name.endswith("_ordinal_other")  # As i18next names them.
-        needed, forms = target_forms(has_count, self._plural_lang, is_ordinal), []
-        numbers = numbers_by_category(self._plural_lang, is_ordinal)
+        needed, forms = target_forms(has_count, self._new_language, is_ordinal), []
+        numbers = numbers_by_category(self._new_language, is_ordinal)
         # Without a count variable, `step_one` and `step_other` may not be a plural at all.
         is_plural = needed and (any(has_count.values()) or self.source.marks_plurals)
         for category in CATEGORIES:
@@ -109,20 +115,21 @@ class KeyedMerge(Merge):
                 self._add_string(node, count, form.samples).set_plural(plural, count, served)
         return forms
 
-    def _untranslated(self) -> dict[str, ProgramString]:
-        """The messages that have no translation yet, by key."""
-        return {key: each for key, each in self.strings.items() if self._translation(key) is None}
+    def _untranslated(self) -> dict[str, tuple[Message, ...]]:
+        """For each key that has no translation yet, the messages to translate."""
+        return {
+            key: () if key in self._standard else string.messages
+            for key, string in self.strings.items()
+            if self._translation(key) is None
+        }
 
     def missing(self) -> Iterator[Message]:
-        return (message for string in self._untranslated().values() for message in string.messages)
+        return chain.from_iterable(self._untranslated().values())
 
     def filled(self, results: Iterator[Translation], language: str | None) -> str:
         """The translated file, given one result for each of the `missing` messages."""
-        changes = {
-            key: list(islice(results, len(each.messages)))
-            for key, each in self._untranslated().items()
-        }
-        return self.write(changes, frozenset(), language)
+        changes = {key: [*islice(results, len(each))] for key, each in self._untranslated().items()}
+        return self.write(changes, frozenset(), language=language)
 
     def _translation(self, key: str) -> str | None:
         """A key's existing translation, with format-string escapes such as `%%` undone."""
@@ -164,8 +171,33 @@ class KeyedMerge(Merge):
         fault = (self.target.fault(node) or string.fault(node.text or "")) if string else ""
         return unit._replace(line=self.target.line_of(node), is_draft=node.is_draft, fault=fault)
 
+    @cached_property
+    def _surroundings(self) -> dict[str, Surroundings]:
+        kept = {group.key for group in self.wanted.groups()}
+        found = surroundings(self.target.root, kept) if self.target else ()
+        return {each.leaf.key: each for each in found}
+
+    @cached_property
+    def _source_comments(self) -> set[str]:
+        text, pattern = self.source.text, self.source.comment_pattern
+        places = surroundings(self.source.root, frozenset())
+        return {comment.words for each in places for comment in each.comments(text, pattern)}
+
+    def _own_comments(self, key: str, find: Callable[..., list[Comment]]) -> list[Comment]:
+        """A key's comments, except the developer's, which were copied from the source."""
+        around = self._surroundings.get(key)
+        found = find(around, self.text, self.source.comment_pattern) if around else []
+        return [each for each in found if each.words not in self._source_comments]
+
+    def comments(self, key: str) -> Iterator[str]:
+        return (each.text for each in self._own_comments(key, Surroundings.comments))
+
     def write(
-        self, changes: Mapping[str, Change], approved: Set[str], language: str | None = None
+        self,
+        changes: Mapping[str, Change],
+        approved: Set[str],
+        moved_from: Mapping[str, str] = {},
+        language: str | None = None,
     ) -> str:
         self.unwritten = []
         # A text that moves to another key keeps the tags that its author added.
@@ -181,20 +213,45 @@ class KeyedMerge(Merge):
                 tags = {**tags_by_text.get(change, {}), **source_string.format.tags}
                 with_tags = FormatString(source_string.text, source_string.format.flags, "", tags)
                 values[key] = with_tags.escape_text(change)
+            elif key in self._standard:
+                values[key] = Message(self._standard[key])
             else:
                 values[key] = self.strings[key].build_translation(change)
                 if not values[key]:
                     self.unwritten.append(Skipped(key, BROKEN_FORMAT_STRING))
         if self.text is not None and not values and not approved:
             return self.text
-        editor = TreeEditor(self.source, self.target, self.wanted, values, approved, self.copy_all)
-        text = self.source.with_declarations(editor.text())
+        # An entry with no value yet is written anew, so its comments have to be put back.
+        emptied = {key for key, leaf in self.existing.items() if leaf.replace_whole}
+        origins = {key: key for key in emptied - {*moved_from.values()}} | {**moved_from}
+        moving = {
+            key: comments
+            for key, old in origins.items()
+            if values.get(key)
+            and (comments := self._own_comments(old, Surroundings.attached_comments))
+        }
+        target = self.target
+        if target and moving:
+            edits = {removal(target.text, each) for found in moving.values() for each in found}
+            target = self._parse_written(splice(target.text, edits))
+        editor = TreeEditor(self.source, target, self.wanted, values, approved, self.copy_all)
+        written = self._parse_written(self.source.with_declarations(editor.text()))
+        if moving:
+            added = (
+                edit
+                for leaf in written.root.leaves()
+                if leaf.key in moving
+                for edit in insertions(written.text, leaf, moving[leaf.key], written.line_end)
+            )
+            written = self._parse_written(splice(written.text, added))
+        is_new = not (self.target and self.target.locale_range and self.target.root.children)
+        return written.with_locale(language or self.language) if is_new else written.text
+
+    def _parse_written(self, text: str) -> KeyedFile:
         try:
-            written_file = self.source.parse_translation(text, self.name)
+            return self.source.parse_translation(text, self.name)
         except PenaltyBeamError as error:
             raise PenaltyBeamError(f"The changes cannot be written. With them, {error}") from error
-        is_new = not (self.target and self.target.locale_range and self.target.root.children)
-        return written_file.with_locale(language or self.language) if is_new else text
 
 
 def _items_of_translated_lists(group: Node) -> Iterator[Node]:

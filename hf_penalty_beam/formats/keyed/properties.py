@@ -7,6 +7,7 @@ from ...text.message import Message
 from ...utils.cached import cached_property
 from ..document import Skipped
 from ..format_strings import printf_flags
+from .comments import PROPERTIES_COMMENT
 from .detection import check_holds_messages
 from .file import KeyedFile, join_surrogates
 from .tree import Node, flat_root, string_leaf
@@ -27,6 +28,8 @@ _ARGUMENT = re.compile(r"\{\s*\d+\s*[,}]")
 
 
 class Properties(KeyedFile):
+    comment_pattern = PROPERTIES_COMMENT
+
     def read(self) -> Node:
         entries = []
         for line in _LINE.finditer(self.text):

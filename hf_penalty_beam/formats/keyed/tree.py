@@ -48,6 +48,11 @@ class Node:
         for child in self.children or ():
             yield from child.leaves()
 
+    def groups(self) -> "Iterator[Node]":
+        for child in self.children or ():
+            if child.children is not None:
+                yield from (child, *child.groups())
+
 
 def string_leaf(name: str, start: int, end: int, value: tuple[int, int], text: str) -> Node:
     """A leaf that is a message, unless it is blank."""

@@ -9,8 +9,9 @@ from babel import localedata
 
 from ...text.message import Message
 from ...utils.errors import PenaltyBeamError
-from ...utils.languages import language_tag, parse_variety
+from ...utils.languages import cldr_locale, language_tag, parse_variety
 from ...utils.limits import MAX_NESTING
+from .comments import YAML_COMMENT
 from .detection import check_holds_messages
 from .file import KeyedFile, join_surrogates
 from .tree import Node, string_leaf
@@ -26,10 +27,12 @@ _LOCALE = re.compile(r"[a-z]{2,3}(?:[-_][A-Za-z\d]{2,4}){0,2}")
 # Ruby reads `[:year]`, and PyYAML does not. A noncharacter stands in for such a colon.
 _SYMBOL_COLON, _MASK = re.compile(r"(?<=[\s\[,{]):(?=\w)"), "\ufdd0"
 _SYMBOL = re.compile(r""":(?:[\w.]++|["'].*)""")
+_CALENDAR_NAMES = re.compile(r"(?:^|\.)date\.(abbr_)?(day|month)_names$")
 _STRING = "tag:yaml.org,2002:str"
 
 
 class YamlFile(KeyedFile):
+    comment_pattern = YAML_COMMENT
     count_pattern = re.compile(r"%\{count\}|%<count>[\d.]*[a-z]|%count%|\{\{ ?\.Count ?\}\}")
     # Rails asks for `one` in any language, unless the app has loaded other rules.
     always_used = ("zero", "one")
@@ -92,6 +95,17 @@ class YamlFile(KeyedFile):
 
     def flags(self, node: Node) -> Sequence[str]:
         return ("rails",) if "%<" in (node.text or "") else ()
+
+    def standard_translations(self, group: Node, language: str) -> dict[str, str]:
+        """Rails' names of days and months are CLDR's. A model takes `Sun` and `May` for words."""
+        if not ((found := _CALENDAR_NAMES.search(group.key)) and (locale := cldr_locale(language))):
+            return {}
+        # Rails' days start on Sunday, and CLDR's on Monday.
+        order = (6, *range(6)) if found[2] == "day" else range(1, 13)
+        calendar = locale.days if found[2] == "day" else locale.months
+        names = [calendar["format"]["abbreviated" if found[1] else "wide"][n] for n in order]
+        keys = [leaf.key for leaf in group.leaves() if leaf.role == "message"]
+        return dict(zip(keys, names, strict=True)) if len(keys) == len(names) else {}
 
     def serialize_locale(self, language: str) -> str:
         found, tag = parse_variety(language), language_tag(language) or language

@@ -97,7 +97,9 @@ class PoMerge(Merge):
             fault=fault, count_variable=form.count_variable, has_arguments=form.has_arguments
         )
 
-    def write(self, changes: Mapping[str, Change], approved: Set[str]) -> str:
+    def write(
+        self, changes: Mapping[str, Change], approved: Set[str], moved_from: Mapping[str, str] = {}
+    ) -> str:
         if self.text is not None and not changes and not approved:
             return self.text
         text, blank_line = self.target.text, self.line_end * 2
@@ -114,12 +116,13 @@ class PoMerge(Merge):
                 for unit, old in self._translations(existing).items()
             )
         }
-        by_text = {_unescape(each.forms[0].value, each): each for each in removed.values()}
+        by_unit = {key: each for each in removed.values() for key in self._translations(each)}
         reworded = set()
         for key, entry in self.template_entries.items():
             existing = self.target_entries.get(key)
-            change = changes.get(self._unit_keys(entry, 1)[0])
-            earlier = by_text.pop(change, None) if isinstance(change, str) else None
+            first = self._unit_keys(entry, 1)[0]
+            is_moved = first in moved_from and isinstance(changes.get(first), str)
+            earlier = by_unit.get(moved_from[first]) if is_moved else None
             reworded |= {earlier.key} if earlier else set()
             written = self._serialize_entry(
                 entry, existing, obsolete.get(key), earlier, changes, approved
@@ -134,7 +137,8 @@ class PoMerge(Merge):
                 edits.append(self._removal(obsolete[key]))
         for key, existing in removed.items():
             edits.append(self._removal(existing))
-            if key not in reworded and any(part.value for part in existing.forms):
+            has_notes = update_comments(existing.notes, is_fuzzy=False)  # Without our own.
+            if key not in reworded and (has_notes or any(p.value for p in existing.forms)):
                 edits.append((end, end, blank_line + self._as_obsolete(existing)))
         return splice(text, edits).strip("\r\n") + self.line_end
 
@@ -194,6 +198,8 @@ class PoMerge(Merge):
         comments = self._comments(
             entry, existing or earlier or (obsolete if reuses_obsolete else None)
         )
+        for other in filter(None, (earlier, None if existing else obsolete)):
+            comments = [line for line in other.notes if line not in comments] + comments
         if changed or is_approved:
             comments = [line for line in comments if not line.startswith("#|")]
             comments = update_comments(comments, is_fuzzy, review_note(results) if is_fuzzy else "")
@@ -227,10 +233,9 @@ class PoMerge(Merge):
             references = [line for line in current if line[1:2] in (".", ":")]
             if references == from_template and set(flags) == set(existing.flags):
                 return current
-        notes = [line for line in current if line[1:2] not in (".", ":", ",", "|")]
         earlier = [line for line in current if existing and line.startswith("#|")]
         flag_lines = ["#, " + ", ".join(flags)] if flags else []
-        return [*notes, *from_template, *flag_lines, *earlier]
+        return [*(existing or entry).notes, *from_template, *flag_lines, *earlier]
 
 
 def _unescape(text: str, entry: PoEntry) -> str:

@@ -61,6 +61,12 @@ class PoEntry:
         return " ".join(lines).replace(",", " ").split()
 
     @property
+    def notes(self) -> list[str]:
+        """The translators' comments."""
+        lines = (part.value for part in self.comments)
+        return [line for line in lines if line[1:2] not in (".", ":", ",", "|")]
+
+    @property
     def key(self) -> str:
         """The lookup key that gettext uses: the context, if any, and the msgid."""
         context = self.parts.get("msgctxt")

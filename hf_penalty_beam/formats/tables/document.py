@@ -2,7 +2,7 @@
 
 import io
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterator, Mapping
 from itertools import chain
 from typing import TextIO
 
@@ -91,7 +91,7 @@ class RowsMerge(Merge):
     def units(self) -> Iterator[Unit]:
         return iter(self._units.values())
 
-    def write(self, changes: Mapping[str, Change], approved: Set[str]) -> str:
+    def write(self, changes: Mapping[str, Change], *_: object) -> str:
         def change_row(line: int, _: Record) -> Changes:
             if line not in self._units or self._units[line].key not in changes:
                 return {}

@@ -11,7 +11,7 @@ from ...utils.errors import PenaltyBeamError
 from ...utils.languages import language_tag, languages_conflict
 from ..document import Document
 from ..xml.edits import XmlEdits
-from .targets import is_untranslated, review_note, target_xml, translatable_segments, write_targets
+from .targets import is_untranslated, target_xml, translatable_segments, write_targets
 from .units import XliffFile
 
 
@@ -52,7 +52,7 @@ class XliffDocument(Document):
                 part.segment: target_xml(self.file, part, results, flags, self.line_end)
                 for part in pending
             }
-            write_targets(edits, self.file, unit, targets, review_note(flags))
+            write_targets(edits, self.file, unit, targets, flags)
         out.write(edits.edited_file())
 
     def _declare_target_language(self, edits: XmlEdits, language: str | None) -> None:

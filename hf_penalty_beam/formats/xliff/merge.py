@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Set
 
 from ...text.translation import Translation
+from ...utils.cached import cached_property
 from ...utils.errors import PenaltyBeamError
 from ...utils.languages import language_tag, languages_conflict
 from ..document import Change, Merge, Unit, numbered_key
@@ -16,8 +17,9 @@ from .targets import (
     AUTHOR,
     TranslatableSegment,
     approve,
+    author_of,
     is_untranslated,
-    review_note,
+    notes_of,
     target_xml,
     translatable_segments,
     write_targets,
@@ -110,16 +112,32 @@ class XliffMerge(Merge):
                     outdated_source=part.content.message.text
                 )
 
-    def write(self, changes: Mapping[str, Change], approved: Set[str]) -> str:
+    @cached_property
+    def _template_notes(self) -> set[str]:
+        """The texts and the authors of the developers' notes, which were copied with their units."""
+        notes = [note for unit, _ in self.template_units.values() for note in notes_of(unit)]
+        return {AUTHOR, *map(author_of, notes), *(note.text() for note in notes)} - {""}
+
+    def _own_notes(self, key: str) -> list[Element]:
+        notes = notes_of(self.target_units[key][0]) if key in self.target_units else []
+        return [each for each in notes if not {author_of(each), each.text()} & self._template_notes]
+
+    def comments(self, key: str) -> Iterator[str]:
+        return (self.target.data[slice(*note.inside)].decode() for note in self._own_notes(key))
+
+    def write(
+        self, changes: Mapping[str, Change], approved: Set[str], moved_from: Mapping[str, str] = {}
+    ) -> str:
         if self.text is not None and not changes and not approved:
             return self.text
         changes, approved = dict(changes), set(approved)
-        file = XliffFile(self._with_template_units(changes, approved), self.name)
-        edits = XmlEdits(file.data)
+        moved_away = {old for key, old in moved_from.items() if changes.get(key)}
+        file = XliffFile(self._with_template_units(changes, approved, moved_away), self.name)
+        edits, original = XmlEdits(file.data), XmlEdits(self.target.data).original
         for container in file.language_elements():
             if container.get(file.target_attribute) in ("", "und"):
                 edits.change(container, self.language_attribute)
-        for unit, segments in self._units_by_key(file).values():
+        for unit_key, (unit, segments) in self._units_by_key(file).items():
             flags: list[str] = []
             targets = {
                 part.segment: self._target_xml(self.sources[key], change, flags)
@@ -127,7 +145,11 @@ class XliffMerge(Merge):
                 if (change := changes.get(key))
             }
             if targets:
-                write_targets(edits, file, unit, targets, review_note(flags))
+                # A unit that was replaced by the template's gets its own notes back too.
+                origins = {unit_key} - moved_away | {moved_from.get(unit_key, "")}
+                notes = [original(n.whole) for key in sorted(origins) for n in self._own_notes(key)]
+                lacking = [note for note in notes if note not in edits.original(unit.whole)]
+                write_targets(edits, file, unit, targets, flags, lacking)
         text = edits.edited_file()
         return self._with_approvals(XliffFile(text, self.name), approved) if approved else text
 
@@ -148,7 +170,9 @@ class XliffMerge(Merge):
                 approve(edits, file, unit, [drafts[key] for key in drafts if key in approved])
         return edits.edited_file()
 
-    def _with_template_units(self, changes: dict[str, Change], approved: set[str]) -> str:
+    def _with_template_units(
+        self, changes: dict[str, Change], approved: set[str], moved_away: Set[str]
+    ) -> str:
         """Give the target the template's units. Translations to write again are added to `changes`."""
         edits, touched = XmlEdits(self.target.data), changes.keys() | approved
         for key, (unit, segments) in self.target_units.items():
@@ -159,12 +183,17 @@ class XliffMerge(Merge):
             if key not in self.template_units and all(removable):
                 edits.remove(unit)
             elif key in self.template_units and touched & {*segments, *self.template_units[key][1]}:
-                self._update_unit(edits, key, changes, approved)
+                self._update_unit(edits, key, changes, approved, key in moved_away)
         self._add_units(edits)
         return edits.edited_file()
 
     def _update_unit(
-        self, edits: XmlEdits, key: str, changes: dict[str, Change], approved: set[str]
+        self,
+        edits: XmlEdits,
+        key: str,
+        changes: dict[str, Change],
+        approved: set[str],
+        has_moved: bool,
     ) -> None:
         """Update a unit's sources, or replace the whole unit if its structure has changed."""
         unit, segments = self.target_units[key]
@@ -188,10 +217,10 @@ class XliffMerge(Merge):
             if each in changes or each in approved:
                 new_source = template_xml.original(template_segments[each].segment.source.inside)
                 edits.change(part.segment.source, {}, new_source)
-        notes = unit.child("notes") or unit
-        ours = [n for n in notes.children("note") if AUTHOR in (n.get("from"), n.get("category"))]
-        is_all_ours = notes is not unit and len(ours) == len(list(notes.children()))
-        for note in [notes] if is_all_ours else ours:
+        leaving = [note for note in notes_of(unit) if author_of(note) == AUTHOR]
+        leaving += self._own_notes(key) if has_moved else []
+        notes = unit.child("notes")
+        for note in [notes] if notes and len(leaving) == len([*notes.children()]) else leaving:
             edits.remove(note)
 
     def _add_units(self, edits: XmlEdits) -> None:

@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -52,8 +52,7 @@ def translatable_segments(file: XliffFile, unit: Element) -> Iterator[Translatab
     annotations: dict[str, bool] = {}
     data = (unit.child("originalData") or unit).children("data")
     original_data = {element.get("id"): element.text() for element in data}
-    notes = (unit.child("notes") or unit).children("note")
-    comments = (note.text() for note in notes if AUTHOR not in note.attributes.values())
+    comments = (note.text() for note in notes_of(unit) if author_of(note) != AUTHOR)
     context = Context(unit.get("resname") or unit.get("name") or unit.get("id"), " ".join(comments))
     for segment in file.segments(unit):
         content = InlineContent(segment.source, annotations, original_data)
@@ -63,6 +62,14 @@ def translatable_segments(file: XliffFile, unit: Element) -> Iterator[Translatab
             yield TranslatableSegment(
                 segment, content, [InlineContent(sub, {}, {}) for sub in content.subflows], context
             )
+
+
+def notes_of(unit: Element) -> list[Element]:
+    return list((unit.child("notes") or unit).children("note"))
+
+
+def author_of(note: Element) -> str:
+    return note.get("from") or note.get("category")
 
 
 def is_untranslated(file: XliffFile, segment: XliffSegment) -> bool:
@@ -111,18 +118,25 @@ def target_xml(
     return xml
 
 
-def review_note(flags: list[str]) -> str:
-    return escape_text(f"Check this translation. {reasons(flags)}") if flags else ""
-
-
 def write_targets(
-    edits: XmlEdits, file: XliffFile, unit: Element, targets: dict[XliffSegment, str], note: str
+    edits: XmlEdits,
+    file: XliffFile,
+    unit: Element,
+    targets: dict[XliffSegment, str],
+    flags: list[str],
+    notes: Sequence[str] = (),
 ) -> None:
-    """Write each segment's target, and mark it for review."""
+    """Write each segment's target, marked for review. Add `notes`, which are XML, and one on `flags`."""
+    name = f"{edits.prefix(unit)}note"
+    if flags:
+        by = f'category="{AUTHOR}" appliesTo="target"' if file.is_v2 else f'from="{AUTHOR}"'
+        text = escape_text(f"Check this translation. {reasons(flags)}")
+        notes = [*notes, f"<{name} {by}>{text}</{name}>"]
     if file.is_v2:
-        _write_targets_v2(edits, file, unit, targets, note)
+        _add_notes_v2(edits, unit, notes)
+        _write_targets_v2(edits, file, unit, targets)
     else:
-        _write_targets_v1(edits, unit, targets, note)
+        _write_targets_v1(edits, unit, targets, notes)
 
 
 def approve(edits: XmlEdits, file: XliffFile, unit: Element, segments: list[XliffSegment]) -> None:
@@ -135,7 +149,7 @@ def approve(edits: XmlEdits, file: XliffFile, unit: Element, segments: list[Xlif
 
 
 def _write_targets_v1(
-    edits: XmlEdits, unit: Element, targets: dict[XliffSegment, str], note: str
+    edits: XmlEdits, unit: Element, targets: dict[XliffSegment, str], notes: Sequence[str]
 ) -> None:
     source, target = unit.child("seg-source") or unit.child("source"), unit.child("target")
     assert source
@@ -155,17 +169,13 @@ def _write_targets_v1(
         for segment, xml in targets.items():
             copy.change(segment.source, {}, xml)
         _put_target(edits, source, target, copy.edited(source.inside), _NEEDS_REVIEW_V1)
-    if note:
-        name = f"{edits.prefix(unit)}note"
-        xml = f'{edits.indent(source)}<{name} from="{AUTHOR}">{note}</{name}>'
-        edits.insert((target or source).closing.end, xml)
+    for note in notes:
+        edits.insert((target or source).closing.end, edits.indent(source) + note)
 
 
 def _write_targets_v2(
-    edits: XmlEdits, file: XliffFile, unit: Element, targets: dict[XliffSegment, str], note: str
+    edits: XmlEdits, file: XliffFile, unit: Element, targets: dict[XliffSegment, str]
 ) -> None:
-    if note:
-        _add_note_v2(edits, unit, note)
     segments = list(file.segments(unit))
     used_orders = {
         each.target.get("order") or str(number)
@@ -222,14 +232,13 @@ def _put_target(
         edits.insert((after or source).closing.end, f"{edits.indent(source)}{tag}{xml}</{name}>")
 
 
-def _add_note_v2(edits: XmlEdits, unit: Element, text: str) -> None:
-    prefix, notes = edits.prefix(unit), unit.child("notes")
-    note = f'<{prefix}note category="{AUTHOR}" appliesTo="target">{text}</{prefix}note>'
-    if not notes:
+def _add_notes_v2(edits: XmlEdits, unit: Element, notes: Sequence[str]) -> None:
+    name, container = f"{edits.prefix(unit)}notes", unit.child("notes")
+    if container and (earlier := list(container.children())):
+        for note in notes:
+            edits.insert(earlier[-1].closing.end, edits.indent(earlier[-1]) + note)
+    elif container and notes:
+        edits.change(container, {}, "".join(notes))
+    elif notes:
         first = next(unit.children("originalData", "segment", "ignorable"))
-        xml = f"<{prefix}notes>{note}</{prefix}notes>{edits.indent(first)}"
-        edits.insert(first.opening.start, xml)
-    elif earlier := list(notes.children()):
-        edits.insert(earlier[-1].closing.end, edits.indent(earlier[-1]) + note)
-    else:
-        edits.change(notes, {}, note)
+        edits.insert(first.opening.start, f"<{name}>{''.join(notes)}</{name}>{edits.indent(first)}")

@@ -80,15 +80,12 @@ def test_a_catalogue_is_merged_with_its_template(project, old):
     assert project.check(fail_on="unreviewed") == []
 
 
-def test_an_xliff_unit_whose_source_has_changed_needs_review_and_the_others_do_not(project):
-    def xliff(*units):
-        body = "".join(
-            f'<trans-unit id="{n}">{unit}</trans-unit>\n' for n, unit in enumerate(units)
-        )
-        return (
-            f'<xliff version="1.2"><file source-language="en"><body>\n{body}</body></file></xliff>'
-        )
+def xliff(*units):
+    body = "".join(f'<trans-unit id="{n}">{unit}</trans-unit>\n' for n, unit in enumerate(units))
+    return f'<xliff version="1.2"><file source-language="en"><body>\n{body}</body></file></xliff>'
 
+
+def test_an_xliff_unit_whose_source_has_changed_needs_review_and_the_others_do_not(project):
     final = '<source>dog.</source><target state="final">犬</target>'
     project["en/a.xlf"] = xliff("<source>dog.</source>", "<source>bird.</source>")
     project["zh/a.xlf"] = xliff(final, '<source>cat.</source><target state="final">猫</target>')
@@ -119,3 +116,28 @@ def test_an_item_that_is_edited_while_its_source_shifts_is_not_approved(project)
     project.sync_and_verify()
     assert "大红" in project["zh/a.json"]
     assert ("zh/a.json", 3, "unreviewed") in project.check(fail_on="unreviewed")
+
+
+@pytest.mark.parametrize("is_merged_by_a_tool", [False, True])
+def test_replace_stale_translates_a_catalogues_reworded_message_again(project, is_merged_by_a_tool):
+    project.edit("penalty-beam.toml", "from", "replace-stale = true\nfrom")
+    ids = 'msgid "big red cat."'
+    if is_merged_by_a_tool:
+        ids = f'#, fuzzy\n#| {ids}\nmsgid "big red cat eats."'
+    project["en/a.po"] = 'msgid "dog."\nmsgstr ""\n\nmsgid "big red cat eats."\nmsgstr ""\n'
+    project["zh/a.po"] = f'{APPROVED}\n{ids}\nmsgstr "大红猫"\n'
+    (row,) = project.sync_and_verify().displaced
+    assert (row.source, row.matches[0]) == ("big red cat eats.", ("big red cat.", "大红猫"))
+    assert f"\n\n{APPROVED}" in project["zh/a.po"]
+    assert f'#, fuzzy\nmsgid "big red cat eats."\nmsgstr "{row.translation}"' in project["zh/a.po"]
+    assert len(project.check(fail_on="unreviewed")) == 1
+
+
+def test_replace_stale_translates_an_xliff_unit_again(project):
+    project.edit("penalty-beam.toml", "from", "replace-stale = true\nfrom")
+    final = '<source>dog.</source><target state="final">犬</target>'
+    project["en/a.xlf"] = xliff("<source>dog.</source>", "<source>bird.</source>")
+    project["zh/a.xlf"] = xliff(final, '<source>cat.</source><target state="final">猫</target>')
+    assert project.sync_and_verify().displaced[0].matches[0] == ("cat.", "猫")
+    assert final in project["zh/a.xlf"]
+    assert 'state="needs-review-translation">飞鸟。<' in project["zh/a.xlf"]

@@ -18,3 +18,13 @@ def test_a_directive_follows_its_source(project):
         project["en/a.md"] = source
         project.sync_and_verify()
         assert project["zh/a.md"] == source.replace("cat.", "小猫。").replace("dog.", "小狗。")
+
+
+def test_the_names_of_days_are_cldrs_until_a_person_changes_one(project):
+    shape = "{}:\n  date:\n    abbr_day_names: [{}]\n".format
+    project["en/a.yml"] = shape("en", "Sun, Mon, Tue, Wed, Thu, Fri, Sat")
+    project.sync_and_verify()
+    assert project["zh/a.yml"] == shape("zh", "周日, 周一, 周二, 周三, 周四, 周五, 周六")
+    project.edit("zh/a.yml", "周日", "周天")
+    project.sync_and_verify()
+    assert "周天" in project["zh/a.yml"]

@@ -103,3 +103,17 @@ def test_xcode_gets_the_locale_that_was_asked_for(tmp_path, language):
     source = json.dumps({"sourceLanguage": "en", "strings": {"a": {}}})
     text = written(tmp_path, "a.xcstrings", source, "b.xcstrings", language)
     assert [*json.loads(text)["strings"]["a"]["localizations"]] == [language]
+
+
+def test_rails_names_of_months_come_from_cldr_and_not_from_the_model():
+    months = "January February March April May June July August September October November December"
+    date = {"month_names": [None, *months.split()], "day_names": ["workday", "holiday"]}
+    document = parse(yaml.safe_dump({"en": {"date": date}}), "yaml")
+    document.set_languages("en", "de")
+    assert [message.text for message in document.messages()] == date["day_names"]
+    written = yaml.safe_load(translated(document, upper, "de"))["de"]["date"]
+    assert written["month_names"][:6] == [None, "Januar", "Februar", "März", "April", "Mai"]
+    assert (written["month_names"][12], written["day_names"]) == (
+        "Dezember",
+        ["WORKDAY", "HOLIDAY"],
+    )

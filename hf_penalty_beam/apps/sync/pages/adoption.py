@@ -29,6 +29,8 @@ from .parts import PagePart, are_alike, as_line, can_join, in_source_order, join
 # Tokens that survive translation: numbers, inline code, identifiers, and the words of URLs.
 _LITERAL = re.compile(r"\d+|`[^`]+`|[A-Za-z]+(?:[A-Z_]|[./][a-z])\w*", re.ASCII)
 _SENTENCE_END = re.compile(r"[.!?:](?!\S)|[。！？：।؟]")
+# As in `N.d.T. : …`, `译者注：…` or `(Translator's note …)`.
+_NOTE_OPENING = re.compile(r"[*_]*(?:[(（【]|[^:：,，。`<\[]{1,30}(?::[*_]*\s|：)\W*\w)")
 # Scores are log odds that one block translates another. Shared literals count for more than length.
 _SAME_KIND_SCORE = 6.0
 _SCORE_PER_LITERAL = 1.5
@@ -79,9 +81,7 @@ class Adoption:
         groups = widen(heads, free, self._widened_score, _MIN_JOIN_GAIN)
         groups = [(a, b) for a, b in groups if b[0] in pairs or len(a) + len(b) > 2]
         doubtful = set(self._doubtful(groups, free))
-        doubtful |= {
-            group for group in groups if not self.is_first and self._lacks_literals(*group)
-        }
+        doubtful |= {group for group in groups if not self.is_first and self._may_be_note(*group)}
         sizes = (
             sum(bool(part.block or part.kind) for part in x[:-1]) for x in (self.parts, self.source)
         )
@@ -143,13 +143,21 @@ class Adoption:
             return self._score(targets, sources)
         return -math.inf
 
-    def _lacks_literals(self, targets: range, sources: range) -> bool:
-        """Whether the source has figures or code, and the block has none of them: it may be a note."""
+    def _may_be_note(self, targets: range, sources: range) -> bool:
+        """Whether there is a sign that a person's block is their own note, and no translation.
+
+        It was there before its source; or it lacks all of the source's figures and code; or it has a
+        label or brackets, and the source has none.
+        """
         ours, theirs = (
-            set(_LITERAL.findall(" ".join(parts[n].text.message_text for n in span)))
+            " ".join(parts[n].text.message_text for n in span)
             for parts, span in ((self.parts, targets), (self.source, sources))
         )
-        return bool(theirs) and not ours & theirs
+        entry, literals = self.page[targets[0]], set(_LITERAL.findall(theirs))
+        is_older = not (entry.source or entry.is_edited)
+        lacks_literals = literals and literals.isdisjoint(_LITERAL.findall(ours))
+        is_labelled = _NOTE_OPENING.match(ours) and not re.search(r"[:：]|^\W*[(\[]", theirs)
+        return bool(is_older or lacks_literals or is_labelled)
 
     def _doubtful(self, groups: list[Group], free: tuple[set[int], set[int]]) -> Iterator[Group]:
         """The groups beside an unmatched block that would fit about as well if they shifted into it."""

@@ -20,6 +20,7 @@ from ..matching import (
     word_similarity,
 )
 from ..rules import with_found_text
+from .frames import addresses_around
 from .parts import (
     MAX_JOINED,
     PagePart,
@@ -231,7 +232,8 @@ def entries_after_edits(locked: list[LockEntry], page: list[PagePart]) -> list[L
             elif not before.key:
                 part = as_line(part) or part
             if _wording(part) == _wording(PagePart(before.target)):
-                updated[before] = replace(before, target=part.text)
+                is_new = addresses_around(part.text) != addresses_around(before.target)
+                updated[before] = replace(before, target=part.text, has_new_address=is_new)
             else:
                 updated[before] = with_found_text(before, part.text, before.earlier_texts)
                 if restored:

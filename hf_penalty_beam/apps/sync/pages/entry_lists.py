@@ -1,6 +1,5 @@
 """A page as the list of its entries: their texts, order and lines."""
 
-import re
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -67,14 +66,6 @@ def with_line_numbers(entries: list[LockEntry]) -> list[LockEntry]:
 
 def lines_before_body(text: FramedText) -> int:
     return text.blank_lines.count("\n") + text.prefix.count("\n")
-
-
-def put_in_frame(text: FramedText, frame: FramedText) -> FramedText:
-    """The body of `text` in another frame, re-indented if it moves into or out of a list or a quote."""
-    old_indent, indent = (re.sub(r"[^>\s]", " ", each.prefix) for each in (text, frame))
-    needs_indenting = old_indent != indent and not re.search(r"[<\n]", text.prefix + frame.prefix)
-    body = re.sub(r"\n[ \t>]*", f"\n{indent}", text.body) if needs_indenting else text.body
-    return frame._replace(body=body, unescaped_text=text.unescaped_text)
 
 
 def join_sources(entries: list[LockEntry]) -> str:

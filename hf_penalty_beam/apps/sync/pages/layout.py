@@ -1,17 +1,14 @@
 """Lay out an updated page: apply the source's changes, and keep people's order, additions and frames."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from ..entries import FramedText, LockEntry, PreviousText
+from ..entries import FramedText, LockEntry
 from ..matching import Matches, unmoved_indices
+from .frames import record_edited_frame
 from .parts import PAGE_END
-
-# What a formatter changes in a frame: white space, bullets, and the numbers of items and cues.
-_FORMATTING = re.compile(r"(?m)^\W*\d+(?:[.)]|$)|[\s*+-]")
 
 
 class _AdditionSite(NamedTuple):
@@ -108,7 +105,7 @@ class PageLayout:
                 deferred.append(entry)
             elif entry in self.removed:
                 placed.append(entry.replacement())
-                _record_edited_frame(placed[-1], entry)
+                record_edited_frame(placed[-1], entry)
             else:
                 if entry.target and deferred and self._fits_at(deferred[0], previous, entry):
                     placed += deferred
@@ -168,37 +165,3 @@ def _tightness(previous: LockEntry | None, text: FramedText | None) -> int:
     if not previous.target.suffix.endswith("\n"):
         return 2
     return 0 if text.blank_lines else 1
-
-
-def merge_frames(new: LockEntry, old: LockEntry, rendered: FramedText) -> FramedText:
-    """Give `rendered` a three-way merge of the source's changes to its frame and a person's.
-
-    Where both changed a line, the source wins, and `new` records the person's version.
-    """
-    assert new.source and old.source and old.target
-    frame = {}
-    for side in ("prefix", "suffix"):
-        versions = [getattr(each, side) for each in (old.source, new.source, old.target, rendered)]
-        lines = [text.split("\n") for text in versions]
-        rows = zip(*lines, strict=True) if len(set(map(len, lines))) == 1 else [versions]
-        chosen = []
-        for old_source, new_source, old_target, new_target in rows:
-            chosen.append(old_target if new_source == old_source else new_target)
-            expected = map(_without_formatting, (old_source, new_target))
-            if new_source != old_source and _without_formatting(old_target) not in expected:
-                _record_edited_frame(new, old)
-        frame[side] = "\n".join(chosen)
-    return rendered._replace(**frame)
-
-
-def _without_formatting(frame: str) -> str:
-    return _FORMATTING.sub("", frame)
-
-
-def _record_edited_frame(new: LockEntry, old: LockEntry) -> None:
-    """If a person changed the frame of `old`, such as a cue's timing, add it to `new.previous_texts`."""
-    if old.source and old.target:
-        texts = old.source, old.target
-        if len({_without_formatting(each.prefix + each.suffix) for each in texts}) > 1:
-            source, target = (FramedText(each.full_text.strip()) for each in texts)
-            new.add_previous_text(PreviousText(source, target))

@@ -34,12 +34,12 @@ from .entry_lists import (
     join_targets,
     lines_before_body,
     parts_of,
-    put_in_frame,
     restore_source_indices,
     with_line_numbers,
     with_whole_code,
 )
-from .layout import PageLayout, merge_frames
+from .frames import localised_addresses, merge_frames, put_in_frame
+from .layout import PageLayout
 from .parts import (
     PAGE_END,
     PagePart,
@@ -236,8 +236,16 @@ class PagePlan(Plan):
             return None
         if old.is_edited and part.identity[0] != old.key.rstrip("123456"):
             old.put_in_doubt()  # This may be a new block, in the place of one that was removed.
+        written_for = old.written_for or old.source
+        addresses = localised_addresses(written_for, old.target, part.text)
+        is_updated = old.is_edited or old.has_new_address or self.rules.replace_stale
+        has_stale_address = not is_updated and any(was != now for was, _, now in addresses)
+        if has_stale_address and not old.is_persons:
+            old.author = "draft"
         if not (new := self.follow(old, part.text, self._messages(part))):
             return None
+        if has_stale_address:
+            new.written_for = written_for
         frames = [(text.prefix, text.suffix) for text in (old.source, old.target, part.text)]
         if j not in self.unmoved:
             self.add_problem(old.line, "stale", SOURCE_MOVED if part.kind else _MARKUP_CHANGED)
@@ -326,7 +334,7 @@ class PagePlan(Plan):
         ):
             old = self.old_entries[self.matches[j]] if j in self.matches else None
             if old and old.target and old.source:
-                text = merge_frames(new, old, text)
+                text = merge_frames(new, old, text, self.rules.replace_stale)
             if j not in self.to_write:
                 new.target = put_in_frame(new.target, text) if new.target else None
             elif (pending := self.to_write[j]) is None:
