@@ -2,6 +2,7 @@
 and how fast `find_faults` is. It runs no model.
 
 flags.py NTREX JUDGED
+flags.py NTREX           # Only the timings, which include splitting and restoring.
 
 NTREX is a folder of parallel files, named `en.txt`, `de.txt` and so on. JUDGED has JSON lines with
 a `source` and an `output`: `mqm.en-de.jsonl` adds `errors`, each with a `severity`;
@@ -14,7 +15,8 @@ import subprocess
 import sys
 import time
 from collections import Counter, defaultdict
-from itertools import cycle, islice
+from collections.abc import Callable
+from itertools import chain, cycle
 from pathlib import Path
 from statistics import fmean, median
 
@@ -23,6 +25,8 @@ from scipy.stats import spearmanr
 from hf_penalty_beam import find_faults
 from hf_penalty_beam.generation.search.hypothesis import Features, Hypothesis
 from hf_penalty_beam.text.message import Message
+from hf_penalty_beam.text.segmenting.segment import Segment
+from hf_penalty_beam.text.segmenting.segmenter import Segmenter
 from hf_penalty_beam.translation.risk import risk
 
 Flags = list[tuple[str, ...]]
@@ -97,32 +101,48 @@ def compare_risk(name: str, rows: list[dict], flags: Flags) -> None:
         )
 
 
-def speed(folder: Path, language: str, count: int = 100_000) -> None:
-    sources, targets = read(folder / "en.txt"), read(folder / f"{language}.txt")
-    call = f"find_faults({sources[:1]}, {targets[:1]}, source_lang='en', target_lang='{language}')"
-    code = (
-        f"from hf_penalty_beam import find_faults; import time; {call}; print(time.process_time())"
-    )
-    first = float(subprocess.check_output([sys.executable, "-c", code]))
-    # Both texts get a word of their own, so that no cache has seen the pair.
-    marks = ["".join(chr(97 + int(digit)) for digit in str(line)) for line in range(count)]
-    texts = (
-        [
-            f"{side}{mark} {text}"
-            for mark, text in zip(marks, islice(cycle(some), count), strict=True)
-        ]
-        for side, some in (("Sa", sources), ("Ta", targets))
-    )
+def seconds(work: Callable[[], object]) -> float:
     began = time.process_time()
-    find_faults(*texts, source_lang="en", target_lang=language)
-    print(
-        f"en-{language}: one pair {first:.2f} s, {count:,} pairs {time.process_time() - began:.0f} s"
-    )
+    work()
+    return time.process_time() - began
+
+
+def distinct_lines(lines: list[str], start: str, count: int) -> list[str]:
+    """Each line gets a first word of its own, so that no cache has seen it."""
+    words = ("".join(chr(97 + int(digit)) for digit in str(line)) for line in range(count))
+    return [f"{start}{word} {line}" for word, line in zip(words, cycle(lines))]
+
+
+def speed(folder: Path, language: str) -> None:
+    sources, targets = read(folder / "en.txt"), read(folder / f"{language}.txt")
+    languages = {"source_lang": "en", "target_lang": language}
+    for count in (1, 100):
+        code = (
+            "from hf_penalty_beam import find_faults; import time; "
+            f"find_faults({sources[:count]}, {targets[:count]}, **{languages}); "
+            "print(time.process_time())"
+        )
+        first = float(subprocess.check_output([sys.executable, "-c", code]))
+        print(f"en-{language}, {count} in a new process: {first:.2f} s")
+    many = distinct_lines(sources, "Sa", 100_000), distinct_lines(targets, "Ta", 100_000)
+    print(f"100,000 pairs: {seconds(lambda: find_faults(*many, **languages)):.1f} s")
+    long = [["\n".join(lines[:5000])] for lines in many]
+    taken = seconds(lambda: find_faults(*long, **languages))
+    print(f"One pair of {len(long[0][0]):,} characters: {taken:.1f} s")
+
+    segmenter, parts = Segmenter(**languages), []
+    messages = [Message(line) for line in sources]
+    taken = seconds(lambda: parts.extend(chain(*map(segmenter.split, messages))))
+    print(f"Splitting: {taken / len(messages) * 1e6:.0f} µs a line")
+    segments = [part for part in parts if isinstance(part, Segment)]
+    taken = seconds(lambda: [one.restore(one.text) for one in segments])
+    print(f"Restoring a copy of the source: {taken / len(messages) * 1e6:.0f} µs a line")
 
 
 if __name__ == "__main__":
-    ntrex, scored = map(Path, sys.argv[1:])
-    for name, flags in {"NTREX": professionals(ntrex), **judged(scored)}.items():
+    ntrex, *scored = map(Path, sys.argv[1:])
+    groups = {"NTREX": professionals(ntrex), **judged(*scored)} if scored else {}
+    for name, flags in groups.items():
         counts = dict(Counter(flag for found in flags for flag in found).most_common())
         print(f"{name}: {sum(map(bool, flags))} of {len(flags)}, {counts}")
     speed(ntrex, "de")

@@ -1,11 +1,13 @@
 """Marks: the ranges of a message that are not plain prose, and how they are nested and merged."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import regex
 
+from ..utils.cached import cached_property
 from .edits import Edit
 from .message import Code
 
@@ -21,6 +23,7 @@ PLACEHOLDER_ROLES = ("placeholder", "decoration")
 # These overwrite a mark while the rest is scanned: `WALL` a break, and `BLANK` any other.
 # No later mark may reach across a `WALL`.
 BLANK, WALL = "\0", "\1"
+_OUTLINES = {"placeholder": "X", "decoration": "X", "space": " "}
 _MAX_DEPTH = 512
 LETTER = regex.compile(r"\p{L}")
 # A word's characters. Not `\w`, since Chinese puts no space between its own words and a name.
@@ -58,6 +61,30 @@ def mark_of(match: regex.Match[str], role: Role = "placeholder", ordered: bool =
     return Mark(match.start(), match.end(), role, ordered=ordered)
 
 
+@dataclass(frozen=True)
+class PatternFinder:
+    """Marks each match of a pattern, which is compiled when a text first needs it."""
+
+    pattern: str
+    role: Role = "placeholder"
+    ordered: bool = False
+    hint: str = ""  # A quicker pattern, which is found in every text that has a match.
+
+    @cached_property
+    def _compiled(self) -> regex.Pattern[str]:
+        return regex.compile(self.pattern)
+
+    @cached_property
+    def _hint(self) -> regex.Pattern[str]:
+        return regex.compile(self.hint)
+
+    def __call__(self, text: str) -> list[Mark]:
+        if self.hint and not self._hint.search(text):
+            return []
+        matches = self._compiled.finditer(text)
+        return [mark_of(match, self.role, self.ordered) for match in matches if match[0]]
+
+
 def pair(opening: Sequence[int], closing: Sequence[int]) -> list[Mark]:
     """The two marks of a pair of tags, from their (start, end) ranges."""
     return [
@@ -93,11 +120,19 @@ def overwrite(text: str, ranges: Iterable[tuple[int, int, str]]) -> str:
 
 def blank(text: str, marks: Iterable[Mark]) -> str:
     """`text` with each mark overwritten by `WALL`, by `BLANK`, or by the letter that it spells."""
+    return overwrite(text, map(_blanked_range, marks)) if marks else text
 
-    def filler(mark: Mark) -> str:
-        return WALL if mark.role == "break" else mark.reading if mark.reading.isalpha() else BLANK
 
-    return overwrite(text, [(mark.start, mark.end, filler(mark)) for mark in marks])
+def _blanked_range(mark: Mark) -> tuple[int, int, str]:
+    filler = WALL if mark.role == "break" else mark.reading if mark.reading.isalpha() else BLANK
+    return mark.start, mark.end, filler
+
+
+def outline_of(prose: str, marks: Iterable[Mark]) -> str:
+    """Blanked `prose` with each placeholder as `XXX`, and with the spaces that the model reads."""
+    return overwrite(
+        prose, [(m.start, m.end, _OUTLINES[m.role]) for m in marks if m.role in _OUTLINES]
+    )
 
 
 def outermost(marks: Iterable[Mark]) -> list[Mark]:

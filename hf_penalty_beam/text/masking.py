@@ -5,11 +5,13 @@ from collections.abc import Sequence
 
 import regex
 
+from .marks import PatternFinder
+
 PLACEHOLDER_NAME = re.compile(r"X\d+")
 SPACED_NAME = re.compile(rf"( ?)({PLACEHOLDER_NAME.pattern})( ?)")
 # A word of the user's that contains such a name, or will after the tokenizer normalises it.
 INITIALS = "XＸⅩ"
-LOOKALIKE = regex.compile(rf"(?<![A-Za-z0-9])[A-Za-z0-9]*?[{INITIALS}]\p{{N}}[A-Za-z\p{{N}}]*+")
+lookalikes = PatternFinder(rf"(?<![A-Za-z0-9])[A-Za-z0-9]*?[{INITIALS}]\p{{N}}[A-Za-z\p{{N}}]*+")
 _WORD_BOUNDARY = regex.compile(r"(?<=\s)|(?<=[\p{Han}\p{P}])(?=\p{Han})|^|(?=\p{P}{0,9}$)")
 
 

@@ -86,6 +86,8 @@ class Message:
     def spliced(self, edits: Iterable[Edit]) -> "Message":
         """Apply `edits` and shift the codes. Each edit lies within one code or outside all."""
         edits = sorted(edits, key=lambda edit: edit[:2])
+        if not edits:
+            return self
         spans = [edit[:2] for edit in edits]
         shifts = [0, *accumulate(len(new) - (end - start) for start, end, new in edits)]
         codes = tuple(
@@ -110,7 +112,8 @@ def in_sequence(messages: Iterable[Message]) -> Iterator[Message]:
 def concatenate(parts: Iterable[Message]) -> Message:
     texts, codes, at = [], [], 0
     for part in parts:
-        codes += [Code(start + at, end + at, kind) for start, end, kind in part.codes]
+        for start, end, kind in part.codes:
+            codes.append(Code(start + at, end + at, kind))
         texts.append(part.text)
         at += len(part.text)
     return Message("".join(texts), tuple(codes))

@@ -23,8 +23,10 @@ _DIGITS = r"(?:[1-9]\d{0,2}(?:,\d\d(?=,\d\d))*(?:[.,' ]\d{3}(?!\d))++|\d++)(?:[.
 _LOCAL_DIGIT = regex.compile(r"(?![0-9])\d")
 _LOCAL_SIGNS = str.maketrans("\u00a0\u2009\u202f٬٫．º", "   ,..°")
 _NUMERAL = regex.compile(rf"{PLACEHOLDER_NAME.pattern}(*SKIP)(*FAIL)|\p{{N}}")
+# No number begins more than a few characters before its first digit.
+_SKIP_PROSE = r"[^\p{N}⁺⁻&]+(?=[^\p{N}⁺⁻&]{8}|\Z)(*SKIP)(*FAIL)"
 _NUMBER = regex.compile(
-    rf"(?:{PLACEHOLDER_NAME.pattern}|&#?\w++;|\\u[0-9A-Fa-f]{{4}})(*SKIP)(*FAIL)"
+    rf"{_SKIP_PROSE}|(?:{PLACEHOLDER_NAME.pattern}|&#?\w++;|\\u[0-9A-Fa-f]{{4}})(*SKIP)(*FAIL)"
     rf"|(?P<sign>(?<![^\W{UNSPACED}]|[%)\]+−–\0-])[-−–](?<!\d %?.|\d\p{{L}}.)|零下 ?)?"
     rf"(?:(?P<currency>\p{{Sc}}) ?(?P<inner>[-−])?)?"
     rf"(?P<digits>{_DIGITS}[{_SMALL_DIGITS}]*+|[{_SMALL_DIGITS}]++)"
@@ -57,7 +59,7 @@ _WRITTEN = re.compile(r"\d++(?:[.,]\d++)*+")
 # fractions, data sizes and long numbers. Years stay visible, since grammar may depend on them.
 _AMOUNT = r"\d++(?:[.,]\d++)*+"
 _FRAGILE = regex.compile(
-    rf"(?<![{WORD}]|\d[.,])(?:"
+    rf"{_SKIP_PROSE}|(?<![{WORD}]|\d[.,])(?:"
     r"(?:\+\d{1,3}|\(\d{3}\)|0\d{2,4}|\d{3}(?=-\d{3}-|-\d{4}\b))(?:[ -](?:\(\d++\)|\d{2,}+))++"  # Phones.
     rf"|{_AMOUNT}(?:\^|[eE](?=[-+]))[-+]?\d++"
     rf"|[-−+]?[A-Z]{{0,2}}\p{{Sc}}[-−]?{_AMOUNT}(?:(?:[kKmM]|bn|B)\b)?"
@@ -82,7 +84,7 @@ class Number(NamedTuple):
 
 @lru_cache(maxsize=256)  # Each check of a pair asks.
 def has_numeral(text: str) -> bool:
-    return bool(_NUMERAL.search(text))
+    return bool(_NUMERAL.search(text, concurrent=False))  # Too quick to give up the GIL for.
 
 
 def fragile_numbers(text: str, language: str | None) -> Iterator[Mark]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from ..generation.search.hypothesis import Hypothesis
-from ..text.measures import WORD, byte_length
+from ..text.measures import byte_length, words_and_signs
 
 # Fitted to the testbed's sentence chrF on pydocs.dev and django.dev.
 _BIAS, _COST_WEIGHT, _LENGTH_WEIGHT, _COPIED_WEIGHT, _KEPT_WEIGHT = 4.63, 3.19, -1.07, -0.64, -4.35
@@ -34,8 +34,8 @@ def _log_odds(source: str, best: Sequence[Hypothesis], kept: int) -> float:
     )
     cost = -sum(totals) / sum(one.features.length for one in best)
     cost = _USUAL_COST if math.isnan(cost) else max(0, cost)
-    words = [word for one in best for word in WORD.findall(one.text)]
-    known = set(WORD.findall(source))
+    words = [word for one in best for word in words_and_signs(one.text)]
+    known = set(words_and_signs(source))
     letters = max(1, sum(map(len, words)))
     copied = sum(len(word) for word in words if word in known and word.isalnum())
     return (

@@ -1,14 +1,17 @@
-"""Time is linear in the length of a line, whatever the line."""
+"""Time is linear in the length of a line, whatever the line, and shortcuts change no result."""
 
 import random
 import time
+from dataclasses import replace
 
 import pytest
 from segmenting import translate
 
 from hf_penalty_beam.text.checks.codes import differing_codes
 from hf_penalty_beam.text.checks.faults import faults
+from hf_penalty_beam.text.marks import PatternFinder
 from hf_penalty_beam.text.message import Message
+from hf_penalty_beam.text.protecting import signs, values, verbatim
 from hf_penalty_beam.text.restoring.punctuation import restore_punctuation
 
 PIECES = [
@@ -72,3 +75,31 @@ def test_time_is_linear():
 @pytest.mark.slow
 def test_time_is_linear_on_more_and_longer_lines():
     assert [one for one in shapes(150, seed=1) if grows_too_fast(*one, 3000)] == []
+
+
+def pattern_finders():
+    for module in (signs, values, verbatim):
+        for name, finder in vars(module).items():
+            if isinstance(finder, PatternFinder) and finder.hint:
+                yield pytest.param(finder, id=name)
+
+
+@pytest.mark.parametrize("finder", list(pattern_finders()))
+def test_a_hint_hides_no_match(finder):
+    words = [
+        "Type ",
+        "DELETE",
+        " to ",
+        "www.a",
+        "a.com",
+        "localhost:1",
+        "1.2.3.4",
+        "a" * 40,
+        "→",
+        " ",
+    ]
+    draw, unhinted = random.Random(0), replace(finder, hint="")
+    texts = ["".join(draw.choices(PIECES + 4 * words, k=draw.randint(1, 7))) for _ in range(3000)]
+    texts += ["Type DELETE to go on", "Usage: ls [-a]", "  -a  all", "  run  Runs it"]
+    assert any(map(unhinted, texts))
+    assert [text for text in texts if finder(text) != unhinted(text)] == []

@@ -98,7 +98,7 @@ def are_swapped(source: str, translation: str) -> bool:
 
 
 def _positional(text: str) -> list[str]:
-    return positional(_NAMED_IN_PERCENTS.sub("", text))
+    return positional(_NAMED_IN_PERCENTS.sub("", text) if "%" in text else text)
 
 
 def _normalised(message: Message) -> Message:
@@ -125,6 +125,8 @@ def _compare_document_codes(
     source: Message, translation: str
 ) -> tuple[list[Difference], Message, Message]:
     """The differences in `source.codes`, and both texts with `_DOCUMENT_CODE` in place of those."""
+    if not source.codes:
+        return [], source, Message(translation, (), source.markup)
     text, differences = source.text, list[Difference]()
     codes = Counter((text[start:end], kind) for start, end, kind in source.codes)
     for (code, kind), count in sorted(codes.items(), key=lambda item: -len(item[0][0])):
@@ -142,6 +144,8 @@ def _compare_document_codes(
 def _compare_scanned_codes(
     source: ScannedText, translation: ScannedText, scanner: Scanner
 ) -> Iterator[Difference]:
+    if not (source.marks or translation.marks):
+        return
     expected, written = Counter(_codes(source)), Counter(_codes(translation))
     if icu.has_argument(source.text):  # A language may have more plural forms, or fewer.
         expected, written = Counter(expected.keys()), Counter(written.keys())

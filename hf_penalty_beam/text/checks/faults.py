@@ -16,12 +16,12 @@ from ..message import Message
 from ..numbers import added_numbers, has_numeral, lost_numbers
 from ..protecting import icu
 from ..protecting.scanner import ScannedText
-from ..protecting.signs import count_signs
+from ..protecting.signs import kept_signs
 from . import codes, wording
 from .length import Lengths, stops_at_comma
 
 _CLOSING = regex.compile(r"(?r)(?:(?P<ellipsis>…|\.\.\.|。。。)|::)[\s\0]*+(?:\([&_]\w\))?")
-_INNER_QUESTION_MARK = regex.compile(r"\w\? ?\p{L}")
+_INNER_QUESTION_MARK = regex.compile(r"\?(?<=\w.) ?\p{L}")
 
 
 def find_faults(
@@ -94,14 +94,14 @@ def faults(
             found.append("numbers")
         flags = _compare_words(before, after, source_lang, target_lang)
         found += [flag for flag in flags if flag != "looped" or not has_plurals]
-    signs = [count_signs(text) for text in (scanned_source.text, scanned_target.text)]
-    signs_differ = signs[0].keys() != signs[1].keys() if has_plurals else signs[0] != signs[1]
+    signs = [kept_signs(text) for text in (scanned_source.text, scanned_target.text)]
+    signs_differ = set(signs[0]) != set(signs[1]) if has_plurals else signs[0] != signs[1]
     # A question mark inside a statement stands for a character that was lost.
     if _INNER_QUESTION_MARK.search(after) and not wording.QUESTION_MARK.search(before):
         signs_differ = True
-    if _ends_with_ellipsis(before) not in (None, _ends_with_ellipsis(after)) or (
-        signs_differ and not differences
-    ):
+    closing = _ends_with_ellipsis(before)
+    lacks_closing = closing is not None and closing != _ends_with_ellipsis(after)
+    if lacks_closing or (signs_differ and not differences):
         found.append("signs")
     if scanner.is_latin and wording.is_in_other_script(before, source_lang):
         found = ["hidden", *(flag for flag in found if flag != "untranslated")]
@@ -159,7 +159,7 @@ def output_faults(
     found += _compare_words(*arguments)
     if "looped" not in found and Lengths(*arguments).adds_a_sentence():
         found.append("invented")
-    return found if count_signs(text) == count_signs(output) else [*found, "signs"]
+    return found if kept_signs(text) == kept_signs(output) else [*found, "signs"]
 
 
 def _compare_words(

@@ -6,10 +6,11 @@ from functools import lru_cache
 
 import regex
 
+from ...utils.cached import cached_property
 from ...utils.languages import UNSPACED
 from ..length_prior import LengthPrior, likely_language
 from ..measures import byte_length, log_ratio
-from ..segmenting.sentences import sentence_starts
+from ..segmenting.sentences import count_sentences, sentence_starts
 
 # Distances from the expected length, in units of the prior's spread.
 _SHORT_SPREADS, _LONG_SPREADS = 3, 3.5
@@ -63,6 +64,14 @@ class Lengths:
         """The log length ratio, less the expected one."""
         return log_ratio(byte_length(text), self.length) - self.prior.mean
 
+    @cached_property
+    def _starts(self) -> list[int]:
+        return sentence_starts(self.text, self.target_lang)
+
+    @cached_property
+    def _source_sentences(self) -> int:
+        return count_sentences(self.source, self.source_lang)
+
     def _leeway(self, spreads: float, fewest_bytes: int = 0) -> float:
         return self.prior.mean - self.prior.floor(max(self.length, fewest_bytes), spreads)
 
@@ -90,14 +99,12 @@ class Lengths:
 
     def lacks_a_sentence(self) -> bool:
         """Whether there are fewer sentences, and less text than expected."""
-        if self.excess >= 0 or (count := len(sentence_starts(self.source, self.source_lang))) == 1:
-            return False
-        return len(sentence_starts(self.text, self.target_lang)) < count
+        return self.excess < 0 and len(self._starts) < self._source_sentences
 
     def adds_a_sentence(self) -> bool:
         """Whether there are more sentences, and not merely because a long one was split."""
-        starts = sentence_starts(self.text, self.target_lang)
-        if len(starts) == 1 or len(starts) <= len(sentence_starts(self.source, self.source_lang)):
+        starts = self._starts
+        if len(starts) == 1 or len(starts) <= self._source_sentences:
             return False
         if self.excess - abs(self._excess(self.text[: starts[-1]])) > self._leeway(_ADDED_SPREADS):
             return True

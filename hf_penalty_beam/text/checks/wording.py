@@ -1,7 +1,9 @@
 """Detect output that is no translation: a copy of the source, another language, commentary or a stutter."""
 
 import math
+import re
 import unicodedata
+from collections import Counter, defaultdict
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
@@ -10,14 +12,12 @@ import stop_words
 from babel import Locale
 from babel.lists import format_list
 
-from ...utils.languages import UNSPACED, cldr_locale, parse_language, script_of
+from ...utils.languages import cldr_locale, parse_language, script_of
+from ..measures import plain_words
 
 if TYPE_CHECKING:
     from py3langid.langid import LanguageIdentifier
 
-# Words, or single characters in scripts without spaces. `os.path` and `my_app` are one match.
-_WORD = regex.compile(rf"[^\W{UNSPACED}]++(?:[./][^\W{UNSPACED}]++)*+|\p{{L}}")
-_LETTERS = regex.compile(r"\p{L}++")
 _KANA, _HAN = regex.compile(r"\p{Hiragana}"), regex.compile(r"\p{Han}")
 _SENTENCE_END = regex.compile(r"[.!?…][\s\0]*+$")
 _SCRIPTS = {
@@ -43,7 +43,6 @@ _SIMILAR_LANGUAGES = [
 _FINAL_QUESTION_MARK = regex.compile(r"(?r)[?？][\s\0]*+")
 QUESTION_MARK = regex.compile("[?？؟;\u037e՞፧]")
 _NO_MARK = ("Jpan", "Thai", "Laoo", "Khmr", "Mymr", "Tibt")  # Their questions need no mark.
-_COLON = regex.compile("[:：]")
 # "Translation" and "note", in the languages in which models tend to add comments.
 _TRANSLATION = r"translat|tradu[cizç]|übersetz|перевод|翻[译譯訳]|[译譯]文|번역"
 _NOTE = r"note|explanation|remarque|nota|hinweis|anmerkung|примечание|注意?|说明|解释|备注"
@@ -55,11 +54,8 @@ _QUOTE = regex.compile(r"""["“”«»„「‘]|(?<!\w)'""")
 _QUOTED = regex.compile(r"""["“„«][^"“”„«»]*+["”“»]""")
 _MENTION = regex.compile(f"(?i){_TRANSLATION}|{_NOTE}")
 _REPEATED_WORD = regex.compile(r"(?i)\b(\w++)\W++(?:\w++\W++)?\1\b|(\p{Han}{1,6}).?\2")
-
-
-@lru_cache(maxsize=256)  # Reused for each hypothesis of a source.
-def _words(text: str) -> list[str]:
-    return list(filter(str.isalpha, _WORD.findall(text)))
+_REPEATED_PAIR = re.compile(r"(..).{0,9}?\1")
+_words = lru_cache(maxsize=4)(plain_words)  # Each check of a pair asks.
 
 
 @cache
@@ -75,17 +71,19 @@ def _foreign_letters(language: str | None) -> regex.Pattern[str]:
 
 def is_in_other_script(text: str, language: str | None) -> bool:
     """Whether nearly all letters of `text` are in a script that `language` does not use."""
-    foreign = sum(map(len, _foreign_letters(language).findall(text)))
-    return foreign > 0 and foreign > _NEARLY_ALL * sum(map(len, _LETTERS.findall(text)))
+    if text.isascii() and script_of(language) == "Latn":
+        return False
+    foreign = len("".join(_foreign_letters(language).findall(text)))
+    return foreign > 0 and foreign > _NEARLY_ALL * sum(map(str.isalpha, text))
 
 
 def is_echo(source: str, text: str, target_lang: str | None) -> bool:
     """Whether `text` copies most of the source's words, and they are not just a name or a term."""
-    words, lowered = _words(source), text.lower()
-    if sum(word.lower() in lowered for word in words[:20]) < len(words[:20]) / 2:
+    opening, lowered = list(filter(str.isalpha, source[:100].lower().split())), text.lower()
+    if len(opening) > 3 and sum(map(lowered.__contains__, opening)) < len(opening) / 3:
         return False  # The usual case, decided quickly.
     # `App version` has been translated if it became `App-Version`.
-    written = _words(text)
+    words, written = _words(source), _words(text)
     returned = {*written, *(word.lower() for word in written[:1]), *map(str.title, written)}
     copied = [word for word in words if word in returned]
     if len(copied) <= _NEARLY_ALL * len(words):
@@ -139,7 +137,7 @@ def _is_identified_as_other(words: str, language: str) -> bool:
     if len(split) < _FEWEST_WORDS:
         return False
     # Its own function words settle most texts, and the identifier is slow to load and to run.
-    if len(_own_function_words(language).intersection(split)) >= max(2, len(split) / 8):
+    if _function_words_show(language, split):
         return False
     scores = dict(language_identifier().rank(words))
     alike = {
@@ -151,13 +149,22 @@ def _is_identified_as_other(words: str, language: str) -> bool:
     return max(score for code, score in scores.items() if len(code) == 2) - best > _MARGIN
 
 
+def _function_words_show(language: str, words: list[str]) -> bool:
+    """Whether more of `words` are common in this language than in any other, and one only in it."""
+    table = _languages_by_common_word()
+    common = table.keys() & words
+    counts = Counter(code for word in common for code in table[word])
+    has_own = any(table[word] == [language] and len(word) > 2 for word in common)
+    return has_own and counts.pop(language) > max([1, *counts.values()])
+
+
 @cache
-def _own_function_words(language: str) -> frozenset[str]:
-    """The common words of a language that are common in no other."""
-    lists = {code: stop_words.get_stop_words(code) for code in stop_words.LANGUAGE_MAPPING}
-    return frozenset(word for word in lists.pop(language, ()) if len(word) > 2).difference(
-        *lists.values()
-    )
+def _languages_by_common_word() -> dict[str, list[str]]:
+    table = defaultdict(list)
+    for code in stop_words.LANGUAGE_MAPPING:
+        for word in set(stop_words.get_stop_words(code)):
+            table[word].append(code)
+    return table
 
 
 @cache
@@ -182,19 +189,27 @@ def language_probabilities(text: str) -> dict[str, float]:
 
 def stutters(source: str, text: str, target_lang: str | None, is_repetitive: bool) -> bool:
     """Whether `text` repeats a word at once, and `is_repetitive` or `source` repeats none."""
-    is_doubled = bool(_stutter(target_lang).search(text))
+    last_word, long_word, chinese = _stutters(target_lang)
+    is_doubled = bool(
+        last_word.search(text)
+        or long_word.search(text)
+        or (_HAN.search(text) and _REPEATED_PAIR.search(text) and chinese.search(text))
+    )
     return is_doubled and (is_repetitive or not _REPEATED_WORD.search(source))
 
 
 @cache
-def _stutter(language: str | None) -> regex.Pattern[str]:
+def _stutters(language: str | None) -> list[regex.Pattern[str]]:
     """Many languages double a word. Few double the last one, or a long one around their "and"."""
     locale = cldr_locale(language) or Locale("en")
     conjunction = regex.escape(format_list(["", ""], locale=locale))
-    return regex.compile(
-        rf"\b(\w{{3,}}+) \1(?: \1\b|\W*+$)|\b(\p{{L}}{{7,}}+){conjunction}\2\b"
-        rf"|((\p{{Han}})(?!\4)\p{{Han}}{{1,5}})(?:{conjunction})?\3(?:\3|(?!\p{{Han}}))"
-    )
+    return [
+        regex.compile(r"\b(\w{3,}+) \1(?: \1\b|\W*+$)"),
+        regex.compile(rf"\b(\p{{L}}{{7,}}+){conjunction}\1\b"),
+        regex.compile(
+            rf"((\p{{Han}})(?!\2)\p{{Han}}{{1,5}})(?:{conjunction})?\1(?:\1|(?!\p{{Han}}))"
+        ),
+    ]
 
 
 def is_commentary(source: str, text: str, target_lang: str | None) -> bool:
@@ -205,7 +220,7 @@ def is_commentary(source: str, text: str, target_lang: str | None) -> bool:
 
 def _has_note(source: str, text: str) -> bool:
     """Whether `text` adds a label such as `Translation:`, or introduces a quoted translation."""
-    if len(_COLON.findall(text)) <= len(_COLON.findall(source)):
+    if text.count(":") + text.count("：") <= source.count(":") + source.count("："):
         return False
     is_labelled = _LABEL.search(text) and not _MENTION.search(source)
     return bool(is_labelled or (_LEAD_IN.match(text) and not _QUOTE.search(source)))

@@ -3,13 +3,13 @@
 Code joins its words with signs. Prose sets them side by side, and has capitals and full stops.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 
 import regex
 
 from ..html_elements import BLOCKS, STYLES
 from ..marks import BLANK
-from .verbatim import VERBATIM
+from .verbatim import VERBATIM, VERBATIM_HINT
 
 CODE, PROSE = 3, -2  # A line is code from the first score up, and prose from the second down.
 # Keywords that seldom begin a line of prose, and those that often do.
@@ -102,10 +102,17 @@ def code_score(line: str) -> int:
         return 2 * PROSE
     if len(line) > _LONGEST:
         line = line[: _LONGEST // 2] + line[-_LONGEST // 2 :]
-    line = _COMMENT.sub("", _compiled(_EMBEDDED).sub(BLANK, _STRING.sub('""', line))).strip()
-    counts = (
-        (weight, len(_compiled(clue).findall(line))) for weight, clue in _FOR_CODE + _FOR_PROSE
-    )
-    return sum(
-        weight * (min(count, _MOST_COUNTED) if weight > 0 else count) for weight, count in counts
-    )
+    return _sum_of_clues(line)
+
+
+@lru_cache(maxsize=4096)  # A source is scanned again for its flags.
+def _sum_of_clues(line: str) -> int:
+    line = _STRING.sub('""', line)
+    if VERBATIM_HINT.search(line) or "](" in line:
+        line = _compiled(_EMBEDDED).sub(BLANK, line)
+    line = _COMMENT.sub("", line).strip()
+    score = 0
+    for weight, clue in _FOR_CODE + _FOR_PROSE:
+        if found := _compiled(clue).findall(line):
+            score += weight * (min(len(found), _MOST_COUNTED) if weight > 0 else len(found))
+    return score

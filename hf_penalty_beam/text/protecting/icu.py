@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import regex
 
-from ..marks import Mark
+from ..marks import Mark, PatternFinder
 
 MAX_DEPTH = 32  # An argument whose braces nest deeper is copied as it is.
-COUNT = regex.compile(r"""(?<![&\w"'/=])#(?!\{)""")
+counts = PatternFinder(r"""(?<![&\w"'/=])#(?!\{)""")
 _HEAD = re.compile(r"\{\s*[\w.]+\s*,\s*(plural|selectordinal|select)\s*,(?:\s*offset\s*:\s*\d+)?")
 _FORM = r"(?P<form>(?:[^{}|]|\{[^{}|]*+\})++)"
 _CHOICE = regex.compile(

@@ -1,16 +1,15 @@
 """Find line breaks, list markers and separators, and tell a wrapped sentence from separate lines."""
 
-import re
 from collections.abc import Iterator
 
 import regex
 
 from ...utils.languages import UNSPACED
 from ..lexicon import Lexicon
-from ..marks import BLANK, WALL, Mark, mark_of
+from ..marks import BLANK, WALL, Mark, PatternFinder, mark_of
 
 _NEWLINE = r"\r\n|[\r\n]|(?:\\r)?\\\\?[nN]|<[bB][rR] *+/?>"
-_UNESCAPED_GAP = regex.compile(r"(?<! ) *+[\t\r\n]\s*+")
+breaks = PatternFinder(r"(?<! ) *+[\t\r\n]\s*+", "break")  # Every tab and line end.
 _GAP = regex.compile(rf"(?<! )(?: *+(?:{_NEWLINE}|\t|\\[rt]))++ *+")
 _ONE_NEWLINE = regex.compile(rf" ?(?:{_NEWLINE}) *+")
 _ESCAPES = r"(?:(?:\\[nrt])++|<br */?>)"
@@ -28,8 +27,8 @@ _LINE_MARKERS = regex.compile(
     rf"(?:(?<=^|[\r\n\1]|\\[nN])[ \t]*+(?:{_MARKER}[ \t]++)++)"
     rf"|(?<=^|[\r\n\1]|\\[nN])-(?=\p{{Lu}}\p{{Ll}}|I[ '’]|[{UNSPACED}])"
 )
-# A text with a marker has several lines, begins with no plain word, or has a `1.` or an `a)`.
-_MARKER_HINT = re.compile(r"[\r\n\1\\]|^(?![A-Za-z]++[ ,])|[1a][.)] ")
+# A text with a marker past its start has several lines, a `1.` or an `a)`.
+_MARKER_HINT = regex.compile(r"[\r\n\1\\]|[.)] (?<=[1a]..)")
 _ITEM = regex.compile(r"(?<!\S)\(?(\d\d?|[a-z])[.)] ++(?=(\p{Lu})?)")
 _STOPS = ".!?:…。！？："
 _SENTENCE_END = regex.compile(rf"(?r)[{_STOPS}][\p{{Pe}}\p{{Pf}}\"'*_]*+")
@@ -56,7 +55,7 @@ _FULL_LINE = 60  # In characters. A line this long was probably wrapped at a mar
 
 
 def list_markers(text: str) -> Iterator[Mark]:
-    if not _MARKER_HINT.search(text):
+    if not (_LINE_MARKERS.match(text) or _MARKER_HINT.search(text)):
         return
     yield from (mark_of(match, "break") for match in _LINE_MARKERS.finditer(text))
     # Within a line, numbers are a list only if they count from the first.
@@ -105,13 +104,8 @@ def separators(text: str) -> Iterator[Mark]:
 
 def keyword_list(text: str) -> Iterator[Mark]:
     """Mark the separators of a message such as `image;picture;photo;`, which a program splits."""
-    match = _KEYWORD_LIST.fullmatch(text)
-    return (Mark(start, end, "break") for start, end in (match.spans("gap") if match else ()))
-
-
-def breaks(text: str) -> Iterator[Mark]:
-    """Mark every tab and line end as a break between segments."""
-    return (mark_of(match, "break") for match in _UNESCAPED_GAP.finditer(text))
+    if ", " not in text and (match := _KEYWORD_LIST.fullmatch(text)):
+        yield from (Mark(start, end, "break") for start, end in match.spans("gap"))
 
 
 def breaks_and_wraps(text: str, lexicon: Lexicon) -> Iterator[Mark]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import regex
 
 from ..html_elements import BLOCKS, CODE, PREFORMATTED, VOID
-from ..marks import BLANK, WALL, WORD, Mark, mark_of, pair
+from ..marks import BLANK, WALL, WORD, Mark, PatternFinder, mark_of, pair
 from .signs import INVISIBLE
 from .verbatim import TAG
 
@@ -15,7 +15,8 @@ from .verbatim import TAG
 _BLOCKS = BLOCKS | PREFORMATTED | {"button", "label", "select"}
 _CODE = CODE | PREFORMATTED | {"svg"}
 _NO_TRANSLATION = regex.compile(r"""\stranslate=\\?["']?no\b|\bnotranslate\b""")
-_XML_TAG = regex.compile(TAG)
+# Tags that remain after a document has parsed its own: the text mentions those.
+quoted_tags = PatternFinder(TAG, ordered=True)
 _TAG = regex.compile(
     rf"(?|{TAG}"
     r"|\[(?P<end>/?)(?P<name>[a-z]++)(?:=[^\[\]]*+)?\]"  # BBCode.
@@ -33,8 +34,9 @@ _WRAPPER = regex.compile(
 )
 _ELSE = regex.compile(r"\{[{%][-~]? *+(?:else|elif|elsif|empty|plural)\b[^{}]*+\}\}?")
 _DECLARATION = regex.compile(r"<!\[CDATA\[|\]\]>|<!(?i:doctype)[^<>]*+>")
-_OVERRIDE = regex.compile(r"\{\\[^{}]*+\}")
-_ESCAPED_TAG = regex.compile(r"&lt;/?[A-Za-z](?:[^&<>]|&(?![lg]t;))*+(?:&gt;|>)")
+# Subtitle overrides such as `{\an8}` apply from their position onward.
+overrides = PatternFinder(r"\{\\[^{}]*+\}", "decoration", ordered=True)
+escaped_tags = PatternFinder(r"&lt;/?[A-Za-z](?:[^&<>]|&(?![lg]t;))*+(?:&gt;|>)", ordered=True)
 _ENTITY = regex.compile(
     r"&(?:[A-Za-z]\w{1,30}|#\d{1,7}|#[xX][0-9A-Fa-f]{1,6});"
     r"""|\\(?:['"]|u(?P<hex>[0-9A-Fa-f]{4})|x(?P<hex>[0-9A-Fa-f]{2})|(?P<hard_space>h))"""
@@ -113,20 +115,6 @@ def wrappers(text: str) -> Iterator[Mark]:
     """Mark the syntax around a link's label or styled text as a pair."""
     for match in _WRAPPER.finditer(text):
         yield from pair(match.span("open"), match.span("close"))
-
-
-def quoted_tags(text: str) -> Iterator[Mark]:
-    """Mark the tags that remain after a document has parsed its own: the text mentions those."""
-    return (mark_of(tag, ordered=True) for tag in _XML_TAG.finditer(text))
-
-
-def escaped_tags(text: str) -> Iterator[Mark]:
-    return (mark_of(tag, ordered=True) for tag in _ESCAPED_TAG.finditer(text))
-
-
-def overrides(text: str) -> Iterator[Mark]:
-    """Mark subtitle overrides such as `{\\an8}`, which apply from their position onward."""
-    return (mark_of(m, "decoration", ordered=True) for m in _OVERRIDE.finditer(text))
 
 
 def entities(text: str) -> Iterator[Mark]:

@@ -1,8 +1,9 @@
 """Run the finders in order, to mark everything in a message that is not plain prose."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import regex
@@ -24,21 +25,24 @@ from ..marks import (
     overwrite,
     untangle,
 )
-from ..masking import INITIALS, LOOKALIKE
+from ..masking import INITIALS, lookalikes
 from ..message import Message
 from ..numbers import fragile_numbers
 from . import code_blocks, formulas, icu, layout, markup, signs, values, verbatim
 
-_SEPARATORS = regex.compile("[\0\1\v\f\x1c-\x1e\x85\u2028\u2029]")
+_SEPARATORS = re.compile("[\0\1\v\f\x1c-\x1e\x85\u2028\u2029]")
+_TRIGGERS = re.compile("[^ a-z\u4e00-\u9fff]")  # No finder waits for the commonest characters.
 _SPACED_WORD = rf"[^\W{UNSPACED}]++"
 # Not `\X`, which takes quadratic time on a row of flags.
 _CHARACTER = r"[^\s\0\1]\p{M}*+"
-_UNSPACED_STOP = regex.compile(r"\.(?<=(?<!\S)\p{L}\p{Ll}+\.)(?=(?P<next>\p{Lu}\p{Ll}*+)[ ,'’])")
 _ASCII_FORMS = {"‘": "'", "’": "'", "“": '"', "”": '"', "„": '"', "–": "-", "—": "-", "…": "..."}
+_SUBSTITUTED = re.compile(f"[{''.join(_ASCII_FORMS)}]")
 _AS_SHOWN = str.maketrans({BLANK: " ", WALL: " "} | {a: b[0] for a, b in _ASCII_FORMS.items()})
 _KEEP_TIMEOUT = 1.0  # Seconds for one text. Only a pattern that backtracks without end needs more.
 
 Finder = Callable[[str], Iterable[Mark]]
+# Each finder runs only on a text with one of the characters beside it, if any are given.
+Finders = Sequence[tuple[str, Finder]]
 Unreadable = Callable[[str], Iterable[tuple[int, int]]]
 
 
@@ -63,7 +67,8 @@ class Scanner:
     ) -> None:
         self.language, self.lexicon = source_lang, lexicon_of(source_lang)
         self.unreadable, self.protect, self.identifiers = unreadable, protect, identifiers
-        self.keep = [compile_pattern(pattern) for pattern in keep]
+        self.keep = tuple(map(compile_pattern, keep))
+        self._own_finders = [("", partial(_kept, pattern)) for pattern in self.keep]
         self.is_latin = script_of(source_lang) == "Latn"
         # An unknown character hides its whole word. In Latin text, a run of Chinese is one word.
         unspaced_run = f"[{UNSPACED}]++|" if self.is_latin else ""
@@ -87,11 +92,19 @@ class Scanner:
         """Like `scan`, but unsorted and only with the marks that a person must keep too."""
         marks = from_codes(message.codes)
         prose = blank(_SEPARATORS.sub(" ", message.text), marks)
-        return _run_finders(self._finders(message, in_plural, finds_code), marks, prose)
+        finders: Finders = [("\t\r\n", layout.breaks)]
+        if self.protect:
+            has_plurals = icu.has_argument(message.text)
+            finders = _syntax_finders(
+                self.language, message.markup, in_plural, has_plurals, finds_code
+            )
+        return _run_finders([*self._own_finders, *finders], marks, prose)
 
     def read(self, message: Message, in_plural: bool = False) -> ScannedText:
         """Separate syntax from prose, as any translator must. Identifiers and numbers are prose."""
         marks, prose = self._syntax(message, in_plural)
+        if not marks:
+            return ScannedText(message.text, prose, [])
         spaces = [(m.start, m.end, " ") for m in marks if m.role == "space"]
         found, branches = [], []
         for mark in outermost(marks):
@@ -124,74 +137,26 @@ class Scanner:
 
     def substitutions(self, text: str) -> tuple[tuple[int, str], ...]:
         """Characters to replace for the model, such as curly quotes that its tokenizer lacks."""
-        found = [sign for sign in _ASCII_FORMS if self.protect and sign in text]
+        found = sorted(set(_SUBSTITUTED.findall(text))) if self.protect else []
         plainer = [(ord(sign), _ASCII_FORMS[sign]) for sign in found if any(self.unreadable(sign))]
         return (*plainer, *((ord(sign), " ") for sign in set(_SEPARATORS.findall(text))))
 
-    def _finders(
-        self, message: Message, in_plural: bool, finds_code: bool
-    ) -> Iterator[tuple[str, Finder]]:
-        """The finders of syntax. Each runs only on a text with one of the characters given, if any."""
-        for pattern in self.keep:
-            yield "", partial(_kept, pattern)
-        if not self.protect:
-            yield "\t\r\n", layout.breaks
-            return
-        if finds_code:
-            yield "", partial(code_blocks.find, has_plurals=icu.has_argument(message.text))
-        yield "\xad\u200b\u2060\ufeff<", partial(signs.inside_words, has_tags=message.markup)
-        yield "`<\\$", partial(verbatim.find, verbatim.CODE)
-        yield "{", partial(icu.arguments, in_plural=in_plural)
-        yield "|", icu.choices
-        if in_plural:
-            yield "#", partial(verbatim.find, icu.COUNT)
-        yield "|", layout.plural_counts
-        yield "<[{", markup.tags if message.markup else markup.quoted_tags
-        yield "[\\", markup.wrappers
-        yield "{", markup.overrides
-        yield "§&^~|\x1b\\", signs.colour_codes
-        yield "*", signs.wildcards
-        yield "", verbatim.copied
-        yield "_", partial(verbatim.dunders, lexicon=self.lexicon)
-        if finds_code:
-            yield "", partial(values.setting, lexicon=self.lexicon)
-        yield "", values.help_columns
-        if message.markup:
-            yield "&", markup.escaped_tags
-            yield "&\\", markup.entities
-            yield "", layout.list_markers
-        yield ";,", layout.keyword_list
-        yield "|;>›»→•·", layout.separators
-        yield "\t\r\n\\<", partial(layout.breaks_and_wraps, lexicon=self.lexicon)
-        if message.markup:
-            yield "*_~=[", markup.emphasis_and_links
-            yield "&_", markup.access_keys
-        yield "/", values.answer_keys
-        yield "[{", partial(signs.brackets, has_variables=message.markup)
-
-    def _word_finders(self, message: Message) -> Iterator[tuple[str, Finder]]:
+    def _word_finders(self, message: Message) -> Finders:
         """The finders of words that a person could translate, but a model would garble."""
         if not self.protect:
-            if message.codes or self.keep:
-                yield INITIALS, partial(verbatim.find, LOOKALIKE)
-            return
-        yield "", partial(values.literals, message=message.text)
-        yield "", partial(formulas.find, message=message.text)
-        yield "", signs.symbols
-        yield "", signs.words_with_signs
-        if self.identifiers:
-            yield "", self._identifiers
-        yield "", partial(fragile_numbers, language=self.language)
-        yield INITIALS, partial(verbatim.find, LOOKALIKE)
-        yield "", partial(verbatim.find, verbatim.LONG_WORD)
-        yield "", self._unreadable
-
-    def _identifiers(self, text: str) -> Iterator[Mark]:
-        # `closed.Please` is no identifier: the function word shows that a space is missing.
-        spaced = _UNSPACED_STOP.sub(
-            lambda stop: " " if self.lexicon.opens_sentence(stop["next"]) else ".", text
-        )
-        return verbatim.find(verbatim.IDENTIFIER, spaced)
+            return [(INITIALS, lookalikes)] if message.codes or self.keep else []
+        identifiers = [("", partial(verbatim.identifiers, lexicon=self.lexicon))]
+        return [
+            ("", partial(values.literals, message=message.text)),
+            ("", partial(formulas.find, message=message.text)),
+            ("", signs.symbols),
+            (signs.ASCII_SIGNS, signs.words_with_signs),
+            *(identifiers if self.identifiers else ()),
+            ("", partial(fragile_numbers, language=self.language)),
+            (INITIALS, lookalikes),
+            ("", verbatim.hashes),
+            ("", self._unreadable),
+        ]
 
     def _unreadable(self, text: str) -> Iterator[Mark]:
         shown = text.translate(_AS_SHOWN)
@@ -202,6 +167,44 @@ class Scanner:
         for word in self.words.finditer(text) if unknown else ():
             if not unknown.isdisjoint(range(*word.span())):
                 yield mark_of(word, "placeholder" if word[0][0].isalnum() else "decoration")
+
+
+@cache
+def _syntax_finders(
+    language: str | None, has_markup: bool, in_plural: bool, has_plurals: bool, finds_code: bool
+) -> Finders:
+    """The finders of syntax, in the order in which they run."""
+    lexicon = lexicon_of(language)
+    inside_words = signs.inside_words_with_tags if has_markup else signs.inside_words
+    rows: list[tuple[bool, str, Finder]] = [
+        (finds_code, "", partial(code_blocks.find, has_plurals=has_plurals)),
+        (True, "\xad\u200b\u2060\ufeff<", inside_words),
+        (True, "`<\\$", verbatim.code),
+        (True, "{", partial(icu.arguments, in_plural=in_plural)),
+        (True, "|", icu.choices),
+        (in_plural, "#", icu.counts),
+        (True, "|", layout.plural_counts),
+        (True, "<[{", markup.tags if has_markup else markup.quoted_tags),
+        (True, "[\\", markup.wrappers),
+        (True, "{", markup.overrides),
+        (True, "§&^~|\x1b\\", signs.colour_codes),
+        (True, "*", signs.wildcards),
+        (True, "", verbatim.copied),
+        (True, "_", partial(verbatim.dunders, lexicon=lexicon)),
+        (finds_code, "", partial(values.setting, lexicon=lexicon)),
+        (True, "", values.help_columns),
+        (has_markup, "&", markup.escaped_tags),
+        (has_markup, "&\\", markup.entities),
+        (has_markup, "", layout.list_markers),
+        (True, ";,", layout.keyword_list),
+        (True, "|;>›»→•·", layout.separators),
+        (True, "\t\r\n\\<", partial(layout.breaks_and_wraps, lexicon=lexicon)),
+        (has_markup, "*_~=[", markup.emphasis_and_links),
+        (has_markup, "&_", markup.access_keys),
+        (True, "/", values.answer_keys),
+        (True, "[{", partial(signs.brackets, has_variables=has_markup)),
+    ]
+    return [(triggers, finder) for applies, triggers, finder in rows if applies]
 
 
 def compile_pattern(pattern: str) -> regex.Pattern[str]:
@@ -224,22 +227,23 @@ def _kept(pattern: regex.Pattern[str], text: str) -> list[Mark]:
     return [mark_of(match) for match in matches if match[0]]
 
 
-def _run_finders(
-    finders: Iterable[tuple[str, Finder]], marks: list[Mark], prose: str
-) -> tuple[list[Mark], str]:
+def _run_finders(finders: Finders, marks: list[Mark], prose: str) -> tuple[list[Mark], str]:
     """Run each finder on the text that the earlier ones have left unmarked."""
-    characters = set(prose)
+    characters = set(_TRIGGERS.findall(prose))
     for triggers, finder in finders:
-        may_match = not triggers or not characters.isdisjoint(triggers)
-        if may_match and (found := list(finder(prose))):
+        if triggers and characters.isdisjoint(triggers):
+            continue
+        if found := list(finder(prose)):
             found = _between_walls(found, prose)
             marks, prose = marks + found, blank(prose, found)
     return marks, prose
 
 
-def _between_walls(marks: Iterable[Mark], prose: str) -> list[Mark]:
+def _between_walls(marks: list[Mark], prose: str) -> list[Mark]:
     """The marks that do not reach across a break."""
-    walls = [match.start() for match in regex.finditer(WALL, prose)] if WALL in prose else []
+    if WALL not in prose:
+        return marks
+    walls = [match.start() for match in re.finditer(WALL, prose)]
     return [
         mark for mark in marks if bisect_left(walls, mark.start) == bisect_left(walls, mark.end)
     ]

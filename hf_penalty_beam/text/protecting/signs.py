@@ -3,34 +3,34 @@
 These finders run after those for known syntax, on the text that remains.
 """
 
-import re
-from collections import Counter
 from collections.abc import Iterator
 
 import regex
 
 from ...utils.languages import UNSPACED
-from ..marks import WORD, Mark, mark_of, pair
+from ..marks import WORD, Mark, PatternFinder, mark_of, pair
 
-_ASCII_SIGNS = r"#*+<=>@\[\\\]^`{|}~"
+ASCII_SIGNS = "#*+<=>@[\\]^`{|}~"
 # Currencies and degrees belong to their numbers, and some scripts spell with joiners.
 _SYMBOL = r"(?![\0-\x7f\p{Sc}°℃℉´\u200c\u200d]|[−±]\d)[\p{S}\p{Cf}\p{Co}§¶†‡•‣◦※‹›①-⓿]"
-_SYMBOLS = regex.compile(
+# Emoji, arrows, `©` and direction marks, without the words that they touch.
+symbols = PatternFinder(
     rf"(?:[\d#*](?=\ufe0f)|{_SYMBOL}|[\2-\x08\x0e-\x1b\x7f])(?:{_SYMBOL}|[\p{{M}}\u200d])*+"
     r"(?:(?<=[⌘⌥⇧⌃])\w\b)?"
     r"|(?<!\S)(?:·|_++)(?!\S)|-?>(?<=\p{Ll}-?>)(?=\p{Lu}\p{Ll})"  # The last is `File>Open`.
     r"|^[«»] |(?<!«.{0,200}) [»«]$"  # Arrows, where they quote nothing.
     # Models miscount long runs of signs.
-    r"|([-_.])\1{3,}+|[^\p{L}\p{N}\s\0\1]{12,}+"
+    r"|([-_.])\1{3,}+|[^\p{L}\p{N}\s\0\1]{12,}+",
+    "decoration",
+    hint=r"[^ -~\0\1‘’“”–—\p{L}]|>|_(?<!\S.)|[-_.]{4}|[!-/:-@\[-`{-~‘’“”–—]{12}",
 )
-_ASCII_SYMBOL_HINT = re.compile(r"[\2-\x08\x0e-\x1b\x7f_>]|[!-/:-@\[-`{-~]{4}")
 _SKIP_PLAIN_WORDS = r"(?<![A-Za-z])(?:[A-Za-z][a-z]++,? )++(*SKIP)(*FAIL)"
 # A run of characters between spaces, with its arguments as in `f(a, b=1)` and `a[i, j]`.
 _WORD = regex.compile(
     rf"{_SKIP_PLAIN_WORDS}|(?:(?<=[{WORD}])(?:\([^()\0\1]{{1,80}}+\)|\[[^\[\]\0\1]{{1,80}}+\])"
     rf"|[^\s\0\1{UNSPACED}\u2013-\u2026\u3000-\u303f\uff00-\uffef])++"
 )
-_ANY_SIGN = regex.compile(f"[{_ASCII_SIGNS}]")
+_ANY_SIGN = regex.compile(f"[{regex.escape(ASCII_SIGNS)}]")
 _PROSE_START = regex.compile(r"""["'(«¿¡]*+""")
 _PROSE_END = regex.compile(r"""(?r)["')».,;:!?]*+""")
 _SIGNS_FIRST, _SIGNS_LAST = regex.compile(r"[\W_]*+"), regex.compile(r"(?r)[\W_]*+")
@@ -45,22 +45,19 @@ _COLOUR = regex.compile(
     r"|~[a-z]~|\|c[0-9a-fA-F]{8}|(?<=\|c[0-9a-fA-F]{8}[^|]{0,200})\|r"
     r"|(?:\x1b|\\(?:e|033|x1[bB]|u001[bB]))\[[\d;]*+m"
 )
-_WILDCARDS = regex.compile(r"\((?:\*[\w.*]*+[ ;,]*+)++\)")
+# A file dialog's filter with its brackets, as in `Images (*.png *.jpg)`.
+wildcards = PatternFinder(r"\((?:\*[\w.*]*+[ ;,]*+)++\)", "decoration")
 INVISIBLE = regex.compile("[\xad\u200b\u2060\ufeff]")
 _LETTER = rf"[^\W{UNSPACED}]"
-_INSIDE_WORD = {
-    has_tags: regex.compile(rf"(?<={_LETTER})(?:{INVISIBLE.pattern}{tag})++(?={_LETTER})")
-    for has_tags, tag in ((False, ""), (True, "|<wbr ?/?>"))
-}
+# Soft hyphens and the like only say where a source word may break.
+inside_words, inside_words_with_tags = (
+    PatternFinder(rf"(?<={_LETTER})(?:{INVISIBLE.pattern}{tag})++(?={_LETTER})", "letter")
+    for tag in ("", "|<wbr ?/?>")
+)
 _COUNTED_SIGN = regex.compile(rf"[*<>@\[\\\]^`{{|}}]|;;|(?![\p{{Cf}}\p{{Sm}}]){_SYMBOL}|[≤≥≠±←-⇿]")
-_UNUSUAL_CHARACTER = regex.compile(r"[^\w .,:()'\"，。：（）-]")
+_UNUSUAL_CHARACTER = regex.compile(r"[^ -)+-:a-z\w，。：（）‘’“”„]")
 _ESCAPE = regex.compile(r"""\\['"nNrthux]|<w?br ?/?>""")
 _WIDE_AS_ASCII = str.maketrans("【】［］＊", "[][]*")
-
-
-def inside_words(text: str, has_tags: bool) -> Iterator[Mark]:
-    """Mark soft hyphens and the like, which only say where a source word may break."""
-    return (mark_of(match, "letter") for match in _INSIDE_WORD[has_tags].finditer(text))
 
 
 def colour_codes(text: str) -> Iterator[Mark]:
@@ -68,11 +65,6 @@ def colour_codes(text: str) -> Iterator[Mark]:
     for match in _COLOUR.finditer(text):
         ends_label = text.endswith(": ", 0, match.start())
         yield mark_of(match, "break" if ends_label else "decoration", ordered=True)
-
-
-def wildcards(text: str) -> Iterator[Mark]:
-    """Mark a file dialog's filter with its brackets, as in `Images (*.png *.jpg)`."""
-    return (mark_of(match, "decoration") for match in _WILDCARDS.finditer(text))
 
 
 def brackets(text: str, has_variables: bool) -> Iterator[Mark]:
@@ -92,19 +84,12 @@ def brackets(text: str, has_variables: bool) -> Iterator[Mark]:
                 yield from pair(first.span(), match.span())
 
 
-def symbols(text: str) -> Iterator[Mark]:
-    """Mark emoji, arrows, `©` and direction marks, without the words that they touch."""
-    if text.isascii() and not _ASCII_SYMBOL_HINT.search(text):
-        return iter(())
-    return (mark_of(match, "decoration") for match in _SYMBOLS.finditer(text))
-
-
 def words_with_signs(text: str) -> Iterator[Mark]:
     """Mark words that a sign turns into code: `a=b`, `@name`, `C#`.
 
     Any other sign is marked alone, so that the word in `Password*` or `<< Back` is translated.
     """
-    for word in _WORD.finditer(text) if _ANY_SIGN.search(text) else ():
+    for word in _WORD.finditer(text):
         if not _ANY_SIGN.search(word[0]):
             continue
         start, end = _without_punctuation(text, *word.span())
@@ -132,8 +117,8 @@ def _without_punctuation(text: str, start: int, end: int) -> tuple[int, int]:
     return start, last
 
 
-def count_signs(text: str) -> Counter[str]:
-    """Count the signs that a translation must keep. `+` and `#` may become words, so do not count."""
+def kept_signs(text: str) -> list[str]:
+    """The signs that a translation must keep, sorted. `+` and `#` may become words, so are left out."""
     if not _UNUSUAL_CHARACTER.search(text):
-        return Counter()
-    return Counter(_COUNTED_SIGN.findall(_ESCAPE.sub("", text).translate(_WIDE_AS_ASCII)))
+        return []
+    return sorted(_COUNTED_SIGN.findall(_ESCAPE.sub("", text).translate(_WIDE_AS_ASCII)))

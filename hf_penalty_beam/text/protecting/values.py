@@ -1,6 +1,5 @@
 """Find values that a program reads, or that a user must type: they stay in every language."""
 
-import re
 from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
@@ -9,7 +8,7 @@ import regex
 
 from ...utils.languages import NOT_LATIN, cldr_locale
 from ..lexicon import Lexicon
-from ..marks import BLANK, Mark, mark_of
+from ..marks import BLANK, Mark, PatternFinder, mark_of
 
 _LONGEST_SETTING = 400
 # These are plainly language: a sentence by its end, and a label such as `Save` by its start.
@@ -40,24 +39,27 @@ _COMPOUND = regex.compile(
 _NEUTRAL = regex.compile(r"[^\p{L}]++|[a-z]")
 _REGION = regex.compile(r" \([^()]++\)$")
 # In help text: the options or the subcommand of a row, and the command after `Usage:`.
-_HELP_COLUMN = regex.compile(
+help_columns = PatternFinder(
     r"(?m)(?:^|\\n)\K(?: *+\0[\0,]*+(?:[ =][\0,A-Z_\[\]=.]++)*+| {2,}+[a-z][a-z-]*+) {2,}+(?=\S)"
-    r"|^(?i:usage|or): ++\K(?=[^\n]*?(?:[\[\0]|\b[A-Z]{3}))[a-z\0][^\n\\]*+"
+    r"|^(?i:usage|or): ++\K(?=[^\n]*?(?:[\[\0]|\b[A-Z]{3}))[a-z\0][^\n\\]*+",
+    "break",
+    hint=r"  |: (?<=(?i:usage): )",
 )
-_ANSWER_KEYS = regex.compile(r"(?i)[\[(](?:y|yes)/(?:n|no)(?:/\w++)*+[\])]")
-_TYPED = regex.compile(
+answer_keys = PatternFinder(r"(?i)[\[(](?:y|yes)/(?:n|no)(?:/\w++)*+[\])]", "decoration")
+_typed_words = PatternFinder(
     r"\b(?:[Tt]ype|[Ee]nter|[Rr]eply|[Tt]ext)(?: in| with| the word)? "
-    r"""(?:\K[A-Z]{2,}+|["'“‘]\K\w++(?: \w++){0,3}(?=["'”’]))(?=["'”’]? (?:to|below|in the)\b)"""
+    r"""(?:\K[A-Z]{2,}+|["'“‘]\K\w++(?: \w++){0,3}(?=["'”’]))(?=["'”’]? (?:to|below|in the)\b)""",
+    hint=r"""[A-Z"'“‘](?<=(?:ype|nter|eply|ext)(?: in| with| the word)? .)""",
 )
 _SQL_TERM = r"""(?!and |or )(?:[\w.*\0]++(?:\([^()]*+\))?|\([^()]*+\)|'[^']*+')(?<!\.)"""
 _SQL_TERMS = rf"(?: {_SQL_TERM}(?:(?:,| ?[<=>!]++) ?{_SQL_TERM})*+)?"
-_IN_SENTENCE = regex.compile(
+_queries_and_calls = PatternFinder(
     rf"\b(?:SELECT|(?=INSERT INTO|DELETE FROM|UPDATE \w++ SET|CREATE TABLE)[A-Z]++)"
     rf"(?:{_SQL_TERMS} [A-Z]{{2,}}+\b)++{_SQL_TERMS}(?<=[a-z].*);?"
     # A call with a string or a number: `print("Hello there")`, `range(1, n)`.
-    r"""|(?<![\w.])[A-Za-z_][\w.]*+\((?=[^()]{0,80}["'\d(])(?:[^()\n\1]|\([^()\n\1]*+\)){1,200}+\)"""
+    r"""|(?<![\w.])[A-Za-z_][\w.]*+\((?=[^()]{0,80}["'\d(])(?:[^()\n\1]|\([^()\n\1]*+\)){1,200}+\)""",
+    hint=r"\((?<=\w.)|SELECT|INSERT|DELETE|UPDATE|CREATE",
 )
-_HINT = re.compile(r"""[A-Z][A-Z]|\w\(| ["'“‘]""")  # Each literal has one of these.
 _CAPITALS = regex.compile(r"\b[A-Z][A-Z_]++\b")
 _ARGUMENT = regex.compile(r"(?<!\S)--?[a-z][\w-]*+\[?[= ]([A-Z][A-Z_]++)\b(?=[^\n]*  )")
 
@@ -114,20 +116,8 @@ def _is_date_pattern(text: str) -> bool:
     return bool(match["long"]) or "LT" in text or len(match.captures("short")) > 1 or is_joined
 
 
-def help_columns(text: str) -> Iterator[Mark]:
-    is_help = "  " in text or "usage: " in text.lower()
-    return (mark_of(match, "break") for match in _HELP_COLUMN.finditer(text if is_help else ""))
-
-
-def answer_keys(text: str) -> Iterator[Mark]:
-    return (mark_of(match, "decoration") for match in _ANSWER_KEYS.finditer(text))
-
-
 def literals(text: str, message: str) -> Iterator[Mark]:
     """Mark what is typed as it stands: a word to confirm with, a query, a call, an option's `FILE`."""
-    if not _HINT.search(text):
-        return
-    for pattern in (_TYPED, _IN_SENTENCE):
-        yield from map(mark_of, pattern.finditer(text))
-    if arguments := set(_ARGUMENT.findall(message)):
+    yield from _typed_words(text) + _queries_and_calls(text)
+    if "  " in message and (arguments := set(_ARGUMENT.findall(message))):
         yield from (mark_of(word) for word in _CAPITALS.finditer(text) if word[0] in arguments)

@@ -3,12 +3,13 @@
 Every pattern takes linear time: it starts only where a run starts, or stops at its own opening sign.
 """
 
+import re
 from collections.abc import Iterator
 
 import regex
 
 from ..lexicon import Lexicon
-from ..marks import WORD, Mark, mark_of
+from ..marks import WORD, Mark, PatternFinder, mark_of
 
 _PRINTF = r"[-+#0']*+(?:\d++|\*)?(?:\.(?:\d++|\*))?(?:hh|ll|[hlLzjt])?[diouxXeEfFgGcCrsSaAp@]"
 # These take their values in order, so a translation may not swap them.
@@ -57,13 +58,14 @@ _URL_REST = (
     r"(?:[^\s<>\"`()\[\]\\\0\1\p{Han}，。、；：！？）“”]|\([^\s()]*+\)|\[[^\s\[\]]*+\])+"
     r"(?<![.,;:!?'’*_~])"
 )
+_TOP_LEVEL_DOMAINS = "com|org|net|edu|gov|io|dev|info"
 _HOST = rf"(?<![{WORD}.-])(?:[{WORD}-]++\.)+"
 _ADDRESSES = [
     rf"(?<![{WORD}+])(?:[A-Za-z][A-Za-z0-9+]*+://|www\.|mailto:){_URL_REST}",
     rf"(?<![{WORD}.+-])[{WORD}.+-]++@[{WORD}-]++(?:\.[{WORD}-]++)++",
     rf"{_HOST}[a-z]{{2,}}+(?::\d++(?:/{_URL_REST})?|/{_URL_REST})",
     rf"(?<![{WORD}.])(?:localhost(?=[:/]\w)|\d{{1,3}}(?:\.\d{{1,3}}){{3}}(?!\d))(?:[:/]{_URL_REST})?",
-    rf"{_HOST}(?:com|org|net|edu|gov|io|dev|info)(?![{WORD}]|\.[{WORD}])",
+    rf"{_HOST}(?:{_TOP_LEVEL_DOMAINS})(?![{WORD}]|\.[{WORD}])",
 ]
 _NAME = rf"\.?(?:\*\.)?[{WORD}]++(?:[.+@-]++[{WORD}]++)*+"
 _FOLDER = rf"{_NAME}(?: [A-Z(][{WORD})]*+){{0,3}}\\++"
@@ -92,35 +94,48 @@ _IDENTIFIERS = [
 # Most of a text is plain words, and skipping those first halves the time.
 _SKIP_PLAIN_WORDS = r"(?:(?<![A-Za-z])(?:[A-Za-z][a-z]*+,? )++|[^\0-\u2e7f]++)(*SKIP)(*FAIL)"
 
-CODE = regex.compile("|".join(_CODE), regex.DOTALL)
-_COPIED = regex.compile(
-    "|".join([_SKIP_PLAIN_WORDS, *_PATHS[2:3], *_VARIABLES, *_ADDRESSES, *_PATHS])
+code = PatternFinder("(?s)" + "|".join(_CODE))
+_COPIED_HINT = (
+    r"[%{}$\[<\\/@]|[-.:](?<![A-Za-z0-9].)[-\w]|:\d|:(?<=mailto:|localhost:)\w"
+    rf"|\.(?:{_TOP_LEVEL_DOMAINS}|\d++\.\d|(?<=www\.)\w)"
 )
-# Every match of `_COPIED` contains one of these, and most sentences have none.
-_HINT = regex.compile(r"[%{}$\[<\\/@]|[.:]\w|(?<!\w)-")
-IDENTIFIER = regex.compile(
+copied = PatternFinder(
+    "|".join([_SKIP_PLAIN_WORDS, *_PATHS[2:3], *_VARIABLES, *_ADDRESSES, *_PATHS]),
+    hint=_COPIED_HINT,
+)
+hashes = PatternFinder(rf"(?<![{WORD}])[{WORD}]{{64,}}+", hint=r"^(?:[^ ]{0,63}+ )*+[^ ]{64}")
+_IDENTIFIER = regex.compile(
     rf"{_SKIP_PLAIN_WORDS}|(?<!\w)(?:{'|'.join(_IDENTIFIERS)})".replace(r"\w", f"[{WORD}]")
 )
+# Every identifier has one of these, and no space.
+_IN_IDENTIFIER = re.compile(
+    r"[-_.(/:A-Z0-9](?:(?<=_)|(?<=[a-z][A-Z]|[A-Za-z]\d)|(?<=\.)\w|\)|(?<=[-/:])(?i:yy|mm|dd|ss))[^ ]*+"
+)
+_UNSPACED_STOP = regex.compile(r"\.(?<=(?<!\S)\p{L}\p{Ll}+\.)(?=(?P<next>\p{Lu}\p{Ll}*+)[ ,'’])")
 VARIABLE = regex.compile("|".join(_VARIABLES))
 # Code, tags, variables and addresses in one pattern, for text that has not been scanned.
 VERBATIM = regex.compile("|".join([*_CODE, TAG, r"&#?\w++;", *_VARIABLES, *_ADDRESSES]))
+VERBATIM_HINT = regex.compile(f"[`&]|{_COPIED_HINT}")  # Found wherever `VERBATIM` is, and sooner.
 _DUNDER = regex.compile(  # `__Name__` is bold.
     rf"(?<![{WORD}.])(?:[{WORD}]++(?<!__)\.)*+__(?!\p{{Lu}}\p{{Ll}})[{WORD}]++(?<=[^_]__)(?:\.[{WORD}]++)*+(?:\(\))?"
 )
-LONG_WORD = regex.compile(rf"(?<![{WORD}])[{WORD}]{{64,}}+")  # Such as a hash.
 
 
-def find(pattern: regex.Pattern[str], text: str) -> Iterator[Mark]:
-    return (mark_of(match) for match in pattern.finditer(text) if match[0])
-
-
-def copied(text: str) -> Iterator[Mark]:
-    """Mark variables, addresses and paths."""
-    return find(_COPIED, text if _HINT.search(text) else "")
+def identifiers(text: str, lexicon: Lexicon) -> Iterator[Mark]:
+    if not (endings := list(_IN_IDENTIFIER.finditer(text))):
+        return
+    # `closed.Please` is no identifier: the function word shows that a space is missing.
+    text = _UNSPACED_STOP.sub(lambda dot: " " if lexicon.opens_sentence(dot["next"]) else ".", text)
+    done = 0
+    for ending in endings:
+        start, done = max(done, text.rfind(" ", done, ending.start()) + 1), ending.end()
+        yield from map(mark_of, _IDENTIFIER.finditer(text, start, done))
 
 
 def positional(text: str) -> list[str]:
     """The variables of `text` that take their values by position, such as `%s` and `{}`."""
+    if "%" not in text and "{" not in text:
+        return []
     is_address = "/" in text or "#" in text
     return _POSITIONAL.findall(_URL_ESCAPE.sub("", text) if is_address else text)
 

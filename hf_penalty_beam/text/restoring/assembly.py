@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 import regex
@@ -9,7 +10,7 @@ import regex
 from ...utils.languages import UNSPACED
 from ..marks import PlacedMark
 from ..masking import PLACEHOLDER_NAME
-from ..message import Message, concatenate
+from ..message import Code, Message, concatenate
 from .projection import split_words
 
 _WIDE_MARKS = tuple("，。、；：！？（）")  # Full-width marks include their own spacing.
@@ -38,7 +39,7 @@ class Assembly:
     """A translation under construction. Each character has a cell, so edits do not shift offsets."""
 
     def __init__(self, text: str, escapes: dict[str, str]) -> None:
-        self.text, self.cells = text, [*map(escapes.get, text, text), ""]
+        self.text, self.cells = text, [*(map(escapes.get, text, text) if escapes else text), ""]
         self.inserted: dict[int, list[MarkText]] = defaultdict(list)  # By the cell they precede.
 
     def add_tags(self, tags: Sequence[tuple[int, MarkText]]) -> None:
@@ -98,7 +99,7 @@ class Assembly:
     def add_spaces(self, spaces: Sequence[MarkText], source: str) -> None:
         """Put each line break or no-break space beside its number, or at the same relative position."""
         text, places = self.text, list[int]()
-        ends = {end for _, end in split_words(text)} if spaces else set()
+        ends = {end for _, end in split_words(text)}
         for pattern in _GAPS:
             if len(places) < len(spaces):
                 places = [gap.start() for gap in pattern.finditer(text) if gap.start() in ends]
@@ -130,16 +131,17 @@ class Assembly:
 
     def message(self) -> Message:
         """The finished translation, with its codes in the order of the source's codes."""
-        parts, owners, done = [], [], 0
+        parts, codes, done, size = [], [], 0, 0
         for at in sorted(self.inserted):
-            parts.append(Message("".join(self.cells[done:at])))
+            parts.append("".join(self.cells[done:at]))
+            done, size = at, size + len(parts[-1])
             for placed, content in self.inserted[at]:
-                parts.append(content)
-                owners += [placed.mark.start] * len(content.codes)
-            done = at
-        whole = concatenate([*parts, Message("".join(self.cells[done:]))])
-        order = sorted(range(len(owners)), key=owners.__getitem__)
-        return Message(whole.text, tuple(whole.codes[place] for place in order))
+                for start, end, kind in content.codes:
+                    codes.append((placed.mark.start, Code(size + start, size + end, kind)))
+                parts.append(content.text)
+                size += len(content.text)
+        codes.sort(key=itemgetter(0))
+        return Message("".join(parts + self.cells[done:]), tuple(map(itemgetter(1), codes)))
 
 
 def _counterpart(space: MarkText, source: str, text: str) -> float:

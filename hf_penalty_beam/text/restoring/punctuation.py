@@ -1,17 +1,20 @@
 """Repair a translation's final punctuation, and Chinese marks that a tokenizer turned into ASCII."""
 
+from operator import add
 from typing import TYPE_CHECKING
 
 import regex
 
 from ...utils.languages import is_chinese, is_unspaced
-from ..protecting.verbatim import VERBATIM
+from ..protecting.verbatim import VERBATIM, VERBATIM_HINT
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
 FULL_WIDTH = dict(zip(",;:!?()", "，；：！？（）", strict=True))
+_HIDDEN_CODE = "\ud800"  # A lone surrogate cannot be in decoded text.
 _HAN = regex.compile(r"\p{Han}")
+_NARROW = regex.compile("[,;:!?(]")
 _CHINESE = r"[\p{Han}”“）（》《」「]"
 _BRACKETS = regex.compile(r"(?:(?<! ) ++)?\(([^()]*+)\) *+")
 _MARK = regex.compile(
@@ -49,11 +52,13 @@ def flattens_punctuation(tokenizer: "PreTrainedTokenizerBase", target_lang: str 
 
 def restore_punctuation(text: str) -> str:
     """Make the marks that touch Chinese full-width. `f(a, b)`, `1,000` and `12:30` do not change."""
-    if not _HAN.search(text):
+    if not (_NARROW.search(text) and _HAN.search(text)):
         return text
-    # A lone surrogate cannot be in decoded text, so it can hold the place of each piece of code.
-    code = iter([match[0] for match in VERBATIM.finditer(text)])
-    text = VERBATIM.sub("\ud800", text)
+    code = list[str]()
+
+    def hide(match: regex.Match[str]) -> str:
+        code.append(match[0])
+        return _HIDDEN_CODE
 
     def brackets(match: regex.Match[str]) -> str:
         before = match.string[max(0, match.start() - 1) : match.start()]
@@ -62,6 +67,7 @@ def restore_punctuation(text: str) -> str:
         is_code = is_call and (not _HAN.search(match[1]) or regex.search("['\"=]", match[1]))
         return f"（{match[1]}）" if in_chinese and not is_code else match[0]
 
-    text = _BRACKETS.sub(brackets, text)
+    text = VERBATIM.sub(hide, text) if VERBATIM_HINT.search(text) else text
+    text = _BRACKETS.sub(brackets, text) if "(" in text else text
     text = _MARK.sub(lambda match: "".join(FULL_WIDTH[mark] for mark in match[0].strip()), text)
-    return regex.sub("\ud800", lambda _: next(code), text)
+    return "".join(map(add, text.split(_HIDDEN_CODE, len(code)), [*code, ""]))

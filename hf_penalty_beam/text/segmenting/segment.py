@@ -10,7 +10,7 @@ from ...utils.cached import cached_property
 from ...utils.languages import UNSPACED
 from .. import masking
 from ..edits import Edit
-from ..marks import BLANK, PLACEHOLDER_ROLES, Mark, PlacedMark, blank, overwrite
+from ..marks import BLANK, PLACEHOLDER_ROLES, Mark, PlacedMark, blank, outline_of, overwrite
 from ..message import Code, Message, concatenate
 from ..numbers import fix_number_separators, spellings
 from ..protecting import icu
@@ -48,8 +48,7 @@ class RestoredSegment(NamedTuple):
     repairs: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class SegmentStyle:
+class SegmentStyle(NamedTuple):
     """The settings that all segments of one message share."""
 
     widen_punctuation: bool = False
@@ -80,21 +79,23 @@ class Segment:
         cls, start: int, source: Message, marks: Sequence[Mark], style: SegmentStyle
     ) -> "Segment":
         """Mask the sorted `marks` of `source`, which begins at `start` in its message."""
+        if not (marks or style.substitutions):
+            return cls(start, start + len(source.text), source.text, source, (), style)
         substitutions, texts, placed, size, count, done = dict(style.substitutions), [], [], 0, 0, 0
-        hidden = [(m.start, m.end, "X") for m in marks if m.role in PLACEHOLDER_ROLES]
-        spaces = [(m.start, m.end, " ") for m in marks if m.role == "space"]
-        outline = overwrite(blank(source.text, marks), hidden + spaces)
+        original, outline = source.text, outline_of(blank(source.text, marks), marks)
+
+        def shown(text: str) -> str:
+            return text.translate(substitutions) if substitutions else text
+
         for mark in marks:
-            texts.append(source.text[done : mark.start].translate(substitutions))
-            reading, left, right = mark.reading.translate(substitutions), False, False
+            texts.append(shown(original[done : mark.start]))
+            reading, left, right = shown(mark.reading), False, False
             if mark.role in PLACEHOLDER_ROLES:
                 reading, count = masking.name_at(count), count + 1
                 left = _first_unblanked(outline, range(mark.start - 1, -1, -1)).isalnum()
                 right = _first_unblanked(outline, range(mark.end, len(outline))).isalnum()
             elif mark.role == "space":
-                around = (
-                    source.text[mark.start - 1 : mark.start] + source.text[mark.end : mark.end + 1]
-                )
+                around = original[mark.start - 1 : mark.start] + original[mark.end : mark.end + 1]
                 reading = "" if _IN_UNSPACED.match(around) else " "
             # Only the tags separate the words of `<b>Name</b><b>Size</b>`.
             apart = mark.role == "open" and bool(_JOINED_WORDS.match(outline, mark.end))
@@ -103,7 +104,7 @@ class Segment:
             texts.append(before + reading + after)
             placed.append(PlacedMark(mark, size, size + len(reading), left, right))
             size, done = size + len(reading) + len(after), mark.end
-        text = "".join(texts) + source.text[done:].translate(substitutions)
+        text = "".join(texts) + shown(original[done:])
         return cls(start, start + len(source.text), text, source, tuple(placed), style)
 
     def with_words(self, words: Iterable[Edit]) -> "Segment":
@@ -188,9 +189,8 @@ class Segment:
         assembly.add_tags([(at, written[mark.start]) for at, mark in tags])
         assembly.add_placeholders({n: written[p.mark.start] for n, p in self.placeholders.items()})
         assembly.separate_codes_from_words(self.source.text)
-        assembly.add_spaces(
-            [written[p.mark.start] for p in self._marks_with_role("space")], self.text
-        )
+        if spaces := self._marks_with_role("space"):
+            assembly.add_spaces([written[one.mark.start] for one in spaces], self.text)
         for mark, *_ in self._marks_with_role("key"):
             assembly.add_access_key(self.source.text[mark.start], self.source.text[mark.end])
         return RestoredSegment(assembly.message(), tuple(repairs))
@@ -235,7 +235,8 @@ class Segment:
                 own = Message(branch.text, tuple(branch.codes[place] for place in given))
                 parts += [self.source.slice(done, mark.start + start), own]
                 done = mark.start + end
-            content = concatenate([*parts, self.source.slice(done, mark.end)])
+            rest = self.source.slice(done, mark.end)
+            content = concatenate([*parts, rest]) if parts else rest
             written[mark.start] = MarkText(placed, content.spliced(mark.words))
         return written
 
@@ -243,11 +244,14 @@ class Segment:
         """A branch with an added code for each `#`, and the indices of the document's own codes."""
         branch = self.source.slice(mark.start + start, mark.start + end)
         prose = overwrite(branch.text, [(code.start, code.end, BLANK) for code in branch.codes])
-        counts = {Code(*match.span()) for match in icu.COUNT.finditer(prose) if mark.in_plural}
+        counts = {Code(one.start, one.end) for one in icu.counts(prose) if mark.in_plural}
         codes = sorted([*branch.codes, *counts])
         given = [place for place, code in enumerate(codes) if code not in counts]
         return Message(branch.text, tuple(codes), branch.markup, branch.place), given
 
 
 def _first_unblanked(outline: str, places: range) -> str:
-    return next((outline[at] for at in places if outline[at] != BLANK), "")
+    for at in places:
+        if outline[at] != BLANK:
+            return outline[at]
+    return ""

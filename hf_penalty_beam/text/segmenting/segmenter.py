@@ -2,12 +2,11 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 import regex
 
 from ...utils.languages import is_unspaced
-from ..marks import BLANK, LETTER, PLACEHOLDER_ROLES, Mark, overwrite
+from ..marks import BLANK, LETTER, PLACEHOLDER_ROLES, Mark, outline_of, overwrite
 from ..message import Message
 from ..protecting import icu
 from ..protecting.scanner import Scanner, Unreadable
@@ -73,57 +72,60 @@ class Segmenter:
             ]
         parts: list[Message | Segment] = []
         done = 0
-        for segment in _Cutter.of(self, message).segments():
+        for segment in _Cutter(self, message).segments():
             # `join` may drop the space after a sentence, so that is a part of its own.
-            space = _SENTENCE_SPACE.match(text, done, segment.start)
-            is_plain = space and not message.slice(*space.span()).codes
-            middle = space.end() if space and is_plain and _SENTENCE_END.match(text, done) else done
-            if self.spaced and done == segment.start and _SENTENCE_END.match(text, done):
-                parts.append(Message(" "))  # Chinese has no space between sentences.
-            parts += [message.slice(done, middle), message.slice(middle, segment.start), segment]
+            if done and _SENTENCE_END.match(text, done):
+                space = _SENTENCE_SPACE.match(text, done, segment.start)
+                if space and not (gap := message.slice(*space.span())).codes:
+                    parts.append(gap)
+                    done = space.end()
+                elif self.spaced and done == segment.start:
+                    parts.append(Message(" "))  # Chinese has no space between sentences.
+            if done < segment.start:
+                parts.append(message.slice(done, segment.start))
+            parts.append(segment)
             done = segment.end
-        return [part for part in [*parts, message.slice(done, len(text))] if part.text]
+        return [*parts, message.slice(done, len(text))] if done < len(text) else parts
 
 
-@dataclass(frozen=True)
 class _Cutter:
-    """Cuts one message into segments. `prose` and `outline` have the same offsets as its text."""
+    """Cuts one message into segments. `offset` is where it starts, if it is a branch of another.
 
-    segmenter: Segmenter
-    message: Message
-    offset: int  # Where this message starts, if it is a branch of another.
-    marks: list[Mark]
-    prose: str  # With each mark blanked.
-    outline: str  # With each placeholder as `XXX`, so that no sentence ends inside one.
-    style: SegmentStyle
+    `prose` has each mark blanked. `outline` has each placeholder as `XXX`, so that no sentence
+    ends inside one. Both have the same offsets as the text.
+    """
 
-    @classmethod
-    def of(
-        cls, segmenter: Segmenter, message: Message, offset: int = 0, in_plural: bool = False
-    ) -> "_Cutter":
-        marks, prose = segmenter.scanner.scan(message, in_plural)
-        hidden = [(m.start, m.end, "X") for m in marks if m.role in PLACEHOLDER_ROLES]
-        spaces = [(m.start, m.end, " ") for m in marks if m.role == "space"]
-        # A plural whose branches are whole sentences ends a sentence.
-        stops = [(m.end - 1, m.end, ".") for m in marks if icu.ends_sentence(m, message.text)]
-        # So does a formula with the full stop inside, as in `It is $x + 1.$ Then`.
-        stops += [(m.end - 1, m.end, ".") for m in marks if _FORMULA_END.match(message.text, m.end)]
-        # `$x$.Then` lacks a space, and must not look like a dotted name.
-        stops += [(m.start, m.end, "x") for m in marks if _FORMULA_STOP.match(message.text, m.end)]
-        outline = overwrite(overwrite(prose, hidden + spaces), stops)
-        prose = overwrite(prose, [(start, end, BLANK) for start, end, _ in hidden])
-        written = [(mark, message.text[mark.start : mark.end]) for mark in marks]
-        escapes = {mark.reading: text for mark, text in written if mark.reading in ("'", '"')}
-        has_markup = in_plural or offset > 0
-        has_markup |= any(m.partner >= 0 or m.branches or _SYNTAX.search(t) for m, t in written)
-        style = SegmentStyle(
+    def __init__(
+        self, segmenter: Segmenter, message: Message, offset: int = 0, in_plural: bool = False
+    ) -> None:
+        self.segmenter, self.message, self.offset = segmenter, message, offset
+        self.marks, self.prose = segmenter.scanner.scan(message, in_plural)
+        self.outline, text = self.prose, message.text
+        has_markup, escapes, stops = in_plural or offset > 0, {}, []
+        for mark in self.marks:
+            start, end = mark.start, mark.end
+            # A plural whose branches are whole sentences ends a sentence.
+            # So does a formula with the full stop inside, as in `It is $x + 1.$ Then`.
+            if icu.ends_sentence(mark, text) or _FORMULA_END.match(text, end):
+                stops.append((end - 1, end, "."))
+            # `$x$.Then` lacks a space, and must not look like a dotted name.
+            if _FORMULA_STOP.match(text, end):
+                stops.append((start, end, "x"))
+            if mark.reading in ("'", '"'):
+                escapes[mark.reading] = text[start:end]
+            if mark.partner >= 0 or mark.branches or _SYNTAX.search(text, start, end):
+                has_markup = True
+        if self.marks:
+            self.outline = overwrite(outline_of(self.prose, self.marks), stops)
+            hidden = [(m.start, m.end, BLANK) for m in self.marks if m.role in PLACEHOLDER_ROLES]
+            self.prose = overwrite(self.prose, hidden)
+        self.style = SegmentStyle(
             segmenter.restore_punctuation,
             has_markup,
             tuple(escapes.items()),
-            segmenter.scanner.substitutions(message.text),
+            segmenter.scanner.substitutions(text),
             (segmenter.source_lang, segmenter.target_lang) if segmenter.protect else None,
         )
-        return cls(segmenter, message, offset, marks, prose, outline, style)
 
     def segments(self) -> Iterator[Segment]:
         done, size = 0, len(self.prose)
@@ -168,7 +170,7 @@ class _Cutter:
                 for left, right in mark.branches:
                     branch = self.message.slice(mark.start + left, mark.start + right)
                     offset = self.offset + mark.start + left
-                    yield from self.of(self.segmenter, branch, offset, mark.in_plural).segments()
+                    yield from _Cutter(self.segmenter, branch, offset, mark.in_plural).segments()
             return
         segment = self._segment(first, last, marks)
         fits, whole = self.segmenter.fits(segment.text), (mark[:2] for mark in marks)

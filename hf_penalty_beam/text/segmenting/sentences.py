@@ -14,7 +14,7 @@ from ..restoring.punctuation import FULL_WIDTH
 
 _CUTS = [re.compile(p) for p in (r"[.!?]\s+|[。！？]", r"[;:]\s+|[；：]", r",\s+|[，、]", r"\s+")]
 # In `the character '?' is special`, the mark ends nothing.
-_QUOTED_MARK = re.compile(r"(?<=['\"‘“])[.?!](?=['\"’”] [a-z])")
+_QUOTED_MARK = re.compile(r"[.?!](?<=['\"‘“].)(?=['\"’”] [a-z])")
 # Sentence splitting takes quadratic time on some text, so it reads this much at a time.
 _BLOCK_SIZE = 2_000
 _IN_NAME = regex.compile(r"(?<=(?<!\p{Ll}{2})\.)\S|(?<=\.)(?:X|\p{Ll}|\w++$)")
