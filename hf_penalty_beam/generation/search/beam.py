@@ -93,8 +93,9 @@ class Search:
         if settings.records_scores:
             self.logits.append(logits.flatten(0, 1).clone())
         banned, other_processors = settings.split_processors(self.tokens.shape[2])
-        if estimates and (other_processors or not beams.renormalized):
-            estimates.refine(logits)  # They are read before the scorers run.
+        # The top-k refines few logits, and late: too little for a processor, or to match stock search.
+        if estimates and (other_processors or not (beams.renormalized and self.options.charges)):
+            estimates.refine(logits)
         scores, log_normalizer = settings.apply(beams, logits, banned, other_processors)
         for charge in self.options.charges:
             charge(beams, scores)

@@ -44,6 +44,15 @@ INLINE void multiply(const Linear *linear, const float *x, Index rows, Destinati
     (linear->int8_weight ? multiply_int8 : multiply_floats)(linear, x, rows, out);
 }
 
+// How to correct a table of logits that were estimated in int8.
+typedef struct {
+    const Linear *linear;
+    const float *x;         // The output layer's inputs.
+    const Index *x_of_row;  // For each row of the table, its row of `x`, or -1 if it was not computed.
+    uint8_t *corrected;     // A bit for each logit that has been corrected: (rows of `x`, size / 8 + 1).
+    Index count;            // How many of a row's highest scores are corrected.
+} Estimates;
+
 // What scorers read and change at a step.
 typedef struct {
     const Index *tokens, *sentences;     // (rows, length), and (rows / beams): each sentence's source.
