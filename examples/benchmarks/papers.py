@@ -17,13 +17,15 @@ from hf_penalty_beam.training.reranking.checkpoints import model_folder
 INTRODUCTION = """# The papers' experiments
 
 This page repeats the experiments of [the two papers that we build on](methods.md), to show what
-their methods gain as published, with none of our penalties. The model and the text are those of the
-[results page](results.md). One command writes this page:
+their methods gain as published, with none of our penalties. The model is the testbed, our small
+English-Chinese test model; [Results](results.md) describes it and the files. One command writes this page:
 
     python examples/benchmarks/papers.py RUN DATA -o docs/papers.md
 
 K is the number of checkpoints, and [Methods](methods.md#reranking) describes each way of choosing
-among them. ε and θ are the weights of Lin et al.'s duplicate and length terms."""
+among them. `distinct` is Pandramish and Sharma's way, and `auto` is ours. In the second table, the
+columns after `last` give the change in BLEU from it. ε and θ are the weights of Lin et al.'s duplicate
+and length terms, so 0 is plain beam search."""
 
 
 def sweeps() -> str:

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
 from ..models.alignment_heads import alignment_heads
+from ..models.attention_recorder import Heads
 from ..models.loading import input_device
 from ..models.prompts import Prompting
 from ..models.runtime.batches import (
@@ -21,6 +22,7 @@ from ..models.runtime.batches import (
     run_batches,
     workers_for,
 )
+from ..models.runtime.decoder import Network
 from ..models.runtime.networks import can_run_in_threads
 from ..models.vocabulary import vocabulary_of
 from ..utils.errors import PenaltyBeamError
@@ -40,6 +42,8 @@ _GPU_BATCH_LIMITS = 160_000, 4096, 4 << 30
 _MAX_STOCK_ROWS = 128
 _SHARED_ROWS = 64  # Up to this many rows, one batch on all cores beats one batch on each.
 _MAX_CPU_SCORES = 1 << 23  # A larger score tensor would not fit in the CPU's cache.
+# A network's weights do not change, so their checksum need not be taken for each short line.
+_known_heads: WeakKeyDictionary[Network, WeakKeyDictionary[Prompting, Heads]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -67,8 +71,13 @@ class Batcher:
         """A copy with each model's alignment heads, if the steering or an `aligned` output needs them."""
         if not self.steering.networks:
             return self
-        find = partial(alignment_heads, prompting=self.prompting)
-        return replace(self, steering=self.steering.with_heads(find, aligned))
+        return replace(self, steering=self.steering.with_heads(self._heads_of, aligned))
+
+    def _heads_of(self, network: Network) -> Heads:
+        known = _known_heads.setdefault(network, WeakKeyDictionary())
+        if self.prompting not in known:
+            known[self.prompting] = alignment_heads(network.model, self.prompting)
+        return known[self.prompting]
 
     def _search(self, requests: Sequence[Request], pause: Pause) -> FinishedBatches:
         device, networks = input_device(self.model), self.steering.networks

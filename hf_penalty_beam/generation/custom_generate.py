@@ -23,6 +23,7 @@ from ..models.families import family_of
 from ..models.families.family import Languages
 from ..models.prompts import Prompting
 from ..models.runtime.batches import Pause, no_pause, run_in_order, split_among_workers
+from ..models.runtime.decoder import Network
 from ..models.runtime.networks import build_network, can_run_in_threads
 from ..models.template import Prompt
 from ..models.vocabulary import vocabulary_of
@@ -181,7 +182,8 @@ class PenaltyBeamSearch:
         output_classes = _ENCODER_DECODER_OUTPUTS if prompt is None else _DECODER_ONLY_OUTPUTS
         return _generate_output(found, searches[0], config, settings, output_classes)
 
-    def _heads(self, languages: Languages, model: PreTrainedModel) -> Heads:
+    def _heads(self, languages: Languages, network: Network) -> Heads:
+        model = network.model
         prompt = self.profile.prompt if self.prompt is None else self.prompt
         arguments = model, self.tokenizer, languages, Languages(), prompt
         try:

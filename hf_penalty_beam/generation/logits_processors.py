@@ -133,16 +133,12 @@ class DuplicatePenaltyLogitsProcessor(_SingleScorerProcessor):
     """Penalises repeats that the source does not have. Make a new one for each call of `generate`.
 
     Args:
-        tokenizer (`PreTrainedTokenizerBase`): The model's tokenizer.
-        input_ids (`torch.Tensor`): The batch that `generate` gets, of shape (sentences, tokens).
+        tokenizer, input_ids: As for `penalty_processors`.
         formula (`Scorer`, *optional*): The penalty. Without one, `SourceAwareDuplicates()` is used.
             `PaperDuplicates()` is that of Lin et al. (2020).
         prior (`LengthPrior`, *optional*): The expected length ratio, which scales the source's repeats.
             Without one, it is looked up by language.
-        source_lang (`str`, *optional*): The source language, if the inputs and tokenizer do not say.
-        target_lang (`str`, *optional*): The target language, if the inputs and tokenizer do not say.
-        prompt (`str` or `list[dict]`, *optional*): The template or messages that the inputs were built
-            with, to find the source in them. Without one, the model family's prompt is looked for.
+        source_lang, target_lang, prompt: As for `penalty_processors`.
     """
 
     default = SourceAwareDuplicates()
@@ -152,16 +148,12 @@ class LengthRatioLogitsProcessor(_SingleScorerProcessor):
     """Penalises ending too early for the source's length. Make a new one for each call of `generate`.
 
     Args:
-        tokenizer (`PreTrainedTokenizerBase`): The model's tokenizer.
-        input_ids (`torch.Tensor`): The batch that `generate` gets, of shape (sentences, tokens).
+        tokenizer, input_ids: As for `penalty_processors`.
         formula (`Scorer`, *optional*): The penalty. Without one, `SourceAwareLength()` is used.
             `PaperLength()` is that of Lin et al. (2020).
         prior (`LengthPrior`, *optional*): The expected length ratio. Without one, it is looked up by
             language.
-        source_lang (`str`, *optional*): The source language, if the inputs and tokenizer do not say.
-        target_lang (`str`, *optional*): The target language, if the inputs and tokenizer do not say.
-        prompt (`str` or `list[dict]`, *optional*): The template or messages that the inputs were built
-            with, to find the source in them. Without one, the model family's prompt is looked for.
+        source_lang, target_lang, prompt: As for `penalty_processors`.
     """
 
     default = SourceAwareLength()
@@ -174,14 +166,10 @@ class GlossaryLogitsProcessor(SteeringLogitsProcessor):
     call of `generate`.
 
     Args:
-        tokenizer (`PreTrainedTokenizerBase`): The model's tokenizer.
-        input_ids (`torch.Tensor`): The batch that `generate` gets, of shape (sentences, tokens).
+        tokenizer, input_ids: As for `penalty_processors`.
         glossary (`Glossary`, `dict`, `str`, `os.PathLike` or a list of these): The terms and their
             renderings.
-        source_lang (`str`, *optional*): The source language, if the inputs and tokenizer do not say.
-        target_lang (`str`, *optional*): The target language, if the inputs and tokenizer do not say.
-        prompt (`str` or `list[dict]`, *optional*): The template or messages that the inputs were built
-            with, to find the source in them. Without one, the model family's prompt is looked for.
+        source_lang, target_lang, prompt: As for `penalty_processors`.
     """
 
     def __init__(

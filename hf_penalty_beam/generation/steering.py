@@ -8,7 +8,6 @@ from itertools import zip_longest
 
 import numpy as np
 from torch import Tensor
-from transformers import PreTrainedModel
 
 from ..models.alignment_heads import last_layer_heads
 from ..models.attention_recorder import Heads
@@ -80,17 +79,15 @@ class Steering:
             charges["thinking"] = SkipThinking().bind(source)
         return charges
 
-    def with_heads(
-        self, find: Callable[[PreTrainedModel], Heads], aligned: bool = False
-    ) -> "Steering":
-        """A copy with the alignment heads that `find` gives for each model, if attention is needed.
+    def with_heads(self, find: Callable[[Network], Heads], aligned: bool = False) -> "Steering":
+        """A copy with the alignment heads that `find` gives for each network, if attention is needed.
 
         If a model has none, the penalties switch to their forms that need no attention.
         """
         profile, rescoring = self.profile, self.profile.rescoring
         if not (aligned or profile.steers or rescoring or self.scorers or self.memory):
             return self
-        heads = [network.heads and find(network.model) for network in self.networks]
+        heads = [network.heads and find(network) for network in self.networks]
         if all(heads):
             return replace(self, heads=heads)
         if not (rescoring and rescoring.coverage):

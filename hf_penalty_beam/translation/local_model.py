@@ -53,7 +53,7 @@ class LocalModel:
     ) -> None:
         self.models = list(map(loading.uncompiled, models))
         self.model, self.tokenizer, self.int8 = self.models[0], tokenizer, int8
-        self._networks: Sequence[Network] = ()
+        self._networks: Sequence[CachedNetwork] = ()
         self._promptings = TransientCache()
         warm_up(tokenizer)
         self._set_task(task, task.prompting(self.model, tokenizer))
@@ -180,4 +180,5 @@ class LocalModel:
             )
 
     def _read_networks(self) -> Sequence[Network]:
-        return self._networks or [build_network(model, self.int8) for model in self.models]
+        cached = [network.current() for network in self._networks]
+        return cached or [build_network(model, self.int8) for model in self.models]

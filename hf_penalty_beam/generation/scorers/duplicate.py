@@ -47,7 +47,7 @@ class SourceAwareDuplicates:
         Returns:
             A function `charge(beams, scores)`, which changes the next tokens' scores in place.
         """
-        from .compiled import kernel_step
+        from .compiled import ScorerKernel
 
         table = source.vocabulary.target
         rows = (part.tolist() for part in (source.ids, source.widths, source.is_text))
@@ -55,22 +55,17 @@ class SourceAwareDuplicates:
         allowed = longest * source.expected_ratio[:, None] * self.allowance
         source_digits = source.vocabulary.source.digits(source.ids) * source.is_text
         digit_budget = source_digits.sum(1) + _SPARE_DIGITS
+        tables = allowed, digit_budget, table.host_letters
+        constants = _MAX_OCCURRENCES, _CONTEXT, self.weight, self.free, _NEAR
+        kernel = ScorerKernel("charge_repeats", source, *tables, *constants)
 
         def charge(beams: Beams, scores: Tensor) -> None:
             tokens, attention = beams.tokens, beams.attention
             # For each output token, the source position that got the most attention.
             focus = beams.carried[charge] if charge in beams.carried else torch.zeros_like(tokens)
-            if step := kernel_step(source, beams, scores):
-                limits = (
-                    allowed,
-                    digit_budget,
-                    table.host_letters,
-                    _CONTEXT,
-                    self.weight,
-                    self.free,
-                    _NEAR,
-                )
-                if (next_focus := step.charge_repeats(attention, focus, *limits)) is not None:
+            next_focus = tokens.new_empty(*tokens.shape[:2], tokens.shape[2] + 1)
+            if focus.shape == tokens.shape and kernel(beams, scores, attention, focus, next_focus):
+                if attention is not None:
                     beams.carried[charge] = next_focus
                 return
 

@@ -8,7 +8,7 @@ from torch.nn.functional import softplus
 
 from ...models.runtime.top_k import log_sum_exp
 from ..search.state import Beams, Charge
-from .compiled import kernel_step
+from .compiled import ScorerKernel
 from .source import Source
 
 _MAX_LOG_ODDS = 20.0
@@ -34,14 +34,16 @@ class MergeEndTokens:
         slots = {target: slot for slot, target in enumerate(dict.fromkeys(merge_targets.values()))}
         merge_targets |= {target: target for target in slots}
         rows = [(token, slots[target], token in breaks) for token, target in merge_targets.items()]
-        merges = source.ids.new_tensor(rows).T.contiguous()
+        merges = source.ids.new_tensor(rows).T
         target_tokens = source.ids.new_tensor([*slots])
         tokens, target_slots, is_break = merges[0], merges[1], merges[2].bool()
         highest_token = max(merge_targets)
+        tables = merges, len(rows), target_tokens, len(slots), len(ends)
+        kernel = ScorerKernel("merge_ends", source, *tables)
 
         def charge(beams: Beams, scores: Tensor) -> None:
-            if highest_token < scores.shape[2] and (step := kernel_step(source, beams, scores)):
-                return step.merge_ends(merges, target_tokens, len(ends))
+            if highest_token < scores.shape[2] and kernel(beams, scores):
+                return
             model_scores = scores.index_select(2, tokens).float()
             # A line break before any text does not end the translation.
             is_leading_break = is_break & (
@@ -90,11 +92,13 @@ class ValidUtf8:
 
     def bind(self, source: Source) -> Charge:
         fragments = source.vocabulary.target.fragments.to(source.ids.device)
+        count, known = len(fragments.continuations), fragments.missing_after.shape[1]
+        tables = fragments.continuations, fragments.may_follow, count, fragments.missing_after
+        kernel = ScorerKernel("keep_characters_whole", source, *tables, known)
 
         def charge(beams: Beams, scores: Tensor) -> None:
-            covers_vocabulary = fragments.missing_after.shape[1] <= scores.shape[2]
-            if covers_vocabulary and (step := kernel_step(source, beams, scores)):
-                return step.keep_characters_whole(*fragments)
+            if known <= scores.shape[2] and kernel(beams, scores):
+                return
             missing_bytes = fragments.missing_bytes(beams.tokens)
             kept = scores.index_select(2, fragments.continuations)
             scores.masked_fill_(missing_bytes[..., None] > 0, -math.inf)

@@ -17,7 +17,6 @@ from .source import Source
 
 _SOFTNESS = 0.05
 _SLACK = 0.07
-_OMISSION_CONSTANTS = MIN_COVERAGE, OMISSION_LOW, OMISSION_HIGH
 # As multiples of the weight. With a higher cap on stops, a model that has finished pads its sentence.
 _MAX_STOP_PENALTY, _COMMA_PENALTY = 1.5, 10.0
 _INNER_DOT = regex.compile(r"[.!?]\W*+\w")
@@ -61,7 +60,7 @@ class SourceAwareLength:
         Returns:
             A function `charge(beams, scores)`, which changes the next tokens' scores in place.
         """
-        from .compiled import kernel_step
+        from .compiled import ScorerKernel
 
         rows = zip(source.priors, source.sentence_bytes.tolist(), strict=True)
         low = source.sentence_bytes.new_tensor(
@@ -72,13 +71,15 @@ class SourceAwareLength:
         endings = torch.cat([threshold[:, None], punctuation], 1)
         table, eos = source.vocabulary.target, source.vocabulary.eos
         marks, stops = table.marks.to(low.device), table.stops.to(low.device)
-        token_bytes, caps = source.widths.contiguous(), (self._max_end_penalty, _MAX_STOP_PENALTY)
+        token_bytes, caps = source.widths, (self._max_end_penalty, _MAX_STOP_PENALTY)
+        tables = endings, token_bytes, marks, stops, len(stops), eos
+        constants = MIN_COVERAGE, OMISSION_LOW, OMISSION_HIGH, _SLACK, _SOFTNESS, *caps
+        kernel = ScorerKernel("charge_ends", source, *tables, self.weight, *constants)
 
         def charge(beams: Beams, scores: Tensor) -> None:
             coverage, slack = (None, 0) if beams.attention is None else (beams.coverage, _SLACK)
-            if step := kernel_step(source, beams, scores):
-                weights = _OMISSION_CONSTANTS, self.weight, slack, _SOFTNESS, *caps
-                return step.charge_ends(eos, marks, stops, endings, coverage, token_bytes, *weights)
+            if kernel(beams, scores, coverage):
+                return
             enough, sentences, charged, comma_penalty = endings[beams.sentences, None].unbind(2)
             log_length = (table.byte_lengths(beams.tokens).sum(2) + 4).log()
             amount = functional.logsigmoid((log_length + slack - enough) / _SOFTNESS)

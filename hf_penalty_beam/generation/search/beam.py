@@ -65,20 +65,20 @@ class Search:
         tokens = np.concatenate([self.tokens[self.row_index, parents], next_tokens[..., None]], 2)
         ranks = self.ranking(tokens, finished.sentences, totals) if self.ranking else totals
         best, ends = self._top_beams(ranks), self._is_ending(tokens)
-        if ends.any():
+        if np.count_nonzero(ends):
             # As in stock search, only the top B may finish. The top B unfinished ones continue.
-            for row, rank in np.argwhere(ends[best]).tolist():
-                index = row, best[1][row, rank]
-                finished.add(row, parents[index], tokens[index], totals[index])
+            for flat in best[ends.take(best)].tolist():
+                index = divmod(flat, totals.shape[1])
+                finished.add(index[0], parents[index], tokens[index], totals[index])
             ranks[ends] = totals[ends] = -math.inf
             best = self._top_beams(ranks)
-        self.tokens, self.totals = tokens[best], totals[best]
+        self.tokens, self.totals = tokens.reshape(ends.size, -1).take(best, 0), totals.take(best)
         if self.pruning is not None:
-            self._prune(ranks[best], self.pruning)
+            self._prune(ranks.take(best), self.pruning)
         done = finished.update_done(self.totals.max(1))
         if all(done):
             return False
-        self._reorder(parents[best], done)
+        self._reorder(parents.take(best), done)
         return True
 
     def _candidates(self) -> tuple[np.ndarray, ...]:
@@ -110,9 +110,10 @@ class Search:
         refined = estimates if beams.renormalized else None
         return top_candidates(scores, offsets, count, normalise, refined)
 
-    def _top_beams(self, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """An index of each sentence's best B candidates, in order."""
-        return self.row_index, (-ranks).argsort(kind="stable")[:, : self.settings.beams]
+    def _top_beams(self, ranks: np.ndarray) -> np.ndarray:
+        """(S, B): the flat indices of each sentence's best B candidates, in order."""
+        order = (-ranks).argsort(kind="stable")[:, : self.settings.beams]
+        return order + self.row_index * ranks.shape[1]
 
     def _is_ending(self, tokens: np.ndarray) -> np.ndarray:
         """(S, K): which candidates end here, by an end token, a length limit or a stopping criterion."""

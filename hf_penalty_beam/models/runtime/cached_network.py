@@ -1,18 +1,17 @@
 """A network that is cached between calls, and rebuilt whenever its model has changed."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
-from .decoder import AttentionRequest, Decoder, Network
+from .decoder import Network
 from .networks import build_network
 
 
 class CachedNetwork:
-    """Checks the model before each batch, since the kernels point into some weights and copy others."""
+    """Checks the model at each use, since the kernels point into some weights and copy others."""
 
     def __init__(self, model: PreTrainedModel, int8: bool = False) -> None:
         self.model, self.int8 = model, int8
@@ -27,24 +26,6 @@ class CachedNetwork:
             cached = self._cached = None  # Free the old copies first.
             cached = self._cached = _Snapshot(self.model), build_network(self.model, self.int8)
         return cached[1]
-
-    @property
-    def heads(self) -> Sequence[tuple[int, int]]:
-        return (self._cached[1] if self._cached else self.current()).heads
-
-    @property
-    def is_thread_safe(self) -> bool:
-        return self.current().is_thread_safe
-
-    def start(
-        self,
-        ids: Tensor,
-        mask: Tensor,
-        alignment: AttentionRequest | None,
-        exact_top_k: int | None,
-        encoded: Tensor | None = None,
-    ) -> Decoder:
-        return self.current().start(ids, mask, alignment, exact_top_k, encoded)
 
 
 class _Snapshot:

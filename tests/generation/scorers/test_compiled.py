@@ -7,22 +7,29 @@ import torch
 
 from hf_penalty_beam import LengthPrior, Profile, SourceAwareDuplicates, SourceAwareLength
 from hf_penalty_beam.generation.read_source import read_source
-from hf_penalty_beam.generation.scorers.compiled import kernel_step
+from hf_penalty_beam.generation.scorers import compiled as kernel_module
 from hf_penalty_beam.generation.scorers.ending import MergeEndTokens, ValidUtf8
 from hf_penalty_beam.generation.scorers.request import Request
 from hf_penalty_beam.generation.scorers.source import Source
 from hf_penalty_beam.generation.search.state import Beams
 from hf_penalty_beam.generation.without_attention import without_attention
 from hf_penalty_beam.models.families.family import Languages
-from hf_penalty_beam.models.runtime.cpu.library import kernels
+from hf_penalty_beam.models.runtime.cpu.library import call, kernels
 
 pytestmark = pytest.mark.skipif(kernels() is None, reason="needs the kernels")
+
+
+@pytest.fixture
+def kernel_calls(monkeypatch):
+    names = []
+    monkeypatch.setattr(kernel_module, "call", lambda *all: (names.append(all[0]), call(*all)))
+    return names
 
 
 @pytest.mark.parametrize("watched", [True, False])
 @pytest.mark.parametrize("formula", [SourceAwareDuplicates(free=2.5), SourceAwareLength()], ids=str)
 @pytest.mark.parametrize("seed", range(4))
-def test_kernel_penalties_equal_torch(load, formula, watched, seed):
+def test_kernel_penalties_equal_torch(load, formula, watched, seed, kernel_calls):
     tokenizer, rng = load("marian")[1], random.Random(seed)
     torch.manual_seed(seed)
     texts = [" ".join(rng.choices(["cat", "dog", "big", "71"], k=k)) for k in (1, 9, 20)]
@@ -42,8 +49,9 @@ def test_kernel_penalties_equal_torch(load, formula, watched, seed):
             if watched:
                 beams.carried["coverage"] = attention + beams.carried.get("coverage", 0)
             scores = before.to(dtype, copy=True)
-            assert (kernel_step(source, beams, scores) is None) == (dtype == torch.float64)
+            kernel_calls.clear()
             charge(beams, scores)
+            assert len(kernel_calls) == (dtype == torch.float32)
             after.append(scores.float())
         torch.testing.assert_close(*after, atol=1e-3, rtol=1e-4)
         charged += (after[0] < before - 0.1).sum()
@@ -74,7 +82,7 @@ def test_kernel_stops_equal_torch(load, formula):
 
 
 @pytest.mark.parametrize("scorer", [MergeEndTokens(True), MergeEndTokens(False), ValidUtf8()])
-def test_kernel_endings_equal_torch(lm_translator, scorer):
+def test_kernel_endings_equal_torch(lm_translator, scorer, kernel_calls):
     prompting = lm_translator.prompting
     source = Source.of(prompting, Request.of(prompting, ["cat.", "dog."]), torch.device("cpu"))
     table, charge = source.vocabulary.target, scorer.bind(source)
@@ -86,8 +94,8 @@ def test_kernel_endings_equal_torch(lm_translator, scorer):
         before = torch.randn(2, 40, len(table.pieces))
         before[0, :5, [source.vocabulary.eos, *source.ends]] = -torch.inf  # As a least length does.
         compiled, plain = before.clone(), before.double()
-        assert kernel_step(source, beams, compiled)
         charge(beams, compiled)
         charge(beams, plain)
+        assert len(kernel_calls) == length
         torch.testing.assert_close(compiled, plain.float())
         assert not compiled.equal(before)

@@ -14,7 +14,8 @@ IDS = torch.tensor([[5, 6, 7, 1]])
 
 @torch.no_grad()
 def first_logits(network):
-    return network.start(IDS, torch.ones_like(IDS), None, None).step(IDS[:, :1]).logits[0, 0]
+    decoder = network.current().start(IDS, torch.ones_like(IDS), None, None)
+    return decoder.step(IDS[:, :1]).logits[0, 0]
 
 
 def doubled(model):

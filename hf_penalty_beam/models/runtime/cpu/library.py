@@ -90,7 +90,7 @@ _SIGNATURES = {
     "store_sources": "ppnpt",
     "log_sum_exp": "pnnppnt",
     "top_k": "pnnnppnnppt",
-    "charge_ends": "pppppppnnfffff",
+    "charge_ends": "ppppppnnffffffff",
     "charge_repeats": "pppppppnnfff",
     "add_values": "pnnpnppnppp",
     "add_votes": "ppppp",
@@ -158,8 +158,11 @@ def buffer(*shape: int) -> np.ndarray:
 def reused_buffer(*shape: int) -> np.ndarray:
     """Like `buffer`, but in the memory of an earlier batch if there is some, with its old values."""
     size, spare = math.prod(shape), spare_memory()
-    fitting = [place for place, floats in enumerate(spare) if size <= len(floats) - 16 <= 3 * size]
-    floats = spare.pop(fitting[0]) if fitting else np.zeros(size + 16, np.float32)
+    fitting = [
+        (len(floats), n) for n, floats in enumerate(spare) if size <= len(floats) - 16 <= 8 * size
+    ]
+    # Memory costs nothing until it is touched, so leave room for a larger batch.
+    floats = spare.pop(min(fitting)[1]) if fitting else np.zeros(3 * size + 16, np.float32)
     weakref.finalize(aligned := _aligned(floats, size), spare.append, floats)
     return aligned.reshape(shape)
 

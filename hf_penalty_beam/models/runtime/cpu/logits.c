@@ -122,7 +122,7 @@ static void refine_rows(const Estimates *estimates, float *table, Index rows) {
     SHARED for (Index r = 0; r < rows; r++) {
         if (estimates->x_of_row[r] < 0) continue;
         Row row = read_row(table + r * size, size, peaks, groups);
-        refine_row(estimates, r, row, floor_of_top(row, estimates->count, -FLT_MAX));
+        refine_row(estimates, r, row, groups > size ? -FLT_MAX : floor_of_top(row, estimates->count, -FLT_MAX));
     }
 }
 

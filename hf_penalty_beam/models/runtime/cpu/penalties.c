@@ -18,8 +18,10 @@ typedef struct { float enough, sentences, charged_stops, comma_penalty; } Ending
 // Penalise ending too early. `coverage` (rows, source length) may be null.
 // `endings` and `byte_lengths` have a row for each source. `marks` is by token.
 void charge_ends(const Beams *beams, const float *coverage, const Ending *endings, const float *byte_lengths,
-                 const float *limits, const Index *marks, const Index *stops, Index stop_count, Index end,
-                 float weight, float slack, float softness, float max_end, float max_stop) {
+                 const Index *marks, const Index *stops, Index stop_count, Index end, float weight,
+                 float min_coverage, float omission_low, float omission_high, float slack, float softness,
+                 float max_end, float max_stop) {
+    float limits[] = {min_coverage, omission_low, omission_high};
     for (Index row = 0, size = beams->source_length; row < beams->rows; row++) {
         Index sentence = beams->sentences[row / beams->beams], current = 1, last = 0, before_last = 0;
         Ending ending = endings[sentence];
@@ -31,7 +33,7 @@ void charge_ends(const Beams *beams, const float *coverage, const Ending *ending
             current += last & STOP || (last & DOT && !(before_last & ABBREVIATED || marks[token] & CONTINUES));
             before_last = last, last = marks[token];
         }
-        float x = (logf(written) + slack - ending.enough) / softness;
+        float x = (logf(written) + (coverage ? slack : 0) - ending.enough) / softness;
         float amount = MIN(x, 0) - log1pf(expf(-fabsf(x)));
         if (coverage) amount *= omission(coverage + row * size, byte_lengths + sentence * size, size, limits);
 
