@@ -2,7 +2,7 @@
 //
 // Each output and each row of `x` has its own scale, so a row does not depend on the others. A 32-bit word
 // holds four levels: word `i` has inputs `i`, `i + inputs / 4`, and so on. Weights are stored in
-// panels of PANEL outputs, word by word.
+// panels of PANEL outputs, word by word, and `x` in tiles of HEIGHT rows, run by run.
 #include "kernels.h"
 
 #define PANEL (2 * LANES)
@@ -13,7 +13,7 @@
 #endif
 #define RUN 4        // Words whose products are summed in 16 bits, which is twice as fast as in 32.
 #define BLOCK 65536  // Words of `x` at a time. A row may have an eighth of this.
-#define AHEAD 8192   // How many bytes ahead the weights are prefetched.
+#define AHEAD 8192   // The weights are prefetched a panel ahead, or at least this many bytes.
 #define MAX_ROWS 256
 #define TINY 1e-12f
 
@@ -48,10 +48,10 @@ static float scale_of(const float *values, Index words) {
     return max_of_lanes(largest) / 127;
 }
 
-INLINE void add_run(Ints (*sums)[2], const int32_t *x, Index words, const Ints *weights, int height) {
+INLINE void add_run(Ints (*sums)[2], const int32_t *x, const Ints *weights, int height) {
     UNROLL for (int word = 0; word < RUN; word++)
         UNROLL for (int r = 0; r < height; r++) UNROLL for (int half = 0; half < 2; half++) {
-            __m512i inputs = _mm512_set1_epi32(x[r * words + word]), sum = (__m512i)sums[r][half];
+            __m512i inputs = _mm512_set1_epi32(x[r * RUN + word]), sum = (__m512i)sums[r][half];
             // GCC copies the sum to and fro around its own form of this instruction.
             __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(inputs), "v"(weights[2 * word + half]));
             sums[r][half] = (Ints)sum;
@@ -76,11 +76,11 @@ static float scale_of(const float *values, Index words) {
     return largest / (128 - RUN);
 }
 
-INLINE void add_run(Ints (*sums)[2], const int32_t *x, Index words, const Ints *weights, int height) {
+INLINE void add_run(Ints (*sums)[2], const int32_t *x, const Ints *weights, int height) {
     Shorts parts[HEIGHT][2];
     UNROLL for (int word = 0; word < RUN; word++)
         UNROLL for (int r = 0; r < height; r++) UNROLL for (int half = 0; half < 2; half++) {
-            Shorts product = byte_products(x[r * words + word] + (Ints){0}, weights[2 * word + half]);
+            Shorts product = byte_products(x[r * RUN + word] + (Ints){0}, weights[2 * word + half]);
             if (word) product += parts[r][half];
             IN_REGISTER(product);
             parts[r][half] = product;
@@ -113,35 +113,47 @@ static void quantise_weights(Linear *linear) {
 
 void quantise(Linear *linear, int threads) { ON_THREADS(threads, quantise_weights(linear)); }
 
-INLINE void tile(const Linear *linear, const int32_t *x, const Range *ranges, Destination out, int height,
-                 Index row, Index output) {
-    Index words = linear->inputs / 4;
-    const Ints *weights = (const Ints *)(linear->int8_weight + output * words);
+// What the tiles of one panel share.
+typedef struct {
+    const Ints *weights;
+    Floats scales[2], sums[2], bias[2];
+    Index words, output, count, tiles, ahead, accumulate;
+} Panel;
+
+// Multiply tile `number`, of which `height` rows are computed and the first `rows` are kept.
+INLINE void tile(const Panel *panel, const int32_t *x, const Range *ranges, float **results, Index number,
+                 Index rows, int height) {
     // A table of logits is larger than the cache, so prefetch where the next panel will be written.
     UNROLL for (int r = 0; r < height; r++) UNROLL for (int line = 0; line < PANEL; line += 16)
-        __builtin_prefetch(row_of(out, row + r) + output + 2 * PANEL + line, 1, 2);
+        __builtin_prefetch(results[r] + panel->output + 2 * PANEL + line, 1, 2);
     Ints sums[HEIGHT][2];
     UNROLL for (int r = 0; r < height; r++) sums[r][0] = sums[r][1] = (Ints){0};
-    for (Index i = 0; i < words; i += RUN) {
-        UNROLL for (int line = 0; line < RUN * LANES / 8; line++)
-            __builtin_prefetch((const char *)(weights + 2 * i) + AHEAD + 64 * line, 0, 2);
-        add_run(sums, x + i, words, weights + 2 * i, height);
-    }
+    const Ints *weights = panel->weights, *end = weights + 2 * panel->words;
+    Index tiles = panel->tiles, ahead = panel->ahead;
+    do {
+        // The tiles share the prefetching, so that memory is read at an even rate.
+        for (Index line = number; line < RUN * LANES / 8; line += tiles)
+            __builtin_prefetch((const char *)weights + ahead + 64 * line, 0, 2);
+        add_run(sums, x, weights, height);
+        x += HEIGHT * RUN;
+    } while ((weights += 2 * RUN) < end);
 
-    UNROLL for (int half = 0; half < 2; half++) {
-        Index first = output + half * LANES, count = linear->outputs - first;
-        UNROLL for (int r = 0; r < height; r++) {
-            float *result = row_of(out, row + r) + first;
-            Floats sum = __builtin_convertvector(sums[r][half], Floats) * AT(linear->scales + first);
-            sum = sum * ranges[r].step + ranges[r].least * AT(linear->sums + first);
-            if (count >= LANES) {
-                if (linear->bias) sum += AT(linear->bias + first);
-                if (out.accumulate) sum += AT(result);
-                AT(result) = sum;
-            } else {
-                for (Index o = 0; o < count; o++)
-                    result[o] = sum[o] + (linear->bias ? linear->bias[first + o] : 0) + (out.accumulate ? result[o] : 0);
-            }
+    Index output = panel->output, count = panel->count, accumulate = panel->accumulate;
+    UNROLL for (int r = 0; r < height; r++) {
+        if (r == rows) break;
+        Floats values[2];
+        UNROLL for (int half = 0; half < 2; half++) {
+            Floats sum = __builtin_convertvector(sums[r][half], Floats) * panel->scales[half];
+            values[half] = sum * ranges[r].step + (ranges[r].least * panel->sums[half] + panel->bias[half]);
+        }
+        float *result = results[r] + output;
+        if (count == PANEL) {
+            if (accumulate) values[0] += AT(result), values[1] += AT(result + LANES);
+            AT(result) = values[0], AT(result + LANES) = values[1];
+        } else {
+            float spilled[PANEL];
+            AT(spilled) = values[0], AT(spilled + LANES) = values[1];
+            for (Index o = 0; o < count; o++) result[o] = spilled[o] + (accumulate ? result[o] : 0);
         }
     }
 }
@@ -149,24 +161,33 @@ INLINE void tile(const Linear *linear, const int32_t *x, const Range *ranges, De
 // The centre is left out: it is either zero, or adds the same constant to all of a row's logits.
 void multiply_int8(const Linear *linear, const float *x, Index rows, Destination out) {
     Index words = linear->inputs / 4, block = MIN(MAX_ROWS, BLOCK / words / HEIGHT * HEIGHT);
-    int32_t packed[BLOCK];
+    int32_t packed[BLOCK] __attribute__((aligned(64))), row_words[words];
     Range ranges[MAX_ROWS];
-    float levels[linear->inputs];
+    float levels[linear->inputs], *results[MAX_ROWS];
     for (Index top = 0; top < rows; top += block) {
-        Index count = MIN(block, rows - top);
+        Index count = MIN(block, rows - top), tiles = (count + HEIGHT - 1) / HEIGHT;
+        for (Index r = 0; r < tiles * HEIGHT; r++) results[r] = row_of(out, top + MIN(r, count - 1));
         for (Index r = 0; r < count; r++) {
             ranges[r] = quantise_input(linear, x + (top + r) * linear->inputs, levels);
-            pack(levels, words, packed + r * words);
+            pack(levels, words, row_words);
+            int32_t *runs = packed + r / HEIGHT * HEIGHT * words + r % HEIGHT * RUN;
+            for (Index i = 0; i < words; i += RUN) memcpy(runs + i * HEIGHT, row_words + i, sizeof *runs * RUN);
         }
+        Panel panel = {.words = words, .tiles = tiles, .accumulate = out.accumulate};
+        panel.ahead = MAX(AHEAD, 4 * PANEL * words);
         SHARED for (Index output = 0; output < linear->outputs; output += PANEL) {
-            Index r = 0;
-            for (; r + HEIGHT <= count; r += HEIGHT)
-                tile(linear, packed + r * words, ranges + r, out, HEIGHT, top + r, output);
-            if (r + HEIGHT / 2 <= count) {
-                tile(linear, packed + r * words, ranges + r, out, HEIGHT / 2, top + r, output);
-                r += HEIGHT / 2;
+            panel.weights = (const Ints *)(linear->int8_weight + output * words);
+            panel.output = output, panel.count = MIN(PANEL, linear->outputs - output);
+            memcpy(panel.scales, linear->scales + output, sizeof panel.scales);
+            memcpy(panel.sums, linear->sums + output, sizeof panel.sums);
+            if (linear->bias && panel.count == PANEL) memcpy(panel.bias, linear->bias + output, sizeof panel.bias);
+            else if (linear->bias) memcpy(panel.bias, linear->bias + output, panel.count * sizeof(float));
+            for (Index number = 0, r = 0; r < count; number++, r += HEIGHT) {
+                // A short tile also computes the stale words after its last row, and drops the result.
+                const int32_t *runs = packed + r * words;
+                if (count - r > HEIGHT / 2) tile(&panel, runs, ranges + r, results + r, number, count - r, HEIGHT);
+                else tile(&panel, runs, ranges + r, results + r, number, count - r, HEIGHT / 2);
             }
-            for (; r < count; r++) tile(linear, packed + r * words, ranges + r, out, 1, top + r, output);
         }
     }
 }
