@@ -89,8 +89,8 @@ def _is_word(piece: Piece) -> bool:
 
 
 def _as_one_break(pieces: Sequence[Piece]) -> Piece:
-    parsed_text = "".join(piece.parsed_text for piece in pieces)
-    return Piece("break", pieces[0].start, pieces[-1].end, parsed_text)
+    text, first = "".join(piece.parsed_text for piece in pieces), pieces[0]
+    return Piece("break", first.start, pieces[-1].end, text, parent_block=first.parent_block)
 
 
 def _trimmed_run(run: list[Piece], is_nested: bool) -> Iterator[ProseRun]:

@@ -115,3 +115,8 @@ def test_nesting_has_a_limit():
     assert len(list(Html("<p><font>a<li><a>b" * 600, "a.html").messages())) == 1200
     with pytest.raises(PenaltyBeamError, match=r"a\.html nests its elements more than 512"):
         Html("<div>" * 513, "a.html")
+
+
+def test_a_paragraph_that_begins_with_code_is_a_paragraph():
+    page = Html('<p><code>ls</code> lists files.</p><img alt="A cat">', "a.html")
+    assert [block.kind for block in page.blocks()] == ["p", "attribute"]
