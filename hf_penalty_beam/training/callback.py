@@ -17,13 +17,7 @@ from ..utils.files import write_text
 from ..utils.limits import check_checkpoints
 from ..utils.processes import broadcast_from_main, is_main_process
 from .metrics.scores import Grader, Scores
-from .reranking.choice import (
-    CHOOSING_METHODS,
-    LIST_SIZE,
-    check_method,
-    choose,
-    with_recorded_features,
-)
+from .reranking import choice
 from .reranking.rerank import distributed_nbest
 from .reranking.store import fingerprints, read_fingerprint, write_nbest
 
@@ -65,16 +59,14 @@ class CheckpointRerankCallback(TrainerCallback):
         profile: ProfileLike = None,
         **options: Unpack[TranslatorOptions],
     ) -> None:
-        check_method(method, CHOOSING_METHODS, has_references=True)
+        choice.check_method(method, choice.METHODS, has_references=True)
         check_checkpoints(last)
         if any(isinstance(pair, str | Mapping) or len(pair) != 2 for pair in pairs):
             raise PenaltyBeamError(
                 "`pairs` must be (source, reference) texts, as `read_pairs` gives."
             )
         if options.get("rescorer"):
-            raise PenaltyBeamError(
-                "The callback takes no rescorer. Give it to `rerank` afterwards."
-            )
+            raise PenaltyBeamError("The callback takes no rescorer. Give it to `rerank` later.")
         if trainer.processing_class is None:
             raise PenaltyBeamError("Give the Trainer its tokenizer, as `processing_class`.")
         if trainer.is_fsdp_enabled or trainer.is_deepspeed_enabled:
@@ -99,42 +91,31 @@ class CheckpointRerankCallback(TrainerCallback):
     def on_train_begin(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
     ) -> None:
-        self._reports_at_evaluation = bool(
-            _CALLBACK_METRIC.fullmatch(args.metric_for_best_model or "")
-        )
+        best_by = args.metric_for_best_model or ""
+        self._reports_at_evaluation = bool(_CALLBACK_METRIC.fullmatch(best_by))
         self._logged_metrics = {}
-        if is_main_process():
-            for step, file in self._nbest_files().items():
-                # Left by an earlier run that got further than this one's starting point.
-                if step > state.global_step:
-                    file.unlink()
+        for step, file in self._nbest_files().items():
+            if step > state.global_step:  # Left by an earlier run that got further.
+                file.unlink()
         # The process may have been killed between the save and this callback.
         if state.global_step:
-            self.on_save(args, state, control)
+            self.on_save()
 
-    def on_log(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
-    ) -> None:
+    def on_log(self, *_: Any, **kwargs: Any) -> None:
         # The Trainer logs an evaluation before it calls any `on_evaluate`. Adding our metrics
         # here lets early stopping see them, whatever the order of the callbacks.
         if any(re.fullmatch("eval_.*runtime", name) for name in kwargs["logs"]):
-            self.on_evaluate(args, state, control, metrics=kwargs["logs"])
+            self.on_evaluate(metrics=kwargs["logs"])
 
-    def on_evaluate(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
-    ) -> None:
+    def on_evaluate(self, *_: Any, **kwargs: Any) -> None:
         if self._reports_at_evaluation:
-            kwargs["metrics"].update(self._report(state.global_step))
+            kwargs["metrics"].update(self._report(self.trainer.state.global_step))
 
-    def on_save(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
-    ) -> None:
-        self._report(state.global_step)
+    def on_save(self, *_: Any, **kwargs: Any) -> None:
+        self._report(self.trainer.state.global_step)
         self._unsaved_file = None
 
-    def on_train_end(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
-    ) -> None:
+    def on_train_end(self, *_: Any, **kwargs: Any) -> None:
         # `load_best_model_at_end` may have swapped the weights.
         self._reports_at_evaluation = False
         self._delete_unsaved_file()
@@ -149,15 +130,10 @@ class CheckpointRerankCallback(TrainerCallback):
         return Path(self.trainer.args.output_dir, "rerank")
 
     def _nbest_files(self) -> dict[int, Path]:
-        files = {
-            file.stem.removeprefix("step-"): file for file in self._folder.glob("step-*.jsonl")
-        }
-        return dict(sorted((int(step), file) for step, file in files.items() if step.isdigit()))
-
-    def _matching_nbest_files(self) -> dict[int, Path]:
-        """The n-best files that were made from these sources and settings, by step."""
-        stored = self._nbest_files().items() if is_main_process() else ()
-        return {step: file for step, file in stored if read_fingerprint(file) in self.fingerprints}
+        """The stored n-best lists by step, oldest first. Only the main process handles them."""
+        files = self._folder.glob("step-*.jsonl") if is_main_process() else ()
+        steps = {file.stem.removeprefix("step-"): file for file in files}
+        return dict(sorted((int(step), file) for step, file in steps.items() if step.isdigit()))
 
     def _translator(self) -> Translator:
         model, tokenizer = self.trainer.model, self.trainer.processing_class
@@ -166,7 +142,7 @@ class CheckpointRerankCallback(TrainerCallback):
     def _nbest_translator(self, translator: Translator) -> Translator:
         if self.method != "auto":
             return translator
-        return translator.variant(with_recorded_features(translator.profile))
+        return translator.variant(choice.with_recorded_features(translator.profile))
 
     def _report(self, step: int) -> dict[str, float]:
         """Rerank and log once for each step, and return the metrics."""
@@ -177,8 +153,9 @@ class CheckpointRerankCallback(TrainerCallback):
         return self._logged_metrics[step]
 
     def _rerank(self, step: int) -> dict[str, float]:
+        stored, model = self._nbest_files().items(), self.trainer.model
+        usable = {at: file for at, file in stored if read_fingerprint(file) in self.fingerprints}
         # Use the weights in memory: they equal the checkpoint's, and every process has them.
-        usable, model = self._matching_nbest_files(), self.trainer.model
         gpus = [model.device] if model.device.type == "cuda" else []
         with torch.random.fork_rng(gpus), positions_as_saved(model):
             translator = self._translator()
@@ -186,9 +163,8 @@ class CheckpointRerankCallback(TrainerCallback):
             single_best = [line.text() for line in lines]
             is_new = broadcast_from_main(step not in usable)
             if is_new and self.method == "auto":
-                lines = list(
-                    distributed_nbest(self._nbest_translator(translator), self.sources, LIST_SIZE)
-                )
+                recording = self._nbest_translator(translator)
+                lines = list(distributed_nbest(recording, self.sources, choice.LIST_SIZE))
         logs: dict[str, float] = {}
         if is_main_process():
             if is_new:
@@ -196,7 +172,7 @@ class CheckpointRerankCallback(TrainerCallback):
                 usable[step] = self._unsaved_file = self._folder / f"step-{step}.jsonl"
                 write_nbest(usable[step], lines, self.fingerprints[0])
             files = [file for _, file in sorted(usable.items())][-self.last :]
-            result = choose(files, self.method, self.profile, self.grader, single_best)
+            result = choice.choose(files, self.method, self.profile, self.grader, single_best)
             write_text(self._folder / "translations.txt", "\n".join([*result.translations, ""]))
             self.scores = result.scores
             logs["eval_rerank_checkpoints"] = len(files)

@@ -6,7 +6,7 @@ import evaluate
 from transformers import PreTrainedTokenizerBase
 
 from ..translation.pipelines.pipeline import pipeline
-from .metrics.modules import load_module
+from . import metrics
 
 
 class TranslationEvaluator(evaluate.TranslationEvaluator):
@@ -40,5 +40,5 @@ class TranslationEvaluator(evaluate.TranslationEvaluator):
     ) -> evaluate.EvaluationModule:
         """Load the metric. The default BLEU needs no download, and can tokenize Chinese."""
         if metric is None:
-            metric = self.default_metric_name or load_module("bleu")
+            metric = self.default_metric_name or metrics.load("bleu")
         return super().prepare_metric(metric)

@@ -108,8 +108,9 @@ def train(
     run = Path(output)
     pairs, dev = [Pair(*pair) for pair in pairs], [Pair(*pair) for pair in dev]
     checkpoint = _checkpoint_to_resume(run, resume)
-    arguments = _training_arguments(
-        save_steps or 0.1,
+    interval, gpu = save_steps or 0.1, torch.cuda.is_available()
+    bf16 = gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+    arguments = Seq2SeqTrainingArguments(
         output_dir=str(run),
         num_train_epochs=epochs,
         max_steps=max_steps or -1,
@@ -119,6 +120,17 @@ def train(
         label_smoothing_factor=label_smoothing,
         save_total_limit=keep,
         seed=seed,
+        warmup_steps=0.05,
+        train_sampling_strategy="group_by_length",
+        eval_strategy="steps",
+        eval_steps=interval,
+        save_steps=interval,
+        logging_steps=interval,
+        prediction_loss_only=True,
+        remove_unused_columns=False,
+        use_cpu=not gpu,
+        bf16=bf16,
+        fp16=gpu and not bf16,
     )
     set_seed(seed)
     if model is None:
@@ -171,11 +183,9 @@ def train(
         dev_scores = reranker.scores.get("last") if reranker else None
         _save_final_model(run, network, prompting.tokenizer, dev_scores)
     if qtable:
-        profile = learn_qtable(
-            translator, pairs, held_out=dev, progress=arguments.should_save
-        ).profile
+        learned = learn_qtable(translator, pairs, held_out=dev, progress=arguments.should_save)
         if arguments.should_save:
-            profile.save_pretrained(run)
+            learned.profile.save_pretrained(run)
     trainer.accelerator.wait_for_everyone()
     return run
 
@@ -191,26 +201,6 @@ def _save_final_model(
         # Move config.json last, so that a half-saved model does not load.
         for file in sorted(Path(staging).iterdir(), key=lambda file: file.name == "config.json"):
             file.replace(run / file.name)
-
-
-def _training_arguments(save_interval: float, **chosen: Any) -> Seq2SeqTrainingArguments:
-    """The `chosen` arguments, plus those that every run has."""
-    gpu = torch.cuda.is_available()
-    bf16 = gpu and torch.cuda.is_bf16_supported(including_emulation=False)
-    return Seq2SeqTrainingArguments(
-        warmup_steps=0.05,
-        train_sampling_strategy="group_by_length",
-        eval_strategy="steps",
-        eval_steps=save_interval,
-        save_steps=save_interval,
-        logging_steps=save_interval,
-        prediction_loss_only=True,
-        remove_unused_columns=False,
-        use_cpu=not gpu,
-        bf16=bf16,
-        fp16=gpu and not bf16,
-        **chosen,
-    )
 
 
 def _tokenized_dataset(prompting: Prompting, pairs: Sequence[Pair], name: str) -> datasets.Dataset:
@@ -230,9 +220,7 @@ def _tokenized_dataset(prompting: Prompting, pairs: Sequence[Pair], name: str) -
     })  # fmt: skip
 
 
-def _collate_rows(
-    model: PreTrainedModel, rows: Sequence[dict[str, Any]]
-) -> dict[str, torch.Tensor]:
+def _collate_rows(model: PreTrainedModel, rows: list[dict[str, Any]]) -> dict[str, torch.Tensor]:
     batch = collate(model, [row["source"] for row in rows], [row["route"] for row in rows])
     return {name: tensor.cpu() for name, tensor in batch.items()}  # The Trainer pins CPU memory.
 
@@ -240,12 +228,9 @@ def _collate_rows(
 def _checkpoint_to_resume(run: Path, resume: bool) -> Path | None:
     """The last complete checkpoint, or None to start from the beginning."""
     folders = checkpoint_folders(run) if run.is_dir() else []
-    if not resume:
-        if folders or (run / "config.json").exists():
-            raise PenaltyBeamError(
-                f"{run} holds a run already. Pass --resume, or name a new folder."
-            )
-        return None
+    has_model = (run / "config.json").exists()
+    if not resume and (folders or has_model):
+        raise PenaltyBeamError(f"{run} holds a run already. Pass --resume, or name a new folder.")
     for folder in reversed(folders):
         try:  # The Trainer writes this file last, so an interrupted save lacks it.
             json.loads((folder / "trainer_state.json").read_bytes())
@@ -253,7 +238,8 @@ def _checkpoint_to_resume(run: Path, resume: bool) -> Path | None:
             logger.warning("%s was not saved whole, and is passed over.", folder)
         else:
             return folder
-    if (run / "config.json").exists():
+    if has_model:
         raise PenaltyBeamError(f"{run} holds a model, and no checkpoint to resume from.")
-    logger.warning("%s has no whole checkpoint, so training starts from the beginning.", run)
+    if resume:
+        logger.warning("%s has no whole checkpoint, so training starts from the beginning.", run)
     return None

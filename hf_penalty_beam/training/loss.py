@@ -1,7 +1,7 @@
 """Cross-entropy with the coverage penalty, scaled so that splitting a batch changes nothing."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import torch
 from accelerate import Accelerator
@@ -27,10 +27,10 @@ class CoverageHeads(NamedTuple):
     prompting: Prompting | None = None  # Without it, the source is an encoder's whole input.
 
     @classmethod
-    def for_model(
-        cls, model: PreTrainedModel, prompting: Prompting | None = None
-    ) -> "CoverageHeads":
+    def for_model(cls, model: PreTrainedModel, translator: Translator | None) -> Self:
         """Use the alignment heads if they are known, or else the last layer's, as the paper does."""
+        model = translator.model if translator else extract_model_from_parallel(model)
+        prompting = translator.prompting if translator else None
         if prompting is None and not model.config.is_encoder_decoder:
             raise PenaltyBeamError(
                 "The coverage loss must find the source in this model's prompt. Pass `translator`."
@@ -76,14 +76,8 @@ def translation_loss(
     Returns:
         The loss, and the model's output.
     """
-    coverage_heads = _coverage_heads(model, translator) if coverage else None
+    coverage_heads = CoverageHeads.for_model(model, translator) if coverage else None
     return _loss(model, inputs, coverage, label_smoothing, tokens, coverage_heads)
-
-
-def _coverage_heads(model: PreTrainedModel, translator: Translator | None) -> CoverageHeads:
-    if translator is None:
-        return CoverageHeads.for_model(extract_model_from_parallel(model))
-    return CoverageHeads.for_model(translator.model, translator.prompting)
 
 
 def _loss(
@@ -147,7 +141,7 @@ class CoverageLossMixin:
     ) -> None:
         super().__init__(*args, **kwargs)
         self.coverage = coverage
-        self._coverage_heads = _coverage_heads(self.model, translator) if coverage else None
+        self._heads = CoverageHeads.for_model(self.model, translator) if coverage else None
         self.model_accepts_loss_kwargs = True  # So that the Trainer counts the batch's tokens.
 
     def compute_loss(
@@ -172,7 +166,7 @@ class CoverageLossMixin:
             if self.args.average_tokens_across_devices:  # Processes' gradients are averaged.
                 tokens = tokens / self.accelerator.num_processes
         # Evaluation reports the cross-entropy alone, so that runs can be compared.
-        coverage_heads = self._coverage_heads if model.training else None
+        coverage_heads = self._heads if model.training else None
         smoothing = self.args.label_smoothing_factor
         loss, output = _loss(model, inputs, self.coverage, smoothing, tokens, coverage_heads)
         if not return_outputs:

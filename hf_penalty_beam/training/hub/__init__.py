@@ -59,15 +59,12 @@ def export(
         if memory and translator.memory:
             translator.memory.save(staging / MEMORY_FILE_NAME)
         (staging / "custom_generate").mkdir()
-        (staging / _GENERATE_SCRIPT).write_bytes(
-            (files(__package__) / _GENERATE_SCRIPT).read_bytes()
-        )
+        script = (files(__package__) / _GENERATE_SCRIPT).read_bytes()
+        (staging / _GENERATE_SCRIPT).write_bytes(script)
         # An older release may not support this profile format or this kind of model.
         requirement = f"hf-penalty-beam>={version('hf-penalty-beam')}\n"
         (staging / "custom_generate/requirements.txt").write_text(requirement, encoding="utf-8")
-        (staging / "README.md").write_text(
-            model_card(translator, model, test, memory), encoding="utf-8"
-        )
+        (staging / "README.md").write_text(model_card(translator, model, test), encoding="utf-8")
     return Path(folder)
 
 
@@ -75,11 +72,8 @@ def _clean_tokenizer_config(folder: Path, extra_keys: dict[str, bool]) -> None:
     """Remove the local paths that some tokenizers save, and add `extra_keys`."""
     file = folder / "tokenizer_config.json"
     config = json.loads(file.read_bytes())
-    kept = {
-        k: v
-        for k, v in config.items()
-        if k not in ("name_or_path", HAS_MEMORY_KEY) and not k.endswith(("_file", "_spm"))
-    }
+    dropped = ("name_or_path", HAS_MEMORY_KEY, "_file", "_spm")
+    kept = {key: value for key, value in config.items() if not key.endswith(dropped)}
     file.write_text(json.dumps(kept | extra_keys, indent=2), encoding="utf-8")
 
 
@@ -90,9 +84,7 @@ def push(folder: StrPath, repository: str, *, public: bool = False) -> str:
         address = api.create_repo(repository, private=not public, exist_ok=True)
         # `create_repo` does not change the visibility of an existing repository.
         if not public and not api.model_info(address.repo_id).private:
-            raise PenaltyBeamError(
-                f"{repository} exists and is public. Pass --public to upload there."
-            )
+            raise PenaltyBeamError(f"{repository} is public. Pass --public to upload there.")
         api.upload_folder(repo_id=address.repo_id, folder_path=str(folder))
     except PenaltyBeamError:
         raise

@@ -43,12 +43,7 @@ print(tokenizer.batch_decode(output, skip_special_tokens=True))
 """
 
 
-def model_card(
-    translator: Translator,
-    model: PreTrainedModel,
-    test: Sequence[Pair] | None,
-    has_memory: bool = False,
-) -> str:
+def model_card(translator: Translator, model: PreTrainedModel, test: Sequence[Pair] | None) -> str:
     prompting, origin = translator.prompting, translator.tokenizer.name_or_path
     languages = [parse_language(name) for name in translator.languages if name]
     metadata = ModelCardData(
@@ -58,11 +53,8 @@ def model_card(
         tags=["custom_generate", "hf-penalty-beam"],
         base_model=None if Path(origin).exists() else origin,
     )
-    arguments = {
-        "num_beams": translator.beams,
-        "max_length": prompting.window,
-        **prompting.generation,
-    }
+    arguments = {"num_beams": translator.beams, "max_length": prompting.window}
+    arguments |= prompting.generation
     example = prompting.prefix + _EXAMPLE_TEXT + prompting.suffix
     # A chat template includes the special tokens, so the tokenizer must not add them again.
     encodes_alike = [prompting.tokenizer(example).input_ids] == prompting.encode([_EXAMPLE_TEXT])
@@ -73,7 +65,7 @@ def model_card(
         example=example,
         encoding="" if encodes_alike else ", add_special_tokens=False",
         arguments="".join(f", {name}={value}" for name, value in arguments.items()),
-        memory=memory_note if has_memory else "",
+        memory=memory_note if translator.memory else "",
         scores=_scores_section(translator, test),
     )
 

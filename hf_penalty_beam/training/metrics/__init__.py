@@ -15,6 +15,6 @@ def load(name: str) -> "evaluate.Metric":
     Returns:
         A metric whose `compute` takes `predictions`, `references` and, optionally, `language`.
     """
-    from .modules import load_module
+    from .modules import ScoreMetric
 
-    return load_module(name)
+    return ScoreMetric(name)

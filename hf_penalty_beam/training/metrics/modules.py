@@ -1,7 +1,7 @@
 """The scores as `evaluate` metrics."""
 
 from dataclasses import asdict
-from typing import Any, ClassVar
+from typing import Any
 
 import datasets
 import evaluate
@@ -9,16 +9,29 @@ import evaluate
 from ...utils.errors import PenaltyBeamError
 from .scores import score
 
+_DESCRIPTIONS = {
+    "bleu": "sacrebleu's BLEU, with the tokenizer that suits the language.",
+    "chrf": "sacrebleu's chrF.",
+    "length_ratio": "Output tokens over reference tokens.",
+    "loops": "The share of lines with four or more repeated 4-grams that the reference lacks.",
+    "short_lines": "The share of lines under 0.7 times as long as a reference of ten tokens or more.",
+}
 
-class _ScoreMetric(evaluate.Metric):
+
+class ScoreMetric(evaluate.Metric):
     """Reports the fields of `Scores` whose names start with `field`."""
 
-    field: ClassVar[str]
+    def __init__(self, field: str) -> None:
+        if field not in _DESCRIPTIONS:
+            raise PenaltyBeamError(f"No metric {field!r}. Choose from {', '.join(_DESCRIPTIONS)}.")
+        self.field = field
+        super().__init__(keep_in_memory=True)
+        self.info.module_name = field
 
     def _info(self) -> evaluate.MetricInfo:
         text = datasets.Value("string")
         return evaluate.MetricInfo(
-            description=self.__doc__,
+            description=_DESCRIPTIONS[self.field],
             citation="",
             features=[
                 datasets.Features({"predictions": text, "references": references})
@@ -34,40 +47,3 @@ class _ScoreMetric(evaluate.Metric):
         flat = [texts[0] if isinstance(texts, list) else texts for texts in references]
         scores = asdict(score(predictions, flat, language))
         return {name: value for name, value in scores.items() if name.startswith(self.field)}
-
-
-class Bleu(_ScoreMetric):
-    """sacrebleu's BLEU, with the tokenizer that suits the language."""
-
-    field = "bleu"
-
-
-class Chrf(_ScoreMetric):
-    """sacrebleu's chrF."""
-
-    field = "chrf"
-
-
-class LengthRatio(_ScoreMetric):
-    """Output tokens over reference tokens."""
-
-    field = "length_ratio"
-
-
-class Loops(_ScoreMetric):
-    """The share of lines with four or more repeated 4-grams that the reference lacks."""
-
-    field = "loops"
-
-
-class ShortLines(_ScoreMetric):
-    """The share of lines under 0.7 times the length of a reference of ten tokens or more."""
-
-    field = "short_lines"
-
-
-def load_module(name: str) -> evaluate.Metric:
-    modules = {module.field: module for module in _ScoreMetric.__subclasses__()}
-    if name not in modules:
-        raise PenaltyBeamError(f"No metric {name!r}. Choose from {', '.join(modules)}.")
-    return modules[name](keep_in_memory=True)

@@ -14,6 +14,7 @@ from ...utils.errors import PenaltyBeamError
 from ...utils.languages import is_chinese, parse_language
 
 DEV_SCORES = "dev_scores.json"  # In a run's folder: the `Scores` of its last checkpoint.
+_OTHER_UNSPACED = r"[\p{Hiragana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
 _BLEU_COLUMNS = 10  # Two lengths, then matches and totals for four orders.
 
 
@@ -36,20 +37,19 @@ class Scores:
         )
 
 
-def loops(output: Sequence[str], reference: Sequence[str]) -> bool:
-    """Whether the output's tokens repeat enough n-grams, beyond the reference's, to be a loop."""
-    return (repeats(output) - repeats(reference)).total() >= LOOP_REPEATS
+def _faults(output: Sequence[str], reference: Sequence[str]) -> tuple[bool, bool]:
+    """Whether the output's tokens repeat enough n-grams beyond the reference's, and are too few."""
+    loops = (repeats(output) - repeats(reference)).total() >= LOOP_REPEATS
+    return loops, len(reference) >= 10 and 10 * len(output) < 7 * len(reference)
 
 
 def _chrf_counts(output: str, reference: str) -> Iterator[int]:
     """For each order: the output's character n-grams, the reference's, and those that match."""
     both = (extract_all_char_ngrams(text, CHRF.CHAR_ORDER) for text in (output, reference))
     for output_grams, reference_grams in zip(*both, strict=True):
-        yield from (
-            output_grams.total() if reference_grams else 0,
-            reference_grams.total(),
-            (output_grams & reference_grams).total(),
-        )
+        yield output_grams.total() if reference_grams else 0
+        yield reference_grams.total()
+        yield (output_grams & reference_grams).total()
 
 
 def _chrf(counts: list[int]) -> float:
@@ -67,11 +67,7 @@ def _bleu(counts: list[int], effective_order: bool = False) -> float:
     ).score
 
 
-def is_short(output: Sequence[str], reference: Sequence[str]) -> bool:
-    return len(reference) >= 10 and 10 * len(output) < 7 * len(reference)
-
-
-def tokenizer_name(texts: Sequence[str], language: str | None = None) -> str:
+def _tokenizer_name(texts: Sequence[str], language: str | None = None) -> str:
     """The sacrebleu tokenizer for `language` or, without one, for the script of `texts`."""
     if language is not None:
         parsed = parse_language(language)
@@ -80,10 +76,7 @@ def tokenizer_name(texts: Sequence[str], language: str | None = None) -> str:
         unspaced = parsed.script in ("Jpan", "Thai", "Laoo", "Khmr", "Mymr", "Tibt")
         return "zh" if is_chinese(language) else "char" if unspaced else "13a"
     text = "".join(texts)
-    han = len(regex.findall(r"\p{Han}", text))
-    other = len(
-        regex.findall(r"[\p{Hiragana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]", text)
-    )
+    han, other = (len(regex.findall(script, text)) for script in (r"\p{Han}", _OTHER_UNSPACED))
     if 20 * (han + other) <= len(text):
         return "13a"
     return "char" if 5 * other > han else "zh"
@@ -96,7 +89,7 @@ class Grader:
         if not references:
             raise PenaltyBeamError("There are no lines to score.")
         self.references = references
-        self.bleu = BLEU(tokenize=tokenizer_name(references, language), force=True)
+        self.bleu = BLEU(tokenize=_tokenizer_name(references, language), force=True)
         self.chrf = CHRF()
         # `get_signature` fails until the metric has been used once.
         for metric in (self.bleu, self.chrf):
@@ -112,8 +105,7 @@ class Grader:
             self._cached_counts[line, output] = [
                 *(bleu.sys_len, bleu.ref_len, *bleu.counts, *bleu.totals),
                 *_chrf_counts(output, reference),
-                loops(*tokens),
-                is_short(*tokens),
+                *_faults(*tokens),
                 1,
             ]
         return self._cached_counts[line, output]

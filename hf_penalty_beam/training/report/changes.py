@@ -1,6 +1,6 @@
 """The lines that the penalties changed, with their faults marked."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
@@ -48,27 +48,18 @@ def mark_translations(
     translator: Translator, sources: Sequence[str], outputs: Sequence[str]
 ) -> list[MarkedTranslation]:
     """Highlight the faults of `outputs`. The sources are decoded again to record attention."""
-    recording = translator.variant(
-        with_recorded_features(translator.profile.replace(prior=translator.prior))
-    )
-    lines = (
-        recording.nbest(sources)
-        if translator.prior
-        else [NBest(Message(source), [], False) for source in sources]
-    )
-    return [
-        MarkedTranslation(
-            _highlight(line.source.text, list(_unattended_spans(translator, line))),
-            _highlight(
-                output,
-                repeated_spans(output)
-                if MeasuredSource(line.source.text).extra_repeats(output)
-                else [],
-            ),
-            translator.check.text_flags(line.source, output, len(line.hypothesis_lists) > 1),
-        )
-        for line, output in zip(lines, outputs, strict=True)
-    ]
+    lines = [NBest(Message(source), [], False) for source in sources]
+    if translator.prior:
+        recording = with_recorded_features(translator.profile.replace(prior=translator.prior))
+        lines = translator.variant(recording).nbest(sources)
+    marked = []
+    for line, output in zip(lines, outputs, strict=True):
+        source = _highlight(line.source.text, _unattended_spans(translator, line))
+        has_repeats = MeasuredSource(line.source.text).extra_repeats(output)
+        repeats = _highlight(output, repeated_spans(output) if has_repeats else [])
+        flags = translator.check.text_flags(line.source, output, len(line.hypothesis_lists) > 1)
+        marked.append(MarkedTranslation(source, repeats, flags))
+    return marked
 
 
 def _unattended_spans(translator: Translator, line: NBest) -> Iterator[tuple[int, int]]:
@@ -91,25 +82,22 @@ def _unattended_spans(translator: Translator, line: NBest) -> Iterator[tuple[int
             for start, end in sentences
         ]
         # If the output is missing a sentence, mark the one that got the least attention.
-        is_missing = "dropped" in translator.check.text_flags(Message(text), best.output)
-        threshold = (
-            min(_SENTENCE_DEFICIT, max(sentence_deficits)) if is_missing else _SENTENCE_DEFICIT
-        )
+        threshold = _SENTENCE_DEFICIT
+        if "dropped" in translator.check.text_flags(Message(text), best.output):
+            threshold = min(threshold, max(sentence_deficits))
         for (start, end), deficit in zip(sentences, sentence_deficits, strict=True):
             is_dropped = len(starts) > 1 and deficit >= threshold
             for word in WORD.finditer(text, start, end):
                 # A placeholder's name is not in the original text, and gives -1.
                 at = line.source.text.find(word[0], cursor, segment.end)
                 cursor = cursor if at < 0 else at + len(word[0])
-                # Short words, such as `the`, always lack attention.
-                is_unattended = (
-                    byte_length(word[0]) > 3 and deficits[slice(*word.span())].min() > _WORD_DEFICIT
-                )
+                is_long = byte_length(word[0]) > 3  # A word such as `the` always lacks attention.
+                is_unattended = is_long and deficits[slice(*word.span())].min() > _WORD_DEFICIT
                 if at >= 0 and (is_dropped or is_unattended):
                     yield at, cursor
 
 
-def _highlight(text: str, spans: Sequence[tuple[int, int]]) -> Highlighted:
+def _highlight(text: str, spans: Iterable[tuple[int, int]]) -> Highlighted:
     marked = {offset for start, end in spans for offset in range(start, end)}
     runs = groupby(enumerate(text), lambda item: item[0] in marked)
     return [("".join(character for _, character in run), is_marked) for is_marked, run in runs]
@@ -134,9 +122,8 @@ def find_changes(
     ranked = sorted(changed, key=lambda line: -gains[line])
     lines = ranked[:_CHANGES_SHOWN] + ranked[_CHANGES_SHOWN:][-_CHANGES_SHOWN:]
     texts = [sources[line] for line in lines]
-    before = mark_translations(
-        translator.variant(plain=True), texts, [plain[line] for line in lines]
-    )
+    stock = translator.variant(plain=True)
+    before = mark_translations(stock, texts, [plain[line] for line in lines])
     after = mark_translations(translator, texts, [ours[line] for line in lines])
     return [
         ChangedLine(line + 1, gains[line], old, new, grader.references[line] if grader else None)

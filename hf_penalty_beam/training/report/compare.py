@@ -33,6 +33,14 @@ class SystemResult:
     scores: Scores | None
     intervals: dict[str, Interval]
 
+    def to_dict(self) -> dict[str, Any]:
+        return (asdict(self.scores) if self.scores else {}) | {
+            "intervals": {metric: asdict(interval) for metric, interval in self.intervals.items()},
+            "changed": self.changed,
+            "flags": dict(self.flags),
+            "lines_per_second": self.lines_per_second,
+        }
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -61,11 +69,8 @@ class Comparison:
                     interval = result.intervals[metric]
                     p_value = "" if interval.p_value is None else f"{interval.p_value:.3f}"
                     cells += [f"{value:.2f} ± {interval.half_width:.2f}", p_value]
-                cells += [
-                    f"{scores.length_ratio:.3f}",
-                    f"{scores.loops:.1%}",
-                    f"{scores.short_lines:.1%}",
-                ]
+                cells.append(f"{scores.length_ratio:.3f}")
+                cells += [f"{share:.1%}" for share in (scores.loops, scores.short_lines)]
             rows.append([name, *cells, str(result.changed), f"{result.lines_per_second:.1f}"])
         return rows
 
@@ -81,18 +86,7 @@ class Comparison:
         return {
             "model": self.model,
             "lines": len(self.sources),
-            "systems": {
-                name: {
-                    **(asdict(result.scores) if result.scores else {}),
-                    "intervals": {
-                        metric: asdict(interval) for metric, interval in result.intervals.items()
-                    },
-                    "changed": result.changed,
-                    "flags": dict(result.flags),
-                    "lines_per_second": result.lines_per_second,
-                }
-                for name, result in self.results.items()
-            },
+            "systems": {name: result.to_dict() for name, result in self.results.items()},
             "by_beam": {
                 name: {beams: asdict(scores) for beams, scores in sizes.items()}
                 for name, sizes in self.by_beam.items()
@@ -166,12 +160,10 @@ def compare(
         if references and beam_sizes:
             subset = Grader(references[: len(first_sources)], language)
             for name, profile in ((PLAIN, OFF), (OURS, translator.profile)):
-                by_beam[name] = {
-                    beams: subset(
-                        translator.variant(profile, beams=beams).translate(first_sources, advance)
-                    )
-                    for beams in sorted(beam_sizes)
-                }
+                for beams in sorted(beam_sizes):
+                    variant = translator.variant(profile, beams=beams)
+                    texts = variant.translate(first_sources, advance)
+                    by_beam.setdefault(name, {})[beams] = subset(texts)
 
     intervals = bootstrap(outputs, grader) if grader else {}
     results = {
@@ -191,12 +183,5 @@ def compare(
     }
     changes = find_changes(translator, sources, outputs[PLAIN], outputs[OURS], grader)
     model = translator.tokenizer.name_or_path
-    return Comparison(
-        Path(model).name if Path(model).exists() else model,
-        sources,
-        grader,
-        prior,
-        results,
-        by_beam,
-        changes,
-    )
+    model = Path(model).name if Path(model).exists() else model
+    return Comparison(model, sources, grader, prior, results, by_beam, changes)

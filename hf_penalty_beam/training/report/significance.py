@@ -23,14 +23,10 @@ def bootstrap(
     test = PairedTest(list(outputs.items()), metrics, [grader.references], "bs", n_samples=1000)
     _, results = test()
     columns: list[Any] = [column for name, column in results.items() if name != "System"]
-    baseline = list(next(iter(outputs.values())))
-    return {
-        name: {
+    baseline, intervals = list(next(iter(outputs.values()))), dict[str, dict[str, Interval]]()
+    for index, (name, texts) in enumerate(outputs.items()):
+        for metric, column in zip(metrics, columns, strict=True):
             # sacrebleu gives identical outputs the lowest p-value, where the highest is right.
-            metric: Interval(
-                float(cell.ci), 1.0 if index and list(texts) == baseline else cell.p_value
-            )
-            for metric, cell in zip(metrics, (column[index] for column in columns), strict=True)
-        }
-        for index, (name, texts) in enumerate(outputs.items())
-    }
+            p_value = 1.0 if index and list(texts) == baseline else column[index].p_value
+            intervals.setdefault(name, {})[metric] = Interval(float(column[index].ci), p_value)
+    return intervals

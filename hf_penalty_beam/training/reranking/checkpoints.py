@@ -22,10 +22,8 @@ def checkpoint_folders(run: StrPath) -> list[Path]:
     """Every `checkpoint-N` in a run, oldest first."""
     if not Path(run).is_dir():
         raise PenaltyBeamError(f"{run} is not a folder.")
-    folders = [
-        p for p in Path(run).iterdir() if re.fullmatch(r"checkpoint-\d+", p.name) and p.is_dir()
-    ]
-    return sorted(folders, key=lambda folder: int(folder.name.partition("-")[2]))
+    named = (path for path in Path(run).iterdir() if re.fullmatch(r"checkpoint-\d+", path.name))
+    return sorted(filter(Path.is_dir, named), key=lambda path: int(path.name.partition("-")[2]))
 
 
 def last_checkpoints(run: StrPath, count: int) -> list[Path]:

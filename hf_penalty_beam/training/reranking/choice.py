@@ -13,11 +13,10 @@ from ...generation.search.hypothesis import Features, Hypothesis
 from ...translation.nbest import NBest
 from ...utils.errors import PenaltyBeamError
 from ..metrics.scores import Grader, Scores
-from .consensus import chrf_consensus, overlaps
-from .distinct import distinctness
+from .measures import chrf_consensus, distinctness, overlaps
 from .store import read_nbest
 
-CHOOSING_METHODS = ("auto", "distinct", "consensus", "oracle", "last")
+METHODS = ("auto", "distinct", "consensus", "oracle", "last")
 LIST_SIZE = 4  # Hypotheses kept for each sentence and checkpoint, by the methods that pool them.
 # The inverse temperature of the softmax that spreads a checkpoint's vote over its hypotheses.
 _VOTE_SHARPNESS = 5.0
@@ -45,9 +44,7 @@ class HypothesisPool:
         latest_first = lists[::-1]  # So that ties go to the latest.
         self.hypotheses = [hypothesis for nbest in latest_first for hypothesis in nbest]
         self.ages = np.array([age for age, nbest in enumerate(latest_first) for _ in nbest])
-        self.features = Features(
-            *np.array([hypothesis.features for hypothesis in self.hypotheses], float).T
-        )
+        self.features = Features(*np.array([one.features for one in self.hypotheses], float).T)
         self.has_fault = np.array([bool(hypothesis.flags) for hypothesis in self.hypotheses])
         self.overlaps = overlaps([hypothesis.text for hypothesis in self.hypotheses])
         likelihood = self.features.total / self.features.length
@@ -56,20 +53,21 @@ class HypothesisPool:
 
     def choose(self, selection: Selection, weights: Rescoring) -> Hypothesis:
         votes = self.votes * selection.decay**self.ages
-        scores = (
-            weights.score(self.features, 1.0) - selection.age * self.ages - 1e3 * self.has_fault
-        )
-        return self.hypotheses[
-            np.argmax(scores + selection.agreement * self.overlaps @ votes / votes.sum())
-        ]
+        rescored = weights.score(self.features, 1.0)
+        scores = rescored - selection.age * self.ages - 1e3 * self.has_fault
+        agreement = selection.agreement * self.overlaps @ votes / votes.sum()
+        return self.hypotheses[np.argmax(scores + agreement)]
 
 
-def pools(lines: Sequence[NBest]) -> list[HypothesisPool]:
-    """A pool for each segment of a line, from that line's n-best lists in each checkpoint."""
-    return [
-        HypothesisPool(lists)
-        for lists in zip(*(line.hypothesis_lists for line in lines), strict=True)
-    ]
+class LinePool:
+    """A line's n-best lists from each checkpoint. `rerank` and `tune` both choose with this."""
+
+    def __init__(self, lines: Sequence[NBest]) -> None:
+        by_segment = zip(*(line.hypothesis_lists for line in lines), strict=True)
+        self.latest, self.pools = lines[-1], list(map(HypothesisPool, by_segment))
+
+    def choose(self, selection: Selection, weights: Rescoring) -> str:
+        return self.latest.text([pool.choose(selection, weights) for pool in self.pools])
 
 
 def choose(
@@ -94,9 +92,7 @@ def choose(
         if grader is not None:
             chosen["oracle"].append(_best(texts, [grader.sentence_bleu(number, t) for t in texts]))
         if method == "auto":
-            text = lines[-1].text(
-                [pool.choose(profile.selection, weights) for pool in pools(lines)]
-            )
+            text = LinePool(lines).choose(profile.selection, weights)
         elif method == "distinct":
             text = _best(texts, [distinctness(text) for text in texts])
         elif method == "consensus":

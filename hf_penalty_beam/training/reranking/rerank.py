@@ -31,14 +31,7 @@ from ...utils.processes import is_main_process, map_across_processes
 from ...utils.progress import ProgressCallback
 from ..metrics.scores import Grader
 from .checkpoints import average_checkpoints, last_checkpoints
-from .choice import (
-    CHOOSING_METHODS,
-    LIST_SIZE,
-    Reranking,
-    check_method,
-    choose,
-    with_recorded_features,
-)
+from .choice import LIST_SIZE, METHODS, Reranking, check_method, choose, with_recorded_features
 from .store import write_nbest
 
 MERGING_METHODS = ("average", "ensemble")
@@ -93,7 +86,7 @@ def rerank(
         `translations`, and `scores`. Given references, `scores` has `"reranked"` and, unless the method
         is `"average"` or `"ensemble"`, `"last"` and `"oracle"`.
     """
-    check_method(method, CHOOSING_METHODS + MERGING_METHODS, references is not None)
+    check_method(method, METHODS + MERGING_METHODS, references is not None)
     if references is not None and len(references) != len(sources):
         raise PenaltyBeamError(f"There are {len(sources)} lines and {len(references)} references.")
     if save_average and method != "average":
@@ -170,11 +163,9 @@ class _RescorerCandidates:
     def choose(self, rescorer: Rescorer, defaults: Sequence[str]) -> list[str]:
         """The rescorer's choice for each line. `defaults` wins ties, and is used if nothing was recorded."""
         lines = []
-        for source, by_checkpoint, default in zip(
-            self.sources, self._by_line, defaults, strict=True
-        ):
+        for source, found, default in zip(self.sources, self._by_line, defaults, strict=True):
             # The rescorer sees a limited number, so put every checkpoint's best before any second best.
-            texts = dict.fromkeys(filter(None, chain(*zip_longest(*by_checkpoint)))) or [default]
+            texts = dict.fromkeys(filter(None, chain(*zip_longest(*found)))) or [default]
             ranked = sorted(texts, key=lambda text: text != default)
             hypotheses = [Hypothesis(0, Features(0, 1), message=Message(text)) for text in ranked]
             lines.append(NBest(Message(source), [hypotheses], False))
@@ -189,9 +180,7 @@ def distributed_nbest(
 ) -> Iterator[NBest]:
     """Each source's n-best lists. The work is divided among the processes."""
     for chunk in chunks(sources):
-        yield from map_across_processes(
-            chunk, lambda texts: translator.nbest(texts, size, progress)
-        )
+        yield from map_across_processes(chunk, lambda part: translator.nbest(part, size, progress))
 
 
 def distributed_translations(

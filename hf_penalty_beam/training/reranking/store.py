@@ -22,28 +22,21 @@ def write_nbest(path: Path, lines: Iterable[NBest], fingerprint: str = "") -> No
     with atomic_write(path) as file:
         print(json.dumps({"format_version": FORMAT_VERSION, "fingerprint": fingerprint}), file=file)
         for line in lines:
-            parts = [
-                part.text if isinstance(part, Message) else list(map(_hypothesis_to_json, part))
-                for part in line.parts
-            ]
-            print(
-                json.dumps({"source": line.source.text, "parts": parts, "unspaced": line.unspaced}),
-                file=file,
-            )
+            parts = list(map(_part_to_json, line.parts))
+            record = {"source": line.source.text, "parts": parts, "unspaced": line.unspaced}
+            print(json.dumps(record), file=file)
 
 
-def _hypothesis_to_json(hypothesis: Hypothesis) -> dict[str, Any]:
-    return {
-        "text": hypothesis.text,
-        "score": hypothesis.score,
-        "evidence": hypothesis.features._asdict(),
-        "flags": hypothesis.flags,
-    }
+def _part_to_json(part: Message | list[Hypothesis]) -> str | list[dict[str, Any]]:
+    if isinstance(part, Message):
+        return part.text
+    return [
+        {"text": h.text, "score": h.score, "evidence": h.features._asdict(), "flags": h.flags}
+        for h in part
+    ]
 
 
-def _hypothesis_from_json(
-    text: str, score: float, evidence: dict[str, Any], flags: list[str]
-) -> Hypothesis:
+def _hypothesis(text: str, score: float, evidence: dict[str, Any], flags: list[str]) -> Hypothesis:
     return Hypothesis(score, Features(**evidence), message=Message(text), flags=tuple(flags))
 
 
@@ -82,9 +75,7 @@ def read_nbest(path: Path) -> Iterator[NBest]:
     with _open_nbest(path) as (_, lines):
         for line in lines:
             parts: list[Message | list[Hypothesis]] = [
-                Message(part)
-                if isinstance(part, str)
-                else [_hypothesis_from_json(**fields) for fields in part]
+                Message(part) if isinstance(part, str) else [_hypothesis(**one) for one in part]
                 for part in line["parts"]
             ]
             yield NBest(Message(line["source"]), parts, line["unspaced"])

@@ -30,9 +30,7 @@ class CrossValidatedTables:
         self.folds = [numbers[source] % _FOLDS for source in self.sources]
         groups = segment_pairs(translator.segmenter, [*dev, *held_out], translator.languages.target)
         encoded = encode_pairs(translator.prompting, groups, "tune")
-        chunks = list(
-            reference_steps(translator.model, translator.prompting, encoded, lambda _: None)
-        )
+        chunks = [*reference_steps(translator.model, translator.prompting, encoded, lambda _: None)]
         fold_of = np.array([*self.folds, *[-1] * len(held_out)])
 
         def table(*left_out: int) -> QTable:
@@ -46,9 +44,7 @@ class CrossValidatedTables:
         """The dev lines' n-best lists under `profile`, each with the table of the other folds."""
         found = []
         for fold, table in enumerate(self.without_fold):
-            in_fold = [
-                text for text, at in zip(self.sources, self.folds, strict=True) if at == fold
-            ]
+            in_fold = [text for at, text in enumerate(self.sources) if self.folds[at] == fold]
             variant = self.translator.variant(profile.replace(qtable=table))
             found.append(iter(variant.nbest(in_fold, size)))
         return [next(found[fold]) for fold in self.folds]

@@ -4,7 +4,6 @@ import random
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...text.pair import Pair
 from ...utils.errors import PenaltyBeamError
@@ -34,26 +33,17 @@ def merit(scores: Scores) -> float:
     return (scores.bleu + scores.chrf) / 2 - 20 * (scores.loops + scores.short_lines)
 
 
-def _p_value(grader: Grader, new: NDArray[np.int64], old: NDArray[np.int64], seed: int) -> float:
-    """The share of paired resamples of the lines in which `new` has no more merit than `old`."""
-    lines = len(new)
-    draws = np.random.default_rng(seed).multinomial(lines, np.full(lines, 1 / lines), _RESAMPLES)
-    return float(
-        np.mean([
-            merit(grader.from_counts(new_counts)) <= merit(grader.from_counts(old_counts))
-            for new_counts, old_counts in zip(draws @ new, draws @ old, strict=True)
-        ])
-    )  # fmt: skip
-
-
-def judge_gain(
-    grader: Grader, new: NDArray[np.int64], old: NDArray[np.int64], seed: int
-) -> tuple[bool, float]:
+def judge_gain(grader: Grader, new: list[str], old: list[str], seed: int) -> tuple[bool, float]:
     """Whether `new` is significantly better and worse in neither BLEU nor chrF, and the p-value.
 
-    `new` and `old` come from `Grader.counts_by_line`.
+    That is the share of paired resamples of the lines in which `new` has no more merit than `old`.
     """
-    after, before = grader.from_counts(new.sum(0)), grader.from_counts(old.sum(0))
-    p_value = _p_value(grader, new, old, seed)
+    lines, before, after = len(new), grader(old), grader(new)
+    draws = np.random.default_rng(seed).multinomial(lines, np.full(lines, 1 / lines), _RESAMPLES)
+    new_merits, old_merits = (
+        [merit(grader.from_counts(counts)) for counts in draws @ grader.counts_by_line(texts)]
+        for texts in (new, old)
+    )
+    p_value = float(np.less_equal(new_merits, old_merits).mean())
     harmless = after.bleu >= before.bleu and after.chrf >= before.chrf
     return p_value < _SIGNIFICANCE and harmless, p_value

@@ -16,9 +16,9 @@ from ...models.vocabulary import vocabulary_of
 from ...text.pair import Pair
 from ...translation.translator import Translator
 from ...utils.errors import PenaltyBeamError
-from ...utils.processes import map_across_processes
 from ...utils.progress import ProgressCallback, progress_bar
 from ..metrics.scores import Grader, Scores
+from ..reranking.rerank import distributed_translations
 from .holdout import judge_gain, split
 
 logger = logging.getLogger(__name__)
@@ -80,10 +80,8 @@ def learn_qtable(
     with progress_bar(lines, "line", progress) as advance:
 
         def translate(profile: Profile, group: Sequence[Pair]) -> list[str]:
-            variant = translator.variant(profile)
-            return map_across_processes(
-                [pair.source for pair in group], lambda texts: variant.translate(texts, advance)
-            )
+            sources = [pair.source for pair in group]
+            return distributed_translations(translator.variant(profile), sources, advance)
 
         if form == "contrast":
             table, weight_scale = contrast_table(translator, learning, advance, gamma), 1.0
@@ -92,31 +90,25 @@ def learn_qtable(
             segments = [pair for group in groups for pair in group]
             encoded = encode_pairs(prompting, ([pair] for pair in segments), "qtable")
             outputs = translate(base.replace(split_sentences=False, protect=False), segments)
-            routes = (
-                (
-                    prompting.as_hypothesis(*prompting.encode_targets([output])),
-                    prompting.as_hypothesis(reference),
-                )
-                for output, (*_, reference) in zip(outputs, encoded, strict=True)
-            )
+            found = (prompting.as_hypothesis(*prompting.encode_targets([text])) for text in outputs)
+            wanted = (prompting.as_hypothesis(reference) for *_, reference in encoded)
+            routes = zip(found, wanted, strict=True)
             matrix = solve(rewards(routes, _vocabulary_size(translator), form), eos_id, gamma)
             table = QTable.from_matrix(matrix, translator.tokenizer)
             # The paper's rewards are sums that grow with the corpus, so scale by the largest.
             weight_scale = 5 / max(0.01, float(np.abs(matrix.data).max(initial=0)))
         profile = base.replace(qtable=table)
         grader = Grader([pair.target for pair in held], prompting.target_lang)
-        counts = {
-            weight: grader.counts_by_line(translate(profile.replace(qtable_weight=weight), held))
+        by_weight = {
+            weight: translate(profile.replace(qtable_weight=weight), held)
             for weight in (0.0, *(strength * weight_scale for strength in _STRENGTHS))
         }
-    scores = {weight: grader.from_counts(rows.sum(0)) for weight, rows in counts.items()}
-    for weight, result in scores.items():
-        logger.info("weight %-8.3g %s", weight, result)
-    helpful = [
-        weight
-        for weight, rows in counts.items()
-        if weight and judge_gain(grader, rows, counts[0], seed)[0]
-    ]
+    scores, helpful = {}, []
+    for weight, texts in by_weight.items():
+        scores[weight] = grader(texts)
+        logger.info("weight %-8.3g %s", weight, scores[weight])
+        if weight and judge_gain(grader, texts, by_weight[0], seed)[0]:
+            helpful.append(weight)
     best = max(helpful, key=lambda weight: scores[weight].bleu, default=0.0)
     logger.info("Chose weight %.3g on %d held-out pairs.", best, len(held))
     return QLearning(profile.replace(qtable_weight=best), scores)

@@ -1,6 +1,6 @@
 """Choose the weights that rank finished hypotheses, on cached n-best lists."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -44,25 +44,18 @@ def tune_rescoring(
     start = profile.rescoring or Rescoring()
     lists = [nbest for line in lines for nbest in line.hypothesis_lists]
     size = max(map(len, lists), default=1)
-    padded = [
-        [nbest[min(rank, len(nbest) - 1)].features for rank in range(size)] for nbest in lists
-    ]
-    features = Features(
-        *np.array(padded, float).reshape(-1, size, len(Features._fields)).transpose(2, 0, 1)
-    )
+    padded = [nbest[min(rank, len(nbest) - 1)].features for nbest in lists for rank in range(size)]
+    features = Features(*np.array(padded, float).T.reshape(len(Features._fields), -1, size))
 
     def objective(values: Values) -> float:
         ranks = replace(start, **values).score(features, 1.0).argmax(1)
         chosen = (nbest[rank] for nbest, rank in zip(lists, ranks, strict=True))
-        return _length_aware_merit(
-            grader([line.text([next(chosen) for _ in line.hypothesis_lists]) for line in lines])
-        )
+        texts = [line.text([next(chosen) for _ in line.hypothesis_lists]) for line in lines]
+        return _length_aware_merit(grader(texts))
 
     ranges = dict(_RANGES)
     if not features.coverage.any():  # The model's attention cannot be read.
         del ranges["coverage"]
-    initial = {
-        name: 1.0 if getattr(start, name) is None else getattr(start, name) for name in ranges
-    }
+    initial = {name: 1.0 if value is None else value for name, value in asdict(start).items()}
     values = maximise(objective, ranges, initial, CHEAP_TRIALS, seed, _GUESSES)
     return objective(values), replace(start, **values)

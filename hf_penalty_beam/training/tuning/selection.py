@@ -1,7 +1,7 @@
 """Choose the weights of the checkpoint reranker."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from ...generation.profile.settings import Profile
 from ...generation.scorers.selection import Selection
@@ -11,7 +11,7 @@ from ...translation.nbest import NBest
 from ...translation.translator import Translator
 from ...utils.files import StrPath
 from ..metrics.scores import Grader
-from ..reranking.choice import LIST_SIZE, pools, with_recorded_features
+from ..reranking.choice import LIST_SIZE, LinePool, with_recorded_features
 from ..reranking.rerank import distributed_nbest
 from .holdout import judge_gain, merit
 from .optimiser import CHEAP_TRIALS, Ranges, Values, maximise
@@ -35,29 +35,20 @@ def tune_selection(
         checkpoint = Translator(model, translator.tokenizer, settings, beams=translator.beams)
         return list(distributed_nbest(checkpoint, sources, LIST_SIZE))
 
-    by_checkpoint = map(decode_checkpoint, folders)
-    pooled = [(lines[-1], pools(lines)) for lines in zip(*by_checkpoint, strict=True)]
+    pools = list(map(LinePool, zip(*map(decode_checkpoint, folders), strict=True)))
     grader = Grader([pair.target for pair in dev], profile.target_lang)
     held_out_grader = Grader([pair.target for pair in held_out], profile.target_lang)
 
-    def selected(values: Values, part: slice) -> list[str]:
+    def chosen(values: Values, lines: list[LinePool]) -> list[str]:
         selection = replace(profile.selection, **values)
         weights = selection.weights(profile.rescoring)
-        return [
-            line.text([pool.choose(selection, weights) for pool in line_pools])
-            for line, line_pools in pooled[part]
-        ]
-
-    initial = {name: getattr(profile.selection, name) for name in _RANGES}
-    dev_part, held_out_part = slice(len(dev)), slice(len(dev), None)
+        return [line.choose(selection, weights) for line in lines]
 
     def objective(values: Values) -> float:
-        return merit(grader(selected(values, dev_part)))
+        return merit(grader(chosen(values, pools[: len(dev)])))
 
+    initial = asdict(profile.selection)
     best = maximise(objective, _RANGES, initial, CHEAP_TRIALS, seed)
-    new, old = (
-        held_out_grader.counts_by_line(selected(values, held_out_part))
-        for values in (best, initial)
-    )
+    new, old = (chosen(values, pools[len(dev) :]) for values in (best, initial))
     is_significant = judge_gain(held_out_grader, new, old, seed)[0]
     return replace(profile.selection, **best) if is_significant else profile.selection

@@ -99,11 +99,9 @@ def tune(
         scores `before` and `after`; and the gain's `p_value`.
     """
     dev, held_out = split(pairs, len(pairs) // 3, seed)
-    table = (
-        translator.profile.qtable
-        if train is None
-        else _learn_disjoint_table(translator, train, pairs, progress)
-    )
+    table = translator.profile.qtable
+    if train is not None:
+        table = _learn_disjoint_table(translator, train, pairs, progress)
     started = time.monotonic()
     source_lang, target_lang = translator.languages
     fitted_prior = LengthPrior.fit(dev)
@@ -145,21 +143,15 @@ def tune(
     # Offset the change of prior, so that the first trial aims at the same lengths as `start`.
     initial["stretch"] += (start.prior or fitted_prior).mean - fitted_prior.mean
     ranges = _RANGES | {"qtable": (0, weight if dev_tables else 2.5 * weight)}
-    guesses = [
-        *({"qtable": weight * factor} for factor in ([0] if dev_tables else [0.6, 1.6])),
-        *_GUESSES,
-    ]
+    factors = [0] if dev_tables else [0.6, 1.6]
+    guesses = [{"qtable": weight * factor} for factor in factors] + _GUESSES
     with progress_bar(_DECODINGS, "decoding", progress) as advance:
         best = maximise(decode_and_rank, ranges, initial, _DECODINGS, seed, guesses, is_out_of_time)
     candidate = next(profile for values, profile in tried if values == best)
 
     held_out_grader = Grader([pair.target for pair in held_out], target_lang)
-    new, old = (
-        held_out_grader.counts_by_line(
-            translator.variant(profile).translate([pair.source for pair in held_out])
-        )
-        for profile in (candidate, start)
-    )
+    sources = [pair.source for pair in held_out]
+    new, old = (translator.variant(each).translate(sources) for each in (candidate, start))
     accepted, p_value = judge_gain(held_out_grader, new, old, seed)
     if dev_tables and candidate.qtable:
         candidate = candidate.replace(qtable=dev_tables.from_all)
@@ -169,7 +161,7 @@ def tune(
         unbiased = profile.replace(qtable=None) if dev_tables else profile
         selection = tune_selection(translator, unbiased, folders, dev, held_out, seed)
         profile = profile.replace(selection=selection)
-    before, after = (held_out_grader.from_counts(counts.sum(0)) for counts in (old, new))
+    before, after = held_out_grader(old), held_out_grader(new)
     return Tuning(profile, candidate, accepted, before, after, p_value, len(tried))
 
 

@@ -17,8 +17,7 @@ from hf_penalty_beam import (
     score,
 )
 from hf_penalty_beam.training.reranking.checkpoints import last_checkpoints
-from hf_penalty_beam.training.reranking.consensus import overlaps
-from hf_penalty_beam.training.reranking.distinct import distinctness, words
+from hf_penalty_beam.training.reranking.measures import distinctness, overlaps, words
 
 SOURCES, REFERENCES = zip(*toy.pairs(25, seed=7), strict=True)
 STEPS = (70, 90, 700)

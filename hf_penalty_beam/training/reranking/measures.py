@@ -1,9 +1,12 @@
-"""Choose the hypothesis that the others agree with most."""
+"""How varied a hypothesis's words are, and how much it agrees with the others."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
+from fractions import Fraction
 
 import numpy as np
+import regex
 from numpy.typing import NDArray
 from sacrebleu.metrics import CHRF
 
@@ -12,15 +15,29 @@ from ...text.measures import WORD, ngrams
 _CHRF = CHRF()
 
 
+def words(text: str) -> list[str]:
+    """The words of `text`, without punctuation. Chinese is segmented with jieba."""
+    import rjieba
+
+    found = rjieba.cut(text) if regex.search(r"\p{Han}", text) else WORD.findall(text)
+    return [word for word in found if any(map(str.isalnum, word))]
+
+
+def distinctness(text: str) -> float:
+    """`ln(distinct words / Π count(word))`, the ranking of Pandramish and Sharma (2020)."""
+    counts = Counter(words(text))
+    if not counts:
+        return -math.inf
+    fraction = Fraction(len(counts), math.prod(counts.values()))  # Reduced, so equal ones tie.
+    return math.log(fraction.numerator) - math.log(fraction.denominator)
+
+
 def chrf_consensus(texts: Sequence[str]) -> list[float]:
     """Each text's summed chrF against all of them."""
-    occurrences = Counter(texts)
+    counts = Counter(texts)
     agreement = {
-        text: sum(
-            count * _CHRF.sentence_score(text, [other]).score
-            for other, count in occurrences.items()
-        )
-        for text in occurrences
+        text: sum(counts[other] * _CHRF.sentence_score(text, [other]).score for other in counts)
+        for text in counts
     }
     return [agreement[text] for text in texts]
 
