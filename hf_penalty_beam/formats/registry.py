@@ -15,8 +15,8 @@ from ..utils.languages import languages_conflict
 from ..utils.limits import MAX_DOCUMENT_BYTES
 from ..utils.reading import XML_DECLARATION, Declaration
 from .document import Document, Merge
-from .keyed.document import KeyedDocument
 from .keyed.file import KeyedFile
+from .keyed.merge import KeyedDocument
 from .lines import Lines
 from .po.parser import PO_DECLARATION
 from .tables.csv_document import CsvDocument
@@ -49,7 +49,7 @@ class Format:
         return bool(self.merger)
 
 
-_keyed = partial(Format, merger="keyed.document.KeyedDocument.merge")
+_keyed = partial(Format, merger="keyed.merge.KeyedDocument.merge")
 _bilingual = partial(Format, fills_in_place=True)
 _multilingual = partial(_bilingual, multilingual=True)
 _table = partial(_multilingual, merger="tables.document.RowsMerge")

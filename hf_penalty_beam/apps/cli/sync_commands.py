@@ -32,12 +32,8 @@ def add_sync_options(add: Callable[..., Any]) -> None:
 
 
 def add_check_options(add: Callable[..., Any]) -> None:
-    add(
-        "files",
-        nargs="*",
-        metavar="FILE",
-        help="some of a project's; or a source and its translations",
-    )
+    files = "some of a project's; or a source and its translations"
+    add("files", nargs="*", metavar="FILE", help=files)
     _add_project_options(add)
     kinds = list(OPTIONAL_FAILURES)
     add("--fail-on", action="append", default=[], choices=kinds, help="this too; may be repeated")

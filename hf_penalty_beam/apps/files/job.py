@@ -8,7 +8,7 @@ from ...formats import registry
 from ...formats.binary_files import check_not_binary
 from ...formats.document import Document
 from ...formats.driver import Driver
-from ...formats.keyed.document import KeyedDocument
+from ...formats.keyed.merge import KeyedDocument
 from ...formats.lines import ScoredLines
 from ...formats.tables.document import RowDocument
 from ...formats.tables.fields import ColumnChoice, Names, as_names

@@ -6,16 +6,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ...formats.registry import FORMATS, format_of, parse
-from ...text.message import Message
 from ...utils.errors import PenaltyBeamError
 from ...utils.files import StrPath
 from ...utils.languages import parse_language
 from .config import config_path
 from .entries import UNREVIEWED_AUTHORS
-from .faults import changes, mdx_fault
-from .plan import Plan, display_key
+from .faults import ViolatesGlossary, changes, glossary_check, mdx_fault
+from .plan import Plan
 from .problems import ALWAYS_FAILURES, OPTIONAL_FAILURES, Problem, Problems
-from .project import Project, plan_class, problem_from_error, read_file
+from .project import Project, new_plan, problem_from_error, read_file
+from .rules import Rules
 from .targets import LOCK_NAME, Target
 
 
@@ -52,15 +52,15 @@ def check(
     """
     to, glossary, fail_on = (_as_list(each) for each in (to, glossary, fail_on))
     if unknown := set(fail_on) - set(OPTIONAL_FAILURES):
-        raise PenaltyBeamError(
-            f"A check can also fail on {', '.join(OPTIONAL_FAILURES)}, not on {min(unknown)}."
-        )
+        kinds = ", ".join(OPTIONAL_FAILURES)
+        raise PenaltyBeamError(f"A check can also fail on {kinds}, not on {min(unknown)}.")
     if glossary:
         fail_on.append("terms")
     has_project = not files or str(config) != "." or config_path(config).is_file()
     project = Project(config) if has_project else None
     only = _targets_for_files(project, files) if project and files else None
-    if project and only != []:
+    project = None if only == [] else project
+    if project:
         fail_on += project.config.fail_on
         found = set(_check_project(project, project.select_languages(to), only, fail_on, glossary))
     else:
@@ -70,7 +70,7 @@ def check(
     failures = {each for each in found if each.kind in (*ALWAYS_FAILURES, *fail_on)}
     problems = Problems(sorted(failures))
     problems.warnings = sorted(found - failures)
-    problems.root = project.root if project and only != [] else Path.cwd()
+    problems.root = project.root if project else Path.cwd()
     return problems
 
 
@@ -80,9 +80,8 @@ def _as_list(given: Sequence | StrPath) -> list:
 
 def _targets_for_files(project: Project, files: Sequence[StrPath]) -> list[Target]:
     """The targets whose source or translation is among `files`. Empty if any file is not the project's."""
-    names = {
-        Path(os.path.relpath(os.path.realpath(file), project.root)).as_posix() for file in files
-    }
+    paths = (os.path.relpath(os.path.realpath(file), project.root) for file in files)
+    names = {Path(path).as_posix() for path in paths}
     found = [each for each in project.targets.all if each.path in names or each.source in names]
     return found if names <= {name for each in found for name in (each.path, each.source)} else []
 
@@ -94,14 +93,10 @@ def _check_project(
     fail_on: Sequence[str],
     glossaries: list[StrPath],
 ) -> Iterator[Problem]:
-    config = project.config
     if project.lock.has_merge_conflict:
         yield Problem(LOCK_NAME, 1, "stale", "It has a merge conflict. Run sync to resolve it.")
     for language in languages:
-        terms = None
-        if "terms" in fail_on:
-            paths = [project.root / name for name in config.options_for(language).glossary]
-            terms = TermCheck(glossaries + paths, config.source_lang, language, config.encoding)
+        terms = project.glossary_check(language, *glossaries) if "terms" in fail_on else None
         for file in project.plan_files(language, only):
             yield from [file.failure] if file.failure else file.changes()
             if file.plan and not file.source_deleted:
@@ -115,16 +110,14 @@ def _loose_targets(
     first, *others = names
     if missing := [name for name in names if not Path(name).is_file()]:
         raise PenaltyBeamError(f"{missing[0]} is not a file.")
-    format = FORMATS[format_of(first, None, column)]
-    is_bilingual = format.fills_in_place and not (others and first.endswith(".pot"))
-    if format_of(first, None, column) == "xcstrings" and not languages:
+    format = format_of(first, None, column)
+    is_bilingual = FORMATS[format].fills_in_place and not (others and first.endswith(".pot"))
+    if format == "xcstrings" and not languages:
         raise PenaltyBeamError(f"{first} holds several languages. Name those to check with --to.")
     for name in names if is_bilingual or not others else others:
-        source, format_name = name if is_bilingual else first, format_of(name, None, column)
+        source, format = name if is_bilingual else first, format_of(name, None, column)
         for language in languages or [""]:
-            yield Target(
-                name, language, source, format_name, column, into.replace("{lang}", language)
-            )
+            yield Target(name, language, source, format, column, into.replace("{lang}", language))
 
 
 def _check_loose_files(
@@ -148,14 +141,14 @@ def _check_loose_files(
             known = target.language or document.target_language or own_language
             target = target._replace(language=known or _language_from_path(name, source))
             _, source_text = read_file(Path(), source, target.format, encoding)
-            plan = plan_class(target)(target, source_text, text, source_lang, ())
+            plan = new_plan(target, source_text, text, Rules(source_lang, target.language))
             plan.compare(None, {})
         except PenaltyBeamError as error:
             yield problem_from_error(target, error)
             continue
         terms = None
         if "terms" in fail_on:
-            terms = TermCheck(glossaries, source_lang, target.language, encoding)
+            terms = glossary_check(glossaries, source_lang, target.language, encoding)
         yield from plan.problems
         yield from _check_entries(plan, "unreviewed" in fail_on, terms)
 
@@ -170,27 +163,11 @@ def _language_from_path(path: str, source_path: str) -> str:
     return ""
 
 
-class TermCheck:
-    """Finds the translations that do not follow a glossary."""
-
-    def __init__(
-        self, files: list[StrPath], source_lang: str | None, language: str, encoding: str | None
-    ) -> None:
-        from ...generation.glossary.terms import resolve_glossary
-        from ...text.segmenting.segmenter import Segmenter
-
-        self.glossary = resolve_glossary(files, source_lang, language or None, encoding)
-        self.segmenter = Segmenter(source_lang=source_lang)
-
-    def violates_glossary(self, source: str, translation: str) -> bool:
-        return bool(
-            self.glossary and self.glossary.faults(Message(source), translation, self.segmenter)
-        )
-
-
-def _check_entries(plan: Plan, unreviewed: bool, terms: TermCheck | None) -> Iterator[Problem]:
+def _check_entries(
+    plan: Plan, unreviewed: bool, terms: ViolatesGlossary | None
+) -> Iterator[Problem]:
     """The problems of the translations that are up to date."""
-    outdated, is_keyed = set(plan.outdated), FORMATS[plan.target.format].has_merge
+    outdated = set(plan.outdated)
     for entry in plan.entries:
         if not (entry.key and entry.source and entry.target) or entry in outdated:
             continue
@@ -205,8 +182,7 @@ def _check_entries(plan: Plan, unreviewed: bool, terms: TermCheck | None) -> Ite
             reasons["changed"] = found
         if unreviewed and entry.author in UNREVIEWED_AUTHORS:
             reasons["unreviewed"] = "Nobody has approved it."
-        if terms and terms.violates_glossary(entry.source.message_text, entry.target.message_text):
+        if terms and terms(entry.source.message_text, entry.target.message_text):
             reasons["terms"] = "It does not follow the glossary."
         for kind, reason in reasons.items():
-            message = f"{display_key(entry.key)}: {reason}" if is_keyed else reason
-            yield Problem(plan.target.path, entry.line, kind, message)
+            yield plan.problem(entry.line, kind, reason, entry.key, in_source=False)

@@ -3,9 +3,8 @@
 import os
 import re
 import tomllib
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import regex
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -123,7 +122,10 @@ def read_config(path: Path) -> ProjectConfig:
     except ValidationError as error:
         # A misspelled key is reported as both unknown and missing. The first is more helpful.
         first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        raise _from_validation_error(first) from None
+        key = "".join(f"[{n + 1}]" if isinstance(n, int) else f".{n}" for n in first["loc"])
+        reasons = {"extra_forbidden": "is not a key here", "missing": "is missing"}
+        reason = reasons.get(first["type"], f"is wrong: {first['msg']}")
+        raise config_error(key[1:], reason) from None
     _check_languages(config)
     _check_options("", config, path.parent)
     for language, options in config.languages.items():
@@ -131,12 +133,6 @@ def read_config(path: Path) -> ProjectConfig:
     if unknown := set(config.fail_on) - set(OPTIONAL_FAILURES):
         raise config_error("fail-on", f"takes {', '.join(OPTIONAL_FAILURES)}, not {min(unknown)}")
     return config
-
-
-def _from_validation_error(error: Mapping[str, Any]) -> PenaltyBeamError:
-    key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in error["loc"])
-    reasons = {"extra_forbidden": "is not a key here", "missing": "is missing"}
-    return config_error(key[1:], reasons.get(error["type"], f"is wrong: {error['msg']}"))
 
 
 def _check_languages(config: ProjectConfig) -> None:
@@ -161,6 +157,5 @@ def _check_options(prefix: str, options: LanguageOptions, root: Path) -> None:
         try:
             regex.compile(pattern)
         except regex.error as error:
-            raise config_error(
-                f"{prefix}keep", f"has {pattern!r}, which is no pattern: {error}"
-            ) from None
+            reason = f"has {pattern!r}, which is no pattern: {error}"
+            raise config_error(f"{prefix}keep", reason) from None

@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from operator import attrgetter
 from typing import Literal, NamedTuple
@@ -113,10 +114,6 @@ class LockEntry:
     memory_matches: tuple[Pair, ...] = ()
 
     @property
-    def is_empty(self) -> bool:
-        return not (self.source or self.target or self.previous_texts or self.earlier_texts)
-
-    @property
     def is_persons(self) -> bool:
         return self.author in ("person", "draft")
 
@@ -144,12 +141,9 @@ class LockEntry:
 
     def take_state_of(self, other: "LockEntry") -> None:
         """Copy who wrote the translation, and how far it is trusted."""
-        self.author, self.written_for, self.in_doubt = (
-            other.author,
-            other.written_for,
-            other.in_doubt,
-        )
-        self.flags, self.risk, self.suggestion = other.flags, other.risk, other.suggestion
+        self.author, self.in_doubt = other.author, other.in_doubt
+        self.written_for, self.suggestion = other.written_for, other.suggestion
+        self.flags, self.risk = other.flags, other.risk
         self.fault, self.fault_accepted = other.fault, other.fault_accepted
 
     def put_in_doubt(self) -> None:
@@ -172,9 +166,8 @@ class LockEntry:
         is_one_message = self.key and source.body and not self.context_digest
         is_joined = "\n\n" in source.unescaped_text + self.target.unescaped_text
         is_sound = self.author == "person" and not (self.fault or self.is_copy_of_source)
-        return PreviousText(
-            source, self.target, bool(is_one_message and is_sound and not is_joined)
-        )
+        is_reusable = bool(is_one_message and is_sound and not is_joined)
+        return PreviousText(source, self.target, is_reusable)
 
     def add_previous_text(self, text: PreviousText) -> None:
         self.previous_texts = (*(each for each in self.previous_texts if each != text), text)
@@ -184,13 +177,18 @@ class LockEntry:
         self.previous_texts, self.needs_reporting = other.previous_texts, other.needs_reporting
         self.earlier_texts = other.earlier_texts
 
+    def history(self) -> "LockEntry":
+        entry = LockEntry(self.key)
+        entry.copy_history_from(self)
+        return entry
+
     def replacement(self, allow_reuse: bool = True) -> "LockEntry":
         """A blank entry to take this one's place. A person's translation joins its `previous_texts`.
 
         Pass `allow_reuse=False` if the person deleted that translation, so that it does not come back.
         """
-        entry = LockEntry(self.key, copy_number=0)
-        entry.copy_history_from(self.approved(None))
+        entry = self.approved(None).history()
+        entry.copy_number = 0
         if text := self.as_previous_text():
             entry.add_previous_text(text if allow_reuse else text._replace(is_reusable=False))
         return entry
@@ -209,12 +207,18 @@ class LockRecord:
     removed_text: str = ""  # A whole file of keyed messages, kept when its source was deleted.
 
 
-# The entries to insert after each entry. Those under None go first.
-Insertions = Mapping[LockEntry | None, list[LockEntry]]
+def without_empty(entries: Iterable[LockEntry]) -> list[LockEntry]:
+    return [e for e in entries if e.source or e.target or e.previous_texts or e.earlier_texts]
 
 
-def with_insertions(entries: Iterable[LockEntry], insertions: Insertions) -> list[LockEntry]:
-    result = list(insertions.get(None, ()))
-    for entry in entries:
-        result += [entry, *insertions.get(entry, ())]
-    return result
+class Insertions(defaultdict[LockEntry | None, list[LockEntry]]):
+    """The entries to insert after each entry. Those under None go first."""
+
+    def __init__(self) -> None:
+        super().__init__(list)
+
+    def into(self, entries: Iterable[LockEntry]) -> list[LockEntry]:
+        result = list(self[None])
+        for entry in entries:
+            result += [entry, *self.get(entry, ())]
+        return without_empty(result)

@@ -9,7 +9,10 @@ from ...formats.document import Unit
 from ...formats.format_strings import PRINTF_ARGUMENT
 from ...text.html_elements import STYLES, VOID
 from ...text.message import Kind, Message
-from ...utils.errors import PenaltyBeamError
+from ...utils.files import StrPath
+from .rules import Rules
+
+ViolatesGlossary = Callable[[str, str], bool]  # Takes a source and its translation.
 
 _TAG = regex.compile(r"<(?P<end>/?)(?P<name>[A-Za-z][\w.:-]*+)(?:\s[^<>]*+)?(?<!/)>(?!`)")
 # Tags that only style a text, or that mark it for translators, as Android's `<xliff:g>` does.
@@ -43,14 +46,6 @@ _COPIED = {
 _HAS_COPIED = regex.compile(r"[<`{$]|\][(\[]|://")  # Most texts have none.
 _CODE_SIGN = regex.compile(r"[%{}$<@\[\\:#]")
 _DIGITS = regex.compile(r"\d++(?:[.,]\d++)*+")
-_CONFLICT = regex.compile(r"(?m)^<{7}(?: .*)?\r?$")
-
-
-def check_no_conflict(text: str, name: str) -> None:
-    """Refuse a file that has the markers of an unresolved merge."""
-    if "<<<<<<<" in text and (found := _CONFLICT.search(text)):
-        line = text.count("\n", 0, found.start()) + 1
-        raise PenaltyBeamError(f"{name}, line {line}: a merge conflict begins. Resolve it.")
 
 
 def unit_fault(unit: Unit, keep: Sequence[str], format: str) -> str:
@@ -100,13 +95,11 @@ def block_fault(source: Message, translation: Message, keep: Sequence[str]) -> s
     """The same for a block of a page, where a person may add, change and leave out markup."""
     from ...text.checks.codes import cached_scanner, differing_codes
 
-    before, after = (
-        _open_tags(
-            "".join(piece for piece, kind in _pieces(block) if kind and piece.lstrip()[:1] == "<")
-        )
-        for block in (source, translation)
-    )
-    if unpaired := after.items() - before.items():
+    def open_tags(block: Message) -> dict[str, int]:
+        codes = (piece for piece, kind in _pieces(block) if kind)
+        return _open_tags("".join(code for code in codes if code.lstrip().startswith("<")))
+
+    if unpaired := open_tags(translation).items() - open_tags(source).items():
         return "Its <{0}> and </{0}> do not pair up.".format(*min(unpaired))
     template, translated = _with_template_codes(source), _with_template_codes(translation)
     lacking, added = differing_codes(template, translated.text, keep)
@@ -115,9 +108,7 @@ def block_fault(source: Message, translation: Message, keep: Sequence[str]) -> s
     if not source.markup:  # Its parser has marked its codes, so `$HOME` and `{1, 2}` are prose.
         is_kept = cached_scanner(None, tuple(keep)).is_kept
         lacking = [code for code in lacking if _TEMPLATE_CODE.match(code) or is_kept(code)]
-        added = [
-            code for code in added if code.startswith(("{{", "{%", "<%", "<?")) or is_kept(code)
-        ]
+        added = [code for code in added if code[:2] in ("{{", "{%", "<%", "<?") or is_kept(code)]
     return _describe(lacking, added)
 
 
@@ -162,24 +153,32 @@ def changes(source: str, text: str, flags: Sequence[str]) -> Iterator[str]:
     if "numbers" in flags:
         yield "Its figures differ from its source's."
     for name, pattern in _COPIED.items() if _HAS_COPIED.search(source + text) else ():
-        before, after = (
-            {each[each.lastindex or 0] for each in pattern.finditer(t)} for t in (source, text)
-        )
+        before, after = ({"".join(each) for each in pattern.findall(t)} for t in (source, text))
         lacking = sorted(each for each in before - after if name != "code" or each not in text)
         added = sorted(after - before) if name == "link" else []
         if lacking or added:
             yield _describe(*([f"the {name} {each}" for each in side] for side in (lacking, added)))
 
 
-def figure_flags(
-    source: Message, text: str, source_lang: str | None, target_lang: str
-) -> tuple[str, ...]:
+def figure_flags(source: Message, text: str, rules: Rules) -> tuple[str, ...]:
     """The flag `numbers`, if a person's text has other figures. The lock keeps it, as this is slow."""
     if sorted(_DIGITS.findall(source.text)) == sorted(_DIGITS.findall(text)):
         return ()
     from ...text.checks.faults import changes_numbers
 
-    return ("numbers",) if changes_numbers(source, text, source_lang, target_lang or None) else ()
+    is_changed = changes_numbers(source, text, rules.source_lang, rules.language or None)
+    return ("numbers",) if is_changed else ()
+
+
+def glossary_check(
+    files: Sequence[StrPath], source_lang: str | None, language: str, encoding: str | None
+) -> ViolatesGlossary:
+    from ...generation.glossary.terms import resolve_glossary
+    from ...text.segmenting.segmenter import Segmenter
+
+    glossary = resolve_glossary(files, source_lang, language or None, encoding)
+    segmenter = Segmenter(source_lang=source_lang)
+    return lambda source, text: bool(glossary and glossary.faults(Message(source), text, segmenter))
 
 
 def _describe(lacking: Sequence[str], added: Sequence[str]) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import replace
 from difflib import SequenceMatcher
 from functools import cache
@@ -19,7 +19,6 @@ from .entries import (
     LockEntry,
     LockRecord,
     PreviousText,
-    with_insertions,
 )
 from .faults import figure_flags, unit_fault
 from .matching import match_changed, match_greedily, word_similarity
@@ -78,7 +77,7 @@ class KeyedPlan(Plan):
             target.format,
             text if target.is_own_source and text else self.source_text,
             text,
-            self.source_lang,
+            self.rules.source_lang,
             target.language,
             source_name=target.source,
             target_name=target.path,
@@ -115,11 +114,9 @@ class KeyedPlan(Plan):
                 old = old or in_place.get(key)
                 # A key that the source lacks is a leftover on the first run, and later a person's addition.
                 blank = LockEntry(key, _source_of(unit) or (None if locked else FramedText("")))
-                names = [self._history_name(each) for each in (key, (old or blank).key)]
-                texts = (
-                    [t for name in names for t in known()[name]] if unit.messages else known()[None]
-                )
-                entry = with_found_text(old or blank, text, texts)
+                keys = (key, (old or blank).key)
+                names = [*map(self._history_name, keys)] if unit.messages else [None]
+                entry = with_found_text(old or blank, text, [t for n in names for t in known()[n]])
                 entry.key, entry.source = key, entry.source or entry.written_for
                 if entry.is_edited and unit.is_draft and not old:
                     entry.author = "draft"
@@ -131,16 +128,14 @@ class KeyedPlan(Plan):
             current[key] = entry
         self.vanished = [e for each in detached.values() for e in each if e.key not in self.units]
         # People's texts that have left the file keep their position in the lock.
-        insertions, last = defaultdict[LockEntry | None, list[LockEntry]](list), None
+        insertions, last = Insertions(), None
         for entry in locked:
             if entry.target and entry.key in current:
                 last = current[entry.key]
             elif not entry.target or entry in detached[entry.target]:
                 deleted_by_person = self.target_text is not None and self._is_in_files(entry)[1]
-                history = entry.replacement(allow_reuse=not deleted_by_person)
-                if not history.is_empty:
-                    insertions[last].append(history)
-        self.entries = with_insertions(current.values(), insertions)
+                insertions[last].append(entry.replacement(allow_reuse=not deleted_by_person))
+        self.entries = insertions.into(current.values())
 
     def _history_name(self, key: str) -> str:
         """A table's rows with one source are only numbered, so they share their history."""
@@ -182,18 +177,17 @@ class KeyedPlan(Plan):
             entry.author, entry.source = "source", _source_of(unit)
         elif unit.messages and (entry.is_edited or entry.source == _source_of(unit)):
             is_trusted = entry.fault_accepted or (is_unchanged and not entry.fault)
-            entry.fault = unit.fault or (
-                "" if is_trusted else unit_fault(unit, self.keep, self.target.format)
-            )
+            entry.fault = unit.fault
+            if not (unit.fault or is_trusted):
+                entry.fault = unit_fault(unit, self.rules.keep, self.target.format)
             if entry.is_persons and not (is_unchanged or entry.fault_accepted):
-                languages = self.source_lang, self.target.language
-                entry.flags = figure_flags(unit.messages[-1], unit.text or "", *languages)
+                entry.flags = figure_flags(unit.messages[-1], unit.text or "", self.rules)
 
     def _plan_changes(self) -> None:
         """Find the translations to add, replace, move or remove."""
         translated = {entry.key: entry for entry in self.entries if entry.target}
         changed = [e for key, e in translated.items() if e.source != _source_of(self.units[key])]
-        donors = self._moved(changed, translated)
+        donors = self._moved(changed, translated.keys())
         donors |= (similar := self._reworded(changed, donors))
         self.moved_from = {key: old.key for key, old in donors.items() if old.key != key}
         reworded = set(similar.values())
@@ -225,11 +219,10 @@ class KeyedPlan(Plan):
                 self._translate(new, old, unit)
             else:
                 self.changes[key] = None
-                if own not in moved:
-                    kind, reason = (
-                        ("stale", SOURCE_REMOVED) if own else ("missing", "It has no copy.")
-                    )
-                    self.add_problem(unit.line, kind, reason, key)
+                if not own:
+                    self.add_problem(unit.line, "missing", "It has no copy.", key)
+                elif own not in moved:
+                    self.add_problem(unit.line, "stale", SOURCE_REMOVED, key)
         self.entries = [kept.get(entry, entry) for entry in self.entries]
 
     def _translate(self, new: LockEntry, old: LockEntry | None, unit: Unit) -> None:
@@ -244,9 +237,8 @@ class KeyedPlan(Plan):
     def _keep(self, entry: LockEntry, old: LockEntry, unit: Unit) -> None:
         """A format with a mark for review has to show that a text is stale, or no longer is."""
         has_new_source = old.source != entry.source and not old.is_edited
-        needs_marking = unit.is_draft is not None and (
-            has_new_source or (entry.is_stale and not unit.is_draft)
-        )
+        lacks_mark = entry.is_stale and not unit.is_draft
+        needs_marking = unit.is_draft is not None and (has_new_source or lacks_mark)
         if entry.target != old.target or needs_marking:
             self._write_text(entry, old)
         elif entry.is_stale and has_new_source:
@@ -260,9 +252,8 @@ class KeyedPlan(Plan):
         self._write_text(entry, old)
         if entry.target == old.target:
             reason = SOURCE_MOVED if old.source == entry.source else SOURCE_CHANGED
-            self.add_problem(
-                old.line if unit.text is None else unit.line, "stale", reason, unit.key
-            )
+            line = old.line if unit.text is None else unit.line
+            self.add_problem(line, "stale", reason, unit.key)
 
     def _write_text(self, entry: LockEntry, old: LockEntry) -> None:
         assert entry.target
@@ -271,17 +262,12 @@ class KeyedPlan(Plan):
         if _is_approved(entry) and (old.is_stale or not old.marked_for_review):
             self.approved_keys.add(entry.key)
 
-    def _moved(
-        self, changed: list[LockEntry], translated: dict[str, LockEntry]
-    ) -> dict[str, LockEntry]:
+    def _moved(self, changed: list[LockEntry], translated: Set[str]) -> dict[str, LockEntry]:
         """For each key whose source was at another key, the entry that was there."""
         if not (changed or self.vanished):
             return {}
-        old_sources, olds, news = (
-            {each.source for each in changed},
-            defaultdict(list),
-            defaultdict(list),
-        )
+        old_sources = {each.source for each in changed}
+        olds, news = defaultdict(list), defaultdict(list)
         # A person who edits a text whose source changes has updated it, unless the sources only shifted.
         sources = {each: _source_of(self.units[each.key]) for each in changed}
         loose = [e for e, new in sources.items() if not (e.is_edited and new) or new in old_sources]
@@ -294,11 +280,8 @@ class KeyedPlan(Plan):
         for entry in sources.keys() - loose:
             if entry.source in news and _POSITION.search(entry.key):
                 entry.put_in_doubt()  # The edit may be for the item that has shifted away.
-        return {
-            k: e
-            for source in news.keys() & olds.keys()
-            for k, e in _by_key_name(olds[source], news[source])
-        }
+        shared = news.keys() & olds.keys()
+        return dict(pair for source in shared for pair in _by_key_name(olds[source], news[source]))
 
     def _reworded(
         self, changed: list[LockEntry], moved: dict[str, LockEntry]
@@ -312,11 +295,8 @@ class KeyedPlan(Plan):
             if is_bilingual or (e.is_persons and _POSITION.search(e.key))
         ]
         vacated = {e.key for e in changed if e in taken or e.author == "source"} if removed else ()
-        added = [
-            u
-            for k, u in self.units.items()
-            if (u.text is None or k in vacated) and u.messages and k not in moved
-        ]
+        free = (unit for key, unit in self.units.items() if unit.text is None or key in vacated)
+        added = [unit for unit in free if unit.messages and unit.key not in moved]
         contexts = Counter(key.partition("\x04")[0] for key in self.units if "\x04" in key)
 
         def score(i: int, j: int) -> float:
@@ -326,12 +306,9 @@ class KeyedPlan(Plan):
             if not is_bilingual and _POSITION.sub("", entry.key) != _POSITION.sub("", unit.key):
                 return 0
             old, new = entry.source.body, unit.messages[-1].text
-            similarity = word_similarity(old, new)
-            if (
-                " " not in old + new
-                and (ratio := SequenceMatcher(None, old, new).ratio()) >= _MIN_RESPELT_SIMILARITY
-            ):
-                similarity = ratio
+            spelling = 0 if " " in old + new else SequenceMatcher(None, old, new).ratio()
+            is_respelt = spelling >= _MIN_RESPELT_SIMILARITY
+            similarity = spelling if is_respelt else word_similarity(old, new)
             context = entry.key.partition("\x04")[0]  # One that only these two have is their key.
             return similarity + (contexts[context] == 2 and unit.key.startswith(f"{context}\x04"))
 
@@ -355,17 +332,16 @@ class KeyedPlan(Plan):
         if self.target_text is not None and not self.changes:
             return self.target_text, self.entries
         text = self.merge.write(self.changes, self.approved_keys, self.moved_from)
-        self.entries = with_insertions(self.entries, self._lost_comments(text))
+        self.entries = self._lost_comments(text).into(self.entries)
         self._parse(text)
-        units = [self.units[pending.entry.key] for pending in self.pending]
-        self.skipped = [
-            Skipped(display_key(u.key), BROKEN_FORMAT_STRING) for u in units if u.text is None
-        ]
+        for key in (pending.entry.key for pending in self.pending):
+            if self.units[key].text is None:
+                self.skipped.append(Skipped(display_key(key), BROKEN_FORMAT_STRING))
         return text, self._entries_as_written()
 
     def _lost_comments(self, text: str) -> Insertions:
         """Entries that list the comments on people's translations which `text` no longer has."""
-        moved, lost = set(self.moved_from.values()), defaultdict[LockEntry | None, list](list)
+        moved, lost = set(self.moved_from.values()), Insertions()
         for entry in self.entries:
             if entry.key in moved or (entry.is_persons and entry.key in self.changes):
                 for comment in self.merge.comments(entry.key):
@@ -387,15 +363,14 @@ class KeyedPlan(Plan):
                 if unit.is_draft is False and entry.is_newly_translated:
                     entry.author, entry.flags, entry.is_newly_translated = "person", (), False
                 self._update_from_unit(entry, unit, is_unchanged=key not in self.new_entries)
-        insertions, last = defaultdict(list), None
+        insertions, last = Insertions(), None
         for old in self.entries:
             entry = planned[old.key] if old.target else old
             if written.get(old.key) is entry:
                 last = entry
-            elif entry.previous_texts or entry.earlier_texts:
-                insertions[last].append(history := LockEntry(entry.key))
-                history.copy_history_from(entry)
-        return with_insertions(written.values(), insertions)
+            else:
+                insertions[last].append(entry.history())
+        return insertions.into(written.values())
 
 
 def _unedited_entry(old: LockEntry, unit: Unit) -> LockEntry:
@@ -425,18 +400,13 @@ def _plural_index(key: str) -> list[str]:
 
 def _by_key_name(olds: list[LockEntry], keys: list[str]) -> Iterator[tuple[str, LockEntry]]:
     """Share out the translations of one source by the words of their keys. A tie leaves doubt."""
-    old_words, new_words = (
-        [re.sub(r"[\W_]+", " ", key) for key in side] for side in ([e.key for e in olds], keys)
-    )
 
     def score(i: int, j: int) -> float:
-        return word_similarity(old_words[i], new_words[j])
+        return word_similarity(olds[i].key.replace("_", " "), keys[j].replace("_", " "))
 
-    texts = {entry.target for entry in olds}
+    is_ambiguous = len({entry.target for entry in olds}) > 1
     for j, i in match_greedily(range(len(olds)), range(len(keys)), score, 0).items():
-        rivals = [
-            n for n, each in enumerate(olds) if len(texts) > 1 and each.target != olds[i].target
-        ]
-        if any(score(n, j) >= score(i, j) for n in rivals):
+        rivals = (n for n, each in enumerate(olds) if each.target != olds[i].target)
+        if is_ambiguous and any(score(n, j) >= score(i, j) for n in rivals):
             olds[i].put_in_doubt()
         yield keys[j], olds[i]

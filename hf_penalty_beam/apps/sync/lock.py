@@ -50,6 +50,7 @@ _STORED_FIELDS = {
     "is_unlisted": "needs_reporting",
     "earlier": "earlier_texts",
 }
+_TEXT_FIELDS = {"source", "target", "written_for"}
 _VERSION_LINE = json_line({"format": FORMAT_VERSION})
 _STORED_VALUES = attrgetter(*_STORED_FIELDS.values())
 _DEFAULT_VALUES = _STORED_VALUES(LockEntry())
@@ -89,9 +90,8 @@ class Lock:
             for number, write in enumerate(writes, 1):
                 path, temporary = self.root / write["file"], write["draft"]
                 is_undone = digest_of(path) == write["before"] != write["after"]
-                was_interrupted = (
-                    number == len(writes) and temporary and path.with_name(temporary).exists()
-                )
+                is_last = temporary and number == len(writes)
+                was_interrupted = is_last and path.with_name(temporary).exists()
                 if not (is_undone or was_interrupted):
                     yield write["record"]
         except (ValueError, TypeError, KeyError):
@@ -136,13 +136,10 @@ def _serialize_entry(entry: LockEntry) -> str:
     stored = {key: value for key, value, default in values if value != default}
     if entry.author == "source" and entry.target == entry.source:
         stored.pop("target", None)
-    for side in stored.keys() & {"source", "target", "written_for"}:
+    for side in stored.keys() & _TEXT_FIELDS:
         stored[side] = _pack_text(stored[side])
-    if entry.previous_texts:
-        stored["was"] = [
-            [_pack_text(source), _pack_text(target), is_reusable]
-            for source, target, is_reusable in entry.previous_texts
-        ]
+    if was := entry.previous_texts:
+        stored["was"] = [[_pack_text(t.source), _pack_text(t.target), t.is_reusable] for t in was]
     return json_line(stored)
 
 
@@ -169,7 +166,8 @@ def _parse(text: str) -> Records:
             if version is None or "format" in stored:
                 version = stored["format"]
                 if version not in (1, FORMAT_VERSION):
-                    break
+                    advice = "Upgrade hf-penalty-beam to read it."
+                    raise PenaltyBeamError(f"{LOCK_NAME} has format {version}. {advice}")
             elif "file" in stored:
                 entries, column = [], str(stored.get("column", ""))
                 key = RecordKey(str(stored["file"]), str(stored["language"]), column)
@@ -178,35 +176,30 @@ def _parse(text: str) -> Records:
             else:
                 entries.append(_entry_fields(stored))
         number = 0  # An error in validation has no line.
-        records = {
+        return {
             key: replace(record, entries=_ENTRY_VALIDATOR.validate_python(fields))
             for key, (record, fields) in files.items()
         }
+    except PenaltyBeamError:
+        raise
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         place = f"{LOCK_NAME}, line {number}," if number else LOCK_NAME
         raise PenaltyBeamError(
             f"{place} is damaged. Restore it from version control, or delete it to adopt every "
             "translation as a person's."
         ) from None
-    if version not in (None, 1, FORMAT_VERSION):
-        raise PenaltyBeamError(
-            f"{LOCK_NAME} has format {version}. Upgrade hf-penalty-beam to read it."
-        )
-    return records
 
 
 def _entry_fields(stored: dict[str, Any]) -> dict[str, Any]:
     """The inverse of `_serialize_entry`, before validation."""
-    source = _unpack_text(stored.get("source"))
-    target = _unpack_text(stored.get("target", None if "by" in stored else source))
-    previous = [
-        [_unpack_text(old_source), _unpack_text(old_target), is_reusable]
-        for old_source, old_target, is_reusable in stored.get("was", ())
-    ]
     fields = {_STORED_FIELDS[key]: stored[key] for key in stored if key in _STORED_FIELDS}
-    if "written_for" in stored:
-        fields["written_for"] = _unpack_text(stored["written_for"])
-    return fields | {"source": source, "target": target, "previous_texts": previous}
+    if "by" not in stored:
+        fields.setdefault("target", stored.get("source"))
+    for side in fields.keys() & _TEXT_FIELDS:
+        fields[side] = _unpack_text(fields[side])
+    if was := stored.get("was"):
+        fields["previous_texts"] = [[*map(_unpack_text, text)] for text in was]
+    return fields
 
 
 def _join_conflict_sides(ours: Records, theirs: Records) -> Records:

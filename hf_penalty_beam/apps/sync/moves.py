@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
-from ...formats.registry import FORMATS
 from .entries import LockRecord
 from .matching import best_first, word_similarity, words_of
 from .targets import RecordKey, Target
@@ -33,7 +32,7 @@ def find_moves(
         is_alike = all(PurePosixPath(a).suffix == PurePosixPath(b).suffix for a, b in paths)
         if is_copy or not is_alike or key.column != target.record_key.column:
             return 0
-        measure = _share_found if FORMATS[target.format].has_merge else word_similarity
+        measure = _share_found if target.has_keys else word_similarity
         return max(map(measure, old[i], new[j])) + word_similarity(*paths[0]) / 10
 
     by_word = defaultdict(list)

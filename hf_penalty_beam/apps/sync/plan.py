@@ -3,16 +3,15 @@
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ...formats.document import Skipped
-from ...formats.registry import FORMATS
 from ...text.message import Message
 from ...text.translation import Translation
 from ...utils.errors import PenaltyBeamError
 from ..files.review import Finding
-from .entries import FramedText, LockEntry, LockRecord, text_digest
+from .entries import FramedText, LockEntry, LockRecord, text_digest, without_empty
 from .problems import Problem
 from .rules import Rules
 from .targets import Target
@@ -58,28 +57,21 @@ class PendingEntry:
             entry.is_newly_translated, entry.memory_matches = True, finding.matches
 
 
+@dataclass(eq=False)
 class Plan(ABC):
     """Call `compare`, translate `messages_to_translate()`, and pass the results to `build_file`."""
 
-    def __init__(
-        self,
-        target: Target,
-        source_text: str,
-        target_text: str | None,  # None if the translated file does not exist.
-        source_lang: str | None,
-        keep: Sequence[str],
-        rules: Rules | None = None,
-    ) -> None:
-        self.target, self.source_text, self.target_text = target, source_text, target_text
-        self.source_lang, self.keep = source_lang, keep
-        self.rules = rules or Rules(source_lang, target.language)
-        self.entries: list[LockEntry] = []  # What the translated file has now, and who wrote it.
-        self.outdated: list[LockEntry] = []  # Those that will be replaced or removed.
-        self.pending: list[PendingEntry] = []
-        self.problems: list[Problem] = []
-        self.changes_file = False  # Whether `build_file` will fix any of the problems.
-        self.skipped: list[Skipped] = []
-        self.applied_ids: set[str] = set()  # Of the corrections that were applied.
+    target: Target
+    source_text: str
+    target_text: str | None  # None if the translated file does not exist.
+    rules: Rules
+    entries: list[LockEntry] = field(default_factory=list)  # What the translated file has now.
+    outdated: list[LockEntry] = field(default_factory=list)  # Those to replace or remove.
+    pending: list[PendingEntry] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    changes_file: bool = False  # Whether `build_file` will fix any of the problems.
+    skipped: list[Skipped] = field(default_factory=list)
+    applied_ids: set[str] = field(default_factory=set)  # Of the corrections that were applied.
 
     @abstractmethod
     def compare(self, record: LockRecord | None, corrections: Mapping[str, Correction]) -> None:
@@ -98,11 +90,11 @@ class Plan(ABC):
 
     def add_problem(self, line: int, kind: str, message: str, key: str = "") -> None:
         """Add one that `build_file` will fix. What is missing is reported at a line of the source."""
-        self.problems.append(self._problem(line, kind, message, key, in_source=kind == "missing"))
+        self.problems.append(self.problem(line, kind, message, key, in_source=kind == "missing"))
         self.changes_file = True
 
-    def _problem(self, line: int, kind: str, message: str, key: str, in_source: bool) -> Problem:
-        if FORMATS[self.target.format].has_merge:
+    def problem(self, line: int, kind: str, message: str, key: str, in_source: bool) -> Problem:
+        if self.target.has_keys:
             message = f"{display_key(key)}: {message}"
         if in_source:
             return Problem(self.target.source, line, kind, f"{message[:-1]} in {self.target.path}.")
@@ -112,7 +104,7 @@ class Plan(ABC):
         """The problems that stay after a sync."""
         for entry in entries:
             if entry.is_persons and (found := problem_for_people(entry, self.rules)):
-                yield self._problem(entry.line, *found, entry.key, in_source=not entry.target)
+                yield self.problem(entry.line, *found, entry.key, in_source=not entry.target)
 
     def add_problems_for_people(self) -> None:
         outdated = set(self.outdated)
@@ -147,14 +139,14 @@ class Plan(ABC):
             is_row_current = row.original_digest == shown
             is_approval = text_digest(row.text) == shown
             target = entry.target if is_approval else self.fit_correction(entry, row.text)
-            if is_approval or (target and target == entry.target):
-                new = entry.approved(target)
-                # An approval overrules the check of tags only if the review showed that fault.
-                new.fault_accepted = entry.fault_accepted or (is_row_current and bool(entry.fault))
-            elif is_row_current and target:
-                new = entry.approved(target)
-            else:
+            is_same = is_approval or (target and target == entry.target)
+            if not (is_same or (is_row_current and target)):
                 continue
+            new = entry.approved(target)
+            if (
+                is_same
+            ):  # An approval overrules the check of tags only if the review showed that fault.
+                new.fault_accepted = entry.fault_accepted or (is_row_current and bool(entry.fault))
             self.entries[n] = new
             corrected.append(new)
             self.applied_ids.add(id)
@@ -188,7 +180,7 @@ def display_key(key: str) -> str:
 
 def is_plain_value(target: Target, kind: str) -> bool:
     """Whether a page's block is an attribute or in front matter, and so has no markup."""
-    return not FORMATS[target.format].has_merge and kind.startswith(("attribute", "front matter"))
+    return not target.has_keys and kind.startswith(("attribute", "front matter"))
 
 
 def review_text(target: Target, kind: str, text: FramedText | None, is_whole: bool = False) -> str:
@@ -200,9 +192,9 @@ def review_text(target: Target, kind: str, text: FramedText | None, is_whole: bo
     return text.message_text if is_plain_value(target, kind) else text.body
 
 
-def is_heading(format: str, entry: LockEntry) -> bool:
+def is_heading(target: Target, entry: LockEntry) -> bool:
     """Whether the entry is a page's block of the kind `h1` to `h6`."""
-    return not FORMATS[format].has_merge and entry.key[1:].isdecimal()
+    return not target.has_keys and entry.key[1:].isdecimal()
 
 
 def _entry_name(entry: LockEntry) -> str:
@@ -255,4 +247,4 @@ def resolve_conflicts(
     copies = [entry.replacement() if entry in losers else entry.copy() for entry in entries]
     for entry in copies if conflicted else ():
         entry.conflict_side = 0
-    return [entry for entry in copies if not entry.is_empty]
+    return without_empty(copies)

@@ -1,20 +1,22 @@
 """Open a project: read each of its files, compare it with the lock, and follow those that have moved."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
 from ...formats.binary_files import check_not_binary
 from ...formats.registry import FORMATS
+from ...text.message import Message
 from ...utils.errors import PenaltyBeamError
 from ...utils.files import StrPath
 from ...utils.languages import parse_language
 from ...utils.overwriting import FileSnapshot
 from ...utils.reading import TextFile
-from .config import config_path, read_config
+from .config import config_path, read_config, resolve_inside
 from .entries import LockEntry, LockRecord, text_digest
-from .faults import check_no_conflict
+from .faults import ViolatesGlossary, glossary_check
 from .keyed_plan import KeyedPlan
 from .lock import Lock
 from .moves import find_moves
@@ -42,10 +44,11 @@ class PlannedFile:
 
     @property
     def needs_writing(self) -> bool:
-        is_new_or_gone = self.source_deleted or self.on_disk.digest is None
-        return bool(
-            self.plan and (is_new_or_gone or self.plan.changes_file or self.plan.applied_ids)
-        )
+        has_changes = self.plan and (self.plan.changes_file or self.plan.applied_ids)
+        return bool(has_changes or (self.plan and (self.source_deleted or not self.on_disk.digest)))
+
+    def messages(self) -> list[Message]:
+        return self.plan.messages_to_translate() if self.plan else []
 
     def changes(self) -> list[Problem]:
         """What is missing, out of date or unmatched."""
@@ -72,12 +75,14 @@ def read_file(root: Path, name: str, format: str, encoding: str | None) -> tuple
         raise PenaltyBeamError(f"{name} is not a file.")
     file = TextFile(root / name, encoding, FORMATS[format].declaration, name)
     check_not_binary(file)
-    check_no_conflict(text := file.text(), name)
+    if "<<<<<<<" in (text := file.text()) and (found := re.search(r"(?m)^<{7}(?: .*)?\r?$", text)):
+        line = text.count("\n", 0, found.start()) + 1
+        raise PenaltyBeamError(f"{name}, line {line}: a merge conflict begins. Resolve it.")
     return file, text
 
 
-def plan_class(target: Target) -> type[KeyedPlan | PagePlan]:
-    return KeyedPlan if FORMATS[target.format].has_merge else PagePlan
+def new_plan(target: Target, source_text: str, target_text: str | None, rules: Rules) -> Plan:
+    return (KeyedPlan if target.has_keys else PagePlan)(target, source_text, target_text, rules)
 
 
 def problem_from_error(target: Target, error: Exception) -> Problem:
@@ -99,10 +104,9 @@ class Project:
         translations = {key.path for key in records if key.path != records[key].source_path}
         self.targets = ProjectTargets(self.root, self.config, translations)
         self.corrections: Mapping[tuple[str, str], Mapping[str, Correction]] = {}
-        # Only `sync` sets these. The check takes a language, a source and its translation.
-        self.suggests = False
-        self.violates_glossary: Callable[[str, str, str], bool] | None = None
+        self.suggests = self.enforces_glossary = False  # Only `sync` sets these.
         self.glossary_digest = cache(self._glossary_digest)
+        self._glossary_check = cache(self.glossary_check)
         self._unapproved = cache(self._unapproved_texts)
 
     def select_languages(self, requested: Sequence[str]) -> list[str]:
@@ -143,10 +147,9 @@ class Project:
 
     def _is_spelling(self, key: RecordKey, language: str) -> bool:
         """Whether the record is of this language, or of a spelling of it that is no longer in use."""
-        is_respelt = key.language not in self.config.to
-        return key.language == language or (
-            is_respelt and parse_language(key.language) == parse_language(language)
-        )
+        if key.language in self.config.to:
+            return key.language == language
+        return parse_language(key.language) == parse_language(language)
 
     def plan_file(self, target: Target, moved_from: RecordKey | None = None) -> PlannedFile:
         file = PlannedFile(target, FileSnapshot(self.root / target.path), moved_from=moved_from)
@@ -156,38 +159,37 @@ class Project:
             file.encoded_like, source = self._read(target.source, target.format)
             if existing := next((path for path in paths if (self.root / path).exists()), None):
                 if existing != target.path:  # Only the lock names it.
-                    self.targets.resolve_inside(existing, "files")
+                    resolve_inside(self.root, existing, "files")
                 file.encoded_like, file.original_text = self._read(existing, target.format)
             text = file.original_text if existing else (record and record.removed_text) or None
-            keep = self.config.options_for(target.language).keep
-            rules = self._rules(target, record)
-            plan = plan_class(target)(target, source, text, self.config.source_lang, keep, rules)
+            plan = new_plan(target, source, text, self.rules_for(target.language, record))
             plan.compare(record, self.corrections.get((target.path, target.language), {}))
             file.plan = plan
         except (PenaltyBeamError, PermissionError) as error:
             file.failure = problem_from_error(target, error)
         return file
 
-    def _rules(self, target: Target, record: LockRecord | None) -> Rules:
-        language, violates_glossary = target.language, None
-        if (
-            self.violates_glossary
-            and record
-            and self.glossary_digest(language) not in ("", record.glossary_digest)
-        ):
-            violates_glossary = partial(self.violates_glossary, language)
-        entries = record.entries if record else []
+    def rules_for(self, language: str, record: LockRecord | None = None) -> Rules:
+        options, entries = self.config.options_for(language), record.entries if record else []
         is_adopting = not any(entry.target for entry in entries)
+        glossary = self.glossary_digest(language) if self.enforces_glossary else ""
+        has_new_glossary = record and glossary not in ("", record.glossary_digest)
         return Rules(
             self.config.source_lang,
             language,
-            self.config.options_for(language).replace_stale,
+            options.keep,
+            options.replace_stale,
             self.suggests,
-            violates_glossary,
+            (lambda *texts: self._glossary_check(language)(*texts)) if has_new_glossary else None,
             partial(self._unapproved, language),
             is_adopting,
             [text for entry in entries for text in entry.earlier_texts] if is_adopting else (),
         )
+
+    def glossary_check(self, language: str, *others: StrPath) -> ViolatesGlossary:
+        config = self.config
+        paths = [*others, *(self.root / name for name in config.options_for(language).glossary)]
+        return glossary_check(paths, config.source_lang, language, config.encoding)
 
     def _glossary_digest(self, language: str) -> str:
         names = self.config.options_for(language).glossary
@@ -211,7 +213,7 @@ class Project:
         on_disk = FileSnapshot(self.root / target.path)
         file = PlannedFile(target, on_disk, source_deleted=True, renamed_to=renamed_to)
         record = self.lock.records[target.record_key]
-        plan = plan_class(target)(target, "", None, None, ())
+        plan = new_plan(target, "", None, Rules(None, target.language))
         try:
             plan.entries = record.entries
             if on_disk.digest:

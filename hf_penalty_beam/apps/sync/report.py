@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ...formats.registry import FORMATS
 from ...text.pair import Pair
 from ..files.review import Finding
 from ..files.summary import Summary
@@ -49,18 +48,21 @@ class SyncReport:
 
     def __str__(self) -> str:
         lines = list(self._dry_run_lines() if self.is_dry_run else self._run_lines())
+        if self.displaced and self.is_dry_run:
+            lines.append("People's texts that would be replaced or taken out:")
+        elif self.displaced:
+            lines.append("People's texts that were replaced or taken out, and that the lock keeps:")
+        for row in self.displaced:
+            text = row.translation if row.note == REMOVED_NOTE else row.matches[0].target
+            lines.append(f"  {row.where}: {' '.join(text.split())}")
         if self.problems:
             lines.append("Left as it is, for a person to mend:")
-            lines += [f"  {problem}" for problem in self.problems]
-        return "\n".join(lines)
+        return "\n".join([*lines, *(f"  {problem}" for problem in self.problems)])
 
     def _dry_run_lines(self) -> Iterator[str]:
         yield from map(str, self.changes)
-        yield (
-            f"Would translate {self.messages:,} message(s), write {len(self.written):,} file(s) "
-            f"and remove {len(self.removed):,}."
-        )
-        yield from self._displaced_lines("People's texts that would be replaced or taken out:")
+        files = f"write {len(self.written):,} file(s) and remove {len(self.removed):,}"
+        yield f"Would translate {self.messages:,} message(s), {files}."
 
     def _run_lines(self) -> Iterator[str]:
         if self.summary.translated or self.summary.skipped:
@@ -71,17 +73,7 @@ class SyncReport:
             yield f"Wrote {len(self.written):,} file(s)."
         yield from (f"Removed {path}, whose source is gone." for path in self.removed)
         if not (self.written or self.removed):
-            yield "No translation has changed."
-        yield from self._displaced_lines(
-            "People's texts that were replaced or taken out, and that the lock keeps:"
-        )
-
-    def _displaced_lines(self, heading: str) -> Iterator[str]:
-        if self.displaced:
-            yield heading
-        for row in self.displaced:
-            text = row.translation if row.note == REMOVED_NOTE else row.matches[0].target
-            yield f"  {row.where}: {' '.join(text.split())}"
+            yield "No translated file needed a change."
 
 
 def review_rows(
@@ -95,7 +87,7 @@ def review_rows(
     if listed:
         number_copies(entries)
     for entry in listed:
-        place = display_key(entry.key) if FORMATS[target.format].has_merge else f"line {entry.line}"
+        place = display_key(entry.key) if target.has_keys else f"line {entry.line}"
         blank = Finding(place, "", "", origin="person", file=target.path, language=target.language)
         is_unreviewed = entry.author in UNREVIEWED_AUTHORS
         previous = list(entry.previous_texts) if entry.needs_reporting or is_unreviewed else []

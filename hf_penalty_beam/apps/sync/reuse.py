@@ -26,13 +26,9 @@ def reuse_translations(plans: Sequence[Plan], donors: Sequence[Plan]) -> None:
             for text in (*old.previous_texts, old.as_previous_text()):
                 if text and text.is_reusable and text.pair.source != text.pair.target:
                     name = old.key, text.source.unwrapped
-                    copied[plan.target.format, *name] = LockEntry(
-                        target=text.target, author="memory"
-                    )
+                    copied[plan.target.format, *name] = text.target
                     if text in old.previous_texts:
-                        returning[plan.target.path, *name] = LockEntry(
-                            "", None, text.target, "person"
-                        )
+                        returning[plan.target.path, *name] = text.target
     for plan in plans:
         for pending in plan.pending:
             entry, format = pending.entry, plan.target.format
@@ -46,10 +42,11 @@ def reuse_translations(plans: Sequence[Plan], donors: Sequence[Plan]) -> None:
                 else:
                     candidates.pop(0)
             elif returned := returning.pop((plan.target.path, *name), None):
-                pending.reused = returned
+                pending.reused = LockEntry(target=returned, author="person")
             # A heading has an anchor that belongs to one page, so it is copied only through the memory.
-            elif not (is_heading(format, entry) or plan.rules.violates_glossary):
-                pending.reused = copied.get((format, *name))
+            elif not (is_heading(plan.target, entry) or plan.rules.violates_glossary):
+                copy = copied.get((format, *name))
+                pending.reused = LockEntry(target=copy, author="memory") if copy else None
 
 
 def memory_pairs(plans: Sequence[Plan]) -> list[Pair]:

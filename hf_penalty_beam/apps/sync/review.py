@@ -69,9 +69,8 @@ def read_corrections(
                     raise ValueError("An earlier row has another text for the same message.")
         except ValueError as cause:
             if problems is not None:
-                message = (
-                    f"Row {number} ({cells['file']}, {cells['place']}) is not applied. {cause}"
-                )
+                where = f"Row {number} ({cells['file']}, {cells['place']})"
+                message = f"{where} is not applied. {cause}"
                 problems.append(Problem(str(path), row.line, "broken", message))
     return dict(corrections)
 
@@ -116,9 +115,8 @@ def _is_garbled(text: str, source: str, witness: str, is_unicode: bool) -> bool:
         return True
     # Text that is valid UTF-8 when it is encoded as Western European was opened as that.
     text = text.replace("ß", "ss")  # `ß…` would be valid by chance.
-    as_bytes = b"".join(
-        c.encode("cp1252", "ignore") or c.encode("latin-1", "replace") for c in text
-    )
+    encoded = (c.encode("cp1252", "ignore") or c.encode("latin-1", "replace") for c in text)
+    as_bytes = b"".join(encoded)
     return not as_bytes.isascii() and "\ufffd" not in as_bytes.decode("utf-8", "replace")
 
 

@@ -34,6 +34,7 @@ class Rules:
 
     source_lang: str | None
     language: str
+    keep: Sequence[str] = ()
     replace_stale: bool = False
     suggests: bool = False  # A review is being written, so stale texts need suggestions.
     # Given a source and its translation. It is set only if the glossary has changed.
@@ -48,7 +49,7 @@ class Rules:
         entry = self._without_unearned_approval(old.copy(), source)
         written_for, last_source = entry.written_for or entry.source or source, old.source or source
         entry.source, entry.written_for = source, None
-        if entry.is_edited and self._only_follows(entry, last_source):
+        if entry.is_edited and source != last_source and self._only_follows(entry, last_source):
             return entry
         if entry.is_edited or _is_same_source(written_for, source):
             return None if self._breaks_glossary(entry) else entry
@@ -69,13 +70,11 @@ class Rules:
         if not (entry.is_edited and entry.target):
             return entry
         is_source = entry.target.unwrapped == source.unwrapped
+        may_be_copy = entry.key and (self.is_adopting or not entry.earlier_texts)
+        digests = source.digest, entry.target.digest
         if is_source and not entry.key:
             entry.author = "source"
-        elif (
-            entry.key
-            and (self.is_adopting or not entry.earlier_texts)
-            and (original := self.unapproved().get((source.digest, entry.target.digest)))
-        ):
+        elif may_be_copy and (original := self.unapproved().get(digests)):
             entry.take_state_of(original)
             entry.is_edited = False
             if not self.is_adopting:  # A person may have chosen the same words.
@@ -83,8 +82,7 @@ class Rules:
         elif self._is_prose(entry.target) and (is_source or entry.is_copy_of_source):
             entry.author, entry.is_edited = "draft", is_source
         elif entry.key and self.earlier_texts:
-            digest = entry.target.digest
-            known = [each for each in self.earlier_texts if each.digest == digest]
+            known = [each for each in self.earlier_texts if each.digest == digests[1]]
             if known and not any(_is_same_source(FramedText(e.source), source) for e in known):
                 entry.is_edited = False
                 return with_found_text(entry, entry.target, known)
@@ -92,10 +90,7 @@ class Rules:
 
     def _only_follows(self, entry: LockEntry, last_source: FramedText) -> bool:
         """Replacing an address or a variable in both files is no review: the text keeps its state."""
-        if (
-            not (entry.source and entry.target and entry.earlier_texts)
-            or entry.source == last_source
-        ):
+        if not (entry.source and entry.target and entry.earlier_texts):
             return False
         from .wordless import carry_change
 

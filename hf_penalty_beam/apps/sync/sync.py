@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
-from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...formats.registry import FORMATS
-from ...text.message import Message
 from ...text.translation import Translation
 from ...utils.errors import PenaltyBeamError
 from ...utils.files import StrPath, remove_temporary_files
@@ -17,8 +15,8 @@ from ...utils.overwriting import FileSnapshot, digest_of
 from ...utils.progress import progress_bar
 from ..files.review import PROJECT_COLUMNS, Finding, checked_review, worst_first, write_review
 from ..files.saving import writing_document
-from .config import config_path
-from .entries import LockRecord, PreviousText
+from .config import config_path, resolve_inside
+from .entries import LockRecord, PreviousText, without_empty
 from .lock import Lock
 from .plan import NeedsPersonError, number_copies
 from .problems import Problem
@@ -31,8 +29,6 @@ from .targets import LOCK_NAME, Target
 
 if TYPE_CHECKING:
     from ...translation.translator import Translator
-    from .check import TermCheck
-    from .translators import TranslatorLoader
 
 
 def sync(
@@ -66,17 +62,14 @@ def sync(
         `SyncReport`: What was written and removed, and what a person must still fix.
     """
     path = config_path(config)
-    with (
-        nullcontext()
-        if dry_run or not path.is_file()
-        else locking_outputs(path.with_name(LOCK_NAME))
-    ):
+    is_writing = path.is_file() and not dry_run
+    with locking_outputs(path.with_name(LOCK_NAME)) if is_writing else nullcontext():
         project = Project(config)
-        project.suggests = bool(review or project.config.review)
-        run = _SyncRun(project, [to] if isinstance(to, str) else to, apply, unreviewed)
+        project.suggests, project.enforces_glossary = bool(review or project.config.review), True
+        run = _SyncRun(project, [to] if isinstance(to, str) else to, apply)
         if dry_run:
             return run.dry_run_report()
-        review_file = run.prepare_review(review, overwrite)
+        review_file = run.prepare_review(review, unreviewed, overwrite)
         try:
             run.translate_and_write(translator, progress)
         except BaseException:
@@ -85,31 +78,26 @@ def sync(
                 if run.lock.log.exists():
                     Lock(run.project.root).save()
             raise
-        return run.report_and_save(review_file)
+        return run.report_and_save(review_file, unreviewed)
 
 
 class _SyncRun:
     """The steps of one call of `sync`. The constructor plans every file, and writes nothing."""
 
-    def __init__(
-        self, project: Project, to: Sequence[str], apply: StrPath | None, unreviewed: bool
-    ) -> None:
+    def __init__(self, project: Project, to: Sequence[str], apply: StrPath | None) -> None:
         self.project, self.lock, self.report = project, project.lock, SyncReport()
-        self.include_unreviewed, self.corrections_path = unreviewed, apply
+        self.corrections_path = apply
         self.unapplied: list[Problem] = []
         if apply is not None:
             project.corrections = read_corrections(apply, project.config.encoding, self.unapplied)
-        term_check = cache(self._term_check)
-        project.violates_glossary = lambda to, *texts: term_check(to).violates_glossary(*texts)
         languages = project.select_languages(to)
         languages.sort(key=lambda each: project.config.options_for(each).load_order)
         self.files_by_language = {language: project.plan_files(language) for language in languages}
         self.all_files = [file for files in self.files_by_language.values() for file in files]
         self.synced: list[Target] = []
-        self.loader: TranslatorLoader | None = None
         for file in self.all_files:
             self.report.changes += [each for each in file.changes() if each.kind != "unmatched"]
-            self.report.messages += len(_messages_to_translate(file))
+            self.report.messages += len(file.messages())
             self.report.applied += len(file.plan.applied_ids) if file.plan else 0
             if file.failure:
                 self._report_failure(file.failure)
@@ -120,13 +108,6 @@ class _SyncRun:
         if problem not in self.report.problems:
             self.report.problems.append(problem)
         self.report.is_complete = False
-
-    def _term_check(self, language: str) -> "TermCheck":
-        from .check import TermCheck
-
-        config = self.project.config
-        paths = [self.project.root / name for name in config.options_for(language).glossary]
-        return TermCheck([*paths], config.source_lang, language, config.encoding)
 
     def _unapplied_corrections(self) -> Iterator[Problem]:
         plans = plans_of(self.all_files)
@@ -153,10 +134,12 @@ class _SyncRun:
                     report.displaced.append(row._replace(note=REMOVED_NOTE, file=file.target.path))
         return report
 
-    def prepare_review(self, requested: StrPath | None, overwrite: bool) -> FileSnapshot | None:
+    def prepare_review(
+        self, requested: StrPath | None, unreviewed: bool, overwrite: bool
+    ) -> FileSnapshot | None:
         """The review file, if this run is to write one. It is refused here, before any work is done."""
         project, configured = self.project, self.project.config.review
-        path = requested or (configured and project.targets.resolve_inside(configured, "review"))
+        path = requested or (configured and resolve_inside(project.root, configured, "review"))
         if not path:
             return None
         options = [project.config.options_for(language) for language in project.config.to]
@@ -164,7 +147,7 @@ class _SyncRun:
         inputs += [name for each in project.targets.all for name in (each.source, each.path)]
         review = checked_review(path, [project.root / name for name in inputs])
         entries = (entry for plan in plans_of(self.all_files) for entry in plan.entries)
-        has_news = self.include_unreviewed or self.report.messages
+        has_news = unreviewed or self.report.messages
         has_news = has_news or any(file.needs_writing for file in self.all_files)
         if review.digest and not (has_news or any(entry.needs_reporting for entry in entries)):
             return None
@@ -179,9 +162,8 @@ class _SyncRun:
                 review.check_replaceable()
             else:
                 if corrections or unclear:
-                    raise PenaltyBeamError(
-                        f"{path} has corrections. Pass --apply {path}, or --overwrite to drop them."
-                    )
+                    advice = f"Pass --apply {path}, or --overwrite to drop them."
+                    raise PenaltyBeamError(f"{path} has corrections. {advice}")
         return review
 
     def translate_and_write(self, given: "Translator | None", show_progress: bool) -> None:
@@ -189,36 +171,29 @@ class _SyncRun:
         if self.lock.log.exists():
             self.lock.save()
         remove_temporary_files(*(self.project.root / file.target.path for file in self.all_files))
-        total = self.report.messages
+        total, loader = self.report.messages, None
         with progress_bar(total, "message", show_progress and total > 0) as progress:
             for language, files in self.files_by_language.items():
-                messages = [message for file in files for message in _messages_to_translate(file)]
+                messages = [message for file in files for message in file.messages()]
                 results: Iterator[Translation] = iter(())
                 if messages:
-                    translator = self._load_translator(language, given, show_progress)
+                    from .translators import TranslatorLoader  # Only now is torch needed.
+
+                    loader = loader or TranslatorLoader(self.project, given, show_progress)
+                    translator = loader.for_language(language)
                     if pairs := memory_pairs(plans_of(files)):
                         translator = translator.with_finished(pairs, (m.text for m in messages))
                     results = translator.stream(messages, progress)
                     del translator  # So that its model can be freed before the next is loaded.
                 for file in files:
-                    translations = list(islice(results, len(_messages_to_translate(file))))
+                    translations = list(islice(results, len(file.messages())))
                     try:
                         self._sync_file(self._replanned_if_rewritten(file, files), translations)
                     except NeedsPersonError as error:
-                        self.report.problems.append(
-                            Problem(file.target.path, 1, "stale", str(error))
-                        )
+                        stale = Problem(file.target.path, 1, "stale", str(error))
+                        self.report.problems.append(stale)
                     except PenaltyBeamError as error:
                         self._report_failure(problem_from_error(file.target, error))
-
-    def _load_translator(
-        self, language: str, given: "Translator | None", show_progress: bool
-    ) -> "Translator":
-        from .translators import TranslatorLoader  # Only now is torch needed.
-
-        if self.loader is None:
-            self.loader = TranslatorLoader(self.project, given, show_progress)
-        return self.loader.for_language(language)
 
     def _replanned_if_rewritten(self, file: PlannedFile, files: list[PlannedFile]) -> PlannedFile:
         """A file that holds every language may have been written for another one since it was planned."""
@@ -226,7 +201,7 @@ class _SyncRun:
             return file
         new = self.project.plan_file(file.target, file.moved_from)
         reuse_translations(plans_of([new]), donors=plans_of(files))
-        has_same_messages = _messages_to_translate(new) == _messages_to_translate(file)
+        has_same_messages = new.messages() == file.messages()
         return new if new.plan and has_same_messages else file
 
     def _sync_file(self, file: PlannedFile, translations: list[Translation]) -> None:
@@ -236,9 +211,9 @@ class _SyncRun:
         target = file.target
         if file.source_deleted:
             history = [] if file.renamed_to else [each.replacement() for each in file.plan.entries]
-            record = LockRecord(target.source, [entry for entry in history if not entry.is_empty])
-            if FORMATS[target.format].has_merge:  # Its comments and header are people's work too.
-                record.removed_text = "" if file.renamed_to else file.plan.target_text or ""
+            record = LockRecord(target.source, without_empty(history))
+            if target.has_keys and not file.renamed_to:  # Its comments are people's work too.
+                record.removed_text = file.plan.target_text or ""
             if file.on_disk.digest:
                 file.on_disk.check_unchanged()
                 self.lock.log_write(target.record_key, record)
@@ -248,16 +223,14 @@ class _SyncRun:
             text, entries = file.plan.build_file(iter(translations))
             if not all(entry.copy_number for entry in entries):
                 number_copies(entries)
-            record = LockRecord(
-                target.source, entries, self.project.glossary_digest(target.language)
-            )
+            glossary = self.project.glossary_digest(target.language)
+            record = LockRecord(target.source, entries, glossary)
             if text != file.original_text or not file.on_disk.digest:
                 self._write(file, text, record)
                 self.report.summary.skip(file.plan.skipped, f"{target.source}, ")
             self.report.problems += file.plan.problems_for_people(entries)
-            if (old := file.moved_from) and (
-                old.path == target.path or not (self.project.root / old.path).exists()
-            ):
+            old = file.moved_from
+            if old and (old.path == target.path or not (self.project.root / old.path).exists()):
                 self.lock.records.pop(old, None)
         self.lock.records[target.record_key] = record
         self.synced.append(target)
@@ -269,16 +242,14 @@ class _SyncRun:
             self.lock.log_write(file.target.record_key, record, temporary)
 
         assert file.encoded_like
-        path = self.project.root / file.target.path
+        path, format = self.project.root / file.target.path, FORMATS[file.target.format]
         path.parent.mkdir(parents=True, exist_ok=True)
-        with writing_document(
-            path, file.encoded_like, FORMATS[file.target.format], before_replacing
-        ) as out:
+        with writing_document(path, file.encoded_like, format, before_replacing) as out:
             out.write(text)
         if file.target.path not in self.report.written[-1:]:
             self.report.written.append(file.target.path)
 
-    def report_and_save(self, review: FileSnapshot | None) -> SyncReport:
+    def report_and_save(self, review: FileSnapshot | None, unreviewed: bool) -> SyncReport:
         """Write the review, and only then mark people's previous texts as reported in the lock."""
         report, records, findings = self.report, self.lock.records, []
         for language in self.files_by_language:
@@ -287,7 +258,7 @@ class _SyncRun:
         for target in [*self.synced, *self._unreported_targets()]:
             entries = records[target.record_key].entries
             rules = Rules(self.project.config.source_lang, target.language)
-            for entry, row in review_rows(target, entries, rules, self.include_unreviewed):
+            for entry, row in review_rows(target, entries, rules, unreviewed):
                 if entry.is_newly_translated and row.id:
                     report.summary.add_finding(row._replace(note=""))
                 is_displaced = REPLACED_NOTE in row.note or row.note == REMOVED_NOTE
@@ -296,7 +267,7 @@ class _SyncRun:
                 if entry.fault and row.id:
                     report.problems.append(Problem(target.path, entry.line, "broken", entry.fault))
                 # An exact match from the memory needs no reading unless it is flagged.
-                if row.origin != "memory" or row.reason or self.include_unreviewed:
+                if row.origin != "memory" or row.reason or unreviewed:
                     findings.append(row)
         if review:
             title, languages = self.project.root.name, (self.project.config.source_lang, None)
@@ -319,10 +290,6 @@ class _SyncRun:
                 yield Target(key.path, key.language, record.source_path, "text", key.column)
 
 
-def _messages_to_translate(file: PlannedFile) -> list[Message]:
-    return file.plan.messages_to_translate() if file.plan and not file.source_deleted else []
-
-
 def _forget_restored_texts(records: list[LockRecord], synced: list[LockRecord]) -> None:
     """Drop each previous text that is new in a `synced` file, for the same source: it was only moved."""
     entries = [entry for record in records for entry in record.entries]
@@ -334,7 +301,7 @@ def _forget_restored_texts(records: list[LockRecord], synced: list[LockRecord]) 
             entry.needs_reporting = entry.needs_reporting and entry.previous_texts[-1] in kept
             entry.previous_texts = kept
     for record in records:
-        record.entries = [entry for entry in record.entries if not entry.is_empty]
+        record.entries = without_empty(record.entries)
 
 
 def _unwrapped(text: PreviousText) -> tuple[str, str]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import regex
 
-from ...formats.registry import FORMATS, format_of
+from ...formats.registry import FORMATS, TABLE_FORMATS, format_of
 from ...utils.errors import PenaltyBeamError
 from .config import CONFIG_NAME, FileRuleConfig, ProjectConfig, config_error, resolve_inside
 
@@ -41,6 +41,10 @@ class Target(NamedTuple):
         return RecordKey(self.path, self.language, self.column or "")
 
     @property
+    def has_keys(self) -> bool:
+        return FORMATS[self.format].has_merge
+
+    @property
     def is_own_source(self) -> bool:
         """Whether one file holds both the source and the translation, as a table does."""
         return self.path == self.source
@@ -67,24 +71,18 @@ class FileRule:
                 raise config_error(f"{key}.target", "needs the same `*` and `**` as its source")
 
     def find_sources(self, root: Path) -> Iterator[str]:
+        """To skip a folder in silence would be to take its sources for deleted."""
         fixed = _WILDCARD.split(self.source)[0]
         if fixed == self.source:
-            if _exists(root / fixed) and (root / fixed).is_file():
-                yield fixed
+            yield from [fixed] if _exists(root / fixed) and (root / fixed).is_file() else ()
             return
-        yield from self._walk(root, root / fixed.rpartition("/")[0])
-
-    def _walk(self, root: Path, top: Path) -> Iterator[str]:
-        """The sources below a folder. To skip one in silence would be to take it for deleted."""
+        top = root / fixed.rpartition("/")[0]
         for folder, folders, names in os.walk(top, onerror=_refuse_unreadable):
             prefix = f"{Path(folder).relative_to(root).as_posix()}/".removeprefix("./")
             yield from filter(self.covers, (prefix + name for name in names))
             folders[:] = [name for name in folders if self._may_cover(f"{prefix}{name}/")]
-            for link in (Path(folder, name) for name in folders if Path(folder, name).is_symlink()):
-                if any(
-                    self.covers(f"{prefix}{path.relative_to(folder).as_posix()}")
-                    for path in link.rglob("*")
-                ):
+            for link in filter(Path.is_symlink, (Path(folder, name) for name in folders)):
+                if any(self.covers(path.relative_to(root).as_posix()) for path in link.rglob("*")):
                     raise config_error(
                         f"{self.key}.source",
                         f"matches files in {prefix}{link.name}, which is a link to a folder. "
@@ -109,15 +107,12 @@ class FileRule:
             format = format_of(source, files.format, files.column)
         except PenaltyBeamError as error:
             reason = str(error).replace("--format", "`format`").rstrip(".")
-            raise config_error(
-                f"{self.key}.{'format' if files.format else 'source'}", f"is wrong: {reason}"
-            ) from None
+            key = "format" if files.format else "source"
+            raise config_error(f"{self.key}.{key}", f"is wrong: {reason}") from None
         if FORMATS[format].multilingual != (path == source):
-            requirement = "be the source, which holds every language"
-            if path == source:
-                requirement = "differ from the source"
-            raise config_error(f"{self.key}.target", f"must {requirement}")
-        if bool(files.column) != (format in ("csv", "tsv", "jsonl")):
+            same, other = "be the source, which holds every language", "differ from the source"
+            raise config_error(f"{self.key}.target", f"must {other if path == source else same}")
+        if bool(files.column) != (format in TABLE_FORMATS):
             raise config_error(f"{self.key}.column", "is needed for a table, and for nothing else")
         into = files.into.replace("{lang}", self.names[language])
         return Target(path, language, source, format, files.column, into)
@@ -127,10 +122,8 @@ class ProjectTargets:
     """Every target of a project. `translations` are the lock's translated files, which are never sources."""
 
     def __init__(self, root: Path, config: ProjectConfig, translations: set[str]) -> None:
-        self.root = root
-        self.rules = [
-            FileRule(each, f"files[{n}]", config.to) for n, each in enumerate(config.files, 1)
-        ]
+        self.root, tables = root, enumerate(config.files, 1)
+        self.rules = [FileRule(files, f"files[{n}]", config.to) for n, files in tables]
         self._rule_keys: dict[Target, str] = {}  # The key of the rule that made each target.
         outputs = [output for rule in self.rules for output in rule.outputs]
         for rule in self.rules:
@@ -150,11 +143,11 @@ class ProjectTargets:
     def _check_paths(self) -> None:
         """Refuse a path that leaves the project or would overwrite another of its files, even by a link."""
         keys = {target.source: key for target, key in self._rule_keys.items()}
-        sources = {self.resolve_inside(name, f"{key}.source") for name, key in keys.items()}
-        reserved = {self.root / CONFIG_NAME, self.resolve_inside(LOCK_NAME, "files")}
+        sources = {resolve_inside(self.root, name, f"{key}.source") for name, key in keys.items()}
+        reserved = {self.root / CONFIG_NAME, resolve_inside(self.root, LOCK_NAME, "files")}
         seen: dict[tuple[Path, str], Target] = {}
         for target, key in self._rule_keys.items():
-            path = self.resolve_inside(target.path, f"{key}.target")
+            path = resolve_inside(self.root, target.path, f"{key}.target")
             _exists(path)  # Raises if its folder cannot be read.
             if path in reserved or (path in sources and not target.is_own_source):
                 raise config_error(f"{key}.target", f"would write over {target.path}")
@@ -166,9 +159,6 @@ class ProjectTargets:
                     f"{target.source} in {target.language}. Tell them apart with {{lang}}",
                 )
 
-    def resolve_inside(self, name: str, key: str) -> Path:
-        return resolve_inside(self.root, name, key)
-
     def orphan(self, record_key: RecordKey, source: str) -> Target | None:
         """The target of a deleted source. A rule must give it, so that a lock cannot get any file removed."""
         if _exists(self.root / source):
@@ -178,7 +168,7 @@ class ProjectTargets:
             if language in rule.targets and rule.covers(source) and path != source:
                 target = rule.target_for(source, language)
                 if target.record_key == record_key:
-                    self.resolve_inside(path, f"{rule.key}.target")
+                    resolve_inside(self.root, path, f"{rule.key}.target")
                     for folder in (self.root / each for each in PurePosixPath(source).parents):
                         if folder.is_symlink() and not folder.exists():
                             raise PenaltyBeamError(f"{folder} is a link that leads nowhere.")
@@ -210,6 +200,5 @@ def _relative(pattern: str, key: str) -> str:
 
 
 def _glob_regex(pattern: str) -> regex.Pattern[str]:
-    return regex.compile(
-        "".join(_WILDCARD_PATTERNS.get(part, re.escape(part)) for part in _WILDCARD.split(pattern))
-    )
+    parts = (_WILDCARD_PATTERNS.get(part, re.escape(part)) for part in _WILDCARD.split(pattern))
+    return regex.compile("".join(parts))

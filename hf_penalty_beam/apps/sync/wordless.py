@@ -44,9 +44,7 @@ def carry_change(old: str, new: str, translation: str, language: str) -> str | N
         return None
     # Links go first, since their syntax may change. What is left to do is then read from `old`.
     links = zip(_LINK.finditer(old), _LINK.finditer(new), strict=False)
-    changed = {
-        a["url"]: b for a, b in links if a.group("open", "close") != b.group("open", "close")
-    }
+    changed = {a["url"]: b for a, b in links if (a["open"], a["close"]) != (b["open"], b["close"])}
     urls = {link["url"] for link in _LINK.finditer(text)}
     if any(url != link["url"] and not {url, link["url"]} & urls for url, link in changed.items()):
         return None

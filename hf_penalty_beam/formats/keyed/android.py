@@ -66,11 +66,8 @@ class Android(KeyedFile):
     def _entry(self, element: Element, number: int, is_local: bool) -> Node:
         attributes = attributes_of(self.text[slice(*element.opening)])
         name = attributes.get("name") or attributes.get("quantity") or str(number)
-        name += (
-            f"[{attributes['product']}]"
-            if attributes.get("product", "default") != "default"
-            else ""
-        )
+        if (product := attributes.get("product", "default")) != "default":
+            name += f"[{product}]"
         is_local = is_local or _is_untranslatable(element)
         if element.name in ("plurals", "string-array", "array"):
             return self._group(element, name, is_local)
@@ -92,13 +89,8 @@ class Android(KeyedFile):
         children = [self._entry(each, n, is_local) for n, each in enumerate(element.children())]
         inside = self.text[slice(*element.inside)] if not children else ""
         offset = element.opening.end + len(inside.rstrip())
-        node = Node(
-            name,
-            element.opening.start,
-            self._end_with_comment(element),
-            (offset, offset),
-            children=children,
-        )
+        start, end = element.opening.start, self._end_with_comment(element)
+        node = Node(name, start, end, (offset, offset), children=children)
         node.is_list = element.name.endswith("array")
         node.accepts_entries = element.name == "resources" and "\n" in inside
         return node
@@ -112,14 +104,11 @@ class Android(KeyedFile):
         return () if is_plain else printf_flags(node.text or "", "android")
 
     def fault(self, leaf: Node) -> str:
-        raw = "".join(
-            text for text, is_tag in _split_tags(self.text[slice(*leaf.value)]) if not is_tag
-        )
+        pieces = _split_tags(self.text[slice(*leaf.value)])
+        raw = "".join(text for text, is_tag in pieces if not is_tag)
         if "'" in raw and "'" in re.sub(r'"[^"]*"?', "", re.sub(r"(?s)\\.", "", raw)):
             return "It has an apostrophe that must be written \\'."
-        if "\\u" in raw and re.search(
-            r"\\u(?![0-9A-Fa-f]{4}|[0-9A-Fa-f]*\Z)", raw.replace("\\\\", "")
-        ):
+        if re.search(r"\\u(?![0-9A-Fa-f]{4}|[0-9A-Fa-f]*\Z)", raw.replace("\\\\", "")):
             return "It has a \\u without four hexadecimal digits."
         if not leaf.tags and re.match(r"\s*\?.", raw):
             return "It begins with a ? that must be written \\?."
@@ -133,17 +122,13 @@ class Android(KeyedFile):
         if not is_checked or leaf.start in self._unformatted_starts or "%" not in (leaf.text or ""):
             return False
         found = [each for each in _PERCENT.finditer(leaf.text or "") if each[0] not in ("%%", "%n")]
-        if (
-            len(found) < 2
-            or any(each["time"] for each in found)
-            or all(each["number"] for each in found)
-        ):
+        is_numbered = all(each["number"] for each in found)
+        if len(found) < 2 or is_numbered or any(each["time"] for each in found):
             return False
-        source = self.source
-        originals = (
-            (each for each in source.root.leaves() if each.key == leaf.key) if source else ()
-        )
-        return not (source and any(map(source._has_unnumbered_arguments, originals)))
+        if not (source := self.source):
+            return True
+        originals = (each for each in source.root.leaves() if each.key == leaf.key)
+        return not any(map(source._has_unnumbered_arguments, originals))
 
     def serialize(self, message: Message, old: str) -> str:
         is_cdata, parts = old.lstrip().startswith("<![CDATA["), list[tuple[str, bool]]()

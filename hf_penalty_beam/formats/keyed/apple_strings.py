@@ -29,17 +29,13 @@ class AppleStrings(KeyedFile):
             if not (entry := _ENTRY.match(self.text, before.end())):
                 raise self.error(before.end(), 'expected "key" = "value";')
             # A comment on the line above belongs to the entry, and is copied or removed with it.
-            has_comment = before["comment"] and self.line(before.end("comment")) + 1 >= self.line(
-                entry.start()
-            )
+            comment_line = self.line(before.end("comment")) if before["comment"] else -1
+            has_comment = comment_line + 1 >= self.line(entry.start())
             start, pos = before.start("comment") if has_comment else entry.start(), entry.end()
-            key = _unquoted(entry["key"])
-            if entry["value"]:
-                entries.append(
-                    string_leaf(key, start, pos, entry.span("value"), _unquoted(entry["value"]))
-                )
-            else:  # `"key";` is its own value.
-                entries.append(string_leaf(key, start, pos, (entry.start("end"),) * 2, key))
+            # `"key";` is its own value.
+            value = entry.span("value") if entry["value"] else (entry.start("end"),) * 2
+            text = _unquoted(entry["value"] or entry["key"])
+            entries.append(string_leaf(_unquoted(entry["key"]), start, pos, value, text))
         return flat_root(entries, self.text)
 
     def serialize(self, message: Message, old: str) -> str:

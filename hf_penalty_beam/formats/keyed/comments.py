@@ -50,7 +50,7 @@ class Surroundings(NamedTuple):
             if found[1]
         ]
 
-    def attached_comments(self, text: str, pattern: re.Pattern[str]) -> list[Comment]:
+    def attached(self, text: str, pattern: re.Pattern[str]) -> list[Comment]:
         """Those on the entry's line, and those above it with no blank line between."""
         attached, below = list[Comment](), self.leaf.value[0]
         for comment in reversed(self.comments(text, pattern)):

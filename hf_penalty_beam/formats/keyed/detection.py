@@ -71,12 +71,8 @@ def message_field(root: Any, name: str) -> str | None:
         if entries and all(isinstance(e, dict) and isinstance(e.get(field), str) for e in entries):
             # i18next may have {"error": {"title": …, "message": …}}, and both are messages.
             others = {key for entry in entries for key in entry} - {field}
-            if (
-                is_named
-                or field != "message"
-                or "placeholders" in others
-                or others <= _EXPLANATIONS
-            ):
+            is_explained = "placeholders" in others or others <= _EXPLANATIONS
+            if is_named or field != "message" or is_explained:
                 return field
     return None
 

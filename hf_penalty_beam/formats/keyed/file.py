@@ -3,11 +3,11 @@
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePath
 from typing import ClassVar, Self
 
-from ...text.edits import splice
+from ...text.edits import Edit, splice
 from ...text.message import Message
 from ...utils.cached import cached_property
 from ...utils.errors import PenaltyBeamError
@@ -15,7 +15,7 @@ from ...utils.languages import language_tag, parse_variety, varieties_match
 from ..document import Skipped
 from ..lines import detect_line_end
 from ..plurals import CATEGORIES
-from .comments import C_COMMENT, Surroundings
+from .comments import C_COMMENT, Comment, Surroundings, insertions
 from .tree import Node
 
 # Matches only a comment that says nothing else: "Do not translate the name" is about one word.
@@ -84,8 +84,14 @@ class KeyedFile:
     def comment(self, leaf: Node) -> str:
         """The developer's note for translators: the comments just above the entry, and on its line."""
         around = Surroundings(leaf, leaf.gap_start, leaf.end)
-        found = around.attached_comments(self.text, self.comment_pattern)
-        return " ".join(comment.words for comment in found)
+        return " ".join(each.words for each in around.attached(self.text, self.comment_pattern))
+
+    def with_comments(self, comments: Mapping[str, Sequence[Comment]]) -> str:
+        """The file's text, with comments added to the entries of their keys."""
+        edits: list[Edit] = []
+        for leaf in (leaf for leaf in self.root.leaves() if leaf.key in comments):
+            edits += insertions(self.text, leaf, comments[leaf.key], self.line_end)
+        return splice(self.text, edits)
 
     def standard_translations(self, group: Node, language: str) -> dict[str, str]:
         """The translations, by key, of those children that a standard has fixed."""
@@ -126,9 +132,7 @@ class KeyedFile:
             return self.text
         return splice(self.text, [(*self.locale_range, self.serialize_locale(language))])
 
-    def _assign_keys(
-        self, group: Node, path: tuple[str, ...], seen: Counter[tuple[str, bool]]
-    ) -> None:
+    def _assign_keys(self, group: Node, path: tuple[str, ...], seen: Counter) -> None:
         """Set each node's key. A program uses the last of duplicate keys, so earlier ones are numbered."""
         children = group.children or []
         gap_starts = [group.value[0], *(child.end + len(group.separator) for child in children)]

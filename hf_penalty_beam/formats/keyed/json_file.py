@@ -4,7 +4,6 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import PurePath
 
 from ...text.message import Message
@@ -40,23 +39,15 @@ class JsonFile(KeyedFile):
     def _top_level_entry(self, node: Node, locale_key: str) -> Node:
         """Classify a top-level entry: the locale, metadata, or an object that wraps one message."""
         is_group = node.children is not None
+        is_metadata = node.name[:1] == "@" and (self.is_arb or is_group or node.name[:2] == "@@")
         if node.name == locale_key and node.text is not None:
             self.language, self.locale_range, node.role = node.text, node.value, "constant"
-        elif node.name == "$schema" or (
-            node.name[:1] == "@" and (self.is_arb or is_group or node.name[:2] == "@@")
-        ):
+        elif node.name == "$schema" or is_metadata:
             return Node(node.name, node.start, node.end, node.value, role="local")
         elif self.field and is_group:
             fields = {child.name: child for child in node.children or ()}
-            text_node = fields.get(self.field) or Node("", 0, 0, node.value)
-            replace_whole = "placeholders" in fields or text_node.text is None
-            return replace(
-                text_node,
-                name=node.name,
-                start=node.start,
-                end=node.end,
-                replace_whole=replace_whole,
-            )
+            node = node.as_leaf(fields.get(self.field) or Node("", 0, 0, node.value))
+            node.replace_whole = "placeholders" in fields or node.text is None
         return node
 
     def serialize(self, message: Message, old: str) -> str:
@@ -79,9 +70,8 @@ class JsonFile(KeyedFile):
             if stem and category in CATEGORIES:
                 stems[stem][category] = child
         for forms in stems.values():
-            if "other" in forms and (
-                "one" in forms or self.count_pattern.search(forms["other"].text or "")
-            ):
+            other = forms.get("other")
+            if other and ("one" in forms or self.count_pattern.search(other.text or "")):
                 yield forms
 
     def serialize_locale(self, language: str) -> str:

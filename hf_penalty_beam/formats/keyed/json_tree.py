@@ -12,6 +12,7 @@ from .tree import Node, string_leaf
 _TOKEN = re.compile(
     r'"(?:[^"\\]++|\\.)*+"?|//[^\r\n]*|/\*.*?(?:\*/|\Z)|[\[\]{},]|[\w.+-]++', re.DOTALL
 )
+_DEPTH_CHANGES = {"[": 1, "{": 1, "]": -1, "}": -1}
 
 
 def read_json(file: KeyedFile) -> tuple[Any, Node]:
@@ -20,10 +21,7 @@ def read_json(file: KeyedFile) -> tuple[Any, Node]:
 
     def without_comment(token: re.Match[str]) -> str:
         nonlocal depth
-        if token[0] in "[{":
-            depth += 1
-        elif token[0] in "]}":
-            depth -= 1
+        depth += _DEPTH_CHANGES.get(token[0], 0)
         if depth > MAX_NESTING:
             raise file.error(token.start(), f"nested more than {MAX_NESTING} deep")
         return re.sub(".", " ", token[0]) if token[0][0] == "/" else token[0]

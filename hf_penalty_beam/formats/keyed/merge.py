@@ -1,10 +1,11 @@
-"""Update a translated file of keyed messages from its source."""
+"""Write the translation of a file of keyed messages, or update it from its source."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Set
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
+from typing import TextIO
 
 from ...text.edits import splice
 from ...text.message import Context, Message
@@ -12,11 +13,11 @@ from ...text.translation import Translation
 from ...utils.cached import cached_property
 from ...utils.errors import PenaltyBeamError
 from ...utils.languages import languages_conflict, parse_language
-from ..document import Change, Merge, Skipped, Unit
+from ..document import Change, Document, Merge, Skipped, Unit
 from ..format_strings import FormatString
 from ..plurals import CATEGORIES, PluralForm, numbers_by_category, target_forms
 from ..program_strings import BROKEN_FORMAT_STRING, ProgramString, count_pattern
-from .comments import Comment, Surroundings, insertions, removal, surroundings
+from .comments import Comment, Surroundings, removal, surroundings
 from .file import KeyedFile
 from .tree import Node
 from .tree_editor import TreeEditor
@@ -97,10 +98,8 @@ class KeyedMerge(Merge):
             name, key = (category.join(each.rsplit("other", 1)) for each in (other.name, other.key))
             form = needed.get(category)
             # These platforms fall back to `other`, so translators leave out a form for millions.
-            is_rare = (
-                self.source.marks_plurals and not numbers.get(category) and category != "other"
-            )
-            if is_rare and other.key in self.existing:
+            is_rare = not numbers.get(category) and category != "other"
+            if is_rare and self.source.marks_plurals and other.key in self.existing:
                 form = None
             is_kept = category in nodes and (category in self.source.always_used or not is_plural)
             if not form and (is_kept or (key in self.existing and self.existing[key].text)):
@@ -141,7 +140,9 @@ class KeyedMerge(Merge):
 
     def units(self) -> Iterator[Unit]:
         keys = set()
-        listed = set(_items_of_translated_lists(self.wanted))
+        lists = (group for group in (self.wanted, *self.wanted.groups()) if group.is_list)
+        lists = (each for each in lists if any(leaf.role == "message" for leaf in each.leaves()))
+        listed = {item for each in lists for item in each.children or ()}
         for leaf in self.wanted.leaves():
             if leaf.role != "local":
                 keys.add(leaf.key)
@@ -201,9 +202,8 @@ class KeyedMerge(Merge):
     ) -> str:
         self.unwritten = []
         # A text that moves to another key keeps the tags that its author added.
-        tags_by_text = {
-            self._translation(key): leaf.tags for key, leaf in self.existing.items() if leaf.tags
-        }
+        tagged = (leaf for leaf in self.existing.values() if leaf.tags)
+        tags_by_text = {self._translation(leaf.key): leaf.tags for leaf in tagged}
         values: dict[str, Message | None] = {}
         for key, change in changes.items():
             if change is None:
@@ -221,31 +221,27 @@ class KeyedMerge(Merge):
                     self.unwritten.append(Skipped(key, BROKEN_FORMAT_STRING))
         if self.text is not None and not values and not approved:
             return self.text
-        # An entry with no value yet is written anew, so its comments have to be put back.
-        emptied = {key for key, leaf in self.existing.items() if leaf.replace_whole}
-        origins = {key: key for key in emptied - {*moved_from.values()}} | {**moved_from}
-        moving = {
-            key: comments
-            for key, old in origins.items()
-            if values.get(key)
-            and (comments := self._own_comments(old, Surroundings.attached_comments))
-        }
-        target = self.target
-        if target and moving:
+        moving = self._moving_comments(values, moved_from)
+        target = self.target or self.source
+        if moving:
             edits = {removal(target.text, each) for found in moving.values() for each in found}
             target = self._parse_written(splice(target.text, edits))
         editor = TreeEditor(self.source, target, self.wanted, values, approved, self.copy_all)
         written = self._parse_written(self.source.with_declarations(editor.text()))
         if moving:
-            added = (
-                edit
-                for leaf in written.root.leaves()
-                if leaf.key in moving
-                for edit in insertions(written.text, leaf, moving[leaf.key], written.line_end)
-            )
-            written = self._parse_written(splice(written.text, added))
+            written = self._parse_written(written.with_comments(moving))
         is_new = not (self.target and self.target.locale_range and self.target.root.children)
         return written.with_locale(language or self.language) if is_new else written.text
+
+    def _moving_comments(
+        self, values: Mapping[str, Message | None], moved_from: Mapping[str, str]
+    ) -> dict[str, list[Comment]]:
+        """By new key. An entry that is written anew in its place also needs its comments put back."""
+        rewritten = {key for key, leaf in self.existing.items() if leaf.replace_whole}
+        origins = {key: key for key in rewritten - {*moved_from.values()}} | {**moved_from}
+        changed = ((key, old) for key, old in origins.items() if values.get(key))
+        found = ((key, self._own_comments(old, Surroundings.attached)) for key, old in changed)
+        return {key: comments for key, comments in found if comments}
 
     def _parse_written(self, text: str) -> KeyedFile:
         try:
@@ -254,8 +250,33 @@ class KeyedMerge(Merge):
             raise PenaltyBeamError(f"The changes cannot be written. With them, {error}") from error
 
 
-def _items_of_translated_lists(group: Node) -> Iterator[Node]:
-    if group.is_list and any(leaf.role == "message" for leaf in group.leaves()):
-        yield from group.children or ()
-    for child in group.children or ():
-        yield from _items_of_translated_lists(child) if child.children else ()
+class KeyedDocument(Document):
+    """Translates a keyed file by merging it into an empty translation."""
+
+    def __init__(self, file: KeyedFile) -> None:
+        self.file, self.source_language = file, file.language
+        self.output_name = file.name  # It may say how to spell the target language.
+        self._languages: tuple[str | None, str | None] = (None, None)
+
+    def set_languages(self, source_lang: str | None, target_lang: str | None) -> None:
+        self._languages = (source_lang, target_lang)
+        vars(self).pop("_merge", None)
+
+    @cached_property
+    def _merge(self) -> KeyedMerge:
+        return KeyedMerge(self.file, None, self.output_name, *self._languages, copy_all=True)
+
+    def merge(
+        self, target: str | None, name: str, source_lang: str | None, target_lang: str
+    ) -> KeyedMerge:
+        return KeyedMerge(self.file, target, name, source_lang, target_lang)
+
+    def messages(self) -> Iterator[Message]:
+        return self._merge.missing()
+
+    def write(self, results: Iterator[Translation], out: TextIO, language: str | None) -> None:
+        out.write(self._merge.filled(results, language))
+
+    def skipped(self) -> Iterator[Skipped]:
+        yield from self.file.skipped()
+        yield from self._merge.unwritten

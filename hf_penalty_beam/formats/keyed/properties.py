@@ -43,13 +43,11 @@ class Properties(KeyedFile):
 
     def _unescape(self, raw: str, offset: int) -> str:
         def character(escape: re.Match[str]) -> str:
-            if escape[2] == "u":
-                raise self.error(
-                    offset, "\\u needs four hexadecimal digits. Write a backslash as \\\\"
-                )
-            return (
-                chr(int(escape[1], 16)) if escape[1] else _LETTERS.get(escape[2], escape[2] or "")
-            )
+            code, letter = escape.groups("")
+            if letter == "u":
+                reason = "\\u needs four hexadecimal digits. Write a backslash as \\\\"
+                raise self.error(offset, reason)
+            return chr(int(code, 16)) if code else _LETTERS.get(letter, letter)
 
         return join_surrogates(re.sub(rf"{_CONTINUED}|\\u([0-9A-Fa-f]{{4}})|\\(.)", character, raw))
 

@@ -1,7 +1,7 @@
 """The tree of a keyed file's entries, with their offsets in the text."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from ...text.message import Kind
@@ -41,6 +41,10 @@ class Node:
     def identity(self) -> tuple[str, bool, bool]:
         """Equal for a source node and the corresponding node of a translation."""
         return self.key, self.children is None, self.is_list
+
+    def as_leaf(self, value: "Node") -> "Node":
+        """This group as one entry, which has the value of a leaf inside it."""
+        return replace(value, name=self.name, start=self.start, end=self.end)
 
     def leaves(self) -> "Iterator[Node]":
         if self.children is None:

@@ -6,6 +6,7 @@ A copy keeps the source's syntax, attributes and comments, so no format has to w
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Set
+from dataclasses import dataclass
 
 from ...text.message import Message
 from .file import KeyedFile
@@ -16,25 +17,21 @@ _LONGEST_INDENT = 400
 EntryText = tuple[str | None, str | None]
 
 
+@dataclass
 class TreeEditor:
-    """Applies `values` to a translated file, or to a copy of the source. None removes a key.
+    """Applies `values` to a translated file, or to a copy of the source. None removes a key."""
 
-    `wanted` is the tree that the translation should have.
-    """
+    source: KeyedFile
+    target: KeyedFile  # The source itself, if there is no translated file yet.
+    wanted: Node  # The tree that the translation should have.
+    values: Mapping[str, Message | None]
+    approved: Set[str]
+    copy_all: bool
 
-    def __init__(
-        self,
-        source: KeyedFile,
-        target: KeyedFile | None,
-        wanted: Node,
-        values: Mapping[str, Message | None],
-        approved: Set[str],
-        copy_all: bool,
-    ) -> None:
-        self.source, self.target, self.wanted = source, target or source, wanted
-        self.values, self.approved, self.copy_all = values, approved, copy_all
-        self.leaves = {leaf.key: leaf for leaf in wanted.leaves()}
-        self.existing = {leaf.key for leaf in target.root.leaves()} if target else set()
+    def __post_init__(self) -> None:
+        self.leaves = {leaf.key: leaf for leaf in self.wanted.leaves()}
+        is_new = self.target is self.source
+        self.existing = set() if is_new else {leaf.key for leaf in self.target.root.leaves()}
 
     def text(self) -> str:
         if self.target is self.source:
@@ -47,20 +44,13 @@ class TreeEditor:
     def _copy_entry(self, node: Node, is_needed: bool = False) -> str | None:
         """Copy a source entry with its translations. None if the translated file does not need it."""
         is_needed = is_needed or self.copy_all
-        if node.children is not None:
-            assert node.original
-            is_constant = all(
-                leaf.role == "constant" and leaf.key not in self.existing for leaf in node.leaves()
-            )
-            is_new = any(
-                self.values.get(n.key) and n.key not in self.existing for n in node.leaves()
-            )
-            if is_needed or is_new or is_constant:
-                return self._write_group(self.source, node.original, node)
+        missing = [leaf for leaf in node.leaves() if leaf.key not in self.existing]
+        is_constant = [leaf for leaf in missing if leaf.role == "constant"] == [*node.leaves()]
+        if not (is_needed or is_constant or any(self.values.get(leaf.key) for leaf in missing)):
             return None
-        is_given = node.role == "constant" or self.values.get(node.key)
-        is_missing = is_given and node.key not in self.existing
-        return self._copy_leaf(node) if is_needed or is_missing else None
+        if node.children is None:
+            return self._copy_leaf(node)
+        return self._write_group(self.source, node.original or node, node)
 
     def _copy_leaf(self, node: Node) -> str:
         entry = self._with_value(self.source, node)

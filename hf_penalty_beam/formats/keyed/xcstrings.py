@@ -1,8 +1,8 @@
 """Xcode's string catalogue, which holds the source and every translation in one JSON file."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any, Self, TextIO
 
 from ...text.edits import splice
@@ -18,15 +18,7 @@ from .json_tree import read_json
 from .merge import KeyedMerge
 from .tree import Node
 
-_STRUCTURAL_KEYS = (
-    "stringUnit",
-    "variations",
-    "substitutions",
-    "plural",
-    "device",
-    "stringSet",
-    "values",
-)
+_STRUCTURAL_KEY = re.compile("stringUnit|variations|substitutions|plural|device|stringSet|values")
 
 
 class Localizations(KeyedFile):
@@ -38,9 +30,7 @@ class Localizations(KeyedFile):
     def __init__(self, text: str, name: str, code: str = "") -> None:
         self.code, self._state_ranges = code, dict[int, tuple[int, int]]()
         self.lines: dict[str, int] = {}  # Where each string begins, by its key.
-        self._string_keys: dict[
-            int, str
-        ] = {}  # The key of each leaf's string, by the leaf's offset.
+        self._string_keys: dict[int, str] = {}  # The key of each leaf's string, by its offset.
         super().__init__(text, name)
 
     def parse_translation(self, text: str, name: str) -> Self:
@@ -74,15 +64,10 @@ class Localizations(KeyedFile):
             if unit.name == "stringUnit" and (value := fields.get("value")) and group.children:
                 state = fields.get("state") or value
                 self._state_ranges[child.start] = state.value
-                group.children[number] = replace(
-                    value,
-                    name=child.name,
-                    start=child.start,
-                    end=child.end,
-                    text="" if state is not value and state.text == "new" else value.text,
-                    replace_whole=True,
-                    is_draft=state is not value and state.text == "needs_review",
-                )
+                group.children[number] = leaf = child.as_leaf(value)
+                status = None if state is value else state.text
+                leaf.text, leaf.replace_whole = "" if status == "new" else leaf.text, True
+                leaf.is_draft = status == "needs_review"
             elif child.children is None and not group.is_list:  # Lists hold Siri phrases.
                 child.role, child.text = "constant", None
             else:
@@ -91,7 +76,7 @@ class Localizations(KeyedFile):
     def key(self, path: tuple[str, ...]) -> str:
         if path[3:4] != (self.code,) or path[-1] in ("argNum", "formatSpecifier", "state"):
             return "\0".join(path)
-        return path[1] + "".join(f"[{part}]" for part in path[4:] if part not in _STRUCTURAL_KEYS)
+        return path[1] + "".join(f"[{p}]" for p in path[4:] if not _STRUCTURAL_KEY.fullmatch(p))
 
     def serialize(self, message: Message, old: str) -> str:
         return json.dumps(message.text, ensure_ascii=False)
@@ -127,10 +112,8 @@ class StringCatalogue(Document):
         entries = self.value["strings"].values()
         known = {code for entry in entries for code in entry.get("localizations", {})}
         language = _code_for(target_lang, sorted(known | {self.value["sourceLanguage"]}))
-        template = {
-            "sourceLanguage": self.source_language,
-            "strings": dict(self._template_entries(language)),
-        }
+        strings = dict(self._template_entries(language))
+        template = {"sourceLanguage": self.source_language, "strings": strings}
         text = json.dumps(template, indent=2, separators=(",", " : "), ensure_ascii=False)
         source = Localizations(text, self.name, language)
         source.lines = self._lines
@@ -144,12 +127,10 @@ class StringCatalogue(Document):
             # A translator may vary a string by plural or by device where the source does not.
             is_varied = localizations.get(language, {}).keys() - source.keys() - {"stringUnit"}
             if key.strip() and not _should_skip(entry, self.source_language, language):
-                shape = (
-                    _as_draft(localizations[language], _first_value(source))
-                    if is_varied
-                    else source
-                )
-                both = {self.source_language: source, language: _as_draft(shape, None)}
+                draft = _as_draft(source, None)
+                if is_varied:
+                    draft = _as_draft(localizations[language], _first_value(source))
+                both = {self.source_language: source, language: draft}
                 yield key, {"comment": entry.get("comment"), "localizations": both}
 
     def set_languages(self, source_lang: str | None, target_lang: str | None) -> None:
@@ -189,10 +170,9 @@ def _is_dict_of_dicts(value: Any) -> bool:
 def _should_skip(entry: Any, source_lang: str | None, language: str) -> bool:
     """Whether a string is marked untranslatable, or only its translation uses substitutions."""
     localizations = entry.get("localizations", {})
-    in_target, in_source = (
-        "substitutions" in localizations.get(each, {}) for each in (language, source_lang)
-    )
-    return entry.get("shouldTranslate") is False or (in_target and not in_source)
+    target, source = (localizations.get(code, {}) for code in (language, source_lang))
+    is_own = "substitutions" in target and "substitutions" not in source
+    return entry.get("shouldTranslate") is False or is_own
 
 
 def _keep_children(groups: list[Node], name: str | None) -> list[Node]:
@@ -209,9 +189,8 @@ def _keep_children(groups: list[Node], name: str | None) -> list[Node]:
 def _code_for(language: str, known: list[str]) -> str:
     """The catalogue's own code for a language. `pt-BR` does not match `pt`, nor `es` `es-419`."""
     tag = language_tag(language) or language
-    return next(
-        (code for code in [tag, *known] if code in known and language_tag(code) == tag), tag
-    )
+    matching = [code for code in known if language_tag(code) == tag]
+    return tag if tag in matching or not matching else matching[0]
 
 
 def _first_value(value: Any) -> str:

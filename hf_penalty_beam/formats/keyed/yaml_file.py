@@ -64,19 +64,14 @@ class YamlFile(KeyedFile):
         top_entries = root.children or []
         if self.source and not self.source.locale_range:
             return root
-        if not top_entries or not all(
-            not top.text and self._is_locale(top.name) for top in top_entries
-        ):
-            if self.source and top_entries:
-                raise PenaltyBeamError(
-                    f"{self.name} does not have one language as its only top key."
-                )
+        is_by_language = all(not top.text and self._is_locale(top.name) for top in top_entries)
+        if self.source and not is_by_language:
+            raise PenaltyBeamError(f"{self.name} does not have one language as its only top key.")
+        if not (top_entries and is_by_language):
             return root
         if len(top_entries) > 1:
-            names = ", ".join(top.name for top in top_entries)
-            raise PenaltyBeamError(
-                f"{self.name} holds several languages ({names}). Give each a file."
-            )
+            several = f"several languages ({', '.join(top.name for top in top_entries)})"
+            raise PenaltyBeamError(f"{self.name} holds {several}. Give each a file.")
         top = top_entries[0]
         quotes = 2 if self.text[top.start] in "'\"" else 0
         self.language, self.locale_range = top.name, (top.start, top.start + len(top.name) + quotes)
@@ -109,11 +104,10 @@ class YamlFile(KeyedFile):
 
     def serialize_locale(self, language: str) -> str:
         found, tag = parse_variety(language), language_tag(language) or language
-        if found and found.language.code == "zh" and language != "zh":
-            tag = "zh-" + (found.region or ("TW" if found.language.script == "Hant" else "CN"))
-        return serialize_scalar(
-            self.locale_in_name(language) or ("zh" if language == "zh" else tag), ""
-        )
+        if found and found.language.code == "zh":
+            region = found.region or ("TW" if found.language.script == "Hant" else "CN")
+            tag = "zh" if language == "zh" else f"zh-{region}"
+        return serialize_scalar(self.locale_in_name(language) or tag, "")
 
 
 class _TreeBuilder:
@@ -121,9 +115,8 @@ class _TreeBuilder:
 
     def __init__(self, file: YamlFile) -> None:
         self.file, self.text = file, file.text
-        self.events: Iterator[Any] = yaml.parse(
-            _SYMBOL_COLON.sub(_MASK, file.text), yaml.SafeLoader
-        )
+        masked = _SYMBOL_COLON.sub(_MASK, file.text)
+        self.events: Iterator[Any] = yaml.parse(masked, yaml.SafeLoader)
         self.resolver = yaml.resolver.Resolver()
         self.size, self.sizes = 0, dict[str, int]()  # Value counts: in all, and by anchor.
 
@@ -133,29 +126,28 @@ class _TreeBuilder:
             if isinstance(event, yaml.NodeEvent):
                 roots.append(self._node(event, "", 0, 1))
                 if roots[0].children and len(roots) > 1 and roots[-1].text != "":
-                    raise self.file.error(
-                        event.start_mark.index, "a second document begins. Split the file"
-                    )
+                    raise self._error(event, "a second document begins. Split the file")
         return roots[0] if roots else Node("", 0, 0, (0, 0))
+
+    def _error(self, event: Any, reason: str) -> PenaltyBeamError:
+        return self.file.error(event.start_mark.index, reason)
 
     def _node(self, event: Any, name: str, start: int, depth: int) -> Node:
         pos, end, size_before = event.start_mark.index, event.end_mark.index, self.size
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.sizes:
-                raise self.file.error(
-                    pos, f"the alias *{event.anchor} has no anchor that ends before it"
+                raise self._error(
+                    event, f"the alias *{event.anchor} has no anchor that ends before it"
                 )
             self.size += self.sizes[event.anchor]
             if self.size > MAX_VALUES:
-                raise self.file.error(pos, f"aliases expand to more than {MAX_VALUES:,} values")
+                raise self._error(event, f"aliases expand to more than {MAX_VALUES:,} values")
             return Node(name, start, end, (pos, end), self.text[pos:end])
         self.size += 1
-        is_scalar = isinstance(event, yaml.ScalarEvent)
-        node = (
-            self._scalar(event, name, start)
-            if is_scalar
-            else self._group(event, name, start, depth)
-        )
+        if isinstance(event, yaml.ScalarEvent):
+            node = self._scalar(event, name, start)
+        else:
+            node = self._group(event, name, start, depth)
         if event.anchor:
             self.sizes[event.anchor] = self.size - size_before
         return node
@@ -179,16 +171,14 @@ class _TreeBuilder:
 
     def _group(self, opening: Any, name: str, start: int, depth: int) -> Node:
         if depth > MAX_NESTING:
-            raise self.file.error(opening.start_mark.index, f"nested more than {MAX_NESTING} deep")
+            raise self._error(opening, f"nested more than {MAX_NESTING} deep")
         is_list, is_flow = isinstance(opening, yaml.SequenceStartEvent), bool(opening.flow_style)
         children: list[Node] = []
         pos = opening.end_mark.index
         if is_list and not is_flow and self.text[pos - 1 : pos] == "-":
             pos -= 1  # A list that is not indented opens with its first dash.
-        group = Node(
-            name, start, pos, (pos, pos), children=children, separator="," if is_flow else ""
-        )
-        group.is_list = is_list
+        group = Node(name, start, pos, (pos, pos), children=children, is_list=is_list)
+        group.separator = "," if is_flow else ""
         while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
             if children and is_flow:
                 pos = _end_of(_COMMA, self.text, children[-1].end)
@@ -197,12 +187,11 @@ class _TreeBuilder:
             key = str(len(children))
             if not is_list:
                 if not isinstance(event, yaml.ScalarEvent):
-                    raise self.file.error(event.start_mark.index, "a key is no plain text")
+                    raise self._error(event, "a key is no plain text")
                 key, event = event.value.replace(_MASK, ":"), next(self.events)
             children.append(child := self._node(event, key, item_start, depth + 1))
-            pos = child.end = (
-                child.end if is_flow else _end_of(_COMMENT_AFTER, self.text, child.end)
-            )
+            if not is_flow:
+                pos = child.end = _end_of(_COMMENT_AFTER, self.text, child.end)
         group.end = event.end_mark.index if is_flow else pos
         if not is_flow:
             group.value = (_before_comments(self.text, start, children[0].start),) * 2

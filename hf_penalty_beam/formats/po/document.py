@@ -47,10 +47,8 @@ class PoDocument(Document):
 
     def is_in_source_language(self, source_lang: str | None, target_lang: str | None) -> bool:
         """Whether the file is in the source language, which makes it a template to translate whole."""
-        declared = parse_language(self.target_language)
-        return languages_conflict(self.target_language, target_lang) and declared == parse_language(
-            source_lang
-        )
+        is_source = parse_language(self.target_language) == parse_language(source_lang)
+        return is_source and languages_conflict(self.target_language, target_lang)
 
     @property
     def rule(self) -> PluralRule:
@@ -101,7 +99,7 @@ class PoDocument(Document):
         if not is_written:
             texts, note = [""] * len(texts), f"Left empty. {BROKEN_FORMAT_STRING}"
             self._unwritten.append(Skipped(f"line {entry.line}", BROKEN_FORMAT_STRING))
-        comments = update_comments([part.value for part in entry.comments], is_written, note)
+        comments = update_comments(entry.comment_lines(), is_written, note)
         return [
             (entry.start, entry.keywords_start, "".join(line + self.line_end for line in comments)),
             (entry.forms[0].start, entry.end, serialize_msgstrs(entry, texts, self.line_end)),

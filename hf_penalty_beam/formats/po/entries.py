@@ -84,6 +84,5 @@ def _first_match(lines: list[str], pattern: str) -> int:
 def serialize_msgstrs(entry: PoEntry, texts: Sequence[str], line_end: str) -> str:
     if len(entry.sources) == 1:
         return serialize_keyword("msgstr", texts[0], line_end)
-    return line_end.join(
-        serialize_keyword(f"msgstr[{i}]", text, line_end) for i, text in enumerate(texts)
-    )
+    forms = (serialize_keyword(f"msgstr[{i}]", text, line_end) for i, text in enumerate(texts))
+    return line_end.join(forms)

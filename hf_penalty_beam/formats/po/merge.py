@@ -11,6 +11,8 @@ from .document import PoDocument
 from .entries import build_msgstr, entry_strings, review_note, serialize_msgstrs, update_comments
 from .parser import PoEntry
 
+_LINE_END = re.compile(r"\r\n?|\n")
+
 
 class PoMerge(Merge):
     def __init__(
@@ -33,44 +35,28 @@ class PoMerge(Merge):
         self.target_entries = {entry.key: entry for entry in target.po.entries}
         self.template_entries = {entry.key: entry for entry in template.po.entries}
         # A team that strips the `#:` lines from its translations does not want them back.
-        comments = (part.value for entry in target.po.entries for part in entry.comments)
-        has_references = not target.po.entries or any(line[:2] == "#:" for line in comments)
+        entries = target.po.entries
+        has_references = not entries or any(entry.comment_lines("#:") for entry in entries)
         self.copied_comments = ("#.", "#:") if has_references else ("#.",)
         self.forms = {
             key: entry_strings(entry, template.sources(entry), rule, target.language)
             for key, entry in self.template_entries.items()
         }
 
-    def _unit_keys(self, entry: PoEntry, count: int) -> list[str]:
-        is_plural = len(entry.sources) > 1
-        return [f"{entry.key}[{form}]" for form in range(count)] if is_plural else [entry.key]
-
-    def _translations(self, existing: PoEntry | None) -> dict[str, str]:
-        """An entry's translations, by unit key."""
-        if not existing:
-            return {}
-        forms = [part.value for part in existing.forms]
-        return dict(zip(self._unit_keys(existing, len(forms)), forms, strict=False))
-
     def units(self) -> Iterator[Unit]:
         for key, entry in self.template_entries.items():
             existing, forms = self.target_entries.get(key), self.forms[key]
-            texts = self._translations(existing)
-            for unit_key, form in zip(self._unit_keys(entry, len(forms)), forms, strict=True):
+            texts = _translations(existing)
+            for unit_key, form in zip(_unit_keys(entry, len(forms)), forms, strict=True):
                 if existing and texts.get(unit_key):
                     yield self._translated_unit(unit_key, form, texts[unit_key], entry, existing)
                 elif form.text.strip():
-                    yield Unit(
-                        unit_key,
-                        form.messages,
-                        None,
-                        entry.line,
-                        count_variable=form.count_variable,
-                    )
+                    unit = Unit(unit_key, form.messages, None, entry.line)
+                    yield unit._replace(count_variable=form.count_variable)
         for key, existing in self.target_entries.items():
             wanted = self.template_entries.get(key)
-            needed = self._unit_keys(wanted, len(self.forms[key])) if wanted else []
-            for unit_key, text in self._translations(existing).items():
+            needed = _unit_keys(wanted, len(self.forms[key])) if wanted else []
+            for unit_key, text in _translations(existing).items():
                 if text and unit_key not in needed:
                     is_singular = unit_key.endswith("[0]") and len(existing.forms) > 1
                     source = _unescape(existing.sources[0 if is_singular else -1], existing)
@@ -111,16 +97,13 @@ class PoMerge(Merge):
             key: existing
             for key, existing in self.target_entries.items()
             if key not in self.template_entries
-            and all(
-                changes.get(unit, old or None) is None
-                for unit, old in self._translations(existing).items()
-            )
+            if not any(changes.get(k, old or None) for k, old in _translations(existing).items())
         }
-        by_unit = {key: each for each in removed.values() for key in self._translations(each)}
+        by_unit = {key: each for each in removed.values() for key in _translations(each)}
         reworded = set()
         for key, entry in self.template_entries.items():
             existing = self.target_entries.get(key)
-            first = self._unit_keys(entry, 1)[0]
+            first = _unit_keys(entry, 1)[0]
             is_moved = first in moved_from and isinstance(changes.get(first), str)
             earlier = by_unit.get(moved_from[first]) if is_moved else None
             reworded |= {earlier.key} if earlier else set()
@@ -150,9 +133,9 @@ class PoMerge(Merge):
         return start, entry.end, ""
 
     def _as_obsolete(self, entry: PoEntry) -> str:
-        comments = [part.value for part in entry.comments if part.value[1:2] not in (".", ":")]
-        lines = re.split(r"\r\n?|\n", self.target.text[entry.keywords_start : entry.end])
+        comments = [line for line in entry.comment_lines() if line[1:2] not in (".", ":")]
         comments = [re.sub(r"^#\|", "#~|", line) for line in comments]
+        lines = _LINE_END.split(self.target.text[entry.keywords_start : entry.end])
         return self.line_end.join([*comments, *(f"#~ {line.strip()}" for line in lines)])
 
     def _serialize_entry(
@@ -166,23 +149,14 @@ class PoMerge(Merge):
     ) -> str:
         """Write the template's entry, with the translation and the translator's comments."""
         forms = self.forms[entry.key]
-        keys, texts = self._unit_keys(entry, len(forms)), self._translations(existing)
+        keys, texts = _unit_keys(entry, len(forms)), _translations(existing)
         changed = {key: changes[key] for key in {*keys, *texts} if key in changes}
         is_fuzzy = bool(existing and "fuzzy" in existing.flags)
         if existing and is_fuzzy and not approved & {*keys}:  # It is marked already.
-            changed = {
-                k: new for k, new in changed.items() if new != _unescape(texts.get(k, ""), entry)
-            }
-        reuses_obsolete = bool(
-            not existing
-            and obsolete
-            and "fuzzy" not in obsolete.flags
-            and all(part.value for part in obsolete.forms)
-            and obsolete.sources == entry.sources
-            and not any(isinstance(change, str) for change in changed.values())
-        )
-        if reuses_obsolete:  # Prefer the translation approved before the message was removed.
-            texts, changed = self._translations(obsolete), {}
+            changed = {k: v for k, v in changed.items() if v != _unescape(texts.get(k, ""), entry)}
+        earlier_version = existing or earlier
+        if obsolete and not existing and _is_reusable(obsolete, entry, changed):
+            texts, changed, earlier_version = _translations(obsolete), {}, earlier or obsolete
         results = []
         for key, form in zip(keys, forms, strict=True):
             if key not in changed:
@@ -195,9 +169,7 @@ class PoMerge(Merge):
                 results.append(change)
         is_approved = all(key in approved for key in keys)
         is_fuzzy = not is_approved and (is_fuzzy or any(map(texts.get, changed)))
-        comments = self._comments(
-            entry, existing or earlier or (obsolete if reuses_obsolete else None)
-        )
+        comments = self._comments(entry, earlier_version)
         for other in filter(None, (earlier, None if existing else obsolete)):
             comments = [line for line in other.notes if line not in comments] + comments
         if changed or is_approved:
@@ -208,34 +180,47 @@ class PoMerge(Merge):
             body = self.target.text[existing.keywords_start : existing.end]
         else:
             ids = self.template.text[entry.keywords_start : entry.forms[0].start]
-            body = re.sub(r"\r\n?|\n", self.line_end, ids)
+            body = _LINE_END.sub(self.line_end, ids)
             body += serialize_msgstrs(entry, [texts.get(key, "") for key in keys], self.line_end)
         return self.line_end.join([*comments, body])
 
     def _previous_ids(self, entry: PoEntry) -> list[str]:
         """The `#|` lines that say which message an entry's translation was written for."""
-        own = [part.value for part in entry.comments if part.value.startswith("#|")]
+        own = entry.comment_lines("#|") if "fuzzy" in entry.flags else []
         ids = self.target.text[entry.keywords_start : entry.forms[0].start].strip()
-        return ("fuzzy" in entry.flags and own) or [
-            f"#| {line}" for line in re.split(r"\r\n?|\n", ids)
-        ]
+        return own or [f"#| {line}" for line in _LINE_END.split(ids)]
 
     def _comments(self, entry: PoEntry, existing: PoEntry | None) -> list[str]:
         """An entry's comments. References, extracted comments and format flags come from the template."""
-        from_template = [
-            part.value for part in entry.comments if part.value[:2] in self.copied_comments
-        ]
-        current = [part.value for part in (existing or entry).comments]
+        from_template = entry.comment_lines(*self.copied_comments)
         flags = [flag for flag in entry.flags if flag != "fuzzy"]
         if existing:
             kept_flags = [flag for flag in existing.flags if not flag.endswith("-format")]
             flags = list(dict.fromkeys(kept_flags + flags))
-            references = [line for line in current if line[1:2] in (".", ":")]
+            references = existing.comment_lines("#.", "#:")
             if references == from_template and set(flags) == set(existing.flags):
-                return current
-        earlier = [line for line in current if existing and line.startswith("#|")]
+                return existing.comment_lines()
+        earlier = existing.comment_lines("#|") if existing else []
         flag_lines = ["#, " + ", ".join(flags)] if flags else []
         return [*(existing or entry).notes, *from_template, *flag_lines, *earlier]
+
+
+def _unit_keys(entry: PoEntry, count: int) -> list[str]:
+    is_plural = len(entry.sources) > 1
+    return [f"{entry.key}[{form}]" for form in range(count)] if is_plural else [entry.key]
+
+
+def _translations(entry: PoEntry | None) -> dict[str, str]:
+    """An entry's translations, by unit key."""
+    forms = [part.value for part in entry.forms] if entry else []
+    return dict(zip(_unit_keys(entry, len(forms)), forms, strict=False)) if entry else {}
+
+
+def _is_reusable(obsolete: PoEntry, entry: PoEntry, changes: Mapping[str, Change]) -> bool:
+    """A translation that was approved before its message was removed is better than the model's."""
+    is_finished = "fuzzy" not in obsolete.flags and all(part.value for part in obsolete.forms)
+    is_given = any(isinstance(change, str) for change in changes.values())
+    return is_finished and obsolete.sources == entry.sources and not is_given
 
 
 def _unescape(text: str, entry: PoEntry) -> str:
@@ -246,7 +231,6 @@ def _new_header(template: PoDocument) -> str:
     """The header for a new translation. It must not be fuzzy, or Babel would not compile the file."""
     if not (header := template.po.header):
         return ""
-    comments = update_comments([part.value for part in header.comments], is_fuzzy=False)
-    return template.line_end.join(
-        [*comments, template.text[header.keywords_start : header.end], ""]
-    )
+    comments = update_comments(header.comment_lines(), is_fuzzy=False)
+    keywords = template.text[header.keywords_start : header.end]
+    return template.line_end.join([*comments, keywords, ""])

@@ -55,16 +55,18 @@ class PoEntry:
     def forms(self) -> list[PoField]:
         return [part for key, part in self.parts.items() if key.startswith("msgstr")]
 
+    def comment_lines(self, *prefixes: str) -> list[str]:
+        """The comments that begin with one of `prefixes`, or all."""
+        return [part.value for part in self.comments if part.value.startswith(prefixes or "#")]
+
     @property
     def flags(self) -> list[str]:
-        lines = [part.value[2:] for part in self.comments if part.value.startswith("#,")]
-        return " ".join(lines).replace(",", " ").split()
+        return " ".join(line[2:] for line in self.comment_lines("#,")).replace(",", " ").split()
 
     @property
     def notes(self) -> list[str]:
         """The translators' comments."""
-        lines = (part.value for part in self.comments)
-        return [line for line in lines if line[1:2] not in (".", ":", ",", "|")]
+        return [line for line in self.comment_lines() if line[1:2] not in (".", ":", ",", "|")]
 
     @property
     def key(self) -> str:
@@ -75,7 +77,7 @@ class PoEntry:
     @property
     def context(self) -> Context:
         """The msgctxt, and the comments that were extracted from the program."""
-        notes = (part.value[2:].strip() for part in self.comments if part.value.startswith("#."))
+        notes = (line[2:].strip() for line in self.comment_lines("#."))
         key = self.parts.get("msgctxt")
         return Context(key.value if key else "", " ".join(notes))
 
@@ -94,13 +96,9 @@ class PoEntry:
     @property
     def previous_sources(self) -> list[str]:
         """The msgids that the translation was made for, as recorded by `msgmerge --previous`."""
-        text = "\n".join(part.value[2:] for part in self.comments if part.value.startswith("#|"))
-        tokens = _TOKEN.finditer(text)
-        return [
-            _parse_strings(each["strings"])
-            for each in tokens
-            if (each["keyword"] or "")[:5] == "msgid"
-        ]
+        text = "\n".join(line[2:] for line in self.comment_lines("#|"))
+        ids = (each for each in _TOKEN.finditer(text) if (each["keyword"] or "")[:5] == "msgid")
+        return [_parse_strings(each["strings"]) for each in ids]
 
     @property
     def is_header(self) -> bool:
@@ -110,10 +108,8 @@ class PoEntry:
 def _unescape(match: re.Match[str]) -> str:
     if match["letter"]:
         return _UNESCAPES.get(match["letter"], match[0])
-    codes = [
-        int(octal, 8) if octal else int(hexadecimal, 16)
-        for octal, hexadecimal in re.findall(_BYTE, match[0])
-    ]
+    escapes = re.findall(_BYTE, match[0])
+    codes = [int(octal, 8) if octal else int(hexadecimal, 16) for octal, hexadecimal in escapes]
     return bytes(codes).decode(errors="backslashreplace")
 
 
@@ -125,9 +121,8 @@ def _parse_strings(strings: str) -> str:
 def serialize_keyword(keyword: str, value: str, line_end: str) -> str:
     """Write a keyword and its value, with one quoted string per line of the value."""
     lines = re.findall(r"[^\n]*\n|[^\n]+", value)
-    strings = [
-        f'"{line.translate(_ESCAPES)}"' for line in ([value] if len(lines) < 2 else ["", *lines])
-    ]
+    lines = [value] if len(lines) < 2 else ["", *lines]
+    strings = [f'"{line.translate(_ESCAPES)}"' for line in lines]
     return f"{keyword} {line_end.join(strings)}"
 
 
@@ -142,20 +137,16 @@ def _parse_entries(text: str, name: str) -> Iterator[PoEntry]:
             yield entry
             entry, last_keyword = PoEntry(), ""
         after_form = f"msgstr[{len(entry.forms)}]" if last_keyword else "domain msgctxt msgid"
-        if (keyword or last_keyword) and keyword not in _NEXT_KEYWORDS.get(
-            last_keyword, after_form
-        ).split():
+        expected = _NEXT_KEYWORDS.get(last_keyword, after_form).split()
+        if (keyword or last_keyword) and keyword not in expected:
             raise PenaltyBeamError(f"{name}, line {line}: not valid in a PO file.")
         if token["comment"] and token["comment"].startswith("#~"):
             entry.comments.clear()  # They belong to this obsolete entry.
         elif token["comment"]:
             entry.comments.append(PoField(token["comment"], start, token.end()))
         elif keyword and keyword != "domain":
-            entry.line = entry.line or line
-            entry.parts[keyword], last_keyword = (
-                PoField(_parse_strings(token["strings"]), start, token.end()),
-                keyword,
-            )
+            entry.line, last_keyword = entry.line or line, keyword
+            entry.parts[keyword] = PoField(_parse_strings(token["strings"]), start, token.end())
 
 
 class PoFile:
@@ -166,10 +157,8 @@ class PoFile:
         self.header = next((entry for entry in entries if entry.is_header), None)
         self.entries = [entry for entry in entries if not entry.is_header]
         lines = self.header.forms[0].value.split("\n") if self.header else []
-        self.fields = {
-            key.strip().lower(): value.strip()
-            for key, _, value in (line.partition(":") for line in lines)
-        }
+        fields = (line.partition(":") for line in lines)
+        self.fields = {key.strip().lower(): value.strip() for key, _, value in fields}
         counts = Counter(entry.key for entry in self.entries)
         self.repeated_keys = {key for key, count in counts.items() if count > 1}
         self.language = self.fields.get("language") or None
@@ -189,10 +178,8 @@ class PoFile:
         for entry in entries:
             keyword, first = next(iter(entry.parts.items()))
             line_start = text.rfind("\n", max(0, first.start - 80), first.start) + 1
-            if (
-                self.text.startswith("#~", line_start)
-                and not text[line_start : first.start].strip()
-            ):
+            is_first_on_line = not text[line_start : first.start].strip()
+            if is_first_on_line and self.text.startswith("#~", line_start):
                 entry.parts[keyword] = first._replace(start=line_start)
                 found.append(entry)
         return found
@@ -210,12 +197,9 @@ class PoFile:
                 one, many = (plurals.one, plurals.many) if plurals else (0, 1)
                 one, many = min(one, len(forms) - 1), min(many, len(forms) - 1)
                 # A form that also covers 21 shows its count, so it does not translate `One file`.
-                same_directive_count = (
-                    len({len(re.findall("[%{$~]", source)) for source in entry.sources}) == 1
-                )
-                if one != many and (
-                    same_directive_count or not plurals or plurals.one_has_own_form
-                ):
+                directives = {len(re.findall("[%{$~]", source)) for source in entry.sources}
+                fits_singular = len(directives) == 1 or not plurals or plurals.one_has_own_form
+                if one != many and fits_singular:
                     yield entry.sources[0], forms[one]
                 yield entry.sources[1], forms[many]
 
@@ -241,8 +225,6 @@ class PluralRule(NamedTuple):
             forms = [-1]
         if not found or not 0 <= min(forms) <= max(forms) < int(found[1]) < 100:
             raise PenaltyBeamError(f"{name}: the header's Plural-Forms is not a valid rule.")
-        numbers = tuple(
-            tuple(count for count in range(200) if forms[count] == each)
-            for each in range(int(found[1]))
-        )
+        indices = range(int(found[1]))
+        numbers = tuple(tuple(n for n in range(200) if forms[n] == each) for each in indices)
         return cls(numbers, forms[1], forms[5], forms.count(forms[1]) == 1)

@@ -9,6 +9,7 @@ from ...utils.cached import cached_property
 from ..format_strings import FormatString
 
 TextOrCode = str | tuple[str, Kind]
+Grouped = TextOrCode | list[TextOrCode]  # A list is one piece of markup.
 
 # Docutils recognizes markup only between these characters, so `见*图*` has no emphasis.
 _BEFORE = r"""[\s\-:/'"<(\[{[[\p{Pd}\p{Po}\p{Ps}\p{Pi}\p{Pf}]--\p{ASCII}]]"""
@@ -77,7 +78,7 @@ class SphinxString(FormatString):
         parts = [part if isinstance(part, str) else order[part] for part in written.parts()]
         return Message.join(_add_spaces(self._group_markup(parts)))
 
-    def _group_markup(self, parts: list[str | int]) -> Iterator[TextOrCode | list[TextOrCode]]:
+    def _group_markup(self, parts: list[str | int]) -> Iterator[Grouped]:
         """Group each piece of markup into a list. Markup cannot nest, so other markup ends a pair."""
         opener, inside = None, list[TextOrCode]()
         for part in parts:
@@ -94,9 +95,7 @@ class SphinxString(FormatString):
             if code[1] not in ("open", "close"):
                 yield [code]
 
-    def _rebuild_pair(
-        self, opener: int, inside: list[TextOrCode]
-    ) -> Iterator[TextOrCode | list[TextOrCode]]:
+    def _rebuild_pair(self, opener: int, inside: list[TextOrCode]) -> Iterator[Grouped]:
         """Rebuild paired markup. No space may separate the delimiters from the text."""
         codes = self.message.codes
         closer = next(pos for pos in range(opener, len(codes)) if codes[pos].kind == "close")
@@ -111,11 +110,9 @@ class SphinxString(FormatString):
 
     def _escape_prose(self, prose: str) -> str:
         """Also escape markup characters that the model added."""
-        escaped = _MARKUP_SIGN.sub(
-            lambda sign: f"\\{sign[0]}" if sign[0] in self._signs_absent_from_source else sign[0],
-            prose,
-        )
-        return super()._escape_prose(escaped)
+        added = self._signs_absent_from_source
+        prose = _MARKUP_SIGN.sub(lambda m: f"\\{m[0]}" if m[0] in added else m[0], prose)
+        return super()._escape_prose(prose)
 
     @cached_property
     def _signs_absent_from_source(self) -> set[str]:
@@ -127,7 +124,7 @@ def _is_markup(code: TextOrCode) -> bool:
     return code[1] in ("open", "close") or bool(_MARKUP.fullmatch(code[0]))
 
 
-def _add_spaces(elements: Iterator[TextOrCode | list[TextOrCode]]) -> Iterator[TextOrCode]:
+def _add_spaces(elements: Iterator[Grouped]) -> Iterator[TextOrCode]:
     """Insert the spaces that docutils needs around markup."""
     last, follows_markup = " ", False
     for element in filter(None, elements):

@@ -40,8 +40,7 @@ class XliffDocument(Document):
                 yield from part.messages(f"unit {unit.get('id')}{suffix}")
 
     def finished(self) -> Iterator[Pair]:
-        pairs = chain.from_iterable(map(self.file.pairs, self.file.units()))
-        return (Pair(*pair) for pair in pairs if all(pair))
+        return chain.from_iterable(map(self.file.pairs, self.file.units()))
 
     def write(self, results: Iterator[Translation], out: TextIO, language: str | None) -> None:
         edits = XmlEdits(self.file.data)
@@ -63,9 +62,8 @@ class XliffDocument(Document):
             units = list(self.file.units(file))
             for declared in dict.fromkeys(self.file.languages(unit)[1] for unit in units):
                 if languages_conflict(declared, language):
-                    raise PenaltyBeamError(
-                        f"{self.name} is for {declared}, and the model writes {language}."
-                    )
+                    conflict = f"is for {declared}, and the model writes {language}"
+                    raise PenaltyBeamError(f"{self.name} {conflict}.")
             is_undeclared = file.get(attribute) in ("", "und")
             if tag and is_undeclared and any(map(self.untranslated.get, units)):
                 edits.change(file, {attribute: tag})

@@ -44,11 +44,9 @@ class XliffMerge(Merge):
         self.template, self.text, self.name = template, text, name
         self.language_attribute = {template.file.target_attribute: language_tag(language) or "und"}
         # Symfony's source file has keys in `<source>`, and the text to translate in `<target>`.
-        uses_targets = languages_conflict(
-            template.target_language, language
-        ) and not languages_conflict(
-            template.target_language, source_lang or template.source_language, is_source=True
-        )
+        declared, source_lang = template.target_language, source_lang or template.source_language
+        is_source = not languages_conflict(declared, source_lang, is_source=True)
+        uses_targets = is_source and languages_conflict(declared, language)
         self.has_several_files = len(list(template.file.root.children("file"))) > 1
         self.template_units = self._units_by_key(template.file)
         self.sources = _all_segments(self.template_units)
@@ -103,14 +101,12 @@ class XliffMerge(Merge):
                 is_same = earlier.split() == originals[key].content.message.text.split()
                 unit = _translated_unit(key, part)
                 fault = source.plural.fault(unit.text or "") if source.plural else ""
-                yield unit._replace(
-                    messages=messages, outdated_source=None if is_same else earlier, fault=fault
-                )
+                outdated = None if is_same else earlier
+                yield unit._replace(messages=messages, outdated_source=outdated, fault=fault)
         for key, part in existing.items():
             if key not in self.sources and not is_untranslated(self.target, part.segment):
-                yield _translated_unit(key, part)._replace(
-                    outdated_source=part.content.message.text
-                )
+                unit = _translated_unit(key, part)
+                yield unit._replace(outdated_source=part.content.message.text)
 
     @cached_property
     def _template_notes(self) -> set[str]:

@@ -41,11 +41,9 @@ class TranslatableSegment(NamedTuple):
         return self._replace(plural=ProgramString(text, partial(FormatString, flags=()), language))
 
     def messages(self, place: str) -> tuple[Message, ...]:
-        messages = [each.message for each in (*self.subflows, self.content)]
-        return tuple(
-            replace(each, place=place, context=self.context)
-            for each in (self.plural.messages if self.plural else messages)
-        )
+        contents = (each.message for each in (*self.subflows, self.content))
+        messages = self.plural.messages if self.plural else contents
+        return tuple(replace(each, place=place, context=self.context) for each in messages)
 
 
 def translatable_segments(file: XliffFile, unit: Element) -> Iterator[TranslatableSegment]:
@@ -57,11 +55,9 @@ def translatable_segments(file: XliffFile, unit: Element) -> Iterator[Translatab
     for segment in file.segments(unit):
         content = InlineContent(segment.source, annotations, original_data)
         is_wanted = content.has_prose or unit.inherited("translate") != "no"
-        is_ignorable = (segment.source.parent or unit).name == "ignorable"
-        if is_wanted and content.message.text.strip() and not is_ignorable:
-            yield TranslatableSegment(
-                segment, content, [InlineContent(sub, {}, {}) for sub in content.subflows], context
-            )
+        if is_wanted and content.message.text.strip() and not segment.is_ignorable:
+            subflows = [InlineContent(sub, {}, {}) for sub in content.subflows]
+            yield TranslatableSegment(segment, content, subflows, context)
 
 
 def notes_of(unit: Element) -> list[Element]:
@@ -163,7 +159,8 @@ def _write_targets_v1(
             if segment.target:
                 edits.change(segment.target, {}, xml)
             else:
-                edits.insert(target.closing.start, _with_content(edits, segment.source, xml))
+                tags = segment.source.opening, segment.source.closing
+                edits.insert(target.closing.start, xml.join(map(edits.original, tags)))
     else:
         copy = XmlEdits(edits.data)
         for segment, xml in targets.items():
@@ -176,33 +173,20 @@ def _write_targets_v1(
 def _write_targets_v2(
     edits: XmlEdits, file: XliffFile, unit: Element, targets: dict[XliffSegment, str]
 ) -> None:
-    segments = list(file.segments(unit))
-    used_orders = {
-        each.target.get("order") or str(number)
-        for number, each in enumerate(segments, 1)
-        if each.target
-    }
+    numbered = {str(number): each for number, each in enumerate(file.segments(unit), 1)}
+    orders = {n: each.target.get("order") or n for n, each in numbered.items() if each.target}
     # A new target takes its source's position in the unit, unless another target's `order` claims it.
-    free_orders = (
-        str(number)
-        for number, each in enumerate(segments, 1)
-        if each.target and str(number) not in used_orders
-    )
-    for number, segment in enumerate(segments, 1):
+    claimed = set(orders.values())
+    free_orders = (number for number in orders if number not in claimed)
+    for number, segment in numbered.items():
         source, target, _ = segment
-        order = (
-            {"order": next(free_orders, "1")} if not target and str(number) in used_orders else {}
-        )
+        order = {"order": next(free_orders, "1")} if not target and number in claimed else {}
         if segment in targets and source.parent:
             edits.change(source.parent, _NEEDS_REVIEW_V2)
             _put_target(edits, source, target, targets[segment], order)
         elif not target and any(source.children()):
             # Its codes may be the other halves of codes that are now in a target.
             _put_target(edits, source, None, edits.original(source.inside), order)
-
-
-def _with_content(edits: XmlEdits, element: Element, xml: str) -> str:
-    return edits.original(element.opening) + xml + edits.original(element.closing)
 
 
 def _put_target(
@@ -214,18 +198,13 @@ def _put_target(
     after: Element | None = None,
 ) -> None:
     # The codes that are copied need the source's namespaces.
-    inherited = {
-        name: html.unescape(value)
-        for name, value in edits.attributes(source).items()
-        if re.match(r"xmlns\b", name)
-    }
+    written = edits.attributes(source).items()
+    inherited = {key: html.unescape(value) for key, value in written if re.match(r"xmlns\b", key)}
     if source.get(XML_SPACE):
         inherited["xml:space"] = source.get(XML_SPACE)
     if target:
-        written = edits.attributes(target)
-        edits.change(
-            target, {k: v for k, v in inherited.items() if k not in written} | attributes, xml
-        )
+        lacking = {key: inherited[key] for key in inherited if key not in edits.attributes(target)}
+        edits.change(target, lacking | attributes, xml)
     else:
         name = f"{edits.prefix(source)}target"
         tag = with_attributes(f"<{name}>", inherited | attributes)

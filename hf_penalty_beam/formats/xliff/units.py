@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ...text.pair import Pair
 from ...utils.errors import PenaltyBeamError
 from ...utils.languages import languages_conflict
 from ..xml.elements import XML_LANG, XML_SPACE, Element, parse_xml
@@ -24,6 +25,10 @@ class XliffSegment(NamedTuple):
     @property
     def is_draft(self) -> bool:
         return self.state in UNTRANSLATED_STATES or self.state.startswith("needs-")
+
+    @property
+    def is_ignorable(self) -> bool:
+        return bool(self.source.parent and self.source.parent.name == "ignorable")
 
 
 class XliffFile:
@@ -67,9 +72,8 @@ class XliffFile:
                 state = "needs-review"
             target_marks = {mark.get("mid"): mark for mark in _marked_segments(target or source)}
             if marked and (target_marks or is_blank(target)):
-                yield from (
-                    XliffSegment(mark, target_marks.get(mark.get("mid")), state) for mark in marked
-                )
+                for mark in marked:
+                    yield XliffSegment(mark, target_marks.get(mark.get("mid")), state)
             else:
                 yield XliffSegment(source, target, state)
 
@@ -80,35 +84,30 @@ class XliffFile:
             unit.inherited(self.target_attribute) or target.get(XML_LANG),
         )
 
-    def pairs(self, unit: Element) -> Iterator[tuple[str, str]]:
-        """A unit's sources and translations. An unfinished segment's translation is empty."""
-        if unit.inherited("translate") == "no":
-            return
-        for segment in self.segments(unit):
+    def pairs(self, unit: Element) -> Iterator[Pair]:
+        """A unit's sources that have a finished translation, each with that."""
+        for segment in self.segments(unit) if unit.inherited("translate") != "no" else ():
             source, target, _ = segment
-            if source.parent and source.parent.name != "ignorable":
-                text = _plain_text(target) if target and not segment.is_draft else ""
-                yield _plain_text(source).strip(), text.strip()
+            if target and not (segment.is_draft or segment.is_ignorable):
+                pair = Pair(_plain_text(source).strip(), _plain_text(target).strip())
+                yield from [pair] if all(pair) else ()
 
 
 def xliff_pairs(
     text: str, name: str, source_lang: str | None = None, target_lang: str | None = None
 ) -> list[tuple[str, str]]:
     """The finished pairs. Paired codes are left out, and a placeholder is written as `{id}`."""
-    file, pairs = XliffFile(text, name), []
+    file, pairs = XliffFile(text, name), list[tuple[str, str]]()
     found: dict[str, bool] = {}
     for unit in file.units():
         source, target = file.languages(unit)
-        fits = not languages_conflict(
-            source, source_lang, is_source=True
-        ) and not languages_conflict(target, target_lang)
+        is_other_source = languages_conflict(source, source_lang, is_source=True)
+        fits = not (is_other_source or languages_conflict(target, target_lang))
         found[f"{source or '?'} to {target or '?'}"] = fits
-        pairs += [pair for pair in file.pairs(unit) if fits and all(pair)]
+        pairs += file.pairs(unit) if fits else ()
     if found and not any(found.values()):
-        raise PenaltyBeamError(
-            f"{name} is from {next(iter(found))}, not from {source_lang or '?'} to "
-            f"{target_lang or '?'}."
-        )
+        wanted = f"{source_lang or '?'} to {target_lang or '?'}"
+        raise PenaltyBeamError(f"{name} is from {next(iter(found))}, not from {wanted}.")
     return pairs
 
 

@@ -79,9 +79,7 @@ def attributes_of(tag: str) -> dict[str, str]:
 
 
 def with_attributes(tag: str, attributes: dict[str, str]) -> str:
-    remaining = {name: f'"{escape(value)}"' for name, value in attributes.items()}
-    tag = _ATTRIBUTE.sub(
-        lambda m: f"{m[1]}={remaining.pop(m[1])}" if m[1] in remaining else m[0], tag
-    )
+    new = {name: f'"{escape(value)}"' for name, value in attributes.items()}
+    tag = _ATTRIBUTE.sub(lambda m: f"{m[1]}={new.pop(m[1])}" if m[1] in new else m[0], tag)
     end = len(tag.removesuffix(">").removesuffix("/").rstrip())
-    return tag[:end] + "".join(f" {name}={value}" for name, value in remaining.items()) + tag[end:]
+    return tag[:end] + "".join(f" {name}={value}" for name, value in new.items()) + tag[end:]

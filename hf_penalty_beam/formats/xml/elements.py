@@ -50,10 +50,8 @@ class Element:
 
     def children(self, *names: str) -> "Iterator[Element]":
         """The children in this element's namespace with one of `names`, or all children."""
-        for child in self.content:
-            if isinstance(child, Element) and (
-                not names or (child.name in names and child.namespace == self.namespace)
-            ):
+        for child in (each for each in self.content if isinstance(each, Element)):
+            if not names or (child.name in names and child.namespace == self.namespace):
                 yield child
 
     def child(self, name: str) -> "Element | None":
@@ -82,10 +80,8 @@ def parse_xml(data: bytes, name: str) -> Element:
             refuse(f"elements are nested more than {MAX_NESTING} deep")
         namespace, _, local = qualified.rpartition(" ")
         opening = tag()
-        element = Element(
-            namespace, local, attributes, stack[-1], opening, ByteRange(opening.end, opening.end)
-        )
-        element.line = parser.CurrentLineNumber
+        closing, line = ByteRange(opening.end, opening.end), parser.CurrentLineNumber
+        element = Element(namespace, local, attributes, stack[-1], opening, closing, line)
         stack[-1].content.append(element)
         stack.append(element)
 

@@ -6,14 +6,13 @@ Here `i` is an index in the translated page, and `j` one in the source.
 
 import math
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import groupby
 from statistics import fmean, median
 from typing import NamedTuple
 
-from ..entries import LockEntry, with_insertions
+from ..entries import Insertions, LockEntry
 from ..matching import (
     Group,
     Matches,
@@ -81,10 +80,9 @@ class Adoption:
         groups = widen(heads, free, self._widened_score, _MIN_JOIN_GAIN)
         groups = [(a, b) for a, b in groups if b[0] in pairs or len(a) + len(b) > 2]
         doubtful = set(self._doubtful(groups, free))
-        doubtful |= {group for group in groups if not self.is_first and self._may_be_note(*group)}
-        sizes = (
-            sum(bool(part.block or part.kind) for part in x[:-1]) for x in (self.parts, self.source)
-        )
+        if not self.is_first:
+            doubtful |= {group for group in groups if self._may_be_note(*group)}
+        sizes = (sum(bool(part.kind) for part in page[:-1]) for page in (self.parts, self.source))
         if self.is_first and 2 * sum(len(a) for a, _ in set(groups) - doubtful) < min(sizes):
             raise UnmatchedPageError
         groups += self._pair_lines(groups)
@@ -95,10 +93,9 @@ class Adoption:
         both = [(self.parts[i], self.source[j]) for j, i in pairs.items() if self.source[j].block]
         if len(both) > 2:
             return median(math.log(_length(ours) / _length(theirs)) for ours, theirs in both)
-        ours, theirs = (
-            [_length(p) for p in x[:-1] if p.kind] or [1] for x in (self.parts, self.source)
-        )
-        return math.log(fmean(ours) / fmean(theirs))
+        blocks = ([part for part in page[:-1] if part.kind] for page in (self.parts, self.source))
+        ours, theirs = (fmean(map(_length, each)) if each else 1 for each in blocks)
+        return math.log(ours / theirs)
 
     def _score(self, targets: range, sources: range) -> float:
         if self.parts[targets[0]].identity[0] != self.source[sources[0]].identity[0]:
@@ -106,9 +103,8 @@ class Adoption:
         ours, theirs = _features(self.parts, targets), _features(self.source, sources)
         deviation = math.log(ours.length / theirs.length) - self.log_ratio
         penalty = min(deviation**2 / (0.15 + 12 / theirs.length), _MAX_LENGTH_PENALTY)
-        sentences = abs(ours.sentences - theirs.sentences) + 2 * (
-            ours.is_closed != theirs.is_closed
-        )
+        sentences = abs(ours.sentences - theirs.sentences)
+        sentences += 2 if ours.is_closed != theirs.is_closed else 0
         shared, unshared = ours.literals & theirs.literals, ours.literals ^ theirs.literals
         literals = min(len(shared), 4) - min(len(unshared), 2) / 2
         penalty += _SENTENCE_PENALTY * min(sentences, 2)
@@ -179,15 +175,14 @@ class Adoption:
         matches = self.matches | {b[end]: a[end] for a, b in groups for end in (0, -1)}
         taken = {i for targets, _ in groups for i in targets}
         for olds, news in list(unmatched_runs(matches, len(self.page), len(self.source))):
-            lines = {
-                i: as_line(self.parts[i]) for i in olds if self._is_loose(i) and i not in taken
-            }
-            olds = [i for i, line in lines.items() if line]
+            loose = (i for i in olds if self._is_loose(i) and i not in taken)
+            lines = [(i, line.text) for i in loose if (line := as_line(self.parts[i]))]
             news = [j for j in news if not self.source[j].kind]
-            old = [line.text.body for line in lines.values() if line]
-            for j, i in _match_lines(old, [self.source[j].text.body for j in news]).items():
-                self.page[olds[i]].target = (lines[olds[i]] or self.parts[olds[i]]).text
-                yield range(olds[i], olds[i] + 1), range(news[j], news[j] + 1)
+            old, new = [text.body for _, text in lines], [self.source[j].text.body for j in news]
+            for in_new, in_old in _match_lines(old, new).items():
+                (i, text), j = lines[in_old], news[in_new]
+                self.page[i].target = text
+                yield range(i, i + 1), range(j, j + 1)
 
     def _with_sources(self, groups: list[Group], doubtful: set[Group]) -> list[LockEntry] | None:
         found: dict[int, LockEntry] = {}
@@ -197,12 +192,8 @@ class Adoption:
             join_entries([self.page[i] for i in targets])
             for old in {self.known[j] for j in sources if j in self.known} - {entry}:
                 old.source = None  # It was left out or deleted, and now has a translation.
-            entry.key, entry.source, entry.in_doubt = part.kind, part.text, False
-            entry.context_digest, entry.is_edited, entry.written_for = (
-                part.context_digest,
-                True,
-                None,
-            )
+            entry.source, entry.key, _, entry.context_digest = part
+            entry.in_doubt, entry.is_edited, entry.written_for = False, True, None
             if (targets, sources) in doubtful:
                 entry.put_in_doubt()
             found[sources[0]] = entry
@@ -213,8 +204,7 @@ class Adoption:
         for entry in self.page if self.is_first else ():
             entry.in_doubt = entry.in_doubt or not entry.source
         # Each entry that has a new source goes after the entry of the source part before it.
-        in_source = defaultdict[LockEntry | None, list[LockEntry]](list)
-        in_page, last, last_known = in_source.copy(), None, None
+        in_source, in_page, last, last_known = Insertions(), Insertions(), None, None
         for j in sorted((self.known | found | left_out).keys() - absorbed):
             if j in left_out:
                 in_page[last].append(left_out[j])
@@ -225,16 +215,15 @@ class Adoption:
                 last = last_known = self.known[j]
         adopted = set(found.values())
         unchanged = [entry for entry in in_source_order(self.entries) if entry not in adopted]
-        for index, entry in enumerate(with_insertions(unchanged, in_source)):
+        for index, entry in enumerate(in_source.into(unchanged)):
             entry.source_index = index
-        return [entry for entry in with_insertions(self.entries, in_page) if not entry.is_empty]
+        return in_page.into(self.entries)
 
     def _left_out(self, found: set[int]) -> Iterator[tuple[int, LockEntry]]:
         """Entries for what the page lacks on the first run, and for what the source later adds to that."""
         gaps = {j for j, entry in self.known.items() if entry.in_doubt and not entry.target} - found
-        for is_new, group in groupby(
-            range(len(self.source)), lambda j: j not in found and j not in self.known
-        ):
+        matched = found | self.known.keys()
+        for is_new, group in groupby(range(len(self.source)), lambda j: j not in matched):
             run = list(group)
             sides = (run[0] - 1 in gaps) + (run[-1] + 1 in gaps)
             has_prose = any(self.source[j].kind for j in run)
@@ -250,9 +239,8 @@ def _length(part: PagePart) -> int:
 def _features(parts: list[PagePart], span: range) -> _Features:
     """A line beside a block, such as the first line of some code, counts as one of its literals."""
     beside = (("above", parts[span.start - 1]), ("below", parts[span.stop]))
-    lines = " ".join(
-        f"`{side} {p.text.body.strip().replace('`', '~')}`" for side, p in beside if not p.kind
-    )
+    codes = (f"{side} {p.text.body.strip()}".replace("`", "~") for side, p in beside if not p.kind)
+    lines = " ".join(f"`{code}`" for code in codes)
     text = " ".join(parts[n].text.message_text for n in span)
     return _text_features(text, f"{parts[span.start].text.prefix} {lines}")
 

@@ -10,7 +10,10 @@ from ....utils.errors import PenaltyBeamError
 from ..entries import FramedText, LockEntry
 from ..plan import is_heading, is_plain_value
 from ..targets import Target
+from .entry_lists import join_targets
 from .parts import ParsedPage, can_join, join_parts, untranslated
+
+Parser = Callable[[str], ParsedPage]
 
 # Each pattern first matches what must not be escaped: code, tags, and what is escaped already.
 _SKIPPED = r"(`[^`]+`|\\.|</?[A-Za-z][^<>]*>|<!--.*?-->|&#?\w+;)"
@@ -24,16 +27,13 @@ def fit_correction(
     entries: list[LockEntry],
     entry: LockEntry,
     text: str,
-    parse: Callable[[str], ParsedPage],
+    parse: Parser,
 ) -> FramedText | None:
     """The first way to write `text` that leaves the rest of the page as it reads now."""
     frame, at = entry.target or entry.source, entries.index(entry)
     if not (frame and text.strip()):
         return None
-    before, after = (
-        "".join(each.target.full_text for each in side if each.target)
-        for side in (entries[:at], entries[at + 1 :])
-    )
+    before, after = join_targets(entries[:at]), join_targets(entries[at + 1 :])
     page = parse(before + frame.full_text + after)
     start = len(before + frame.blank_lines + frame.prefix)
     first, last = (page.index_at(offset) for offset in (start, start + len(frame.body) - 1))
@@ -63,7 +63,7 @@ def _spellings(target: Target, entry: LockEntry, frame: FramedText, text: str) -
         yield from (text, re.sub(r"\n\s*\n", "\n", text), " ".join(text.split()))
         return
     anchor = trailing_anchors(text) or trailing_anchors(frame.body)  # So that links still work.
-    anchor = anchor if is_heading(target.format, entry) else ""
+    anchor = anchor if is_heading(target, entry) else ""
     text = text.removesuffix(anchor)
     if entry.key == "cell":
         special += "|"
@@ -76,18 +76,11 @@ def _spellings(target: Target, entry: LockEntry, frame: FramedText, text: str) -
     one_line = " ".join(text.split())
     if frame.prefix and "\n" not in frame.body:  # A second line would leave the list or the quote.
         text = one_line
-    for each in (
-        text,
-        one_line,
-        _BLOCK_START.sub(r"\1\\\2", one_line),
-        one_line.replace("#", "\\#"),
-    ):
-        yield each + anchor
+    escaped = _BLOCK_START.sub(r"\1\\\2", one_line), one_line.replace("#", "\\#")
+    yield from (each + anchor for each in (text, one_line, *escaped))
 
 
-def _as_value(
-    page: ParsedPage, index: int, text: str, parse: Callable[[str], ParsedPage]
-) -> FramedText | None:
+def _as_value(page: ParsedPage, index: int, text: str, parse: Parser) -> FramedText | None:
     """Let the page's own writer quote and escape the value."""
     block = page.parts[index].block
     from ....translation.memory.adapting import as_message  # Slow to import.

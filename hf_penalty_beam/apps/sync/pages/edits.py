@@ -9,7 +9,7 @@ from itertools import groupby, pairwise
 from statistics import fmean
 from typing import NamedTuple
 
-from ..entries import FramedText, LockEntry, with_insertions
+from ..entries import FramedText, Insertions, LockEntry
 from ..matching import (
     Group,
     Matches,
@@ -172,9 +172,7 @@ def _match_parts(
     return same, match_changed(same, len(old), len(new), score, _MIN_MOVED_SCORE)
 
 
-def _shift_insertions_up(
-    same: Matches, parts: Sequence[PagePart], keys: Sequence[Hashable]
-) -> None:
+def _shift_insertions_up(same: Matches, parts: Sequence[PagePart], keys: list[Hashable]) -> None:
     """In `<p> new </p> <p> old </p>`, count the first `<p>` as inserted, and not the second."""
     for is_matched, group in groupby(range(len(parts)), same.__contains__):
         run = list(group)
@@ -209,24 +207,14 @@ def entries_after_edits(locked: list[LockEntry], page: list[PagePart]) -> list[L
     translated = [entry for entry in locked if entry.target]
     known = {text.digest: text for entry in locked for text in entry.earlier_texts}
     restored = _restored_digests(page, known.keys(), translated)
-    comparison = compare_page(
-        translated, lambda entry: entry.target, page, _wording, may_join, restored
-    )
+    comparison = compare_page(translated, lambda e: e.target, page, _wording, may_join, restored)
     matches = _with_duplicates_in_order(comparison.entries, translated)
-    current, updated = (
-        [],
-        dict[LockEntry, LockEntry](),
-    )  # From a locked entry to its current version.
+    current: list[LockEntry] = []
+    updated: dict[LockEntry, LockEntry] = {}  # From a locked entry to its current version.
     for j, part in enumerate(comparison.parts):
-        before = matches.get(j)
-        if (
-            restored
-            and before
-            and before.target
-            and not are_alike(before.target.body, part.text.body)
-        ):
-            before = None  # It is an edit of some block of the older page.
-        if before and before.target:
+        before = matches.get(j, LockEntry())
+        # If a page was restored, a part that is unlike its match is an edit of some older block.
+        if before.target and (not restored or are_alike(before.target.body, part.text.body)):
             if before.key and not part.kind:
                 part = part._replace(text=_line_as_block(part.text, before.target) or part.text)
             elif not before.key:
@@ -245,14 +233,14 @@ def entries_after_edits(locked: list[LockEntry], page: list[PagePart]) -> list[L
             current.append(LockEntry(part.kind, source, part.text, earlier.author, source))
         else:
             current.append(LockEntry(part.kind, None, part.text, "person", is_edited=True))
-    insertions, last = defaultdict[LockEntry | None, list[LockEntry]](list), None
+    insertions, last = Insertions(), None
     for is_in_page, group in groupby(locked, updated.__contains__):
         run = list(group)
         if is_in_page:
             last = updated[run[-1]]
         else:
             insertions[last] += _entries_after_deletion(run, last, len(page) == 1, bool(restored))
-    entries = with_insertions(current, insertions)
+    entries = insertions.into(current)
     for index, entry in enumerate(entries if restored else ()):
         entry.source_index = index  # The order of its source is taken to be the page's own.
     return entries
@@ -273,9 +261,8 @@ def _with_duplicates_in_order(
         if entry.key and entry.source:
             duplicates[entry.key, entry.source.unwrapped].append(j)
     for news in duplicates.values():
-        matches.update(
-            zip(news, sorted((matches[j] for j in news), key=indices.__getitem__), strict=True)
-        )
+        in_order = sorted((matches[j] for j in news), key=indices.__getitem__)
+        matches.update(zip(news, in_order, strict=True))
     return matches
 
 
@@ -298,7 +285,7 @@ def _restored_digests(page: list[PagePart], known: Set[str], entries: list[LockE
 
 def _entries_after_deletion(
     run: list[LockEntry], previous: LockEntry | None, is_page_empty: bool, is_restored: bool
-) -> list[LockEntry]:
+) -> Iterator[LockEntry]:
     """The entries that replace a run that is no longer in the page.
 
     A deleted block counts as missing, so it is translated again, and lines deleted with it come back.
@@ -312,19 +299,14 @@ def _entries_after_deletion(
     has_block = any(each.key and each.source and each.target for each in run)
     is_page_lost = is_page_empty or is_restored
     is_missing = has_block and not is_cell
-    remaining = []
     for entry in run:
         if not (entry.target or is_page_empty):  # It was left out, or is only history.
-            new = entry
+            yield entry
         elif entry.source or is_page_lost:
             new = entry.replacement(allow_reuse=is_page_lost)
-            new.source, new.source_index = (
-                None if is_page_lost else entry.source,
-                entry.source_index,
-            )
+            new.source = None if is_page_lost else entry.source
+            new.source_index = entry.source_index
             new.author = "source" if is_missing or not new.source else "person"
+            yield new
         else:  # A person deleted their own addition.
-            new = replace(entry, target=None).replacement()
-        if not new.is_empty:
-            remaining.append(new)
-    return remaining
+            yield replace(entry, target=None).replacement()

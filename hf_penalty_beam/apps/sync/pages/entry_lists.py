@@ -1,6 +1,5 @@
 """A page as the list of its entries: their texts, order and lines."""
 
-from collections.abc import Iterator
 from itertools import groupby
 
 from ..entries import FramedText, LockEntry
@@ -18,18 +17,17 @@ def with_whole_code(entries: list[LockEntry]) -> list[LockEntry]:
     return entries
 
 
-def parts_of(
-    entries: list[LockEntry], parts: list[PagePart]
-) -> Iterator[tuple[LockEntry, PagePart]]:
+def parts_of(entries: list[LockEntry], parts: list[PagePart]) -> dict[LockEntry, PagePart]:
     """Each entry that is in the translated page, with the parts of that page which it has."""
-    remaining = iter(parts)
+    remaining, found = iter(parts), {}
     for entry in entries:
         own, length = [], len(entry.target.full_text) if entry.target else 0
         while length > 0 and (part := next(remaining, None)):
             own.append(part)
             length -= len(part.text.full_text)
         if own:
-            yield entry, join_parts(own)
+            found[entry] = join_parts(own)
+    return found
 
 
 def join_targets(entries: list[LockEntry]) -> str:
@@ -48,9 +46,8 @@ def restore_source_indices(entries: list[LockEntry]) -> None:
 def with_line_numbers(entries: list[LockEntry]) -> list[LockEntry]:
     """An entry that is left out gets its line in the source."""
     line = 1
-    for entry in (
-        in_source_order(entries) if any(e.source and not e.target for e in entries) else ()
-    ):
+    has_left_out = any(entry.source and not entry.target for entry in entries)
+    for entry in in_source_order(entries) if has_left_out else ():
         assert entry.source
         entry.line = line + lines_before_body(entry.source)
         line += entry.source.full_text.count("\n")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from ..entries import FramedText, LockEntry
+from ..entries import FramedText, LockEntry, without_empty
 from ..matching import Matches, unmoved_indices
 from .frames import record_edited_frame
 from .parts import PAGE_END
@@ -112,7 +112,7 @@ class PageLayout:
                     deferred = []
                 placed.append(entry)
                 previous = entry if entry.target else previous
-        return [entry for entry in placed if not entry.is_empty]
+        return without_empty(placed)
 
     def _fits_at(self, addition: LockEntry, before: LockEntry | None, after: LockEntry) -> bool:
         site = self.additions[addition]

@@ -10,12 +10,13 @@ from functools import reduce
 from itertools import accumulate
 from typing import NamedTuple
 
-from ....formats.document import Block, Document
+from ....formats.document import Block
 from ....formats.registry import parse
 from ....text.message import Message, concatenate
 from ....text.translation import Translation
 from ..entries import FramedText, LockEntry
 from ..matching import word_similarity
+from ..rules import Rules
 
 PAGE_END = "end"  # The kind of a page's last part, which has only the trailing blank lines.
 MAX_JOINED = 4  # How many blocks of one page may translate as one.
@@ -42,11 +43,9 @@ class PagePart(NamedTuple):
 class ParsedPage:
     """A page's messages and parts. `text` must have LF line ends, and end with one."""
 
-    def __init__(
-        self, text: str, format: str, name: str, source_lang: str | None, target_lang: str | None
-    ) -> None:
-        self.document: Document = parse(text, format, name)
-        self.document.set_languages(source_lang, target_lang)
+    def __init__(self, text: str, format: str, name: str, rules: Rules) -> None:
+        self.document = parse(text, format, name)
+        self.document.set_languages(rules.source_lang, rules.language)
         self.messages = list(self.document.messages())
         blocks = list(self.document.blocks())
         uses = Counter(number for block in blocks for number in block.message_indices)
@@ -96,9 +95,8 @@ def join_parts(parts: Sequence[PagePart]) -> PagePart:
         message = concatenate(each for block in blocks for each in (block.message, Message(" ")))
         indices = dict.fromkeys(n for block in blocks for n in block.message_indices)
         message = replace(message, markup=blocks[0].message.markup)
-        first = first._replace(
-            block=blocks[0]._replace(message=message, message_indices=(*indices,))
-        )
+        block = blocks[0]._replace(message=message, message_indices=(*indices,))
+        first = first._replace(block=block)
     return first._replace(text=reduce(FramedText.joined, (part.text for part in parts)))
 
 
@@ -134,9 +132,8 @@ def as_line(part: PagePart) -> PagePart | None:
     text = part.text
     if part.kind not in ("title", "tab"):
         return None if part.kind else part
-    return PagePart(
-        FramedText(text.prefix + text.body + text.suffix.rstrip("\n"), text.blank_lines)
-    )
+    line = text.prefix + text.body + text.suffix.rstrip("\n")
+    return PagePart(FramedText(line, text.blank_lines))
 
 
 def are_alike(first: str, second: str) -> bool:

@@ -58,13 +58,13 @@ _MARKUP_CHANGED = "The source's code or markup has changed here."
 class PagePlan(Plan):
     """Compares each of the two pages with its version in the lock, by the text and order of its parts."""
 
+    source_page: ParsedPage | None = None  # It stays None if no block needs work.
+
     def compare(self, record: LockRecord | None, corrections: Mapping[str, Correction]) -> None:
         source, text = _with_lf(self.source_text), _with_lf(self.target_text or "")
         locked = resolve_conflicts(record, lambda e: _is_in_files(e, source, text), _identities)
         restore_source_indices(locked)
-        self.source_page: ParsedPage | None = None  # It stays None if no block needs work.
-        is_locked = any(entry.key == PAGE_END and entry.target for entry in locked)
-        is_unchanged = is_locked and (source, text) == (join_sources(locked), join_targets(locked))
+        locked_pages = (join_sources(locked), join_targets(locked)) if _has_page(locked) else None
         whole = next((entry for entry in locked if entry.key == WHOLE_PAGE and entry.target), None)
         if whole and whole.target != (found := FramedText(text, "", "", "")):
             at = locked.index(whole)
@@ -73,13 +73,13 @@ class PagePlan(Plan):
                 locked[at], whole = LockEntry(earlier_texts=whole.earlier_texts), None
         # A fault is judged again, since an earlier release may have found it by other rules.
         may_change = any(entry.fault or self.rules.may_change(entry) for entry in locked)
-        if is_unchanged and not (corrections or may_change):
+        if (source, text) == locked_pages and not (corrections or may_change):
             self.entries = with_line_numbers(locked)
         elif whole:
             self._plan_whole_page(locked, source, corrections)
         else:
             try:
-                self._plan_blocks(locked, source, text, is_locked, corrections)
+                self._plan_blocks(locked, source, text, corrections)
             except UnmatchedPageError:
                 first, second = (FramedText(each, "", "", "") for each in (source, text))
                 whole = LockEntry(WHOLE_PAGE, first, second, "draft", in_doubt=True)
@@ -88,7 +88,7 @@ class PagePlan(Plan):
 
     def read_translation(self, record: LockRecord) -> None:
         restore_source_indices(record.entries)
-        parts = self._parse(_with_lf(self.target_text or ""), self.target.path).parts
+        parts = self._parse(_with_lf(self.target_text or "")).parts
         self.entries = with_line_numbers(entries_after_edits(record.entries, parts))
 
     def _plan_whole_page(
@@ -101,43 +101,35 @@ class PagePlan(Plan):
         self.entries = [(e.target and self.follow(e, text, ())) or e for e in self.entries]
 
     def _plan_blocks(
-        self,
-        locked: list[LockEntry],
-        source: str,
-        text: str,
-        is_locked: bool,
-        corrections: Mapping[str, Correction],
+        self, locked: list[LockEntry], source: str, text: str, corrections: Mapping[str, Correction]
     ) -> None:
+        is_locked = _has_page(locked)
         self.source_page = page = self._parse(source, self.target.source)
         is_blank = not text.strip() or (not is_locked and text == source)  # So is a mere copy.
-        parts = page.parts[-1:] if is_blank else self._parse(text, self.target.path).parts
+        parts = page.parts[-1:] if is_blank else self._parse(text).parts
         if is_locked:
             self.entries = entries_after_edits(locked, parts)
         else:  # The lock may have people's texts from a page that was removed.
             end = LockEntry(PAGE_END, page.parts[-1].text, parts[-1].text, source_index=0)
             self.entries = [*locked, *entries_after_edits([end], parts)]
         if self.apply_corrections(corrections):
-            parts = self._parse(join_targets(self.entries), self.target.path).parts
+            parts = self._parse(join_targets(self.entries)).parts
         known = self._compare_source() if is_locked or is_blank else None
-        if not is_blank and (
-            adopted := Adoption(self.entries, self.parts if known else page.parts, known).adopt()
-        ):
+        source_parts = self.parts if known else page.parts
+        if not is_blank and (adopted := Adoption(self.entries, source_parts, known).adopt()):
             self.entries = adopted
             known = self._compare_source()
         self._plan_changes(known or {}, parts)
 
-    def _parse(self, text: str, name: str) -> ParsedPage:
-        return ParsedPage(text, self.target.format, name, self.source_lang, self.target.language)
+    def _parse(self, text: str, name: str | None = None) -> ParsedPage:
+        return ParsedPage(text, self.target.format, name or self.target.path, self.rules)
 
     def fit_correction(self, entry: LockEntry, text: str) -> FramedText | None:
         from .corrections import fit_correction  # It imports the memory, which is slow.
 
         if entry.key == WHOLE_PAGE:
             return None
-        name = self.target.path
-        return fit_correction(
-            self.target, self.entries, entry, text, lambda t: self._parse(t, name)
-        )
+        return fit_correction(self.target, self.entries, entry, text, self._parse)
 
     def _compare_source(self) -> dict[int, LockEntry]:
         """Set the source's `parts`, and return the entry that each had, by its index."""
@@ -145,10 +137,9 @@ class PagePlan(Plan):
         positions = {entry: n for n, entry in enumerate(e for e in self.entries if e.target)}
 
         def may_join(entries: list[LockEntry]) -> bool:
-            is_persons = all(entry.target and entry.is_persons for entry in entries)
-            return is_persons and all(
-                positions[a] + 1 == positions[b] for a, b in pairwise(entries)
-            )
+            if not all(entry.target and entry.is_persons for entry in entries):
+                return False
+            return all(positions[a] + 1 == positions[b] for a, b in pairwise(entries))
 
         self.spans, self.parts, known, self.unmoved = compare_page(
             in_source_order(self.entries),
@@ -182,16 +173,12 @@ class PagePlan(Plan):
         self.new_entries: list[LockEntry] = []
         # The parts that need a new text, by index. None is for a line that is only copied.
         self.to_write: dict[int, PendingEntry | None] = {}
-        translated_parts, kept, line = dict(parts_of(old_entries, translated)), {}, 1
-        self.blocks_read_as_lines = sum(
-            bool(e.key and not p.kind) for e, p in translated_parts.items()
-        )
+        written, kept, line = parts_of(old_entries, translated), {}, 1
+        self.blocks_read_as_lines = _blocks_read_as_lines(written)
         for j, part in enumerate(self.parts):
             old, source_line = known.get(j), line + lines_before_body(part.text)
             if old and (new := self._keep_entry(old, j, known)):
-                self._find_fault(
-                    new, part, translated_parts.get(old) if new.target == old.target else None
-                )
+                self._find_fault(new, part, written.get(old) if new.target == old.target else None)
                 new.line, kept[old] = old.line if old.target else source_line, new
             else:
                 new = self._replace_entry(old, j, source_line)
@@ -210,9 +197,8 @@ class PagePlan(Plan):
     def _remove_entry(self, old: LockEntry, paragraphs: list[str]) -> None:
         """Its source is gone. But a text that may translate something which is still there stays."""
         is_joined = old.is_persons and len(paragraphs) > 1
-        if old.in_doubt or (
-            is_joined and any(p.text.message_text in paragraphs for p in self.parts)
-        ):
+        is_partly_there = is_joined and any(p.text.message_text in paragraphs for p in self.parts)
+        if old.in_doubt or is_partly_there:
             old.put_in_doubt()
             old.source = old.written_for = None
         else:
@@ -227,9 +213,8 @@ class PagePlan(Plan):
             if not old.is_persons:
                 return None
             # A left-out block may have been worked into its neighbour.
-            old.is_edited = not part.kind or any(
-                j + n in known and known[j + n].is_edited for n in (-1, 1)
-            )
+            neighbours = (known[n] for n in (j - 1, j + 1) if n in known)
+            old.is_edited = not part.kind or any(each.is_edited for each in neighbours)
             return self.follow(old, part.text, self._messages(part))
         if not old.is_persons and old.context_digest != part.context_digest:
             self.add_problem(old.line, "stale", SOURCE_CHANGED)
@@ -262,8 +247,8 @@ class PagePlan(Plan):
             if not (entry.is_edited or entry.fault or self.applied_ids):
                 return  # It was judged when it was written.
             source, text = part.block.message, translated.block.message
-            entry.fault = block_fault(source, text, self.keep)
-            entry.flags = figure_flags(source, text.text, self.source_lang, self.target.language)
+            entry.fault = block_fault(source, text, self.rules.keep)
+            entry.flags = figure_flags(source, text.text, self.rules)
         elif not (translated.block or entry.is_persons):
             entry.fault = "It no longer reads as prose. Is a tag or a fence left open?"
         else:
@@ -289,12 +274,8 @@ class PagePlan(Plan):
 
     def _message_indices(self) -> list[int]:
         """Which messages to translate, each once, though several cues may share one."""
-        blocks = (
-            self.parts[each.entry.source_index or 0].block
-            for each in self.pending
-            if not each.reused
-        )
-        return sorted({n for block in blocks if block for n in block.message_indices})
+        parts = (self.parts[e.entry.source_index or 0] for e in self.pending if not e.reused)
+        return sorted({n for part in parts if part.block for n in part.block.message_indices})
 
     def messages_to_translate(self) -> list[Message]:
         page = self.source_page
@@ -307,9 +288,8 @@ class PagePlan(Plan):
             parts = self._render(page, translations)
             rendered = [part.text for part in joined_parts(parts, self.spans)]
             for entry in (each.entry for each in self.pending if each.is_suggestion):
-                entry.suggestion = review_text(
-                    self.target, entry.key, rendered[entry.source_index or 0]
-                )
+                text = rendered[entry.source_index or 0]
+                entry.suggestion = review_text(self.target, entry.key, text)
             if self.changes_file:
                 entries = self._updated_entries(rendered, translations)
                 if self._swallows_prose(entries) and self._swallows_prose(with_whole_code(entries)):
@@ -322,16 +302,14 @@ class PagePlan(Plan):
         """Where a page's code differs much from its source's, merging the two may leave a fence open."""
         if not any(entry.is_persons and not entry.key for entry in (*entries, *self.old_entries)):
             return False
-        parts = self._parse(join_targets(entries), self.target.path).parts
-        lost = [entry for entry, part in parts_of(entries, parts) if entry.key and not part.kind]
-        return len(lost) > self.blocks_read_as_lines
+        parts = self._parse(join_targets(entries)).parts
+        return _blocks_read_as_lines(parts_of(entries, parts)) > self.blocks_read_as_lines
 
     def _updated_entries(
         self, rendered: list[FramedText], translations: dict[int, Translation]
     ) -> list[LockEntry]:
-        for j, (new, part, text) in enumerate(
-            zip(self.new_entries, self.parts, rendered, strict=True)
-        ):
+        for j, new in enumerate(self.new_entries):
+            part, text = self.parts[j], rendered[j]
             old = self.old_entries[self.matches[j]] if j in self.matches else None
             if old and old.target and old.source:
                 text = merge_frames(new, old, text, self.rules.replace_stale)
@@ -383,7 +361,7 @@ class PagePlan(Plan):
             trial, out = accepted | dict(batch := batches.pop()), io.StringIO(newline="")
             written = (trial.get(n) or untranslated(each) for n, each in enumerate(page.messages))
             page.document.write(written, out, self.target.language)
-            parts = self._parse(out.getvalue(), self.target.path).parts
+            parts = self._parse(out.getvalue()).parts
             if [part.kind for part in parts] == kinds:
                 rendered, accepted = parts, trial
             elif len(batch) > 1:
@@ -394,6 +372,14 @@ class PagePlan(Plan):
                 self.skipped.append(Skipped(message.place, "Its translation would break the page."))
         self.skipped += page.document.skipped()
         return rendered
+
+
+def _has_page(locked: list[LockEntry]) -> bool:
+    return any(entry.key == PAGE_END and entry.target for entry in locked)
+
+
+def _blocks_read_as_lines(parts: dict[LockEntry, PagePart]) -> int:
+    return sum(bool(entry.key and not part.kind) for entry, part in parts.items())
 
 
 def _with_lf(text: str) -> str:
