@@ -29,19 +29,22 @@ test-all: test $(VENV)/.slow
 	$(if $(HISTORIES),$(BIN)/pytest -q -m slow tests/apps/sync/test_replay.py --histories $(HISTORIES))
 
 # Rewrites the figures of docs/speed.md. DATA is a folder with the test files, and SHAPES takes 4 GB.
+OPUS ?= Helsinki-NLP/opus-mt-en-zh
 SHAPES ?= $(VENV)/shapes
 PAGE := --page docs/speed.md
 speed: $(VENV)/.bench
-	$(SPEED) $(TESTBED) $(DATA)/pydocs.test.tsv --parts bulk alone process $(PAGE) testbed
+	$(SPEED) $(OPUS) $(DATA)/pydocs.test.tsv --to zh --lines 600 --probe 96 --singles 20 $(PAGE) opus
+	$(SPEED) $(TESTBED) $(DATA)/pydocs.test.tsv --turns 3 --parts bulk alone process $(PAGE) testbed
 	$(SPEED) $(TESTBED_LM) $(DATA)/pydocs.test.tsv --to zh --lines 500 --probe 96 $(PAGE) testbed-lm
 	$(SPEED) $(CHAT) $(DATA)/news-fr.test.tsv --to fr --lines 32 --sizes 16 32 --singles 3 $(PAGE) SmolLM2
 	$(SPEED) google-t5/t5-small $(DATA)/news-de.test.tsv --to de --lines 128 --probe 64 --sizes 32 64 \
 		--singles 8 $(PAGE) t5-small
+	$(SPEED) google/flan-t5-base $(DATA)/news-de.test.tsv --to de --lines 32 --sizes 16 32 --singles 3 \
+		$(PAGE) flan-t5-base
 	$(BIN)/python examples/benchmarks/shapes.py $(TESTBED_LM) $(SHAPES)/large
 	$(SPEED) $(SHAPES)/large $(DATA)/tatoeba.test.tsv --to zh --dtype bfloat16 --lines 4 --length 12 \
 		--parts process $(PAGE) large
-	$(BIN)/python examples/benchmarks/shapes.py $(TESTBED) $(SHAPES)/opus
-	$(SPEED) $(SHAPES)/opus $(DATA)/pydocs.test.tsv --to zh --length 24 --parts no-avx2 $(PAGE) no-avx2
+	$(SPEED) $(OPUS) $(DATA)/pydocs.test.tsv --to zh --parts no-avx2 $(PAGE) no-avx2
 
 # The CUDA tests, of which one fine-tunes in bf16 with the callback, and then the benchmark's tables.
 # PAIRS is a file of English and German sentences.

@@ -6,7 +6,7 @@ batch's length is half of ours, which is generous, so that a loop does not hold 
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -39,6 +39,7 @@ class Contenders:
     ) -> None:
         """`length` fixes the number of output tokens."""
         self.folder, self.scratch, self.length, self.sizes = folder, scratch, length, sizes
+        self.again = partial(Contenders, folder, scratch, length, sizes, **options)  # It pickles.
         self.limits = {"min_new_tokens": length, "max_new_tokens": length} if length else {}
         self.options = options | {"generation": self.limits}
         self.translator = Translator.from_pretrained(folder, **self.options)
@@ -159,7 +160,11 @@ class Contenders:
             return search
 
         searching = generating if self.is_causal else translating
+        # An engine is made at its first use, since its idle threads slow the other systems' threads.
+        search = cache(lambda workers: searching(engine(workers)))
         return {
-            f"batch {size}, {workers} worker(s)": self.in_batches(size, searching(engine(workers)))
+            f"batch {size}, {workers} worker(s)": self.in_batches(
+                size, lambda batch, workers=workers: search(workers)(batch)
+            )
             for size, workers in product(self.sizes, sorted({1, THREADS if self.on_cpu else 1}))
         }

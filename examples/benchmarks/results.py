@@ -36,7 +36,8 @@ INTRODUCTION = """# Results
 
 One run of `examples/benchmarks/results.py` writes this page; its `--help` lists the inputs.
 [Speed](speed.md) and [the papers' experiments](papers.md) have their own. Beams are 4 unless stated.
-Settings were chosen on dev files. pydocs.test has also guided the design, so it is not untouched.
+Settings were chosen on dev files. We also looked at pydocs.test while designing the methods, so its
+figures may be slightly optimistic.
 
 - **Testbed**: an English-Chinese Marian model of 6.1M parameters, trained on `pydocs` and `tatoeba`,
   with its last seven checkpoints. It loops and stops early as larger models do. It is not shipped.
@@ -49,6 +50,8 @@ Settings were chosen on dev files. pydocs.test has also guided the design, so it
 - **Text**: the Chinese manuals of Python (`pydocs`, 1,500 test lines) and Django (`django`, 1,000), by
   their volunteer translators; everyday sentences from tatoeba.org (1,000); and news from NTREX-128
   (Federmann, Kocmi and Xin, 2022; `news-de` and `news-fr`, 1,000).
+- **Searches**: *stock* is Transformers' own beam search, and *our processors* are `penalty_processors`
+  added to it.
 - **Measures**: see [methods](methods.md#measures). p is sacrebleu's paired bootstrap on BLEU.
   "Better / worse" counts the lines whose chrF rises or falls by 5 points or more."""
 
@@ -91,8 +94,8 @@ def defaults() -> str:
     return (
         f"## Default settings, nothing fitted\n\n{rows}\n\n"
         f"The stock recipe is the best of {len(RECIPES)} on pydocs.dev: sentence splitting with {settings}. "
-        "For time, its rows and the T5 models' stock rows come from our own search, set to "
-        "[choose as stock does](speed.md#how-exact-it-is)."
+        "To save time, its rows and the T5 models' stock rows were made with our own search with every "
+        "penalty off, which [gives the same lines](speed.md#how-exact-it-is) except at near ties."
     )
 
 
@@ -105,11 +108,12 @@ def language_models() -> str:
         found = (faults(Message(source), text, "en", "fr") for source, text in pairs)
         counts.append(sum(any(kind in flags for kind in kinds) for flags in found))
     return (
-        "## Language models\n\nStock search gets the same prompt. Its length limit is half of ours, "
-        "which cuts its loops short and so raises its score.\n\n"
+        "## Language models\n\nStock search gets the same prompt. It gets half of our length limit, "
+        "which favours it: its loops are cut off sooner.\n\n"
         f"{_against_stock(benches, benches[:1])}\n\n"
-        f"SmolLM2 is measured on {len(chat.sources)} lines. By our own checks, {counts[0]} of stock's are "
-        f"commentary, an echo or in another language, and {counts[1]} of ours, which are flagged."
+        f"SmolLM2 is measured on {len(chat.sources)} lines. By our own checks, {counts[0]} of stock's lines "
+        f"and {counts[1]} of ours are commentary, an echo of the source or in another language. "
+        "Ours are flagged."
     )
 
 
@@ -122,7 +126,7 @@ def heads() -> str:
     rows = [[name, *(f"{rate:.1f}" for rate in own.values())] for name, own in rates.items()]
     return (
         "## Alignment heads\n\nAlignment error rate in percent, on 149 English-French pairs of the "
-        "Hansards (Och and Ney, 2000). Lower is better. The heads are chosen without them.\n\n"
+        "Hansards (Och and Ney, 2000). Lower is better. These pairs played no part in choosing the heads.\n\n"
         + table(["model", *rates["t5-small"]], rows)
     )
 
@@ -151,7 +155,8 @@ def ablation() -> str:
         for name, (profile, beams) in systems.items()
     ]
     header = ["search", *SCORES, "django.test BLEU / chrF"]
-    return f"## What each part gives\n\nThe testbed on pydocs.test.\n\n{table(header, rows)}"
+    about = "The testbed on pydocs.test. Each row changes one of the defaults."
+    return f"## What each part gives\n\n{about}\n\n{table(header, rows)}"
 
 
 def tags() -> str:
@@ -227,7 +232,8 @@ def memory() -> str:
     ]
     return (
         "## Translation memory\n\ndjango.train has 22,043 pairs, and tatoeba.train is of another field. "
-        "Speed is against the same translator without the memory, once that is prepared.\n\n"
+        "Speed is relative to the same translator with no memory, and leaves out the time to prepare "
+        "the memory.\n\n"
         f"{table(header, rows)}\n\n"
         "In the next test, a script changed one word of each stored source to its negation or its opposite. "
         "A line is *reversed* if it is right without the memory and wrong with it. chrF is against the "
@@ -250,7 +256,8 @@ def review() -> str:
         rows.append([one.name, *(f"{np.isin(worst, some).mean():.0%}" for some in read)])
     return (
         "## Which lines to check\n\nThe share of the worst tenth of lines, by sentence chrF, that a reviewer "
-        "finds by reading a quarter. [By people's scores](flags.md#risk), `risk` is no better than the "
+        "finds by reading the first quarter of the lines, in each order. "
+        "[By people's scores](flags.md#risk), `risk` is no better than the "
         f"log-probability.\n\n{table(['model, file', 'by `score`', 'by `risk`'], rows)}"
     )
 

@@ -8,6 +8,7 @@ is also timed in llama.cpp, if `llama-server` is on the PATH.
 """
 
 import argparse
+import gc
 import json
 import logging
 import shutil
@@ -15,11 +16,15 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from itertools import product
+from multiprocessing import get_context
 from pathlib import Path
 
+import torch
 from contenders import OFF, Contenders, DoNothing, Run, Settings
 
 from hf_penalty_beam import read_pairs, score
@@ -32,6 +37,7 @@ AT_ONCE = 16  # Lines, in a new process.
 
 def timed(run: Run, lines: Sequence[str]) -> tuple[float, list[str]]:
     run(lines[:1])  # Some weights are prepared on first use.
+    gc.collect()  # A full collection takes 0.2 s with torch loaded, and would fall to any system.
     began = time.perf_counter()
     texts = run(lines)
     return time.perf_counter() - began, texts
@@ -99,30 +105,54 @@ def with_a_processor(field: Contenders, lines: Sequence[str], turns: int) -> Ite
     yield f"\nA `LogitsProcessor` that does nothing adds {with_one / without - 1:.0%} to {CUSTOM}'s time."
 
 
+_peer: dict[str, Run] = {}  # In a process that times CTranslate2.
+
+
+def start_peer(contenders: Callable[[], Contenders], compute_type: str, setting: str) -> None:
+    torch.set_num_threads(1)
+    logging.getLogger("hf_penalty_beam").setLevel("ERROR")
+    _peer["run"] = contenders().ctranslate2(compute_type)[setting]
+
+
+def time_peer(lines: Sequence[str]) -> float:
+    return one_by_one(_peer["run"], lines)
+
+
 def alone(
     field: Contenders, systems: dict[str, Settings], lines: Sequence[str], turns: int
 ) -> Iterator[str]:
-    runs = {}
-    for name, settings in systems.items():
-        if not name.startswith(f"{OURS},"):
-            size = next(iter(settings)).partition(",")[
-                0
-            ]  # Only the threads make a difference here.
-            runs[name] = [run for key, run in settings.items() if key.partition(",")[0] == size]
-    with ExitStack() as servers:
+    timers: dict[str, list[Callable[[Sequence[str]], float]]] = {}
+    with ExitStack() as processes:
+
+        def in_own_process(name: str, setting: str) -> Callable[[Sequence[str]], float]:
+            """Beside torch's threads, CTranslate2's sleep between operations, and are far slower."""
+            compute_type = "int8" if name.endswith("int8") else field.options["dtype"]
+            job = field.again, compute_type, setting
+            pool = ProcessPoolExecutor(1, get_context("spawn"), start_peer, job)
+            processes.enter_context(pool)
+            return lambda lines: pool.submit(time_peer, lines).result()
+
+        for name, settings in systems.items():
+            # The batch size makes no difference here, but the threads do.
+            size = next(iter(settings)).partition(",")[0]
+            keys = [key for key in settings if key.partition(",")[0] == size]
+            if name.startswith(PEER):
+                timers[name] = [in_own_process(name, key) for key in keys]
+            elif not name.startswith(f"{OURS},"):
+                timers[name] = [partial(one_by_one, settings[key]) for key in keys]
         if field.is_causal and field.on_cpu and shutil.which("llama-server"):
             from llama_cpp_server import MODEL_TYPES, serving
 
-            for precision in (
-                ("F32", "Q8_0") if field.model.config.model_type in MODEL_TYPES else ()
-            ):
-                settings = servers.enter_context(serving(field, precision))
-                runs[f"llama.cpp {precision}, greedy"] = list(settings.values())
+            is_known = field.model.config.model_type in MODEL_TYPES
+            for precision in ("F32", "Q8_0") if is_known else ():
+                runs = processes.enter_context(serving(field, precision)).values()
+                timers[f"llama.cpp {precision}, greedy"] = [partial(one_by_one, r) for r in runs]
         seconds: dict[str, float] = {}
-        again = [name for name in runs if name not in (STOCK, GREEDY, CUSTOM)]
-        for name in (*runs, *again * (turns - 1)):
-            took, fastest = min((one_by_one(run, lines), n) for n, run in enumerate(runs[name]))
-            seconds[name], runs[name] = min(seconds.get(name, took), took), [runs[name][fastest]]
+        again = [name for name in timers if name not in (STOCK, GREEDY)]
+        for name in (*timers, *again * (turns - 1)):
+            took, fastest = min((timer(lines), n) for n, timer in enumerate(timers[name]))
+            seconds[name] = min(seconds.get(name, took), took)
+            timers[name] = [timers[name][fastest]]
     title = f"{len(lines)} lines, one at a time"
     yield heading(title, "ms a line", "against stock", f"against {PEER}")
     for name, own in seconds.items():
@@ -175,12 +205,14 @@ def report(field: Contenders, options: argparse.Namespace) -> Iterator[str]:
     start = max(0, (len(lines) - options.probe) // 3)
     probe = sorted(lines, key=len)[start : start + options.probe]
     systems = systems_of(field, "forward" in parts) if {"bulk", "alone"} & set(parts) else {}
+    # First, while this process has no threads of CTranslate2's.
+    singles = lines[: options.singles]
+    one_at_a_time = list(alone(field, systems, singles, options.turns)) if "alone" in parts else []
     if "bulk" in parts:
         yield from in_bulk(field, systems, pairs, probe, options.turns)
     if "processor" in parts:
         yield from with_a_processor(field, probe, options.turns)
-    if "alone" in parts:
-        yield from alone(field, systems, lines[: options.singles], options.turns)
+    yield from one_at_a_time
     if "process" in parts:
         jobs = {
             STOCK: {"beams": 4},

@@ -46,6 +46,12 @@ class EndAtToken(hf.StoppingCriteria):
         return input_ids[:, -1] % 7 == 0
 
 
+def stock_rewards_each_beam():
+    """Transformers 5.18 gives one row the reward for a source's tokens, and not each of its beams."""
+    processor = hf.EncoderRepetitionPenaltyLogitsProcessor(2.0, torch.tensor([[0]]))
+    return bool((processor(None, torch.ones(2, 1)) == 2).all())
+
+
 class BiasByRow(hf.LogitsProcessor):
     def __call__(self, input_ids, scores):
         assert len(scores) == 4 * len(SOURCES)
@@ -69,7 +75,10 @@ class BiasByRow(hf.LogitsProcessor):
         {"no_repeat_ngram_size": 2},
         {"repetition_penalty": 1.5},
         {"repetition_penalty": 1.5, "num_beams": 1},
-        {"encoder_repetition_penalty": 1.5},
+        pytest.param(
+            {"encoder_repetition_penalty": 1.5},
+            marks=pytest.mark.xfail(not stock_rewards_each_beam(), reason="stock is at fault"),
+        ),
         {"eos_token_id": [0, 1, 12]},
         {"renormalize_logits": False},
         {"encoder_no_repeat_ngram_size": 1, "sequence_bias": [[[9], 3.0]]},
@@ -96,6 +105,19 @@ def test_honours_the_generation_config(load, family, options):
         )
         # As the model wrote them, since plain search leaves ASCII punctuation in Chinese.
         assert [one.best[0].output for one in found] == [one.best[0].output for one in expected]
+
+
+@pytest.mark.parametrize("family", ["t5", "pegasus"])
+def test_each_beam_is_rewarded_for_its_sources_tokens(load, family):
+    model, tokenizer = load(family)
+    generation = {"max_length": 24, "encoder_repetition_penalty": 1.5}
+    translator = Translator(model, tokenizer, profile="off", prompt="", generation=generation)
+    for source in SOURCES:
+        (found,) = translator.nbest([source])
+        ids = torch.tensor([found.requests[0].ids])
+        reward = hf.EncoderRepetitionPenaltyLogitsProcessor(1.5, ids.expand(4, -1))
+        (stock,) = model.generate(ids, num_beams=4, max_length=24, logits_processor=[reward])
+        assert found.best[0].tokens == stock.tolist()
 
 
 @pytest.mark.parametrize("family", ["trained", "t5"])

@@ -7,7 +7,6 @@ import torch
 
 from ...teacher_forcing import Rows, log_probabilities
 from ..batches import pad_batch
-from ..cached_network import CachedNetwork
 from ..decoder import Network
 from ..prefixes import PrefixTree
 from ..top_k import log_sum_exp
@@ -23,7 +22,6 @@ _EXACT_LOGITS = 4  # Less likely tokens keep their estimates, which are off by s
 @torch.inference_mode()
 def forced_log_probabilities(network: Network, sources: Rows, hypotheses: Rows) -> list[np.ndarray]:
     """As `log_probabilities`, which it calls for a network that does not run on the kernels."""
-    network = network.current() if isinstance(network, CachedNetwork) else network
     if not (isinstance(network, CpuNetwork) and has_avx2()):
         return log_probabilities(network.model, sources, hypotheses)
     order = sorted(range(len(sources)), key=lambda row: (len(sources[row]), sources[row]))

@@ -16,6 +16,8 @@ from torch import Tensor
 from ..batches import available_threads, spare_memory
 from .build import X86_FLAGS, library_path
 
+_LARGE_BUFFER = 1 << 19  # In floats.
+
 
 def _fields(kind: Any, names: str) -> list[tuple[str, Any]]:
     return [(name, kind) for name in names.split()]
@@ -161,8 +163,9 @@ def reused_buffer(*shape: int) -> np.ndarray:
     fitting = [
         (len(floats), n) for n, floats in enumerate(spare) if size <= len(floats) - 16 <= 8 * size
     ]
-    # Memory costs nothing until it is touched, so leave room for a larger batch.
-    floats = spare.pop(min(fitting)[1]) if fitting else np.zeros(3 * size + 16, np.float32)
+    # A large array costs nothing until it is touched, so leave room for a larger batch.
+    room = 3 * size if size > _LARGE_BUFFER else size
+    floats = spare.pop(min(fitting)[1]) if fitting else np.zeros(room + 16, np.float32)
     weakref.finalize(aligned := _aligned(floats, size), spare.append, floats)
     return aligned.reshape(shape)
 
