@@ -31,7 +31,7 @@ from .session import Session
 FAILURES = {"cut", "empty", "refused"}
 _SAMPLES = 4
 _MAX_MATCHES, _MIN_SIMILARITY = 2, 0.5
-_SHORT_SPREADS = 1.5
+_SHORT_SPREADS = 2
 _RECALL_WEIGHT = 4  # As in chrF. With equal weights, the shortest sample tends to win.
 _THINKING_TOKENS = 4096
 
@@ -67,7 +67,11 @@ class ServedDecoding(Decoding):
         return replace(self, samples=_SAMPLES if profile.retry_factor > 1 else 0)
 
     def is_doubtful(self, request: Request, hypothesis: Hypothesis) -> bool:
-        return bool(set(hypothesis.flags) - {"markup"}) or any(self._doubts(request, hypothesis))
+        if set(hypothesis.flags) - {"markup"} or self._signs_of_excess(request, hypothesis):
+            return True
+        lengths = Lengths(request.text, hypothesis.output, *self.languages)
+        prior = lengths.prior
+        return lengths.excess < prior.floor(lengths.length, _SHORT_SPREADS) - prior.mean
 
     def needs_term_placeholders(self, request: Request, hypothesis: Hypothesis) -> bool:
         return "terms" in hypothesis.flags
@@ -143,15 +147,16 @@ class ServedDecoding(Decoding):
         translations = [written.get(content, content) for content in contents]
         return tags.alignment(request.text, output, spans, translations)
 
-    def _doubts(self, request: Request, hypothesis: Hypothesis) -> tuple[bool, bool]:
-        """Milder signs than flags: an unusual length, and a repeated phrase."""
-        lengths = Lengths(request.text, hypothesis.output, *self.languages)
-        floor = lengths.prior.floor(lengths.length, _SHORT_SPREADS) - lengths.prior.mean
-        is_unusual = lengths.excess < floor or lengths.is_overlong()
-        return is_unusual, hypothesis.features.repeats >= LOOP_SIGN_REPEATS
+    def _signs_of_excess(self, request: Request, hypothesis: Hypothesis) -> int:
+        """Milder than flags: too much text, and a repeated phrase."""
+        is_overlong = Lengths(request.text, hypothesis.output, *self.languages).is_overlong()
+        return is_overlong + (hypothesis.features.repeats >= LOOP_SIGN_REPEATS)
 
     def _ranked(self, request: Request, found: list[Hypothesis]) -> list[Hypothesis]:
-        """The least flagged first, and among those the one that agrees most with the rest."""
+        """The least flagged first, and among those the one that agrees most with the rest.
+
+        Shortness does not count against an answer, or a padded sample would replace a terse right one.
+        """
         if len(found) == 1:
             return found
         grams = {one.output: _grams(one.output) for one in found}
@@ -159,13 +164,8 @@ class ServedDecoding(Decoding):
         def rank(one: Hypothesis) -> tuple[Any, ...]:
             agreement = sum(_overlap(grams[one.output], grams[other.output]) for other in found)
             is_sound = one is found[0] and not self.is_doubtful(request, one)
-            return (
-                not is_sound,
-                not one.output,
-                severity(one),
-                sum(self._doubts(request, one)),
-                -agreement,
-            )
+            excess = self._signs_of_excess(request, one)
+            return not is_sound, not one.output, severity(one), excess, -agreement
 
         distinct: dict[str, Hypothesis] = {}
         for one in sorted(found, key=rank):

@@ -104,6 +104,19 @@ def test_a_flagged_answer_is_sampled_again_and_the_samples_vote(server):
     assert [body["temperature"] > 0 for body in server.bodies] == [False] + [True] * 4
 
 
+@pytest.mark.parametrize(
+    ("samples", "expected"),
+    [
+        (["杂项方法和属性：", "Miscellaneous 方法以及属性：", "杂项方法与属性："], "杂项方法和属性："),
+        (["杂项方法：", *["杂项方法以及各种其他的属性："] * 2], "杂项方法以及各种其他的属性："),
+    ],
+)
+def test_a_short_answer_is_replaced_only_if_the_samples_agree_on_more(server, samples, expected):
+    server.answer = lambda _, body: samples[body.get("seed", 0) % 3]
+    assert server.translator()("Miscellaneous methods and attributes:") == expected
+    assert len(server.bodies) == 5
+
+
 def test_a_fault_that_stays_is_flagged_and_placeholders_are_whole(server):
     server.answer = lambda *_: "猫看见了它们。"
     (result,) = server.translator().stream("The cat sees %s and {name}.")
