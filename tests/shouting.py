@@ -1,20 +1,15 @@
 """A translator whose output is known, for testing what happens to a dataset's rows."""
 
-from hf_penalty_beam import PenaltyBeamError
 from hf_penalty_beam.text.translation import Translation
 
 
 class Shouter:
     """Writes capitals, flags a text that has a digit, and raises for one that has `crash_on`."""
 
-    languages, on_cpu = ("en", "zh"), True
+    languages, on_cpu, is_served = ("en", "zh"), True, True
 
     def __init__(self, crash_on="crash", error=RuntimeError, setting=0):
         self.crash_on, self.error, self.setting, self.seen = crash_on, error, setting, []
-
-    @property
-    def model(self):
-        raise PenaltyBeamError("Like a served translator, it has no model.")
 
     def signature(self):
         return {"setting": self.setting}

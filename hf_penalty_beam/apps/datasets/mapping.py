@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from functools import partial
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, TypeVar
+from uuid import uuid4
 
 from ...formats.tables.fields import ColumnChoice, Fields, Names, apply_changes, as_names
 from ...translation.translator import Translator
 from ...utils.deferred import torch
-from ...utils.errors import PenaltyBeamError
 from .records import BATCH_ROWS, RecordTranslator
 
 if TYPE_CHECKING:
@@ -45,18 +45,19 @@ def translate_dataset(
         A new dataset of the same class.
     """
     choice = ColumnChoice(as_names(columns), as_names(into), flags)
-    if not isinstance(dataset, dict):
-        return _translate_split(
-            translator, dataset, _checked_fields(dataset, choice, "The dataset")
-        )
-    fields = {name: _checked_fields(split, choice, name) for name, split in dataset.items()}
-    return type(dataset)(
-        {name: _translate_split(translator, dataset[name], fields[name]) for name in dataset}
-    )
+    splits = dataset if isinstance(dataset, dict) else {"The dataset": dataset}
+    fields = {name: _checked_fields(split, choice, name) for name, split in splits.items()}
+    # Reading every weight takes a while, and only a dataset on disk has a cache to look in.
+    is_on_disk = any(getattr(split, "cache_files", None) for split in splits.values())
+    identity = _identity(translator) if is_on_disk else None
+    done = {
+        name: _translate_split(translator, identity, split, fields[name])
+        for name, split in splits.items()
+    }
+    return type(dataset)(done) if isinstance(dataset, dict) else done["The dataset"]
 
 
 def _checked_fields(dataset: Any, choice: ColumnChoice, name: str) -> Fields:
-
     from ...formats.tables.arrow_values import example_of
 
     # A stream may have no types, and may have no end.
@@ -67,7 +68,9 @@ def _checked_fields(dataset: Any, choice: ColumnChoice, name: str) -> Fields:
     return fields
 
 
-def _translate_split(translator: Translator, dataset: Any, fields: Fields) -> Any:
+def _translate_split(
+    translator: Translator, identity: list[str] | None, dataset: Any, fields: Fields
+) -> Any:
     from datasets import Dataset, Value
     from datasets.fingerprint import Hasher
 
@@ -81,8 +84,8 @@ def _translate_split(translator: Translator, dataset: Any, fields: Fields) -> An
         return dataset.with_format(None).map(translate, **options)
     if not len(dataset):  # `map` would add no columns.
         return Dataset.from_dict({name: [] for name in features}, features)
-    fingerprint = Hasher.hash(repr([Hasher.hash(dataset), vars(fields), _identity(translator)]))
-    options |= {"new_fingerprint": fingerprint, "desc": "Translating"}
+    recipe = [Hasher.hash(dataset), vars(fields), identity] if identity else uuid4()
+    options |= {"new_fingerprint": Hasher.hash(repr(recipe)), "desc": "Translating"}
     translated = dataset.with_format(None).map(translate, **options)
     format = dataset.format
     shown = list(dict.fromkeys([*format["columns"], *fields.written_columns]))
@@ -101,15 +104,13 @@ def _identity(translator: Translator) -> list[str]:
     """
     from datasets.fingerprint import Hasher
 
-    try:
-        models = [translator.model, *translator.ensemble]
-    except PenaltyBeamError:  # A served model.
+    if translator.is_served:
         return [Hasher.hash(translator)]
     tokenizer = translator.tokenizer
     settings = [translator.signature(), tokenizer.get_vocab(), tokenizer.chat_template]
     own_code = [translator.profile, *translator.scorers, translator.rescorer]
     hashes = list(map(Hasher.hash, [json.dumps(settings, sort_keys=True), *own_code]))
-    for model in models:
+    for model in (translator.model, *translator.ensemble):
         hashes += [model.config.to_json_string(), model.generation_config.to_json_string()]
         for weight in model.state_dict().values():
             content = weight.reshape(-1).view(torch.uint8).cpu().numpy()

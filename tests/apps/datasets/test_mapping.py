@@ -102,6 +102,13 @@ def test_the_cache_serves_the_same_model_and_settings_only(translator, tmp_path)
     assert len(cache_files_after(own)) == 6
 
 
+def test_a_dataset_in_memory_is_translated_without_hashing_the_weights(translator):
+    own = Translator(copy.deepcopy(translator.model), translator.tokenizer)
+    own.signature = lambda: pytest.fail("There is no cache to look in.")
+    result = translate_dataset(own, datasets.Dataset.from_dict({"en": ["cat."]}), "en")
+    assert list(result["translation"]) == translator(["cat."])
+
+
 @pytest.mark.slow
 def test_the_cache_serves_a_new_process(python, trained, tmp_path):
     datasets.Dataset.from_dict({"en": ["cat."]}).save_to_disk(tmp_path)
