@@ -1,5 +1,7 @@
 """Translation with Transformers that neither loops nor drops text."""
 
+import ast
+import inspect
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -52,52 +54,14 @@ if TYPE_CHECKING:
     from .translation.translator import Translator as Translator
     from .utils.errors import PenaltyBeamError as PenaltyBeamError
 
-# Loaded on first use, so that `--help` and the metrics do not wait for torch.
+# The imports above are made on first use, so that `--help` and the metrics do not wait for torch.
 _HOMES = {
-    "CheckpointRerankCallback": "training.callback",
-    "CoverageLossMixin": "training.loss",
-    "DuplicatePenaltyLogitsProcessor": "generation.logits_processors",
-    "Glossary": "generation.glossary.terms",
-    "GlossaryLogitsProcessor": "generation.logits_processors",
-    "LengthPrior": "text.length_prior",
-    "LengthRatioLogitsProcessor": "generation.logits_processors",
-    "Memory": "translation.memory.memory",
-    "PaperDuplicates": "generation.scorers.paper_duplicate",
-    "PaperLength": "generation.scorers.paper_length",
-    "PenaltyBeamError": "utils.errors",
-    "PenaltyBeamSearch": "generation.custom_generate",
-    "PenaltyBeamTrainer": "training.trainer",
-    "Profile": "generation.profile.settings",
-    "QTable": "generation.qtable.table",
-    "QTableLogitsProcessor": "generation.logits_processors",
-    "Rescoring": "generation.scorers.rescoring",
-    "Scorer": "generation.scorers.source",
-    "Selection": "generation.scorers.selection",
-    "SourceAwareDuplicates": "generation.scorers.duplicate",
-    "SourceAwareLength": "generation.scorers.length",
-    "Survival": "generation.scorers.survival",
-    "TranslationEvaluator": "training.evaluator",
-    "TranslationPipeline": "translation.pipelines.pipeline",
-    "Translator": "translation.translator",
-    "check": "apps.sync.check",
-    "compare": "training.report.compare",
-    "export": "training.hub",
-    "find_faults": "text.checks.faults",
-    "hub_generate": "generation.hub_generate",
-    "learn_qtable": "training.tuning.qlearning",
-    "penalty_processors": "generation.logits_processors",
-    "pipeline": "translation.pipelines.pipeline",
-    "read_pairs": "formats.corpus.pairs",
-    "rerank": "training.reranking.rerank",
-    "score": "training.metrics.scores",
-    "sync": "apps.sync.sync",
-    "train": "training.finetune",
-    "translate_dataset": "apps.datasets.mapping",
-    "translate_file": "apps.files.run",
-    "translation_loss": "training.loss",
-    "tune": "training.tuning.tune",
+    alias.name: node.module
+    for node in ast.walk(ast.parse(inspect.getsource(import_module(__name__))))
+    if isinstance(node, ast.ImportFrom) and node.level
+    for alias in node.names
 }
-__all__ = list(_HOMES)
+__all__ = sorted(_HOMES.keys() - {"metrics"})
 
 
 def __getattr__(name: str) -> Any:

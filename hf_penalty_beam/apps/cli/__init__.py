@@ -7,10 +7,10 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from pkgutil import resolve_name
 from typing import NoReturn
 
 from ...utils.errors import PenaltyBeamError
-from . import commands
 from .outputs import guarded_outputs, is_first_process
 from .parser import build_parser
 
@@ -41,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with guarded_outputs(options):
-            return getattr(commands, options.command)(options) or 0
+            return resolve_name(f"{__name__}.{options.handler}")(options) or 0
     except KeyboardInterrupt:
         return _fail("interrupted.", 130)
     except BrokenPipeError:  # The reader, such as `head`, has closed the pipe.

@@ -9,8 +9,14 @@ from typing import Any, NoReturn
 
 from ...formats.registry import FORMATS
 from ...utils.limits import MAX_BEAMS
-from . import endpoint, serve, sync_commands
+from ..serve.settings import KEY_VARIABLE, ServerSettings
+from . import sync_commands
 
+Add = Callable[..., Any]  # A subcommand's `add_argument`.
+
+# The module and function of each subcommand that is not in commands.py. Only one is imported.
+_HANDLERS = {"translate": "translating:translate", "serve": "translating:serve"}
+_HANDLERS |= {"sync": "sync_commands:run_sync", "check": "sync_commands:run_check"}
 _CORPUS_HELP = (
     "a TSV, CSV, JSON Lines, Parquet, PO, TMX or XLIFF file, two aligned files, or a dataset's name"
 )
@@ -38,11 +44,11 @@ def _number(kind: type, low: float, high: float = math.inf) -> Callable[[str], A
 _COUNT, _AMOUNT, _BEAMS = _number(int, 1), _number(float, 0), _number(int, 1, MAX_BEAMS)
 
 
-def _add_model(add: Callable[..., Any]) -> None:
+def _add_model(add: Add) -> None:
     add("--model", "-m", metavar="M", help="a Hub name or a folder (Helsinki-NLP/opus-mt-en-zh)")
 
 
-def _add_languages(add: Callable[..., Any]) -> None:
+def _add_languages(add: Add) -> None:
     add(
         "--from", dest="source_lang", metavar="L", help="the source language, if the model needs it"
     )
@@ -61,7 +67,7 @@ def _prompt(text: str) -> Any:
         raise argparse.ArgumentTypeError(f"the messages are not valid JSON ({error})") from error
 
 
-def _add_search(add: Callable[..., Any]) -> None:
+def _add_search(add: Add) -> None:
     _add_languages(add)
     add("--beams", type=_BEAMS, metavar="N", help="the beam size (4)")
     add("--profile", metavar="P", help="default, paper, off, a file or a folder (the model's own)")
@@ -70,26 +76,26 @@ def _add_search(add: Callable[..., Any]) -> None:
     add("--int8", action="store_true", help="quantise the weights, on the CPU")
 
 
-def _add_encoding(add: Callable[..., Any]) -> None:
+def _add_encoding(add: Add) -> None:
     add("--encoding", metavar="E", help="of files that declare none, such as gb18030 (UTF-8)")
 
 
-def _add_corpus(add: Callable[..., Any], name: str | None) -> None:
+def _add_corpus(add: Add, name: str | None) -> None:
     _add_encoding(add)
     if name:
         add("corpus", nargs="+", metavar=name, help=_CORPUS_HELP)
     _add_columns(add, "names, or numbers from 1")
 
 
-def _add_columns(add: Callable[..., Any], summary: str) -> None:
+def _add_columns(add: Add, summary: str) -> None:
     add("--columns", type=lambda text: text.split(","), metavar="S,T", help=summary)
 
 
-def _add_list(add: Callable[..., Any], name: str, metavar: str, summary: str) -> None:
+def _add_list(add: Add, name: str, metavar: str, summary: str) -> None:
     add(name, action="append", default=[], metavar=metavar, help=f"{summary}; may be repeated")
 
 
-def _add_resources(add: Callable[..., Any]) -> None:
+def _add_resources(add: Add) -> None:
     _add_list(add, "--glossary", "FILE", "terms to follow, in a TSV, CSV, TMX or TBX file")
     _add_list(add, "--memory", "FILE", "past translations to follow: PO, TMX, XLIFF, a table, ...")
     add("--exact-only", action="store_true", help="use a memory's exact matches, and no near ones")
@@ -97,7 +103,7 @@ def _add_resources(add: Callable[..., Any]) -> None:
     _add_list(add, "--keep", "REGEX", "text that must come back as it is")
 
 
-def _add_overwrite(add: Callable[..., Any]) -> None:
+def _add_overwrite(add: Add) -> None:
     add(
         "--overwrite",
         action="store_true",
@@ -105,12 +111,52 @@ def _add_overwrite(add: Callable[..., Any]) -> None:
     )
 
 
+def _add_learning(add: Add) -> None:
+    """For the commands that learn a profile."""
+    add("--output", "-o", required=True, metavar="PROFILE", help="a .json file or a folder")
+    _add_model(add)
+    _add_search(add)
+    add("--seed", type=_number(int, 0), default=0, metavar="N")
+
+
+def _add_endpoint(add: Add) -> None:
+    add("--endpoint", metavar="URL", help="an OpenAI-compatible server that runs --model")
+    add("--concurrency", type=int, default=8, metavar="N", help="its requests at a time (8)")
+    add("--timeout", type=float, default=120, metavar="S", help="seconds for its answer (120)")
+    add("--instructions", metavar="TEXT", help="such as the formality, for a model that takes them")
+
+
+def _split(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def _add_server(add: Add) -> None:
+    models = "a Hub name or a folder; repeat it for several (Helsinki-NLP/opus-mt-en-zh)"
+    add("--model", "-m", dest="models", action="append", metavar="M", help=models)
+    _add_endpoint(add)
+    languages = "offer the pairs of these (all that the models list)"
+    add("--languages", type=_split, action="extend", default=[], metavar="L,L", help=languages)
+    origin = "of web pages that may call it, such as https://example.org (none)"
+    add("--origin", type=_split, action="extend", default=[], metavar="URL", help=origin)
+    add("--host", default=ServerSettings.host, help="any other needs an API key (%(default)s)")
+    for name, kind, meaning in (
+        ("port", _number(int, 0, 65535), "0 takes a free one"),
+        ("max_bytes", _COUNT, "in a request"),
+        ("max_queue", _COUNT, "requests that may wait"),
+    ):
+        option, default = f"--{name.replace('_', '-')}", getattr(ServerSettings, name)
+        add(option, type=kind, default=default, metavar="N", help=f"{meaning} ({default})")
+    add("--api-key", metavar="KEY", help=f"that clients must send (${KEY_VARIABLE})")
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="penalty-beam", description="Translate without loops or dropped text.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str) -> Callable[..., Any]:
-        return commands.add_parser(name, help=summary, description=summary).add_argument
+    def command(name: str, summary: str) -> Add:
+        own = commands.add_parser(name, help=summary, description=summary)
+        own.set_defaults(handler=_HANDLERS.get(name, f"commands:{name}"))
+        return own.add_argument
 
     add = command("translate", "translate text, a document, messages, subtitles or a dataset")
     add(
@@ -123,7 +169,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--output", "-o", metavar="OUT", help="a file, or a folder for several (standard output)")
     _add_overwrite(add)
     _add_model(add)
-    endpoint.add_options(add)
+    _add_endpoint(add)
     _add_search(add)
     add("--format", choices=FORMATS, metavar="F", help=f"{', '.join(FORMATS)} (by suffix)")
     _add_encoding(add)
@@ -157,7 +203,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_search(add)
     _add_encoding(add)
     _add_resources(add)
-    serve.add_options(add, _number)
+    _add_server(add)
 
     add = command("score", "BLEU, chrF, length, loops and short lines")
     add("--hyp", required=True, metavar="H", help="translations, one a line")
@@ -204,9 +250,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     add = command("qtable", "learn a Q-table from the model's mistakes")
     _add_corpus(add, "PAIRS")
-    add("--output", "-o", required=True, metavar="PROFILE", help="a .json file or a folder")
-    _add_model(add)
-    _add_search(add)
+    _add_learning(add)
     add(
         "--form",
         choices=["contrast", "published", "inverse"],
@@ -214,17 +258,13 @@ def build_parser() -> argparse.ArgumentParser:
         help="(contrast)",
     )
     add("--gamma", type=_number(float, 0, 0.999), help="the discount (0, or 0.5 for the paper's)")
-    add("--seed", type=_number(int, 0), default=0, metavar="N")
 
     add = command("tune", "fit the length prior and choose the weights on a dev set")
     _add_corpus(add, "DEV")
-    add("--output", "-o", required=True, metavar="PROFILE", help="a .json file or a folder")
-    _add_model(add)
-    _add_search(add)
+    _add_learning(add)
     add("--train", metavar="PAIRS", help="learn the Q-table from this corpus, and not from DEV")
     add("--run", metavar="RUN", help="tune the reranker too (the model's folder, if it is a run)")
     add("--budget", type=_AMOUNT, default=240, metavar="SECONDS", help="(240)")
-    add("--seed", type=_number(int, 0), default=0, metavar="N")
 
     add = command("compare", "plain search, the stock cures and the penalties, side by side")
     _add_corpus(add, "TEST")

@@ -132,10 +132,7 @@ class TranslationPipeline:
             `source_lang` is another name for it, and `target_lang` for the next.
         tgt_lang (`str`, *optional*): The language to translate into. Without it, the task's.
         format (`str`, *optional*): Such as `"html"`. Each text is then a document.
-        glossary (`Glossary`, `dict` or path, *optional*): Terms with their required translations.
-        memory (`Memory`, pairs or path, *optional*): Past translations to reuse and to imitate.
-        scorers (`Sequence[Scorer]`, *optional*): Your own penalties.
-        rescorer (`Callable`, *optional*): Scores whole translations, and so chooses among them.
+        glossary, memory, scorers, rescorer: As for `Translator`.
         batch_size (`int`, *optional*, defaults to `1`): How many texts of an iterator to read at
             once.
         num_beams (`int`, *optional*): Overrides `beams`.
@@ -201,6 +198,7 @@ class TranslationPipeline:
         Args:
             inputs (`str`, `Iterable[str]` or `Dataset`): What to translate.
             **arguments: The options of `TranslationPipeline` from `src_lang` on, for this call only.
+                `Translator` describes those that it shares.
 
         Returns:
             A list for a string or a list. A dataset or an iterator is translated as it is read.

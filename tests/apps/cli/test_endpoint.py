@@ -64,6 +64,16 @@ def test_an_option_that_needs_scores_is_refused(server, cli, tmp_path, option):
     assert status == 1 and "cannot be used with an endpoint" in errors and not server.bodies
 
 
+def test_the_command_loads_no_torch(server, python, tmp_path):
+    (tmp_path / "in.md").write_text("# The *cat* sleeps\n")
+    (tmp_path / "terms.csv").write_text("cat,猫咪\n", "utf-8")
+    command = ["translate", "in.md", "-o", "out.md", "--glossary", "terms.csv", *server.options]
+    code = "import sys; from hf_penalty_beam.apps.cli import main; print(main(), *sys.modules)"
+    status, *modules = python("-c", code, *command).split()
+    assert status == "0" and not {"torch", "transformers"} & set(modules)
+    assert "猫咪" in (tmp_path / "out.md").read_text("utf-8")
+
+
 def test_a_dataset(server):
     from datasets import Dataset
 

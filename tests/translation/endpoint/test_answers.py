@@ -107,7 +107,10 @@ def test_a_flagged_answer_is_sampled_again_and_the_samples_vote(server):
 @pytest.mark.parametrize(
     ("samples", "expected"),
     [
-        (["杂项方法和属性：", "Miscellaneous 方法以及属性：", "杂项方法与属性："], "杂项方法和属性："),
+        (
+            ["杂项方法和属性：", "Miscellaneous 方法以及属性：", "杂项方法与属性："],
+            "杂项方法和属性：",
+        ),
         (["杂项方法：", *["杂项方法以及各种其他的属性："] * 2], "杂项方法以及各种其他的属性："),
     ],
 )
