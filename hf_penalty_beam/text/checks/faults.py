@@ -21,6 +21,9 @@ from . import codes, wording
 from .length import Lengths, stops_at_comma
 
 _CLOSING = regex.compile(r"(?r)(?:(?P<ellipsis>…|\.\.\.|。。。)|::)[\s\0]*+(?:\([&_]\w\))?")
+# A short word before a dot may be an abbreviation, as in `Abb. 5`.
+_AFTER_LAST_STOP = regex.compile(r"(?r)(?:[。！？]|\p{L}{5}[.!?]) ?(X?\d[X\d ,.]{0,30})。?")
+_AFTER_ANY_STOP = regex.compile(r"(?r)(?<!\d)\p{Sentence_Terminal}\W{0,3}X?\d[X\d\W]{0,30}")
 _INNER_QUESTION_MARK = regex.compile(r"\?(?<=\w.) ?\p{L}")
 
 
@@ -156,10 +159,15 @@ def output_faults(
     arguments = text, output, source_lang, target_lang
     if lost_numbers(*arguments) or added_numbers(*arguments):
         found.append("numbers")
+    # A search that must write a number or a name may add it where the translation had ended.
+    if (tail := _AFTER_LAST_STOP.match(output)) and not _AFTER_ANY_STOP.match(text):
+        found.append("placeholders" if "X" in tail[1] else "numbers")
     found += _compare_words(*arguments)
     if "looped" not in found and Lengths(*arguments).adds_a_sentence():
         found.append("invented")
-    return found if kept_signs(text) == kept_signs(output) else [*found, "signs"]
+    if kept_signs(text) != kept_signs(output):
+        found.append("signs")
+    return list(dict.fromkeys(found))
 
 
 def _compare_words(

@@ -17,6 +17,7 @@ _STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
 _JSON_TOKEN = (
     rf"(?>[\s,:]*+(?:{_STRING}|[-\d\0][-+\d.eE\0]*+|(?i:true|false|null|none)\b|[{{}}\[\]]))"
 )
+_BARE_LINE = r"(?: {4}|\t)[ \t]*+[a-z][\w-]*+(?: [\w-]++){0,3}"
 _DELIMITED = regex.compile(
     "|".join(
         [
@@ -33,6 +34,8 @@ _DELIMITED = regex.compile(
             # JSON, up to its last closing bracket.
             rf"(?:\[\s*+)?\{{(?=\s*+(?:{_STRING}) ?:)"
             rf"(?:{_JSON_TOKEN}+(?<=[\]}}])|{_JSON_TOKEN}++(*SKIP)(*FAIL))",
+            # Bare words have no signs, but a colon, an empty line and an indent set them off.
+            rf"(?<=:(?:\r?\n){{2}})(?P<bare>{_BARE_LINE}(?:\r?\n{_BARE_LINE})*+)(?=\s*\Z|(?:\r?\n){{2}}\S)",
             f"(?P<math>{DISPLAY_MATH})",
         ]
     ),
@@ -108,7 +111,7 @@ def _delimited(text: str) -> Iterator[Mark]:
             continue  # Two stray `$$`, far apart.
         is_inline = "\n" not in match[0] and text[start - 1 : start] != "\n"
         # A whole web page may be an example, or a page to translate.
-        in_doubt = bool(match["page"]) or _has_prose(match["unclosed"] or "")
+        in_doubt = bool(match["page"] or match["bare"]) or _has_prose(match["unclosed"] or "")
         yield mark_of(match, "placeholder" if is_inline else "break")._replace(in_doubt=in_doubt)
 
 
@@ -150,7 +153,8 @@ def _block(text: str, run: list[_Line]) -> Iterator[Mark]:
     """The part of a run from its first paragraph with a sign of code to its last."""
     signs = [place for place, line in enumerate(run) if line.score > 0]
     total = sum(run[place].score for place in signs)
-    if total < CODE:
+    # Two weak signs are enough if no line is without one: `name: John`, then `age: 3`.
+    if total < CODE and not len(run) == len(signs) > 1:
         return
     first, last = signs[0], signs[-1]
     while first > 0 and _is_attached(text, run[first - 1], run[first]):

@@ -191,6 +191,25 @@ def test_the_flags_of_a_hypothesis(output, flags):
     assert output_faults("Copy X1 2 times.", output, "en", "zh") == flags
 
 
+@pytest.mark.parametrize(
+    ("source", "output", "flags"),
+    [
+        ("Multiply it by 5.", "将它乘以。5", ["numbers"]),
+        ("Multiply it by 5.", "将它乘以 5。", []),
+        ("Then open X1 again.", "然后再次打开。X1", ["placeholders"]),
+        ("Then open it again.X1", "然后再次打开。X1", []),
+        ("Open it. 5.", "打开它。5。", []),
+    ],
+)
+def test_nothing_is_added_after_the_last_stop(source, output, flags):
+    assert output_faults(source, output, "en", "zh") == flags
+
+
+def test_a_number_may_follow_an_abbreviation():
+    assert output_faults("See figure 5", "Siehe Abb. 5", "en", "de") == []
+    assert output_faults("It costs 5.", "Das kostet. 5", "en", "de")[0] == "numbers"
+
+
 def test_language_probabilities_agree_with_the_librarys_own():
     reference = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
     for text in ("Hello", "Öffnen Sie zuerst die Datei.", "打开文件", "e\u0301te\u0301 chaud", ""):

@@ -95,6 +95,7 @@ def test_prose_with_keywords_is_no_code(line):
     "text",
     [
         "name: John\nage: 30\ncity: Paris",
+        "name: John\nage: 3",
         "```python\nx = 1\nThis may be the answer.",
         "plot(x, y)\nhold on",
         "<!DOCTYPE html>\n<html>\n<p>A page of its own.</p>\n</html>",
@@ -105,6 +106,15 @@ def test_what_is_in_doubt_is_kept_and_known(text):
     assert segmenter().keeps_possible_code(Message(text))
     lines = list(Lines(text.splitlines(keepends=True)).messages())
     assert all(segmenter().keeps_possible_code(line) for line in lines)
+
+
+def test_bare_words_are_code_if_they_are_set_off_as_a_block():
+    text = "Draw it:\n\n    hold on\n    axis equal\n\nIt works."
+    assert reading(text) == "Draw it:¦It works."
+    assert "\n    hold on\n    axis equal\n" in translate_file(text)
+    assert segmenter().keeps_possible_code(Message(text))
+    assert reading("Buy:\n    red apples") == "Buy:¦red apples"
+    assert reading("She said:\n\n    hold on, we are late") == "She said:¦hold on, we are late"
 
 
 def test_kept_code_is_not_flagged_as_untranslated():
