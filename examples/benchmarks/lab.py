@@ -21,8 +21,7 @@ from hf_penalty_beam.text.checks.length import stops_at_comma
 from hf_penalty_beam.text.numbers import lost_numbers
 from hf_penalty_beam.text.segmenting.sentences import count_sentences
 from hf_penalty_beam.training.metrics.scores import Grader
-from hf_penalty_beam.training.report.compare import with_punctuation_repair
-from hf_penalty_beam.training.report.significance import bootstrap
+from hf_penalty_beam.training.report.compare import bootstrap, with_punctuation_repair
 from hf_penalty_beam.training.reranking.checkpoints import last_checkpoints, model_folder
 from hf_penalty_beam.training.reranking.choice import choose, with_recorded_features
 from hf_penalty_beam.training.reranking.rerank import distributed_nbest

@@ -6,8 +6,7 @@ from functools import cache
 
 from babel import Locale, localedata
 
-from ..utils.errors import PenaltyBeamError
-from ..utils.languages import NOT_LATIN, Variety, languages_conflict, parse_variety
+from ..utils.languages import NOT_LATIN, Variety, parse_variety
 
 # Language names are recognized in these locales, and in the requested languages.
 _NAME_LOCALES = ("en", "zh", "zh_Hant", "de", "fr", "es", "pt", "it", "ru", "ja", "ko")
@@ -63,12 +62,6 @@ def parse_language_label(label: str, requested: Iterable[str | None] = ()) -> Va
                     joined = "_".join(filter(None, [code, *subtags]))
                     return parse_variety(codes[0] if codes else joined)
     return None
-
-
-def check_target(name: str, declared: str | None, wanted: str | None) -> None:
-    """Raise if a file declares another target language than the requested one."""
-    if languages_conflict(declared, wanted):
-        raise PenaltyBeamError(f"{name} holds translations into {declared}, not into {wanted}.")
 
 
 def are_swapped(

@@ -13,7 +13,7 @@ from typing import Any
 from ..utils.errors import PenaltyBeamError
 from ..utils.languages import languages_conflict
 from ..utils.limits import MAX_DOCUMENT_BYTES
-from ..utils.reading import XML_DECLARATION, Declaration
+from ..utils.reading import XML_DECLARATION, Declaration, TextFile
 from .document import Document, Merge
 from .keyed.file import KeyedFile
 from .keyed.merge import KeyedDocument
@@ -30,6 +30,17 @@ _HTML_DECLARATION = Declaration(
     # The HTML standard tells browsers to decode these as their Windows supersets.
     {"ascii": "cp1252", "iso8859-1": "cp1252", "gb2312": "gb18030", "shift_jis": "cp932"},
 )
+_MAGIC_BYTES = {
+    rb"PK\x03\x04": "a ZIP archive, such as a DOCX, XLSX, ODT or EPUB file",
+    rb"\xd0\xcf\x11\xe0": "an old Microsoft Office file",
+    rb"%PDF-\d": "a PDF file",
+    rb"\{\\rtf\d": "an RTF file",
+    rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf": "a compressed file",
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": "an image",
+    rb"\xde\x12\x04\x95|\x95\x04\x12\xde": "a compiled gettext catalogue (MO)",
+    rb"PAR1\x15": "a Parquet file",
+    rb"SQLite format 3\0": "an SQLite database",
+}
 
 
 @dataclass(frozen=True)
@@ -75,9 +86,9 @@ FORMATS = {
     ),
     "properties": _keyed(".properties", "keyed.properties.Properties"),
     "yaml": _keyed(".yml .yaml", "keyed.yaml_file.YamlFile"),
-    "srt": Format(".srt", "subtitles.Srt", needs_bom=True),
-    "vtt": Format(".vtt", "subtitles.WebVtt"),
-    "ass": Format(".ass .ssa", "subtitles.Ass", needs_bom=True),
+    "srt": Format(".srt", "subtitles.srt.Srt", needs_bom=True),
+    "vtt": Format(".vtt", "subtitles.webvtt.WebVtt"),
+    "ass": Format(".ass .ssa", "subtitles.ass.Ass", needs_bom=True),
     "po": _bilingual(
         ".po .pot", "po.document.PoDocument", PO_DECLARATION, merger="po.merge.PoMerge"
     ),
@@ -135,6 +146,14 @@ def names_a_format(suffix: str) -> bool:
     """Whether a suffix stands for some kind of file other than plain text."""
     unsupported = " ".join(_UNSUPPORTED_SUFFIXES.values()).split()
     return suffix in unsupported or SUFFIXES.get(suffix, "text") != "text"
+
+
+def check_not_binary(file: TextFile) -> None:
+    for signature, kind in _MAGIC_BYTES.items():
+        if re.match(signature, file.head):
+            raise PenaltyBeamError(
+                f"{file.name} is {kind}, which cannot be read here. Save its text in another format."
+            )
 
 
 def check_is_prose(opening: str, name: str) -> None:

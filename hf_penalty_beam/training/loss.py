@@ -126,9 +126,7 @@ class CoverageLossMixin:
     Args:
         *args (`tuple`): The Trainer's own positional arguments.
         coverage (`float`, *optional*, defaults to `0.0`): The weight of the coverage penalty.
-        translator (`Translator`, *optional*): A translator of the same model, which supplies the
-            prompt and the alignment heads, once, before training. Without it, the penalty reads the
-            last layer's heads, and works only for an encoder-decoder.
+        translator: As for `translation_loss`. It is read once, before training.
         **kwargs (`dict`): The Trainer's own keyword arguments.
     """
 

@@ -58,7 +58,7 @@ def translate_dataset(
 
 
 def _checked_fields(dataset: Any, choice: ColumnChoice, name: str) -> Fields:
-    from ...formats.tables.arrow_values import example_of
+    from ...formats.tables.arrow_document import example_of
 
     # A stream may have no types, and may have no end.
     rows = islice(dataset.with_format(None), None if hasattr(dataset, "__len__") else BATCH_ROWS)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...formats import registry
-from ...formats.binary_files import check_not_binary
 from ...formats.document import Document
 from ...formats.driver import Driver
 from ...formats.keyed.merge import KeyedDocument
 from ...formats.lines import ScoredLines
+from ...formats.registry import check_not_binary
 from ...formats.tables.document import RowDocument
 from ...formats.tables.fields import ColumnChoice, Names, as_names
 from ...text.translation import Translation

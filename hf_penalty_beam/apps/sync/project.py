@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
-from ...formats.binary_files import check_not_binary
-from ...formats.registry import FORMATS
+from ...formats.registry import FORMATS, check_not_binary
 from ...text.message import Message
 from ...utils.errors import PenaltyBeamError
 from ...utils.files import StrPath

@@ -10,7 +10,7 @@ import regex
 from babel import localedata
 from babel.dates import get_month_names
 
-from ...formats.binary_files import check_not_binary
+from ...formats.registry import check_not_binary
 from ...formats.tables.csv_document import escape_formula
 from ...formats.tables.csv_rows import TableRows
 from ...utils.errors import PenaltyBeamError

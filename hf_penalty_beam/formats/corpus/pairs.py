@@ -8,10 +8,11 @@ from typing import Any
 from ...text.pair import Pair
 from ...utils.errors import PenaltyBeamError
 from ...utils.files import StrPath, read_lines
+from ...utils.languages import languages_conflict
 from ...utils.reading import XML_DECLARATION, TextFile
-from ..binary_files import check_not_binary
-from ..language_labels import are_swapped, check_target
+from ..language_labels import are_swapped
 from ..po.parser import PO_DECLARATION, PoFile
+from ..registry import check_not_binary
 from ..tables.columns import Columns, normalized
 from ..tables.csv_rows import Row, TableRows
 from ..tables.fields import Record, text_fault
@@ -102,7 +103,8 @@ def _read_file_or_dataset(path: StrPath, columns: Columns, encoding: str | None)
         return _read_records(f"{name}, line", (row for *_, row in jsonl_rows(file, name)), columns)
     if suffix == ".po":
         catalogue = PoFile(file.text(), name)
-        check_target(name, catalogue.language, columns.target_lang)
+        if languages_conflict(declared := catalogue.language, wanted := columns.target_lang):
+            raise PenaltyBeamError(f"{name} holds translations into {declared}, not into {wanted}.")
         return catalogue.pairs()
     if suffix in _XLIFF:
         return iter(xliff_pairs(file.text(), name, columns.source_lang, columns.target_lang))
@@ -136,10 +138,8 @@ def _read_table(rows: TableRows, columns: Columns) -> TextPairs:
     names = first.cells[left:right] if is_named else [""] * (right - left)
     source, target = (left + i for i in columns.find(names, f"{rows.name}, line {first.line}"))
     if header:
-        logger.info(
-            "%s: read columns %r and %r, below line %d.",
-            rows.name, header.cells[source], header.cells[target], header.line,
-        )  # fmt: skip
+        read = header.cells[source], header.cells[target]
+        logger.info("%s: read columns %r and %r, below line %d.", rows.name, *read, header.line)
     elif not columns.chosen:
         _check_both_are_text(rows.name, top, source, target)
     headings = list(map(normalized, header.cells)) if header else None

@@ -112,11 +112,10 @@ def _read_table(rows: TableRows, columns: Columns) -> Iterator[TermEntry]:
     found = columns.find(names[:2] if has_languages else names, where, advice)
     source, target = (used[index] for index in found)
     headings = {index: normalized(header.cells[index]) for index in used} if header else {}
-    keep_columns, case_columns, status_columns = (
-        [index for index, name in headings.items() if kind.fullmatch(name)]
-        for kind in (_DO_NOT_TRANSLATE, _CASE, _STATUS)
-    )
-    avoid_columns = [index for index, name in headings.items() if _FORBIDDEN.match(name)]
+    keep_columns = [at for at, name in headings.items() if _DO_NOT_TRANSLATE.fullmatch(name)]
+    case_columns = [at for at, name in headings.items() if _CASE.fullmatch(name)]
+    status_columns = [at for at, name in headings.items() if _STATUS.fullmatch(name)]
+    avoid_columns = [at for at, name in headings.items() if _FORBIDDEN.match(name)]
     languages = (columns.source_lang, columns.target_lang)
     with_status: dict[str, TermEntry] = {}
     for row in rows:

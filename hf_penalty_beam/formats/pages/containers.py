@@ -8,9 +8,8 @@ from markdown_it import MarkdownIt, rules_block
 from markdown_it.ruler import RuleOptionsType
 from markdown_it.rules_block import StateBlock
 
-from ...text.html_elements import BLOCKS, PREFORMATTED
+from ...text.html_elements import BLOCKS, PREFORMATTED, word_set
 from .dialects import WITH_JSX
-from .directives import OPENING, OPTION, TITLED, WITH_PROSE
 from .tags import TAG
 from .templates import BRACES, ENCLOSED
 
@@ -57,6 +56,28 @@ _OPENING = re.compile(r"<(\w++)")
 _RAW_TEXT_TAG = re.compile(r"<(?:script|pre|style|textarea)[\s>]")
 _OPTIONS_BORDER = re.compile(r"-{3,}+\s*+")
 _DESCRIPTION = re.compile(r":[ \t]++(?=\S)")
+# MyST's directives. The argument of these is a title, or the first words of the body.
+_TITLED = word_set(
+    "admonition attention caution danger error hint important note seealso tip todo warning"
+    " aside margin sidebar topic rubric table list-table dropdown toggle card grid-item-card"
+    " tab tab-item exercise proof theorem lemma corollary definition example remark"
+)
+# A directive that is not known to hold prose is kept whole, as code is.
+_WITH_PROSE = _TITLED | word_set(
+    "figure figure-md epigraph highlights pull-quote blockquote container div only grid grid-item"
+    " tab-set card-carousel solution versionadded versionchanged versionremoved deprecated"
+)
+_DIRECTIVE = re.compile(
+    r"(?P<fence>`{3,}+(?!.*`)|~{3,}+|:{3,}+) ?\{(?:prf:)?(?P<name>\w[\w:-]*+)\}"
+    r"[ \t]*+(?P<title>.*\S)?[ \t]*+"
+)
+# An option, as `:name: value` or as Quarto's `#| name: value`. Readers see those with a `title`.
+_OPTION = re.compile(
+    r"""(?: (?::(?:alt|caption) | \#\|[ ](?:fig|tbl|lst)-(?:alt|cap)):[ ]++
+            (?P<title>"(?!")(?:[^"\\]|\\["\\bfnrt]|\\u00[\da-fA-F]{2})*+" | \w(?:.*\S)?(?<!:))
+        | :[\w-]++:.* | :[ ].* | \#\|.* )\s*+""",
+    re.X,
+)
 
 
 def site_blocks(md: MarkdownIt) -> None:
@@ -136,7 +157,7 @@ def _push_marker(state: StateBlock, line: int, match: re.Match[str], kind: str) 
 
 def _directive_rule(state: StateBlock, line: int, end: int, silent: bool) -> bool:
     """The rule for a MyST directive: its argument, its options, and a body of prose or of code."""
-    opening = None if state.is_code_block(line) else _match_line(state, line, OPENING)
+    opening = None if state.is_code_block(line) else _match_line(state, line, _DIRECTIVE)
     if not opening or silent:
         return bool(opening)
     closing = re.compile(rf"{opening['fence']}+\s*+")
@@ -146,13 +167,13 @@ def _directive_rule(state: StateBlock, line: int, end: int, silent: bool) -> boo
             break
         if _match_line(state, last, closing) and not state.is_code_block(last):
             break
-    _push_marker(state, line, opening, "title" if opening["name"] in TITLED else "source_code")
+    _push_marker(state, line, opening, "title" if opening["name"] in _TITLED else "source_code")
     if state.line < last and _match_line(state, state.line, _OPTIONS_BORDER):
         borders = (n for n in range(line + 2, last) if _match_line(state, n, _OPTIONS_BORDER))
         _push_lines(state, "code_block", line + 1, next(borders, last - 1) + 1)
-    while state.line < last and (option := _match_line(state, state.line, OPTION)):
+    while state.line < last and (option := _match_line(state, state.line, _OPTION)):
         _push_marker(state, state.line, option, "option")
-    if opening["name"] in WITH_PROSE:
+    if opening["name"] in _WITH_PROSE:
         _read_body(state, state.blkIndent, last)
     elif state.line < last:
         _push_lines(state, "code_block", state.line, last)

@@ -11,7 +11,6 @@ from ..keyed.yaml_scalars import serialize_scalar
 from .anchors import HeadingAnchors
 from .blocks import MarkdownBlock, read_blocks
 from .dialects import Dialect, dialect_of
-from .directives import ROLE_WITH_TITLE
 from .elements import ElementStack
 from .front_matter import read_front_matter
 from .html_passages import attribute_passages, text_passages
@@ -23,6 +22,11 @@ from .serializer import Serializer
 from .tags import read_html
 from .untranslated import untranslated_in_code, untranslated_in_pieces, untranslated_in_program
 
+# A MyST cross-reference with a title of its own, to a page, a place or a program's `object`.
+_ROLE_WITH_TITLE = regex.compile(
+    r"\{(?:[\w+-]++:)*(?:ref|doc|term|download|numref|any|pep|rfc"
+    r"|(?P<object>mod|func|class|meth|attr|data|exc|obj))\}`(?P<title>[^`<]++)<[^<>`]++>`"
+)
 _ONE_WORD = regex.compile(r"[\p{Lu}\p{Ll}][\w.+#-]*")
 _LOWER_CASE_WORD = regex.compile(r"(?<= )\p{Ll}++(?=[,.:]?(?: |$))")
 
@@ -143,7 +147,7 @@ def _as_name(passage: Passage) -> Passage:
 def _role_titles(view: SourceView, pieces: Sequence[Piece]) -> Iterator[Passage]:
     for piece in pieces:
         is_candidate = piece.kind == "placeholder" and piece.translate
-        if is_candidate and (role := ROLE_WITH_TITLE.match(view.text, piece.start)):
+        if is_candidate and (role := _ROLE_WITH_TITLE.match(view.text, piece.start)):
             is_name = role["object"] and len(role["title"].split()) == 1
             for run in find_runs(list(prose_pieces(role["title"], role.start("title")))):
                 passage = Passage(view, run, _write_role_title)

@@ -2,10 +2,12 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
+
+from sacrebleu.significance import PairedTest
 
 from ...generation.profile.settings import BUILT_IN, OFF, Profile
 from ...text.length_prior import LengthPrior
@@ -16,10 +18,32 @@ from ...utils.errors import PenaltyBeamError
 from ...utils.progress import progress_bar
 from ..metrics.scores import Grader, Scores
 from .changes import ChangedLine, find_changes
-from .significance import Interval, bootstrap
 
 PLAIN, OURS = "plain", "ours"
 _BEAM_PLOT_LINES = 300
+
+
+@dataclass(frozen=True)
+class Interval:
+    half_width: float  # Of the 95% interval.
+    p_value: float | None  # Against the first system.
+
+
+def bootstrap(
+    outputs: Mapping[str, Sequence[str]], grader: Grader
+) -> dict[str, dict[str, Interval]]:
+    """For each system, its `bleu` and `chrf` intervals from 1,000 resamples."""
+    metrics = {"bleu": grader.bleu, "chrf": grader.chrf}
+    test = PairedTest(list(outputs.items()), metrics, [grader.references], "bs", n_samples=1000)
+    _, results = test()
+    columns: list[Any] = [column for name, column in results.items() if name != "System"]
+    baseline, intervals = list(next(iter(outputs.values()))), dict[str, dict[str, Interval]]()
+    for index, (name, texts) in enumerate(outputs.items()):
+        for metric, column in zip(metrics, columns, strict=True):
+            # sacrebleu gives identical outputs the lowest p-value, where the highest is right.
+            p_value = 1.0 if index and list(texts) == baseline else column[index].p_value
+            intervals.setdefault(name, {})[metric] = Interval(float(column[index].ci), p_value)
+    return intervals
 
 
 @dataclass(frozen=True)

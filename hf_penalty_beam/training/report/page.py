@@ -65,9 +65,8 @@ def _plot_length_ratios(axes: Axes, comparison: Comparison) -> None:
         axes.hist(clipped, edges, density=True, histtype="step", color=_COLOURS[name], label=name)
     if prior and prior.spread:
         x = np.linspace(edges[0], edges[-1], 200)
-        axes.plot(
-            x, list(map(NormalDist(centre, prior.spread).pdf, x)), "k--", linewidth=1, label=label
-        )
+        density = NormalDist(centre, prior.spread).pdf
+        axes.plot(x, list(map(density, x)), "k--", linewidth=1, label=label)
     axes.locator_params("x", nbins=5)
     axes.set(xlabel="ln(output bytes / source bytes)", ylabel="density")
 

@@ -73,8 +73,7 @@ def rerank(
         plain (`bool`, *optional*, defaults to `False`): Search without penalties or sentence splitting.
         profile (`Profile`, `str` or `Path`, *optional*): The search settings. Without it, the run's.
         save_average (`str` or `Path`, *optional*): A new folder in which `"average"` saves its model.
-        device (`str`, *optional*): Where the models run, as in `Translator.from_pretrained`.
-        dtype (`str`, *optional*): The models' precision, as in `Translator.from_pretrained`.
+        device, dtype: As for `Translator.from_pretrained`.
         rescorer (`Callable`, *optional*): Scores whole translations, as in `Translator`, and makes the
             final choice among those without faults. `"distinct"`, `"consensus"` and `"oracle"` refuse it.
         progress (`Callable[[float], None]`, *optional*): Called with each further fraction of the

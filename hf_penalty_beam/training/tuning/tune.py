@@ -27,8 +27,7 @@ from .cross_validation import CrossValidatedTables
 from .holdout import judge_gain, split
 from .optimiser import Ranges, Values, maximise
 from .qlearning import contrast_table
-from .rescoring import tune_rescoring
-from .selection import tune_selection
+from .rescoring import tune_rescoring, tune_selection
 
 _RANGES: Ranges = {
     "duplicates": (0, 3),

@@ -4,8 +4,10 @@ from xml.etree import ElementTree
 import pytest
 from formats.stand_ins import awkward, same, saying, translated, upper
 
-from hf_penalty_beam.formats.subtitles import Ass, Srt, WebVtt
+from hf_penalty_beam.formats.subtitles.ass import Ass
 from hf_penalty_beam.formats.subtitles.line_breaks import break_points
+from hf_penalty_beam.formats.subtitles.srt import Srt
+from hf_penalty_beam.formats.subtitles.webvtt import WebVtt
 from hf_penalty_beam.utils.errors import PenaltyBeamError
 
 ROLLING = "".join(
