@@ -110,10 +110,11 @@ def _document_result(text: str, driver: Driver, results: list[Translation]) -> T
 
 def _with_alternative(result: Translation, rank: int) -> Translation:
     alternative = result.alternatives[min(rank, len(result.alternatives) - 1)]
-    return replace(result, text=alternative.text, score=alternative.score, codes=alternative.codes)
+    return replace(result, **alternative._asdict())
 
 
 def _render(source: str, driver: Driver, results: list[Translation]) -> Alternative:
     scores = [result.score for result in results if result.score is not None]
     bom = "\ufeff" if source.startswith("\ufeff") else ""
-    return Alternative(bom + driver.text(results), fmean(scores) if scores else None)
+    flags = tuple(dict.fromkeys(flag for result in results for flag in result.flags))
+    return Alternative(bom + driver.text(results), fmean(scores) if scores else None, flags=flags)

@@ -49,7 +49,9 @@ class ScoredLines(Lines):
             record = {"line": number, "source": result.source, "translation": result.text}
             record |= {name: getattr(result, name) for name in ("score", "flags", "risk", "origin")}
             if others := result.alternatives:
-                record["alternatives"] = [{"text": one.text, "score": one.score} for one in others]
+                record["alternatives"] = [
+                    {"text": one.text, "score": one.score, "flags": one.flags} for one in others
+                ]
             if result.explanation:
                 record["explanation"] = [
                     each._asdict() | {"tokens": [token._asdict() for token in each.tokens]}

@@ -14,11 +14,13 @@ class Alternative(NamedTuple):
         text (`str`): The translation.
         score (`float` or `None`): Its score, as in `Translation`.
         codes (`tuple[Code, ...]`, *optional*, defaults to `()`): Its codes, as in `Translation`.
+        flags (`tuple[str, ...]`, *optional*, defaults to `()`): Its flags, as in `Translation`.
     """
 
     text: str
     score: float | None
     codes: tuple[Code, ...] = ()
+    flags: tuple[str, ...] = ()
 
 
 class TokenScore(NamedTuple):

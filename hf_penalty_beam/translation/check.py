@@ -12,6 +12,7 @@ from ..text.checks.length import Lengths
 from ..text.length_prior import LengthPrior
 from ..text.message import Message
 from ..text.segmenting.segmenter import Segmenter
+from ..text.translation import Translation
 from .nbest import NBest
 
 # The worst flags say that the output is no translation, the next that it lacks required text.
@@ -19,6 +20,7 @@ _WORST_FLAGS = (
     {"untranslated", "language", "commentary", "empty", "refused"},
     {"placeholders", "numbers", "terms"},
 )
+_MALFORMED = {"placeholders", "cut", "empty", "refused"}
 
 
 def hypothesis_flags(
@@ -39,9 +41,14 @@ def hypothesis_flags(
 
 def severity(hypothesis: Hypothesis) -> tuple[int, ...]:
     """A key that sorts the hypothesis with the mildest flags first."""
-    return *(len(kind.intersection(hypothesis.flags)) for kind in _WORST_FLAGS), len(
-        hypothesis.flags
-    )
+    counts = (len(kind.intersection(hypothesis.flags)) for kind in _WORST_FLAGS)
+    return *counts, len(hypothesis.flags)
+
+
+def well_formed(ranked: Sequence[Hypothesis]) -> list[Hypothesis]:
+    """The first hypothesis, and the runners-up that are whole. Those may have other flags."""
+    whole = (one for one in ranked[1:] if one.output and _MALFORMED.isdisjoint(one.flags))
+    return [*ranked[:1], *whole]
 
 
 @dataclass(frozen=True)
@@ -73,6 +80,15 @@ class FlagChecker:
         if was_split and "looped" not in flags and any(map(Lengths.is_overlong, lengths)):
             flags.append("invented")
         return tuple(dict.fromkeys(flags))
+
+    def result(self, line: NBest, alternatives: int) -> Translation:
+        """The line's translation with its flags, and with up to so many `alternatives`."""
+        flags = self(line)
+        if not alternatives:
+            return line.translation(flags)
+        others = [one.alternative(self(one)) for one in line.choices(alternatives)[1:]]
+        others.sort(key=lambda one: len(set(one.flags).difference(flags)))
+        return line.translation(flags, [line.alternative(flags), *others])
 
     def _flags_of_parts(self, line: NBest) -> Iterator[str]:
         yield from (flag for best in line.best for flag in best.flags)

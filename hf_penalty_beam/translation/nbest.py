@@ -31,6 +31,14 @@ class NBest:
         return [part for part in self.parts if isinstance(part, list)]
 
     @property
+    def contenders(self) -> list[list[Hypothesis]]:
+        """For each segment, the hypotheses that other weights could put first: flagged ones lose."""
+        return [
+            [one for one in some if some[0].flags or not one.flags]
+            for some in self.hypothesis_lists
+        ]
+
+    @property
     def best(self) -> list[Hypothesis]:
         return [some[0] for some in self.hypothesis_lists]
 
@@ -55,19 +63,26 @@ class NBest:
         return self.message(chosen).text
 
     def choices(self, count: int) -> list["NBest"]:
-        """The `count` best combinations of hypotheses that give distinct texts, this one first."""
-        # Each is the score lost against the best, and the changed hypotheses by the part's index.
-        choices: list[tuple[float, dict[int, Hypothesis]]] = [(0.0, {})]
+        """The `count` best combinations with distinct texts: this one first, flagged ones last."""
+        # Each has its added flags, its lost score, and its changed hypotheses by the part's index.
+        choices: list[tuple[int, float, dict[int, Hypothesis]]] = [(0, 0.0, {})]
         for place, part in enumerate(self.parts):
             if isinstance(part, list):
+                # Different tokens may spell one text, and such copies would crowd out the rest.
+                by_text = {one.text: one for one in reversed(part)}
+                others = [one for one in part[1:] if by_text[one.text] is one]
                 choices += [
-                    (loss + part[0].score - one.score, changes | {place: one})
-                    for loss, changes in choices
-                    for one in part[1:]
+                    (
+                        flags + len(set(one.flags).difference(part[0].flags)),
+                        loss + part[0].score - one.score,
+                        changes | {place: one},
+                    )
+                    for flags, loss, changes in choices
+                    for one in others
                 ]
-                choices[1:] = sorted(choices[1:], key=lambda choice: choice[0])[: 2 * count]
+                choices[1:] = sorted(choices[1:], key=lambda choice: choice[:2])[: 2 * count]
         found: dict[str, NBest] = {}
-        for _, changes in choices:
+        for *_, changes in choices:
             parts = [
                 sorted(part, key=lambda one: one is not changes[place])
                 if place in changes and isinstance(part, list)
@@ -78,10 +93,15 @@ class NBest:
             found.setdefault(line.text(), line)
         return list(found.values())[:count]
 
-    def translation(self, flags: tuple[str, ...], alternatives: int = 0) -> Translation:
+    def alternative(self, flags: tuple[str, ...]) -> Alternative:
+        message = self.message()
+        return Alternative(message.text, self.score, message.codes, flags)
+
+    def translation(
+        self, flags: tuple[str, ...], alternatives: Sequence[Alternative] = ()
+    ) -> Translation:
         message, segments = self.message(), (one.segment for one in self.requests if one.segment)
         marks = (one.mark for segment in segments for one in segment.placeholders.values())
-        others = self.choices(alternatives) if alternatives else []
         return Translation(
             self.source.text,
             message.text,
@@ -90,6 +110,6 @@ class NBest:
             message.codes,
             risk(self.source.text, self.best, flags, sum(mark.end - mark.start for mark in marks)),
             "memory" if self.exact and not self.hypothesis_lists else "search",
-            tuple(Alternative(one.text(), one.score, one.message().codes) for one in others),
+            tuple(alternatives),
             matches=tuple(self.matches),
         )

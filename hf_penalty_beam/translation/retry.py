@@ -12,7 +12,7 @@ from ..text.measures import byte_length, log_ratio
 from ..text.segmenting.segment import Segment
 from ..text.segmenting.sentences import Halves, halve, sentence_starts
 from ..utils.languages import is_unspaced
-from .check import severity
+from .check import severity, well_formed
 from .decoding import Decoding, SearchedSegment, SourceSegment, segment_of
 
 # Log length ratios, relative to the lowest that the prior expects.
@@ -98,11 +98,11 @@ def _constrained(request: Request) -> Request:
 
 
 def _best_of(hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:
-    """Sort, drop repeated texts, and drop flagged hypotheses unless all are flagged."""
+    """Sort with flagged hypotheses last, and drop repeated texts."""
     distinct: dict[str, Hypothesis] = {}  # Hypotheses without scores keep their order.
     for one in sorted(hypotheses, key=lambda one: (severity(one), -one.score)):
         distinct.setdefault(one.output, one)
-    return [one for one in distinct.values() if not one.flags] or list(distinct.values())
+    return well_formed(list(distinct.values()))
 
 
 def _joined(

@@ -18,7 +18,7 @@ from ..text.segmenting.segment import Segment
 from ..text.translation import Explanation
 from ..utils.limits import MAX_BEAMS
 from ..utils.progress import ProgressCallback
-from .check import severity
+from .check import severity, well_formed
 from .decoding import Decoding, SearchedSegment, SourceSegment, segment_of
 from .memory.lookup import MemoryLookup
 
@@ -109,7 +109,7 @@ class SegmentSearch(Decoding):
             yield explain(self._batcher_for([half]), half, tokens)
 
     def _least_flagged(self, request: Request, found: list[Hypothesis]) -> list[Hypothesis]:
-        """The best hypotheses that have no flags or, if there are none, those with the mildest."""
+        """The best hypotheses that have no flags, followed by those with the mildest."""
         prefers_unflagged = self.prefers_unflagged or bool(segment_of(request).placeholders)
         accepted, flagged = list[Hypothesis](), list[Hypothesis]()
         for hypothesis in found:
@@ -118,7 +118,8 @@ class SegmentSearch(Decoding):
             (flagged if restored.flags and prefers_unflagged else accepted).append(restored)
             if len(accepted) == self.size:
                 break
-        return accepted or sorted(flagged, key=severity)[: self.size]
+        ranked = accepted + sorted(flagged, key=severity)
+        return (well_formed(ranked) if prefers_unflagged else ranked)[: self.size]
 
     def alignment(self, request: Request, hypothesis: Hypothesis) -> TokenAlignment | None:
         weights, span = hypothesis.alignment, request.span

@@ -339,7 +339,7 @@ class Translator(TranslatorSettings):
     ) -> list[Translation]:
         with self._backend.lock():
             lines = rescore(lines, self.rescorer, check) if self.rescorer else lines
-            results = [line.translation(check(line), alternatives) for line in lines]
+            results = [check.result(line, alternatives) for line in lines]
         if not explain:
             return results
         found = self._local("explain").explain(self._route_settings(1), lines)

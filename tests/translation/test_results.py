@@ -12,6 +12,7 @@ import toy
 from hf_penalty_beam import PenaltyBeamError, Profile, Translator
 from hf_penalty_beam.generation.search.hypothesis import Features, Hypothesis
 from hf_penalty_beam.text.message import Message
+from hf_penalty_beam.translation.nbest import NBest
 from hf_penalty_beam.translation.risk import risk
 
 
@@ -27,9 +28,23 @@ def test_alternatives_are_the_best_of_all_choices(translator):
         [scores[t] for t in expected]
     )
     assert (result.text, len(expected)) == (expected[0], 4)
-    # Flagged hypotheses are left out, and most variants of a short line stutter.
-    (longer,) = translator.stream("big red bird eats blue fish.", alternatives=12)
-    assert len(longer.alternatives) > 4
+    assert len(next(translator.stream("cat sees dog.", alternatives=7)).alternatives) > 4
+
+
+def test_one_text_in_other_tokens_crowds_out_no_alternative():
+    texts = ["a", "a", "b"]
+    part = [Hypothesis(-n, Features(-n, 1), message=Message(text)) for n, text in enumerate(texts)]
+    found = [one.text() for one in NBest(Message(""), [part] * 6, False).choices(3)]
+    assert found == ["aaaaaa", "baaaaa", "abaaaa"]
+
+
+def test_flagged_alternatives_come_last_and_malformed_ones_never(translator):
+    texts = ["cat sees 7 dog.", "cat sees %s."]
+    numbered, named = (one.alternatives for one in translator.stream(texts, alternatives=8))
+    has_flags = [bool(one.flags) for one in numbered]
+    assert len(numbered) == 8 and has_flags == sorted(has_flags) and any(has_flags)
+    assert all("numbers" in one.flags for one in numbered if "7" not in one.text)
+    assert len(named) > 1 and not any("placeholders" in one.flags for one in named)
 
 
 def test_an_explanation_has_the_models_probabilities_and_each_charge(load):

@@ -63,7 +63,7 @@ class LinePool:
     """A line's n-best lists from each checkpoint. `rerank` and `tune` both choose with this."""
 
     def __init__(self, lines: Sequence[NBest]) -> None:
-        by_segment = zip(*(line.hypothesis_lists for line in lines), strict=True)
+        by_segment = zip(*(line.contenders for line in lines), strict=True)
         self.latest, self.pools = lines[-1], list(map(HypothesisPool, by_segment))
 
     def choose(self, selection: Selection, weights: Rescoring) -> str:

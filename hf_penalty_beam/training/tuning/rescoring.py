@@ -56,7 +56,7 @@ def tune_rescoring(
 ) -> tuple[float, Rescoring]:
     """The best objective value found, and the `Rescoring` weights that give it."""
     start = profile.rescoring or Rescoring()
-    lists = [nbest for line in lines for nbest in line.hypothesis_lists]
+    lists = [nbest for line in lines for nbest in line.contenders]
     size = max(map(len, lists), default=1)
     padded = [nbest[min(rank, len(nbest) - 1)].features for nbest in lists for rank in range(size)]
     features = Features(*np.array(padded, float).T.reshape(len(Features._fields), -1, size))

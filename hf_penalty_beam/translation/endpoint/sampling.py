@@ -18,7 +18,7 @@ from ...text.segmenting.segmenter import Segmenter
 from ...text.segmenting.sentences import sentence_starts
 from ...utils.languages import is_unspaced
 from ...utils.progress import ProgressCallback
-from ..check import severity
+from ..check import severity, well_formed
 from ..decoding import Decoding, SearchedSegment, segment_of
 from ..memory.memory import word_ids
 from ..retry import LOOP_SIGN_REPEATS
@@ -170,8 +170,7 @@ class ServedDecoding(Decoding):
         distinct: dict[str, Hypothesis] = {}
         for one in sorted(found, key=rank):
             distinct.setdefault(one.output, one)
-        best, *others = distinct.values()
-        return [best, *(one for one in others if not one.flags)][: self.size]
+        return well_formed(list(distinct.values()))[: self.size]
 
 
 def _grams(text: str) -> Counter[tuple[str, ...]]:

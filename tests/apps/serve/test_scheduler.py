@@ -6,7 +6,6 @@ import pytest
 import toy
 from holding import BlockableTranslator
 
-from hf_penalty_beam import Profile
 from hf_penalty_beam.apps.serve import scheduler
 from hf_penalty_beam.apps.serve.directions import ServedDirection
 from hf_penalty_beam.apps.serve.scheduler import Scheduler
@@ -16,9 +15,8 @@ MANY = [source for source, _ in toy.pairs(400, seed=3)]
 
 
 @pytest.fixture
-def held(translator, request):
-    profile = getattr(request, "param", None)
-    return BlockableTranslator(translator.variant(profile) if profile else translator)
+def held(translator):
+    return BlockableTranslator(translator)
 
 
 @pytest.fixture
@@ -59,8 +57,6 @@ def test_a_short_request_preempts_one_long_text(submit, held, translator):
     assert done[0] <= 6 < held.pauses  # The short one pauses after its own few steps too.
 
 
-# The toy model's runners-up are all wrong, and with `protect` a flagged one is no alternative.
-@pytest.mark.parametrize("held", [Profile(protect=False)], indirect=True, ids=["unprotected"])
 @pytest.mark.parametrize(
     ("other", "patience", "preempts"),
     [("dog.", 99, True), ("dog. " * 250, 99, False), ("dog. " * 250, 0, True)],

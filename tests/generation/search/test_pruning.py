@@ -63,11 +63,8 @@ def test_a_beam_is_dropped_at_the_gap(gap, outputs):
 
 def test_an_nbest_list_is_not_pruned(load, translator):
     model, tokenizer = load("trained")
-    profile = Profile(pruning=0.01, protect=False)  # So that flagged runners-up stay in the list.
-    batch, search = (
-        tokenizer("cat sees dog.", return_tensors="pt"),
-        PenaltyBeamSearch(tokenizer, profile),
-    )
+    profile, batch = Profile(pruning=0.01), tokenizer("cat sees dog.", return_tensors="pt")
+    search = PenaltyBeamSearch(tokenizer, profile)
     rows = model.generate(**batch, max_length=24, num_return_sequences=4, custom_generate=search)
     assert len(rows.unique(dim=0)) == 4
     assert len(translator.variant(profile).nbest(["cat sees dog."], 3)[0].hypothesis_lists[0]) == 3

@@ -13,7 +13,6 @@ from transformers.pipelines.pt_utils import KeyDataset
 
 from hf_penalty_beam import (
     PenaltyBeamError,
-    Profile,
     TranslationEvaluator,
     Translator,
     export,
@@ -90,9 +89,7 @@ def test_a_memory_for_the_pipeline_for_a_call_or_beside_the_model(pipe, trained,
     assert pipeline("translation", folder)("cat.") == [house]
 
 
-def test_several_sequences(trained):
-    # The toy model's runners-up are all wrong, and with `protect` a flagged one is left out.
-    pipe = pipeline("translation", str(trained), profile=Profile(protect=False))
+def test_several_sequences(pipe):
     first, second = pipe(["cat sees dog.", "7"], num_beams=5, num_return_sequences=3)
     assert first[:1] == pipe("cat sees dog.")
     assert len(set(texts(first))) == 3
