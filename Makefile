@@ -9,7 +9,7 @@ SPEED := $(BIN)/python examples/benchmarks/speed.py
 CHAT := HuggingFaceTB/SmolLM2-135M-Instruct
 KERNELS := $(wildcard hf_penalty_beam/models/runtime/cpu/*.[ch])  # Installing compiles them.
 
-.PHONY: demo test test-all check speed gpu
+.PHONY: demo test test-all check figures results speed gpu
 
 demo: $(VENV)/.all
 	$(BIN)/python examples/demo.py
@@ -28,7 +28,15 @@ test-all: test $(VENV)/.slow
 	$(BIN)/pytest -q -m slow -n 2
 	$(if $(HISTORIES),$(BIN)/pytest -q -m slow tests/apps/sync/test_replay.py --histories $(HISTORIES))
 
-# Rewrites the figures of docs/speed.md. DATA is a folder with the test files, and SHAPES takes 4 GB.
+# Rewrites docs/results.md and the tables of docs/speed.md. RUN is the folder of the testbed's checkpoints,
+# and DATA that of the corpora. SHAPES takes 4 GB.
+figures: results speed
+
+results: $(VENV)/.bench
+	$(BIN)/python examples/benchmarks/results.py $(RUN) $(DATA) --lm $(TESTBED_LM) --cut $(TESTBED_CUT) \
+		--links $(LINKS) $(if $(WORK),--work $(WORK)) -o docs/results.md
+
+TESTBED ?= $(shell ls -d $(RUN)/checkpoint-* | sort -V | tail -1)
 OPUS ?= Helsinki-NLP/opus-mt-en-zh
 SHAPES ?= $(VENV)/shapes
 PAGE := --page docs/speed.md

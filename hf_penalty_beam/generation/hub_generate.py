@@ -33,12 +33,7 @@ def hub_generate(
         *args (`Any`): Positional arguments of `generate`, such as the input ids.
         tokenizer (`PreTrainedTokenizerBase`, *optional*): The model's tokenizer. Without one, it is
             loaded from `model.name_or_path`.
-        profile (`Profile`, `str` or `os.PathLike`, *optional*): The settings, or a built-in name, file or
-            folder. Without one, the profile in the tokenizer's folder is used, or else the default.
-        source_lang (`str`, *optional*): The source language, if the inputs and tokenizer do not say.
-        target_lang (`str`, *optional*): The target language, if the inputs and tokenizer do not say.
-        prompt (`str` or `list[dict]`, *optional*): The template or messages that the inputs were built
-            with, to find the source in them. Without one, the profile's or the family's is looked for.
+        profile, source_lang, target_lang, prompt: As for `PenaltyBeamSearch`.
         **kwargs (`Any`): Keyword arguments of `generate`. `streamer`, `assistant_model`, `synced_gpus`
             and `do_sample` are refused.
 

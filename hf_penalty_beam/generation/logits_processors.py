@@ -246,14 +246,11 @@ def penalty_processors(
     Args:
         tokenizer (`PreTrainedTokenizerBase`): The model's tokenizer.
         input_ids (`torch.Tensor`): The batch that `generate` gets, of shape (sentences, tokens).
-        profile (`Profile`, `str` or `os.PathLike`, *optional*): The settings, or a built-in name, file or
-            folder. Without one, the profile in the tokenizer's folder is used, or else the default.
+        profile, scorers: As for `PenaltyBeamSearch`.
         source_lang (`str`, *optional*): The source language, if the inputs and tokenizer do not say.
         target_lang (`str`, *optional*): The target language, if the inputs and tokenizer do not say.
         prompt (`str` or `list[dict]`, *optional*): The template or messages that the inputs were built
             with, to find the source in them. Without one, the profile's or the family's is looked for.
-        scorers (`Sequence[Scorer]`, *optional*, defaults to `()`): Your own penalties, which run after
-            the profile's.
 
     Returns:
         A list for `generate(logits_processor=...)`. It is empty if there is nothing to apply.

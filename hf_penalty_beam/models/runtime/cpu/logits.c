@@ -8,7 +8,7 @@
 
 #define GROUP 32
 #define DEAD_SCORE -1e8f  // As in `top_k.py`.
-#define MAX_ERROR 1.f     // Of an estimated logit, with much to spare.
+#define MAX_ERROR 1.f     // Of an estimated logit: eight standard deviations on the worst model tried.
 #define NEGLIGIBLE -6.f   // Below this log-probability, an estimate's error does not show in the softmax's sum.
 
 typedef struct {
