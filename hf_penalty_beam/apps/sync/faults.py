@@ -70,12 +70,10 @@ def unit_fault(unit: Unit, keep: Sequence[str], format: str) -> str:
             piece = replace("…", piece)
         return piece
 
-    parts = [
-        (piece, kind)
-        if kind and comparable(piece) == piece and not _FLEXIBLE_CODE.match(piece)
-        else comparable(piece)
-        for piece, kind in _pieces(source)
-    ]
+    parts: list[str | tuple[str, Kind]] = []
+    for piece, kind in _pieces(source):
+        is_exact = comparable(piece) == piece and not _FLEXIBLE_CODE.match(piece)
+        parts.append((piece, kind) if kind and is_exact else comparable(piece))
 
     def matters(code: str) -> bool:
         if cached_scanner(None, tuple(keep)).is_kept(code):

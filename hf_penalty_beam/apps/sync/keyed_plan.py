@@ -288,12 +288,9 @@ class KeyedPlan(Plan):
     ) -> dict[str, LockEntry]:
         """Where a key comes from a source or a position, rewording looks like removing and adding."""
         taken, is_bilingual = set(moved.values()), self.target.format in ("po", "xliff")
-        removed = [
-            e
-            for e in changed
-            if e not in taken and (e.key in moved or not self.units[e.key].messages)
-            if is_bilingual or (e.is_persons and _POSITION.search(e.key))
-        ]
+        left = (e for e in changed if e.key in moved or not self.units[e.key].messages)
+        left = (e for e in left if is_bilingual or (e.is_persons and _POSITION.search(e.key)))
+        removed = [entry for entry in left if entry not in taken]
         vacated = {e.key for e in changed if e in taken or e.author == "source"} if removed else ()
         free = (unit for key, unit in self.units.items() if unit.text is None or key in vacated)
         added = [unit for unit in free if unit.messages and unit.key not in moved]

@@ -14,7 +14,8 @@ PROPERTIES_COMMENT = re.compile(r"(?<![^\r\n])[ \t\f]*([#!][^\r\n]*)")
 XML_COMMENT = re.compile(r"(?s)(<!--.*?-->)")
 
 _DELIMITERS = re.compile(r"\A(?:[#!]+|//+|/\*+|<!--)|(?:\*/|-->)\Z")
-_BLANK_LINE = re.compile(r"\n[ \t\r]*\n")
+_BLANK_LINE = re.compile(r"(?>\r\n?|\n)[ \t]*[\r\n]")
+_LINE_BREAK = re.compile(r"[\r\n]")
 _REST_OF_LINE = re.compile(r"[ \t]*(?:\r\n?|\n|\Z)")
 
 
@@ -42,22 +43,19 @@ class Surroundings(NamedTuple):
     end: int
 
     def comments(self, text: str, pattern: re.Pattern[str]) -> list[Comment]:
-        before, after = (self.start, self.leaf.value[0]), (self.leaf.value[1], self.end)
-        return [
-            Comment(found[1], found.start(1), follows_value=span is after)
-            for span in (before, after)
-            for found in pattern.finditer(text, *span)
-            if found[1]
-        ]
+        start, end = self.leaf.value
+        found = (*pattern.finditer(text, self.start, start), *pattern.finditer(text, end, self.end))
+        return [Comment(each[1], each.start(1), each.start(1) >= end) for each in found if each[1]]
 
     def attached(self, text: str, pattern: re.Pattern[str]) -> list[Comment]:
         """Those on the entry's line, and those above it with no blank line between."""
         attached, below = list[Comment](), self.leaf.value[0]
         for comment in reversed(self.comments(text, pattern)):
             if not comment.follows_value:
-                ends_earlier_line = self.start and "\n" not in text[self.start : comment.start]
+                is_on_first_line = not _LINE_BREAK.search(text, self.start, comment.start)
                 gap, below = text[comment.end : below], comment.start
-                if _BLANK_LINE.search(gap) or (ends_earlier_line and "\n" in gap):
+                ends_earlier_line = self.start and is_on_first_line and _LINE_BREAK.search(gap)
+                if ends_earlier_line or _BLANK_LINE.search(gap):
                     break
             attached.insert(0, comment)
         return attached
@@ -88,7 +86,7 @@ def removal(text: str, comment: Comment) -> Edit:
 def insertions(text: str, leaf: Node, comments: Sequence[Comment], line_end: str) -> Iterator[Edit]:
     """Edits that add comments above an entry. One that ended a line does so again, if there is room."""
     has_comment = re.search(r"#|/[/*]|<!--", text[leaf.value[1] : leaf.end])
-    is_one_line = "\n" not in text[slice(*leaf.value)] and _REST_OF_LINE.match(text, leaf.end)
+    is_one_line = not _LINE_BREAK.search(text, *leaf.value) and _REST_OF_LINE.match(text, leaf.end)
     before = _line_before(text, leaf.start)
     space, indent = " " if before[-1:].strip() else "", re.sub(r"\S", " ", before)
     for comment in comments:
@@ -99,4 +97,4 @@ def insertions(text: str, leaf: Node, comments: Sequence[Comment], line_end: str
 
 
 def _line_before(text: str, offset: int) -> str:
-    return text[text.rfind("\n", 0, offset) + 1 : offset]
+    return text[text.rfind("\n", 0, offset) + 1 : offset].rpartition("\r")[2]

@@ -21,7 +21,7 @@ from .tree import Node
 # Matches only a comment that says nothing else: "Do not translate the name" is about one word.
 _DO_NOT_TRANSLATE = re.compile(
     r"(?:#|//|/\*|<!--)[ \t]*+(?:NOI18N|(?:do[ _]not|don't)[ _](?:translate|locali[sz]e)"
-    r"(?: this(?: string| line| message)?)?)[.!]?[ \t]*+(?:\*/|-->|\r?\n|\r?\Z)\s*+",
+    r"(?: this(?: string| line| message)?)?)[.!]?[ \t]*+(?:\*/|-->|[\r\n]|\Z)\s*+",
     re.IGNORECASE,
 )
 # The keys of settings: Rails' own, and a list of stored values such as Android's `theme_values`.

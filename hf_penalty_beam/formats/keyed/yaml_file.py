@@ -205,10 +205,10 @@ def _end_of(pattern: re.Pattern[str], text: str, pos: int, end: int | None = Non
 
 def _before_comments(text: str, start: int, end: int) -> int:
     """Where the trailing whitespace and comment lines of a range begin."""
-    lines = text[start:end].split("\n")
+    lines = text[start:end].splitlines(keepends=True)
     while lines and lines[-1].lstrip()[:1] in ("", "#"):
         lines.pop()
-    return start + len("\n".join(lines).rstrip())
+    return start + len("".join(lines).rstrip())
 
 
 def _plain_value(node: Node) -> Any:

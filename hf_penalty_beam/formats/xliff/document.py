@@ -10,8 +10,7 @@ from ...text.translation import Translation
 from ...utils.errors import PenaltyBeamError
 from ...utils.languages import language_tag, languages_conflict
 from ..document import Document
-from ..xml.edits import XmlEdits
-from .targets import is_untranslated, target_xml, translatable_segments, write_targets
+from .targets import TargetWriter, is_untranslated, target_xml, translatable_segments
 from .units import XliffFile
 
 
@@ -20,7 +19,6 @@ class XliffDocument(Document):
 
     def __init__(self, text: str, name: str) -> None:
         self.name, self.file = name, XliffFile(text, name)
-        self.line_end = "\r\n" if "\r\n" in text else "\n"
         declared = next(map(self.file.languages, self.file.units()), (None, None))
         self.source_language, self.target_language = declared
         self.untranslated = {}
@@ -43,18 +41,15 @@ class XliffDocument(Document):
         return chain.from_iterable(map(self.file.pairs, self.file.units()))
 
     def write(self, results: Iterator[Translation], out: TextIO, language: str | None) -> None:
-        edits = XmlEdits(self.file.data)
+        edits = TargetWriter(self.file)
         self._declare_target_language(edits, language)
         for unit, pending in self.untranslated.items():
             flags: list[str] = []
-            targets = {
-                part.segment: target_xml(self.file, part, results, flags, self.line_end)
-                for part in pending
-            }
-            write_targets(edits, self.file, unit, targets, flags)
+            targets = {p.segment: target_xml(self.file, p, results, flags) for p in pending}
+            edits.write(unit, targets, flags)
         out.write(edits.edited_file())
 
-    def _declare_target_language(self, edits: XmlEdits, language: str | None) -> None:
+    def _declare_target_language(self, edits: TargetWriter, language: str | None) -> None:
         attribute = self.file.target_attribute
         # XLIFF 2 must name a language once it has a target. "und" stands for an unknown one.
         tag = language_tag(language) or ("und" if self.file.is_v2 else "")

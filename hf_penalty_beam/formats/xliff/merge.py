@@ -15,14 +15,13 @@ from .codes import InlineContent
 from .document import XliffDocument
 from .targets import (
     AUTHOR,
+    TargetWriter,
     TranslatableSegment,
-    approve,
     author_of,
     is_untranslated,
     notes_of,
     target_xml,
     translatable_segments,
-    write_targets,
 )
 from .units import XliffFile, is_blank
 
@@ -119,7 +118,7 @@ class XliffMerge(Merge):
         return [each for each in notes if not {author_of(each), each.text()} & self._template_notes]
 
     def comments(self, key: str) -> Iterator[str]:
-        return (self.target.data[slice(*note.inside)].decode() for note in self._own_notes(key))
+        return map(self.target.content, self._own_notes(key))
 
     def write(
         self, changes: Mapping[str, Change], approved: Set[str], moved_from: Mapping[str, str] = {}
@@ -129,7 +128,7 @@ class XliffMerge(Merge):
         changes, approved = dict(changes), set(approved)
         moved_away = {old for key, old in moved_from.items() if changes.get(key)}
         file = XliffFile(self._with_template_units(changes, approved, moved_away), self.name)
-        edits, original = XmlEdits(file.data), XmlEdits(self.target.data).original
+        edits, original = TargetWriter(file), XmlEdits(self.target.data).original
         for container in file.language_elements():
             if container.get(file.target_attribute) in ("", "und"):
                 edits.change(container, self.language_attribute)
@@ -145,7 +144,7 @@ class XliffMerge(Merge):
                 origins = {unit_key} - moved_away | {moved_from.get(unit_key, "")}
                 notes = [original(n.whole) for key in sorted(origins) for n in self._own_notes(key)]
                 lacking = [note for note in notes if note not in edits.original(unit.whole)]
-                write_targets(edits, file, unit, targets, flags, lacking)
+                edits.write(unit, targets, flags, lacking)
         text = edits.edited_file()
         return self._with_approvals(XliffFile(text, self.name), approved) if approved else text
 
@@ -155,15 +154,15 @@ class XliffMerge(Merge):
             labels = [(code.label, code.kind) for code in source.content.codes]
             change = [Translation("", change, None, (), find_codes(change, labels).codes)]
             source = source._replace(subflows=[], plural=None)
-        return target_xml(self.template.file, source, iter(change), flags, self.template.line_end)
+        return target_xml(self.template.file, source, iter(change), flags)
 
     def _with_approvals(self, file: XliffFile, approved: Set[str]) -> str:
-        edits = XmlEdits(file.data)
+        edits = TargetWriter(file)
         for unit, segments in self._units_by_key(file).values():
             drafts = {key: part.segment for key, part in segments.items() if part.segment.is_draft}
             # In 1.2, a unit's segments share one state.
             if drafts and (file.is_v2 or drafts.keys() <= approved):
-                approve(edits, file, unit, [drafts[key] for key in drafts if key in approved])
+                edits.approve(unit, [drafts[key] for key in drafts if key in approved])
         return edits.edited_file()
 
     def _with_template_units(
@@ -194,11 +193,11 @@ class XliffMerge(Merge):
         """Update a unit's sources, or replace the whole unit if its structure has changed."""
         unit, segments = self.target_units[key]
         template_unit, template_segments = self.template_units[key]
-        template_xml = XmlEdits(self.template.file.data)
-        same_structure = segments.keys() == template_segments.keys() and all(
-            [edits.original(each.inside) for each in unit.children(name)]
-            == [template_xml.original(each.inside) for each in template_unit.children(name)]
-            for name in ("originalData", "seg-source")
+        content, template_content = self.target.content, self.template.file.content
+        parts = "originalData", "seg-source"
+        same_structure = segments.keys() == template_segments.keys() and (
+            [*map(content, unit.children(*parts))]
+            == [*map(template_content, template_unit.children(*parts))]
         )
         if not same_structure or any(changes.get(each, "") is None for each in segments):
             edits.replace(unit, self._copy_untranslated(template_unit))
@@ -211,7 +210,7 @@ class XliffMerge(Merge):
             return
         for each, part in segments.items():
             if each in changes or each in approved:
-                new_source = template_xml.original(template_segments[each].segment.source.inside)
+                new_source = template_content(template_segments[each].segment.source)
                 edits.change(part.segment.source, {}, new_source)
         leaving = [note for note in notes_of(unit) if author_of(note) == AUTHOR]
         leaving += self._own_notes(key) if has_moved else []

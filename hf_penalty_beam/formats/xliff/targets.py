@@ -19,9 +19,12 @@ from ..xml.elements import XML_SPACE, Element
 from .codes import InlineContent, escape_text
 from .units import UNTRANSLATED_STATES, XliffFile, XliffSegment, is_blank
 
+Targets = dict[XliffSegment, str]  # The XML content of each segment's new target.
+
 AUTHOR = "penalty-beam"
 _NEEDS_REVIEW_V1 = {"state": "needs-review-translation"}
 _NEEDS_REVIEW_V2 = {"state": "translated", "subState": f"{AUTHOR}:needs-review"}
+_APPROVED_V2 = {"state": "reviewed", "subState": f"{AUTHOR}:approved"}
 _SIGNED_OFF = ("final", "signed-off", "reviewed")
 
 
@@ -75,16 +78,12 @@ def is_untranslated(file: XliffFile, segment: XliffSegment) -> bool:
     if not target or is_blank(target):
         return True
     # Some tools begin a target as a copy of its source, or of its codes.
-    first, second = (file.data[slice(*side.inside)] for side in (source, target))
-    return state in UNTRANSLATED_STATES and (first == second or not target.text().strip())
+    is_copy = file.content(source) == file.content(target)
+    return state in UNTRANSLATED_STATES and (is_copy or not target.text().strip())
 
 
 def target_xml(
-    file: XliffFile,
-    part: TranslatableSegment,
-    results: Iterator[Translation],
-    flags: list[str],
-    line_end: str,
+    file: XliffFile, part: TranslatableSegment, results: Iterator[Translation], flags: list[str]
 ) -> str:
     """Build a target's XML content from the next results, and add their flags to `flags`.
 
@@ -105,7 +104,7 @@ def target_xml(
             if not content.allows(result.message):
                 flags.append("markup")
             xml = "".join(
-                escape_text(piece, file.is_v2).replace("<cp ", cp).replace("\n", line_end)
+                escape_text(piece, file.is_v2).replace("<cp ", cp).replace("\n", file.line_end)
                 if isinstance(piece, str)
                 else edits.edited(piece)
                 for piece in content.parts(result.message)
@@ -114,110 +113,99 @@ def target_xml(
     return xml
 
 
-def write_targets(
-    edits: XmlEdits,
-    file: XliffFile,
-    unit: Element,
-    targets: dict[XliffSegment, str],
-    flags: list[str],
-    notes: Sequence[str] = (),
-) -> None:
-    """Write each segment's target, marked for review. Add `notes`, which are XML, and one on `flags`."""
-    name = f"{edits.prefix(unit)}note"
-    if flags:
-        by = f'category="{AUTHOR}" appliesTo="target"' if file.is_v2 else f'from="{AUTHOR}"'
-        text = escape_text(f"Check this translation. {reasons(flags)}")
-        notes = [*notes, f"<{name} {by}>{text}</{name}>"]
-    if file.is_v2:
-        _add_notes_v2(edits, unit, notes)
-        _write_targets_v2(edits, file, unit, targets)
-    else:
-        _write_targets_v1(edits, unit, targets, notes)
+class TargetWriter(XmlEdits):
+    """Edits a file's targets, their states, and the notes on them."""
 
+    def __init__(self, file: XliffFile) -> None:
+        super().__init__(file.data)
+        self.file = file
 
-def approve(edits: XmlEdits, file: XliffFile, unit: Element, segments: list[XliffSegment]) -> None:
-    if file.is_v2:
-        state = {"state": "reviewed", "subState": f"{AUTHOR}:approved"}
-        for segment in segments:
-            edits.change(segment.source.parent or unit, state)
-    elif target := unit.child("target"):
-        edits.change(target, {"state": "translated"})
+    def write(
+        self, unit: Element, targets: Targets, flags: list[str], notes: Sequence[str] = ()
+    ) -> None:
+        """Write each target, marked for review. Add `notes`, which are XML, and one on `flags`."""
+        name, is_v2 = f"{self.prefix(unit)}note", self.file.is_v2
+        if flags:
+            by = f'category="{AUTHOR}" appliesTo="target"' if is_v2 else f'from="{AUTHOR}"'
+            text = escape_text(f"Check this translation. {reasons(flags)}")
+            notes = [*notes, f"<{name} {by}>{text}</{name}>"]
+        if is_v2:
+            self._add_notes_v2(unit, notes)
+            self._write_v2(unit, targets)
+        else:
+            self._write_v1(unit, targets, notes)
 
+    def approve(self, unit: Element, segments: list[XliffSegment]) -> None:
+        if self.file.is_v2:
+            for segment in segments:
+                self.change(segment.source.parent or unit, _APPROVED_V2)
+        elif target := unit.child("target"):
+            self.change(target, {"state": "translated"})
 
-def _write_targets_v1(
-    edits: XmlEdits, unit: Element, targets: dict[XliffSegment, str], notes: Sequence[str]
-) -> None:
-    source, target = unit.child("seg-source") or unit.child("source"), unit.child("target")
-    assert source
-    if unit.get("approved") == "yes":
-        edits.change(unit, {"approved": "no"})
-    if (first := next(iter(targets)).source).name == "source":
-        _put_target(edits, first, target, "".join(targets.values()), _NEEDS_REVIEW_V1, after=source)
-    elif target and not is_blank(target):
-        edits.change(target, _NEEDS_REVIEW_V1)
-        for segment, xml in targets.items():
-            if segment.target:
-                edits.change(segment.target, {}, xml)
-            else:
-                tags = segment.source.opening, segment.source.closing
-                edits.insert(target.closing.start, xml.join(map(edits.original, tags)))
-    else:
-        copy = XmlEdits(edits.data)
-        for segment, xml in targets.items():
-            copy.change(segment.source, {}, xml)
-        _put_target(edits, source, target, copy.edited(source.inside), _NEEDS_REVIEW_V1)
-    for note in notes:
-        edits.insert((target or source).closing.end, edits.indent(source) + note)
-
-
-def _write_targets_v2(
-    edits: XmlEdits, file: XliffFile, unit: Element, targets: dict[XliffSegment, str]
-) -> None:
-    numbered = {str(number): each for number, each in enumerate(file.segments(unit), 1)}
-    orders = {n: each.target.get("order") or n for n, each in numbered.items() if each.target}
-    # A new target takes its source's position in the unit, unless another target's `order` claims it.
-    claimed = set(orders.values())
-    free_orders = (number for number in orders if number not in claimed)
-    for number, segment in numbered.items():
-        source, target, _ = segment
-        order = {"order": next(free_orders, "1")} if not target and number in claimed else {}
-        if segment in targets and source.parent:
-            edits.change(source.parent, _NEEDS_REVIEW_V2)
-            _put_target(edits, source, target, targets[segment], order)
-        elif not target and any(source.children()):
-            # Its codes may be the other halves of codes that are now in a target.
-            _put_target(edits, source, None, edits.original(source.inside), order)
-
-
-def _put_target(
-    edits: XmlEdits,
-    source: Element,
-    target: Element | None,
-    xml: str,
-    attributes: dict[str, str],
-    after: Element | None = None,
-) -> None:
-    # The codes that are copied need the source's namespaces.
-    written = edits.attributes(source).items()
-    inherited = {key: html.unescape(value) for key, value in written if re.match(r"xmlns\b", key)}
-    if source.get(XML_SPACE):
-        inherited["xml:space"] = source.get(XML_SPACE)
-    if target:
-        lacking = {key: inherited[key] for key in inherited if key not in edits.attributes(target)}
-        edits.change(target, lacking | attributes, xml)
-    else:
-        name = f"{edits.prefix(source)}target"
-        tag = with_attributes(f"<{name}>", inherited | attributes)
-        edits.insert((after or source).closing.end, f"{edits.indent(source)}{tag}{xml}</{name}>")
-
-
-def _add_notes_v2(edits: XmlEdits, unit: Element, notes: Sequence[str]) -> None:
-    name, container = f"{edits.prefix(unit)}notes", unit.child("notes")
-    if container and (earlier := list(container.children())):
+    def _write_v1(self, unit: Element, targets: Targets, notes: Sequence[str]) -> None:
+        source, target = unit.child("seg-source") or unit.child("source"), unit.child("target")
+        assert source
+        if unit.get("approved") == "yes":
+            self.change(unit, {"approved": "no"})
+        if (first := next(iter(targets)).source).name == "source":
+            self._put_target(first, target, "".join(targets.values()), _NEEDS_REVIEW_V1)
+        elif target and not is_blank(target):
+            self.change(target, _NEEDS_REVIEW_V1)
+            for segment, xml in targets.items():
+                if segment.target:
+                    self.change(segment.target, {}, xml)
+                else:
+                    tags = segment.source.opening, segment.source.closing
+                    self.insert(target.closing.start, xml.join(map(self.original, tags)))
+        else:
+            copy = XmlEdits(self.data)
+            for segment, xml in targets.items():
+                copy.change(segment.source, {}, xml)
+            self._put_target(source, target, copy.edited(source.inside), _NEEDS_REVIEW_V1)
         for note in notes:
-            edits.insert(earlier[-1].closing.end, edits.indent(earlier[-1]) + note)
-    elif container and notes:
-        edits.change(container, {}, "".join(notes))
-    elif notes:
-        first = next(unit.children("originalData", "segment", "ignorable"))
-        edits.insert(first.opening.start, f"<{name}>{''.join(notes)}</{name}>{edits.indent(first)}")
+            self.insert((target or source).closing.end, self.indent(source) + note)
+
+    def _write_v2(self, unit: Element, targets: Targets) -> None:
+        numbered = {str(number): each for number, each in enumerate(self.file.segments(unit), 1)}
+        orders = {n: each.target.get("order") or n for n, each in numbered.items() if each.target}
+        # A new target takes its source's position in the unit, unless another's `order` claims it.
+        claimed = set(orders.values())
+        free_orders = (number for number in orders if number not in claimed)
+        for number, segment in numbered.items():
+            source, target, _ = segment
+            order = {"order": next(free_orders, "1")} if not target and number in claimed else {}
+            if segment in targets and source.parent:
+                self.change(source.parent, _NEEDS_REVIEW_V2)
+                self._put_target(source, target, targets[segment], order)
+            elif not target and any(source.children()):
+                # Its codes may be the other halves of codes that are now in a target.
+                self._put_target(source, None, self.original(source.inside), order)
+
+    def _put_target(
+        self, source: Element, target: Element | None, xml: str, attributes: dict[str, str]
+    ) -> None:
+        # The codes that are copied need the source's namespaces.
+        written = self.attributes(source).items()
+        inherited = {k: html.unescape(value) for k, value in written if re.match(r"xmlns\b", k)}
+        if source.get(XML_SPACE):
+            inherited["xml:space"] = source.get(XML_SPACE)
+        if target:
+            lacking = {k: inherited[k] for k in inherited if k not in self.attributes(target)}
+            self.change(target, lacking | attributes, xml)
+        else:
+            name = f"{self.prefix(source)}target"
+            tag = with_attributes(f"<{name}>", inherited | attributes)
+            after = (source.parent or source).child("seg-source") or source
+            self.insert(after.closing.end, f"{self.indent(source)}{tag}{xml}</{name}>")
+
+    def _add_notes_v2(self, unit: Element, notes: Sequence[str]) -> None:
+        name, container = f"{self.prefix(unit)}notes", unit.child("notes")
+        if container and (earlier := list(container.children())):
+            for note in notes:
+                self.insert(earlier[-1].closing.end, self.indent(earlier[-1]) + note)
+        elif container and notes:
+            self.change(container, {}, "".join(notes))
+        elif notes:
+            first = next(unit.children("originalData", "segment", "ignorable"))
+            xml = f"<{name}>{''.join(notes)}</{name}>"
+            self.insert(first.opening.start, xml + self.indent(first))

@@ -36,6 +36,7 @@ class XliffFile:
 
     def __init__(self, text: str, name: str) -> None:
         self.name, self.data = name, text.encode(errors="surrogatepass")
+        self.line_end = "\r\n" if "\r\n" in text else "\n"
         self.root = parse_xml(self.data, name)
         if self.root.name != "xliff":
             raise PenaltyBeamError(
@@ -48,6 +49,10 @@ class XliffFile:
         self.is_v2 = version.startswith("2.")
         self.source_attribute = "srcLang" if self.is_v2 else "source-language"
         self.target_attribute = "trgLang" if self.is_v2 else "target-language"
+
+    def content(self, element: Element) -> str:
+        """The XML inside an element, as it is written."""
+        return self.data[slice(*element.inside)].decode()
 
     def language_elements(self) -> list[Element]:
         """The elements whose attributes declare the languages."""

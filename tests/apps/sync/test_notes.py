@@ -37,6 +37,7 @@ def xliff_2(notes, segment):
 COMMENTED = [
     ("yml", "a: dog\nold: cat\nz: bird\n", "a: 犬\n# Above.\nold: 猫 # Beside.\nz: 鸟\n"),
     ("yml", "a: dog\r\nold: cat\r\n", "a: 犬\r\n# Above.\r\nold: 猫 # Beside.\r\n"),
+    ("yml", "a: dog\rold: cat\r", "a: 犬\r# Above.\rold: 猫 # Beside.\r"),
     ("yml", "old:\n  a: cat\n  b: dog\n", "old:\n  # Above.\n  a: 猫\n  b: 犬 # Beside.\n"),
     ("properties", "a=dog\nold=cat\nz=bird\n", "a=犬\n# Above.\n! More.\nold=猫\nz=鸟\n"),
     (

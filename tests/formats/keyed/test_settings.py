@@ -117,3 +117,23 @@ def test_rails_names_of_months_come_from_cldr_and_not_from_the_model():
         "Dezember",
         ["WORKDAY", "HOLIDAY"],
     )
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    ("format", "text"),
+    [
+        ("yaml", "# Licence\n\nen:\n  # A\n  # state\n  'a #1': Open\n  # NOI18N\n  b: Keep\n"),
+        ("properties", "# Licence\n\n! A state\na=Open\n# NOI18N\nb=Keep\n"),
+        (
+            "strings",
+            '// Licence\n\n/* A\n\n state */\n"a #1 // 2" = "Open";\n// NOI18N\nb = Keep;\n',
+        ),
+    ],
+)
+def test_comments_are_read_by_the_formats_own_syntax_with_any_line_end(format, text, end):
+    document = parse(text.replace("\n", end), format)
+    document.set_languages("en", "de")
+    assert [(each.text, each.context.comment) for each in document.messages()] == [
+        ("Open", "A state")
+    ]

@@ -23,11 +23,7 @@ _ESCAPES = {"<": "&lt;", "&": "&amp;", "|": "\\|", "{": "\\{", "}": "\\}"}
 
 
 def fit_correction(
-    target: Target,
-    entries: list[LockEntry],
-    entry: LockEntry,
-    text: str,
-    parse: Parser,
+    target: Target, entries: list[LockEntry], entry: LockEntry, text: str, parse: Parser
 ) -> FramedText | None:
     """The first way to write `text` that leaves the rest of the page as it reads now."""
     frame, at = entry.target or entry.source, entries.index(entry)

@@ -32,6 +32,8 @@ from .parts import (
     joined_parts,
 )
 
+KeyOfPart = Callable[[PagePart], Hashable]  # Parts with equal keys count as unchanged.
+
 # For a part that both moved and changed: the same kind, and about half of the same words.
 _MIN_MOVED_SCORE = 2.3
 _MIN_JOIN_GAIN, _MIN_REGROUP_GAIN = 0.05, 0.12  # In the share of words that are the same.
@@ -50,7 +52,7 @@ def compare_page(
     entries: list[LockEntry],
     text_of: Callable[[LockEntry], FramedText | None],
     page: list[PagePart],
-    key_of: Callable[[PagePart], Hashable],
+    key_of: KeyOfPart,
     may_join: Callable[[list[LockEntry]], bool],
     restored: Set[str] = frozenset(),  # The digests of texts that are no entry's changed version.
 ) -> PageComparison:
@@ -140,10 +142,7 @@ def _spans_joined_before(old: list[PagePart], new: list[PagePart], known: Set[st
 
 
 def _match_parts(
-    old: Sequence[PagePart],
-    new: Sequence[PagePart],
-    key_of: Callable[[PagePart], Hashable],
-    apart: Set[int],
+    old: list[PagePart], new: list[PagePart], key_of: KeyOfPart, apart: Set[int]
 ) -> tuple[Matches, Matches]:
     """The unchanged parts, whose keys are equal, and the pairs of a part and its changed version."""
     old_keys, new_keys = [*map(key_of, old)], [*map(key_of, new)]

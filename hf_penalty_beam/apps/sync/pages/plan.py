@@ -150,11 +150,8 @@ class PagePlan(Plan):
         )
         known = {j: old for j, old in known.items() if bool(old.key) == bool(self.parts[j].kind)}
         # Position alone pairs a few blocks. It pairs no person's line, and no page with its successor.
-        unlike = {
-            j: old
-            for j, old in known.items()
-            if old.source and not are_alike(old.source.body, self.parts[j].text.body)
-        }
+        bodies = {j: old.source.body for j, old in known.items() if old.source}
+        unlike = {j: known[j] for j in bodies if not are_alike(bodies[j], self.parts[j].text.body)}
         blocks = [sum(bool(old.key) for old in each.values()) for each in (unlike, known)]
         is_replaced = blocks[0] > max(_MAX_REWRITTEN_BLOCKS, blocks[1] / 2)
         for j, old in unlike.items():
