@@ -36,7 +36,8 @@ def test_each_token_gets_the_models_own_probability(load, family):
 @pytest.mark.parametrize("family", ["marian", "m2m100", "t5", "trained-lm", "gemma3"])
 def test_the_kernels_give_the_same_probabilities(load, family, monkeypatch):
     monkeypatch.setattr(forcing, "_BATCH_TOKENS", 200)
-    monkeypatch.setattr(forcing, "_TOKENS_PER_CALL", 12)
+    monkeypatch.setattr(forcing, "_ROWS_OF_LOGITS", 3)
+    monkeypatch.setattr("hf_penalty_beam.models.runtime.cpu.network._TOKENS_PER_CALL", 12)
     model, tokenizer = load(family)
     prompting = Prompting(model, tokenizer, Languages("en", "zh"), Languages(), "{text}")
     sources, targets = zip(*toy.pairs(6), strict=True)

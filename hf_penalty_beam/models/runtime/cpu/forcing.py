@@ -1,7 +1,5 @@
 """Teacher forcing in one pass of the kernels. Rows with the same source share their common start."""
 
-from ctypes import byref
-
 import numpy as np
 import torch
 
@@ -10,12 +8,12 @@ from ..batches import pad_batch
 from ..decoder import Network
 from ..prefixes import PrefixTree
 from ..top_k import log_sum_exp
-from .library import CKeys, call, has_avx2, reused_buffer
-from .network import CpuDecoder, CpuNetwork
+from .library import has_avx2, reused_buffer
+from .network import CpuDecoder, CpuNetwork, run_tree
 from .output import Logits
 
 _BATCH_TOKENS = 2048  # Their keys and values are in memory at once.
-_TOKENS_PER_CALL = 256  # So that they stay in the processor's cache.
+_ROWS_OF_LOGITS = 64  # So that they stay in the processor's cache.
 _EXACT_LOGITS = 4  # Less likely tokens keep their estimates, which are off by some hundredths.
 
 
@@ -51,31 +49,16 @@ def _decoder_states(network: CpuNetwork, sources: Rows, hypotheses: Rows) -> np.
         inputs = [[*prompt, *ids[1:-1]] for prompt, ids in zip(sources, hypotheses, strict=True)]
     ids, mask = (one.numpy() for one in pad_batch(inputs, 0, cpu))
     tree = PrefixTree.of(source_of_row[:, None] << 32 | ids, mask > 0)
-    count, length = len(tree.tokens), ids.shape[1]
     x = layers.embed(ids, 0)[tree.sentences, tree.columns]
-
-    pool = reused_buffer(layers.depth, count, layers.row_widths[0])
-    scratch = reused_buffer(_TOKENS_PER_CALL, layers.row_widths[1])
-    tables = layers.bias_within(length), layers.rotations_within(length)
-    keys = CKeys(pool.ctypes.data, tree.nodes.ctypes.data, length=length, max_distance=length)
-    keys.bias, keys.rotations = (None if one is None else one.data_ptr() for one in tables)
-    keys.layer_stride = pool[0].size
-    by_node = x, tree.sentences, tree.positions, tree.columns + 1, np.arange(count)
-    source_of_node = source_of_row[tree.sentences]
-    for first in range(0, count, _TOKENS_PER_CALL):
-        states, keys.list_of_row, keys.positions, keys.ends, slots = (
-            part[first:].ctypes.data for part in by_node
-        )
-        if source_keys:
-            source_keys.list_of_row = source_of_node[first:].ctypes.data
-        caches = byref(keys), slots, source_keys and byref(source_keys), scratch.ctypes.data
-        call("run_stack", layers.pointer, states, min(_TOKENS_PER_CALL, count - first), *caches, 0)
+    pool = reused_buffer(layers.depth, len(x), layers.row_widths[0])
+    source = (source_keys, source_of_row[tree.sentences]) if source_keys else None
+    run_tree(layers, tree, x, pool, source=source)
     paths = zip(tree.nodes, map(len, inputs), hypotheses, strict=True)
     return x[np.concatenate([nodes[end - len(ids) + 1 : end] for nodes, end, ids in paths])]
 
 
 def _token_scores(network: CpuNetwork, states: np.ndarray, tokens: np.ndarray) -> np.ndarray:
-    output, found = Logits(network.output_layer, _TOKENS_PER_CALL // 4, _EXACT_LOGITS), []
+    output, found = Logits(network.output_layer, _ROWS_OF_LOGITS, _EXACT_LOGITS), []
     for first in range(0, len(tokens), len(output.x)):
         rows = np.arange(min(len(output.x), len(tokens) - first))
         logits = output.project(states[first + rows] * network.output_scale, rows, len(rows), 1)

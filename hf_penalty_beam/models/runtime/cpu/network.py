@@ -22,7 +22,7 @@ from .weights import Layers
 
 Indices = NDArray[np.int64]
 
-_ENCODER_TOKENS = 384  # Per call, so that they stay in the processor's cache.
+_TOKENS_PER_CALL = 384  # So that they stay in the processor's cache.
 _SPARE_SLOTS = 64  # So that a small batch need not search for free slots at every step.
 _MAX_CACHED_PROMPT_TOKENS = 128
 _MAX_SENTENCES_WITHOUT_AVX2 = 2  # With more, torch is faster than the default build.
@@ -59,7 +59,7 @@ class CpuNetwork(TorchNetwork):
         layers, length = self.encoder_layers, ids.shape[1]
         bias, is_token = layers.bias_within(length), mask.bool().expand_as(ids).numpy()
         encoded = np.zeros((*ids.shape, layers.width), np.float32)
-        size = max(1, _ENCODER_TOKENS // length)
+        size = max(1, _TOKENS_PER_CALL // length)
         for first in range(0, len(ids), size):
             chunk = slice(first, first + size)
             lists = _unpadded_indices(is_token[chunk])
@@ -100,24 +100,46 @@ class CpuNetwork(TorchNetwork):
         """Return a pool with the prompts' keys and values, and each token's slot in it (S, N)."""
         layers, (known, stored) = self.decoder_layers, self.prompt_cache.entry
         tree = PrefixTree.of(ids.numpy(), is_token.numpy(), known)
-        count, length = len(tree.tokens), ids.shape[1]
-        pool = reused_buffer(layers.depth, 3 * count + 16 * len(ids), layers.row_widths[0])
+        pool = reused_buffer(
+            layers.depth, 3 * len(tree.tokens) + 16 * len(ids), layers.row_widths[0]
+        )
         if stored is not None:
             pool[:, : len(known)] = stored
-        keys = CKeys(pool.ctypes.data, tree.nodes.ctypes.data, length=length)
-        rotations, ends, slots = layers.rotations_within(length), tree.columns + 1, np.arange(count)
-        keys.rotations, keys.layer_stride = _address_of(rotations), pool[0].size
-        scratch = np.empty((_ENCODER_TOKENS, layers.row_widths[1]), np.float32)
-        for first in range(len(known), count, _ENCODER_TOKENS):
-            x = layers.embed(tree.tokens[first : first + _ENCODER_TOKENS, None], 0)
-            keys.list_of_row, keys.positions, keys.ends, slots_address = (
-                part[first:].ctypes.data for part in (tree.sentences, tree.positions, ends, slots)
-            )
-            caches = byref(keys), slots_address, None, scratch.ctypes.data
-            call("run_stack", layers.pointer, x.ctypes.data, len(x), *caches, True)
+        x = layers.embed(tree.tokens[:, None], 0)[:, 0]
+        run_tree(layers, tree, x, pool, first=len(known), cache_only=True)
         path = tree.nodes[0][tree.nodes[0] >= 0][:_MAX_CACHED_PROMPT_TOKENS]
         self.prompt_cache.entry = tree.tokens[path].tolist(), pool[:, path]
         return pool, tree.nodes
+
+
+def run_tree(
+    layers: Layers,
+    tree: PrefixTree,
+    x: np.ndarray,
+    pool: np.ndarray,
+    first: int = 0,
+    cache_only: bool = False,
+    source: tuple[CKeys, Indices] | None = None,
+) -> None:
+    """Run each node's embedding in `x` through the decoder, in place, from node `first` on.
+
+    A node's keys and values go into its slot of `pool`. `source` has the encoder's, and each node's list.
+    """
+    count, length = len(x), tree.nodes.shape[1]
+    scratch = np.empty((_TOKENS_PER_CALL, layers.row_widths[1]), np.float32)
+    tables = layers.bias_within(length), layers.rotations_within(length)
+    keys = CKeys(pool.ctypes.data, tree.nodes.ctypes.data, length=length, max_distance=length)
+    keys.bias, keys.rotations = map(_address_of, tables)
+    keys.layer_stride = pool[0].size
+    by_node = x, tree.sentences, tree.positions, tree.columns + 1, np.arange(count)
+    for start in range(first, count, _TOKENS_PER_CALL):
+        states, keys.list_of_row, keys.positions, keys.ends, slots = (
+            part[start:].ctypes.data for part in by_node
+        )
+        if source:
+            source[0].list_of_row = source[1][start:].ctypes.data
+        caches = byref(keys), slots, source and byref(source[0]), scratch.ctypes.data, cache_only
+        call("run_stack", layers.pointer, states, min(_TOKENS_PER_CALL, count - start), *caches)
 
 
 class CpuDecoder:
