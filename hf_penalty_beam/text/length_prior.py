@@ -13,7 +13,7 @@ from babel.core import get_global
 from pydantic import Field
 
 from ..utils.errors import PenaltyBeamError
-from ..utils.languages import best_language_match, how_to_set_language, parse_language, script_of
+from ..utils.languages import best_language_match, how_to_set_language, script_of
 from ..utils.settings import LogRatio, settings
 from .measures import byte_length, log_ratio
 
@@ -114,11 +114,8 @@ def _ratio_to_english(language: str | None, side: str) -> tuple[float, float] | 
     if name := best_language_match(language, _ratio_table()):
         return _ratio_table()[name]
     # An unlisted language takes the entry of its script that predicts the shortest translation.
-    parsed = parse_language(language)
-    scripts = {name: known.script for name in _ratio_table() if (known := parse_language(name))}
+    script = script_of(language)
     same_script = [
-        _ratio_table()[name]
-        for name, script in scripts.items()
-        if parsed and script == parsed.script
+        row for name, row in _ratio_table().items() if script and script_of(name) == script
     ]
     return (max if side == "source" else min)(same_script, default=None)

@@ -61,7 +61,7 @@ def mark_of(match: regex.Match[str], role: Role = "placeholder", ordered: bool =
     return Mark(match.start(), match.end(), role, ordered=ordered)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class PatternFinder:
     """Marks each match of a pattern, which is compiled when a text first needs it."""
 
@@ -194,10 +194,5 @@ def merge(marks: list[Mark], prose: str) -> list[Mark]:
 def _as_one_mark(marks: list[Mark], prose: str) -> Mark:
     gaps = (prose[left.end : right.start] for left, right in pairwise(marks))
     has_content = any(mark.role == "placeholder" for mark in marks) or any(map(str.strip, gaps))
-    ordered = any(mark.ordered for mark in marks)
-    return Mark(
-        marks[0].start,
-        marks[-1].end,
-        "placeholder" if has_content else "decoration",
-        ordered=ordered,
-    )
+    role: Role = "placeholder" if has_content else "decoration"
+    return Mark(marks[0].start, marks[-1].end, role, ordered=any(mark.ordered for mark in marks))

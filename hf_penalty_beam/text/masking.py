@@ -47,9 +47,8 @@ def mend(output: str, source: str, ordered: Sequence[bool]) -> str:
     output = SPACED_NAME.sub(first_of_each, output)
     for one in missing:
         wanted = relative_positions[one] * len(output)
-        at = min(
-            (m.start() for m in _WORD_BOUNDARY.finditer(output)), key=lambda i: abs(i - wanted)
-        )
+        places = (match.start() for match in _WORD_BOUNDARY.finditer(output))
+        at = min(places, key=lambda place: abs(place - wanted))
         output = f"{output[:at].rstrip()} {one} {output[at:].lstrip()}"
     ordered_names = [name_at(index) for index, is_ordered in enumerate(ordered) if is_ordered]
     in_order = iter(ordered_names)

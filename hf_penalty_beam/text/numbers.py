@@ -15,7 +15,7 @@ from ..utils.languages import UNSPACED, script_of
 from .lexicon import lexicon_of
 from .marks import BLANK, WORD, Mark, mark_of
 from .masking import PLACEHOLDER_NAME
-from .quantities import DEGREES, MEASURES, Quantities, conversions, folded, quantities_of
+from .quantities import DEGREES, MEASURES, conversions, folded, quantities_of
 
 _SMALL_DIGITS = "⁰¹²³⁴-⁹⁺⁻₀-₉¼-¾⅐-⅞"  # Superscripts, subscripts and fractions.
 # India groups digits in twos before the last three.
@@ -164,7 +164,7 @@ def _number(match: regex.Match[str], language: str | None, distant: set[str]) ->
     hour, whole = "", value.partition(".")[0]
     if whole in _HOURS:
         other = "0" if whole == "12" else str(int(whole) + 12)
-        if _day_period(quantities, other).search(text, max(0, at - 30), at + 30):
+        if quantities.day_period(other).search(text, max(0, at - 30), at + 30):
             values.append(other)
             half = _AM_PM.match(text, match.end())
             hour = other if half and (half[1] in "aA") == (whole == "12") else ""
@@ -177,26 +177,23 @@ def _number(match: regex.Match[str], language: str | None, distant: set[str]) ->
     return Number(start, match.end(), distinct, units, hour, units), end
 
 
-def _day_period(quantities: Quantities, hour: str) -> regex.Pattern[str]:
-    """The words that show an hour of the 12-hour clock to mean this `hour` of the day."""
-    return quantities.night if hour == "0" else quantities.evening
+def _with_colons(text: str, other: str) -> str:
+    """German writes `9:30` as `9.30`, and `3/10` as `3.10.`. The `other` text shows which is meant."""
+    fields = {one.lstrip("0") for one in _DATE_OR_TIME_FIELD.findall(other)}
+
+    def as_meant(match: re.Match[str]) -> str:
+        is_shared = any(part.lstrip("0") in fields for part in match[0].split("."))
+        is_copied = match[0] in other or match[0].replace(".", ",") in other
+        return match[0].replace(".", ":") if is_shared and not is_copied else match[0]
+
+    return _DOTTED.sub(as_meant, text)
 
 
 class _NumbersOfText:
     """The numbers and units of a source or a translation, read for comparison with the `other`."""
 
     def __init__(self, text: str, other: str, language: str | None, is_source: bool) -> None:
-        if "." in text and (
-            fields := {one.lstrip("0") for one in _DATE_OR_TIME_FIELD.findall(other)}
-        ):
-
-            def with_colons(match: re.Match[str]) -> str:
-                """German writes `9:30` as `9.30`, and `3/10` as `3.10.`"""
-                is_shared = any(part.lstrip("0") in fields for part in match[0].split("."))
-                is_copied = match[0] in other or match[0].replace(".", ",") in other
-                return match[0].replace(".", ":") if is_shared and not is_copied else match[0]
-
-            text = _DOTTED.sub(with_colons, text)
+        text = _with_colons(text, other) if _DOTTED.search(text) else text
         self.text, self.quantities, self.is_source = text, quantities_of(language), is_source
         self.numbers = _numbers(text, language)
         self.units_by_value = {one.values[0]: one.measure for one in self.numbers}
@@ -209,7 +206,7 @@ class _NumbersOfText:
         values = {number.hour} if number.hour else {*number.values}
         # With its time of day, an hour may be on the 12-hour clock: `下午三点` for `15:00`.
         for hour in values & _LATE_HOURS:
-            if _day_period(self.quantities, hour).search(self.text):
+            if self.quantities.day_period(hour).search(self.text):
                 values.add(str(abs(int(hour) - 12)))
         return any(map(self._spells, values)) or self._converts(number, own)
 
@@ -225,9 +222,8 @@ class _NumbersOfText:
             # One of the two may have a unit that CLDR does not list, such as `kilos`.
             is_new = other.values[0] not in own.values
             can_convert = other.measure or (number.measure and is_new)
-            if can_convert and _is_rounded(
-                *((other, number) if self.is_source else (number, other))
-            ):
+            original, converted = (other, number) if self.is_source else (number, other)
+            if can_convert and _is_rounded(original, converted):
                 return True
         # The other amount may be in words: `six metres`, `a mile`.
         in_words = self.units.difference(*(other.units for other in self.numbers))
@@ -354,11 +350,7 @@ def fix_number_separators(
             corrections[digits.replace(".", ",")] = digits
         elif is_ambiguous and is_grouped:
             corrections[digits] = digits.replace(source_mark, target_mark)
-    return (
-        _WRITTEN.sub(lambda match: corrections.get(match[0], match[0]), output)
-        if corrections
-        else output
-    )
+    return _WRITTEN.sub(lambda match: corrections.get(match[0], match[0]), output)
 
 
 def spellings(

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from decimal import Decimal
 from difflib import SequenceMatcher
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import product
 
 import regex
@@ -110,9 +110,8 @@ class NameTable:
 
     def of(self, meanings: frozenset[str]) -> tuple[str, ...]:
         """The words for these meanings, both capitalised and not."""
-        found = [
-            name for name, own in self.meanings.items() if own & meanings and _stands_alone(name)
-        ]
+        found = [name for name, own in self.meanings.items() if own & meanings]
+        found = list(filter(_stands_alone, found))
         return tuple(dict.fromkeys([*found, *map(str.capitalize, found)]))
 
     def mentioned(self, text: str) -> set[str]:
@@ -191,11 +190,8 @@ class Quantities:
     def _borrows_million(self) -> bool:
         """Whether CLDR's "parts per million" or "per billion" has the borrowed word."""
         units = self.locales[0].unit_display_names.items()
-        return any(
-            _borrowed_scales(name.get("long", ""))
-            for unit, name in units
-            if "concentr" in str(unit)
-        )
+        names = (name.get("long", "") for unit, name in units if "concentr" in str(unit))
+        return any(map(_borrowed_scales, names))
 
     @cached_property
     def units(self) -> NameTable:
@@ -221,19 +217,16 @@ class Quantities:
         names = [word for word in words if word.isalpha()] or ["minus"]
         return regex.compile(rf"(?ri)(?<![^\W{UNSPACED}])(\L<names>) ?", names=names)
 
-    @cached_property
-    def evening(self) -> regex.Pattern[str]:
-        """The words that put a time after noon."""
+    @lru_cache(maxsize=256)  # noqa: B019  # There is one instance for each language.
+    def day_period(self, hour: str) -> regex.Pattern[str]:
+        """The words that show an hour of the 12-hour clock to mean this `hour` of the day."""
+        if hour == "0":
+            found = self._periods("midnight", "night1", "night2")
+            return regex.compile(r"(?i)(?<=\d ?)a\.? ?m\b|\L<names>", names=found)
         found = self._periods("afternoon1", "afternoon2", "evening1", "evening2", "night1", "pm")
         # Chinese builds other words from the first character, such as `今晚` from `晚上`.
         found |= {name[0] for name in self._periods("evening1") if _HAN.match(name)}
         return regex.compile(r"(?i)(?<![a-z])p\.? ?m\b|\L<names>", names=found)
-
-    @cached_property
-    def night(self) -> regex.Pattern[str]:
-        """The words that make 12 o'clock mean midnight."""
-        found = self._periods("midnight", "night1", "night2")
-        return regex.compile(r"(?i)(?<=\d ?)a\.? ?m\b|\L<names>", names=found)
 
     def _periods(self, *keys: str) -> set[str]:
         kinds = product(self.locales, ("format", "stand-alone"), ("wide", "abbreviated"), keys)
@@ -244,13 +237,8 @@ class Quantities:
         """Short forms of `value` that lose no digit, such as `5 Millionen` or `500万`."""
         if not regex.fullmatch(r"\d{1,10}000", value):
             return []
-        forms = (
-            format_compact_decimal(
-                Decimal(value), format_type="long", fraction_digits=9, locale=one
-            )
-            for one in self.locales
-        )
-        return [form.replace("\xa0", " ") for form in forms]
+        shorten = partial(format_compact_decimal, format_type="long", fraction_digits=9)
+        return [shorten(Decimal(value), locale=one).replace("\xa0", " ") for one in self.locales]
 
     @lru_cache(maxsize=1024)  # noqa: B019  # There is one instance for each language.
     def in_words(self, value: str) -> set[str]:
@@ -282,9 +270,7 @@ def _borrowed_scales(text: str) -> set[str]:
     return {"6" if initial == "M" else "9" for initial in _ILLION.findall("".join(sounds))}
 
 
-@cache
-def quantities_of(language: str | None) -> Quantities:
-    return Quantities(language)
+quantities_of = cache(Quantities)
 
 
 @cache

@@ -69,9 +69,9 @@ class FlagChecker:
         flags = self.text_flags(line.source, line.text(), was_split, known_sound)
         flags += self._flags_of_parts(line)
         is_translated = line.hypothesis_lists or line.exact
-        if not is_translated and self.segmenter.hides_all_words(line.source):
+        if not is_translated and self.segmenter.scanner.hides_all_words(line.source):
             flags.append("hidden")
-        if not line.exact and self.segmenter.keeps_possible_code(line.source):
+        if not line.exact and self.segmenter.scanner.keeps_possible_code(line.source):
             flags.append("code")
         # The whole message's length would hide a single sentence that is far too long.
         lengths = (
@@ -103,13 +103,5 @@ class FlagChecker:
         known_sound: Container[tuple[str, str]] = (),
     ) -> list[str]:
         """The flags that the two texts alone show. A source that `was_split` dropped no sentence."""
-        flags = faults(
-            source,
-            text,
-            *self.languages,
-            self.keep,
-            prior=self.prior,
-            was_split=was_split,
-            known_sound=known_sound,
-        )
+        flags = faults(source, text, *self.languages, self.keep, self.prior, was_split, known_sound)
         return flags + (self.terms.faults(source, text) if self.terms else [])

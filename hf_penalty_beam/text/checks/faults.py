@@ -71,7 +71,6 @@ def faults(
     source_lang: str | None,
     target_lang: str | None,
     keep: Sequence[str] = (),
-    *,
     prior: LengthPrior | None = None,
     was_split: bool = False,
     known_sound: Container[tuple[str, str]] = (),
@@ -122,16 +121,12 @@ def faults(
 
 
 def changes_numbers(
-    source: Message,
-    translation: str,
-    source_lang: str | None,
-    target_lang: str | None,
-    keep: Sequence[str] = (),
+    source: Message, translation: str, source_lang: str | None, target_lang: str | None
 ) -> bool:
     """Whether `faults` would give `numbers`, without the cost of the other checks."""
     if not any(map(has_numeral, (source.text, translation))):
         return False
-    _, *scanned = codes.compare(source, translation, codes.cached_scanner(source_lang, tuple(keep)))
+    _, *scanned = codes.compare(source, translation, codes.cached_scanner(source_lang, ()))
     return _numbers_differ(scanned[0], scanned[1], source_lang, target_lang)
 
 
@@ -145,9 +140,8 @@ def _numbers_differ(
     # A leading BLANK tells `added_numbers` that the source has variables.
     whole_source = BLANK + source.text if BLANK in source.prose else source.text
     whole = whole_source, target.text, source_lang, target_lang
-    return bool(
-        added_numbers(*whole) or (not icu.has_argument(source.text) and lost_numbers(*whole))
-    )
+    has_plurals = icu.has_argument(source.text)
+    return bool(added_numbers(*whole) or (not has_plurals and lost_numbers(*whole)))
 
 
 def output_faults(

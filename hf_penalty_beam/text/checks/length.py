@@ -6,7 +6,6 @@ from functools import lru_cache
 
 import regex
 
-from ...utils.cached import cached_property
 from ...utils.languages import UNSPACED
 from ..length_prior import LengthPrior, likely_language
 from ..measures import byte_length, log_ratio
@@ -64,14 +63,6 @@ class Lengths:
         """The log length ratio, less the expected one."""
         return log_ratio(byte_length(text), self.length) - self.prior.mean
 
-    @cached_property
-    def _starts(self) -> list[int]:
-        return sentence_starts(self.text, self.target_lang)
-
-    @cached_property
-    def _source_sentences(self) -> int:
-        return count_sentences(self.source, self.source_lang)
-
     def _leeway(self, spreads: float, fewest_bytes: int = 0) -> float:
         return self.prior.mean - self.prior.floor(max(self.length, fewest_bytes), spreads)
 
@@ -99,12 +90,14 @@ class Lengths:
 
     def lacks_a_sentence(self) -> bool:
         """Whether there are fewer sentences, and less text than expected."""
-        return self.excess < 0 and len(self._starts) < self._source_sentences
+        if self.excess >= 0 or (count := count_sentences(self.source, self.source_lang)) == 1:
+            return False
+        return count_sentences(self.text, self.target_lang) < count
 
     def adds_a_sentence(self) -> bool:
         """Whether there are more sentences, and not merely because a long one was split."""
-        starts = self._starts
-        if len(starts) == 1 or len(starts) <= self._source_sentences:
+        starts = sentence_starts(self.text, self.target_lang)
+        if len(starts) == 1 or len(starts) <= count_sentences(self.source, self.source_lang):
             return False
         if self.excess - abs(self._excess(self.text[: starts[-1]])) > self._leeway(_ADDED_SPREADS):
             return True

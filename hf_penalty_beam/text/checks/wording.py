@@ -29,17 +29,7 @@ _LONGEST_NAME = 4  # Words, as in `Azure Static Web Apps`.
 # Another language is reported only from this many words, and with this lead in log-likelihood.
 _FEWEST_WORDS, _MARGIN = 4, 20.0
 # Groups of languages that share many words, and that the identifier confuses.
-_SIMILAR_LANGUAGES = [
-    "bs hr sr",
-    "da nn no",
-    "id ms",
-    "cs sk",
-    "es gl",
-    "gl pt",
-    "af nl",
-    "de gsw lb",
-    "bg mk",
-]
+_SIMILAR_LANGUAGES = "bs hr sr, da nn no, id ms, cs sk, es gl, gl pt, af nl, de gsw lb, bg mk"
 _FINAL_QUESTION_MARK = regex.compile(r"(?r)[?？][\s\0]*+")
 QUESTION_MARK = regex.compile("[?？؟;\u037e՞፧]")
 _NO_MARK = ("Jpan", "Thai", "Laoo", "Khmr", "Mymr", "Tibt")  # Their questions need no mark.
@@ -125,9 +115,8 @@ def is_other_language(source: str, text: str, target_lang: str | None) -> bool:
     # A paraphrase of the source has few new words, so its copied lower-case words count too.
     unquoted = _words(_QUOTED.sub("", text))
     plain = " ".join(word for word in unquoted if word.islower() or word.lower() not in copied)
-    return bool(own) and _is_identified_as_other(
-        max(own, plain, key=lambda words: words.count(" ")), target.code
-    )
+    longer = max(own, plain, key=lambda words: words.count(" "))
+    return bool(own) and _is_identified_as_other(longer, target.code)
 
 
 @lru_cache(maxsize=4096)  # The chosen hypothesis is checked again as a whole message.
@@ -140,9 +129,8 @@ def _is_identified_as_other(words: str, language: str) -> bool:
     if _function_words_show(language, split):
         return False
     scores = dict(language_identifier().rank(words))
-    alike = {
-        code for group in map(str.split, _SIMILAR_LANGUAGES) if language in group for code in group
-    }
+    groups = map(str.split, _SIMILAR_LANGUAGES.split(","))
+    alike = {code for group in groups if language in group for code in group}
     if language not in scores:
         return False
     best = max(scores[code] for code in {language, *alike} if code in scores)

@@ -3,7 +3,7 @@
 Code joins its words with signs. Prose sets them side by side, and has capitals and full stops.
 """
 
-from functools import cache, lru_cache
+from functools import cache
 
 import regex
 
@@ -102,11 +102,6 @@ def code_score(line: str) -> int:
         return 2 * PROSE
     if len(line) > _LONGEST:
         line = line[: _LONGEST // 2] + line[-_LONGEST // 2 :]
-    return _sum_of_clues(line)
-
-
-@lru_cache(maxsize=4096)  # A source is scanned again for its flags.
-def _sum_of_clues(line: str) -> int:
     line = _STRING.sub('""', line)
     if VERBATIM_HINT.search(line) or "](" in line:
         line = _compiled(_EMBEDDED).sub(BLANK, line)

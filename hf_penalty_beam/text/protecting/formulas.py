@@ -16,16 +16,17 @@ _TERM = (
 _OPERATOR = r"(?:[-+*/=<>x×÷·−±≈≠≤≥∩∪]|[<=>!]=|\*\*)"
 _FORMULA = regex.compile(rf"(?<![\p{{Latin}}\d'’])(?:{_TERM})(?: {_OPERATOR} {_TERM})*+")
 # A dash, a slash or an `x` alone is prose: `2 - 3 hours`.
-_HINT = regex.compile("[+*=<>^×÷≈≠≤≥∩∪]")
+SIGNS = "+*=<>^×÷≈≠≤≥∩∪"
+_SIGN = regex.compile(f"[{SIGNS}]")
 _TEX = regex.compile(r"\\(?:frac|dfrac|sqrt|left|pi|cdot|times|boxed|text|infty|circ|pm|le|ge)\b")
 _CONTENT = regex.compile(r"[^\s\0](?:[^\0]*[^\s\0])?")
 
 
 def find(text: str, message: str) -> Iterator[Mark]:
     """Mark each formula in `text`. The TeX commands of `message` are marked, and merge with it."""
-    for match in _FORMULA.finditer(text) if _HINT.search(text) or "\\" in message else ():
+    for match in _FORMULA.finditer(text):
         start, end = match.span()
-        if not ((" " in match[0] and _HINT.search(match[0])) or _TEX.search(message, start, end)):
+        if not ((" " in match[0] and _SIGN.search(match[0])) or _TEX.search(message, start, end)):
             continue
         # A bracket that closes or opens outside the formula belongs to the sentence.
         unclosed = match[0].count("(") - match[0].count(")")

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 import regex
@@ -26,7 +26,7 @@ from ..marks import (
     untangle,
 )
 from ..masking import INITIALS, lookalikes
-from ..message import Message
+from ..message import Code, Message
 from ..numbers import fragile_numbers
 from . import code_blocks, formulas, icu, layout, markup, signs, values, verbatim
 
@@ -38,6 +38,7 @@ _CHARACTER = r"[^\s\0\1]\p{M}*+"
 _ASCII_FORMS = {"‘": "'", "’": "'", "“": '"', "”": '"', "„": '"', "–": "-", "—": "-", "…": "..."}
 _SUBSTITUTED = re.compile(f"[{''.join(_ASCII_FORMS)}]")
 _AS_SHOWN = str.maketrans({BLANK: " ", WALL: " "} | {a: b[0] for a, b in _ASCII_FORMS.items()})
+_LONGEST_CACHED = 500  # In characters. It bounds the cache's memory.
 _KEEP_TIMEOUT = 1.0  # Seconds for one text. Only a pattern that backtracks without end needs more.
 
 Finder = Callable[[str], Iterable[Mark]]
@@ -68,7 +69,6 @@ class Scanner:
         self.language, self.lexicon = source_lang, lexicon_of(source_lang)
         self.unreadable, self.protect, self.identifiers = unreadable, protect, identifiers
         self.keep = tuple(map(compile_pattern, keep))
-        self._own_finders = [("", partial(_kept, pattern)) for pattern in self.keep]
         self.is_latin = script_of(source_lang) == "Latn"
         # An unknown character hides its whole word. In Latin text, a run of Chinese is one word.
         unspaced_run = f"[{UNSPACED}]++|" if self.is_latin else ""
@@ -78,9 +78,8 @@ class Scanner:
         """The marks in order, and the text with those blanked. `in_plural` makes `#` a placeholder."""
         marks, prose = self._syntax(message, in_plural)
         marks, prose = _run_finders(self._word_finders(message), marks, prose)
-        if not marks:
+        if not (marks := outermost(marks)):
             return marks, prose
-        marks = outermost(marks)
         for place, mark in enumerate(marks if self.protect else ()):
             if verbatim.is_positional(message.text[mark.start : mark.end]):
                 marks[place] = mark._replace(ordered=True)
@@ -90,15 +89,14 @@ class Scanner:
         self, message: Message, in_plural: bool = False, finds_code: bool = True
     ) -> tuple[list[Mark], str]:
         """Like `scan`, but unsorted and only with the marks that a person must keep too."""
-        marks = from_codes(message.codes)
-        prose = blank(_SEPARATORS.sub(" ", message.text), marks)
-        finders: Finders = [("\t\r\n", layout.breaks)]
+        find = _find_syntax if len(message.text) > _LONGEST_CACHED else _cached_syntax
+        finders: Finders = (("\t\r\n", layout.breaks),)
         if self.protect:
             has_plurals = icu.has_argument(message.text)
             finders = _syntax_finders(
                 self.language, message.markup, in_plural, has_plurals, finds_code
             )
-        return _run_finders([*self._own_finders, *finders], marks, prose)
+        return find(message.text, message.codes, self.keep, finders)
 
     def read(self, message: Message, in_plural: bool = False) -> ScannedText:
         """Separate syntax from prose, as any translator must. Identifiers and numbers are prose."""
@@ -125,15 +123,13 @@ class Scanner:
 
     def keeps_possible_code(self, message: Message) -> bool:
         """Whether something is kept as code or as a setting, but may be prose."""
-        text = message.text  # Most texts are cleared without a whole scan.
-        if not (message.codes or values.may_be_setting(text.strip()) or code_blocks.find(text)):
-            return False
         return any(mark.in_doubt for mark in self._syntax(message)[0])
 
-    def reads_no_word(self, message: Message) -> bool:
-        """Whether no letter is left once the words that the model cannot read are hidden."""
+    def hides_all_words(self, message: Message) -> bool:
+        """Whether the message has words, but none that the model can be shown."""
         prose = self.read(message).prose
-        return not LETTER.search(blank(prose, self._unreadable(prose)))
+        shown = blank(prose, self._unreadable(prose))
+        return bool(LETTER.search(prose)) and not LETTER.search(shown)
 
     def substitutions(self, text: str) -> tuple[tuple[int, str], ...]:
         """Characters to replace for the model, such as curly quotes that its tokenizer lacks."""
@@ -148,7 +144,10 @@ class Scanner:
         identifiers = [("", partial(verbatim.identifiers, lexicon=self.lexicon))]
         return [
             ("", partial(values.literals, message=message.text)),
-            ("", partial(formulas.find, message=message.text)),
+            (
+                "" if "\\" in message.text else formulas.SIGNS,
+                partial(formulas.find, message=message.text),
+            ),
             ("", signs.symbols),
             (signs.ASCII_SIGNS, signs.words_with_signs),
             *(identifiers if self.identifiers else ()),
@@ -167,6 +166,16 @@ class Scanner:
         for word in self.words.finditer(text) if unknown else ():
             if not unknown.isdisjoint(range(*word.span())):
                 yield mark_of(word, "placeholder" if word[0][0].isalnum() else "decoration")
+
+
+def _find_syntax(
+    text: str, codes: Sequence[Code], keep: Sequence[regex.Pattern[str]], finders: Finders
+) -> tuple[list[Mark], str]:
+    marks, own = from_codes(codes), [("", partial(_kept, pattern)) for pattern in keep]
+    return _run_finders([*own, *finders], marks, blank(_SEPARATORS.sub(" ", text), marks))
+
+
+_cached_syntax = lru_cache(maxsize=4096)(_find_syntax)  # A source is read again for its flags.
 
 
 @cache
@@ -204,7 +213,7 @@ def _syntax_finders(
         (True, "/", values.answer_keys),
         (True, "[{", partial(signs.brackets, has_variables=has_markup)),
     ]
-    return [(triggers, finder) for applies, triggers, finder in rows if applies]
+    return tuple((triggers, finder) for applies, triggers, finder in rows if applies)
 
 
 def compile_pattern(pattern: str) -> regex.Pattern[str]:
@@ -244,6 +253,4 @@ def _between_walls(marks: list[Mark], prose: str) -> list[Mark]:
     if WALL not in prose:
         return marks
     walls = [match.start() for match in re.finditer(WALL, prose)]
-    return [
-        mark for mark in marks if bisect_left(walls, mark.start) == bisect_left(walls, mark.end)
-    ]
+    return [one for one in marks if bisect_left(walls, one.start) == bisect_left(walls, one.end)]

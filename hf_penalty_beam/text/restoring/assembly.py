@@ -117,10 +117,8 @@ class Assembly:
 
     def add_access_key(self, sign: str, key: str) -> None:
         """Put `sign` before the same letter, or else before the first. Chinese gets `(&O)`."""
-        text, letter = (
-            PLACEHOLDER_NAME.sub(lambda name: "0" * len(name[0]), self.text),
-            regex.escape(key),
-        )
+        text = PLACEHOLDER_NAME.sub(lambda name: "0" * len(name[0]), self.text)
+        letter = regex.escape(key)
         patterns = [rf"(?i)\b{letter}", f"(?i){letter}", "[A-Za-z]", r"\p{L}"]
         for pattern in patterns if not _NO_ALPHABET.search(text) else ():
             if (found := regex.search(pattern, text)) and self.cells[found.start()]:

@@ -49,10 +49,6 @@ def _is_copied(words: AlignedWords, text: str) -> bool:
     return words.text.count(text) >= words.source.count(text)
 
 
-def _has_word(text: str, word: str) -> bool:
-    return regex.search(rf"(?i)\b{regex.escape(word)}\b", text) is not None
-
-
 def _restore_name(words: AlignedWords, name: regex.Match[str]) -> Iterator[Edit]:
     """The edit that restores a name, if the model invented a translation or miscopied the name."""
     attention = words.attention(*name.span())
@@ -65,17 +61,10 @@ def _restore_name(words: AlignedWords, name: regex.Match[str]) -> Iterator[Edit]
             first -= 1
         while last + 1 < len(attention) and attention[last + 1] > 0.5:
             last += 1
-        end = words.spans[last][1]
-        yield (
-            words.spans[first][0]
-            if attention[first] > _MIN_ATTENTION * words.typical_attention
-            else end,
-            end,
-            name[0],
-        )
-    elif (
-        _UNSPACED.search(words.text)
-        and written[0] == name[0][0]
-        and not _has_word(words.source, written)
-    ):
-        yield *words.spans[first], name[0]
+        start, end = words.spans[first][0], words.spans[last][1]
+        is_replaced = attention[first] > _MIN_ATTENTION * words.typical_attention
+        yield start if is_replaced else end, end, name[0]
+    elif written[0] == name[0][0] and _UNSPACED.search(words.text):
+        is_copied = regex.search(rf"(?i)\b{regex.escape(written)}\b", words.source)
+        if not is_copied:
+            yield *words.spans[first], name[0]

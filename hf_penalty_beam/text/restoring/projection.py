@@ -40,10 +40,8 @@ def _chinese_words(text: str) -> list[str]:
 def split_words(text: str, pattern: regex.Pattern[str] = _PIECE) -> list[Span]:
     """The range of each word. A placeholder's name is always a word of its own."""
     spans, done = list[Span](), 0
-    for start, end in [
-        *(name.span() for name in PLACEHOLDER_NAME.finditer(text)),
-        (len(text), len(text)),
-    ]:
+    names = [name.span() for name in PLACEHOLDER_NAME.finditer(text)]
+    for start, end in [*names, (len(text), len(text))]:
         for match in pattern.finditer(text, done, start):
             at = match.start()
             for word in _chinese_words(match[0]) if match.lastgroup else [match[0]]:

@@ -99,24 +99,17 @@ def _assign_ranges(
         return [(child, first, last) for child in children], False
     is_word = words.is_word[first:last]
     scores = [_scores(words, child, first, last) for child in children] if first < last else []
-    free, spare = (
-        np.ones(last - first, bool),
-        is_word.sum() - sum(one.min_words for one in children),
-    )
-    counts, ranges, guessed = np.concatenate([[0], np.cumsum(is_word)]), [], False
-    sizes = counts[None, :] - counts[:, None]
+    free = np.ones(last - first, bool)
+    spare = is_word.sum() - sum(one.min_words for one in children)
+    sizes, ranges, guessed = _range_sums(is_word), [], False
 
     def priority(place: int) -> tuple[bool, float]:
         return bool(children[place].opening and children[place].closing), -scores[place].max()
 
     for place in sorted(range(len(scores)), key=priority):
-        child, taken = children[place], np.concatenate([[0], np.cumsum(~free)])
-        allowed = (
-            (taken[:, None] == taken)
-            & (sizes >= child.min_words)
-            & (sizes <= child.min_words + spare)
-        )
-        score = np.where(allowed, scores[place], -np.inf)
+        child = children[place]
+        fits = (sizes >= child.min_words) & (sizes <= child.min_words + spare)
+        score = np.where(fits & (_range_sums(~free) == 0), scores[place], -np.inf)
         left, right = map(int, np.unravel_index(score.argmax(), score.shape))
         if score[left, right] == -np.inf:
             break
@@ -129,6 +122,12 @@ def _assign_ranges(
         return ranges, bool(guessed)
     cuts = [first + -(-(last - first) * n // len(children)) for n in range(len(children) + 1)]
     return list(zip(children, cuts, cuts[1:], strict=False)), True
+
+
+def _range_sums(values: np.ndarray) -> np.ndarray:
+    """(start, end): the sum of `values[start:end]`."""
+    sums = np.concatenate([[0], np.cumsum(values)])
+    return np.asarray(sums[None, :] - sums[:, None])
 
 
 def _placeholder_sides(words: AlignedWords, element: _Element) -> np.ndarray:
@@ -144,13 +143,8 @@ def _scores(words: AlignedWords, element: _Element, first: int, last: int) -> np
     """(first word, word after the last): how well each range of words would suit an element."""
     spans, content = words.spans[first:last], words.source[element.start : element.end].strip()
     gains = words.shares(element.start, element.end)[first:last] - _MIN_INSIDE_SHARE
-    sums = np.concatenate(
-        [
-            [0],
-            np.cumsum(gains + _PLACEHOLDER_BONUS * _placeholder_sides(words, element)[first:last]),
-        ]
-    )
-    scores = sums[None, :] - sums[:, None]
+    gains += _PLACEHOLDER_BONUS * _placeholder_sides(words, element)[first:last]
+    scores = _range_sums(gains)
     # A pair begins or ends with punctuation only if it did in the source.
     is_punctuation = ~words.is_word[first:last]
     scores[:-1][is_punctuation] += 0.5 if not ALPHANUMERIC.match(content[:1]) else -10

@@ -35,9 +35,7 @@ class Phrase(NamedTuple):
     forms: tuple[str, ...]
     once: bool = False  # Exactly once.
     after: int = -1  # The index of a phrase that must come first.
-    forbidden: tuple[
-        str, ...
-    ] = ()  # The output must have none of these. `forms` may then be empty.
+    forbidden: tuple[str, ...] = ()  # The output must have none. `forms` may then be empty.
 
 
 class RestoredSegment(NamedTuple):
@@ -117,10 +115,8 @@ class Segment:
             overlapping = [mark for mark in marks if mark.start < end and start < mark.end]
             if any(mark.role not in PLACEHOLDER_ROLES or mark.branches for mark in overlapping):
                 continue
-            first, last = (
-                min([start, *(m.start for m in overlapping)]),
-                max([end, *(m.end for m in overlapping)]),
-            )
+            first = min([start, *(mark.start for mark in overlapping)])
+            last = max([end, *(mark.end for mark in overlapping)])
             edits = [(m.start + a, m.start + b, new) for m in overlapping for a, b, new in m.words]
             own = tuple((a - first, b - first, new) for a, b, new in [*edits, (start, end, word)])
             whole = Mark(first, last, ordered=any(mark.ordered for mark in overlapping), words=own)
@@ -130,9 +126,8 @@ class Segment:
     @cached_property
     def placeholders(self) -> dict[str, PlacedMark]:
         """The placeholders, by their names in `text`."""
-        return {
-            self.text[one.start : one.end]: one for one in self._marks_with_role(*PLACEHOLDER_ROLES)
-        }
+        hidden = self._marks_with_role(*PLACEHOLDER_ROLES)
+        return {self.text[one.start : one.end]: one for one in hidden}
 
     @cached_property
     def required(self) -> tuple[Phrase, ...]:

@@ -52,14 +52,6 @@ class Segmenter:
         """The text with `BLANK` for its syntax. Identifiers and ICU branches count as prose."""
         return self.scanner.read(message).prose
 
-    def hides_all_words(self, message: Message) -> bool:
-        """Whether the message has words, but none that the model can be shown."""
-        return bool(LETTER.search(self.prose(message))) and self.scanner.reads_no_word(message)
-
-    def keeps_possible_code(self, message: Message) -> bool:
-        """Whether something is kept as code or as a setting, but may be prose."""
-        return self.scanner.keeps_possible_code(message)
-
     def split(self, message: Message) -> list[Message | Segment]:
         """The parts in order. A `Message` stays as it is, and each `Segment` fits the model."""
         text = message.text
@@ -67,9 +59,7 @@ class Segmenter:
             return [message]
         is_scanned = self.protect or message.codes or self.scanner.keep
         if not (self.split_sentences or is_scanned) and self.fits(text):
-            return [
-                Segment(0, len(text), text, message, style=SegmentStyle(self.restore_punctuation))
-            ]
+            return [Segment.of(0, message, (), SegmentStyle(self.restore_punctuation))]
         parts: list[Message | Segment] = []
         done = 0
         for segment in _Cutter(self, message).segments():

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import regex
 import sentencex
@@ -17,7 +18,7 @@ _CUTS = [re.compile(p) for p in (r"[.!?]\s+|[。！？]", r"[;:]\s+|[；：]", r
 _QUOTED_MARK = re.compile(r"[.?!](?<=['\"‘“].)(?=['\"’”] [a-z])")
 # Sentence splitting takes quadratic time on some text, so it reads this much at a time.
 _BLOCK_SIZE = 2_000
-_IN_NAME = regex.compile(r"(?<=(?<!\p{Ll}{2})\.)\S|(?<=\.)(?:X|\p{Ll}|\w++$)")
+_IN_NAME = regex.compile(r"(?<=(?<!\p{Ll}{2})\.)\S|(?<=\.)(?:X|\p{Ll}|\w++$)|(?<=X)X")
 _INNER_END = regex.compile(r"[\p{Sentence_Terminal}…;:།].")
 _WORD_BEFORE = regex.compile(r"(?r)(?P<word>\p{L}++(?:\.\p{L}++)?|(?<![\d.,:])\d{1,3})\. ")
 _WORD_AFTER = regex.compile(r"\w++")
@@ -33,6 +34,7 @@ _SHORTEST_CLAUSE = 20  # In characters. Models invent text when given less.
 _NARROW = {wide: mark for mark, wide in FULL_WIDTH.items()}
 
 
+@lru_cache(maxsize=4)  # Several checks of a pair ask.
 def sentence_starts(text: str, language: str | None) -> list[int]:
     """The offset of each sentence: sentencex's cuts, without those that follow an abbreviation."""
     if not _INNER_END.search(text):
@@ -46,11 +48,9 @@ def sentence_starts(text: str, language: str | None) -> list[int]:
             if at and sentence.strip() and not _is_false_start(text, done + at, lexicon):
                 starts.append(done + at)
             at += len(sentence)
-        done = (
-            starts[-1]
-            if done < starts[-1] and done + _BLOCK_SIZE < len(text)
-            else done + _BLOCK_SIZE
-        )
+        # The block's last sentence may go on, so it begins the next block.
+        end = done + _BLOCK_SIZE
+        done = starts[-1] if done < starts[-1] and end < len(text) else end
     return starts
 
 
@@ -61,11 +61,7 @@ def count_sentences(text: str, language: str | None) -> int:
 
 def _is_false_start(text: str, at: int, lexicon: Lexicon) -> bool:
     """Whether the dot before `at` belongs to a name, an abbreviation or an ordinal."""
-    if (
-        text[at - 1 : at + 1] == "XX"
-        or _IN_NAME.match(text, at)
-        or _AFTER_QUOTATION.match(text, at)
-    ):
+    if _IN_NAME.match(text, at) or _AFTER_QUOTATION.match(text, at):
         return True
     if not (before := _WORD_BEFORE.match(text, max(0, at - 16), at)):
         return False
@@ -82,11 +78,8 @@ def _is_false_start(text: str, at: int, lexicon: Lexicon) -> bool:
     if is_capital:
         return word in _INTRODUCING or (is_listed and not following.istitle())
     is_short = len(word) <= 7 and bool(_CAPITAL_BEFORE.match(text, at))
-    return (
-        is_listed
-        or bool(_NO_VOWEL.fullmatch(word))
-        or (is_short and following in lexicon.connectives)
-    )
+    is_continued = is_short and following in lexicon.connectives
+    return is_listed or is_continued or bool(_NO_VOWEL.fullmatch(word))
 
 
 def ends_sentence(before: str, after: str, language: str | None) -> bool:

@@ -76,7 +76,7 @@ def test_stray_signs_in_a_file_hide_no_lines():
 )  # fmt: skip
 def test_what_the_model_reads(text, read):
     assert reading(text) == read
-    assert not segmenter().keeps_possible_code(Message(text))
+    assert not segmenter().scanner.keeps_possible_code(Message(text))
 
 
 @pytest.mark.parametrize(
@@ -103,16 +103,16 @@ def test_prose_with_keywords_is_no_code(line):
 )
 def test_what_is_in_doubt_is_kept_and_known(text):
     assert reading(text) == ""
-    assert segmenter().keeps_possible_code(Message(text))
+    assert segmenter().scanner.keeps_possible_code(Message(text))
     lines = list(Lines(text.splitlines(keepends=True)).messages())
-    assert all(segmenter().keeps_possible_code(line) for line in lines)
+    assert all(segmenter().scanner.keeps_possible_code(line) for line in lines)
 
 
 def test_bare_words_are_code_if_they_are_set_off_as_a_block():
     text = "Draw it:\n\n    hold on\n    axis equal\n\nIt works."
     assert reading(text) == "Draw it:¦It works."
     assert "\n    hold on\n    axis equal\n" in translate_file(text)
-    assert segmenter().keeps_possible_code(Message(text))
+    assert segmenter().scanner.keeps_possible_code(Message(text))
     assert reading("Buy:\n    red apples") == "Buy:¦red apples"
     assert reading("She said:\n\n    hold on, we are late") == "She said:¦hold on, we are late"
 
@@ -130,5 +130,5 @@ def test_variables_are_compared_even_in_what_looks_like_code():
 def test_a_line_that_may_be_a_comment_or_a_heading_is_in_doubt():
     text = "x = f(1)\ny = g(x)\n\n# Second part\n\nz = f(2)\nprint(z)"
     assert reading(text) == ""
-    assert segmenter().keeps_possible_code(Message(text))
-    assert not segmenter().keeps_possible_code(Message(text.replace("part\n", "part")))
+    assert segmenter().scanner.keeps_possible_code(Message(text))
+    assert not segmenter().scanner.keeps_possible_code(Message(text.replace("part\n", "part")))

@@ -161,7 +161,8 @@ def test_only_what_the_whole_sentence_cannot_hold_is_hidden():
 
 def test_a_message_whose_words_are_all_hidden_is_known():
     found = [
-        segmenter().hides_all_words(Message(one)) for one in ("你好！", "%s: 5", "a_b", "Hi 你好")
+        segmenter().scanner.hides_all_words(Message(one))
+        for one in ("你好！", "%s: 5", "a_b", "Hi 你好")
     ]
     assert found == [True, False, False, False]
 

@@ -20,8 +20,8 @@ def reading(text, **options):
 )  # fmt: skip
 def test_a_setting_stays(value):
     assert reading(value) == ""
-    assert not segmenter().keeps_possible_code(Message(value))
-    assert not segmenter().hides_all_words(Message(value))
+    assert not segmenter().scanner.keeps_possible_code(Message(value))
+    assert not segmenter().scanner.hides_all_words(Message(value))
 
 
 @pytest.mark.parametrize(
@@ -29,7 +29,7 @@ def test_a_setting_stays(value):
 )
 def test_a_likely_setting_stays_and_is_in_doubt(value):
     assert reading(value) == ""
-    assert segmenter().keeps_possible_code(Message(value))
+    assert segmenter().scanner.keeps_possible_code(Message(value))
 
 
 @pytest.mark.parametrize(
