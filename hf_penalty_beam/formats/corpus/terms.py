@@ -91,9 +91,11 @@ def _normalize_heading(cell: str) -> str:
 
 def _read_table(rows: TableRows, columns: Columns) -> Iterator[TermEntry]:
     def is_header(cells: list[str]) -> bool:
-        named = [cell for cell in cells if _normalize_heading(cell) != "note"]
-        is_wide = sum(map(bool, named)) > 1
-        return is_wide and columns.is_header([_normalize_heading(cell) for cell in named])
+        # In `English, keep`, the second cell is a term's rendering. In `English, status` it is not.
+        filled = (cell for cell in cells if not _DO_NOT_TRANSLATE.fullmatch(normalized(cell)))
+        headings = [_normalize_heading(cell) for cell in filled if cell]
+        named = [heading for heading in headings if heading != "note"]
+        return columns.is_header(named if len(named) > 1 else headings)
 
     if not (top := rows.first_rows()):
         return
