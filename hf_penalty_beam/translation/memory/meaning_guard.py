@@ -6,9 +6,10 @@ that only the stored source calls for, and positive for one that expresses the c
 output is the one searched without the memory.
 
 1. A stored token with a negative shift loses its vote.
-2. An output whose shifts add up to much less than the unaided output's has lost the change.
-3. Such a segment is searched again, and must write the unaided output's new word. If that fails too,
-   the unaided output is used.
+2. An output has lost the change if its shifts add up to much less than the unaided output's, or if
+   it keeps a stored word with a clearly negative shift.
+3. Such a segment is searched again, with the unaided output's new word required and the old one
+   forbidden. If that fails too, the unaided output is used.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -35,7 +36,6 @@ Search = Callable[[Sequence[Request], ProgressCallback], list[list[Hypothesis]]]
 # A translation to score, given the request's source or, if there is a match, the match's source.
 _Row = tuple[Request, FuzzyMatch | None, Sequence[int]]
 
-_MAX_SCORED = 3  # The most matches of a request that get shifts.
 # Where two sources differ in more places or tokens than this, one change is lost in the noise.
 _MAX_CHANGES, _MAX_CHANGED_TOKENS = 3, 10
 _FEW_CHANGED_TOKENS = 3  # Short texts that differ in one word have a low similarity, but count.
@@ -45,6 +45,8 @@ _SURE_SHIFT = 9.0
 _MAX_LOST = 0.4  # How much of the unaided output's total shift per change an output may lack.
 # Noise seldom reaches the first shift, and mostly stays under the second.
 _CLEAR_SHIFT, _FAINT_SHIFT = 1.0, 0.3
+# How much more often a token must occur with a source token than without it, to be its translation.
+_MIN_CONTRAST = 0.5
 _WORD = regex.compile(rf"[^\W{UNSPACED}]+|\w")
 
 
@@ -61,9 +63,14 @@ class _Shifted(NamedTuple):
         total = float(self.shifts.sum())
         return total - max(_CLEAR_SHIFT, _MAX_LOST * total / max(1, self.changes))
 
-    def agrees_with(self, unaided: "_Shifted") -> bool:
-        has_no_more_flags = len(self.hypotheses[0].flags) <= len(unaided.hypotheses[0].flags)
-        return has_no_more_flags and self.shifts.sum() >= unaided.min_total_shift
+    @property
+    def tokens(self) -> list[int]:
+        return self.hypotheses[0].tokens[1:]
+
+    @property
+    def is_doubtful(self) -> bool:
+        is_low = self.shifts.sum() < _SURE_SHIFT * self.changes
+        return bool(self.changes and (is_low or self.shifts.min() < -_CLEAR_SHIFT))
 
 
 class MeaningGuard:
@@ -93,17 +100,17 @@ class MeaningGuard:
         without_memory = {
             place: replace(requests[place], matches=(), ignores_memory=True)
             for place, one in steered.items()
-            if one.changes and one.shifts.sum() < _SURE_SHIFT * one.changes
+            if one.is_doubtful
         }
         unaided = search_again(without_memory)
         constrained = {
-            place: self._constrained(requests[place], followed[place], one)
+            place: self._constrained(requests[place], followed[place], steered[place], one)
             for place, one in unaided.items()
-            if not steered[place].agrees_with(one)
+            if not self._agrees(requests[place], followed[place], steered[place], one)
         }
         for place, one in search_again(constrained).items():
             is_in_place = min(one.hypotheses[0].token_scores, default=0) >= OUT_OF_PLACE
-            if is_in_place and one.agrees_with(unaided[place]):
+            if is_in_place and self._agrees(requests[place], followed[place], one, unaided[place]):
                 steered[place] = one
                 requests[place] = replace(requests[place], matches=constrained[place].matches)
             else:
@@ -113,7 +120,7 @@ class MeaningGuard:
         return requests, lists
 
     def _with_shifts(self, requests: Sequence[Request]) -> list[Request]:
-        """Only close matches get shifts, since scoring one takes a third of a search's time."""
+        """Only close matches get shifts, since scoring takes time."""
         matches = [self._with_changes(one) for one in requests]
         chosen = [
             (row, rank)
@@ -132,19 +139,20 @@ class MeaningGuard:
         return [replace(one, matches=tuple(some)) for one, some in pairs]
 
     def _with_changes(self, request: Request) -> list[FuzzyMatch]:
-        """The request's matches, with `changes` set in the first few that differ little from it."""
-        ids, found, count = text_ids(request, self.vocabulary.source), [], 0
-        for match in request.matches:
+        """The request's matches, with `changes` set in the first that differs little from it."""
+        ids, matches = text_ids(request, self.vocabulary.source), list(request.matches)
+        for rank, match in enumerate(matches):
             theirs = match.source.tolist()
             unshared = max(len({*ids} - {*theirs}), len({*theirs} - {*ids}))
-            if count < _MAX_SCORED and (match.steers or unshared <= _FEW_CHANGED_TOKENS):
-                opcodes = SequenceMatcher(None, ids, theirs, autojunk=False).get_opcodes()
-                edits = [(range(a, b), d - c) for kind, a, b, c, d in opcodes if kind != "equal"]
-                size = sum(max(len(new), old) for new, old in edits)
-                if len(edits) <= _MAX_CHANGES and size <= _MAX_CHANGED_TOKENS:
-                    match, count = match._replace(changes=[new for new, _ in edits]), count + 1
-            found.append(match)
-        return found
+            if unshared > (_MAX_CHANGED_TOKENS if match.steers else _FEW_CHANGED_TOKENS):
+                continue
+            opcodes = SequenceMatcher(None, ids, theirs, autojunk=False).get_opcodes()
+            edits = [(range(a, b), d - c) for kind, a, b, c, d in opcodes if kind != "equal"]
+            size = sum(max(len(new), old) for new, old in edits)
+            if 0 < len(edits) <= _MAX_CHANGES and size <= _MAX_CHANGED_TOKENS:
+                matches[rank] = match._replace(changes=[new for new, _ in edits])
+                break
+        return matches
 
     def _shifted(
         self,
@@ -172,22 +180,47 @@ class MeaningGuard:
             found[place] = shifted
         return found
 
-    def _constrained(self, request: Request, match: FuzzyMatch, unaided: _Shifted) -> Request:
+    def _agrees(
+        self, request: Request, match: FuzzyMatch, steered: _Shifted, unaided: _Shifted
+    ) -> bool:
+        """Whether the steered output expresses the change about as well as the unaided one."""
+        has_more_flags = len(steered.hypotheses[0].flags) > len(unaided.hypotheses[0].flags)
+        if has_more_flags or self._leftovers(match, steered, unaided):
+            return False
+        # The model gives no shift to a word that only the memory knows, so each such word is
+        # credited with the shift of an unaided token that the output lacks.
+        changed = {*text_ids(request, self.vocabulary.source)} - {*match.source}
+        own_words = {*steered.tokens} - {*unaided.tokens, *match.target}
+        count = _count_attested(changed, own_words, request.matches)
+        lacking = unaided.shifts[~np.isin(unaided.tokens, steered.tokens)].clip(min=0)
+        credit = np.sort(lacking)[::-1][:count].sum()
+        return steered.shifts.sum() + credit >= unaided.min_total_shift
+
+    def _leftovers(self, match: FuzzyMatch, steered: _Shifted, unaided: _Shifted) -> set[str]:
+        """The output's words that only the stored source calls for, as `fast` in `fast slow`."""
+        table = self.vocabulary.target
+        is_stored = np.isin(steered.tokens, match.target) & (steered.shifts < -_CLEAR_SHIFT)
+        words = {_words_at(table, steered.tokens, place) for place in np.flatnonzero(is_stored)}
+        return {word for word in words if word not in table.join(unaided.tokens)}
+
+    def _constrained(
+        self, request: Request, match: FuzzyMatch, steered: _Shifted, unaided: _Shifted
+    ) -> Request:
         """The request with the new word required, the old one forbidden, and no votes around it."""
         source, target = self.vocabulary.source, self.vocabulary.target
         assert match.shifts is not None
-        unaided_tokens, stored = unaided.hypotheses[0].tokens[1:], match.target[1:].tolist()
-        new = _most_shifted_words(target, unaided_tokens, unaided.shifts)
+        stored = match.target[1:].tolist()
+        new = _most_shifted_words(target, unaided.tokens, unaided.shifts)
         old = _most_shifted_words(target, stored, -match.shifts)
         offsets = source.offsets(text_ids(request, source), request.text)
         first = min(match.changes[0].start, len(offsets) - 1)
         last = min(max(first, match.changes[-1].stop - 1), len(offsets) - 1)
-        phrase = Phrase(
-            offsets[first][0],
-            offsets[last][1],
-            () if new in target.join(stored) else (new,),
-            forbidden=() if old in target.join(unaided_tokens) else (old,),
-        )
+        required = () if new in target.join(stored) else (new,)
+        forbidden = self._leftovers(match, steered, unaided)
+        if old not in target.join(unaided.tokens):
+            forbidden.add(old)
+        span = offsets[first][0], offsets[last][1]
+        phrase = Phrase(*span, required, forbidden=tuple(sorted(forbidden)))
         matches = tuple(map(_without_doubtful_votes, request.matches))
         return replace(request, matches=matches, phrases=(*request.phrases, phrase))
 
@@ -222,10 +255,25 @@ def _followed_match(request: Request, best: Hypothesis) -> FuzzyMatch:
 
 def _most_shifted_words(table: TokenTable, tokens: Sequence[int], shifts: np.ndarray) -> str:
     """The words around the token with the highest shift, or "" if that shift may be noise."""
-    text, place = table.join(tokens), int(shifts.argmax())
+    return _words_at(table, tokens, int(shifts.argmax())) if shifts.max() > _CLEAR_SHIFT else ""
+
+
+def _words_at(table: TokenTable, tokens: Sequence[int], place: int) -> str:
+    text = table.join(tokens)
     start, end = table.offsets(tokens, text)[place]
     words = [one.span() for one in _WORD.finditer(text) if one.start() < end and start < one.end()]
-    return text[words[0][0] : words[-1][1]] if words and shifts[place] > _CLEAR_SHIFT else ""
+    return text[words[0][0] : words[-1][1]] if words else ""
+
+
+def _count_attested(sources: set[int], targets: set[int], matches: Sequence[FuzzyMatch]) -> int:
+    """For how many of the `sources` tokens the matches show that one of `targets` translates it."""
+    count, has_target = 0, np.array([np.isin([*targets], one.target) for one in matches])
+    for token in sources:
+        has_source = np.array([token in one.source for one in matches])
+        if 1 < has_source.sum() < len(matches):
+            contrast = has_target[has_source].mean(0) - has_target[~has_source].mean(0)
+            count += (contrast > _MIN_CONTRAST).any()
+    return min(count, len(targets))
 
 
 def _without_doubtful_votes(match: FuzzyMatch) -> FuzzyMatch:

@@ -2,9 +2,10 @@
 
 Each token of a match's target votes for itself with `exp(w · x)`, and a token's score gains
 `log(1 + its votes)`. `x` holds the match's similarity, the share of the decoder's attention that lies
-on tokens and on bigrams of the match's source, and the token's surprisal. `w` depends on the run:
-how many of the tokens before it the beam has just written. A token that the new source makes less
-likely than the stored one does has a negative shift, which is added to the exponent.
+on tokens and on bigrams of the match's source, the token's surprisal, and whether the beam has written
+it already. `w` depends on the run: how many of the tokens before it the beam has just written. A token
+that the new source makes less likely than the stored one does has a negative shift, which is added to
+the exponent.
 
 Shapes: S sentences, B beams, N source tokens, K matches, M tokens of their targets, U distinct ones.
 """
@@ -26,12 +27,12 @@ from .indexed_pairs import FuzzyMatch
 
 # One row for each run length; the last serves longer runs too. Fitted by likelihood on a dev set.
 WEIGHTS = (
-    # constant, similarity, tokens, bigrams, surprisal
-    (-5.0, -0.6, 1.6, 1.1, 0.64),
-    (-2.4, 1.2, 0.8, 1.3, 0.60),
-    (-2.3, 1.6, 0.4, 1.8, 0.65),
-    (-2.0, 2.0, 0.4, 2.3, 0.56),
-    (-1.7, 2.3, 0.5, 2.8, 0.56),
+    # constant, similarity, tokens, bigrams, surprisal, repeated
+    (-4.5, 1.6, 1.8, 0.3, 0.56, -1.2),
+    (-2.2, 2.5, 0.8, 1.0, 0.57, -0.9),
+    (-2.2, 2.5, 0.3, 1.6, 0.63, 0.3),
+    (-1.6, 2.6, 0.4, 1.6, 0.53, 0.9),
+    (-1.9, 3.5, -0.3, 3.0, 0.53, 0.2),
 )
 _MAX_SURPRISAL = 20.0
 _SHIFT_WEIGHT, _SHIFT_NOISE = 2.0, 0.5
@@ -91,14 +92,17 @@ class Votes:
 
         tokens, bigrams = (attention @ self.tables[-1][beams.sentences].flatten(2)).chunk(2, 2)
         features = torch.stack([torch.ones_like(tokens), similarity, tokens, bigrams], 3)
-        # (S, B, K * runs): `w · x` without the surprisal's term.
-        known = (features @ self.weights[:, :-1].T).flatten(2)
+        # (S, B, K * runs): the terms of `w · x` that depend on the match.
+        by_match = (features @ self.weights[:, :4].T).flatten(2)
         log_probs = (scores.gather(2, candidates) - log_sums[..., None]).float()
         log_probs = log_probs.nan_to_num(-torch.inf)
-        surprisal = log_probs.neg().clamp_max(_MAX_SURPRISAL).gather(2, slots)
-        exponents = known.gather(2, owners * len(WEIGHTS) + runs)
-        votes = exponents.addcmul_(self.weights[:, -1].take(runs), surprisal).exp_() * factors
-        sums = torch.zeros_like(log_probs).scatter_add_(2, slots, votes)
+        is_repeated = (candidates[..., None] == beams.tokens[:, :, None, 1:]).any(3)
+        exponents = (
+            by_match.gather(2, owners * len(WEIGHTS) + runs)
+            + self.weights[runs, 4] * log_probs.neg().clamp_max(_MAX_SURPRISAL).gather(2, slots)
+            + self.weights[runs, 5] * is_repeated.gather(2, slots)
+        )
+        sums = torch.zeros_like(log_probs).scatter_add_(2, slots, exponents.exp() * factors)
         scores.scatter_add_(2, candidates, sums.log1p().to(scores.dtype))
         if not beams.renormalized:
             scores -= (sums * log_probs.exp()).sum(2, keepdim=True).log1p()

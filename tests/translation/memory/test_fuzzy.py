@@ -3,6 +3,7 @@
 import math
 import random
 from collections import Counter
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -13,11 +14,13 @@ import toy
 from hf_penalty_beam import Memory, Profile, Translator, learn_qtable
 from hf_penalty_beam.generation.scorers.request import Request
 from hf_penalty_beam.generation.scorers.source import Source
+from hf_penalty_beam.generation.search.hypothesis import Hypothesis
 from hf_penalty_beam.generation.search.state import Beams
+from hf_penalty_beam.models.vocabulary import vocabulary_of
 from hf_penalty_beam.translation.memory import fuzzy, votes
 from hf_penalty_beam.translation.memory.fuzzy import FuzzyIndex, Rows
 from hf_penalty_beam.translation.memory.indexed_pairs import FuzzyMatch, text_ids
-from hf_penalty_beam.translation.memory.meaning_guard import MeaningGuard
+from hf_penalty_beam.translation.memory.meaning_guard import MeaningGuard, _Shifted
 
 SHIFTS = [0.0, 3.0, -1.5, -0.4]
 
@@ -75,7 +78,7 @@ def test_votes_follow_their_formula(translator, renormalized):
     for match, bigrams, *each in zip(matches, (0.5, 1), runs, shifts, strict=True):
         for token, run, shift in zip(match.target[1:].tolist(), *each, strict=True):
             surprisal = min(20, -before[0, 0, token].item())
-            features = 1, match.similarity, 1, bigrams, surprisal
+            features = 1, match.similarity, 1, bigrams, surprisal, token in tokens[1:]
             sums[token] += math.exp(np.dot(votes.WEIGHTS[run], features) + 2 * min(0, shift + 0.5))
     for token, total in sums.items():
         expected[0, 0, token] += math.log1p(total)
@@ -113,12 +116,30 @@ def without_the_guard(monkeypatch):
 
 
 def test_the_memorys_wording_reaches_sentences_that_it_lacks(load):
-    # The model gets a second word for "cat", which is half a nat less likely wherever it stands.
+    pairs = [(source, target.replace("小猫", "飞鸟")) for source, target in toy.pairs(300)]
+    known = {source for source, _ in pairs}
+    new = [source for source, _ in toy.pairs(80, seed=1) if "cat" in source and source not in known]
+    new = [source for source in new if "bird" not in source]  # That word is 飞鸟 already.
+    translator = less_sure(load, 0.5)
+    unaided, steered = translator(new), translator(new, memory=Memory(pairs, cache=False))
+    assert unaided == [dict(toy.pairs(80, seed=1))[source] for source in new]
+    # Most lines take the memory's word, and no line changes in any other way.
+    assert (
+        sum(a == b.replace("小猫", "飞鸟") for a, b in zip(steered, unaided, strict=True))
+        > len(new) / 2
+    )
+    assert [one.replace("飞鸟", "小猫") for one in steered] == [
+        one.replace("飞鸟", "小猫") for one in unaided
+    ]
+
+
+def test_a_word_that_the_model_also_knows_is_taken_everywhere(load):
+    # The model gets a second word for "cat", which is 2 nats less likely wherever it stands.
     model, tokenizer = load("trained")
     for space in ("", "▁"):
         usual, second = tokenizer.convert_tokens_to_ids([f"{space}小猫", f"{space}飞鸟"])
         model.lm_head.weight.data[second] = model.lm_head.weight.data[usual]
-        model.final_logits_bias[0, second] = -0.5
+        model.final_logits_bias[0, second] = -2
     translator = Translator(model, tokenizer)
     stored = {s: t.replace("小猫", "飞鸟") for s, t in toy.pairs(300) if "bird" not in s}
     new = {
@@ -140,6 +161,37 @@ def test_a_near_match_does_not_overrule_the_word_that_has_changed(load, monkeypa
     # The votes alone would write the stored word.
     without_the_guard(monkeypatch)
     assert sum("巨大" in text for text in translator(sources, memory=stored)) > 10
+
+
+@pytest.mark.parametrize(
+    ("output", "others", "agrees"),
+    [
+        ("红色小猫", 0, True),
+        ("小猫", 0, False),
+        ("巨大红色小猫", 0, False),  # The total shift is enough, but the old word is still there.
+        ("蓝天小猫", 1, False),
+        ("蓝天小猫", 2, True),  # The memory shows that this is its word for "red".
+    ],
+)
+def test_which_outputs_express_a_change(translator, output, others, agrees):
+    prompting, vocabulary = translator.prompting, vocabulary_of(translator.tokenizer)
+    word_shifts = {"巨大": -1.5, "红色": 6.0}
+
+    def encoded(text):
+        return prompting.as_hypothesis(*prompting.encode_targets([f"看见{text}"]))
+
+    def shifted(text):
+        shifts = [word_shifts.get(vocabulary.target.join([t]), 0) for t in encoded(text)[1:]]
+        return _Shifted([Hypothesis(0, None, encoded(text))], np.array(shifts), changes=1)
+
+    stored = [("big cat", "巨大小猫"), ("red dog", "蓝天小狗"), ("red tree", "蓝天树木")]
+    matches = tuple(
+        FuzzyMatch(0.5, np.array(*prompting.encode([f"sees {source}"])), np.array(encoded(target)))
+        for source, target in stored[: 1 + others]
+    )
+    request = replace(*Request.of(prompting, ["sees red cat"]), matches=matches)
+    guard = MeaningGuard(None, vocabulary, None)
+    assert guard._agrees(request, matches[0], shifted(output), shifted("红色小猫")) == agrees
 
 
 def test_a_memory_can_give_exact_matches_only(load):

@@ -24,7 +24,7 @@ void add_values(float *scores, Index rows, Index size, const Index *wanted, Inde
 
 #define LONGEST_RUN 4
 #define MAX_SURPRISAL 20.f
-typedef struct { float constant, similarity, tokens, bigrams, surprisal; } Weights;
+typedef struct { float constant, similarity, tokens, bigrams, surprisal, repeated; } Weights;
 
 // Each table has a row for each source, as in `Votes`. Padding has a negative previous token.
 typedef struct {
@@ -41,7 +41,7 @@ INLINE float exponent(Weights w, const float *similarity, const float *shares, I
 // `attention` is (rows, source length). `log_sums` has each row's log Σ exp, and `totals` tells dead beams.
 void add_votes(const Beams *beams, const Votes *table, const float *attention, const float *log_sums, const float *totals) {
     Index matches = table->matches, width = (table->distinct / LANES + 1) * LANES;
-    float shares[2 * matches], unprompted[matches], surprisals[width], sums[width], plain[width];
+    float shares[2 * matches], unprompted[matches], surprisals[width], repeated[width], sums[width], plain[width];
     for (Index row = 0; row < beams->rows; row++) {
         Index sentence = beams->sentences[row / beams->beams], first = sentence * table->votes, used = 0;
         const Index *previous = table->previous_tokens + first, *last = beams->tokens + (row + 1) * beams->length - 1;
@@ -56,21 +56,26 @@ void add_votes(const Beams *beams, const Votes *table, const float *attention, c
             for (Index i = 0; i < 2 * matches; i++) shares[i] += attention[row * beams->source_length + column] * shared[i];
         for (Index match = 0; match < matches; match++)
             unprompted[match] = expf(exponent(table->weights[0], similarity, shares, matches, match));
-        for (Index slot = 0; slot < width; slot++)
-            surprisals[slot] = slot < table->distinct ? MIN(log_sums[row] - scores[candidates[slot]], MAX_SURPRISAL) : 0;
+        memset(surprisals, 0, sizeof surprisals), memset(repeated, 0, sizeof repeated);
+        for (Index slot = 0; slot < table->distinct; slot++)
+            surprisals[slot] = MIN(log_sums[row] - scores[candidates[slot]], MAX_SURPRISAL);
+        for (Index back = 0; back < beams->length - 1; back++)
+            for (Index slot = 0; slot < table->distinct; slot++)
+                repeated[slot] = candidates[slot] == last[-back] ? 1 : repeated[slot];
 
         // Most votes have no run. They are added up first, and need one exponential for each candidate.
         for (Index vote = 0; vote < table->votes && previous[vote] >= 0; vote++) {
             Index run = 0, slot = table->slots[first + vote], match = table->owners[first + vote];
             while (run < MIN(LONGEST_RUN, MIN(vote + 1, beams->length)) && previous[vote - run] == last[-run]) run++;
             Weights w = table->weights[run];
-            float factor = table->factors[first + vote];
-            if (run) sums[slot] += factor * expf(exponent(w, similarity, shares, matches, match) + w.surprisal * surprisals[slot]);
+            float factor = table->factors[first + vote], own = w.surprisal * surprisals[slot] + w.repeated * repeated[slot];
+            if (run) sums[slot] += factor * expf(exponent(w, similarity, shares, matches, match) + own);
             else plain[slot] += factor * unprompted[match];
             used = MAX(used, slot + 1);
         }
+        Weights w = table->weights[0];
         for (Index slot = 0; slot < used; slot += LANES)
-            AT(sums + slot) += AT(plain + slot) * exponential(table->weights[0].surprisal * AT(surprisals + slot));
+            AT(sums + slot) += AT(plain + slot) * exponential(w.surprisal * AT(surprisals + slot) + w.repeated * AT(repeated + slot));
         for (Index slot = 0; slot < used; slot++) scores[candidates[slot]] += logf(1 + sums[slot]);
     }
 }
