@@ -12,6 +12,7 @@ output is the one searched without the memory.
    forbidden. If that fails too, the unaided output is used.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
@@ -187,6 +188,8 @@ class MeaningGuard:
         has_more_flags = len(steered.hypotheses[0].flags) > len(unaided.hypotheses[0].flags)
         if has_more_flags or self._leftovers(match, steered, unaided):
             return False
+        if steered.shifts.sum() >= unaided.min_total_shift:
+            return True
         # The model gives no shift to a word that only the memory knows, so each such word is
         # credited with the shift of an unaided token that the output lacks.
         changed = {*text_ids(request, self.vocabulary.source)} - {*match.source}
@@ -200,7 +203,7 @@ class MeaningGuard:
         """The output's words that only the stored source calls for, as `fast` in `fast slow`."""
         table = self.vocabulary.target
         is_stored = np.isin(steered.tokens, match.target) & (steered.shifts < -_CLEAR_SHIFT)
-        words = {_words_at(table, steered.tokens, place) for place in np.flatnonzero(is_stored)}
+        words = {_words_at(table, steered.tokens, int(at)) for at in np.flatnonzero(is_stored)}
         return {word for word in words if word not in table.join(unaided.tokens)}
 
     def _constrained(
@@ -242,15 +245,15 @@ class MeaningGuard:
 
 
 def _followed_match(request: Request, best: Hypothesis) -> FuzzyMatch:
-    """The match whose target is most like the output. Matches with a close source come first."""
+    """Of the matches with a close source, if there are any, the one most like the output."""
     written = set(pairwise(best.tokens))
 
-    def likeness(match: FuzzyMatch) -> tuple[bool, float]:
+    def likeness(match: FuzzyMatch) -> float:
         stored = set(pairwise(match.target.tolist()))
-        is_close = bool(match.changes or np.isclose(match.similarity, 1))
-        return is_close, len(stored & written) / len(stored | written)
+        return len(stored & written) / len(stored | written)
 
-    return max(request.matches, key=likeness)
+    close = (one for one in request.matches if one.changes or math.isclose(one.similarity, 1))
+    return max(close, key=likeness, default=request.matches[0])
 
 
 def _most_shifted_words(table: TokenTable, tokens: Sequence[int], shifts: np.ndarray) -> str:

@@ -13,12 +13,14 @@ void add_values(float *scores, Index rows, Index size, const Index *wanted, Inde
         for (Index left = count; left > 1; left -= left / 2)
             for (Index kind = 0; kind < kinds; kind++)
                 found[kind] += (states[found[kind] + left / 2] <= wanted[kind]) * (left / 2);
+        Index firsts[kinds], ends[kinds];
         for (Index kind = 0; kind < kinds; kind++) {
-            if (states[found[kind]] != wanted[kind]) continue;
-            float weight = weights[row];
-            for (Index entry = starts[found[kind]]; entry < starts[found[kind] + 1]; entry++)
-                scores[actions[entry]] += weight * values[entry];
+            firsts[kind] = starts[found[kind]], ends[kind] = starts[found[kind] + (states[found[kind]] == wanted[kind])];
+            __builtin_prefetch(actions + firsts[kind]), __builtin_prefetch(values + firsts[kind]);
         }
+        float weight = weights[row];
+        for (Index kind = 0; kind < kinds; kind++)
+            for (Index entry = firsts[kind]; entry < ends[kind]; entry++) scores[actions[entry]] += weight * values[entry];
     }
 }
 
