@@ -1,10 +1,12 @@
 """A dataset's speed beside that of the same texts as a list, and its memory at ten times the rows.
 
-    python examples/benchmarks/dataset_costs.py speed MODEL FILE [--field answer] [--rows 2000]
+    python examples/benchmarks/dataset_costs.py speed MODEL FILE [--field answer] [--sizes 1 50 500]
+    python examples/benchmarks/dataset_costs.py start MODEL FILE
     python examples/benchmarks/dataset_costs.py memory MODEL FILE [--rows 2000] [--no-search]
 
 FILE has a text on each line, before any tab, or is JSON Lines with `--field`. Each row of the
-dataset is a chat of two texts.
+dataset is a chat of two texts. `start` times the whole command on one row, beside the same texts
+as lines of a file.
 """
 
 import argparse
@@ -15,6 +17,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -47,39 +50,63 @@ def write_dataset(texts, folder):
     ]
     pq.write_table(pa.Table.from_pylist(rows), folder / "in.parquet")  # One large row group.
     (folder / "in.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return rows
+
+
+def fastest(routes, repeats, clock):
+    """Each route's least time. They take turns, so that a slow minute falls on all of them."""
+    seconds = {name: [] for name in routes}
+    for _ in range(repeats):
+        for name, route in routes.items():
+            gc.collect()  # Or a full collection would fall on one route by chance.
+            start = clock()
+            route()
+            seconds[name].append(clock() - start)
+    return {name: min(times) for name, times in seconds.items()}
 
 
 def speed(options, folder):
     import datasets
 
     datasets.disable_progress_bars()
-    texts = list(dict.fromkeys(read_texts(options)))[: 2 * options.rows]
-    write_dataset(texts, folder)
-    rows = datasets.Dataset.from_parquet(
-        str(folder / "in.parquet"), cache_dir=str(folder), keep_in_memory=True
-    )
     translator = Translator.from_pretrained(options.model, target_lang=options.to)
+    known = list(dict.fromkeys(read_texts(options)))
+    list(translator.stream(known[:8]))  # The first call loads what the others reuse.
 
     def file(name):
         translate_file(translator, folder / f"in.{name}", folder / f"out.{name}", column=COLUMN)
 
-    routes = {
-        "list": lambda: translator(texts),
-        "Parquet": lambda: file("parquet"),
-        "JSON Lines": lambda: file("jsonl"),
-        "translate_dataset": lambda: translate_dataset(translator, rows, COLUMN),
-    }
-    list(translator.stream(texts[:8]))  # The first call loads what the others reuse.
-    seconds = {name: [] for name in routes}
-    for _ in range(options.repeats):
-        for name, route in routes.items():
-            gc.collect()  # Or a full collection would fall on one route by chance.
-            start = time.process_time()
-            route()
-            seconds[name].append(time.process_time() - start)
-    for name, times in seconds.items():
-        share = min(seconds["list"]) / min(times)
-        print(f"{name}: {len(texts) / min(times):,.0f} texts a CPU second, {share:.0%} of the list")
+    print("| texts | a list, in CPU time | Parquet | JSON Lines | `translate_dataset` |")
+    print("|---|---|---|---|---|")
+    for size in options.sizes:
+        texts = known[: 2 * size]
+        rows = datasets.Dataset.from_list(write_dataset(texts, folder))
+        routes = {
+            "list": partial(translator, texts),
+            "Parquet": partial(file, "parquet"),
+            "JSON Lines": partial(file, "jsonl"),
+            "translate_dataset": partial(translate_dataset, translator, rows, COLUMN),
+        }
+        base, *others = fastest(routes, options.repeats, time.process_time).values()
+        shares = " | ".join(f"{base / seconds:.0%}" for seconds in others)
+        print(f"| {len(texts):,} | {base:.3f} s | {shares} |", flush=True)
+
+
+def start(options, folder):
+    texts = read_texts(options)[:2]
+    write_dataset(texts, folder)
+    (folder / "in.txt").write_text("\n".join(texts), "utf-8")
+
+    def command(suffix, *more):
+        files = folder / f"in.{suffix}", "-o", folder / f"out.{suffix}"
+        model = "--model", options.model, *(["--to", options.to] if options.to else [])
+        words = [sys.executable, "-m", "hf_penalty_beam", "translate", *files, *model, *more]
+        return partial(subprocess.run, words, check=True, capture_output=True)
+
+    routes = {"lines": command("txt")}
+    routes |= {suffix: command(suffix, "--column", COLUMN) for suffix in ("parquet", "jsonl")}
+    for name, seconds in fastest(routes, options.repeats, time.perf_counter).items():
+        print(f"The command on {name}: {seconds:.2f} s")
 
 
 def memory(options, folder):
@@ -100,21 +127,25 @@ def memory(options, folder):
         )
 
 
+TASKS = {"speed": speed, "start": start, "memory": memory}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("task", choices=["speed", "memory", "write", "parquet", "jsonl"])
+    parser.add_argument("task", choices=[*TASKS, "write", "parquet", "jsonl"])
     parser.add_argument("model")
     parser.add_argument("file", type=Path)
     parser.add_argument("--field")
     parser.add_argument("--to")
-    parser.add_argument("--rows", type=int, default=2000)
+    parser.add_argument("--rows", type=int, default=2000, help="for `memory`")
+    parser.add_argument("--sizes", nargs="+", type=int, default=[1, 50, 500], help="in rows")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--no-search", action="store_true", help="load the model, but copy texts")
     parser.add_argument("--folder", type=Path, help="for the steps that `memory` runs")
     options = parser.parse_args()
-    if options.task in ("speed", "memory"):
+    if options.task in TASKS:
         with tempfile.TemporaryDirectory() as folder:
-            (speed if options.task == "speed" else memory)(options, Path(folder))
+            TASKS[options.task](options, Path(folder))
     elif options.task == "write":  # A number makes each text distinct.
         texts = islice(cycle(read_texts(options)), 2 * options.rows)
         write_dataset([f"{number}: {text}" for number, text in enumerate(texts)], options.folder)

@@ -18,6 +18,7 @@ from statistics import median
 from threading import Thread
 
 import urllib3
+from lab import better_and_worse
 from llama_cpp_server import convert, running
 from markup import chrf_inside, is_well_formed
 from transformers import AutoModelForCausalLM, AutoTokenizer
@@ -84,10 +85,13 @@ def measure(url: str, options: argparse.Namespace) -> Iterator[str]:
             yield "--endpoint", sources, outputs, references, len(bodies)
 
     if "quality" in options.parts:
+        answers = []
         for name, sources, outputs, references, count in compared(options.pairs):
             kept = sum(map(str.__eq__, sources, outputs))
             scores = score(outputs, references, options.to)
             yield f"{name}: {scores}  unchanged {kept}  requests a line {count / len(sources):.2f}"
+            answers.append(outputs)
+        yield f"lines made better / worse: {better_and_worse(*answers, references)}"
     if options.tagged:
         for name, sources, outputs, references, count in compared(options.tagged):
             broken = len(sources) - sum(map(is_well_formed, sources, outputs))

@@ -1,6 +1,6 @@
 """What `--endpoint` costs beside a plain client that sends the same requests, and checks nothing.
 
-    python examples/benchmarks/endpoint_costs.py FILE [--sizes 1 2000] [--delays 0 20 100]
+    python examples/benchmarks/endpoint_costs.py FILE [--sizes 1 1500] [--delays 0 20 100]
 
 FILE has an English text on each line, before any tab. The server is a stub on this machine that
 answers any number of requests at once, each after a delay in milliseconds. With no delay, only the
@@ -121,7 +121,7 @@ def measure(url, lines, log, rounds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path)
-    parser.add_argument("--sizes", nargs="+", type=int, default=[1, 2000])
+    parser.add_argument("--sizes", nargs="+", type=int, default=[1, 1500])
     parser.add_argument("--delays", nargs="+", type=float, default=[0, 20, 100])
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--send-to", help="be the plain client, for the requests in FILE")
