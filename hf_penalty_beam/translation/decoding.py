@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from ..generation.glossary.enforcer import GlossaryEnforcer
 from ..generation.profile.settings import Profile
@@ -16,9 +16,7 @@ from ..text.segmenting.segment import Phrase, Segment
 from ..utils.languages import Languages
 from ..utils.progress import ProgressCallback
 from .check import hypothesis_flags
-
-if TYPE_CHECKING:
-    from .memory.lookup import MatchFinder
+from .memory.lookup import MatchFinder
 
 CONTEXT_CHARACTERS = 400  # Of each part of a context.
 
@@ -49,7 +47,7 @@ class Decoding(ABC):
     size: int  # Hypotheses to keep for a segment. Turning them into text is slow.
     prefers_unflagged: bool  # Over a flagged hypothesis with a better score.
     terms: GlossaryEnforcer | None
-    memory: "MatchFinder | None"
+    memory: MatchFinder | None
     instructions: str
 
     @abstractmethod

@@ -8,7 +8,7 @@ from ...formats import registry
 from ...formats.document import Document
 from ...formats.driver import Driver
 from ...formats.keyed.merge import KeyedDocument
-from ...formats.lines import ScoredLines
+from ...formats.lines import Lines, ScoredLines
 from ...formats.registry import check_not_binary
 from ...formats.tables.document import RowDocument
 from ...formats.tables.fields import ColumnChoice, Names, as_names
@@ -143,7 +143,9 @@ class FileJob:
         self.driver = Driver(self.document, self.file.name, source_lang, target_lang)
         if self.document.is_template:
             check_distinct([self.output], [self.source])
-        if not self.is_table:  # Plural forms depend on the language.
+        if not isinstance(
+            self.document, RowDocument | Lines
+        ):  # Plural forms depend on the language.
             self.total = self._count_messages()
         return self.driver
 

@@ -4,8 +4,7 @@ import copy
 import logging
 from collections.abc import Iterable, Iterator
 from itertools import islice
-
-from transformers import PreTrainedModel
+from typing import TYPE_CHECKING
 
 from ...models.prompts import Prompting
 from ...text.measures import byte_length, log_ratio
@@ -14,11 +13,14 @@ from ...text.pair import Pair
 from ...text.segmenting.segment import Segment
 from ...text.segmenting.segmenter import Segmenter
 from ...text.segmenting.sentences import sentence_starts
+from ...utils.deferred import PreTrainedModel
 from ...utils.languages import parse_language
 from ...utils.progress import ProgressCallback
 from .contrast import learn_contrast
-from .predictions import Example, reference_steps
 from .table import Entries
+
+if TYPE_CHECKING:
+    from .predictions import Example
 
 logger = logging.getLogger(__name__)
 
@@ -63,7 +65,7 @@ def _aligned_segments(segmenter: Segmenter, source: str, targets: list[str]) -> 
 
 def encode_pairs(
     prompting: Prompting, groups: Iterable[list[Pair]], name: str
-) -> Iterator[Example]:
+) -> Iterator["Example"]:
     """Yield each pair's group number and ids. At the end, log the share of unknown tokens."""
     remaining = ((number, pair) for number, group in enumerate(groups) for pair in group)
     unknown_id = prompting.tokenizer.unk_token_id
@@ -99,6 +101,8 @@ def contrast_entries(
     private: bool = False,
 ) -> list[Entries]:
     """Learn the entries of a `contrast` Q-table from `pairs`, for each kind of state."""
+    from .predictions import reference_steps
+
     groups = segment_pairs(segmenter, pairs, prompting.target_lang)
     encoded = encode_pairs(prompting, groups, "memory" if private else "qtable")
     return learn_contrast(reference_steps(model, prompting, encoded, progress), private=private)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ...generation.profile.settings import Profile
+from ...generation.qtable.examples import segment_pairs
 from ...generation.scorers.request import Request
 from ...generation.search.hypothesis import Features, Hypothesis
 from ...models.prompt_formats import Hints
@@ -84,8 +85,6 @@ class ServedDecoding(Decoding):
     def _with_matches(self, request: Request) -> Request:
         if not self.memory or "matches" not in self.chat.format.takes:
             return request
-        from ...generation.qtable.examples import segment_pairs
-
         near = self.memory.fuzzy(word_ids(request.text))[:_MAX_MATCHES]
         matches = tuple(one for one in near if one.similarity >= _MIN_SIMILARITY and one.pair)
         pairs = [one.pair for one in matches if one.pair]

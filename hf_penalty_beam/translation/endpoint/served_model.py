@@ -15,6 +15,8 @@ from ...text.segmenting.segmenter import Segmenter
 from ...utils.errors import PenaltyBeamError
 from ...utils.languages import Languages, languages_conflict
 from ...utils.progress import ProgressCallback
+from ..memory.lookup import MatchFinder
+from ..memory.preparing import WordEncoder, indexed_layers
 from ..nbest import NBest
 from ..route import Route, RouteSettings, segmenter_for
 from ..task import TaskOptions
@@ -107,9 +109,6 @@ class ServedModel:
         """Yield each message as soon as it and those before it are done."""
         chat, memory = replace(self.chat, generation=settings.generation), None
         if settings.memory:
-            from ..memory.lookup import MatchFinder
-            from ..memory.preparing import WordEncoder, indexed_layers
-
             encoder = WordEncoder(settings.segmenter, self.languages, settings.memory.fuzzy)
             memory = MatchFinder(indexed_layers(settings.memory, encoder)[0], self.languages)
         session = Session(self.client, chat.body("Hello"))

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
-from torch import Tensor
 
 from ...generation.qtable.table import QTable
 from ...generation.scorers.request import Request
@@ -12,18 +12,20 @@ from ...generation.scorers.source import Source
 from ...generation.search.hypothesis import Hypothesis
 from ...generation.search.state import Beams, Charge
 from ...models.prompts import Prompting
-from ...models.runtime.decoder import Network
 from ...models.vocabulary import vocabulary_of
 from ...text.masking import PLACEHOLDER_NAME
 from ...text.message import Message
 from ...text.pair import Pair
+from ...utils.deferred import Tensor
 from ...utils.languages import Languages
 from ...utils.progress import ProgressCallback
 from .adapting import digit_runs
 from .exact import ExactMatch, find_exact
 from .indexed_pairs import FuzzyMatch, IndexedPairs, text_ids
-from .meaning_guard import MeaningGuard, Search
-from .votes import Votes
+
+if TYPE_CHECKING:
+    from ...models.runtime.decoder import Network
+    from .meaning_guard import Search
 
 _MAX_MATCHES = 16
 _QTABLE_WEIGHT = 0.8
@@ -62,13 +64,15 @@ class MemoryLookup(MatchFinder):
     """A `Scorer` too. `qtable` was learned from the last layer."""
 
     qtable: QTable | None
-    network: Network
+    network: "Network"
     prompting: Prompting
 
     def decode(
-        self, requests: Sequence[Request], search: Search, done: ProgressCallback
+        self, requests: Sequence[Request], search: "Search", done: ProgressCallback
     ) -> tuple[list[Request], list[list[Hypothesis]]]:
         """Attach fuzzy matches to the requests, and `search`, which must have `self` as a scorer."""
+        from .meaning_guard import MeaningGuard
+
         requests = [replace(one, matches=self._matches(one)) for one in requests]
         guard = MeaningGuard(self.network, vocabulary_of(self.prompting.tokenizer), search)
         return guard.decode(requests, done)
@@ -87,6 +91,8 @@ class MemoryLookup(MatchFinder):
         return tuple(filter(is_usable, found))
 
     def bind(self, source: Source) -> Charge:
+        from .votes import Votes
+
         found = [() if one.ignores_memory else one.matches for one in source.requests]
         charges: list[Charge] = [Votes(source, found).charge] if any(found) else []
         if self.qtable:

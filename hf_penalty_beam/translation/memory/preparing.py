@@ -8,11 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import torch
-from transformers import PreTrainedModel
 
 from ...generation.qtable.examples import contrast_entries, segment_pairs
 from ...generation.qtable.storage import TENSOR_NAMES
@@ -20,7 +18,6 @@ from ...generation.qtable.table import QTable
 from ...generation.scorers.request import Request
 from ...models.loading import identifying_weights
 from ...models.prompts import Prompting
-from ...models.runtime.decoder import Network
 from ...models.vocabulary import vocabulary_of
 from ...text.checks.codes import keeps_codes
 from ...text.message import Message
@@ -28,6 +25,7 @@ from ...text.pair import Pair
 from ...text.protecting.verbatim import VERBATIM
 from ...text.segmenting.segmenter import Segmenter
 from ...text.segmenting.sentences import sentence_starts
+from ...utils.deferred import PreTrainedModel, torch
 from ...utils.languages import Languages, parse_language
 from ...utils.progress import ProgressCallback, progress_bar
 from .cache import Arrays, cached
@@ -36,6 +34,9 @@ from .fuzzy import FuzzyIndex, RowsBuilder
 from .indexed_pairs import IndexedPairs, text_ids
 from .lookup import MemoryLookup
 from .memory import Memory, word_ids
+
+if TYPE_CHECKING:
+    from ...models.runtime.decoder import Network
 
 logger = logging.getLogger(__name__)
 
@@ -137,7 +138,7 @@ class WordEncoder:
 
 def prepare(
     memory: Memory,
-    network: Network,
+    network: "Network",
     prompting: Prompting,
     segmenter: Segmenter,
     learns_qtable: bool,

@@ -67,20 +67,26 @@ def test_an_option_that_needs_scores_is_refused(server, cli, tmp_path, option):
 def test_the_command_loads_no_torch(server, python, tmp_path):
     (tmp_path / "in.md").write_text("# The *cat* sleeps\n")
     (tmp_path / "terms.csv").write_text("cat,猫咪\n", "utf-8")
-    command = ["translate", "in.md", "-o", "out.md", "--glossary", "terms.csv", *server.options]
+    (tmp_path / "old.tsv").write_text("The dog sleeps\t小狗在睡觉\n", "utf-8")
+    command = ["translate", "in.md", "-o", "out.md", *server.options]
+    command += ["--glossary", "terms.csv", "--memory", "old.tsv"]
     code = "import sys; from hf_penalty_beam.apps.cli import main; print(main(), *sys.modules)"
     status, *modules = python("-c", code, *command).split()
     assert status == "0" and not {"torch", "transformers"} & set(modules)
-    assert "猫咪" in (tmp_path / "out.md").read_text("utf-8")
+    assert "猫咪" in (tmp_path / "out.md").read_text("utf-8") and "小狗" in server.prompts[0]
 
 
-def test_a_dataset(server):
+def test_a_dataset(server, tmp_path):
     from datasets import Dataset
 
     rows = Dataset.from_dict({"text": ["The cat sleeps.", "Dogs bark."]})
     done = translate_dataset(server.translator(INSTRUCT), rows, "text")
     assert list(done["translation"]) == list(map(chinese, rows["text"]))
     assert "cat" not in server.prompt_for("Dogs bark.")
+    rows.save_to_disk(tmp_path / "rows")
+    for _ in range(2):  # The second call reads the cache.
+        translate_dataset(server.translator(INSTRUCT), Dataset.load_from_disk("rows"), "text")
+    assert len(server.bodies) == 4
 
 
 @pytest.fixture
