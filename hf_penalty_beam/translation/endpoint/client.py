@@ -177,6 +177,7 @@ class Client:
             response = connections.pool.urlopen(
                 "POST", connections.path, json.dumps(body), headers, retries=False, redirect=False
             )
+            connections.has_answered = True
             if response.status != 200:
                 raise self._status_failure(response, body["model"], is_probe)
             choice = _Completion.model_validate_json(response.data).choices[0]
@@ -185,7 +186,7 @@ class Client:
         except ValidationError:
             reason = f"{self.url} gives malformed answers, which are no chat completions."
             raise _FailedRequestError(reason, _TRIES, may_be_the_text=True) from None
-        connections.has_answered, message = True, choice.message
+        message = choice.message
         return Answer(
             message.content or "",
             choice.finish_reason in ("length", "abort", "error"),
