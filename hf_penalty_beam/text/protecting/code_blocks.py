@@ -35,7 +35,7 @@ _DELIMITED = regex.compile(
             rf"(?:\[\s*+)?\{{(?=\s*+(?:{_STRING}) ?:)"
             rf"(?:{_JSON_TOKEN}+(?<=[\]}}])|{_JSON_TOKEN}++(*SKIP)(*FAIL))",
             # Bare words have no signs, but a colon, an empty line and an indent set them off.
-            rf"(?<=:(?:\r?\n){{2}})(?P<bare>{_BARE_LINE}(?:\r?\n{_BARE_LINE})*+)(?=\s*\Z|(?:\r?\n){{2}}\S)",
+            rf":(?:\r?\n){{2}}\K(?P<bare>{_BARE_LINE}(?:\r?\n{_BARE_LINE})*+)(?=\s*\Z|(?:\r?\n){{2}}\S)",
             f"(?P<math>{DISPLAY_MATH})",
         ]
     ),
