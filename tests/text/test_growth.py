@@ -11,7 +11,7 @@ from hf_penalty_beam.text.checks.codes import differing_codes
 from hf_penalty_beam.text.checks.faults import faults
 from hf_penalty_beam.text.marks import PatternFinder
 from hf_penalty_beam.text.message import Message
-from hf_penalty_beam.text.protecting import signs, values, verbatim
+from hf_penalty_beam.text.protecting import scanner, signs, values, verbatim
 from hf_penalty_beam.text.restoring.punctuation import restore_punctuation
 
 PIECES = [
@@ -103,3 +103,21 @@ def test_a_hint_hides_no_match(finder):
     texts += ["Type DELETE to go on", "Usage: ls [-a]", "  -a  all", "  run  Runs it"]
     assert any(map(unhinted, texts))
     assert [text for text in texts if finder(text) != unhinted(text)] == []
+
+
+def test_a_plain_sentence_has_only_the_marks_that_every_finder_would_give(monkeypatch):
+    words = [*"a1b2XIéx", "the", "Type", "DELETE", "to", "dd", "mm", "SELECT", "FROM", "2018"]
+    words += ["44222", "GB", "www", "com", "Dim"]
+    gaps = [*"     -'’(", ", ", ". ", ") ", " (", ' "', '" ', ': "', ": ", ".", "", ".) ", "? "]
+    draw, finder = random.Random(0), scanner.Scanner("en")
+    texts = [
+        draw.choice(["Type", "A", "Select", "Usage", "I"])
+        + "".join(draw.choice(gaps) + draw.choice(words) for _ in range(draw.randint(1, 5)))
+        + " now."
+        for _ in range(8000)
+    ]
+    plain = [Message(text) for text in texts if scanner._PLAIN_SENTENCES.fullmatch(text)]
+    quick = [(finder.scan(one), finder.read(one)) for one in plain]
+    monkeypatch.setattr(scanner.Scanner, "_is_plain", lambda *_: False)
+    assert len(plain) > 500 and any(marks for (marks, _), _ in quick)
+    assert quick == [(finder.scan(one), finder.read(one)) for one in plain]

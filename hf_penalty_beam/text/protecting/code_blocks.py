@@ -87,7 +87,7 @@ def find(text: str, has_plurals: bool = False) -> list[Mark]:
 
 def _blocks(text: str) -> list[Mark]:
     bare = _REMARK.sub(lambda remark: remark[0][:2].ljust(len(remark[0]), BLANK), text)
-    return [mark for run in _runs(bare) for mark in _block(bare, run)]
+    return [mark for run in _runs(bare) if run for mark in _block(bare, run)]
 
 
 def codes_by_line(lines: Sequence[str]) -> list[tuple[Code, ...]]:

@@ -38,6 +38,14 @@ _CHARACTER = r"[^\s\0\1]\p{M}*+"
 _ASCII_FORMS = {"‘": "'", "’": "'", "“": '"', "”": '"', "„": '"', "–": "-", "—": "-", "…": "..."}
 _SUBSTITUTED = re.compile(f"[{''.join(_ASCII_FORMS)}]")
 _AS_SHOWN = str.maketrans({BLANK: " ", WALL: " "} | {a: b[0] for a, b in _ASCII_FORMS.items()})
+# Sentences of plain words and ordinary punctuation, which most finders need not read.
+_UPPER, _LOWER = "[A-ZÀ-ÖØ-Þ]", "[a-zß-öø-ÿ]"
+_PART = rf"(?:{_UPPER}?{_LOWER}{{1,30}}+|[A-Z]{{1,9}}+|[0-9]{{1,9}}+)"
+_GAP = r"""(?:[-'’](?!(?i:yy|mm|dd|ss))|(?:(?<![ (][1a])[.,)"”]{1,2}+|:(?= ["“]))? ["“(]?)"""
+_PLAIN_SENTENCES = re.compile(
+    rf"""["“]?(?!Select|Traceback|Dim|Sub){_UPPER}{_LOWER}{{0,30}}+(?=,? )(?:{_GAP}{_PART})++"""
+    rf"""(?<={_LOWER}{{2}})(?<!yy|dd|mm|ss)[.!?]["”]?"""
+)
 _LONGEST_CACHED = 500  # In characters. It bounds the cache's memory.
 _KEEP_TIMEOUT = 1.0  # Seconds for one text. Only a pattern that backtracks without end needs more.
 
@@ -76,14 +84,18 @@ class Scanner:
 
     def scan(self, message: Message, in_plural: bool = False) -> tuple[list[Mark], str]:
         """The marks in order, and the text with those blanked. `in_plural` makes `#` a placeholder."""
-        marks, prose = self._syntax(message, in_plural)
-        marks, prose = _run_finders(self._word_finders(message), marks, prose)
+        is_plain = self._is_plain(message)
+        marks, prose = ([], message.text) if is_plain else self._syntax(message, in_plural)
+        marks, prose = _run_finders(self._word_finders(message, is_plain), marks, prose)
         if not (marks := outermost(marks)):
             return marks, prose
         for place, mark in enumerate(marks if self.protect else ()):
             if verbatim.is_positional(message.text[mark.start : mark.end]):
                 marks[place] = mark._replace(ordered=True)
         return merge(untangle(marks), prose), prose
+
+    def _is_plain(self, message: Message) -> bool:
+        return not (message.codes or self.keep) and bool(_PLAIN_SENTENCES.fullmatch(message.text))
 
     def _syntax(
         self, message: Message, in_plural: bool = False, finds_code: bool = True
@@ -100,6 +112,8 @@ class Scanner:
 
     def read(self, message: Message, in_plural: bool = False) -> ScannedText:
         """Separate syntax from prose, as any translator must. Identifiers and numbers are prose."""
+        if self._is_plain(message):
+            return ScannedText(message.text, message.text, [])
         marks, prose = self._syntax(message, in_plural)
         if not marks:
             return ScannedText(message.text, prose, [])
@@ -123,7 +137,7 @@ class Scanner:
 
     def keeps_possible_code(self, message: Message) -> bool:
         """Whether something is kept as code or as a setting, but may be prose."""
-        return any(mark.in_doubt for mark in self._syntax(message)[0])
+        return not self._is_plain(message) and any(m.in_doubt for m in self._syntax(message)[0])
 
     def hides_all_words(self, message: Message) -> bool:
         """Whether the message has words, but none that the model can be shown."""
@@ -137,21 +151,23 @@ class Scanner:
         plainer = [(ord(sign), _ASCII_FORMS[sign]) for sign in found if any(self.unreadable(sign))]
         return (*plainer, *((ord(sign), " ") for sign in set(_SEPARATORS.findall(text))))
 
-    def _word_finders(self, message: Message) -> Finders:
+    def _word_finders(self, message: Message, is_plain: bool) -> Finders:
         """The finders of words that a person could translate, but a model would garble."""
         if not self.protect:
             return [(INITIALS, lookalikes)] if message.codes or self.keep else []
+        literals = "", partial(values.literals, message=message.text)
+        numbers = "", partial(fragile_numbers, language=self.language)
+        if is_plain:
+            return [literals, numbers, ("", self._unreadable)]
+        formula_signs = "" if "\\" in message.text else formulas.SIGNS
         identifiers = [("", partial(verbatim.identifiers, lexicon=self.lexicon))]
         return [
-            ("", partial(values.literals, message=message.text)),
-            (
-                "" if "\\" in message.text else formulas.SIGNS,
-                partial(formulas.find, message=message.text),
-            ),
+            literals,
+            (formula_signs, partial(formulas.find, message=message.text)),
             ("", signs.symbols),
             (signs.ASCII_SIGNS, signs.words_with_signs),
             *(identifiers if self.identifiers else ()),
-            ("", partial(fragile_numbers, language=self.language)),
+            numbers,
             (INITIALS, lookalikes),
             ("", verbatim.hashes),
             ("", self._unreadable),
