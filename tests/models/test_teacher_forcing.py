@@ -44,10 +44,12 @@ def test_the_kernels_give_the_same_probabilities(load, family, monkeypatch):
     sources, targets = prompting.encode(sources), prompting.encode_targets(targets)
     # Each source has several targets, and each target several sources.
     rows = [(s, prompting.as_hypothesis(t)) for s in sources for t in [*targets[:3], targets[0]]]
-    found = forcing.forced_log_probabilities(build_network(model), *zip(*rows, strict=True))
-    for own, expected in zip(
-        found, log_probabilities(model, *zip(*rows, strict=True)), strict=True
-    ):
+    network, columns = build_network(model), list(zip(*rows, strict=True))
+    with forcing.encoding_once(network, sources[::2]):  # The second pass reuses half of them.
+        found = [
+            row for _ in range(2) for row in forcing.forced_log_probabilities(network, *columns)
+        ]
+    for own, expected in zip(found, log_probabilities(model, *columns) * 2, strict=True):
         np.testing.assert_allclose(own, expected, atol=1e-3)
 
 

@@ -25,7 +25,7 @@ import regex
 from ...generation.scorers.request import Request
 from ...generation.search.constraints import OUT_OF_PLACE
 from ...generation.search.hypothesis import Hypothesis
-from ...models.runtime.cpu.forcing import forced_log_probabilities
+from ...models.runtime.cpu.forcing import encoding_once, forced_log_probabilities
 from ...models.runtime.decoder import Network
 from ...models.vocabulary import TokenTable, Vocabulary
 from ...text.segmenting.segment import Phrase
@@ -70,8 +70,10 @@ class _Shifted(NamedTuple):
 
     @property
     def is_doubtful(self) -> bool:
-        is_low = self.shifts.sum() < _SURE_SHIFT * self.changes
-        return bool(self.changes and (is_low or self.shifts.min() < -_CLEAR_SHIFT))
+        # With several changes, some shift is nearly always negative.
+        may_keep_old_word = self.changes == 1 and self.shifts.min() < -_CLEAR_SHIFT
+        is_low = self.changes > 0 and self.shifts.sum() < _SURE_SHIFT * self.changes
+        return bool(is_low or may_keep_old_word)
 
 
 class MeaningGuard:
@@ -85,7 +87,20 @@ class MeaningGuard:
         self, requests: Sequence[Request], done: ProgressCallback
     ) -> tuple[list[Request], list[list[Hypothesis]]]:
         """Search the requests. Returns them as they were finally searched, and their hypotheses."""
-        requests = self._with_shifts(requests)
+        requests = list(map(self._with_changes, requests))
+        read_again = [
+            self._input_ids(one, source)
+            for one in requests
+            for match in one.matches
+            if match.steers
+            for source in (None, match if match.changes else None)
+        ]
+        with encoding_once(self.network, read_again):
+            return self._decode(self._with_shifts(requests), done)
+
+    def _decode(
+        self, requests: list[Request], done: ProgressCallback
+    ) -> tuple[list[Request], list[list[Hypothesis]]]:
         lists = self.search(requests, done)
         followed = {
             place: _followed_match(one, lists[place][0])
@@ -122,7 +137,7 @@ class MeaningGuard:
 
     def _with_shifts(self, requests: Sequence[Request]) -> list[Request]:
         """Only close matches get shifts, since scoring takes time."""
-        matches = [self._with_changes(one) for one in requests]
+        matches = [list(one.matches) for one in requests]
         chosen = [
             (row, rank)
             for row, some in enumerate(matches)
@@ -139,8 +154,8 @@ class MeaningGuard:
         pairs = zip(requests, matches, strict=True)
         return [replace(one, matches=tuple(some)) for one, some in pairs]
 
-    def _with_changes(self, request: Request) -> list[FuzzyMatch]:
-        """The request's matches, with `changes` set in the first that differs little from it."""
+    def _with_changes(self, request: Request) -> Request:
+        """The request with `changes` set in the first match that differs little from it."""
         ids, matches = text_ids(request, self.vocabulary.source), list(request.matches)
         for rank, match in enumerate(matches):
             theirs = match.source.tolist()
@@ -152,8 +167,8 @@ class MeaningGuard:
             size = sum(max(len(new), old) for new, old in edits)
             if 0 < len(edits) <= _MAX_CHANGES and size <= _MAX_CHANGED_TOKENS:
                 matches[rank] = match._replace(changes=[new for new, _ in edits])
-                break
-        return matches
+                return replace(request, matches=tuple(matches))
+        return request
 
     def _shifted(
         self,
@@ -229,19 +244,20 @@ class MeaningGuard:
 
     def _log_probabilities(self, rows: Iterable[_Row]) -> Iterator[np.ndarray]:
         """The log-probability of each token of each row's translation, by teacher forcing."""
-        keys = []
-        for request, match, tokens in rows:
-            ids = request.ids
-            if match:
-                places = text_positions(request, self.vocabulary.source)
-                ids = ids[: places[0]] + match.source.tolist() + ids[places[-1] + 1 :]
-            keys.append((tuple(ids), tuple(tokens)))
+        keys = [(self._input_ids(request, match), tuple(tokens)) for request, match, tokens in rows]
         new = [key for key in dict.fromkeys(keys) if key not in self._known]
         found = forced_log_probabilities(
             self.network, [ids for ids, _ in new], [tokens for _, tokens in new]
         )
         self._known.update(zip(new, found, strict=True))
         return map(self._known.__getitem__, keys)
+
+    def _input_ids(self, request: Request, match: FuzzyMatch | None) -> tuple[int, ...]:
+        """The model's input, with the match's source in place of the request's if there is a match."""
+        if not match:
+            return tuple(request.ids)
+        places = text_positions(request, self.vocabulary.source)
+        return (*request.ids[: places[0]], *match.source.tolist(), *request.ids[places[-1] + 1 :])
 
 
 def _followed_match(request: Request, best: Hypothesis) -> FuzzyMatch:

@@ -11,16 +11,15 @@ Shapes: S sentences, B beams, N source tokens, K matches, M tokens of their targ
 """
 
 from collections.abc import Sequence
-from ctypes import byref
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from ...generation.scorers.compiled import ScorerKernel
 from ...generation.scorers.source import Source
 from ...generation.search.state import Beams
-from ...models.runtime.cpu.library import CBeams, CVotes, address, call, suits_kernels
 from ...models.runtime.top_k import log_sum_exp
 from .fuzzy import Ids
 from .indexed_pairs import FuzzyMatch
@@ -69,16 +68,16 @@ class Votes:
         self.tables = [torch.from_numpy(table).to(source.ids.device) for table in tables]
         self.uniform_attention = source.is_text / source.is_text.sum(1, keepdim=True).clamp_min(1)
         self.weights = torch.tensor(WEIGHTS, dtype=torch.float32, device=source.ids.device)
-        addresses = (table.data_ptr() for table in (*self.tables, self.weights))
-        self.for_kernels = CVotes(*addresses, width, candidates.shape[1], most)
+        shape = width, candidates.shape[1], most
+        self.kernel = ScorerKernel("add_votes", source, *self.tables, self.weights, *shape)
 
     def charge(self, beams: Beams, scores: Tensor) -> None:
         attention = beams.attention
         if attention is None:
             attention = self.uniform_attention[beams.sentences, None].repeat(1, scores.shape[1], 1)
-        log_sums, attention = log_sum_exp(scores, beams.totals), attention.float().contiguous()
-        if beams.renormalized and suits_kernels(scores) and self.highest_token < scores.shape[2]:
-            self._charge_in_kernel(beams, scores, attention, log_sums)
+        log_sums, attention = log_sum_exp(scores, beams.totals), attention.float()
+        may_use_kernel = beams.renormalized and self.highest_token < scores.shape[2]
+        if may_use_kernel and self.kernel(beams, scores, attention, log_sums, beams.totals):
             return
         previous_tokens, owners, slots, candidates, factors, similarity = (
             table[beams.sentences, None].expand(-1, scores.shape[1], -1)
@@ -107,22 +106,6 @@ class Votes:
         if not beams.renormalized:
             scores -= (sums * log_probs.exp()).sum(2, keepdim=True).log1p()
 
-    def _charge_in_kernel(
-        self, beams: Beams, scores: Tensor, attention: Tensor, log_sums: Tensor
-    ) -> None:
-        (*rows, size), tokens = scores.shape, beams.tokens.contiguous()
-        columns = self.uniform_attention.shape[1]
-        step = CBeams(
-            tokens=address(tokens, *rows, tokens.shape[2], dtype=torch.long),
-            sentences=address(beams.sentences, rows[0], dtype=torch.long),
-            scores=address(scores, *rows, size),
-        )
-        step.rows, step.beams, step.length = log_sums.numel(), rows[1], tokens.shape[2]
-        step.size, step.source_length = size, columns
-        totals = None if beams.totals is None else address(beams.totals, *rows)
-        tables = address(attention, *rows, columns), address(log_sums, *rows), totals
-        call("add_votes", byref(step), byref(self.for_kernels), *tables)
-
 
 def _factors(match: FuzzyMatch) -> np.ndarray:
     if match.shifts is None:
@@ -132,13 +115,13 @@ def _factors(match: FuzzyMatch) -> np.ndarray:
 
 def _shared(ids: Ids, matches: Sequence[FuzzyMatch]) -> np.ndarray:
     """(N, 2, K): whether each match has each token, and what share of that token's two bigrams."""
-    theirs = np.full((len(matches), 1 + max(len(match.source) for match in matches)), -1)
-    for row, match in zip(theirs, matches, strict=True):
-        row[: len(match.source)] = match.source
-    same = ids[:, None, None] == theirs
-    bigrams = np.zeros((len(ids) + 1, len(matches)))
-    bigrams[1:-1] = (same[:-1, :, :-1] & same[1:, :, 1:]).any(2)
-    # The start and the end of a text count as tokens.
-    ends = [len(match.source) - 1 for match in matches]
-    bigrams[0], bigrams[-1] = same[0, :, 0], same[-1, np.arange(len(matches)), ends]
-    return np.stack([same.any(2), (bigrams[:-1] + bigrams[1:]) / 2], 1)
+    # A bigram is one number. The start and the end of a text count as the token 0.
+    edge, texts = np.full(1, -1), [ids, *(match.source for match in matches)]
+    tokens = np.concatenate([edge, *(part for text in texts for part in (text, edge))]) + 1
+    bigrams = tokens[:-1] << 32 | tokens[1:]
+    ends = np.cumsum([len(text) + 1 for text in texts])
+    has_token, has_bigram = (
+        np.logical_or.reduceat(terms[: ends[0], None] == terms, ends[:-1], axis=1)
+        for terms in (tokens[1:], bigrams)
+    )
+    return np.stack([has_token[:-1], has_bigram[:-1] / 2 + has_bigram[1:] / 2], 1)

@@ -1,5 +1,8 @@
 """Teacher forcing in one pass of the kernels. Rows with the same source share their common start."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import torch
 
@@ -15,6 +18,17 @@ from .output import Logits
 _BATCH_TOKENS = 2048  # Their keys and values are in memory at once.
 _ROWS_OF_LOGITS = 64  # So that they stay in the processor's cache.
 _EXACT_LOGITS = 4  # Less likely tokens keep their estimates, which are off by some hundredths.
+
+
+@contextmanager
+def encoding_once(network: Network, sources: Rows) -> Iterator[None]:
+    """Within this block, the kernels encode each of `sources` only once, for searching or scoring."""
+    encodings = network.encodings if isinstance(network, CpuNetwork) else {}
+    encodings.update(dict.fromkeys(map(tuple, sources)))
+    try:
+        yield
+    finally:
+        encodings.clear()
 
 
 @torch.inference_mode()

@@ -76,12 +76,6 @@ class CBeams(Structure):
     )
 
 
-class CVotes(Structure):
-    _fields_ = _fields(
-        c_void_p, "previous_tokens owners slots candidates factors similarity shared weights"
-    ) + _fields(c_int64, "votes distinct matches")
-
-
 # A signature has a letter for each argument: pointer, number, float, or the count of threads.
 _TYPES = {"p": c_void_p, "n": c_int64, "f": c_float, "t": c_int}
 _SIGNATURES = {
@@ -95,7 +89,7 @@ _SIGNATURES = {
     "charge_ends": "ppppppnnffffffff",
     "charge_repeats": "pppppppnnfff",
     "add_values": "pnnpnppnppp",
-    "add_votes": "ppppp",
+    "add_votes": "ppppppppppppnnn",
     "merge_ends": "ppnpnn",
     "keep_characters_whole": "pppnpn",
 }

@@ -28,54 +28,50 @@ void add_values(float *scores, Index rows, Index size, const Index *wanted, Inde
 #define MAX_SURPRISAL 20.f
 typedef struct { float constant, similarity, tokens, bigrams, surprisal, repeated; } Weights;
 
-// Each table has a row for each source, as in `Votes`. Padding has a negative previous token.
-typedef struct {
-    const Index *previous_tokens, *owners, *slots, *candidates;
-    const float *factors, *similarity, *shared;
-    const Weights *weights;
-    Index votes, distinct, matches;
-} Votes;
-
 INLINE float exponent(Weights w, const float *similarity, const float *shares, Index matches, Index match) {
     return w.constant + w.similarity * similarity[match] + w.tokens * shares[match] + w.bigrams * shares[matches + match];
 }
 
 // `attention` is (rows, source length). `log_sums` has each row's log Σ exp, and `totals` tells dead beams.
-void add_votes(const Beams *beams, const Votes *table, const float *attention, const float *log_sums, const float *totals) {
-    Index matches = table->matches, width = (table->distinct / LANES + 1) * LANES;
+// The tables after them have a row for each source, as in `Votes`. Padding has a negative previous token.
+void add_votes(const Beams *beams, const float *attention, const float *log_sums, const float *totals,
+               const Index *previous_tokens, const Index *owners, const Index *slots, const Index *all_candidates,
+               const float *factors, const float *similarities, const float *all_shared, const Weights *weights,
+               Index votes, Index distinct, Index matches) {
+    Index width = (distinct / LANES + 1) * LANES;
     float shares[2 * matches], unprompted[matches], surprisals[width], repeated[width], sums[width], plain[width];
     for (Index row = 0; row < beams->rows; row++) {
-        Index sentence = beams->sentences[row / beams->beams], first = sentence * table->votes, used = 0;
-        const Index *previous = table->previous_tokens + first, *last = beams->tokens + (row + 1) * beams->length - 1;
+        Index sentence = beams->sentences[row / beams->beams], first = sentence * votes, used = 0;
+        const Index *previous = previous_tokens + first, *last = beams->tokens + (row + 1) * beams->length - 1;
         if (previous[0] < 0 || (totals && totals[row] <= -1e8f)) continue;
-        const Index *candidates = table->candidates + sentence * table->distinct;
-        const float *similarity = table->similarity + sentence * matches;
-        const float *shared = table->shared + sentence * beams->source_length * 2 * matches;
+        const Index *candidates = all_candidates + sentence * distinct;
+        const float *similarity = similarities + sentence * matches;
+        const float *shared = all_shared + sentence * beams->source_length * 2 * matches;
         float *scores = beams->scores + row * beams->size;
 
         memset(shares, 0, sizeof shares), memset(sums, 0, sizeof sums), memset(plain, 0, sizeof plain);
         for (Index column = 0; column < beams->source_length; column++, shared += 2 * matches)
             for (Index i = 0; i < 2 * matches; i++) shares[i] += attention[row * beams->source_length + column] * shared[i];
         for (Index match = 0; match < matches; match++)
-            unprompted[match] = expf(exponent(table->weights[0], similarity, shares, matches, match));
+            unprompted[match] = expf(exponent(weights[0], similarity, shares, matches, match));
         memset(surprisals, 0, sizeof surprisals), memset(repeated, 0, sizeof repeated);
-        for (Index slot = 0; slot < table->distinct; slot++)
+        for (Index slot = 0; slot < distinct; slot++)
             surprisals[slot] = MIN(log_sums[row] - scores[candidates[slot]], MAX_SURPRISAL);
         for (Index back = 0; back < beams->length - 1; back++)
-            for (Index slot = 0; slot < table->distinct; slot++)
+            for (Index slot = 0; slot < distinct; slot++)
                 repeated[slot] = candidates[slot] == last[-back] ? 1 : repeated[slot];
 
         // Most votes have no run. They are added up first, and need one exponential for each candidate.
-        for (Index vote = 0; vote < table->votes && previous[vote] >= 0; vote++) {
-            Index run = 0, slot = table->slots[first + vote], match = table->owners[first + vote];
+        for (Index vote = 0; vote < votes && previous[vote] >= 0; vote++) {
+            Index run = 0, slot = slots[first + vote], match = owners[first + vote];
             while (run < MIN(LONGEST_RUN, MIN(vote + 1, beams->length)) && previous[vote - run] == last[-run]) run++;
-            Weights w = table->weights[run];
-            float factor = table->factors[first + vote], own = w.surprisal * surprisals[slot] + w.repeated * repeated[slot];
+            Weights w = weights[run];
+            float factor = factors[first + vote], own = w.surprisal * surprisals[slot] + w.repeated * repeated[slot];
             if (run) sums[slot] += factor * expf(exponent(w, similarity, shares, matches, match) + own);
             else plain[slot] += factor * unprompted[match];
             used = MAX(used, slot + 1);
         }
-        Weights w = table->weights[0];
+        Weights w = weights[0];
         for (Index slot = 0; slot < used; slot += LANES)
             AT(sums + slot) += AT(plain + slot) * exponential(w.surprisal * AT(surprisals + slot) + w.repeated * AT(repeated + slot));
         for (Index slot = 0; slot < used; slot++) scores[candidates[slot]] += logf(1 + sums[slot]);

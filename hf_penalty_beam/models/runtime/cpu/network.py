@@ -40,6 +40,8 @@ class _PromptCache:
 class CpuNetwork(TorchNetwork):
     int8: bool = False
     prompt_cache: _PromptCache = field(default_factory=_PromptCache)
+    # The encoder's output for sources that will be read again. It is None until it is computed.
+    encodings: dict[tuple[int, ...], np.ndarray | None] = field(default_factory=dict)
 
     @cached_property
     def encoder_layers(self) -> Layers:
@@ -56,12 +58,28 @@ class CpuNetwork(TorchNetwork):
         return OutputLayer(self.output, self.int8 or self.output.weight.dtype == torch.float32)
 
     def _encoder_output(self, ids: Tensor, mask: Tensor) -> Tensor:
+        if not self.encodings:
+            return self._run_encoder(ids, mask)
+        is_token = mask.bool().expand_as(ids).numpy()
+        sources = [tuple(row[own].tolist()) for row, own in zip(ids.numpy(), is_token, strict=True)]
+        known = list(map(self.encodings.get, sources))
+        is_new = torch.tensor([states is None for states in known])
+        encoded = self._run_encoder(ids, mask.bool() & is_new[:, None])
+        for row, own, source, states in zip(encoded.numpy(), is_token, sources, known, strict=True):
+            if states is not None:
+                row[own] = states
+            elif source in self.encodings:
+                self.encodings[source] = row[own]
+        return encoded
+
+    def _run_encoder(self, ids: Tensor, mask: Tensor) -> Tensor:
         layers, length = self.encoder_layers, ids.shape[1]
         bias, is_token = layers.bias_within(length), mask.bool().expand_as(ids).numpy()
         encoded = np.zeros((*ids.shape, layers.width), np.float32)
         size = max(1, _TOKENS_PER_CALL // length)
-        for first in range(0, len(ids), size):
-            chunk = slice(first, first + size)
+        rows = np.flatnonzero(is_token.any(1))
+        for first in range(0, len(rows), size):
+            chunk = rows[first : first + size]
             lists = _unpadded_indices(is_token[chunk])
             x = layers.embed(ids.numpy()[chunk], 0)[is_token[chunk]]
             sentences, positions = map(np.ascontiguousarray, is_token[chunk].nonzero())
@@ -73,7 +91,7 @@ class CpuNetwork(TorchNetwork):
                 keys.max_distance = length
             arguments = x.ctypes.data, len(x), byref(keys), None, None, scratch.ctypes.data, False
             call("run_stack", layers.pointer, *arguments)
-            encoded[chunk][is_token[chunk]] = x
+            encoded[chunk[sentences], positions] = x
         return torch.from_numpy(encoded)
 
     def start(
