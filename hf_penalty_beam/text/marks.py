@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import regex
 
-from ..utils.cached import cached_property
 from .edits import Edit
 from .message import Code
 
@@ -25,6 +25,7 @@ PLACEHOLDER_ROLES = ("placeholder", "decoration")
 BLANK, WALL = "\0", "\1"
 _OUTLINES = {"placeholder": "X", "decoration": "X", "space": " "}
 _MAX_DEPTH = 512
+compiled = cache(regex.compile)  # For patterns that many runs never need.
 LETTER = regex.compile(r"\p{L}")
 # A word's characters. Not `\w`, since Chinese puts no space between its own words and a name.
 WORD = r"\p{Latin}0-9_"
@@ -70,18 +71,10 @@ class PatternFinder:
     ordered: bool = False
     hint: str = ""  # A quicker pattern, which is found in every text that has a match.
 
-    @cached_property
-    def _compiled(self) -> regex.Pattern[str]:
-        return regex.compile(self.pattern)
-
-    @cached_property
-    def _hint(self) -> regex.Pattern[str]:
-        return regex.compile(self.hint)
-
     def __call__(self, text: str) -> list[Mark]:
-        if self.hint and not self._hint.search(text):
+        if self.hint and not compiled(self.hint).search(text):
             return []
-        matches = self._compiled.finditer(text)
+        matches = compiled(self.pattern).finditer(text)
         return [mark_of(match, self.role, self.ordered) for match in matches if match[0]]
 
 

@@ -66,21 +66,14 @@ def _count_repeats(text: str, order: int) -> int:
     return len(words) - order + 1 - len(set(ngrams(words, order)))
 
 
-class MeasuredSource:
-    """A source text with its length, and the number of repeats that a translation may have."""
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-        self.length = byte_length(text)
-
-    def extra_repeats(self, output: str) -> int:
-        """Repeated 4-grams that the source's own repeats do not account for."""
-        size = 1
-        if _OTHER_SCRIPT.search(output):
-            size = next((size for script, size in _WORD_SIZES.items() if script.search(output)), 1)
-        found = _count_repeats(output, 4 * size) // size
-        # Two source words can become four characters.
-        return found and max(0, found - 2 * _count_repeats(self.text, 2))
+def extra_repeats(source: str, output: str) -> int:
+    """The repeated 4-grams of `output` that the source's own repeats do not account for."""
+    size = 1
+    if _OTHER_SCRIPT.search(output):
+        size = next((size for script, size in _WORD_SIZES.items() if script.search(output)), 1)
+    found = _count_repeats(output, 4 * size) // size
+    # Two source words can become four characters.
+    return found and max(0, found - 2 * _count_repeats(source, 2))
 
 
 def repeated_spans(output: str) -> list[tuple[int, int]]:
@@ -88,8 +81,5 @@ def repeated_spans(output: str) -> list[tuple[int, int]]:
     words = list(WORD.finditer(output))
     found = list(ngrams([word[0].lower() for word in words], 4))
     first = {gram: place for place, gram in reversed(list(enumerate(found)))}
-    return [
-        (words[at].start(), words[at + 3].end())
-        for at, gram in enumerate(found)
-        if first[gram] < at
-    ]
+    repeated = (at for at, gram in enumerate(found) if first[gram] < at)
+    return [(words[at].start(), words[at + 3].end()) for at in repeated]

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from ...text.measures import MeasuredSource, byte_length, log_ratio
+from ...text.measures import byte_length, extra_repeats, log_ratio
 from ...text.numbers import lost_numbers
 from ...utils.deferred import Tensor, torch
 from ...utils.settings import LogRatio, Weight, settings
@@ -78,16 +78,16 @@ class Rescoring:
         """
         coverage_features = iter(_coverage_features(hypotheses, source, mask))
         for request, prior, nbest in zip(source.requests, source.priors, hypotheses, strict=True):
-            original = MeasuredSource(request.text)
+            source_length = byte_length(request.text)
             for hypothesis in nbest:
                 output = source.vocabulary.target.join(hypothesis.tokens)
                 (coverage, omitted) = next(coverage_features)
-                ratio = log_ratio(byte_length(output), original.length)
+                ratio = log_ratio(byte_length(output), source_length)
                 hypothesis.features = hypothesis.features._replace(
                     coverage=coverage,
                     omission=omitted if use_attention else 1.0,
-                    ratio=ratio - prior.floor(original.length, 0) if prior else 0.0,
-                    repeats=original.extra_repeats(output),
+                    ratio=ratio - prior.floor(source_length, 0) if prior else 0.0,
+                    repeats=extra_repeats(request.text, output),
                     lost=lost_numbers(request.text, output, *request.languages),
                 )
                 hypothesis.score = float(self.score(hypothesis.features, length_penalty))

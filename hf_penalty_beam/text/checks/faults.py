@@ -11,7 +11,7 @@ from ..chunks import as_messages
 from ..length_prior import LengthPrior
 from ..marks import BLANK
 from ..masking import PLACEHOLDER_NAME
-from ..measures import LOOP_REPEATS, MeasuredSource, byte_length
+from ..measures import LOOP_REPEATS, byte_length, extra_repeats
 from ..message import Message
 from ..numbers import added_numbers, has_numeral, lost_numbers
 from ..protecting import icu
@@ -20,7 +20,9 @@ from ..protecting.signs import kept_signs
 from . import codes, wording
 from .length import Lengths, stops_at_comma
 
-_CLOSING = regex.compile(r"(?r)(?:(?P<ellipsis>…|\.\.\.|。。。)|::)[\s\0]*+(?:\([&_]\w\))?")
+_CLOSING = regex.compile(
+    r"(?r)(?:(?P<ellipsis>…|\.\.\.|。。。)|(?P<colons>::))[\s\0]*+(?:\([&_]\w\))?"
+)
 # A short word before a dot may be an abbreviation, as in `Abb. 5`.
 _AFTER_LAST_STOP = regex.compile(r"(?r)(?:[。！？]|\p{L}{5}[.!?]) ?(X?\d[X\d ,.]{0,30})。?")
 _AFTER_ANY_STOP = regex.compile(r"(?r)(?<!\d)\p{Sentence_Terminal}\W{0,3}X?\d[X\d\W]{0,30}")
@@ -101,8 +103,8 @@ def faults(
     # A question mark inside a statement stands for a character that was lost.
     if _INNER_QUESTION_MARK.search(after) and not wording.QUESTION_MARK.search(before):
         signs_differ = True
-    closing = _ends_with_ellipsis(before)
-    lacks_closing = closing is not None and closing != _ends_with_ellipsis(after)
+    closing = _closing(before)
+    lacks_closing = closing and closing != _closing(after)
     if lacks_closing or (signs_differ and not differences):
         found.append("signs")
     if scanner.is_latin and wording.is_in_other_script(before, source_lang):
@@ -167,7 +169,7 @@ def output_faults(
 def _compare_words(
     source: str, text: str, source_lang: str | None, target_lang: str | None
 ) -> list[str]:
-    repeats = MeasuredSource(source.replace(BLANK, "")).extra_repeats(text.replace(BLANK, ""))
+    repeats = extra_repeats(source.replace(BLANK, ""), text.replace(BLANK, ""))
     # A long source has room to name something twice.
     loop_repeats = min(max(LOOP_REPEATS, byte_length(source) // 16), 2 * LOOP_REPEATS)
     stutters = wording.stutters(source, text, target_lang, is_repetitive=repeats >= LOOP_REPEATS)
@@ -182,7 +184,6 @@ def _compare_words(
     return [flag for flag, is_present in found.items() if is_present]
 
 
-def _ends_with_ellipsis(prose: str) -> bool | None:
-    """True if `prose` ends with an ellipsis, False if with `::`, and None otherwise."""
-    match = _CLOSING.match(prose)
-    return bool(match["ellipsis"]) if match else None
+def _closing(prose: str) -> str | None:
+    """`ellipsis` or `colons`, if `prose` ends with those."""
+    return match.lastgroup if (match := _CLOSING.match(prose)) else None

@@ -164,9 +164,8 @@ def _block(text: str, run: list[_Line]) -> Iterator[Mark]:
     # Without a clear sign of code, words side by side may be prose.
     is_weak = total < 2 * CODE or not _SIGN.search(text, run[first].start, run[last].end)
     is_weak = is_weak and max(line.score for line in run) <= CODE
-    unsure = (
-        line for line in run[first : last + 1] if is_weak or (line.score <= 0 and not line.indent)
-    )
+    lines = run[first : last + 1]
+    unsure = (line for line in lines if is_weak or (line.score <= 0 and not line.indent))
     in_doubt = any(_WORDS.search(text, line.start, line.end) for line in unsure)
     yield Mark(run[first].start, run[last].end, "break", is_code=True, in_doubt=in_doubt)
 

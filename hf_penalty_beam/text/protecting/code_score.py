@@ -3,12 +3,10 @@
 Code joins its words with signs. Prose sets them side by side, and has capitals and full stops.
 """
 
-from functools import cache
-
 import regex
 
 from ..html_elements import BLOCKS, STYLES
-from ..marks import BLANK
+from ..marks import BLANK, compiled
 from .verbatim import VERBATIM, VERBATIM_HINT
 
 CODE, PROSE = 3, -2  # A line is code from the first score up, and prose from the second down.
@@ -76,7 +74,6 @@ _FOR_PROSE = [
     (-9, r"(?: \p{Ll}++){3}[.?!]$"),
     (-3, r"[^\P{L}\p{Latin}\p{Greek}]++"),
 ]  # fmt: skip
-_compiled = cache(regex.compile)  # On first use, since many runs meet no line that needs a score.
 _MOST_COUNTED = 2  # A long sentence may mention many names, so a clue for code counts only twice.
 _LONGEST = 300  # The start and the end of a longer line are enough, and bound the time.
 # Most lines begin with four plain words or end as a sentence, and need no further look.
@@ -104,10 +101,10 @@ def code_score(line: str) -> int:
         line = line[: _LONGEST // 2] + line[-_LONGEST // 2 :]
     line = _STRING.sub('""', line)
     if VERBATIM_HINT.search(line) or "](" in line:
-        line = _compiled(_EMBEDDED).sub(BLANK, line)
+        line = compiled(_EMBEDDED).sub(BLANK, line)
     line = _COMMENT.sub("", line).strip()
     score = 0
     for weight, clue in _FOR_CODE + _FOR_PROSE:
-        if found := _compiled(clue).findall(line):
+        if found := compiled(clue).findall(line):
             score += weight * (min(len(found), _MOST_COUNTED) if weight > 0 else len(found))
     return score

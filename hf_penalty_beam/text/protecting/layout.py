@@ -64,11 +64,7 @@ def list_markers(text: str) -> Iterator[Mark]:
         before = text[max(0, item.start() - 2) : item.start()].strip()
         if item[1] in ("1", "a") and before in ("", ":", ".", "!", "?"):
             run = [item]
-        elif (
-            run
-            and item[1] == _next_label(run[-1][1])
-            and (item[2] or before in ("", ".", ";", ","))
-        ):
+        elif run and item[1] == _next_label(run[-1][1]) and (item[2] or before in ("", *".;,")):
             run.append(item)
             yield from (mark_of(one, "break") for one in run[-2:])
 
@@ -89,14 +85,12 @@ def separators(text: str) -> Iterator[Mark]:
     is_sentence = _SENTENCE_END.match(text.rstrip())
     in_tables = {at for row in _TABLE_ROW.finditer(text) for at in range(*row.span())}
     for match in _SEPARATOR.finditer(text):
-        before, after = (
-            text[max(0, match.start() - 3) : match.start()],
-            text[match.end() : match.end() + 2],
-        )
+        start, end = match.span()
+        follows_stop = _SENTENCE_END.match(text[max(0, start - 3) : start].rstrip())
         is_in_sentence = (
-            is_sentence and not _SENTENCE_END.match(before.rstrip()) and after.strip()[:1].islower()
+            is_sentence and not follows_stop and text[end : end + 2].strip()[:1].islower()
         )
-        if not is_in_sentence or match.start() in in_tables:
+        if not is_in_sentence or start in in_tables:
             yield mark_of(match, "break")
     if not is_sentence and "«" not in text:  # `Settings > General`
         yield from (mark_of(match, "break") for match in _BETWEEN_LABELS.finditer(text))
@@ -122,9 +116,8 @@ def breaks_and_wraps(text: str, lexicon: Lexicon) -> Iterator[Mark]:
     ends_later = False  # Whether the following lines, once joined, contain the end of a sentence.
     for gap, line, following in reversed(list(zip(gaps, lines, lines[1:], strict=False))):
         ends_later = ends_later or any(stop in following for stop in _STOPS)
-        wraps = bool(_ONE_NEWLINE.fullmatch(gap[0])) and _continues(
-            line, following, ends_later, lexicon
-        )
+        is_single = bool(_ONE_NEWLINE.fullmatch(gap[0]))
+        wraps = is_single and _continues(line, following, ends_later, lexicon)
         ends_later = ends_later and wraps
         yield mark_of(gap, "space" if wraps else "break")
 

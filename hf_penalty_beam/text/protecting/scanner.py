@@ -90,7 +90,7 @@ class Scanner:
         if not (marks := outermost(marks)):
             return marks, prose
         for place, mark in enumerate(marks if self.protect else ()):
-            if verbatim.is_positional(message.text[mark.start : mark.end]):
+            if verbatim.positional(message.text[mark.start : mark.end]):
                 marks[place] = mark._replace(ordered=True)
         return merge(untangle(marks), prose), prose
 
@@ -101,6 +101,8 @@ class Scanner:
         self, message: Message, in_plural: bool = False, finds_code: bool = True
     ) -> tuple[list[Mark], str]:
         """Like `scan`, but unsorted and only with the marks that a person must keep too."""
+        if self._is_plain(message):
+            return [], message.text
         find = _find_syntax if len(message.text) > _LONGEST_CACHED else _cached_syntax
         finders: Finders = (("\t\r\n", layout.breaks),)
         if self.protect:
@@ -112,8 +114,6 @@ class Scanner:
 
     def read(self, message: Message, in_plural: bool = False) -> ScannedText:
         """Separate syntax from prose, as any translator must. Identifiers and numbers are prose."""
-        if self._is_plain(message):
-            return ScannedText(message.text, message.text, [])
         marks, prose = self._syntax(message, in_plural)
         if not marks:
             return ScannedText(message.text, prose, [])
@@ -137,7 +137,7 @@ class Scanner:
 
     def keeps_possible_code(self, message: Message) -> bool:
         """Whether something is kept as code or as a setting, but may be prose."""
-        return not self._is_plain(message) and any(m.in_doubt for m in self._syntax(message)[0])
+        return any(mark.in_doubt for mark in self._syntax(message)[0])
 
     def hides_all_words(self, message: Message) -> bool:
         """Whether the message has words, but none that the model can be shown."""

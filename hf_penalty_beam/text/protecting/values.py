@@ -67,9 +67,8 @@ _ARGUMENT = regex.compile(r"(?<!\S)--?[a-z][\w-]*+\[?[= ]([A-Z][A-Z_]++)\b(?=[^\
 @cache
 def _language_names() -> frozenset[str]:
     """What each language calls itself, from CLDR, where English calls it something else."""
-    return frozenset(
-        files(__package__).joinpath("language_names.txt").read_text("utf-8").split("\n")
-    )
+    names = files(__package__).joinpath("language_names.txt").read_text("utf-8")
+    return frozenset(names.split("\n"))
 
 
 @cache
@@ -78,14 +77,10 @@ def _own_name(language: str) -> str:
     return ((locale and locale.language_name) or "").casefold()
 
 
-def may_be_setting(text: str) -> bool:
-    return 0 < len(text) <= _LONGEST_SETTING and not _SENTENCE.match(text)
-
-
 def setting(text: str, lexicon: Lexicon) -> Iterator[Mark]:
     """Mark a whole message that does not read as language: `true`, `btn btn-primary`, `Deutsch`."""
     value = text.strip()
-    if not may_be_setting(value):
+    if not 0 < len(value) <= _LONGEST_SETTING or _SENTENCE.match(value):
         return
     name = _REGION.sub("", value).casefold()
     is_language = name in _language_names() and name != _own_name(lexicon.code)

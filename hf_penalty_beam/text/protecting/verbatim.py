@@ -140,10 +140,6 @@ def positional(text: str) -> list[str]:
     return _POSITIONAL.findall(_URL_ESCAPE.sub("", text) if is_address else text)
 
 
-def is_positional(written: str) -> bool:
-    return bool(positional(written))
-
-
 def dunders(text: str, lexicon: Lexicon) -> Iterator[Mark]:
     """Mark names such as `__init__`. Around a function word, as in `__not__`, the signs mean bold."""
     for match in _DUNDER.finditer(text):

@@ -61,17 +61,10 @@ class Assembly:
             cells[start:end] = [""] * (end - start)
             # Remove the spaces that surround a name only because it looks like an English word.
             word = one.content.text
-            if text[start - 1 : start] == " " and (
-                one.placed.joined_left
-                or text.endswith(_WIDE_MARKS, 0, start - 1)
-                or _UNSPACED_PAIR.match(text[start - 2 : start - 1] + word[:1])
-            ):
+            before, after = text[max(0, start - 2) : start], text[end : end + 2]
+            if before[-1:] == " " and (one.placed.joined_left or _is_tight(before[:-1], word[:1])):
                 cells[start - 1] = ""
-            if text[end : end + 1] == " " and (
-                one.placed.joined_right
-                or text.startswith(_WIDE_MARKS, end + 1)
-                or _UNSPACED_PAIR.match(word[-1:] + text[end + 1 : end + 2])
-            ):
+            if after[:1] == " " and (one.placed.joined_right or _is_tight(after[1:], word[-1:])):
                 cells[end] = ""
 
     def separate_codes_from_words(self, source: str) -> None:
@@ -140,6 +133,11 @@ class Assembly:
                 size += len(content.text)
         codes.sort(key=itemgetter(0))
         return Message("".join(parts + self.cells[done:]), tuple(map(itemgetter(1), codes)))
+
+
+def _is_tight(neighbour: str, edge: str) -> bool:
+    """Whether no space belongs between a character and the `edge` of a placeholder's text."""
+    return neighbour in _WIDE_MARKS or bool(_UNSPACED_PAIR.match(neighbour + edge))
 
 
 def _counterpart(space: MarkText, source: str, text: str) -> float:

@@ -9,7 +9,7 @@ import torch
 
 from ...generation.scorers.coverage import missing_attention
 from ...models.vocabulary import vocabulary_of
-from ...text.measures import WORD, MeasuredSource, byte_length, repeated_spans
+from ...text.measures import WORD, byte_length, extra_repeats, repeated_spans
 from ...text.message import Message
 from ...text.segmenting.sentences import sentence_starts
 from ...translation.nbest import NBest
@@ -55,7 +55,7 @@ def mark_translations(
     marked = []
     for line, output in zip(lines, outputs, strict=True):
         source = _highlight(line.source.text, _unattended_spans(translator, line))
-        has_repeats = MeasuredSource(line.source.text).extra_repeats(output)
+        has_repeats = extra_repeats(line.source.text, output)
         repeats = _highlight(output, repeated_spans(output) if has_repeats else [])
         flags = translator.check.text_flags(line.source, output, len(line.hypothesis_lists) > 1)
         marked.append(MarkedTranslation(source, repeats, flags))

@@ -12,7 +12,7 @@ from ...generation.scorers.request import Request
 from ...generation.search.hypothesis import Features, Hypothesis
 from ...models.prompt_formats import Hints
 from ...text.checks.length import Lengths
-from ...text.measures import WORD, MeasuredSource, ngrams
+from ...text.measures import WORD, extra_repeats, ngrams
 from ...text.message import Message
 from ...text.restoring.projection import TokenAlignment
 from ...text.segmenting.segmenter import Segmenter
@@ -115,7 +115,7 @@ class ServedDecoding(Decoding):
     def _hypothesis(self, request: Request, answer: Answer) -> Hypothesis:
         source, lines = request.text, self._lines(request.text, answer)
         output = ("" if is_unspaced(self.languages.target) else " ").join(lines)
-        features = Features(math.nan, 1, repeats=MeasuredSource(source).extra_repeats(output))
+        features = Features(math.nan, 1, repeats=extra_repeats(source, output))
         found = Hypothesis(math.nan, features, is_truncated=answer.is_cut, output=output)
         if answer.is_refused or is_refusal(source, output, self.languages.target):
             found = replace(found, output="", flags=("refused",))

@@ -11,7 +11,7 @@ import regex
 
 from ...text.message import Code, Message
 from ...text.pair import Pair
-from ...text.protecting.verbatim import VERBATIM, is_positional
+from ...text.protecting.verbatim import VERBATIM, positional
 from ...utils.languages import cldr_locale, parse_language
 
 # Separators stay in the prose, so `1,000` becomes `2.500` where the translator wrote `1.000`.
@@ -97,13 +97,13 @@ def adapted(
     written = Counter(target.variables)
     for variable, indices in indices_of.items():
         replacements = {new.variables[index] for index in indices}
-        is_clear = len(replacements) == 1 or is_positional(variable)
+        is_clear = len(replacements) == 1 or positional(variable)
         if replacements != {variable} and not (is_clear and written[variable] == len(indices)):
             return None
     queues = {variable: iter(indices) for variable, indices in indices_of.items()}
     places = [next(queues.get(variable, iter(())), None) for variable in target.variables]
     # A translation may swap `{a}` and `{b}`, but `%s` and `%d` take their values in order.
-    ordered = [at for at in places if at is not None and is_positional(new.variables[at])]
+    ordered = [at for at in places if at is not None and positional(new.variables[at])]
     if ordered != sorted(ordered):
         return None
     pairs = zip(target.variables, places, strict=True)
