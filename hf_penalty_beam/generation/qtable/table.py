@@ -199,18 +199,12 @@ class QTable:
         weights[:] = weight[beams.sentences, None] if isinstance(weight, Tensor) else weight
         if beams.totals is not None:
             weights.masked_fill_(beams.totals <= DEAD_SCORE, 0)
-        if (
-            beams.renormalized
-            and suits_kernels(scores)
-            and self._suits_kernels
-            and not scores.requires_grad
-        ):
+        is_plain = suits_kernels(scores) and not scores.requires_grad
+        if is_plain and beams.renormalized and self._suits_kernels:
             rows = address(scores, *weights.shape, size), weights.numel(), size
             wanted = address(states, *states.shape, dtype=torch.long), states.shape[2]
-            known, *entries = (one.data_ptr() for one in self._tensors)
-            call(
-                "add_values", *rows, *wanted, weights.data_ptr(), known, len(self.states), *entries
-            )
+            table = len(self.states), *(one.data_ptr() for one in self._tensors)
+            call("add_values", *rows, *wanted, weights.data_ptr(), *table)
             return
         state_index, actions, values, sizes = self._look_up(states.flatten())
         row_index = state_index // states.shape[2]

@@ -15,7 +15,7 @@ import safetensors.numpy
 from filelock import FileLock
 from numpy.typing import NDArray
 
-from ...utils.files import StrPath, atomic_replace, cache_folder, remove_temporary_files
+from ...utils.files import StrPath, atomic_replace, remove_temporary_files
 
 logger = logging.getLogger(__name__)
 
@@ -23,10 +23,6 @@ Arrays = dict[str, NDArray[Any]]
 
 FORMAT_VERSION = "1"
 _MAX_ENTRIES = 8
-
-
-def default_folder() -> Path:
-    return cache_folder() / "memories"
 
 
 def cached(folder: StrPath, key: str, prepare: Callable[[], Arrays]) -> Arrays:

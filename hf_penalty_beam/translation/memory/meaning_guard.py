@@ -52,17 +52,18 @@ _WORD = regex.compile(rf"[^\W{UNSPACED}]+|\w")
 
 
 class _Shifted(NamedTuple):
-    """A segment's hypotheses, with the shifts of the best one's tokens."""
+    """A segment's hypotheses, with the shifts of the best one's tokens against one of its matches."""
 
+    request: Request
+    match: FuzzyMatch
     hypotheses: list[Hypothesis]
     shifts: np.ndarray
-    changes: int  # In how many places the source differs from the match's.
 
     @property
     def min_total_shift(self) -> float:
         """The total shift that another output needs in order to mean the same."""
         total = float(self.shifts.sum())
-        return total - max(_CLEAR_SHIFT, _MAX_LOST * total / max(1, self.changes))
+        return total - max(_CLEAR_SHIFT, _MAX_LOST * total / max(1, len(self.match.changes)))
 
     @property
     def tokens(self) -> list[int]:
@@ -70,10 +71,11 @@ class _Shifted(NamedTuple):
 
     @property
     def is_doubtful(self) -> bool:
+        changes = len(self.match.changes)
         # With several changes, some shift is nearly always negative.
-        may_keep_old_word = self.changes == 1 and self.shifts.min() < -_CLEAR_SHIFT
-        is_low = self.changes > 0 and self.shifts.sum() < _SURE_SHIFT * self.changes
-        return bool(is_low or may_keep_old_word)
+        if changes == 1 and self.shifts.min() < -_CLEAR_SHIFT:
+            return True
+        return bool(changes and self.shifts.sum() < _SURE_SHIFT * changes)
 
 
 class MeaningGuard:
@@ -88,52 +90,48 @@ class MeaningGuard:
     ) -> tuple[list[Request], list[list[Hypothesis]]]:
         """Search the requests. Returns them as they were finally searched, and their hypotheses."""
         requests = list(map(self._with_changes, requests))
-        read_again = [
-            self._input_ids(one, source)
-            for one in requests
-            for match in one.matches
-            if match.steers
-            for source in (None, match if match.changes else None)
+        steered = [
+            place for place, one in enumerate(requests) if any(m.steers for m in one.matches)
         ]
+        read_again = [self._input_ids(requests[place], None) for place in steered]
+        read_again += [self._input_ids(r, m) for r in requests for m in r.matches if m.changes]
         with encoding_once(self.network, read_again):
-            return self._decode(self._with_shifts(requests), done)
+            requests = self._with_shifts(requests)
+            lists = self.search(requests, done)
+            found = [
+                (requests[n], _followed_match(requests[n], lists[n][0]), lists[n]) for n in steered
+            ]
+            for place, one in zip(steered, self._mended(self._shifted(found)), strict=True):
+                requests[place], lists[place] = one.request, one.hypotheses
+        return requests, lists
 
-    def _decode(
-        self, requests: list[Request], done: ProgressCallback
-    ) -> tuple[list[Request], list[list[Hypothesis]]]:
-        lists = self.search(requests, done)
-        followed = {
-            place: _followed_match(one, lists[place][0])
-            for place, one in enumerate(requests)
-            if any(match.steers for match in one.matches)
-        }
+    def _mended(self, outputs: list[_Shifted]) -> list[_Shifted]:
+        """Steps 2 and 3."""
 
         def search_again(wanted: dict[int, Request]) -> dict[int, _Shifted]:
-            found = self.search(list(wanted.values()), lambda _: None) if wanted else []
-            return self._shifted(dict(zip(wanted, found, strict=True)), requests, followed)
+            lists = self.search(list(wanted.values()), lambda _: None) if wanted else []
+            found = zip(wanted.values(), (outputs[n].match for n in wanted), lists, strict=True)
+            return dict(zip(wanted, self._shifted(list(found)), strict=True))
 
-        steered = self._shifted({place: lists[place] for place in followed}, requests, followed)
         without_memory = {
-            place: replace(requests[place], matches=(), ignores_memory=True)
-            for place, one in steered.items()
+            place: replace(one.request, matches=(), ignores_memory=True)
+            for place, one in enumerate(outputs)
             if one.is_doubtful
         }
         unaided = search_again(without_memory)
         constrained = {
-            place: self._constrained(requests[place], followed[place], steered[place], one)
+            place: self._constrained(outputs[place], one)
             for place, one in unaided.items()
-            if not self._agrees(requests[place], followed[place], steered[place], one)
+            if not self._agrees(outputs[place], one)
         }
         for place, one in search_again(constrained).items():
             is_in_place = min(one.hypotheses[0].token_scores, default=0) >= OUT_OF_PLACE
-            if is_in_place and self._agrees(requests[place], followed[place], one, unaided[place]):
-                steered[place] = one
-                requests[place] = replace(requests[place], matches=constrained[place].matches)
+            if is_in_place and self._agrees(one, unaided[place]):
+                request = replace(one.request, phrases=outputs[place].request.phrases)
+                outputs[place] = one._replace(request=request)
             else:
-                steered[place], requests[place] = unaided[place], without_memory[place]
-        for place, one in steered.items():
-            lists[place] = one.hypotheses
-        return requests, lists
+                outputs[place] = unaided[place]
+        return outputs
 
     def _with_shifts(self, requests: Sequence[Request]) -> list[Request]:
         """Only close matches get shifts, since scoring takes time."""
@@ -171,42 +169,37 @@ class MeaningGuard:
         return request
 
     def _shifted(
-        self,
-        lists: dict[int, list[Hypothesis]],
-        requests: Sequence[Request],
-        followed: dict[int, FuzzyMatch],
-    ) -> dict[int, _Shifted]:
+        self, rows: Sequence[tuple[Request, FuzzyMatch, list[Hypothesis]]]
+    ) -> list[_Shifted]:
         scores = self._log_probabilities(
-            (requests[place], source, one.tokens)
-            for place, some in lists.items()
-            for one in some
-            for source in (None, followed[place] if followed[place].changes else None)
+            (request, source, one.tokens)
+            for request, match, hypotheses in rows
+            for one in hypotheses
+            for source in (None, match if match.changes else None)
         )
-        found = {}
-        for place, some in lists.items():
-            scored = [(one, next(scores), next(scores)) for one in some]
+        found = []
+        for request, match, hypotheses in rows:
+            scored = [(one, next(scores), next(scores)) for one in hypotheses]
             _, best_new, best_old = scored[0]
-            shifted = _Shifted([], best_new - best_old, len(followed[place].changes))
+            found.append(shifted := _Shifted(request, match, [], best_new - best_old))
             # An alternative must keep the meaning too.
             shifted.hypotheses.extend(
                 replace(one, model_log_prob=float(new.sum()))
                 for one, new, old in scored
                 if not (new - old).sum() < shifted.min_total_shift
             )
-            found[place] = shifted
         return found
 
-    def _agrees(
-        self, request: Request, match: FuzzyMatch, steered: _Shifted, unaided: _Shifted
-    ) -> bool:
+    def _agrees(self, steered: _Shifted, unaided: _Shifted) -> bool:
         """Whether the steered output expresses the change about as well as the unaided one."""
         has_more_flags = len(steered.hypotheses[0].flags) > len(unaided.hypotheses[0].flags)
-        if has_more_flags or self._leftovers(match, steered, unaided):
+        if has_more_flags or self._leftovers(steered, unaided):
             return False
         if steered.shifts.sum() >= unaided.min_total_shift:
             return True
         # The model gives no shift to a word that only the memory knows, so each such word is
         # credited with the shift of an unaided token that the output lacks.
+        request, match = steered.request, steered.match
         changed = {*text_ids(request, self.vocabulary.source)} - {*match.source}
         own_words = {*steered.tokens} - {*unaided.tokens, *match.target}
         count = _count_attested(changed, own_words, request.matches)
@@ -214,18 +207,17 @@ class MeaningGuard:
         credit = np.sort(lacking)[::-1][:count].sum()
         return steered.shifts.sum() + credit >= unaided.min_total_shift
 
-    def _leftovers(self, match: FuzzyMatch, steered: _Shifted, unaided: _Shifted) -> set[str]:
+    def _leftovers(self, steered: _Shifted, unaided: _Shifted) -> set[str]:
         """The output's words that only the stored source calls for, as `fast` in `fast slow`."""
         table = self.vocabulary.target
-        is_stored = np.isin(steered.tokens, match.target) & (steered.shifts < -_CLEAR_SHIFT)
+        is_stored = np.isin(steered.tokens, steered.match.target) & (steered.shifts < -_CLEAR_SHIFT)
         words = {_words_at(table, steered.tokens, int(at)) for at in np.flatnonzero(is_stored)}
         return {word for word in words if word not in table.join(unaided.tokens)}
 
-    def _constrained(
-        self, request: Request, match: FuzzyMatch, steered: _Shifted, unaided: _Shifted
-    ) -> Request:
+    def _constrained(self, steered: _Shifted, unaided: _Shifted) -> Request:
         """The request with the new word required, the old one forbidden, and no votes around it."""
         source, target = self.vocabulary.source, self.vocabulary.target
+        request, match = steered.request, steered.match
         assert match.shifts is not None
         stored = match.target[1:].tolist()
         new = _most_shifted_words(target, unaided.tokens, unaided.shifts)
@@ -234,7 +226,7 @@ class MeaningGuard:
         first = min(match.changes[0].start, len(offsets) - 1)
         last = min(max(first, match.changes[-1].stop - 1), len(offsets) - 1)
         required = () if new in target.join(stored) else (new,)
-        forbidden = self._leftovers(match, steered, unaided)
+        forbidden = self._leftovers(steered, unaided)
         if old not in target.join(unaided.tokens):
             forbidden.add(old)
         span = offsets[first][0], offsets[last][1]

@@ -14,8 +14,7 @@ from ...formats.corpus.pairs import Corpus, is_corpus_file, read_pairs
 from ...text.measures import WORD
 from ...text.pair import Pair
 from ...utils.errors import PenaltyBeamError
-from ...utils.files import StrPath, atomic_write
-from .cache import default_folder
+from ...utils.files import StrPath, atomic_write, cache_folder
 from .fuzzy import FuzzyIndex, Rows
 
 Pairs = Corpus | Mapping[str, str] | Iterable[tuple[str, str]]
@@ -68,7 +67,7 @@ class Memory:
             ]
         else:
             self.pairs = list(filter(all, map(_pair, items)))
-        self.cache = None if cache is False else Path(cache or default_folder())
+        self.cache = None if cache is False else Path(cache or cache_folder() / "memories")
         self.fuzzy, self.progress, self.pairs_digest = fuzzy, progress, _digest(self.pairs)
         self.added: dict[str, str] = {}
         self.finished: Sequence[Pair] = ()

@@ -182,16 +182,17 @@ def test_which_outputs_express_a_change(translator, output, others, agrees):
 
     def shifted(text):
         shifts = [word_shifts.get(vocabulary.target.join([t]), 0) for t in encoded(text)[1:]]
-        return _Shifted([Hypothesis(0, None, encoded(text))], np.array(shifts), changes=1)
+        return _Shifted(request, matches[0], [Hypothesis(0, None, encoded(text))], np.array(shifts))
 
     stored = [("big cat", "巨大小猫"), ("red dog", "蓝天小狗"), ("red tree", "蓝天树木")]
     matches = tuple(
         FuzzyMatch(0.5, np.array(*prompting.encode([f"sees {source}"])), np.array(encoded(target)))
         for source, target in stored[: 1 + others]
     )
+    matches = matches[0]._replace(changes=[range(1, 2)]), *matches[1:]
     request = replace(*Request.of(prompting, ["sees red cat"]), matches=matches)
     guard = MeaningGuard(None, vocabulary, None)
-    assert guard._agrees(request, matches[0], shifted(output), shifted("红色小猫")) == agrees
+    assert guard._agrees(shifted(output), shifted("红色小猫")) == agrees
 
 
 def test_a_memory_can_give_exact_matches_only(load):

@@ -4,7 +4,7 @@
 
 // Add `weights[row]` times the table's row for each of the `wanted` states (rows, kinds) that it has.
 void add_values(float *scores, Index rows, Index size, const Index *wanted, Index kinds, const float *weights,
-                const Index *states, Index count, const Index *starts, const int32_t *actions, const float *values) {
+                Index count, const Index *states, const Index *starts, const int32_t *actions, const float *values) {
     for (Index row = 0; count && row < rows; row++, wanted += kinds, scores += size) {
         if (!weights[row]) continue;
         // The binary searches advance together, so that their cache misses overlap.
