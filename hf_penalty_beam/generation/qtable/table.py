@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -96,8 +95,7 @@ class QTable:
     @cached_property
     def _suits_kernels(self) -> bool:
         """The kernels take their inputs on trust."""
-        is_plain = all(one.is_cpu and one.is_contiguous() for one in self._tensors)
-        return is_plain and is_consistent(*self._tensors)
+        return all(one.is_cpu for one in self._tensors) and is_consistent(*self._tensors)
 
     def digest(self) -> str:
         """A short hash of the table's contents."""
@@ -162,12 +160,25 @@ class QTable:
         Returns:
             A function `charge(beams, scores)`, which changes the next tokens' scores in place.
         """
+        from ..scorers.compiled import ScorerKernel
+
         self.check(source.vocabulary)
-        return partial(
-            self.charge,
-            weight,
-            SourceStates(source.ids, source.is_text) if self.has_source_states else None,
+        own = SourceStates(source.ids, source.is_text)
+        weights = (
+            torch.ones(len(source.ids), dtype=torch.float32, device=source.ids.device) * weight
         )
+        by_source = weights.float(), own.is_text, own.states
+        kernel = ScorerKernel("add_values", source, *by_source, len(self.states), *self._tensors)
+
+        def charge(beams: Beams, scores: Tensor) -> None:
+            fits = self._suits_kernels and self._highest_action < scores.shape[2]
+            is_done = (
+                fits and beams.renormalized and kernel(beams, scores, beams.attention, beams.totals)
+            )
+            if not is_done:
+                self.charge(weight, own if self.has_source_states else None, beams, scores)
+
+        return charge
 
     def charge(
         self,
@@ -186,30 +197,21 @@ class QTable:
             beams (`Beams`): The hypotheses that are being extended.
             scores (`torch.Tensor`): The scores to change, of shape (sentences, beams, vocabulary).
         """
-        from ...models.runtime.cpu.library import address, call, suits_kernels
         from ...models.runtime.top_k import DEAD_SCORE
 
         size = scores.shape[-1]
         if self._highest_action >= size:
             raise PenaltyBeamError("This Q-table has tokens that the model lacks.")
-        states = output_states(beams.tokens[..., -2:].long())[..., -1, :].contiguous()
+        states = output_states(beams.tokens[..., -2:])[..., -1, :]
         if source_states and beams.attention is not None:
             states = torch.cat([states, source_states(beams.attention, beams.sentences)], 2)
-        weights = scores.new_empty(*scores.shape[:2], dtype=torch.float32)
-        weights[:] = weight[beams.sentences, None] if isinstance(weight, Tensor) else weight
         if beams.totals is not None:
-            weights.masked_fill_(beams.totals <= DEAD_SCORE, 0)
-        is_plain = suits_kernels(scores) and not scores.requires_grad
-        if is_plain and beams.renormalized and self._suits_kernels:
-            rows = address(scores, *weights.shape, size), weights.numel(), size
-            wanted = address(states, *states.shape, dtype=torch.long), states.shape[2]
-            table = len(self.states), *(one.data_ptr() for one in self._tensors)
-            call("add_values", *rows, *wanted, weights.data_ptr(), *table)
-            return
+            states = states.masked_fill((beams.totals <= DEAD_SCORE)[..., None], -1)
         state_index, actions, values, sizes = self._look_up(states.flatten())
-        row_index = state_index // states.shape[2]
-        amounts = (weights.take(row_index) * values).to(scores.dtype)
-        scores.view(-1).index_add_(0, row_index * size + actions, amounts)
+        if isinstance(weight, Tensor):
+            weight = weight[beams.sentences].repeat_interleave(states[0].numel())[state_index]
+        amounts = (weight * values).to(scores.dtype)
+        scores.view(-1).index_add_(0, state_index // states.shape[2] * size + actions, amounts)
         if not beams.renormalized:
             # Unseen actions are worth 0, and count towards the maximum if the row has any.
             floor = torch.where(sizes < size, 0.0, -torch.inf).to(scores.dtype)

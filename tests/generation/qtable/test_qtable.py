@@ -23,7 +23,7 @@ from hf_penalty_beam.generation.qtable.contrast import ReferenceSteps, learn_con
 from hf_penalty_beam.generation.qtable.examples import encode_pairs, segment_pairs
 from hf_penalty_beam.generation.qtable.predictions import reference_steps
 from hf_penalty_beam.generation.qtable.rewards import rewards, solve
-from hf_penalty_beam.generation.qtable.states import StateKind, output_states, state
+from hf_penalty_beam.generation.qtable.states import SourceStates, StateKind, output_states, state
 from hf_penalty_beam.generation.scorers.request import Request
 from hf_penalty_beam.generation.scorers.source import Source
 from hf_penalty_beam.generation.search.state import Beams
@@ -173,15 +173,35 @@ def test_a_source_state_acts_only_where_its_token_is_read(translator):
     assert steered("dog sees bird.") == translator("dog sees bird.")
 
 
+def source_of(translator):
+    requests = Request.of(translator.prompting, ["cat", "big dog sees red cat.", "fish eats"])
+    return Source.of(translator.prompting, requests, "cpu")
+
+
+@pytest.mark.parametrize("length", [1, 3])
+def test_the_kernel_finds_the_states_that_torch_finds(translator, length):
+    source, rng = source_of(translator), torch.manual_seed(0)
+    tokens = torch.randint(9, (3, 4, length), generator=rng)
+    beams = Beams(tokens, torch.tensor([2, 0, 1]), renormalized=True)
+    beams.attention = torch.rand(3, 4, source.ids.shape[1], generator=rng)
+    states = [output_states(tokens), SourceStates(source.ids, source.is_text).states]
+    states = torch.cat([one.flatten() for one in states]).unique().tolist()
+    table = table_of(translator.tokenizer, [(one, n % 9, n + 1.0) for n, one in enumerate(states)])
+    in_kernel, in_torch = torch.zeros(3, 4, 9), torch.zeros(3, 4, 9).double()
+    for scores in (in_kernel, in_torch):
+        table.bind(source)(beams, scores)
+    assert in_kernel.tolist() == in_torch.tolist()
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=["kernel", "torch"])
-def test_each_sentence_has_its_own_weight(load, dtype):
+def test_each_sentence_has_its_own_weight(translator, dtype):
     rng = np.random.default_rng(0)
     matrix = rng.normal(size=(9, 9)) * (rng.random((9, 9)) < 0.4)
     matrix[[0, 4, 8]] = 0  # States that the table lacks, before, among and after its own.
-    table = QTable.from_matrix(sparse.csr_array(matrix), load("marian")[1])
+    table = QTable.from_matrix(sparse.csr_array(matrix), translator.tokenizer)
     beams = Beams(torch.arange(9).view(3, 3, 1), torch.tensor([2, 0, 1]), renormalized=True)
     scores = torch.zeros(3, 3, 9, dtype=dtype)
-    table.charge(torch.tensor([0.5, 2, -1]), None, beams, scores)
+    table.bind(source_of(translator), torch.tensor([0.5, 2, -1]))(beams, scores)
     expected = matrix.reshape(3, 3, 9) * np.array([-1, 0.5, 2])[:, None, None]
     assert scores.numpy() == pytest.approx(expected, abs=1e-6)
 

@@ -88,7 +88,7 @@ _SIGNATURES = {
     "top_k": "pnnnppnnppt",
     "charge_ends": "ppppppnnffffffff",
     "charge_repeats": "pppppppnnfff",
-    "add_values": "pnnpnpnpppp",
+    "add_values": "ppppppnpppp",
     "add_votes": "ppppppppppppnnn",
     "merge_ends": "ppnpnn",
     "keep_characters_whole": "pppnpn",

@@ -1,26 +1,49 @@
 // A Q-table's values and a translation memory's votes. Their formulas are in `qtable/table.py` and
 // `memory/votes.py`, with the code that other devices run. Tests check that the two agree.
+#include <float.h>
+
 #include "kernels.h"
 
-// Add `weights[row]` times the table's row for each of the `wanted` states (rows, kinds) that it has.
-void add_values(float *scores, Index rows, Index size, const Index *wanted, Index kinds, const float *weights,
-                Index count, const Index *states, const Index *starts, const int32_t *actions, const float *values) {
-    for (Index row = 0; count && row < rows; row++, wanted += kinds, scores += size) {
-        if (!weights[row]) continue;
-        // The binary searches advance together, so that their cache misses overlap.
-        Index found[kinds];
-        memset(found, 0, sizeof found);
-        for (Index left = count; left > 1; left -= left / 2)
-            for (Index kind = 0; kind < kinds; kind++)
-                found[kind] += (states[found[kind] + left / 2] <= wanted[kind]) * (left / 2);
-        Index firsts[kinds], ends[kinds];
-        for (Index kind = 0; kind < kinds; kind++) {
-            firsts[kind] = starts[found[kind]], ends[kind] = starts[found[kind] + (states[found[kind]] == wanted[kind])];
-            __builtin_prefetch(actions + firsts[kind]), __builtin_prefetch(values + firsts[kind]);
+#define DEAD_SCORE -1e8f  // As in `top_k.py`.
+#define TOKEN_BITS 21     // As in `states.py`.
+#define KINDS 6
+
+// The text token with the most attention, if the one at `taken` counts as having all but none.
+INLINE Index most_attended(const float *attention, const uint8_t *is_text, Index length, Index taken) {
+    Index best = 0;
+    float most = -1;
+    for (Index i = 0; i < length; i++) {
+        float weight = i == taken ? FLT_MIN : attention[i] * is_text[i];
+        if (weight > most) most = weight, best = i;
+    }
+    return best;
+}
+
+// Add the table's row for each of a beam's states. `attention` (rows, source length) and `totals` may be null.
+// `weights`, `is_text` and `source_states` (source length, 4) have a row for each source.
+void add_values(const Beams *beams, const float *attention, const float *totals, const float *weights,
+                const uint8_t *is_text, const Index *source_states, Index count, const Index *states,
+                const Index *starts, const int32_t *actions, const float *values) {
+    for (Index row = 0, length = beams->source_length; count && row < beams->rows; row++) {
+        Index sentence = beams->sentences[row / beams->beams], found[KINDS] = {0};
+        float weight = weights[sentence], *scores = beams->scores + row * beams->size;
+        if (!weight || (totals && totals[row] <= DEAD_SCORE)) continue;
+        const Index *last = beams->tokens + (row + 1) * beams->length - 1, before = last[-(beams->length > 1)];
+        Index wanted[KINDS] = {*last, ((Index)1 << 2 * TOKEN_BITS) + (before << TOKEN_BITS) + *last, -1, -1, -1, -1};
+        if (attention) {
+            Index first = most_attended(attention + row * length, is_text + sentence * length, length, -1);
+            Index second = most_attended(attention + row * length, is_text + sentence * length, length, first);
+            for (Index kind = 0; kind < 4; kind++)
+                wanted[2 + kind] = source_states[(sentence * length + (kind < 3 ? first : second)) * 4 + kind];
         }
-        float weight = weights[row];
-        for (Index kind = 0; kind < kinds; kind++)
-            for (Index entry = firsts[kind]; entry < ends[kind]; entry++) scores[actions[entry]] += weight * values[entry];
+        // The binary searches advance together, so that their cache misses overlap.
+        for (Index left = count; left > 1; left -= left / 2)
+            UNROLL for (int kind = 0; kind < KINDS; kind++)
+                found[kind] += (states[found[kind] + left / 2] <= wanted[kind]) * (left / 2);
+        for (int kind = 0; kind < KINDS; kind++) {
+            Index entry = starts[found[kind]], end = starts[found[kind] + (states[found[kind]] == wanted[kind])];
+            for (; entry < end; entry++) scores[actions[entry]] += weight * values[entry];
+        }
     }
 }
 
@@ -43,7 +66,7 @@ void add_votes(const Beams *beams, const float *attention, const float *log_sums
     for (Index row = 0; row < beams->rows; row++) {
         Index sentence = beams->sentences[row / beams->beams], first = sentence * votes, used = 0;
         const Index *previous = previous_tokens + first, *last = beams->tokens + (row + 1) * beams->length - 1;
-        if (previous[0] < 0 || (totals && totals[row] <= -1e8f)) continue;
+        if (previous[0] < 0 || (totals && totals[row] <= DEAD_SCORE)) continue;
         const Index *candidates = all_candidates + sentence * distinct;
         const float *similarity = similarities + sentence * matches;
         const float *shared = all_shared + sentence * beams->source_length * 2 * matches;
