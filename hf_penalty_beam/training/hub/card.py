@@ -65,7 +65,7 @@ def model_card(translator: Translator, model: PreTrainedModel, test: Sequence[Pa
         example=example,
         encoding="" if encodes_alike else ", add_special_tokens=False",
         arguments="".join(f", {name}={value}" for name, value in arguments.items()),
-        memory=memory_note if translator.memory else "",
+        memory=memory_note if any(translator.memory or ()) else "",
         scores=_scores_section(translator, test),
     )
 
