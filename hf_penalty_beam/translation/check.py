@@ -7,7 +7,7 @@ from ..generation.glossary.enforcer import GlossaryEnforcer
 from ..generation.scorers.request import Request
 from ..generation.search.hypothesis import Hypothesis
 from ..models.families.family import Languages
-from ..text.checks.faults import faults, output_faults
+from ..text.checks.faults import faults, output_faults, trailing_faults
 from ..text.checks.length import Lengths
 from ..text.length_prior import LengthPrior
 from ..text.message import Message
@@ -92,6 +92,8 @@ class FlagChecker:
 
     def _flags_of_parts(self, line: NBest) -> Iterator[str]:
         yield from (flag for best in line.best for flag in best.flags)
+        for request, best in zip(line.requests, line.best, strict=False):  # A stored line has none.
+            yield from trailing_faults(request.text, best.output)
         yield from ("disputed" for match in line.exact if match.is_disputed)
         yield from (flag for branch in line.inner for flag in self._flags_of_parts(branch))
 

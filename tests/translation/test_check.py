@@ -26,3 +26,9 @@ def test_only_a_wrong_number_is_searched_again(translator, source, output, flags
     (result,) = translator.stream([source], scorers=[scorer])
     assert (result.text, result.flags, len(bound)) == (output, flags, searches)
     assert find_faults([source], [output], source_lang="en", target_lang="zh") == [flags]
+
+
+def test_a_number_after_the_last_stop_is_flagged(translator):
+    scorer = toy.Dictation(translator.tokenizer, {"cat sees 7.": "小猫看见。7"})
+    (result,) = translator.stream(["cat sees 7."], scorers=[scorer])
+    assert (result.text, result.flags) == ("小猫看见。7", ("numbers",))

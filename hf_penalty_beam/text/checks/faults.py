@@ -155,15 +155,22 @@ def output_faults(
     arguments = text, output, source_lang, target_lang
     if lost_numbers(*arguments) or added_numbers(*arguments):
         found.append("numbers")
-    # A search that must write a number or a name may add it where the translation had ended.
-    if (tail := _AFTER_LAST_STOP.match(output)) and not _AFTER_ANY_STOP.match(text):
-        found.append("placeholders" if "X" in tail[1] else "numbers")
     found += _compare_words(*arguments)
     if "looped" not in found and Lengths(*arguments).adds_a_sentence():
         found.append("invented")
     if kept_signs(text) != kept_signs(output):
         found.append("signs")
     return list(dict.fromkeys(found))
+
+
+def trailing_faults(text: str, output: str) -> list[str]:
+    """The flag for a number or a placeholder that a search added where the translation had ended.
+
+    It must not choose among hypotheses: the winner would be one that only writes on after the number.
+    """
+    if (tail := _AFTER_LAST_STOP.match(output)) and not _AFTER_ANY_STOP.match(text):
+        return ["placeholders" if "X" in tail[1] else "numbers"]
+    return []
 
 
 def _compare_words(

@@ -9,7 +9,7 @@ from hf_penalty_beam import PenaltyBeamError, find_faults
 from hf_penalty_beam.formats.reasons import reasons
 from hf_penalty_beam.text.checks import wording
 from hf_penalty_beam.text.checks.codes import differing_codes, keeps_codes
-from hf_penalty_beam.text.checks.faults import faults, output_faults
+from hf_penalty_beam.text.checks.faults import faults, output_faults, trailing_faults
 from hf_penalty_beam.text.checks.wording import language_probabilities
 from hf_penalty_beam.text.message import Message
 from hf_penalty_beam.text.pair import Pair
@@ -202,12 +202,13 @@ def test_the_flags_of_a_hypothesis(output, flags):
     ],
 )
 def test_nothing_is_added_after_the_last_stop(source, output, flags):
-    assert output_faults(source, output, "en", "zh") == flags
+    assert trailing_faults(source, output) == flags
+    assert output_faults(source, output, "en", "zh") == []  # So it chooses no hypothesis.
 
 
 def test_a_number_may_follow_an_abbreviation():
-    assert output_faults("See figure 5", "Siehe Abb. 5", "en", "de") == []
-    assert output_faults("It costs 5.", "Das kostet. 5", "en", "de")[0] == "numbers"
+    assert trailing_faults("See figure 5", "Siehe Abb. 5") == []
+    assert trailing_faults("It costs 5.", "Das kostet. 5") == ["numbers"]
 
 
 def test_language_probabilities_agree_with_the_librarys_own():
